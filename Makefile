@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+export PATH := $(CURDIR)/.venv/servers/bin:$(PATH)
+
+.PHONY: run test lint servers chaos bench
+
+run: .venv/.run
+	$(BIN)/oplt serve
+
+test: lint servers
+	$(BIN)/pytest -q -n 2 --dist worksteal
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+servers: .venv/.dev
+	sh scripts/install-servers
+
+chaos: servers
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+bench: .venv/.bench servers
+	$(if $(DATA),,$(error Name the data folder: make bench DATA=path))
+	$(BIN)/python -m benchmarks $(DATA) $(ARGS)
+
+$(BIN)/python:
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "oplt needs Python 3.11+")'
+	$(PYTHON) -m venv .venv
+
+.venv/.run: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) -e .
+	touch $@
+
+.venv/.dev .venv/.bench: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) -e '.[$*]'
+	touch $@

@@ -1,0 +1,174 @@
+"""An example: the one shape shared by a request body, a line of a file and a stream entry."""
+
+import difflib
+import math
+import numbers
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+from oplt.errors import InputError
+
+
+@dataclass(slots=True)
+class Example:
+    """An input with what is known of its labels.
+
+    Build one from untrusted data with `from_dict`, which checks every field.
+
+    >>> example = Example.from_dict({"text": "Rye starter", "labels": ["bread", 7, "bread"]})
+    >>> example.labels
+    ('bread', '7')
+    >>> example.to_dict()
+    {'text': 'Rye starter', 'labels': ['bread', '7']}
+    """
+
+    text: str | dict[str, str] | None = None
+    features: dict[str, float] | None = None
+    labels: tuple[str, ...] = ()
+    partial: bool = False
+    rejected: tuple[str, ...] = ()
+    id: str | None = None
+    source: str | None = None
+
+    @classmethod
+    def from_dict(cls, data: object, *, labelled: bool = True) -> "Example":
+        """Check decoded JSON. With `labelled=False` it is an input, whose labels may be absent."""
+        if not isinstance(data, dict):
+            raise InputError("", 'an example must be an object, as in {"text": "", "labels": []}')
+        if not data.keys() <= _FIELDS:
+            raise _unknown_field(min(str(name) for name in data.keys() - _FIELDS))
+        get = data.get
+        text, features, labels = get("text"), get("features"), get("labels")
+        partial, rejected = get("partial"), get("rejected")
+        id_, source = get("id"), get("source")
+        if text is None and features is None:
+            raise InputError("text", "is missing; give text, features or both")
+        if partial is not None and not isinstance(partial, bool):
+            raise InputError("partial", "must be true or false")
+        if labels is None and labelled and not partial:
+            raise InputError("labels", "is missing; list all that apply, or [] if none does")
+        example = cls(
+            None if text is None else _check_text(text),
+            None if features is None else _check_features(features),
+            () if labels is None else _check_label_list("labels", labels),
+            bool(partial),
+            () if rejected is None else _check_label_list("rejected", rejected),
+            None if id_ is None else check_name("id", id_),
+            None if source is None else check_name("source", source),
+        )
+        if example.rejected:
+            check_disjoint(example.labels, example.rejected)
+        return example
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON form, without the fields that have their default."""
+        data: dict[str, Any] = {} if self.id is None else {"id": self.id}
+        if self.text is not None:
+            data["text"] = self.text
+        if self.features is not None:
+            data["features"] = self.features
+        data["labels"] = list(self.labels)
+        if self.partial:
+            data["partial"] = True
+        if self.rejected:
+            data["rejected"] = list(self.rejected)
+        if self.source is not None:
+            data["source"] = self.source
+        return data
+
+
+_FIELDS = frozenset(field.name for field in fields(Example))
+
+
+def check_string(field: str, value: object) -> str:
+    """A string that can be written as UTF-8."""
+    if not isinstance(value, str):
+        raise InputError(field, "must be a string")
+    if not value.isascii():
+        try:
+            value.encode()
+        except UnicodeEncodeError:
+            raise InputError(field, "holds a lone surrogate; send valid Unicode") from None
+    return value
+
+
+def check_name(field: str, value: object) -> str:
+    """A label, id or source as a string: 7 means "7"."""
+    if not isinstance(value, str):
+        if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+            raise InputError(field, "must be a string or an integer")
+        return str(value)
+    if not value or value.isspace():
+        raise InputError(field, "must not be blank")
+    return check_string(field, value)
+
+
+def check_number(field: str, value: Any) -> float:
+    """A finite number as a float."""
+    try:
+        if isinstance(value, str | bytes):
+            raise TypeError
+        number = float(value)
+    except TypeError:
+        raise InputError(field, "must be a number") from None
+    except OverflowError:
+        number = math.inf
+    if not math.isfinite(number):
+        raise InputError(field, "must be finite, not NaN or infinity; leave out what is missing")
+    return number
+
+
+def check_disjoint(labels: Iterable[str], rejected: Iterable[str]) -> None:
+    if not set(labels).isdisjoint(rejected):
+        raise InputError("rejected", "holds a label that is also in labels; keep it in one only")
+
+
+def entry_field(field: str, name: object) -> str:
+    """How an error names one entry of an object: cut short, and safe to print."""
+    shown = str(name)[:40].encode("utf-8", "replace").decode()
+    return f"{field}[{shown!r}]"
+
+
+def _check_text(text: object) -> str | dict[str, str]:
+    if isinstance(text, str):
+        return check_string("text", text)
+    if not isinstance(text, Mapping):
+        raise InputError("text", "must be a string, or an object of named strings")
+    for name, value in text.items():
+        try:
+            check_string("", name)
+            check_string("", value)
+        except InputError as error:
+            raise error.within(entry_field("text", name)) from None
+    return dict(text)
+
+
+def _check_features(features: object) -> dict[str, float]:
+    if not isinstance(features, Mapping):
+        raise InputError("features", "must be an object of name to number")
+    checked = {}
+    for name, value in features.items():
+        try:
+            checked[check_string("", name)] = check_number("", value)
+        except InputError as error:
+            raise error.within(entry_field("features", name)) from None
+    return checked
+
+
+def _check_label_list(field: str, labels: object) -> tuple[str, ...]:
+    if not isinstance(labels, list | tuple):
+        raise InputError(field, 'must be an array of labels, as in ["bread"]')
+    checked: dict[str, None] = {}
+    for index, label in enumerate(labels):
+        try:
+            checked[check_name("", label)] = None
+        except InputError as error:
+            raise error.within(f"{field}[{index}]") from None
+    return tuple(checked)
+
+
+def _unknown_field(name: str) -> InputError:
+    near = difflib.get_close_matches(name[:40], _FIELDS, n=1)
+    mend = f"did you mean {near[0]}?" if near else f"the fields are {', '.join(sorted(_FIELDS))}"
+    return InputError(entry_field("example", name), f"is not a field of an example; {mend}")

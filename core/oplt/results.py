@@ -1,0 +1,70 @@
+"""The records that a model hands back."""
+
+from typing import NamedTuple
+
+from oplt.errors import InputError
+
+Label = str | int
+
+
+class Trial(NamedTuple):
+    """A prediction made for an example just before it was learned."""
+
+    example: int
+    """The example's index in its batch."""
+    scores: list[float]
+    """The scores of the best labels, best first, as a user would have seen them."""
+    hits: list[bool]
+    """Whether each of those labels applied."""
+    true_labels: int
+
+
+class Learned(NamedTuple):
+    """What became of a batch of examples."""
+
+    refused: dict[int, InputError]
+    """Why an example was left out, by its index. It changed nothing."""
+    trials: list[Trial]
+    new_labels: int
+
+
+class LabelInfo(NamedTuple):
+    label: Label
+    name: str | None
+    """The display name that a vocabulary gave."""
+    examples: int
+    retired: bool
+
+
+class Node(NamedTuple):
+    """A node of the label tree."""
+
+    id: int
+    parent: int | None
+    label: Label | None
+    """Set on a leaf."""
+    leaves: int
+    children: list[int]
+    top_labels: list[Label]
+    """The most frequent labels under the node, which say what it is about."""
+
+
+class Shape(NamedTuple):
+    """The size of the label tree. With several trees, counts are summed."""
+
+    nodes: int
+    depth: int
+    mean_depth: float
+    blocks: int
+    rows: int
+    temporary_classifiers: int
+    evicted_rows: int
+
+
+class Explanation(NamedTuple):
+    """Why a label scored as it did."""
+
+    features: list[tuple[str, float]]
+    """The words and features that raised it, strongest first, with what each added."""
+    path: list[tuple[int, float]]
+    """The nodes from the root to its leaf, each with its own factor of the raw score."""
