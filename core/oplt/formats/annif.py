@@ -1,0 +1,51 @@
+"""Annif's short-text TSV: `text⇥<uri> <uri>`, with no header and no quoting."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from oplt.errors import InputError
+from oplt.example import Example
+from oplt.formats.options import Options
+from oplt.formats.records import Record, line_by_line, mostly, quoted
+from oplt.formats.source import Source
+
+_URI = re.compile(r"<[^<>]*>|[A-Za-z][\w+.-]*:\S+")
+
+
+def recognises(head: list[str], options: Options) -> bool:
+    # Bare words after a tab could as well be a text after its label, so they need --format.
+    subjects = [words for line in head if (words := line.partition("\t")[2].split())]
+    with_uris = [words for words in subjects if _URI.fullmatch(words[0])]
+    return mostly(head, lambda line: "\t" in line) and 2 * len(with_uris) >= len(subjects) > 0
+
+
+def parse(source: Source, options: Options) -> Iterator[Record]:
+    return line_by_line(source.lines(), partial(_parse_line, options.labelled))
+
+
+def split_uris(subjects: str) -> list[str]:
+    """URIs parted by white space, each with or without angle brackets.
+
+    >>> split_uris("<gnd:1>\\tgnd:2")
+    ['gnd:1', 'gnd:2']
+    """
+    words = subjects.replace("><", "> <").split()
+    strays = [word for word in words if not _URI.fullmatch(word)]
+    if strays and (len(strays) < len(words) or "<" in subjects):
+        raise InputError("", f"{quoted(strays[0])} stands among the subjects, but is no URI")
+    uris = [without_brackets(word) for word in words]
+    if "" in uris:
+        raise InputError("", "a subject is blank")
+    return uris
+
+
+def without_brackets(uri: str) -> str:
+    return uri[1:-1].strip() if uri.startswith("<") and uri.endswith(">") else uri
+
+
+def _parse_line(labelled: bool, line: str) -> Example:
+    text, tab, subjects = line.partition("\t")
+    if labelled and not tab:
+        raise InputError("", "has no tab between its text and its subjects")
+    return Example(text.strip(), None, tuple(dict.fromkeys(split_uris(subjects))))

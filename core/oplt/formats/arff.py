@@ -1,0 +1,139 @@
+"""Mulan's and MEKA's ARFF, with sparse or dense rows."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator
+
+from oplt.errors import InputError
+from oplt.example import Example
+from oplt.formats.arff_header import QUOTED, Attribute, read_header, unquote
+from oplt.formats.options import Options
+from oplt.formats.records import Record, line_by_line, quoted
+from oplt.formats.source import Source
+
+_TOKEN = re.compile(rf"{QUOTED}|.")
+_TRUTH = {"1": True, "1.0": True, "true": True, "yes": True}
+_TRUTH |= {"0": False, "0.0": False, "false": False, "no": False}
+
+
+def recognises(head: list[str], options: Options) -> bool:
+    # A long licence in comments can fill the whole head.
+    first = next((line for line in head if not line.lstrip().startswith("%")), None)
+    if first is None:
+        return len(head) > 10
+    return bool(re.match(r"\s*@(relation|attribute)\s", first, re.IGNORECASE))
+
+
+def parse(source: Source, options: Options) -> Iterator[Record]:
+    lines = source.lines()
+    return line_by_line(lines, _Rows(read_header(lines, source, options)).parse)
+
+
+class _Rows:
+    """Numbers and 0/1 attributes become features of their name, other nominal values the feature
+    `name=value`, and strings text fields. `?` is left out; in a label it makes the row partial."""
+
+    def __init__(self, attributes: list[Attribute]) -> None:
+        self._attributes = [
+            one._replace(kind="numeric") if set(one.values) == {"0", "1"} else one
+            for one in attributes
+        ]
+        self._labels = [one.name for one in attributes if one.is_label]
+        # A sparse row leaves out a nominal attribute that has its first value, which need not be 0.
+        self._unwritten = {
+            index: one.values[0]
+            for index, one in enumerate(attributes)
+            if one.values and one.values[0] != "0"
+        } | {
+            index: one.values[0]
+            for index, one in enumerate(self._attributes)
+            if one.kind == "nominal" and not one.is_label
+        }
+
+    def parse(self, line: str) -> Example | None:
+        line = line.strip()
+        if line.startswith("%"):
+            return None
+        if line.startswith("{"):
+            return self._example(self._sparse(line).items())
+        words = _split(line)
+        if len(words) != len(self._attributes):
+            cause = f"has {len(words)} values, but there are {len(self._attributes)} attributes"
+            raise InputError("", cause)
+        return self._example(enumerate(words))
+
+    def _sparse(self, line: str) -> dict[int, str]:
+        *pairs, last = _split(line[1:])
+        if not last.endswith("}") or last.startswith("{"):
+            raise InputError("", "a sparse row must end with its }, and have no weight")
+        if last := last[:-1].strip():
+            pairs.append(last)
+        words = {}
+        for pair in pairs:
+            try:
+                index, word = pair.split(None, 1)
+                if not 0 <= int(index) < len(self._attributes):
+                    raise ValueError
+            except ValueError:
+                cause = f"{quoted(pair)} is not an attribute's index and a value"
+                raise InputError("", cause) from None
+            words[int(index)] = word
+        if len(words) < len(pairs):
+            raise InputError("", "gives an attribute twice")
+        return dict(sorted((self._unwritten | words).items())) if self._unwritten else words
+
+    def _example(self, words: Iterable[tuple[int, str]]) -> Example:
+        features: dict[str, float] = {}
+        texts: dict[str, str] = {}
+        labels: list[str] = []
+        unknown: list[str] = []
+        for index, word in words:
+            name, kind, values, is_label = self._attributes[index]
+            if word == "?":
+                unknown += [name] * is_label
+            elif is_label:
+                applies = _TRUTH.get(unquote(word).lower())
+                if applies is None:
+                    raise InputError(quoted(name), f"is a label, so 0 or 1, not {quoted(word)}")
+                labels += [name] * applies
+            elif kind == "numeric":
+                if number := _number(name, word):
+                    features[name] = number
+            elif kind == "string":
+                texts[name] = unquote(word)
+            elif (value := unquote(word)) in values:
+                features[f"{name}={value}"] = 1.0
+            else:
+                raise InputError(quoted(name), f"has no value {quoted(value)} in the header")
+        example = Example(texts or None, features, tuple(labels))
+        if unknown:
+            undenied = {*labels, *unknown}
+            example.partial = True
+            example.rejected = tuple(name for name in self._labels if name not in undenied)
+        return example
+
+
+def _split(line: str) -> list[str]:
+    """A row's words up to any comment, with their quotes still on."""
+    if "'" not in line and '"' not in line:
+        line = line.partition("%")[0]
+        return [word.strip() for word in line.split("," if "," in line else "\t")]
+    words: list[list[str]] = [[]]
+    for token in _TOKEN.findall(line):
+        if token == "%":
+            break
+        if token == ",":
+            words.append([])
+        else:
+            words[-1].append(token)
+    return ["".join(word).strip() for word in words]
+
+
+def _number(name: str, word: str) -> float:
+    try:
+        number = float(unquote(word) if word[-1:] in "'\"" else word)
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise InputError(quoted(name), f"must be a finite number or ?, not {quoted(word)}")
+    return number

@@ -1,0 +1,35 @@
+"""fastText: `__label__a __label__b some text`, with the labels anywhere in the line."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from oplt.errors import InputError
+from oplt.example import Example
+from oplt.formats.options import Options
+from oplt.formats.records import Record, line_by_line
+from oplt.formats.source import Source
+
+
+def recognises(head: list[str], options: Options) -> bool:
+    return any(word.startswith(options.label_prefix) for line in head for word in line.split())
+
+
+def parse(source: Source, options: Options) -> Iterator[Record]:
+    return line_by_line(source.lines(), partial(_parse_line, options.label_prefix))
+
+
+def _parse_line(prefix: str, line: str) -> Example:
+    words = line.split()
+    marks = line.count(prefix)
+    labels = [word[len(prefix) :] for word in words[:marks] if word.startswith(prefix)]
+    if len(labels) == marks:
+        # The usual line, with all its labels first, needs no look at its other words.
+        del words[:marks]
+    else:
+        labels = [word[len(prefix) :] for word in words if word.startswith(prefix)]
+        words = [word for word in words if not word.startswith(prefix)]
+        if any(prefix in label for label in labels):
+            raise InputError("", "two labels are joined; put a space between them")
+    if "" in labels:
+        raise InputError("", f"a label is blank; put no space after {prefix}")
+    return Example(" ".join(words), None, tuple(dict.fromkeys(labels)))

@@ -1,0 +1,38 @@
+"""What a user can say about a file where its content does not tell."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from oplt.errors import InputError
+
+
+def _option(default: Any, help: str) -> Any:
+    return field(default=default, metadata={"help": help})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """How to read a file. Each field that has `help` in its metadata is a flag of the command."""
+
+    format: str | None = _option(None, "The format. Unset, it is told from the content.")
+    encoding: str | None = _option(None, "Unset: UTF-8, UTF-16, UTF-32 or Windows-1252.")
+    skip_bad: bool = _option(False, "Go on past bad lines, and count them.")
+    text_column: tuple[str, ...] = _option((), "A column or JSON key with text. May be repeated.")
+    label_column: tuple[str, ...] = _option((), "One with labels. May be repeated.")
+    id_column: str | None = _option(None, "The one with the record's id.")
+    label_separator: str | None = _option(
+        None, "What parts the labels in a cell: a string, 'space', or 'none' for one label a cell."
+    )
+    label_prefix: str = _option("__label__", "What marks a label in a fastText file.")
+    label_xml: str | None = _option(None, "The XML file that names an ARFF file's labels.")
+    labelled: bool = True
+    """False reads inputs to predict: labels may be absent, and lines of plain text will do."""
+
+    def __post_init__(self) -> None:
+        for name in ("text_column", "label_column"):
+            columns = getattr(self, name)
+            object.__setattr__(self, name, (columns,) if isinstance(columns, str) else (*columns,))
+        if self.label_separator == "":
+            raise InputError("label_separator", "must not be empty; 'none' keeps a cell whole")
+        if self.label_prefix.split() != [self.label_prefix]:
+            raise InputError("label_prefix", "must be one word, such as __label__")

@@ -1,0 +1,18 @@
+"""Plain text, an input on each line. It has no labels, so it serves only to predict."""
+
+from collections.abc import Iterator
+
+from oplt.example import Example
+from oplt.formats.options import Options
+from oplt.formats.records import Record, line_by_line
+from oplt.formats.source import Source
+
+
+def recognises(head: list[str], options: Options) -> bool:
+    return not options.labelled
+
+
+def parse(source: Source, options: Options) -> Iterator[Record]:
+    if options.labelled:
+        raise source.error(None, "plain text has no labels, so it serves only to predict")
+    return line_by_line(source.lines(), lambda line: Example(line.strip()))

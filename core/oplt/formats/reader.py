@@ -1,0 +1,118 @@
+"""The one way in to every format."""
+
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+
+from oplt.errors import InputError
+from oplt.example import Example
+from oplt.formats import annif, arff, fasttext, json_array, jsonl, libsvm, plain, table, xmc
+from oplt.formats.options import Options
+from oplt.formats.records import Format
+from oplt.formats.source import File, FormatError, Source, is_unicode, name_of, open_source
+
+# A file is of the first format that recognises it.
+_FORMATS: Mapping[str, Format] = {
+    "arff": arff,
+    "json": json_array,
+    "jsonl": jsonl,
+    "xmc": xmc,
+    "csv": table,
+    "fasttext": fasttext,
+    "annif": annif,
+    "libsvm": libsvm,
+    "text": plain,
+}
+_ALIASES = {"tsv": "csv", "ndjson": "jsonl", "annif-tsv": "annif", "svmlight": "libsvm"}
+FORMATS = tuple(_FORMATS)
+
+_SKIPS_SHOWN = 10
+
+
+class Reader:
+    """The examples of a file, given as a path or a binary stream. Each loop reads it anew.
+
+    A bad line raises `FormatError`, unless `options.skip_bad` is set. `on_note` hears of guesses
+    made and of what was left unread, the first skipped lines too. By default these are warnings.
+
+    >>> import io
+    >>> file = io.BytesIO(b"0,4 1:0.5 7:2\\n3 1:oops\\n")
+    >>> reader = Reader(file, Options(skip_bad=True), on_note=print)
+    >>> [example.features for example in reader], reader.skipped
+    skipped <stream>, line 2: '1:oops' is not index:value, as in 7:0.5
+    ([{'1': 0.5, '7': 2.0}], 1)
+    """
+
+    def __init__(
+        self,
+        file: File,
+        options: Options | None = None,
+        *,
+        on_note: Callable[[str], None] = warnings.warn,
+    ) -> None:
+        self.name = name_of(file)
+        self.options = options or Options()
+        self.format = self.options.format and _check_format(self.options.format)
+        """The format's name, known once reading has begun."""
+        self.line = 0
+        """The line on which the last example started."""
+        self.skipped = 0
+        self._file = file
+        self._on_note = on_note
+        self._source: Source | None = None
+
+    @property
+    def progress(self) -> float | None:
+        """The share of the file read so far, or None where its size is not known."""
+        source = self._source
+        return source.position / source.size if source and source.size else None
+
+    def __iter__(self) -> Iterator[Example]:
+        self.line = self.skipped = 0
+        with open_source(self._file, self.options.encoding, self._on_note) as source:
+            self._source = source
+            self.format = self.format or _detect(source, self.options)
+            for line, record in _FORMATS[self.format].parse(source, self.options):
+                if source.damaged_line >= line and _is_damaged(record, line, source):
+                    self.skip(line, source.damage)
+                elif isinstance(record, Example):
+                    self.line = line
+                    yield record
+                else:
+                    self.skip(line, str(record))
+
+    def skip(self, line: int, cause: str) -> None:
+        """Raise or count a bad line. Callers use it for an example that they must refuse."""
+        error = FormatError(self.name, line, cause)
+        if not self.options.skip_bad:
+            raise error
+        self.skipped += 1
+        if self.skipped <= _SKIPS_SHOWN:
+            self._on_note(f"skipped {error}")
+
+
+def _check_format(name: str) -> str:
+    name = _ALIASES.get(name.lower(), name.lower())
+    if name not in _FORMATS:
+        raise InputError("format", f"must be one of {', '.join(FORMATS)}")
+    return name
+
+
+def _detect(source: Source, options: Options) -> str:
+    if not source.head:
+        return "jsonl"
+    for name, format in _FORMATS.items():
+        if format.recognises(source.head, options):
+            return name
+    raise source.error(
+        None,
+        "its format cannot be told, as no labels were found in its first lines. If it is a table "
+        "with a header, name the columns with --text-column and --label-column; otherwise give "
+        f"--format ({', '.join(FORMATS)})",
+    )
+
+
+def _is_damaged(record: Example | InputError, line: int, source: Source) -> bool:
+    if isinstance(record, InputError):
+        return source.damaged_line == line
+    texts = [*record.text.values()] if isinstance(record.text, dict) else [record.text or ""]
+    return not is_unicode("".join([*texts, *record.labels, record.id or ""]))

@@ -1,0 +1,46 @@
+"""What a format is: a module that recognises a file, and parses it into records."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Protocol
+
+from oplt.errors import InputError
+from oplt.example import Example
+from oplt.formats.options import Options
+from oplt.formats.source import Source
+
+Record = tuple[int, Example | InputError]
+"""The line on which a row starts, with its example or with what is wrong with it."""
+
+
+class Format(Protocol):
+    def recognises(self, head: list[str], options: Options) -> bool:
+        """Whether a file is of this format, given its first lines that are not blank."""
+
+    def parse(self, source: Source, options: Options) -> Iterator[Record]:
+        """Every row. A fault that spoils more than its own row is raised as a `FormatError`."""
+
+
+def line_by_line(
+    lines: Iterable[tuple[int, str]], parse_line: Callable[[str], Example | None]
+) -> Iterator[Record]:
+    """The records of a format with a row on each line. `parse_line` gives None for a comment."""
+    for number, line in lines:
+        if not line or line.isspace():
+            continue
+        try:
+            example = parse_line(line)
+        except InputError as error:
+            yield number, error
+        else:
+            if example is not None:
+                yield number, example
+
+
+def mostly(head: list[str], test: Callable[[str], object]) -> bool:
+    """Whether half the lines pass, so that a bad line does not hide the format of its file."""
+    return 2 * sum(bool(test(line)) for line in head) >= len(head) > 0
+
+
+def quoted(text: str) -> str:
+    """A piece of a file as an error shows it: cut short, and safe to print."""
+    return repr(text if len(text) <= 40 else text[:39] + "…")
