@@ -16,8 +16,10 @@ _ROW = re.compile(r"\s*(?:[^\s,:]+(?:\s*,\s*[^\s,:]+)*,?\s+)?\d+:[-+.\d]\S*(?:\s
 
 
 def recognises(head: list[str], options: Options) -> bool:
-    # A very long first line reaches the head cut, perhaps within a pair.
     rows = [row for line in head if (row := _without_comment(line).strip())]
+    if not options.labelled and all(row.count(":") < 2 for row in rows):
+        return False  # "meeting 10:30" is a text
+    # A very long first line reaches the head cut, perhaps within a pair.
     return mostly(rows, lambda row: _ROW.fullmatch(" ".join(row.split()[:200])))
 
 

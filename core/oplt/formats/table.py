@@ -78,16 +78,17 @@ def _find_header(head: list[str], options: Options) -> _Header | None:
     stated = re.fullmatch(r'"?sep=(.)"?[,;\t]*', head[0], re.IGNORECASE) if head else None
     partly = None
     for index, line in enumerate(head[:_TITLE_LINES]):
-        for delimiter in stated[1] if stated and stated[1] not in '" \r' else DELIMITERS:
+        delimiters = [mark for mark in DELIMITERS if mark in line] or ["\t"]
+        for delimiter in stated[1] if stated and stated[1] not in '" \r' else delimiters:
             names = split_line(line, delimiter)
             keys = {column_key(name) for name in names}
             if keys & texts and keys & labels:
                 return _Header(index, delimiter)
-            # One usual name may be chance, unless it heads the file or the rows fit under it.
+            # One usual name may be chance, above all in plain text, unless the rows fit under it.
             if partly is None and keys & (texts | labels if options.labelled else texts):
                 below = [len(split_line(row, delimiter)) for row in head[index + 1 : index + 3]]
-                fits = len(names) > 1 and set(below) == {len(names)}
-                if fits or index == 0:
+                fits = set(below) == {len(names)} and (len(names) > 1 or index == 0)
+                if fits or (index == 0 and options.labelled):
                     partly = _Header(index, delimiter)
     return partly
 

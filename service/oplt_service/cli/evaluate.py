@@ -1,0 +1,129 @@
+"""`oplt evaluate`: how well a model ranks the labels of examples that it has not learned."""
+
+import functools
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from oplt import Example, InputError, UnknownLabelError
+from oplt.formats import Options
+from oplt.metrics import RankingMetrics, SetMetrics, inverse_propensity
+from oplt.results import Label
+from oplt_service.cli.flags import AsJson, Files, ModelFile, with_reading_flags
+from oplt_service.cli.inputs import Inputs
+from oplt_service.cli.models import load_model
+from oplt_service.cli.terminal import count_of, say, show, show_json, show_table
+
+if TYPE_CHECKING:
+    from oplt import OPLT
+
+_AT_K = {"p": "P", "recall": "recall", "ndcg": "nDCG", "f1": "F1", "psp": "PSP"}
+_OF_SETS = {
+    "macro_f1": "macro-F1",
+    "micro_f1": "micro-F1",
+    "example_f1": "example F1",
+    "hamming_loss": "Hamming loss",
+}
+
+
+@with_reading_flags
+def evaluate(
+    model_file: ModelFile,
+    files: Files,
+    *,
+    ks: Annotated[
+        list[int] | None,
+        typer.Option("-k", min=1, help="A rank to measure at. May be repeated. Default: 1, 3, 5."),
+    ] = None,
+    threshold: Annotated[
+        float, typer.Option(min=0, max=1, help="The score from which a label is in the set.")
+    ] = 0.5,
+    propensity: Annotated[
+        tuple[float, float], typer.Option(metavar="A B", help="The propensity model of PSP@k.")
+    ] = (0.55, 1.5),
+    as_json: AsJson = False,
+    reading: Options,
+) -> None:
+    """Measure a model on labelled examples, beside always giving the most frequent labels."""
+    if not (0 <= propensity[0] <= 10 and 0 < propensity[1] <= 1000):
+        raise InputError("--propensity", "must be A from 0 to 10, and B above 0 and up to 1000")
+    inputs = Inputs(files, reading)
+    evaluation = _Evaluation(load_model(model_file), ks or [1, 3, 5], threshold, propensity)
+    for batch in inputs.batches("Evaluating"):
+        evaluation.update([example for example in batch.examples if not example.partial])
+    if partial := inputs.examples - evaluation.examples:
+        say(f"Left out {count_of(partial, 'partial example')}, whose full labels are not known.")
+    if not evaluation.examples:
+        raise InputError("", "no example is left to measure on")
+
+    figures, baseline = evaluation.get()
+    if as_json:
+        counts = {"examples": evaluation.examples, "skipped": inputs.skipped + partial}
+        show_json(figures | counts | {"threshold": threshold, "baseline": baseline})
+        return
+    show(f"{count_of(evaluation.examples, 'example')}; figures in percent.")
+    rows = [["", "model", "baseline"]]
+    for key, figure in figures.items():
+        name, _, k = key.partition("@")
+        title = f"{_AT_K[name]}@{k}" if k else f"{_OF_SETS[name]} at {threshold:g}"
+        digits = 4 if key == "hamming_loss" else 2
+        rows.append([title, f"{100 * figure:.{digits}f}", f"{100 * baseline[key]:.{digits}f}"])
+    show_table(rows)
+
+
+class _Evaluation:
+    """A model's figures, and those of a baseline that scores each label by its frequency."""
+
+    def __init__(
+        self, model: "OPLT", ks: list[int], threshold: float, propensity: tuple[float, float]
+    ) -> None:
+        self._model, self._k, self._threshold = model, max(ks), threshold
+
+        @functools.lru_cache(maxsize=1 << 16)
+        def weight(label: Label) -> float:
+            return inverse_propensity(self._count(label) or 0, model.n_examples, *propensity)
+
+        self._ranking, self._baseline_ranking = (RankingMetrics(ks, weight) for _ in range(2))
+        self._sets, self._baseline_sets = SetMetrics(), SetMetrics()
+        self._frequent, self._frequent_set = self._most_frequent()
+
+    @property
+    def examples(self) -> int:
+        return self._ranking.examples
+
+    def update(self, examples: list[Example]) -> None:
+        rankings = self._model.rank_many(examples, k=self._k)
+        for example, ranking in zip(examples, rankings, strict=True):
+            self._ranking.update(example.labels, [str(label) for label, _ in ranking])
+            # Only where the whole top k passes the threshold can the set be larger.
+            if len(ranking) == self._k and ranking[-1][1] >= self._threshold:
+                ranking = self._model.rank_one(example, k=None, threshold=self._threshold)
+            chosen = [str(label) for label, score in ranking if score >= self._threshold]
+            self._sets.update(example.labels, chosen)
+            self._baseline_ranking.update(example.labels, self._frequent)
+            self._baseline_sets.update(example.labels, self._frequent_set)
+
+    def get(self) -> tuple[dict[str, float], dict[str, float]]:
+        unknown = sum(self._count(label) is None for label in self._sets.true_labels)
+        labels = self._model.n_labels + unknown
+        return (
+            self._ranking.get() | self._sets.get(labels),
+            self._baseline_ranking.get() | self._baseline_sets.get(labels),
+        )
+
+    def _count(self, label: Label) -> int | None:
+        try:
+            return self._model.label_info(label).examples
+        except UnknownLabelError:
+            return None
+
+    def _most_frequent(self) -> tuple[list[str], list[str]]:
+        """The baseline's ranking, and its set."""
+        needed, limit = self._threshold * self._model.n_examples, self._k
+        while True:
+            total, listed = self._model.list_labels(limit=limit)
+            active = [info for info in listed if not info.retired]
+            if limit >= total or (len(active) >= self._k and listed[-1].examples < needed):
+                ranking = [str(info.label) for info in active[: self._k]]
+                return ranking, [str(info.label) for info in active if info.examples >= needed]
+            limit *= 4

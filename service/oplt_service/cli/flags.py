@@ -1,0 +1,115 @@
+"""Flags that commands share. Those of settings and of reading are derived from the library."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from oplt import InputError, OpltError, Settings
+from oplt.formats import FORMATS, Options
+
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
+Files = Annotated[
+    list[Path], typer.Argument(metavar="FILE...", help="Files of examples; - is standard input.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for a script to read.")]
+Language = Annotated[
+    str | None, typer.Option(help="Which label_xx column of a vocabulary gives the names.")
+]
+Url = Annotated[str, typer.Option(envvar="OPLT_URL", help="The service's address.")]
+ModelName = Annotated[str, typer.Option(envvar="OPLT_MODEL", help="The model's name there.")]
+Key = Annotated[str | None, typer.Option(envvar="OPLT_KEY", help="The key, if it asks for one.")]
+DEFAULT_URL = "http://127.0.0.1:8000"
+
+_Command = Callable[..., None]
+_READING = [field for field in dataclasses.fields(Options) if "help" in field.metadata]
+
+
+def with_reading_flags(command: _Command) -> _Command:
+    """Give a command a flag for each reading option. It gets them as `reading: Options`."""
+    flags = [_reading_flag(field) for field in _READING]
+    return _gathered(command, "reading", flags, lambda given: Options(**given))
+
+
+def with_setting_flags(command: _Command) -> _Command:
+    """Give a command a flag for each setting. It gets those given as the dict `settings`."""
+
+    def checked(given: dict[str, Any]) -> dict[str, Any]:
+        if given.get("max_memory", "").isdecimal():
+            given["max_memory"] = int(given["max_memory"])
+        settings = Settings.from_dict(given)
+        return {name: getattr(settings, name) for name in given}
+
+    flags = [_setting_flag(field) for field in dataclasses.fields(Settings)]
+    return _gathered(command, "settings", flags, checked)
+
+
+def in_flag_terms(error: OpltError) -> str:
+    """An error's message, naming the flag where the library names a setting or an option."""
+    names = {field.name for field in (*dataclasses.fields(Settings), *_READING)}
+    if isinstance(error, InputError) and error.field in names:
+        return f"{_flag_name(error.field)}: {error.rule}"
+    return str(error)
+
+
+def _gathered(
+    command: _Command,
+    name: str,
+    flags: list[inspect.Parameter],
+    gather: Callable[[dict[str, Any]], object],
+) -> _Command:
+    """The command with `flags` in the place of its parameter `name`."""
+
+    @functools.wraps(command)
+    def expanded(**arguments: Any) -> None:
+        values = {flag.name: arguments.pop(flag.name) for flag in flags}
+        given = {flag: value for flag, value in values.items() if value is not None}
+        command(**arguments, **{name: gather(given)})
+
+    kept = [one for one in inspect.signature(command).parameters.values() if one.name != name]
+    expanded.__signature__ = inspect.Signature([*kept, *flags])  # type: ignore[attr-defined]
+    expanded.__annotations__ = {one.name: one.annotation for one in [*kept, *flags]}
+    return expanded
+
+
+def _reading_flag(field: dataclasses.Field[Any]) -> inspect.Parameter:
+    kind = {tuple: list[str], bool: bool}.get(type(field.default), str)
+    help = field.metadata["help"]
+    if field.name == "format":
+        help += f" One of {', '.join(FORMATS)}."
+    return _flag(field, kind, _flag_name(field.name), help, "Reading files")
+
+
+def _setting_flag(field: dataclasses.Field[Any]) -> inspect.Parameter:
+    kind = next((one for one in (bool, int, float) if one.__name__ in str(field.type)), str)
+    name, help = _flag_name(field.name), field.metadata["help"]
+    if field.metadata["choices"]:
+        help += f" One of {', '.join(field.metadata['choices'])}."
+    if field.name == "max_memory":
+        kind = str
+    if kind is bool:
+        name += f"/--no-{name[2:]}"
+    return _flag(field, kind, name, help, "Settings")
+
+
+def _flag(
+    field: dataclasses.Field[Any], kind: Any, name: str, help: str, panel: str
+) -> inspect.Parameter:
+    # Every flag defaults to None, so that one left out is told from one set to its default.
+    if field.default not in (None, ()) and kind is not bool:
+        help += f" Default: {field.default}."
+    option = typer.Option(name, help=help, show_default=False, rich_help_panel=panel)
+    return inspect.Parameter(
+        field.name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=None,
+        annotation=Annotated[kind | None, option],
+    )
+
+
+def _flag_name(name: str) -> str:
+    return "--" + name.replace("_", "-")

@@ -1,0 +1,77 @@
+"""`oplt inspect`: what is in a model file."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from oplt import Node
+from oplt_service.cli.flags import AsJson, ModelFile
+from oplt_service.cli.models import load_model
+from oplt_service.cli.terminal import count_of, show, show_json, show_table, size_of
+
+if TYPE_CHECKING:
+    from oplt import OPLT
+
+_CHILDREN_SHOWN = 16
+
+
+def inspect(
+    model_file: ModelFile,
+    depth: Annotated[
+        int, typer.Option(min=0, max=50, help="How many levels of the tree to show.")
+    ] = 1,
+    as_json: AsJson = False,
+) -> None:
+    """Show a model's settings, its size, and the top of its tree."""
+    model = load_model(model_file)
+    settings = model.settings.to_dict()
+    counts = {"examples": model.n_examples, "labels": model.n_labels, **model.shape._asdict()}
+    sizes = {"memory_bytes": model.memory_bytes, "file_bytes": model_file.stat().st_size}
+    root = model.node()
+    if as_json:
+        show_json({"settings": settings, **counts, **sizes, "tree": _subtree(model, root, depth)})
+        return
+    show("Settings")
+    show_table([[f"  {name}", _shown(value)] for name, value in settings.items()])
+    show()
+    show("Size")
+    show_table(
+        [[f"  {name.replace('_', ' ')}", _shown(count)] for name, count in counts.items()]
+        + [[f"  {name.removesuffix('_bytes')}", size_of(size)] for name, size in sizes.items()]
+    )
+    show()
+    show("Tree, with the most frequent labels under each node")
+    for line in _outline(model, root, depth):
+        show(f"  {line}")
+
+
+def _subtree(model: "OPLT", node: Node, depth: int) -> dict[str, Any]:
+    described: dict[str, Any] = {"id": node.id, "leaves": node.leaves}
+    if node.label is not None:
+        return described | {"label": str(node.label)}
+    described["top_labels"] = [str(label) for label in node.top_labels]
+    if depth:
+        children = map(model.node, node.children)
+        described["children"] = [_subtree(model, child, depth - 1) for child in children]
+    return described
+
+
+def _outline(model: "OPLT", node: Node, depth: int) -> Iterator[str]:
+    labels = node.top_labels[:4] if node.label is None else [node.label]
+    names = ", ".join(model.label_info(label).name or str(label) for label in labels)
+    yield f"{count_of(node.leaves, 'label')}: {names}" if node.label is None else names
+    if depth:
+        children = sorted(map(model.node, node.children), key=lambda child: -child.leaves)
+        for child in children[:_CHILDREN_SHOWN]:
+            yield from (f"  {line}" for line in _outline(model, child, depth - 1))
+        if len(children) > _CHILDREN_SHOWN:
+            yield f"  and {len(children) - _CHILDREN_SHOWN:,} more"
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int | float):
+        return f"{value:,}" if isinstance(value, int) else f"{value:.3g}"
+    return "unset" if value is None else str(value)

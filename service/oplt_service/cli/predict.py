@@ -1,0 +1,75 @@
+"""`oplt predict`: ranked labels for each input of a file."""
+
+import dataclasses
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from oplt import Example
+from oplt.formats import Options
+from oplt.results import Label
+from oplt_service.cli.flags import ModelFile, with_reading_flags
+from oplt_service.cli.inputs import STANDARD_INPUT, Inputs
+from oplt_service.cli.models import load_model
+from oplt_service.cli.terminal import say, show_json
+
+if TYPE_CHECKING:
+    from oplt import OPLT
+
+
+@with_reading_flags
+def predict(
+    model_file: ModelFile,
+    file: Annotated[
+        Path, typer.Argument(help="Examples, or a text on each line; - is standard input.")
+    ] = STANDARD_INPUT,
+    *,
+    k: Annotated[
+        int | None,
+        typer.Option("-k", min=1, help="The most labels to give: 5, or all over a threshold."),
+    ] = None,
+    threshold: Annotated[
+        float | None, typer.Option(min=0, max=1, help="The lowest score to give.")
+    ] = None,
+    include: Annotated[
+        list[str] | None, typer.Option(help="Rank only this label. May be repeated.")
+    ] = None,
+    exclude: Annotated[
+        list[str] | None, typer.Option(help="Never give this label. May be repeated.")
+    ] = None,
+    reading: Options,
+) -> None:
+    """Rank labels for each input, as JSON Lines on standard output."""
+    inputs = Inputs([file], dataclasses.replace(reading, labelled=False))
+    model = load_model(model_file)
+    if k is None and threshold is None:
+        k = 5
+    if file == STANDARD_INPUT and sys.stdin.isatty():
+        batches = _typed()
+    else:
+        read = inputs.batches("Predicting", bar=not sys.stdout.isatty())
+        batches = ((batch.examples, batch.lines) for batch in read)
+    for examples, lines in batches:
+        rankings = model.rank_many(
+            examples, k, threshold=threshold, include=include, exclude=exclude
+        )
+        for example, line, ranking in zip(examples, lines, rankings, strict=True):
+            place = {"line": line} if example.id is None else {"line": line, "id": example.id}
+            show_json(place | {"labels": [_scored(model, *pair) for pair in ranking]})
+        sys.stdout.buffer.flush()
+
+
+def _typed() -> Iterator[tuple[list[Example], list[int]]]:
+    """A reader looks ahead to tell the format; someone at a keyboard wants each answer at once."""
+    say("Type a text on each line. End with Ctrl-D.")
+    for number, line in enumerate(sys.stdin, 1):
+        yield [Example.from_dict({"text": line.strip()}, labelled=False)], [number]
+
+
+def _scored(model: "OPLT", label: Label, score: float) -> dict[str, Any]:
+    scored = {"label": str(label), "score": score}
+    name = model.label_info(label).name
+    return scored if name is None else scored | {"name": name}

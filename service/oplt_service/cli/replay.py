@@ -1,0 +1,64 @@
+"""`oplt replay`: what a live model would have scored, had a file been its stream."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from oplt import InputError
+from oplt.formats import Options
+from oplt_service.cli.curve import Curve
+from oplt_service.cli.flags import AsJson, Files, with_reading_flags, with_setting_flags
+from oplt_service.cli.inputs import Inputs
+from oplt_service.cli.models import check_output, new_model
+from oplt_service.cli.terminal import count_of, show, show_json, show_table
+
+
+@with_reading_flags
+@with_setting_flags
+def replay(
+    files: Files,
+    *,
+    plot: Annotated[
+        Path | None, typer.Option(help="Draw the curve in this PNG, SVG or PDF file.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Keep the model in this file.")
+    ] = None,
+    as_json: AsJson = False,
+    settings: dict[str, Any],
+    reading: Options,
+) -> None:
+    """Predict and then learn each example in turn, and draw the learning curve."""
+    inputs = Inputs(files, reading)
+    for path in filter(None, (plot, output)):
+        check_output(path, files)
+    if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError("--plot", "must end in .png, .svg or .pdf")
+    if plot and find_spec("matplotlib") is None:
+        raise InputError("--plot", "needs matplotlib; install oplt with its extra `plot`")
+
+    model, curve = new_model(settings), Curve()
+    for batch in inputs.batches("Replaying", size=64):
+        for example, line in zip(batch.examples, batch.lines, strict=True):
+            ranked = [str(label) for label, _ in model.rank_one(example, k=5)]
+            if refused := model.learn_examples([example]).refused:
+                batch.reader.skip(line, str(refused[0]))
+            elif not example.partial:
+                curve.update(example.labels, ranked)
+    if output:
+        model.save(output)
+    if plot:
+        curve.plot(plot)
+
+    figures, examples = curve.overall.get(), curve.overall.examples
+    if as_json:
+        counts = {"examples": examples, "skipped": inputs.skipped, "labels": model.n_labels}
+        show_json({**figures, **counts, "curve": curve.points()})
+        return
+    show_table(curve.rows(), left=0)
+    show(
+        f"Over all {count_of(examples, 'example')}: P@1 {figures['p@1']:.1%}, "
+        f"P@5 {figures['p@5']:.1%}, recall@5 {figures['recall@5']:.1%}."
+    )
