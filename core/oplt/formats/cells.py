@@ -19,7 +19,11 @@ DELIMITERS = ",\t;|"
 csv.field_size_limit(max(csv.field_size_limit(), 1 << 25))
 
 _LIST = re.compile(r"""\[\s*(["'].*["']\s*,?\s*|\d+(\s*,\s*\d+)*\s*)?\]""", re.DOTALL)
-_QUOTING = 'a quote is not closed, or text follows it; write a quote within a quoted cell as ""'
+_DOUBTFUL_QUOTE = (
+    "its quote may start a cell of several lines, or be part of the text; "
+    "give --quoting csv or --quoting none"
+)
+_BAD_QUOTE = 'a quote is not closed, or text follows it; write a quote within a quoted cell as ""'
 
 
 def column_key(name: str) -> str:
@@ -38,7 +42,7 @@ def split_line(line: str, delimiter: str) -> list[str]:
 
 
 def split_rows(
-    lines: Iterator[tuple[int, str]], delimiter: str, width: int
+    lines: Iterator[tuple[int, str]], delimiter: str, width: int, quoting: str | None = None
 ) -> Iterator[tuple[int, list[str] | InputError]]:
     """The rows that hold anything, each of `width` cells, with the line on which it starts."""
     # A bad quote costs its own line only: the lines that it swallowed are read again.
@@ -54,23 +58,21 @@ def split_rows(
     while current := (again.popleft() if again else next(lines, None)):
         number, line = current
         cells = line.split(delimiter)
-        if '"' in line:
+        if '"' in line and quoting != "none":
             swallowed.clear()
-            rows = csv.reader(
-                continued(line), delimiter=delimiter, skipinitialspace=True, strict=True
-            )
-            try:
-                unquoted = next(rows)
-            except csv.Error:
-                unquoted = None
+            unquoted = _unquote(continued(line), delimiter)
             # Much TSV is written with no quoting at all, and a text may start with a quote.
-            whole = delimiter == "\t" and len(cells) == width
-            if unquoted is not None and not (whole and _spans_rows(swallowed, width)):
+            may_be_plain = quoting is None and delimiter == "\t" and len(cells) == width
+            doubtful = may_be_plain and _are_rows(swallowed, width)
+            if unquoted is not None and not doubtful:
                 cells = unquoted
             else:
                 again.extendleft(reversed(swallowed))
-                if not whole:
-                    yield number, InputError("", _QUOTING)
+                if unquoted is not None or not may_be_plain:
+                    yield (
+                        number,
+                        InputError("", _BAD_QUOTE if unquoted is None else _DOUBTFUL_QUOTE),
+                    )
                     continue
         cells = [cell.strip() for cell in cells]
         if not any(cells):
@@ -118,6 +120,13 @@ def listed_labels(cell: str) -> list[str] | None:
     return [check_name("labels", label) for label in labels]
 
 
-def _spans_rows(swallowed: list[tuple[int, str]], width: int) -> bool:
+def _unquote(lines: Iterator[str], delimiter: str) -> list[str] | None:
+    try:
+        return next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return None
+
+
+def _are_rows(swallowed: list[tuple[int, str]], width: int) -> bool:
     """Whether the further lines of a quoted cell are each a whole TSV row by themselves."""
     return bool(swallowed) and all(line.count("\t") == width - 1 for _, line in swallowed if line)

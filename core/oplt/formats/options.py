@@ -23,6 +23,7 @@ class Options:
     label_separator: str | None = _option(
         None, "What parts the labels in a cell: a string, 'space', or 'none' for one label a cell."
     )
+    quoting: str | None = _option(None, "Whether quotes in a table enclose cells: csv, or none.")
     label_prefix: str = _option("__label__", "What marks a label in a fastText file.")
     label_xml: str | None = _option(None, "The XML file that names an ARFF file's labels.")
     labelled: bool = True
@@ -34,5 +35,7 @@ class Options:
             object.__setattr__(self, name, (columns,) if isinstance(columns, str) else (*columns,))
         if self.label_separator == "":
             raise InputError("label_separator", "must not be empty; 'none' keeps a cell whole")
+        if self.quoting not in (None, "csv", "none"):
+            raise InputError("quoting", "must be csv or none")
         if self.label_prefix.split() != [self.label_prefix]:
             raise InputError("label_prefix", "must be one word, such as __label__")

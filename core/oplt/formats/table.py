@@ -59,7 +59,7 @@ def parse(source: Source, options: Options) -> Iterator[Record]:
     columns = _Columns(names, options, source, number)
     if above:
         source.note(f"the header is on line {number}; what stands above it is not read")
-    for number, cells in split_rows(lines, delimiter, len(names)):
+    for number, cells in split_rows(lines, delimiter, len(names), options.quoting):
         if isinstance(cells, InputError):
             yield number, cells
         elif cells == names:

@@ -1,0 +1,168 @@
+"""However a file was saved, it gives the same examples or an error that names the cause."""
+
+import bz2
+import gzip
+import io
+import lzma
+import tracemalloc
+import unicodedata
+
+import pytest
+
+from oplt import InputError
+from oplt.formats import FormatError, Options, Reader
+
+TEXTS = [
+    {"text": "Rye starter", "labels": ["x:bread", "x:rye"]},
+    {"text": "Crème brûlée – 5 €", "labels": ["x:süß"]},
+]
+NUMBERS = [{"features": {"1": 0.5}, "labels": ["0", "4"]}, {"features": {"2": 1.0}, "labels": []}]
+FIRST = '{"text": "Rye starter", "labels": ["x:bread", "x:rye"]}'
+SECOND = '{"text": "Crème brûlée – 5 €", "labels": ["x:süß"]}'
+CLEAN = {
+    "jsonl": (f"{FIRST}\n{SECOND}\n", TEXTS),
+    "json": (f"[\n{FIRST},\n{SECOND}\n]\n", TEXTS),
+    "csv": ("text,labels\nRye starter,x:bread|x:rye\nCrème brûlée – 5 €,x:süß\n", TEXTS),
+    "annif": ("Rye starter\t<x:bread> <x:rye>\nCrème brûlée – 5 €\t<x:süß>\n", TEXTS),
+    "fasttext": (
+        "__label__x:bread __label__x:rye Rye starter\n__label__x:süß Crème brûlée – 5 €\n",
+        TEXTS,
+    ),
+    "libsvm": ("0,4 1:0.5\n 2:1\n", NUMBERS),
+    "xmc": ("2 3 5\n0,4 1:0.5\n 2:1\n", NUMBERS),
+    "arff": (
+        "@relation 'r: -C 2'\n@attribute 0 {0,1}\n@attribute 4 {0,1}\n@attribute 1 real\n"
+        "@attribute 2 real\n@data\n1,1,0.5,0\n{3 1}\n",
+        NUMBERS,
+    ),
+}
+SAVED = {
+    "clean": str.encode,
+    "gz": lambda text: gzip.compress(text.encode()),
+    "bz2": lambda text: bz2.compress(text.encode()),
+    "xz": lambda text: lzma.compress(text.encode()),
+    "gz of utf-16": lambda text: gzip.compress(text.encode("utf-16")),
+    "bom": lambda text: text.encode("utf-8-sig"),
+    "bom on each line": lambda text: b"".join(
+        line.encode("utf-8-sig") for line in text.splitlines(keepends=True)
+    ),
+    "utf-16": lambda text: text.encode("utf-16"),
+    "utf-16-be": lambda text: f"\ufeff{text}".encode("utf-16-be"),
+    "utf-16 unmarked": lambda text: text.encode("utf-16-le"),
+    "utf-32": lambda text: text.encode("utf-32"),
+    "windows-1252": lambda text: text.encode("cp1252"),
+    "crlf": lambda text: text.replace("\n", "\r\n"),
+    "crcrlf": lambda text: text.replace("\n", "\r\r\n"),
+    "cr": lambda text: text.replace("\n", "\r"),
+    "mixed ends": lambda text: text.replace("\n", "\r\n", 1),
+    "no last end": lambda text: text.removesuffix("\n"),
+    "blank lines": lambda text: "\n \n" + text.replace("\n", "\n\n  \n"),
+    "trailing spaces": lambda text: text.replace("\n", " \n"),
+}
+
+
+@pytest.mark.parametrize("saved", SAVED)
+def test_a_file_gives_the_same_examples_however_it_was_saved(read, saved):
+    for text, examples in CLEAN.values():
+        assert read(SAVED[saved](text)) == examples
+
+
+@pytest.mark.parametrize("format", CLEAN)
+def test_the_format_is_told_from_the_content_of_a_stream(format):
+    reader = Reader(io.BytesIO(CLEAN[format][0].encode()), on_note=print)
+    assert len(list(reader)) == 2
+    assert reader.format == format
+
+
+@pytest.mark.parametrize("format", ["csv", "annif", "fasttext"])
+def test_accents_that_macos_stores_apart_are_joined(read, format):
+    assert read(unicodedata.normalize("NFD", CLEAN[format][0])) == TEXTS
+
+
+def test_windows_1252_is_found_and_noted_far_into_a_file(read, notes):
+    examples = read(b"__label__a plain\n" * 5000 + "__label__b Größe\n".encode("cp1252"))
+    assert examples[-1]["text"] == "Größe"
+    assert "line 5001 is not UTF-8; read as Windows-1252" in notes[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("Библиотека", "cp1251"), ("図書館の主題", "shift_jis"), ("图书馆", "gbk")],
+)
+def test_another_legacy_encoding_must_be_named(read, text, encoding):
+    content = f"text,labels\n{text},a\n".encode(encoding)
+    with pytest.raises(FormatError, match=r"line 2: .*--encoding"):
+        read(content)
+    assert read(content, encoding=encoding) == [{"text": text, "labels": ["a"]}]
+
+
+@pytest.mark.parametrize("line", [b"__label__a %b\n", b'{"text": "%b", "labels": []}\n'])
+@pytest.mark.parametrize("encodings", [("utf-8", "cp1252"), ("cp1252", "utf-8")])
+def test_a_line_in_another_encoding_than_the_rest_is_a_bad_line(read, line, encodings):
+    usual, odd = (line % "café".encode(encoding) for encoding in encodings)
+    with pytest.raises(FormatError, match=r"line 2: is not valid (UTF-8|Windows-1252)"):
+        read(usual + odd + usual)
+    assert [one["text"] for one in read(usual + odd + usual, skip_bad=True)] == ["café"] * 2
+
+
+def test_only_line_ends_end_lines(read):
+    content = "one\rtwo\u2028three\x0cfour\t<x:a>\nfive\t<x:b>\n"
+    assert [one["text"] for one in read(content)] == ["one\rtwo\u2028three\x0cfour", "five"]
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress])
+def test_a_cut_archive_is_an_error_even_when_skipping(read, compress):
+    content = compress("".join(f"__label__a {n}\n" for n in range(9000)).encode())
+    with pytest.raises(FormatError, match="cut short or damaged"):
+        read(content[:-20], skip_bad=True)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"PK\x03\x04....", "save the sheet as CSV"),
+        (bytes(range(256)) * 4, "is not a text file"),
+        (b"Just some prose.\nMore of it.\n", "--format"),
+        (b"bread\tRye starter\ncake\tSponge\n", "--format"),
+    ],
+)
+def test_a_file_of_no_known_format_is_refused(read, content, cause):
+    with pytest.raises(FormatError, match=cause):
+        read(content)
+
+
+def test_a_missing_file_and_bad_options_are_named(tmp_path, read):
+    with pytest.raises(FormatError, match=r"absent\.csv: No such file"):
+        list(Reader(tmp_path / "absent.csv"))
+    with pytest.raises(InputError, match="format: must be one of"):
+        read("", format="parquet")
+    with pytest.raises(InputError, match="encoding: must be"):
+        read("", encoding="hex")
+
+
+def test_skipped_lines_are_all_counted_and_the_first_are_named(notes):
+    content = b"__label__a fine\n__label__ bad\n" * 25
+    reader = Reader(io.BytesIO(content), Options(skip_bad=True), on_note=notes.append)
+    assert [reader.line for _ in reader] == list(range(1, 50, 2))
+    assert reader.skipped == 25
+    assert len(notes) == 10
+    assert notes[1].startswith("skipped <stream>, line 4: a label is blank")
+
+
+@pytest.mark.parametrize(
+    ("start", "row", "end"),
+    [
+        (b"", b"__label__a %b\n", b""),
+        (b"text,labels\n", b'"%b",a\n', b""),
+        (b"[", b'{"text": "%b", "labels": []},', b'{"text": "", "labels": []}]'),
+    ],
+)
+def test_memory_does_not_grow_with_the_file(start, row, end):
+    file = io.BytesIO(start + row % (b"w" * 8000) * 1000 + end)
+    tracemalloc.start()
+    try:
+        assert sum(1 for _ in Reader(file)) >= 1000
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 2_000_000

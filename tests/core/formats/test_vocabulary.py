@@ -1,0 +1,47 @@
+import io
+
+import pytest
+
+from oplt.formats import FormatError, read_vocabulary
+
+
+def read(text, encoding="utf-8", **options):
+    return read_vocabulary(io.BytesIO(text.encode(encoding)), on_note=print, **options)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "<x:1>\tCrème, brûlée\t641.8\n<x:2>\t\n",
+        "x:1\tCrème, brûlée\r\n\r\n<x:2>",
+        'uri,notation,label_fr\nx:1,641.8,"Crème, brûlée"\nx:2,,\n',
+        "Our subjects\nURI;Label_FR;\nx:1;Crème, brûlée;\nx:2;;\n",
+        "label\tname\nx:1\tCrème, brûlée\nx:2\t\n",
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_names_are_read_and_no_name_means_retired(content, encoding):
+    assert read(content, encoding) == {"x:1": "Crème, brûlée", "x:2": None}
+
+
+def test_a_label_named_in_another_language_only_is_not_retired():
+    content = "uri,label_en,label_de\nx:1,Bread,Brot\nx:2,Scone,\n"
+    assert read(content) == {"x:1": "Bread", "x:2": "Scone"}
+    assert read(content, language="de") == {"x:1": "Brot", "x:2": "Scone"}
+    with pytest.raises(FormatError, match="has no column label_fi"):
+        read(content, language="fi")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("<x:1>\tBread\n<x:1>\tCake\n", "line 2: gives 'x:1' a second"),
+        ("<x:1>\tBread\n<x:2> Cake\n", "line 2: has no tab"),
+        ("<x:1>\tBread\n\tCake\n", "line 2: the label is blank"),
+        ("bread\ncake\n", "is not a vocabulary"),
+        ("", "holds no labels"),
+    ],
+)
+def test_a_doubtful_vocabulary_is_refused(content, cause):
+    with pytest.raises(FormatError, match=cause):
+        read(content)
