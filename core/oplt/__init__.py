@@ -10,6 +10,7 @@ from oplt.settings import Settings
 
 if TYPE_CHECKING:
     from oplt.estimator import OPLT
+    from oplt.startup import warm_up
 
 __all__ = [
     "OPLT",
@@ -26,10 +27,11 @@ __all__ = [
     "Shape",
     "Trial",
     "UnknownLabelError",
+    "warm_up",
 ]
 
 # These load Numba and River, which a client or `oplt --help` must not pay for.
-_LAZY = {"OPLT": "oplt.estimator"}
+_LAZY = {"OPLT": "oplt.estimator", "warm_up": "oplt.startup"}
 
 
 def __getattr__(name: str) -> Any:

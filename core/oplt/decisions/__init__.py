@@ -1,0 +1,1 @@
+"""From raw scores to decisions: probabilities to automate on, and how many labels to give."""

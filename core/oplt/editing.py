@@ -1,0 +1,140 @@
+"""Changes to a living model's labels and settings.
+
+Each checks all that it needs before it changes anything.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import fields, replace
+from typing import Any
+
+from oplt import learning
+from oplt.errors import ConflictError, InputError
+from oplt.example import check_name, check_string, entry_field
+from oplt.labels import Labels, as_collection, name_bytes
+from oplt.model import Model
+from oplt.results import Label
+from oplt.settings import Settings
+
+
+def reconfigure(model: Model, changes: Mapping[str, Any]) -> Model:
+    """The model under new settings: itself, or a new one if it had learned nothing."""
+    old, labels = model.settings, model.labels
+    new = Settings.from_dict({**old.to_dict(), **changes})
+    if new.max_memory < old.max_memory or new.trees > old.trees:
+        labels.check_room("max_memory", 0, 0, new)
+    fixed = (setting.name for setting in fields(Settings) if not setting.metadata["live"])
+    for name in (name for name in fixed if getattr(old, name) != getattr(new, name)):
+        if model.examples or labels.forms:
+            raise ConflictError(name, "cannot change once the model has learned; rebuild it")
+        model = Model.empty(new)
+        model.labels = model.forest.labels = labels
+        break
+    model.settings = new
+    for tree in model.forest.trees:
+        tree.state["search_limit"] = new.search_limit
+    model.vectorizer.fit(new.max_memory)
+    model.share_memory()
+    return model
+
+
+def rename(model: Model, label: Label, to: Label) -> None:
+    labels = model.labels
+    number, name = labels.number(label), check_name("to", to)
+    if labels.numbers.get(name, number) != number:
+        raise ConflictError("to", "is already a label, or a former name of one; merge them instead")
+    _give_name(model, number, to if isinstance(to, str) else int(to))
+    model.forest.show(number)
+    model.share_memory()
+
+
+def _give_name(model: Model, number: int, form: Label) -> None:
+    labels = model.labels
+    old, new = str(labels.forms[number]), str(form)
+    if new not in labels.numbers:
+        labels.check_room("to", name_bytes(new), 0, model.settings)
+        labels.other_bytes += name_bytes(new)
+    if old != new:
+        if old in labels.vocabulary and new not in labels.vocabulary:
+            _set_display_name(labels, new, labels.vocabulary[old])
+        (labels.retired.add if old in labels.retired else labels.retired.discard)(new)
+        labels.retired.discard(old)
+    labels.rename(number, form)
+
+
+def merge(model: Model, given: Iterable[Label], into: Label) -> None:
+    labels = model.labels
+    listed = enumerate(as_collection("labels", given))
+    numbers = sorted({labels.number(label, f"labels[{index}]") for index, label in listed})
+    if not numbers:
+        raise InputError("labels", "must name a label to merge")
+    target = labels.numbers.get(check_name("into", into))
+    if target is None:
+        # A new name for the whole: it is shown if any part was.
+        target = min(numbers, key=labels.is_retired)
+        _give_name(model, target, into if isinstance(into, str) else int(into))
+    parts = set(numbers) - {target}
+    leaves = sorted(leaf for number in {target, *parts} for leaf in labels.leaves_of(number))
+    for number in parts:
+        labels.retired.discard(str(labels.forms[number]))
+        labels.examples[target] += labels.examples[number]
+    labels.numbers = {name: target if n in parts else n for name, n in labels.numbers.items()}
+    if parts:
+        kept = {number: group for number, group in labels.merged.items() if number not in parts}
+        labels.merged = kept | {target: leaves}
+    model.forest.show(target)
+    model.share_memory()
+
+
+def set_retired(model: Model, label: Label, retired: bool) -> None:
+    number = model.labels.number(label)
+    name = str(model.labels.forms[number])
+    (model.labels.retired.add if retired else model.labels.retired.discard)(name)
+    model.forest.show(number)
+
+
+def import_vocabulary(model: Model, given: Mapping[Label, str | None], teach: bool) -> None:
+    labels = model.labels
+    names = _check_vocabulary(given)
+    named = {label: name for label, name in names.items() if name is not None}
+    more = sum(_entry_bytes(*entry) for entry in named.items() if entry[0] not in labels.vocabulary)
+    untaught = [label for label in named if label not in labels.numbers] if teach else []
+    labels.unseen(untaught, replace(model.settings, closed_vocabulary=False))
+    labels.check_room("names", more + sum(map(name_bytes, untaught)), len(untaught), model.settings)
+    for label, name in names.items():
+        number = labels.numbers.get(label)
+        if number is not None and str(labels.forms[number]) != label:
+            continue  # A former name must not retire or relabel what it has become part of.
+        if name is not None:
+            _set_display_name(labels, label, name)
+        elif label not in labels.retired:
+            labels.retired.add(label)
+            if number is not None:
+                model.forest.show(number)
+    model.share_memory()
+    if untaught:
+        lesson = learning.Lesson([(label,) for label in untaught], [False] * len(untaught), {})
+        learning.learn(model, [named[label] for label in untaught], lesson, naming=True)
+
+
+def _check_vocabulary(given: Mapping[Label, str | None]) -> dict[str, str | None]:
+    if not isinstance(given, Mapping):
+        raise InputError("names", "must map each label to its display name, or to None")
+    names: dict[str, str | None] = {}
+    for label, name in given.items():
+        try:
+            text = None if name is None else check_string("", name)
+            names[check_name("", label)] = text if text and not text.isspace() else None
+        except InputError as error:
+            raise error.within(entry_field("names", label)) from None
+    return names
+
+
+def _entry_bytes(label: str, name: str) -> int:
+    return name_bytes(label) + len(name.encode())
+
+
+def _set_display_name(labels: Labels, label: str, name: str) -> None:
+    if label in labels.vocabulary:
+        labels.other_bytes -= _entry_bytes(label, labels.vocabulary[label])
+    labels.vocabulary[label] = name
+    labels.other_bytes += _entry_bytes(label, name)

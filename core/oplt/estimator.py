@@ -1,0 +1,277 @@
+"""`OPLT`, the library's face. It checks arguments and takes the lock; other modules do the work."""
+
+import io
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
+from pathlib import Path
+from threading import RLock
+from typing import IO, Any, Self
+
+from river import base
+
+from oplt import editing, inspection, learning, modelfile
+from oplt.errors import InputError
+from oplt.example import Example, check_disjoint, check_name
+from oplt.features import inputs
+from oplt.features.inputs import Input
+from oplt.labels import as_collection
+from oplt.learning import Lesson
+from oplt.model import Model
+from oplt.ranking import Query, Ranking
+from oplt.results import Explanation, Label, LabelInfo, Learned, Node, Shape, Trial
+from oplt.settings import Settings
+
+Labelling = Iterable[Label] | Mapping[Any, bool]
+File = str | os.PathLike[str] | IO[bytes]
+
+# How many labels River's `predict_one` and `predict_proba_one` speak of, at most.
+_RIVER_LABELS = 100
+
+
+class OPLT(base.MultiLabelClassifier):
+    """An online probabilistic label tree. It starts with no labels, and grows as they appear.
+
+    An input is a text, or a dict in which strings are text fields and numbers are features.
+    Labels are strings or integers. The arguments are those of `Settings`. Any thread may rank
+    while another learns.
+
+    >>> model = OPLT()
+    >>> model.learn_one("Sourdough at altitude", {"bread"})
+    >>> model.learn_one({"title": "Sponge that will not rise", "eggs": 4}, {"cake"})
+    >>> model.learn_many(["Rye starter", "Icing a sponge"], [["bread"], ["cake", "icing"]])
+    >>> [label for label, score in model.rank_one("rye sourdough", k=1)]
+    ['bread']
+    >>> model.rank_one("words never seen")
+    []
+    """
+
+    def __init__(
+        self,
+        growth: str = Settings.growth,
+        arity: int | None = Settings.arity,
+        learner: str = Settings.learner,
+        storage: str = Settings.storage,
+        one_label: bool = Settings.one_label,
+        trees: int = Settings.trees,
+        max_memory: int | str = Settings.max_memory,
+        max_labels: int = Settings.max_labels,
+        seed: int = Settings.seed,
+        regularization: float | None = Settings.regularization,
+        learning_rate: float | None = Settings.learning_rate,
+        search_limit: int = Settings.search_limit,
+        sample_every: int = Settings.sample_every,
+        closed_vocabulary: bool = Settings.closed_vocabulary,
+    ) -> None:
+        arguments = locals()
+        given = {setting.name: arguments[setting.name] for setting in fields(Settings)}
+        self._adopt(Model.empty(Settings(**given)))
+
+    def _adopt(self, model: Model) -> None:
+        self._model = model
+        # Held by whatever changes the model or needs it to stand still. Ranking never takes it.
+        vars(self).setdefault("_changing", RLock())
+        # River reads an estimator's arguments from attributes of the same names.
+        vars(self).update(model.settings.to_dict())
+
+    _changing: RLock
+
+    # Learning
+
+    def learn_one(  # type: ignore[override]
+        self, x: Input, y: Labelling, *, partial: bool = False, rejected: Labelling = ()
+    ) -> None:
+        """Learn that the labels in `y` apply and, unless `partial`, that no others do.
+
+        Labels in `rejected` were turned down by a person: their scores for `x` fall at once.
+        """
+        checked, labels = inputs.check_input(x), as_collection("labels", y)
+        names = [check_name("labels", label) for label in labels]
+        turned_down = [check_name("rejected", r) for r in as_collection("rejected", rejected)]
+        if turned_down:
+            check_disjoint(names, turned_down)
+        lesson = Lesson([labels], [bool(partial)], {0: turned_down} if turned_down else {})
+        with self._changing:
+            for error in learning.learn(self._model, [checked], lesson).values():
+                raise error
+
+    def learn_many(self, X: Any, Y: Any, *, epochs: int = 1) -> None:
+        """Learn a SciPy matrix or a list of inputs, in order. If one is bad, none is learned."""
+        if type(epochs) is not int or epochs < 1:
+            raise InputError("epochs", "must be an integer of 1 or more")
+        batch = inputs.check_batch(X)
+        count = inputs.count(batch)
+        with self._changing:
+            model = self._model
+            labels = learning.check_label_sets(Y, count, model.labels, model.settings)
+            for epoch in range(epochs):
+                learning.learn(model, batch, Lesson(labels, [False] * count, {}), again=epoch > 0)
+
+    def learn_examples(self, examples: Sequence[Example], *, again: bool = False) -> Learned:
+        """Learn a part of a stream. An example that the model must refuse is left out, and named.
+
+        The model is the same however the stream is cut. `again` marks a later epoch, in which
+        examples are not counted a second time.
+        """
+        batch = [e.text if e.features is None and type(e.text) is str else e for e in examples]
+        rejected = {index: e.rejected for index, e in enumerate(examples) if e.rejected}
+        lesson = Lesson([e.labels for e in examples], [e.partial for e in examples], rejected)
+        trials: list[Trial] = []
+        with self._changing:
+            before = len(self._model.labels.forms)
+            refused = learning.learn(self._model, batch, lesson, again=again, trials=trials)
+            return Learned(refused, trials, len(self._model.labels.forms) - before)
+
+    def check_example(self, example: Example) -> None:
+        """Raise the error for which `learn_examples` would now refuse the example."""
+        model = self._model
+        learning.check_labels(example.labels, example.partial, model.labels, model.settings)
+
+    # Predicting
+
+    def rank_one(
+        self,
+        x: Input,
+        k: int | None = 5,
+        *,
+        threshold: float | None = None,
+        include: Iterable[Label] | None = None,
+        exclude: Iterable[Label] | None = None,
+        select: str | None = None,
+    ) -> Ranking:
+        """Up to `k` labels with their scores, best first; none if nothing in `x` was ever seen."""
+        return Query(self._model, k, threshold, include, exclude, select).rank_one(x)
+
+    def rank_many(
+        self,
+        X: Any,
+        k: int | None = 5,
+        *,
+        threshold: float | None = None,
+        include: Iterable[Label] | None = None,
+        exclude: Iterable[Label] | None = None,
+        select: str | None = None,
+        threads: int | None = None,
+    ) -> list[Ranking]:
+        """`rank_one` for each row of a matrix or each input of a list. Threads follow the cores."""
+        return Query(self._model, k, threshold, include, exclude, select).rank_many(X, threads)
+
+    def predict_proba_one(self, x: Input, **kwargs: Any) -> dict[Any, dict[bool, float]]:  # type: ignore[override]
+        """River's shape, for the hundred best labels. A label that is left out counts as False."""
+        ranking = self.rank_one(x, _RIVER_LABELS)
+        return {label: {False: 1 - score, True: score} for label, score in ranking}
+
+    def predict_one(self, x: Input, **kwargs: Any) -> dict[Any, bool]:  # type: ignore[override]
+        """Whether each of those labels is likelier than not; with `one_label`, the likeliest."""
+        ranking = self.rank_one(x, _RIVER_LABELS)
+        if self.settings.one_label:
+            return {label: place == 0 for place, (label, _) in enumerate(ranking)}
+        return {label: score > 0.5 for label, score in ranking}
+
+    def explain_one(self, x: Input, labels: Iterable[Label]) -> list[Explanation]:
+        """For each label, the words and features of `x` that raised it, and its path."""
+        return inspection.explain(self._model, x, labels)
+
+    # Labels
+
+    def rename_label(self, label: Label, to: Label) -> None:
+        """Scores stay as they are, and feedback under the old name follows the label."""
+        with self._changing:
+            editing.rename(self._model, label, to)
+
+    def merge_labels(self, labels: Iterable[Label], into: Label) -> None:
+        """`into`, which may be a new name, is from now on predicted wherever any of them was."""
+        with self._changing:
+            editing.merge(self._model, labels, into)
+
+    def retire_label(self, label: Label) -> None:
+        """Stop predicting a label. It goes on learning, so that it can be restored."""
+        with self._changing:
+            editing.set_retired(self._model, label, True)
+
+    def restore_label(self, label: Label) -> None:
+        with self._changing:
+            editing.set_retired(self._model, label, False)
+
+    def import_vocabulary(self, names: Mapping[Any, str | None], *, teach: bool = False) -> None:
+        """Give labels their display names; None retires one.
+
+        With `teach`, each new label learns its own name, and is suggested before its first example.
+        """
+        with self._changing:
+            editing.import_vocabulary(self._model, names, teach)
+
+    def label_info(self, label: Label) -> LabelInfo:
+        return self._model.labels.info(self._model.labels.number(label))
+
+    def list_labels(
+        self, search: str = "", offset: int = 0, limit: int | None = None
+    ) -> tuple[int, list[LabelInfo]]:
+        """How many labels or display names hold `search`, and a page of them, most used first."""
+        return inspection.list_labels(self._model, search, offset, limit)
+
+    # The model as a whole
+
+    @property
+    def settings(self) -> Settings:
+        return self._model.settings
+
+    @property
+    def n_examples(self) -> int:
+        return self._model.examples
+
+    @property
+    def n_labels(self) -> int:
+        return len(self._model.labels)
+
+    @property
+    def memory_bytes(self) -> int:
+        """What counts toward `max_memory`: rows, tables, nodes, labels and text statistics."""
+        return self._model.bytes
+
+    @property
+    def shape(self) -> Shape:
+        return inspection.shape(self._model)
+
+    def node(self, id: int | None = None) -> Node:
+        """A node of the first tree; by default its root."""
+        return inspection.node(self._model, id)
+
+    def reconfigure(self, **changes: Any) -> None:
+        """Change settings. Once anything is learned, only those marked `live` may change."""
+        with self._changing:
+            self._adopt(editing.reconfigure(self._model, changes))
+
+    def save(self, file: File) -> None:
+        """Write the exact state. A file at the path is replaced only once the new one is whole."""
+        with self._changing:
+            if isinstance(file, str | os.PathLike):
+                modelfile.replace(self._model, Path(file))
+            else:
+                modelfile.write(self._model, file)
+
+    @classmethod
+    def load(cls, file: File) -> Self:
+        """Read a model, checked in full. An open file is left just past it."""
+        loaded = cls.__new__(cls)
+        if isinstance(file, str | os.PathLike):
+            loaded._adopt(modelfile.read_path(Path(file)))
+        else:
+            loaded._adopt(modelfile.read(file))
+        return loaded
+
+    def digest(self) -> str:
+        """A checksum that two models share exactly when they are equal, bit for bit."""
+        with self._changing:
+            return modelfile.digest(self._model)
+
+    def __getstate__(self) -> bytes:
+        self.save(file := io.BytesIO())
+        return file.getvalue()
+
+    def __setstate__(self, state: bytes) -> None:
+        self._adopt(modelfile.read(io.BytesIO(state)))
+
+    @property
+    def _raw_memory_usage(self) -> int:
+        return self.memory_bytes

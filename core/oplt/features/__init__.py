@@ -1,0 +1,1 @@
+"""From text, numbers and matrices to the hashed, weighted features that a tree reads."""

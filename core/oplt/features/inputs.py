@@ -1,0 +1,176 @@
+"""Checking what callers pass as inputs, and packing it into arrays."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+from xxhash import xxh32_intdigest
+
+from oplt.errors import InputError
+from oplt.example import Example, check_number, check_string, entry_field
+from oplt.features import characters
+from oplt.kernels.jit import Array
+from oplt.kernels.weigh import Inputs
+from oplt.kernels.words import LENGTH_KEY
+
+Input = str | Mapping[Any, Any] | Example
+Batch = Any
+"""A list of checked inputs, each a string or an `Example`; or a checked CSR matrix."""
+
+_COLUMNS = 2**31 - 1
+_NO_KEYS, _NO_NUMBERS = np.zeros(0, np.uint32), np.zeros(0)
+_NO_TEXT, _NO_TEXT_BOUNDS = characters.encode([])
+# Inputs are packed a few at a time, so that the arrays stay in the processor's cache and
+# Python keeps the GIL only briefly.
+_CHUNK_INPUTS, _CHUNK_SIZE = 1024, 200_000
+
+
+def check_input(x: object) -> str | Example:
+    """In a mapping, strings are text fields and numbers are features."""
+    if isinstance(x, str):
+        return check_string("text", x)
+    if isinstance(x, Example):
+        return x
+    if not isinstance(x, Mapping):
+        raise InputError("x", "must be a string, or a dict of text fields and numbers")
+    text, features = {}, {}
+    for name, value in x.items():
+        try:
+            key = check_string("", str(name))
+            if isinstance(value, str):
+                text[key] = check_string("", value)
+            elif value is not None:
+                features[key] = check_number("", value)
+        except InputError as error:
+            raise error.within(entry_field("x", name)) from None
+    return Example(text, features)
+
+
+def check_batch(inputs: Any) -> Batch:
+    if hasattr(inputs, "tocsr") or (isinstance(inputs, np.ndarray) and inputs.ndim == 2):
+        return _check_matrix(inputs)
+    if hasattr(inputs, "columns") and hasattr(inputs, "to_dict"):
+        inputs = inputs.to_dict("records")
+    if isinstance(inputs, str | bytes | Mapping) or not hasattr(inputs, "__iter__"):
+        raise InputError("X", "must be a list of inputs, or a SciPy matrix")
+    checked = list(inputs)
+    for index, x in enumerate(checked):
+        if not (type(x) is str and x.isascii()):
+            try:
+                checked[index] = check_input(x)
+            except InputError as error:
+                raise error.within(f"X[{index}]") from None
+    return checked
+
+
+def count(batch: Batch) -> int:
+    return len(batch) if isinstance(batch, list) else int(batch.shape[0])
+
+
+def chunks(batch: Batch) -> Iterator[tuple[int, int]]:
+    """The starts and stops of the parts in which a batch is packed."""
+    total, start = count(batch), 0
+    while start < total:
+        stop = min(total, start + _CHUNK_INPUTS)
+        if stop - start > 1:
+            if isinstance(batch, list):
+                # A few inputs tell how long they run.
+                sampled = batch[start:stop:16]
+                size = sum(map(_size, sampled)) * (stop - start) // len(sampled)
+            else:
+                size = int(batch.indptr[stop] - batch.indptr[start])
+            stop = start + max(1, (stop - start) * _CHUNK_SIZE // max(size, _CHUNK_SIZE))
+        yield start, stop
+        start = stop
+
+
+def pack(batch: Batch, start: int, stop: int) -> Inputs:
+    if isinstance(batch, list):
+        return pack_list(batch[start:stop])
+    bounds = batch.indptr[start : stop + 1].astype(np.int64)
+    part = slice(bounds[0], bounds[-1])
+    keys = batch.indices[part].astype(np.uint32) + np.uint32(1)
+    numbers = batch.data[part].astype(np.float64)
+    no_fields = np.zeros(len(bounds), np.int64)
+    return Inputs(_NO_TEXT, _NO_TEXT_BOUNDS, no_fields, keys, numbers, bounds - bounds[0])
+
+
+def pack_list(inputs: Sequence[Any]) -> Inputs:
+    if set(map(type, inputs)) <= {str}:
+        text, bounds = characters.encode(inputs)
+        size = len(bounds)
+        return Inputs(
+            text, bounds, np.arange(size), _NO_KEYS, _NO_NUMBERS, np.zeros(size, np.int64)
+        )
+    texts: list[str] = []
+    features: list[tuple[int, float]] = []
+    field_counts, feature_counts = [], []
+    for x in inputs:
+        fields = text_fields(x)
+        texts += fields
+        field_counts.append(len(fields))
+        named = None if isinstance(x, str) else x.features
+        feature_counts.append(len(named) if named else 0)
+        if named:
+            # In order of key, so that sums do not depend on the order of a dict.
+            features += sorted(zip(map(feature_key, named), named.values(), strict=True))
+    keys, numbers = _NO_KEYS, _NO_NUMBERS
+    if features:
+        keys = np.array([key for key, _ in features], np.uint32)
+        numbers = np.array([number for _, number in features], np.float64)
+        if not np.isfinite(numbers).all():
+            raise InputError("features", "must be finite; build examples with Example.from_dict")
+    text, bounds = characters.encode(texts)
+    return Inputs(text, bounds, _bounds(field_counts), keys, numbers, _bounds(feature_counts))
+
+
+def text_fields(x: str | Example) -> list[str]:
+    """An input's texts, in order of their names."""
+    text = x if isinstance(x, str) else x.text
+    if isinstance(text, str):
+        return [text]
+    return [text[name] for name in sorted(text)] if text else []
+
+
+@lru_cache(maxsize=1 << 15)
+def feature_key(name: str) -> int:
+    """The feature named j is column j of a matrix. Other names are hashed to the keys above."""
+    if name.isascii() and name.isdigit() and len(name) < 11:
+        column = int(name)
+        if column < _COLUMNS and str(column) == name:
+            return column + 1
+    return min(xxh32_intdigest(name.encode()) | 2**31, LENGTH_KEY - 1)
+
+
+def _bounds(counts: list[int]) -> Array:
+    return np.fromiter(accumulate(counts, initial=0), np.int64, len(counts) + 1)
+
+
+def _size(x: str | Example) -> int:
+    features = 0 if isinstance(x, str) else len(x.features or ())
+    return sum(map(len, text_fields(x))) + 8 * features
+
+
+def _check_matrix(given: Any) -> Any:
+    from scipy import sparse
+
+    if given.ndim != 2 or given.dtype.kind not in "biuf" or given.shape[1] > _COLUMNS:
+        raise InputError("X", f"must be a matrix of real numbers, with up to {_COLUMNS} columns")
+    matrix = sparse.csr_array(given)
+    try:
+        matrix.check_format()
+    except ValueError as error:
+        raise InputError("X", f"is not a valid CSR matrix: {error}") from None
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    finite = np.isfinite(matrix.data)
+    if not finite.all():
+        place = int(finite.argmin())
+        row = int(np.searchsorted(matrix.indptr, place, side="right")) - 1
+        raise InputError(
+            f"X[{row}, {matrix.indices[place]}]", "must be finite, not NaN or infinity"
+        )
+    return matrix

@@ -1,0 +1,199 @@
+"""A model's trees, as one: they learn side by side, and their raw scores are averaged."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from oplt.growth import POLICIES
+from oplt.kernels import learn, search
+from oplt.kernels.jit import Array
+from oplt.kernels.layout import NONE, Shortlists, Targets, Vectors
+from oplt.labels import Labels
+from oplt.settings import Settings
+from oplt.tree import Tree, ceiling
+from oplt.tree.storage import Storage, initial_state
+
+# How many labels are kept of a sampled prediction. Longer lists cost learning speed.
+SHORTLIST = 8
+# With fewer features than this in a run, threads cost more than they save.
+_THREADED_FEATURES = 2000
+# With several trees, each proposes this many labels more than were asked for.
+_EXTRA_CANDIDATES = 3
+_NO_PENALTY = np.zeros(0)
+# A rejected label's raw score is pushed to this part of what it was, and of 1, in so many steps.
+_REJECTED_COST, _REJECT_STEPS = 0.7, 12
+
+
+def cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def new_tree(settings: Settings, index: int) -> Tree:
+    """Each tree has its own arity, so that even a policy that makes no choices grows it apart."""
+    arity = settings.arity or POLICIES[settings.growth].default_arity
+    arity += -index if 2 * index < arity - 1 else index
+    return Tree(Storage(initial_state(settings, arity, settings.seed + index)))
+
+
+def no_shortlists(count: int) -> Shortlists:
+    shape = (count, SHORTLIST)
+    return Shortlists(np.empty(shape, np.int64), np.empty(shape), np.zeros(count, np.bool_))
+
+
+class Forest:
+    def __init__(self, trees: list[Tree], growth: str, labels: Labels) -> None:
+        self.trees = trees
+        self.policy = POLICIES[growth]
+        self.labels = labels
+        self.pool = 0
+        """The bytes that the trees and the labels share."""
+
+    @property
+    def bytes(self) -> int:
+        parts = (tree.storage for tree in self.trees)
+        return sum(p.shape_bytes + p.weight_bytes + 4 * int(p.state["free_rows"]) for p in parts)
+
+    def share_memory(self, pool: int) -> None:
+        self.pool = pool
+        for tree in self.trees:
+            with tree.gate.writing:
+                self.set_allowance(tree)
+
+    def set_allowance(self, tree: Tree) -> None:
+        allowance = (self.pool - self.labels.bytes(tree.n_leaves)) // len(self.trees)
+        ceiling.set_allowance(tree.storage, allowance, tree.gate.writing.pause)
+
+    def learn(
+        self, inputs: Vectors, targets: Targets, shortlists: Shortlists, start: int, stop: int
+    ) -> None:
+        """Learn a run of examples, and fill in the shortlists of those that are sampled."""
+        if len(self.trees) == 1:
+            self._learn(self.trees[0], inputs, targets, shortlists, start, stop)
+            return
+        lists = [no_shortlists(len(shortlists.done)) for _ in self.trees]
+
+        def learn_tree(tree: Tree, own: Shortlists) -> None:
+            self._learn(tree, inputs, targets, own, start, stop)
+
+        if inputs.bounds[stop] - inputs.bounds[start] < _THREADED_FEATURES:
+            list(map(learn_tree, self.trees, lists))
+        else:
+            with ThreadPoolExecutor(min(len(self.trees), 2 * cores() - 1)) as threads:
+                list(threads.map(learn_tree, self.trees, lists))
+        labels, costs = (np.hstack([own[part] for own in lists]) for part in range(2))
+        search.average_shortlists(labels, costs, lists[0].done, shortlists)
+
+    def _learn(
+        self,
+        tree: Tree,
+        inputs: Vectors,
+        targets: Targets,
+        shortlists: Shortlists,
+        index: int,
+        stop: int,
+    ) -> None:
+        storage, writing, squeeze = tree.storage, tree.gate.writing, False
+        while index < stop:
+            with writing:
+                index, reason, rows, buckets = learn.learn(
+                    storage.arrays, inputs, targets, shortlists, index, stop, squeeze
+                )
+                squeeze = reason == learn.NO_ROOM
+                if squeeze:
+                    ceiling.make_room(storage, rows, buckets, writing.pause)
+                elif reason == learn.NEW_LABEL:
+                    self._grow(
+                        tree, int(targets.leaves[targets.bounds[index + 1] - 1]), inputs, index
+                    )
+                elif reason == learn.UNTIDY:
+                    ceiling.pack_tables(storage, writing.pause)
+
+    def _grow(self, tree: Tree, last: int, inputs: Vectors, index: int) -> None:
+        first = tree.n_leaves
+        self.policy(tree).place(last + 1 - first, inputs, index)
+        if self.labels.retired:
+            for leaf in filter(self.labels.is_retired, range(first, last + 1)):
+                tree.storage.arrays.nodes[tree.node_of(leaf)]["label"] = NONE
+        self.set_allowance(tree)
+
+    def show(self, number: int) -> None:
+        """Make searches report a label's leaves as it now is: retired, or under its number."""
+        reported = NONE if self.labels.is_retired(number) else number
+        for tree in self.trees:
+            with tree.gate.writing:
+                arrays = tree.storage.arrays
+                arrays.nodes["label"][arrays.leaves[self.labels.leaves_of(number)]] = reported
+
+    def rejecting(self, inputs: Vectors, index: int, numbers: list[int]) -> Callable[[], None]:
+        """Note how the labels score now. The result, called after learning, pushes them below it.
+
+        A leaf learns only where its parent is positive, so its own lane is stepped directly.
+        """
+        leaves = np.array([leaf for n in numbers for leaf in self.labels.leaves_of(n)], np.int64)
+        leaves = leaves[leaves < self.trees[0].n_leaves]
+        before = [self._leaf_costs(tree, inputs, index, leaves) for tree in self.trees]
+
+        def push() -> None:
+            for tree, costs in zip(self.trees, before, strict=True):
+                for leaf, cost in zip(leaves.tolist(), costs.tolist(), strict=True):
+                    self._push_down(tree, inputs, index, leaf, max(cost, 0.7) + _REJECTED_COST)
+
+        return push
+
+    def _push_down(self, tree: Tree, inputs: Vectors, index: int, leaf: int, cost: float) -> None:
+        storage, node = tree.storage, tree.node_of(leaf)
+        features = int(inputs.bounds[index + 1] - inputs.bounds[index])
+        for _ in range(_REJECT_STEPS):
+            if self._leaf_costs(tree, inputs, index, np.array([leaf]))[0] >= cost:
+                return
+            with tree.gate.writing:
+                ceiling.make_room_in(storage, node, features, tree.gate.writing.pause)
+                learn.reject(storage.arrays, inputs, index, node)
+
+    def _leaf_costs(self, tree: Tree, inputs: Vectors, index: int, leaves: Array) -> Array:
+        with tree.gate.reading:
+            arrays = tree.storage.arrays
+            placed = leaves < tree.n_leaves
+            costs = np.full(len(leaves), np.inf)
+            nodes = arrays.leaves[leaves[placed]].astype(np.int64)
+            costs[placed] = search.path_costs(arrays, inputs, index, nodes)
+        return costs
+
+    def costs(self, inputs: Vectors, index: int, numbers: list[int]) -> Array:
+        """Minus the log of each label's raw score. A merged label scores as its best leaf."""
+        groups = [self.labels.leaves_of(number) for number in numbers]
+        leaves = np.array([leaf for group in groups for leaf in group], np.int64)
+        costs = np.array([self._leaf_costs(tree, inputs, index, leaves) for tree in self.trees])
+        if len(leaves) > len(numbers):
+            starts = np.cumsum([0] + [len(group) for group in groups[:-1]])
+            costs = np.minimum.reduceat(costs, starts, axis=1)
+        if len(costs) == 1:
+            return costs[0]  # type: ignore[no-any-return]
+        return np.log(len(costs)) - np.logaddexp.reduce(-costs)  # type: ignore[no-any-return]
+
+    def search(
+        self,
+        inputs: Vectors,
+        index: int,
+        k: int,
+        bound: float,
+        penalty: Callable[[Tree], Array] | None = None,
+    ) -> tuple[Array, Array]:
+        """Labels and their costs, among them the best `k` up to `bound`. Exact for one tree."""
+        several = len(self.trees) > 1
+        found = []
+        for tree in self.trees:
+            with tree.gate.reading:
+                extra = penalty(tree) if penalty else _NO_PENALTY
+                wanted = k + several * _EXTRA_CANDIDATES
+                found.append(
+                    search.search(tree.storage.arrays, inputs, index, wanted, bound, extra)
+                )
+        if not several:
+            return found[0]
+        numbers = np.unique(np.concatenate([labels for labels, _ in found]))
+        return numbers, self.costs(inputs, index, numbers.tolist())

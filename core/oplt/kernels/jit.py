@@ -1,0 +1,62 @@
+"""How kernels are compiled and cached. There is no fast-math: equal streams give equal bits."""
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+F = TypeVar("F", bound=Callable[..., Any])
+
+_SHARED = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Without Numba's runtime a function cannot allocate, and counts no references to its arrays,
+# which would otherwise cost more than the arithmetic.
+_INNER = {**_SHARED, "_nrt": False, "no_cpython_wrapper": True}
+
+
+def kernel(function: F) -> F:
+    """An entry point for Python, cached on disk."""
+    folder = _cache_folder()
+    before = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = folder or before
+    try:
+        return cast(F, numba.njit(cache=folder is not None, **_SHARED)(function))
+    finally:
+        numba.config.CACHE_DIR = before
+
+
+def step(function: F) -> F:
+    """A part of a kernel."""
+    return cast(F, numba.njit(**_INNER)(function))
+
+
+def inline(function: F) -> F:
+    """A part of a kernel that is too hot to pay for a call."""
+    return cast(F, numba.njit(forceinline=True, **_INNER)(function))
+
+
+@cache
+def _cache_folder() -> str | None:
+    """A writable folder named after all kernel sources.
+
+    Numba checks only the file that a function is in, and would miss an edit to what it calls.
+    """
+    digest = hashlib.sha256(numba.__version__.encode())
+    for source in sorted(Path(__file__).parent.glob("*.py")):
+        digest.update(source.read_bytes())
+    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    for base in filter(None, (numba.config.CACHE_DIR, user_cache)):
+        folder = os.path.join(base, "oplt", digest.hexdigest()[:16])
+        try:
+            os.makedirs(folder, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+        except OSError:
+            continue
+        return folder
+    return None

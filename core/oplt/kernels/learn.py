@@ -1,0 +1,142 @@
+"""Learning a run of examples: positive nodes get a positive update, their siblings a negative."""
+
+import numpy as np
+
+from oplt.kernels.jit import Array, inline, kernel, step
+from oplt.kernels.layout import NONE, TOP_BLOCK, Arrays, Shortlists, Targets, Vectors
+from oplt.kernels.learners import lower, update
+from oplt.kernels.rows import buckets_fit, buckets_wanted, rows_allowed
+from oplt.kernels.search import Scratch, best_first, new_scratch
+from oplt.kernels.table import BUCKET_WORDS
+
+# Why `learn` returned.
+PAUSED, NEW_LABEL, NO_ROOM, UNTIDY = range(4)
+# Gaps between tables are closed when they make up this part of them. Less saves memory, for time.
+_GAPS = 0.25
+# Rows visited in one call. Predictions wait for a call; each call costs a few microseconds.
+_WORK = 12_000
+
+
+@kernel
+def learn(
+    tree: Arrays,
+    inputs: Vectors,
+    targets: Targets,
+    shortlists: Shortlists,
+    index: int,
+    stop: int,
+    squeeze: bool,
+) -> tuple[int, int, int, int]:
+    """Learn from `index` on. Returns where it stopped and why, and the rows and buckets it needs.
+
+    The example that it stops at has changed nothing. With `squeeze`, the first example is learned
+    even if the ceiling has no room for all of its rows.
+    """
+    state = tree.state[0]
+    listed = np.empty(state.blocks, np.int64)
+    scratch = new_scratch(tree, inputs.bounds[stop] - inputs.bounds[index])
+    no_penalty = np.empty(0)
+    work = 0
+    while index < stop and work < _WORK:
+        keys = inputs.keys[inputs.bounds[index] : inputs.bounds[index + 1]]
+        values = inputs.values[inputs.bounds[index] : inputs.bounds[index + 1]]
+        leaves = targets.leaves[targets.bounds[index] : targets.bounds[index + 1]]
+        sample = targets.sample[index]
+        if sample != NONE and not shortlists.done[sample]:
+            length = shortlists.labels.shape[1]
+            count = best_first(tree, keys, values, length, np.inf, no_penalty, scratch)
+            _write_shortlist(tree, scratch, count, shortlists, sample)
+            work += 16 * len(keys)
+        for leaf in leaves:
+            if leaf >= state.leaves:
+                return index, NEW_LABEL, 0, 0
+        if not squeeze and state.free_buckets > _GAPS * state.buckets + 4096:
+            return index, UNTIDY, 0, 0
+        count = _list_blocks(tree, leaves, listed)
+        rows, buckets = count * len(keys), 0
+        for block in listed[:count]:
+            buckets += buckets_wanted(tree.blocks[block], len(keys))
+        if not (squeeze or _has_room(tree, rows, buckets)):
+            for block in listed[:count]:
+                tree.blocks[block].positive = 0
+            return index, NO_ROOM, rows, buckets
+        _update_blocks(tree, listed[:count], keys, values, scratch.found, targets.partial[index])
+        index, work, squeeze = index + 1, work + rows + 16, False
+    return index, PAUSED, 0, 0
+
+
+@inline
+def _has_room(tree: Arrays, rows: int, buckets: int) -> bool:
+    state = tree.state[0]
+    return (
+        rows <= rows_allowed(state)
+        and buckets_fit(state, buckets)
+        and (state.rows + rows) * state.row_bytes <= len(tree.rows)
+        and (state.buckets + buckets) * BUCKET_WORDS <= len(tree.buckets)
+    )
+
+
+@step
+def _list_blocks(tree: Arrays, leaves: Array, listed: Array) -> int:
+    """List the blocks of every positive node, and mark the positive lanes in them."""
+    listed[0], count = TOP_BLOCK, 1
+    for leaf in leaves:
+        node = tree.leaves[leaf]
+        while node != NONE:
+            record = tree.nodes[node]
+            own = tree.blocks[record.block]
+            if own.positive >> record.lane & 1:
+                break
+            own.positive |= 1 << record.lane
+            block = record.first_block
+            while block != NONE:
+                listed[count] = block
+                count, block = count + 1, tree.blocks[block].next
+            node = record.parent
+    return count
+
+
+@step
+def _update_blocks(
+    tree: Arrays, listed: Array, keys: Array, values: Array, found: Array, partial: bool
+) -> None:
+    state = tree.state[0]
+    for block in listed:
+        record = tree.blocks[block]
+        positive = np.int64(record.positive)
+        record.positive = 0
+        active = positive if partial else (1 << (state.lanes if record.spare else record.used)) - 1
+        # An empty top block already gives arow the margin that it wants of a positive root.
+        settled = block == TOP_BLOCK and positive and record.rows == 0 and not state.adagrad
+        if active and not settled:
+            state.updates += 1
+            update(tree, block, keys, values, found, active, positive)
+
+
+@step
+def _write_shortlist(
+    tree: Arrays, scratch: Scratch, count: int, shortlists: Shortlists, sample: int
+) -> None:
+    labels, costs = shortlists.labels[sample], shortlists.costs[sample]
+    for place in range(len(labels)):
+        label, cost = NONE, np.inf
+        for node in scratch.reached[:count]:
+            if scratch.cost[node] < cost:
+                label, cost = tree.nodes[node].label, scratch.cost[node]
+        labels[place], costs[place] = label, cost
+        for node in scratch.reached[:count]:
+            if tree.nodes[node].label == label:
+                scratch.cost[node] = np.inf
+    shortlists.done[sample] = True
+
+
+@kernel
+def reject(tree: Arrays, inputs: Vectors, index: int, node: int) -> None:
+    """Step one node's own classifier down, however low it is and whatever its parent is."""
+    start, stop = inputs.bounds[index], inputs.bounds[index + 1]
+    record = tree.nodes[node]
+    found = np.empty(stop - start, np.int64)
+    tree.state[0].updates += 1
+    # The bias comes last, and is left out: it would lower the label for every input.
+    keys, values = inputs.keys[start : stop - 1], inputs.values[start : stop - 1]
+    lower(tree, np.int64(record.block), keys, values, found, np.int64(1) << record.lane)

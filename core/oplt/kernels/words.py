@@ -1,0 +1,158 @@
+"""Cutting text into hashed tokens."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from oplt.kernels.jit import Array, inline, kernel, step
+from oplt.kernels.rows import Record
+
+# A character's entry is its folded code point, its kind above that, and COMPLEX if the text must
+# be normalised as a whole first. 0 means that the entry has not been filled in.
+KIND_SHIFT, COMPLEX = 24, 1 << 31
+SPACE, SUFFIX, JOINER, IGNORED, SYLLABLE, IDEOGRAPH, MARK, DIGIT, LETTER = range(1, 10)
+_CODE = (1 << KIND_SHIFT) - 1
+
+# The kinds of token. Only a WORD makes a text known.
+WORD, STEM, PREFIX, PAIR = range(4)
+
+# Keys 1 to 2^31 - 1 are also a matrix's columns; the two highest are the model's own features.
+BIAS_KEY, LENGTH_KEY = 0xFFFFFFFF, 0xFFFFFFFE
+u64 = np.uint64
+_START = u64(0xCBF29CE484222325)
+
+
+class Tokens(NamedTuple):
+    keys: Array
+    kinds: Array
+    starts: Array
+    """Where in the text each token's word or words start and stop."""
+    stops: Array
+
+
+@kernel
+def new_tokens(characters: int) -> Tokens:
+    size = 2 * characters + 1
+    return Tokens(
+        np.empty(size, np.uint32),
+        np.empty(size, np.uint8),
+        np.empty(size, np.int64),
+        np.empty(size, np.int64),
+    )
+
+
+@kernel
+def survey(characters: Array, text: Array, bounds: Array) -> tuple[int, Array]:
+    """A code point that has no entry, or -1; and which fields hold a COMPLEX one."""
+    complex_ = np.zeros(len(bounds) - 1, np.bool_)
+    for field in range(len(complex_)):
+        flags = 0
+        for code in text[bounds[field] : bounds[field + 1]]:
+            if characters[code] == 0:
+                return np.int64(code), complex_  # type: ignore[return-value]
+            flags |= characters[code]
+        complex_[field] = flags >= COMPLEX
+    return -1, complex_
+
+
+@inline
+def _kind(characters: Array, text: Array, at: int, stop: int) -> int:
+    return characters[text[u64(at)]] >> KIND_SHIFT & 15 if at < stop else SPACE  # type: ignore[no-any-return]
+
+
+@inline
+def _extend(digest: np.uint64, value: int | np.uint64) -> np.uint64:
+    return (digest ^ u64(value)) * u64(0x100000001B3)
+
+
+@inline
+def _emit(tokens: Tokens, count: int, digest: np.uint64, kind: int, start: int, stop: int) -> int:
+    # A stem shares its key with the word that it spells: "eggs" then meets "egg".
+    mixed = (digest ^ (digest >> u64(32))) * u64(0x9E3779B97F4A7C15)
+    place = u64(count)
+    tokens.keys[place] = min(max(mixed >> u64(32), u64(1)), u64(LENGTH_KEY - 1))
+    tokens.kinds[place], tokens.starts[place], tokens.stops[place] = kind, start, stop
+    return count + 1
+
+
+@inline
+def _pair(first: np.uint64, second: np.uint64) -> np.uint64:
+    return _extend(_extend(first, 32) ^ (first >> u64(29)), second)
+
+
+@step
+def cut(
+    recipe: Record, characters: Array, text: Array, at: int, stop: int, tokens: Tokens, count: int
+) -> int:
+    """Append the tokens of `text[at:stop]`, two for each character at most; return their count."""
+    paired = at + recipe.paired_characters
+    previous, previous_start = u64(0), 0
+    while at < stop:
+        kind, start = _kind(characters, text, at, stop), at
+        if kind < SYLLABLE or kind == MARK:
+            at += 1
+            continue
+        if kind <= IDEOGRAPH:
+            at, count = _cut_unspaced(characters, text, at, stop, tokens, count)
+            previous = u64(0)
+            continue
+        digest, stem, prefix, length, digits = _START, _START, _START, 0, False
+        while at < stop:
+            entry = characters[text[u64(at)]]
+            before, kind = kind, entry >> KIND_SHIFT & 15
+            if kind < MARK:
+                if kind == IGNORED:
+                    at += 1
+                    continue
+                if not _continues(before, kind, _kind(characters, text, at + 1, stop)):
+                    break
+            digest = _extend(digest, entry & _CODE)
+            at, length, digits = at + 1, length + 1, digits | (kind == DIGIT)
+            stem = digest if length <= recipe.stem_length else stem
+            prefix = digest if length <= recipe.prefix_length else prefix
+        count = _emit(tokens, count, digest, WORD, start, at)
+        if not digits:
+            if length >= recipe.stem_length:
+                count = _emit(tokens, count, _extend(stem, 1), STEM, start, at)
+            if length >= recipe.prefix_length:
+                count = _emit(tokens, count, _extend(prefix, 2), PREFIX, start, at)
+        if previous and start < paired:
+            count = _emit(tokens, count, _pair(previous, prefix), PAIR, previous_start, at)
+        previous, previous_start = prefix, start
+    return count
+
+
+@inline
+def _continues(before: int, kind: int, after: int) -> bool:
+    """Whether punctuation belongs to its word, as in C++, C#, 10:30 and 1.25, but not in a+b."""
+    if kind == JOINER:
+        return before == DIGIT and after == DIGIT
+    return kind == SUFFIX and after < DIGIT
+
+
+@inline
+def _cut_unspaced(
+    characters: Array, text: Array, at: int, stop: int, tokens: Tokens, count: int
+) -> tuple[int, int]:
+    """In scripts without spaces, the words are pairs of characters, and ideographs by themselves."""
+    previous, previous_start = u64(0), 0
+    kind = _kind(characters, text, at, stop)
+    while SYLLABLE <= kind <= IDEOGRAPH:
+        start, own, digest = at, kind, _START
+        while at == start or kind in (MARK, IGNORED):
+            if kind != IGNORED:
+                digest = _extend(digest, characters[text[at]] & _CODE)
+            at += 1
+            kind = _kind(characters, text, at, stop)
+        if own == IDEOGRAPH or not (previous or SYLLABLE <= kind <= IDEOGRAPH):
+            count = _emit(tokens, count, digest, WORD, start, at)
+        if previous:
+            count = _emit(tokens, count, _pair(previous, digest), WORD, previous_start, at)
+        previous, previous_start = digest, start
+    return at, count
+
+
+@kernel
+def tokens_of(recipe: Array, characters: Array, text: Array) -> tuple[Tokens, int]:
+    tokens, first = new_tokens(len(text)), np.int64(0)
+    return tokens, cut(recipe[0], characters, text, first, len(text), tokens, first)  # type: ignore[arg-type]

@@ -1,0 +1,194 @@
+"""The names of a model's labels, and the leaves that stand for them."""
+
+import difflib
+from array import array
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oplt.errors import ConflictError, InputError, UnknownLabelError
+from oplt.example import check_name, entry_field
+from oplt.kernels import targets
+from oplt.kernels.jit import Array
+from oplt.results import Label, LabelInfo
+from oplt.settings import Settings
+
+# What Python spends on a name beyond its characters, and a tree on a leaf at the very most.
+_NAME_BYTES, _LEAF_BYTES = 160, 256
+
+
+class Resolved(NamedTuple):
+    """The leaves of the examples that were not refused, sorted, and bounded as in `Vectors`."""
+
+    leaves: Array
+    bounds: Array
+    refused: dict[int, InputError]
+
+
+def name_bytes(name: Label) -> int:
+    return _NAME_BYTES + len(str(name).encode())
+
+
+def as_collection(field: str, labels: Any) -> Collection[Any]:
+    """The labels that apply, from a collection of them or from River's `{label: bool}`."""
+    if type(labels) in (list, tuple, set):
+        return labels  # type: ignore[no-any-return]
+    if isinstance(labels, Mapping):
+        return [label for label, applies in labels.items() if applies]
+    if isinstance(labels, str | bytes) or not isinstance(labels, Iterable):
+        raise InputError(field, 'must be a collection of labels, as in {"bread"}')
+    return list(labels)
+
+
+class Labels:
+    """A label's number is that of its first leaf, in every tree. 7 and "7" are one label."""
+
+    def __init__(self) -> None:
+        self.forms: list[Label] = []
+        """By leaf: the label as it was first given."""
+        self.numbers: dict[Label, int] = {}
+        """By name, former names included. An integer label is there in both forms."""
+        self.merged: dict[int, list[int]] = {}
+        """All the leaves of each label that has several."""
+        self.examples = array("q")
+        self.vocabulary: dict[str, str] = {}
+        self.retired: set[str] = set()
+        self.other_bytes = 0
+        """What former names and the vocabulary take."""
+        self._bytes = array("q", [0])
+
+    def __len__(self) -> int:
+        return len(self.forms) - sum(len(leaves) - 1 for leaves in self.merged.values())
+
+    def bytes(self, leaves: int | None = None) -> int:
+        """The memory that was taken when there were this many leaves."""
+        return self.other_bytes + self._bytes[-1 if leaves is None else leaves]
+
+    def number(self, label: object, field: str = "label") -> int:
+        number = self.numbers.get(check_name(field, label))
+        if number is None:
+            raise UnknownLabelError(field, f"is not a label of this model{self._hint(label)}")
+        return number
+
+    def leaves_of(self, number: int) -> list[int]:
+        return self.merged.get(number) or [number]
+
+    def owners(self) -> Array:
+        """By leaf: its label's number."""
+        owners = np.arange(len(self.forms))
+        for number, leaves in list(self.merged.items()):
+            owners[leaves] = number
+        return owners
+
+    def example_counts(self) -> Array:
+        """By leaf. A copy, made in one step, as the array cannot grow while it is viewed."""
+        return np.frombuffer(self.examples.tobytes(), np.int64)
+
+    def counts_per_example(self, leaves: Array, bounds: Array) -> Array:
+        """How many labels each example has. A merged one counts once."""
+        if not self.merged:
+            return np.diff(bounds)
+        further = [leaf for n, group in self.merged.items() for leaf in group if leaf != n]
+        return np.diff(np.append(0, np.cumsum(~np.isin(leaves, further)))[bounds])
+
+    def is_retired(self, number: int) -> bool:
+        return str(self.forms[number]) in self.retired
+
+    def info(self, number: int) -> LabelInfo:
+        form = self.forms[number]
+        name = self.vocabulary.get(str(form))
+        return LabelInfo(form, name, self.examples[number], self.is_retired(number))
+
+    def add(self, form: Label) -> int:
+        number = len(self.forms)
+        self.examples.append(0)
+        self._bytes.append(self._bytes[-1] + name_bytes(form))
+        self.forms.append(form)
+        self.numbers[form] = self.numbers[str(form)] = number
+        return number
+
+    def truncate(self, leaves: int) -> None:
+        """Forget the labels past this many, which no tree has placed."""
+        while len(self.forms) > leaves:
+            form = self.forms.pop()
+            self.numbers.pop(form)
+            self.numbers.pop(str(form), None)
+            self.examples.pop()
+            self._bytes.pop()
+
+    def rename(self, number: int, form: Label) -> None:
+        """The former name still leads to the label."""
+        self.forms[number] = form
+        self.numbers[form] = self.numbers[str(form)] = number
+
+    def unseen(self, labels: Iterable[Any], settings: Settings) -> list[Label]:
+        """The labels that would be new, in a fixed order. Raises if they may not be added."""
+        new: dict[str, Label] = {}
+        for label in labels:
+            name = check_name("labels", label)
+            if name not in self.numbers:
+                new[name] = name if isinstance(label, str) or name in new else int(label)
+        forms = [new[name] for name in sorted(new)]
+        if settings.closed_vocabulary:
+            for name in sorted(new.keys() - self.vocabulary.keys()):
+                rule = f"is not in the closed vocabulary{self._hint(name)}"
+                raise UnknownLabelError(entry_field("labels", name), rule)
+        if new and len(self) + len(new) > settings.max_labels:
+            rule = f"a new label would pass max_labels ({settings.max_labels}); raise that setting"
+            raise ConflictError("labels", rule)
+        if new:
+            self.check_room("labels", sum(map(name_bytes, forms)), len(new), settings)
+        return forms
+
+    def check_room(self, field: str, more: int, leaves: int, settings: Settings) -> None:
+        """Labels cannot be evicted, so they may take only half of the memory."""
+        in_trees = (len(self.forms) + leaves) * _LEAF_BYTES * settings.trees
+        if self.bytes() + more + in_trees > settings.max_memory // 2:
+            rule = f"the labels need over half of max_memory ({settings.max_memory}); raise it"
+            raise ConflictError(field, rule)
+
+    def resolve(
+        self, label_sets: Sequence[Collection[Any]], partial: Sequence[bool], settings: Settings
+    ) -> Resolved:
+        """Turn names into leaves, adding new labels. A refused example adds none."""
+        leaves: list[int] = []
+        bounds, refused = [0], {}
+        known, one_label = self.numbers.__getitem__, settings.one_label
+        for index, labels in enumerate(label_sets):
+            try:
+                if one_label:
+                    self.check_one(labels, partial[index])
+                try:
+                    leaves += map(known, labels)
+                except KeyError:
+                    del leaves[bounds[-1] :]
+                    for form in self.unseen(labels, settings):
+                        self.add(form)
+                    leaves += map(known, map(str, labels))
+            except InputError as error:
+                refused[index] = error
+                continue
+            if self.merged:
+                for number in self.merged.keys() & leaves[bounds[-1] :]:
+                    leaves += self.merged[number]
+            bounds.append(len(leaves))
+        return Resolved(*targets.sort(np.array(leaves, np.int64), np.array(bounds)), refused)
+
+    def check_one(self, labels: Collection[Any], partial: bool) -> None:
+        distinct = len({self.numbers.get(str(label), str(label)) for label in labels})
+        if distinct > 1 or not (distinct or partial):
+            rule = f"must hold exactly one label, as one_label is set; it holds {distinct}"
+            raise InputError("labels", rule)
+
+    def _hint(self, label: object) -> str:
+        """Names the nearest label. Only those that start or end alike are compared, for speed."""
+        typed = str(label).casefold()[:100]
+        alike = {
+            folded: name
+            for name in map(str, [*self.forms, *self.vocabulary])
+            if abs(len(name) - len(typed)) < 3
+            and ((folded := name.casefold())[:2] == typed[:2] or folded[-2:] == typed[-2:])
+        }
+        near = difflib.get_close_matches(typed, sorted(alike)[:2000], n=1, cutoff=0.7)
+        return f"; did you mean {alike[near[0]]!r}?" if near else ""

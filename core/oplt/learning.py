@@ -1,0 +1,180 @@
+"""The way of a batch of examples through a model: labels, features, trees, calibration."""
+
+from collections.abc import Collection, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oplt.errors import InputError
+from oplt.features import inputs
+from oplt.forest import no_shortlists
+from oplt.kernels import targets as bookkeeping
+from oplt.kernels.jit import Array
+from oplt.kernels.layout import NONE, Shortlists, Targets, Vectors
+from oplt.kernels.weigh import Inputs
+from oplt.labels import Labels, as_collection
+from oplt.model import Model
+from oplt.results import Trial
+from oplt.settings import Settings
+
+
+class Lesson(NamedTuple):
+    """What is known of the labels of each input of a batch."""
+
+    labels: Sequence[Collection[Any]]
+    partial: Sequence[bool]
+    rejected: dict[int, Collection[Any]]
+
+
+def check_label_sets(given: Any, count: int, labels: Labels, settings: Settings) -> list[Any]:
+    """The labels of each example. Raises if the model would refuse any, so none is learned."""
+    if hasattr(given, "tocsr"):
+        rows = given.tocsr()
+        given = np.split(np.where(rows.data, rows.indices, NONE), rows.indptr[1:-1])
+        given = [row[row != NONE].tolist() for row in given[: rows.shape[0]]]
+    elif hasattr(given, "columns") and hasattr(given, "to_dict"):
+        given = given.to_dict("records")
+    elif isinstance(given, np.ndarray) and given.ndim == 2:
+        raise InputError("Y", "must be lists of labels, or a sparse matrix of 0 and 1")
+    label_sets = list(as_collection("Y", given))
+    if len(label_sets) != count:
+        raise InputError("Y", f"has {len(label_sets)} examples, but X has {count}")
+    if not set(map(type, label_sets)) <= {list, tuple, set}:
+        label_sets = [as_collection(f"Y[{index}]", y) for index, y in enumerate(label_sets)]
+    try:
+        labels.unseen(set(chain.from_iterable(label_sets)), settings)
+        for y in label_sets if settings.one_label else ():
+            labels.check_one(y, False)
+    except (InputError, TypeError):
+        for index, y in enumerate(label_sets):
+            try:
+                check_labels(y, False, labels, settings)
+            except InputError as error:
+                raise error.within(f"Y[{index}]") from None
+        raise
+    return label_sets
+
+
+def check_labels(given: Collection[Any], partial: bool, labels: Labels, settings: Settings) -> None:
+    labels.unseen(given, settings)
+    if settings.one_label:
+        labels.check_one(given, partial)
+
+
+def learn(
+    model: Model,
+    batch: inputs.Batch,
+    lesson: Lesson,
+    *,
+    again: bool = False,
+    naming: bool = False,
+    trials: list[Trial] | None = None,
+) -> dict[int, InputError]:
+    """Learn a checked batch, and return the refusals.
+
+    `again` marks a later epoch, which counts nothing. `naming` marks the names of labels, whose
+    words are counted though they are no examples.
+    """
+    refused: dict[int, InputError] = {}
+    for start, stop in inputs.chunks(batch):
+        try:
+            partial = lesson.partial[start:stop]
+            resolved = model.labels.resolve(lesson.labels[start:stop], partial, model.settings)
+            places: Sequence[int] = range(start, stop)
+            if resolved.refused:
+                refused |= {start + index: error for index, error in resolved.refused.items()}
+                places = [place for place in places if place not in refused]
+                partial = [lesson.partial[place] for place in places]
+                packed = inputs.pack_list([batch[place] for place in places])
+            else:
+                packed = inputs.pack(batch, start, stop)
+            part = _Part(resolved.leaves, resolved.bounds, np.array(partial, np.bool_), places)
+            _learn_part(model, packed, part, lesson.rejected, again, naming, trials)
+        except BaseException:
+            model.labels.truncate(max(tree.n_leaves for tree in model.forest.trees))
+            raise
+    return refused
+
+
+class _Part(NamedTuple):
+    leaves: Array
+    bounds: Array
+    partial: Array
+    places: Sequence[int]
+    """Each example's index in the whole batch."""
+
+
+def _learn_part(
+    model: Model,
+    packed: Inputs,
+    part: _Part,
+    rejected: dict[int, Collection[Any]],
+    again: bool,
+    naming: bool,
+    trials: list[Trial] | None,
+) -> None:
+    settings, vectorizer = model.settings, model.vectorizer
+    runs = (
+        [(0, *vectorizer.weigh(packed))] if again else vectorizer.count(packed, settings.max_memory)
+    )
+    for start, vectors, known in runs:
+        if model.forest.pool != settings.max_memory - vectorizer.bytes:
+            model.share_memory()
+        stop = start + len(known)
+        partial, places = part.partial[start:stop], part.places[start:stop]
+        every = 0 if again or naming else settings.sample_every
+        sample, sampled = bookkeeping.choose_samples(model.examples, every, partial)
+        targets = Targets(part.leaves, part.bounds[start : stop + 1], partial, sample)
+        shortlists = no_shortlists(sampled) if sampled else _NO_SHORTLISTS
+        turned_down = (
+            [(i, rejected[p]) for i, p in enumerate(places) if p in rejected] if rejected else []
+        )
+        _learn_run(model, vectors, targets, shortlists, turned_down)
+        if not (again or naming):
+            counts = np.frombuffer(model.labels.examples, np.int64)
+            bookkeeping.tally(counts, targets.leaves, targets.bounds)
+            del counts  # An array cannot grow while it is viewed.
+            model.examples += len(known)
+        if sampled:
+            scores, hits = model.calibration.observe(shortlists, targets, known)
+            if trials is not None:
+                trials += _trials(model.labels, targets, shortlists, scores, hits, places)
+
+
+_NO_SHORTLISTS = no_shortlists(0)
+
+
+def _learn_run(
+    model: Model,
+    vectors: Vectors,
+    targets: Targets,
+    shortlists: Shortlists,
+    rejected: list[tuple[int, Collection[Any]]],
+) -> None:
+    forest, done = model.forest, 0
+    for index, names in rejected:
+        forest.learn(vectors, targets, shortlists, done, index)
+        # After a merge, one label may be both given and rejected, under two names.
+        given = targets.leaves[targets.bounds[index] : targets.bounds[index + 1]].tolist()
+        numbers = {model.labels.numbers.get(str(name), NONE) for name in names} - {NONE, *given}
+        push_down = forest.rejecting(vectors, index, sorted(numbers))
+        forest.learn(vectors, targets, shortlists, index, index + 1)
+        push_down()
+        done = index + 1
+    forest.learn(vectors, targets, shortlists, done, len(targets.partial))
+
+
+def _trials(
+    labels: Labels,
+    targets: Targets,
+    shortlists: Shortlists,
+    scores: Array,
+    hits: Array,
+    places: Sequence[int],
+) -> list[Trial]:
+    sampled = np.flatnonzero(targets.sample != NONE)
+    lengths = (shortlists.labels != NONE).sum(axis=1).tolist()
+    true = labels.counts_per_example(targets.leaves, targets.bounds)[sampled].tolist()
+    rows = zip(sampled.tolist(), lengths, scores.tolist(), hits.tolist(), true, strict=True)
+    return [Trial(places[i], score[:n], hit[:n], count) for i, n, score, hit, count in rows]

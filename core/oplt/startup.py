@@ -1,0 +1,43 @@
+"""Loading the kernels before the first example needs them."""
+
+import io
+from collections.abc import Callable
+from typing import Any
+
+from numba.core import event
+
+from oplt.estimator import OPLT
+
+
+def warm_up(on_compile: Callable[[], None] | None = None) -> None:
+    """Load the kernels that learning and ranking use.
+
+    They are compiled on a machine's first run, and cached. `on_compile` is called once before that.
+    """
+    pending = [on_compile] if on_compile else []
+
+    class Announce(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: Any) -> None:
+            if pending:
+                pending.pop()()
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Announce()):
+        _exercise()
+
+
+def _exercise() -> None:
+    model = OPLT(arity=2, trees=2)
+    model.learn_many(["é a", "b", "c"], [["a"], ["b"], ["c", "d"]])
+    model.learn_one("a", ["b"], rejected=["a"])
+    model.explain_one("a", [label for label, _ in model.rank_one("a")])
+    # Enough words to reach the ceiling.
+    model.reconfigure(max_memory="1MB")
+    model.learn_many(
+        [" ".join(map(str, range(n, n + 2000))) for n in range(0, 20_000, 2000)],
+        ["ab".split()] * 10,
+    )
+    model.save(file := io.BytesIO())
+    OPLT.load(io.BytesIO(file.getvalue()))

@@ -1,0 +1,5 @@
+"""One probabilistic label tree: its shape, its storage and its memory ceiling."""
+
+from oplt.tree.tree import Tree
+
+__all__ = ["Tree"]

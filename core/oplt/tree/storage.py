@@ -1,0 +1,146 @@
+"""The arrays of one tree, and how they grow."""
+
+import numpy as np
+
+from oplt.kernels.jit import Array
+from oplt.kernels.lanes import LANES
+from oplt.kernels.layout import BLOCK, NODE, NONE, STATE, Arrays
+from oplt.kernels.table import BUCKET_BYTES, BUCKET_WORDS
+from oplt.settings import Settings
+from oplt.tree.arena import Arena
+
+_NARROW = 4
+# The most children that one compact block holds beside its spare lane and its accumulator.
+DEFAULT_ARITY = LANES - 2
+
+# Regularization, learning rate, and the unit of a compact weight, which reaches 32,767 units.
+_LEARNERS = {"arow": (0.5, 0.3, 2.0**-12), "adagrad": (0.01, 1.0, 2.0**-10)}
+# A compact row is not made for a change this small. It saves rows of words that say nothing.
+_LEAST_WEIGHT = 0.002
+# How far arow's score is rounded off where its margin is met.
+_SMOOTHING = 0.01
+TUNE = {}
+
+
+def initial_state(settings: Settings, arity: int, seed: int) -> Array:
+    state = np.zeros(1, STATE)
+    exact = settings.storage == "exact"
+    width = _NARROW if arity + (not exact) < _NARROW else LANES
+    regularization, rate, unit = _LEARNERS[settings.learner]
+    values = {
+        "exact": exact,
+        "adagrad": settings.learner == "adagrad",
+        "one_label": settings.one_label,
+        "width": width,
+        "lanes": width if exact else width - 1,
+        "row_bytes": width * (8 if exact else 2),
+        "search_limit": settings.search_limit,
+        "seed": seed,
+        "arity": arity,
+        "balance": 0.5,
+        "regularization": settings.regularization or regularization,
+        "rate": settings.learning_rate or rate,
+        "unit": unit,
+        "least_weight": _LEAST_WEIGHT,
+        "smoothing": _SMOOTHING,
+        "rows": 1,
+        "buckets": 1,
+        "p0": 0.3,
+    } | TUNE
+    for name, value in values.items():
+        state[name] = value
+    return state
+
+
+class Storage:
+    """`arrays` is replaced whenever one of them grows, so read it anew after any call here."""
+
+    def __init__(self, state: Array) -> None:
+        self.state = state[0]
+        self._rows, self._buckets = Arena(), Arena()
+        self.arrays = Arrays(
+            state,
+            np.zeros(0, NODE),
+            np.zeros(0, BLOCK),
+            np.zeros((0, LANES), np.int32),
+            np.zeros(0, np.int32),
+            self._buckets.view(np.uint32),
+            self._rows.view(np.uint8),
+            np.zeros(0, np.uint32),
+        )
+
+    def lengths(self) -> dict[str, int]:
+        """How much of each array is in use."""
+        state = self.state
+        return {
+            "nodes": int(state["nodes"]),
+            "blocks": int(state["blocks"]),
+            "children": int(state["blocks"]),
+            "leaves": int(state["leaves"]),
+            "buckets": int(state["buckets"]) * BUCKET_WORDS,
+            "rows": int(state["rows"]) * int(state["row_bytes"]),
+            "free": int(state["free_rows"]),
+        }
+
+    def in_use(self) -> dict[str, Array]:
+        return {name: getattr(self.arrays, name)[:n] for name, n in self.lengths().items()}
+
+    @property
+    def shape_bytes(self) -> int:
+        state = self.state
+        per_block = BLOCK.itemsize + 4 * LANES
+        return int(
+            state["nodes"] * NODE.itemsize + state["blocks"] * per_block + state["leaves"] * 4
+        )
+
+    @property
+    def weight_bytes(self) -> int:
+        state = self.state
+        return int(state["rows"] * state["row_bytes"] + state["buckets"] * BUCKET_BYTES)
+
+    def hold(self, name: str, length: int) -> None:
+        """Make one of the small arrays at least this long."""
+        old = getattr(self.arrays, name)
+        if length > len(old):
+            new = np.zeros((length + length // 4 + 16, *old.shape[1:]), old.dtype)
+            new[: len(old)] = old
+            self.arrays = self.arrays._replace(**{name: new})
+
+    def reserve(self, rows: int, buckets: int, *, keep: bool = True) -> None:
+        """Make the arrays long enough for this many more rows and buckets, up to the ceiling."""
+        state = self.state
+        budget, row_bytes = int(state["budget"]), int(state["row_bytes"])
+        used = int(state["rows"]) * row_bytes
+        size = max(used, min(used + rows * row_bytes, budget))
+        if self._rows.reserve(size, used * keep, budget):
+            self.arrays = self.arrays._replace(rows=self._rows.view(np.uint8))
+        used = int(state["buckets"]) * BUCKET_BYTES
+        size = max(used, min(used + buckets * BUCKET_BYTES, budget))
+        if self._buckets.reserve(size, used * keep, budget):
+            self.arrays = self.arrays._replace(buckets=self._buckets.view(np.uint32))
+
+    def release(self) -> None:
+        self._rows.release(int(self.state["rows"] * self.state["row_bytes"]))
+        self._buckets.release(int(self.state["buckets"]) * BUCKET_BYTES)
+
+    def new_block(self) -> int:
+        """An empty block of spare lanes."""
+        block = int(self.state["blocks"])
+        self.hold("blocks", block + 1)
+        self.hold("children", block + 1)
+        self.arrays.blocks[block] = (0, 0, 0, NONE, 0, 1, 0)
+        self.arrays.children[block] = NONE
+        self.state["blocks"] = block + 1
+        return block
+
+    def new_node(self, parent: int, block: int, lane: int, leaf: int = NONE) -> int:
+        node = int(self.state["nodes"])
+        self.hold("nodes", node + 1)
+        self.arrays.nodes[node] = (parent, block, lane, NONE, NONE, 0, leaf != NONE, leaf, leaf)
+        self.arrays.children[block, lane] = node
+        self.state["nodes"] = node + 1
+        if leaf != NONE:
+            self.hold("leaves", leaf + 1)
+            self.arrays.leaves[leaf] = node
+            self.state["leaves"] += 1
+        return node

@@ -1,0 +1,180 @@
+"""The shape of a label tree, and the three steps by which any policy grows it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from oplt.gate import Gate
+from oplt.kernels import blocks, search
+from oplt.kernels.jit import Array
+from oplt.kernels.layout import NONE, TOP_BLOCK, Vectors
+from oplt.kernels.table import buckets_for
+from oplt.tree import ceiling
+from oplt.tree.storage import Storage
+
+
+class Tree:
+    """Nodes are numbers. Leaves are also numbered apart, in order of arrival.
+
+    A node that may grow keeps a spare lane, its temporary classifier. The lane learns "negative"
+    from every example that reaches the node, which is the very history of a child added later;
+    negated, it is that of a node slid in above. So a grown tree holds the weights that it would
+    have had if it had been given from the start.
+
+    Callers hold `gate`.
+    """
+
+    def __init__(self, storage: Storage) -> None:
+        self.storage = storage
+        self.state = storage.state
+        self.gate = Gate()
+        self.arity = int(self.state["arity"])
+        self._lanes = int(self.state["lanes"])
+        if not self.state["nodes"]:
+            top = storage.new_block()
+            storage.arrays.blocks[top]["used"], storage.arrays.blocks[top]["spare"] = 1, 0
+            self._open(storage.new_node(NONE, TOP_BLOCK, 0), storage.new_block())
+
+    @property
+    def root(self) -> int:
+        return int(self.state["root"])
+
+    @property
+    def n_leaves(self) -> int:
+        return int(self.state["leaves"])
+
+    def node_of(self, leaf: int) -> int:
+        return int(self.storage.arrays.leaves[leaf])
+
+    def parent(self, node: int) -> int:
+        return int(self.storage.arrays.nodes[node]["parent"])
+
+    def n_children(self, node: int) -> int:
+        return int(self.storage.arrays.nodes[node]["children"])
+
+    def is_full(self, node: int) -> bool:
+        return self.n_children(node) >= self.arity
+
+    def is_leaf(self, node: int) -> bool:
+        return bool(self.storage.arrays.nodes[node]["leaf"] != NONE)
+
+    def children(self, node: int) -> Array:
+        arrays = self.storage.arrays
+        record = arrays.nodes[node]
+        first = record["first_block"]
+        if first == record["last_block"]:
+            return arrays.children[first, : record["children"]]  # type: ignore[no-any-return]
+        chain = [first]
+        while chain[-1] != record["last_block"]:
+            chain.append(arrays.blocks[chain[-1]]["next"])
+        return arrays.children[chain, : self._lanes].ravel()[: record["children"]]
+
+    def child_records(self, node: int) -> tuple[Array, Array]:
+        """The node's children, and their `NODE` records."""
+        children = self.children(node)
+        return children, self.storage.arrays.nodes.take(children)
+
+    def child_scores(self, node: int, inputs: Vectors, index: int) -> Array:
+        return search.child_scores(self.storage.arrays, inputs, index, node)
+
+    def path(self, node: int) -> Iterator[int]:
+        """The node and its ancestors, upwards."""
+        while node != NONE:
+            yield node
+            node = self.parent(node)
+
+    def leaves_under(self, node: int) -> Array:
+        nodes = self.storage.arrays.nodes
+        above = self.storage.arrays.leaves[: self.n_leaves].copy()
+        while (climbing := (above != node) & (above != NONE)).any():
+            above[climbing] = nodes["parent"][above[climbing]]
+        return np.flatnonzero(above == node)
+
+    def add_leaf(self, parent: int, *, splittable: bool = False, leaf: int | None = None) -> int:
+        """Add the next leaf. Only one that is `splittable` may be pushed down later."""
+        node = self._claim(parent, self.n_leaves if leaf is None else leaf)
+        if splittable:
+            self._open(node, self.storage.new_block())
+        nodes = self.storage.arrays.nodes
+        while parent != NONE:
+            record = nodes[parent]
+            record["leaves"] += 1
+            parent = record["parent"]
+        return node
+
+    def add_node(self, parent: int) -> int:
+        """Add an empty subtree."""
+        node = self._claim(parent, NONE)
+        self._open(node, self.storage.new_block())
+        return node
+
+    def push_down(self, node: int) -> int:
+        """Slide a new parent in above the node, and return it. It takes over the node's lane."""
+        block = self._copy_spare(node, negated=1)
+        record = self.storage.arrays.nodes[node]
+        above, own_block, own_lane, leaves = (
+            int(record[name]) for name in ("parent", "block", "lane", "leaves")
+        )
+        parent = self.storage.new_node(above, own_block, own_lane)
+        self._open(parent, block)
+        arrays = self.storage.arrays
+        arrays.nodes[parent]["children"], arrays.nodes[parent]["leaves"] = 1, leaves
+        record = arrays.nodes[node]
+        record["parent"], record["block"], record["lane"] = parent, block, 0
+        arrays.children[block, 0], arrays.blocks[block]["used"] = node, 1
+        if above == NONE:
+            self.state["root"] = parent
+        return parent
+
+    def seal(self, node: int) -> None:
+        """Stop training the temporary classifier of a node that will grow no more."""
+        arrays = self.storage.arrays
+        arrays.blocks[arrays.nodes[node]["last_block"]]["spare"] = 0
+
+    def may_grow(self, node: int) -> bool:
+        arrays = self.storage.arrays
+        last = arrays.nodes[node]["last_block"]
+        return bool(last != NONE and arrays.blocks[last]["spare"])
+
+    def depths(self) -> Array:
+        """The depth of each leaf."""
+        parents = self.storage.arrays.nodes["parent"]
+        above = parents[self.storage.arrays.leaves[: self.n_leaves]]
+        depths = np.zeros(len(above), np.int64)
+        while (climbing := above != NONE).any():
+            depths += climbing
+            above[climbing] = parents[above[climbing]]
+        return depths
+
+    def _open(self, node: int, block: int) -> None:
+        record = self.storage.arrays.nodes[node]
+        record["first_block"] = record["last_block"] = block
+
+    def _claim(self, parent: int, leaf: int) -> int:
+        if not self.may_grow(parent):
+            raise RuntimeError(f"node {parent} has no temporary classifier")
+        block = int(self.storage.arrays.nodes[parent]["last_block"])
+        lane = int(self.storage.arrays.blocks[block]["used"])
+        if lane + 1 == self._lanes:
+            following = self._copy_spare(parent, negated=0)
+            record = self.storage.arrays.blocks[block]
+            record["next"], record["spare"] = following, 0
+            self.storage.arrays.nodes[parent]["last_block"] = following
+        node = self.storage.new_node(parent, block, lane, leaf)
+        self.storage.arrays.blocks[block]["used"] = lane + 1
+        self.storage.arrays.nodes[parent]["children"] += 1
+        return node
+
+    def _copy_spare(self, node: int, negated: int) -> int:
+        """A new block whose every lane starts as the node's temporary classifier."""
+        if not self.may_grow(node):
+            raise RuntimeError(f"node {node} has no temporary classifier")
+        source = int(self.storage.arrays.nodes[node]["last_block"])
+        record = self.storage.arrays.blocks[source]
+        rows, spare = int(record["rows"]), int(record["used"])
+        if rows:
+            ceiling.make_room(self.storage, rows, buckets_for(rows), self.gate.writing.pause)
+        block = self.storage.new_block()
+        if rows:
+            blocks.copy_lane(self.storage.arrays, source, spare, block, negated)
+        return block
