@@ -1,0 +1,1 @@
+"""The HTTP front: it checks a request, logs it as an event or asks a model, and replies."""

@@ -1,0 +1,70 @@
+"""Errors as RFC 9457 problems. None of them repeats the request's content."""
+
+import logging
+from collections.abc import Iterable, Mapping
+from http import HTTPStatus
+from typing import Any
+
+import orjson
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from oplt import ConflictError, InputError, OpltError, UnknownLabelError
+from oplt_service.errors import BehindError, TooLargeError, UnavailableError, UnknownModelError
+
+logger = logging.getLogger("oplt.api")
+MEDIA_TYPE = "application/problem+json"
+_STATUSES: dict[type[OpltError], int] = {
+    UnknownModelError: 404,
+    UnknownLabelError: 404,
+    ConflictError: 409,
+    TooLargeError: 413,
+    BehindError: 429,
+    UnavailableError: 503,
+}
+
+
+def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+    title = HTTPStatus(status).phrase
+    body = {"type": "about:blank", "title": title, "status": status, "detail": detail}
+    retry = {"Retry-After": "1"} if status in (429, 503) else {}
+    return Response(orjson.dumps(body), status, {**retry, **(headers or {})}, MEDIA_TYPE)
+
+
+def status_of(error: OpltError) -> int:
+    return next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 422)
+
+
+def first_fault(errors: Iterable[Mapping[str, Any]]) -> InputError:
+    """Pydantic's first error, without the input that it would quote."""
+    error = next(iter(errors))
+    steps = (
+        f"[{step}]" if isinstance(step, int) else "." + step[:40].encode(errors="replace").decode()
+        for step in error["loc"]
+    )
+    rule = error["msg"].replace("Input should", "must").replace("Field required", "is missing")
+    if error["type"] == "extra_forbidden":
+        rule = "is not a field of this request; /docs lists them"
+    elif error["type"] == "model_type":
+        rule = "must be an object"
+    return InputError("".join(steps).removeprefix(".") or "body", rule)
+
+
+def handle_errors(app: FastAPI) -> None:
+    for kind in (OpltError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
+        app.add_exception_handler(kind, _as_problem)
+
+
+async def _as_problem(request: Request, error: Exception) -> Response:
+    match error:
+        case OpltError():
+            return problem(status_of(error), str(error))
+        case RequestValidationError():
+            return problem(422, str(first_fault(error.errors())))
+        case HTTPException():
+            return problem(error.status_code, str(error.detail), error.headers)
+        case ClientDisconnect():
+            return problem(400, "The request ended before its body did.")
+    return problem(500, "The service failed on this request. Its log has the cause.")

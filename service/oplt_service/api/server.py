@@ -1,0 +1,76 @@
+"""Runs one replica behind HTTP until it is told to stop."""
+
+import gc
+import logging
+import signal
+import socket
+import sys
+
+import uvicorn
+
+import oplt
+from oplt_service.api.access import Keys
+from oplt_service.api.app import create_app
+from oplt_service.config import Config
+from oplt_service.errors import SetupError
+from oplt_service.replica import Replica
+
+logger = logging.getLogger("oplt.server")
+# A request gives up the GIL several times, and each time waits this long for a busy learner.
+_SWITCH_SECONDS = 50e-6
+_DRAIN_SECONDS = 20
+# Longer than a proxy's own, so that it never sends a request down a connection that is closing.
+_KEEP_ALIVE_SECONDS = 75
+
+
+def run(config: Config) -> None:
+    """Returns after SIGTERM or Ctrl-C, once open requests are answered and the state is saved."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("oplt").setLevel(logging.INFO)
+    # Uvicorn sends the signal again when it has drained, which would kill the process.
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop, lambda *_: sys.exit(0))
+    keys = Keys(config)
+    replica = Replica(config)
+    try:
+        with _bind(config) as listener:
+            oplt.warm_up(lambda: logger.info("Compiling the kernels, once, for about a minute."))
+            replica.start()
+            server = uvicorn.Server(
+                uvicorn.Config(
+                    create_app(replica, keys),
+                    log_config=None,
+                    access_log=False,
+                    proxy_headers=False,
+                    server_header=False,
+                    ws="none",
+                    timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+                    timeout_graceful_shutdown=_DRAIN_SECONDS,
+                )
+            )
+            gc.freeze()  # The collector would otherwise walk every imported module, mid-request.
+            sys.setswitchinterval(_SWITCH_SECONDS)
+            host = f"[{config.host}]" if ":" in config.host else config.host
+            url = f"http://{host}:{listener.getsockname()[1]}"
+            listener.listen()
+            log = f"the {replica.log.kind} log at {replica.log.address}"
+            logger.info(
+                "Serving %s from %s, with snapshots in %s.", url, log, replica.store.address
+            )
+            server.run([listener])
+    finally:
+        replica.close()
+
+
+def _bind(config: Config) -> socket.socket:
+    """Take the port before the slow part of starting, so that a clash is told at once."""
+    family = socket.AF_INET6 if ":" in config.host else socket.AF_INET
+    listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+    try:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind((config.host, config.port))
+    except OSError as error:
+        listener.close()
+        place = f"{config.host} port {config.port}"
+        raise SetupError(f"Cannot listen on {place}: {error.strerror}.") from None
+    return listener

@@ -1,0 +1,139 @@
+"""The bridge from a route to the replica: find a model, wait for a position, log an event.
+
+Nothing here blocks the event loop.
+"""
+
+import asyncio
+from collections.abc import Callable
+from typing import Annotated, NamedTuple, ParamSpec, TypeVar
+
+from fastapi import Path, Request
+
+from oplt import ConflictError
+from oplt_service.errors import UnavailableError, UnknownModelError
+from oplt_service.events import NAME_PATTERN, Event, Position, check_model_name
+from oplt_service.replica import Follower, Outcome, Replica
+
+P = ParamSpec("P")
+T = TypeVar("T")
+DEFAULT_TIMEOUT = 30.0
+MAX_TIMEOUT = 300.0
+# A model that is nearly loaded is worth a short wait. After it, another replica should be tried.
+_LOADING_SECONDS = 2.0
+
+ModelName = Annotated[
+    str, Path(json_schema_extra={"pattern": NAME_PATTERN}, examples=["default"], title="Model")
+]
+
+
+class Receipt(NamedTuple):
+    position: Position
+    outcome: Outcome | None
+    """None unless the caller waited, and this replica applied the event in time."""
+
+
+def replica_of(request: Request) -> Replica:
+    replica: Replica = request.app.state.replica
+    return replica
+
+
+async def in_log_thread(
+    request: Request, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs
+) -> T:
+    """Calls to the log have their own threads: while it hangs, predictions keep theirs."""
+    future = request.app.state.log_threads.submit(work, *args, **kwargs)
+    result: T = await asyncio.wrap_future(future)
+    return result
+
+
+async def find_model(request: Request, name: str) -> Follower:
+    """The follower of a model that exists, or 404. Its `model` is for reading only."""
+    replica = replica_of(request)
+    follower = replica.followers.get(name)
+    if follower is not None and follower.exists and follower.ready.is_set():
+        return follower
+    # Another replica may have created it a moment ago.
+    _check_served(replica, name)
+    if follower is not None or name in await _listed(request):
+        follower = await open_stream(request, name)
+        if follower.exists:
+            return follower
+        if follower.fault:
+            raise UnavailableError(follower.fault.detail)
+    raise UnknownModelError(f"There is no model {name}; create it with PUT /v1/models/{name}.")
+
+
+async def open_stream(request: Request, name: str) -> Follower:
+    """The follower of a name, which need not be a model, once it has seen the log as it is."""
+    replica = replica_of(request)
+    _check_served(replica, name)
+    follower = replica.follow(name)
+    deadline = asyncio.get_running_loop().time() + _LOADING_SECONDS
+    while not follower.ready.is_set():
+        if asyncio.get_running_loop().time() > deadline:
+            cause = follower.outage or "Retry, or ask another replica."
+            raise UnavailableError(f"This replica is still loading the model. {cause}")
+        await asyncio.sleep(0.005)
+    if not follower.exists and not follower.fault and not replica.outage:
+        head = await in_log_thread(request, follower.look)
+        await wait_for(follower, head.last, _LOADING_SECONDS)
+    return follower
+
+
+async def wait_for(follower: Follower, position: Position, timeout: float) -> bool:
+    """Whether the model got as far as the position in time."""
+    future = follower.progress.reached(position)
+    if future.done():
+        return True
+    try:
+        await asyncio.wait_for(asyncio.wrap_future(future), timeout)
+    except TimeoutError:
+        return False
+    return True
+
+
+async def catch_up(follower: Follower, after: str | None, timeout: float) -> None:
+    """Honour a request's `after`."""
+    if after is not None and not await wait_for(follower, Position.parse(after, "after"), timeout):
+        cause = follower.fault.detail if follower.fault else "Retry, or raise timeout."
+        raise UnavailableError(f"after: this replica has only reached {follower.position}. {cause}")
+
+
+async def submit(
+    request: Request,
+    follower: Follower,
+    event: Event,
+    *,
+    wait: float | None = None,
+    key: bytes | None = None,
+) -> Receipt:
+    """Log an event. With `wait`, also give this replica that many seconds to apply it."""
+    replica = replica_of(request)
+    if wait is None or follower.fault:
+        return Receipt(await in_log_thread(request, replica.append, follower, event, key), None)
+    with follower.progress.ticket() as ticket:
+        position = await in_log_thread(request, replica.append, follower, event, key, ticket)
+        await wait_for(follower, position, wait)
+        return Receipt(position, follower.progress.outcome(ticket))
+
+
+async def change(request: Request, follower: Follower, event: Event, timeout: float) -> Receipt:
+    """Log an event that may be refused, wait for it, and raise the refusal if there is one."""
+    if follower.fault:
+        raise ConflictError("", f"The model has stopped learning. {follower.fault.detail}")
+    receipt = await submit(request, follower, event, wait=timeout)
+    if receipt.outcome and receipt.outcome.error:
+        raise receipt.outcome.error
+    return receipt
+
+
+def _check_served(replica: Replica, name: str) -> None:
+    if not replica.serves(check_model_name(name)):
+        raise UnknownModelError(f"This replica was not told to serve the model {name}.")
+
+
+async def _listed(request: Request) -> set[str]:
+    replica = replica_of(request)
+    if replica.outage:
+        raise UnavailableError(replica.outage)
+    return await in_log_thread(request, replica.log.names)

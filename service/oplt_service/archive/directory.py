@@ -1,0 +1,95 @@
+"""A store in a directory, which several replicas may share."""
+
+import fcntl
+import os
+import secrets
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from oplt_service.archive.store import DamagedError, Store
+from oplt_service.errors import UnavailableError
+
+
+class DirectoryStore(Store):
+    def __init__(self, root: Path) -> None:
+        self.address = str(root)
+        self._root = root
+        self._drafts = root / "tmp"
+
+    def list(self, folder: str) -> list[str]:
+        with self._available():
+            try:
+                return sorted(os.listdir(self._root / folder))
+            except FileNotFoundError:
+                return []
+
+    def delete(self, key: str) -> None:
+        with self._available():
+            (self._root / key).unlink(missing_ok=True)
+
+    def scratch(self) -> BinaryIO:
+        with self._available():
+            return tempfile.TemporaryFile(dir=self._root)
+
+    @contextmanager
+    def _create(self, key: str) -> Iterator[BinaryIO]:
+        path, draft = self._root / key, self._drafts / secrets.token_hex(16)
+        with self._available():
+            _make_folder(self._drafts)
+            self._sweep()
+            try:
+                with draft.open("x+b") as file:
+                    fcntl.flock(file, fcntl.LOCK_EX)
+                    yield file
+                    file.flush()
+                    os.fsync(file.fileno())
+                    _make_folder(path.parent)
+                    draft.replace(path)
+                _sync(path.parent)
+            finally:
+                draft.unlink(missing_ok=True)
+
+    @contextmanager
+    def _open(self, key: str) -> Iterator[BinaryIO]:
+        with self._available():
+            try:
+                file = (self._root / key).open("rb")
+            except FileNotFoundError:
+                raise DamagedError(f"{key} is missing") from None
+            with file:
+                yield file
+
+    def _sweep(self) -> None:
+        """Remove what killed writers left. A living writer locks its draft as soon as it can."""
+        for draft in self._drafts.iterdir():
+            with suppress(OSError), draft.open("r+b") as file:
+                if draft.stat().st_mtime < time.time() - 10:
+                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    draft.unlink()
+
+    @contextmanager
+    def _available(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            cause = error.strerror or type(error).__name__
+            raise UnavailableError(f"The data directory cannot be used: {cause}.") from None
+
+
+def _make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        _make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        _sync(folder.parent)
+
+
+def _sync(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

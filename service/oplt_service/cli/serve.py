@@ -1,0 +1,53 @@
+"""`oplt serve`: run one replica of the service."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def _flag(name: str, help: str) -> Any:
+    """Left out, a flag is None, and the setting comes from its variable or its default."""
+    variable = "OPLT_" + name[2:].upper().replace("-", "_")
+    return typer.Option(name, help=f"{help} Also {variable}.", show_default=False)
+
+
+def serve(
+    host: Annotated[str | None, _flag("--host", "The address. Default: 127.0.0.1.")] = None,
+    port: Annotated[int | None, _flag("--port", "Default: 8000.")] = None,
+    data_dir: Annotated[
+        Path | None,
+        _flag("--data-dir", "For snapshots, the archive and the embedded log. Default: oplt-data."),
+    ] = None,
+    redis_url: Annotated[
+        str | None, _flag("--redis-url", "Keep the log in Redis, for several replicas to share.")
+    ] = None,
+    store_url: Annotated[
+        str | None, _flag("--store-url", "Keep snapshots and the archive in s3://bucket/prefix.")
+    ] = None,
+    models: Annotated[
+        str | None, _flag("--models", "Serve only these models, with commas between.")
+    ] = None,
+    no_auth: Annotated[
+        bool, _flag("--no-auth", "Allow a public address although no API key is set.")
+    ] = False,
+    adopt: Annotated[
+        bool, _flag("--adopt", "Pair the data directory with this log, as after a restore.")
+    ] = False,
+) -> None:
+    """Serve models over HTTP, and learn from feedback. docs/operations.md has every setting."""
+    from oplt_service.api.server import run
+    from oplt_service.config import Config
+
+    run(
+        Config.load(
+            host=host,
+            port=port,
+            data_dir=data_dir,
+            redis_url=redis_url,
+            store_url=store_url,
+            models=models,
+            no_auth=no_auth or None,
+            adopt=adopt or None,
+        )
+    )

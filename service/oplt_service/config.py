@@ -1,0 +1,96 @@
+"""The service's own settings. Each is also the environment variable OPLT_<NAME>."""
+
+import ipaddress
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, ByteSize, Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from oplt_service.errors import SetupError
+from oplt_service.events import Limits, check_model_name
+
+
+def _split(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+Count = Annotated[int, Field(ge=1, le=2**53)]
+Size = Annotated[ByteSize, Field(ge=1, le=2**53)]
+Seconds = Annotated[float, Field(gt=0, le=10**9)]
+Words = Annotated[list[str], NoDecode, BeforeValidator(_split)]
+
+
+class Config(BaseSettings):
+    """docs/operations.md says what each setting does."""
+
+    model_config = SettingsConfigDict(env_prefix="OPLT_", env_ignore_empty=True, frozen=True)
+
+    host: str = "127.0.0.1"
+    port: Annotated[int, Field(ge=0, le=65535)] = 8000
+    data_dir: Path = Path("oplt-data")
+    models: Words = []
+
+    redis_url: SecretStr | None = None
+    redis_prefix: Annotated[str, Field(pattern=r"^[^{}\s]+$")] = "oplt"
+    redis_timeout: Seconds = 2
+    redis_wait_replicas: Annotated[int, Field(ge=0)] = 0
+    startup_timeout: Seconds = 30
+
+    store_url: str | None = None
+    adopt: bool = False
+    snapshot_seconds: Seconds = 300
+    snapshot_bytes: Size = ByteSize(128_000_000)
+    lease_seconds: Seconds = 60
+    archive_days: Annotated[float, Field(ge=0, le=10**6)] | None = None
+
+    api_keys: SecretStr | None = None
+    api_keys_file: Path | None = None
+    anonymous_scope: Literal["read", "write", "admin"] | None = None
+    no_auth: bool = False
+    allowed_origins: Words = []
+
+    max_lag: Count = 10_000
+    max_lag_bytes: Size = ByteSize(128_000_000)
+    max_models: Count = 100
+    max_k: Count = 10_000
+    max_file_size: Size = ByteSize(8_000_000_000)
+    max_body_size: Size = ByteSize(Limits.max_body_size)
+    max_batch_size: Count = Limits.max_batch_size
+    max_text_length: Count = Limits.max_text_length
+    max_example_features: Count = Limits.max_example_features
+    max_example_labels: Count = Limits.max_example_labels
+    max_label_length: Count = Limits.max_label_length
+    duplicate_window: Count = Limits.duplicate_window
+
+    @field_validator("models")
+    @classmethod
+    def _are_names(cls, names: list[str]) -> list[str]:
+        return [check_model_name(name) for name in names]
+
+    @classmethod
+    def load(cls, **flags: Any) -> "Config":
+        """Read the environment, under the flags that were given. Errors show no value."""
+        try:
+            return cls(**{name: value for name, value in flags.items() if value is not None})
+        except ValidationError as error:
+            faults = (f"OPLT_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
+            raise SetupError("; ".join(faults)) from None
+
+    @property
+    def limits(self) -> dict[str, int]:
+        """The limits that a new model gets."""
+        return {limit.name: int(getattr(self, limit.name)) for limit in fields(Limits)}
+
+    @property
+    def chosen_limits(self) -> dict[str, int]:
+        """The limits that the operator set, which existing models get too."""
+        return {name: n for name, n in self.limits.items() if name in self.model_fields_set}
+
+    @property
+    def on_loopback(self) -> bool:
+        try:
+            return ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host == "localhost"

@@ -1,0 +1,23 @@
+"""What the service can refuse, beyond the library's errors. Each maps to one HTTP status."""
+
+from oplt import InputError, OpltError
+
+
+class TooLargeError(InputError):
+    """An input is past one of the size limits, which the message names."""
+
+
+class UnknownModelError(OpltError):
+    """No model of this name exists, or this replica was told not to serve it."""
+
+
+class BehindError(OpltError):
+    """The learner is too far behind the log to take more feedback."""
+
+
+class UnavailableError(OpltError):
+    """The log, the store or a model cannot be used now; a retry may succeed."""
+
+
+class SetupError(OpltError):
+    """The service must not start as it is configured. Retrying will not help."""

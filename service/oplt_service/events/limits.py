@@ -1,0 +1,71 @@
+"""The limits that decide whether an example is learned.
+
+They are logged with each model, because every replica must skip the same events.
+"""
+
+from dataclasses import dataclass
+
+from oplt import Example, InputError
+from oplt_service.errors import TooLargeError
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_body_size: int = 32_000_000
+    max_batch_size: int = 10_000
+    max_text_length: int = 2_000_000
+    max_example_features: int = 100_000
+    max_example_labels: int = 10_000
+    max_label_length: int = 1_000
+    duplicate_window: int = 1_000_000
+
+    def check_size(self, field: str, size: int) -> None:
+        if size > self.max_body_size:
+            raise too_large(field, "bytes", "max_body_size", self.max_body_size)
+
+    def check_batch(self, field: str, size: int) -> None:
+        if size > self.max_batch_size:
+            raise too_large(field, "items", "max_batch_size", self.max_batch_size)
+
+    def check_label(self, field: str, label: str) -> None:
+        if len(label) > self.max_label_length:
+            rule = f"is longer than {self.max_label_length} characters (max_label_length)"
+            raise InputError(field, f"{rule}; shorten it, or raise the limit")
+
+    def check_example(self, example: Example) -> None:
+        """
+        >>> Limits(max_label_length=3).check_example(Example("rye", labels=("bread",)))
+        Traceback (most recent call last):
+        oplt.errors.InputError: labels[0]: is longer than 3 characters (max_label_length); \
+shorten it, or raise the limit
+        """
+        if text_length(example) > self.max_text_length:
+            raise too_large("text", "characters", "max_text_length", self.max_text_length)
+        most = self.max_example_features
+        if example.features and len(example.features) > most:
+            raise too_large("features", "entries", "max_example_features", most)
+        if isinstance(example.text, dict) and len(example.text) > most:
+            raise too_large("text", "fields", "max_example_features", most)
+        if len(example.labels) + len(example.rejected) > self.max_example_labels:
+            raise too_large("labels", "entries", "max_example_labels", self.max_example_labels)
+        for label in (*example.labels, *example.rejected, example.id, example.source):
+            if label and len(label) > self.max_label_length:
+                self.check_label(_field_of(example, label), label)
+
+
+def text_length(example: Example) -> int:
+    text = example.text
+    return sum(map(len, text.values())) if isinstance(text, dict) else len(text or "")
+
+
+def too_large(field: str, unit: str, limit: str, value: int) -> TooLargeError:
+    rule = f"has more than {value} {unit} ({limit}); send less at a time, or raise the limit"
+    return TooLargeError(field, rule)
+
+
+def _field_of(example: Example, label: str) -> str:
+    if label in example.labels:
+        return f"labels[{example.labels.index(label)}]"
+    if label in example.rejected:
+        return f"rejected[{example.rejected.index(label)}]"
+    return "id" if label == example.id else "source"

@@ -1,0 +1,110 @@
+"""What a replica needs of a log. Any method may raise `UnavailableError`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from oplt_service.errors import UnavailableError
+from oplt_service.events import START, Cursor, Entry, Position
+
+
+class Head(NamedTuple):
+    """A stream's extent. The default is a stream that does not exist."""
+
+    added: int = 0
+    """How many entries it has ever taken."""
+    length: int = 0
+    first: Position | None = None
+    last: Position = START.position
+    deleted: Position = START.position
+    """The latest entry that was removed other than by trimming."""
+
+    @property
+    def removed(self) -> int:
+        return self.added - self.length
+
+
+class Page(NamedTuple):
+    """The entries after a position, with the stream as it was at that same instant."""
+
+    head: Head
+    anchor: str | None
+    """The digest of the entry at the position, if there is one."""
+    entries: list[Entry]
+
+    def follows(self, cursor: Cursor) -> bool:
+        """Whether these are exactly the next entries for a reader at `cursor`.
+
+        A plain read is silent about a stream that was trimmed, flushed or forked.
+        """
+        head = self.head
+        if self.anchor is not None:
+            return self.anchor == cursor.digest and head.deleted <= cursor.position
+        if head.deleted == cursor.position != START.position:
+            return True
+        all_later = head.first is None or head.first > cursor.position
+        return all_later and head.removed == cursor.ordinal and head.last >= cursor.position
+
+
+class Log(ABC):
+    kind: str
+    address: str
+    """Where the log is, without any secret."""
+
+    @abstractmethod
+    def append(self, name: str, fields: Mapping[bytes, bytes], *, create: bool = False) -> Position:
+        """Add an entry durably. Never retried here: the caller's key makes a retry safe."""
+
+    @abstractmethod
+    def read(self, name: str, after: Position, count: int = 1000, size: int = 2**20) -> Page:
+        """At most `count` entries, stopping soon after they add up to `size` bytes."""
+
+    @abstractmethod
+    def wait(self, name: str, after: Position, seconds: float) -> None:
+        """Return once there may be an entry after the position, or the time is up."""
+
+    @abstractmethod
+    def trim(self, name: str, keep: Cursor, holder: str) -> bool:
+        """Drop the entries before `keep`, if it is in the stream and `holder` has the lease."""
+
+    @abstractmethod
+    def lease(self, name: str, holder: str, seconds: float) -> bool:
+        """Take or extend the right to snapshot and trim a stream."""
+
+    @abstractmethod
+    def release(self, name: str, holder: str) -> None: ...
+
+    @abstractmethod
+    def names(self) -> set[str]:
+        """The streams that replicas should follow."""
+
+    @abstractmethod
+    def list_name(self, name: str, listed: bool = True) -> None: ...
+
+    @abstractmethod
+    def note(self, key: str, proposal: str | None = None, *, force: bool = False) -> str | None:
+        """A value kept with the log. The proposal is stored if there is none, or by force."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def is_crowded(self) -> bool:
+        """Whether the log is short of room, so that trimming should not wait."""
+        return False
+
+    def risks(self) -> list[str]:
+        """The ways in which this log, as it is set up, can lose what it has acknowledged."""
+        return []
+
+    def head(self, name: str) -> Head:
+        return self.read(name, START.position, count=0).head
+
+    def continues(self, name: str, cursor: Cursor) -> bool:
+        """Whether the log has every entry after the cursor."""
+        return self.read(name, cursor.position, count=0).follows(cursor)
+
+
+def stream_is_gone(name: str) -> UnavailableError:
+    return UnavailableError(
+        f"The stream of model {name} is gone from the log; `oplt recover {name}` starts a new one."
+    )

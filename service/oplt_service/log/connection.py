@@ -1,0 +1,72 @@
+"""A Redis client from a URL: one server or Sentinel, with or without passwords and TLS."""
+
+from typing import Any
+from urllib.parse import urlsplit
+
+from redis import BlockingConnectionPool, Redis, Sentinel
+from redis.backoff import NoBackoff
+from redis.connection import parse_url
+from redis.retry import Retry
+
+from oplt_service.errors import SetupError
+
+# Each model's learner keeps one connection waiting, besides those that requests use.
+_MAX_CONNECTIONS = 10_000
+_FORMS = (
+    "redis://[user:password@]host[:port][/db], rediss://... for TLS, unix://path, or "
+    "redis[s]+sentinel://[user:password@]host:port,host:port/master[/db]"
+)
+
+
+def connect(url: str, timeout: float) -> tuple[Redis, str]:
+    """The client, which connects when first used, and its address without any secret.
+
+    >>> connect("redis+sentinel://:secret@a:26379,b:26379/main/2", 1)[1]
+    'sentinel main/2'
+    """
+    # Replies are parsed in one shape, and a command that may have been run is never sent again.
+    fixed = {"protocol": 2, "decode_responses": False, "retry": Retry(NoBackoff(), 0)}
+    timeouts = {"socket_timeout": timeout, "socket_connect_timeout": timeout}
+    try:
+        if url.partition("://")[0].lower().endswith("+sentinel"):
+            return _through_sentinel(url, timeouts, fixed)
+        options = timeouts | _parse(url) | fixed
+        pool = BlockingConnectionPool(max_connections=_MAX_CONNECTIONS, **options)  # type: ignore[no-untyped-call]
+        pool.connection_class(**pool.connection_kwargs)  # Refuses an unknown option now.
+    except (ValueError, TypeError):
+        raise SetupError(f"The Redis URL is not understood. Its forms are {_FORMS}.") from None
+    place = options.get("path") or f"{options.get('host', 'localhost')}:{options.get('port', 6379)}"
+    return Redis.from_pool(pool), f"{place}/{options.get('db', 0)}"
+
+
+def _through_sentinel(
+    url: str, timeouts: dict[str, Any], fixed: dict[str, Any]
+) -> tuple[Redis, str]:
+    scheme, rest = url.split("://", 1)
+    parts = urlsplit(f"//{rest.replace('[', '%5B').replace(']', '%5D')}")
+    credentials, _, hosts = parts.netloc.rpartition("@")
+    master, _, db = parts.path.strip("/").partition("/")
+    if not master or scheme.lower() not in ("redis+sentinel", "rediss+sentinel"):
+        raise ValueError
+    options = timeouts | _parse(f"redis://{credentials}@/{db}?{parts.query}") | fixed
+    options["ssl"] = scheme.lower().startswith("rediss")
+    for_sentinels = {name: value for name, value in options.items() if name != "db"}
+    for name in ("username", "password"):
+        for_sentinels.pop(f"sentinel_{name}", None)
+        for_sentinels[name] = options.pop(f"sentinel_{name}", None)
+    places = [
+        urlsplit(f"//{host.replace('%5B', '[').replace('%5D', ']')}") for host in hosts.split(",")
+    ]
+    sentinel = Sentinel(
+        [(place.hostname or "localhost", place.port or 26379) for place in places],
+        sentinel_kwargs=for_sentinels,
+    )
+    client = sentinel.master_for(master, max_connections=_MAX_CONNECTIONS, **options)
+    return client, f"sentinel {master}/{options.get('db', 0)}"
+
+
+def _parse(url: str) -> dict[str, Any]:
+    options: dict[str, Any] = parse_url(url)  # type: ignore[no-untyped-call]
+    for name in ("legacy_responses", "max_connections", "retry_on_timeout", "retry_on_error"):
+        options.pop(name, None)
+    return options

@@ -1,0 +1,164 @@
+"""The embedded log of a single process: SQLite in WAL mode, synced at every commit."""
+
+import fcntl
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from oplt_service.errors import SetupError, UnavailableError
+from oplt_service.events import START, Cursor, Entry, Position
+from oplt_service.log.base import Head, Log, Page, stream_is_gone
+
+_VERSION = 1
+_SCHEMA = f"""
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = FULL;
+PRAGMA journal_size_limit = 64000000;
+CREATE TABLE IF NOT EXISTS notes (key TEXT PRIMARY KEY, value TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS names (name TEXT PRIMARY KEY);
+CREATE TABLE IF NOT EXISTS entries (
+    name TEXT NOT NULL, ms INTEGER NOT NULL, seq INTEGER NOT NULL,
+    ordinal INTEGER NOT NULL, parts BLOB NOT NULL, PRIMARY KEY (name, ms, seq)
+);
+PRAGMA user_version = {_VERSION};
+"""
+_ENDS = "SELECT ms, seq, ordinal FROM entries WHERE name = ? ORDER BY ms {0}, seq {0} LIMIT 1"
+
+
+class SqliteLog(Log):
+    """A trim always keeps one entry, so a stream exists exactly when it has a row."""
+
+    kind = "SQLite"
+
+    def __init__(self, directory: Path) -> None:
+        path = directory / "log.sqlite"
+        self.address = path.name
+        self._lock = threading.Lock()
+        self._appended = threading.Condition()
+        self._last: dict[str, Position] = {}
+        self._leases: dict[str, tuple[str, float]] = {}
+        self._claim = (directory / "log.lock").open("ab")
+        try:
+            fcntl.flock(self._claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            self._db = _connect(path)
+        except BlockingIOError:
+            self._claim.close()
+            raise SetupError(
+                f"Another process is serving {directory}. Stop it, give this one its own "
+                "--data-dir, or let both share a log with --redis-url."
+            ) from None
+        except sqlite3.Error as error:
+            self._claim.close()
+            raise SetupError(f"Cannot open the log {path}: {error}.") from None
+
+    def append(self, name: str, fields: Mapping[bytes, bytes], *, create: bool = False) -> Position:
+        packed = Entry.of(START.position, fields).pack()
+        with self._database() as db:
+            last = db.execute(_ENDS.format("DESC"), (name,)).fetchone()
+            if last is None and not create:
+                raise stream_is_gone(name)
+            ms, seq, ordinal = last or (0, 0, 0)
+            position = max(Position(time.time_ns() // 10**6, 0), Position(ms, seq + 1))
+            row = (name, *position, ordinal + 1, packed)
+            db.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?)", row)
+        with self._appended:
+            self._last[name] = max(position, self._last.get(name, position))
+            self._appended.notify_all()
+        return position
+
+    def read(self, name: str, after: Position, count: int = 1000, size: int = 2**20) -> Page:
+        with self._database() as db:
+            first = db.execute(_ENDS.format("ASC"), (name,)).fetchone()
+            if first is None:
+                return Page(Head(), None, [])
+            last = db.execute(_ENDS.format("DESC"), (name,)).fetchone()
+            head = Head(last[2], last[2] - first[2] + 1, Position(*first[:2]), Position(*last[:2]))
+            rows = db.execute(
+                "SELECT ms, seq, parts FROM entries WHERE name = ? AND (ms, seq) > (?, ?) "
+                "ORDER BY ms, seq LIMIT ?",
+                (name, *after, count),
+            )
+            entries = []
+            for ms, seq, packed in rows:
+                entries.append(Entry.unpack(Position(ms, seq), packed))
+                size -= len(packed)
+                if size <= 0:
+                    break
+            rows.close()
+            return Page(head, self._digest_at(name, after), entries)
+
+    def wait(self, name: str, after: Position, seconds: float) -> None:
+        with self._appended:
+            self._appended.wait_for(lambda: self._last.get(name, after) > after, seconds)
+
+    def trim(self, name: str, keep: Cursor, holder: str) -> bool:
+        with self._database() as db:
+            if self._holder(name) != holder or self._digest_at(name, keep.position) != keep.digest:
+                return False
+            query = "DELETE FROM entries WHERE name = ? AND (ms, seq) < (?, ?)"
+            db.execute(query, (name, *keep.position))
+            return True
+
+    def lease(self, name: str, holder: str, seconds: float) -> bool:
+        with self._lock:
+            if self._holder(name) not in (None, holder):
+                return False
+            self._leases[name] = holder, time.monotonic() + seconds
+            return True
+
+    def release(self, name: str, holder: str) -> None:
+        with self._lock:
+            if self._holder(name) == holder:
+                del self._leases[name]
+
+    def names(self) -> set[str]:
+        with self._database() as db:
+            return {name for (name,) in db.execute("SELECT name FROM names")}
+
+    def list_name(self, name: str, listed: bool = True) -> None:
+        add, drop = "INSERT OR IGNORE INTO names VALUES (?)", "DELETE FROM names WHERE name = ?"
+        with self._database() as db:
+            db.execute(add if listed else drop, (name,))
+
+    def note(self, key: str, proposal: str | None = None, *, force: bool = False) -> str | None:
+        with self._database() as db:
+            row = db.execute("SELECT value FROM notes WHERE key = ?", (key,)).fetchone()
+            if proposal is not None and (row is None or force):
+                db.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", (key, proposal))
+                return proposal
+            return None if row is None else str(row[0])
+
+    def close(self) -> None:
+        with self._lock:
+            self._db.close()
+            self._claim.close()
+
+    def _holder(self, name: str) -> str | None:
+        holder, until = self._leases.get(name, (None, 0.0))
+        return holder if until > time.monotonic() else None
+
+    def _digest_at(self, name: str, position: Position) -> str | None:
+        query = "SELECT parts FROM entries WHERE name = ? AND ms = ? AND seq = ?"
+        row = self._db.execute(query, (name, *position)).fetchone()
+        return None if row is None else Entry.unpack(position, row[0]).digest
+
+    @contextmanager
+    def _database(self) -> Iterator[sqlite3.Connection]:
+        with self._lock:
+            try:
+                yield self._db
+            except sqlite3.Error as error:
+                raise UnavailableError(f"The SQLite log cannot be used: {error}.") from None
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+    (version,) = db.execute("PRAGMA user_version").fetchone()
+    if version > _VERSION:
+        db.close()
+        raise sqlite3.DatabaseError("a newer release of oplt wrote it; upgrade this one")
+    db.executescript(_SCHEMA)
+    return db

@@ -1,0 +1,57 @@
+"""What each event other than feedback and a switch does to the state.
+
+A change that the state rules out raises `OpltError` and alters nothing.
+"""
+
+from dataclasses import replace
+
+import oplt
+from oplt import ConflictError, Settings
+from oplt_service.errors import UnknownModelError
+from oplt_service.events import (
+    Clear,
+    Configure,
+    Create,
+    Delete,
+    Event,
+    Limits,
+    Mark,
+    Position,
+    Vocabulary,
+)
+from oplt_service.replica.state import State
+
+NO_MODEL = "The model does not exist; create it with PUT."
+
+
+def apply_change(state: State, event: Event, position: Position) -> None:
+    model = state.model
+    match event:
+        case Mark():
+            pass
+        case Create():
+            settings = Settings.from_dict(event.settings)
+            if model is None:
+                state.limits = Limits(**event.limits)
+                state.start_over(oplt.OPLT(**settings.to_dict()), position)
+            else:
+                check_alike(model.settings, settings)
+        case _ if model is None:
+            raise UnknownModelError(NO_MODEL)
+        case Configure() if model is not None:
+            if event.settings:
+                model.reconfigure(**event.settings)
+            state.limits = replace(state.limits, **event.limits)
+        case Clear() if model is not None:
+            state.start_over(oplt.OPLT(**model.settings.to_dict()), position)
+        case Delete():
+            state.start_over(None, position)
+        case Vocabulary() if model is not None:
+            model.import_vocabulary(event.names, teach=event.teach)
+
+
+def check_alike(present: Settings, wanted: Settings) -> None:
+    theirs = wanted.to_dict()
+    if other := [name for name, value in present.to_dict().items() if theirs[name] != value]:
+        rule = "the model exists with another value; change it with PATCH, or DELETE it first"
+        raise ConflictError(", ".join(other), rule)

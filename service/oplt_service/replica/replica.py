@@ -1,0 +1,205 @@
+"""The models that this process serves, and the way an event gets into their logs."""
+
+import logging
+import secrets
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+
+from oplt import Settings
+from oplt_service.archive import Shelf, shelved_models
+from oplt_service.config import Config
+from oplt_service.errors import BehindError, UnavailableError
+from oplt_service.events import (
+    DEFAULT_MODEL,
+    START,
+    Configure,
+    Create,
+    Event,
+    Feedback,
+    Position,
+    Switch,
+    Vocabulary,
+    encode,
+    is_model_name,
+)
+from oplt_service.replica.follower import Follower
+from oplt_service.replica.keeper import Keeper
+from oplt_service.replica.pairing import keep_paired, open_log_and_store
+
+logger = logging.getLogger("oplt.replica")
+_TICK_SECONDS = 0.25
+
+
+class Replica:
+    """Runs a learner for each model, a thread that watches the log, and one that keeps snapshots.
+
+    Methods that touch the log block, so the API calls them in a thread.
+    """
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.id = secrets.token_hex(8)
+        self.log, self.store, self._identity = open_log_and_store(config)
+        self.outage: str | None = None
+        """Why the log cannot be reached. While it is set, writes fail without trying."""
+        self.is_ready = False
+        # Replaced, never changed, so that readers need no lock.
+        self.followers: dict[str, Follower] = {}
+        self.keepers: dict[str, Keeper] = {}
+        self._wanted_until: dict[str, float] = {}
+        self._configured: dict[str, Position] = {}
+        self._lock = threading.Lock()
+        self._closing = threading.Event()
+        self._threads = [
+            threading.Thread(target=self._repeat, args=(work,), name=name, daemon=True)
+            for name, work in (("watcher", self._watch), ("keeper", self._keep))
+        ]
+
+    def start(self) -> None:
+        for name in {DEFAULT_MODEL, *self.log.names(), *shelved_models(self.store)}:
+            if self.serves(name):
+                self.follow(name)
+        for thread in self._threads:
+            thread.start()
+
+    def close(self) -> None:
+        """Stop, and snapshot what is new so that the next start is quick."""
+        self._closing.set()
+        for thread in self._threads:
+            if thread.is_alive():
+                thread.join()
+        for follower in self.followers.values():
+            follower.close()
+        for name, follower in self.followers.items():
+            follower.join()
+            self.keepers[name].tend(closing=True)
+        self.log.close()
+
+    def serves(self, name: str) -> bool:
+        return is_model_name(name) and (not self.config.models or name in self.config.models)
+
+    def follow(self, name: str) -> Follower:
+        """The follower of a stream, started if need be. The model may not exist yet."""
+        with self._lock:
+            self._wanted_until[name] = time.monotonic() + 60
+            if name not in self.followers:
+                follower = Follower(name, self.log, Shelf(self.store, name))
+                self.keepers = self.keepers | {name: Keeper(follower, self.config, self.id)}
+                self.followers = self.followers | {name: follower}
+                follower.start()
+            return self.followers[name]
+
+    def check_room(self, follower: Follower) -> None:
+        """Refuse at once what `append` would refuse, before any work is spent on it."""
+        if self.outage:
+            raise UnavailableError(self.outage)
+        config, lag = self.config, follower.lag
+        if lag >= config.max_lag:
+            limit = f"{lag} events behind (max_lag is {config.max_lag})"
+        elif follower.progress.unapplied_bytes >= config.max_lag_bytes:
+            limit = f"more than {int(config.max_lag_bytes)} bytes behind (max_lag_bytes)"
+        else:
+            return
+        cause = follower.fault.detail if follower.fault else "Retry after a pause."
+        raise BehindError(f"The learner is {limit}, and nothing was logged. {cause}")
+
+    def append(
+        self, follower: Follower, event: Event, key: bytes | None = None, ticket: bytes = b""
+    ) -> Position:
+        if isinstance(event, Feedback | Vocabulary):
+            self.check_room(follower)
+        elif self.outage:
+            raise UnavailableError(self.outage)
+        fields = encode(event, key) | ({b"ticket": ticket} if ticket else {})
+        creates = isinstance(event, Create | Switch)
+        if creates:
+            self.log.list_name(follower.name)
+        # A stream that this replica has read must not come back empty as if nothing had happened.
+        is_new = creates and follower.state.cursor == START
+        position = self.log.append(follower.name, fields, create=is_new)
+        follower.progress.logged(position, len(fields[b"json"]))
+        if creates:
+            self.log.list_name(follower.name)
+        return position
+
+    def _repeat(self, work: Callable[[], None]) -> None:
+        while not self._closing.is_set():
+            try:
+                work()
+            except Exception:
+                logger.exception("The %s failed, and goes on.", threading.current_thread().name)
+            self._closing.wait(_TICK_SECONDS if self.is_ready else 0.02)
+
+    def _watch(self) -> None:
+        try:
+            listed = self.log.names()
+            if DEFAULT_MODEL not in listed or self.outage:
+                keep_paired(self.log, self._identity)
+        except UnavailableError as error:
+            if self.outage is None:
+                logger.warning("Feedback is refused, and predictions go on. %s", error)
+            self.outage = str(error)
+            return
+        if self.outage:
+            logger.info("The log is back.")
+        self.outage = None
+        for name in listed - self.followers.keys():
+            if self.serves(name):
+                self.follow(name)
+        settled = [self._attend(follower, listed) for follower in self.followers.values()]
+        self.is_ready = self.is_ready or all(settled)
+
+    def _attend(self, follower: Follower, listed: set[str]) -> bool:
+        """Do a model's housekeeping. True if it does not keep this replica from being ready."""
+        name = follower.name
+        if not follower.ready.is_set():
+            return False
+        if follower.fault:
+            return True
+        try:
+            if follower.exists:
+                if follower.lag:
+                    follower.look()  # A learner that is busy or paused does not look itself.
+                elif name not in listed:
+                    self.log.list_name(name)
+                if name not in self._configured:
+                    self._configured[name] = self._configure(follower)
+                return follower.position >= self._configured[name]
+            if name == DEFAULT_MODEL:
+                if not follower.lag:
+                    settings = Settings().to_dict()
+                    self.append(follower, Create(settings=settings, limits=self.config.limits))
+                return False
+        except UnavailableError:
+            return follower.exists  # A full log must not keep predictions from being served.
+        if name not in listed and not follower.lag:
+            self._drop(follower)
+        return True
+
+    def _configure(self, follower: Follower) -> Position:
+        """Once a process, log the limits that the operator set, if the model has others."""
+        present = asdict(follower.limits)
+        changed = {n: v for n, v in self.config.chosen_limits.items() if present[n] != v}
+        return self.append(follower, Configure(limits=changed)) if changed else START.position
+
+    def _drop(self, follower: Follower) -> None:
+        """Let go of a deleted model's thread, unless a request may be about to create it."""
+        with self._lock:
+            if self._wanted_until[follower.name] < time.monotonic():
+                del self._wanted_until[follower.name]
+                self.followers = {n: f for n, f in self.followers.items() if f is not follower}
+                self.keepers = {n: k for n, k in self.keepers.items() if n != follower.name}
+                follower.close()
+
+    def _keep(self) -> None:
+        if self.outage:
+            return
+        try:
+            crowded = self.log.is_crowded()
+        except UnavailableError:
+            return
+        for keeper in self.keepers.values():
+            if not self._closing.is_set():
+                keeper.tend(crowded=crowded)

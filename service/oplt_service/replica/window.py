@@ -1,0 +1,82 @@
+"""The ids and keys of the latest examples, by which a retry is known."""
+
+from bisect import bisect_left
+from typing import BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+# A larger dict merges less often, but for longer.
+_RECENT = 16_384
+_WORD = np.dtype("<u8")
+
+
+class Window:
+    """Maps the 64-bit hash of an identity to the hash of the content it last had.
+
+    New entries go to a dict, which is now and then merged into sorted arrays: 24 bytes an
+    entry, saved as they lie. An entry expires by the count of examples, never by a merge, so
+    answers do not depend on when merges or snapshots happen.
+
+    >>> window = Window()
+    >>> window.put(7, content=42, at=window.advance(size=2))
+    >>> [(window.advance(size=2), window.get(7)) for _ in range(3)]
+    [(2, 42), (3, 42), (4, None)]
+    """
+
+    def __init__(self, examples: int = 0, oldest: int = 0) -> None:
+        self.examples = examples
+        self.oldest = oldest
+        self._recent: dict[int, tuple[int, int]] = {}
+        self._hold(np.empty((3, 0), np.uint64))
+
+    def advance(self, size: int) -> int:
+        """Count one more example and return its number. The `size` before it are remembered."""
+        self.examples += 1
+        if self.examples - size > self.oldest:
+            self.oldest = self.examples - size
+        return self.examples
+
+    def get(self, identity: int) -> int | None:
+        found = self._recent.get(identity)
+        if found is None:
+            index = bisect_left(self._identities, identity)
+            if index == len(self._identities) or self._identities[index] != identity:
+                return None
+            found = self._contents[index], self._numbers[index]
+        return found[0] if found[1] >= self.oldest else None
+
+    def put(self, identity: int, content: int, at: int) -> None:
+        self._recent[identity] = content, at
+        if len(self._recent) >= _RECENT:
+            self._merge()
+
+    def table(self) -> NDArray[np.uint64]:
+        """Three rows: the identities in order, their contents, and their examples' numbers."""
+        self._merge()
+        return self._table.astype(_WORD, copy=False)
+
+    def read_table(self, file: BinaryIO, entries: int) -> None:
+        data = file.read(3 * entries * _WORD.itemsize)
+        self._hold(np.frombuffer(data, _WORD).reshape(3, entries).astype(np.uint64))
+
+    def _merge(self) -> None:
+        old, recent = self._table, self._recent
+        new = np.empty((3, len(recent)), np.uint64)
+        new[0] = np.fromiter(recent, np.uint64, len(recent))
+        for row in (1, 2):
+            new[row] = np.fromiter((v[row - 1] for v in recent.values()), np.uint64, len(recent))
+        new = new[:, np.argsort(new[0])]
+        live = old[2] >= self.oldest
+        places = np.searchsorted(old[0], new[0])
+        inside = places < old.shape[1]
+        live[places[inside][old[0][places[inside]] == new[0][inside]]] = False
+        new = new[:, new[2] >= self.oldest]
+        places = np.searchsorted(old[0][live], new[0])
+        self._hold(np.stack([np.insert(old[row][live], places, new[row]) for row in range(3)]))
+        recent.clear()
+
+    def _hold(self, table: NDArray[np.uint64]) -> None:
+        self._table = table
+        # Indexing a memoryview gives plain integers, several times faster than NumPy does.
+        self._identities, self._contents, self._numbers = (row.data for row in table)

@@ -1,0 +1,29 @@
+"""Servers that tests share. Tests stay independent by each using a model or prefix of its own."""
+
+import secrets
+
+import pytest
+
+from tests.service.processes import RedisServer, Service
+
+
+@pytest.fixture(scope="session")
+def redis_server(tmp_path_factory):
+    with RedisServer(tmp_path_factory.mktemp("redis")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def service(tmp_path_factory):
+    """A running `oplt serve` on the embedded log, with `.url` and the httpx client `.http`."""
+    with Service(tmp_path_factory.mktemp("service"), max_models=10_000) as running:
+        yield running
+
+
+@pytest.fixture
+def model(service):
+    """The name of a new, empty model in the shared service."""
+    name = f"m{secrets.token_hex(6)}"
+    assert service.http.put(f"/v1/models/{name}").status_code == 201
+    yield name
+    service.http.delete(f"/v1/models/{name}")
