@@ -21,6 +21,8 @@ def recognises(head: list[str], options: Options) -> bool:
 
 
 def parse(source: Source, options: Options) -> Iterator[Record]:
+    if options.labelled and source.head and not source.head[0].partition("\t")[2].strip():
+        source.note("the first row has no subjects; if it is a title, remove it")
     return line_by_line(source.lines(), partial(_parse_line, options.labelled))
 
 

@@ -11,7 +11,8 @@ from oplt.formats.source import Source
 
 
 def recognises(head: list[str], options: Options) -> bool:
-    return any(word.startswith(options.label_prefix) for line in head for word in line.split())
+    prefix = options.label_prefix.lower()
+    return any(prefix in line.lower() for line in head)
 
 
 def parse(source: Source, options: Options) -> Iterator[Record]:
@@ -28,8 +29,11 @@ def _parse_line(prefix: str, line: str) -> Example:
     else:
         labels = [word[len(prefix) :] for word in words if word.startswith(prefix)]
         words = [word for word in words if not word.startswith(prefix)]
-        if any(prefix in label for label in labels):
-            raise InputError("", "two labels are joined; put a space between them")
+        # A prefix as short as `#` may well stand inside a word.
+        if len(labels) < marks and len(prefix) > 2:
+            raise InputError("", "a label is joined to what stands before it; put a space there")
+    if not labels and len(prefix) > 2 and prefix.lower() in line.lower():
+        raise InputError("", f"a label's prefix is not written as {prefix}")
     if "" in labels:
         raise InputError("", f"a label is blank; put no space after {prefix}")
     return Example(" ".join(words), None, tuple(dict.fromkeys(labels)))

@@ -10,7 +10,20 @@ from typing import Annotated
 import typer
 
 from oplt import OpltError
-from oplt_service.cli import convert, evaluate, inspect, predict, replay, train
+from oplt_service.cli import (
+    convert,
+    evaluate,
+    export,
+    import_,
+    inspect,
+    operate,
+    predict,
+    replay,
+    send,
+    serve,
+    train,
+    vocabulary,
+)
 from oplt_service.cli.flags import in_flag_terms
 from oplt_service.cli.terminal import say
 
@@ -30,6 +43,10 @@ for command in (
     convert.convert,
 ):
     app.command(rich_help_panel="Work with files")(command)
+for command in (send.send, vocabulary.vocabulary, export.export, import_.import_):
+    app.command(command.__name__.rstrip("_"), rich_help_panel="Work with a service")(command)
+app.command(rich_help_panel="Run a service")(serve.serve)
+app.add_typer(operate.app)
 
 
 def _show_version(wanted: bool) -> None:

@@ -35,10 +35,13 @@ class Curve:
 
     def points(self) -> list[dict[str, float]]:
         """For each stretch, the count of examples at its end and its own figures."""
+        marks = self._marks
+        # A short last stretch would be mostly noise, so it joins the one before.
+        if 2 * (self.overall.examples - marks[-1][0]) < self._stretch:
+            marks = marks[:-1]
         return [
             {"examples": end} | {key: (sums[key] - before[key]) / (end - start) for key in _DRAWN}
-            for (start, before), (end, sums) in pairwise([*self._marks, self._mark()])
-            if end > start
+            for (start, before), (end, sums) in pairwise([*marks, self._mark()])
         ]
 
     def rows(self) -> list[list[str]]:
@@ -64,7 +67,7 @@ class Curve:
         axes.xaxis.set_major_formatter("{x:,.0f}")
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.3)
-        axes.legend(frameon=False)
+        axes.legend(frameon=False, loc="lower right", ncols=3)
         figure.savefig(path)
 
     def _mark(self) -> tuple[int, dict[str, float]]:

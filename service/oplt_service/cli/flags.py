@@ -20,12 +20,9 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for a script t
 Language = Annotated[
     str | None, typer.Option(help="Which label_xx column of a vocabulary gives the names.")
 ]
-Url = Annotated[str, typer.Option(envvar="OPLT_URL", help="The service's address.")]
-ModelName = Annotated[str, typer.Option(envvar="OPLT_MODEL", help="The model's name there.")]
-Key = Annotated[str | None, typer.Option(envvar="OPLT_KEY", help="The key, if it asks for one.")]
-DEFAULT_URL = "http://127.0.0.1:8000"
 
 _Command = Callable[..., None]
+_KEYWORD = inspect.Parameter.KEYWORD_ONLY
 _READING = [field for field in dataclasses.fields(Options) if "help" in field.metadata]
 
 
@@ -48,10 +45,36 @@ def with_setting_flags(command: _Command) -> _Command:
     return _gathered(command, "settings", flags, checked)
 
 
+def with_client(command: _Command) -> _Command:
+    """Give a command the flags that reach a service. It gets a `client`, closed afterwards."""
+
+    def flag(name: str, kind: Any, default: object, help: str, **rules: Any) -> inspect.Parameter:
+        variable = f"OPLT_{name.upper()}"
+        option = typer.Option(envvar=variable, help=help, rich_help_panel="The service", **rules)
+        return inspect.Parameter(
+            name, _KEYWORD, default=default, annotation=Annotated[kind, option]
+        )
+
+    @functools.wraps(command)
+    def connected(client: dict[str, Any], **arguments: Any) -> None:
+        from oplt_service.client import Client
+
+        with Client(**client) as opened:
+            command(client=opened, **arguments)
+
+    flags = [
+        flag("url", str, "http://127.0.0.1:8000", "Its address."),
+        flag("model", str, "default", "The model's name there."),
+        flag("key", str | None, None, "The key, if it asks for one."),
+        flag("patience", float, 300, "Seconds to retry for while it is busy or away.", min=0),
+    ]
+    return _gathered(connected, "client", flags, dict)
+
+
 def in_flag_terms(error: OpltError) -> str:
     """An error's message, naming the flag where the library names a setting or an option."""
     names = {field.name for field in (*dataclasses.fields(Settings), *_READING)}
-    if isinstance(error, InputError) and error.field in names:
+    if isinstance(error, InputError) and error.field in {*names, "url", "model", "key"}:
         return f"{_flag_name(error.field)}: {error.rule}"
     return str(error)
 
@@ -104,10 +127,7 @@ def _flag(
         help += f" Default: {field.default}."
     option = typer.Option(name, help=help, show_default=False, rich_help_panel=panel)
     return inspect.Parameter(
-        field.name,
-        inspect.Parameter.KEYWORD_ONLY,
-        default=None,
-        annotation=Annotated[kind | None, option],
+        field.name, _KEYWORD, default=None, annotation=Annotated[kind | None, option]
     )
 
 

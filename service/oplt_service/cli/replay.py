@@ -41,10 +41,10 @@ def replay(
 
     model, curve = new_model(settings), Curve()
     for batch in inputs.batches("Replaying", size=64):
-        for example, line in zip(batch.examples, batch.lines, strict=True):
+        for index, example in enumerate(batch.examples):
             ranked = [str(label) for label, _ in model.rank_one(example, k=5)]
             if refused := model.learn_examples([example]).refused:
-                batch.reader.skip(line, str(refused[0]))
+                batch.refuse(index, refused[0])
             elif not example.partial:
                 curve.update(example.labels, ranked)
     if output:

@@ -1,12 +1,15 @@
 """`oplt train`: a model file from files of examples."""
 
+import operator
+import random
 import time
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from oplt import InputError
+from oplt import Example, InputError
 from oplt.formats import Options, read_vocabulary
 from oplt_service.cli.flags import AsJson, Files, Language, with_reading_flags, with_setting_flags
 from oplt_service.cli.inputs import Inputs, can_be_read_again
@@ -24,6 +27,9 @@ def train(
     *,
     output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
     epochs: Annotated[int, typer.Option(min=1, help="How many passes to make.")] = 1,
+    shuffle: Annotated[
+        bool, typer.Option("--shuffle", help="Learn in a random order, with the files in memory.")
+    ] = False,
     resume: Annotated[
         bool, typer.Option("--resume", help="Go on from the model that is in the output file.")
     ] = False,
@@ -55,12 +61,20 @@ def train(
     started = time.perf_counter()
     if names:
         model.import_vocabulary(names, teach=teach_names)
-    learned = _learn(model, inputs, "Learning", again=False)
-    if not model.n_labels:
-        raise InputError("", "no example had a label; `oplt convert FILE` shows what is read")
+    rng = random.Random(model.settings.seed) if shuffle else None
+    survey = _Survey()
+    for batch in inputs.shuffled("Learning", rng) if rng else inputs.batches("Learning"):
+        survey.update(batch.examples)
+        for index, error in model.learn_examples(batch.examples).refused.items():
+            batch.refuse(index, error)
+            survey.refused += 1
+    survey.report(model)
     for epoch in range(2, epochs + 1):
         # The first pass has already said all there is to say of the files.
-        _learn(model, Inputs(files, reading, lambda note: None), f"Pass {epoch} over", again=True)
+        again, verb = Inputs(files, reading, lambda note: None), f"Pass {epoch} over"
+        for batch in again.shuffled(verb, rng) if rng else again.batches(verb):
+            model.learn_examples(batch.examples, again=True)
+    learned = inputs.examples - survey.refused
     seconds = time.perf_counter() - started
     model.save(output)
 
@@ -74,10 +88,29 @@ def train(
         )
 
 
-def _learn(model: "OPLT", inputs: Inputs, verb: str, *, again: bool) -> int:
-    refused = 0
-    for batch in inputs.batches(verb):
-        learned = model.learn_examples(batch.examples, again=again)
-        batch.report_refused(learned)
-        refused += len(learned.refused)
-    return inputs.examples - refused
+class _Survey:
+    """Notices files that can be read, but that make a poor model or none."""
+
+    def __init__(self) -> None:
+        self.refused = 0
+        self._has_input = False
+        self._first_labels: Counter[tuple[str, ...]] = Counter()
+        self._repeats = 0
+
+    def update(self, examples: list[Example]) -> None:
+        self._has_input = self._has_input or any(one.text or one.features for one in examples)
+        firsts = [example.labels[:1] for example in examples]
+        self._first_labels.update(firsts)
+        self._repeats += sum(map(operator.eq, firsts, firsts[1:]))
+
+    def report(self, model: "OPLT") -> None:
+        if not (self._has_input and model.n_labels):
+            missing = "a label" if self._has_input else "text or features"
+            raise InputError(
+                "", f"no example has {missing}; `oplt convert FILE` shows what is read"
+            )
+        total = self._first_labels.total()
+        by_chance = sum(count * count for count in self._first_labels.values()) / total
+        # Neighbours in a stream may well be alike. A third more than by chance is a sorted file.
+        if total >= 100 and self._repeats - by_chance > total / 3:
+            say("The examples seem sorted by label, so the last labels will win. Try --shuffle.")

@@ -6,16 +6,16 @@ from oplt.formats import FormatError
 
 
 def test_fasttext_labels_stand_anywhere_or_nowhere(read):
-    content = "no label\n__label__a Rye\t__label__C++ x__label__y __label__a\n__label__b\n"
+    content = "no label\n__label__a Rye\t__label__C++ __label__a\n__label__b\n"
     assert read(content) == [
         {"text": "no label", "labels": []},
-        {"text": "Rye x__label__y", "labels": ["a", "C++"]},
+        {"text": "Rye", "labels": ["a", "C++"]},
         {"text": "", "labels": ["b"]},
     ]
 
 
 def test_fasttext_with_another_prefix(read):
-    assert read("#a Rye\n", label_prefix="#") == [{"text": "Rye", "labels": ["a"]}]
+    assert read("#a C#\n", label_prefix="#") == [{"text": "C#", "labels": ["a"]}]
 
 
 def test_fasttext_is_not_taken_for_a_table(read):
@@ -60,7 +60,9 @@ def test_a_row_count_that_disagrees_is_reported(read, notes):
     ("good", "bad", "cause"),
     [
         ("__label__a Rye", "__label__ a Rye", "a label is blank"),
-        ("__label__a Rye", "__label__a,__label__b Rye", "two labels are joined"),
+        ("__label__a Rye", "__label__a,__label__b Rye", "a label is joined"),
+        ("__label__a Rye", '"__label__a Rye, day 3"', "a label is joined"),
+        ("__label__a Rye", "__Label__a Rye", "a label's prefix is not written as"),
         ("Rye\t<x:a>", "Rye <x:a>", "has no tab"),
         ("Rye\t<x:a>", "Rye\tstarter\t<x:a>", "'starter' stands among the subjects"),
         ("Rye\t<x:a>", "Rye\t<>", "a subject is blank"),

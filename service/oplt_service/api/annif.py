@@ -1,0 +1,256 @@
+"""Annif's REST API, so that its clients need only another address. A project is a model."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Sequence
+from datetime import UTC, datetime
+from typing import Annotated, Any
+from urllib.parse import parse_qsl
+
+import orjson
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
+from pydantic import BaseModel, Field, RootModel, ValidationError
+
+from oplt import Example, InputError
+from oplt_service.api.access import WRITE
+from oplt_service.api.bodies import (
+    documents,
+    media_type,
+    parse_as,
+    read_body,
+    read_json_bytes,
+    reply,
+)
+from oplt_service.api.feedback import Key
+from oplt_service.api.models import list_models
+from oplt_service.api.predict import display_name
+from oplt_service.api.problems import first_fault, problem, status_of
+from oplt_service.api.serving import DEFAULT_TIMEOUT, find_model, replica_of, submit
+from oplt_service.errors import UnknownModelError
+from oplt_service.events import Feedback, Limits, Position, is_model_name
+from oplt_service.replica import Follower
+
+_FORM = "application/x-www-form-urlencoded"
+_FORM_FIELDS = 1000
+_METADATA = "metadata_"
+
+
+class _Route(APIRoute):
+    """Annif answers bad input with 400, where our own API says 422."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_as_annif(request: Request) -> Response:
+            try:
+                return await handle(request)
+            except (RequestValidationError, ValidationError) as error:
+                return problem(400, str(first_fault(error.errors())))
+            except InputError as error:
+                if status_of(error) != 422:
+                    raise
+                return problem(400, str(error))
+
+        return handle_as_annif
+
+
+router = APIRouter(prefix="/annif/v1", tags=["annif"], route_class=_Route)
+
+
+class SuggestOptions(BaseModel):
+    limit: int = Field(10, ge=1)
+    threshold: float = Field(0, ge=0, le=1)
+    language: str | None = Field(None, description="Ignored: a label has one name.")
+
+
+class SuggestForm(SuggestOptions):
+    text: str
+
+
+class Document(BaseModel):
+    text: str
+    document_id: str | None = None
+    metadata: dict[str, str] = {}
+
+
+class Documents(BaseModel):
+    documents: list[Document] = Field(max_length=32)
+
+
+class Subject(BaseModel):
+    uri: str
+
+
+class IndexedDocument(Document):
+    subjects: list[Subject]
+
+
+class IndexedDocuments(RootModel[list[IndexedDocument]]):
+    pass
+
+
+async def _find_project(request: Request, project_id: str) -> Follower:
+    if not is_model_name(project_id):
+        raise UnknownModelError("There is no project of this name.")
+    return await find_model(request, project_id)
+
+
+Project = Annotated[Follower, Depends(_find_project)]
+_FORM_BODY = {"required": True, "content": {_FORM: {"schema": SuggestForm.model_json_schema()}}}
+
+
+@router.get("/")
+async def annif_info(request: Request) -> Response:
+    return reply({"title": "Annif REST API, served by oplt", "version": request.app.version})
+
+
+@router.get("/projects")
+async def list_projects(request: Request) -> Response:
+    models = orjson.loads(bytes((await list_models(request)).body))["models"]
+    projects = [_project(m["name"], m["examples"], Position.parse(m["position"])) for m in models]
+    return reply({"projects": projects})
+
+
+@router.get("/projects/{project_id}")
+async def get_project(project: Project) -> Response:
+    return reply(_project(project.name, project.model.n_examples, project.position))
+
+
+@router.post("/projects/{project_id}/suggest", openapi_extra={"requestBody": _FORM_BODY})
+async def suggest(request: Request, project: Project) -> Response:
+    """Subjects for one text. Fields named `metadata_*` are further text."""
+    if media_type(request) not in (_FORM, ""):
+        raise HTTPException(415, f"The body must be a form: send the header Content-Type: {_FORM}.")
+    body, max_k = await read_body(request), replica_of(request).config.max_k
+
+    def answer() -> Response:
+        fields = _parse_form(body)
+        form = SuggestForm.model_validate(fields)
+        metadata = {
+            name.removeprefix(_METADATA): value
+            for name, value in fields.items()
+            if name.startswith(_METADATA)
+        }
+        example = _example(
+            project.limits, Document.model_construct(text=form.text, metadata=metadata)
+        )
+        return reply({"results": _suggest(project, [example], form, max_k)[0]})
+
+    return await asyncio.to_thread(answer)
+
+
+@router.post("/projects/{project_id}/suggest-batch", openapi_extra=documents(Documents))
+async def suggest_batch(
+    request: Request, project: Project, options: Annotated[SuggestOptions, Query()]
+) -> Response:
+    """Subjects for up to 32 texts."""
+    body, max_k = await read_json_bytes(request), replica_of(request).config.max_k
+
+    def answer() -> Response:
+        batch = parse_as(Documents, body).documents
+        found = _suggest(project, _examples(project.limits, "documents", batch), options, max_k)
+        pairs = zip(batch, found, strict=True)
+        return reply(
+            [{"results": results, "document_id": one.document_id} for one, results in pairs]
+        )
+
+    return await asyncio.to_thread(answer)
+
+
+@router.post(
+    "/projects/{project_id}/learn",
+    status_code=204,
+    dependencies=[WRITE],
+    responses={202: {"description": "Logged, but not yet learned by this replica"}},
+    openapi_extra=documents(IndexedDocuments),
+)
+async def learn(request: Request, project: Project, key: Key = None) -> Response:
+    """Log documents with their subjects, and reply once they are learned."""
+    body = await read_json_bytes(request)
+    replica_of(request).check_room(project)
+
+    def as_event() -> Feedback:
+        examples = _examples(project.limits, "", parse_as(IndexedDocuments, body).root)
+        event = Feedback(orjson.dumps([example.to_dict() for example in examples]))
+        project.limits.check_size("body", len(event.json))
+        return event
+
+    event, sent_key = await asyncio.to_thread(as_event), key.encode("latin-1") if key else None
+    outcome = (await submit(request, project, event, wait=DEFAULT_TIMEOUT, key=sent_key)).outcome
+    if outcome is None:
+        # An error here would invite a retry, and the documents are already in the log.
+        return Response(status_code=202)
+    if outcome.skipped:
+        first, counts = (
+            outcome.skipped[0],
+            f"{len(outcome.skipped)} refused, {outcome.learned} learned",
+        )
+        raise InputError(f"[{first.example or 0}]", f"{first.reason} (of the documents, {counts})")
+    return Response(status_code=204)
+
+
+def _project(name: str, examples: int, position: Position) -> dict[str, Any]:
+    # Another producer may choose its own stream ids, which need not be times.
+    is_time = 0 < position.milliseconds < 10**14
+    modified = datetime.fromtimestamp(position.milliseconds / 1000, UTC) if is_time else None
+    return {
+        "project_id": name,
+        "name": name,
+        "language": "mul",  # ISO 639-2 for several: a model is bound to none.
+        "backend": {"backend_id": "oplt"},
+        "is_trained": examples > 0,
+        "modification_time": modified,
+    }
+
+
+def _parse_form(body: bytes) -> dict[str, str]:
+    """The framework's parser would drop an empty text, and stop at 1 MB."""
+    try:
+        text = body.decode()
+        return dict(parse_qsl(text, True, errors="strict", max_num_fields=_FORM_FIELDS))
+    except ValueError:
+        raise InputError(
+            "body", f"must be a form in UTF-8 of at most {_FORM_FIELDS} fields"
+        ) from None
+
+
+def _examples(limits: Limits, field: str, batch: Sequence[Document]) -> list[Example]:
+    limits.check_batch(field or "body", len(batch))
+    examples = []
+    for index, document in enumerate(batch):
+        try:
+            examples.append(_example(limits, document))
+        except InputError as error:
+            raise error.within(f"{field}[{index}]") from None
+    return examples
+
+
+def _example(limits: Limits, document: Document) -> Example:
+    if "text" in document.metadata:
+        raise InputError("metadata", "must not have a field named text")
+    fields = {"text": document.text} if document.text else {}
+    data: dict[str, Any] = {
+        "text": fields | document.metadata if document.metadata else document.text
+    }
+    if isinstance(document, IndexedDocument):
+        data["labels"] = [subject.uri for subject in document.subjects]
+        data["id"] = document.document_id or None
+    example = Example.from_dict(data, labelled=False)
+    limits.check_example(example)
+    return example
+
+
+def _suggest(
+    project: Follower, examples: list[Example], options: SuggestOptions, max_k: int
+) -> list[list[dict[str, Any]]]:
+    if options.limit > max_k and "limit" in options.model_fields_set:
+        raise InputError("limit", f"must be at most {max_k} (max_k)")
+    model, k = project.model, min(options.limit, max_k)
+
+    def result(label: str | int, score: float) -> dict[str, Any]:
+        name = display_name(model, label) or str(label)
+        return {"uri": str(label), "label": name, "notation": None, "score": float(score)}
+
+    rankings = model.rank_many(examples, k, threshold=options.threshold or None)
+    return [[result(*pair) for pair in ranking] for ranking in rankings]

@@ -1,0 +1,51 @@
+"""How far `oplt send` has come with a file, kept on disk while the file is not all sent."""
+
+import hashlib
+import os
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import orjson
+
+from oplt import InputError
+
+_VERSION = 1
+
+
+@dataclass
+class Checkpoint:
+    salt: str = ""
+    """Part of every idempotency key. It is random where the file is meant to be taught again."""
+    sent: int = 0
+    """How many of the file's examples the service has answered for."""
+    digest: str = ""
+    """Of those examples, to notice that the file has changed."""
+    pending: int = 0
+    """How many more were on their way. They must go again as one batch, under the same key."""
+
+    @classmethod
+    def load(cls, path: Path) -> "Checkpoint | None":
+        try:
+            stored = orjson.loads(path.read_bytes())
+            if stored.pop("version") == _VERSION:
+                return cls(**stored)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except (ValueError, KeyError, TypeError, AttributeError):
+            pass
+        raise InputError(str(path), "is not a checkpoint that can be read; give --restart")
+
+    def save(self, path: Path) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_suffix(".draft")
+        with draft.open("wb") as file:
+            file.write(orjson.dumps({"version": _VERSION} | asdict(self)))
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+
+
+def checkpoint_path(url: str, model: str, file: Path) -> Path:
+    folder = Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"))
+    target = os.fsencode(f"{url.rstrip('/')}\0{model}\0{file.resolve()}")
+    return folder / "oplt" / "send" / f"{hashlib.sha256(target).hexdigest()[:32]}.json"

@@ -1,0 +1,49 @@
+"""`oplt vocabulary`: display names for a service's labels."""
+
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from oplt import InputError
+from oplt.formats import read_vocabulary
+from oplt_service.cli.flags import AsJson, Language, with_client
+from oplt_service.cli.inputs import file_or_stream
+from oplt_service.cli.terminal import count_of, progress, say, show, show_json
+
+if TYPE_CHECKING:
+    from oplt_service.client import Client
+
+_BATCH = 5000
+
+
+@with_client
+def vocabulary(
+    file: Annotated[
+        Path, typer.Argument(help="Lines of <uri>, a tab and a name; or CSV with uri and label_xx.")
+    ],
+    *,
+    language: Language = None,
+    encoding: Annotated[str | None, typer.Option(help="The file's encoding.")] = None,
+    teach_names: Annotated[
+        bool, typer.Option("--teach-names", help="Teach each label its name.")
+    ] = False,
+    as_json: AsJson = False,
+    client: "Client",
+) -> None:
+    """Give a running service's labels their names. A label without one is retired."""
+    names = read_vocabulary(file_or_stream(file), language=language, encoding=encoding, on_note=say)
+    entries, sent, position = iter(names.items()), 0, None
+    with progress(f"Sending {file.name}") as move:
+        while batch := dict(islice(entries, _BATCH)):
+            receipt = client.import_vocabulary(batch, teach=teach_names, wait=True)
+            if receipt.skipped:
+                raise InputError(f"after {count_of(sent, 'label')}", receipt.skipped[0].reason)
+            sent, position = sent + len(batch), receipt.position
+            move(sent / len(names), count_of(sent, "label"))
+    retired = sum(name is None for name in names.values())
+    if as_json:
+        show_json({"named": sent - retired, "retired": retired, "position": position})
+    else:
+        show(f"Named {count_of(sent - retired, 'label')}, and retired {retired:,}.")

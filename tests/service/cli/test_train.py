@@ -1,0 +1,65 @@
+from pathlib import Path
+
+from oplt import OPLT
+from oplt.formats import Reader
+
+
+def library_model(*passes, **settings):
+    model = OPLT(**settings)
+    for again in passes:
+        model.learn_examples(list(Reader("kitchen.txt")), again=again)
+    return model
+
+
+def test_the_model_is_the_librarys_with_the_same_settings(oplt):
+    outcome = oplt("train kitchen.txt -o m.oplt --growth root --max-memory 50MB --epochs 2 --json")
+    assert (outcome.json["examples"], outcome.json["labels"]) == (20, 4)
+    expected = library_model(False, True, growth="root", max_memory="50MB")
+    assert OPLT.load("m.oplt").digest() == expected.digest()
+
+
+def test_resuming_equals_training_on_both_files(oplt):
+    oplt("train kitchen.txt -o m.oplt --arity 3")
+    oplt("train - -o m.oplt --resume", stdin=Path("kitchen.txt").read_text())
+    assert OPLT.load("m.oplt").digest() == library_model(False, False, arity=3).digest()
+    assert "--arity" in oplt("train kitchen.txt -o m.oplt --resume --arity 4", code=1).err
+
+
+def test_a_bad_line_stops_training_and_keeps_the_old_model(oplt, trained):
+    before = Path(trained).read_bytes()
+    Path("bad.txt").write_text("__label__a fine\n__label__ blank\n")
+    assert "bad.txt, line 2: a label is blank" in oplt("train bad.txt -o m.oplt", code=1).err
+    assert Path(trained).read_bytes() == before
+    outcome = oplt("train bad.txt -o m.oplt --skip-bad --json")
+    assert (outcome.json["examples"], outcome.json["skipped"]) == (1, 1)
+    assert "skipped 1 bad line" in outcome.err
+
+
+def test_an_example_that_the_model_refuses_is_a_bad_line(oplt):
+    assert "kitchen.txt, line 1: " in oplt("train kitchen.txt -o m --one-label", code=1).err
+    outcome = oplt("train kitchen.txt -o m --one-label --skip-bad --json")
+    assert (outcome.json["examples"], outcome.json["skipped"]) == (16, 4)
+
+
+def test_a_file_with_an_empty_column_makes_no_model(oplt):
+    assert "no example has a label" in oplt("train - -o m", stdin="text,tags\na,\n", code=1).err
+    assert "no example has text" in oplt("train - -o m", stdin="text,tags\n,a\n", code=1).err
+
+
+def test_a_vocabulary_names_retires_and_teaches(oplt):
+    Path("names.tsv").write_text("<bread>\tBread\n<tea>\t\n<jam>\tPlum preserve\n")
+    oplt("train kitchen.txt -o m.oplt --vocabulary names.tsv --teach-names")
+    loaves, plums, leaves = oplt("predict m.oplt", stdin="loaves\nplum\ngreen leaves\n").lines
+    assert (loaves["labels"][0]["label"], loaves["labels"][0]["name"]) == ("bread", "Bread")
+    assert plums["labels"][0]["label"] == "jam"
+    assert "tea" not in [scored["label"] for scored in leaves["labels"]]
+
+
+def test_a_file_sorted_by_label_is_noticed_and_can_be_shuffled(oplt):
+    Path("sorted.txt").write_text("".join(f"__label__{n // 60} word{n % 7}\n" for n in range(120)))
+    assert "Try --shuffle" in oplt("train sorted.txt -o plain.oplt").err
+    for name in ("first", "second"):
+        outcome = oplt(f"train sorted.txt -o {name}.oplt --shuffle --json")
+        assert (outcome.json["examples"], outcome.err) == (120, "")
+    plain, first, second = (OPLT.load(f"{n}.oplt").digest() for n in ("plain", "first", "second"))
+    assert plain != first == second

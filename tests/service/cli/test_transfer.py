@@ -1,0 +1,43 @@
+"""export, import and vocabulary."""
+
+from pathlib import Path
+
+import pytest
+
+from oplt import OPLT
+
+
+@pytest.fixture
+def there(service, model):
+    return f"--url {service.url} --model {model}"
+
+
+def test_a_model_trained_offline_goes_on_learning_and_comes_back(oplt, trained, there):
+    Path("more.txt").write_text("__label__jam Plum preserve\n")
+    oplt(f"import {trained} {there}")
+    assert "1 learned" in oplt(f"send more.txt {there}").out
+    oplt(f"export back.oplt {there}")
+    oplt(f"train more.txt -o {trained} --resume")
+    assert OPLT.load("back.oplt").digest() == OPLT.load(trained).digest()
+
+
+def test_import_replaces_what_was_learned_only_when_told_to(oplt, trained, there):
+    oplt(f"send - {there}", stdin="__label__jam Plum preserve\n")
+    assert "has learned 1 example; give --replace" in oplt(f"import {trained} {there}", code=1).err
+    assert "HTTP 422" in oplt(f"import kitchen.txt --replace {there}", code=1).err
+    assert oplt(f"import {trained} --replace --json {there}").json["examples"] == 20
+
+
+def test_a_failed_export_leaves_the_old_file(oplt, service):
+    before = Path("kitchen.txt").read_text()
+    oplt(f"export kitchen.txt --url {service.url} --model absent", code=1)
+    assert [path.read_text() for path in Path().iterdir()] == [before]
+
+
+def test_a_vocabulary_file_names_and_retires_labels(oplt, there, service, model):
+    oplt(f"send kitchen.txt {there}")
+    Path("names.csv").write_text("uri,label_en,label_de\nbread,Bread,Brot\nrye,,\n")
+    assert "Named 1 label, and retired 1" in oplt(f"vocabulary names.csv --language de {there}").out
+    reply = service.http.post(f"/v1/models/{model}/predict", json={"text": "rye sourdough"})
+    names = {scored["label"]: scored.get("name") for scored in reply.json()["labels"]}
+    assert names == {"bread": "Brot", "cake": None, "tea": None}

@@ -1,0 +1,85 @@
+import subprocess
+import sys
+
+import pytest
+
+from oplt import Example, InputError
+from oplt_service.client import Client, ServiceError
+from tests.service.cli.proxy import faulty_proxy
+
+RYE = {"text": "Rye starter", "labels": ["bread"]}
+
+
+@pytest.fixture
+def client(service, model):
+    with Client(service.url, model) as opened:
+        yield opened
+
+
+def test_it_loads_neither_numba_nor_fastapi():
+    code = "import sys, oplt_service.client; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert "httpx" in loaded
+    assert not loaded & {"numba", "fastapi", "numpy"}
+
+
+def test_feedback_is_seen_by_a_prediction_after_its_position(client):
+    receipt = client.feedback([RYE, Example("Sponge", labels=("cake",))])
+    assert (receipt.accepted, receipt.learned) == (2, None)
+    prediction = client.predict("rye", after=receipt.position, k=1)
+    assert [scored.label for scored in prediction.labels] == ["bread"]
+    assert prediction.position >= receipt.position
+    batch = client.predict_batch(["rye", Example("sponge"), {"text": "rye"}], exclude={"bread"})
+    assert [[scored.label for scored in one.labels] for one in batch] == [["cake"]] * 3
+
+
+def test_waiting_tells_what_became_of_each_example(client):
+    client.configure(max_labels=1)
+    examples = [RYE | {"id": 1}, RYE | {"id": 1}, {"text": "Sponge", "labels": {"cake"}}]
+    receipt = client.feedback(examples, wait=True)
+    assert (receipt.learned, receipt.duplicates) == (1, 1)
+    assert [skipped.example for skipped in receipt.skipped] == [2]
+
+
+def test_a_vocabulary_gives_names(client):
+    client.import_vocabulary({"bread": "Loaves"}, teach=True, wait=True)
+    assert client.predict("loaves").labels[0].name == "Loaves"
+
+
+def test_a_model_is_created_described_and_deleted(service, model):
+    with Client(service.url, f"{model}-2") as client:
+        client.create(growth="root")
+        assert client.info()["settings"]["growth"] == "root"
+        client.delete()
+        with pytest.raises(ServiceError, match=r"no model .*HTTP 404"):
+            client.info()
+
+
+def test_a_refusal_carries_the_services_words(client):
+    with pytest.raises(ServiceError, match="did you mean labels") as refusal:
+        client.feedback({"text": "Rye", "lables": []})
+    assert refusal.value.status == 422
+    with pytest.raises(InputError, match="cannot be sent as JSON"):
+        client.predict("\ud800")
+
+
+def test_a_retry_after_a_lost_reply_teaches_once(service, model):
+    with faulty_proxy(service) as proxy, Client(proxy.url, model) as client:
+        proxy.faults += [503, "lose", 429]
+        assert client.feedback(RYE, wait=True).duplicates == 1
+        assert client.feedback(RYE, wait=True).learned == 1
+        assert client.info()["examples"] == 2
+
+
+def test_it_gives_up_when_told_to_wait_past_its_patience(service, model):
+    with faulty_proxy(service) as proxy, Client(proxy.url, model, patience=100) as client:
+        proxy.faults, proxy.retry_after = [429], 1000
+        with pytest.raises(ServiceError, match="HTTP 429"):
+            client.feedback(RYE)
+        assert len(proxy.bodies) == 1
+
+
+@pytest.mark.parametrize("bad", [{"url": "localhost"}, {"model": "a/b"}, {"key": "é"}])
+def test_a_bad_argument_is_named(service, bad):
+    with pytest.raises(InputError, match=f"^{next(iter(bad))}: must be"):
+        Client(**{"url": service.url} | bad)
