@@ -5,7 +5,7 @@ import requests
 from annif_client import AnnifClient
 
 from oplt_service.client import Client
-from tests.service.processes import Service
+from tests.service.inprocess import serving
 
 BREAD, CAKE = "http://example.org/bread", "http://example.org/cake"
 DOCUMENTS = [
@@ -124,7 +124,7 @@ def test_a_document_that_the_model_refuses_is_not_passed_over_in_silence(post, s
 
 def test_a_client_without_a_key_gets_only_the_anonymous_scope(tmp_path):
     key = "0123456789abcdef"
-    with Service(tmp_path, api_keys=f"write:{key}", anonymous_scope="read") as guarded:
+    with serving(tmp_path, api_keys=f"write:{key}", anonymous_scope="read") as guarded:
         annif = AnnifClient(f"{guarded.url}/annif/v1/")
         with pytest.raises(requests.HTTPError, match="401"):
             annif.learn("default", DOCUMENTS)

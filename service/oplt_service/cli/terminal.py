@@ -43,6 +43,8 @@ def count_of(number: int, noun: str) -> str:
 
 
 def size_of(size: int) -> str:
+    if size < 1e6:
+        return f"{size / 1e3:.0f} kB"
     return f"{size / 1e9:.2f} GB" if size >= 1e9 else f"{size / 1e6:.1f} MB"
 
 
