@@ -6,7 +6,7 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from oplt_service.api import feedback, files, models, operating, predict
+from oplt_service.api import annif, feedback, files, models, operating, predict
 from oplt_service.api.access import Gate, Keys
 from oplt_service.api.problems import MEDIA_TYPE, handle_errors
 from oplt_service.api.schemas import Problem
@@ -40,7 +40,7 @@ def create_app(replica: Replica, keys: Keys) -> FastAPI:
     app.state.replica = replica
     app.state.log_threads = ThreadPoolExecutor(_LOG_THREADS, "log")
     # Routes are tried in order, so the busiest come first.
-    for part in (predict, feedback, models, files, operating):
+    for part in (predict, feedback, models, files, operating, annif):
         app.include_router(part.router)
     handle_errors(app)
     app.add_middleware(Gate, keys=keys, origins=replica.config.allowed_origins)
