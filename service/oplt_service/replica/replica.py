@@ -58,7 +58,7 @@ class Replica:
         ]
 
     def start(self) -> None:
-        for name in {DEFAULT_MODEL, *self.log.names(), *shelved_models(self.store)}:
+        for name in {DEFAULT_MODEL, *shelved_models(self.store)}:
             if self.serves(name):
                 self.follow(name)
         for thread in self._threads:

@@ -1,0 +1,10 @@
+import pytest
+
+from tests.chaos.trial import run_trial
+
+
+@pytest.mark.parametrize(("log", "kills"), [("redis", 10), ("sqlite", 5)])
+def test_every_replica_equals_a_model_that_learned_undisturbed(tmp_path, log, kills):
+    report = run_trial(tmp_path, log, kills, seed=1)
+    assert report["processes killed: replicas"] > 0
+    assert report["examples logged again, and dropped"] > 0

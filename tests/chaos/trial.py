@@ -1,0 +1,147 @@
+"""The fault trial. The seed fixes the examples and the order of kills; timing stays free."""
+
+import json
+import random
+import time
+from collections import Counter
+from contextlib import ExitStack
+
+from oplt import OPLT, Example
+from oplt_service.archive import Shelf
+from oplt_service.archive.directory import DirectoryStore
+from oplt_service.events import START
+from oplt_service.log.redis import RedisLog
+from oplt_service.log.sqlite import SqliteLog
+from tests.chaos.clients import MODEL, Client
+from tests.service.forked import ForkedService
+from tests.service.processes import RedisServer, until
+
+
+def run_trial(directory, log, kills, seed):
+    """Returns what happened, in counts. Raises AssertionError if a promise was broken."""
+    data, report = directory / "data", Counter()
+    settings = {"data_dir": data, "snapshot_seconds": 0.1, "lease_seconds": 0.5}
+    with ExitStack() as running:
+        redis = running.enter_context(RedisServer(directory / "redis")) if log == "redis" else None
+        if redis:
+            settings["redis_url"] = redis.url
+        replicas = [
+            running.enter_context(ForkedService(directory, **settings))
+            for _ in range(2 if redis else 1)
+        ]
+        urls = [replica.url for replica in replicas]
+        ways = ["ids", "key", "stream"] if redis else ["ids", "key"]
+        clients = [Client(way, urls, redis and redis.client, seed) for way in ways]
+        for client in clients:
+            client.start()
+            running.callback(client.finish.set)
+        _kill_at_random(random.Random(seed), kills, replicas, redis, data, report)
+        for client in clients:
+            client.finish.set()
+        until(lambda: not any(client.is_alive() for client in clients))
+        assert not [surprise for client in clients for surprise in client.surprises]
+
+        ends = [_end_of(replica) for replica in replicas]
+        for replica in replicas:
+            assert replica.stop() == 0
+            assert "Traceback" not in replica.output
+            assert "has lost events" not in replica.output
+            assert "is not used" not in replica.output
+            report["snapshots"] += replica.output.count("snapshot at")
+        ends.append(_end_of(replicas[0].start()))
+        assert replicas[0].stop() == 0
+        entries = _whole_log(RedisLog(redis.url) if redis else SqliteLog(data), data, report)
+
+    acknowledged = set().union(*(client.acknowledged for client in clients))
+    model, learned, repeats = _learn_undisturbed(entries)
+    assert learned == acknowledged
+    assert ends == [(len(acknowledged), model.digest())] * len(ends)
+    report["examples acknowledged, and learned once"] = len(acknowledged)
+    report["examples logged again, and dropped"] = repeats
+    report["requests retried"] = sum(client.counts["retries"] for client in clients)
+    return dict(sorted(report.items()))
+
+
+def _kill_at_random(chance, kills, replicas, redis, data, report):
+    choices = [[replica] for replica in replicas]
+    if redis:
+        choices = [*choices, *choices, [redis], [redis], replicas, [redis, *replicas]]
+    moments = {
+        "kills at a random moment": None,
+        "kills as a snapshot or segment is written": data / "tmp",
+        "kills between archiving and trimming, or just after": data / "models/default/events",
+    }
+    for _ in range(kills):
+        victims, moment = chance.choice(choices), chance.choice(list(moments))
+        time.sleep(chance.uniform(0, 0.6))
+        if moments[moment] and not _await_new_file(moments[moment]):
+            moment = "kills at a random moment"
+        for victim in victims:
+            assert victim.process.poll() is None, victim.output
+            victim.process.kill()
+        report[moment] += 1
+        for victim in victims:
+            victim.kill()
+            report["processes killed: " + ("Redis" if victim is redis else "replicas")] += 1
+        time.sleep(chance.uniform(0, 0.2))
+        for victim in victims:
+            victim.launch()
+        # Otherwise the next kill may fall on a process that is still starting.
+        if chance.random() < 0.7:
+            for victim in victims:
+                victim.wait_until_up()
+    for server in filter(None, [redis, *replicas]):
+        server.wait_until_up()
+
+
+def _await_new_file(folder):
+    def files():
+        return set(folder.iterdir()) if folder.is_dir() else set()
+
+    before, deadline = files(), time.monotonic() + 2
+    while time.monotonic() < deadline:
+        if files() - before:
+            return True
+        time.sleep(0.0005)
+    return False
+
+
+def _end_of(replica):
+    def caught_up():
+        info = replica.http.get(MODEL).json()
+        assert info["stopped"] is None, info
+        return info if info["lag"] == 0 and not info["warnings"] else None
+
+    info = until(caught_up)
+    assert info["skipped"] == 0
+    return info["examples"], replica.http.get(f"{MODEL}/digest").json()["digest"]
+
+
+def _whole_log(log, data, report):
+    """Every entry ever logged: the archive's, and then those that are still in the log."""
+    shelf, entries, cursor = Shelf(DirectoryStore(data), "default"), [], START
+    while True:
+        page = log.read("default", cursor.position)
+        some = page.entries if page.follows(cursor) else shelf.entries_after(cursor)
+        if not some:
+            break
+        entries += some
+        cursor = cursor.past(some[-1], len(some))
+    log.close()
+    assert len(entries) == page.head.added, "the archive has a hole"
+    assert page.head.removed > 0, "the log was never trimmed"
+    report["events logged"], report["events trimmed"] = page.head.added, page.head.removed
+    return entries
+
+
+def _learn_undisturbed(entries):
+    """The reference uses the library alone, and its own way to tell a repeat."""
+    examples, repeats = {}, 0
+    for entry in entries:
+        if b"type" not in entry.fields:
+            for example in json.loads(entry.fields[b"json"]):
+                repeats += example["source"] in examples
+                examples.setdefault(example["source"], Example.from_dict(example))
+    model = OPLT()
+    model.learn_examples(list(examples.values()))
+    return model, set(examples), repeats

@@ -1,0 +1,66 @@
+"""`oplt serve` as a process: how it starts, refuses and stops."""
+
+import http.client
+import json
+import signal
+import socket
+
+import pytest
+
+from tests.service.forked import ForkedService
+from tests.service.processes import RedisServer, until
+from tests.service.sites import MODEL, example
+
+
+def refusal(service):
+    with service.http:
+        assert service.launch().process.wait(240) == 1
+    assert "Traceback" not in service.output
+    return service.output
+
+
+def is_closed(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) != 0
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_lets_open_requests_finish_and_exits_with_0(tmp_path, stop):
+    with ForkedService(tmp_path) as service:
+        body = json.dumps(example(1)).encode()
+        open_request = http.client.HTTPConnection("127.0.0.1", service.port)
+        open_request.putrequest("POST", f"{MODEL}/feedback?wait=true")
+        open_request.putheader("Content-Length", len(body))
+        open_request.endheaders(body[:5])
+        assert service.is_up()  # By now the first request has been read as far as it goes.
+        service.process.send_signal(stop)
+        until(lambda: is_closed(service.port))
+        open_request.send(body[5:])
+        reply = json.load(open_request.getresponse())
+        assert (reply["learned"], service.process.wait(60)) == (1, 0)
+        assert service.start().http.get(MODEL).json()["snapshot"] == reply["position"]
+
+
+def test_a_start_that_cannot_work_ends_in_one_message(tmp_path):
+    with ForkedService(tmp_path) as first:
+        assert "Another process is serving" in refusal(ForkedService(tmp_path))
+        assert "already in use" in refusal(ForkedService(tmp_path / "b", port=first.port))
+    assert "--no-auth" in refusal(ForkedService(tmp_path, host="0.0.0.0"))
+    assert "OPLT_MAX_K" in refusal(ForkedService(tmp_path, max_k=0))
+    (tmp_path / "file").touch()
+    assert "Cannot use" in refusal(ForkedService(tmp_path, data_dir=tmp_path / "file"))
+
+
+def test_it_waits_for_redis_and_names_the_settings_that_can_lose_events(tmp_path):
+    redis = RedisServer(tmp_path / "redis", appendonly="no", maxmemory_policy="allkeys-lru")
+    impatient = ForkedService(tmp_path, redis_url=redis.url, startup_timeout=0.01)
+    assert "Redis cannot be reached" in refusal(impatient)
+    service = ForkedService(tmp_path, redis_url=redis.url).launch()
+    try:
+        until(lambda: "Trying for 30 s" in service.output)
+        with redis:
+            service.wait_until_up()
+    finally:
+        service.kill()
+    assert "appendonly no" in service.output
+    assert "maxmemory-policy allkeys-lru" in service.output
