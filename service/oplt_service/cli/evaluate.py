@@ -1,11 +1,10 @@
 """`oplt evaluate`: how well a model ranks the labels of examples that it has not learned."""
 
-import functools
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oplt import Example, InputError, UnknownLabelError
+from oplt import Example, InputError
 from oplt.formats import Options
 from oplt.metrics import RankingMetrics, SetMetrics, inverse_propensity
 from oplt.results import Label
@@ -78,14 +77,20 @@ class _Evaluation:
         self, model: "OPLT", ks: list[int], threshold: float, propensity: tuple[float, float]
     ) -> None:
         self._model, self._k, self._threshold = model, max(ks), threshold
+        _, listed = model.list_labels()
+        # Asking the model about each label would have it search for near matches to unknown ones.
+        self._counts = {str(info.label): info.examples for info in listed}
+        active = [str(info.label) for info in listed if not info.retired]
+        needed = threshold * model.n_examples
+        self._frequent = active[: self._k]
+        self._frequent_set = [label for label in active if self._counts[label] >= needed]
 
-        @functools.lru_cache(maxsize=1 << 16)
         def weight(label: Label) -> float:
-            return inverse_propensity(self._count(label) or 0, model.n_examples, *propensity)
+            count = self._counts.get(str(label), 0)
+            return inverse_propensity(count, model.n_examples, *propensity)
 
         self._ranking, self._baseline_ranking = (RankingMetrics(ks, weight) for _ in range(2))
         self._sets, self._baseline_sets = SetMetrics(), SetMetrics()
-        self._frequent, self._frequent_set = self._most_frequent()
 
     @property
     def examples(self) -> int:
@@ -104,26 +109,8 @@ class _Evaluation:
             self._baseline_sets.update(example.labels, self._frequent_set)
 
     def get(self) -> tuple[dict[str, float], dict[str, float]]:
-        unknown = sum(self._count(label) is None for label in self._sets.true_labels)
-        labels = self._model.n_labels + unknown
+        labels = len(self._counts) + sum(one not in self._counts for one in self._sets.true_labels)
         return (
             self._ranking.get() | self._sets.get(labels),
             self._baseline_ranking.get() | self._baseline_sets.get(labels),
         )
-
-    def _count(self, label: Label) -> int | None:
-        try:
-            return self._model.label_info(label).examples
-        except UnknownLabelError:
-            return None
-
-    def _most_frequent(self) -> tuple[list[str], list[str]]:
-        """The baseline's ranking, and its set."""
-        needed, limit = self._threshold * self._model.n_examples, self._k
-        while True:
-            total, listed = self._model.list_labels(limit=limit)
-            active = [info for info in listed if not info.retired]
-            if limit >= total or (len(active) >= self._k and listed[-1].examples < needed):
-                ranking = [str(info.label) for info in active[: self._k]]
-                return ranking, [str(info.label) for info in active if info.examples >= needed]
-            limit *= 4
