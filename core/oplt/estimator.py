@@ -78,7 +78,7 @@ class OPLT(base.MultiLabelClassifier):
 
     # Learning
 
-    def learn_one(  # type: ignore[override]
+    def learn_one(
         self, x: Input, y: Labelling, *, partial: bool = False, rejected: Labelling = ()
     ) -> None:
         """Learn that the labels in `y` apply and, unless `partial`, that no others do.
@@ -114,13 +114,26 @@ class OPLT(base.MultiLabelClassifier):
         examples are not counted a second time.
         """
         batch = [e.text if e.features is None and type(e.text) is str else e for e in examples]
-        rejected = {index: e.rejected for index, e in enumerate(examples) if e.rejected}
+        rejected: dict[int, Any] = {
+            index: e.rejected for index, e in enumerate(examples) if e.rejected
+        }
         lesson = Lesson([e.labels for e in examples], [e.partial for e in examples], rejected)
         trials: list[Trial] = []
         with self._changing:
             before = len(self._model.labels.forms)
             refused = learning.learn(self._model, batch, lesson, again=again, trials=trials)
             return Learned(refused, trials, len(self._model.labels.forms) - before)
+
+    def plan(self, X: Any, Y: Any = None, *, tree: str = "parabel", **options: Any) -> None:
+        """Give a model that has no labels yet a tree planned from past examples.
+
+        They are `X` and `Y` as for `learn_many`, or an iterable of `Example`. Planning teaches
+        nothing: learn them next. The tree goes on growing as new labels appear.
+        """
+        from oplt import planning
+
+        with self._changing:
+            planning.plan(self._model, X, Y, tree, options)
 
     def check_example(self, example: Example) -> None:
         """Raise the error for which `learn_examples` would now refuse the example."""
@@ -156,12 +169,12 @@ class OPLT(base.MultiLabelClassifier):
         """`rank_one` for each row of a matrix or each input of a list. Threads follow the cores."""
         return Query(self._model, k, threshold, include, exclude, select).rank_many(X, threads)
 
-    def predict_proba_one(self, x: Input, **kwargs: Any) -> dict[Any, dict[bool, float]]:  # type: ignore[override]
+    def predict_proba_one(self, x: Input, **kwargs: Any) -> dict[Any, dict[bool, float]]:
         """River's shape, for the hundred best labels. A label that is left out counts as False."""
         ranking = self.rank_one(x, _RIVER_LABELS)
         return {label: {False: 1 - score, True: score} for label, score in ranking}
 
-    def predict_one(self, x: Input, **kwargs: Any) -> dict[Any, bool]:  # type: ignore[override]
+    def predict_one(self, x: Input, **kwargs: Any) -> dict[Any, bool]:
         """Whether each of those labels is likelier than not; with `one_label`, the likeliest."""
         ranking = self.rank_one(x, _RIVER_LABELS)
         if self.settings.one_label:
@@ -202,7 +215,7 @@ class OPLT(base.MultiLabelClassifier):
             editing.import_vocabulary(self._model, names, teach)
 
     def label_info(self, label: Label) -> LabelInfo:
-        return self._model.labels.info(self._model.labels.number(label))
+        return self._model.labels.info(self._model.labels.number(label, hint=False))
 
     def list_labels(
         self, search: str = "", offset: int = 0, limit: int | None = None

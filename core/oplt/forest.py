@@ -21,7 +21,7 @@ SHORTLIST = 8
 _THREADED_FEATURES = 2000
 # With several trees, each proposes this many labels more than were asked for.
 _EXTRA_CANDIDATES = 3
-_NO_PENALTY = np.zeros(0)
+_NO_PENALTY = np.zeros(0, np.float32)
 # A rejected label's raw score is pushed to this part of what it was, and of 1, in so many steps.
 _REJECTED_COST, _REJECT_STEPS = 0.7, 12
 
@@ -34,9 +34,12 @@ def cores() -> int:
 
 def new_tree(settings: Settings, index: int) -> Tree:
     """Each tree has its own arity, so that even a policy that makes no choices grows it apart."""
-    arity = settings.arity or POLICIES[settings.growth].default_arity
+    policy = POLICIES[settings.growth]
+    arity = settings.arity or policy.default_arity
     arity += -index if 2 * index < arity - 1 else index
-    return Tree(Storage(initial_state(settings, arity, settings.seed + index)))
+    root_arity = arity if settings.arity else (arity + 1) * policy.root_blocks - 1
+    tuned = {"root_arity": root_arity, "balance": policy.balance, "seed": settings.seed + index}
+    return Tree(Storage(initial_state(settings, arity, **tuned)))
 
 
 def no_shortlists(count: int) -> Shortlists:
@@ -99,8 +102,16 @@ class Forest:
         storage, writing, squeeze = tree.storage, tree.gate.writing, False
         while index < stop:
             with writing:
+                arrays = storage.arrays
                 index, reason, rows, buckets = learn.learn(
-                    storage.arrays, inputs, targets, shortlists, index, stop, squeeze
+                    arrays,
+                    search.workspace(arrays),
+                    inputs,
+                    targets,
+                    shortlists,
+                    index,
+                    stop,
+                    squeeze,
                 )
                 squeeze = reason == learn.NO_ROOM
                 if squeeze:
@@ -160,7 +171,7 @@ class Forest:
             placed = leaves < tree.n_leaves
             costs = np.full(len(leaves), np.inf)
             nodes = arrays.leaves[leaves[placed]].astype(np.int64)
-            costs[placed] = search.path_costs(arrays, inputs, index, nodes)
+            costs[placed] = tree.path_costs(nodes, inputs, index)
         return costs
 
     def costs(self, inputs: Vectors, index: int, numbers: list[int]) -> Array:
@@ -190,9 +201,7 @@ class Forest:
             with tree.gate.reading:
                 extra = penalty(tree) if penalty else _NO_PENALTY
                 wanted = k + several * _EXTRA_CANDIDATES
-                found.append(
-                    search.search(tree.storage.arrays, inputs, index, wanted, bound, extra)
-                )
+                found.append(tree.search(inputs, index, wanted, bound, extra))
         if not several:
             return found[0]
         numbers = np.unique(np.concatenate([labels for labels, _ in found]))

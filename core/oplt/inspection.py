@@ -9,7 +9,7 @@ import numpy as np
 from oplt.errors import InputError
 from oplt.example import Example
 from oplt.features import characters, inputs
-from oplt.kernels import blocks, search, words
+from oplt.kernels import blocks, words
 from oplt.kernels.jit import Array
 from oplt.kernels.layout import NONE, Vectors
 from oplt.labels import as_collection
@@ -104,15 +104,15 @@ def _trace(
         nodes = np.array([tree.node_of(leaf) for leaf in leaves if leaf < tree.n_leaves], np.int64)
         if not len(nodes):
             return [], np.zeros(len(keys))
-        best = int(nodes[search.path_costs(arrays, vectors, 0, nodes).argmin()])
+        best = int(nodes[tree.path_costs(nodes, vectors, 0).argmin()])
         path = list(tree.path(best))[::-1]
-        costs = np.diff(search.path_costs(arrays, vectors, 0, np.array(path)), prepend=0)
+        costs = np.diff(tree.path_costs(np.array(path), vectors, 0), prepend=0)
         weights = np.sum([blocks.lane_weights(arrays, step, keys) for step in path], axis=0)
     return [(step, math.exp(-cost)) for step, cost in zip(path, costs, strict=True)], weights
 
 
 def _sources(model: Model, x: str | Example) -> dict[int, str]:
-    """The word, the pair of words or the feature name behind each key. A stem stands for its word."""
+    """The word, pair of words or feature name behind each key. A stem stands for its word."""
     named = {} if isinstance(x, str) else x.features or {}
     sources = {inputs.feature_key(name): name for name in named}
     for text in map(characters.fold, inputs.text_fields(x)):

@@ -32,8 +32,8 @@ def name_bytes(name: Label) -> int:
 
 def as_collection(field: str, labels: Any) -> Collection[Any]:
     """The labels that apply, from a collection of them or from River's `{label: bool}`."""
-    if type(labels) in (list, tuple, set):
-        return labels  # type: ignore[no-any-return]
+    if isinstance(labels, list | tuple | set):
+        return labels
     if isinstance(labels, Mapping):
         return [label for label, applies in labels.items() if applies]
     if isinstance(labels, str | bytes) or not isinstance(labels, Iterable):
@@ -65,10 +65,11 @@ class Labels:
         """The memory that was taken when there were this many leaves."""
         return self.other_bytes + self._bytes[-1 if leaves is None else leaves]
 
-    def number(self, label: object, field: str = "label") -> int:
+    def number(self, label: object, field: str = "label", *, hint: bool = True) -> int:
         number = self.numbers.get(check_name(field, label))
         if number is None:
-            raise UnknownLabelError(field, f"is not a label of this model{self._hint(label)}")
+            near = self._hint(label) if hint else ""
+            raise UnknownLabelError(field, f"is not a label of this model{near}")
         return number
 
     def leaves_of(self, number: int) -> list[int]:

@@ -71,7 +71,7 @@ class Settings:
         None, "η of the node learner. Unset, it follows the learner.", low=1e-4, high=1e2
     )
     search_limit: int = _setting(
-        500, "Nodes that a search opens before it settles.", low=1, high=10**9, live=True
+        300, "Nodes that a search opens before it settles.", low=1, high=10**9, live=True
     )
     sample_every: int = _setting(
         8,

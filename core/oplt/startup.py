@@ -37,7 +37,7 @@ def _exercise() -> None:
     model.reconfigure(max_memory="1MB")
     model.learn_many(
         [" ".join(map(str, range(n, n + 2000))) for n in range(0, 20_000, 2000)],
-        ["ab".split()] * 10,
+        [["a", "b"]] * 10,
     )
     model.save(file := io.BytesIO())
     OPLT.load(io.BytesIO(file.getvalue()))

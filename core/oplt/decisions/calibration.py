@@ -25,7 +25,7 @@ class Calibration:
     @property
     def map(self) -> Array:
         """The map as it is now. It stays whole while learning goes on."""
-        return KNOTS if self.fixed else self.table[MAP]  # type: ignore[no-any-return]
+        return KNOTS if self.fixed else self.table[MAP]
 
     def observe(
         self, shortlists: Shortlists, targets: Targets, known: Array
@@ -42,4 +42,4 @@ class Calibration:
 def cost_bound(mapped: Array, threshold: float | None) -> float:
     """A cost above which no label reaches the threshold, with a little slack for rounding."""
     raw = float(np.interp(threshold, mapped, KNOTS)) if threshold else 0.0
-    return 1e-9 - math.log(raw) if raw > 0 else math.inf
+    return 1e-4 - math.log(raw) if raw > 0 else math.inf

@@ -17,15 +17,26 @@ _SHARE = 1 / 16
 
 # A model stores these, and keeps those that it was made with.
 _DEFAULTS = {
+    # Shorter stems and words join more forms of a word, and more words that are unrelated.
     "stem_length": 4,
-    "prefix_length": 6,
-    "paired_characters": 200,
-    "kind_weights": (1.0, 0.7, 0.7, 0.5),
-    "text_scale": 1.0,
-    "text_bias": 0.3,
-    "number_scale": 1.0,
+    "word_length": 7,
+    # How far into a field stems and pairs are taken. They help, but double the rows.
+    "detailed_characters": 200,
+    "kind_weights": (1.0, 0.7, 1.0, 0.6),
+    # A text keeps its heaviest features: this many, and this share of all. Time and memory follow.
+    "kept_features": 48,
+    "kept_share": 1 / 8,
+    # Most features that are met for the first time are never met again. Less weight leaves more
+    # for the known ones to learn, but a new label is then remembered less by its own words.
+    "unseen_weight": 0.7,
+    "unseen_priority": 0.5,
+    # The lengths of the vectors. A longer one learns in larger steps, which suits rare labels;
+    # numbers are more often dense and noisy than text is.
+    "text_scale": 1.3,
+    "number_scale": 0.85,
+    "text_bias": 0.4,
     "number_bias": 0.3,
-    "q1": 0.3,
+    "length_weight": 0.1,
 }
 
 

@@ -1,4 +1,4 @@
-"""Growth policies: where a tree puts the labels that it has not seen. One file and one line each."""
+"""Growth policies: where a tree puts the labels that it has not seen. Each is one file."""
 
 from oplt.growth.cpet import Cpet
 from oplt.growth.greedy import BestGreedy

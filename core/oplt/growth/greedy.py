@@ -1,8 +1,7 @@
 """Best-greedy growth (Jasinska-Kobus et al., 2021)."""
 
-import math
-
 from oplt.growth.policy import GrowthPolicy
+from oplt.kernels import grow
 from oplt.kernels.layout import NONE, Vectors
 
 
@@ -12,38 +11,21 @@ class BestGreedy(GrowthPolicy):
     An example's new labels stay together there, or in a new sibling once it is full.
     """
 
+    # A wide root saves a level, and with it a classifier that can err, but sees every example.
+    root_blocks = 4
+    # Less gives truer clusters, but a deeper and larger tree.
+    balance = 0.35
     fits_any_shape = True
 
     def place(self, count: int, inputs: Vectors, index: int) -> None:
-        tree = self.tree
-        node = tree.root
-        while branches := self._branches(node):
-            node = self.choose(node, branches, inputs, index)
+        node = self.bottom_node(inputs, index)
         for _ in range(count):
-            if tree.is_full(node):
+            if self.tree.is_full(node):
                 node = self._sibling_of(node)
-            tree.add_leaf(node)
+            self.tree.add_leaf(node)
 
-    def choose(
-        self, node: int, branches: list[tuple[int, int, int]], inputs: Vectors, index: int
-    ) -> int:
-        """One of `branches`, which are each a place among the children, a node and its leaves."""
-        scores = self.tree.child_scores(node, inputs, index).tolist()
-        balance = float(self.tree.state["balance"])
-        appeal = [
-            (1 - balance) * scores[place] - balance * math.log(leaves)
-            for place, _, leaves in branches
-        ]
-        return branches[appeal.index(max(appeal))][1]
-
-    def _branches(self, node: int) -> list[tuple[int, int, int]]:
-        children, records = self.tree.child_records(node)
-        described = zip(children.tolist(), records.tolist(), strict=True)
-        return [
-            (place, child, record[6])
-            for place, (child, record) in enumerate(described)
-            if record[5]
-        ]
+    def bottom_node(self, inputs: Vectors, index: int) -> int:
+        return grow.descend(self.tree.storage.arrays, inputs, index)
 
     def _sibling_of(self, node: int) -> int:
         tree = self.tree

@@ -12,6 +12,10 @@ class GrowthPolicy(ABC):
     """A policy keeps no state: it reads what it needs from the tree, so a saved tree is whole."""
 
     default_arity: ClassVar[int] = DEFAULT_ARITY
+    root_blocks: ClassVar[int] = 1
+    """Unless an arity is set: how many blocks of children the root takes, once they are inner."""
+    balance: ClassVar[float] = 0.5
+    """α: how much an even tree counts against putting a label where its input scores best."""
     fits_any_shape: ClassVar[bool] = False
     """Whether it can go on from a tree that it did not grow."""
 

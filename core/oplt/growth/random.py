@@ -9,9 +9,13 @@ from oplt.kernels.layout import Vectors
 class RandomChild(BestGreedy):
     """As best-greedy, with a seeded random child."""
 
-    def choose(
-        self, node: int, branches: list[tuple[int, int, int]], inputs: Vectors, index: int
-    ) -> int:
-        occasion = b"%d %d" % (self.tree.n_leaves, node)
-        draw = xxh3_64_intdigest(occasion, int(self.tree.state["seed"]))
-        return branches[draw % len(branches)][1]
+    def bottom_node(self, inputs: Vectors, index: int) -> int:
+        tree = self.tree
+        node = tree.root
+        while True:
+            children, records = tree.child_records(node)
+            inner = children[records["children"] > 0]
+            if not len(inner):
+                return node
+            draw = xxh3_64_intdigest(b"%d %d" % (tree.n_leaves, node), int(tree.state["seed"]))
+            node = int(inner[draw % len(inner)])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oplt.kernels.jit import Array, kernel
+from oplt.kernels.jit import Array, i64, kernel
 from oplt.kernels.layout import NONE, TOP_BLOCK, Arrays
 from oplt.kernels.table import BUCKET_WORDS, SLOTS
 
@@ -31,14 +31,14 @@ def rows_add_up(tree: Arrays) -> bool:
     for index in range(state.blocks + 1):
         if index < state.blocks:
             block = tree.blocks[index]
-            start = np.int64(block.start) * BUCKET_WORDS
+            start = i64(block.start) * BUCKET_WORDS
             entries = tree.buckets[start : start + block.size * BUCKET_WORDS]
             if count_keys(entries) != block.rows or block.rows < 0:
                 return False
         else:
             entries = tree.free[: state.free_rows]
         for word in range(len(entries)):
-            row = np.int64(entries[word])
+            row = i64(entries[word])
             if index < state.blocks and (word % BUCKET_WORDS < SLOTS or row == 0):
                 continue
             if not 0 < row < state.rows or seen[row >> 3] >> (row & 7) & 1:
@@ -72,6 +72,8 @@ def is_tree(tree: Arrays) -> bool:
                 below = tree.nodes[child]
                 if below.parent != node or below.block != block or below.lane != lane:
                     return False
+                if (below.leaf == NONE) != held.inner >> lane & 1:
+                    return False
                 order[reached], reached = child, reached + 1
             block, last, children = held.next, block, children + held.used
         if last != record.last_block or children != record.children:
@@ -85,4 +87,4 @@ def is_tree(tree: Arrays) -> bool:
             return False
         if place:
             leaves[tree.nodes[node].parent] += leaves[node]
-    return reached == state.nodes and owned.all()  # type: ignore[return-value]
+    return bool(reached == state.nodes and owned.all())

@@ -3,7 +3,7 @@
 import numpy as np
 
 from oplt.kernels import memory, table
-from oplt.kernels.jit import Array, inline, kernel
+from oplt.kernels.jit import Array, i64, inline, kernel, u64
 from oplt.kernels.lanes import lane, largest_magnitude, where
 from oplt.kernels.layout import Arrays
 from oplt.kernels.rows import (
@@ -20,7 +20,6 @@ from oplt.kernels.table import BUCKET_WORDS, FRESH, SLOTS
 
 # Buckets handled in one call, so that predictions get a turn.
 _WORK = 8_000
-u64 = np.uint64
 
 
 @kernel
@@ -38,7 +37,7 @@ def copy_lane(tree: Arrays, source: int, index: int, target: int, negated: int) 
     state, rows, block = tree.state[0], tree.rows, tree.blocks[target]
     width = state.width
     sign = where((1 << state.lanes) - 1, where(negated, -1, 1), 0)
-    widen(tree, block, np.int64(tree.blocks[source].rows))
+    widen(tree, block, i64(tree.blocks[source].rows))
     left = rows_open(tree, block)
     entries = _table(tree, source)
     for word in range(0, len(entries), BUCKET_WORDS):
@@ -53,7 +52,7 @@ def copy_lane(tree: Arrays, source: int, index: int, target: int, negated: int) 
                 store_floats(rows, new + 4 * width, width, sign * sign * seen)
                 continue
             weight = lane(load_shorts(rows, old, width), index)
-            if abs(weight) * state.unit >= state.least_weight:
+            if weight:
                 new, left = add_row(tree, block, entries[slot]), left - 1
                 add_shorts(rows, new, width, sign * (weight * 256), 0)
                 last = 2 * width - 2
@@ -96,7 +95,7 @@ def evict(tree: Arrays, block: int, least: float) -> None:
         for slot in range(ahead + SLOTS, ahead + BUCKET_WORDS):
             memory.prefetch(tree.rows, entries[slot] * state.row_bytes)
         for slot in range(word + SLOTS, word + BUCKET_WORDS):
-            row = np.int64(entries[slot])
+            row = i64(entries[slot])
             if row and _worth(tree, row) <= least:
                 _move_row(tree.rows, row * state.row_bytes, row * state.row_bytes, state.row_bytes)
                 tree.free[state.free_rows] = row
@@ -105,7 +104,7 @@ def evict(tree: Arrays, block: int, least: float) -> None:
                 record.rows -= 1
     if record.rows < before:
         size = min(record.size, int(record.rows / FRESH) + 1) if record.rows else 0
-        table.refill(entries, tree.buckets, np.int64(record.start), size, 1)
+        table.refill(entries, tree.buckets, i64(record.start), size, 1)
         state.free_buckets += record.size - size
         state.evicted += before - record.rows
         record.start, record.size = record.start if size else 0, size
@@ -138,10 +137,10 @@ def pack_rows(tree: Arrays, bucket: int, top: int) -> int:
     stop: int = min(state.buckets, bucket + _WORK)
     for word in range(bucket * BUCKET_WORDS, stop * BUCKET_WORDS, BUCKET_WORDS):
         for slot in range(word + SLOTS, word + BUCKET_WORDS):
-            row = np.int64(tree.buckets[u64(slot)])
+            row = i64(tree.buckets[u64(slot)])
             if row >= top:
                 state.free_rows -= 1
-                new = np.int64(tree.free[state.free_rows])
+                new = i64(tree.free[state.free_rows])
                 _move_row(tree.rows, row * state.row_bytes, new * state.row_bytes, state.row_bytes)
                 tree.buckets[u64(slot)] = new
     return stop

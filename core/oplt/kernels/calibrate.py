@@ -34,7 +34,7 @@ def _locate(raw: float) -> tuple[int, float]:
 @inline
 def _score(mapped: Array, cost: float) -> float:
     knot, part = _locate(math.exp(-cost))
-    return min(1.0, mapped[knot] + part * (mapped[knot + 1] - mapped[knot]))  # type: ignore[no-any-return]
+    return min(1.0, mapped[knot] + part * (mapped[knot + 1] - mapped[knot]))
 
 
 @kernel

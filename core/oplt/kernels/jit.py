@@ -9,9 +9,17 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Record = Any
+"""An element of a structured array. In a kernel, a reference with the fields as attributes."""
+# Casts. An unsigned index spares Numba the check for a negative one.
+i64: Any = np.int64
+u64: Any = np.uint64
+f32: Any = np.float32
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 _SHARED = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}

@@ -144,5 +144,10 @@ def largest_magnitude(builder: Any, value: Any) -> Any:
 
 
 @instruction(types.int64, types.int64)
+def lowest_bit(builder: Any, bits: Any) -> Any:
+    return builder.cttz(bits, ir.IntType(1)(1))
+
+
+@instruction(types.int64, types.int64)
 def count_bits(builder: Any, bits: Any) -> Any:
     return builder.ctpop(bits)

@@ -37,6 +37,8 @@ BLOCK = np.dtype(
         # The lanes that children have claimed, and 1 if the rest are spares.
         ("used", "<i4"),
         ("spare", "<i4"),
+        # A bit for each lane whose node is no leaf.
+        ("inner", "<i4"),
         # A bit for each lane that the example in hand is positive for; 0 between examples.
         ("positive", "<i4"),
     ]
@@ -55,17 +57,14 @@ STATE = np.dtype(
         ("seed", "<i8"),
         # Tuned, and so stored: a model keeps the values that it was made with.
         ("arity", "<i8"),
+        ("root_arity", "<i8"),
         ("balance", "<f4"),
         ("regularization", "<f4"),
         ("rate", "<f4"),
         ("unit", "<f4"),
-        ("least_weight", "<f4"),
+        ("least_loss", "<f4"),
         ("smoothing", "<f4"),
-        ("p0", "<f4"),
-        ("p1", "<f4"),
-        ("p2", "<f4"),
-        ("p3", "<f4"),
-        ("p4", "<f4"),
+        ("inner_weight", "<f4"),
         # Bytes that rows and tables may take, and the part of it that rows leave to the rest.
         ("budget", "<i8"),
         ("headroom", "<i8"),

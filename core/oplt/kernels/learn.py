@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from oplt.kernels.jit import Array, inline, kernel, step
+from oplt.kernels.jit import Array, i64, inline, kernel, step
 from oplt.kernels.layout import NONE, TOP_BLOCK, Arrays, Shortlists, Targets, Vectors
 from oplt.kernels.learners import lower, update
 from oplt.kernels.rows import buckets_fit, buckets_wanted, rows_allowed
-from oplt.kernels.search import Scratch, best_first, new_scratch
+from oplt.kernels.search import Scratch, best_first, new_scratch, node_at
 from oplt.kernels.table import BUCKET_WORDS
 
 # Why `learn` returned.
@@ -20,6 +20,7 @@ _WORK = 12_000
 @kernel
 def learn(
     tree: Arrays,
+    room: Array,
     inputs: Vectors,
     targets: Targets,
     shortlists: Shortlists,
@@ -33,9 +34,11 @@ def learn(
     even if the ceiling has no room for all of its rows.
     """
     state = tree.state[0]
+    # Each feature is at least a unit of work, so this call ends by then.
+    last = np.searchsorted(inputs.bounds, inputs.bounds[index] + _WORK)
+    scratch = new_scratch(tree, room, inputs.bounds[min(last, stop)] - inputs.bounds[index])
     listed = np.empty(state.blocks, np.int64)
-    scratch = new_scratch(tree, inputs.bounds[stop] - inputs.bounds[index])
-    no_penalty = np.empty(0)
+    no_penalty = np.empty(0, np.float32)
     work = 0
     while index < stop and work < _WORK:
         keys = inputs.keys[inputs.bounds[index] : inputs.bounds[index + 1]]
@@ -103,7 +106,7 @@ def _update_blocks(
     state = tree.state[0]
     for block in listed:
         record = tree.blocks[block]
-        positive = np.int64(record.positive)
+        positive = i64(record.positive)
         record.positive = 0
         active = positive if partial else (1 << (state.lanes if record.spare else record.used)) - 1
         # An empty top block already gives arow the margin that it wants of a positive root.
@@ -118,15 +121,18 @@ def _write_shortlist(
     tree: Arrays, scratch: Scratch, count: int, shortlists: Shortlists, sample: int
 ) -> None:
     labels, costs = shortlists.labels[sample], shortlists.costs[sample]
-    for place in range(len(labels)):
-        label, cost = NONE, np.inf
-        for node in scratch.reached[:count]:
-            if scratch.cost[node] < cost:
-                label, cost = tree.nodes[node].label, scratch.cost[node]
-        labels[place], costs[place] = label, cost
-        for node in scratch.reached[:count]:
-            if tree.nodes[node].label == label:
-                scratch.cost[node] = np.inf
+    labels[:], costs[:] = NONE, np.inf
+    for place in scratch.reached[:count]:
+        label, cost = tree.nodes[node_at(tree, place)].label, scratch.cost[place]
+        # The label takes the end of the list, or the entry of its other leaf, and moves up.
+        at = 0
+        while at < len(labels) - 1 and labels[at] != label and labels[at] != NONE:
+            at += 1
+        if cost < costs[at]:
+            while at and cost < costs[at - 1]:
+                labels[at], costs[at] = labels[at - 1], costs[at - 1]
+                at -= 1
+            labels[at], costs[at] = label, cost
     shortlists.done[sample] = True
 
 
@@ -139,4 +145,4 @@ def reject(tree: Arrays, inputs: Vectors, index: int, node: int) -> None:
     tree.state[0].updates += 1
     # The bias comes last, and is left out: it would lower the label for every input.
     keys, values = inputs.keys[start : stop - 1], inputs.values[start : stop - 1]
-    lower(tree, np.int64(record.block), keys, values, found, np.int64(1) << record.lane)
+    lower(tree, i64(record.block), keys, values, found, i64(1) << record.lane)

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from oplt.kernels import memory
-from oplt.kernels.jit import Array, inline, step
+from oplt.kernels.jit import Array, Record, f32, inline, step
 from oplt.kernels.lanes import (
     Lanes,
     below,
@@ -23,7 +23,6 @@ from oplt.kernels.lanes import (
 )
 from oplt.kernels.layout import TOP_BLOCK, Arrays
 from oplt.kernels.rows import (
-    Record,
     add_row,
     add_shorts,
     find_rows,
@@ -34,7 +33,9 @@ from oplt.kernels.rows import (
     widen,
 )
 
-f32 = np.float32
+# The part of the steepest lane's squared gradient that a shared accumulator takes. More slows
+# the other lanes down; less makes the steepest one overshoot.
+_ADAGRAD_SHARE = f32(0.3)
 
 
 @inline
@@ -59,7 +60,7 @@ def costs(state: Record, margin: Lanes, used: int) -> Lanes:
     return cost
 
 
-@step
+@inline
 def update(
     tree: Arrays, block: int, keys: Array, values: Array, found: Array, active: int, positive: int
 ) -> None:
@@ -84,7 +85,7 @@ def lower(tree: Arrays, block: int, keys: Array, values: Array, found: Array, ac
     _pull(tree, tree.blocks[block], keys, values, found, where(active, -1, 0), active)
 
 
-@step
+@inline
 def _pull(
     tree: Arrays, block: Record, keys: Array, values: Array, found: Array, pull: Lanes, active: int
 ) -> None:
@@ -149,18 +150,20 @@ def _update_compact(
     # The spares are all alike, so they count as one lane.
     counted = active & ((2 << block.used) - 1)
     share = f32(count_bits(below(0, pull * pull) & counted)) / f32(block.used + block.spare)
+    steepest = largest_magnitude(pull)
+    square, variance = f32(0), f32(0)
+    for index in range(len(keys)):
+        value = values[index]
+        square += value * value
+        variance += value * value / memory.load_code(rows, found[index] + last)
+    typical = np.sqrt(square / f32(len(keys)))
+    _add_missing_rows(tree, block, keys, values, found, state.least_loss * typical / steepest)
     if adagrad:
-        gain = largest_magnitude(pull * pull) * state.p0 / floor
+        gain = steepest * steepest * _ADAGRAD_SHARE / floor
         pull = pull * (state.rate / np.sqrt(floor))
     else:
-        variance = f32(0)
-        for index in range(len(keys)):
-            variance += values[index] * values[index] / memory.load_code(rows, found[index] + last)
         gain = state.rate * share / floor
         pull = pull / (floor + variance)
-    _add_missing_rows(
-        tree, block, keys, values, found, state.least_weight / largest_magnitude(pull)
-    )
     pull = pull * (f32(256) / state.unit)
     # Rounding up or down by a dither keeps updates that are smaller than a unit from vanishing.
     noise = state.updates * 0x9E3779B1 >> 8

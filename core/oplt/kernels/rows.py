@@ -5,18 +5,11 @@ An exact row is `width` float weights, then their `width` accumulators. A compac
 as the factor by which it has raised the regularization.
 """
 
-from typing import Any
-
-import numpy as np
-
 from oplt.kernels import memory, table
-from oplt.kernels.jit import Array, inline, step
+from oplt.kernels.jit import Array, Record, i64, inline, step, u64
 from oplt.kernels.lanes import LANES, Lanes, everywhere
 from oplt.kernels.layout import Arrays
 from oplt.kernels.table import BUCKET_BYTES, BUCKET_WORDS, FRESH, FULL, SLOTS
-
-Record = Any
-u64 = np.uint64
 
 
 @inline
@@ -69,7 +62,7 @@ def find_rows(tree: Arrays, block: Record, keys: Array, found: Array) -> None:
         found[index] = offset
 
 
-@step
+@inline
 def margins(tree: Arrays, block: Record, keys: Array, values: Array, found: Array) -> Lanes:
     """Σwx in every lane. Leaves `found` as `find_rows` does."""
     find_rows(tree, block, keys, found)
@@ -121,7 +114,7 @@ def widen(tree: Arrays, block: Record, more: int) -> None:
 @inline
 def rows_open(tree: Arrays, block: Record) -> int:
     """How many times `add_row` may be called for the block."""
-    return min(int(block.size * FULL) - block.rows, rows_allowed(tree.state[0]))  # type: ignore[no-any-return]
+    return min(int(block.size * FULL) - block.rows, rows_allowed(tree.state[0]))
 
 
 @inline
@@ -129,11 +122,11 @@ def add_row(tree: Arrays, block: Record, key: int) -> int:
     """The byte offset of the key's row, which starts as zeros."""
     state = tree.state[0]
     slot = table.slot_for(tree.buckets, block.start, block.size, key)
-    row: int = np.int64(tree.buckets[u64(slot + SLOTS)])  # type: ignore[assignment]
+    row: int = i64(tree.buckets[u64(slot + SLOTS)])
     if row == 0:
         if state.free_rows:
             state.free_rows -= 1
-            row = np.int64(tree.free[state.free_rows])  # type: ignore[assignment]
+            row = i64(tree.free[state.free_rows])
         else:
             row = state.rows
             state.rows += 1

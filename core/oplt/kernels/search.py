@@ -1,193 +1,211 @@
-"""Scoring labels. A cost is minus the log of a score, so a path's product is a sum that only rises."""
+"""Scoring labels. A cost is minus the log of a score: along a path, a sum that only rises."""
 
 import math
+import threading
 from typing import NamedTuple
 
 import numpy as np
 
-from oplt.kernels.jit import Array, inline, kernel, step
-from oplt.kernels.lanes import LANES, lane
+from oplt.kernels import heap
+from oplt.kernels.jit import Array, f32, i64, inline, kernel, step, u64
+from oplt.kernels.lanes import LANES, below, lane, lowest_bit, where
 from oplt.kernels.layout import NONE, TOP_BLOCK, Arrays, Shortlists, Vectors
 from oplt.kernels.learners import block_margins, costs
+from oplt.kernels.memory import load_16_floats, store_16_floats
 
-# Past the search limit, each node's children go this far ahead of all that was queued before.
-_PLUNGE = 1e6
+_BLOCK_BYTES = 4 * LANES
 
 
 class Scratch(NamedTuple):
+    """A place is a lane of a block, as one number."""
+
     found: Array
     cost: Array
-    """By node: the cost of the path to it."""
+    """By place: the cost of the path to the node there."""
     queue: Array
-    queue_nodes: Array
     best: Array
-    best_nodes: Array
     reached: Array
-    """The leaves that a search kept."""
+    """The places of the leaves that a search kept."""
+
+
+_threads = threading.local()
+
+
+def workspace(tree: Arrays) -> Array:
+    """This thread's memory for `Scratch`. Fresh pages would cost more than a search."""
+    size = 3 * len(tree.nodes) + LANES // 2 * len(tree.blocks) + 16_384
+    room: Array | None = getattr(_threads, "room", None)
+    if room is None or len(room) < size:
+        room = _threads.room = np.empty(size, np.int64)
+    return room
 
 
 @kernel
-def new_scratch(tree: Arrays, features: int) -> Scratch:
-    nodes = tree.state[0].nodes + 1
-    floats, integers = np.empty(3 * nodes), np.empty(3 * nodes + features, np.int64)
-    return Scratch(
-        integers[3 * nodes :],
-        floats[:nodes],
-        floats[nodes : 2 * nodes],
-        integers[:nodes],
-        floats[2 * nodes :],
-        integers[nodes : 2 * nodes],
-        integers[2 * nodes : 3 * nodes],
-    )
+def new_scratch(tree: Arrays, room: Array, features: int) -> Scratch:
+    nodes, costs_end = tree.state[0].nodes + 1, tree.state[0].blocks * LANES // 2
+    cost, rest = room[:costs_end].view(f32), room[costs_end:]
+    found = rest[3 * nodes :] if 3 * nodes + features <= len(rest) else np.empty(features, np.int64)
+    return Scratch(found, cost, rest[:nodes], rest[nodes : 2 * nodes], rest[2 * nodes : 3 * nodes])
 
 
 @inline
-def _push(heap: Array, nodes: Array, size: int, key: float, node: int) -> None:
-    place = size
-    while place and heap[(place - 1) >> 1] > key:
-        above = (place - 1) >> 1
-        heap[place], nodes[place] = heap[above], nodes[above]
-        place = above
-    heap[place], nodes[place] = key, node
+def place_of(tree: Arrays, node: int) -> int:
+    return tree.nodes[node].block * LANES + tree.nodes[node].lane  # type: ignore[no-any-return]
 
 
 @inline
-def _replace_least(heap: Array, nodes: Array, size: int, key: float, node: int) -> None:
-    place = 0
-    while 2 * place + 1 < size:
-        child = 2 * place + 1
-        child += child + 1 < size and heap[child + 1] < heap[child]
-        if heap[child] >= key:
-            break
-        heap[place], nodes[place] = heap[child], nodes[child]
-        place = child
-    heap[place], nodes[place] = key, node
+def node_at(tree: Arrays, place: int) -> int:
+    return tree.children[u64(place >> 4), u64(place & 15)]  # type: ignore[no-any-return]
 
 
 @step
-def score_root(tree: Arrays, keys: Array, values: Array, scratch: Scratch) -> None:
+def _score_root(tree: Arrays, keys: Array, values: Array, scratch: Scratch) -> None:
     state = tree.state[0]
     cost = lane(costs(state, block_margins(tree, TOP_BLOCK, keys, values, scratch.found), 1), 0)
-    scratch.cost[state.root] = 0.0 if state.one_label else cost
+    scratch.cost[0] = 0 if state.one_label else cost
+
+
+@inline
+def _score_children(tree: Arrays, node: int, keys: Array, values: Array, scratch: Scratch) -> None:
+    state = tree.state[0]
+    base = f32(0) if state.one_label else scratch.cost[place_of(tree, node)]
+    block = i64(tree.nodes[node].first_block)
+    while block != NONE:
+        record = tree.blocks[block]
+        if record.used:
+            margin = block_margins(tree, block, keys, values, scratch.found)
+            own = costs(state, margin, record.used) * where(record.inner, state.inner_weight, 1)
+            store_16_floats(scratch.cost, block * _BLOCK_BYTES, own + base)
+        block = record.next
+    if state.one_label:
+        _normalise(tree, node, scratch.cost)
 
 
 @step
-def score_children(
-    tree: Arrays, node: int, base: float, keys: Array, values: Array, scratch: Scratch
-) -> None:
-    """Set each child's path cost to `base` plus its own."""
-    state, first = tree.state[0], tree.nodes[node].first_block
-    least = np.inf
-    block = first
-    while block != NONE:
-        used = tree.blocks[block].used
-        if used:
-            own = costs(state, block_margins(tree, block, keys, values, scratch.found), used)
-            for index in range(used):
-                cost = base + lane(own, index)
-                scratch.cost[tree.children[block, index]] = cost
-                least = min(least, cost)
-        block = tree.blocks[block].next
-    if state.one_label:
-        total = 0.0
-        for normalising in range(2):
-            block = first
-            while block != NONE:
-                for child in tree.children[block, : tree.blocks[block].used]:
-                    if normalising:
-                        scratch.cost[child] = base + (scratch.cost[child] - least + math.log(total))
-                    else:
-                        total += math.exp(least - scratch.cost[child])
-                block = tree.blocks[block].next
+def _normalise(tree: Arrays, node: int, cost: Array) -> None:
+    """Make the children's scores sum to their parent's."""
+    least, total = np.inf, 0.0
+    for phase in range(3):
+        block = tree.nodes[node].first_block
+        while block != NONE:
+            for place in range(block * LANES, block * LANES + tree.blocks[block].used):
+                if phase == 0:
+                    least = min(least, cost[place])
+                elif phase == 1:
+                    total += math.exp(least - cost[place])
+                else:
+                    cost[place] = cost[place_of(tree, node)] + (
+                        cost[place] - least + math.log(total)
+                    )
+            block = tree.blocks[block].next
 
 
 @step
 def best_first(
-    tree: Arrays, keys: Array, values: Array, k: int, bound: float, penalty: Array, scratch: Scratch
+    tree: Arrays, keys: Array, values: Array, k: int, most: float, penalty: Array, scratch: Scratch
 ) -> int:
-    """Put the leaves of the `k` best labels that cost at most `bound` in `scratch.reached`.
+    """Put the leaves of the `k` best labels that cost `most` or less in `scratch.reached`.
 
     Returns their number, which ties and merged labels can take past `k`. `penalty` is empty, or
     holds for each node the least that will be added to the cost of a leaf under it.
+
+    After `search_limit` nodes the search ends as soon as it has `k` labels. Until then it dives:
+    it opens the best child of the last node, and keeps the others for later.
     """
-    state = tree.state[0]
-    queue, queue_nodes, best, best_nodes = scratch[2:6]
-    score_root(tree, keys, values, scratch)
-    queue[0], queue_nodes[0] = 0.0, state.root
-    queued, kept, reached, opened = 1, 0, 0, 0
-    while queued and queue[0] <= bound and (opened < state.search_limit or kept < k):
-        node = queue_nodes[0]
-        queued -= 1
-        _replace_least(queue, queue_nodes, queued, queue[queued], queue_nodes[queued])
-        score_children(tree, node, scratch.cost[node], keys, values, scratch)
+    state, queue, best = tree.state[0], scratch.queue, scratch.best
+    _score_root(tree, keys, values, scratch)
+    bound = f32(most)
+    queued, kept, reached, opened = 0, 0, 0, 0
+    node = i64(state.root)
+    while node != NONE:
+        _score_children(tree, node, keys, values, scratch)
         opened += 1
-        lead = _PLUNGE * max(0, opened - state.search_limit)
-        block = tree.nodes[node].first_block
+        first = heap.LAST
+        block = i64(tree.nodes[node].first_block)
         while block != NONE:
-            for child in tree.children[block, : tree.blocks[block].used]:
-                cost = scratch.cost[child] + (penalty[child] if len(penalty) else 0.0)
+            record = tree.blocks[block]
+            over = below(bound, load_16_floats(scratch.cost, block * _BLOCK_BYTES))
+            lanes = ((1 << record.used) - 1) & ~over
+            while lanes:
+                index = lowest_bit(lanes)
+                lanes, place = lanes & (lanes - 1), block * LANES + index
+                cost = _with_penalty(tree, scratch, penalty, place)
                 if cost > bound:
                     continue
-                record = tree.nodes[child]
-                if record.children:
-                    _push(queue, queue_nodes, queued, cost - lead, child)
-                    queued += 1
-                elif record.label != NONE:
-                    scratch.reached[reached] = child
-                    reached += 1
-                    # Of a merged label's leaves only one counts, so `best` holds distinct labels.
-                    if record.label == record.leaf:
-                        if kept < k:
-                            _push(best, best_nodes, kept, -cost, child)
-                            kept += 1
-                        else:
-                            _replace_least(best, best_nodes, kept, -cost, child)
-                        if kept == k:
-                            bound = -best[0]
-            block = tree.blocks[block].next
+                if record.inner >> index & 1:
+                    entry = heap.entry(cost, place)
+                    first, entry = min(first, entry), max(first, entry)
+                    if entry != heap.LAST:
+                        queued = heap.push(queue, queued, entry)
+                    continue
+                leaf = tree.nodes[node_at(tree, place)]
+                scratch.reached[reached] = place
+                reached += leaf.label != NONE
+                # Of a merged label's leaves only one counts, so `best` holds distinct labels.
+                if leaf.label == leaf.leaf:
+                    if kept < k:
+                        kept = heap.push(best, kept, -heap.entry(cost, 0))
+                    else:
+                        heap.replace_least(best, kept, -heap.entry(cost, 0))
+                    if kept == k:
+                        bound = heap.cost_of(-best[0])
+            block = record.next
+        if opened >= state.search_limit and kept == k:
+            break
+        diving = first != heap.LAST and (opened >= state.search_limit or kept == 0)
+        if queued and not diving and queue[0] < first:
+            first, entry = queue[0], first
+            queued -= entry == heap.LAST
+            heap.replace_least(queue, queued, queue[queued] if entry == heap.LAST else entry)
+        done = first == heap.LAST or (heap.cost_of(first) > bound and not diving)
+        node = NONE if done else node_at(tree, heap.place_of(first))
     count = 0
-    for child in scratch.reached[:reached]:
-        if scratch.cost[child] + (penalty[child] if len(penalty) else 0.0) <= bound:
-            scratch.reached[count] = child
-            count += 1
+    for place in scratch.reached[:reached]:
+        scratch.reached[count] = place
+        count += _with_penalty(tree, scratch, penalty, place) <= bound
     return count
+
+
+@inline
+def _with_penalty(tree: Arrays, scratch: Scratch, penalty: Array, place: int) -> np.float32:
+    cost: np.float32 = scratch.cost[u64(place)]
+    return cost + penalty[node_at(tree, place)] if len(penalty) else cost
 
 
 @kernel
 def search(
-    tree: Arrays, inputs: Vectors, index: int, k: int, bound: float, penalty: Array
+    tree: Arrays, room: Array, inputs: Vectors, index: int, k: int, most: float, penalty: Array
 ) -> tuple[Array, Array]:
     """The labels that `best_first` finds for one input, and their costs, in no order."""
     start, stop = inputs.bounds[index], inputs.bounds[index + 1]
-    scratch = new_scratch(tree, stop - start)
+    scratch = new_scratch(tree, room, stop - start)
     keys, values = inputs.keys[start:stop], inputs.values[start:stop]
-    count = best_first(tree, keys, values, k, bound, penalty, scratch)
+    count = best_first(tree, keys, values, k, most, penalty, scratch)
     labels, cost = np.empty(count, np.int64), np.empty(count)
-    for place in range(count):
-        node = scratch.reached[place]
-        labels[place], cost[place] = tree.nodes[node].label, scratch.cost[node]
+    for at in range(count):
+        place = scratch.reached[at]
+        labels[at], cost[at] = tree.nodes[node_at(tree, place)].label, scratch.cost[place]
     return labels, cost
 
 
 @kernel
-def path_costs(tree: Arrays, inputs: Vectors, index: int, nodes: Array) -> Array:
+def path_costs(tree: Arrays, room: Array, inputs: Vectors, index: int, nodes: Array) -> Array:
     """The cost of the path to each of the nodes. No block is scored twice."""
     start, stop = inputs.bounds[index], inputs.bounds[index + 1]
-    scratch = new_scratch(tree, stop - start)
+    scratch = new_scratch(tree, room, stop - start)
     keys, values = inputs.keys[start:stop], inputs.values[start:stop]
     opened = np.zeros(tree.state[0].nodes, np.bool_)
-    score_root(tree, keys, values, scratch)
+    _score_root(tree, keys, values, scratch)
     cost = np.empty(len(nodes))
-    for place in range(len(nodes)):
-        depth, node = 0, tree.nodes[nodes[place]].parent
+    for at in range(len(nodes)):
+        depth, node = 0, i64(tree.nodes[nodes[at]].parent)
         while node != NONE and not opened[node]:
-            scratch.reached[depth] = node
+            scratch.queue[depth] = node
             depth, node = depth + 1, tree.nodes[node].parent
         for level in range(depth - 1, -1, -1):
-            node = scratch.reached[level]
-            score_children(tree, node, scratch.cost[node], keys, values, scratch)
-            opened[node] = True
-        cost[place] = scratch.cost[nodes[place]]
+            _score_children(tree, scratch.queue[level], keys, values, scratch)
+            opened[scratch.queue[level]] = True
+        cost[at] = scratch.cost[place_of(tree, nodes[at])]
     return cost
 
 

@@ -6,7 +6,7 @@ overflows into the next. Key 0 is an empty slot, whose value is 0. A table alway
 
 import numpy as np
 
-from oplt.kernels.jit import Array, inline, kernel, step
+from oplt.kernels.jit import Array, i64, inline, kernel, step, u64
 from oplt.kernels.memory import first_of_8, prefetch
 
 SLOTS = 8
@@ -17,8 +17,6 @@ FULL = 6.75
 # Keys a bucket holds in a table that was just sized. Emptier tables are rebuilt less often.
 FRESH = 4.5
 
-u64 = np.uint64
-
 
 def buckets_for(keys: int) -> int:
     return int(keys / FRESH) + 1
@@ -27,7 +25,7 @@ def buckets_for(keys: int) -> int:
 @inline
 def _home(key: int, size: int) -> int:
     spread = (u64(key) * u64(0x9E3779B1)) & u64(0xFFFFFFFF)
-    return np.int64((spread * u64(size)) >> u64(32))  # type: ignore[return-value]
+    return i64((spread * u64(size)) >> u64(32))  # type: ignore[no-any-return]
 
 
 @inline
@@ -46,7 +44,7 @@ def look_up(buckets: Array, start: int, size: int, key: int) -> int:
         slot = u64(word + min(first_of_8(buckets, word * 4, key), SLOTS - 1))
         there = buckets[slot]
         if min(there, there ^ np.uint32(key)) == 0:
-            return np.int64(buckets[slot + u64(SLOTS)])  # type: ignore[return-value]
+            return i64(buckets[slot + u64(SLOTS)])  # type: ignore[no-any-return]
         bucket = bucket + 1 if bucket + 1 < size else 0
 
 

@@ -6,24 +6,25 @@ from typing import NamedTuple
 import numpy as np
 
 from oplt.kernels import table
-from oplt.kernels.jit import Array, inline, kernel, step
-from oplt.kernels.rows import Record
+from oplt.kernels.jit import Array, Record, f32, i64, inline, kernel, step, u64
 from oplt.kernels.table import BUCKET_WORDS, FULL, SLOTS
 from oplt.kernels.words import BIAS_KEY, LENGTH_KEY, WORD, Tokens, cut, new_tokens
 
 RECIPE = np.dtype(
     [
         ("stem_length", "<i8"),
-        ("prefix_length", "<i8"),
-        ("paired_characters", "<i8"),
+        ("word_length", "<i8"),
+        ("detailed_characters", "<i8"),
+        ("kept_features", "<i8"),
+        ("kept_share", "<f8"),
+        ("unseen_priority", "<f8"),
+        ("unseen_weight", "<f8"),
         ("kind_weights", "<f8", (4,)),
         ("text_scale", "<f8"),
         ("text_bias", "<f8"),
         ("number_scale", "<f8"),
         ("number_bias", "<f8"),
-        ("q0", "<f8"),
-        ("q1", "<f8"),
-        ("q2", "<f8"),
+        ("length_weight", "<f8"),
         # The examples with text that were counted, and the keys in the table of counts.
         ("texts", "<i8"),
         ("keys", "<i8"),
@@ -31,7 +32,6 @@ RECIPE = np.dtype(
 )
 
 _LOGS = np.array([0.0] + [math.log(count) for count in range(1, 1024)])
-u64 = np.uint64
 
 
 class Inputs(NamedTuple):
@@ -52,6 +52,7 @@ class _Scratch(NamedTuple):
     field_stops: Array
     counts: Array
     idf: Array
+    priorities: Array
     sums: Array
 
 
@@ -86,6 +87,7 @@ def weigh(
         np.empty(fields, np.int64),
         np.empty(most, np.int64),
         np.empty(most),
+        np.empty(most, np.float32),
         np.empty(most),
     )
     length = (
@@ -97,10 +99,10 @@ def weigh(
     bounds, known = np.zeros(stop - first + 1, np.int64), np.zeros(stop - first, np.bool_)
     for index in range(first, stop):
         done = index - first
-        count, fields = np.int64(0), 0
+        count, fields = i64(0), 0
         for field in range(inputs.field_bounds[index], inputs.field_bounds[index + 1]):
             low, high = inputs.text_bounds[field], inputs.text_bounds[field + 1]
-            count = cut(state, characters, inputs.text, low, high, tokens, count)  # type: ignore[assignment, arg-type]
+            count = cut(state, characters, inputs.text, low, high, tokens, count)
             scratch.field_stops[fields] = count
             fields += 1
         low, high = inputs.number_bounds[index], inputs.number_bounds[index + 1]
@@ -126,7 +128,7 @@ def weigh(
 
 @inline
 def _log(count: int) -> float:
-    return _LOGS[u64(count)] if count < len(_LOGS) else math.log(count)  # type: ignore[no-any-return]
+    return _LOGS[u64(count)] if count < len(_LOGS) else math.log(count)
 
 
 @inline
@@ -136,12 +138,12 @@ def _count(state: Record, counts: Array, key: int, counting: bool) -> int:
     if not counting:
         return table.look_up(counts, 0, size, key)
     slot = table.slot_for(counts, 0, size, key)
-    seen = np.int64(counts[u64(slot + SLOTS)])
+    seen = i64(counts[u64(slot + SLOTS)])
     if seen or state.keys + 1 <= size * FULL:
         state.keys += seen == 0
         counts[u64(slot + SLOTS)] = min(seen + 1, 0xFFFFFFFF)
         counts[u64(slot)] = key
-    return seen  # type: ignore[return-value]
+    return seen  # type: ignore[no-any-return]
 
 
 @step
@@ -169,25 +171,18 @@ def _weigh_text(
         seen = _count(state, counts, keys[place], counting)
         kind = scratch.counts[place]
         known |= (seen > 0) & (kind == WORD)
-        scratch.idf[place] = state.kind_weights[kind] * (ceiling - _log(seen + 2))
+        weight = state.kind_weights[kind] * (1.0 if seen else state.unseen_weight)
+        scratch.idf[place] = weight * (ceiling - _log(seen + 2))
+        scratch.priorities[place] = 1.0 if seen else state.unseen_priority
         scratch.counts[place], scratch.sums[place] = 0, 0.0
     start = 0
     for stop in scratch.field_stops[:fields]:
-        for place in scratch.token_places[start:stop]:
-            scratch.counts[place] += 1
-        square = 0.0
-        for place in range(distinct):
-            count = scratch.counts[place]
-            weight = ((count > 0) + _log(count)) * scratch.idf[place]
-            square += weight * weight
-        scale = 1 / math.sqrt(square) if square else 0.0
-        if state.q0 and fields > 1:
-            scale *= (stop - start) ** state.q0
-        for place in range(distinct):
-            count = scratch.counts[place]
-            scratch.sums[place] += ((count > 0) + _log(count)) * scratch.idf[place] * scale
-            scratch.counts[place] = 0
+        if stop > start:
+            _add_field(scratch, scratch.token_places[start:stop])
         start = stop
+    wanted = state.kept_features + int(distinct * state.kept_share)
+    if distinct > wanted:
+        distinct = _keep_heaviest(scratch, keys, distinct, wanted)
     square = 0.0
     for place in range(distinct):
         square += scratch.sums[place] * scratch.sums[place]
@@ -195,6 +190,43 @@ def _weigh_text(
     for place in range(distinct):
         values[place] = scratch.sums[place] * scale
     return distinct, known
+
+
+@inline
+def _add_field(scratch: _Scratch, places: Array) -> None:
+    """Add a field's tf-idf, at length 1, to the sums. `scratch.counts` is zero before and after."""
+    distinct = 0
+    for place in places:
+        places[distinct] = place
+        distinct += scratch.counts[place] == 0
+        scratch.counts[place] += 1
+    square = 0.0
+    for place in places[:distinct]:
+        square += ((1 + _log(scratch.counts[place])) * scratch.idf[place]) ** 2
+    scale = 1 / math.sqrt(square)
+    for place in places[:distinct]:
+        scratch.sums[place] += (1 + _log(scratch.counts[place])) * scratch.idf[place] * scale
+        scratch.counts[place] = 0
+
+
+@inline
+def _keep_heaviest(scratch: _Scratch, keys: Array, distinct: int, wanted: int) -> int:
+    """Drop all but about `wanted` features. The light ones of a long text add cost, and noise."""
+    priorities = scratch.priorities[:distinct]
+    low, high = f32(0), f32(0)
+    for place in range(distinct):
+        priorities[place] *= scratch.sums[place]
+        high = max(high, priorities[place])
+    for _ in range(10):
+        middle, above = (low + high) * f32(0.5), 0
+        for place in range(distinct):
+            above += priorities[place] >= middle
+        low, high = (middle, high) if above >= wanted else (low, middle)
+    kept = 0
+    for place in range(distinct):
+        keys[u64(kept)], scratch.sums[u64(kept)] = keys[place], scratch.sums[place]
+        kept += priorities[place] >= low
+    return kept
 
 
 @inline
@@ -250,6 +282,6 @@ def _weigh_numbers(
             keys[u64(added)], values[u64(added)] = names[index], _damp(numbers[index]) * scale
             added += 1
     if length > 1.001:
-        keys[added], values[added] = LENGTH_KEY, state.number_bias * state.q1 * math.log(length)
+        keys[added], values[added] = LENGTH_KEY, state.length_weight * math.log(length)
         added += 1
     return added, known

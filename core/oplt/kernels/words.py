@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oplt.kernels.jit import Array, inline, kernel, step
-from oplt.kernels.rows import Record
+from oplt.kernels.jit import Array, Record, i64, inline, kernel, step, u64
 
 # A character's entry is its folded code point, its kind above that, and COMPLEX if the text must
 # be normalised as a whole first. 0 means that the entry has not been filled in.
@@ -13,12 +12,14 @@ KIND_SHIFT, COMPLEX = 24, 1 << 31
 SPACE, SUFFIX, JOINER, IGNORED, SYLLABLE, IDEOGRAPH, MARK, DIGIT, LETTER = range(1, 10)
 _CODE = (1 << KIND_SHIFT) - 1
 
-# The kinds of token. Only a WORD makes a text known.
-WORD, STEM, PREFIX, PAIR = range(4)
+# The kinds of token. A WORD is cut to `word_length` letters, unless it has a digit. The others
+# add detail to the start of a field, where a text says what it is about: the WHOLE of a word that
+# was cut, its first few letters as a STEM, and each PAIR of neighbours.
+# Only a WORD makes a text known.
+WORD, WHOLE, STEM, PAIR = range(4)
 
 # Keys 1 to 2^31 - 1 are also a matrix's columns; the two highest are the model's own features.
 BIAS_KEY, LENGTH_KEY = 0xFFFFFFFF, 0xFFFFFFFE
-u64 = np.uint64
 _START = u64(0xCBF29CE484222325)
 
 
@@ -32,7 +33,7 @@ class Tokens(NamedTuple):
 
 @kernel
 def new_tokens(characters: int) -> Tokens:
-    size = 2 * characters + 1
+    size = 2 * characters + 4
     return Tokens(
         np.empty(size, np.uint32),
         np.empty(size, np.uint8),
@@ -49,7 +50,7 @@ def survey(characters: Array, text: Array, bounds: Array) -> tuple[int, Array]:
         flags = 0
         for code in text[bounds[field] : bounds[field + 1]]:
             if characters[code] == 0:
-                return np.int64(code), complex_  # type: ignore[return-value]
+                return i64(code), complex_
             flags |= characters[code]
         complex_[field] = flags >= COMPLEX
     return -1, complex_
@@ -57,17 +58,16 @@ def survey(characters: Array, text: Array, bounds: Array) -> tuple[int, Array]:
 
 @inline
 def _kind(characters: Array, text: Array, at: int, stop: int) -> int:
-    return characters[text[u64(at)]] >> KIND_SHIFT & 15 if at < stop else SPACE  # type: ignore[no-any-return]
+    return characters[text[u64(at)]] >> KIND_SHIFT & 15 if at < stop else SPACE
 
 
 @inline
 def _extend(digest: np.uint64, value: int | np.uint64) -> np.uint64:
-    return (digest ^ u64(value)) * u64(0x100000001B3)
+    return (digest ^ u64(value)) * u64(0x100000001B3)  # type: ignore[no-any-return]
 
 
 @inline
 def _emit(tokens: Tokens, count: int, digest: np.uint64, kind: int, start: int, stop: int) -> int:
-    # A stem shares its key with the word that it spells: "eggs" then meets "egg".
     mixed = (digest ^ (digest >> u64(32))) * u64(0x9E3779B97F4A7C15)
     place = u64(count)
     tokens.keys[place] = min(max(mixed >> u64(32), u64(1)), u64(LENGTH_KEY - 1))
@@ -85,7 +85,8 @@ def cut(
     recipe: Record, characters: Array, text: Array, at: int, stop: int, tokens: Tokens, count: int
 ) -> int:
     """Append the tokens of `text[at:stop]`, two for each character at most; return their count."""
-    paired = at + recipe.paired_characters
+    detailed = at + recipe.detailed_characters
+    stem_length, word_length = recipe.stem_length, recipe.word_length
     previous, previous_start = u64(0), 0
     while at < stop:
         kind, start = _kind(characters, text, at, stop), at
@@ -96,7 +97,7 @@ def cut(
             at, count = _cut_unspaced(characters, text, at, stop, tokens, count)
             previous = u64(0)
             continue
-        digest, stem, prefix, length, digits = _START, _START, _START, 0, False
+        whole, stem, word, length, digits = _START, _START, _START, 0, False
         while at < stop:
             entry = characters[text[u64(at)]]
             before, kind = kind, entry >> KIND_SHIFT & 15
@@ -104,21 +105,25 @@ def cut(
                 if kind == IGNORED:
                     at += 1
                     continue
-                if not _continues(before, kind, _kind(characters, text, at + 1, stop)):
+                if kind == SPACE or not _continues(
+                    before, kind, _kind(characters, text, at + 1, stop)
+                ):
                     break
-            digest = _extend(digest, entry & _CODE)
+            whole = _extend(whole, entry & _CODE)
             at, length, digits = at + 1, length + 1, digits | (kind == DIGIT)
-            stem = digest if length <= recipe.stem_length else stem
-            prefix = digest if length <= recipe.prefix_length else prefix
-        count = _emit(tokens, count, digest, WORD, start, at)
-        if not digits:
-            if length >= recipe.stem_length:
-                count = _emit(tokens, count, _extend(stem, 1), STEM, start, at)
-            if length >= recipe.prefix_length:
-                count = _emit(tokens, count, _extend(prefix, 2), PREFIX, start, at)
-        if previous and start < paired:
-            count = _emit(tokens, count, _pair(previous, prefix), PAIR, previous_start, at)
-        previous, previous_start = prefix, start
+            stem = whole if length <= stem_length else stem
+            word = whole if length <= word_length else word
+        word = whole if digits else word
+        count = _emit(tokens, count, word, WORD, start, at)
+        if start < detailed:
+            # Each is written, and kept only if it counts, which spares the processor a guess.
+            _emit(tokens, count, whole, WHOLE, start, at)
+            count += whole != word
+            _emit(tokens, count, _extend(stem, 1), STEM, start, at)
+            count += (length >= stem_length) & (not digits)
+            if previous:
+                count = _emit(tokens, count, _pair(previous, word), PAIR, previous_start, at)
+        previous, previous_start = word, start
     return count
 
 
@@ -134,7 +139,7 @@ def _continues(before: int, kind: int, after: int) -> bool:
 def _cut_unspaced(
     characters: Array, text: Array, at: int, stop: int, tokens: Tokens, count: int
 ) -> tuple[int, int]:
-    """In scripts without spaces, the words are pairs of characters, and ideographs by themselves."""
+    """In scripts without spaces, the words are pairs of characters, and single ideographs."""
     previous, previous_start = u64(0), 0
     kind = _kind(characters, text, at, stop)
     while SYLLABLE <= kind <= IDEOGRAPH:
@@ -154,5 +159,5 @@ def _cut_unspaced(
 
 @kernel
 def tokens_of(recipe: Array, characters: Array, text: Array) -> tuple[Tokens, int]:
-    tokens, first = new_tokens(len(text)), np.int64(0)
-    return tokens, cut(recipe[0], characters, text, first, len(text), tokens, first)  # type: ignore[arg-type]
+    tokens, first = new_tokens(len(text)), i64(0)
+    return tokens, cut(recipe[0], characters, text, first, len(text), tokens, first)

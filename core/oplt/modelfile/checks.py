@@ -39,8 +39,8 @@ def check_state(storage: Storage, settings: Settings) -> None:
     """The counts of a tree, before memory is set aside for them."""
     state = storage.state
     require(all(state[field] >= 0 for field in state.dtype.names), "a count is negative")
-    require(2 <= state["arity"] <= 20_000, "the arity is out of range")
-    expected = initial_state(settings, int(state["arity"]), 0)[0]
+    require(2 <= state["arity"] <= state["root_arity"] <= 20_000, "the arity is out of range")
+    expected = initial_state(settings, int(state["arity"]))[0]
     require(all(state[field] == expected[field] for field in _FIXED), "a tree's layout is wrong")
     require(min(state["regularization"], state["rate"], state["unit"]) >= 1e-6, "a rate is 0")
     require(state["balance"] <= 1, "the balance is out of range")
@@ -59,7 +59,7 @@ def check_state(storage: Storage, settings: Settings) -> None:
 def check_model(model: Model) -> None:
     _check_labels(model.labels)
     recipe, counts = model.vectorizer.recipe[0], model.vectorizer.counts
-    require(3 <= recipe["stem_length"] <= recipe["prefix_length"], "the stems are too short")
+    require(3 <= recipe["stem_length"] <= recipe["word_length"], "the stems are too short")
     require(recipe["texts"] >= 0 and recipe["kind_weights"].min() >= 1e-6, "bad text weights")
     fits = 0 <= recipe["keys"] <= len(counts) // BUCKET_WORDS * FULL
     require(fits and audit.count_keys(counts) == recipe["keys"], "the counts are out of order")

@@ -13,20 +13,21 @@ _NARROW = 4
 # The most children that one compact block holds beside its spare lane and its accumulator.
 DEFAULT_ARITY = LANES - 2
 
-# Regularization, learning rate, and the unit of a compact weight, which reaches 32,767 units.
-_LEARNERS = {"arow": (0.5, 0.3, 2.0**-12), "adagrad": (0.01, 1.0, 2.0**-10)}
-# A compact row is not made for a change this small. It saves rows of words that say nothing.
-_LEAST_WEIGHT = 0.002
+# Regularization; learning rate; the unit of a compact weight, which reaches 32,767 units; and the
+# loss below which a feature of typical size gets no compact row, trading accuracy for memory.
+_LEARNERS = {"arow": (0.6, 0.55, 2.0**-12, 0.75), "adagrad": (0.01, 1.0, 2.0**-10, 0.05)}
 # How far arow's score is rounded off where its margin is met.
 _SMOOTHING = 0.01
-TUNE = {}
+# The power to which arow raises an inner node's score. Such a node stands for many labels and is
+# the less sure; trusting it less finds more of an input's labels, for a longer search.
+_INNER_WEIGHT = 0.8
 
 
-def initial_state(settings: Settings, arity: int, seed: int) -> Array:
+def initial_state(settings: Settings, arity: int, **tuned: float) -> Array:
     state = np.zeros(1, STATE)
     exact = settings.storage == "exact"
     width = _NARROW if arity + (not exact) < _NARROW else LANES
-    regularization, rate, unit = _LEARNERS[settings.learner]
+    regularization, rate, unit, least_loss = _LEARNERS[settings.learner]
     values = {
         "exact": exact,
         "adagrad": settings.learner == "adagrad",
@@ -35,18 +36,16 @@ def initial_state(settings: Settings, arity: int, seed: int) -> Array:
         "lanes": width if exact else width - 1,
         "row_bytes": width * (8 if exact else 2),
         "search_limit": settings.search_limit,
-        "seed": seed,
         "arity": arity,
-        "balance": 0.5,
         "regularization": settings.regularization or regularization,
         "rate": settings.learning_rate or rate,
         "unit": unit,
-        "least_weight": _LEAST_WEIGHT,
+        "least_loss": least_loss,
         "smoothing": _SMOOTHING,
         "rows": 1,
         "buckets": 1,
-        "p0": 0.3,
-    } | TUNE
+        "inner_weight": 1 if settings.learner == "adagrad" or settings.one_label else _INNER_WEIGHT,
+    } | tuned
     for name, value in values.items():
         state[name] = value
     return state
@@ -128,19 +127,17 @@ class Storage:
         block = int(self.state["blocks"])
         self.hold("blocks", block + 1)
         self.hold("children", block + 1)
-        self.arrays.blocks[block] = (0, 0, 0, NONE, 0, 1, 0)
+        self.arrays.blocks[block] = (0, 0, 0, NONE, 0, 1, 0, 0)
         self.arrays.children[block] = NONE
         self.state["blocks"] = block + 1
         return block
 
-    def new_node(self, parent: int, block: int, lane: int, leaf: int = NONE) -> int:
+    def new_node(self, parent: int, block: int, lane: int) -> int:
+        """An inner node with no children yet, in a lane that is already in use."""
         node = int(self.state["nodes"])
         self.hold("nodes", node + 1)
-        self.arrays.nodes[node] = (parent, block, lane, NONE, NONE, 0, leaf != NONE, leaf, leaf)
+        self.arrays.nodes[node] = (parent, block, lane, NONE, NONE, 0, 0, NONE, NONE)
         self.arrays.children[block, lane] = node
+        self.arrays.blocks[block]["inner"] |= 1 << lane
         self.state["nodes"] = node + 1
-        if leaf != NONE:
-            self.hold("leaves", leaf + 1)
-            self.arrays.leaves[leaf] = node
-            self.state["leaves"] += 1
         return node

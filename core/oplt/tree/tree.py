@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from oplt.gate import Gate
-from oplt.kernels import blocks, search
+from oplt.kernels import blocks, grow, search
 from oplt.kernels.jit import Array
 from oplt.kernels.layout import NONE, TOP_BLOCK, Vectors
 from oplt.kernels.table import buckets_for
@@ -53,7 +53,12 @@ class Tree:
         return int(self.storage.arrays.nodes[node]["children"])
 
     def is_full(self, node: int) -> bool:
-        return self.n_children(node) >= self.arity
+        record = self.storage.arrays.nodes[node]
+        children = int(record["children"])
+        if children < self.arity:
+            return False
+        wide = record["parent"] == NONE and record["leaves"] > children
+        return not wide or children >= int(self.state["root_arity"])
 
     def is_leaf(self, node: int) -> bool:
         return bool(self.storage.arrays.nodes[node]["leaf"] != NONE)
@@ -63,7 +68,7 @@ class Tree:
         record = arrays.nodes[node]
         first = record["first_block"]
         if first == record["last_block"]:
-            return arrays.children[first, : record["children"]]  # type: ignore[no-any-return]
+            return arrays.children[first, : record["children"]]
         chain = [first]
         while chain[-1] != record["last_block"]:
             chain.append(arrays.blocks[chain[-1]]["next"])
@@ -76,6 +81,16 @@ class Tree:
 
     def child_scores(self, node: int, inputs: Vectors, index: int) -> Array:
         return search.child_scores(self.storage.arrays, inputs, index, node)
+
+    def path_costs(self, nodes: Array, inputs: Vectors, index: int) -> Array:
+        arrays = self.storage.arrays
+        return search.path_costs(arrays, search.workspace(arrays), inputs, index, nodes)
+
+    def search(
+        self, inputs: Vectors, index: int, k: int, bound: float, penalty: Array
+    ) -> tuple[Array, Array]:
+        arrays = self.storage.arrays
+        return search.search(arrays, search.workspace(arrays), inputs, index, k, bound, penalty)
 
     def path(self, node: int) -> Iterator[int]:
         """The node and its ancestors, upwards."""
@@ -91,15 +106,10 @@ class Tree:
         return np.flatnonzero(above == node)
 
     def add_leaf(self, parent: int, *, splittable: bool = False, leaf: int | None = None) -> int:
-        """Add the next leaf. Only one that is `splittable` may be pushed down later."""
+        """Add the next leaf, or the one named. Only a `splittable` one may be pushed down later."""
         node = self._claim(parent, self.n_leaves if leaf is None else leaf)
         if splittable:
             self._open(node, self.storage.new_block())
-        nodes = self.storage.arrays.nodes
-        while parent != NONE:
-            record = nodes[parent]
-            record["leaves"] += 1
-            parent = record["parent"]
         return node
 
     def add_node(self, parent: int) -> int:
@@ -122,6 +132,7 @@ class Tree:
         record = arrays.nodes[node]
         record["parent"], record["block"], record["lane"] = parent, block, 0
         arrays.children[block, 0], arrays.blocks[block]["used"] = node, 1
+        arrays.blocks[block]["inner"] = record["leaf"] == NONE
         if above == NONE:
             self.state["root"] = parent
         return parent
@@ -151,18 +162,21 @@ class Tree:
         record["first_block"] = record["last_block"] = block
 
     def _claim(self, parent: int, leaf: int) -> int:
-        if not self.may_grow(parent):
-            raise RuntimeError(f"node {parent} has no temporary classifier")
-        block = int(self.storage.arrays.nodes[parent]["last_block"])
-        lane = int(self.storage.arrays.blocks[block]["used"])
-        if lane + 1 == self._lanes:
-            following = self._copy_spare(parent, negated=0)
-            record = self.storage.arrays.blocks[block]
-            record["next"], record["spare"] = following, 0
-            self.storage.arrays.nodes[parent]["last_block"] = following
-        node = self.storage.new_node(parent, block, lane, leaf)
-        self.storage.arrays.blocks[block]["used"] = lane + 1
-        self.storage.arrays.nodes[parent]["children"] += 1
+        storage = self.storage
+        node = grow.claim(storage.arrays, parent, leaf, False)
+        if node != NONE:
+            return node
+        storage.hold("nodes", int(self.state["nodes"]) + 1)
+        storage.hold("leaves", leaf + 1)
+        node = grow.claim(storage.arrays, parent, leaf, False)
+        if node != NONE:
+            return node
+        # The last spare lane of a block is copied to a further block before it is taken.
+        following = self._copy_spare(parent, negated=0)
+        node = grow.claim(storage.arrays, parent, leaf, True)
+        record = storage.arrays.nodes[parent]
+        full = storage.arrays.blocks[record["last_block"]]
+        full["next"], full["spare"], record["last_block"] = following, 0, following
         return node
 
     def _copy_spare(self, node: int, negated: int) -> int:
