@@ -40,6 +40,8 @@ class S3Server(Process):
             "-dir=.",
             "-ip=127.0.0.1",
             "-ip.bind=127.0.0.1",
+            "-master.peers=none",
+            "-master.electionTimeout=1s",
             "-master.telemetry=false",
             "-master.volumeSizeLimitMB=64",
             "-volume.max=20",

@@ -300,3 +300,18 @@ def test_a_backup_is_restored_onto_another_log(site, tmp_path):
     assert replica.http.post(f"{MODEL}/recover").status_code == 200
     replica.teach([3])
     assert site.start().digest() == digest_after(range(4))
+
+
+def test_a_trim_of_events_that_are_learned_but_not_in_a_snapshot_brings_one_on(site):
+    replica = site.start()
+    for number in range(2):
+        replica.teach([number])
+        replica.snapshot()
+    position = replica.teach([2, 3])
+    site.redis.xtrim(site.stream, maxlen=0, approximate=False)
+    until(lambda: replica.info()["snapshot"] == position)
+    assert site.start().digest() == digest_after(range(4))
+    for number in (4, 5):
+        replica.teach([number])
+        replica.snapshot()
+    assert "The archive lacks events" in replica.info()["warnings"][0]

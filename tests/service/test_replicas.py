@@ -195,3 +195,11 @@ def test_replicas_on_s3_share_no_disk(site, s3_url, tmp_path):
     assert other.digest() == digest_after(range(5))
     assert other.follower.shelf.segments()
     assert [*(tmp_path / "one").iterdir(), *(tmp_path / "other").iterdir()] == []
+
+
+def test_short_runs_do_not_pile_up_snapshots(any_site):
+    for number in range(3):
+        replica = any_site.start()
+        replica.teach([number])
+        replica.stop()
+    assert len(any_site.snapshots()) == 2

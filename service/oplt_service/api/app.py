@@ -43,5 +43,6 @@ def create_app(replica: Replica, keys: Keys) -> FastAPI:
     for part in (predict, feedback, models, files, operating, annif):
         app.include_router(part.router)
     handle_errors(app)
+    app.add_middleware(predict.Shortcut)
     app.add_middleware(Gate, keys=keys, origins=replica.config.allowed_origins)
     return app

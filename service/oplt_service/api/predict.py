@@ -1,14 +1,18 @@
 """Routes that rank labels. They read this replica's model, and never touch the log."""
 
 import asyncio
+import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, HTTPException, Request, Response
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from oplt import Example, InputError, UnknownLabelError
+from oplt import Example, InputError, OpltError, UnknownLabelError
 from oplt.example import check_name
 from oplt_service.api.bodies import INLINE_BYTES, documents, parse_as, read_json_bytes, reply
+from oplt_service.api.problems import as_problem
 from oplt_service.api.schemas import Options, Predict, PredictBatch, Prediction, Predictions
 from oplt_service.api.serving import ModelName, catch_up, find_model, replica_of
 from oplt_service.events import Limits
@@ -19,6 +23,7 @@ if TYPE_CHECKING:
     from oplt import OPLT
 
 router = APIRouter(prefix="/v1/models/{name}", tags=["predict"])
+_PREDICT_PATH = re.compile("/v1/models/([^/]+)/predict")
 _DEFAULT_K = 5
 _INLINE_K = 100
 # Bounds the size of a batch's reply, which k and the batch size alone would put at 100 million.
@@ -37,7 +42,8 @@ async def predict(request: Request, name: ModelName) -> Response:
     k = _choose_k(request, query)
     await catch_up(follower, query.after, query.timeout)
     if is_short and k <= _INLINE_K:
-        return _rank_one(follower, query, k)
+        with follower.pace:
+            return _rank_one(follower, query, k)
     return await asyncio.to_thread(_rank_one, follower, query, k)
 
 
@@ -55,6 +61,23 @@ async def predict_batch(request: Request, name: ModelName) -> Response:
         raise too_large("k times inputs", "labels", f"{_LABELS_PER_K} times max_k", most)
     await catch_up(follower, query.after, query.timeout)
     return await asyncio.to_thread(_rank_many, follower, query, k)
+
+
+class Shortcut:
+    """Takes a request straight to `predict`: FastAPI's way there costs more than the ranking."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        app = self._app
+        if scope.get("method") == "POST" and (match := _PREDICT_PATH.fullmatch(scope["path"])):
+            request = Request(scope, receive)
+            try:
+                app = await predict(request, match[1])
+            except (OpltError, HTTPException, ClientDisconnect) as error:
+                app = await as_problem(request, error)
+        await app(scope, receive, send)
 
 
 def display_name(model: "OPLT", label: str | int) -> str | None:

@@ -54,10 +54,10 @@ def first_fault(errors: Iterable[Mapping[str, Any]]) -> InputError:
 
 def handle_errors(app: FastAPI) -> None:
     for kind in (OpltError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
-        app.add_exception_handler(kind, _as_problem)
+        app.add_exception_handler(kind, as_problem)
 
 
-async def _as_problem(request: Request, error: Exception) -> Response:
+async def as_problem(request: Request, error: Exception) -> Response:
     match error:
         case OpltError():
             return problem(status_of(error), str(error))

@@ -17,7 +17,9 @@ from oplt_service.replica import Replica
 
 logger = logging.getLogger("oplt.server")
 # A request gives up the GIL several times, and each time waits this long for a busy learner.
-_SWITCH_SECONDS = 50e-6
+_SWITCH_SECONDS = 100e-6
+# More objects than a batch of examples keeps alive, so that learning seldom starts a collection.
+_GC_OBJECTS = 20_000
 _DRAIN_SECONDS = 20
 # Longer than a proxy's own, so that it never sends a request down a connection that is closing.
 _KEEP_ALIVE_SECONDS = 75
@@ -49,6 +51,8 @@ def run(config: Config) -> None:
                 )
             )
             gc.freeze()  # The collector would otherwise walk every imported module, mid-request.
+            gc.set_threshold(_GC_OBJECTS)
+            gc.enable()
             sys.setswitchinterval(_SWITCH_SECONDS)
             host = f"[{config.host}]" if ":" in config.host else config.host
             url = f"http://{host}:{listener.getsockname()[1]}"

@@ -1,5 +1,6 @@
 """`oplt serve`: run one replica of the service."""
 
+import gc
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -36,6 +37,7 @@ def serve(
     ] = False,
 ) -> None:
     """Serve models over HTTP, and learn from feedback. docs/operations.md has every setting."""
+    gc.disable()  # Imports make no garbage, only work for it. The server turns it back on.
     from oplt_service.api.server import run
     from oplt_service.config import Config
 

@@ -27,10 +27,8 @@ from oplt_service.events import (
 )
 from oplt_service.replica.changes import NO_MODEL, apply_change
 from oplt_service.replica.identity import content_hash, id_hash, key_hash
+from oplt_service.replica.pace import Pace
 from oplt_service.replica.state import Skipped, State
-
-# Examples handed to the model at once. More amortises its set-up; fewer shows progress sooner.
-_BATCH = 1024
 
 
 @dataclass
@@ -56,8 +54,9 @@ class _Queued(NamedTuple):
 class Fold:
     """Give it entries with `add`, then call `finish`. Until then the state's cursor stays put."""
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, pace: Pace | None = None) -> None:
         self.state = state
+        self._pace = pace or Pace()
         self.outcomes: dict[bytes, Outcome] = {}
         """By ticket, for the events that carried one."""
         self._last: Entry | None = None
@@ -152,8 +151,9 @@ class Fold:
                 self._queued_identities.update(identities)
             self._examples.append(example)
             self._queue.append(_Queued(position, index, outcome, number, content, identities))
-            if len(self._queue) >= _BATCH:
+            if len(self._queue) >= self._pace.slice:
                 self._learn_queue()
+                self._pace.give_way()
 
     def _read_examples(
         self, event: Feedback, position: Position, outcome: Outcome
@@ -167,6 +167,8 @@ class Fold:
         limits.check_batch("json", len(items))
         examples = {}
         for index, item in enumerate(items):
+            if (index + 1) % self._pace.slice == 0:
+                self._pace.give_way()
             try:
                 example = Example.from_dict(item)
                 limits.check_example(example)

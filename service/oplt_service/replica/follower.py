@@ -18,6 +18,7 @@ from oplt_service.replica import faults
 from oplt_service.replica.changes import NO_MODEL
 from oplt_service.replica.faults import Fault
 from oplt_service.replica.fold import Fold, Outcome
+from oplt_service.replica.pace import Pace
 from oplt_service.replica.progress import Progress
 from oplt_service.replica.restore import Restorer
 from oplt_service.replica.state import State
@@ -36,8 +37,8 @@ class Follower:
     They are one object, except while an older state is catching up to take the other's place.
     """
 
-    def __init__(self, name: str, log: Log, shelf: Shelf) -> None:
-        self.name, self.log, self.shelf = name, log, shelf
+    def __init__(self, name: str, log: Log, shelf: Shelf, pace: Pace) -> None:
+        self.name, self.log, self.shelf, self.pace = name, log, shelf, pace
         self.state = self.served = State()
         self.restored = START, 0
         """The cursor and the logged bytes of the snapshot that was last loaded."""
@@ -52,7 +53,8 @@ class Follower:
         self.is_recovering = False
         """An operator's recovery has moved the cursor, and is not yet in the log."""
         self.must_restore = True
-        self._head = Head()
+        self.head = Head()
+        """The stream's extent, as last seen."""
         self._first_goal: Position | None = None
         self._suspect = START.position
         self._failure: Fault | None = None
@@ -83,7 +85,7 @@ class Follower:
     @property
     def lag(self) -> int:
         """The events in the log that are not yet applied, as last seen."""
-        return max(self._head.added - self.served.cursor.ordinal, self.progress.unapplied_events)
+        return max(self.head.added - self.served.cursor.ordinal, self.progress.unapplied_events)
 
     @property
     def is_settled(self) -> bool:
@@ -92,17 +94,16 @@ class Follower:
 
     def look(self) -> Head:
         """Ask the log where it ends, which also brings `lag` up to date."""
-        self._head = head = self.log.head(self.name)
+        self.head = head = self.log.head(self.name)
         return head
 
     def start(self) -> None:
         self._thread.start()
 
     def close(self) -> None:
-        self._closing.set()
-
-    def join(self) -> None:
-        self._thread.join()
+        """The state stands still from here on. The thread ends when its wait for the log does."""
+        with self.paused():
+            self._closing.set()
 
     def warn(self, warning: str) -> None:
         if warning not in self.warnings:
@@ -122,7 +123,7 @@ class Follower:
 
     def apply(self, entries: list[Entry]) -> Fault | None:
         """While paused: apply entries until one cannot be, or the state must be loaded again."""
-        fold, fault = Fold(self.state), None
+        fold, fault = Fold(self.state, self.pace), None
         try:
             for entry in entries:
                 if self._failure and self._failure.position == entry.position:
@@ -147,7 +148,7 @@ class Follower:
 
     def publish(self, outcomes: dict[bytes, Outcome]) -> None:
         position = self.state.cursor.position
-        if self.fault or position >= min(self.position, self._head.last):
+        if self.fault or position >= min(self.position, self.head.last):
             self.served = self.state
         if self.served is self.state:
             self.progress.advance(position, outcomes)
@@ -164,7 +165,7 @@ class Follower:
             try:
                 began = time.monotonic()
                 with self.paused():
-                    busy = self._step()
+                    busy = self._closing.is_set() or self._step()
                 self.outage = None
                 if busy:
                     continue
@@ -174,7 +175,7 @@ class Follower:
                     self.log.wait(self.name, self.state.cursor.position, 2 * _IDLE_SECONDS)
             except Exception as error:
                 expected = isinstance(error, UnavailableError)
-                if self.outage is None:
+                if self.outage is None and not self._closing.is_set():
                     logger.warning("Model %s waits. %s", self.name, error, exc_info=not expected)
                 self.outage = str(error) if expected else f"{type(error).__name__}; see the log."
                 self._closing.wait(_IDLE_SECONDS)
@@ -188,7 +189,7 @@ class Follower:
         # After a failure, events go one by one until the culprit is known.
         count = 1 if cursor.position < self._suspect else 1000
         page = self.log.read(self.name, cursor.position, count)
-        self._head = head = page.head
+        self.head = head = page.head
         if self._first_goal is None:
             self._first_goal = head.last
         state: State | None = None

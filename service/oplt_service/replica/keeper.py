@@ -46,16 +46,18 @@ class Keeper:
         return None if cursor == START else cursor
 
     def tend(self, *, crowded: bool = False, closing: bool = False) -> None:
-        """Do a round if one is due."""
+        """Do a round if one is due. When closing, one is due if anything is new."""
         follower, began = self._follower, time.monotonic()
         if not (follower.ready.is_set() and follower.is_settled):
             return
         if not closing and (began < self._not_before or not self._is_due(crowded)):
             return
         try:
-            if closing and self.snapshot != follower.state.cursor:
-                self._take_snapshot()
-            elif not closing and self._take_lease():
+            if closing:
+                if self.snapshot == follower.state.cursor:
+                    return
+                self._take_snapshot()  # It needs no lease, and so no log.
+            if follower.outage is None and self._take_lease():
                 try:
                     self._round(crowded)
                 finally:
@@ -80,6 +82,7 @@ class Keeper:
             return True
         return state.cursor != saved.cursor and (
             follower.fault is not None
+            or follower.head.removed > saved.cursor.ordinal
             or saved.cursor.position < state.milestone <= state.cursor.position
             or state.logged_bytes - saved.logged_bytes >= self._config.snapshot_bytes
             or now - saved.at >= self._config.snapshot_seconds
@@ -148,6 +151,9 @@ class Keeper:
             if not entries:
                 return  # The log has changed, and will refuse the trim.
             if not page.follows(cursor):
+                if self._shelf.segments():
+                    lack = f"The archive lacks events before {entries[-1].position}"
+                    self._follower.warn(f"{lack}: another program removed them from the log.")
                 # A segment that joins no other one marks the hole for every later reader.
                 cursor = Cursor(cursor.position, max(cursor.ordinal, page.head.removed), "")
             segment = self._shelf.put_segment(cursor, entries)

@@ -26,6 +26,7 @@ from oplt_service.events import (
 )
 from oplt_service.replica.follower import Follower
 from oplt_service.replica.keeper import Keeper
+from oplt_service.replica.pace import Pace
 from oplt_service.replica.pairing import keep_paired, open_log_and_store
 
 logger = logging.getLogger("oplt.replica")
@@ -50,6 +51,7 @@ class Replica:
         self.keepers: dict[str, Keeper] = {}
         self._wanted_until: dict[str, float] = {}
         self._configured: dict[str, Position] = {}
+        self._pace = Pace()
         self._lock = threading.Lock()
         self._closing = threading.Event()
         self._threads = [
@@ -72,9 +74,8 @@ class Replica:
                 thread.join()
         for follower in self.followers.values():
             follower.close()
-        for name, follower in self.followers.items():
-            follower.join()
-            self.keepers[name].tend(closing=True)
+        for keeper in self.keepers.values():
+            keeper.tend(closing=True)
         self.log.close()
 
     def serves(self, name: str) -> bool:
@@ -85,7 +86,7 @@ class Replica:
         with self._lock:
             self._wanted_until[name] = time.monotonic() + 60
             if name not in self.followers:
-                follower = Follower(name, self.log, Shelf(self.store, name))
+                follower = Follower(name, self.log, Shelf(self.store, name), self._pace)
                 self.keepers = self.keepers | {name: Keeper(follower, self.config, self.id)}
                 self.followers = self.followers | {name: follower}
                 follower.start()

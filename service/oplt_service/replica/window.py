@@ -1,6 +1,7 @@
 """The ids and keys of the latest examples, by which a retry is known."""
 
 from bisect import bisect_left
+from itertools import chain
 from typing import BinaryIO
 
 import numpy as np
@@ -40,8 +41,10 @@ class Window:
     def get(self, identity: int) -> int | None:
         found = self._recent.get(identity)
         if found is None:
-            index = bisect_left(self._identities, identity)
-            if index == len(self._identities) or self._identities[index] != identity:
+            bucket = identity >> self._shift
+            end = self._starts[bucket + 1]
+            index = bisect_left(self._identities, identity, self._starts[bucket], end)
+            if index == end or self._identities[index] != identity:
                 return None
             found = self._contents[index], self._numbers[index]
         return found[0] if found[1] >= self.oldest else None
@@ -64,8 +67,8 @@ class Window:
         old, recent = self._table, self._recent
         new = np.empty((3, len(recent)), np.uint64)
         new[0] = np.fromiter(recent, np.uint64, len(recent))
-        for row in (1, 2):
-            new[row] = np.fromiter((v[row - 1] for v in recent.values()), np.uint64, len(recent))
+        values = np.fromiter(chain.from_iterable(recent.values()), np.uint64, 2 * len(recent))
+        new[1:] = values.reshape(-1, 2).T
         new = new[:, np.argsort(new[0])]
         live = old[2] >= self.oldest
         places = np.searchsorted(old[0], new[0])
@@ -78,5 +81,10 @@ class Window:
 
     def _hold(self, table: NDArray[np.uint64]) -> None:
         self._table = table
+        # Hashes are spread evenly, so their top bits narrow a search to a few entries.
+        bits = max(1, table.shape[1].bit_length() - 4)
+        self._shift = 64 - bits
+        firsts = np.arange(2**bits, dtype=np.uint64) << np.uint64(self._shift)
+        self._starts = np.append(np.searchsorted(table[0], firsts), table.shape[1]).data
         # Indexing a memoryview gives plain integers, several times faster than NumPy does.
         self._identities, self._contents, self._numbers = (row.data for row in table)
