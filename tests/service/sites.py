@@ -1,6 +1,7 @@
 """A log and a store of a test's own, on which it starts replicas and does damage."""
 
 import secrets
+import threading
 from contextlib import ExitStack
 
 from oplt import OPLT, Example
@@ -59,6 +60,17 @@ class Handle:
         if self.follower and self.replica.is_ready and not self.follower.fault:
             keeper = self.replica.keepers["default"]
             until(lambda: keeper.snapshot or keeper.problem or not self.follower.exists)
+        # Keeps the replica's own rounds apart from those that a test asks for.
+        self._keeping = threading.Lock()
+        if keeper := self.replica.keepers.get("default"):
+            keeper.tend = self._one_at_a_time(keeper.tend)
+
+    def _one_at_a_time(self, tend):
+        def guarded(**reasons):
+            with self._keeping:
+                tend(**reasons)
+
+        return guarded
 
     def crash(self):
         """Stop without the last snapshot."""
@@ -76,9 +88,11 @@ class Handle:
     def snapshot(self):
         """One round of the keeper, now."""
         keeper = self.replica.keepers["default"]
-        until(keeper._take_lease)
-        keeper._round(crowded=False)
-        self.replica.log.release("default", self.replica.id)
+        with self._keeping:
+            until(keeper._take_lease)
+            keeper._take_snapshot()
+            keeper._round(crowded=False)
+            self.replica.log.release("default", self.replica.id)
 
     def info(self, model=MODEL):
         return self.http.get(model).json()

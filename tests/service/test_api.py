@@ -122,6 +122,7 @@ def test_errors_say_what_to_mend(call, service):
     assert "topk: is not a field" in call("POST", "/predict", 422, json={"text": "a", "topk": 1})
     assert "text: is missing" in call("POST", "/predict", 422, json={})
     assert "inputs[1]" in call("POST", "/predict-batch", 422, json={"inputs": ["a", {"k": 1}]})
+    assert "include" in call("POST", "/predict", 422, json={"text": "a", "include": [{}]})
     assert "query.wait" in call("POST", "/feedback?wait=maybe", 422, json=[])
     for body in ('{"text": "a", "\\ud800": 1}', '{"text": "a", "threshold": NaN}', "[]"):
         call("POST", "/predict", 422, content=body, headers=JSON)

@@ -315,3 +315,25 @@ def test_a_trim_of_events_that_are_learned_but_not_in_a_snapshot_brings_one_on(s
         replica.teach([number])
         replica.snapshot()
     assert "The archive lacks events" in replica.info()["warnings"][0]
+
+
+def test_a_model_that_was_deleted_before_a_flush_needs_no_recovery(site):
+    replica = site.start()
+    replica.http.put("/v1/models/old")
+    replica.http.delete("/v1/models/old")
+    replica.stop()
+    site.flush()
+    replica = site.start()
+    assert replica.http.get("/v1/models").json()["unavailable"] == {}
+    assert replica.http.put("/v1/models/old").status_code == 201
+
+
+def test_a_model_made_by_a_later_release_is_listed_as_unavailable(site, capsys):
+    replica = site.start()
+    site.redis.xadd(f"{site.prefix}:{{new}}:events", {"v": 2, "type": "create", "json": "{}"})
+    site.redis.sadd(f"{site.prefix}:models", "new")
+    assert run("status", "--url", replica.url) == 1
+    assert "Upgrade this replica" in capsys.readouterr().out
+    assert [model["name"] for model in replica.http.get("/v1/models").json()["models"]] == [
+        "default"
+    ]

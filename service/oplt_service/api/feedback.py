@@ -6,7 +6,6 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Header, Query, Request, Response
 
 from oplt import Example, InputError
-from oplt.example import check_name, check_string
 from oplt_service.api.access import ADMIN, WRITE
 from oplt_service.api.bodies import (
     INLINE_BYTES,
@@ -114,17 +113,29 @@ def _check_vocabulary(limits: Limits, body: bytes) -> Vocabulary:
     names: dict[str, str | None] = {}
     for index, term in enumerate(vocabulary.labels):
         try:
-            label = check_name("label", term.label)
-            limits.check_label("label", label)
-            if term.name is not None:
-                limits.check_label("name", check_string("name", term.name))
-            if names.setdefault(label, term.name) != term.name:
+            label, name = _check_term(limits, term)
+            if names.setdefault(label, name) != name:
                 raise InputError("label", "is listed before with another name; keep one")
         except InputError as error:
             raise error.within(f"labels[{index}]") from None
     event = Vocabulary(names=names, teach=vocabulary.teach)
     limits.check_size("body", len(encode(event)[b"json"]))
     return event
+
+
+def _check_term(limits: Limits, term: object) -> tuple[str, str | None]:
+    if not isinstance(term, dict) or term.keys() != {"label", "name"}:
+        raise InputError("", "must be an object with a label and a name, which may be null")
+    name = term["name"]
+    if not isinstance(name, str | None):
+        raise InputError("name", "must be a string, or null to retire the label")
+    try:
+        (label,) = Example.from_dict({"text": name or "", "labels": [term["label"]]}).labels
+    except InputError as error:
+        raise InputError("name" if error.field == "text" else "label", error.rule) from None
+    limits.check_label("label", label)
+    limits.check_label("name", name or "")
+    return label, name
 
 
 def _key(header: str | None) -> bytes | None:

@@ -36,15 +36,19 @@ CREATED: dict[int | str, dict[str, Any]] = {201: {"model": ModelInfo}} | STILL_P
 @router.get("", response_model=ModelList)
 async def list_models(request: Request) -> Response:
     """The models that this replica serves."""
-    replica, models = replica_of(request), []
+    replica, models, unavailable = replica_of(request), [], {}
     names = set(replica.followers)
     if not replica.outage:
         with suppress(UnavailableError):
             names |= await in_log_thread(request, replica.log.names)
     for name in sorted(filter(replica.serves, names)):
-        with suppress(UnknownModelError):
+        try:
             models.append(await _describe_afresh(request, name))
-    return reply({"models": models})
+        except UnknownModelError:
+            pass
+        except UnavailableError as error:
+            unavailable[name] = str(error)
+    return reply({"models": models, "unavailable": unavailable})
 
 
 @router.get("/{name}", response_model=ModelInfo)

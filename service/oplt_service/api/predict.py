@@ -10,7 +10,6 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from oplt import Example, InputError, OpltError, UnknownLabelError
-from oplt.example import check_name
 from oplt_service.api.bodies import INLINE_BYTES, documents, parse_as, read_json_bytes, reply
 from oplt_service.api.problems import as_problem
 from oplt_service.api.schemas import Options, Predict, PredictBatch, Prediction, Predictions
@@ -127,11 +126,7 @@ def _choose_k(request: Request, query: Options) -> int:
 
 
 def _filters(query: Options) -> dict[str, Any]:
-    filters: dict[str, Any] = {"threshold": query.threshold}
-    for field, labels in (("include", query.include), ("exclude", query.exclude)):
-        if labels is not None:
-            filters[field] = [check_name(f"{field}[{i}]", label) for i, label in enumerate(labels)]
-    return filters
+    return {"threshold": query.threshold, "include": query.include, "exclude": query.exclude}
 
 
 def _scored(model: "OPLT", ranked: Iterable[tuple[str | int, float]]) -> list[dict[str, Any]]:

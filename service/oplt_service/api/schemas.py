@@ -21,6 +21,15 @@ _INPUT = {
     "properties": {"text": _TEXT, "features": _FEATURES},
     "additionalProperties": False,
 }
+_TERM = {
+    "type": "object",
+    "properties": {
+        "label": _NAME,
+        "name": {"type": ["string", "null"], "description": "null retires the label."},
+    },
+    "required": ["label", "name"],
+    "additionalProperties": False,
+}
 EXAMPLE = {
     "title": "Example",
     "type": "object",
@@ -87,13 +96,9 @@ class PredictBatch(Options):
     inputs: list[Annotated[Any, WithJsonSchema({"anyOf": [{"type": "string"}, _INPUT]})]]
 
 
-class Term(Body):
-    label: Name
-    name: str | None = Field(description="The display name. null retires the label.")
-
-
 class VocabularyBody(Body):
-    labels: list[Term]
+    # Pydantic would hold the GIL while it checked 100,000 of these.
+    labels: list[Annotated[Any, WithJsonSchema(_TERM)]]
     teach: bool = Field(False, description="Teach each label its own name.")
 
 
@@ -163,6 +168,7 @@ class ModelInfo(BaseModel):
 
 class ModelList(BaseModel):
     models: list[ModelInfo]
+    unavailable: dict[str, str] = Field(description="Why other models cannot be described.")
 
 
 class SkippedEvent(BaseModel):

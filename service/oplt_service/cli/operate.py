@@ -36,7 +36,9 @@ def status(url: Url = _URL, key: Key = None, as_json: AsJson = False) -> None:
                 show(f"{model['name']} has stopped learning. {model['stopped']['detail']}")
             for warning in model["warnings"]:
                 show(f"{model['name']}: {warning}")
-    if any(model["stopped"] for model in models):
+        for name, cause in listing["unavailable"].items():
+            show(f"{name} is not available. {cause}")
+    if listing["unavailable"] or any(model["stopped"] for model in models):
         raise typer.Exit(1)
 
 

@@ -30,6 +30,8 @@ class Restorer:
     def across_gap(self, present: State) -> State | None:
         """A state that the log follows on from, or one that is at least further on."""
         cursor = present.cursor
+        if present.model is None and cursor != START and self._log.continues(self._name, START):
+            return State()  # A deleted model has nothing to lose.
         # A snapshot from before a switch would lead back to that switch for ever.
         least = present.switched if present.switched > cursor.position else START.position
         snapshots = [c for c in self._shelf.snapshots() if c.position >= least and c != cursor]
