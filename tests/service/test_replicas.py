@@ -107,6 +107,7 @@ def test_predictions_and_feedback_go_on_during_a_snapshot(site, monkeypatch):
     during = []
 
     def save_slowly(model, file):
+        patch.undo()
         during.append(replica.best(1))
         during.append(replica.http.post(f"{MODEL}/feedback", json=example(2)).status_code)
         save(model, file)
