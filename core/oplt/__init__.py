@@ -9,11 +9,13 @@ from oplt.results import Explanation, LabelInfo, Learned, Node, Shape, Trial
 from oplt.settings import Settings
 
 if TYPE_CHECKING:
+    from oplt.decisions.filter_tree import CondensedFilterTree
     from oplt.estimator import OPLT
     from oplt.startup import warm_up
 
 __all__ = [
     "OPLT",
+    "CondensedFilterTree",
     "ConflictError",
     "Example",
     "Explanation",
@@ -31,7 +33,11 @@ __all__ = [
 ]
 
 # These load Numba and River, which a client or `oplt --help` must not pay for.
-_LAZY = {"OPLT": "oplt.estimator", "warm_up": "oplt.startup"}
+_LAZY = {
+    "CondensedFilterTree": "oplt.decisions.filter_tree",
+    "OPLT": "oplt.estimator",
+    "warm_up": "oplt.startup",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -11,7 +11,7 @@ from oplt import learning
 from oplt.errors import ConflictError, InputError
 from oplt.example import check_name, check_string, entry_field
 from oplt.labels import Labels, as_collection, name_bytes
-from oplt.model import Model
+from oplt.model import Model, new_selector
 from oplt.results import Label
 from oplt.settings import Settings
 
@@ -29,7 +29,7 @@ def reconfigure(model: Model, changes: Mapping[str, Any]) -> Model:
         model = Model.empty(new)
         model.labels = model.forest.labels = labels
         break
-    model.settings = new
+    model.settings, model.selector = new, new_selector(new, model.selector)
     for tree in model.forest.trees:
         tree.state["search_limit"] = new.search_limit
     model.vectorizer.fit(new.max_memory)
@@ -97,9 +97,11 @@ def import_vocabulary(model: Model, given: Mapping[Label, str | None], teach: bo
     names = _check_vocabulary(given)
     named = {label: name for label, name in names.items() if name is not None}
     more = sum(_entry_bytes(*entry) for entry in named.items() if entry[0] not in labels.vocabulary)
-    untaught = [label for label in named if label not in labels.numbers] if teach else []
-    labels.unseen(untaught, replace(model.settings, closed_vocabulary=False))
-    labels.check_room("names", more + sum(map(name_bytes, untaught)), len(untaught), model.settings)
+    # A tree that was just planned has leaves for its labels, but has learned nothing of them.
+    taught = labels.numbers if model.forest.trees[0].state["updates"] else {}
+    untaught = [label for label in named if label not in taught] if teach else []
+    new = labels.unseen(untaught, replace(model.settings, closed_vocabulary=False))
+    labels.check_room("names", more + sum(map(name_bytes, new)), len(new), model.settings)
     for label, name in names.items():
         number = labels.numbers.get(label)
         if number is not None and str(labels.forms[number]) != label:

@@ -61,6 +61,7 @@ class OPLT(base.MultiLabelClassifier):
         learning_rate: float | None = Settings.learning_rate,
         search_limit: int = Settings.search_limit,
         sample_every: int = Settings.sample_every,
+        costs: str = Settings.costs,
         closed_vocabulary: bool = Settings.closed_vocabulary,
     ) -> None:
         arguments = locals()
@@ -87,13 +88,15 @@ class OPLT(base.MultiLabelClassifier):
         """
         checked, labels = inputs.check_input(x), as_collection("labels", y)
         names = [check_name("labels", label) for label in labels]
-        turned_down = [check_name("rejected", r) for r in as_collection("rejected", rejected)]
-        if turned_down:
+        turned_down = []
+        if type(rejected) is not tuple or rejected:
+            turned_down = [check_name("rejected", r) for r in as_collection("rejected", rejected)]
             check_disjoint(names, turned_down)
-        lesson = Lesson([labels], [bool(partial)], {0: turned_down} if turned_down else {})
         with self._changing:
-            for error in learning.learn(self._model, [checked], lesson).values():
-                raise error
+            if partial or turned_down or not learning.learn_routine(self._model, checked, labels):
+                lesson = Lesson([labels], [bool(partial)], {0: turned_down} if turned_down else {})
+                for error in learning.learn(self._model, [checked], lesson).values():
+                    raise error
 
     def learn_many(self, X: Any, Y: Any, *, epochs: int = 1) -> None:
         """Learn a SciPy matrix or a list of inputs, in order. If one is bad, none is learned."""
@@ -152,7 +155,11 @@ class OPLT(base.MultiLabelClassifier):
         exclude: Iterable[Label] | None = None,
         select: str | None = None,
     ) -> Ranking:
-        """Up to `k` labels with their scores, best first; none if nothing in `x` was ever seen."""
+        """Up to `k` labels with their scores, best first; none if nothing in `x` was ever seen.
+
+        `select` may name one of the model's `costs`, for the set that it expects to cost least,
+        or "rare", to order labels by score over propensity.
+        """
         return Query(self._model, k, threshold, include, exclude, select).rank_one(x)
 
     def rank_many(

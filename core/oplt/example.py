@@ -96,7 +96,7 @@ def check_string(field: str, value: object) -> str:
 def check_name(field: str, value: object) -> str:
     """A label, id or source as a string: 7 means "7"."""
     if not isinstance(value, str):
-        if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        if isinstance(value, bool) or not isinstance(value, int | numbers.Integral):
             raise InputError(field, "must be a string or an integer")
         return str(value)
     if not value or value.isspace():

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from oplt.growth import POLICIES
-from oplt.kernels import learn, search
+from oplt.kernels import learn, rank, search
 from oplt.kernels.jit import Array
 from oplt.kernels.layout import NONE, Shortlists, Targets, Vectors
 from oplt.labels import Labels
@@ -88,7 +88,7 @@ class Forest:
             with ThreadPoolExecutor(min(len(self.trees), 2 * cores() - 1)) as threads:
                 list(threads.map(learn_tree, self.trees, lists))
         labels, costs = (np.hstack([own[part] for own in lists]) for part in range(2))
-        search.average_shortlists(labels, costs, lists[0].done, shortlists)
+        rank.average_shortlists(labels, costs, lists[0].done, shortlists)
 
     def _learn(
         self,
@@ -192,17 +192,32 @@ class Forest:
         index: int,
         k: int,
         bound: float,
-        penalty: Callable[[Tree], Array] | None = None,
+        penalties: list[Array] | None = None,
     ) -> tuple[Array, Array]:
-        """Labels and their costs, among them the best `k` up to `bound`. Exact for one tree."""
+        """Labels and their costs, among them the best `k` up to `bound`. Exact for one tree.
+
+        With `penalties`, as `spread` gives them, the best are those of least cost plus penalty.
+        """
         several = len(self.trees) > 1
         found = []
-        for tree in self.trees:
+        for place, tree in enumerate(self.trees):
             with tree.gate.reading:
-                extra = penalty(tree) if penalty else _NO_PENALTY
+                penalty = _NO_PENALTY if penalties is None else penalties[place]
+                if 0 < len(penalty) < tree.state["nodes"]:
+                    # Nodes that have come since are bounded by the least penalty there is.
+                    penalty = np.pad(penalty, (0, tree.state["nodes"] - len(penalty)))
                 wanted = k + several * _EXTRA_CANDIDATES
-                found.append(tree.search(inputs, index, wanted, bound, extra))
+                found.append(tree.search(inputs, index, wanted, bound, penalty))
         if not several:
             return found[0]
         numbers = np.unique(np.concatenate([labels for labels, _ in found]))
         return numbers, self.costs(inputs, index, numbers.tolist())
+
+    def spread(self, by_leaf: Array) -> list[Array]:
+        """For each tree, the least of the leaves' penalties under each node."""
+        penalties = []
+        for tree in self.trees:
+            with tree.gate.reading:
+                padded = np.pad(by_leaf, (0, max(0, tree.n_leaves - len(by_leaf))))
+                penalties.append(rank.least_under(tree.storage.arrays, padded))
+        return penalties

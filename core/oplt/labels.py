@@ -16,6 +16,7 @@ from oplt.settings import Settings
 
 # What Python spends on a name beyond its characters, and a tree on a leaf at the very most.
 _NAME_BYTES, _LEAF_BYTES = 160, 256
+_COLLECTIONS = (list, tuple, set)
 
 
 class Resolved(NamedTuple):
@@ -32,7 +33,7 @@ def name_bytes(name: Label) -> int:
 
 def as_collection(field: str, labels: Any) -> Collection[Any]:
     """The labels that apply, from a collection of them or from River's `{label: bool}`."""
-    if isinstance(labels, list | tuple | set):
+    if isinstance(labels, _COLLECTIONS):
         return labels
     if isinstance(labels, Mapping):
         return [label for label, applies in labels.items() if applies]
@@ -59,6 +60,8 @@ class Labels:
         self._bytes = array("q", [0])
 
     def __len__(self) -> int:
+        if not self.merged:
+            return len(self.forms)
         return len(self.forms) - sum(len(leaves) - 1 for leaves in self.merged.values())
 
     def bytes(self, leaves: int | None = None) -> int:
@@ -82,6 +85,9 @@ class Labels:
             owners[leaves] = number
         return owners
 
+    def tally(self, leaves: Array, bounds: Array) -> None:
+        targets.tally(np.frombuffer(self.examples, np.int64), leaves, bounds)
+
     def example_counts(self) -> Array:
         """By leaf. A copy, made in one step, as the array cannot grow while it is viewed."""
         return np.frombuffer(self.examples.tobytes(), np.int64)
@@ -89,7 +95,7 @@ class Labels:
     def counts_per_example(self, leaves: Array, bounds: Array) -> Array:
         """How many labels each example has. A merged one counts once."""
         if not self.merged:
-            return np.diff(bounds)
+            return bounds[1:] - bounds[:-1]
         further = [leaf for n, group in self.merged.items() for leaf in group if leaf != n]
         return np.diff(np.append(0, np.cumsum(~np.isin(leaves, further)))[bounds])
 
@@ -127,19 +133,22 @@ class Labels:
         """The labels that would be new, in a fixed order. Raises if they may not be added."""
         new: dict[str, Label] = {}
         for label in labels:
+            if type(label) in (str, int) and label in self.numbers:
+                continue
             name = check_name("labels", label)
             if name not in self.numbers:
                 new[name] = name if isinstance(label, str) or name in new else int(label)
+        if not new:
+            return []
         forms = [new[name] for name in sorted(new)]
         if settings.closed_vocabulary:
-            for name in sorted(new.keys() - self.vocabulary.keys()):
+            for name in sorted(name for name in new if name not in self.vocabulary):
                 rule = f"is not in the closed vocabulary{self._hint(name)}"
                 raise UnknownLabelError(entry_field("labels", name), rule)
-        if new and len(self) + len(new) > settings.max_labels:
+        if len(self) + len(new) > settings.max_labels:
             rule = f"a new label would pass max_labels ({settings.max_labels}); raise that setting"
             raise ConflictError("labels", rule)
-        if new:
-            self.check_room("labels", sum(map(name_bytes, forms)), len(new), settings)
+        self.check_room("labels", sum(map(name_bytes, forms)), len(new), settings)
         return forms
 
     def check_room(self, field: str, more: int, leaves: int, settings: Settings) -> None:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oplt.errors import InputError
+from oplt.example import Example
 from oplt.features import inputs
 from oplt.forest import no_shortlists
 from oplt.kernels import targets as bookkeeping
@@ -17,6 +18,9 @@ from oplt.labels import Labels, as_collection
 from oplt.model import Model
 from oplt.results import Trial
 from oplt.settings import Settings
+
+_NO_SHORTLISTS = no_shortlists(0)
+_FULL, _UNSAMPLED = np.array([False]), np.array([NONE])
 
 
 class Lesson(NamedTuple):
@@ -97,6 +101,31 @@ def learn(
     return refused
 
 
+def learn_routine(model: Model, x: str | Example, labels: Collection[Any]) -> bool:
+    """Learn one full example as `learn` would, at a third of its fixed cost.
+
+    False, with nothing changed, if the example needs more: a new label, a sample, a larger table.
+    """
+    names, settings = model.labels, model.settings
+    if names.merged or bookkeeping.is_sampled(model.examples, settings.sample_every):
+        return False
+    try:
+        leaves = sorted(set(map(names.numbers.__getitem__, labels)))
+    except KeyError:
+        return False
+    if settings.one_label and len(leaves) != 1:
+        return False
+    vectors = model.vectorizer.count_one(inputs.pack_one(x))
+    if vectors is None:
+        return False
+    targets = Targets(np.array(leaves, np.int64), np.array((0, len(leaves))), _FULL, _UNSAMPLED)
+    model.forest.learn(vectors, targets, _NO_SHORTLISTS, 0, 1)
+    for leaf in leaves:
+        names.examples[leaf] += 1
+    model.examples += 1
+    return True
+
+
 class _Part(NamedTuple):
     leaves: Array
     bounds: Array
@@ -132,17 +161,10 @@ def _learn_part(
         )
         _learn_run(model, vectors, targets, shortlists, turned_down)
         if not (again or naming):
-            counts = np.frombuffer(model.labels.examples, np.int64)
-            bookkeeping.tally(counts, targets.leaves, targets.bounds)
-            del counts  # An array cannot grow while it is viewed.
+            model.labels.tally(targets.leaves, targets.bounds)
             model.examples += len(known)
         if sampled:
-            scores, hits = model.calibration.observe(shortlists, targets, known)
-            if trials is not None:
-                trials += _trials(model.labels, targets, shortlists, scores, hits, places)
-
-
-_NO_SHORTLISTS = no_shortlists(0)
+            _learn_from_samples(model, targets, shortlists, known, places, trials)
 
 
 def _learn_run(
@@ -165,16 +187,19 @@ def _learn_run(
     forest.learn(vectors, targets, shortlists, done, len(targets.partial))
 
 
-def _trials(
-    labels: Labels,
+def _learn_from_samples(
+    model: Model,
     targets: Targets,
     shortlists: Shortlists,
-    scores: Array,
-    hits: Array,
+    known: Array,
     places: Sequence[int],
-) -> list[Trial]:
-    sampled = np.flatnonzero(targets.sample != NONE)
-    lengths = (shortlists.labels != NONE).sum(axis=1).tolist()
-    true = labels.counts_per_example(targets.leaves, targets.bounds)[sampled].tolist()
-    rows = zip(sampled.tolist(), lengths, scores.tolist(), hits.tolist(), true, strict=True)
-    return [Trial(places[i], score[:n], hit[:n], count) for i, n, score, hit, count in rows]
+    trials: list[Trial] | None,
+) -> None:
+    scores, hits = model.calibration.observe(shortlists, targets, known)
+    (sampled,) = (targets.sample != NONE).nonzero()
+    lengths = (shortlists.labels != NONE).sum(axis=1)
+    true = model.labels.counts_per_example(targets.leaves, targets.bounds)[sampled]
+    model.selector.learn(scores, hits, lengths, true)
+    if trials is not None:
+        rows = zip(*(part.tolist() for part in (sampled, lengths, scores, hits, true)), strict=True)
+        trials += (Trial(places[i], score[:n], hit[:n], count) for i, n, score, hit, count in rows)

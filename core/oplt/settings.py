@@ -10,6 +10,7 @@ from typing import Any
 
 from oplt.errors import InputError
 
+SET_COSTS = ("f1", "jaccard", "hamming")
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 _UNITS |= {"ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
 
@@ -80,6 +81,11 @@ class Settings:
         high=10**6,
         live=True,
     )
+    costs: str = _setting(
+        "f1",
+        "The costs for which it learns to choose sets: f1, jaccard or hamming, split by commas.",
+        live=True,
+    )
     closed_vocabulary: bool = _setting(
         False, "Refuse labels that are neither known nor in the vocabulary.", live=True
     )
@@ -91,7 +97,10 @@ class Settings:
                 continue
             if setting.name == "max_memory" and isinstance(value, str):
                 value = parse_size("max_memory", value)
-            checked = _check(setting.name, str(setting.type), setting.metadata, value)
+            if setting.name == "costs":
+                checked = _check_costs(value)
+            else:
+                checked = check_value(setting.name, str(setting.type), setting.metadata, value)
             object.__setattr__(self, setting.name, checked)
 
     @classmethod
@@ -121,7 +130,14 @@ def parse_size(name: str, text: str) -> int:
     return round(float(match[1]) * _UNITS[match[2]])
 
 
-def _check(name: str, kind: str, rules: Mapping[str, Any], value: Any) -> Any:
+def _check_costs(value: object) -> str:
+    names = value.replace(",", " ").split() if isinstance(value, str) else value
+    if not isinstance(names, list | tuple) or not all(name in SET_COSTS for name in names):
+        raise InputError("costs", f"must be some of {', '.join(SET_COSTS)}, split by commas")
+    return ",".join(cost for cost in SET_COSTS if cost in names)
+
+
+def check_value(name: str, kind: str, rules: Mapping[str, Any], value: Any) -> Any:
     if rules["choices"]:
         if not isinstance(value, str) or value not in rules["choices"]:
             raise InputError(name, f"must be one of {', '.join(rules['choices'])}")
@@ -136,3 +152,6 @@ def _check(name: str, kind: str, rules: Mapping[str, Any], value: Any) -> Any:
         noun = "an integer" if whole else "a number"
         raise InputError(name, f"must be {noun} from {low} to {high}")
     return int(value) if whole else float(value)
+
+
+_check = check_value

@@ -33,6 +33,11 @@ def _exercise() -> None:
     model.learn_many(["é a", "b", "c"], [["a"], ["b"], ["c", "d"]])
     model.learn_one("a", ["b"], rejected=["a"])
     model.explain_one("a", [label for label, _ in model.rank_one("a")])
+    single = OPLT(growth="cpet")
+    single.learn_many(["a", "b", "c"], [["a"], ["b"], ["c"]])
+    single.rank_one("a")
+    single.rank_one("a", select="f1")
+    single.rank_one("a", select="rare")
     # Enough words to reach the ceiling.
     model.reconfigure(max_memory="1MB")
     model.learn_many(

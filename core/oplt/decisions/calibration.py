@@ -39,7 +39,7 @@ class Calibration:
         return np.exp(-shortlists.costs) if self.fixed else scores, hits
 
 
-def cost_bound(mapped: Array, threshold: float | None) -> float:
+def cost_bound(mapped: Array, threshold: float) -> float:
     """A cost above which no label reaches the threshold, with a little slack for rounding."""
-    raw = float(np.interp(threshold, mapped, KNOTS)) if threshold else 0.0
+    raw = float(np.interp(threshold, mapped, KNOTS))
     return 1e-4 - math.log(raw) if raw > 0 else math.inf

@@ -5,6 +5,7 @@ that is filled as scripts are met. Only a text with one that does not is normali
 """
 
 import unicodedata
+from codecs import utf_32_le_encode
 from collections.abc import Sequence
 from itertools import accumulate
 
@@ -55,8 +56,11 @@ def encode(texts: Sequence[str]) -> tuple[Array, Array]:
 
 
 def _arrays(joined: str, texts: Sequence[str]) -> tuple[Array, Array]:
-    bounds = np.fromiter(accumulate(map(len, texts), initial=0), np.int64, len(texts) + 1)
-    return np.frombuffer(joined.encode("utf-32-le"), np.uint32), bounds
+    if len(texts) == 1:
+        bounds = np.array((0, len(joined)))
+    else:
+        bounds = np.fromiter(accumulate(map(len, texts), initial=0), np.int64, len(texts) + 1)
+    return np.frombuffer(utf_32_le_encode(joined)[0], np.uint32), bounds
 
 
 def _survey(codes: Array, bounds: Array) -> Array:

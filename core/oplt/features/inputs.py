@@ -22,6 +22,7 @@ Batch = Any
 _COLUMNS = 2**31 - 1
 _NO_KEYS, _NO_NUMBERS = np.zeros(0, np.uint32), np.zeros(0)
 _NO_TEXT, _NO_TEXT_BOUNDS = characters.encode([])
+_ONE_FIELD, _ONE_WITHOUT_NUMBERS = np.arange(2), np.zeros(2, np.int64)
 # Inputs are packed a few at a time, so that the arrays stay in the processor's cache and
 # Python keeps the GIL only briefly.
 _CHUNK_INPUTS, _CHUNK_SIZE = 1024, 200_000
@@ -33,12 +34,12 @@ def check_input(x: object) -> str | Example:
         return check_string("text", x)
     if isinstance(x, Example):
         return x
-    if not isinstance(x, Mapping):
+    if not isinstance(x, dict | Mapping):
         raise InputError("x", "must be a string, or a dict of text fields and numbers")
     text, features = {}, {}
     for name, value in x.items():
         try:
-            key = check_string("", str(name))
+            key = name if type(name) is str and name.isascii() else check_string("", str(name))
             if isinstance(value, str):
                 text[key] = check_string("", value)
             elif value is not None:
@@ -97,6 +98,13 @@ def pack(batch: Batch, start: int, stop: int) -> Inputs:
     return Inputs(_NO_TEXT, _NO_TEXT_BOUNDS, no_fields, keys, numbers, bounds - bounds[0])
 
 
+def pack_one(x: str | Example) -> Inputs:
+    if type(x) is not str:
+        return pack_list([x])
+    text, bounds = characters.encode([x])
+    return Inputs(text, bounds, _ONE_FIELD, _NO_KEYS, _NO_NUMBERS, _ONE_WITHOUT_NUMBERS)
+
+
 def pack_list(inputs: Sequence[Any]) -> Inputs:
     if set(map(type, inputs)) <= {str}:
         text, bounds = characters.encode(inputs)
@@ -105,7 +113,8 @@ def pack_list(inputs: Sequence[Any]) -> Inputs:
             text, bounds, np.arange(size), _NO_KEYS, _NO_NUMBERS, np.zeros(size, np.int64)
         )
     texts: list[str] = []
-    features: list[tuple[int, float]] = []
+    names: list[int] = []
+    values: list[float] = []
     field_counts, feature_counts = [], []
     for x in inputs:
         fields = text_fields(x)
@@ -114,14 +123,16 @@ def pack_list(inputs: Sequence[Any]) -> Inputs:
         named = None if isinstance(x, str) else x.features
         feature_counts.append(len(named) if named else 0)
         if named:
-            # In order of key, so that sums do not depend on the order of a dict.
-            features += sorted(zip(map(feature_key, named), named.values(), strict=True))
+            names += map(feature_key, named)
+            values += named.values()
     keys, numbers = _NO_KEYS, _NO_NUMBERS
-    if features:
-        keys = np.array([key for key, _ in features], np.uint32)
-        numbers = np.array([number for _, number in features], np.float64)
+    if names:
+        keys, numbers = np.array(names, np.uint32), np.array(values, np.float64)
         if not np.isfinite(numbers).all():
             raise InputError("features", "must be finite; build examples with Example.from_dict")
+        # In order of key, so that sums do not depend on the order of a dict.
+        order = (np.repeat(np.arange(len(inputs)) << 32, feature_counts) | keys).argsort()
+        keys, numbers = keys[order], numbers[order]
     text, bounds = characters.encode(texts)
     return Inputs(text, bounds, _bounds(field_counts), keys, numbers, _bounds(feature_counts))
 

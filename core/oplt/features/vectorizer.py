@@ -64,6 +64,13 @@ class Vectorizer:
         )
         return Vectors(keys, values, bounds), known
 
+    def count_one(self, inputs: Inputs) -> Vectors | None:
+        """As `count`, for one input. None, with nothing counted, if the table must grow first."""
+        keys, values, bounds, _, needed = weigh(
+            self.recipe, self.counts, characters.TABLE, inputs, 0, 1, True, False
+        )
+        return None if needed else Vectors(keys, values, bounds)
+
     def count(self, inputs: Inputs, max_memory: int) -> Iterator[tuple[int, Vectors, Array]]:
         """As `weigh`, counting each input. Yields runs of them, each with its first index.
 

@@ -26,13 +26,13 @@ _MEMORY = 4000
 def _locate(raw: float) -> tuple[int, float]:
     """The knot below a raw score, and how far on toward the next it lies."""
     knot = 0
-    while knot < len(KNOTS) - 2 and KNOTS[knot + 1] <= raw:
-        knot += 1
+    for inner in range(1, len(KNOTS) - 1):
+        knot += KNOTS[inner] <= raw
     return knot, (raw - KNOTS[knot]) / (KNOTS[knot + 1] - KNOTS[knot])
 
 
 @inline
-def _score(mapped: Array, cost: float) -> float:
+def score(mapped: Array, cost: float) -> float:
     knot, part = _locate(math.exp(-cost))
     return min(1.0, mapped[knot] + part * (mapped[knot + 1] - mapped[knot]))
 
@@ -41,7 +41,7 @@ def _score(mapped: Array, cost: float) -> float:
 def scores(mapped: Array, costs: Array) -> Array:
     result = np.empty(len(costs))
     for index in range(len(costs)):
-        result[index] = _score(mapped, costs[index])
+        result[index] = score(mapped, costs[index])
     return result
 
 
@@ -94,7 +94,7 @@ def observe(
                 continue
             for leaf in targets.leaves[targets.bounds[index] : targets.bounds[index + 1]]:
                 hits[row, place] |= leaf == label
-            before[row, place] = _score(calibration[MAP], cost)
+            before[row, place] = score(calibration[MAP], cost)
             if place < TOP:
                 knot, part = _locate(math.exp(-cost))
                 for near, share in ((knot, 1 - part), (knot + 1, part)):

@@ -81,7 +81,8 @@ STATE = np.dtype(
         # The next block to evict from, and the rows evicted so far.
         ("hand", "<i8"),
         ("evicted", "<i8"),
-    ]
+    ],
+    align=True,
 )
 
 

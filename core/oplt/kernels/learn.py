@@ -5,8 +5,9 @@ import numpy as np
 from oplt.kernels.jit import Array, i64, inline, kernel, step
 from oplt.kernels.layout import NONE, TOP_BLOCK, Arrays, Shortlists, Targets, Vectors
 from oplt.kernels.learners import lower, update
+from oplt.kernels.rank import sort_reached
 from oplt.kernels.rows import buckets_fit, buckets_wanted, rows_allowed
-from oplt.kernels.search import Scratch, best_first, new_scratch, node_at
+from oplt.kernels.search import best_first, new_scratch
 from oplt.kernels.table import BUCKET_WORDS
 
 # Why `learn` returned.
@@ -48,7 +49,8 @@ def learn(
         if sample != NONE and not shortlists.done[sample]:
             length = shortlists.labels.shape[1]
             count = best_first(tree, keys, values, length, np.inf, no_penalty, scratch)
-            _write_shortlist(tree, scratch, count, shortlists, sample)
+            sort_reached(tree, scratch, count, shortlists.labels[sample], shortlists.costs[sample])
+            shortlists.done[sample] = True
             work += 16 * len(keys)
         for leaf in leaves:
             if leaf >= state.leaves:
@@ -114,26 +116,6 @@ def _update_blocks(
         if active and not settled:
             state.updates += 1
             update(tree, block, keys, values, found, active, positive)
-
-
-@step
-def _write_shortlist(
-    tree: Arrays, scratch: Scratch, count: int, shortlists: Shortlists, sample: int
-) -> None:
-    labels, costs = shortlists.labels[sample], shortlists.costs[sample]
-    labels[:], costs[:] = NONE, np.inf
-    for place in scratch.reached[:count]:
-        label, cost = tree.nodes[node_at(tree, place)].label, scratch.cost[place]
-        # The label takes the end of the list, or the entry of its other leaf, and moves up.
-        at = 0
-        while at < len(labels) - 1 and labels[at] != label and labels[at] != NONE:
-            at += 1
-        if cost < costs[at]:
-            while at and cost < costs[at - 1]:
-                labels[at], costs[at] = labels[at - 1], costs[at - 1]
-                at -= 1
-            labels[at], costs[at] = label, cost
-    shortlists.done[sample] = True
 
 
 @kernel

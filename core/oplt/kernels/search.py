@@ -9,7 +9,7 @@ import numpy as np
 from oplt.kernels import heap
 from oplt.kernels.jit import Array, f32, i64, inline, kernel, step, u64
 from oplt.kernels.lanes import LANES, below, lane, lowest_bit, where
-from oplt.kernels.layout import NONE, TOP_BLOCK, Arrays, Shortlists, Vectors
+from oplt.kernels.layout import NONE, TOP_BLOCK, Arrays, Vectors
 from oplt.kernels.learners import block_margins, costs
 from oplt.kernels.memory import load_16_floats, store_16_floats
 
@@ -224,33 +224,3 @@ def child_scores(tree: Arrays, inputs: Vectors, index: int, node: int) -> Array:
             scores[count + place] = math.exp(-lane(own, place))
         count, block = count + used, tree.blocks[block].next
     return scores[:count]
-
-
-@kernel
-def average_shortlists(labels: Array, costs: Array, done: Array, merged: Shortlists) -> None:
-    """Merge the trees' shortlists, which lie side by side.
-
-    Where a tree did not list a label, half the raw score of its last one stands in.
-    """
-    length = merged.labels.shape[1]
-    trees = labels.shape[1] // length
-    raw = np.empty(labels.shape[1])
-    for row in range(len(done)):
-        if not done[row]:
-            continue
-        for place in range(len(raw)):
-            raw[place] = -1.0 if labels[row, place] == NONE else 0.0
-            for tree in range(trees if raw[place] == 0 else 0):
-                score = math.exp(-costs[row, (tree + 1) * length - 1]) / 2
-                for other in range(tree * length, (tree + 1) * length):
-                    if labels[row, other] == labels[row, place]:
-                        score = math.exp(-costs[row, other])
-                raw[place] += score / trees
-        for rank in range(length):
-            best = raw.argmax()
-            label = labels[row, best] if raw[best] > 0 else NONE
-            merged.labels[row, rank] = label
-            merged.costs[row, rank] = np.inf if label == NONE else -math.log(raw[best])
-            for place in range(len(raw)):
-                if labels[row, place] == label:
-                    raw[place] = -1.0

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oplt.kernels.jit import Array, kernel
+from oplt.kernels.jit import Array, inline, kernel
 from oplt.kernels.layout import NONE
 
 # A young model is sampled at every example, so that it is soon calibrated.
@@ -33,15 +33,20 @@ def tally(examples: Array, leaves: Array, bounds: Array) -> None:
         examples[leaf] += 1
 
 
+def is_sampled(number: int, every: int) -> bool:
+    """The choice steps by the golden ratio: it is even, and in step with no period of a stream."""
+    turn = number * 0x9E3779B9 & 0xFFFFFFFF
+    return every > 0 and (number < _ALWAYS_SAMPLED or turn * every < 1 << 32)
+
+
+_is_sampled = inline(is_sampled)
+
+
 @kernel
 def choose_samples(seen: int, every: int, partial: Array) -> tuple[Array, int]:
-    """For each example its row among those to predict first, or NONE; and their number.
-
-    The choice steps by the golden ratio, so it is even, and in step with no period of the stream.
-    """
+    """For each example its row among those to predict first, or NONE; and their number."""
     sample, count = np.full(len(partial), NONE, np.int64), 0
-    for index in range(len(partial) if every else 0):
-        turn = (seen + index) * 0x9E3779B9 & 0xFFFFFFFF
-        if not partial[index] and (seen + index < _ALWAYS_SAMPLED or turn * every < 1 << 32):
+    for index in range(len(partial)):
+        if not partial[index] and _is_sampled(seen + index, every):
             sample[index], count = count, count + 1
     return sample, count

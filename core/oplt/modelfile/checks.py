@@ -68,6 +68,7 @@ def check_model(model: Model) -> None:
     require(
         sane and table[MAP, -1] <= 1 + 1e-9 and (np.diff(table[MAP]) > 0).all(), "bad calibration"
     )
+    require(_within(model.selector.state, -1e30, 1e30), "bad set weights")
     for tree in model.forest.trees:
         _check_shape(tree.storage, model.labels)
         _check_rows(tree.storage)

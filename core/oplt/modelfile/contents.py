@@ -67,6 +67,7 @@ def _header(model: Model) -> dict[str, Any]:
 def _arrays(model: Model) -> Iterator[Array]:
     yield np.frombuffer(model.labels.examples, np.int64)
     yield model.calibration.table
+    yield model.selector.state
     yield model.vectorizer.counts
     for tree in model.forest.trees:
         yield from tree.storage.in_use().values()

@@ -12,7 +12,7 @@ import numpy as np
 
 from oplt.kernels import blocks
 from oplt.kernels.table import BUCKET_BYTES, FULL, buckets_for
-from oplt.tree.storage import Storage
+from oplt.tree.storage import BUDGET, HEADROOM, Storage
 
 Pause = Callable[[], None]
 
@@ -29,7 +29,7 @@ def set_allowance(storage: Storage, allowance: int, pause: Pause) -> None:
     """Give the tree `allowance` bytes in all, and bring it under them."""
     # The stack of evicted rows and the slack of the small arrays take the part kept back.
     budget = max(4096, allowance - allowance // 128 - storage.shape_bytes * 5 // 4)
-    storage.state["budget"], storage.state["headroom"] = budget, int(budget * _HEADROOM)
+    storage.counts[BUDGET], storage.counts[HEADROOM] = budget, int(budget * _HEADROOM)
     if storage.weight_bytes > budget:
         make_room(storage, 0, 0, pause)
 

@@ -1,5 +1,7 @@
 """The arrays of one tree, and how they grow."""
 
+from typing import Any, cast
+
 import numpy as np
 
 from oplt.kernels.jit import Array
@@ -21,6 +23,12 @@ _SMOOTHING = 0.01
 # The power to which arow raises an inner node's score. Such a node stands for many labels and is
 # the less sure; trusting it less finds more of an input's labels, for a longer search.
 _INNER_WEIGHT = 0.8
+
+_BLOCK_BYTES = BLOCK.itemsize + 4 * LANES
+_NODES, _BLOCKS, LEAVES, _ROWS, _ROW_BYTES, _BUCKETS, BUDGET, HEADROOM = (
+    cast(Any, STATE.fields)[name][1] // 8
+    for name in ("nodes", "blocks", "leaves", "rows", "row_bytes", "buckets", "budget", "headroom")
+)
 
 
 def initial_state(settings: Settings, arity: int, **tuned: float) -> Array:
@@ -56,6 +64,8 @@ class Storage:
 
     def __init__(self, state: Array) -> None:
         self.state = state[0]
+        self.counts = state.view(np.int64).data
+        """The same record as Python's integers, which is several times quicker to read."""
         self._rows, self._buckets = Arena(), Arena()
         self.arrays = Arrays(
             state,
@@ -86,16 +96,13 @@ class Storage:
 
     @property
     def shape_bytes(self) -> int:
-        state = self.state
-        per_block = BLOCK.itemsize + 4 * LANES
-        return int(
-            state["nodes"] * NODE.itemsize + state["blocks"] * per_block + state["leaves"] * 4
-        )
+        counts = self.counts
+        return counts[_NODES] * NODE.itemsize + counts[_BLOCKS] * _BLOCK_BYTES + counts[LEAVES] * 4  # type: ignore[no-any-return]
 
     @property
     def weight_bytes(self) -> int:
-        state = self.state
-        return int(state["rows"] * state["row_bytes"] + state["buckets"] * BUCKET_BYTES)
+        counts = self.counts
+        return counts[_ROWS] * counts[_ROW_BYTES] + counts[_BUCKETS] * BUCKET_BYTES  # type: ignore[no-any-return]
 
     def hold(self, name: str, length: int) -> None:
         """Make one of the small arrays at least this long."""

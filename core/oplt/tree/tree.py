@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from oplt.gate import Gate
-from oplt.kernels import blocks, grow, search
+from oplt.kernels import blocks, grow, rank, search
 from oplt.kernels.jit import Array
 from oplt.kernels.layout import NONE, TOP_BLOCK, Vectors
 from oplt.kernels.table import buckets_for
 from oplt.tree import ceiling
-from oplt.tree.storage import Storage
+from oplt.tree.storage import LEAVES, Storage
 
 
 class Tree:
@@ -41,7 +41,7 @@ class Tree:
 
     @property
     def n_leaves(self) -> int:
-        return int(self.state["leaves"])
+        return self.storage.counts[LEAVES]  # type: ignore[no-any-return]
 
     def node_of(self, leaf: int) -> int:
         return int(self.storage.arrays.leaves[leaf])
@@ -53,10 +53,10 @@ class Tree:
         return int(self.storage.arrays.nodes[node]["children"])
 
     def is_full(self, node: int) -> bool:
-        record = self.storage.arrays.nodes[node]
-        children = int(record["children"])
+        children = self.n_children(node)
         if children < self.arity:
             return False
+        record = self.storage.arrays.nodes[node]
         wide = record["parent"] == NONE and record["leaves"] > children
         return not wide or children >= int(self.state["root_arity"])
 
@@ -91,6 +91,12 @@ class Tree:
     ) -> tuple[Array, Array]:
         arrays = self.storage.arrays
         return search.search(arrays, search.workspace(arrays), inputs, index, k, bound, penalty)
+
+    def rank(
+        self, inputs: Vectors, known: Array, k: int, bound: float, mapped: Array
+    ) -> tuple[Array, Array]:
+        arrays = self.storage.arrays
+        return rank.rank(arrays, search.workspace(arrays), inputs, known, k, bound, mapped)
 
     def path(self, node: int) -> Iterator[int]:
         """The node and its ancestors, upwards."""
