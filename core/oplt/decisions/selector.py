@@ -8,8 +8,8 @@ from oplt.decisions import filter
 from oplt.errors import InputError
 from oplt.forest import SHORTLIST
 from oplt.kernels.jit import Array
+from oplt.settings import SET_COSTS
 
-COSTS = ("f1", "jaccard", "hamming")
 # The weight with which a new tree trusts the scores as probabilities. More is slower to unlearn.
 _PRIOR = 3.0
 
@@ -25,8 +25,8 @@ class SetSelector:
     """
 
     def __init__(self, costs: tuple[str, ...]) -> None:
-        if not all(cost in COSTS for cost in costs):
-            raise InputError("costs", f"must be among {', '.join(COSTS)}")
+        if not all(cost in SET_COSTS for cost in costs):
+            raise InputError("costs", f"must be among {', '.join(SET_COSTS)}")
         self.costs = costs
         self._kinds = np.array([filter.COSTS.index(cost) for cost in costs], np.int64)
         self.state: Array = np.zeros((len(costs), SHORTLIST, filter.LINKS + SHORTLIST))
@@ -46,5 +46,5 @@ class SetSelector:
             raise InputError("select", f"names a cost that this model does not learn: {cost}")
         index = self.costs.index(cost)
         shortlist = np.array(scores[:SHORTLIST], np.float64)
-        path = filter.choose(self.state[index], self._kinds[index], shortlist)
+        path = filter.choose(self.state[index], filter.COSTS.index(cost), shortlist)
         return [place for place, taken in enumerate(path.tolist()) if taken]

@@ -1,0 +1,180 @@
+"""`CondensedFilterTree`. It checks arguments and numbers labels and features; `Levels` learns."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+import numpy as np
+from river import base
+from scipy import sparse
+
+from oplt.decisions.costs import LARGEST, Cost, check_cost, judge
+from oplt.decisions.levels import Levels
+from oplt.errors import InputError
+from oplt.example import Example, check_name, check_number, entry_field
+from oplt.features import inputs
+from oplt.kernels.jit import Array
+from oplt.labels import as_collection
+from oplt.results import Label
+
+# An example takes time in the cube of the number of labels.
+_MAX_LABELS = 500
+# Column 0 is the bias: a feature that is always 1.
+_BIAS = 0
+
+
+class CondensedFilterTree(base.MultiLabelClassifier):
+    """Predicts the set of labels that costs least (Li and Lin, ICML 2014), among up to 500.
+
+    Each label has a linear classifier, which sees the features and the decisions on the labels
+    before it. Features are numbers, best on one scale. Labels are strings or integers.
+
+    `cost` is "f1", "jaccard", "hamming", "rank", or a function of the true and the predicted set.
+    `rounds` and the penalty `l2` are for `fit`; AdaGrad's `learning_rate` is for `learn_one`.
+
+    Where one example in three is urgent, it pays to say so only if a miss is dear:
+
+    >>> X, Y = [{"outage": 1}] * 30, [{"urgent"}, set(), set()] * 10
+    >>> CondensedFilterTree("hamming").fit(X, Y).predict_one({"outage": 1})
+    {'urgent': False}
+    >>> def cost(true, predicted):
+    ...     return 5 * len(true - predicted) + len(predicted - true)
+    >>> CondensedFilterTree(cost).fit(X, Y).predict_one({"outage": 1})
+    {'urgent': True}
+    """
+
+    def __init__(
+        self, cost: Cost = "f1", rounds: int = 8, l2: float = 1.0, learning_rate: float = 0.3
+    ) -> None:
+        if type(rounds) is not int or rounds < 1:
+            raise InputError("rounds", "must be an integer of 1 or more")
+        for name, value in ("l2", l2), ("learning_rate", learning_rate):
+            if not 0 < check_number(name, value) <= LARGEST:
+                raise InputError(name, f"must be above 0, and at most {LARGEST}")
+        self.cost = check_cost(cost)
+        self.rounds = rounds
+        self.l2 = l2
+        self.learning_rate = learning_rate
+        self._labels: dict[str, Label] = {}  # By name, in the levels' order: the form first given.
+        self._columns: dict[str, int] = {}
+        self._levels = Levels(1, 0)
+
+    def learn_one(self, x: Mapping[Any, Any], y: Iterable[Label] | Mapping[Any, bool]) -> None:
+        """Learn that the labels in `y` apply, and no others. A new label gets the last level."""
+        features = _features(inputs.check_input(x))
+        named, true = _labelling(y)
+        labels = _with_labels(self._labels, named)
+        unseen = [name for name in features if name not in self._columns]
+        new = {name: column for column, name in enumerate(unseen, len(self._columns) + 1)}
+        columns = np.array([_BIAS, *(self._columns.get(name) or new[name] for name in features)])
+        values = np.array([1.0, *features.values()])
+        truth = np.array([name in true for name in labels], np.bool_)
+        levels = self._levels.grown(1 + len(self._columns) + len(new), len(labels))
+        judging = judge(self.cost, list(labels.values()))
+        levels.learn(columns, values, truth, judging, float(self.learning_rate))
+        self._labels, self._levels = labels, levels
+        self._columns.update(new)
+
+    def fit(self, X: Any, Y: Any) -> Self:
+        """Train in rounds, in place of all that was learned. `learn_one` can go on from there.
+
+        `X` is a list of dicts, or a matrix whose column j is the feature named j. `Y` has each
+        example's labels, or is a sparse matrix of 0 and 1.
+        """
+        columns, matrix = _matrix(inputs.check_batch(X))
+        labels, truths = _truths(Y)
+        if len(truths) != matrix.shape[0]:
+            raise InputError("Y", f"has {len(truths)} examples, but X has {matrix.shape[0]}")
+        if not len(truths):
+            raise InputError("X", "must hold at least one example")
+        levels = Levels(matrix.shape[1], len(labels))
+        judging = judge(self.cost, list(labels.values()))
+        levels.fit(matrix, truths, judging, self.rounds, float(self.l2))
+        self._labels, self._columns, self._levels = labels, columns, levels
+        return self
+
+    def predict_one(self, x: Mapping[Any, Any], **kwargs: Any) -> dict[Any, bool]:
+        """For each label met so far, whether it is in the set."""
+        features = _features(inputs.check_input(x))
+        known = [name for name in features if name in self._columns]
+        columns = np.array([_BIAS, *(self._columns[name] for name in known)])
+        path = self._levels.predict(columns, np.array([1.0, *(features[name] for name in known)]))
+        return dict(zip(self._labels.values(), path.tolist(), strict=True))
+
+    def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, dict[bool, float]]:
+        raise NotImplementedError("a filter tree weighs costs, and gives no probabilities")
+
+
+def _features(x: str | Example) -> dict[str, float]:
+    """In order of their names, so that the order in which they were given changes no sum."""
+    if isinstance(x, str) or x.text:
+        raise InputError("x", "must hold numbers only; put River's TFIDF in front for text")
+    features = dict(sorted((x.features or {}).items()))
+    for name, value in features.items():
+        if not abs(value) <= LARGEST:
+            raise InputError(entry_field("x", name), f"must be from {-LARGEST} to {LARGEST}")
+    return features
+
+
+def _labelling(y: Any) -> tuple[dict[str, Label], set[str]]:
+    """The labels that `y` speaks of, by name, and the names of those that apply."""
+    true = as_collection("labels", y)
+    named = {
+        check_name("labels", label): label for label in (y if isinstance(y, Mapping) else true)
+    }
+    return named, set(map(str, true))
+
+
+def _with_labels(known: dict[str, Label], named: dict[str, Label]) -> dict[str, Label]:
+    labels = known | {name: named[name] for name in sorted(named.keys() - known.keys())}
+    if len(labels) > _MAX_LABELS:
+        raise InputError("labels", f"would number over {_MAX_LABELS}; use OPLT with select")
+    return labels
+
+
+def _matrix(batch: inputs.Batch) -> tuple[dict[str, int], Any]:
+    """The column of each feature that occurs, and the inputs with their bias."""
+    if isinstance(batch, list):
+        rows = []
+        for index, x in enumerate(batch):
+            try:
+                rows.append(_features(x))
+            except InputError as error:
+                raise error.within(f"X[{index}]") from None
+        names = sorted({name for row in rows for name in row})
+        place = {name: index for index, name in enumerate(names)}
+        indices = np.array([place[name] for row in rows for name in row], np.int64)
+        values = np.array([value for row in rows for value in row.values()], np.float64)
+        bounds = np.cumsum([0, *map(len, rows)])
+    else:
+        used, indices = np.unique(batch.indices, return_inverse=True)
+        names, values, bounds = list(map(str, used)), batch.data.astype(np.float64), batch.indptr
+        if np.abs(values).max(initial=0) > LARGEST:
+            raise InputError("X", f"must hold numbers from {-LARGEST} to {LARGEST}")
+    height = len(bounds) - 1
+    features = sparse.csr_array((values, indices, bounds), (height, len(names)))
+    matrix = sparse.hstack([sparse.csr_array(np.ones((height, 1))), features], "csr")
+    return {name: column for column, name in enumerate(names, 1)}, matrix
+
+
+def _truths(given: Any) -> tuple[dict[str, Label], Array]:
+    """The labels in order of their names, and which of them each example has."""
+    if hasattr(given, "tocsr") and given.ndim == 2:
+        width = min(given.shape[1], _MAX_LABELS + 1)
+        named: dict[str, Label] = {str(column): column for column in range(width)}
+        labels = _with_labels({}, named)
+        return labels, np.ascontiguousarray(given.toarray()[:, list(labels.values())] != 0)
+    if hasattr(given, "columns") and hasattr(given, "to_dict"):
+        given = given.to_dict("records")
+    elif hasattr(given, "tocsr") or (isinstance(given, np.ndarray) and given.ndim == 2):
+        raise InputError("Y", "must be lists of labels, or a sparse matrix of 0 and 1")
+    named, true_sets = {}, []
+    for index, y in enumerate(as_collection("Y", given)):
+        try:
+            spoken_of, true = _labelling(y)
+        except InputError as error:
+            raise error.within(f"Y[{index}]") from None
+        for name, label in spoken_of.items():
+            named.setdefault(name, label)
+        true_sets.append(true)
+    labels = _with_labels({}, named)
+    return labels, np.array([[name in true for name in labels] for true in true_sets], np.bool_)
