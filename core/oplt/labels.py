@@ -137,7 +137,8 @@ class Labels:
                 continue
             name = check_name("labels", label)
             if name not in self.numbers:
-                new[name] = name if isinstance(label, str) or name in new else int(label)
+                as_text = isinstance(label, str) or new.get(name) == name
+                new[name] = name if as_text else int(label)
         if not new:
             return []
         forms = [new[name] for name in sorted(new)]

@@ -36,7 +36,7 @@ _DEFAULTS = {
     "number_scale": 0.85,
     "text_bias": 0.4,
     "number_bias": 0.3,
-    "length_weight": 0.1,
+    "length_weight": 0.3,
 }
 
 

@@ -58,6 +58,7 @@ def check_state(storage: Storage, settings: Settings) -> None:
 
 def check_model(model: Model) -> None:
     _check_labels(model.labels)
+    require(0 <= model.labels.bytes() <= model.settings.max_memory // 2, "labels pass max_memory")
     recipe, counts = model.vectorizer.recipe[0], model.vectorizer.counts
     require(3 <= recipe["stem_length"] <= recipe["word_length"], "the stems are too short")
     require(recipe["texts"] >= 0 and recipe["kind_weights"].min() >= 1e-6, "bad text weights")

@@ -13,6 +13,10 @@ from oplt.tree import ceiling
 from oplt.tree.storage import LEAVES, Storage
 
 
+class SealedNodeError(RuntimeError):
+    """A policy tried to grow a node that it had sealed."""
+
+
 class Tree:
     """Nodes are numbers. Leaves are also numbered apart, in order of arrival.
 
@@ -188,7 +192,7 @@ class Tree:
     def _copy_spare(self, node: int, negated: int) -> int:
         """A new block whose every lane starts as the node's temporary classifier."""
         if not self.may_grow(node):
-            raise RuntimeError(f"node {node} has no temporary classifier")
+            raise SealedNodeError(f"node {node} has no temporary classifier")
         source = int(self.storage.arrays.nodes[node]["last_block"])
         record = self.storage.arrays.blocks[source]
         rows, spare = int(record["rows"]), int(record["used"])

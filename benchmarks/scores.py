@@ -1,0 +1,65 @@
+"""How well scores are calibrated, and what teaching a vocabulary's names is worth."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks import data
+from benchmarks.measuring import heading, labels_only, precision, row
+from oplt import OPLT, Example
+from oplt.formats import read_vocabulary
+
+
+def _top_five(model: OPLT, examples: list[Example]) -> Any:
+    """The scores of each example's five best labels, and whether they were right."""
+    pairs = zip(examples, model.rank_many(examples), strict=True)
+    return np.array([(s, label in e.labels) for e, ranking in pairs for label, s in ranking]).T
+
+
+def _errors(scores: Any, hits: Any) -> tuple[str, str]:
+    """Expected calibration error over ten equal bins, and the Brier score."""
+    gaps = np.bincount(np.minimum(scores * 10, 9).astype(int), scores - hits)
+    return f"{np.abs(gaps).sum() / len(scores):.3f}", f"{np.mean((scores - hits) ** 2):.4f}"
+
+
+def _calibration(folder: Path, name: str) -> None:
+    """Both models learn the same nine tenths, so they rank alike; isotonic gets the last tenth."""
+    from sklearn.isotonic import IsotonicRegression
+
+    train, test = data.examples(folder, name)
+    cut = len(train) * 9 // 10
+    model = OPLT(sample_every=0)
+    model.learn_examples(train[:cut])
+    isotonic = IsotonicRegression(out_of_bounds="clip").fit(*_top_five(model, train[cut:]))
+    raw, hits = _top_five(model, test)
+    row(name, "raw, nine tenths", *_errors(raw, hits))
+    row("", "offline isotonic, nine tenths", *_errors(isotonic.predict(raw), hits))
+    model = OPLT()
+    for title, part in (("online, nine tenths", train[:cut]), ("online, all", train[cut:])):
+        model.learn_examples(part)
+        row("", title, *_errors(*_top_five(model, test)))
+
+
+def _vocabulary(folder: Path) -> None:
+    train, test = data.examples(folder, "TIB-SID")
+    names = read_vocabulary(folder / "tib-sid/vocabulary.tsv")
+    true = [example.labels for example in test]
+    heading("Vocabulary", "Examples learned", "Names taught", "P@1 / 3 / 5", "Unseen labels found")
+    for teach in (False, True):
+        model, done = OPLT(), 0
+        model.import_vocabulary(names, teach=teach)
+        for count in (0, 1000, len(train)):
+            model.learn_examples(train[done:count])
+            done, seen = count, {label for example in train[:count] for label in example.labels}
+            ranked = labels_only(model.rank_many(test))
+            unseen = [n in top for y, top in zip(true, ranked, strict=True) for n in set(y) - seen]
+            figures = " / ".join(f"{value:.1f}" for value in precision(true, ranked))
+            row(f"{count:,}", "yes" if teach else "no", figures, f"{np.mean(unseen):.1%}")
+
+
+def main(folder: Path) -> None:
+    heading("Calibration", "Set", "Scores", "Calibration error", "Brier score")
+    for name in ("cooking", "TIB-SID"):
+        _calibration(folder, name)
+    _vocabulary(folder)

@@ -1,0 +1,56 @@
+import pytest
+
+from oplt import OPLT, ConflictError
+from tests.core.streams import examples, names, stream
+
+
+def accuracy(model, labels):
+    texts, label_sets = stream(300, labels, seed=1)
+    best = [names(ranking)[:1] for ranking in model.rank_many(texts)]
+    return sum(bool(set(top) & set(true)) for top, true in zip(best, label_sets, strict=True)) / 300
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"storage": "exact"}, {"growth": "cpet"}, {"trees": 2}, {"learner": "adagrad"}],
+    ids=str,
+)
+def test_the_ceiling_holds_and_learning_goes_on(settings):
+    model, data = OPLT(max_memory="2MB", **settings), examples(6000, 300, noise=25)
+    for start in range(0, len(data), 20):
+        assert not model.learn_examples(data[start : start + 20]).refused
+        assert model.memory_bytes <= 2_000_000
+    assert model.memory_bytes > 1_800_000
+    assert model.shape.evicted_rows > model.shape.rows
+    assert accuracy(model, 300) > 0.7
+    model.learn_one("something quite new", ["late"])
+    assert "late" in names(model.rank_one("something quite new"))
+
+
+def test_a_lowered_ceiling_applies_at_once_and_keeps_what_matters():
+    model = OPLT()
+    model.learn_many(*stream(6000, 300, noise=25))
+    before, third = accuracy(model, 300), model.memory_bytes // 3
+    model.reconfigure(max_memory=third)
+    assert model.memory_bytes <= third
+    assert accuracy(model, 300) > before - 0.03
+
+
+def test_an_example_larger_than_the_ceiling_is_learned_in_part():
+    model = OPLT(max_memory="1MB")
+    model.learn_one("meow", ["cat"])
+    for turn in range(3):
+        model.learn_one({f"{turn} {n}": 1.0 for n in range(60_000)}, range(100))
+        assert model.memory_bytes <= 1_000_000
+    model.learn_one("woof", ["dog"])
+    assert "dog" in names(model.rank_one("woof"))
+
+
+def test_labels_may_take_half_of_the_memory():
+    model = OPLT(max_memory="1MB")
+    learned = model.learn_examples(examples(3000, 10**6, most=1))
+    assert 1000 < model.n_labels < 3000
+    assert "half of max_memory" in str(next(iter(learned.refused.values())))
+    assert model.memory_bytes <= 1_000_000
+    with pytest.raises(ConflictError, match="max_memory"):
+        model.import_vocabulary({"label": "a name " * 100})

@@ -1,0 +1,134 @@
+import contextlib
+import io
+import pickle
+import random
+import struct
+
+import numpy as np
+import orjson
+import pytest
+
+from oplt import OPLT, ModelFileError
+from oplt.modelfile import contents, frames
+from oplt.tree.tree import SealedNodeError
+from tests.core.streams import stream, trained
+
+
+def edited(**settings):
+    model = trained(150, 40, **settings)
+    model.learn_one("numbers", [7])
+    model.learn_one("huge", [2**70])
+    model.rename_label("label 1", "first")
+    model.rename_label(7, "seven")
+    model.merge_labels(["label 2", "label 3"], 23)
+    model.retire_label("label 4")
+    model.import_vocabulary({"label 0": "Zero", "unmet": None})
+    return model
+
+
+def as_bytes(model):
+    model.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def load(data):
+    return OPLT.load(io.BytesIO(data))
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"storage": "exact", "growth": "cpet"}, {"trees": 2, "costs": ""}], ids=str
+)
+def test_a_loaded_model_is_the_same_and_goes_on_alike(settings):
+    model = edited(**settings)
+    copies = [load(as_bytes(model)), pickle.loads(pickle.dumps(model))]
+    texts, labels = stream(200, 80, seed=3)
+    for each in (model, *copies):
+        each.learn_many([*texts, "numbers"], [*labels, [7, "23"]])
+    for copy in copies:
+        assert as_bytes(copy) == as_bytes(model)
+        assert copy.list_labels() == model.list_labels()
+        assert copy.rank_many(texts) == model.rank_many(texts)
+
+
+def test_a_stored_model_keeps_the_defaults_that_it_was_made_with(monkeypatch):
+    model = trained()
+    data, expected = as_bytes(model), model.rank_one("t1w1 t2w2 longerword")
+    monkeypatch.setattr("oplt.features.vectorizer._DEFAULTS", {"word_length": 3})
+    monkeypatch.setattr("oplt.tree.storage._SMOOTHING", 2.0)
+    assert load(data).rank_one("t1w1 t2w2 longerword") == expected
+
+
+def test_an_open_file_is_left_just_past_the_model():
+    file = io.BytesIO(b"before" + as_bytes(OPLT()) + b"after")
+    file.seek(6)
+    assert OPLT.load(file).n_labels == 0
+    assert file.read() == b"after"
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
+    trained().save(tmp_path / "model")
+
+    def full_disk(_, file):
+        file.write(b"part")
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(contents, "write", full_disk)
+    with pytest.raises(OSError, match=r"No space.*model'"):
+        OPLT().save(tmp_path / "model")
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
+    assert OPLT.load(tmp_path / "model").n_examples == 600
+
+
+def test_other_files_and_newer_formats_are_named():
+    for data in (b"", b"__label__a text\n" * 9, pickle.dumps({})):
+        with pytest.raises(ModelFileError, match="not an oplt model"):
+            load(data)
+    data = as_bytes(OPLT())
+    with pytest.raises(ModelFileError, match=r"version 2.*upgrade"):
+        load(data[:8] + struct.pack("<I", 2) + data[12:])
+
+
+def test_every_cut_and_flipped_bit_is_caught():
+    data, rng = as_bytes(edited()), random.Random(0)
+    for place in [*range(60), *rng.sample(range(len(data)), 150), len(data) - 1]:
+        flipped = bytearray(data)
+        flipped[place] ^= 1 << rng.randrange(8)
+        for damaged in (data[:place], bytes(flipped)):
+            with pytest.raises(ModelFileError):
+                load(damaged)
+
+
+def mangle_header(value, rng):
+    key = rng.choice(list(value) if isinstance(value, dict) else range(len(value)))
+    if value[key] and isinstance(value[key], dict | list) and rng.random() < 0.9:
+        mangle_header(value[key], rng)
+    else:
+        near = [value[key] - 1, value[key] + 1] if type(value[key]) is int else []
+        value[key] = rng.choice([*near * 3, -1, 0, 2**31, 2**62, 1e30, "x", None, [], {}])
+
+
+@pytest.mark.parametrize("settings", [{"arity": 3}, {"storage": "exact", "arity": 17}], ids=str)
+def test_a_wrong_file_with_a_right_checksum_is_refused_or_safe_to_use(settings):
+    model, rng = edited(**settings)._model, random.Random(1)
+    texts, labels = stream(20, 80, seed=4)
+    refused = 0
+    for _ in range(500):
+        header = orjson.loads(orjson.dumps(contents._header(model)))
+        arrays = [array.copy() for array in contents._arrays(model)]
+        if rng.random() < 0.4:
+            mangle_header(header, rng)
+        else:
+            words = rng.choice([a for a in arrays if a.size]).reshape(-1).view(np.int32)
+            place = rng.randrange(len(words))
+            near = np.array([int(words[place]) - 1, int(words[place]) + 1]).astype(np.int32)
+            words[place] = rng.choice([*near, -1, 0, 16, 2**31 - 1, -(2**31)])
+        try:
+            loaded = load(b"".join(frames.pieces(header, arrays)))
+        except ModelFileError:
+            refused += 1
+            continue
+        # A sound tree that lacks a spare lane where its policy wants one stops before any kernel.
+        with contextlib.suppress(SealedNodeError):
+            loaded.learn_many(texts, labels)
+        assert all(0 <= score <= 1 for ranking in loaded.rank_many(texts) for _, score in ranking)
+    assert 200 < refused < 500
