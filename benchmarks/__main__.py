@@ -7,7 +7,18 @@ from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
-PARTS = ("peers", "memory", "text", "service", "scaling", "policies", "scores", "sets", "planners")
+PARTS = (
+    "peers",
+    "memory",
+    "text",
+    "service",
+    "endtoend",
+    "scaling",
+    "policies",
+    "scores",
+    "sets",
+    "planners",
+)
 
 
 def main() -> None:
