@@ -1,0 +1,1 @@
+"""What the service tells of itself: live quality, drift, metrics and logs."""
