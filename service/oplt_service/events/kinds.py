@@ -71,6 +71,24 @@ class Vocabulary(Change):
     teach: bool
 
 
+class Rename(Change):
+    label: str
+    to: str
+
+
+class Merge(Change):
+    labels: list[str]
+    into: str
+
+
+class Retire(Change):
+    label: str
+
+
+class Restore(Change):
+    label: str
+
+
 class Switch(Change):
     """Go on from a file in the store.
 
@@ -97,6 +115,7 @@ class Mark(Change):
 
 
 Event = Feedback | Change
+Edit = Rename | Merge | Retire | Restore
 _CHANGES = {kind.__name__.lower().encode(): kind for kind in Change.__subclasses__()}
 _SETTINGS = frozenset(field.name for field in fields(Settings))
 _LIMITS = frozenset(field.name for field in fields(Limits))

@@ -4,6 +4,7 @@ A change that the state rules out raises `OpltError` and alters nothing.
 """
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import oplt
 from oplt import ConflictError, Settings
@@ -13,13 +14,21 @@ from oplt_service.events import (
     Configure,
     Create,
     Delete,
+    Edit,
     Event,
     Limits,
     Mark,
+    Merge,
     Position,
+    Rename,
+    Restore,
+    Retire,
     Vocabulary,
 )
 from oplt_service.replica.state import State
+
+if TYPE_CHECKING:
+    from oplt import OPLT
 
 NO_MODEL = "The model does not exist; create it with PUT."
 
@@ -48,6 +57,30 @@ def apply_change(state: State, event: Event, position: Position) -> None:
             state.start_over(None, position)
         case Vocabulary() if model is not None:
             model.import_vocabulary(event.names, teach=event.teach)
+        case Rename() | Merge() | Retire() | Restore() if model is not None:
+            _check_edit(state.limits, event)
+            edit_labels(model, event)
+
+
+def edit_labels(model: "OPLT", edit: Edit) -> None:
+    match edit:
+        case Rename():
+            model.rename_label(edit.label, edit.to)
+        case Merge():
+            model.merge_labels(edit.labels, edit.into)
+        case Retire():
+            model.retire_label(edit.label)
+        case Restore():
+            model.restore_label(edit.label)
+
+
+def _check_edit(limits: Limits, edit: Edit) -> None:
+    """Only a new name is held to the limit: a label that is too long must be free to lose it."""
+    if isinstance(edit, Rename):
+        limits.check_label("to", edit.to)
+    elif isinstance(edit, Merge):
+        limits.check_batch("labels", len(edit.labels))
+        limits.check_label("into", edit.into)
 
 
 def check_alike(present: Settings, wanted: Settings) -> None:
