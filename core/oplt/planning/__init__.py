@@ -8,18 +8,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from oplt.errors import InputError
+from oplt.planning.hierarchy import complexity_ratio
 
 if TYPE_CHECKING:
     from oplt.model import Model
     from oplt.planning.planner import Planner
 
-__all__ = ["PLANNERS", "check_options"]
+__all__ = ["PLANNERS", "check_options", "complexity_ratio"]
 
 PLANNERS = {
     "parabel": "Parabel",
+    "bonsai": "Bonsai",
+    "fastplt": "FastPLT",
     "huffman": "Huffman",
     "sorted": "Sorted",
     "random": "Random",
+    "taxonomy": "Taxonomy",
     "flat": "Flat",
 }
 """By a planner's name, which is also its module's: its class."""

@@ -9,6 +9,9 @@ from typing import Any, NamedTuple, Protocol, Self
 from oplt.planning.matrices import Array
 from oplt.planning.planner import Branch, Planner, Site, option
 
+# Larger bottom nodes are more accurate, as a label meets more of its rivals, and slower.
+_CLUSTER_SIZE = 100
+
 
 class Group(Protocol):
     """Some labels, with whatever it takes to split them."""
@@ -37,7 +40,8 @@ class Halving(Planner):
     """The most labels of a bottom node."""
 
     def tree_of(self, group: Group, site: Site) -> Branch:
-        width, cluster_size = self.width or site.arity, self.cluster_size or site.arity
+        width = self.width or site.arity
+        cluster_size = self.cluster_size or site.settings.arity or _CLUSTER_SIZE
 
         def branch(group: Group, most: int) -> Branch:
             clusters = -(-len(group.labels) // cluster_size)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from oplt.planning.halving import Halving
-from oplt.planning.matrices import Array, Matrix, shared_columns
+from oplt.planning.matrices import Array, Matrix, shared_columns, squared_lengths
 from oplt.planning.planner import Branch, Site
 
 if TYPE_CHECKING:
@@ -13,10 +13,17 @@ if TYPE_CHECKING:
 
 # A split ends when a round adds less than this part to the labels' similarity to their centres.
 _TOLERANCE, _ROUNDS = 1e-4, 30
+# A sparse label is much of its own centre, which would hold it wherever it starts. So this part of
+# its pull on itself is left out; with all of it, labels swap back and forth.
+_OWN_PULL_REMOVED = 0.8
+# More steps start a split nearer to the best one, but make the trees of a model more alike.
+_POWER_STEPS = 8
 
 
 class Parabel(Halving):
-    reads_features = True
+    @property
+    def reads_features(self) -> bool:
+        return True
 
     def plan(self, history: "History", site: Site) -> Branch:
         labels = np.arange(len(history.names))
@@ -39,16 +46,33 @@ class _Cluster(NamedTuple):
 
 def two_means(vectors: Matrix, size: int, rng: np.random.Generator) -> Array:
     """Which rows form the first of two clusters, which has exactly `size` of them."""
-    count, columns = vectors.shape[0], vectors.T
-    whole = columns @ np.ones(count, np.float32)
-    first, fit = rng.permutation(count) < size, 0.0
+    columns, own = vectors.T, squared_lengths(vectors) * np.float32(_OWN_PULL_REMOVED)
+    whole = columns @ np.ones_like(own)
+    leaning, best, fit = _main_axis(vectors, own, rng), np.arange(len(own)) < size, 0.0
     for _ in range(_ROUNDS):
+        first = np.zeros(len(own), np.bool_)
+        first[np.argsort(-leaning, kind="stable")[:size]] = True
         left = columns @ first.astype(np.float32)
         right = whole - left
-        lengths = [max(1e-9, float(np.sqrt(np.square(side).sum()))) for side in (left, right)]
-        if sum(lengths) < fit * (1 + _TOLERANCE):
-            break
-        fit, leaning = sum(lengths), vectors @ (left / lengths[0] - right / lengths[1])
-        first = np.zeros(count, np.bool_)
-        first[np.argsort(-leaning, kind="stable")[:size]] = True
-    return first
+        to_left, to_right = (1 / max(1e-9, _length(side)) for side in (left, right))
+        similarity = 1 / to_left + 1 / to_right
+        if similarity < fit * (1 + _TOLERANCE):
+            return first if similarity > fit else best
+        best, fit = first, similarity
+        leaning = vectors @ (left * to_left - right * to_right)
+        leaning -= own * np.where(first, to_left, -to_right)
+    return best
+
+
+def _main_axis(vectors: Matrix, own: Array, rng: np.random.Generator) -> Array:
+    """The rows' places along a direction in which they spread widely, by power iteration."""
+    places = rng.standard_normal(len(own), np.float32)
+    for _ in range(_POWER_STEPS):
+        places -= places.mean()
+        places = vectors @ (vectors.T @ places) - own * places
+        places /= max(1e-9, _length(places))
+    return places
+
+
+def _length(vector: Array) -> float:
+    return float(np.sqrt(np.square(vector).sum()))

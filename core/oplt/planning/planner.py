@@ -3,12 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from oplt.errors import InputError
-from oplt.settings import _check as check_value
+from oplt.settings import Settings, check_value
 
 if TYPE_CHECKING:
     from oplt.planning.history import History
@@ -23,6 +23,7 @@ class Site(NamedTuple):
     arity: int
     root_arity: int
     rng: np.random.Generator
+    settings: Settings
 
 
 def option(default: Any, *, choices: tuple[str, ...] = (), low: float = 0, high: float = 0) -> Any:
@@ -33,7 +34,9 @@ def option(default: Any, *, choices: tuple[str, ...] = (), low: float = 0, high:
 class Planner(ABC):
     """A planner's fields are its options."""
 
-    reads_features: ClassVar[bool] = False
+    @property
+    def reads_features(self) -> bool:
+        return False
 
     @classmethod
     def from_options(cls, name: str, options: Mapping[str, Any]) -> Self:

@@ -10,6 +10,7 @@ from oplt.growth import POLICIES
 from oplt.model import Model
 from oplt.planning.history import read_history
 from oplt.planning.planner import Branch, Planner, Site
+from oplt.results import Label
 from oplt.tree import Tree
 
 
@@ -25,24 +26,28 @@ def plant(model: Model, planner: Planner, X: Any, Y: Any) -> None:
     history = read_history(model, X, Y, planner.reads_features)
     if not history.names:
         return
-    roots = [planner.plan(history, _site(tree)) for tree in forest.trees]
+    build(model, history.names, [planner.plan(history, _site(model, t)) for t in forest.trees])
 
-    for name in history.names:
+
+def build(model: Model, names: list[Label], roots: list[Branch]) -> None:
+    """Give an empty model these labels, and each of its trees its root."""
+    labels, forest = model.labels, model.forest
+    for name in names:
         labels.add(name)
     for tree, root in zip(forest.trees, roots, strict=True):
         with tree.gate.writing:
-            _build(tree, root)
-    for number in filter(labels.is_retired, range(len(history.names))):
+            _fill(tree, root)
+    for number in filter(labels.is_retired, range(len(names))):
         forest.show(number)
     model.share_memory()
 
 
-def _site(tree: Tree) -> Site:
+def _site(model: Model, tree: Tree) -> Site:
     rng = np.random.default_rng(int(tree.state["seed"]))
-    return Site(tree.arity, int(tree.state["root_arity"]), rng)
+    return Site(tree.arity, int(tree.state["root_arity"]), rng, model.settings)
 
 
-def _build(tree: Tree, root: Branch) -> None:
+def _fill(tree: Tree, root: Branch) -> None:
     """No node is sealed: growth may push any of them down, and needs its temporary classifier."""
     while len(root) == 1 and isinstance(root[0], list):
         root = root[0]

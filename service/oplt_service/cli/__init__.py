@@ -11,6 +11,7 @@ import typer
 
 from oplt import OpltError
 from oplt_service.cli import (
+    compare,
     convert,
     evaluate,
     export,
@@ -39,6 +40,7 @@ for command in (
     evaluate.evaluate,
     predict.predict,
     replay.replay,
+    compare.compare,
     inspect.inspect,
     convert.convert,
 ):

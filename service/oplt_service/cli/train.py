@@ -4,13 +4,15 @@ import operator
 import random
 import time
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from oplt import Example, InputError
-from oplt.formats import Options, read_vocabulary
+from oplt.formats import Options, read_taxonomy, read_vocabulary
+from oplt.planning import PLANNERS, check_options
 from oplt_service.cli.flags import AsJson, Files, Language, with_reading_flags, with_setting_flags
 from oplt_service.cli.inputs import Inputs, can_be_read_again
 from oplt_service.cli.models import check_output, load_model, new_model
@@ -33,6 +35,17 @@ def train(
     resume: Annotated[
         bool, typer.Option("--resume", help="Go on from the model that is in the output file.")
     ] = False,
+    tree: Annotated[
+        str | None,
+        typer.Option(help=f"Plan the tree from the files first. One of {', '.join(PLANNERS)}."),
+    ] = None,
+    tree_option: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="An option of the planner. May be repeated."),
+    ] = None,
+    taxonomy: Annotated[
+        Path | None, typer.Option(help="A table of label and parent, to use as the tree.")
+    ] = None,
     vocabulary: Annotated[
         Path | None, typer.Option(help="A vocabulary file, which gives labels their names.")
     ] = None,
@@ -46,9 +59,13 @@ def train(
 ) -> None:
     """Learn from files of examples, and write a model file."""
     inputs = Inputs(files, reading)
-    check_output(output, [*files, vocabulary])
-    if epochs > 1 and not all(map(can_be_read_again, files)):
-        raise InputError("--epochs", "needs files that can be read again, not a pipe")
+    check_output(output, [*files, vocabulary, taxonomy])
+    plan = _plan(tree, tree_option or [], taxonomy)
+    if plan and resume:
+        raise InputError("--resume", "keeps the model's tree; leave it out to plan a new one")
+    if (epochs > 1 or plan) and not all(map(can_be_read_again, files)):
+        flag = "--epochs" if epochs > 1 else "--tree"
+        raise InputError(flag, "needs files that can be read again, not a pipe")
     if vocabulary is None and (teach_names or language):
         raise InputError("--teach-names" if teach_names else "--language", "needs --vocabulary")
     names = read_vocabulary(vocabulary, language=language, on_note=say) if vocabulary else {}
@@ -59,6 +76,10 @@ def train(
     else:
         model = new_model(settings)
     started = time.perf_counter()
+    if plan:
+        # A closed vocabulary decides which examples count, and a taught name needs a leaf.
+        model.import_vocabulary(names)
+        model.plan(_history(files, reading, names if teach_names else {}), **plan)
     if names:
         model.import_vocabulary(names, teach=teach_names)
     rng = random.Random(model.settings.seed) if shuffle else None
@@ -86,6 +107,47 @@ def train(
             f"Learned {count_of(learned, 'example')} in {seconds:.1f} s. Wrote {output}: "
             f"{count_of(model.n_labels, 'label')}, {size_of(output.stat().st_size)}."
         )
+
+
+def _plan(tree: str | None, pairs: list[str], taxonomy: Path | None) -> dict[str, Any]:
+    """The checked arguments of `OPLT.plan`; none if the tree is to grow by itself."""
+    tree = tree or ("taxonomy" if taxonomy else None)
+    if tree is None:
+        if pairs:
+            raise InputError("--tree-option", "needs --tree")
+        return {}
+    if tree in PLANNERS and (tree == "taxonomy") != (taxonomy is not None):
+        raise InputError("--tree taxonomy", "and --taxonomy FILE go together")
+    options: dict[str, Any] = {}
+    for pair in pairs:
+        name, _, value = pair.partition("=")
+        if not (name and value):
+            raise InputError("--tree-option", "must be NAME=VALUE, as in cluster_size=50")
+        options[name.replace("-", "_")] = _number_or_word(value)
+    if taxonomy:
+        options["taxonomy"] = read_taxonomy(taxonomy, on_note=say)
+    try:
+        check_options(tree, options)
+    except InputError as error:
+        flag = "--tree" if error.field == "tree" else f"--tree-option {error.field}"
+        raise InputError(flag, error.rule) from None
+    return {"tree": tree, **options}
+
+
+def _number_or_word(value: str) -> float | str:
+    try:
+        return float(value)
+    except ValueError:
+        return value
+
+
+def _history(
+    files: list[Path], reading: Options, names: dict[str, str | None]
+) -> Iterator[Example]:
+    yield from (Example(name, labels=(label,)) for label, name in names.items() if name)
+    # What there is to say of the files is said once, when they are learned.
+    for batch in Inputs(files, reading, lambda note: None).batches("Planning from"):
+        yield from batch.examples
 
 
 class _Survey:

@@ -1,7 +1,10 @@
 from pathlib import Path
 
+import pytest
+
 from oplt import OPLT
 from oplt.formats import Reader
+from tests.core.planning.topics import nested
 
 
 def library_model(*passes, **settings):
@@ -63,3 +66,46 @@ def test_a_file_sorted_by_label_is_noticed_and_can_be_shuffled(oplt):
         assert (outcome.json["examples"], outcome.err) == (120, "")
     plain, first, second = (OPLT.load(f"{n}.oplt").digest() for n in ("plain", "first", "second"))
     assert plain != first == second
+
+
+def test_a_planned_model_is_the_librarys(oplt):
+    oplt("train kitchen.txt -o m.oplt --tree fastplt --tree-option cluster-size=2 --epochs 2")
+    expected, examples = OPLT(), list(Reader("kitchen.txt"))
+    expected.plan(examples, tree="fastplt", cluster_size=2)
+    for again in (False, True):
+        expected.learn_examples(examples, again=again)
+    assert OPLT.load("m.oplt").digest() == expected.digest()
+
+
+def test_a_taxonomy_is_the_tree(oplt):
+    Path("t.csv").write_text("label,parent\nbread,baked\ncake,baked\nrye,bread\ntea,\n")
+    oplt("train kitchen.txt -o m.oplt --taxonomy t.csv")
+    assert nested(OPLT.load("m.oplt")) == [[["bread", "rye"], "cake"], "tea"]
+
+
+def test_a_plan_has_leaves_for_taught_names_and_none_for_refused_labels(oplt):
+    Path("names.tsv").write_text("<bread>\tBread\n<jam>\tPlum preserve\n")
+    flags = "--vocabulary names.tsv --teach-names --closed-vocabulary --skip-bad --json"
+    outcome = oplt(f"train kitchen.txt -o m.oplt --tree parabel {flags}")
+    assert (outcome.json["examples"], outcome.json["skipped"], outcome.json["labels"]) == (8, 12, 2)
+    assert OPLT.load("m.oplt").rank_one("plum")[0][0] == "jam"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("kitchen.txt --tree oak", "--tree: must be one of parabel"),
+        ("kitchen.txt --tree taxonomy", "--taxonomy FILE go together"),
+        ("kitchen.txt --tree flat --taxonomy kitchen.txt", "--taxonomy FILE go together"),
+        ("kitchen.txt --taxonomy kitchen.txt", "kitchen.txt: is not a taxonomy"),
+        ("kitchen.txt --tree-option width=2", "--tree-option: needs --tree"),
+        ("kitchen.txt --tree parabel --tree-option width", "must be NAME=VALUE"),
+        ("kitchen.txt --tree parabel --tree-option width=nan", "--tree-option width: must be"),
+        ("kitchen.txt --tree parabel --growth root", "--growth: root cannot go on"),
+        ("kitchen.txt --tree parabel --resume", "--resume: keeps the model's tree"),
+        ("- --tree parabel", "--tree: needs files that can be read again"),
+    ],
+)
+def test_a_mistaken_plan_is_named_and_writes_nothing(oplt, arguments, message):
+    assert message in oplt(f"train {arguments} -o m.oplt", code=1).err
+    assert not Path("m.oplt").exists()

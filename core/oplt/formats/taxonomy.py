@@ -1,0 +1,100 @@
+"""Taxonomies: a table of labels and their parents."""
+
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from itertools import islice
+
+from oplt.errors import InputError
+from oplt.example import check_name, entry_field
+from oplt.formats.annif import without_brackets
+from oplt.formats.cells import DELIMITERS, column_key, split_line, split_rows
+from oplt.formats.records import quoted
+from oplt.formats.source import File, Source, is_unicode, open_source
+
+Parents = dict[str, str | None]
+
+
+def read_taxonomy(
+    file: File, *, encoding: str | None = None, on_note: Callable[[str], None] = warnings.warn
+) -> Parents:
+    """Each label's parent, or None at the top, as `OPLT.plan` takes them.
+
+    The file is CSV or TSV with the columns `label` and `parent`. A parent needs no row of its own.
+
+    >>> import io
+    >>> read_taxonomy(io.BytesIO(b"label,parent\\nrye,bread\\ntea,\\n"))
+    {'rye': 'bread', 'tea': None, 'bread': None}
+    """
+    parents: Parents = {}
+    lines: dict[str, int] = {}
+    with open_source(file, encoding, on_note) as source:
+        for line, label, parent in _entries(source):
+            if not is_unicode(label + parent):
+                raise source.error(line, source.damage)
+            if not label:
+                raise source.error(line, "the label is blank")
+            first = lines.setdefault(label, line)
+            if parents.setdefault(label, parent or None) != (parent or None):
+                cause = f"gives {quoted(label)} a second parent; keep this line or line {first}"
+                raise source.error(line, cause)
+        if not parents:
+            raise source.error(None, "holds no labels")
+        if (label_in_cycle := _in_cycle(parents)) is not None:
+            cause = f"{quoted(label_in_cycle)} is its own ancestor; break the cycle"
+            raise source.error(lines[label_in_cycle], cause)
+    return _with_tops(parents)
+
+
+def check_taxonomy(given: object) -> Parents:
+    """A caller's mapping from label to parent, in the form that `read_taxonomy` gives."""
+    if not isinstance(given, Mapping):
+        raise InputError("taxonomy", "must map each label to its parent, or to None")
+    parents: Parents = {}
+    for label, parent in given.items():
+        field = entry_field("taxonomy", label)
+        above = None if parent is None else check_name(field, parent)
+        if parents.setdefault(check_name(field, label), above) != above:
+            raise InputError(field, "has a second parent; keep one")
+    if (label := _in_cycle(parents)) is not None:
+        raise InputError(entry_field("taxonomy", label), "is its own ancestor; break the cycle")
+    return _with_tops(parents)
+
+
+def _with_tops(parents: Parents) -> Parents:
+    tops = (parent for parent in parents.values() if parent is not None and parent not in parents)
+    return parents | dict.fromkeys(tops)
+
+
+def _in_cycle(parents: Parents) -> str | None:
+    """A label that is its own ancestor, if there is one. Each label is walked through once."""
+    walks: dict[str, int] = {}
+    for walk, start in enumerate(parents):
+        label: str | None = start
+        while label is not None and label not in walks:
+            walks[label], label = walk, parents.get(label)
+        if label is not None and walks[label] == walk:
+            return label
+    return None
+
+
+def _entries(source: Source) -> Iterator[tuple[int, str, str]]:
+    above, delimiter, keys = _header(source)
+    lines = source.lines()
+    next(islice((line for _, line in lines if line.strip()), above, None))
+    label, parent = keys.index("label"), keys.index("parent")
+    # Editors strip the tab that ends the line of a label with no parent.
+    padding = delimiter * (len(keys) - 1) if label == 0 else ""
+    padded = ((number, line if delimiter in line else line + padding) for number, line in lines)
+    for number, cells in split_rows(padded, delimiter, len(keys)):
+        if isinstance(cells, InputError):
+            raise source.error(number, str(cells))
+        yield number, without_brackets(cells[label]), without_brackets(cells[parent])
+
+
+def _header(source: Source) -> tuple[int, str, list[str]]:
+    for above, line in enumerate(source.head[:30]):
+        for delimiter in DELIMITERS:
+            keys = [column_key(name) for name in split_line(line.rstrip(delimiter), delimiter)]
+            if {"label", "parent"} <= set(keys):
+                return above, delimiter, keys
+    raise source.error(None, "is not a taxonomy: CSV or TSV with the columns label and parent")

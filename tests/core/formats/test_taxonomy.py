@@ -1,0 +1,40 @@
+import gzip
+import io
+
+import pytest
+
+from oplt.formats import FormatError, read_taxonomy
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"label\tparent\nfood\t\nrye bread\tfood\n",
+        b"label\tparent\nfood\nrye bread\tfood\nrye bread\tfood\n",
+        b"label\tparent\n<rye bread>\t<food>\n",
+        b'Our subjects\n\nParent;Name;Label;\r\n;Food;food;\r\nfood;"Rye; dark";rye bread;\r\n',
+        "label,parent\nrye bread,food\n".encode("utf-16"),
+        gzip.compress(b"label,parent\n\nrye bread, food\n"),
+    ],
+)
+def test_a_table_of_labels_and_parents_is_read(content):
+    assert read_taxonomy(io.BytesIO(content)) == {"rye bread": "food", "food": None}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("label,parent\nrye,bread\nrye,grain\n", r"line 3: gives 'rye' a second parent; .* line 2"),
+        ("label,parent\nrye,\nrye,grain\n", "line 3: gives 'rye' a second parent"),
+        ("label,parent\nrye,a\na,b\nb,c\nc,a\n", "line 3: 'a' is its own ancestor"),
+        ("label,parent\nrye,rye\n", "line 2: 'rye' is its own ancestor"),
+        ("label,parent\n,bread\n", "line 2: the label is blank"),
+        ("label,parent\nrye,bread,food\n", "line 2: has 3 cells"),
+        ("label,parent\n", "holds no labels"),
+        ("rye,bread\n", "is not a taxonomy"),
+        ("", "is not a taxonomy"),
+    ],
+)
+def test_a_bad_table_is_named_by_line_and_label(content, message):
+    with pytest.raises(FormatError, match=message):
+        read_taxonomy(io.BytesIO(content.encode()))
