@@ -1,0 +1,88 @@
+// How well the model predicts each example just before it learns it, and how far behind it is.
+
+import { lineChart } from "./chart.js";
+import { h, update } from "./dom.js";
+import { clock, compact, count, counted, moment, percent } from "./format.js";
+import { poll } from "./timing.js";
+import { problems } from "./widgets.js";
+
+const ALARMS_SHOWN = 5;
+const SHARE = { max: 1, say: percent };
+const FIGURES = [
+  ["P@1", "p@1", "The best label was right"],
+  ["P@5", "p@5", "Of the top five, were right"],
+  ["Recall@5", "recall@5", "Of true labels, in the top five"],
+];
+const NO_SAMPLES = "Too few examples have been measured. Only those with all their labels count.";
+
+export function qualityPage({ api, health, signal }) {
+  const { element: problem, guard } = problems();
+  const [tiles, basis] = [h("dl", { class: "tiles" }), h("p", { class: "soft" })];
+  const [drift, alarms] = [h("div", { role: "status" }), h("div", { class: "stack" })];
+  const history = lineChart({
+    title: "Quality over time",
+    about: "Rolling figures, by the number of examples learned.",
+    x: { of: (point) => point.examples, say: (n) => `after ${counted(n, "example")}`, tick: count },
+    y: SHARE,
+    series: FIGURES.map(([name, key]) => ({ name, of: (point) => point[key] })),
+    whenEmpty: NO_SAMPLES,
+  }, signal);
+  const curve = lineChart({
+    title: "Precision against threshold",
+    about: "Coverage is the share of examples with a label that high.",
+    x: { of: (point) => point.threshold, say: (t) => `at ${t.toFixed(2)}`, tick: (t) => t.toFixed(1), rest: 0.5 },
+    y: SHARE,
+    series: ["Precision", "Coverage", "Recall"].map((name) => ({ name, of: (point) => point[name.toLowerCase()] })),
+    whenEmpty: NO_SAMPLES,
+  }, signal);
+  const lag = lineChart({
+    title: "Lag over time",
+    about: "Events waiting to be learned, while this console has watched.",
+    x: { of: (point) => point.time, say: clock, ticks: (from, to) => [from, to] },
+    y: { say: compact },
+    series: [{ name: "Events", of: (point) => point.lag }],
+    whenEmpty: "Waiting for the first reading.",
+  }, signal);
+
+  async function refresh() {
+    const quality = await api.get("/quality");
+    const rate = quality.new_label_rate;
+    update(tiles,
+      FIGURES.map(([name, key, meaning]) => tile(name, percent(quality[key], 1), meaning)),
+      tile("New labels", rate == null ? "–" : compact(1000 * rate), "For every 1,000 examples"));
+    update(basis, describeBasis(quality));
+    update(drift, quality.drifting && h("p", { class: "notice" }, `Drift: ${describeAlarm(quality.alarms.at(-1))}.`));
+    update(alarms, listAlarms(quality));
+    history.show(quality.history);
+    curve.show(quality.window ? quality.thresholds : []);
+  }
+
+  health.addEventListener("reading", () => lag.show(health.lags));
+  poll(() => guard(refresh), 2000, signal);
+  return h("div", { class: "stack" }, problem, drift, tiles, basis,
+    h("div", { class: "charts" }, history.element, curve.element, lag.element,
+      h("section", { class: "card stack" },
+        h("div", {}, h("h2", {}, "Drift alarms"), h("p", { class: "soft" }, "Raised when P@1 falls by more than chance explains.")),
+        alarms)));
+}
+
+function tile(name, value, meaning) {
+  return h("div", { class: "card" }, h("dt", {}, name), h("dd", { class: "figure number" }, value), h("dd", { class: "soft" }, meaning));
+}
+
+function describeBasis({ window, sample_every }) {
+  if (!sample_every) return "Measuring is off: the model's sample_every is 0.";
+  const which = sample_every === 1 ? "Each example" : `One example in ${count(sample_every)}`;
+  return `${which} is predicted just before it is learned. ${window ? `These figures cover the latest ${count(window)}.` : "None has been yet."}`;
+}
+
+const describeAlarm = ({ before, after }) => `P@1 fell from ${percent(before)} to ${percent(after)}`;
+
+function listAlarms({ alarms, total_alarms }) {
+  if (!alarms.length) return h("p", { class: "empty" }, "No alarm has been raised.");
+  return [
+    h("ul", { class: "stack" }, alarms.slice(-ALARMS_SHOWN).reverse().map((alarm) =>
+      h("li", {}, describeAlarm(alarm), h("p", { class: "soft" }, `${moment(1000 * alarm.time)}, after ${counted(alarm.examples, "example")}`)))),
+    total_alarms > ALARMS_SHOWN && h("p", { class: "soft" }, `${count(total_alarms)} in all.`),
+  ];
+}

@@ -1,0 +1,87 @@
+// Follows the latest rebuild, and starts or cancels one.
+
+import { ask } from "./dialog.js";
+import { h, update } from "./dom.js";
+import { count, counted, moment, percent } from "./format.js";
+import { rebuildForm } from "./rebuildform.js";
+import { latest, poll } from "./timing.js";
+import { button, empty, problems } from "./widgets.js";
+
+const STAGES = ["reading", "planning", "training", "catching up", "switching"];
+const COUNTS = { examples: "Examples", left_out: "Left out", replaced: "Replaced by corrections", refused: "Refused" };
+
+export function rebuildPage({ api, health, signal }) {
+  const { element: problem, guard } = problems();
+  const [headline, details] = [h("div", { role: "status" }), h("div", { class: "stack" })];
+  const stop = button("Cancel the rebuild", cancel, { hidden: true });
+  const refresh = latest((own) => guard(async () => show(await api.get("/rebuild", {}, { signal: own }))), signal);
+
+  function show(rebuild) {
+    const running = rebuild.state === "running";
+    stop.hidden = !running;
+    update(headline, summarize(rebuild));
+    update(details, running && stages(rebuild), rebuild.state !== "none" && facts(rebuild), exclusions(rebuild.without ?? []));
+  }
+
+  async function start(request) {
+    show(await api.change("/rebuild", request));
+    await Promise.all([refresh(), health.refresh()]);
+  }
+
+  function cancel() {
+    ask({
+      title: "Cancel the rebuild",
+      body: h("p", {}, "Its work is dropped, and the present model stays."),
+      verb: "Stop rebuilding",
+      action: async () => show(await api.change("/rebuild", null, "DELETE")),
+    });
+  }
+
+  poll(refresh, 700, signal);
+  return h("div", { class: "halves" },
+    h("section", { class: "card stack" }, h("h2", {}, "Latest rebuild"), problem, headline, details, h("div", {}, stop)),
+    rebuildForm(start));
+}
+
+const timeOf = (position) => moment(parseInt(position, 10));
+
+function summarize({ state, stage, detail }) {
+  if (state === "none") return empty("This model has not been rebuilt", "A rebuild's progress will show here.");
+  const [kind, text] = {
+    running: ["good", `Rebuilding${stage ? `: ${stage}` : ""}. The present model serves and learns meanwhile.`],
+    done: ["good", "Done. The rebuilt model has taken over."],
+    failed: ["bad", `Failed, and the former model stays. ${detail ?? ""}`],
+    cancelled: ["", `Cancelled, and the former model stays. ${detail ?? ""}`],
+  }[state];
+  return h("p", { class: `notice ${kind}` }, text);
+}
+
+function stages({ stage, progress, tree }) {
+  const steps = STAGES.filter((step) => tree || step !== "planning");
+  const now = steps.indexOf(stage);
+  return h("ol", { class: "stages" }, steps.map((step, place) =>
+    h("li", { class: place < now && "past", "aria-current": place === now && "step" },
+      h("span", {}, step),
+      place === now && h("progress", { value: progress, "aria-label": step }),
+      place === now && progress != null && h("span", { class: "number" }, percent(progress)))));
+}
+
+function facts({ position, ended, tree, epochs, counts }) {
+  const rows = [
+    ["Started", timeOf(position)],
+    ...(ended ? [["Ended", timeOf(ended)]] : []),
+    ["Tree", tree ?? "grown online"],
+    ["Epochs", count(epochs)],
+    ...Object.entries(COUNTS).filter(([key]) => counts?.[key]).map(([key, name]) => [name, count(counts[key])]),
+  ];
+  return h("dl", { class: "pairs" }, rows.map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]));
+}
+
+function exclusions(without) {
+  const lines = without.flatMap(({ source, ids, from, to }) => [
+    ...(source ?? []).map((name) => `the source “${name}”`),
+    ...(ids ? [counted(ids, "example id")] : []),
+    ...(from || to ? [`positions from ${from ?? "the start"} to ${to ?? "that rebuild"}`] : []),
+  ]);
+  return lines.length > 0 && h("p", { class: "soft" }, `Every later rebuild also leaves out ${lines.join("; ")}.`);
+}

@@ -1,0 +1,107 @@
+// The first page: type a text, see its labels, and correct them.
+
+import { fill, h, refill } from "./dom.js";
+import { counted } from "./format.js";
+import { Lesson } from "./lesson.js";
+import { drawRanking } from "./ranking.js";
+import { labelInput } from "./suggest.js";
+import { latest, TYPING } from "./timing.js";
+import { button, empty, field, form, problems, toast } from "./widgets.js";
+
+const SHOWN = 6;
+// The latest lesson of each model, so that its text survives a visit to another page.
+const lessons = new Map();
+
+export function tryPage(context) {
+  const { model, api, health, signal } = context;
+  const text = h("textarea", { rows: 5, dir: "auto", placeholder: "Type or paste a text", "data-start": true });
+  const [added, suggestions] = labelInput(context, { "aria-label": "Add a label", placeholder: "A known label, or a new one" });
+  const list = h("ol", { class: "ranking", "aria-label": "Ranked labels" });
+  const [blank, taught] = [h("div", {}), h("div", { class: "stack taught" })];
+  const [ranking, teaching] = [problems(), problems()];
+  let lesson = lessons.get(model) ?? new Lesson(api, "");
+  let ranked = null;
+
+  const rank = latest((own) => ranking.guard(async () => {
+    const about = lesson;
+    let labels = [];
+    try {
+      if (about.text.trim()) {
+        const query = { text: about.text, k: SHOWN, explain: true, after: about.position };
+        ({ labels } = await api.predict(query, { signal: own }));
+      }
+      fill(blank, !labels.length && (await whyEmpty(api, about.text, own)));
+    } finally {
+      // After a failure too: another text's labels must not stay beside this one.
+      if (!own.aborted) {
+        const before = ranked?.about === about && ranked.scores;
+        ranked = { about, scores: new Map(labels.map(({ label, score }) => [label, score])) };
+        drawRanking(list, { model, labels, before, lesson: about, judge, fallback: added });
+      }
+    }
+  }), signal);
+
+  function teach(send, message) {
+    return teaching.guard(async () => {
+      toast((await send()) ? message : "Saved. The model has yet to learn it.");
+      showVerdicts();
+      health.refresh();
+      await rank();
+    });
+  }
+
+  function judge(about, label, applies) {
+    return teach(() => about.judge(label, applies), `Learned that “${label}” ${applies ? "applies" : "does not apply"}.`);
+  }
+
+  function add() {
+    const label = added.value.trim();
+    teach(async () => {
+      if (!lesson.text.trim()) throw new Error("First type the text that the label applies to.");
+      const learned = await lesson.judge(label, true);
+      if (added.value.trim() === label) added.value = "";
+      return learned;
+    }, `Learned that “${label}” applies.`);
+  }
+
+  function showVerdicts() {
+    const finish = () => lesson.complete || teach(() => lesson.finish(), "Learned that no other label applies.");
+    refill(taught, added, lesson.verdicts.size > 0 && [
+      h("h2", {}, "You taught"),
+      h("ul", { class: "row" }, [...lesson.verdicts].map(([label, applies]) =>
+        h("li", { class: `tag ${applies ? "good" : "bad"}` }, applies ? "✓ " : "✕ not ", h("bdi", {}, label)))),
+      h("p", { class: "soft" }, lesson.complete ? "No other label applies." : "Nothing was taught about other labels."),
+      h("div", {}, button("No other label applies", finish, { "data-key": "finish", "aria-disabled": String(lesson.complete) })),
+    ]);
+  }
+
+  text.value = lesson.text;
+  text.addEventListener("input", () => {
+    lessons.set(model, (lesson = new Lesson(api, text.value)));
+    fill(teaching.element);
+    showVerdicts();
+    rank(TYPING);
+  });
+  health.addEventListener("reading", () => ranking.element.hasChildNodes() && rank());
+  showVerdicts();
+  rank();
+
+  return h("div", { class: "try" },
+    h("section", { class: "card stack" },
+      field("Text", text, "Labels are ranked as you type. The model learns only what you confirm, reject or add."),
+      taught),
+    h("section", { class: "card stack" },
+      h("div", { class: "row apart" }, h("h2", {}, "Labels"), h("span", { class: "soft" }, "with the words that raised them")),
+      ranking.element, blank, list,
+      form(add, { class: "row" }, added, suggestions, h("button", { class: "primary" }, "Add label")),
+      teaching.element));
+}
+
+async function whyEmpty(api, text, signal) {
+  const { total, labels } = await api.get("/labels", { limit: 8 }, { signal });
+  if (!total) return empty("This model has learned nothing yet", "Type a text and add its first label below.");
+  if (text.trim()) return empty("No label for this text", "The model knows none of its words. Add a label to teach it.");
+  const names = labels.filter(({ retired }) => !retired).map(({ label, name }) => h("bdi", { class: "tag" }, name ?? label));
+  return empty("Type a text to see its labels", `This model has ${counted(total, "label")}. The most used:`,
+    h("span", { class: "row centred" }, names));
+}

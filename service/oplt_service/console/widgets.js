@@ -1,0 +1,76 @@
+// The small pieces that the pages share.
+
+import { fill, h, update } from "./dom.js";
+
+let fields = 0;
+let toastTimer;
+
+export function button(text, onclick, attributes = {}) {
+  return h("button", { type: "button", onclick, ...attributes }, text);
+}
+
+export function form(onsubmit, attributes, ...children) {
+  const submit = (event) => {
+    event.preventDefault();
+    onsubmit();
+  };
+  return h("form", { onsubmit: submit, ...attributes }, ...children);
+}
+
+export function field(name, control, help) {
+  const id = (control.id = `field-${++fields}`);
+  if (help) control.setAttribute("aria-describedby", `${id}-help`);
+  return h("div", { class: "field" },
+    h("label", { for: id }, name),
+    control,
+    help && h("p", { class: "soft", id: `${id}-help` }, help));
+}
+
+export function empty(title, ...advice) {
+  return h("p", { class: "empty" }, h("b", {}, title), ...advice);
+}
+
+export function meter(share) {
+  const bar = h("span", {});
+  bar.style.width = `${100 * Math.min(share, 1)}%`;
+  return h("span", { class: "meter", "aria-hidden": "true" }, bar);
+}
+
+/** A label by its display name, where it has one. `bdi` keeps right-to-left text in its place. */
+export function labelName({ label, name }) {
+  if (name == null || name === label) return h("bdi", {}, label);
+  return h("span", {}, h("bdi", {}, name), " ", h("bdi", { class: "soft" }, label));
+}
+
+/** A place for errors. `guard` runs a task, and shows its failure until a later one succeeds. */
+export function problems() {
+  const element = h("div", { role: "alert" });
+  async function guard(task) {
+    try {
+      await task();
+      fill(element);
+    } catch (error) {
+      if (error.name !== "AbortError") update(element, h("p", { class: "notice bad" }, error.message));
+    }
+  }
+  return { element, guard };
+}
+
+export function toast(message) {
+  const element = fill(document.getElementById("toast"), message);
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => fill(element), 5000);
+}
+
+/** Buttons for the page before and after. They stay focusable at either end. */
+export function pager({ offset, size, total }, turnTo) {
+  if (total <= size) return null;
+  const turn = (text, to, possible) =>
+    button(text, () => possible && turnTo(to), { "data-key": text, "aria-disabled": String(!possible) });
+  const [first, last, all] = [offset + 1, Math.min(offset + size, total), total].map((n) => n.toLocaleString("en"));
+  return h("div", { class: "row apart" },
+    h("span", { class: "soft number" }, `${first}–${last} of ${all}`),
+    h("div", { class: "row" },
+      turn("Previous", offset - size, offset > 0),
+      turn("Next", offset + size, offset + size < total)));
+}
