@@ -83,7 +83,7 @@ def omikuji(split: Split, folder: Path, *, trees: int) -> Steps:
 
 
 def vowpal_wabbit(split: Split, folder: Path) -> Steps:
-    """One pass of `--plt` with the settings of its own extreme-classification demo."""
+    """One pass of `--plt`, with the best of six learning rules on held-out training data."""
     from vowpalwabbit import Workspace
 
     def line(labels: list[int], pairs: list[tuple[int, float]]) -> str:
@@ -98,7 +98,7 @@ def vowpal_wabbit(split: Split, folder: Path) -> Steps:
     options = f"--plt {labels} --kary_tree 16 --loss_function logistic -b {bits} --top_k 5 --quiet"
 
     def train() -> Any:
-        model = Workspace(f"{options} -d {path}")
+        model = Workspace(f"{options} --adaptive -l 1 -d {path}")
         model.run_parser()
         return model
 

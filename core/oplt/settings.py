@@ -75,7 +75,7 @@ class Settings:
         300, "Nodes that a search opens before it settles.", low=1, high=10**9, live=True
     )
     sample_every: int = _setting(
-        8,
+        16,
         "One example in this many is predicted before it is learned, to calibrate. 0: none.",
         low=0,
         high=10**6,
@@ -152,6 +152,3 @@ def check_value(name: str, kind: str, rules: Mapping[str, Any], value: Any) -> A
         noun = "an integer" if whole else "a number"
         raise InputError(name, f"must be {noun} from {low} to {high}")
     return int(value) if whole else float(value)
-
-
-_check = check_value
