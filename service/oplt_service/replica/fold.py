@@ -206,9 +206,11 @@ class Fold:
         state = self.state
         if self._queue and state.model is not None:
             try:
-                refused = state.model.learn_examples(self._examples).refused
+                learned = state.model.learn_examples(self._examples)
             except OpltError as error:  # It may have learned a part, so this is no refusal.
                 raise RuntimeError(str(error)) from error
+            state.quality.observe(learned, [queued.position.milliseconds for queued in self._queue])
+            refused = learned.refused
             for index, queued in enumerate(self._queue):
                 if index in refused:
                     id_, reason = self._examples[index].id, str(refused[index])

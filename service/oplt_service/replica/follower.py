@@ -14,6 +14,7 @@ from oplt_service.archive import DamagedError, Shelf
 from oplt_service.errors import UnavailableError, UnknownModelError
 from oplt_service.events import START, Entry, Limits, NewerEventError, Position, Switch
 from oplt_service.log import Head, Log
+from oplt_service.monitoring.quality import Quality
 from oplt_service.replica import faults
 from oplt_service.replica.changes import NO_MODEL
 from oplt_service.replica.faults import Fault
@@ -243,7 +244,7 @@ class Follower:
                 state.limits = Limits(**switch.limits)
                 state.start_over(model, entry.position)
             # The duplicate window stays: a retry from before the import still adds nothing.
-            state.model = model
+            state.model, state.quality = model, Quality()
             fold.pass_over(entry, Outcome(created=created))
         else:
             state.switched = entry.position

@@ -10,6 +10,7 @@ import orjson
 import oplt
 from oplt_service.archive import DamagedError
 from oplt_service.events import START, Cursor, Limits, Position
+from oplt_service.monitoring.quality import Quality
 from oplt_service.replica.window import Window
 
 if TYPE_CHECKING:
@@ -49,12 +50,13 @@ class State:
     model: "OPLT | None" = None
     limits: Limits = field(default_factory=Limits)
     window: Window = field(default_factory=Window)
+    quality: Quality = field(default_factory=Quality)
     n_skipped: int = 0
     skipped: deque[Skipped] = field(default_factory=lambda: deque(maxlen=SKIPPED_KEPT))
 
     def start_over(self, model: "OPLT | None", at: Position) -> None:
         self.born = self.milestone = at
-        self.window, self.n_skipped = Window(), 0
+        self.window, self.quality, self.n_skipped = Window(), Quality(), 0
         self.skipped.clear()
         self.model = model
 
@@ -77,6 +79,7 @@ class State:
                 "has_model": self.model is not None,
                 "limits": asdict(self.limits),
                 "window": [self.window.examples, self.window.oldest, table.shape[1]],
+                "quality": self.quality.to_json(),
                 "n_skipped": self.n_skipped,
                 "skipped": [list(skipped) for skipped in self.skipped],
             }
@@ -107,6 +110,7 @@ class State:
                 model=oplt.OPLT.load(file) if header["has_model"] else None,
                 limits=Limits(**header["limits"]),
                 window=window,
+                quality=Quality.from_json(header["quality"]),
                 n_skipped=header["n_skipped"],
                 skipped=deque((Skipped(*row) for row in header["skipped"]), SKIPPED_KEPT),
             )
