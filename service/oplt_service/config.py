@@ -31,6 +31,11 @@ class Config(BaseSettings):
     port: Annotated[int, Field(ge=0, le=65535)] = 8000
     data_dir: Path = Path("oplt-data")
     models: Words = []
+    demo: bool = False
+
+    log_format: Literal["auto", "json", "text"] = "auto"
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    access_log: bool = False
 
     redis_url: SecretStr | None = None
     redis_prefix: Annotated[str, Field(pattern=r"^[^{}\s]+$")] = "oplt"
@@ -44,6 +49,9 @@ class Config(BaseSettings):
     snapshot_bytes: Size = ByteSize(128_000_000)
     lease_seconds: Seconds = 60
     archive_days: Annotated[float, Field(ge=0, le=10**6)] | None = None
+
+    remember_seconds: Seconds = 7 * 86_400
+    remember_bytes: Size = ByteSize(128_000_000)
 
     api_keys: SecretStr | None = None
     api_keys_file: Path | None = None

@@ -7,6 +7,10 @@ class TooLargeError(InputError):
     """An input is past one of the size limits, which the message names."""
 
 
+class ExpiredError(InputError):
+    """The input that a `prediction_id` stood for is not kept, or no longer."""
+
+
 class UnknownModelError(OpltError):
     """No model of this name exists, or this replica was told not to serve it."""
 

@@ -73,7 +73,7 @@ class Gate:
             authorization = headers.get(b"authorization") if self._keys else None
             level = self._keys.level(authorization) if authorization else self._keys.anonymous
             scope["oplt.access"] = level or 0, bool(authorization)
-            if not level and scope["path"] not in _OPEN_PATHS:
+            if not level and not _is_open(scope["path"]):
                 detail = _NO_KEY if level == 0 else "The API key is not one of this service's."
                 app = problem(401, detail, _CHALLENGE)
             elif (
@@ -103,6 +103,11 @@ class Gate:
         return parts.netloc == headers.get(b"host", b"").decode("latin-1").lower()
 
 
+def _is_open(path: str) -> bool:
+    """The console's files hold nothing of any model, and it is they that ask for a key."""
+    return path in _OPEN_PATHS or path.startswith("/console/")
+
+
 def _parse_key(number: int, item: str) -> tuple[bytes, int]:
     scope, _, key = item.partition(":")
     if scope not in _LEVELS or len(key) < _SHORTEST_KEY or not key.isascii():
@@ -113,13 +118,17 @@ def _parse_key(number: int, item: str) -> tuple[bytes, int]:
     return hashlib.sha256(key.encode()).digest(), _LEVELS[scope]
 
 
+def require(request: Request, scope: str, what: str = "This call") -> None:
+    level, has_key = request.scope["oplt.access"]
+    if level < _LEVELS[scope]:
+        if has_key:
+            raise HTTPException(403, f"{what} needs a key with the {scope} scope.")
+        raise HTTPException(401, _NO_KEY, _CHALLENGE)
+
+
 def _requires(scope: str) -> Any:
     async def check(request: Request) -> None:
-        level, has_key = request.scope["oplt.access"]
-        if level < _LEVELS[scope]:
-            if has_key:
-                raise HTTPException(403, f"This call needs a key with the {scope} scope.")
-            raise HTTPException(401, _NO_KEY, _CHALLENGE)
+        require(request, scope)
 
     return Depends(check)
 

@@ -24,8 +24,8 @@ from oplt_service.api.bodies import (
 )
 from oplt_service.api.feedback import Key
 from oplt_service.api.models import list_models
-from oplt_service.api.predict import display_name
 from oplt_service.api.problems import first_fault, problem, status_of
+from oplt_service.api.rankings import display_name
 from oplt_service.api.serving import DEFAULT_TIMEOUT, find_model, replica_of, submit
 from oplt_service.errors import UnknownModelError
 from oplt_service.events import Feedback, Limits, Position, is_model_name

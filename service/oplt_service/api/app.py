@@ -6,10 +6,22 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from oplt_service.api import annif, feedback, files, models, operating, predict
+from oplt_service.api import (
+    annif,
+    console,
+    feedback,
+    files,
+    labels,
+    models,
+    operating,
+    predict,
+    tree,
+    watching,
+)
 from oplt_service.api.access import Gate, Keys
 from oplt_service.api.problems import MEDIA_TYPE, handle_errors
 from oplt_service.api.schemas import Problem
+from oplt_service.monitoring.traffic import Meter, Traffic
 from oplt_service.replica import Replica
 
 _PROBLEM = {"content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
@@ -38,11 +50,14 @@ def create_app(replica: Replica, keys: Keys) -> FastAPI:
         },
     )
     app.state.replica = replica
+    app.state.traffic = traffic = Traffic()
     app.state.log_threads = ThreadPoolExecutor(_LOG_THREADS, "log")
     # Routes are tried in order, so the busiest come first.
-    for part in (predict, feedback, models, files, operating, annif):
+    parts = predict, feedback, models, labels, tree, files, operating, watching, annif, console
+    for part in parts:
         app.include_router(part.router)
     handle_errors(app)
     app.add_middleware(predict.Shortcut)
     app.add_middleware(Gate, keys=keys, origins=replica.config.allowed_origins)
+    app.add_middleware(Meter, traffic=traffic, access_log=replica.config.access_log)
     return app

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Header, Query, Request, Response
 
 from oplt import Example, InputError
 from oplt_service.api.access import ADMIN, WRITE
+from oplt_service.api.batch import Batch
 from oplt_service.api.bodies import (
     INLINE_BYTES,
     NDJSON_TYPES,
@@ -16,19 +17,23 @@ from oplt_service.api.bodies import (
     read_json_bytes,
     reply,
 )
+from oplt_service.api.labels import check_label
 from oplt_service.api.schemas import EXAMPLE, Accepted, Applied, Timeout, VocabularyBody
 from oplt_service.api.serving import (
     DEFAULT_TIMEOUT,
     ModelName,
     Receipt,
     find_model,
+    in_log_thread,
     replica_of,
     submit,
+    wait_for,
 )
-from oplt_service.events import Feedback, Limits, Vocabulary, encode, parse_json
+from oplt_service.events import Limits, Vocabulary, encode
 from oplt_service.replica import Follower
 
 router = APIRouter(prefix="/v1/models/{name}", tags=["learn"])
+_CATCH_UP_SECONDS = 2.0
 
 Wait = Annotated[bool, Query(description="Reply once this replica has learned it.")]
 Key = Annotated[
@@ -56,9 +61,15 @@ async def feedback(
     replica_of(request).check_room(follower)
     by_line = media_type(request) in NDJSON_TYPES
     if len(body) <= INLINE_BYTES:
-        event, count = _check_feedback(follower, body, by_line)
+        batch = Batch(follower.limits, body, by_line)
     else:
-        event, count = await asyncio.to_thread(_check_feedback, follower, body, by_line)
+        batch = await asyncio.to_thread(Batch, follower.limits, body, by_line)
+    if batch.ids:
+        await in_log_thread(request, batch.recall, follower)
+    if follower.model.settings.closed_vocabulary:
+        await _refuse_typos(request, follower, batch)
+    event, count = batch.event, len(batch.examples)
+    del batch  # Its examples would be held, at many times the body's size, all through the wait.
     receipt = await submit(request, follower, event, wait=timeout if wait else None, key=_key(key))
     return _acknowledge(receipt, count)
 
@@ -85,27 +96,17 @@ async def vocabulary(
     return _acknowledge(receipt, len(event.names))
 
 
-def _check_feedback(follower: Follower, body: bytes, by_line: bool) -> tuple[Feedback, int]:
-    """The body goes into the log as it came, and the fold reads it by these same rules."""
-    limits = follower.limits
-    if by_line:
-        lines = {n: line for n, line in enumerate(body.split(b"\n"), 1) if line.strip()}
-        limits.check_batch("body", len(lines))
-        items = [parse_json(line, f"line {number}") for number, line in lines.items()]
-        places = [f"line {number}" for number in lines]
-        body = b"[%b]" % b",".join(line.removeprefix(b"\xef\xbb\xbf") for line in lines.values())
-    else:
-        data = parse_json(body, "body")
-        items, places = (data, []) if isinstance(data, list) else ([data], [""])
-    limits.check_size("body", len(body))
-    limits.check_batch("body", len(items))
-    for index, item in enumerate(items):
-        try:
-            limits.check_example(Example.from_dict(item))
-        except InputError as error:
-            place = places[index] if places else f"[{index}]"
-            raise (error.within(place) if place else error) from None
-    return Feedback(body), len(items)
+async def _refuse_typos(request: Request, follower: Follower, batch: Batch) -> None:
+    """A label may be in a vocabulary that is logged but not yet applied, so look twice.
+
+    A replica that cannot catch up soon lets the batch pass, and the fold skips what it must.
+    """
+    if await asyncio.to_thread(batch.find_typo, follower.model):
+        head = await in_log_thread(request, follower.look)
+        if await wait_for(follower, head.last, _CATCH_UP_SECONDS) and (
+            typo := await asyncio.to_thread(batch.find_typo, follower.model)
+        ):
+            raise typo
 
 
 def _check_vocabulary(limits: Limits, body: bytes) -> Vocabulary:
@@ -129,11 +130,11 @@ def _check_term(limits: Limits, term: object) -> tuple[str, str | None]:
     name = term["name"]
     if not isinstance(name, str | None):
         raise InputError("name", "must be a string, or null to retire the label")
+    label = check_label(limits, "label", term["label"])
     try:
-        (label,) = Example.from_dict({"text": name or "", "labels": [term["label"]]}).labels
+        Example.from_dict({"text": name or ""}, labelled=False)
     except InputError as error:
-        raise InputError("name" if error.field == "text" else "label", error.rule) from None
-    limits.check_label("label", label)
+        raise InputError("name", error.rule) from None
     limits.check_label("name", name or "")
     return label, name
 

@@ -103,6 +103,8 @@ async def delete_model(
     receipt = await change(
         request, follower, Clear() if name == DEFAULT_MODEL else Delete(), timeout
     )
+    with suppress(UnavailableError):  # The deletion stands, and the inputs expire by themselves.
+        await in_log_thread(request, follower.log.forget, name)
     position = str(receipt.position)
     if receipt.outcome is None:
         return reply({"position": position}, 202)

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query, Request, Response
 from oplt_service.api.access import ADMIN
 from oplt_service.api.bodies import documents, parse_as, read_json_bytes, reply
 from oplt_service.api.models import describe
-from oplt_service.api.schemas import Digest, ModelInfo, SkipBody, SkippedPage, Timeout
+from oplt_service.api.schemas import Digest, ModelInfo, Offset, SkipBody, SkippedPage, Timeout
 from oplt_service.api.serving import (
     DEFAULT_TIMEOUT,
     ModelName,
@@ -45,7 +45,7 @@ async def readyz(request: Request) -> dict[str, str]:
 async def skipped(
     request: Request,
     name: ModelName,
-    offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+    offset: Offset = 0,
     limit: Annotated[int, Query(ge=1, le=SKIPPED_KEPT)] = 100,
 ) -> Response:
     """The events and examples that were not learned, newest first, each with its reason."""

@@ -1,25 +1,25 @@
-"""Routes that rank labels. They read this replica's model, and never touch the log."""
+"""Routes that rank labels. They read this replica's model, and only `remember` needs the log."""
 
 import asyncio
 import re
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from oplt import Example, InputError, OpltError, UnknownLabelError
+from oplt import Example, InputError, OpltError
+from oplt_service.api import remembering
+from oplt_service.api.access import require
 from oplt_service.api.bodies import INLINE_BYTES, documents, parse_as, read_json_bytes, reply
 from oplt_service.api.problems import as_problem
+from oplt_service.api.rankings import shown
 from oplt_service.api.schemas import Options, Predict, PredictBatch, Prediction, Predictions
-from oplt_service.api.serving import ModelName, catch_up, find_model, replica_of
+from oplt_service.api.serving import ModelName, catch_up, find_model, in_log_thread, replica_of
+from oplt_service.errors import UnavailableError
 from oplt_service.events import Limits
 from oplt_service.events.limits import too_large
 from oplt_service.replica import Follower
-
-if TYPE_CHECKING:
-    from oplt import OPLT
 
 router = APIRouter(prefix="/v1/models/{name}", tags=["predict"])
 _PREDICT_PATH = re.compile("/v1/models/([^/]+)/predict")
@@ -27,6 +27,16 @@ _DEFAULT_K = 5
 _INLINE_K = 100
 # Bounds the size of a batch's reply, which k and the batch size alone would put at 100 million.
 _LABELS_PER_K = 100
+# More than any set holds, so that it cuts none.
+_SET_K = _INLINE_K
+# Labels explained in one request. Each takes about as long as a whole prediction.
+_EXPLAINED = 1000
+
+
+class _Ranked(NamedTuple):
+    examples: list[Example]
+    results: list[dict[str, Any]]
+    position: str
 
 
 @router.post("/predict", response_model=Prediction, openapi_extra=documents(Predict))
@@ -39,11 +49,17 @@ async def predict(request: Request, name: ModelName) -> Response:
         parse_as(Predict, body) if is_short else await asyncio.to_thread(parse_as, Predict, body)
     )
     k = _choose_k(request, query)
+    if query.remember:
+        require(request, "write", "remember")
     await catch_up(follower, query.after, query.timeout)
-    if is_short and k <= _INLINE_K:
+    if is_short and k <= _INLINE_K and not query.explain and query.select != "rare":
         with follower.pace:
-            return _rank_one(follower, query, k)
-    return await asyncio.to_thread(_rank_one, follower, query, k)
+            ranked = _rank_one(follower, query, k)
+    else:
+        ranked = await asyncio.to_thread(_rank_one, follower, query, k)
+    if query.remember:
+        await _remember(request, name, ranked)
+    return reply(ranked.results[0] | {"position": ranked.position})
 
 
 @router.post("/predict-batch", response_model=Predictions, openapi_extra=documents(PredictBatch))
@@ -52,25 +68,26 @@ async def predict_batch(request: Request, name: ModelName) -> Response:
     follower = await find_model(request, name)
     query = await asyncio.to_thread(parse_as, PredictBatch, await read_json_bytes(request))
     follower.limits.check_batch("inputs", len(query.inputs))
-    most = _LABELS_PER_K * replica_of(request).config.max_k
-    k = _choose_k(request, query)
-    if query.k is None:
-        k = min(k, most // max(1, len(query.inputs)))
-    elif k * len(query.inputs) > most:
-        raise too_large("k times inputs", "labels", f"{_LABELS_PER_K} times max_k", most)
+    k = _choose_k(request, query, len(query.inputs))
+    if query.remember:
+        require(request, "write", "remember")
     await catch_up(follower, query.after, query.timeout)
-    return await asyncio.to_thread(_rank_many, follower, query, k)
+    ranked = await asyncio.to_thread(_rank_many, follower, query, k)
+    if query.remember:
+        await _remember(request, name, ranked)
+    return await asyncio.to_thread(reply, {"results": ranked.results, "position": ranked.position})
 
 
 class Shortcut:
     """Takes a request straight to `predict`: FastAPI's way there costs more than the ranking."""
 
     def __init__(self, app: ASGIApp) -> None:
-        self._app = app
+        self._app, self._route = app, router.routes[0]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self._app
         if scope.get("method") == "POST" and (match := _PREDICT_PATH.fullmatch(scope["path"])):
+            scope["route"] = self._route
             request = Request(scope, receive)
             try:
                 app = await predict(request, match[1])
@@ -79,21 +96,23 @@ class Shortcut:
         await app(scope, receive, send)
 
 
-def display_name(model: "OPLT", label: str | int) -> str | None:
-    try:
-        return model.label_info(label).name
-    except UnknownLabelError:  # It was renamed or merged since it was ranked.
-        return None
+async def _remember(request: Request, name: str, ranked: _Ranked) -> None:
+    replica = replica_of(request)
+    if replica.outage:
+        raise UnavailableError(f"remember: needs the log. {replica.outage}")
+    kept = await in_log_thread(request, remembering.remember, replica, name, ranked.examples)
+    for result, addition in zip(ranked.results, kept, strict=True):
+        result.update(addition)
 
 
-def _rank_one(follower: Follower, query: Predict, k: int) -> Response:
+def _rank_one(follower: Follower, query: Predict, k: int) -> _Ranked:
     example = _check_input(follower.limits, {"text": query.text, "features": query.features})
     position, model = follower.position, follower.model
-    ranked = model.rank_one(example, k, **_filters(query))
-    return reply({"labels": _scored(model, ranked), "position": str(position)})
+    ranking = model.rank_one(example, k, **_choices(query))
+    return _Ranked([example], [shown(model, example, ranking, query.explain)], str(position))
 
 
-def _rank_many(follower: Follower, query: PredictBatch, k: int) -> Response:
+def _rank_many(follower: Follower, query: PredictBatch, k: int) -> _Ranked:
     examples = []
     for index, item in enumerate(query.inputs):
         try:
@@ -101,9 +120,8 @@ def _rank_many(follower: Follower, query: PredictBatch, k: int) -> Response:
         except InputError as error:
             raise error.within(f"inputs[{index}]") from None
     position, model = follower.position, follower.model
-    rankings = model.rank_many(examples, k, **_filters(query))
-    results = [{"labels": _scored(model, ranked)} for ranked in rankings]
-    return reply({"results": results, "position": str(position)})
+    pairs = zip(examples, model.rank_many(examples, k, **_choices(query)), strict=True)
+    return _Ranked(examples, [shown(model, *pair, query.explain) for pair in pairs], str(position))
 
 
 def _check_input(limits: Limits, item: object) -> Example:
@@ -116,24 +134,30 @@ def _check_input(limits: Limits, item: object) -> Example:
     return example
 
 
-def _choose_k(request: Request, query: Options) -> int:
+def _choose_k(request: Request, query: Options, inputs: int = 1) -> int:
+    """A k that was asked for must fit the limits. One that was left out is cut to fit."""
     most = replica_of(request).config.max_k
-    if query.k is None:
-        return min(_DEFAULT_K, most) if query.threshold is None else most
-    if query.k > most:
+    total, limit = _LABELS_PER_K * most, f"{_LABELS_PER_K} times max_k"
+    if query.explain and total > _EXPLAINED:
+        total, limit = _EXPLAINED, "the most that explain takes"
+    k = query.k
+    if k is None:
+        if query.select not in (None, "rare"):
+            k = _SET_K
+        else:
+            k = _DEFAULT_K if query.threshold is None else most
+        k = max(1, min(k, most, total // max(1, inputs)))
+    elif k > most:
         raise InputError("k", f"must be at most {most} (max_k)")
-    return query.k
+    if k * inputs > total:
+        raise too_large("k times inputs", "labels", limit, total)
+    return k
 
 
-def _filters(query: Options) -> dict[str, Any]:
-    return {"threshold": query.threshold, "include": query.include, "exclude": query.exclude}
-
-
-def _scored(model: "OPLT", ranked: Iterable[tuple[str | int, float]]) -> list[dict[str, Any]]:
-    labels = []
-    for label, score in ranked:
-        item = {"label": str(label), "score": float(score)}
-        if (name := display_name(model, label)) is not None:
-            item["name"] = name
-        labels.append(item)
-    return labels
+def _choices(query: Options) -> dict[str, Any]:
+    return {
+        "threshold": query.threshold,
+        "include": query.include,
+        "exclude": query.exclude,
+        "select": query.select,
+    }

@@ -12,7 +12,13 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from oplt import ConflictError, InputError, OpltError, UnknownLabelError
-from oplt_service.errors import BehindError, TooLargeError, UnavailableError, UnknownModelError
+from oplt_service.errors import (
+    BehindError,
+    ExpiredError,
+    TooLargeError,
+    UnavailableError,
+    UnknownModelError,
+)
 
 logger = logging.getLogger("oplt.api")
 MEDIA_TYPE = "application/problem+json"
@@ -20,6 +26,7 @@ _STATUSES: dict[type[OpltError], int] = {
     UnknownModelError: 404,
     UnknownLabelError: 404,
     ConflictError: 409,
+    ExpiredError: 410,
     TooLargeError: 413,
     BehindError: 429,
     UnavailableError: 503,

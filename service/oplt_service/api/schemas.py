@@ -36,6 +36,7 @@ EXAMPLE = {
     "properties": {
         "text": _TEXT,
         "features": _FEATURES,
+        "prediction_id": {"type": "string", "description": "In place of the text and features."},
         "labels": _NAMES | {"description": "All the labels that apply. Required unless partial."},
         "partial": {"type": "boolean", "description": "Labels left out are unknown, not wrong."},
         "rejected": _NAMES | {"description": "Labels that a person turned down."},
@@ -48,6 +49,7 @@ EXAMPLE = {
 
 # The library checks these values, with the same rules and words as everywhere else.
 Name = Annotated[Any, WithJsonSchema(_NAME)]
+Offset = Annotated[int, Query(ge=0, le=10**9, description="How many to pass over.")]
 Timeout = Annotated[float, Query(ge=0, le=MAX_TIMEOUT, description="Seconds to wait at most.")]
 
 
@@ -76,11 +78,16 @@ class Body(BaseModel):
 
 class Options(Body):
     k: int | None = Field(
-        None, ge=1, description="The most labels to return: 5, or with a threshold, max_k."
+        None, ge=1, description="The most labels to return: 5, or all of a threshold or a set."
     )
     threshold: float | None = Field(None, ge=0, le=1, description="The lowest score to return.")
     include: list[Name] | None = Field(None, description="Choose among these labels only.")
     exclude: list[Name] | None = Field(None, description="Never return these labels.")
+    select: Literal["f1", "jaccard", "hamming", "rare"] | None = Field(
+        None, description="The set that is best by one of the model's costs, or rare labels first."
+    )
+    explain: bool = Field(False, description="Give each label's features and path.")
+    remember: bool = Field(False, description="Keep the input for feedback. Needs the write scope.")
     after: str | None = Field(None, description="First wait until this position is learned.")
     timeout: float = Field(DEFAULT_TIMEOUT, ge=0, le=MAX_TIMEOUT, description="Of that wait.")
 
@@ -106,14 +113,28 @@ class SkipBody(Body):
     position: str
 
 
+class Reason(BaseModel):
+    feature: str
+    weight: float
+
+
+class Step(BaseModel):
+    node: int
+    score: float
+
+
 class Scored(BaseModel):
     label: str
     score: float
     name: str | None = Field(None, description="Present where a vocabulary gives one.")
+    features: list[Reason] | None = Field(None, description="With explain: what raised it.")
+    path: list[Step] | None = Field(None, description="With explain: from the root to its leaf.")
 
 
 class Ranking(BaseModel):
     labels: list[Scored]
+    prediction_id: str | None = Field(None, description="With remember.")
+    expires: int | None = Field(None, description="When that id does, in Unix seconds.")
 
 
 class Prediction(Ranking):

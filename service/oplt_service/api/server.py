@@ -11,8 +11,10 @@ import uvicorn
 import oplt
 from oplt_service.api.access import Keys
 from oplt_service.api.app import create_app
+from oplt_service.api.seeding import seed_demo
 from oplt_service.config import Config
 from oplt_service.errors import SetupError
+from oplt_service.monitoring import logs
 from oplt_service.replica import Replica
 
 logger = logging.getLogger("oplt.server")
@@ -27,8 +29,7 @@ _KEEP_ALIVE_SECONDS = 75
 
 def run(config: Config) -> None:
     """Returns after SIGTERM or Ctrl-C, once open requests are answered and the state is saved."""
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("oplt").setLevel(logging.INFO)
+    logs.set_up(config.log_format, config.log_level)
     # Uvicorn sends the signal again when it has drained, which would kill the process.
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, lambda *_: sys.exit(0))
@@ -38,6 +39,8 @@ def run(config: Config) -> None:
         with _bind(config) as listener:
             oplt.warm_up(lambda: logger.info("Compiling the kernels, once, for about a minute."))
             replica.start()
+            if config.demo:
+                seed_demo(replica)
             server = uvicorn.Server(
                 uvicorn.Config(
                     create_app(replica, keys),

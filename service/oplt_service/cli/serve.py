@@ -29,6 +29,9 @@ def serve(
     models: Annotated[
         str | None, _flag("--models", "Serve only these models, with commas between.")
     ] = None,
+    demo: Annotated[
+        bool, _flag("--demo", "Teach an empty default model a few model-labelled examples.")
+    ] = False,
     no_auth: Annotated[
         bool, _flag("--no-auth", "Allow a public address although no API key is set.")
     ] = False,
@@ -49,6 +52,7 @@ def serve(
             redis_url=redis_url,
             store_url=store_url,
             models=models,
+            demo=demo or None,
             no_auth=no_auth or None,
             adopt=adopt or None,
         )

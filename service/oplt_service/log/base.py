@@ -1,11 +1,14 @@
 """What a replica needs of a log. Any method may raise `UnavailableError`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from oplt_service.errors import UnavailableError
 from oplt_service.events import START, Cursor, Entry, Position
+
+# About what a remembered input costs beside its own bytes: its id, and its place in an index.
+INPUT_OVERHEAD = 200
 
 
 class Head(NamedTuple):
@@ -84,6 +87,21 @@ class Log(ABC):
     @abstractmethod
     def note(self, key: str, proposal: str | None = None, *, force: bool = False) -> str | None:
         """A value kept with the log. The proposal is stored if there is none, or by force."""
+
+    @abstractmethod
+    def remember(self, name: str, inputs: Mapping[str, bytes], expires: int, room: int) -> bool:
+        """Keep inputs by their ids until a Unix time. False, and none kept, if they pass `room`.
+
+        It bounds all that the model has remembered, each input taking `INPUT_OVERHEAD` bytes more.
+        """
+
+    @abstractmethod
+    def recall(self, name: str, ids: Sequence[str], size: int) -> list[bytes | None]:
+        """The input of each id, or None. The list ends early once they pass `size` bytes."""
+
+    @abstractmethod
+    def forget(self, name: str) -> None:
+        """Drop all that a model has remembered."""
 
     @abstractmethod
     def close(self) -> None: ...

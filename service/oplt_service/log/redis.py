@@ -1,6 +1,7 @@
 """The log on Redis Streams. A model's keys share one hash tag, as Redis Cluster needs."""
 
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -8,62 +9,9 @@ from redis import exceptions
 
 from oplt_service.errors import SetupError, UnavailableError
 from oplt_service.events import Cursor, Entry, Position
-from oplt_service.events.entry import DIGEST_BYTES
 from oplt_service.log.base import Head, Log, Page, stream_is_gone
 from oplt_service.log.connection import connect
-
-# The twin of Entry.digest.
-_DIGEST_AT = f"""
-local function digest_at(id)
-  local entry = redis.call('XRANGE', KEYS[1], id, id)[1]
-  if not entry then return false end
-  local sample = {{}}
-  for i, part in ipairs(entry[2]) do sample[i] = #part .. ':' .. part:sub(1, {DIGEST_BYTES}) end
-  return redis.sha1hex(table.concat(sample)):sub(1, 16)
-end
-"""
-
-# One script, so that nothing can be trimmed between the check of the cursor and the read.
-# It asks for a few entries first, because any one of them may be megabytes.
-_READ = f"""#!lua flags=no-writes
-{_DIGEST_AT}
-if redis.call('EXISTS', KEYS[1]) == 0 then return false end
-local reply, info = redis.call('XINFO', 'STREAM', KEYS[1]), {{}}
-for i = 1, #reply, 2 do info[reply[i]] = reply[i + 1] end
-local after, count, size, entries, step = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]), {{}}, 1
-while #entries < count and size > 0 and after ~= info['last-generated-id'] do
-  local room = size
-  local some = redis.call(
-    'XRANGE', KEYS[1], '(' .. after, '+', 'COUNT', math.min(step, count - #entries))
-  if #some == 0 then break end
-  for _, entry in ipairs(some) do
-    if size <= 0 then break end
-    entries[#entries + 1], after = entry, entry[1]
-    for _, part in ipairs(entry[2]) do size = size - #part end
-  end
-  step = room - size < 65536 and math.min(2 * step, 32) or 1
-end
-local first = info['first-entry']
-return {{
-  info['entries-added'], info['length'], first and first[1], info['last-generated-id'],
-  info['max-deleted-entry-id'], digest_at(ARGV[1]), entries
-}}
-"""
-
-# These must run on a full Redis, or nobody could ever free it.
-_LEASE = """#!lua flags=allow-oom
-local holder = redis.call('GET', KEYS[1])
-if holder and holder ~= ARGV[1] then return 0 end
-if ARGV[2] == '0' then return redis.call('DEL', KEYS[1]) end
-redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
-return 1
-"""
-_TRIM = f"""#!lua flags=allow-oom
-{_DIGEST_AT}
-if redis.call('GET', KEYS[2]) ~= ARGV[3] or digest_at(ARGV[1]) ~= ARGV[2] then return 0 end
-redis.call('XTRIM', KEYS[1], 'MINID', ARGV[1])
-return 1
-"""
+from oplt_service.log.scripts import LEASE, READ, RECALL, REMEMBER, TRIM
 
 # Above this share of maxmemory, trimming stops waiting for the snapshot schedule.
 _CROWDED = 0.75
@@ -83,8 +31,8 @@ class RedisLog(Log):
         self._block = max(1, int(timeout * 500))
         self._wait_replicas = wait_replicas
         self._was_full = False
-        self._read, self._lease, self._trim = map(
-            self._redis.register_script, (_READ, _LEASE, _TRIM)
+        self._read, self._lease, self._trim, self._remember, self._recall = map(
+            self._redis.register_script, (READ, LEASE, TRIM, REMEMBER, RECALL)
         )
 
     def append(self, name: str, fields: Mapping[bytes, bytes], *, create: bool = False) -> Position:
@@ -156,6 +104,20 @@ class RedisLog(Log):
                 value = self._redis.get(key)
         return None if value is None else str(value.decode(errors="replace"))
 
+    def remember(self, name: str, inputs: Mapping[str, bytes], expires: int, room: int) -> bool:
+        pairs = [part for pair in inputs.items() for part in pair]
+        with self._available():
+            arguments = [int(time.time()), expires, room, *pairs]
+            return bool(self._remember(self._input_keys(name), arguments))
+
+    def recall(self, name: str, ids: Sequence[str], size: int) -> list[bytes | None]:
+        with self._available():
+            return list(self._recall(self._input_keys(name)[:1], [size, *ids]))
+
+    def forget(self, name: str) -> None:
+        with self._available():
+            self._redis.unlink(*self._input_keys(name))
+
     def close(self) -> None:
         self._redis.close()
 
@@ -197,6 +159,9 @@ class RedisLog(Log):
 
     def _lease_key(self, name: str) -> str:
         return f"{self._prefix}:{{{name}}}:lease"
+
+    def _input_keys(self, name: str) -> list[str]:
+        return [f"{self._prefix}:{{{name}}}:{part}" for part in ("inputs", "expiries")]
 
     @contextmanager
     def _available(self) -> Iterator[None]:

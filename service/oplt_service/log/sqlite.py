@@ -4,13 +4,13 @@ import fcntl
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from oplt_service.errors import SetupError, UnavailableError
 from oplt_service.events import START, Cursor, Entry, Position
-from oplt_service.log.base import Head, Log, Page, stream_is_gone
+from oplt_service.log.base import INPUT_OVERHEAD, Head, Log, Page, stream_is_gone
 
 _VERSION = 1
 _SCHEMA = f"""
@@ -23,8 +23,23 @@ CREATE TABLE IF NOT EXISTS entries (
     name TEXT NOT NULL, ms INTEGER NOT NULL, seq INTEGER NOT NULL,
     ordinal INTEGER NOT NULL, parts BLOB NOT NULL, PRIMARY KEY (name, ms, seq)
 );
+CREATE TABLE IF NOT EXISTS inputs (
+    name TEXT NOT NULL, id TEXT NOT NULL, expires INTEGER NOT NULL, input BLOB NOT NULL,
+    PRIMARY KEY (name, id)
+);
+CREATE INDEX IF NOT EXISTS expiries ON inputs (expires);
+CREATE TABLE IF NOT EXISTS input_sizes (name TEXT PRIMARY KEY, bytes INTEGER NOT NULL);
+CREATE TRIGGER IF NOT EXISTS remembered AFTER INSERT ON inputs BEGIN
+    INSERT INTO input_sizes VALUES (new.name, length(new.input) + {INPUT_OVERHEAD})
+    ON CONFLICT (name) DO UPDATE SET bytes = bytes + excluded.bytes;
+END;
+CREATE TRIGGER IF NOT EXISTS forgotten AFTER DELETE ON inputs BEGIN
+    UPDATE input_sizes SET bytes = bytes - length(old.input) - {INPUT_OVERHEAD}
+    WHERE name = old.name;
+END;
 PRAGMA user_version = {_VERSION};
 """
+_EXPIRE = "DELETE FROM inputs WHERE expires <= ?"
 _ENDS = "SELECT ms, seq, ordinal FROM entries WHERE name = ? ORDER BY ms {0}, seq {0} LIMIT 1"
 
 
@@ -131,6 +146,33 @@ class SqliteLog(Log):
                 return proposal
             return None if row is None else str(row[0])
 
+    def remember(self, name: str, inputs: Mapping[str, bytes], expires: int, room: int) -> bool:
+        needed = sum(len(input_) + INPUT_OVERHEAD for input_ in inputs.values())
+        with self._database() as db, db:
+            db.execute("BEGIN")
+            db.execute(_EXPIRE, (time.time(),))
+            used = db.execute("SELECT bytes FROM input_sizes WHERE name = ?", (name,)).fetchone()
+            if (used[0] if used else 0) + needed > room:
+                return False
+            rows = ((name, id_, expires, input_) for id_, input_ in inputs.items())
+            db.executemany("INSERT INTO inputs VALUES (?, ?, ?, ?)", rows)
+            return True
+
+    def recall(self, name: str, ids: Sequence[str], size: int) -> list[bytes | None]:
+        query, inputs = "SELECT input FROM inputs WHERE name = ? AND id = ?", []
+        with self._database() as db:
+            for id_ in ids:
+                if size < 0:
+                    break
+                row = db.execute(query, (name, id_)).fetchone()
+                inputs.append(row and row[0])
+                size -= len(row[0]) if row else 0
+        return inputs
+
+    def forget(self, name: str) -> None:
+        with self._database() as db:
+            db.execute("DELETE FROM inputs WHERE name = ?", (name,))
+
     def close(self) -> None:
         with self._lock:
             self._db.close()
@@ -161,4 +203,5 @@ def _connect(path: Path) -> sqlite3.Connection:
         db.close()
         raise sqlite3.DatabaseError("a newer release of oplt wrote it; upgrade this one")
     db.executescript(_SCHEMA)
+    db.execute(_EXPIRE, (time.time(),))
     return db

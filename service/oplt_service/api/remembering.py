@@ -1,0 +1,83 @@
+"""Keeps the input of a prediction beside the log, so that its labels can come later without it.
+
+An id is turned back into its input before feedback is logged: the fold has no clock, and so never
+meets one. An id starts with the second at which it expires, which tells an expired id from a
+wrong one long after its input is gone.
+"""
+
+import math
+import re
+import secrets
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import orjson
+
+from oplt import ConflictError, Example, InputError
+from oplt_service.errors import ExpiredError
+from oplt_service.events.limits import too_large
+from oplt_service.replica import Follower, Replica
+
+_FIELD = "prediction_id"
+_ID = re.compile("[0-9a-f]{32}")
+_TIME_DIGITS = 10
+_MEND = "send the text or features instead"
+
+
+def remember(replica: Replica, name: str, examples: Sequence[Example]) -> list[dict[str, Any]]:
+    """Store all the inputs or none, and return what each one's reply gains."""
+    config = replica.config
+    expires = math.ceil(time.time() + config.remember_seconds)
+    inputs = {
+        f"{expires:0{_TIME_DIGITS}x}{secrets.token_hex(11)}": orjson.dumps([e.text, e.features])
+        for e in examples
+    }
+    # An id that was given out is a promise, so a full store refuses rather than evicts.
+    if inputs and not replica.log.remember(name, inputs, expires, int(config.remember_bytes)):
+        rule = f"would keep more than {int(config.remember_bytes)} bytes (remember_bytes)"
+        raise ConflictError(
+            "remember", f"{rule}; raise it, lower remember_seconds, or leave it out"
+        )
+    return [{_FIELD: id_, "expires": expires} for id_ in inputs]
+
+
+def find_ids(items: Sequence[Any], place: Callable[[int], str]) -> dict[int, str]:
+    """The ids that examples give in place of an input, by index. Each is one that may be good."""
+    ids = {}
+    for index, item in enumerate(items):
+        if isinstance(item, dict) and _FIELD in item:
+            try:
+                ids[index] = _check_id(item)
+            except InputError as error:
+                raise error.within(place(index)) if place(index) else error from None
+    return ids
+
+
+def recall(
+    follower: Follower, items: list[Any], ids: dict[int, str], place: Callable[[int], str]
+) -> None:
+    """Put each id's input in its place in `items`."""
+    most = follower.limits.max_body_size
+    inputs = follower.log.recall(follower.name, list(ids.values()), most)
+    if len(inputs) < len(ids):
+        raise too_large("body", "bytes with its remembered inputs", "max_body_size", most)
+    for index, data in zip(ids, inputs, strict=True):
+        if data is None:
+            error = ExpiredError(_FIELD, f"is not one that this model remembers; {_MEND}")
+            raise error.within(place(index)) if place(index) else error
+        given = zip(("text", "features"), orjson.loads(data), strict=True)
+        del items[index][_FIELD]
+        items[index] |= {field: value for field, value in given if value is not None}
+
+
+def _check_id(item: dict[str, Any]) -> str:
+    id_ = item[_FIELD]
+    if not (isinstance(id_, str) and _ID.fullmatch(id_)):
+        raise InputError(_FIELD, "must be one that a prediction with remember: true returned")
+    if item.get("text") is not None or item.get("features") is not None:
+        raise InputError(_FIELD, "stands for the text and features; give it or them, not both")
+    if (expires := int(id_[:_TIME_DIGITS], 16)) <= time.time():
+        when = time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(expires))
+        raise ExpiredError(_FIELD, f"expired at {when} (remember_seconds); {_MEND}")
+    return id_

@@ -1,0 +1,97 @@
+"""The Lua scripts of the Redis log. Each is a step that nothing may come between."""
+
+from oplt_service.events.entry import DIGEST_BYTES
+from oplt_service.log.base import INPUT_OVERHEAD
+
+# The twin of Entry.digest.
+_DIGEST_AT = f"""
+local function digest_at(id)
+  local entry = redis.call('XRANGE', KEYS[1], id, id)[1]
+  if not entry then return false end
+  local sample = {{}}
+  for i, part in ipairs(entry[2]) do sample[i] = #part .. ':' .. part:sub(1, {DIGEST_BYTES}) end
+  return redis.sha1hex(table.concat(sample)):sub(1, 16)
+end
+"""
+
+# One script, so that nothing can be trimmed between the check of the cursor and the read.
+# It asks for a few entries first, because any one of them may be megabytes.
+READ = f"""#!lua flags=no-writes
+{_DIGEST_AT}
+if redis.call('EXISTS', KEYS[1]) == 0 then return false end
+local reply, info = redis.call('XINFO', 'STREAM', KEYS[1]), {{}}
+for i = 1, #reply, 2 do info[reply[i]] = reply[i + 1] end
+local after, count, size, entries, step = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]), {{}}, 1
+while #entries < count and size > 0 and after ~= info['last-generated-id'] do
+  local room = size
+  local some = redis.call(
+    'XRANGE', KEYS[1], '(' .. after, '+', 'COUNT', math.min(step, count - #entries))
+  if #some == 0 then break end
+  for _, entry in ipairs(some) do
+    if size <= 0 then break end
+    entries[#entries + 1], after = entry, entry[1]
+    for _, part in ipairs(entry[2]) do size = size - #part end
+  end
+  step = room - size < 65536 and math.min(2 * step, 32) or 1
+end
+local first = info['first-entry']
+return {{
+  info['entries-added'], info['length'], first and first[1], info['last-generated-id'],
+  info['max-deleted-entry-id'], digest_at(ARGV[1]), entries
+}}
+"""
+
+# These must run on a full Redis, or nobody could ever free it.
+LEASE = """#!lua flags=allow-oom
+local holder = redis.call('GET', KEYS[1])
+if holder and holder ~= ARGV[1] then return 0 end
+if ARGV[2] == '0' then return redis.call('DEL', KEYS[1]) end
+redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
+return 1
+"""
+TRIM = f"""#!lua flags=allow-oom
+{_DIGEST_AT}
+if redis.call('GET', KEYS[2]) ~= ARGV[3] or digest_at(ARGV[1]) ~= ARGV[2] then return 0 end
+redis.call('XTRIM', KEYS[1], 'MINID', ARGV[1])
+return 1
+"""
+
+# Remembered inputs are a hash by id, whose field "bytes" sums them, and a sorted set of the ids by
+# expiry. Each call drops some that have expired, and more only if it needs their room.
+REMEMBER = f"""#!lua
+local now, expires, room, needed = ARGV[1], ARGV[2], tonumber(ARGV[3]), 0
+for i = 5, #ARGV, 2 do needed = needed + #ARGV[i] + {INPUT_OVERHEAD} end
+if needed > room then return 0 end
+local used = tonumber(redis.call('HGET', KEYS[1], 'bytes') or 0)
+repeat
+  local stale = redis.call('ZRANGE', KEYS[2], '-inf', now, 'BYSCORE', 'LIMIT', 0, 100)
+  for _, id in ipairs(stale) do
+    local size = redis.call('HSTRLEN', KEYS[1], id) + {INPUT_OVERHEAD}
+    if redis.call('HDEL', KEYS[1], id) == 1 then
+      used = redis.call('HINCRBY', KEYS[1], 'bytes', -size)
+    end
+    redis.call('ZREM', KEYS[2], id)
+  end
+until #stale == 0 or used + needed <= room
+if used + needed > room then return 0 end
+for i = 4, #ARGV, 2 do
+  redis.call('HSET', KEYS[1], ARGV[i], ARGV[i + 1])
+  redis.call('ZADD', KEYS[2], expires, ARGV[i])
+end
+redis.call('HINCRBY', KEYS[1], 'bytes', needed)
+for _, key in ipairs(KEYS) do
+  if redis.call('EXPIREAT', key, expires, 'NX') == 0 then
+    redis.call('EXPIREAT', key, expires, 'GT')
+  end
+end
+return 1
+"""
+RECALL = """#!lua flags=no-writes
+local size, inputs = tonumber(ARGV[1]), {}
+for i = 2, #ARGV do
+  if size < 0 then break end
+  local input = redis.call('HGET', KEYS[1], ARGV[i])
+  inputs[i - 1], size = input, size - (input and #input or 0)
+end
+return inputs
+"""

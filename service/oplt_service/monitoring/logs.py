@@ -1,0 +1,61 @@
+"""The process's log: one line a record, whatever its values hold."""
+
+import json
+import logging
+import sys
+from datetime import UTC, datetime
+from typing import Any
+
+_BUILT_IN = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
+
+
+def set_up(style: str, level: str) -> None:
+    """`style` is "json", "text", or "auto" for text on a terminal and JSON elsewhere."""
+    as_text = style == "text" or (style == "auto" and sys.stderr.isatty())
+    handler = logging.StreamHandler()
+    handler.setFormatter(TextLines() if as_text else JsonLines())
+    logging.basicConfig(handlers=[handler])
+    logging.captureWarnings(True)
+    logging.getLogger("oplt").setLevel(level.upper())
+
+
+class JsonLines(logging.Formatter):
+    """For a program. All but ASCII is escaped, so no reader can take a value for a line's end."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": _time(record),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": record.getMessage(),
+        }
+        # Every message about one model starts this way.
+        if str(record.msg).startswith("Model %s") and isinstance(record.args, tuple):
+            line["model"] = str(record.args[0])
+        if record.exc_info:
+            line["exception"] = self.formatException(record.exc_info)
+        return json.dumps(line | _details(record), default=str)
+
+
+class TextLines(logging.Formatter):
+    """For a person at a terminal. Only a traceback takes further lines, which are indented."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        details = (f"{name}={value!r}" for name, value in _details(record).items())
+        lines = [" ".join([_time(record), record.levelname, record.getMessage(), *details])]
+        if record.exc_info:
+            lines += self.formatException(record.exc_info).split("\n")
+        return "\n    ".join(map(_printable, lines))
+
+
+def _time(record: logging.LogRecord) -> str:
+    return datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+
+
+def _details(record: logging.LogRecord) -> dict[str, Any]:
+    """What the caller passed as `extra`."""
+    return {name: value for name, value in vars(record).items() if name not in _BUILT_IN}
+
+
+def _printable(text: str) -> str:
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
