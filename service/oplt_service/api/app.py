@@ -53,8 +53,8 @@ def create_app(replica: Replica, keys: Keys) -> FastAPI:
     app.state.traffic = traffic = Traffic()
     app.state.log_threads = ThreadPoolExecutor(_LOG_THREADS, "log")
     # Routes are tried in order, so the busiest come first.
-    parts = predict, feedback, models, labels, tree, files, operating, watching, annif, console
-    for part in parts:
+    parts = predict, feedback, models, labels, tree, files, rebuild, operating, watching, annif
+    for part in (*parts, console):
         app.include_router(part.router)
     handle_errors(app)
     app.add_middleware(predict.Shortcut)

@@ -37,6 +37,10 @@ def evaluate(
     threshold: Annotated[
         float, typer.Option(min=0, max=1, help="The score from which a label is in the set.")
     ] = 0.5,
+    select: Annotated[
+        str | None,
+        typer.Option(help="Measure the sets chosen for f1, jaccard or hamming, not a threshold's."),
+    ] = None,
     propensity: Annotated[
         tuple[float, float], typer.Option(metavar="A B", help="The propensity model of PSP@k.")
     ] = (0.55, 1.5),
@@ -46,8 +50,10 @@ def evaluate(
     """Measure a model on labelled examples, beside always giving the most frequent labels."""
     if not (0 <= propensity[0] <= 10 and 0 < propensity[1] <= 1000):
         raise InputError("--propensity", "must be A from 0 to 10, and B above 0 and up to 1000")
-    inputs = Inputs(files, reading)
-    evaluation = _Evaluation(load_model(model_file), ks or [1, 3, 5], threshold, propensity)
+    if select == "rare":
+        raise InputError("--select", "must be f1, jaccard or hamming; rare chooses no set")
+    inputs, model = Inputs(files, reading), load_model(model_file)
+    evaluation = _Evaluation(model, ks or [1, 3, 5], threshold, select, propensity)
     for batch in inputs.batches("Evaluating"):
         evaluation.update([example for example in batch.examples if not example.partial])
     if partial := inputs.examples - evaluation.examples:
@@ -58,13 +64,15 @@ def evaluate(
     figures, baseline = evaluation.get()
     if as_json:
         counts = {"examples": evaluation.examples, "skipped": inputs.skipped + partial}
-        show_json(figures | counts | {"threshold": threshold, "baseline": baseline})
+        chosen = {"threshold": threshold} | ({"select": select} if select else {})
+        show_json(figures | counts | chosen | {"baseline": baseline})
         return
     show(f"{count_of(evaluation.examples, 'example')}; figures in percent.")
     rows = [["", "model", "baseline"]]
+    sets = f"chosen for {select}" if select else f"at {threshold:g}"
     for key, figure in figures.items():
         name, _, k = key.partition("@")
-        title = f"{_AT_K[name]}@{k}" if k else f"{_OF_SETS[name]} at {threshold:g}"
+        title = f"{_AT_K[name]}@{k}" if k else f"{_OF_SETS[name]} {sets}"
         digits = 4 if key == "hamming_loss" else 2
         rows.append([title, f"{100 * figure:.{digits}f}", f"{100 * baseline[key]:.{digits}f}"])
     show_table(rows)
@@ -74,9 +82,15 @@ class _Evaluation:
     """A model's figures, and those of a baseline that scores each label by its frequency."""
 
     def __init__(
-        self, model: "OPLT", ks: list[int], threshold: float, propensity: tuple[float, float]
+        self,
+        model: "OPLT",
+        ks: list[int],
+        threshold: float,
+        select: str | None,
+        propensity: tuple[float, float],
     ) -> None:
         self._model, self._k, self._threshold = model, max(ks), threshold
+        self._select = select
         _, listed = model.list_labels()
         # Asking the model about each label would have it search for near matches to unknown ones.
         self._counts = {str(info.label): info.examples for info in listed}
@@ -100,13 +114,19 @@ class _Evaluation:
         rankings = self._model.rank_many(examples, k=self._k)
         for example, ranking in zip(examples, rankings, strict=True):
             self._ranking.update(example.labels, [str(label) for label, _ in ranking])
-            # Only where the whole top k passes the threshold can the set be larger.
-            if len(ranking) == self._k and ranking[-1][1] >= self._threshold:
-                ranking = self._model.rank_one(example, k=None, threshold=self._threshold)
-            chosen = [str(label) for label, score in ranking if score >= self._threshold]
-            self._sets.update(example.labels, chosen)
+            self._sets.update(
+                example.labels, [str(label) for label, _ in self._set(example, ranking)]
+            )
             self._baseline_ranking.update(example.labels, self._frequent)
             self._baseline_sets.update(example.labels, self._frequent_set)
+
+    def _set(self, example: Example, top: list[tuple[Label, float]]) -> list[tuple[Label, float]]:
+        if self._select:
+            return self._model.rank_one(example, k=None, select=self._select)
+        # Only where the whole top k passes the threshold can the set be larger.
+        if len(top) == self._k and top[-1][1] >= self._threshold:
+            return self._model.rank_one(example, k=None, threshold=self._threshold)
+        return [(label, score) for label, score in top if score >= self._threshold]
 
     def get(self) -> tuple[dict[str, float], dict[str, float]]:
         labels = len(self._counts) + sum(one not in self._counts for one in self._sets.true_labels)

@@ -29,7 +29,7 @@ def predict(
     *,
     k: Annotated[
         int | None,
-        typer.Option("-k", min=1, help="The most labels to give: 5, or all over a threshold."),
+        typer.Option("-k", min=1, help="The most labels to give: 5, or all of a threshold or set."),
     ] = None,
     threshold: Annotated[
         float | None, typer.Option(min=0, max=1, help="The lowest score to give.")
@@ -40,12 +40,18 @@ def predict(
     exclude: Annotated[
         list[str] | None, typer.Option(help="Never give this label. May be repeated.")
     ] = None,
+    select: Annotated[
+        str | None,
+        typer.Option(
+            help="Give the set that is best by f1, jaccard or hamming; or rare labels first."
+        ),
+    ] = None,
     reading: Options,
 ) -> None:
     """Rank labels for each input, as JSON Lines on standard output."""
     inputs = Inputs([file], dataclasses.replace(reading, labelled=False))
     model = load_model(model_file)
-    if k is None and threshold is None:
+    if k is None and threshold is None and select in (None, "rare"):
         k = 5
     if file == STANDARD_INPUT and sys.stdin.isatty():
         batches = _typed()
@@ -54,7 +60,7 @@ def predict(
         batches = ((batch.examples, batch.lines) for batch in read)
     for examples, lines in batches:
         rankings = model.rank_many(
-            examples, k, threshold=threshold, include=include, exclude=exclude
+            examples, k, threshold=threshold, include=include, exclude=exclude, select=select
         )
         for example, line, ranking in zip(examples, lines, rankings, strict=True):
             place = {"line": line} if example.id is None else {"line": line, "id": example.id}

@@ -1,0 +1,123 @@
+"""Requests to one model's routes, retried while the service is busy or restarting."""
+
+import itertools
+import random
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+import orjson
+
+from oplt import InputError
+from oplt_service.client.records import ServiceError
+
+_BUSY = (429, 502, 503, 504)
+
+
+class Connection:
+    def __init__(
+        self, url: str, model: str, key: str | None, timeout: float, patience: float
+    ) -> None:
+        try:
+            address = httpx.URL(url)
+            if address.scheme not in ("http", "https") or not address.host:
+                raise ValueError
+        except (httpx.InvalidURL, ValueError):
+            raise InputError("url", "must be an address such as http://127.0.0.1:8000") from None
+        if key and not (key.isascii() and key.strip().isprintable()):
+            raise InputError("key", "must be printable ASCII")
+        if not model.strip(".") or "/" in model:
+            raise InputError("model", "must be the name of a model")
+        self.url = str(address.copy_with(userinfo=b"")).rstrip("/")
+        self._path = f"/v1/models/{quote(model, safe='', errors='replace')}"
+        self._patience = patience
+        self._reached = False
+        headers = {"Authorization": f"Bearer {key.strip()}"} if key and key.strip() else {}
+        # A proxy named in the environment would reach its own loopback, and not this machine's.
+        is_local = address.host in ("127.0.0.1", "::1", "localhost") and address.scheme == "http"
+        self._http = httpx.Client(
+            base_url=address, headers=headers, timeout=timeout, trust_env=not is_local
+        )
+
+    def close(self) -> None:
+        self._http.close()
+
+    def call(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        headers: Mapping[str, str] | None = None,
+        *,
+        repeatable: bool = True,
+    ) -> dict[str, Any]:
+        content = b"" if body is None else _encoded(body)
+        headers = {"Content-Type": "application/json", **(headers or {})}
+        return decoded(self.send(method, path, lambda: content, headers, repeatable=repeatable))
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        content: Callable[[], bytes | Iterator[bytes]] = bytes,
+        headers: Mapping[str, str] | None = None,
+        *,
+        stream: bool = False,
+        repeatable: bool = True,
+    ) -> httpx.Response:
+        """A request that is not `repeatable` is retried only where it cannot have had an effect."""
+        deadline = None
+        for attempt in itertools.count():
+            pause = min(5.0, 0.05 * 2 ** min(attempt, 10))
+            request = self._http.build_request(
+                method, self._path + path, content=content(), headers=headers
+            )
+            try:
+                reply = self._http.send(request, stream=stream)
+                self._reached = True
+                if reply.is_success:
+                    return reply
+                failure = _refusal(reply)
+                retry = reply.status_code in (_BUSY if repeatable else (429,))
+                if (asked := reply.headers.get("retry-after", "")).isdecimal():
+                    pause = max(pause, float(asked))
+            except httpx.HTTPError as error:
+                failure = ServiceError(None, f"no answer from {self.url}: {error}")
+                # An address that has never answered is more likely wrong than restarting.
+                retry = self._reached if isinstance(error, httpx.ConnectError) else repeatable
+            deadline = deadline or time.monotonic() + self._patience
+            if not retry or time.monotonic() + pause > deadline:
+                break
+            time.sleep(pause * random.uniform(1, 1.25))
+        raise failure
+
+
+def _encoded(body: object) -> bytes:
+    def as_json(value: object) -> object:
+        if isinstance(value, Mapping):
+            return dict(value)
+        if isinstance(value, Collection) and not isinstance(value, bytes):
+            return sorted(value, key=str)
+        raise TypeError
+
+    try:
+        return orjson.dumps(body, as_json, orjson.OPT_SERIALIZE_NUMPY)
+    except TypeError as error:
+        raise InputError("", f"cannot be sent as JSON: {error}") from None
+
+
+def decoded(reply: httpx.Response) -> dict[str, Any]:
+    try:
+        return dict(orjson.loads(reply.content or b"{}"))
+    except (ValueError, TypeError):
+        raise ServiceError(reply.status_code, "the reply is not oplt's; check the URL") from None
+
+
+def _refusal(reply: httpx.Response) -> ServiceError:
+    try:
+        detail = str(orjson.loads(reply.read())["detail"])
+    except (ValueError, KeyError, TypeError):
+        detail = f"{reply.reason_phrase or 'Refused'}, from something other than oplt"
+    return ServiceError(reply.status_code, detail)
