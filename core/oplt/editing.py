@@ -50,12 +50,15 @@ def rename(model: Model, label: Label, to: Label) -> None:
 def _give_name(model: Model, number: int, form: Label) -> None:
     labels = model.labels
     old, new = str(labels.forms[number]), str(form)
-    if new not in labels.numbers:
-        labels.check_room("to", name_bytes(new), 0, model.settings)
-        labels.other_bytes += name_bytes(new)
+    shown = None if new in labels.vocabulary else labels.vocabulary.get(old)
+    more = 0 if new in labels.numbers else name_bytes(new)
+    labels.check_room(
+        "to", more + (_added_bytes(labels, new, shown) if shown else 0), 0, model.settings
+    )
+    labels.other_bytes += more
+    if shown:
+        _set_display_name(labels, new, shown)
     if old != new:
-        if old in labels.vocabulary and new not in labels.vocabulary:
-            _set_display_name(labels, new, labels.vocabulary[old])
         (labels.retired.add if old in labels.retired else labels.retired.discard)(new)
         labels.retired.discard(old)
     labels.rename(number, form)
@@ -96,12 +99,16 @@ def import_vocabulary(model: Model, given: Mapping[Label, str | None], teach: bo
     labels = model.labels
     names = _check_vocabulary(given)
     named = {label: name for label, name in names.items() if name is not None}
-    more = sum(_entry_bytes(*entry) for entry in named.items() if entry[0] not in labels.vocabulary)
+    # The name of a label that is retired before it is met has to be kept, too.
+    unmet = names.keys() - named.keys() - labels.numbers.keys() - labels.retired
+    unmet_bytes = sum(map(name_bytes, unmet))
+    more = unmet_bytes + sum(_added_bytes(labels, *entry) for entry in named.items())
     # A tree that was just planned has leaves for its labels, but has learned nothing of them.
     taught = labels.numbers if model.forest.trees[0].state["updates"] else {}
     untaught = [label for label in named if label not in taught] if teach else []
     new = labels.unseen(untaught, replace(model.settings, closed_vocabulary=False))
     labels.check_room("names", more + sum(map(name_bytes, new)), len(new), model.settings)
+    labels.other_bytes += unmet_bytes
     for label, name in names.items():
         number = labels.numbers.get(label)
         if number is not None and str(labels.forms[number]) != label:
@@ -131,12 +138,11 @@ def _check_vocabulary(given: Mapping[Label, str | None]) -> dict[str, str | None
     return names
 
 
-def _entry_bytes(label: str, name: str) -> int:
-    return name_bytes(label) + len(name.encode())
+def _added_bytes(labels: Labels, label: str, name: str) -> int:
+    old = labels.vocabulary.get(label)
+    return len(name.encode()) + (name_bytes(label) if old is None else -len(old.encode()))
 
 
 def _set_display_name(labels: Labels, label: str, name: str) -> None:
-    if label in labels.vocabulary:
-        labels.other_bytes -= _entry_bytes(label, labels.vocabulary[label])
+    labels.other_bytes += _added_bytes(labels, label, name)
     labels.vocabulary[label] = name
-    labels.other_bytes += _entry_bytes(label, name)

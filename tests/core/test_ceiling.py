@@ -54,3 +54,11 @@ def test_labels_may_take_half_of_the_memory():
     assert model.memory_bytes <= 1_000_000
     with pytest.raises(ConflictError, match="max_memory"):
         model.import_vocabulary({"label": "a name " * 100})
+
+
+def test_longer_names_and_retired_ones_count_too():
+    model = OPLT(max_memory="1MB")
+    model.import_vocabulary({"a": "short"})
+    for vocabulary in ({"a": "long " * 200_000}, dict.fromkeys(range(10_000))):
+        with pytest.raises(ConflictError, match="max_memory"):
+            model.import_vocabulary(vocabulary)
