@@ -3,13 +3,17 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 export PATH := $(CURDIR)/.venv/servers/bin:$(PATH)
 
-.PHONY: run test lint servers chaos bench
+.PHONY: run test browser lint servers chaos bench
 
 run: .venv/.run
 	$(BIN)/oplt serve
 
 test: lint servers
-	$(BIN)/pytest -q -n 2 --dist worksteal
+	$(BIN)/pytest -q -n 2 --dist worksteal --ignore tests/browser
+
+browser: .venv/.dev
+	sh scripts/install-browser
+	$(BIN)/pytest -q tests/browser
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -19,7 +19,7 @@ from oplt.labels import as_collection
 from oplt.learning import Lesson
 from oplt.model import Model
 from oplt.ranking import Query, Ranking
-from oplt.results import Explanation, Label, LabelInfo, Learned, Node, Shape, Trial
+from oplt.results import Explanation, Label, LabelInfo, Learned, Node, Shape
 from oplt.settings import Settings
 
 Labelling = Iterable[Label] | Mapping[Any, bool]
@@ -95,7 +95,7 @@ class OPLT(base.MultiLabelClassifier):
         with self._changing:
             if partial or turned_down or not learning.learn_routine(self._model, checked, labels):
                 lesson = Lesson([labels], [bool(partial)], {0: turned_down} if turned_down else {})
-                for error in learning.learn(self._model, [checked], lesson).values():
+                for error in learning.learn(self._model, [checked], lesson).refused.values():
                     raise error
 
     def learn_many(self, X: Any, Y: Any, *, epochs: int = 1) -> None:
@@ -121,11 +121,8 @@ class OPLT(base.MultiLabelClassifier):
             index: e.rejected for index, e in enumerate(examples) if e.rejected
         }
         lesson = Lesson([e.labels for e in examples], [e.partial for e in examples], rejected)
-        trials: list[Trial] = []
         with self._changing:
-            before = len(self._model.labels.forms)
-            refused = learning.learn(self._model, batch, lesson, again=again, trials=trials)
-            return Learned(refused, trials, len(self._model.labels.forms) - before)
+            return learning.learn(self._model, batch, lesson, again=again, with_trials=True)
 
     def plan(self, X: Any, Y: Any = None, *, tree: str = "parabel", **options: Any) -> None:
         """Give a model that has no labels yet a tree planned from past examples.

@@ -25,6 +25,7 @@ class Resolved(NamedTuple):
     leaves: Array
     bounds: Array
     refused: dict[int, InputError]
+    introduced: list[int]
 
 
 def name_bytes(name: Label) -> int:
@@ -164,7 +165,7 @@ class Labels:
     ) -> Resolved:
         """Turn names into leaves, adding new labels. A refused example adds none."""
         leaves: list[int] = []
-        bounds, refused = [0], {}
+        bounds, refused, introduced = [0], {}, []
         known, one_label = self.numbers.__getitem__, settings.one_label
         for index, labels in enumerate(label_sets):
             try:
@@ -176,6 +177,7 @@ class Labels:
                     del leaves[bounds[-1] :]
                     for form in self.unseen(labels, settings):
                         self.add(form)
+                        introduced.append(index)
                     leaves += map(known, map(str, labels))
             except InputError as error:
                 refused[index] = error
@@ -184,7 +186,8 @@ class Labels:
                 for number in self.merged.keys() & leaves[bounds[-1] :]:
                     leaves += self.merged[number]
             bounds.append(len(leaves))
-        return Resolved(*targets.sort(np.array(leaves, np.int64), np.array(bounds)), refused)
+        in_order = targets.sort(np.array(leaves, np.int64), np.array(bounds))
+        return Resolved(*in_order, refused, introduced)
 
     def check_one(self, labels: Collection[Any], partial: bool) -> None:
         distinct = len({self.numbers.get(str(label), str(label)) for label in labels})

@@ -16,7 +16,7 @@ from oplt.kernels.layout import NONE, Shortlists, Targets, Vectors
 from oplt.kernels.weigh import Inputs
 from oplt.labels import Labels, as_collection
 from oplt.model import Model
-from oplt.results import Trial
+from oplt.results import Learned, Trial
 from oplt.settings import Settings
 
 _NO_SHORTLISTS = no_shortlists(0)
@@ -73,19 +73,20 @@ def learn(
     *,
     again: bool = False,
     naming: bool = False,
-    trials: list[Trial] | None = None,
-) -> dict[int, InputError]:
-    """Learn a checked batch, and return the refusals.
+    with_trials: bool = False,
+) -> Learned:
+    """Learn a checked batch.
 
     `again` marks a later epoch, which counts nothing. `naming` marks the names of labels, whose
     words are counted though they are no examples.
     """
-    refused: dict[int, InputError] = {}
+    refused, trials, introduced = learned = Learned({}, [], [])
     for start, stop in inputs.chunks(batch):
         try:
             partial = lesson.partial[start:stop]
             resolved = model.labels.resolve(lesson.labels[start:stop], partial, model.settings)
             places: Sequence[int] = range(start, stop)
+            introduced += (start + index for index in resolved.introduced)
             if resolved.refused:
                 refused |= {start + index: error for index, error in resolved.refused.items()}
                 places = [place for place in places if place not in refused]
@@ -94,11 +95,13 @@ def learn(
             else:
                 packed = inputs.pack(batch, start, stop)
             part = _Part(resolved.leaves, resolved.bounds, np.array(partial, np.bool_), places)
-            _learn_part(model, packed, part, lesson.rejected, again, naming, trials)
+            _learn_part(
+                model, packed, part, lesson.rejected, again, naming, trials if with_trials else None
+            )
         except BaseException:
             model.labels.truncate(max(tree.n_leaves for tree in model.forest.trees))
             raise
-    return refused
+    return learned
 
 
 def learn_routine(model: Model, x: str | Example, labels: Collection[Any]) -> bool:

@@ -25,7 +25,12 @@ class Learned(NamedTuple):
     refused: dict[int, InputError]
     """Why an example was left out, by its index. It changed nothing."""
     trials: list[Trial]
-    new_labels: int
+    introduced: list[int]
+    """For each new label, the index of the example that brought it."""
+
+    @property
+    def new_labels(self) -> int:
+        return len(self.introduced)
 
 
 class LabelInfo(NamedTuple):

@@ -123,7 +123,7 @@ def test_past_max_labels_an_example_is_refused_and_changes_nothing():
     ]
     learned = model.learn_examples(data)
     twin.learn_examples(data[::2])
-    assert (list(learned.refused), learned.new_labels) == ([1], 2)
+    assert (list(learned.refused), learned.introduced) == ([1], [0, 2])
     for refuse in (lambda: model.check_example(data[1]), lambda: model.learn_one("x", ["x"])):
         with pytest.raises(ConflictError, match=r"max_labels \(2\)"):
             refuse()
