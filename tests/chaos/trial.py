@@ -13,6 +13,7 @@ from oplt_service.events import START
 from oplt_service.log.redis import RedisLog
 from oplt_service.log.sqlite import SqliteLog
 from tests.chaos.clients import MODEL, Client
+from tests.chaos.rebuilder import POISON, Rebuilder
 from tests.service.forked import ForkedService
 from tests.service.processes import RedisServer, until
 
@@ -32,14 +33,16 @@ def run_trial(directory, log, kills, seed):
         urls = [replica.url for replica in replicas]
         ways = ["ids", "key", "stream"] if redis else ["ids", "key"]
         clients = [Client(way, urls, redis and redis.client, seed) for way in ways]
-        for client in clients:
+        rebuilder = Rebuilder(urls, seed)
+        for client in [*clients, rebuilder]:
             client.start()
             running.callback(client.finish.set)
         _kill_at_random(random.Random(seed), kills, replicas, redis, data, report)
-        for client in clients:
+        until(rebuilder.has_rolled_back.is_set)
+        for client in [*clients, rebuilder]:
             client.finish.set()
-        until(lambda: not any(client.is_alive() for client in clients))
-        assert not [surprise for client in clients for surprise in client.surprises]
+        until(lambda: not any(client.is_alive() for client in [*clients, rebuilder]))
+        assert not [surprise for client in [*clients, rebuilder] for surprise in client.surprises]
 
         ends = [_end_of(replica) for replica in replicas]
         for replica in replicas:
@@ -53,7 +56,12 @@ def run_trial(directory, log, kills, seed):
         entries = _whole_log(RedisLog(redis.url) if redis else SqliteLog(data), data, report)
 
     acknowledged = set().union(*(client.acknowledged for client in clients))
-    model, learned, repeats = _learn_undisturbed(entries)
+    switches = _switches(entries, report)
+    # A rebuild would cure a fault from before it, so the end alone proves too little.
+    before = {seen for seen in rebuilder.digests if seen[0] < switches[0]}
+    _learn_undisturbed([e for e in entries if str(e.position) < switches[0]], before)
+    model, learned, repeats = _learn_undisturbed(entries, rebuilder.digests - before, POISON)
+    report["digests checked on the way"] = len(rebuilder.digests)
     assert learned == acknowledged
     assert ends == [(len(acknowledged), model.digest())] * len(ends)
     report["examples acknowledged, and learned once"] = len(acknowledged)
@@ -70,6 +78,7 @@ def _kill_at_random(chance, kills, replicas, redis, data, report):
         "kills at a random moment": None,
         "kills as a snapshot or segment is written": data / "tmp",
         "kills between archiving and trimming, or just after": data / "models/default/events",
+        "kills as a rebuild switches": data / "models/default/files",
     }
     for _ in range(kills):
         victims, moment = chance.choice(choices), chance.choice(list(moments))
@@ -108,6 +117,8 @@ def _await_new_file(folder):
 
 def _end_of(replica):
     def caught_up():
+        if replica.http.get(f"{MODEL}/rebuild").json()["state"] == "running":
+            return None
         info = replica.http.get(MODEL).json()
         assert info["stopped"] is None, info
         return info if info["lag"] == 0 and not info["warnings"] else None
@@ -134,14 +145,35 @@ def _whole_log(log, data, report):
     return entries
 
 
-def _learn_undisturbed(entries):
-    """The reference uses the library alone, and its own way to tell a repeat."""
-    examples, repeats = {}, 0
+def _switches(entries, report):
+    """The positions at which a rebuild took effect, as read from the log without the fold."""
+    switches, running = [], None
     for entry in entries:
-        if b"type" not in entry.fields:
-            for example in json.loads(entry.fields[b"json"]):
-                repeats += example["source"] in examples
-                examples.setdefault(example["source"], Example.from_dict(example))
-    model = OPLT()
-    model.learn_examples(list(examples.values()))
-    return model, set(examples), repeats
+        kind, body = entry.fields.get(b"type"), json.loads(entry.fields[b"json"])
+        if kind == b"rebuild" and running is None:
+            running = body["token"]
+        elif kind in (b"switch", b"abandon") and body["rebuild"] == running:
+            running = None
+            switches += [str(entry.position)] * (kind == b"switch")
+            report["rebuilds " + ("switched to" if kind == b"switch" else "cut short")] += 1
+    return switches
+
+
+def _learn_undisturbed(entries, digests, without=None):
+    """The reference uses the library alone, and its own way to tell a repeat.
+
+    `digests` are pairs of position and digest, which it must meet on its way.
+    """
+    model, learned, repeats, met = OPLT(), set(), 0, set()
+    stops = {position for position, _ in digests}
+    for entry in entries:
+        examples = [] if b"type" in entry.fields else json.loads(entry.fields[b"json"])
+        wanted = [example for example in examples if example["source"] != without]
+        new = [example for example in wanted if example["source"] not in learned]
+        model.learn_examples([Example.from_dict(example) for example in new])
+        learned.update(example["source"] for example in new)
+        repeats += len(wanted) - len(new)
+        if str(entry.position) in stops:
+            met.add((str(entry.position), model.digest()))
+    assert met == digests
+    return model, learned, repeats

@@ -15,6 +15,7 @@ from oplt_service.api import (
     models,
     operating,
     predict,
+    rebuild,
     tree,
     watching,
 )

@@ -1,17 +1,24 @@
-"""`oplt status`, `recover` and `skip`: see whether models are learning, and get them going."""
+"""`oplt status`, `recover`, `skip` and `rebuild`: watch a service's models, and mend them."""
 
+import time
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from oplt import InputError
-from oplt_service.cli.flags import AsJson
-from oplt_service.cli.terminal import show, show_json, show_table, size_of
+from oplt import InputError, OpltError
+from oplt.planning import PLANNERS
+from oplt_service.cli.flags import AsJson, with_setting_flags
+from oplt_service.cli.terminal import count_of, progress, say, show, show_json, show_table, size_of
+from oplt_service.cli.train import _plan as read_plan
 
 app = typer.Typer()
 
 _PANEL = "Run a service"
 _URL = "http://127.0.0.1:8000"
+_POLL_SECONDS = 0.25
+# A rebuild goes on while the replica that is asked about it restarts.
+_PATIENCE_SECONDS = 60
 Model = Annotated[str, typer.Argument(help="The model's name.")]
 Url = Annotated[str, typer.Option(envvar="OPLT_URL", help="The replica's address.")]
 Key = Annotated[str | None, typer.Option(envvar="OPLT_KEY", help="The key, if it asks for one.")]
@@ -57,6 +64,106 @@ def skip(
 ) -> None:
     """Give up the event at which a model has stopped, on every replica."""
     _report(_call("POST", url, key, _path(model, "skip"), {"position": position}))
+
+
+@app.command(rich_help_panel=_PANEL)
+@with_setting_flags
+def rebuild(
+    model: Model = "default",
+    *,
+    tree: Annotated[
+        str | None, typer.Option(help=f"Plan the tree. One of {', '.join(PLANNERS)}.")
+    ] = None,
+    tree_option: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="An option of the planner. May be repeated."),
+    ] = None,
+    taxonomy: Annotated[
+        Path | None, typer.Option(help="A table of label and parent, to use as the tree.")
+    ] = None,
+    epochs: Annotated[int, typer.Option(min=1, help="How many passes to make.")] = 1,
+    without_source: Annotated[
+        list[str] | None, typer.Option(help="Leave out what this source sent. May be repeated.")
+    ] = None,
+    without_id: Annotated[
+        list[str] | None, typer.Option(help="Leave out this record. May be repeated.")
+    ] = None,
+    without_from: Annotated[
+        str | None, typer.Option(help="Leave out the examples from this position on.")
+    ] = None,
+    without_to: Annotated[
+        str | None, typer.Option(help="Leave out the examples up to this position.")
+    ] = None,
+    reinstate: Annotated[
+        bool, typer.Option("--reinstate", help="Take back what earlier rebuilds left out.")
+    ] = False,
+    accept_incomplete: Annotated[
+        bool, typer.Option("--accept-incomplete", help="Rebuild from what is left of the history.")
+    ] = False,
+    wait: Annotated[bool, typer.Option(help="Follow it to its end.")] = True,
+    cancel: Annotated[bool, typer.Option("--cancel", help="Cancel the running rebuild.")] = False,
+    settings: dict[str, Any],
+    url: Url = _URL,
+    key: Key = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a model anew from its history while it serves. Exits with 1 if that fails."""
+    path, options = _path(model, "rebuild"), read_plan(tree, tree_option or [], taxonomy)
+    without = {"source": without_source, "ids": without_id, "from": without_from, "to": without_to}
+    body = {
+        "tree": options.pop("tree", None),
+        "options": options,
+        "epochs": epochs,
+        "settings": settings,
+        "without": {name: v for name, v in without.items() if v is not None} or None,
+        "reinstate": reinstate,
+        "accept_incomplete": accept_incomplete,
+    }
+    status = _call("DELETE", url, key, path) if cancel else _call("POST", url, key, path, body)
+    if wait and not cancel:
+        status = _follow_rebuild(status, url, key, path)
+    if as_json:
+        show_json(status)
+    else:
+        show(_tell_of_rebuild(model, status))
+    if status["state"] == "done" and body["without"] and not status["counts"]["left_out"]:
+        say("No example was left out; check the source, the ids or the positions.")
+    if status["state"] not in (("cancelled",) if cancel else ("running", "done")):
+        raise typer.Exit(1)
+
+
+def _follow_rebuild(status: dict[str, Any], url: str, key: str | None, path: str) -> dict[str, Any]:
+    from oplt_service.client import ServiceError
+
+    asked, heard = status["position"], time.monotonic()
+    with progress("Rebuilding") as move:
+        while status["state"] == "running":
+            move(status["progress"], status["stage"])
+            time.sleep(_POLL_SECONDS)
+            try:
+                latest, heard = _call("GET", url, key, path), time.monotonic()
+            except ServiceError as error:
+                if (error.status or 500) < 500 or time.monotonic() > heard + _PATIENCE_SECONDS:
+                    raise
+                continue
+            if latest["position"] == asked:
+                status = latest
+            elif (latest["position"] or "") > asked:
+                raise OpltError("A later rebuild has begun, so this one's end is not known.")
+    return status
+
+
+def _tell_of_rebuild(model: str, status: dict[str, Any]) -> str:
+    if status["state"] == "running":
+        return f"{model} is being rebuilt."
+    if status["state"] != "done":
+        return f"{model} was not rebuilt. {status['detail']}"
+    counts = status["counts"]
+    return (
+        f"{model} was rebuilt from {count_of(counts['examples'], 'example')}: "
+        f"{counts['left_out']:,} left out, {counts['replaced']:,} replaced by later forms, "
+        f"{counts['refused']:,} refused."
+    )
 
 
 def _path(model: str, action: str) -> str:

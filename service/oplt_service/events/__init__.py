@@ -2,6 +2,7 @@
 
 from oplt_service.events.entry import START, Cursor, Entry, Position
 from oplt_service.events.kinds import (
+    Abandon,
     Clear,
     Configure,
     Create,
@@ -12,11 +13,13 @@ from oplt_service.events.kinds import (
     Mark,
     Merge,
     NewerEventError,
+    Rebuild,
     Rename,
     Restore,
     Retire,
     Switch,
     Vocabulary,
+    Without,
     decode,
     encode,
 )
@@ -28,6 +31,7 @@ __all__ = [
     "DEFAULT_MODEL",
     "NAME_PATTERN",
     "START",
+    "Abandon",
     "Clear",
     "Configure",
     "Create",
@@ -42,11 +46,13 @@ __all__ = [
     "Merge",
     "NewerEventError",
     "Position",
+    "Rebuild",
     "Rename",
     "Restore",
     "Retire",
     "Switch",
     "Vocabulary",
+    "Without",
     "check_model_name",
     "decode",
     "encode",

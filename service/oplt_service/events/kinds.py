@@ -11,12 +11,12 @@ from typing import Annotated, Any, ClassVar
 
 import orjson
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
     StringConstraints,
     ValidationError,
-    field_validator,
 )
 
 from oplt import InputError, OpltError, Settings
@@ -26,6 +26,8 @@ from oplt_service.events.parsing import parse_json
 
 NEWEST_VERSION = 1
 _LimitValues = dict[str, Annotated[int, Field(ge=1, le=2**53)]]
+_PositionText = Annotated[str, AfterValidator(lambda text: str(Position.parse(text)))]
+_Token = Annotated[str, StringConstraints(pattern=r"^[0-9a-f-]{1,64}$")]
 
 
 class NewerEventError(OpltError):
@@ -89,6 +91,42 @@ class Restore(Change):
     label: str
 
 
+class Without(BaseModel):
+    """The examples that have one of these sources or ids, or lie in this range of positions."""
+
+    model_config = Change.model_config
+
+    sources: list[str] = []
+    ids: list[str] = []
+    first: _PositionText | None = None
+    last: _PositionText | None = None
+
+
+class Rebuild(Change):
+    """Begin to make the model anew from the events before this one. A switch or `Abandon` ends it.
+
+    The replica that logs it does the work, and holds a lease named by `token` while it lives.
+    """
+
+    token: _Token
+    tree: str | None = None
+    options: dict[str, Any] = {}
+    epochs: Annotated[int, Field(ge=1, le=2**53)] = 1
+    settings: dict[str, Any] = {}
+    without: Without | None = None
+    reinstate: bool = False
+    """Whether to take back what earlier rebuilds left out."""
+    accept_incomplete: bool = False
+
+
+class Abandon(Change):
+    """End a rebuild without a switch. It changes nothing if that rebuild has ended."""
+
+    rebuild: _Token
+    reason: str
+    cancelled: bool = False
+
+
 class Switch(Change):
     """Go on from a file in the store.
 
@@ -96,18 +134,17 @@ class Switch(Change):
     snapshot taken at that earlier position, and the events since are applied to it again.
     """
 
-    file: Annotated[str, StringConstraints(pattern=r"^[0-9a-f-]{1,64}$")]
+    file: _Token
     checksum: str
-    reaches: str | None = None
-    skips: str | None = None
+    reaches: _PositionText | None = None
+    skips: _PositionText | None = None
     """The position that an operator chose to skip, for whoever reads the archive."""
     limits: _LimitValues = {}
     """The limits of a model that this event creates."""
-
-    @field_validator("reaches", "skips")
-    @classmethod
-    def _is_position(cls, text: str | None) -> str | None:
-        return None if text is None else str(Position.parse(text))
+    rebuild: _Token | None = None
+    """The rebuild that made the file. If that has ended, the event changes nothing."""
+    counts: dict[str, Annotated[int, Field(ge=0, le=2**53)]] = {}
+    """What the rebuild made of the history's examples."""
 
 
 class Mark(Change):
@@ -132,7 +169,7 @@ def encode(event: Event, key: bytes | None = None) -> dict[bytes, bytes]:
         entry = {
             b"v": b"%d" % event.version,
             b"type": type(event).__name__.lower().encode(),
-            b"json": orjson.dumps(dict(event)),
+            b"json": orjson.dumps(dict(event), default=dict),
         }
     return entry | {b"key": key} if key else entry
 

@@ -3,13 +3,14 @@
 A change that the state rules out raises `OpltError` and alters nothing.
 """
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING
 
 import oplt
 from oplt import ConflictError, Settings
 from oplt_service.errors import UnknownModelError
 from oplt_service.events import (
+    Abandon,
     Clear,
     Configure,
     Create,
@@ -20,17 +21,20 @@ from oplt_service.events import (
     Mark,
     Merge,
     Position,
+    Rebuild,
     Rename,
     Restore,
     Retire,
     Vocabulary,
 )
+from oplt_service.replica.lineage import Attempt, Exclusion
 from oplt_service.replica.state import State
 
 if TYPE_CHECKING:
     from oplt import OPLT
 
 NO_MODEL = "The model does not exist; create it with PUT."
+_LIVE = frozenset(setting.name for setting in fields(Settings) if setting.metadata["live"])
 
 
 def apply_change(state: State, event: Event, position: Position) -> None:
@@ -45,12 +49,16 @@ def apply_change(state: State, event: Event, position: Position) -> None:
                 state.start_over(oplt.OPLT(**settings.to_dict()), position)
             else:
                 check_alike(model.settings, settings)
+        case Abandon():
+            if state.is_rebuilding(event.rebuild):
+                state.end_rebuild(
+                    position, "cancelled" if event.cancelled else "failed", event.reason
+                )
         case _ if model is None:
             raise UnknownModelError(NO_MODEL)
         case Configure() if model is not None:
-            if event.settings:
-                model.reconfigure(**event.settings)
-            state.limits = replace(state.limits, **event.limits)
+            _configure(state, model, event)
+            state.note_rules(position)
         case Clear() if model is not None:
             state.start_over(oplt.OPLT(**model.settings.to_dict()), position)
         case Delete():
@@ -60,6 +68,42 @@ def apply_change(state: State, event: Event, position: Position) -> None:
         case Rename() | Merge() | Retire() | Restore() if model is not None:
             _check_edit(state.limits, event)
             edit_labels(model, event)
+            state.lineage.note_edit(event)
+        case Rebuild() if model is not None:
+            _begin_rebuild(state, model, event, position)
+
+
+def _configure(state: State, model: "OPLT", event: Configure) -> None:
+    before = model.settings.to_dict()
+    if event.settings:
+        model.reconfigure(**event.settings)
+    state.limits = replace(state.limits, **event.limits)
+    if rebuild := state.running_rebuild:
+        # The later word holds. A fixed setting that is only repeated says nothing new.
+        now = model.settings.to_dict()
+        said = {n: now[n] for n in event.settings if n in _LIVE or now[n] != before[n]}
+        state.rebuild = rebuild.but(settings=rebuild.settings | said)
+
+
+def _begin_rebuild(state: State, model: "OPLT", event: Rebuild, position: Position) -> None:
+    check_no_rebuild(state)
+    exclusions = [] if event.reinstate else list(state.lineage.exclusions)
+    if event.without:
+        exclusions.append(Exclusion(event.without, position))
+    state.rebuild = Attempt(
+        token=event.token,
+        position=position,
+        after=state.cursor,
+        tree=event.tree,
+        epochs=event.epochs,
+        settings=Settings.from_dict(model.settings.to_dict() | event.settings).to_dict(),
+        exclusions=exclusions,
+    )
+
+
+def check_no_rebuild(state: State) -> None:
+    if state.running_rebuild:
+        raise ConflictError("", "A rebuild is running; wait for it, or cancel it with DELETE.")
 
 
 def edit_labels(model: "OPLT", edit: Edit) -> None:

@@ -6,7 +6,7 @@ batches, or where snapshots fall. Every replica therefore holds the same bits.
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
@@ -30,6 +30,9 @@ from oplt_service.replica.identity import content_hash, id_hash, key_hash
 from oplt_service.replica.pace import Pace
 from oplt_service.replica.state import Skipped, State
 
+if TYPE_CHECKING:
+    from oplt import OPLT
+
 
 @dataclass
 class Outcome:
@@ -42,7 +45,7 @@ class Outcome:
     error: OpltError | None = None
 
 
-class _Queued(NamedTuple):
+class Queued(NamedTuple):
     position: Position
     example: int
     outcome: Outcome
@@ -52,7 +55,7 @@ class _Queued(NamedTuple):
 
 
 class Fold:
-    """Give it entries with `add`, then call `finish`. Until then the state's cursor stays put."""
+    """Give it entries with `add`, then call `finish`. Until then the state's cursor may lag."""
 
     def __init__(self, state: State, pace: Pace | None = None) -> None:
         self.state = state
@@ -62,7 +65,7 @@ class Fold:
         self._last: Entry | None = None
         self._entries = 0
         self._examples: list[Example] = []
-        self._queue: list[_Queued] = []
+        self._queue: list[Queued] = []
         self._queued_identities: set[int] = set()
         self._skipped: list[tuple[Skipped, Outcome]] = []
 
@@ -77,7 +80,7 @@ class Fold:
             if isinstance(event, Feedback):
                 self._add_feedback(event, fields.get(b"key"), entry.position, outcome)
             elif not isinstance(event, Switch):
-                self._settle()
+                self.finish()
                 self._add_change(event, fields, entry.position, outcome)
             elif event.reaches is None or entry.position > self.state.switched:
                 return event
@@ -108,6 +111,25 @@ class Fold:
             self.state.cursor = self.state.cursor.past(self._last, self._entries)
         self._last, self._entries = None, 0
 
+    # The three steps at which a rebuild, reading the same entries, does otherwise.
+
+    def admit(
+        self, examples: dict[int, Example], key: bytes | None, position: Position
+    ) -> dict[int, Example]:
+        """Those of an event's examples that count at all, by their index."""
+        return examples
+
+    def teach(
+        self, model: "OPLT", examples: list[Example], queue: list[Queued]
+    ) -> dict[int, InputError]:
+        """Learn examples that are no duplicates, and return the refusals."""
+        learned = model.learn_examples(examples)
+        self.state.quality.observe(learned, [queued.position.milliseconds for queued in queue])
+        return learned.refused
+
+    def change(self, event: Event, position: Position) -> None:
+        apply_change(self.state, event, position)
+
     def _add_change(
         self, event: Event, fields: dict[bytes, bytes], position: Position, outcome: Outcome
     ) -> None:
@@ -122,7 +144,7 @@ class Fold:
                     outcome.duplicates = len(event.names)
                     return
         was_absent = state.model is None
-        apply_change(state, event, position)
+        self.change(event, position)
         outcome.created = isinstance(event, Create) and was_absent
         outcome.learned = len(event.names) if isinstance(event, Vocabulary) else 0
         if identity is not None:
@@ -132,7 +154,7 @@ class Fold:
         self, event: Feedback, key: bytes | None, position: Position, outcome: Outcome
     ) -> None:
         window, size = self.state.window, self.state.limits.duplicate_window
-        examples = self._read_examples(event, position, outcome)
+        examples = self.admit(self._read_examples(event, position, outcome), key, position)
         settled = self._settled_ids(examples) if len(examples) > 1 else set()
         for index, example in examples.items():
             number, content, identities = window.advance(size), 0, []
@@ -150,7 +172,7 @@ class Fold:
                     continue
                 self._queued_identities.update(identities)
             self._examples.append(example)
-            self._queue.append(_Queued(position, index, outcome, number, content, identities))
+            self._queue.append(Queued(position, index, outcome, number, content, identities))
             if len(self._queue) >= self._pace.slice:
                 self._learn_queue()
                 self._pace.give_way()
@@ -206,11 +228,9 @@ class Fold:
         state = self.state
         if self._queue and state.model is not None:
             try:
-                learned = state.model.learn_examples(self._examples)
+                refused = self.teach(state.model, self._examples, self._queue)
             except OpltError as error:  # It may have learned a part, so this is no refusal.
                 raise RuntimeError(str(error)) from error
-            state.quality.observe(learned, [queued.position.milliseconds for queued in self._queue])
-            refused = learned.refused
             for index, queued in enumerate(self._queue):
                 if index in refused:
                     id_, reason = self._examples[index].id, str(refused[index])

@@ -14,11 +14,13 @@ from oplt_service.archive import DamagedError, Shelf
 from oplt_service.errors import UnavailableError, UnknownModelError
 from oplt_service.events import START, Entry, Limits, NewerEventError, Position, Switch
 from oplt_service.log import Head, Log
-from oplt_service.monitoring.quality import Quality
 from oplt_service.replica import faults
 from oplt_service.replica.changes import NO_MODEL
 from oplt_service.replica.faults import Fault
 from oplt_service.replica.fold import Fold, Outcome
+from oplt_service.replica.handover import catch_up, hand_over
+from oplt_service.replica.history import History
+from oplt_service.replica.lineage import IMPORTED
 from oplt_service.replica.pace import Pace
 from oplt_service.replica.progress import Progress
 from oplt_service.replica.restore import Restorer
@@ -51,6 +53,7 @@ class Follower:
         """Set once the log's end at start-up is reached, or the model has stopped short of it."""
         self.progress = Progress()
         self.restorer = Restorer(name, log, shelf, self.warn)
+        self.history = History(name, log, shelf)
         self.is_recovering = False
         """An operator's recovery has moved the cursor, and is not yet in the log."""
         self.must_restore = True
@@ -229,28 +232,44 @@ class Follower:
         self.restored = state.cursor, state.logged_bytes
 
     def _switch(self, fold: Fold, entry: Entry, switch: Switch) -> Fault | None:
-        state = self.state
         try:
-            with self.shelf.open_file(switch.file, switch.checksum) as file:
-                if switch.reaches is None:
-                    model = oplt.OPLT.load(file)
-                else:
-                    state = State.load(file)
+            if switch.rebuild is not None:
+                self._take_rebuilt(switch, switch.rebuild, entry.position)
+                fold.pass_over(entry, Outcome())
+            elif switch.reaches is None:
+                fold.pass_over(entry, Outcome(created=self._take_imported(switch, entry.position)))
+            else:
+                self.state = self._load_state(switch)
+                self.state.switched = entry.position
         except (DamagedError, ModelFileError, UnavailableError) as error:
             return faults.unreadable_file(self.name, entry.position, str(error).rstrip("."))
-        if switch.reaches is None:
-            created = state.model is None
-            if created:
-                state.limits = Limits(**switch.limits)
-                state.start_over(model, entry.position)
-            # The duplicate window stays: a retry from before the import still adds nothing.
-            state.model, state.quality = model, Quality()
-            fold.pass_over(entry, Outcome(created=created))
-        else:
-            state.switched = entry.position
-        note_switch(state, switch, entry.position)
-        self.state = state
+        note_switch(self.state, switch, entry.position)
         return None
+
+    def _take_imported(self, switch: Switch, position: Position) -> bool:
+        """True if that creates the model."""
+        with self.shelf.open_file(switch.file, switch.checksum) as file:
+            model = oplt.OPLT.load(file)
+        state, created = self.state, self.state.model is None
+        if created:
+            state.limits = Limits(**switch.limits)
+            state.start_over(model, position)
+        else:
+            # The duplicate window stays: a retry from before the import still adds nothing.
+            state.replace_model(model, position, "Another model was imported meanwhile.")
+        state.lineage.lacks = IMPORTED
+        return created
+
+    def _take_rebuilt(self, switch: Switch, token: str, position: Position) -> None:
+        if self.state.is_rebuilding(token):
+            rebuilt = self._load_state(switch)
+            for entries in self.history.read(rebuilt.cursor, self.state.cursor.position):
+                catch_up(rebuilt, entries, self.pace)
+            hand_over(self.state, rebuilt, switch.counts, position)
+
+    def _load_state(self, switch: Switch) -> State:
+        with self.shelf.open_file(switch.file, switch.checksum) as file:
+            return State.load(file)
 
     def _fail(self, entries: list[Entry], error: Exception) -> None:
         """The state may be half changed, so it is loaded again and brought up to the event."""

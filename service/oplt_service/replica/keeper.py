@@ -180,7 +180,10 @@ class Keeper:
         oldest = older.pop(0) if older and len(kept) < 2 and not deleted else kept[-1]
         for cursor in older:
             self._shelf.delete_snapshot(cursor)
-        for segment in self._shelf.segments():
+        # A rebuild reads the archive, and so does each replica that has its switch yet to apply.
+        rebuild = state.rebuild
+        in_use = rebuild is not None and (rebuild.ended is None or oldest.position < rebuild.ended)
+        for segment in [] if in_use else self._shelf.segments():
             end = segment.through.position
             expired = days is not None and end.milliseconds / 1000 <= now - days * 86_400
             if end <= oldest.position and (deleted or expired or end < state.born):

@@ -8,6 +8,7 @@ from oplt import ConflictError
 from oplt_service.errors import UnavailableError
 from oplt_service.events import START, Entry, Mark, Position, Switch, encode
 from oplt_service.replica.follower import Follower, note_switch
+from oplt_service.replica.lineage import RECOVERED
 from oplt_service.replica.state import Skipped
 
 
@@ -25,6 +26,8 @@ def recover(follower: Follower) -> Position:
         if not follower.is_recovering:
             after = _resume_point(follower)
             follower.is_recovering = True
+            state.end_rebuild(after, "failed", "The log has lost events meanwhile.")
+            state.lineage.lacks = RECOVERED
             state.skip(Skipped(str(fault.position), None, None, _accepted(fault.detail)))
         while True:
             page = log.read(name, after)
@@ -49,14 +52,17 @@ def skip(follower: Follower, position: Position) -> Position:
         entries = page.entries if page.follows(before) else follower.shelf.entries_after(before)
         if not entries or entries[0].position != position:
             raise UnavailableError("The event is no longer where it was; look at the model again.")
-        kept = state.n_skipped, state.skipped.copy()
+        kept = state.n_skipped, state.skipped.copy(), state.rebuild
         state.cursor = before.past(entries[0])
+        state.end_rebuild(position, "failed", "An operator skipped an event meanwhile.")
+        state.lineage.given_up.append(position)
         state.skip(Skipped(str(position), None, None, f"An operator skipped it ({fault.kind})."))
         try:
             return _announce(follower, skips=position)
         except UnavailableError:
             if follower.fault:  # Not known to be in the log, so the skip has not happened.
-                state.cursor, (state.n_skipped, state.skipped) = before, kept
+                state.cursor, (state.n_skipped, state.skipped, state.rebuild) = before, kept
+                state.lineage.given_up.pop()
             raise
 
 
@@ -82,11 +88,14 @@ def _apply_or_skip(follower: Follower, entry: Entry) -> None:
         raise UnavailableError("The learner failed on the way; run the command again.")
     if fault:
         state.cursor = state.cursor.past(entry)
+        state.lineage.given_up.append(entry.position)
         state.skip(Skipped(str(entry.position), None, None, f"Recovery skipped it ({fault.kind})."))
 
 
 def _announce(follower: Follower, skips: Position | None) -> Position:
     state = follower.state
+    # One that began among the events since the gap may be reading across it.
+    state.end_rebuild(state.cursor.position, "failed", "The model was recovered meanwhile.")
     file, checksum = follower.shelf.put_file(state.save)
     reaches = str(state.cursor.position)
     switch = Switch(file=file, checksum=checksum, reaches=reaches, skips=skips and str(skips))

@@ -28,13 +28,14 @@ from oplt_service.replica.follower import Follower
 from oplt_service.replica.keeper import Keeper
 from oplt_service.replica.pace import Pace
 from oplt_service.replica.pairing import keep_paired, open_log_and_store
+from oplt_service.replica.rebuild import Rebuilds
 
 logger = logging.getLogger("oplt.replica")
 _TICK_SECONDS = 0.25
 
 
 class Replica:
-    """Runs a learner for each model, a thread that watches the log, and one that keeps snapshots.
+    """Runs a learner for each model, and a thread each for the log, snapshots and rebuilds.
 
     Methods that touch the log block, so the API calls them in a thread.
     """
@@ -49,14 +50,16 @@ class Replica:
         # Replaced, never changed, so that readers need no lock.
         self.followers: dict[str, Follower] = {}
         self.keepers: dict[str, Keeper] = {}
+        self.rebuilds = Rebuilds(config, self.append)
         self._wanted_until: dict[str, float] = {}
         self._configured: dict[str, Position] = {}
         self._pace = Pace()
         self._lock = threading.Lock()
         self._closing = threading.Event()
+        chores = {"watcher": self._watch, "keeper": self._keep, "rebuilds": self._tend_rebuilds}
         self._threads = [
             threading.Thread(target=self._repeat, args=(work,), name=name, daemon=True)
-            for name, work in (("watcher", self._watch), ("keeper", self._keep))
+            for name, work in chores.items()
         ]
 
     def start(self) -> None:
@@ -72,6 +75,7 @@ class Replica:
         for thread in self._threads:
             if thread.is_alive():
                 thread.join()
+        self.rebuilds.close()
         for follower in self.followers.values():
             follower.close()
         for keeper in self.keepers.values():
@@ -193,6 +197,9 @@ class Replica:
                 self.followers = {n: f for n, f in self.followers.items() if f is not follower}
                 self.keepers = {n: k for n, k in self.keepers.items() if n != follower.name}
                 follower.close()
+
+    def _tend_rebuilds(self) -> None:
+        self.rebuilds.tend(self.followers.values())
 
     def _keep(self) -> None:
         if self.outage:

@@ -11,6 +11,7 @@ import oplt
 from oplt_service.archive import DamagedError
 from oplt_service.events import START, Cursor, Limits, Position
 from oplt_service.monitoring.quality import Quality
+from oplt_service.replica.lineage import Attempt, Lineage, Rules, Status
 from oplt_service.replica.window import Window
 
 if TYPE_CHECKING:
@@ -53,12 +54,40 @@ class State:
     quality: Quality = field(default_factory=Quality)
     n_skipped: int = 0
     skipped: deque[Skipped] = field(default_factory=lambda: deque(maxlen=SKIPPED_KEPT))
+    lineage: Lineage = field(default_factory=Lineage)
+    rebuild: Attempt | None = None
+    """The latest one, running or not."""
+
+    @property
+    def running_rebuild(self) -> Attempt | None:
+        rebuild = self.rebuild
+        return rebuild if rebuild and rebuild.status == "running" else None
+
+    def is_rebuilding(self, token: str) -> bool:
+        rebuild = self.running_rebuild
+        return rebuild is not None and rebuild.token == token
 
     def start_over(self, model: "OPLT | None", at: Position) -> None:
         self.born = self.milestone = at
-        self.window, self.quality, self.n_skipped = Window(), Quality(), 0
+        self.window, self.n_skipped = Window(), 0
         self.skipped.clear()
-        self.model = model
+        self.replace_model(model, at, "The model was emptied meanwhile.")
+        if model is None:
+            self.rebuild = None
+
+    def replace_model(self, model: "OPLT | None", at: Position, cause: str) -> None:
+        """Take a model that owes nothing to the events so far. The cursor is just before `at`."""
+        self.end_rebuild(at, "cancelled", cause)
+        self.model, self.quality, self.lineage = model, Quality(), Lineage(after=self.cursor)
+        self.note_rules(at)
+
+    def note_rules(self, at: Position) -> None:
+        if self.model is not None:
+            self.lineage.rules.append(Rules(at, self.model.settings.to_dict(), asdict(self.limits)))
+
+    def end_rebuild(self, at: Position, status: Status, detail: str | None = None) -> None:
+        if rebuild := self.running_rebuild:
+            self.rebuild = rebuild.but(status=status, ended=at, detail=detail)
 
     def skip(self, skipped: Skipped) -> None:
         self.n_skipped += 1
@@ -82,6 +111,8 @@ class State:
                 "quality": self.quality.to_json(),
                 "n_skipped": self.n_skipped,
                 "skipped": [list(skipped) for skipped in self.skipped],
+                "lineage": self.lineage.model_dump(mode="json"),
+                "rebuild": self.rebuild and self.rebuild.model_dump(mode="json"),
             }
         )
         file.write(_HEAD.pack(_MAGIC, _VERSION, len(header)) + header)
@@ -113,6 +144,8 @@ class State:
                 quality=Quality.from_json(header["quality"]),
                 n_skipped=header["n_skipped"],
                 skipped=deque((Skipped(*row) for row in header["skipped"]), SKIPPED_KEPT),
+                lineage=Lineage.model_validate(header["lineage"]),
+                rebuild=header["rebuild"] and Attempt.model_validate(header["rebuild"]),
             )
         except (struct.error, KeyError, TypeError, ValueError) as error:
             raise DamagedError(f"it is not a valid snapshot: {error}") from None

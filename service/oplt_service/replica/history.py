@@ -1,0 +1,62 @@
+"""A model's past entries as one stream, from the archive and then from the log."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from oplt_service.archive import DamagedError, Shelf
+from oplt_service.events import Cursor, Entry, Position
+from oplt_service.log import Log
+
+
+class HoleError(DamagedError):
+    """Neither the archive nor the log has the next events."""
+
+
+class History:
+    def __init__(self, name: str, log: Log, shelf: Shelf) -> None:
+        self._name, self._log, self._shelf = name, log, shelf
+
+    def read(self, cursor: Cursor, through: Position) -> Iterator[list[Entry]]:
+        """Every entry after the cursor, up to a position, a page or a segment at a time."""
+        while cursor.position < through:
+            entries, cursor = self.next(cursor, through)
+            yield entries
+
+    def next(self, cursor: Cursor, through: Position) -> tuple[list[Entry], Cursor]:
+        """The entries that come next, and the cursor past them."""
+        # The log is asked first, as events are archived before they are trimmed.
+        page = self._log.read(self._name, cursor.position)
+        found = page.entries if page.follows(cursor) else self._shelf.entries_after(cursor)
+        entries = [entry for entry in found if entry.position <= through]
+        if not entries:
+            raise HoleError(f"the archive lacks the events after {cursor.position}")
+        return entries, cursor.past(entries[-1], len(entries))
+
+    def next_past_hole(self, cursor: Cursor, through: Position) -> tuple[list[Entry], Cursor]:
+        """The first entries that are left after the cursor. There may be none."""
+        page = self._log.read(self._name, cursor.position)
+        found, before = page.entries, max(cursor.ordinal, page.head.removed)
+        for segment in self._shelf.segments():
+            if segment.through.position > cursor.position:
+                with suppress(DamagedError):
+                    found, before = self._shelf.read_segment(segment), segment.after.ordinal
+                    break
+        before += sum(entry.position <= cursor.position for entry in found)
+        entries = [entry for entry in found if cursor.position < entry.position <= through]
+        if not entries:
+            return [], cursor._replace(position=through)
+        return entries, cursor._replace(ordinal=before).past(entries[-1], len(entries))
+
+    def is_whole(self, cursor: Cursor) -> bool:
+        """Whether, by their names, segments lead from the cursor to the log. None is read."""
+        while not self._log.continues(self._name, cursor):
+            onward = [
+                through
+                for after, through in self._shelf.segments()
+                if after == cursor or after.ordinal < cursor.ordinal < through.ordinal
+                if through.position > cursor.position
+            ]
+            if not onward:
+                return False
+            cursor = max(onward)
+        return True

@@ -1,0 +1,186 @@
+"""One rebuild on the replica that was asked for it, from its request to its switch."""
+
+import logging
+import sqlite3
+import threading
+from collections.abc import Callable
+from concurrent.futures import wait
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import oplt
+from oplt import ConflictError, OpltError
+from oplt_service.errors import UnavailableError
+from oplt_service.events import Abandon, Event, Position, Rebuild, Switch
+from oplt_service.replica.follower import Follower
+from oplt_service.replica.handover import catch_up
+from oplt_service.replica.history import HoleError
+from oplt_service.replica.lineage import Attempt, Lineage
+from oplt_service.replica.rebuild.sieve import Sieve
+from oplt_service.replica.rebuild.spool import Spool
+from oplt_service.replica.rebuild.training import Training
+from oplt_service.replica.state import State
+
+if TYPE_CHECKING:
+    from oplt import OPLT
+
+T = TypeVar("T")
+Append = Callable[[Follower, Event], Position]
+logger = logging.getLogger("oplt.rebuild")
+_RETRY_SECONDS = 0.25
+# Whatever is logged after the last round, every replica learns again at the switch. More rounds
+# leave less of that, but under a flood of feedback they would never end.
+_CATCH_UP_ROUNDS = 3
+
+
+class Stage(NamedTuple):
+    name: str
+    done: int = 0
+    total: int | None = None
+
+
+class _EndedError(Exception):
+    """The log says that this rebuild is over, or the replica is closing."""
+
+
+def incomplete(cause: str) -> ConflictError:
+    mend = "Set accept_incomplete to rebuild from what is left."
+    return ConflictError("", f"The history is incomplete: {cause}. {mend}")
+
+
+class Job:
+    def __init__(self, follower: Follower, order: Rebuild, append: Append, scratch: Path) -> None:
+        self.follower, self.order = follower, order
+        self._append, self._scratch = append, scratch
+        self.stage = Stage("reading")
+        self.counts = {"examples": 0, "left_out": 0, "replaced": 0, "refused": 0}
+        self.stopping = threading.Event()
+
+    def run(self, position: Position) -> None:
+        """`position` is that of the order, which the fold may yet refuse."""
+        with suppress(_EndedError):
+            reached = self.follower.progress.reached(position)
+            while not wait([reached], _RETRY_SECONDS).done:
+                if self.stopping.is_set():
+                    raise _EndedError
+            try:
+                switch = self._store(self._rebuild())
+                self._patiently(self._append, self.follower, switch)
+            except (OpltError, sqlite3.Error, OSError) as error:
+                self._abandon(str(error) if isinstance(error, OpltError) else _no_scratch(error))
+            except _EndedError:
+                raise
+            except Exception as error:
+                logger.exception("Model %s: the rebuild failed.", self.follower.name)
+                self._abandon(f"It failed with {type(error).__name__}; see the service's log.")
+
+    def _rebuild(self) -> State:
+        rebuild = self._check()
+        lineage = self.follower.served.lineage.model_copy(deep=True)
+        with closing(Spool(self._scratch)) as spool:
+            sieve = self._read(lineage, rebuild, spool)
+            # What was accepted in its day stays so, though the gates have been narrowed since.
+            most = max(rebuild.settings["max_labels"], sieve.most_labels + len(lineage.edited))
+            gates: dict[str, Any] = {"closed_vocabulary": False, "max_labels": most}
+            model = oplt.OPLT(**rebuild.settings | gates)
+            state = State(rebuild.after, model=model, window=sieve.state.window)
+            self._train(state, model, spool, sieve.first_names)
+        if model.settings.to_dict() != rebuild.settings:
+            model.reconfigure(**rebuild.settings)
+        state.limits = sieve.state.limits
+        for _ in range(_CATCH_UP_ROUNDS):
+            self._catch_up(state)
+        return state
+
+    def _read(self, lineage: Lineage, rebuild: Attempt, spool: Spool) -> Sieve:
+        sieve, history = Sieve(lineage, rebuild, spool, self.follower.pace), self.follower.history
+        cursor, through = lineage.after, rebuild.position
+        if lineage.lacks:
+            self._do_without(lineage.lacks, sieve)
+        self.stage = Stage("reading", total=rebuild.after.ordinal - cursor.ordinal)
+        while cursor.position < through:
+            try:
+                entries, cursor = self._patiently(history.next, cursor, through)
+            except HoleError as hole:
+                self._do_without(str(hole), sieve)
+                entries, cursor = self._patiently(history.next_past_hole, cursor, through)
+            sieve.sift(entries)
+            self.counts |= {"left_out": sieve.left_out, "refused": sieve.refused}
+            self._advance(len(entries))
+        self.counts["examples"] = spool.count_examples()
+        self.counts["replaced"] = sieve.taken - self.counts["examples"]
+        return sieve
+
+    def _do_without(self, cause: str, sieve: Sieve) -> None:
+        if not self.order.accept_incomplete:
+            raise incomplete(cause)
+        sieve.defer_to(self.follower.model)
+
+    def _train(self, state: State, model: "OPLT", spool: Spool, names: dict[str, str]) -> None:
+        order, examples = self.order, self.counts["examples"]
+        training = Training(model, spool, self.follower.pace, self._advance)
+        if order.tree is not None:
+            self.stage = Stage("planning")
+            training.plan(order.tree, order.options, names)
+        self.stage = Stage("training", total=examples * order.epochs)
+        for skipped in training.first_pass():
+            state.skip(skipped)
+            self.counts["refused"] += 1
+            self.counts["examples"] -= 1
+        for _ in range(order.epochs - 1):
+            training.later_pass()
+
+    def _catch_up(self, state: State) -> None:
+        """As far as the old model has come, which has found all those events fit to apply."""
+        goal = self.follower.served.cursor
+        self.stage = Stage("catching up", total=goal.ordinal - state.cursor.ordinal)
+        while state.cursor.position < goal.position:
+            entries, _ = self._patiently(self.follower.history.next, state.cursor, goal.position)
+            catch_up(state, entries, self.follower.pace)
+            self._advance(len(entries))
+
+    def _store(self, state: State) -> Switch:
+        self.stage = Stage("switching")
+        shelf = self.follower.shelf
+        self._check()
+        file, checksum = shelf.put_file(state.save)
+        try:
+            self._check()
+        except _EndedError:
+            shelf.delete_file(file)  # If the model was deleted, nobody else would.
+            raise
+        reaches, token = str(state.cursor.position), self.order.token
+        return Switch(
+            file=file, checksum=checksum, reaches=reaches, rebuild=token, counts=self.counts
+        )
+
+    def _abandon(self, reason: str) -> None:
+        self._check()
+        logger.warning("Model %s: the rebuild is given up. %s", self.follower.name, reason)
+        self._patiently(
+            self._append, self.follower, Abandon(rebuild=self.order.token, reason=reason)
+        )
+
+    def _advance(self, steps: int) -> None:
+        self.stage = self.stage._replace(done=self.stage.done + steps)
+        self._check()
+
+    def _check(self) -> Attempt:
+        rebuild = self.follower.served.running_rebuild
+        if rebuild is None or rebuild.token != self.order.token or self.stopping.is_set():
+            raise _EndedError
+        return rebuild
+
+    def _patiently(self, work: Callable[..., T], *arguments: object) -> T:
+        """An hour's work is worth waiting out an outage. All that is retried may happen twice."""
+        while True:
+            self._check()
+            try:
+                return work(*arguments)
+            except UnavailableError:
+                self.stopping.wait(_RETRY_SECONDS)
+
+
+def _no_scratch(error: Exception) -> str:
+    return f"The data directory cannot be used: {getattr(error, 'strerror', None) or error}."

@@ -1,0 +1,79 @@
+"""What a rebuild is to learn, in order, with each record in its last form.
+
+It lies in a scratch database, so that memory does not grow with the history.
+"""
+
+import os
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple, cast
+
+import orjson
+
+from oplt import Example
+from oplt_service.events import START, Edit, Entry, Vocabulary, decode, encode
+
+# An example replaces the row with its id, and takes a new place at the end.
+_SCHEMA = """
+PRAGMA journal_mode = OFF;
+PRAGMA synchronous = OFF;
+PRAGMA locking_mode = EXCLUSIVE;
+CREATE TABLE steps (
+    place INTEGER PRIMARY KEY, id TEXT UNIQUE, position TEXT, number INTEGER, body BLOB NOT NULL
+);
+BEGIN;
+"""
+
+
+class Record(NamedTuple):
+    example: Example
+    position: str
+    number: int
+    """The example's index in its event."""
+
+
+class Spool:
+    def __init__(self, directory: Path) -> None:
+        descriptor, path = tempfile.mkstemp(dir=directory)
+        try:
+            self._db = sqlite3.connect(path, isolation_level=None)
+            self._db.executescript(_SCHEMA)
+        finally:  # Without a name, the users' texts cannot outlive a crash.
+            os.unlink(path)
+            os.close(descriptor)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def add(self, record: Record) -> None:
+        example = record.example
+        fields = example.text, example.features, example.labels, example.partial, example.rejected
+        row = example.id, record.position, record.number, orjson.dumps(fields)
+        self._db.execute("INSERT OR REPLACE INTO steps VALUES (NULL, ?, ?, ?, ?)", row)
+
+    def add_change(self, change: Edit | Vocabulary) -> None:
+        body = Entry.of(START.position, encode(change)).pack()
+        self._db.execute("INSERT INTO steps (body) VALUES (?)", (body,))
+
+    def find(self, id_: str) -> Example | None:
+        row = self._db.execute("SELECT body FROM steps WHERE id = ?", (id_,)).fetchone()
+        return None if row is None else _example(row[0], id_)
+
+    def count_examples(self) -> int:
+        return int(self._db.execute("SELECT count(position) FROM steps").fetchone()[0])
+
+    def __iter__(self) -> Iterator[Record | Edit | Vocabulary]:
+        query = "SELECT id, position, number, body FROM steps ORDER BY place"
+        for id_, position, number, body in self._db.execute(query):
+            if position is not None:
+                yield Record(_example(body, id_), position, number)
+            else:
+                entry = Entry.unpack(START.position, body)
+                yield cast("Edit | Vocabulary", decode(entry.fields))
+
+
+def _example(body: bytes, id_: str | None) -> Example:
+    text, features, labels, partial, rejected = orjson.loads(body)
+    return Example(text, features, tuple(labels), partial, tuple(rejected), id_)

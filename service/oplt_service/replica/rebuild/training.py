@@ -1,0 +1,90 @@
+"""Plans a tree from the spool, and teaches a new model all that is in it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from oplt import Example, InputError
+from oplt_service.events import Edit, Vocabulary
+from oplt_service.replica.changes import edit_labels
+from oplt_service.replica.pace import Pace
+from oplt_service.replica.rebuild.spool import Record, Spool
+from oplt_service.replica.state import Skipped
+
+if TYPE_CHECKING:
+    from oplt import OPLT
+
+
+class Training:
+    """`advance` is told of each run of examples, and may raise to stop the work."""
+
+    def __init__(
+        self, model: "OPLT", spool: Spool, pace: Pace, advance: Callable[[int], None]
+    ) -> None:
+        self._model, self._spool, self._pace, self._advance = model, spool, pace, advance
+
+    def plan(self, tree: str, options: dict[str, Any], first_names: dict[str, str]) -> None:
+        """Each label is planted under its first name, for the edits to find it in their turn."""
+        if isinstance(taxonomy := options.get("taxonomy"), dict):
+            options = options | {"taxonomy": _under_first_names(taxonomy, first_names)}
+        self._model.plan(self._for_planning(first_names), tree=tree, **options)
+
+    def first_pass(self) -> Iterator[Skipped]:
+        """Examples, edits and vocabularies in their order. Yields what the model refuses."""
+        for step in self._steps():
+            if isinstance(step, list):
+                learned = self._model.learn_examples([record.example for record in step])
+                for index, error in learned.refused.items():
+                    example, position, number = step[index]
+                    yield Skipped(position, number, example.id, f"A rebuild refused it. {error}")
+            elif isinstance(step, Vocabulary):
+                self._model.import_vocabulary(step.names, teach=step.teach)
+            else:
+                # Its label may have gone with a replaced example. The handover makes that good.
+                with suppress(InputError):
+                    edit_labels(self._model, step)
+
+    def later_pass(self) -> None:
+        for step in self._steps():
+            if isinstance(step, list):
+                self._model.learn_examples([record.example for record in step], again=True)
+
+    def _for_planning(self, first_names: dict[str, str]) -> Iterator[Example]:
+        is_blank = True
+        for step in self._steps():
+            if isinstance(step, list):
+                is_blank = False
+                for example, _, _ in step:
+                    labels = tuple(first_names.get(label, label) for label in example.labels)
+                    yield example if labels == example.labels else replace(example, labels=labels)
+            elif isinstance(step, Vocabulary) and step.teach and is_blank:
+                # Once a model has learned, it teaches names only to labels that have no leaf.
+                is_blank = False
+                yield from (Example(n, labels=(label,)) for label, n in step.names.items() if n)
+
+    def _steps(self) -> Iterator[list[Record] | Edit | Vocabulary]:
+        run: list[Record] = []
+        for step in self._spool:
+            if run and not (isinstance(step, Record) and len(run) < self._pace.slice):
+                yield run
+                self._advance(len(run))
+                self._pace.give_way()
+                run = []
+            if isinstance(step, Record):
+                run.append(step)
+            else:
+                yield step
+        if run:
+            yield run
+            self._advance(len(run))
+
+
+def _under_first_names(taxonomy: dict[str, Any], first_names: dict[str, str]) -> dict[str, Any]:
+    """A taxonomy speaks of labels as they are now. One that also has the old name is left be."""
+    latest = {first: name for name, first in first_names.items() if name in taxonomy}
+    names = {name: first for first, name in latest.items() if first not in taxonomy}
+    return {
+        names.get(label, label): parent and names.get(str(parent), parent)
+        for label, parent in taxonomy.items()
+    }
