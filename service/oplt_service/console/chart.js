@@ -35,7 +35,7 @@ export function lineChart({ title, about, x, y, series, whenEmpty }, signal) {
     const top = y.max ?? roundUp(Math.max(...series.flatMap((line) => points.map(line.of))));
     across = scale(from, to, MARGIN.left, width - MARGIN.right);
     up = scale(0, top, HEIGHT - MARGIN.bottom, MARGIN.top);
-    const marks = from === to ? [from] : (x.ticks?.(from, to) ?? roundValues(from, to, width / 110));
+    const marks = from === to ? [from] : (x.ticks?.(from, to) ?? roundValues(from, to, width / 75));
     fill(plot, svg("svg", { height: HEIGHT, "aria-hidden": "true" },
       [0, 1, 2, 3, 4].map((step) => (top * step) / 4).map((value) => [
         svg("path", { class: "grid", d: `M${MARGIN.left} ${up(value)}H${width - MARGIN.right}` }),

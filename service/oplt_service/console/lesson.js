@@ -1,4 +1,4 @@
-// What the user has taught about one text. All of it goes under one id, so that a double click
+// What the user has taught about one text. All of it goes under one id, so that a repeated click
 // counts once, and a change of mind is a correction.
 
 export class Lesson {

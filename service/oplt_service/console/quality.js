@@ -10,8 +10,8 @@ const ALARMS_SHOWN = 5;
 const SHARE = { max: 1, say: percent };
 const FIGURES = [
   ["P@1", "p@1", "The best label was right"],
-  ["P@5", "p@5", "Of the top five, were right"],
-  ["Recall@5", "recall@5", "Of true labels, in the top five"],
+  ["P@5", "p@5", "Right among the top five"],
+  ["Recall@5", "recall@5", "True labels in the top five"],
 ];
 const NO_SAMPLES = "Too few examples have been measured. Only those with all their labels count.";
 

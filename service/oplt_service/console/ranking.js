@@ -14,7 +14,8 @@ export function drawRanking(list, { model, labels, before, lesson, judge, fallba
   const tops = new Map([...list.children].map((row) => [row.dataset.label, row.offsetTop]));
   refill(list, fallback, labels.map((item) => {
     const verdict = lesson.verdicts.get(item.label);
-    const choice = (verb, applies) => button(verb, () => judge(lesson, item.label, applies), {
+    // By the second click of a double click, another label may have moved under the pointer.
+    const choice = (verb, applies) => button(verb, ({ detail }) => detail > 1 || judge(lesson, item.label, applies), {
       class: verb.toLowerCase(),
       "data-key": `${verb} ${item.label}`,
       "aria-label": `${verb} ${item.name ?? item.label}`,

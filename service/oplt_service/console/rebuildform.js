@@ -6,7 +6,7 @@ import { field, form } from "./widgets.js";
 
 // A taxonomy needs a file, so it is left to `oplt rebuild`.
 const TREES = {
-  parabel: "balanced clusters of similar labels",
+  parabel: "balanced clusters",
   bonsai: "wide and shallow clusters",
   fastplt: "fitted to the examples, slowly",
   huffman: "frequent labels near the root",

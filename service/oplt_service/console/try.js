@@ -8,16 +8,16 @@ import { labelInput } from "./suggest.js";
 import { latest, TYPING } from "./timing.js";
 import { button, empty, field, form, problems, toast } from "./widgets.js";
 
-const SHOWN = 6;
+const SHOWN = 5;
 // The latest lesson of each model, so that its text survives a visit to another page.
 const lessons = new Map();
 
 export function tryPage(context) {
   const { model, api, health, signal } = context;
   const text = h("textarea", { rows: 5, dir: "auto", placeholder: "Type or paste a text", "data-start": true });
-  const [added, suggestions] = labelInput(context, { "aria-label": "Add a label", placeholder: "A known label, or a new one" });
+  const [added, suggestions] = labelInput(context, { "aria-label": "Add a label", placeholder: "Known or new label" });
   const list = h("ol", { class: "ranking", "aria-label": "Ranked labels" });
-  const [blank, taught] = [h("div", {}), h("div", { class: "stack taught" })];
+  const [blank, taught] = [h("div", {}), h("section", { class: "card stack taught" })];
   const [ranking, teaching] = [problems(), problems()];
   let lesson = lessons.get(model) ?? new Lesson(api, "");
   let ranked = null;
@@ -27,14 +27,14 @@ export function tryPage(context) {
     let labels = [];
     try {
       if (about.text.trim()) {
-        const query = { text: about.text, k: SHOWN, explain: true, after: about.position };
+        const query = { text: about.text, k: SHOWN, explain: true, after: about.position, timeout: 5 };
         ({ labels } = await api.predict(query, { signal: own }));
       }
       fill(blank, !labels.length && (await whyEmpty(api, about.text, own)));
     } finally {
       // After a failure too: another text's labels must not stay beside this one.
       if (!own.aborted) {
-        const before = ranked?.about === about && ranked.scores;
+        const before = ranked?.about === about && ranked.scores.size > 0 && ranked.scores;
         ranked = { about, scores: new Map(labels.map(({ label, score }) => [label, score])) };
         drawRanking(list, { model, labels, before, lesson: about, judge, fallback: added });
       }
@@ -88,13 +88,13 @@ export function tryPage(context) {
 
   return h("div", { class: "try" },
     h("section", { class: "card stack" },
-      field("Text", text, "Labels are ranked as you type. The model learns only what you confirm, reject or add."),
-      taught),
-    h("section", { class: "card stack" },
+      field("Text", text, "Labels are ranked as you type. The model learns only what you confirm, reject or add.")),
+    h("section", { class: "card stack results" },
       h("div", { class: "row apart" }, h("h2", {}, "Labels"), h("span", { class: "soft" }, "with the words that raised them")),
       ranking.element, blank, list,
       form(add, { class: "row" }, added, suggestions, h("button", { class: "primary" }, "Add label")),
-      teaching.element));
+      teaching.element),
+    taught);
 }
 
 async function whyEmpty(api, text, signal) {

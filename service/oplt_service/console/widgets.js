@@ -59,7 +59,7 @@ export function problems() {
 export function toast(message) {
   const element = fill(document.getElementById("toast"), message);
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => fill(element), 5000);
+  toastTimer = setTimeout(() => fill(element), 3500);
 }
 
 /** Buttons for the page before and after. They stay focusable at either end. */

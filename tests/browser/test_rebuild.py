@@ -1,0 +1,44 @@
+"""Starting a rebuild, and following it."""
+
+from playwright.sync_api import expect
+
+from oplt.planning import PLANNERS
+
+
+def test_a_rebuild_rolls_back_a_source(desk, page):
+    desk.teach([{"text": "printer", "labels": ["junk"], "source": "bad import"}])
+    desk.open("rebuild")
+    expect(page.get_by_text("This model has not been rebuilt")).to_be_visible()
+    tree = page.get_by_role("combobox", name="Tree")
+    offered = tree.evaluate("select => [...select.options].map(option => option.value)")
+    assert set(offered) == PLANNERS.keys() - {"taxonomy"} | {""}
+
+    tree.select_option("huffman")
+    page.get_by_label("Leave out a source").fill("bad import")
+    page.keyboard.press("Enter")
+    page.get_by_role("dialog").get_by_role("button", name="Rebuild").click()
+    # A first rebuild may have kernels to compile.
+    expect(page.get_by_text("Ended", exact=True)).to_be_visible(timeout=120_000)
+    assert "The rebuilt model has taken over" in page.locator("main .notice").inner_text()
+    expect(page.get_by_text("leaves out the source “bad import”")).to_be_visible()
+    assert desk.get("/rebuild")["tree"] == "huffman"
+    assert desk.get("/labels?search=junk")["total"] == 0
+
+
+def test_progress_is_shown_and_a_refused_cancellation_says_why(blank, page):
+    # A real rebuild of a small model would be over before the page had read it.
+    running = blank.get("/rebuild") | {
+        "state": "running",
+        "position": blank.get()["position"],
+        "epochs": 2,
+        "stage": "training",
+        "progress": 0.4,
+    }
+    page.route("**/rebuild?", lambda route: route.fulfill(json=running))
+    blank.open("rebuild")
+    expect(page.get_by_role("progressbar", name="training")).to_have_attribute("value", "0.4")
+    page.get_by_role("button", name="Cancel the rebuild").click()
+    with page.expect_response(lambda response: response.request.method == "DELETE") as refusal:
+        page.get_by_role("button", name="Stop rebuilding").click()
+    assert refusal.value.status == 409
+    expect(page.get_by_role("dialog")).to_contain_text(refusal.value.json()["detail"])
