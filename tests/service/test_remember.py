@@ -83,16 +83,16 @@ def test_an_id_is_checked_and_belongs_to_one_model_until_that_is_deleted(service
     assert label(service, id_, path).status_code == 410
 
 
-def test_an_expired_id_says_so_and_makes_room(any_site):
-    replica = any_site.start(remember_seconds=1, remember_bytes=INPUT_OVERHEAD + 100)
+def test_an_expired_id_says_so_and_makes_room(site):
+    replica = site.start(remember_seconds=1, remember_bytes=INPUT_OVERHEAD + 100)
     id_ = remember(replica)["prediction_id"]
     until(lambda: label(replica, id_, key="k").status_code == 410)
     assert "prediction_id: expired at 20" in label(replica, id_).json()["detail"]
     remember(replica)
 
 
-def test_what_is_remembered_and_what_is_recalled_are_bounded(any_site):
-    replica = any_site.start(remember_bytes=2000, max_body_size=2000)
+def test_what_is_remembered_and_what_is_recalled_are_bounded(site):
+    replica = site.start(remember_bytes=2000, max_body_size=2000)
     id_ = remember(replica, text="rye " * 300)["prediction_id"]
     full = replica.http.post(f"{MODEL}/predict", json={"text": "rye " * 300, "remember": True})
     assert (full.status_code, "remember_bytes" in full.text) == (409, True)
@@ -102,8 +102,8 @@ def test_what_is_remembered_and_what_is_recalled_are_bounded(any_site):
     assert label(replica, id_).json()["learned"] == 1
 
 
-def test_remembering_needs_the_write_scope_and_an_edit_the_admins(any_site):
-    replica = any_site.start(api_keys="write:" + "w" * 16, anonymous_scope="read")
+def test_remembering_needs_the_write_scope_and_an_edit_the_admins(site):
+    replica = site.start(api_keys="write:" + "w" * 16, anonymous_scope="read")
     key = {"Authorization": "Bearer " + "w" * 16}
     for path, body in (("predict", {"text": "a"}), ("predict-batch", {"inputs": ["a"]})):
         call = {"url": f"{MODEL}/{path}", "json": body | {"remember": True}}

@@ -123,6 +123,9 @@ class Client:
     def rebuild_status(self) -> dict[str, Any]:
         return self._call("GET", "/rebuild")
 
+    def cancel_rebuild(self) -> dict[str, Any]:
+        return self._call("DELETE", "/rebuild", repeatable=False)
+
     def info(self) -> dict[str, Any]:
         """The model's settings, its counts, its position and its lag."""
         return self._call("GET", "")

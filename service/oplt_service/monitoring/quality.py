@@ -41,7 +41,7 @@ class Quality:
     def observe(self, learned: Learned, milliseconds: Sequence[int]) -> None:
         """Take in one call of `learn_examples`, given the log time of each of its examples."""
         refused = sorted(learned.refused)
-        arrivals = deque(Counter(getattr(learned, "introduced", ())).items())
+        arrivals = deque(Counter(learned.introduced).items())
         with self._lock:
             first = self._examples + 1
 

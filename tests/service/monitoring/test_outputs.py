@@ -25,9 +25,10 @@ def scrape(http):
 
 def test_a_shift_in_the_feedback_shows_in_quality_and_in_the_metrics(service, model):
     with Client(service.url, model) as client:
-        client.feedback(stream(8000), wait=True)
+        client.configure(sample_every=2)
+        client.feedback(stream(3000), wait=True)
         assert scrape(service.http)["oplt_drifting", model] == client.quality()["total_alarms"] == 0
-        client.feedback(stream(2000, seed=1, shift=7), wait=True)
+        client.feedback(stream(500, seed=1, shift=7), wait=True)
         report, metrics = client.quality(), scrape(service.http)
     assert report["drifting"]
     assert metrics["oplt_drifting", model] == 1

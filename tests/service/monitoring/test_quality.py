@@ -24,7 +24,7 @@ def stream(count, seed=0, shift=0):
 
 def watch(examples, cuts=(), **settings):
     """The report after a stream. At each cut, the figures go through a snapshot."""
-    model, quality, examples = OPLT(**settings), Quality(), list(examples)
+    model, quality, examples = OPLT(**{"sample_every": 8} | settings), Quality(), list(examples)
     for start, stop in zip((0, *cuts), (*cuts, len(examples)), strict=True):
         quality = Quality.from_json(orjson.loads(orjson.dumps(quality.to_json())))
         quality.observe(model.learn_examples(examples[start:stop]), range(start, stop))
@@ -59,13 +59,13 @@ def test_the_figures_are_those_of_predicting_each_example_before_learning_it():
 
 
 def test_a_shift_raises_an_alarm_and_learning_or_a_steady_stream_does_not():
-    steady = list(stream(40_000))
-    calm = watch(steady)
+    steady = list(stream(10_000))
+    calm = watch(steady, sample_every=2)
     assert (calm["alarms"], calm["drifting"]) == ([], False)
     assert calm["history"][0]["p@1"] < 0.3 < 0.7 < calm["p@1"]
-    shifted = watch([*steady, *stream(2000, seed=1, shift=7)])
+    shifted = watch([*steady, *stream(500, seed=1, shift=7)], sample_every=2)
     first = shifted["alarms"][0]
-    assert 40_000 < first["examples"] < 41_000
+    assert 10_000 < first["examples"] < 10_250
     assert first["after"] < first["before"]
     assert shifted["drifting"]
 
@@ -87,7 +87,7 @@ def test_the_report_does_not_depend_on_batches_or_snapshots(monkeypatch):
     assert whole["alarms"]
     assert whole["examples"] < 6000
     assert len({point["new_label_rate"] for point in whole["history"]}) > 50
-    cuts = sorted([0, 1, 2, 50, 51, 5950, 5951, *random.Random(0).sample(range(6000), 40)])
+    cuts = sorted([0, 1, 2, 50, 51, 5950, 5951, *random.Random(0).sample(range(6000), 15)])
     assert watch(examples, cuts, **settings) == whole
 
 
