@@ -6,6 +6,7 @@ import pytest
 from oplt import Example, InputError
 from oplt_service.client import Client, ServiceError
 from tests.service.cli.proxy import faulty_proxy
+from tests.service.processes import until
 
 RYE = {"text": "Rye starter", "labels": ["bread"]}
 
@@ -83,3 +84,13 @@ def test_it_gives_up_when_told_to_wait_past_its_patience(service, model):
 def test_a_bad_argument_is_named(service, bad):
     with pytest.raises(InputError, match=f"^{next(iter(bad))}: must be"):
         Client(**{"url": service.url} | bad)
+
+
+def test_a_rebuild_is_started_and_followed(client):
+    client.feedback([RYE, {"text": "Spam", "labels": ["spam"], "source": "bot"}], wait=True)
+    assert client.rebuild_status()["state"] == "none"
+    client.rebuild(without={"source": "bot"})
+    until(lambda: client.rebuild_status()["state"] == "done")
+    assert [info.label for info in client.list_labels()[1]] == ["bread"]
+    with pytest.raises(ServiceError, match="HTTP 409"):
+        client.cancel_rebuild()
