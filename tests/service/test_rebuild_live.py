@@ -190,6 +190,41 @@ def test_expired_history_is_refused_unless_accepted_and_edits_outlive_it(alone):
     assert set(m.labels()) == {"first", *(f"l{number}" for number in range(10, 20))}
 
 
+def test_a_model_made_again_is_rebuilt_from_its_own_archive_alone(alone):
+    m = Model(alone.start(snapshot_seconds=0.01).http, "books")
+    m.call("PUT")
+    m.teach(SPAM)
+    m.call("DELETE")
+    until(lambda: not alone.segments("books") and len(alone.snapshots("books")) == 1)
+    m.call("PUT")
+    sent = []
+    while len(alone.segments("books")) < 2:
+        sent.append(example(len(sent)))
+        m.teach(sent[-1])
+    m.rebuild()
+    assert m.digest() == learned(sent).digest()
+
+
+def test_no_switch_is_logged_that_a_forked_log_could_not_follow(site, held):
+    m = Model(site.start().http)
+    m.teach(GOOD)
+    with held(Shelf, "put_file") as stored:
+        with held(Training, "first_pass") as training:
+            m.start()
+            training()
+            m.teach(SPAM)
+        stored()
+        # As after a failover: the last event is gone, and another has its id.
+        entries = site.redis.xrange(site.stream)
+        fork = site.redis.pipeline().delete(site.stream)
+        for id_, fields in [*entries[:-1], (entries[-1][0], {"json": "[]"})]:
+            fork.xadd(site.stream, fields, id_)
+        fork.execute()
+        until(lambda: "spam" not in m.labels())
+    assert (m.end()["state"], "lost events" in m.end()["detail"]) == ("failed", True)
+    assert m.digest() == learned(GOOD).digest()
+
+
 def test_a_damaged_segment_fails_the_rebuild_unless_accepted(alone):
     replica = alone.start()
     m = Model(replica.http)

@@ -148,7 +148,7 @@ def _read_order(data: bytes) -> Rebuild:
         options=body.options,
         epochs=body.epochs,
         settings={name: checked[name] for name in body.settings},
-        without=body.without and _check_without(body.without),
+        without=None if body.without is None else _check_without(body.without),
         reinstate=body.reinstate,
         accept_incomplete=body.accept_incomplete,
     )

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import oplt
 from oplt import ConflictError, OpltError
 from oplt_service.errors import UnavailableError
-from oplt_service.events import Abandon, Event, Position, Rebuild, Switch
+from oplt_service.events import Abandon, Cursor, Event, Position, Rebuild, Switch
 from oplt_service.replica.follower import Follower
 from oplt_service.replica.handover import catch_up
 from oplt_service.replica.history import HoleError
@@ -65,8 +65,7 @@ class Job:
                 if self.stopping.is_set():
                     raise _EndedError
             try:
-                switch = self._store(self._rebuild())
-                self._patiently(self._append, self.follower, switch)
+                self._patiently(self._announce, *self._store(self._rebuild()))
             except (OpltError, sqlite3.Error, OSError) as error:
                 self._abandon(str(error) if isinstance(error, OpltError) else _no_scratch(error))
             except _EndedError:
@@ -140,7 +139,7 @@ class Job:
             catch_up(state, entries, self.follower.pace)
             self._advance(len(entries))
 
-    def _store(self, state: State) -> Switch:
+    def _store(self, state: State) -> tuple[Switch, Cursor]:
         self.stage = Stage("switching")
         shelf = self.follower.shelf
         self._check()
@@ -150,10 +149,20 @@ class Job:
         except _EndedError:
             shelf.delete_file(file)  # If the model was deleted, nobody else would.
             raise
-        reaches, token = str(state.cursor.position), self.order.token
-        return Switch(
-            file=file, checksum=checksum, reaches=reaches, rebuild=token, counts=self.counts
+        switch = Switch(
+            file=file,
+            checksum=checksum,
+            reaches=str(state.cursor.position),
+            rebuild=self.order.token,
+            counts=self.counts,
         )
+        return switch, state.cursor
+
+    def _announce(self, switch: Switch, reached: Cursor) -> None:
+        """A switch that no replica can catch up from would stop them all."""
+        if not self.follower.history.is_whole(reached):
+            raise HoleError("The log has lost events meanwhile.")
+        self._append(self.follower, switch)
 
     def _abandon(self, reason: str) -> None:
         self._check()

@@ -29,8 +29,7 @@ _GATES = ("max_memory", "max_labels", "closed_vocabulary")
 class Sieve(Fold):
     def __init__(self, lineage: Lineage, rebuild: Attempt, spool: Spool, pace: Pace) -> None:
         # Nothing is asked of the stand-in's tree, so it should cost as little as it can.
-        cheap = {"growth": "random", "arity": None, "trees": 1, "sample_every": 0}
-        self.stand_in = oplt.OPLT(**rebuild.settings | cheap | {"one_label": False})
+        self.stand_in = oplt.OPLT(growth="random", sample_every=0)
         super().__init__(State(model=self.stand_in), pace)
         self._spool = spool
         # A rebuild may change it, which no model can follow, so the sieve applies it itself.
