@@ -42,7 +42,7 @@ def rename(model: Model, label: Label, to: Label) -> None:
     number, name = labels.number(label), check_name("to", to)
     if labels.numbers.get(name, number) != number:
         raise ConflictError("to", "is already a label, or a former name of one; merge them instead")
-    _give_name(model, number, to if isinstance(to, str) else int(to))
+    _give_name(model, number, name if isinstance(to, str) else int(to))
     model.forest.show(number)
     model.share_memory()
 
@@ -70,11 +70,12 @@ def merge(model: Model, given: Iterable[Label], into: Label) -> None:
     numbers = sorted({labels.number(label, f"labels[{index}]") for index, label in listed})
     if not numbers:
         raise InputError("labels", "must name a label to merge")
-    target = labels.numbers.get(check_name("into", into))
+    name = check_name("into", into)
+    target = labels.numbers.get(name)
     if target is None:
         # A new name for the whole: it is shown if any part was.
         target = min(numbers, key=labels.is_retired)
-        _give_name(model, target, into if isinstance(into, str) else int(into))
+        _give_name(model, target, name if isinstance(into, str) else int(into))
     parts = set(numbers) - {target}
     leaves = sorted(leaf for number in {target, *parts} for leaf in labels.leaves_of(number))
     for number in parts:

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from pathlib import Path
 from threading import RLock
@@ -12,9 +12,10 @@ from river import base
 
 from oplt import editing, inspection, learning, modelfile
 from oplt.errors import InputError
-from oplt.example import Example, check_disjoint, check_name
+from oplt.example import Example, check_name
 from oplt.features import inputs
 from oplt.features.inputs import Input
+from oplt.interrupts import deferred
 from oplt.labels import as_collection
 from oplt.learning import Lesson
 from oplt.model import Model
@@ -87,12 +88,11 @@ class OPLT(base.MultiLabelClassifier):
         Labels in `rejected` were turned down by a person: their scores for `x` fall at once.
         """
         checked, labels = inputs.check_input(x), as_collection("labels", y)
-        names = [check_name("labels", label) for label in labels]
-        turned_down = []
-        if type(rejected) is not tuple or rejected:
-            turned_down = [check_name("rejected", r) for r in as_collection("rejected", rejected)]
-            check_disjoint(names, turned_down)
-        with self._changing:
+        for label in labels:
+            check_name("labels", label)
+        given = as_collection("rejected", rejected)
+        turned_down = learning.check_rejected(given, labels) if given else ()
+        with self._changing, deferred:
             if partial or turned_down or not learning.learn_routine(self._model, checked, labels):
                 lesson = Lesson([labels], [bool(partial)], {0: turned_down} if turned_down else {})
                 for error in learning.learn(self._model, [checked], lesson).refused.values():
@@ -110,19 +110,15 @@ class OPLT(base.MultiLabelClassifier):
             for epoch in range(epochs):
                 learning.learn(model, batch, Lesson(labels, [False] * count, {}), again=epoch > 0)
 
-    def learn_examples(self, examples: Sequence[Example], *, again: bool = False) -> Learned:
+    def learn_examples(self, examples: Iterable[Example], *, again: bool = False) -> Learned:
         """Learn a part of a stream. An example that the model must refuse is left out, and named.
 
         The model is the same however the stream is cut. `again` marks a later epoch, in which
         examples are not counted a second time.
         """
-        batch = [e.text if e.features is None and type(e.text) is str else e for e in examples]
-        rejected: dict[int, Any] = {
-            index: e.rejected for index, e in enumerate(examples) if e.rejected
-        }
-        lesson = Lesson([e.labels for e in examples], [e.partial for e in examples], rejected)
+        batch, lesson = learning.check_examples(examples)
         with self._changing:
-            return learning.learn(self._model, batch, lesson, again=again, with_trials=True)
+            return learning.learn(self._model, batch, lesson, again=again, report=True)
 
     def plan(self, X: Any, Y: Any = None, *, tree: str = "parabel", **options: Any) -> None:
         """Give a model that has no labels yet a tree planned from past examples.
@@ -193,21 +189,21 @@ class OPLT(base.MultiLabelClassifier):
 
     def rename_label(self, label: Label, to: Label) -> None:
         """Scores stay as they are, and feedback under the old name follows the label."""
-        with self._changing:
+        with self._changing, deferred:
             editing.rename(self._model, label, to)
 
     def merge_labels(self, labels: Iterable[Label], into: Label) -> None:
         """`into`, which may be a new name, is from now on predicted wherever any of them was."""
-        with self._changing:
+        with self._changing, deferred:
             editing.merge(self._model, labels, into)
 
     def retire_label(self, label: Label) -> None:
         """Stop predicting a label. It goes on learning, so that it can be restored."""
-        with self._changing:
+        with self._changing, deferred:
             editing.set_retired(self._model, label, True)
 
     def restore_label(self, label: Label) -> None:
-        with self._changing:
+        with self._changing, deferred:
             editing.set_retired(self._model, label, False)
 
     def import_vocabulary(self, names: Mapping[Any, str | None], *, teach: bool = False) -> None:
@@ -215,7 +211,7 @@ class OPLT(base.MultiLabelClassifier):
 
         With `teach`, each new label learns its own name, and is suggested before its first example.
         """
-        with self._changing:
+        with self._changing, deferred:
             editing.import_vocabulary(self._model, names, teach)
 
     def label_info(self, label: Label) -> LabelInfo:
@@ -256,7 +252,7 @@ class OPLT(base.MultiLabelClassifier):
 
     def reconfigure(self, **changes: Any) -> None:
         """Change settings. Once anything is learned, only those marked `live` may change."""
-        with self._changing:
+        with self._changing, deferred:
             self._adopt(editing.reconfigure(self._model, changes))
 
     def save(self, file: File) -> None:

@@ -49,8 +49,8 @@ class Example:
         if labels is None and labelled and not partial:
             raise InputError("labels", "is missing; list all that apply, or [] if none does")
         example = cls(
-            None if text is None else _check_text(text),
-            None if features is None else _check_features(features),
+            None if text is None else check_text(text),
+            None if features is None else check_features(features),
             () if labels is None else _check_label_list("labels", labels),
             bool(partial),
             () if rejected is None else _check_label_list("rejected", rejected),
@@ -68,17 +68,22 @@ class Example:
             data["text"] = self.text
         if self.features is not None:
             data["features"] = self.features
-        data["labels"] = list(self.labels)
+        data["labels"] = _as_array(self.labels)
         if self.partial:
             data["partial"] = True
         if self.rejected:
-            data["rejected"] = list(self.rejected)
+            data["rejected"] = _as_array(self.rejected)
         if self.source is not None:
             data["source"] = self.source
         return data
 
 
 _FIELDS = frozenset(field.name for field in fields(Example))
+
+
+def _as_array(labels: Any) -> Any:
+    """A string or a dict given by mistake stays what it is, for `from_dict` to refuse."""
+    return labels if isinstance(labels, str | dict) else list(labels)
 
 
 def check_string(field: str, value: object) -> str:
@@ -98,7 +103,9 @@ def check_name(field: str, value: object) -> str:
     if not isinstance(value, str):
         if isinstance(value, bool) or not isinstance(value, int | numbers.Integral):
             raise InputError(field, "must be a string or an integer")
-        return str(value)
+        return str(int(value))
+    if type(value) is not str:
+        value = str.__str__(value)  # An enum's own str() is not its value.
     if not value or value.isspace():
         raise InputError(field, "must not be blank")
     return check_string(field, value)
@@ -130,7 +137,7 @@ def entry_field(field: str, name: object) -> str:
     return f"{field}[{shown!r}]"
 
 
-def _check_text(text: object) -> str | dict[str, str]:
+def check_text(text: object) -> str | dict[str, str]:
     if isinstance(text, str):
         return check_string("text", text)
     if not isinstance(text, Mapping):
@@ -144,7 +151,7 @@ def _check_text(text: object) -> str | dict[str, str]:
     return dict(text)
 
 
-def _check_features(features: object) -> dict[str, float]:
+def check_features(features: object) -> dict[str, float]:
     if not isinstance(features, Mapping):
         raise InputError("features", "must be an object of name to number")
     checked = {}

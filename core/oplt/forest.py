@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import filterfalse
 
 import numpy as np
 
@@ -59,6 +60,15 @@ class Forest:
     def bytes(self) -> int:
         parts = (tree.storage for tree in self.trees)
         return sum(p.shape_bytes + p.weight_bytes + 4 * int(p.state["free_rows"]) for p in parts)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a label's raw score is that of one leaf, so that one search settles it."""
+        return len(self.trees) == 1 and not self._sums_leaves
+
+    @property
+    def _sums_leaves(self) -> bool:
+        return bool(self.labels.merged and self.trees[0].state["one_label"])
 
     def share_memory(self, pool: int) -> None:
         self.pool = pool
@@ -175,13 +185,17 @@ class Forest:
         return costs
 
     def costs(self, inputs: Vectors, index: int, numbers: list[int]) -> Array:
-        """Minus the log of each label's raw score. A merged label scores as its best leaf."""
+        """Minus the log of each label's raw score.
+
+        A merged label scores as its best leaf or, where scores sum to 1, as all of them together.
+        """
         groups = [self.labels.leaves_of(number) for number in numbers]
         leaves = np.array([leaf for group in groups for leaf in group], np.int64)
         costs = np.array([self._leaf_costs(tree, inputs, index, leaves) for tree in self.trees])
         if len(leaves) > len(numbers):
             starts = np.cumsum([0] + [len(group) for group in groups[:-1]])
-            costs = np.minimum.reduceat(costs, starts, axis=1)
+            join = np.logaddexp if self._sums_leaves else np.maximum
+            costs = -join.reduceat(-costs, starts, axis=1)
         if len(costs) == 1:
             return costs[0]  # type: ignore[no-any-return]
         return np.log(len(costs)) - np.logaddexp.reduce(-costs)  # type: ignore[no-any-return]
@@ -208,9 +222,13 @@ class Forest:
                     penalty = np.pad(penalty, (0, tree.state["nodes"] - len(penalty)))
                 wanted = k + several * _EXTRA_CANDIDATES
                 found.append(tree.search(inputs, index, wanted, bound, penalty))
-        if not several:
+        if self.is_plain:
             return found[0]
-        numbers = np.unique(np.concatenate([labels for labels, _ in found]))
+        candidates = [labels for labels, _ in found]
+        if self._sums_leaves:
+            merged = filterfalse(self.labels.is_retired, self.labels.merged)
+            candidates.append(np.fromiter(merged, np.int64))
+        numbers = np.unique(np.concatenate(candidates))
         return numbers, self.costs(inputs, index, numbers.tolist())
 
     def spread(self, by_leaf: Array) -> list[Array]:

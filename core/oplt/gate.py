@@ -2,6 +2,8 @@
 
 from threading import Lock
 
+from oplt.interrupts import deferred
+
 
 class _Reading:
     def __init__(self, turn: Lock, room: Lock) -> None:
@@ -10,6 +12,7 @@ class _Reading:
         self._readers = 0
 
     def __enter__(self) -> None:
+        deferred.__enter__()
         with self._turn, self._counting:
             if not self._readers:
                 self._room.acquire()
@@ -20,9 +23,12 @@ class _Reading:
             self._readers -= 1
             if not self._readers:
                 self._room.release()
+        deferred.__exit__()
 
 
 class _Writing:
+    """Writers defer interrupts themselves, over the whole of a change."""
+
     def __init__(self, turn: Lock, room: Lock) -> None:
         self._turn, self._room = turn, room
 

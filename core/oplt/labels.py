@@ -25,7 +25,6 @@ class Resolved(NamedTuple):
     leaves: Array
     bounds: Array
     refused: dict[int, InputError]
-    introduced: list[int]
 
 
 def name_bytes(name: Label) -> int:
@@ -37,6 +36,8 @@ def as_collection(field: str, labels: Any) -> Collection[Any]:
     if isinstance(labels, _COLLECTIONS):
         return labels
     if isinstance(labels, Mapping):
+        if not all(applies in (True, False) for applies in labels.values()):
+            raise InputError(field, "must map each label to True or False")
         return [label for label, applies in labels.items() if applies]
     if isinstance(labels, str | bytes) or not isinstance(labels, Iterable):
         raise InputError(field, 'must be a collection of labels, as in {"bread"}')
@@ -81,8 +82,10 @@ class Labels:
 
     def owners(self) -> Array:
         """By leaf: its label's number."""
+        # Read first: another thread may add a label and merge it, but never the other way round.
+        merged = self.merged
         owners = np.arange(len(self.forms))
-        for number, leaves in list(self.merged.items()):
+        for number, leaves in merged.items():
             owners[leaves] = number
         return owners
 
@@ -165,7 +168,7 @@ class Labels:
     ) -> Resolved:
         """Turn names into leaves, adding new labels. A refused example adds none."""
         leaves: list[int] = []
-        bounds, refused, introduced = [0], {}, []
+        bounds, refused = [0], {}
         known, one_label = self.numbers.__getitem__, settings.one_label
         for index, labels in enumerate(label_sets):
             try:
@@ -177,8 +180,7 @@ class Labels:
                     del leaves[bounds[-1] :]
                     for form in self.unseen(labels, settings):
                         self.add(form)
-                        introduced.append(index)
-                    leaves += map(known, map(str, labels))
+                    leaves += (known(check_name("labels", label)) for label in labels)
             except InputError as error:
                 refused[index] = error
                 continue
@@ -187,10 +189,11 @@ class Labels:
                     leaves += self.merged[number]
             bounds.append(len(leaves))
         in_order = targets.sort(np.array(leaves, np.int64), np.array(bounds))
-        return Resolved(*in_order, refused, introduced)
+        return Resolved(*in_order, refused)
 
     def check_one(self, labels: Collection[Any], partial: bool) -> None:
-        distinct = len({self.numbers.get(str(label), str(label)) for label in labels})
+        names = [check_name("labels", label) for label in labels]
+        distinct = len({self.numbers.get(name, name) for name in names})
         if distinct > 1 or not (distinct or partial):
             rule = f"must hold exactly one label, as one_label is set; it holds {distinct}"
             raise InputError("labels", rule)

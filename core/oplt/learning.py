@@ -1,15 +1,16 @@
 """The way of a batch of examples through a model: labels, features, trees, calibration."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from oplt.errors import InputError
-from oplt.example import Example
+from oplt.example import Example, check_disjoint, check_name
 from oplt.features import inputs
 from oplt.forest import no_shortlists
+from oplt.interrupts import deferred
 from oplt.kernels import targets as bookkeeping
 from oplt.kernels.jit import Array
 from oplt.kernels.layout import NONE, Shortlists, Targets, Vectors
@@ -46,11 +47,13 @@ def check_label_sets(given: Any, count: int, labels: Labels, settings: Settings)
         raise InputError("Y", f"has {len(label_sets)} examples, but X has {count}")
     if not set(map(type, label_sets)) <= {list, tuple, set}:
         label_sets = [as_collection(f"Y[{index}]", y) for index, y in enumerate(label_sets)]
+    flat = list(chain.from_iterable(label_sets))
     try:
-        labels.unseen(set(chain.from_iterable(label_sets)), settings)
+        # A set would let 1.0 and True hide behind 1.
+        labels.unseen(set(flat) if set(map(type, flat)) <= {str, int} else flat, settings)
         for y in label_sets if settings.one_label else ():
             labels.check_one(y, False)
-    except (InputError, TypeError):
+    except InputError:
         for index, y in enumerate(label_sets):
             try:
                 check_labels(y, False, labels, settings)
@@ -58,6 +61,34 @@ def check_label_sets(given: Any, count: int, labels: Labels, settings: Settings)
                 raise error.within(f"Y[{index}]") from None
         raise
     return label_sets
+
+
+def check_examples(given: Iterable[Example]) -> tuple[inputs.Batch, Lesson]:
+    """Examples may have been built by hand. Raises if one is malformed, so none is learned."""
+    batch, labels, partial, rejected = [], [], [], {}
+    for index, example in enumerate(given):
+        try:
+            if not isinstance(example, Example):
+                raise InputError("", "must be an Example; make one with Example.from_dict")
+            text = example.text
+            plain = example.features is None and type(text) is str
+            batch.append(inputs.check_input(text if plain else example))
+            labels.append(as_collection("labels", example.labels))
+            for label in labels[-1]:
+                if type(label) is not str:
+                    check_name("labels", label)
+            if example.rejected:
+                rejected[index] = check_rejected(example.rejected, labels[-1])
+        except InputError as error:
+            raise error.within(f"examples[{index}]") from None
+        partial.append(bool(example.partial))
+    return batch, Lesson(labels, partial, rejected)
+
+
+def check_rejected(given: Any, labels: Collection[Any]) -> Collection[Any]:
+    names = [check_name("rejected", label) for label in as_collection("rejected", given)]
+    check_disjoint((check_name("labels", label) for label in labels), names)
+    return names
 
 
 def check_labels(given: Collection[Any], partial: bool, labels: Labels, settings: Settings) -> None:
@@ -73,34 +104,36 @@ def learn(
     *,
     again: bool = False,
     naming: bool = False,
-    with_trials: bool = False,
+    report: bool = False,
 ) -> Learned:
     """Learn a checked batch.
 
     `again` marks a later epoch, which counts nothing. `naming` marks the names of labels, whose
-    words are counted though they are no examples.
+    words are counted though they are no examples. Only with `report` does the result hold more
+    than the refusals.
     """
     refused, trials, introduced = learned = Learned({}, [], [])
     for start, stop in inputs.chunks(batch):
-        try:
-            partial = lesson.partial[start:stop]
+        with deferred:
+            partial, known = lesson.partial[start:stop], len(model.labels.forms)
             resolved = model.labels.resolve(lesson.labels[start:stop], partial, model.settings)
             places: Sequence[int] = range(start, stop)
-            introduced += (start + index for index in resolved.introduced)
-            if resolved.refused:
-                refused |= {start + index: error for index, error in resolved.refused.items()}
-                places = [place for place in places if place not in refused]
-                partial = [lesson.partial[place] for place in places]
-                packed = inputs.pack_list([batch[place] for place in places])
-            else:
-                packed = inputs.pack(batch, start, stop)
-            part = _Part(resolved.leaves, resolved.bounds, np.array(partial, np.bool_), places)
-            _learn_part(
-                model, packed, part, lesson.rejected, again, naming, trials if with_trials else None
-            )
-        except BaseException:
-            model.labels.truncate(max(tree.n_leaves for tree in model.forest.trees))
-            raise
+            try:
+                if resolved.refused:
+                    refused |= {start + index: error for index, error in resolved.refused.items()}
+                    places = [place for place in places if place not in refused]
+                    partial = [lesson.partial[place] for place in places]
+                    packed = inputs.pack_list([batch[place] for place in places])
+                else:
+                    packed = inputs.pack(batch, start, stop)
+                part = _Part(resolved.leaves, resolved.bounds, np.array(partial, np.bool_), places)
+                wanted = trials if report else None
+                _learn_part(model, packed, part, lesson.rejected, again, naming, wanted)
+                if report and len(model.labels.forms) > known:
+                    introduced += _first_with(part, range(known, len(model.labels.forms)))
+            except BaseException:
+                model.labels.truncate(max(tree.n_leaves for tree in model.forest.trees))
+                raise
     return learned
 
 
@@ -135,6 +168,12 @@ class _Part(NamedTuple):
     partial: Array
     places: Sequence[int]
     """Each example's index in the whole batch."""
+
+
+def _first_with(part: _Part, new: range) -> list[int]:
+    """The first example with each new leaf. Leaves are numbered in order of arrival."""
+    firsts = np.maximum.accumulate(part.leaves).searchsorted(new)
+    return [part.places[row] for row in (part.bounds.searchsorted(firsts, "right") - 1).tolist()]
 
 
 def _learn_part(

@@ -90,7 +90,7 @@ class Query:
         vectors, known = self.model.vectorizer.weigh(packed)
         trees, forms = self.model.forest.trees, self.model.labels.forms
         plain = self.included is None and not self.excluded and self.select is None
-        if not (plain and len(trees) == 1 and 0 < self.k <= _COMPILED_K):
+        if not (plain and self.model.forest.is_plain and 0 < self.k <= _COMPILED_K):
             wanted = enumerate(known.tolist())
             return [self._rank(vectors, index) if seen and self.k else [] for index, seen in wanted]
         with trees[0].gate.reading:

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from oplt import OPLT, ConflictError
@@ -62,3 +63,17 @@ def test_longer_names_and_retired_ones_count_too():
     for vocabulary in ({"a": "long " * 200_000}, dict.fromkeys(range(10_000))):
         with pytest.raises(ConflictError, match="max_memory"):
             model.import_vocabulary(vocabulary)
+
+
+def test_tables_that_eviction_shrank_have_room_to_grow_again():
+    for seed in (109, 110, 111):
+        rng = np.random.default_rng(seed)
+        model = OPLT(max_memory="1MB", trees=8, storage="exact")
+        for _ in range(20):
+            x = dict.fromkeys(rng.integers(0, 10**6, 60).tolist(), 1.0)
+            model.learn_one(x, rng.integers(0, 30, 3).tolist())
+            for storage in (tree.storage for tree in model._model.forest.trees):
+                assert len(storage.arrays.buckets) >= storage.lengths()["buckets"]
+                if storage.state["evicted"]:
+                    assert storage.arrays.buckets.nbytes >= storage.state["budget"] - 64
+        assert model.shape.evicted_rows

@@ -163,3 +163,36 @@ def test_importing_the_package_loads_no_kernels():
         "import sys, oplt, oplt.formats, oplt.metrics; print({'numba', 'river'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        {"text": "a", "labels": ["a"]},
+        Example("a", labels="bread"),
+        Example("a", labels=(["a"],)),
+        Example("a", labels={"a": "False"}),
+        Example("a", labels=("a",), rejected=("a",)),
+        Example({"title": None}, labels=("a",)),
+        Example("\ud800", labels=("a",)),
+        Example(features={"a": np.nan}, labels=("a",)),
+        Example(features={1: 2.0}, labels=("a",)),
+    ],
+    ids=ascii,
+)
+def test_a_malformed_example_built_by_hand_stops_its_whole_batch(bad):
+    model = OPLT()
+    with pytest.raises(InputError, match=r"examples\[1500\]"):
+        model.learn_examples([*examples(1500, 5), bad])
+    assert model.digest() == OPLT().digest()
+
+
+def test_examples_may_come_from_a_generator():
+    model = OPLT()
+    model.learn_examples(iter(examples(600, 60)))
+    assert model.digest() == trained().digest()
+
+
+def test_a_float_cannot_hide_behind_an_equal_integer_label():
+    with pytest.raises(InputError, match=r"Y\[0\]"):
+        OPLT().learn_many(["a", "b"], [[1, 1.0], [2]])

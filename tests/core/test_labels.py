@@ -142,3 +142,14 @@ def test_an_explanation_gives_the_words_and_the_path():
     for _, factor in explanation.path:
         product *= factor
     assert product == pytest.approx(score(model, x, "bread"))
+
+
+def test_with_one_label_a_merged_label_gets_the_sum_of_its_parts():
+    model = trained(one_label=True)
+    before = dict(model.rank_one(about(1) + " " + about(2), None))
+    model.merge_labels(["label 1"], "label 2")
+    ranking = model.rank_one(about(1) + " " + about(2), None)
+    assert ranking[0] == ("label 2", pytest.approx(before["label 1"] + before["label 2"]))
+    model.learn_many([about(1)] * 50, [["label 2"]] * 50)
+    assert model.rank_one(about(1), 1, threshold=0.6)[0][0] == "label 2"
+    assert sum(score for _, score in model.rank_one(about(1), None)) == pytest.approx(1, abs=1e-5)

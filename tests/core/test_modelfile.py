@@ -1,4 +1,5 @@
 import contextlib
+import enum
 import io
 import pickle
 import random
@@ -8,7 +9,7 @@ import numpy as np
 import orjson
 import pytest
 
-from oplt import OPLT, ModelFileError
+from oplt import OPLT, InputError, ModelFileError
 from oplt.modelfile import contents, frames
 from oplt.tree.tree import SealedNodeError
 from tests.core.streams import stream, trained
@@ -132,3 +133,33 @@ def test_a_wrong_file_with_a_right_checksum_is_refused_or_safe_to_use(settings):
             loaded.learn_many(texts, labels)
         assert all(0 <= score <= 1 for ranking in loaded.rank_many(texts) for _, score in ranking)
     assert 200 < refused < 500
+
+
+def test_whatever_the_edits_the_file_loads():
+    pool = [*"abcde", 1, "1", 2, enum.Enum("Colour", {"RED": "red"}, type=str).RED]
+    for seed in range(40):
+        model, rng = OPLT(arity=3), random.Random(seed)
+        for _ in range(25):
+            one, other = rng.choices(pool, k=2)
+            edit, *arguments = rng.choice(
+                [
+                    (model.learn_one, "text", [one]),
+                    (model.learn_one, "text", [one, other]),
+                    (model.rename_label, one, other),
+                    (model.merge_labels, [one], other),
+                    (model.retire_label, one),
+                    (model.restore_label, one),
+                    (model.import_vocabulary, {one: "A name", other: None}),
+                ]
+            )
+            with contextlib.suppress(InputError):
+                edit(*arguments)
+        loaded = load(as_bytes(model))
+        assert as_bytes(loaded) == as_bytes(model)
+        assert loaded.rank_one("text", None) == model.rank_one("text", None)
+
+
+def test_saving_keeps_the_mode_of_the_file(tmp_path):
+    (path := tmp_path / "model").touch(0o600)
+    OPLT().save(path)
+    assert path.stat().st_mode & 0o777 == 0o600

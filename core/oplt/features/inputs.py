@@ -1,5 +1,6 @@
 """Checking what callers pass as inputs, and packing it into arrays."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import accumulate
@@ -9,7 +10,14 @@ import numpy as np
 from xxhash import xxh32_intdigest
 
 from oplt.errors import InputError
-from oplt.example import Example, check_number, check_string, entry_field
+from oplt.example import (
+    Example,
+    check_features,
+    check_number,
+    check_string,
+    check_text,
+    entry_field,
+)
 from oplt.features import characters
 from oplt.kernels.jit import Array
 from oplt.kernels.weigh import Inputs
@@ -33,7 +41,7 @@ def check_input(x: object) -> str | Example:
     if isinstance(x, str):
         return check_string("text", x)
     if isinstance(x, Example):
-        return x
+        return _check_example(x)
     if not isinstance(x, dict | Mapping):
         raise InputError("x", "must be a string, or a dict of text fields and numbers")
     text, features = {}, {}
@@ -47,6 +55,22 @@ def check_input(x: object) -> str | Example:
         except InputError as error:
             raise error.within(entry_field("x", name)) from None
     return Example(text, features)
+
+
+def _check_example(x: Example) -> Example:
+    """It is nearly always sound already, so the quick look comes first."""
+    text, features = x.text, x.features
+    if text is not None:
+        check_text(text)
+    if features is None or (
+        type(features) is dict
+        and set(map(type, features)) <= {str}
+        and set(map(type, features.values())) <= {float}
+        and "".join(features).isascii()
+        and math.isfinite(sum(features.values()))
+    ):
+        return x
+    return Example(text, check_features(features))
 
 
 def check_batch(inputs: Any) -> Batch:
@@ -128,8 +152,6 @@ def pack_list(inputs: Sequence[Any]) -> Inputs:
     keys, numbers = _NO_KEYS, _NO_NUMBERS
     if names:
         keys, numbers = np.array(names, np.uint32), np.array(values, np.float64)
-        if not np.isfinite(numbers).all():
-            raise InputError("features", "must be finite; build examples with Example.from_dict")
         # In order of key, so that sums do not depend on the order of a dict.
         order = (np.repeat(np.arange(len(inputs)) << 32, feature_counts) | keys).argsort()
         keys, numbers = keys[order], numbers[order]

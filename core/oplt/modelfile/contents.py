@@ -32,7 +32,7 @@ def read(file: IO[bytes]) -> Model:
     reader = frames.Reader(file)
     try:
         model = _from_header(reader.header())
-        for array in _arrays(model):
+        for array in _arrays(model, to_fill=True):
             reader.fill(array)
         reader.verify()
         checks.check_model(model)
@@ -64,8 +64,9 @@ def _header(model: Model) -> dict[str, Any]:
     }
 
 
-def _arrays(model: Model) -> Iterator[Array]:
-    yield np.frombuffer(model.labels.examples, np.int64)
+def _arrays(model: Model, *, to_fill: bool = False) -> Iterator[Array]:
+    labels = model.labels
+    yield np.frombuffer(labels.examples, np.int64) if to_fill else labels.example_counts()
     yield model.calibration.table
     yield model.selector.state
     yield model.vectorizer.counts
@@ -112,10 +113,12 @@ def _restore_labels(model: Model, header: Any) -> None:
     labels = model.labels
     for form in header["labels"]:
         labels.add(checks.name(form) if isinstance(form, str) else int(checks.name(form[0])))
-    for name, number in header["former_names"]:
-        labels.numbers[checks.name(name)] = checks.count(number)
     for number, leaves in header["merged"]:
         labels.merged[checks.count(number)] = [checks.count(leaf) for leaf in leaves]
+        # A merged label may have taken the name of one of its other leaves.
+        labels.numbers[str(labels.forms[number])] = number
+    for name, number in header["former_names"]:
+        labels.numbers[checks.name(name)] = checks.count(number)
     # An integer form is a shortcut to what its name leads to.
     for form in labels.forms:
         labels.numbers[form] = labels.numbers[str(form)]

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from pathlib import Path
 
 from oplt.errors import ModelFileError
@@ -18,6 +19,8 @@ def replace(model: Model, path: Path) -> None:
     partial = target.with_name(f".{target.name[:200]}.{secrets.token_hex(4)}.partial")
     try:
         with partial.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, partial)
             contents.write(model, file)
             file.flush()
             os.fsync(file.fileno())

@@ -41,13 +41,15 @@ def make_room(storage: Storage, rows: int, buckets: int, pause: Pause) -> None:
     # One giant example must not flush out everything else.
     wanted_rows = min(rows, budget // 8 // row_bytes)
     table_bytes = min(buckets * BUCKET_BYTES, budget // 4)
+    evicted = state["evicted"]
     if storage.weight_bytes + table_bytes > budget:
         _shrink(storage, budget - headroom - table_bytes, pause)
     unclaimed = max(0, budget - headroom - storage.weight_bytes) // row_bytes
     if wanted_rows > unclaimed + state["free_rows"]:
         target = wanted_rows + int(state["rows"] * _BATCH)
         _evict(storage, lambda: state["free_rows"] >= target, pause)
-    storage.reserve(rows, buckets)
+    # Eviction shrinks tables, so more of them may have to grow than were counted.
+    storage.reserve(rows, buckets if state["evicted"] == evicted else budget)
 
 
 def make_room_in(storage: Storage, node: int, rows: int, pause: Pause) -> None:
