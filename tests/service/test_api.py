@@ -191,3 +191,9 @@ def test_a_damaged_model_file_changes_nothing(call):
     for file in files:
         call("PUT", "/file", 422, content=file)
     assert call("GET", "/digest") == before
+
+
+@pytest.mark.parametrize("path", ["/feedback?wiat=true", "/predict?k=1"])
+def test_an_unknown_query_parameter_is_refused(service, model, path):
+    reply = service.http.post(f"/v1/models/{model}{path}", json=BAKING[0])
+    assert (reply.status_code, reply.json()["detail"][:6]) == (422, "query:")

@@ -94,3 +94,12 @@ def test_a_rebuild_is_started_and_followed(client):
     assert [info.label for info in client.list_labels()[1]] == ["bread"]
     with pytest.raises(ServiceError, match="HTTP 409"):
         client.cancel_rebuild()
+
+
+def test_slips_are_refused_and_teach_nothing(client):
+    with pytest.raises(InputError, match="inputs"):
+        client.predict_batch("sourdough")
+    with pytest.raises(InputError, match="idempotency_key"):
+        client.feedback(RYE, idempotency_key="clé")
+    with pytest.raises(ServiceError, match="labels"):
+        client.feedback(Example("rye", labels="bread"))

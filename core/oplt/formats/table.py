@@ -59,6 +59,8 @@ def parse(source: Source, options: Options) -> Iterator[Record]:
     columns = _Columns(names, options, source, number)
     if above:
         source.note(f"the header is on line {number}; what stands above it is not read")
+    elif len(names) == 1:
+        source.note(f"line {number} is taken for a header; if it is a text, add --format text")
     for number, cells in split_rows(lines, delimiter, len(names), options.quoting):
         if isinstance(cells, InputError):
             yield number, cells

@@ -21,6 +21,7 @@ from oplt_service.api import (
 )
 from oplt_service.api.access import Gate, Keys
 from oplt_service.api.problems import MEDIA_TYPE, handle_errors
+from oplt_service.api.query import KNOWN_PARAMETERS
 from oplt_service.api.schemas import Problem
 from oplt_service.monitoring.traffic import Meter, Traffic
 from oplt_service.replica import Replica
@@ -54,8 +55,10 @@ def create_app(replica: Replica, keys: Keys) -> FastAPI:
     app.state.traffic = traffic = Traffic()
     app.state.log_threads = ThreadPoolExecutor(_LOG_THREADS, "log")
     # Routes are tried in order, so the busiest come first.
-    parts = predict, feedback, models, labels, tree, files, rebuild, operating, watching, annif
-    for part in (*parts, console):
+    for part in (predict, feedback, models, labels, tree, files, rebuild):
+        app.include_router(part.router, dependencies=[KNOWN_PARAMETERS])
+    # Probes, scrapers, browsers and Annif's clients add parameters of their own.
+    for part in (operating, watching, annif, console):
         app.include_router(part.router)
     handle_errors(app)
     app.add_middleware(predict.Shortcut)

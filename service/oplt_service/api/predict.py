@@ -86,7 +86,8 @@ class Shortcut:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self._app
-        if scope.get("method") == "POST" and (match := _PREDICT_PATH.fullmatch(scope["path"])):
+        plain = scope.get("method") == "POST" and not scope["query_string"]
+        if plain and (match := _PREDICT_PATH.fullmatch(scope["path"])):
             scope["route"] = self._route
             request = Request(scope, receive)
             try:

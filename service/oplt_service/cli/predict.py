@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from oplt import Example
+from oplt import Example, UnknownLabelError
 from oplt.formats import Options
 from oplt.results import Label
 from oplt_service.cli.flags import ModelFile, with_reading_flags
@@ -51,6 +51,11 @@ def predict(
     """Rank labels for each input, as JSON Lines on standard output."""
     inputs = Inputs([file], dataclasses.replace(reading, labelled=False))
     model = load_model(model_file)
+    for label in (*(include or ()), *(exclude or ())):
+        try:
+            model.label_info(label)
+        except UnknownLabelError:
+            say(f"The model has no label {label!r}. Give --include or --exclude once for each.")
     if k is None and threshold is None and select in (None, "rare"):
         k = 5
     if file == STANDARD_INPUT and sys.stdin.isatty():

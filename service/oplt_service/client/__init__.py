@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 
 import httpx
 
-from oplt import Example, LabelInfo
+from oplt import Example, InputError, LabelInfo
 from oplt_service.client.connection import Connection, decoded
 from oplt_service.client.records import (
     Input,
@@ -83,6 +83,8 @@ class Client:
     def predict_batch(
         self, inputs: Iterable[Input], **options: Unpack[RankOptions]
     ) -> list[Prediction]:
+        if isinstance(inputs, str | Mapping | Example):
+            raise InputError("inputs", "must be a list of inputs; for one, call predict")
         reply = self._call("POST", "/predict-batch", {"inputs": [*map(_input, inputs)], **options})
         return [Prediction.of(result, reply["position"]) for result in reply["results"]]
 
@@ -185,6 +187,10 @@ class Client:
 
     def _log(self, method: str, path: str, body: object, wait: bool, key: str | None) -> Receipt:
         path += "?wait=true" if wait else ""
+        if key and not (key.isascii() and key.isprintable() and key == key.strip()):
+            raise InputError(
+                "idempotency_key", "must be printable ASCII, as it travels in a header"
+            )
         reply = self._call(method, path, body, {"Idempotency-Key": key or uuid.uuid4().hex})
         skipped = [Skipped(one.get("index"), one["reason"]) for one in reply.get("skipped") or ()]
         counts = reply.get("learned"), reply.get("duplicates")

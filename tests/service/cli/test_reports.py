@@ -86,3 +86,9 @@ def test_what_convert_writes_is_read_as_the_same_examples(oplt):
     Path("kitchen.jsonl").write_text(oplt("convert kitchen.txt").out)
     assert list(Reader("kitchen.jsonl")) == list(Reader("kitchen.txt"))
     assert oplt("convert - --unlabelled", stdin="Rye\n").json == {"text": "Rye"}
+
+
+def test_predict_says_what_it_passed_over(oplt, trained):
+    outcome = oplt(f"predict {trained} --include bread,cake", stdin="title\nrye starter\n")
+    assert "no label 'bread,cake'" in outcome.err
+    assert "line 1 is taken for a header" in outcome.err
