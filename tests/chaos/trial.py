@@ -107,7 +107,8 @@ def _await_new_file(folder):
     def files():
         return set(folder.iterdir()) if folder.is_dir() else set()
 
-    before, deadline = files(), time.monotonic() + 2
+    # A rebuild has the whole history to learn first.
+    before, deadline = files(), time.monotonic() + (6 if folder.name == "files" else 2)
     while time.monotonic() < deadline:
         if files() - before:
             return True
