@@ -9,6 +9,7 @@ from pathlib import Path
 
 PARTS = (
     "peers",
+    "speed",
     "memory",
     "text",
     "service",

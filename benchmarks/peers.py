@@ -1,6 +1,8 @@
-"""oplt beside napkinXC, Omikuji and Vowpal Wabbit, on the same features."""
+"""Accuracy and memory beside napkinXC, Omikuji and Vowpal Wabbit, on the same features."""
 
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from benchmarks import data, systems
 from benchmarks.measuring import heading, row
@@ -8,37 +10,32 @@ from benchmarks.measuring import heading, row
 _SYSTEMS = {
     "napkinXC online": (systems.napkinxc, {"online": True}),
     "oplt": (systems.oplt, {}),
+    "oplt, raw text": (systems.oplt, {}),
     "napkinXC batch": (systems.napkinxc, {"online": False}),
     "Omikuji, 1 tree": (systems.omikuji, {"trees": 1}),
     "Omikuji, 3 trees": (systems.omikuji, {"trees": 3}),
     "Vowpal Wabbit PLT": (systems.vowpal_wabbit, {}),
 }
-_SMALL = [name for name in _SYSTEMS if name != "Omikuji, 1 tree"]
-# Speeds are compared with the first system of each set. napkinXC online cannot hold all of
-# TIB-SID; three-tree Omikuji on it is among the planners.
-RUNS = {
-    "cooking": _SMALL,
-    "Bibtex": _SMALL,
-    "Delicious": _SMALL,
-    "NAICS": _SMALL,
-    "TIB-SID 20k": ["napkinXC online", "oplt", "napkinXC batch", "Vowpal Wabbit PLT"],
-    "TIB-SID": ["Omikuji, 1 tree", "oplt"],
-}
+ALL = tuple(name for name in _SYSTEMS if name != "Omikuji, 1 tree")
+# napkinXC online cannot hold all of TIB-SID. Omikuji's accuracy on it is among the planners'.
+_RUNS = dict.fromkeys(("cooking", "Bibtex", "Delicious", "NAICS"), ALL) | {"TIB-SID 20k": ALL[:3]}
 
 
-def main(folder: Path, sets: tuple[str, ...] = tuple(RUNS)) -> None:
-    columns = ("P@1 / 3 / 5", "Examples/s", "Top 5, µs", "Memory, MB", "Learning ×", "Top 5 ×")
-    heading("Peers", "Set", "System", *columns)
-    for name in sets:
-        split, first = data.matrices(folder, name), None
-        runs = [(system, *_SYSTEMS[system], split) for system in RUNS[name]]
-        if data.examples(folder, name)[0][0].text is not None:
-            runs.insert(2, ("oplt, raw text", systems.oplt, {}, data.raw(folder, name)))
-        for index, (title, system, options, given) in enumerate(runs):
-            result = systems.measure(system, given, **options)
-            first = first if index else result
-            ratios = ["", ""]
-            if first and result:
-                ratios[0] = f"{first.train_seconds / result.train_seconds:.1f}"
-                ratios[1] = f"{first.predict_seconds / result.predict_seconds:.1f}"
-            row("" if index else name, title, *systems.cells(result, len(split.y_train)), *ratios)
+def contenders(
+    folder: Path, name: str, titles: tuple[str, ...]
+) -> Iterator[tuple[str, Callable[..., Any], dict[str, Any], data.Split]]:
+    """Each system that applies to a data set, with its options and its form of the data."""
+    has_text = data.examples(folder, name)[0][0].text is not None
+    for title in titles:
+        if not title.endswith("raw text"):
+            yield title, *_SYSTEMS[title], data.matrices(folder, name)
+        elif has_text:
+            yield title, *_SYSTEMS[title], data.raw(folder, name)
+
+
+def main(folder: Path) -> None:
+    heading("Accuracy", "Set", "System", "P@1 / 3 / 5", "Memory, MB")
+    for name, titles in _RUNS.items():
+        for index, (title, system, options, split) in enumerate(contenders(folder, name, titles)):
+            precision, _, _, memory = systems.cells(systems.measure(system, split, **options), 1)
+            row("" if index else name, title, precision, memory)
