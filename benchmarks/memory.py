@@ -50,8 +50,6 @@ def main(folder: Path) -> None:
 
     for name in ("TIB-SID", "cooking", "Bibtex", "Delicious"):
         free = report(name)
-        if name == "TIB-SID":
-            report(name, max_memory="700MB")
         if free // 3 >= 10**6:
             report(name, max_memory=f"{free / 3e6:.1f}MB")
         if name == "TIB-SID":

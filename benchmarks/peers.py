@@ -7,18 +7,23 @@ from typing import Any
 from benchmarks import data, systems
 from benchmarks.measuring import heading, row
 
+BOUNDED = "oplt, `search_limit=64`"
 _SYSTEMS = {
     "napkinXC online": (systems.napkinxc, {"online": True}),
     "oplt": (systems.oplt, {}),
     "oplt, raw text": (systems.oplt, {}),
     "napkinXC batch": (systems.napkinxc, {"online": False}),
     "Omikuji, 1 tree": (systems.omikuji, {"trees": 1}),
+    BOUNDED: (systems.oplt, {"search_limit": 64}),
     "Omikuji, 3 trees": (systems.omikuji, {"trees": 3}),
     "Vowpal Wabbit PLT": (systems.vowpal_wabbit, {}),
 }
-ALL = tuple(name for name in _SYSTEMS if name != "Omikuji, 1 tree")
+ALL = tuple(name for name in _SYSTEMS if name not in ("Omikuji, 1 tree", BOUNDED))
 # napkinXC online cannot hold all of TIB-SID. Omikuji's accuracy on it is among the planners'.
-_RUNS = dict.fromkeys(("cooking", "Bibtex", "Delicious", "NAICS"), ALL) | {"TIB-SID 20k": ALL[:3]}
+_RUNS = dict.fromkeys(("cooking", "Bibtex", "Delicious", "NAICS"), ALL) | {
+    "TIB-SID 20k": ALL[:3],
+    "TIB-SID": ("oplt", BOUNDED),
+}
 
 
 def contenders(
@@ -33,9 +38,10 @@ def contenders(
             yield title, *_SYSTEMS[title], data.raw(folder, name)
 
 
-def main(folder: Path) -> None:
+def main(folder: Path, names: tuple[str, ...] = tuple(_RUNS)) -> None:
     heading("Accuracy", "Set", "System", "P@1 / 3 / 5", "Memory, MB")
-    for name, titles in _RUNS.items():
-        for index, (title, system, options, split) in enumerate(contenders(folder, name, titles)):
+    for name in names:
+        runs = contenders(folder, name, _RUNS[name])
+        for index, (title, system, options, split) in enumerate(runs):
             precision, _, _, memory = systems.cells(systems.measure(system, split, **options), 1)
             row("" if index else name, title, precision, memory)
