@@ -13,6 +13,10 @@ def learned(examples, **settings):
     return model
 
 
+def counts(examples, **others):
+    return {"examples": examples, "left_out": 0, "repeats": 0, "replaced": 0, "refused": 0} | others
+
+
 class Model:
     def __init__(self, http, name="default"):
         self.http, self.name, self.path = http, name, f"/v1/models/{name}"

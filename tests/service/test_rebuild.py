@@ -8,7 +8,7 @@ import pytest
 from oplt import OPLT, Example
 from oplt_service.cli import main
 from tests.service.inprocess import serving
-from tests.service.rebuilding import Model, learned
+from tests.service.rebuilding import Model, counts, learned
 from tests.service.sites import example
 
 GOOD = [example(number, id=f"r{number}", source="staff") for number in range(200)]
@@ -45,7 +45,7 @@ def test_without_a_source_it_is_the_model_that_never_saw_it(create):
     assert "spam" in poisoned.labels()
 
     status = poisoned.rebuild(without={"source": "bot"})
-    assert status["counts"] == {"examples": 200, "left_out": 42, "replaced": 0, "refused": 0}
+    assert status["counts"] == counts(examples=200, left_out=42)
     assert poisoned.digest() == clean.digest() == learned(GOOD).digest()
     for model in (poisoned, clean):
         assert model.teach([GOOD[7], GOOD[150], example(300)])["duplicates"] == 2
@@ -86,11 +86,25 @@ def test_a_full_example_replaces_its_record_and_a_partial_one_amends_it(m):
     m.edit("rename", label="wet", to="liquid")
     m.teach(tea | {"partial": True, "labels": ["leaf"], "rejected": ["liquid"]})
     m.teach(oat | {"labels": ["bread"]})
-    assert m.rebuild()["counts"] == {"examples": 3, "left_out": 0, "replaced": 3, "refused": 0}
+    assert m.rebuild()["counts"] == counts(examples=3, replaced=3)
     last_forms = [
         rye | {"labels": ["bread"]},
         tea | {"labels": ["hot", "leaf"], "rejected": ["liquid"]},
         oat | {"labels": ["grain", "bread"]},
+    ]
+    assert m.labels().pop("liquid")["examples"] == 0
+    taught = {label: info["examples"] for label, info in m.labels().items() if label != "liquid"}
+    assert taught == {i.label: i.examples for i in learned(last_forms).list_labels()[1]}
+
+
+def test_a_corrected_record_is_learned_once_in_its_last_form(m):
+    rye, tea = {"id": "a", "text": "rye"}, {"id": "b", "text": "tea", "labels": ["hot", "wet"]}
+    m.teach([rye | {"labels": ["cake"]}, tea], rye | {"labels": ["bread"]})
+    m.teach(tea | {"partial": True, "labels": ["leaf"], "rejected": ["wet"]})
+    m.rebuild()
+    last_forms = [
+        rye | {"labels": ["bread"]},
+        tea | {"labels": ["hot", "leaf"], "rejected": ["wet"]},
     ]
     assert m.digest() == learned(last_forms).digest()
 
@@ -173,7 +187,7 @@ def test_examples_are_judged_by_the_settings_of_their_day(create):
     m.teach(GOOD[3])
     m.configure(max_labels=2, closed_vocabulary=True)
     before = m.digest()
-    assert m.rebuild()["counts"] == {"examples": 4, "left_out": 0, "replaced": 0, "refused": 2}
+    assert m.rebuild()["counts"] == counts(examples=4, refused=2)
     assert m.digest() == before
 
 
@@ -211,6 +225,97 @@ def test_after_an_import_the_caller_must_accept_the_loss(m):
         "zero": None,
         "l1": "One",
     }
+
+
+def test_a_rebuild_does_not_empty_an_imported_model_and_a_loss_is_accepted_once(m):
+    m.import_(learned(GOOD))
+    assert "200 examples" in m.http.post(f"{m.path}/rebuild").text
+    m.start(accept_incomplete=True)
+    assert (m.end()["state"], "would empty it" in m.end()["detail"]) == ("failed", True)
+    assert m.digest() == learned(GOOD).digest()
+    m.teach(SPAM)
+    m.rebuild(accept_incomplete=True)
+    m.rebuild()
+    assert m.digest() == learned(SPAM).digest()
+
+
+def examples_by_label(m):
+    return {label: info["examples"] for label, info in m.labels().items()}
+
+
+def test_an_edit_that_was_refused_never_takes_effect(m):
+    m.teach([example(0), example(1, source="bot")])
+    assert m.http.post(f"{m.path}/labels/rename", json={"label": "l0", "to": "l1"}).is_error
+    m.teach([example(1), example(2, source="bot")])
+    m.rebuild(without={"source": "bot"})
+    assert examples_by_label(m) == {"l0": 1, "l1": 1}
+    assert m.http.post(f"{m.path}/labels/merge", json={"labels": ["l2"], "into": "l0"}).is_error
+    m.rebuild(reinstate=True)
+    assert examples_by_label(m) == {"l0": 1, "l1": 2, "l2": 1}
+
+
+def test_a_closed_vocabulary_had_the_labels_that_left_out_examples_brought(m):
+    m.teach([example(number, source="bot") for number in range(3)])
+    m.edit("rename", label="l1", to="first")
+    m.configure(closed_vocabulary=True)
+    m.teach([example(0), example(1, labels=["first"])])
+    assert m.rebuild(without={"source": "bot"})["counts"] == counts(examples=2, left_out=3)
+    # The label that only the bot used has gone, for later rebuilds too.
+    assert m.http.post(f"{m.path}/feedback", json=example(2)).status_code == 422
+    m.rebuild()
+    assert examples_by_label(m) == {"l0": 1, "first": 1}
+
+
+def test_what_a_rollback_gets_refused_is_listed(create):
+    m = create(max_labels=1)
+    m.teach(example(0, source="bot"), example(1), example(0, id="late"))
+    assert m.rebuild(without={"source": "bot"})["counts"]["refused"] == 1
+    assert "late" in [one["id"] for one in m.call("GET", "/skipped").json()["skipped"]]
+
+
+def test_a_retry_by_id_goes_with_its_original(m):
+    first = m.teach(GOOD[:5])["position"]
+    m.teach(GOOD[:5], GOOD[5])
+    assert m.rebuild(without={"from": first, "to": first})["counts"] == counts(1, left_out=5)
+    assert m.teach(GOOD[0])["learned"] == 1
+    m.rebuild()
+    assert m.digest() == learned([GOOD[5], GOOD[0]]).digest()
+
+
+@pytest.mark.parametrize(("batch", "key"), [(GOOD[:5], None), (SPAM[:5], "k")])
+def test_a_range_that_holds_only_a_retry_says_that_nothing_was_left_out(m, batch, key):
+    retry = m.teach(batch, batch, key=key)["position"]
+    assert m.rebuild(without={"from": retry})["counts"] == counts(5, repeats=5)
+
+
+def test_a_rename_outlives_all_examples_of_its_label(m):
+    m.teach(GOOD, example(0, labels=["loaf"], source="bot"))
+    m.edit("rename", label="loaf", to="bread")
+    m.rebuild(without={"source": "bot"})
+    assert examples_by_label(m)["bread"] == 0
+    assert "bread" not in {m.best(one["text"]) for one in GOOD[:40]}
+    m.teach(example(0, labels=["loaf"]), example(1, labels=["bread"]))
+    for _ in range(2):
+        assert (examples_by_label(m)["bread"], "loaf" in m.labels()) == (2, False)
+        m.rebuild()
+
+
+def test_a_vocabulary_entry_under_a_former_name_stays_without_effect(m):
+    m.teach(example(0, labels=["loaf"], source="bot"))
+    m.edit("rename", label="loaf", to="bread")
+    m.vocabulary({"loaf": "Loaf"})
+    m.teach(example(1, labels=["loaf"]))
+    before = m.labels()["bread"]["name"]
+    m.rebuild(without={"source": "bot"})
+    assert m.labels()["bread"]["name"] is before is None
+
+
+def test_the_counter_of_examples_does_not_fall(m):
+    m.teach(GOOD)
+    m.rebuild(without={"ids": ["r0"]})
+    lines = m.http.get("/metrics").text.splitlines()
+    assert f'oplt_examples_learned_total{{model="{m.name}"}} 200.0' in lines
+    assert f'oplt_examples{{model="{m.name}"}} 199.0' in lines
 
 
 def test_an_empty_model_takes_new_settings(m):

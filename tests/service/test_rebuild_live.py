@@ -1,6 +1,7 @@
 """A rebuild among other events, replicas and faults."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
@@ -118,8 +119,9 @@ def test_a_late_switch_does_not_undo_what_came_meanwhile(alone, held, change):
         "none" if m.name == "books" else "cancelled",
         [],
     )
+    m.teach(example(99))
     m.rebuild(accept_incomplete=change == "import")
-    assert m.digest() == learned(kept if change == "cancel" else []).digest()
+    assert m.digest() == learned([*(kept if change == "cancel" else []), example(99)]).digest()
 
 
 def test_a_setting_that_changes_meanwhile_is_the_later_word(alone, held):
@@ -131,6 +133,26 @@ def test_a_setting_that_changes_meanwhile_is_the_later_word(alone, held):
         m.configure(search_limit=70, arity=None)
     assert m.end()["state"] == "done"
     assert m.digest() == learned(GOOD, arity=4, search_limit=70, max_labels=500).digest()
+
+
+@pytest.mark.parametrize("moment", [(Training, "first_pass"), (Shelf, "put_file")])
+def test_what_comes_meanwhile_is_judged_as_the_old_model_judged_it(alone, held, moment):
+    m = Model(alone.start().http)
+    m.teach(GOOD[:2], SPAM)
+    with held(*moment) as reached:
+        m.start(**WITHOUT_SPAM, max_labels=1)
+        reached()
+        assert m.teach(GOOD[2])["learned"] == 1
+        assert m.http.post(f"{m.path}/labels/rename", json={"label": "l0", "to": "spam"}).is_error
+        m.configure(max_labels=4)
+        assert m.teach(GOOD[3])["skipped"]
+        m.configure(closed_vocabulary=True)
+        assert m.teach(example(7, labels=["spam"]))["learned"] == 1
+    assert m.end()["state"] == "done"
+    kept = learned([*GOOD[:3], example(7, labels=["spam"])], max_labels=4)
+    kept.reconfigure(closed_vocabulary=True)
+    assert m.digest() == kept.digest()
+    assert m.call("GET").json()["skipped"] == 1
 
 
 def test_a_rebuild_whose_replica_died_is_given_up_and_changes_nothing(site):
@@ -279,3 +301,33 @@ def test_after_a_recovery_the_caller_must_accept_the_loss(site):
     assert m.http.post(f"{m.path}/rebuild").status_code == 409
     m.rebuild(accept_incomplete=True)
     assert m.digest() == learned(GOOD[30:]).digest()
+
+
+@pytest.mark.parametrize("events", [1, 2, 3])
+def test_a_stream_that_counts_from_zero_again_is_not_spliced_to_the_old_one(site, events):
+    replica = site.start()
+    m = Model(replica.http)
+    for one in GOOD[:6]:
+        m.teach(one)
+        replica.snapshot()
+    site.flush()
+    replica.stopped()
+    m.call("POST", "/recover")
+    for one in GOOD[10 : 10 + events]:
+        m.teach(one)
+        replica.snapshot()
+    m.rebuild(accept_incomplete=True)
+    assert m.digest() == learned(GOOD[:5] + GOOD[10 : 10 + events]).digest()
+
+
+def test_a_request_stops_waiting_when_its_model_stops(site):
+    replica = site.start()
+    follower = replica.replica.followers["default"]
+    path = "/v1/models/default/feedback?wait=true&timeout=300"
+    with ThreadPoolExecutor(1) as pool:
+        with follower.paused():
+            site.xadd({"v": "99", "json": "{}"})
+            logged = site.redis.xlen(site.stream)
+            reply = pool.submit(replica.http.post, path, json=GOOD[0])
+            until(lambda: site.redis.xlen(site.stream) > logged)
+        assert reply.result().status_code == 202

@@ -30,7 +30,7 @@ from oplt_service.replica.lineage import Exclusion
 
 router = APIRouter(prefix="/v1/models/{name}/rebuild", tags=["models"])
 _SETTINGS = [setting.name for setting in fields(Settings)]
-_NO_COUNTS = {"examples": 0, "left_out": 0, "replaced": 0, "refused": 0}
+_NO_COUNTS = {"examples": 0, "left_out": 0, "repeats": 0, "replaced": 0, "refused": 0}
 _LAG_SECONDS = 1.0
 _Name = Annotated[str, StringConstraints(min_length=1)]
 _Names = Annotated[
@@ -220,6 +220,6 @@ def _blank(follower: Follower) -> dict[str, Any]:
 
 
 def _describe(exclusion: Exclusion) -> dict[str, Any]:
-    without, before = exclusion
+    without, before, _ = exclusion
     span = {"from": without.first, "to": without.last, "before": str(before)}
     return {"source": without.sources, "ids": len(without.ids)} | span

@@ -4,6 +4,7 @@ Nothing here blocks the event loop.
 """
 
 import asyncio
+import time
 from collections.abc import Callable
 from typing import Annotated, NamedTuple, ParamSpec, TypeVar
 
@@ -16,6 +17,8 @@ from oplt_service.replica import Follower, Outcome, Replica
 
 P = ParamSpec("P")
 T = TypeVar("T")
+# How soon a request that waits notices that its model has stopped.
+_FAULT_SECONDS = 0.25
 DEFAULT_TIMEOUT = 30.0
 MAX_TIMEOUT = 300.0
 # A model that is nearly loaded is worth a short wait. After it, another replica should be tried.
@@ -113,7 +116,10 @@ async def submit(
         return Receipt(await in_log_thread(request, replica.append, follower, event, key), None)
     with follower.progress.ticket() as ticket:
         position = await in_log_thread(request, replica.append, follower, event, key, ticket)
-        await wait_for(follower, position, wait)
+        deadline = time.monotonic() + wait
+        while not follower.fault and (left := deadline - time.monotonic()) > 0:
+            if await wait_for(follower, position, min(left, _FAULT_SECONDS)):
+                break
         return Receipt(position, follower.progress.outcome(ticket))
 
 

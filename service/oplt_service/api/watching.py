@@ -98,7 +98,8 @@ def _read_model(replica: Replica, follower: Follower) -> dict[str, float | None]
     age = max(0, time.time() - snapshot.position.milliseconds / 1000) if snapshot else None
     unsaved = state.cursor.ordinal - (snapshot.ordinal if snapshot else 0)
     return {
-        "examples_learned_total": model.n_examples,
+        "examples_learned_total": state.n_learned,
+        "examples": model.n_examples,
         "labels": model.n_labels,
         "memory_bytes": model.memory_bytes,
         "max_memory_bytes": model.settings.max_memory,

@@ -8,7 +8,13 @@ import { latest, poll } from "./timing.js";
 import { button, empty, problems } from "./widgets.js";
 
 const STAGES = ["reading", "planning", "training", "catching up", "switching"];
-const COUNTS = { examples: "Examples", left_out: "Left out", replaced: "Replaced by corrections", refused: "Refused" };
+const COUNTS = {
+  examples: "Examples",
+  left_out: "Left out",
+  repeats: "Repeats whose originals stay",
+  replaced: "Replaced by corrections",
+  refused: "Refused",
+};
 
 export function rebuildPage({ api, health, signal }) {
   const { element: problem, guard } = problems();

@@ -87,6 +87,7 @@ def _configure(state: State, model: "OPLT", event: Configure) -> None:
 
 def _begin_rebuild(state: State, model: "OPLT", event: Rebuild, position: Position) -> None:
     check_no_rebuild(state)
+    state.lineage.refused = []
     exclusions = [] if event.reinstate else list(state.lineage.exclusions)
     if event.without:
         exclusions.append(Exclusion(event.without, position))

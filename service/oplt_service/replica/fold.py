@@ -14,7 +14,9 @@ from oplt import Example, InputError, OpltError
 from oplt_service.errors import UnknownModelError
 from oplt_service.events import (
     START,
+    Configure,
     Create,
+    Edit,
     Entry,
     Event,
     Feedback,
@@ -88,6 +90,9 @@ class Fold:
             raise
         except OpltError as error:
             outcome.error = error
+            # Among a rebuilt model's labels it might pass, and it must never take effect.
+            if isinstance(event, Edit | Vocabulary | Configure):
+                self.state.lineage.given_up.append(entry.position)
             # A change that its caller waits for is refused to the caller, not skipped.
             if b"ticket" not in fields or isinstance(event, Feedback | Vocabulary | None):
                 skipped = Skipped(str(entry.position), None, None, str(error))
@@ -236,8 +241,11 @@ class Fold:
                     id_, reason = self._examples[index].id, str(refused[index])
                     skipped = Skipped(str(queued.position), queued.example, id_, reason)
                     self._skipped.append((skipped, queued.outcome))
+                    if state.running_rebuild:
+                        state.lineage.refused.append((queued.position, queued.example))
                     continue
                 queued.outcome.learned += 1
+                state.n_learned += 1
                 for identity in queued.identities:
                     state.window.put(identity, queued.content, queued.number)
         self._examples, self._queue, self._queued_identities = [], [], set()

@@ -18,7 +18,7 @@ from oplt_service.replica import faults
 from oplt_service.replica.changes import NO_MODEL
 from oplt_service.replica.faults import Fault
 from oplt_service.replica.fold import Fold, Outcome
-from oplt_service.replica.handover import catch_up, hand_over
+from oplt_service.replica.handover import CatchUp, hand_over
 from oplt_service.replica.history import History
 from oplt_service.replica.lineage import IMPORTED
 from oplt_service.replica.pace import Pace
@@ -263,8 +263,9 @@ class Follower:
     def _take_rebuilt(self, switch: Switch, token: str, position: Position) -> None:
         if self.state.is_rebuilding(token):
             rebuilt = self._load_state(switch)
+            catch_up = CatchUp(rebuilt, self.state.lineage, self.pace)
             for entries in self.history.read(rebuilt.cursor, self.state.cursor.position):
-                catch_up(rebuilt, entries, self.pace)
+                catch_up.apply(entries)
             hand_over(self.state, rebuilt, switch.counts, position)
 
     def _load_state(self, switch: Switch) -> State:

@@ -4,11 +4,12 @@ Both models then stand at the same position, so the result is the same bits ever
 """
 
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from oplt import LabelInfo, OpltError, UnknownLabelError
-from oplt_service.events import Entry, Position
-from oplt_service.replica.fold import Fold, Outcome
+from oplt import Example, InputError, LabelInfo, OpltError, UnknownLabelError
+from oplt_service.events import Configure, Entry, Event, Position
+from oplt_service.replica.fold import Fold, Outcome, Queued
+from oplt_service.replica.lineage import Lineage
 from oplt_service.replica.pace import Pace
 from oplt_service.replica.state import State
 
@@ -16,14 +17,44 @@ if TYPE_CHECKING:
     from oplt import OPLT
 
 
-def catch_up(rebuilt: State, entries: list[Entry], pace: Pace) -> None:
-    """Apply events that were logged while the rebuild ran."""
-    fold = Fold(rebuilt, pace)
-    for entry in entries:
-        # A switch that counted would have ended the rebuild.
-        if fold.add(entry):
-            fold.pass_over(entry, Outcome())
-    fold.finish()
+_MOST_LABELS = 10**8
+# A rebuilt model takes all that was accepted in its day. Its own gates hold from the switch on.
+OPEN_GATES: dict[str, Any] = {"closed_vocabulary": False, "max_labels": _MOST_LABELS}
+
+
+class CatchUp(Fold):
+    """Applies the events that were logged while the rebuild ran, as the old model judged them.
+
+    `lineage` is the old model's, which must have applied them all.
+    """
+
+    def __init__(self, rebuilt: State, lineage: Lineage, pace: Pace) -> None:
+        super().__init__(rebuilt, pace)
+        self._given_up, self._refused = set(lineage.given_up), set(lineage.refused)
+
+    def apply(self, entries: list[Entry]) -> None:
+        for entry in entries:
+            # A switch that counted would have ended the rebuild.
+            if entry.position in self._given_up or self.add(entry):
+                self.pass_over(entry, Outcome())
+        self.finish()
+
+    def teach(
+        self, model: "OPLT", examples: list[Example], queue: list[Queued]
+    ) -> dict[int, InputError]:
+        refused = {
+            index: InputError("", "The model refused it when it came.")
+            for index, queued in enumerate(queue)
+            if (queued.position, queued.example) in self._refused
+        }
+        places = [index for index in range(len(examples)) if index not in refused]
+        learned = model.learn_examples([examples[index] for index in places])
+        return refused | {places[index]: error for index, error in learned.refused.items()}
+
+    def change(self, event: Event, position: Position) -> None:
+        super().change(event, position)
+        if isinstance(event, Configure) and self.state.model is not None:
+            _configure(self.state.model, OPEN_GATES)
 
 
 def hand_over(state: State, rebuilt: State, counts: dict[str, int], at: Position) -> None:
@@ -33,10 +64,10 @@ def hand_over(state: State, rebuilt: State, counts: dict[str, int], at: Position
         state.end_rebuild(at, "failed", "The file of the switch holds no model.")
         return
     try:
-        if new.settings.to_dict() != rebuild.settings:
-            new.reconfigure(**rebuild.settings)
+        _configure(new, rebuild.settings | OPEN_GATES)
         _carry_names(old, new, state.lineage.edited)
         _carry_vocabulary(old, new)
+        _configure(new, rebuild.settings)
     except OpltError as error:
         state.end_rebuild(at, "failed", f"The new model cannot take the old one's place: {error}")
         return
@@ -45,9 +76,16 @@ def hand_over(state: State, rebuilt: State, counts: dict[str, int], at: Position
         if skipped.example is not None and skipped[:2] not in listed:
             state.skip(skipped)
     state.model, state.window = new, rebuilt.window
-    state.lineage.exclusions = rebuild.exclusions
+    lineage = state.lineage
+    lineage.exclusions = [one._replace(switched=one.switched or at) for one in rebuild.exclusions]
+    lineage.is_lack_accepted, lineage.refused = lineage.lacks is not None, []
     state.note_rules(at)
     state.rebuild = rebuild.but(status="done", ended=at, counts=counts)
+
+
+def _configure(model: "OPLT", settings: dict[str, Any]) -> None:
+    if not settings.items() <= model.settings.to_dict().items():
+        model.reconfigure(**settings)
 
 
 def _carry_names(old: "OPLT", new: "OPLT", edited: list[str]) -> None:
@@ -61,12 +99,23 @@ def _carry_names(old: "OPLT", new: "OPLT", edited: list[str]) -> None:
         if wanted is None:
             continue
         present = str(wanted.label)
-        if found is None and _look_up(new, present):
+        if found is None and name != present:
+            if _look_up(new, present) is None:
+                _introduce(new, present)
             new.rename_label(present, name)
             new.rename_label(name, present)
         elif found and str(found.label) != present:
             new.merge_labels([name], present)
             new.rename_label(present, present)
+
+
+def _introduce(model: "OPLT", label: str) -> None:
+    """Make a label known with no examples: a later epoch counts nothing, and a rejection takes
+    back the score that the label got by coming."""
+    coming = Example("", labels=(label,), partial=True)
+    rejection = Example("", rejected=(label,), partial=True)
+    for error in model.learn_examples([coming, rejection], again=True).refused.values():
+        raise error
 
 
 def _carry_vocabulary(old: "OPLT", new: "OPLT") -> None:

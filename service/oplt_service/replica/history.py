@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from oplt_service.archive import DamagedError, Shelf
 from oplt_service.events import Cursor, Entry, Position
-from oplt_service.log import Log
+from oplt_service.log import Head, Log
 
 
 class HoleError(DamagedError):
@@ -26,11 +26,23 @@ class History:
         """The entries that come next, and the cursor past them."""
         # The log is asked first, as events are archived before they are trimmed.
         page = self._log.read(self._name, cursor.position)
-        found = page.entries if page.follows(cursor) else self._shelf.entries_after(cursor)
+        follows = page.follows(cursor)
+        found = page.entries
+        if not follows or (page.anchor is None and self.is_archived_past(cursor, page.head)):
+            found = self._shelf.entries_after(cursor)
         entries = [entry for entry in found if entry.position <= through]
         if not entries:
             raise HoleError(f"the archive lacks the events after {cursor.position}")
         return entries, cursor.past(entries[-1], len(entries))
+
+    def is_archived_past(self, cursor: Cursor, head: Head) -> bool:
+        """Whether a segment ends between the cursor and the log's first entry, or at that.
+
+        A log without the cursor's entry follows on by its count alone. A stream that was started
+        anew counts from 0 again, and so may seem to follow a cursor of the old one.
+        """
+        ends = (segment.through.position for segment in self._shelf.segments())
+        return head.first is not None and any(cursor.position < end <= head.first for end in ends)
 
     def next_past_hole(self, cursor: Cursor, through: Position) -> tuple[list[Entry], Cursor]:
         """The first entries that are left after the cursor. There may be none."""

@@ -162,11 +162,15 @@ class Keeper:
 
     def _archive_end(self) -> Cursor:
         """How far intact segments cover the log without a break, counting from its first entry."""
-        first, end = self._log.head(self._name).first, START
+        head, end = self._log.head(self._name), START
         for segment in self._shelf.segments():
-            at_first = end == START and segment.through.position == first
+            at_first = end == START and segment.through.position == head.first
             joins = at_first or segment.after == end
-            if joins and self._log.continues(self._name, segment.through):
+            if (
+                joins
+                and self._log.continues(self._name, segment.through)
+                and not self._follower.history.is_archived_past(segment.through, head)
+            ):
                 with suppress(DamagedError):
                     self._shelf.verify_segment(segment)
                     end = segment.through

@@ -27,6 +27,8 @@ class Exclusion(NamedTuple):
 
     without: Without
     before: Position
+    switched: Position | None = None
+    """Until then the model had the labels of what is left out, and judged examples by them."""
 
 
 class Lineage(BaseModel):
@@ -34,9 +36,13 @@ class Lineage(BaseModel):
     """The history starts after this, with the event that created, emptied or imported the model."""
     lacks: str | None = None
     """Why even a whole archive would not hold all that the model has learned."""
+    is_lack_accepted: bool = False
+    """A rebuild has done without it, so another loses no more."""
     rules: list[Rules] = []
     given_up: list[Position] = []
-    """The events that an operator skipped."""
+    """The events that an operator skipped, and the changes that the model refused."""
+    refused: list[tuple[Position, int]] = []
+    """The examples that were refused since the latest rebuild began, by event and index."""
     edited: list[str] = []
     """Each name in a rename or a merge. The library lists only the present ones."""
     exclusions: list[Exclusion] = []

@@ -27,7 +27,7 @@ def recover(follower: Follower) -> Position:
             after = _resume_point(follower)
             follower.is_recovering = True
             state.end_rebuild(after, "failed", "The log has lost events meanwhile.")
-            state.lineage.lacks = RECOVERED
+            state.lineage.lacks, state.lineage.is_lack_accepted = RECOVERED, False
             state.skip(Skipped(str(fault.position), None, None, _accepted(fault.detail)))
         while True:
             page = log.read(name, after)

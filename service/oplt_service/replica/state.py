@@ -52,6 +52,8 @@ class State:
     limits: Limits = field(default_factory=Limits)
     window: Window = field(default_factory=Window)
     quality: Quality = field(default_factory=Quality)
+    n_learned: int = 0
+    """The examples that feedback has taught. Unlike the model's count, no switch lowers it."""
     n_skipped: int = 0
     skipped: deque[Skipped] = field(default_factory=lambda: deque(maxlen=SKIPPED_KEPT))
     lineage: Lineage = field(default_factory=Lineage)
@@ -69,7 +71,7 @@ class State:
 
     def start_over(self, model: "OPLT | None", at: Position) -> None:
         self.born = self.milestone = at
-        self.window, self.n_skipped = Window(), 0
+        self.window, self.n_learned, self.n_skipped = Window(), 0, 0
         self.skipped.clear()
         self.replace_model(model, at, "The model was emptied meanwhile.")
         if model is None:
@@ -109,6 +111,7 @@ class State:
                 "limits": asdict(self.limits),
                 "window": [self.window.examples, self.window.oldest, table.shape[1]],
                 "quality": self.quality.to_json(),
+                "n_learned": self.n_learned,
                 "n_skipped": self.n_skipped,
                 "skipped": [list(skipped) for skipped in self.skipped],
                 "lineage": self.lineage.model_dump(mode="json"),
@@ -142,6 +145,7 @@ class State:
                 limits=Limits(**header["limits"]),
                 window=window,
                 quality=Quality.from_json(header["quality"]),
+                n_learned=header.get("n_learned", 0),
                 n_skipped=header["n_skipped"],
                 skipped=deque((Skipped(*row) for row in header["skipped"]), SKIPPED_KEPT),
                 lineage=Lineage.model_validate(header["lineage"]),

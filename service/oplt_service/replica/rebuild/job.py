@@ -7,14 +7,14 @@ from collections.abc import Callable
 from concurrent.futures import wait
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import oplt
 from oplt import ConflictError, OpltError
 from oplt_service.errors import UnavailableError
 from oplt_service.events import Abandon, Cursor, Event, Position, Rebuild, Switch
 from oplt_service.replica.follower import Follower
-from oplt_service.replica.handover import catch_up
+from oplt_service.replica.handover import OPEN_GATES, CatchUp
 from oplt_service.replica.history import HoleError
 from oplt_service.replica.lineage import Attempt, Lineage
 from oplt_service.replica.rebuild.sieve import Sieve
@@ -44,9 +44,10 @@ class _EndedError(Exception):
     """The log says that this rebuild is over, or the replica is closing."""
 
 
-def incomplete(cause: str) -> ConflictError:
+def incomplete(cause: str, model: "OPLT") -> ConflictError:
+    loss = f"A rebuild would forget up to all {model.n_examples:,} examples of the model."
     mend = "Set accept_incomplete to rebuild from what is left."
-    return ConflictError("", f"The history is incomplete: {cause}. {mend}")
+    return ConflictError("", f"The history is incomplete: {cause}. {loss} {mend}")
 
 
 class Job:
@@ -54,7 +55,7 @@ class Job:
         self.follower, self.order = follower, order
         self._append, self._scratch = append, scratch
         self.stage = Stage("reading")
-        self.counts = {"examples": 0, "left_out": 0, "replaced": 0, "refused": 0}
+        self.counts = {"examples": 0, "left_out": 0, "repeats": 0, "replaced": 0, "refused": 0}
         self.stopping = threading.Event()
 
     def run(self, position: Position) -> None:
@@ -79,14 +80,12 @@ class Job:
         lineage = self.follower.served.lineage.model_copy(deep=True)
         with closing(Spool(self._scratch)) as spool:
             sieve = self._read(lineage, rebuild, spool)
-            # What was accepted in its day stays so, though the gates have been narrowed since.
-            most = max(rebuild.settings["max_labels"], sieve.most_labels + len(lineage.edited))
-            gates: dict[str, Any] = {"closed_vocabulary": False, "max_labels": most}
-            model = oplt.OPLT(**rebuild.settings | gates)
+            model = oplt.OPLT(**rebuild.settings | OPEN_GATES)
             state = State(rebuild.after, model=model, window=sieve.state.window)
+            # With other labels than in their day, examples may be refused that were learned then.
+            if rebuild.exclusions or lineage.exclusions or sieve.is_incomplete:
+                state.skipped = sieve.state.skipped
             self._train(state, model, spool, sieve.first_names)
-        if model.settings.to_dict() != rebuild.settings:
-            model.reconfigure(**rebuild.settings)
         state.limits = sieve.state.limits
         for _ in range(_CATCH_UP_ROUNDS):
             self._catch_up(state)
@@ -95,7 +94,9 @@ class Job:
     def _read(self, lineage: Lineage, rebuild: Attempt, spool: Spool) -> Sieve:
         sieve, history = Sieve(lineage, rebuild, spool, self.follower.pace), self.follower.history
         cursor, through = lineage.after, rebuild.position
-        if lineage.lacks:
+        if lineage.is_lack_accepted:
+            sieve.defer_to(self.follower.model)
+        elif lineage.lacks:
             self._do_without(lineage.lacks, sieve)
         self.stage = Stage("reading", total=rebuild.after.ordinal - cursor.ordinal)
         while cursor.position < through:
@@ -105,15 +106,19 @@ class Job:
                 self._do_without(str(hole), sieve)
                 entries, cursor = self._patiently(history.next_past_hole, cursor, through)
             sieve.sift(entries)
-            self.counts |= {"left_out": sieve.left_out, "refused": sieve.refused}
+            self.counts |= sieve.counts
             self._advance(len(entries))
+        had = self.follower.model.n_examples
+        if sieve.is_incomplete and had and not (sieve.taken or self.counts["left_out"]):
+            lost = f"The history holds none of the model's {had:,} examples"
+            raise ConflictError("", f"{lost}, so a rebuild would empty it.")
         self.counts["examples"] = spool.count_examples()
         self.counts["replaced"] = sieve.taken - self.counts["examples"]
         return sieve
 
     def _do_without(self, cause: str, sieve: Sieve) -> None:
         if not self.order.accept_incomplete:
-            raise incomplete(cause)
+            raise incomplete(cause, self.follower.model)
         sieve.defer_to(self.follower.model)
 
     def _train(self, state: State, model: "OPLT", spool: Spool, names: dict[str, str]) -> None:
@@ -132,11 +137,13 @@ class Job:
 
     def _catch_up(self, state: State) -> None:
         """As far as the old model has come, which has found all those events fit to apply."""
-        goal = self.follower.served.cursor
+        served = self.follower.served
+        goal = served.cursor  # Read first, so that the lineage has every refusal up to it.
+        catch_up = CatchUp(state, served.lineage, self.follower.pace)
         self.stage = Stage("catching up", total=goal.ordinal - state.cursor.ordinal)
         while state.cursor.position < goal.position:
             entries, _ = self._patiently(self.follower.history.next, state.cursor, goal.position)
-            catch_up(state, entries, self.follower.pace)
+            catch_up.apply(entries)
             self._advance(len(entries))
 
     def _store(self, state: State) -> tuple[Switch, Cursor]:

@@ -37,10 +37,11 @@ class Rebuilds:
             oplt.OPLT(**settings.to_dict()).plan([], tree=order.tree, **order.options)
         check_no_rebuild(state)
         if not order.accept_incomplete:
-            if state.lineage.lacks:
-                raise incomplete(state.lineage.lacks)
+            if state.lineage.lacks and not state.lineage.is_lack_accepted:
+                raise incomplete(state.lineage.lacks, follower.model)
             if not follower.history.is_whole(state.lineage.after):
-                raise incomplete("some of its events have expired from the archive, or are lost")
+                cause = "some of its events have expired from the archive, or are lost"
+                raise incomplete(cause, follower.model)
         # The lease comes first: once the order is in the log, its lack means that we died.
         self._hold(follower, order.token, "runner")
         position = self._append(follower, order)

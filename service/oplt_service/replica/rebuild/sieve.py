@@ -13,9 +13,9 @@ import oplt
 from oplt import Example, InputError, UnknownLabelError
 from oplt_service.events import Edit, Entry, Event, Limits, Merge, Position, Rename, Vocabulary
 from oplt_service.replica.fold import Fold, Outcome, Queued
-from oplt_service.replica.identity import content_hash, key_hash
-from oplt_service.replica.lineage import Attempt, Exclusion, Lineage
+from oplt_service.replica.lineage import Attempt, Lineage
 from oplt_service.replica.pace import Pace
+from oplt_service.replica.rebuild.rollback import Rollback
 from oplt_service.replica.rebuild.spool import Record, Spool
 from oplt_service.replica.state import State
 
@@ -35,12 +35,22 @@ class Sieve(Fold):
         # A rebuild may change it, which no model can follow, so the sieve applies it itself.
         self._one_label = False
         self._rules, self._given_up = deque(lineage.rules), set(lineage.given_up)
-        self._filters = [_Filter(exclusion) for exclusion in rebuild.exclusions]
+        self._rollback = Rollback(rebuild.exclusions, self.state)
+        self._former: dict[str, str] = {}
+        """Where each former name led in its day, though the stand-in may lack its label."""
         self._arbiter: OPLT | None = None
         self.first_names: dict[str, str] = {}
         """For each name that an edit brought in, the name under which its label first came."""
-        self.most_labels = 0
-        self.taken = self.left_out = self.refused = 0
+        self.taken = self._refused = 0
+
+    @property
+    def counts(self) -> dict[str, int]:
+        left_out, repeats = self._rollback.left_out, self._rollback.repeats
+        return {"left_out": left_out, "repeats": repeats, "refused": self._refused}
+
+    @property
+    def is_incomplete(self) -> bool:
+        return self._arbiter is not None
 
     def sift(self, entries: list[Entry]) -> None:
         for entry in entries:
@@ -60,45 +70,35 @@ class Sieve(Fold):
     def admit(
         self, examples: dict[int, Example], key: bytes | None, position: Position
     ) -> dict[int, Example]:
-        """The key of what is left out is remembered, so that no retry brings it back.
-
-        Its id is not, so that the same record counts if it comes from elsewhere, or again.
-        """
-        window, admitted = self.state.window, {}
-        for index, example in examples.items():
-            if not any(one.catches(example, position) for one in self._filters):
-                admitted[index] = example
-                continue
-            number = window.advance(self.state.limits.duplicate_window)
-            self.left_out += 1
-            if key:
-                content = content_hash(example)
-                identity = key_hash(key, index, content)
-                self.left_out -= window.get(identity) == content
-                window.put(identity, content, number)
-        return admitted
+        return self._rollback.admit(examples, key, position, self._learn_queue)
 
     def teach(
         self, model: "OPLT", examples: list[Example], queue: list[Queued]
     ) -> dict[int, InputError]:
         refused = {i: error for i, one in enumerate(examples) if (error := self._objection(one))}
         places = [index for index in range(len(examples)) if index not in refused]
+        for index in places if model.settings.closed_vocabulary else ():
+            self._allow_lost_labels(examples[index], queue[index].position)
         bare = [Example("", None, examples[i].labels, examples[i].partial) for i in places]
         refused |= {places[i]: error for i, error in model.learn_examples(bare).refused.items()}
-        self.most_labels = max(self.most_labels, model.n_labels)
         for index, (example, queued) in enumerate(zip(examples, queue, strict=True)):
             if index not in refused:
                 self._spool.add(
                     Record(self._last_form(example), str(queued.position), queued.example)
                 )
                 self.taken += 1
-        self.refused += len(refused)
+        self._refused += len(refused)
         return refused
 
     def change(self, event: Event, position: Position) -> None:
         """Only labels matter here: the lineage has the settings, and where the model began."""
         if not isinstance(event, Edit | Vocabulary):
             return
+        if isinstance(event, Vocabulary):
+            names = {name: v for name, v in event.names.items() if name not in self._former}
+            event = Vocabulary(names=names, teach=event.teach)
+        elif isinstance(event, Rename | Merge):
+            self._note_former_names(event)
         brought = {}
         if isinstance(event, Rename) and self._present_name(event.to) is None:
             brought[event.to] = event.label
@@ -107,7 +107,28 @@ class Sieve(Fold):
         super().change(event, position)
         self._spool.add_change(event)
         self.first_names |= {new: self.first_names.get(old, old) for new, old in brought.items()}
-        self.most_labels = max(self.most_labels, self.stand_in.n_labels)
+
+    def _note_former_names(self, edit: Rename | Merge) -> None:
+        former = self._former
+        if isinstance(edit, Rename):
+            names, target = [edit.label], edit.to
+        else:
+            names, target = list(edit.labels), former.get(edit.into, edit.into)
+        ended = {former.get(name, name) for name in names}
+        former |= {name: target for name, now in former.items() if now in ended}
+        former |= dict.fromkeys(ended, target)
+        former.pop(target, None)
+
+    def _allow_lost_labels(self, example: Example, position: Position) -> None:
+        """A closed vocabulary had the labels of what is left out now, and their later names."""
+        for label in example.labels:
+            if self._present_name(label) is None and (
+                self._rollback.had_brought(label, position)
+                or label in self._former
+                or label in self._former.values()
+            ):
+                with suppress(InputError):
+                    self.stand_in.import_vocabulary({label: label})
 
     def _judge_by(self, settings: dict[str, Any], limits: Limits) -> None:
         self.finish()
@@ -155,19 +176,3 @@ class Sieve(Fold):
         with suppress(UnknownLabelError):
             return str(self.stand_in.label_info(label).label)
         return None
-
-
-class _Filter:
-    def __init__(self, exclusion: Exclusion) -> None:
-        without, self._before = exclusion
-        self._sources, self._ids = frozenset(without.sources), frozenset(without.ids)
-        self._has_range = bool(without.first or without.last)
-        self._first = Position.parse(without.first or "0-0")
-        self._last = Position.parse(without.last) if without.last else self._before
-
-    def catches(self, example: Example, position: Position) -> bool:
-        return position < self._before and (
-            example.source in self._sources
-            or example.id in self._ids
-            or (self._has_range and self._first <= position <= self._last)
-        )

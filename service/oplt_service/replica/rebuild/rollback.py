@@ -1,0 +1,105 @@
+"""Decides which examples a rebuild leaves out, and remembers what they had brought."""
+
+from collections.abc import Callable
+
+from oplt import Example
+from oplt_service.events import START, Position
+from oplt_service.replica.identity import content_hash, id_hash, key_hash
+from oplt_service.replica.lineage import Exclusion
+from oplt_service.replica.state import State
+
+_NEVER = Position(2**64 - 1, 2**64 - 1)
+
+
+class Rollback:
+    """A retry shares its original's fate, never the reverse: a batch that only repeats old
+    records must not take them with it."""
+
+    def __init__(self, exclusions: list[Exclusion], state: State) -> None:
+        self._filters, self._state = [_Filter(one) for one in exclusions], state
+        self._keys: set[int] = set()
+        self._forms: dict[str, dict[tuple[int, str | None], Position]] = {}
+        """By id, the contents and sources left out, and until when a copy counts as a retry."""
+        self._labels: dict[str, Position] = {}
+        """The labels that were brought in, and until when the model had them."""
+        self.left_out = 0
+        self.repeats = 0
+        """Examples that fit, but are duplicates of earlier ones that stay."""
+
+    def admit(
+        self,
+        examples: dict[int, Example],
+        key: bytes | None,
+        position: Position,
+        settle: Callable[[], None],
+    ) -> dict[int, Example]:
+        """`settle` brings the state's duplicate window up to date."""
+        admitted = {}
+        for index, example in examples.items():
+            caught = [one for one in self._filters if one.catches(example, position)]
+            if caught or self._is_retry(example, position):
+                settle()
+                self._leave_out(example, key, index, caught, position)
+            else:
+                self._forms.pop(example.id or "", None)
+                admitted[index] = example
+        return admitted
+
+    def had_brought(self, label: str, position: Position) -> bool:
+        return position < self._labels.get(label, START.position)
+
+    def _is_retry(self, example: Example, position: Position) -> bool:
+        forms = self._forms.get(example.id or "")
+        return forms is not None and position < forms.get(
+            (content_hash(example), example.source), START.position
+        )
+
+    def _leave_out(
+        self, example: Example, key: bytes | None, index: int, caught: list["_Filter"], at: Position
+    ) -> None:
+        """Its key goes into the window, so that no retry brings it back.
+
+        Its id does not, so that the same record counts if it comes from elsewhere, or again.
+        """
+        state, content = self._state, content_hash(example)
+        window, form = state.window, (content, example.source)
+        number = window.advance(state.limits.duplicate_window)
+        keyed = key_hash(key, index, content) if key else None
+        identities = [keyed, None if example.id is None else id_hash(example.id)]
+        is_known = any(one is not None and window.get(one) == content for one in identities)
+        if keyed is not None:
+            window.put(keyed, content, number)
+        was_counted = (is_known and keyed in self._keys) or form in self._forms.get(
+            example.id or "", ()
+        )
+        if is_known and not was_counted:
+            self.repeats += 1
+            return
+        self.left_out += not was_counted
+        if keyed is not None:
+            self._keys.add(keyed)
+        if caught and example.id is not None:
+            until = max((one.before for one in caught if one.spans(at)), default=START.position)
+            self._forms.setdefault(example.id, {})[form] = until
+        if caught and state.model is not None and not state.model.settings.closed_vocabulary:
+            until = min(one.switched for one in caught)
+            for label in example.labels:
+                self._labels[label] = max(until, self._labels.get(label, until))
+
+
+class _Filter:
+    def __init__(self, exclusion: Exclusion) -> None:
+        without, self.before, switched = exclusion
+        self.switched = switched or _NEVER
+        self._sources, self._ids = frozenset(without.sources), frozenset(without.ids)
+        self._has_range = bool(without.first or without.last)
+        self._first = Position.parse(without.first or "0-0")
+        self._last = Position.parse(without.last) if without.last else self.before
+
+    def catches(self, example: Example, position: Position) -> bool:
+        return position < self.before and (
+            example.source in self._sources or example.id in self._ids or self.spans(position)
+        )
+
+    def spans(self, position: Position) -> bool:
+        return self._has_range and self._first <= position <= self._last
