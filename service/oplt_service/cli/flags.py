@@ -11,6 +11,7 @@ import typer
 
 from oplt import InputError, OpltError, Settings
 from oplt.formats import FORMATS, Options
+from oplt.planning import PLANNERS
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
 Files = Annotated[
@@ -19,6 +20,16 @@ Files = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for a script to read.")]
 Language = Annotated[
     str | None, typer.Option(help="Which label_xx column of a vocabulary gives the names.")
+]
+Tree = Annotated[
+    str | None, typer.Option(help=f"Plan the tree first. One of {', '.join(PLANNERS)}.")
+]
+TreeOptions = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=VALUE", help="An option of the planner. May be repeated."),
+]
+Taxonomy = Annotated[
+    Path | None, typer.Option(help="A table of label and parent, to use as the tree.")
 ]
 
 _Command = Callable[..., None]

@@ -1,16 +1,14 @@
 """`oplt status`, `recover`, `skip` and `rebuild`: watch a service's models, and mend them."""
 
 import time
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from oplt import InputError, OpltError
-from oplt.planning import PLANNERS
-from oplt_service.cli.flags import AsJson, with_setting_flags
+from oplt_service.cli.flags import AsJson, Taxonomy, Tree, TreeOptions, with_setting_flags
 from oplt_service.cli.terminal import count_of, progress, say, show, show_json, show_table, size_of
-from oplt_service.cli.train import _plan as read_plan
+from oplt_service.cli.train import read_plan
 
 app = typer.Typer()
 
@@ -71,16 +69,9 @@ def skip(
 def rebuild(
     model: Model = "default",
     *,
-    tree: Annotated[
-        str | None, typer.Option(help=f"Plan the tree. One of {', '.join(PLANNERS)}.")
-    ] = None,
-    tree_option: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME=VALUE", help="An option of the planner. May be repeated."),
-    ] = None,
-    taxonomy: Annotated[
-        Path | None, typer.Option(help="A table of label and parent, to use as the tree.")
-    ] = None,
+    tree: Tree = None,
+    tree_option: TreeOptions = None,
+    taxonomy: Taxonomy = None,
     epochs: Annotated[int, typer.Option(min=1, help="How many passes to make.")] = 1,
     without_source: Annotated[
         list[str] | None, typer.Option(help="Leave out what this source sent. May be repeated.")
@@ -126,8 +117,8 @@ def rebuild(
         show_json(status)
     else:
         show(_tell_of_rebuild(model, status))
-    if status["state"] == "done" and body["without"] and not status["counts"]["left_out"]:
-        say("No example was left out; check the source, the ids or the positions.")
+    if status["state"] == "done" and body["without"]:
+        _tell_of_rollback(status["counts"])
     if status["state"] not in (("cancelled",) if cancel else ("running", "done")):
         raise typer.Exit(1)
 
@@ -164,6 +155,18 @@ def _tell_of_rebuild(model: str, status: dict[str, Any]) -> str:
         f"{counts['left_out']:,} left out, {counts['replaced']:,} replaced by later forms, "
         f"{counts['refused']:,} refused."
     )
+
+
+def _tell_of_rollback(counts: dict[str, int]) -> None:
+    if counts["repeats"]:
+        say(
+            f"{count_of(counts['repeats'], 'example')} only repeated earlier ones, which stay. "
+            "If a batch was retried, name its first position, its ids or its source."
+        )
+    if counts["left_out"]:
+        say("To send a mended file, give `oplt send` --again.")
+    else:
+        say("No example was left out; check the source, the ids or the positions.")
 
 
 def _path(model: str, action: str) -> str:

@@ -13,7 +13,7 @@ from oplt_service.cli.checkpoint import Checkpoint, checkpoint_path
 from oplt_service.cli.flags import AsJson, Files, with_client, with_reading_flags
 from oplt_service.cli.inputs import can_be_read_again, open_readers
 from oplt_service.cli.sender import Sender
-from oplt_service.cli.terminal import count_of, progress, show, show_json
+from oplt_service.cli.terminal import count_of, progress, say, show, show_json
 
 if TYPE_CHECKING:
     from oplt_service.client import Client
@@ -63,6 +63,12 @@ def send(
         show_json({name: counts[name] for name in _COUNTS} | {"position": position})
     else:
         show(_summary(counts))
+    was_known = counts["duplicates"] or counts["resumed_after"]
+    if was_known and not again and client.rebuild_status()["without"]:
+        say(
+            "This model was rolled back, and what was left out still counts as sent. "
+            "If this file was among it, send it with --again --restart."
+        )
     if counts["refused"] and not reading.skip_bad:
         raise InputError("", f"the model refused {count_of(counts['refused'], 'example')}")
 

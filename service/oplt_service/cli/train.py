@@ -13,7 +13,16 @@ import typer
 from oplt import Example, InputError
 from oplt.formats import Options, read_taxonomy, read_vocabulary
 from oplt.planning import PLANNERS, check_options
-from oplt_service.cli.flags import AsJson, Files, Language, with_reading_flags, with_setting_flags
+from oplt_service.cli.flags import (
+    AsJson,
+    Files,
+    Language,
+    Taxonomy,
+    Tree,
+    TreeOptions,
+    with_reading_flags,
+    with_setting_flags,
+)
 from oplt_service.cli.inputs import Inputs, can_be_read_again
 from oplt_service.cli.models import check_output, load_model, new_model
 from oplt_service.cli.terminal import count_of, say, show, show_json, size_of
@@ -35,17 +44,9 @@ def train(
     resume: Annotated[
         bool, typer.Option("--resume", help="Go on from the model that is in the output file.")
     ] = False,
-    tree: Annotated[
-        str | None,
-        typer.Option(help=f"Plan the tree from the files first. One of {', '.join(PLANNERS)}."),
-    ] = None,
-    tree_option: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME=VALUE", help="An option of the planner. May be repeated."),
-    ] = None,
-    taxonomy: Annotated[
-        Path | None, typer.Option(help="A table of label and parent, to use as the tree.")
-    ] = None,
+    tree: Tree = None,
+    tree_option: TreeOptions = None,
+    taxonomy: Taxonomy = None,
     vocabulary: Annotated[
         Path | None, typer.Option(help="A vocabulary file, which gives labels their names.")
     ] = None,
@@ -60,7 +61,7 @@ def train(
     """Learn from files of examples, and write a model file."""
     inputs = Inputs(files, reading)
     check_output(output, [*files, vocabulary, taxonomy])
-    plan = _plan(tree, tree_option or [], taxonomy)
+    plan = read_plan(tree, tree_option or [], taxonomy)
     if plan and resume:
         raise InputError("--resume", "keeps the model's tree; leave it out to plan a new one")
     if (epochs > 1 or plan) and not all(map(can_be_read_again, files)):
@@ -109,7 +110,7 @@ def train(
         )
 
 
-def _plan(tree: str | None, pairs: list[str], taxonomy: Path | None) -> dict[str, Any]:
+def read_plan(tree: str | None, pairs: list[str], taxonomy: Path | None) -> dict[str, Any]:
     """The checked arguments of `OPLT.plan`; none if the tree is to grow by itself."""
     tree = tree or ("taxonomy" if taxonomy else None)
     if tree is None:

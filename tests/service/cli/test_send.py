@@ -76,6 +76,14 @@ def test_a_file_that_has_grown_teaches_only_its_new_end(send, is_taught_once):
     assert send("kitchen.txt --again").json["learned"] == 21
 
 
+def test_after_a_rollback_it_says_how_to_send_the_file_again(oplt, send, service, model):
+    send()
+    assert "--again" not in send().err
+    assert "--again" in oplt(f"rebuild {model} --url {service.url} --without-from 0-0").err
+    assert "--again" in send().err
+    assert send("kitchen.txt --again --restart").json["learned"] == 20
+
+
 def test_a_line_that_the_service_rejects_is_named_and_can_be_mended(send, is_taught_once):
     lines = Path("kitchen.txt").read_text().splitlines(keepends=True)
     Path("long.txt").write_text("".join([*lines[:12], f"__label__{'x' * 1001} y\n", *lines[12:]]))
