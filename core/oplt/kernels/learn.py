@@ -16,6 +16,9 @@ PAUSED, NEW_LABEL, NO_ROOM, UNTIDY = range(4)
 _GAPS = 0.25
 # Rows visited in one call. Predictions wait for a call; each call costs a few microseconds.
 _WORK = 12_000
+# Nodes opened for a sampled prediction. A full search of a large tree finds labels that are right
+# no more often, and would cost a third of the learning rate.
+_SAMPLE_SEARCH = 64
 
 
 @kernel
@@ -40,7 +43,7 @@ def learn(
     scratch = new_scratch(tree, room, inputs.bounds[min(last, stop)] - inputs.bounds[index])
     listed = np.empty(state.blocks, np.int64)
     no_penalty = np.empty(0, np.float32)
-    work = 0
+    work, limit = 0, min(state.search_limit, _SAMPLE_SEARCH)
     while index < stop and work < _WORK:
         keys = inputs.keys[inputs.bounds[index] : inputs.bounds[index + 1]]
         values = inputs.values[inputs.bounds[index] : inputs.bounds[index + 1]]
@@ -48,7 +51,7 @@ def learn(
         sample = targets.sample[index]
         if sample != NONE and not shortlists.done[sample]:
             length = shortlists.labels.shape[1]
-            count = best_first(tree, keys, values, length, np.inf, no_penalty, scratch)
+            count = best_first(tree, keys, values, length, np.inf, limit, no_penalty, scratch)
             sort_reached(tree, scratch, count, shortlists.labels[sample], shortlists.costs[sample])
             shortlists.done[sample] = True
             work += 16 * len(keys)

@@ -41,7 +41,9 @@ def rank(
     for index in np.flatnonzero(known):
         start, stop = inputs.bounds[index], inputs.bounds[index + 1]
         keys, values = inputs.keys[start:stop], inputs.values[start:stop]
-        count = best_first(tree, keys, values, k, most, no_penalty, scratch)
+        count = best_first(
+            tree, keys, values, k, most, tree.state[0].search_limit, no_penalty, scratch
+        )
         costs = scores[index]
         sort_reached(tree, scratch, count, labels[index], costs)
         for at in range(min(count, k)):

@@ -102,14 +102,21 @@ def _normalise(tree: Arrays, node: int, cost: Array) -> None:
 
 @step
 def best_first(
-    tree: Arrays, keys: Array, values: Array, k: int, most: float, penalty: Array, scratch: Scratch
+    tree: Arrays,
+    keys: Array,
+    values: Array,
+    k: int,
+    most: float,
+    limit: int,
+    penalty: Array,
+    scratch: Scratch,
 ) -> int:
     """Put the leaves of the `k` best labels that cost `most` or less in `scratch.reached`.
 
     Returns their number, which ties and merged labels can take past `k`. `penalty` is empty, or
     holds for each node the least that will be added to the cost of a leaf under it.
 
-    After `search_limit` nodes the search ends as soon as it has `k` labels. Until then it dives:
+    After `limit` nodes the search ends as soon as it has `k` labels. Until then it dives:
     it opens the best child of the last node, and keeps the others for later.
     """
     state, queue, best = tree.state[0], scratch.queue, scratch.best
@@ -150,9 +157,9 @@ def best_first(
                     if kept == k:
                         bound = heap.cost_of(-best[0])
             block = record.next
-        if opened >= state.search_limit and kept == k:
+        if opened >= limit and kept == k:
             break
-        diving = first != heap.LAST and (opened >= state.search_limit or kept == 0)
+        diving = first != heap.LAST and (opened >= limit or kept == 0)
         if queued and not diving and queue[0] < first:
             first, entry = queue[0], first
             queued -= entry == heap.LAST
@@ -180,7 +187,7 @@ def search(
     start, stop = inputs.bounds[index], inputs.bounds[index + 1]
     scratch = new_scratch(tree, room, stop - start)
     keys, values = inputs.keys[start:stop], inputs.values[start:stop]
-    count = best_first(tree, keys, values, k, most, penalty, scratch)
+    count = best_first(tree, keys, values, k, most, tree.state[0].search_limit, penalty, scratch)
     labels, cost = np.empty(count, np.int64), np.empty(count)
     for at in range(count):
         place = scratch.reached[at]
