@@ -110,34 +110,27 @@ class Forest:
         stop: int,
     ) -> None:
         storage, writing, squeeze = tree.storage, tree.gate.writing, False
-        while index < stop:
-            with writing:
+        with writing:
+            while index < stop:
                 arrays = storage.arrays
-                index, reason, rows, buckets = learn.learn(
-                    arrays,
-                    search.workspace(arrays),
-                    inputs,
-                    targets,
-                    shortlists,
-                    index,
-                    stop,
-                    squeeze,
+                room = search.workspace(arrays)
+                index, reason, needed, buckets = learn.learn(
+                    arrays, room, inputs, targets, shortlists, index, stop, squeeze
                 )
                 squeeze = reason == learn.NO_ROOM
-                if squeeze:
-                    ceiling.make_room(storage, rows, buckets, writing.pause)
-                elif reason == learn.NEW_LABEL:
-                    self._grow(
-                        tree, int(targets.leaves[targets.bounds[index + 1] - 1]), inputs, index
-                    )
+                if reason == learn.NEW_LABEL:
+                    self._grow(tree, needed, inputs, index)
+                elif squeeze:
+                    ceiling.make_room(storage, needed, buckets, writing.pause)
                 elif reason == learn.UNTIDY:
                     ceiling.pack_tables(storage, writing.pause)
+                if index < stop and tree.gate.is_wanted():
+                    writing.pause()
 
-    def _grow(self, tree: Tree, last: int, inputs: Vectors, index: int) -> None:
-        first = tree.n_leaves
-        self.policy(tree).place(last + 1 - first, inputs, index)
+    def _grow(self, tree: Tree, count: int, inputs: Vectors, index: int) -> None:
+        self.policy(tree).place(count, inputs, index)
         if self.labels.retired:
-            for leaf in filter(self.labels.is_retired, range(first, last + 1)):
+            for leaf in filter(self.labels.is_retired, range(tree.n_leaves - count, tree.n_leaves)):
                 tree.storage.arrays.nodes[tree.node_of(leaf)]["label"] = NONE
         self.set_allowance(tree)
 

@@ -52,3 +52,5 @@ class Gate:
         turn, room = Lock(), Lock()
         self.reading = _Reading(turn, room)
         self.writing = _Writing(turn, room)
+        self.is_wanted = turn.locked
+        """For the writer: whether anyone is waiting."""

@@ -3,6 +3,8 @@
 import difflib
 from array import array
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import accumulate, chain, compress, count, filterfalse
+from operator import not_
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +13,7 @@ from oplt.errors import ConflictError, InputError, UnknownLabelError
 from oplt.example import check_name, entry_field
 from oplt.kernels import targets
 from oplt.kernels.jit import Array
+from oplt.kernels.layout import NONE
 from oplt.results import Label, LabelInfo
 from oplt.settings import Settings
 
@@ -167,29 +170,37 @@ class Labels:
         self, label_sets: Sequence[Collection[Any]], partial: Sequence[bool], settings: Settings
     ) -> Resolved:
         """Turn names into leaves, adding new labels. A refused example adds none."""
-        leaves: list[int] = []
-        bounds, refused = [0], {}
-        known, one_label = self.numbers.__getitem__, settings.one_label
-        for index, labels in enumerate(label_sets):
+        refused: dict[int, InputError] = {}
+        for index, labels in enumerate(label_sets if settings.one_label else ()):
             try:
-                if one_label:
-                    self.check_one(labels, partial[index])
-                try:
-                    leaves += map(known, labels)
-                except KeyError:
-                    del leaves[bounds[-1] :]
-                    for form in self.unseen(labels, settings):
-                        self.add(form)
-                    leaves += (known(check_name("labels", label)) for label in labels)
+                self.check_one(labels, partial[index])
+            except InputError as error:
+                refused[index] = error
+        distinct = set(chain.from_iterable(label_sets))
+        numbers = {label: self.numbers.get(label, NONE) for label in distinct}
+        unknown = {label for label, number in numbers.items() if number == NONE}
+        # Lazily, so that only the first example with each unknown label takes the slow way.
+        slow = compress(count(), map(not_, map(unknown.isdisjoint, label_sets))) if unknown else ()
+        for index in filterfalse(refused.__contains__, slow):
+            new = [label for label in label_sets[index] if label in unknown]
+            try:
+                for form in self.unseen(new, settings):
+                    self.add(form)
             except InputError as error:
                 refused[index] = error
                 continue
-            if self.merged:
-                for number in self.merged.keys() & leaves[bounds[-1] :]:
-                    leaves += self.merged[number]
-            bounds.append(len(leaves))
-        in_order = targets.sort(np.array(leaves, np.int64), np.array(bounds))
-        return Resolved(*in_order, refused)
+            for label in new:
+                numbers[label] = self.numbers[check_name("labels", label)]
+            unknown.difference_update(new)
+        kept = (
+            [y for at, y in enumerate(label_sets) if at not in refused] if refused else label_sets
+        )
+        if self.merged:
+            kept = [[leaf for label in y for leaf in self.leaves_of(numbers[label])] for y in kept]
+        flat = chain.from_iterable(kept)
+        leaves = np.fromiter(flat if self.merged else map(numbers.__getitem__, flat), np.int64)
+        bounds = np.fromiter(accumulate(map(len, kept), initial=0), np.int64)
+        return Resolved(*targets.sort(leaves, bounds), refused)
 
     def check_one(self, labels: Collection[Any], partial: bool) -> None:
         names = [check_name("labels", label) for label in labels]

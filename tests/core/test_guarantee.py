@@ -7,7 +7,7 @@ import pytest
 
 from oplt import OPLT
 from oplt.features import inputs
-from oplt.kernels import blocks
+from oplt.kernels import blocks, grow
 from oplt.kernels.layout import NONE
 from oplt.tree import Tree
 from tests.core.reference import ReferenceTree
@@ -99,6 +99,13 @@ def test_grown_tree_matches_the_plain_reference(growth, arity, learner, monkeypa
 
         monkeypatch.setattr(Tree, name, both)
 
+    def settle(*arguments, original=grow.settle):
+        node, added = original(*arguments)
+        for _ in range(added):
+            reference.add_leaf(node)
+        return node, added
+
+    monkeypatch.setattr(grow, "settle", settle)
     for name in ("add_leaf", "add_node", "push_down"):
         mirror(name)
     for x, labels in numeric_stream():

@@ -18,14 +18,15 @@ class BestGreedy(GrowthPolicy):
     fits_any_shape = True
 
     def place(self, count: int, inputs: Vectors, index: int) -> None:
-        node = self.bottom_node(inputs, index)
-        for _ in range(count):
+        node, added = self.settle(count, inputs, index)
+        for _ in range(count - added):
             if self.tree.is_full(node):
                 node = self._sibling_of(node)
             self.tree.add_leaf(node)
 
-    def bottom_node(self, inputs: Vectors, index: int) -> int:
-        return grow.descend(self.tree.storage.arrays, inputs, index)
+    def settle(self, count: int, inputs: Vectors, index: int) -> tuple[int, int]:
+        """The node for the new leaves, and how many of them it has taken already."""
+        return grow.settle(self.tree.storage.arrays, inputs, index, count)
 
     def _sibling_of(self, node: int) -> int:
         tree = self.tree

@@ -9,13 +9,13 @@ from oplt.kernels.layout import Vectors
 class RandomChild(BestGreedy):
     """As best-greedy, with a seeded random child."""
 
-    def bottom_node(self, inputs: Vectors, index: int) -> int:
+    def settle(self, count: int, inputs: Vectors, index: int) -> tuple[int, int]:
         tree = self.tree
         node = tree.root
         while True:
             children, records = tree.child_records(node)
             inner = children[records["children"] > 0]
             if not len(inner):
-                return node
+                return node, 0
             draw = xxh3_64_intdigest(b"%d %d" % (tree.n_leaves, node), int(tree.state["seed"]))
             node = int(inner[draw % len(inner)])

@@ -44,7 +44,21 @@ def claim(tree: Arrays, parent: int, leaf: int, last_lane: bool) -> int:
 
 
 @kernel
-def descend(tree: Arrays, inputs: Vectors, index: int) -> int:
+def settle(tree: Arrays, inputs: Vectors, index: int, count: int) -> tuple[int, int]:
+    """Descend, and add up to `count` leaves there as far as that is routine.
+
+    Returns the node and how many it took.
+    """
+    state, node, added = tree.state[0], _descend(tree, inputs, index), 0
+    while added < count and tree.nodes[node].children < state.arity:
+        if claim(tree, node, state.leaves, False) == NONE:
+            break
+        added += 1
+    return node, added
+
+
+@kernel
+def _descend(tree: Arrays, inputs: Vectors, index: int) -> int:
     """Follow the inner child with the best (1 - α)·score - α·ln(leaves), while there is one."""
     start, stop = inputs.bounds[index], inputs.bounds[index + 1]
     keys, values = inputs.keys[start:stop], inputs.values[start:stop]

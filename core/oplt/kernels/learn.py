@@ -32,8 +32,9 @@ def learn(
     stop: int,
     squeeze: bool,
 ) -> tuple[int, int, int, int]:
-    """Learn from `index` on. Returns where it stopped and why, and the rows and buckets it needs.
+    """Learn from `index` on. Returns where it stopped and why, and what it needs.
 
+    That is a number of leaves for NEW_LABEL, and of rows and buckets for NO_ROOM.
     The example that it stops at has changed nothing. With `squeeze`, the first example is learned
     even if the ceiling has no room for all of its rows.
     """
@@ -55,9 +56,8 @@ def learn(
             sort_reached(tree, scratch, count, shortlists.labels[sample], shortlists.costs[sample])
             shortlists.done[sample] = True
             work += 16 * len(keys)
-        for leaf in leaves:
-            if leaf >= state.leaves:
-                return index, NEW_LABEL, 0, 0
+        if len(leaves) and leaves[-1] >= state.leaves:
+            return index, NEW_LABEL, leaves[-1] + 1 - state.leaves, 0
         if not squeeze and state.free_buckets > _GAPS * state.buckets + 4096:
             return index, UNTIDY, 0, 0
         count = _list_blocks(tree, leaves, listed)

@@ -11,6 +11,9 @@ from oplt.kernels.lanes import LANES, Lanes, everywhere
 from oplt.kernels.layout import Arrays
 from oplt.kernels.table import BUCKET_BYTES, BUCKET_WORDS, FRESH, FULL, SLOTS
 
+# Tables this small stay in the processor's cache, where asking ahead only costs time.
+_CACHED_BUCKETS = 1 << 15
+
 
 @inline
 def load_floats(rows: Array, offset: int, width: int) -> Lanes:
@@ -54,8 +57,9 @@ def weights(tree: Arrays, row: int) -> Lanes:
 def find_rows(tree: Arrays, block: Record, keys: Array, found: Array) -> None:
     """Fill `found` with each feature's byte offset in the rows; 0 where it has no row."""
     start, size, row_bytes = block.start, max(block.size, 1), tree.state[0].row_bytes
-    for key in keys:
-        table.expect(tree.buckets, start, size, key)
+    if tree.state[0].buckets > _CACHED_BUCKETS:
+        for key in keys:
+            table.expect(tree.buckets, start, size, key)
     for index in range(len(keys)):
         offset = table.look_up(tree.buckets, start, size, keys[index]) * row_bytes
         memory.prefetch(tree.rows, offset)
