@@ -23,8 +23,9 @@ _THREADED_FEATURES = 2000
 # With several trees, each proposes this many labels more than were asked for.
 _EXTRA_CANDIDATES = 3
 _NO_PENALTY = np.zeros(0, np.float32)
-# A rejected label's raw score is pushed to this part of what it was, and of 1, in so many steps.
-_REJECTED_COST, _REJECT_STEPS = 0.7, 12
+# The cost of about half a raw score. A rejected label falls to half of what it had, and to a
+# quarter at most, in up to this many steps.
+_HALF, _REJECT_STEPS = 0.7, 12
 
 
 def cores() -> int:
@@ -154,11 +155,11 @@ class Forest:
         def push() -> None:
             for tree, costs in zip(self.trees, before, strict=True):
                 for leaf, cost in zip(leaves.tolist(), costs.tolist(), strict=True):
-                    self._push_down(tree, inputs, index, leaf, max(cost, 0.7) + _REJECTED_COST)
+                    self._lower(tree, inputs, index, leaf, max(cost, _HALF) + _HALF)
 
         return push
 
-    def _push_down(self, tree: Tree, inputs: Vectors, index: int, leaf: int, cost: float) -> None:
+    def _lower(self, tree: Tree, inputs: Vectors, index: int, leaf: int, cost: float) -> None:
         storage, node = tree.storage, tree.node_of(leaf)
         features = int(inputs.bounds[index + 1] - inputs.bounds[index])
         for _ in range(_REJECT_STEPS):

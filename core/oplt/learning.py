@@ -222,9 +222,9 @@ def _learn_run(
         # After a merge, one label may be both given and rejected, under two names.
         given = targets.leaves[targets.bounds[index] : targets.bounds[index + 1]].tolist()
         numbers = {model.labels.numbers.get(str(name), NONE) for name in names} - {NONE, *given}
-        push_down = forest.rejecting(vectors, index, sorted(numbers))
+        lower = forest.rejecting(vectors, index, sorted(numbers))
         forest.learn(vectors, targets, shortlists, index, index + 1)
-        push_down()
+        lower()
         done = index + 1
     forest.learn(vectors, targets, shortlists, done, len(targets.partial))
 
