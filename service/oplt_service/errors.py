@@ -25,3 +25,20 @@ class UnavailableError(OpltError):
 
 class SetupError(OpltError):
     """The service must not start as it is configured. Retrying will not help."""
+
+
+class NewerFormatError(OpltError):
+    """A later release wrote this. It is no damage: nothing may skip, replace or delete it."""
+
+
+def check_version(what: str, found: int, newest: int) -> None:
+    """
+    >>> check_version("the log", 2, 1)
+    Traceback (most recent call last):
+    oplt_service.errors.NewerFormatError: the log has format version 2, and this oplt reads \
+up to 1; upgrade oplt
+    """
+    if found > newest:
+        raise NewerFormatError(
+            f"{what} has format version {found}, and this oplt reads up to {newest}; upgrade oplt"
+        )
