@@ -17,9 +17,9 @@ from threadpoolctl import threadpool_limits
 from benchmarks import data
 from benchmarks.measuring import heading, labels_only, row
 from oplt import OPLT
-from oplt.decisions import logistic
-from oplt.decisions.costs import judge
-from oplt.decisions.filter_tree import CondensedFilterTree
+from oplt.filter_tree import logistic
+from oplt.filter_tree.costs import judge
+from oplt.filter_tree.estimator import CondensedFilterTree
 from oplt.metrics import RankingMetrics, inverse_propensity
 
 MULAN = ("emotions", "scene", "yeast", "enron", "medical")

@@ -1,16 +1,20 @@
-"""Online probabilistic label trees: learn one example at a time, rank among very many labels."""
+"""Online probabilistic label trees: learn one example at a time, rank among very many labels.
+
+The names in `__all__` here, in `oplt.formats` and in `oplt.metrics` are kept from release to
+release. Every other module is private.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from oplt.errors import ConflictError, InputError, ModelFileError, OpltError, UnknownLabelError
 from oplt.example import Example
-from oplt.results import Explanation, LabelInfo, Learned, Node, Shape, Trial
+from oplt.results import Explanation, Label, LabelInfo, Learned, Node, Shape, Trial
 from oplt.settings import Settings
 
 if TYPE_CHECKING:
-    from oplt.decisions.filter_tree import CondensedFilterTree
     from oplt.estimator import OPLT
+    from oplt.filter_tree.estimator import CondensedFilterTree
     from oplt.startup import warm_up
 
 __all__ = [
@@ -20,6 +24,7 @@ __all__ = [
     "Example",
     "Explanation",
     "InputError",
+    "Label",
     "LabelInfo",
     "Learned",
     "ModelFileError",
@@ -34,7 +39,7 @@ __all__ = [
 
 # These load Numba and River, which a client or `oplt --help` must not pay for.
 _LAZY = {
-    "CondensedFilterTree": "oplt.decisions.filter_tree",
+    "CondensedFilterTree": "oplt.filter_tree.estimator",
     "OPLT": "oplt.estimator",
     "warm_up": "oplt.startup",
 }

@@ -10,16 +10,17 @@ from typing import IO, Any, Self
 
 from river import base
 
-from oplt import editing, inspection, learning, modelfile
 from oplt.errors import InputError
 from oplt.example import Example, check_name
 from oplt.features import inputs
 from oplt.features.inputs import Input
 from oplt.interrupts import deferred
 from oplt.labels import as_collection
-from oplt.learning import Lesson
 from oplt.model import Model
-from oplt.ranking import Query, Ranking
+from oplt.modelfile import contents, paths
+from oplt.operations import editing, inspection, learning, lessons
+from oplt.operations.lessons import Lesson
+from oplt.operations.ranking import Query, Ranking
 from oplt.results import Explanation, Label, LabelInfo, Learned, Node, Shape
 from oplt.settings import Settings
 
@@ -49,6 +50,7 @@ class OPLT(base.MultiLabelClassifier):
 
     def __init__(
         self,
+        *,
         growth: str = Settings.growth,
         arity: int | None = Settings.arity,
         learner: str = Settings.learner,
@@ -91,7 +93,7 @@ class OPLT(base.MultiLabelClassifier):
         for label in labels:
             check_name("labels", label)
         given = as_collection("rejected", rejected)
-        turned_down = learning.check_rejected(given, labels) if given else ()
+        turned_down = lessons.check_rejected(given, labels) if given else ()
         with self._changing, deferred:
             if partial or turned_down or not learning.learn_routine(self._model, checked, labels):
                 lesson = Lesson([labels], [bool(partial)], {0: turned_down} if turned_down else {})
@@ -106,7 +108,7 @@ class OPLT(base.MultiLabelClassifier):
         count = inputs.count(batch)
         with self._changing:
             model = self._model
-            labels = learning.check_label_sets(Y, count, model.labels, model.settings)
+            labels = lessons.check_label_sets(Y, count, model.labels, model.settings)
             for epoch in range(epochs):
                 learning.learn(model, batch, Lesson(labels, [False] * count, {}), again=epoch > 0)
 
@@ -116,7 +118,7 @@ class OPLT(base.MultiLabelClassifier):
         The model is the same however the stream is cut. `again` marks a later epoch, in which
         examples are not counted a second time.
         """
-        batch, lesson = learning.check_examples(examples)
+        batch, lesson = lessons.check_examples(examples)
         with self._changing:
             return learning.learn(self._model, batch, lesson, again=again, report=True)
 
@@ -126,15 +128,15 @@ class OPLT(base.MultiLabelClassifier):
         They are `X` and `Y` as for `learn_many`, or an iterable of `Example`. Planning teaches
         nothing: learn them next. The tree goes on growing as new labels appear.
         """
-        from oplt import planning
+        from oplt.planning.planting import plant
 
         with self._changing:
-            planning.plan(self._model, X, Y, tree, options)
+            plant(self._model, X, Y, tree, options)
 
     def check_example(self, example: Example) -> None:
         """Raise the error for which `learn_examples` would now refuse the example."""
         model = self._model
-        learning.check_labels(example.labels, example.partial, model.labels, model.settings)
+        lessons.check_labels(example.labels, example.partial, model.labels, model.settings)
 
     # Predicting
 
@@ -218,7 +220,7 @@ class OPLT(base.MultiLabelClassifier):
         return self._model.labels.info(self._model.labels.number(label, hint=False))
 
     def list_labels(
-        self, search: str = "", offset: int = 0, limit: int | None = None
+        self, search: str = "", *, offset: int = 0, limit: int | None = None
     ) -> tuple[int, list[LabelInfo]]:
         """How many labels or display names hold `search`, and a page of them, most used first."""
         return inspection.list_labels(self._model, search, offset, limit)
@@ -259,31 +261,31 @@ class OPLT(base.MultiLabelClassifier):
         """Write the exact state. A file at the path is replaced only once the new one is whole."""
         with self._changing:
             if isinstance(file, str | os.PathLike):
-                modelfile.replace(self._model, Path(file))
+                paths.replace(self._model, Path(file))
             else:
-                modelfile.write(self._model, file)
+                contents.write(self._model, file)
 
     @classmethod
     def load(cls, file: File) -> Self:
         """Read a model, checked in full. An open file is left just past it."""
         loaded = cls.__new__(cls)
         if isinstance(file, str | os.PathLike):
-            loaded._adopt(modelfile.read_path(Path(file)))
+            loaded._adopt(paths.read(Path(file)))
         else:
-            loaded._adopt(modelfile.read(file))
+            loaded._adopt(contents.read(file))
         return loaded
 
     def digest(self) -> str:
         """A checksum that two models share exactly when they are equal, bit for bit."""
         with self._changing:
-            return modelfile.digest(self._model)
+            return contents.digest(self._model)
 
     def __getstate__(self) -> bytes:
         self.save(file := io.BytesIO())
         return file.getvalue()
 
     def __setstate__(self, state: bytes) -> None:
-        self._adopt(modelfile.read(io.BytesIO(state)))
+        self._adopt(contents.read(io.BytesIO(state)))
 
     @property
     def _raw_memory_usage(self) -> int:

@@ -1,13 +1,14 @@
-"""The records that a model hands back."""
+"""The records that a model hands back. They are no tuples, so that they can gain fields."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from oplt.errors import InputError
 
 Label = str | int
 
 
-class Trial(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Trial:
     """A prediction made for an example just before it was learned."""
 
     example: int
@@ -17,9 +18,11 @@ class Trial(NamedTuple):
     hits: list[bool]
     """Whether each of those labels applied."""
     true_labels: int
+    """How many labels applied, listed or not."""
 
 
-class Learned(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Learned:
     """What became of a batch of examples."""
 
     refused: dict[int, InputError]
@@ -28,12 +31,9 @@ class Learned(NamedTuple):
     introduced: list[int]
     """For each new label, the index of the example that brought it."""
 
-    @property
-    def new_labels(self) -> int:
-        return len(self.introduced)
 
-
-class LabelInfo(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class LabelInfo:
     label: Label
     name: str | None
     """The display name that a vocabulary gave."""
@@ -41,7 +41,8 @@ class LabelInfo(NamedTuple):
     retired: bool
 
 
-class Node(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Node:
     """A node of the label tree."""
 
     id: int
@@ -54,7 +55,8 @@ class Node(NamedTuple):
     """The most frequent labels under the node, which say what it is about."""
 
 
-class Shape(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Shape:
     """The size of the label tree. With several trees, counts are summed."""
 
     nodes: int
@@ -66,7 +68,8 @@ class Shape(NamedTuple):
     evicted_rows: int
 
 
-class Explanation(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Explanation:
     """Why a label scored as it did."""
 
     features: list[tuple[str, float]]

@@ -10,6 +10,8 @@ from typing import Any
 
 from oplt.errors import InputError
 
+# Each is a module of `oplt.growth`. They are named here, which loads no kernels.
+GROWTH_POLICIES = ("greedy", "random", "root", "leaf", "cpet")
 SET_COSTS = ("f1", "jaccard", "hamming")
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 _UNITS |= {"ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
@@ -29,7 +31,7 @@ def _setting(
     return field(default=default, metadata=rules)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     """Checked settings. Each field's `metadata` has its help text, its choices and its range.
 
@@ -40,11 +42,7 @@ class Settings:
     oplt.errors.InputError: arity: must be an integer from 2 to 10000
     """
 
-    growth: str = _setting(
-        "greedy",
-        "Where the tree puts a new label.",
-        choices=("greedy", "random", "root", "leaf", "cpet"),
-    )
+    growth: str = _setting("greedy", "Where the tree puts a new label.", choices=GROWTH_POLICIES)
     arity: int | None = _setting(
         None, "The most children of a node. Unset, it follows the policy.", low=2, high=10_000
     )

@@ -87,7 +87,14 @@ def test_grown_tree_equals_the_final_tree_given_in_advance(growth, arity, learne
 
 @every_model
 def test_grown_tree_matches_the_plain_reference(growth, arity, learner, monkeypatch):
-    model = OPLT(growth, arity, learner, "exact", regularization=0.5, learning_rate=0.25)
+    model = OPLT(
+        growth=growth,
+        arity=arity,
+        learner=learner,
+        storage="exact",
+        regularization=0.5,
+        learning_rate=0.25,
+    )
     reference = ReferenceTree(learner, 0.5, 0.25)
 
     def mirror(name):

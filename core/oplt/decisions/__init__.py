@@ -1,1 +1,1 @@
-"""From raw scores to decisions: probabilities to automate on, and how many labels to give."""
+"""From raw scores to what a user gets: calibrated scores, sets, and rare labels."""

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from oplt.decisions import filter
 from oplt.errors import InputError
 from oplt.forest import SHORTLIST
+from oplt.kernels import filters, sets
 from oplt.kernels.jit import Array
 from oplt.settings import SET_COSTS
 
@@ -28,16 +28,16 @@ class SetSelector:
         if not all(cost in SET_COSTS for cost in costs):
             raise InputError("costs", f"must be among {', '.join(SET_COSTS)}")
         self.costs = costs
-        self._kinds = np.array([filter.COSTS.index(cost) for cost in costs], np.int64)
-        self.state: Array = np.zeros((len(costs), SHORTLIST, filter.LINKS + SHORTLIST))
+        self._kinds = np.array([filters.COSTS.index(cost) for cost in costs], np.int64)
+        self.state: Array = np.zeros((len(costs), SHORTLIST, sets.LINKS + SHORTLIST))
         """All that was learned; one tree for each cost, in their order."""
-        self.state[:, :, filter.LEAD] = _PRIOR
+        self.state[:, :, sets.LEAD] = _PRIOR
 
     def learn(self, scores: Array, hits: Array, lengths: Array, true_labels: Array) -> None:
         """Learn from shortlists, in order. `true_labels` also counts those outside a list."""
         # A copy, so that another thread's `choose` sees a whole tree.
         state = self.state.copy()
-        filter.learn_shortlists(state, self._kinds, scores, hits, lengths, true_labels)
+        sets.learn_shortlists(state, self._kinds, scores, hits, lengths, true_labels)
         self.state = state
 
     def choose(self, cost: str, scores: Sequence[float] | Array) -> list[int]:
@@ -46,5 +46,5 @@ class SetSelector:
             raise InputError("select", f"names a cost that this model does not learn: {cost}")
         index = self.costs.index(cost)
         shortlist = np.array(scores[:SHORTLIST], np.float64)
-        path = filter.choose(self.state[index], filter.COSTS.index(cost), shortlist)
+        path = sets.choose(self.state[index], filters.COSTS.index(cost), shortlist)
         return [place for place, taken in enumerate(path.tolist()) if taken]

@@ -1,16 +1,13 @@
-"""Growth policies: where a tree puts the labels that it has not seen. Each is one file."""
+"""Growth policies: where a tree puts the labels that it has not seen.
 
-from oplt.growth.cpet import Cpet
-from oplt.growth.greedy import BestGreedy
-from oplt.growth.leaf import LeafExpansion
+Each is one module here, which gives its class as `POLICY`.
+"""
+
+from importlib import import_module
+
 from oplt.growth.policy import GrowthPolicy
-from oplt.growth.random import RandomChild
-from oplt.growth.root import RootExpansion
+from oplt.settings import GROWTH_POLICIES
 
 POLICIES: dict[str, type[GrowthPolicy]] = {
-    "greedy": BestGreedy,
-    "random": RandomChild,
-    "root": RootExpansion,
-    "leaf": LeafExpansion,
-    "cpet": Cpet,
+    name: import_module(f"{__name__}.{name}").POLICY for name in GROWTH_POLICIES
 }

@@ -30,3 +30,6 @@ class Cpet(GrowthPolicy):
             tree.add_leaf(node, splittable=True)
             if tree.is_full(node):
                 tree.seal(node)
+
+
+POLICY = Cpet

@@ -37,3 +37,6 @@ class BestGreedy(GrowthPolicy):
         if tree.is_full(parent):
             tree.seal(parent)
         return sibling
+
+
+POLICY = BestGreedy

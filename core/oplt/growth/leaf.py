@@ -29,3 +29,6 @@ class LeafExpansion(GrowthPolicy):
         oldest, taken = divmod(tree.n_leaves - level, tree.arity - 1)
         leaf = tree.node_of(oldest)
         return tree.parent(leaf) if taken else tree.push_down(leaf)
+
+
+POLICY = LeafExpansion

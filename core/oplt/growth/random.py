@@ -19,3 +19,6 @@ class RandomChild(BestGreedy):
                 return node, 0
             draw = xxh3_64_intdigest(b"%d %d" % (tree.n_leaves, node), int(tree.state["seed"]))
             node = int(inner[draw % len(inner)])
+
+
+POLICY = RandomChild

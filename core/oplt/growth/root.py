@@ -28,3 +28,6 @@ class RootExpansion(GrowthPolicy):
         for _ in range(height):
             node = tree.add_node(node)
         tree.add_leaf(node)
+
+
+POLICY = RootExpansion

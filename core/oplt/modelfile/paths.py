@@ -33,7 +33,7 @@ def replace(model: Model, path: Path) -> None:
     return None
 
 
-def read_path(path: Path) -> Model:
+def read(path: Path) -> Model:
     with path.open("rb") as file:
         try:
             return contents.read(file)

@@ -1,5 +1,3 @@
 """One probabilistic label tree: its shape, its storage and its memory ceiling."""
 
-from oplt.tree.tree import Tree
-
-__all__ = ["Tree"]
+from oplt.tree.tree import Tree as Tree

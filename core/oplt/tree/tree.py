@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from oplt.gate import Gate
 from oplt.kernels import blocks, grow, rank, search
 from oplt.kernels.jit import Array
 from oplt.kernels.layout import NONE, TOP_BLOCK, Vectors
 from oplt.kernels.table import buckets_for
 from oplt.tree import ceiling
+from oplt.tree.gate import Gate
 from oplt.tree.storage import LEAVES, Storage
 
 

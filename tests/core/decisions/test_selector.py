@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from oplt import OPLT, InputError
-from oplt.decisions import filter
 from oplt.decisions.selector import SetSelector
+from oplt.kernels import sets
 from oplt.settings import SET_COSTS as COSTS
-from tests.core.decisions import whole_tree
-from tests.core.decisions.whole_tree import as_set, gain, winners
+from tests.core.filter_tree import whole_tree
+from tests.core.filter_tree.whole_tree import as_set, gain, winners
 
 
 def samples(count, seed=0, chance=lambda scores: scores):
@@ -36,7 +36,7 @@ def test_a_step_is_that_of_the_whole_tree_with_labels_outside_the_list(cost):
         biases, links = random.normal(size=size), random.normal(size=(size, size))
         tree = selector.state[0]
         tree[:] = 0
-        tree[:size, filter.BIAS], tree[:size, filter.LINKS :][:, :size] = biases, links
+        tree[:size, sets.BIAS], tree[:size, sets.LINKS :][:, :size] = biases, links
 
         def margin(node, biases=biases, links=links):
             return biases[len(node)] - links[len(node), : len(node)] @ np.logical_not(node)
@@ -52,7 +52,7 @@ def test_a_step_is_that_of_the_whole_tree_with_labels_outside_the_list(cost):
                 slope = stake / (1 + np.exp(np.sign(stake) * margin(node)))
                 squares += slope**2
                 expected += 0.3 * slope / np.sqrt(1 + squares) * np.array([1, *np.add(node, -1)])
-            columns = [filter.BIAS, *range(filter.LINKS, filter.LINKS + level)]
+            columns = [sets.BIAS, *range(sets.LINKS, sets.LINKS + level)]
             np.testing.assert_allclose(selector.state[0, level, columns], expected, atol=1e-4)
         assert not selector.state[0, size:].any()
 

@@ -6,11 +6,11 @@ import pytest
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
-from oplt.decisions import logistic
-from oplt.decisions.costs import judge
-from oplt.decisions.levels import Levels
-from tests.core.decisions import whole_tree
-from tests.core.decisions.whole_tree import as_set, gain, winners
+from oplt.filter_tree import logistic
+from oplt.filter_tree.costs import judge
+from oplt.filter_tree.levels import Levels
+from tests.core.filter_tree import whole_tree
+from tests.core.filter_tree.whole_tree import as_set, gain, winners
 
 SIZE = 4
 SETS = list(product((False, True), repeat=SIZE))

@@ -7,11 +7,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
 from typing import Any
 
-from oplt import learning
 from oplt.errors import ConflictError, InputError
 from oplt.example import check_name, check_string, entry_field
 from oplt.labels import Labels, as_collection, name_bytes
 from oplt.model import Model, new_selector
+from oplt.operations import learning
+from oplt.operations.lessons import Lesson
 from oplt.results import Label
 from oplt.settings import Settings
 
@@ -122,7 +123,7 @@ def import_vocabulary(model: Model, given: Mapping[Label, str | None], teach: bo
                 model.forest.show(number)
     model.share_memory()
     if untaught:
-        lesson = learning.Lesson([(label,) for label in untaught], [False] * len(untaught), {})
+        lesson = Lesson([(label,) for label in untaught], [False] * len(untaught), {})
         learning.learn(model, [named[label] for label in untaught], lesson, naming=True)
 
 

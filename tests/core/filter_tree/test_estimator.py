@@ -8,8 +8,8 @@ from river import checks, datasets, feature_extraction
 from scipy import sparse
 
 from oplt import InputError
-from oplt.decisions.filter_tree import CondensedFilterTree
-from tests.core.decisions import whole_tree
+from oplt.filter_tree.estimator import CondensedFilterTree
+from tests.core.filter_tree import whole_tree
 
 
 def chosen(model, x):

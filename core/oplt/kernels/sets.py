@@ -1,87 +1,13 @@
-"""The walk through a condensed filter tree (Li and Lin, ICML 2014), and its use on a shortlist.
-
-Level k decides label k. It takes the label if its margin is positive: `own[k]`, which the input
-gives, plus `links[k, j]` for each label j that was taken before. A path holds those decisions.
-"""
+"""A condensed filter tree on a shortlist: which of the best labels to give."""
 
 import math
 
 import numpy as np
 
-from oplt.kernels.jit import Array, inline, kernel, step
+from oplt.kernels.filters import HAMMING, cost_of, decide, finish, margin_at
+from oplt.kernels.jit import Array, kernel, step
 
-COSTS = ("f1", "jaccard", "hamming", "rank")
-F1, JACCARD, HAMMING, RANK = range(4)
-
-
-@inline
-def _margin(own: Array, links: Array, path: Array, level: int) -> float:
-    margin: float = own[level]
-    for earlier in range(level):
-        margin += links[level, earlier] * path[earlier]
-    return margin
-
-
-@inline
-def _finish(own: Array, links: Array, path: Array, start: int) -> None:
-    for level in range(start, len(own)):
-        path[level] = _margin(own, links, path, level) > 0
-
-
-@inline
-def _branch(own: Array, links: Array, path: Array, level: int, take: bool, end: Array) -> None:
-    """Follow a path to a level, decide there, and let the later levels finish."""
-    for earlier in range(level):
-        end[earlier] = path[earlier]
-    end[level] = take
-    _finish(own, links, end, level + 1)
-
-
-@inline
-def _cost(kind: int, truth: Array, path: Array, levels: int, true_labels: int) -> float:
-    """`true_labels` also counts those that no level decides, which are always missed."""
-    hits = taken = 0
-    for level in range(levels):
-        hits += path[level] & truth[level]
-        taken += path[level]
-    wrong, missed = taken - hits, true_labels - hits
-    if kind == RANK:
-        return missed * wrong + (hits * wrong + missed * (levels - taken - missed)) / 2
-    if kind == HAMMING or wrong + missed == 0:
-        return float(wrong + missed)
-    return (wrong + missed) / (wrong + missed + (2 * hits if kind == F1 else hits))
-
-
-@kernel
-def follow(own: Array, links: Array) -> Array:
-    """The predicted path of each row of `own`."""
-    paths = np.zeros(own.shape, np.bool_)
-    for row in range(len(own)):
-        _finish(own[row], links, paths[row], 0)
-    return paths
-
-
-@kernel
-def branch(own: Array, links: Array, paths: Array, levels: Array, take: bool) -> Array:
-    """Where each node leads after a decision. A node is a row of `own`, a path and a level."""
-    ends = np.zeros(paths.shape, np.bool_)
-    for node in range(len(paths)):
-        _branch(own[node], links, paths[node], levels[node], take, ends[node])
-    return ends
-
-
-@kernel
-def costs(kind: int, truths: Array, paths: Array) -> Array:
-    result = np.empty(len(paths))
-    for row in range(len(paths)):
-        true_labels = 0
-        for applies in truths[row]:
-            true_labels += applies
-        result[row] = _cost(kind, truths[row], paths[row], paths.shape[1], true_labels)
-    return result
-
-
-# On a shortlist, level k decides the k-th candidate. A row of a tree holds a level's weights for
+# Level k decides the k-th candidate. A row of a tree holds a level's weights for
 # its features, its faded sum of squared gradients, and its links.
 LEAD, BIAS, GAP, BEST, REST, SCORE, SQUARES, LINKS = range(8)
 # A higher rate leaves the prior sooner, but is noisier.
@@ -136,11 +62,11 @@ def _slopes(
 ) -> None:
     """Which way each margin on a path should move: logistic loss, weighted by the cost at stake."""
     for level in range(len(own)):
-        _branch(own, links, path, level, False, end)
-        gain = _cost(kind, hits, end, len(own), true_labels)
-        _branch(own, links, path, level, True, end)
-        gain -= _cost(kind, hits, end, len(own), true_labels)
-        margin = _margin(own, links, path, level)
+        decide(own, links, path, level, False, end)
+        gain = cost_of(kind, hits, end, len(own), true_labels)
+        decide(own, links, path, level, True, end)
+        gain -= cost_of(kind, hits, end, len(own), true_labels)
+        margin = margin_at(own, links, path, level)
         slopes[level] = gain / (1 + math.exp(margin if gain > 0 else -margin)) if gain else 0.0
 
 
@@ -171,7 +97,7 @@ def learn_shortlists(
         for row in range(len(lengths)):
             own, truth, true = margins[: lengths[row]], hits[row], true_labels[row]
             _describe(tree, kind, scores[row], features, own)
-            _finish(own, links, predicted, 0)
+            finish(own, links, predicted, 0)
             _slopes(kind, own, links, truth, truth, true, end, slopes[0])
             _slopes(kind, own, links, predicted, truth, true, end, slopes[1])
             _descend(tree, features, truth, slopes[0, : len(own)], _TRUE_PATH)
@@ -183,5 +109,5 @@ def choose(tree: Array, kind: int, scores: Array) -> Array:
     """The predicted path through one shortlist."""
     own, path = np.empty(len(scores)), np.empty(len(scores), np.bool_)
     _describe(tree, kind, scores, np.empty((len(scores), SQUARES)), own)
-    _finish(own, tree[:, LINKS:], path, 0)
+    finish(own, tree[:, LINKS:], path, 0)
     return path

@@ -1,0 +1,1 @@
+"""What the estimator does to a model: learn, rank, edit and inspect."""
