@@ -3,6 +3,9 @@
 The functions score one example; `RankingMetrics` and `SetMetrics` average over a stream of them.
 Nothing here builds a vector over all labels. An example with no true label scores 0.
 
+Labels may come as the library gives and takes them: alone, with their scores as from `rank_one`,
+or as River's `{label: bool}`. As everywhere, 7 means "7".
+
 >>> true, ranked = {"bread", "rye"}, ["bread", "cake", "rye"]
 >>> precision_at_k(true, ranked, 2), recall_at_k(true, ranked, 3)
 (0.5, 1.0)
@@ -12,7 +15,8 @@ Nothing here builds a vector over all labels. An example with no true label scor
 
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from itertools import islice
 
 from oplt.errors import InputError
 from oplt.results import Label
@@ -27,34 +31,39 @@ __all__ = [
     "recall_at_k",
 ]
 
+_Labels = Iterable[Label] | Iterable[tuple[Label, float]] | Mapping[Label, bool]
 
-def precision_at_k(true: Collection[Label], ranked: Sequence[Label], k: int) -> float:
+
+def precision_at_k(true: _Labels, ranked: _Labels, k: int) -> float:
     """The share of the first k places that hold a true label. An empty place is a miss."""
-    return len(_hits(true, ranked, k)) / k
+    return len(_hits(_named(true), ranked, k)) / k
 
 
-def recall_at_k(true: Collection[Label], ranked: Sequence[Label], k: int) -> float:
+def recall_at_k(true: _Labels, ranked: _Labels, k: int) -> float:
     """The share of the true labels that are among the first k."""
-    return len(_hits(true, ranked, k)) / max(1, len(set(true)))
+    names = _named(true)
+    return len(_hits(names, ranked, k)) / max(1, len(names))
 
 
-def f1_at_k(true: Collection[Label], ranked: Sequence[Label], k: int) -> float:
+def f1_at_k(true: _Labels, ranked: _Labels, k: int) -> float:
     """The harmonic mean of precision and recall at k."""
-    return 2 * len(_hits(true, ranked, k)) / (k + len(set(true)))
+    names = _named(true)
+    return 2 * len(_hits(names, ranked, k)) / (k + len(names))
 
 
-def ndcg_at_k(true: Collection[Label], ranked: Sequence[Label], k: int) -> float:
+def ndcg_at_k(true: _Labels, ranked: _Labels, k: int) -> float:
     """Hits discounted by their place, over what the best ranking would gain."""
-    return _ndcg(_hits(true, ranked, k), min(k, len(set(true))))
+    names = _named(true)
+    return _ndcg(_hits(names, ranked, k).values(), min(k, len(names)))
 
 
-def inverse_propensity(count: int, examples: int, a: float = 0.55, b: float = 1.5) -> float:
+def inverse_propensity(count: int, n_examples: int, *, a: float = 0.55, b: float = 1.5) -> float:
     """The weight of a label that `count` of the training examples have (Jain et al., 2016).
 
     >>> round(inverse_propensity(1, 10_000), 2), round(inverse_propensity(1000, 10_000), 2)
     (9.21, 1.3)
     """
-    return 1 + (math.log(max(examples, 3)) - 1) * math.pow((b + 1) / (count + b), a)
+    return 1 + (math.log(max(n_examples, 3)) - 1) * math.pow((b + 1) / (count + b), a)
 
 
 class RankingMetrics:
@@ -70,42 +79,42 @@ class RankingMetrics:
     """
 
     def __init__(
-        self, ks: Iterable[int] = (1, 3, 5), weight: Callable[[Label], float] | None = None
+        self, *, ks: Iterable[int] = (1, 3, 5), weight: Callable[[Label], float] | None = None
     ) -> None:
-        self.ks = sorted({_check_k(k) for k in ks})
-        if not self.ks:
+        self._ks = sorted({_check_k(k) for k in ks})
+        if not self._ks:
             raise InputError("ks", "must hold at least one k")
-        self.examples = 0
+        self.n_examples = 0
         self._weight = weight
         names = ("p", "recall", "ndcg", "f1", "gained", "attainable")
-        self._sums = {name: dict.fromkeys(self.ks, 0.0) for name in names}
+        self._sums = {name: dict.fromkeys(self._ks, 0.0) for name in names}
 
-    def update(self, true: Collection[Label], ranked: Sequence[Label]) -> None:
-        self.examples += 1
-        true, sums, weight = set(true), self._sums, self._weight
-        all_hits = _hits(true, ranked, self.ks[-1])
-        best = sorted(map(weight, true), reverse=True) if weight else []
-        for k in self.ks:
+    def update(self, true: _Labels, ranked: _Labels) -> None:
+        names, sums, weight = _named(true), self._sums, self._weight
+        all_hits = _hits(names, ranked, self._ks[-1])
+        weights = {name: weight(label) for name, label in names.items()} if weight else {}
+        best = sorted(weights.values(), reverse=True)
+        self.n_examples += 1
+        for k in self._ks:
             sums["attainable"][k] += sum(best[:k])
-            if hits := [place for place in all_hits if place < k]:
+            if hits := {name: place for name, place in all_hits.items() if place < k}:
                 sums["p"][k] += len(hits) / k
-                sums["recall"][k] += len(hits) / len(true)
-                sums["ndcg"][k] += _ndcg(hits, min(k, len(true)))
-                sums["f1"][k] += 2 * len(hits) / (k + len(true))
+                sums["recall"][k] += len(hits) / len(names)
+                sums["ndcg"][k] += _ndcg(hits.values(), min(k, len(names)))
+                sums["f1"][k] += 2 * len(hits) / (k + len(names))
                 if weight:
-                    gains = sorted((weight(ranked[place]) for place in hits), reverse=True)
-                    sums["gained"][k] += sum(gains)
+                    sums["gained"][k] += sum(sorted(map(weights.__getitem__, hits), reverse=True))
 
     def get(self) -> dict[str, float]:
         """The figures so far, from 0 to 1, under keys such as `p@1` and `ndcg@5`."""
         sums = self._sums
         figures = {
-            f"{name}@{k}": sums[name][k] / max(1, self.examples)
+            f"{name}@{k}": sums[name][k] / max(1, self.n_examples)
             for name in ("p", "recall", "ndcg", "f1")
-            for k in self.ks
+            for k in self._ks
         }
         if self._weight:
-            for k in self.ks:
+            for k in self._ks:
                 figures[f"psp@{k}"] = sums["gained"][k] / (sums["attainable"][k] or 1)
         return figures
 
@@ -115,40 +124,35 @@ class SetMetrics:
 
     >>> metrics = SetMetrics()
     >>> metrics.update({"bread", "rye"}, {"bread", "cake"})
-    >>> metrics.get(labels=4)
+    >>> metrics.get(n_labels=4)
     {'macro_f1': 0.3333333333333333, 'micro_f1': 0.5, 'example_f1': 0.5, 'hamming_loss': 0.5}
     """
 
     def __init__(self) -> None:
-        self.examples = 0
-        self._true: Counter[Label] = Counter()
-        self._predicted: Counter[Label] = Counter()
-        self._hits: Counter[Label] = Counter()
+        self.n_examples = 0
+        self._true: Counter[str] = Counter()
+        self._predicted: Counter[str] = Counter()
+        self._hits: Counter[str] = Counter()
         self._example_f1 = 0.0
 
-    @property
-    def true_labels(self) -> Collection[Label]:
-        """The labels that have applied to any example."""
-        return self._true.keys()
-
-    def update(self, true: Collection[Label], predicted: Collection[Label]) -> None:
-        self.examples += 1
-        true, predicted = set(true), set(predicted)
-        hits = true & predicted
-        self._true.update(true)
-        self._predicted.update(predicted)
+    def update(self, true: _Labels, predicted: _Labels) -> None:
+        wanted, given = _named(true).keys(), _named(predicted).keys()
+        hits = wanted & given
+        self.n_examples += 1
+        self._true.update(wanted)
+        self._predicted.update(given)
         self._hits.update(hits)
-        self._example_f1 += 2 * len(hits) / max(1, len(true) + len(predicted))
+        self._example_f1 += 2 * len(hits) / max(1, len(wanted) + len(given))
 
-    def get(self, labels: int = 0) -> dict[str, float]:
-        """Macro-F1 is over the labels met, true or predicted; Hamming loss is over all `labels`."""
+    def get(self, *, n_labels: int = 0) -> dict[str, float]:
+        """Macro-F1 is over the labels met, true or predicted; Hamming loss is over `n_labels`."""
         met = self._true + self._predicted
         f1_sum = math.fsum(2 * hits / met[label] for label, hits in self._hits.items())
-        decisions = self.examples * max(labels, len(met))
+        decisions = self.n_examples * max(n_labels, len(met))
         return {
             "macro_f1": f1_sum / max(1, len(met)),
             "micro_f1": 2 * self._hits.total() / max(1, met.total()),
-            "example_f1": self._example_f1 / max(1, self.examples),
+            "example_f1": self._example_f1 / max(1, self.n_examples),
             "hamming_loss": (met.total() - 2 * self._hits.total()) / max(1, decisions),
         }
 
@@ -159,16 +163,29 @@ def _check_k(k: int) -> int:
     return k
 
 
-def _hits(true: Collection[Label], ranked: Sequence[Label], k: int) -> list[int]:
-    """The places, from 0, at which a true label first stands."""
-    places: dict[Label, int] = {}
-    for place, label in enumerate(ranked[: _check_k(k)]):
-        if label in true:
-            places.setdefault(label, place)
-    return list(places.values())
+def _bare(labels: _Labels) -> Iterator[Label]:
+    if isinstance(labels, str):
+        raise InputError("labels", 'must be a collection, as in ["bread"], and not one string')
+    if isinstance(labels, Mapping):
+        return (label for label, applies in labels.items() if applies)
+    return (label[0] if isinstance(label, tuple) else label for label in labels)
 
 
-def _ndcg(hits: list[int], attainable: int) -> float:
+def _named(labels: _Labels) -> dict[str, Label]:
+    """Each label as it was given, by its name."""
+    return {str(label): label for label in _bare(labels)}
+
+
+def _hits(true: Collection[str], ranked: _Labels, k: int) -> dict[str, int]:
+    """The true labels among the first k, each with the first place, from 0, at which it stands."""
+    places: dict[str, int] = {}
+    for place, name in enumerate(map(str, islice(_bare(ranked), _check_k(k)))):
+        if name in true:
+            places.setdefault(name, place)
+    return places
+
+
+def _ndcg(hits: Collection[int], attainable: int) -> float:
     return _gain(hits) / _gain(range(attainable)) if hits else 0.0
 
 

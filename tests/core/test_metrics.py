@@ -47,7 +47,7 @@ def test_set_metrics_agree_with_scikit_learn():
     chosen, metrics = SCORES > 0.9, SetMetrics()
     for (true, _), row in zip(ROWS, chosen, strict=True):
         metrics.update(true, list(np.flatnonzero(row)))
-    assert metrics.get(labels=12) == pytest.approx(
+    assert metrics.get(n_labels=12) == pytest.approx(
         {
             "macro_f1": sklearn.f1_score(TRUE, chosen, average="macro"),
             "micro_f1": sklearn.f1_score(TRUE, chosen, average="micro"),
@@ -58,7 +58,7 @@ def test_set_metrics_agree_with_scikit_learn():
 
 
 def test_psp_is_the_weight_gained_over_the_most_attainable():
-    metrics = RankingMetrics([1, 2], weight={"rare": 6.0, "usual": 1.0, "other": 2.0}.get)
+    metrics = RankingMetrics(ks=[1, 2], weight={"rare": 6.0, "usual": 1.0, "other": 2.0}.get)
     metrics.update({"rare", "usual"}, ["usual", "rare"])
     metrics.update({"other"}, ["usual", "rare"])
     assert (metrics.get()["psp@1"], metrics.get()["psp@2"]) == (1 / 8, 7 / 9)
@@ -75,3 +75,17 @@ def test_a_short_ranking_misses_and_a_repeated_label_hits_once():
     assert set(RankingMetrics().get().values()) == set(SetMetrics().get().values()) == {0}
     with pytest.raises(InputError, match="k: must be 1 or more"):
         precision_at_k({"a"}, ["a"], 0)
+
+
+@pytest.mark.parametrize("true", [{7, "a"}, ("7", "a"), {7: True, "a": True, "b": False}])
+@pytest.mark.parametrize("ranked", [[7, "b"], ["7", "b"], [(7, 0.9), ("b", 0.1)]])
+def test_labels_count_in_each_form_that_the_library_uses(true, ranked):
+    ranking, sets = RankingMetrics(ks=[2], weight=lambda label: 1), SetMetrics()
+    ranking.update(true, ranked)
+    sets.update(true, ranked)
+    assert recall_at_k(true, ranked, 2) == ranking.get()["psp@2"] == sets.get()["micro_f1"] == 0.5
+
+
+def test_one_string_is_not_taken_for_its_letters():
+    with pytest.raises(InputError, match="must be a collection"):
+        precision_at_k("bread", ["b"], 1)

@@ -16,7 +16,7 @@ _URI = re.compile(r"<[^<>]*>|[A-Za-z][\w+.-]*:\S+")
 def recognises(head: list[str], options: Options) -> bool:
     # Bare words after a tab could as well be a text after its label, so they need --format.
     subjects = [words for line in head if (words := line.partition("\t")[2].split())]
-    with_uris = [words for words in subjects if _URI.fullmatch(words[0])]
+    with_uris = [words for words in subjects if is_uri(words[0])]
     return mostly(head, lambda line: "\t" in line) and 2 * len(with_uris) >= len(subjects) > 0
 
 
@@ -33,13 +33,17 @@ def split_uris(subjects: str) -> list[str]:
     ['gnd:1', 'gnd:2']
     """
     words = subjects.replace("><", "> <").split()
-    strays = [word for word in words if not _URI.fullmatch(word)]
+    strays = [word for word in words if not is_uri(word)]
     if strays and (len(strays) < len(words) or "<" in subjects):
         raise InputError("", f"{quoted(strays[0])} stands among the subjects, but is no URI")
     uris = [without_brackets(word) for word in words]
     if "" in uris:
         raise InputError("", "a subject is blank")
     return uris
+
+
+def is_uri(word: str) -> bool:
+    return bool(_URI.fullmatch(word))
 
 
 def without_brackets(uri: str) -> str:

@@ -13,6 +13,8 @@ from oplt.errors import InputError
 from oplt.example import check_name
 
 DELIMITERS = ",\t;|"
+TITLE_LINES = 30
+"""How far down a header is looked for."""
 
 # Past this many characters a quoted cell is taken to be a quote that was never closed. The limit
 # is the whole process's, so it is only ever raised.
@@ -21,7 +23,7 @@ csv.field_size_limit(max(csv.field_size_limit(), 1 << 25))
 _LIST = re.compile(r"""\[\s*(["'].*["']\s*,?\s*|\d+(\s*,\s*\d+)*\s*)?\]""", re.DOTALL)
 _DOUBTFUL_QUOTE = (
     "its quote may start a cell of several lines, or be part of the text; "
-    "give --quoting csv or --quoting none"
+    "save the table with commas or, if it holds examples, give --quoting csv or --quoting none"
 )
 _BAD_QUOTE = 'a quote is not closed, or text follows it; write a quote within a quoted cell as ""'
 
@@ -69,10 +71,8 @@ def split_rows(
             else:
                 again.extendleft(reversed(swallowed))
                 if unquoted is not None or not may_be_plain:
-                    yield (
-                        number,
-                        InputError("", _BAD_QUOTE if unquoted is None else _DOUBTFUL_QUOTE),
-                    )
+                    cause = _BAD_QUOTE if unquoted is None else _DOUBTFUL_QUOTE
+                    yield number, InputError("", cause)
                     continue
         cells = [cell.strip() for cell in cells]
         if not any(cells):

@@ -15,6 +15,8 @@ from oplt.formats.records import Record, line_by_line, mostly, quoted
 from oplt.formats.source import Source
 
 _OBJECT = re.compile(r"""\s*\{\s*["'}]""")
+# Python's json module writes these, though JSON has no such numbers.
+_NOT_FINITE = re.compile(r"NaN|Infinity")
 _ANNIF_KEYS = frozenset({"subjects", "document_id", "metadata"})
 
 
@@ -47,7 +49,10 @@ def _parse_line(options: Options, line: str) -> Example:
     try:
         data = orjson.loads(line)
     except orjson.JSONDecodeError as error:
-        raise InputError("", f"is not valid JSON: {error.msg}, at column {error.colno}") from None
+        cause = f"is not valid JSON: {error.msg}, at column {error.colno}"
+        if _NOT_FINITE.match(line, max(0, error.colno - 1)):
+            cause = f"the number at column {error.colno} must be finite; leave out what is missing"
+        raise InputError("", cause) from None
     return to_example(data, options)
 
 

@@ -12,7 +12,10 @@ def _option(default: Any, help: str) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """How to read a file. Each field that has `help` in its metadata is a flag of the command."""
+    """How to read a file: the keywords of `Reader`, checked.
+
+    Each field that has `help` in its metadata is also a flag of the command.
+    """
 
     format: str | None = _option(None, "The format. Unset, it is told from the content.")
     encoding: str | None = _option(None, "Unset: UTF-8, UTF-16, UTF-32 or Windows-1252.")

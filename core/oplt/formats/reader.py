@@ -1,61 +1,49 @@
 """The one way in to every format."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
+from importlib import import_module
+from typing import Any, cast
 
 from oplt.errors import InputError
 from oplt.example import Example
-from oplt.formats import annif, arff, fasttext, json_array, jsonl, libsvm, plain, table, xmc
 from oplt.formats.options import Options
 from oplt.formats.records import Format
 from oplt.formats.source import File, FormatError, Source, is_unicode, name_of, open_source
 
-# A file is of the first format that recognises it.
-_FORMATS: Mapping[str, Format] = {
-    "arff": arff,
-    "json": json_array,
-    "jsonl": jsonl,
-    "xmc": xmc,
-    "csv": table,
-    "fasttext": fasttext,
-    "annif": annif,
-    "libsvm": libsvm,
-    "text": plain,
-}
-_ALIASES = {"tsv": "csv", "ndjson": "jsonl", "annif-tsv": "annif", "svmlight": "libsvm"}
-FORMATS = tuple(_FORMATS)
+# Each is the module of its name. A file is of the first format that recognises it.
+FORMATS = ("arff", "json", "jsonl", "xmc", "csv", "fasttext", "annif", "libsvm", "text")
 
+_MODULES = {name: cast(Format, import_module(f"{__package__}.{name}")) for name in FORMATS}
 _SKIPS_SHOWN = 10
 
 
 class Reader:
     """The examples of a file, given as a path or a binary stream. Each loop reads it anew.
 
-    A bad line raises `FormatError`, unless `options.skip_bad` is set. `on_note` hears of guesses
-    made and of what was left unread, the first skipped lines too. By default these are warnings.
+    `options` are the fields of `Options`. A bad line raises `FormatError`, unless `skip_bad` is
+    set. `on_note` hears of guesses made and of what was left unread, the first bad lines too. By
+    default these are warnings.
 
     >>> import io
     >>> file = io.BytesIO(b"0,4 1:0.5 7:2\\n3 1:oops\\n")
-    >>> reader = Reader(file, Options(skip_bad=True), on_note=print)
-    >>> [example.features for example in reader], reader.skipped
+    >>> reader = Reader(file, skip_bad=True, on_note=print)
+    >>> [example.features for example in reader], reader.bad_lines
     skipped <stream>, line 2: '1:oops' is not index:value, as in 7:0.5
     ([{'1': 0.5, '7': 2.0}], 1)
     """
 
     def __init__(
-        self,
-        file: File,
-        options: Options | None = None,
-        *,
-        on_note: Callable[[str], None] = warnings.warn,
+        self, file: File, *, on_note: Callable[[str], None] = warnings.warn, **options: Any
     ) -> None:
         self.name = name_of(file)
-        self.options = options or Options()
+        self.options = Options(**options)
         self.format = self.options.format and _check_format(self.options.format)
         """The format's name, known once reading has begun."""
         self.line = 0
         """The line on which the last example started."""
-        self.skipped = 0
+        self.bad_lines = 0
+        """How many `skip_bad` has passed over."""
         self._file = file
         self._on_note = on_note
         self._source: Source | None = None
@@ -67,11 +55,11 @@ class Reader:
         return source.position / source.size if source and source.size else None
 
     def __iter__(self) -> Iterator[Example]:
-        self.line = self.skipped = 0
+        self.line = self.bad_lines = 0
         with open_source(self._file, self.options.encoding, self._on_note) as source:
             self._source = source
             self.format = self.format or _detect(source, self.options)
-            for line, record in _FORMATS[self.format].parse(source, self.options):
+            for line, record in _MODULES[self.format].parse(source, self.options):
                 if source.damaged_line >= line and _is_damaged(record, line, source):
                     self.skip(line, source.damage)
                 elif isinstance(record, Example):
@@ -85,14 +73,14 @@ class Reader:
         error = FormatError(self.name, line, cause)
         if not self.options.skip_bad:
             raise error
-        self.skipped += 1
-        if self.skipped <= _SKIPS_SHOWN:
+        self.bad_lines += 1
+        if self.bad_lines <= _SKIPS_SHOWN:
             self._on_note(f"skipped {error}")
 
 
 def _check_format(name: str) -> str:
-    name = _ALIASES.get(name.lower(), name.lower())
-    if name not in _FORMATS:
+    name = "csv" if name.lower() == "tsv" else name.lower()
+    if name not in _MODULES:
         raise InputError("format", f"must be one of {', '.join(FORMATS)}")
     return name
 
@@ -100,7 +88,7 @@ def _check_format(name: str) -> str:
 def _detect(source: Source, options: Options) -> str:
     if not source.head:
         return "jsonl"
-    for name, format in _FORMATS.items():
+    for name, format in _MODULES.items():
         if format.recognises(source.head, options):
             return name
     raise source.error(

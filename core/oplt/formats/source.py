@@ -13,6 +13,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -135,6 +136,13 @@ class Source:
                     line = unicodedata.normalize("NFC", line)
             yield number, line.rstrip("\r\n")
 
+    def lines_from(self, above: int) -> tuple[int, str, Iterator[tuple[int, str]]]:
+        """The number and text of the line that is `head[above]`, and the lines after it."""
+        lines = self.lines()
+        filled = (pair for pair in lines if pair[1].strip())
+        number, line = next(islice(filled, above, None), (0, ""))
+        return number, line, lines
+
     def pieces(self) -> Iterator[str]:
         """The text in pieces of bounded size, for a format whose one line may be the whole file."""
         number = 1
@@ -163,7 +171,7 @@ class Source:
             raise self.error(
                 number,
                 "is neither UTF-8 nor Windows-1252; "
-                "name the encoding, as in --encoding cp1251 or --encoding shift_jis",
+                "save it as UTF-8, or name the encoding, as in --encoding cp1251",
             )
         line = data.decode("ascii" if is_unicode(line) else "cp1252", "surrogateescape")
         if not is_unicode(line):

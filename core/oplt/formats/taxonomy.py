@@ -2,14 +2,13 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from itertools import islice
 
 from oplt.errors import InputError
 from oplt.example import check_name, entry_field
 from oplt.formats.annif import without_brackets
-from oplt.formats.cells import DELIMITERS, column_key, split_line, split_rows
 from oplt.formats.records import quoted
-from oplt.formats.source import File, Source, is_unicode, open_source
+from oplt.formats.source import File, Source, open_source
+from oplt.formats.tables import check_entry, find_table
 
 Parents = dict[str, str | None]
 
@@ -22,17 +21,14 @@ def read_taxonomy(
     The file is CSV or TSV with the columns `label` and `parent`. A parent needs no row of its own.
 
     >>> import io
-    >>> read_taxonomy(io.BytesIO(b"label,parent\\nrye,bread\\ntea,\\n"))
-    {'rye': 'bread', 'tea': None, 'bread': None}
+    >>> read_taxonomy(io.BytesIO(b"label,parent\\nrye,bread\\nbread,food\\n"))
+    {'rye': 'bread', 'bread': 'food', 'food': None}
     """
     parents: Parents = {}
     lines: dict[str, int] = {}
     with open_source(file, encoding, on_note) as source:
         for line, label, parent in _entries(source):
-            if not is_unicode(label + parent):
-                raise source.error(line, source.damage)
-            if not label:
-                raise source.error(line, "the label is blank")
+            check_entry(source, line, label, parent)
             first = lines.setdefault(label, line)
             if parents.setdefault(label, parent or None) != (parent or None):
                 cause = f"gives {quoted(label)} a second parent; keep this line or line {first}"
@@ -42,6 +38,7 @@ def read_taxonomy(
         if (label_in_cycle := _in_cycle(parents)) is not None:
             cause = f"{quoted(label_in_cycle)} is its own ancestor; break the cycle"
             raise source.error(lines[label_in_cycle], cause)
+        _note_unlisted(source, parents, lines)
     return _with_tops(parents)
 
 
@@ -78,23 +75,23 @@ def _in_cycle(parents: Parents) -> str | None:
 
 
 def _entries(source: Source) -> Iterator[tuple[int, str, str]]:
-    above, delimiter, keys = _header(source)
-    lines = source.lines()
-    next(islice((line for _, line in lines if line.strip()), above, None))
-    label, parent = keys.index("label"), keys.index("parent")
+    table = find_table(source, lambda keys: {"label", "parent"} <= keys)
+    if table is None:
+        raise source.error(None, "is not a taxonomy: CSV or TSV with the columns label and parent")
+    label, parent = table.keys.index("label"), table.keys.index("parent")
+    delimiter = table.delimiter
     # Editors strip the tab that ends the line of a label with no parent.
-    padding = delimiter * (len(keys) - 1) if label == 0 else ""
-    padded = ((number, line if delimiter in line else line + padding) for number, line in lines)
-    for number, cells in split_rows(padded, delimiter, len(keys)):
-        if isinstance(cells, InputError):
-            raise source.error(number, str(cells))
+    padding = delimiter * (len(table.keys) - 1) if label == 0 else ""
+    padded = ((at, line if delimiter in line else line + padding) for at, line in table.lines)
+    for number, cells in table._replace(lines=padded).rows():
         yield number, without_brackets(cells[label]), without_brackets(cells[parent])
 
 
-def _header(source: Source) -> tuple[int, str, list[str]]:
-    for above, line in enumerate(source.head[:30]):
-        for delimiter in DELIMITERS:
-            keys = [column_key(name) for name in split_line(line.rstrip(delimiter), delimiter)]
-            if {"label", "parent"} <= set(keys):
-                return above, delimiter, keys
-    raise source.error(None, "is not a taxonomy: CSV or TSV with the columns label and parent")
+def _note_unlisted(source: Source, parents: Parents, lines: dict[str, int]) -> None:
+    """Where the tops have rows of their own, a parent without one is likely misspelt."""
+    if None in parents.values():
+        for label, parent in parents.items():
+            if parent is not None and parent not in parents:
+                remark = f"the parent {quoted(parent)} has no row, so it is put at the top"
+                source.note(f"line {lines[label]}: {remark}, as any other such parent is")
+                return

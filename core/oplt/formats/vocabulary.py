@@ -2,13 +2,12 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from itertools import islice
 
-from oplt.errors import InputError
-from oplt.formats.annif import without_brackets
-from oplt.formats.cells import DELIMITERS, column_key, split_line, split_rows
+from oplt.formats.annif import is_uri, without_brackets
+from oplt.formats.cells import column_key, split_line
 from oplt.formats.records import mostly, quoted
-from oplt.formats.source import File, Source, is_unicode, open_source
+from oplt.formats.source import File, Source, open_source
+from oplt.formats.tables import Table, check_entry, find_table
 
 _Entry = tuple[int, str, str]
 """A line's number, its label and its name."""
@@ -33,50 +32,53 @@ def read_vocabulary(
     """
     names: dict[str, str | None] = {}
     with open_source(file, encoding, on_note) as source:
-        for line, uri, name in _entries(source, language):
+        table = find_table(source, _is_header)
+        entries = list(_table_entries(table, language) if table else _tsv_entries(source))
+        for line, uri, name in entries:
             label = without_brackets(uri)
-            if not is_unicode(label + name):
-                raise source.error(line, source.damage)
-            if not label:
-                raise source.error(line, "the label is blank")
+            check_entry(source, line, label, name)
             if names.setdefault(label, name or None) != (name or None):
                 raise source.error(line, f"gives {quoted(label)} a second, different name")
         if not names:
             raise source.error(None, "holds no labels")
+        _check_retirements(source, entries)
     return names
 
 
-def _entries(source: Source, language: str | None) -> Iterator[_Entry]:
-    for above, line in enumerate(source.head[:30]):
-        for delimiter in DELIMITERS:
-            keys = [column_key(name) for name in split_line(line, delimiter)]
-            if len(keys) > 1 and ("uri" in keys or {"label", "name"} <= set(keys)):
-                return _table_entries(source, above, delimiter, keys, language)
-    # A name that is missing retires its label, so any other file must not pass for a vocabulary.
-    if source.head and not mostly(source.head, lambda line: "\t" in line or _is_bare_uri(line)):
-        cause = (
-            "is not a vocabulary: lines of <uri>, a tab and a name, or CSV with uri and label_en"
-        )
-        raise source.error(None, cause)
-    return _tsv_entries(source)
+def _is_header(keys: set[str]) -> bool:
+    return ("uri" in keys and len(keys) > 1) or {"label", "name"} <= keys
+
+
+def _check_retirements(source: Source, entries: list[_Entry]) -> None:
+    """A row without a name retires its label, so a title or a total must not pass for one."""
+    if mostly([uri for _, uri, _ in entries], is_uri):
+        for line, uri, name in entries:
+            if not (name or is_uri(uri)):
+                mend = "remove it or, to retire such a label, put it in <>"
+                raise source.error(line, f"{quoted(uri)} is no URI and has no name; {mend}")
+    if not any(name for _, _, name in entries):
+        source.note("no label in it has a name, so it retires them all")
 
 
 def _tsv_entries(source: Source) -> Iterator[_Entry]:
+    if source.head and not mostly(source.head, lambda line: "\t" in line or _is_bare_uri(line)):
+        shapes = "lines of <uri>, a tab and a name, or CSV with uri and label_en"
+        raise source.error(None, f"is not a vocabulary: {shapes}")
     for number, line in source.lines():
-        if line.strip():
-            if "\t" not in line and len(line.split()) > 1:
-                raise source.error(number, "has no tab between its label and its name")
-            uri, name, *_notation = f"{line}\t".split("\t")
-            yield number, uri.strip(), name.strip()
+        if not line.strip():
+            continue
+        if "\t" not in line and len(line.split()) > 1:
+            raise source.error(number, "has no tab between its label and its name")
+        # Annif quotes nothing, and a name may stand in quotes. A quoted label is a spreadsheet's.
+        cells = split_line(line, "\t") if line.startswith('"') else line.split("\t")
+        uri, name, *_notation = (cell.strip() for cell in [*cells, ""])
+        if _is_bare_uri(name) and not is_uri(uri):
+            raise source.error(number, "has its <uri> in the second column; put it first")
+        yield number, uri, name
 
 
-def _table_entries(
-    source: Source, above: int, delimiter: str, keys: list[str], language: str | None
-) -> Iterator[_Entry]:
-    lines = source.lines()
-    header_line, _ = next(islice((pair for pair in lines if pair[1].strip()), above, None))
-    while not keys[-1]:
-        keys.pop()
+def _table_entries(table: Table, language: str | None) -> Iterator[_Entry]:
+    source, keys = table.source, table.keys
     label = keys.index("uri" if "uri" in keys else "label")
     names = [
         index
@@ -85,13 +87,11 @@ def _table_entries(
     ]
     wanted = column_key(f"label_{language}")
     if not names or (language and wanted not in keys):
-        raise source.error(header_line, f"has no column {wanted if language else 'label_xx'}")
+        raise source.error(table.header_line, f"has no column {wanted if language else 'label_xx'}")
     names.sort(key=lambda index: keys[index] != wanted)
     if len(names) > 1 and not language:
         source.note(f"names are from the column {quoted(keys[names[0]])} (see --language)")
-    for number, cells in split_rows(lines, delimiter, len(keys)):
-        if isinstance(cells, InputError):
-            raise source.error(number, str(cells))
+    for number, cells in table.rows():
         yield number, cells[label], next((cells[index] for index in names if cells[index]), "")
 
 

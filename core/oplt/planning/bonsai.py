@@ -75,3 +75,6 @@ def k_means(vectors: Matrix, k: int, rng: np.random.Generator) -> Array:
             break
         members, places = np.arange(count), clusters
     return clusters
+
+
+PLANNER = Bonsai

@@ -118,3 +118,6 @@ class Split:
         last, first = self._held[side][examples] == 1, self._held[1 - side][examples] == 0
         changes: Array = here * last - there * first
         return changes
+
+
+PLANNER = FastPLT

@@ -21,3 +21,6 @@ class Flat(Planner):
             rule = f"flat suits up to {self.limit} labels, not {count}; try parabel, or raise limit"
             raise InputError("tree", rule)
         return list(history.by_frequency(site.rng).tolist())
+
+
+PLANNER = Flat

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from oplt import learning
 from oplt.errors import InputError
 from oplt.example import Example
 from oplt.features import inputs
@@ -18,6 +17,7 @@ from oplt.kernels.jit import Array
 from oplt.kernels.words import LENGTH_KEY
 from oplt.labels import Labels
 from oplt.model import Model
+from oplt.operations import lessons
 from oplt.planning.matrices import Matrix, sums_by_label
 from oplt.results import Label
 
@@ -81,7 +81,7 @@ def read_history(model: Model, X: Any, Y: Any, with_features: bool) -> History:
 def _whole(model: Model, X: Any, Y: Any) -> Iterator[_Part]:
     batch = inputs.check_batch(X)
     count = inputs.count(batch)
-    yield batch, learning.check_label_sets(Y, count, model.labels, model.settings), [False] * count
+    yield batch, lessons.check_label_sets(Y, count, model.labels, model.settings), [False] * count
 
 
 def _streamed(X: Any) -> Iterator[_Part]:

@@ -30,3 +30,6 @@ class Huffman(Planner):
             heapq.heappush(queue, (count, age, [child for _, _, child in joined]))
             age, taken = age + 1, width
         return [child for _, _, child in sorted(queue, reverse=True)]
+
+
+PLANNER = Huffman

@@ -76,3 +76,6 @@ def _main_axis(vectors: Matrix, own: Array, rng: np.random.Generator) -> Array:
 
 def _length(vector: Array) -> float:
     return float(np.sqrt(np.square(vector).sum()))
+
+
+PLANNER = Parabel

@@ -1,6 +1,7 @@
 """From a planner's branches to a model's trees."""
 
 from collections import deque
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,15 +9,16 @@ import numpy as np
 from oplt.errors import ConflictError
 from oplt.growth import POLICIES
 from oplt.model import Model
+from oplt.planning.catalogue import new_planner
 from oplt.planning.history import read_history
-from oplt.planning.planner import Branch, Planner, Site
+from oplt.planning.planner import Branch, Site
 from oplt.results import Label
 from oplt.tree import Tree
 
 
-def plant(model: Model, planner: Planner, X: Any, Y: Any) -> None:
+def plant(model: Model, X: Any, Y: Any, tree: str, options: Mapping[str, Any]) -> None:
     """Whatever can fail does so before the model changes."""
-    labels, forest = model.labels, model.forest
+    planner, labels, forest = new_planner(tree, options), model.labels, model.forest
     if labels.forms:
         raise ConflictError("tree", "can be planned only for a model that has no labels yet")
     if not forest.policy.fits_any_shape:

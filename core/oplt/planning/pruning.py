@@ -11,16 +11,16 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
 
-from oplt import learning
 from oplt.features.inputs import check_batch
 from oplt.model import Model
+from oplt.operations import learning, lessons
+from oplt.operations.ranking import Query
 from oplt.planning.hierarchy import Hierarchy
 from oplt.planning.history import History
 from oplt.planning.matrices import Array
 from oplt.planning.planner import Site
 from oplt.planning.planting import build
 from oplt.planning.traits import Traits
-from oplt.ranking import Query
 
 # The most nodes to try, and the most examples of a trial. Both trade time for surer verdicts.
 _TRIALS, _EXAMPLES = 400, 6000
@@ -90,7 +90,7 @@ class _Trial:
         model = Model.empty(self._settings)
         build(model, list(self._numbers.values()), [hierarchy.branch(self._numbers)])
         batch, labels = self._learned
-        learning.learn(model, batch, learning.Lesson(labels, [False] * len(labels), {}))
+        learning.learn(model, batch, lessons.Lesson(labels, [False] * len(labels), {}))
         batch, labels = self._held_out
         rankings = Query(model, _RANKED, None, None, None, None).rank_many(batch, 1)
         return sum(

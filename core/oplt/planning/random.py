@@ -12,3 +12,6 @@ if TYPE_CHECKING:
 class Random(Halving):
     def plan(self, history: "History", site: Site) -> Branch:
         return self.tree_of(Run(site.rng.permutation(len(history.names))), site)
+
+
+PLANNER = Random

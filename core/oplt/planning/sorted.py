@@ -12,3 +12,6 @@ if TYPE_CHECKING:
 class Sorted(Halving):
     def plan(self, history: "History", site: Site) -> Branch:
         return self.tree_of(Run(history.by_frequency(site.rng)), site)
+
+
+PLANNER = Sorted

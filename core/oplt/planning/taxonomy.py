@@ -44,3 +44,6 @@ class Taxonomy(Planner):
 
             prune(hierarchy, history, site)
         return hierarchy.branch()
+
+
+PLANNER = Taxonomy

@@ -211,7 +211,7 @@ class _Contest:
 def _precision(model: "OPLT", examples: list[Example]) -> dict[str, float]:
     metrics = RankingMetrics()
     for example, ranking in zip(examples, model.rank_many(examples, threads=1), strict=True):
-        metrics.update(example.labels, [label for label, _ in ranking])
+        metrics.update(example.labels, ranking)
     return {key: figure for key, figure in metrics.get().items() if key.startswith("p@")}
 
 

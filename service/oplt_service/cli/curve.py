@@ -27,7 +27,7 @@ class Curve:
 
     def update(self, true: Collection[str], ranked: Sequence[str]) -> None:
         self.overall.update(true, ranked)
-        if self.overall.examples % self._stretch == 0:
+        if self.overall.n_examples % self._stretch == 0:
             self._marks.append(self._mark())
             if len(self._marks) > self._most:
                 self._marks = self._marks[::2]
@@ -37,7 +37,7 @@ class Curve:
         """For each stretch, the count of examples at its end and its own figures."""
         marks = self._marks
         # A short last stretch would be mostly noise, so it joins the one before.
-        if 2 * (self.overall.examples - marks[-1][0]) < self._stretch:
+        if 2 * (self.overall.n_examples - marks[-1][0]) < self._stretch:
             marks = marks[:-1]
         return [
             {"examples": end} | {key: (sums[key] - before[key]) / (end - start) for key in _DRAWN}
@@ -71,6 +71,6 @@ class Curve:
         figure.savefig(path)
 
     def _mark(self) -> tuple[int, dict[str, float]]:
-        examples, means = self.overall.examples, self.overall.get()
+        examples, means = self.overall.n_examples, self.overall.get()
         # Rounding undoes the division in the means, so that no stretch falls below 0.
         return examples, {key: round(means[key] * examples, 6) for key in _DRAWN}

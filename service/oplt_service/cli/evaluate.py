@@ -4,10 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oplt import Example, InputError
+from oplt import Example, InputError, Label
 from oplt.formats import Options
 from oplt.metrics import RankingMetrics, SetMetrics, inverse_propensity
-from oplt.results import Label
 from oplt_service.cli.flags import AsJson, Files, ModelFile, with_reading_flags
 from oplt_service.cli.inputs import Inputs
 from oplt_service.cli.models import load_model
@@ -95,28 +94,30 @@ class _Evaluation:
         # Asking the model about each label would have it search for near matches to unknown ones.
         self._counts = {str(info.label): info.examples for info in listed}
         active = [str(info.label) for info in listed if not info.retired]
+        self._labels = set(self._counts)
         needed = threshold * model.n_examples
         self._frequent = active[: self._k]
         self._frequent_set = [label for label in active if self._counts[label] >= needed]
 
         def weight(label: Label) -> float:
             count = self._counts.get(str(label), 0)
-            return inverse_propensity(count, model.n_examples, *propensity)
+            return inverse_propensity(count, model.n_examples, a=propensity[0], b=propensity[1])
 
-        self._ranking, self._baseline_ranking = (RankingMetrics(ks, weight) for _ in range(2))
+        self._ranking, self._baseline_ranking = (
+            RankingMetrics(ks=ks, weight=weight) for _ in range(2)
+        )
         self._sets, self._baseline_sets = SetMetrics(), SetMetrics()
 
     @property
     def examples(self) -> int:
-        return self._ranking.examples
+        return self._ranking.n_examples
 
     def update(self, examples: list[Example]) -> None:
         rankings = self._model.rank_many(examples, k=self._k)
         for example, ranking in zip(examples, rankings, strict=True):
-            self._ranking.update(example.labels, [str(label) for label, _ in ranking])
-            self._sets.update(
-                example.labels, [str(label) for label, _ in self._set(example, ranking)]
-            )
+            self._labels.update(example.labels)
+            self._ranking.update(example.labels, ranking)
+            self._sets.update(example.labels, self._set(example, ranking))
             self._baseline_ranking.update(example.labels, self._frequent)
             self._baseline_sets.update(example.labels, self._frequent_set)
 
@@ -129,8 +130,8 @@ class _Evaluation:
         return [(label, score) for label, score in top if score >= self._threshold]
 
     def get(self) -> tuple[dict[str, float], dict[str, float]]:
-        labels = len(self._counts) + sum(one not in self._counts for one in self._sets.true_labels)
+        n_labels = len(self._labels)
         return (
-            self._ranking.get() | self._sets.get(labels),
-            self._baseline_ranking.get() | self._baseline_sets.get(labels),
+            self._ranking.get() | self._sets.get(n_labels=n_labels),
+            self._baseline_ranking.get() | self._baseline_sets.get(n_labels=n_labels),
         )

@@ -36,7 +36,7 @@ class Inputs:
 
     @property
     def skipped(self) -> int:
-        return sum(reader.skipped for reader in self._readers)
+        return sum(reader.bad_lines for reader in self._readers)
 
     def batches(self, verb: str, size: int = _BATCH, *, bar: bool = True) -> Iterator[Batch]:
         """All the examples, in order. A file of labelled examples must hold at least one."""
@@ -47,8 +47,8 @@ class Inputs:
                     self.examples += len(batch.examples)
                     yield batch
                     move(reader.progress, count_of(self.examples, "example"))
-            if reader.skipped:
-                self._on_note(f"{reader.name}: skipped {count_of(reader.skipped, 'bad line')}")
+            if reader.bad_lines:
+                self._on_note(f"{reader.name}: skipped {count_of(reader.bad_lines, 'bad line')}")
             if self.examples == before and reader.options.labelled:
                 raise FormatError(reader.name, None, "holds no examples")
 
@@ -70,7 +70,7 @@ def open_readers(
     for file in files:
         if file != STANDARD_INPUT:
             file.stat()
-    return [Reader(file_or_stream(file), options, on_note=on_note) for file in files]
+    return [Reader(file_or_stream(file), on_note=on_note, **vars(options)) for file in files]
 
 
 def file_or_stream(file: Path) -> Path | BinaryIO:

@@ -1,6 +1,7 @@
 """`oplt inspect`: what is in a model file."""
 
 from collections.abc import Iterator
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -26,7 +27,7 @@ def inspect(
     """Show a model's settings, its size, and the top of its tree."""
     model = load_model(model_file)
     settings = model.settings.to_dict()
-    counts = {"examples": model.n_examples, "labels": model.n_labels, **model.shape._asdict()}
+    counts = {"examples": model.n_examples, "labels": model.n_labels, **asdict(model.shape)}
     sizes = {"memory_bytes": model.memory_bytes, "file_bytes": model_file.stat().st_size}
     root = model.node()
     if as_json:

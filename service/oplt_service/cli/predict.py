@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from oplt import Example, UnknownLabelError
+from oplt import Example, Label, UnknownLabelError
 from oplt.formats import Options
-from oplt.results import Label
 from oplt_service.cli.flags import ModelFile, with_reading_flags
 from oplt_service.cli.inputs import STANDARD_INPUT, Inputs
 from oplt_service.cli.models import load_model

@@ -52,7 +52,7 @@ def replay(
     if plot:
         curve.plot(plot)
 
-    figures, examples = curve.overall.get(), curve.overall.examples
+    figures, examples = curve.overall.get(), curve.overall.n_examples
     if as_json:
         counts = {"examples": examples, "skipped": inputs.skipped, "labels": model.n_labels}
         show_json({**figures, **counts, "curve": curve.points()})

@@ -56,7 +56,7 @@ def send(
                 move(reader.progress, count_of(checkpoint.sent, "example"))
         if not checkpoint.sent:
             raise FormatError(reader.name, None, "holds no examples")
-        counts.update(sender.counts, skipped=reader.skipped)
+        counts.update(sender.counts, skipped=reader.bad_lines)
         position = sender.position or position
 
     if as_json:

@@ -1,6 +1,6 @@
 import pytest
 
-from oplt.formats import Options, Reader
+from oplt.formats import Reader
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def read(tmp_path, notes):
     def read(content, name="data", **options):
         path = tmp_path / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        reader = Reader(path, Options(**options), on_note=notes.append)
+        reader = Reader(path, on_note=notes.append, **options)
         return [example.to_dict() for example in reader]
 
     return read

@@ -59,7 +59,7 @@ def test_keys_of_other_names_are_named_by_options(read):
         ('{"text": "Rye", "lables": []}', "did you mean labels"),
         ('{"text": "Rye"}', "labels: is missing"),
         ('{"text": "Rye", "labels": [" "]}', r"labels\[0\]: must not be blank"),
-        ('{"features": {"x": NaN}, "labels": []}', "not valid JSON|must be finite"),
+        ('{"features": {"x": NaN}, "labels": []}', "must be finite"),
         ('{"text": "\\ud800", "labels": []}', "surrogate"),
         ('{"text": "Rye", "subjects": [{}]}', r"subjects\[0\]: has no uri"),
         ("7", "must be an object"),
@@ -80,3 +80,15 @@ def test_a_bad_example_is_named_and_costs_no_other(read, layout, line, cause):
 def test_a_broken_array_cannot_be_skipped_over(read, end, cause):
     with pytest.raises(FormatError, match=cause):
         read(f"[\n{json.dumps(EXAMPLES[0])}{end}", skip_bad=True)
+
+
+@pytest.mark.parametrize("number", ["NaN", "Infinity", "-Infinity"])
+def test_a_number_that_only_python_writes_is_named(read, number):
+    with pytest.raises(FormatError, match=r"line 1: the number at column 3[78] must be finite"):
+        read(f'{{"text": "crème", "features": {{"a": {number}}}, "labels": []}}')
+
+
+@pytest.mark.parametrize("first", ["// exported", "```json"])
+def test_a_line_above_an_array_is_named(read, first):
+    with pytest.raises(FormatError, match="line 1: is not valid JSON"):
+        read(first + '\n[\n {\n "text": "a",\n "labels": []\n }\n]\n')

@@ -12,10 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oplt import Example
-from oplt.formats import FORMATS, FormatError, Options, Reader, read_vocabulary
+from oplt.formats import FORMATS, FormatError, Reader, read_taxonomy, read_vocabulary
 from tests.core.formats.test_arff import HEADER
+from tests.core.formats.test_csv import SAVED
 from tests.core.formats.test_source import CLEAN
-from tests.core.formats.test_table import SAVED
 
 quick = settings(max_examples=50, derandomize=True, deadline=None, database=None)
 
@@ -29,7 +29,7 @@ features = st.dictionaries(st.integers(0, 9).map(str), numbers, min_size=1)
 
 def read(content, **options):
     file = io.BytesIO(content.encode() if isinstance(content, str) else content)
-    return list(Reader(file, Options(**options), on_note=lambda note: None))
+    return list(Reader(file, on_note=lambda note: None, **options))
 
 
 @quick
@@ -92,6 +92,8 @@ SEEDS = [
     HEADER.replace("-C 1", "-C -2") + "0.5,1,soft,'a b',0,1\n{0 1,2 'very hard',5 ?}\n",
     '{"text": "a", "metadata": {"b": "c"}, "subjects": [{"uri": "d"}], "document_id": "e"}\n',
     "uri,label_en\nx:1,Bread\n",
+    '<x:1>\tBread\n"<x:2>"\t"Rye"\n',
+    "label,parent\nrye,bread\ntea,\n",
 ]
 SPLINTERS = [
     *(bytes([byte]) for byte in b"\0\r\n\t ,;:|\"'\\{}[]<>#%?@-0\x81\xe9\xff"),
@@ -116,8 +118,9 @@ def test_a_mangled_file_gives_valid_examples_or_a_format_error(seed):
         format = rng.choice([None, None, None, rng.choice(FORMATS)])
         with contextlib.suppress(FormatError):
             examples += read(content, format=format, skip_bad=True, labelled=rng.random() < 0.8)
-        with contextlib.suppress(FormatError):
-            orjson.dumps(read_vocabulary(io.BytesIO(content), on_note=lambda note: None))
+        for read_whole in (read_vocabulary, read_taxonomy):
+            with contextlib.suppress(FormatError):
+                orjson.dumps(read_whole(io.BytesIO(content), on_note=lambda note: None))
     assert len(examples) > 300
     for example in examples:
         assert Example.from_dict(orjson.loads(orjson.dumps(example.to_dict()))) == example

@@ -10,7 +10,7 @@ import unicodedata
 import pytest
 
 from oplt import InputError
-from oplt.formats import FormatError, Options, Reader
+from oplt.formats import FormatError, Reader
 
 TEXTS = [
     {"text": "Rye starter", "labels": ["x:bread", "x:rye"]},
@@ -142,9 +142,9 @@ def test_a_missing_file_and_bad_options_are_named(tmp_path, read):
 
 def test_skipped_lines_are_all_counted_and_the_first_are_named(notes):
     content = b"__label__a fine\n__label__ bad\n" * 25
-    reader = Reader(io.BytesIO(content), Options(skip_bad=True), on_note=notes.append)
+    reader = Reader(io.BytesIO(content), skip_bad=True, on_note=notes.append)
     assert [reader.line for _ in reader] == list(range(1, 50, 2))
-    assert reader.skipped == 25
+    assert reader.bad_lines == 25
     assert len(notes) == 10
     assert notes[1].startswith("skipped <stream>, line 4: a label is blank")
 

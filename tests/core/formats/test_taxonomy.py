@@ -21,6 +21,13 @@ def test_a_table_of_labels_and_parents_is_read(content):
     assert read_taxonomy(io.BytesIO(content)) == {"rye bread": "food", "food": None}
 
 
+def test_a_parent_without_a_row_is_noted_where_the_other_tops_have_one(notes):
+    read_taxonomy(io.BytesIO(b"label,parent\nrye,Food\n"), on_note=notes.append)
+    assert notes == []
+    read_taxonomy(io.BytesIO(b"label,parent\nfood,\nrye,Food\n"), on_note=notes.append)
+    assert "line 3: the parent 'Food' has no row" in notes[0]
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

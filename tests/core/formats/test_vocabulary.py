@@ -16,6 +16,7 @@ def read(text, encoding="utf-8", **options):
         "x:1\tCrème, brûlée\r\n\r\n<x:2>",
         'uri,notation,label_fr\nx:1,641.8,"Crème, brûlée"\nx:2,,\n',
         "Our subjects\nURI;Label_FR;\nx:1;Crème, brûlée;\nx:2;;\n",
+        '"<x:1>"\t"Crème, brûlée"\n"<x:2>"\t""\n',
         "label\tname\nx:1\tCrème, brûlée\nx:2\t\n",
     ],
 )
@@ -38,6 +39,9 @@ def test_a_label_named_in_another_language_only_is_not_retired():
         ("<x:1>\tBread\n<x:1>\tCake\n", "line 2: gives 'x:1' a second"),
         ("<x:1>\tBread\n<x:2> Cake\n", "line 2: has no tab"),
         ("<x:1>\tBread\n\tCake\n", "line 2: the label is blank"),
+        ("Our subjects\t\n<x:1>\tBread\n", "line 1: 'Our subjects' is no URI and has no name"),
+        ("uri,label_en\nx:1,Bread\nTotal,\n", "line 3: 'Total' is no URI"),
+        ("Bread\t<x:1>\n", "line 1: has its <uri> in the second column"),
         ("bread\ncake\n", "is not a vocabulary"),
         ("", "holds no labels"),
     ],
@@ -45,3 +49,12 @@ def test_a_label_named_in_another_language_only_is_not_retired():
 def test_a_doubtful_vocabulary_is_refused(content, cause):
     with pytest.raises(FormatError, match=cause):
         read(content)
+
+
+def test_a_name_keeps_its_own_quotes():
+    assert read('<x:1>\t"Faust"\n') == {"x:1": '"Faust"'}
+
+
+def test_a_file_that_retires_every_label_says_so(capsys):
+    assert read("<x:1>\n<bread>\n") == {"x:1": None, "bread": None}
+    assert "retires them all" in capsys.readouterr().out

@@ -33,7 +33,7 @@ def reloaded(model):
 def test_a_planned_model_learns_saves_and_goes_on_growing(tree, growth):
     model = planned(tree, growth=growth, trees=2)
     assert (model.n_examples, model.n_labels, model.shape.rows) == (0, 24, 0)
-    assert model.learn_examples(EXAMPLES).new_labels == 0
+    assert model.learn_examples(EXAMPLES).introduced == []
     copy = reloaded(model)
     later = topic_examples(topics=7, labels=9, each=3, seed=1)
     for one in (model, copy):

@@ -19,7 +19,9 @@ _LONGEST_TOKEN = 16
 
 
 def recognises(head: list[str], options: Options) -> bool:
-    return bool(_START.match(head[0]))
+    # Past a comment or a Markdown fence, so that the error names that line.
+    first = next((line for line in head if not line.startswith(("//", "```"))), "")
+    return bool(_START.match(first))
 
 
 def parse(source: Source, options: Options) -> Iterator[Record]:
@@ -77,9 +79,8 @@ class _Scanner:
                 line += self._buffer.count("\n", self._at, error.pos)
                 raise self._source.error(line, f"is not valid JSON: {error.msg}") from None
             except (RecursionError, ValueError):
-                raise self._source.error(
-                    line, "is nested too deeply, or too long a number"
-                ) from None
+                cause = "is nested too deeply, or too long a number"
+                raise self._source.error(line, cause) from None
             self._advance(end)
             return line, value
 

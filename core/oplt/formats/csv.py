@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from typing import NamedTuple
 
 from oplt.errors import InputError
@@ -10,6 +9,7 @@ from oplt.example import Example
 from oplt.formats.annif import split_uris
 from oplt.formats.cells import (
     DELIMITERS,
+    TITLE_LINES,
     column_key,
     listed_labels,
     split_labels,
@@ -28,7 +28,6 @@ _URIS = ("subject_uris", "uris")
 _SEVERAL = ("labels", *_URIS, "tags", "subjects", "categories", "classes", "topics", "keywords")
 _LABELS = (*_SEVERAL, "label", "tag", "category", "class", "topic", "target", "intent")
 _IDS = ("id", "document_id")
-_TITLE_LINES = 30
 
 
 class _Header(NamedTuple):
@@ -45,11 +44,9 @@ def recognises(head: list[str], options: Options) -> bool:
 
 
 def parse(source: Source, options: Options) -> Iterator[Record]:
-    lines = source.lines()
     header = _find_header(source.head, options)
     above = header.above if header else 0
-    filled = (pair for pair in lines if pair[1].strip())
-    number, line = next(islice(filled, above, None), (0, ""))
+    number, line, lines = source.lines_from(above)
     if not line:
         return
     delimiter = header.delimiter if header else max(DELIMITERS, key=line.count)
@@ -79,7 +76,7 @@ def _find_header(head: list[str], options: Options) -> _Header | None:
     labels = {column_key(name) for name in options.label_column or _LABELS}
     stated = re.fullmatch(r'"?sep=(.)"?[,;\t]*', head[0], re.IGNORECASE) if head else None
     partly = None
-    for index, line in enumerate(head[:_TITLE_LINES]):
+    for index, line in enumerate(head[:TITLE_LINES]):
         delimiters = [mark for mark in DELIMITERS if mark in line] or ["\t"]
         for delimiter in stated[1] if stated and stated[1] not in '" \r' else delimiters:
             names = split_line(line, delimiter)
