@@ -1,12 +1,13 @@
+# Each target sets up what it needs in .venv. CONTRIBUTING.md says what they do.
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 export PATH := $(CURDIR)/.venv/servers/bin:$(PATH)
 
-.PHONY: run test browser lint servers chaos bench
+.PHONY: run test browser lint servers chaos bench check-install check-compose
 
 run: .venv/.run
-	$(BIN)/oplt serve
+	$(BIN)/oplt serve $(ARGS)
 
 test: lint servers
 	$(BIN)/pytest -q -n 2 --dist worksteal --ignore tests/browser
@@ -31,9 +32,16 @@ bench: .venv/.bench servers
 	$(if $(DATA),,$(error Name the data folder: make bench DATA=path))
 	$(BIN)/python -m benchmarks $(DATA) $(ARGS)
 
+check-install: .venv/.dev
+	$(BIN)/python -m tests.install $(ARGS)
+
+check-compose:
+	sh scripts/check-compose
+
+# Without Debian's python3-venv, venv fails halfway and leaves a Python with no pip.
 $(BIN)/python:
-	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "oplt needs Python 3.11+")'
-	$(PYTHON) -m venv .venv
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "oplt needs Python 3.11+")'
+	$(PYTHON) -m venv .venv || { rm -f $@; exit 1; }
 
 .venv/.run: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) -e .

@@ -42,7 +42,7 @@ services:
   proxy:
     image: nginx:stable
     ports:
-      - 127.0.0.1:8000:8000
+      - 127.0.0.1:${OPLT_PORT:-8000}:8000
     volumes:
       - ./docker/nginx.conf:/etc/nginx/nginx.conf:ro
     depends_on:
