@@ -1,11 +1,22 @@
 """The service's own settings. Each is also the environment variable OPLT_<NAME>."""
 
+import difflib
 import ipaddress
+import os
+import re
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, ByteSize, Field, SecretStr, ValidationError, field_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ByteSize,
+    Field,
+    SecretStr,
+    ValidationError,
+    field_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from oplt_service.errors import SetupError
@@ -16,6 +27,16 @@ def _split(value: object) -> object:
     return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
+def _as_origin(text: str) -> str:
+    """As a browser spells it, or it would never match."""
+    match = re.fullmatch(r"(https?://[\w.:\[\]-]+)/?", text.lower(), re.ASCII)
+    if not match:
+        raise ValueError("each must be an origin, such as https://oplt.example.org")
+    return match[1].removesuffix(":443" if match[1].startswith("https") else ":80")
+
+
+# The command's own variables, with which it reaches a service.
+_OF_THE_COMMAND = frozenset({"URL", "MODEL", "KEY", "PATIENCE"})
 Count = Annotated[int, Field(ge=1, le=2**53)]
 Size = Annotated[ByteSize, Field(ge=1, le=2**53)]
 Seconds = Annotated[float, Field(gt=0, le=10**9)]
@@ -57,7 +78,7 @@ class Config(BaseSettings):
     api_keys_file: Path | None = None
     anonymous_scope: Literal["read", "write", "admin"] | None = None
     no_auth: bool = False
-    allowed_origins: Words = []
+    allowed_origins: Annotated[Words, AfterValidator(lambda all_: [*map(_as_origin, all_)])] = []
 
     max_lag: Count = 10_000
     max_lag_bytes: Size = ByteSize(128_000_000)
@@ -83,8 +104,22 @@ class Config(BaseSettings):
         try:
             return cls(**{name: value for name, value in flags.items() if value is not None})
         except ValidationError as error:
-            faults = (f"OPLT_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
+            faults = (
+                f"OPLT_{str(e['loc'][0]).upper()}: {e['msg'].removeprefix('Value error, ')}"
+                for e in error.errors()
+            )
             raise SetupError("; ".join(faults)) from None
+
+    @classmethod
+    def misspelt(cls) -> dict[str, str]:
+        """Each variable that is no setting but looks like one, and the one that it looks like."""
+        known = [name.upper() for name in cls.model_fields]
+        given = {name[5:].upper() for name in os.environ if name.upper().startswith("OPLT_")}
+        return {
+            f"OPLT_{name}": f"OPLT_{near[0]}"
+            for name in sorted(given - {*known, *_OF_THE_COMMAND})
+            if (near := difflib.get_close_matches(name, known, n=1, cutoff=0.8))
+        }
 
     @property
     def limits(self) -> dict[str, int]:

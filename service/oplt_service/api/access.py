@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from fastapi import Depends, HTTPException, Request
+from fastapi.routing import APIRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from oplt_service.api.problems import problem
@@ -43,14 +44,12 @@ class Keys:
         self.anonymous = _LEVELS[config.anonymous_scope or (None if items else "admin")]
 
     def level(self, authorization: bytes) -> int | None:
-        """None for a wrong key. The time taken tells nothing of any key."""
-        if not self._levels:
-            return self.anonymous
+        """None for a wrong key, and never less than without one. Its time tells of no key."""
         scheme, _, key = authorization.partition(b" ")
         digest, found = hashlib.sha256(key.strip()).digest(), 0
         for known, level in self._levels:
             found = max(found, level * hmac.compare_digest(known, digest))
-        return found if found and scheme.lower() == b"bearer" else None
+        return max(found, self.anonymous) if found and scheme.lower() == b"bearer" else None
 
     def __bool__(self) -> bool:
         return bool(self._levels)
@@ -64,7 +63,7 @@ class Gate:
 
     def __init__(self, app: ASGIApp, keys: Keys, origins: list[str]) -> None:
         self._app, self._keys = app, keys
-        self._origins = {origin.rstrip("/").lower() for origin in origins}
+        self._origins = set(origins)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self._app
@@ -73,7 +72,7 @@ class Gate:
             authorization = headers.get(b"authorization") if self._keys else None
             level = self._keys.level(authorization) if authorization else self._keys.anonymous
             scope["oplt.access"] = level or 0, bool(authorization)
-            if not level and not _is_open(scope["path"]):
+            if not level and not is_open(scope["path"]):
                 detail = _NO_KEY if level == 0 else "The API key is not one of this service's."
                 app = problem(401, detail, _CHALLENGE)
             elif (
@@ -103,9 +102,9 @@ class Gate:
         return parts.netloc == headers.get(b"host", b"").decode("latin-1").lower()
 
 
-def _is_open(path: str) -> bool:
-    """The console's files hold nothing of any model, and it is they that ask for a key."""
-    return path in _OPEN_PATHS or path.startswith("/console/")
+def is_open(path: str) -> bool:
+    """The pages' files hold nothing of any model, and it is they that ask for a key."""
+    return path in _OPEN_PATHS or path.startswith(("/console/", "/docs/"))
 
 
 def _parse_key(number: int, item: str) -> tuple[bytes, int]:
@@ -122,7 +121,8 @@ def require(request: Request, scope: str, what: str = "This call") -> None:
     level, has_key = request.scope["oplt.access"]
     if level < _LEVELS[scope]:
         if has_key:
-            raise HTTPException(403, f"{what} needs a key with the {scope} scope.")
+            challenge = {"WWW-Authenticate": f'Bearer error="insufficient_scope", scope="{scope}"'}
+            raise HTTPException(403, f"{what} needs a key with the {scope} scope.", challenge)
         raise HTTPException(401, _NO_KEY, _CHALLENGE)
 
 
@@ -135,3 +135,9 @@ def _requires(scope: str) -> Any:
 
 WRITE = _requires("write")
 ADMIN = _requires("admin")
+
+
+def scope_of(route: APIRoute) -> str:
+    if ADMIN in route.dependencies:
+        return "admin"
+    return "write" if WRITE in route.dependencies else "read"

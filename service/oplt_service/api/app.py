@@ -6,60 +6,64 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from oplt_service.api import (
+from oplt_service.api import openapi
+from oplt_service.api.access import Gate, Keys
+from oplt_service.api.problems import handle_errors
+from oplt_service.api.query import KNOWN_PARAMETERS
+from oplt_service.api.routes import (
     annif,
-    console,
+    faults,
     feedback,
     files,
     labels,
     models,
-    operating,
+    pages,
     predict,
+    probes,
+    quality,
     rebuild,
     tree,
-    watching,
 )
-from oplt_service.api.access import Gate, Keys
-from oplt_service.api.problems import MEDIA_TYPE, handle_errors
-from oplt_service.api.query import KNOWN_PARAMETERS
-from oplt_service.api.schemas import Problem
 from oplt_service.monitoring.traffic import Meter, Traffic
 from oplt_service.replica import Replica
 
-_PROBLEM = {"content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
+# Routes are tried in order, so the busiest come first.
+_STRICT = [
+    part.router
+    for part in (predict, feedback, models, files, labels, tree, quality, rebuild, faults)
+]
+# Probes, scrapers, Annif's clients and browsers add query parameters of their own.
+_LENIENT = [probes.router, annif.router, pages.router]
 # Appends that wait together share one sync of Redis's file.
 _LOG_THREADS = 32
 
 
 class _App(FastAPI):
     def openapi(self) -> dict[str, Any]:
-        """Keys are checked outside the routes, where FastAPI does not look."""
-        schema = super().openapi()
-        schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-        schema["security"] = [{}, {"key": []}]
-        return schema
+        if self.openapi_schema is None:
+            self.openapi_schema = openapi.completed(super().openapi(), _STRICT + _LENIENT)
+        return self.openapi_schema
 
 
 def create_app(replica: Replica, keys: Keys) -> FastAPI:
     app = _App(
         title="oplt",
         summary="Tags things from a huge label set, and learns from each correction as it comes.",
+        description=openapi.INTRODUCTION,
         version=version("oplt"),
+        openapi_tags=openapi.TAGS,
+        responses=openapi.ANY_OTHER_ERROR,
+        generate_unique_id_function=lambda route: route.name,
+        docs_url=None,
         redoc_url=None,
-        responses={
-            "4XX": {"description": "The request must be changed, or for 429, wait"} | _PROBLEM,
-            "503": {"description": "Retry later"} | _PROBLEM,
-        },
     )
     app.state.replica = replica
     app.state.traffic = traffic = Traffic()
     app.state.log_threads = ThreadPoolExecutor(_LOG_THREADS, "log")
-    # Routes are tried in order, so the busiest come first.
-    for part in (predict, feedback, models, labels, tree, files, rebuild):
-        app.include_router(part.router, dependencies=[KNOWN_PARAMETERS])
-    # Probes, scrapers, browsers and Annif's clients add parameters of their own.
-    for part in (operating, watching, annif, console):
-        app.include_router(part.router)
+    for router in _STRICT:
+        app.include_router(router, dependencies=[KNOWN_PARAMETERS])
+    for router in _LENIENT:
+        app.include_router(router)
     handle_errors(app)
     app.add_middleware(predict.Shortcut)
     app.add_middleware(Gate, keys=keys, origins=replica.config.allowed_origins)

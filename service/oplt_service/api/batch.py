@@ -6,11 +6,32 @@ import orjson
 
 from oplt import Example, InputError, UnknownLabelError
 from oplt_service.api import remembering
+from oplt_service.api.schemas import FEATURES, NAME, TEXT, closed_object
 from oplt_service.events import Feedback, Limits, parse_json
 from oplt_service.replica import Follower
 
 if TYPE_CHECKING:
     from oplt import OPLT
+
+_LABELS = {"type": "array", "items": NAME}
+EXAMPLE = closed_object(
+    {
+        "text": TEXT,
+        "features": FEATURES,
+        "prediction_id": {
+            "type": "string",
+            "description": "From a prediction with `remember`, in place of its text and features.",
+        },
+        "labels": _LABELS | {"description": "All the labels that apply. Required unless partial."},
+        "partial": {"type": "boolean", "description": "Labels left out are unknown, not wrong."},
+        "rejected": _LABELS | {"description": "Labels that a person turned down."},
+        "id": NAME
+        | {"description": "The record. Sent again, it is a duplicate or else a correction."},
+        "source": NAME | {"description": "Who or what sent it."},
+    },
+    description="An input with its labels. It needs `text`, `features` or `prediction_id`.",
+    examples=[{"text": "Sourdough at altitude", "labels": ["bread", "high altitude"]}],
+)
 
 
 class Batch:
@@ -35,12 +56,12 @@ class Batch:
         limits.check_size("body", len(body))
         limits.check_batch("body", len(self._items))
         self.event = Feedback(body)
-        self.ids = remembering.find_ids(self._items, self._place)
+        self.ids = remembering.find_ids(self._items, self._placed)
         """The prediction ids, by index. If there are any, `recall` comes next."""
         self.examples = [] if self.ids else self._checked()
 
     def recall(self, follower: Follower) -> None:
-        remembering.recall(follower, self._items, self.ids, self._place)
+        remembering.recall(follower, self._items, self.ids, self._placed)
         self.examples = self._checked()
         self.event = Feedback(orjson.dumps([example.to_dict() for example in self.examples]))
         self._limits.check_size("body", len(self.event.json))
@@ -66,8 +87,6 @@ class Batch:
                 raise self._placed(error, index) from None
         return examples
 
-    def _place(self, index: int) -> str:
-        return self._places[index] if self._places else f"[{index}]"
-
     def _placed(self, error: InputError, index: int) -> InputError:
-        return error.within(place) if (place := self._place(index)) else error
+        place = self._places[index] if self._places else f"[{index}]"
+        return error.within(place) if place else error

@@ -1,7 +1,7 @@
 """Reads request bodies within the size limit, and writes JSON replies."""
 
 from collections.abc import AsyncIterator, Mapping
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import orjson
 from fastapi import HTTPException, Request, Response
@@ -53,30 +53,11 @@ def media_type(request: Request) -> str:
 
 
 def parse_as(schema: type[Schema], body: bytes) -> Schema:
+    return check_as(schema, parse_json(body, "body"))
+
+
+def check_as(schema: type[Schema], data: object) -> Schema:
     try:
-        return schema.model_validate(parse_json(body, "body"))
+        return schema.model_validate(data)
     except ValidationError as error:
         raise first_fault(error.errors(include_input=False, include_url=False)) from None
-
-
-def documents(schema: type[BaseModel] | dict[str, Any], *, required: bool = True) -> dict[str, Any]:
-    """`openapi_extra` for a route that reads its own body, which FastAPI cannot see."""
-    if not isinstance(schema, dict):
-        schema = _inlined(schema.model_json_schema())
-    content = {"application/json": {"schema": schema}}
-    return {"requestBody": {"required": required, "content": content}}
-
-
-def _inlined(schema: dict[str, Any]) -> dict[str, Any]:
-    definitions = schema.pop("$defs", {})
-
-    def resolve(part: Any) -> Any:
-        if isinstance(part, list):
-            return [resolve(item) for item in part]
-        if not isinstance(part, dict):
-            return part
-        if "$ref" in part:
-            return resolve(definitions[part["$ref"].rpartition("/")[2]])
-        return {key: resolve(value) for key, value in part.items()}
-
-    return dict(resolve(schema))

@@ -1,6 +1,5 @@
 """Errors as RFC 9457 problems. None of them repeats the request's content."""
 
-import logging
 from collections.abc import Iterable, Mapping
 from http import HTTPStatus
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import orjson
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -15,12 +15,12 @@ from oplt import ConflictError, InputError, OpltError, UnknownLabelError
 from oplt_service.errors import (
     BehindError,
     ExpiredError,
+    NewerFormatError,
     TooLargeError,
     UnavailableError,
     UnknownModelError,
 )
 
-logger = logging.getLogger("oplt.api")
 MEDIA_TYPE = "application/problem+json"
 _STATUSES: dict[type[OpltError], int] = {
     UnknownModelError: 404,
@@ -30,7 +30,22 @@ _STATUSES: dict[type[OpltError], int] = {
     TooLargeError: 413,
     BehindError: 429,
     UnavailableError: 503,
+    NewerFormatError: 503,
 }
+# The router's own errors, which would only repeat their title.
+_ROUTING = {
+    "Not Found": "There is no such route. /docs lists them; a model's are under /v1/models/NAME.",
+    "Method Not Allowed": "This route takes another method. /docs lists them.",
+}
+
+
+class Problem(BaseModel):
+    """An error, as RFC 9457 has it. Programs go by the status; the wording may change."""
+
+    type: str = Field(description="`about:blank`: the status says what kind of error it is.")
+    title: str = Field(description="The name of the status.")
+    status: int = Field(description="The reply's own.")
+    detail: str = Field(description="The field, the rule that it breaks, and the mend.")
 
 
 def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
@@ -71,7 +86,9 @@ async def as_problem(request: Request, error: Exception) -> Response:
         case RequestValidationError():
             return problem(422, str(first_fault(error.errors())))
         case HTTPException():
-            return problem(error.status_code, str(error.detail), error.headers)
+            return problem(
+                error.status_code, _ROUTING.get(error.detail, error.detail), error.headers
+            )
         case ClientDisconnect():
             return problem(400, "The request ended before its body did.")
     return problem(500, "The service failed on this request. Its log has the cause.")

@@ -1,11 +1,21 @@
-"""Refuses query parameters that a route does not have, so that a typo cannot pass silently."""
+"""The query parameters that routes share, and the refusal of those that a route does not have."""
 
 from collections.abc import Iterator
+from typing import Annotated
 
-from fastapi import Depends, Request
+from fastapi import Depends, Query, Request
 from fastapi.dependencies.models import Dependant
 
 from oplt import InputError
+
+DEFAULT_TIMEOUT = 30.0
+MAX_TIMEOUT = 300.0
+
+After = Annotated[
+    str | None, Query(description="First wait until this replica has learned up to this position.")
+]
+Timeout = Annotated[float, Query(ge=0, le=MAX_TIMEOUT, description="Seconds to wait at most.")]
+Offset = Annotated[int, Query(ge=0, le=10**9, description="How many to pass over.")]
 
 
 def _names(dependant: Dependant) -> Iterator[str]:
@@ -15,10 +25,11 @@ def _names(dependant: Dependant) -> Iterator[str]:
 
 
 async def _check(request: Request) -> None:
+    """A typo must not pass silently."""
     if request.scope["query_string"]:
         known = sorted(_names(request.scope["route"].dependant))
         if not set(request.query_params) <= set(known):
-            mend = f"it has {', '.join(known)}" if known else "put options in the body"
+            mend = f"it has {', '.join(known)}" if known else "it takes none"
             raise InputError("query", f"has a parameter that this call does not; {mend}")
 
 

@@ -12,10 +12,9 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import orjson
-
 from oplt import ConflictError, Example, InputError
 from oplt_service.errors import ExpiredError
+from oplt_service.events.inputs import pack_input, unpack_input
 from oplt_service.events.limits import too_large
 from oplt_service.replica import Follower, Replica
 
@@ -23,16 +22,15 @@ _FIELD = "prediction_id"
 _ID = re.compile("[0-9a-f]{32}")
 _TIME_DIGITS = 10
 _MEND = "send the text or features instead"
+Placed = Callable[[InputError, int], InputError]
+"""Names the place of an example in its error, given its index."""
 
 
 def remember(replica: Replica, name: str, examples: Sequence[Example]) -> list[dict[str, Any]]:
     """Store all the inputs or none, and return what each one's reply gains."""
     config = replica.config
     expires = math.ceil(time.time() + config.remember_seconds)
-    inputs = {
-        f"{expires:0{_TIME_DIGITS}x}{secrets.token_hex(11)}": orjson.dumps([e.text, e.features])
-        for e in examples
-    }
+    inputs = {f"{expires:0{_TIME_DIGITS}x}{secrets.token_hex(11)}": pack_input(e) for e in examples}
     # An id that was given out is a promise, so a full store refuses rather than evicts.
     if inputs and not replica.log.remember(name, inputs, expires, int(config.remember_bytes)):
         rule = f"would keep more than {int(config.remember_bytes)} bytes (remember_bytes)"
@@ -42,7 +40,7 @@ def remember(replica: Replica, name: str, examples: Sequence[Example]) -> list[d
     return [{_FIELD: id_, "expires": expires} for id_ in inputs]
 
 
-def find_ids(items: Sequence[Any], place: Callable[[int], str]) -> dict[int, str]:
+def find_ids(items: Sequence[Any], placed: Placed) -> dict[int, str]:
     """The ids that examples give in place of an input, by index. Each is one that may be good."""
     ids = {}
     for index, item in enumerate(items):
@@ -50,13 +48,11 @@ def find_ids(items: Sequence[Any], place: Callable[[int], str]) -> dict[int, str
             try:
                 ids[index] = _check_id(item)
             except InputError as error:
-                raise error.within(place(index)) if place(index) else error from None
+                raise placed(error, index) from None
     return ids
 
 
-def recall(
-    follower: Follower, items: list[Any], ids: dict[int, str], place: Callable[[int], str]
-) -> None:
+def recall(follower: Follower, items: list[Any], ids: dict[int, str], placed: Placed) -> None:
     """Put each id's input in its place in `items`."""
     most = follower.limits.max_body_size
     inputs = follower.log.recall(follower.name, list(ids.values()), most)
@@ -65,10 +61,9 @@ def recall(
     for index, data in zip(ids, inputs, strict=True):
         if data is None:
             error = ExpiredError(_FIELD, f"is not one that this model remembers; {_MEND}")
-            raise error.within(place(index)) if place(index) else error
-        given = zip(("text", "features"), orjson.loads(data), strict=True)
+            raise placed(error, index)
         del items[index][_FIELD]
-        items[index] |= {field: value for field, value in given if value is not None}
+        items[index] |= unpack_input(data)
 
 
 def _check_id(item: dict[str, Any]) -> str:

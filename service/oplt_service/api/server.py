@@ -33,6 +33,8 @@ def run(config: Config) -> None:
     # Uvicorn sends the signal again when it has drained, which would kill the process.
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, lambda *_: sys.exit(0))
+    for given, meant in Config.misspelt().items():
+        logger.warning("%s is no setting, and has no effect. Did you mean %s?", given, meant)
     keys = Keys(config)
     replica = Replica(config)
     try:

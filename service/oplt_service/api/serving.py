@@ -6,26 +6,35 @@ Nothing here blocks the event loop.
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated, NamedTuple, ParamSpec, TypeVar
 
-from fastapi import Path, Request
+from fastapi import Depends, Header, Path, Request
 
-from oplt import ConflictError
+from oplt import ConflictError, InputError
+from oplt_service.api.query import DEFAULT_TIMEOUT, After, Timeout
 from oplt_service.errors import UnavailableError, UnknownModelError
-from oplt_service.events import NAME_PATTERN, Event, Position, check_model_name
+from oplt_service.events import DEFAULT_MODEL, NAME_PATTERN, Event, Position, check_model_name
 from oplt_service.replica import Follower, Outcome, Replica
 
 P = ParamSpec("P")
 T = TypeVar("T")
 # How soon a request that waits notices that its model has stopped.
 _FAULT_SECONDS = 0.25
-DEFAULT_TIMEOUT = 30.0
-MAX_TIMEOUT = 300.0
 # A model that is nearly loaded is worth a short wait. After it, another replica should be tried.
 _LOADING_SECONDS = 2.0
 
 ModelName = Annotated[
-    str, Path(json_schema_extra={"pattern": NAME_PATTERN}, examples=["default"], title="Model")
+    str,
+    Path(
+        description="The model's name.",
+        json_schema_extra={"pattern": NAME_PATTERN},
+        openapi_examples={"default": {"value": DEFAULT_MODEL}},
+    ),
+]
+IdempotencyKey = Annotated[
+    str | None,
+    Header(alias="Idempotency-Key", max_length=1000, description="A retry with it adds nothing."),
 ]
 
 
@@ -66,6 +75,20 @@ async def find_model(request: Request, name: str) -> Follower:
     raise UnknownModelError(f"There is no model {name}; create it with PUT /v1/models/{name}.")
 
 
+async def open_for_creation(request: Request, name: str) -> Follower:
+    """The follower of a model that exists, or that there is room to create."""
+    with suppress(UnknownModelError):
+        follower = await find_model(request, name)
+        await in_log_thread(request, follower.look)
+        return follower
+    replica = replica_of(request)
+    deleted = {n for n, f in replica.followers.items() if f.ready.is_set() and not f.exists}
+    names = await in_log_thread(request, replica.log.names)
+    if len(names - deleted - {name}) >= (most := replica.config.max_models):
+        raise InputError("name", f"would be past {most} models (max_models); delete one first")
+    return await open_stream(request, name)
+
+
 async def open_stream(request: Request, name: str) -> Follower:
     """The follower of a name, which need not be a model, once it has seen the log as it is."""
     replica = replica_of(request)
@@ -97,9 +120,25 @@ async def wait_for(follower: Follower, position: Position, timeout: float) -> bo
 
 async def catch_up(follower: Follower, after: str | None, timeout: float) -> None:
     """Honour a request's `after`."""
-    if after is not None and not await wait_for(follower, Position.parse(after, "after"), timeout):
+    if after is None:
+        return
+    if not await wait_for(follower, Position.parse(after, "after"), timeout):
         cause = follower.fault.detail if follower.fault else "Retry, or raise timeout."
         raise UnavailableError(f"after: this replica has only reached {follower.position}. {cause}")
+    if not follower.exists:
+        raise UnknownModelError(f"The model {follower.name} has been deleted.")
+
+
+async def _find_caught_up(
+    request: Request, name: ModelName, after: After = None, timeout: Timeout = DEFAULT_TIMEOUT
+) -> Follower:
+    follower = await find_model(request, name)
+    await catch_up(follower, after, timeout)
+    return follower
+
+
+CaughtUp = Annotated[Follower, Depends(_find_caught_up)]
+"""The follower of the model that a reading route names, once it has reached `after`."""
 
 
 async def submit(
@@ -108,14 +147,14 @@ async def submit(
     event: Event,
     *,
     wait: float | None = None,
-    key: bytes | None = None,
+    key: str | None = None,
 ) -> Receipt:
     """Log an event. With `wait`, also give this replica that many seconds to apply it."""
-    replica = replica_of(request)
+    replica, sent = replica_of(request), key.encode("latin-1") if key else None
     if wait is None or follower.fault:
-        return Receipt(await in_log_thread(request, replica.append, follower, event, key), None)
+        return Receipt(await in_log_thread(request, replica.append, follower, event, sent), None)
     with follower.progress.ticket() as ticket:
-        position = await in_log_thread(request, replica.append, follower, event, key, ticket)
+        position = await in_log_thread(request, replica.append, follower, event, sent, ticket)
         deadline = time.monotonic() + wait
         while not follower.fault and (left := deadline - time.monotonic()) > 0:
             if await wait_for(follower, position, min(left, _FAULT_SECONDS)):
@@ -125,12 +164,16 @@ async def submit(
 
 async def change(request: Request, follower: Follower, event: Event, timeout: float) -> Receipt:
     """Log an event that may be refused, wait for it, and raise the refusal if there is one."""
-    if follower.fault:
-        raise ConflictError("", f"The model has stopped learning. {follower.fault.detail}")
+    check_learning(follower)
     receipt = await submit(request, follower, event, wait=timeout)
     if receipt.outcome and receipt.outcome.error:
         raise receipt.outcome.error
     return receipt
+
+
+def check_learning(follower: Follower) -> None:
+    if follower.fault:
+        raise ConflictError("", f"The model has stopped learning. {follower.fault.detail}")
 
 
 def _check_served(replica: Replica, name: str) -> None:

@@ -9,8 +9,6 @@ from importlib.resources import files
 
 from oplt import Example
 
-__all__ = ["examples"]
-
 
 def examples() -> list[Example]:
     """The same examples in the same order each time. Their ids make a second sending harmless."""

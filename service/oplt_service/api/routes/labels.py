@@ -2,47 +2,51 @@
 
 import asyncio
 import logging
+from dataclasses import asdict
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from oplt import Example, InputError, LabelInfo
+from oplt import LabelInfo
 from oplt_service.api.access import ADMIN
-from oplt_service.api.bodies import documents, parse_as, read_json_bytes, reply
-from oplt_service.api.models import STILL_PENDING
-from oplt_service.api.schemas import Body, Logged, Name, Offset, Timeout
-from oplt_service.api.serving import DEFAULT_TIMEOUT, ModelName, catch_up, change, find_model
-from oplt_service.events import Limits, Merge, Rename, Restore, Retire
+from oplt_service.api.bodies import parse_as, read_json_bytes, reply
+from oplt_service.api.describing import PENDING
+from oplt_service.api.openapi import refusal, takes
+from oplt_service.api.query import DEFAULT_TIMEOUT, Offset, Timeout
+from oplt_service.api.schemas import Body, DisplayName, Label, Logged, Reached
+from oplt_service.api.serving import CaughtUp, ModelName, change, find_model
+from oplt_service.api.vocabularies import check_label
+from oplt_service.events import Edit, Limits, Merge, Rename, Restore, Retire
 from oplt_service.replica import Follower
 
 logger = logging.getLogger("oplt.labels")
 router = APIRouter(prefix="/v1/models/{name}/labels", tags=["labels"])
 
 
-class LabelBody(Body):
-    label: Name
+class LabelRequest(Body):
+    label: Label = Field(description="One of the model's.")
 
 
-class RenameBody(LabelBody):
-    to: Name
+class RenameRequest(LabelRequest):
+    to: Label = Field(description="A name that no other label has or had.")
 
 
-class MergeBody(Body):
-    labels: list[Name] = Field(min_length=1)
-    into: Name = Field(description="One of them, another label, or a new name.")
+class MergeRequest(Body):
+    labels: list[Label] = Field(min_length=1, description="Some of the model's.")
+    into: Label = Field(description="One of them, another label, or a new name.")
 
 
 class ListedLabel(BaseModel):
-    label: str
-    name: str | None = Field(description="The display name that a vocabulary gave.")
-    examples: int
-    retired: bool
+    label: str = Field(description="As predictions give it.")
+    name: DisplayName
+    examples: int = Field(description="How many it has learned from.")
+    retired: bool = Field(description="Whether it is kept out of predictions.")
 
 
-class LabelPage(Logged):
+class LabelPage(Reached):
     total: int = Field(description="All the labels that match.")
-    labels: list[ListedLabel]
+    labels: list[ListedLabel] = Field(description="Most used first.")
 
 
 class EditedLabel(ListedLabel, Logged):
@@ -53,55 +57,61 @@ def _an_edit(body: type[Body]) -> dict[str, Any]:
     return {
         "dependencies": [ADMIN],
         "response_model": EditedLabel,
-        "responses": STILL_PENDING,
-        "openapi_extra": documents(body),
+        "response_description": "The label as it is now.",
+        "responses": PENDING
+        | refusal(404, "There is no such model or label.")
+        | refusal(409, "The model's labels rule the edit out, or it has stopped."),
+        "openapi_extra": takes(body),
     }
 
 
-@router.get("", response_model=LabelPage)
+@router.get("", response_model=LabelPage, response_description="A page of them.")
 async def list_labels(
-    request: Request,
-    name: ModelName,
+    follower: CaughtUp,
     search: Annotated[str, Query(description="A part of a label or of its display name.")] = "",
     offset: Offset = 0,
-    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
-    after: str | None = None,
-    timeout: Timeout = DEFAULT_TIMEOUT,
+    limit: Annotated[int, Query(ge=1, le=1000, description="The most to list.")] = 100,
 ) -> Response:
     """The labels, most used first."""
-    follower = await find_model(request, name)
-    await catch_up(follower, after, timeout)
     position = str(follower.position)
-    total, page = await asyncio.to_thread(follower.model.list_labels, search, offset, limit)
+    total, page = await asyncio.to_thread(
+        follower.model.list_labels, search, offset=offset, limit=limit
+    )
     return reply({"total": total, "labels": [*map(_listed, page)], "position": position})
 
 
-@router.post("/rename", **_an_edit(RenameBody))
-async def rename(request: Request, name: ModelName, timeout: Timeout = DEFAULT_TIMEOUT) -> Response:
+@router.post("/rename", **_an_edit(RenameRequest))
+async def rename_label(
+    request: Request, name: ModelName, timeout: Timeout = DEFAULT_TIMEOUT
+) -> Response:
     """Scores stay as they are, and later feedback under the old name follows the label."""
     follower, body = await find_model(request, name), await read_json_bytes(request)
-    asked, limits = parse_as(RenameBody, body), follower.limits
+    asked, limits = parse_as(RenameRequest, body), follower.limits
     label, to = check_label(limits, "label", asked.label), check_label(limits, "to", asked.to)
     return await _edit(request, follower, Rename(label=label, to=to), to, timeout)
 
 
-@router.post("/merge", **_an_edit(MergeBody))
-async def merge(request: Request, name: ModelName, timeout: Timeout = DEFAULT_TIMEOUT) -> Response:
+@router.post("/merge", **_an_edit(MergeRequest))
+async def merge_labels(
+    request: Request, name: ModelName, timeout: Timeout = DEFAULT_TIMEOUT
+) -> Response:
     """The result is predicted wherever any of the labels was. It cannot be undone."""
     follower, body = await find_model(request, name), await read_json_bytes(request)
     event = await asyncio.to_thread(_check_merge, follower.limits, body)
     return await _edit(request, follower, event, event.into, timeout)
 
 
-@router.post("/retire", **_an_edit(LabelBody))
-async def retire(request: Request, name: ModelName, timeout: Timeout = DEFAULT_TIMEOUT) -> Response:
+@router.post("/retire", **_an_edit(LabelRequest))
+async def retire_label(
+    request: Request, name: ModelName, timeout: Timeout = DEFAULT_TIMEOUT
+) -> Response:
     """Stop predicting a label. It goes on learning, so that it can be restored."""
     follower, label = await _read_label(request, name)
     return await _edit(request, follower, Retire(label=label), label, timeout)
 
 
-@router.post("/restore", **_an_edit(LabelBody))
-async def restore(
+@router.post("/restore", **_an_edit(LabelRequest))
+async def restore_label(
     request: Request, name: ModelName, timeout: Timeout = DEFAULT_TIMEOUT
 ) -> Response:
     """Predict a retired label again."""
@@ -109,34 +119,20 @@ async def restore(
     return await _edit(request, follower, Restore(label=label), label, timeout)
 
 
-def check_label(limits: Limits, field: str, value: object) -> str:
-    """A label by the rules that hold for one in an example."""
-    try:
-        (label,) = Example.from_dict({"text": "", "labels": [value]}).labels
-    except InputError as error:
-        raise InputError(field, error.rule) from None
-    limits.check_label(field, label)
-    return label
-
-
 async def _read_label(request: Request, name: str) -> tuple[Follower, str]:
     follower, body = await find_model(request, name), await read_json_bytes(request)
-    return follower, check_label(follower.limits, "label", parse_as(LabelBody, body).label)
+    return follower, check_label(follower.limits, "label", parse_as(LabelRequest, body).label)
 
 
 def _check_merge(limits: Limits, body: bytes) -> Merge:
-    asked = parse_as(MergeBody, body)
+    asked = parse_as(MergeRequest, body)
     limits.check_batch("labels", len(asked.labels))
     labels = [check_label(limits, f"labels[{at}]", label) for at, label in enumerate(asked.labels)]
     return Merge(labels=labels, into=check_label(limits, "into", asked.into))
 
 
 async def _edit(
-    request: Request,
-    follower: Follower,
-    event: Rename | Merge | Retire | Restore,
-    result: str,
-    timeout: float,
+    request: Request, follower: Follower, event: Edit, result: str, timeout: float
 ) -> Response:
     receipt = await change(request, follower, event, timeout)
     logged = {"position": str(receipt.position)}
@@ -148,4 +144,4 @@ async def _edit(
 
 
 def _listed(info: LabelInfo) -> dict[str, Any]:
-    return info._asdict() | {"label": str(info.label)}
+    return asdict(info) | {"label": str(info.label)}

@@ -13,23 +13,28 @@ import oplt
 from oplt import ModelFileError
 from oplt_service.api.access import ADMIN
 from oplt_service.api.bodies import stream_body
-from oplt_service.api.models import CREATED, changed, open_for_creation
-from oplt_service.api.schemas import ModelInfo, Timeout
-from oplt_service.api.serving import MAX_TIMEOUT, ModelName, change, find_model, replica_of
+from oplt_service.api.describing import CREATED, PENDING, ModelInfo, changed
+from oplt_service.api.openapi import header, refusal, takes
+from oplt_service.api.query import MAX_TIMEOUT, Timeout
+from oplt_service.api.serving import CaughtUp, ModelName, change, open_for_creation, replica_of
 from oplt_service.errors import UnavailableError
 from oplt_service.events import Position, Switch
 from oplt_service.replica import Follower
 
 router = APIRouter(prefix="/v1/models/{name}/file", tags=["models"], dependencies=[ADMIN])
 _MEDIA_TYPE = "application/octet-stream"
-_CONTENT = {"content": {_MEDIA_TYPE: {"schema": {"type": "string", "format": "binary"}}}}
+_FILE = {"type": "string", "format": "binary", "description": "As `OPLT.save` writes it."}
+_EXPORTED = {
+    "description": "The file.",
+    "content": {_MEDIA_TYPE: {"schema": _FILE}},
+    "headers": {"Oplt-Position": header("Exactly how far the file has learned.")},
+}
 _PIECE = 2**20
 
 
-@router.get("", response_class=Response, responses={200: _CONTENT})
-async def export_file(request: Request, name: ModelName) -> Response:
-    """The model as a file for `OPLT.load`. The header Oplt-Position says how far it reaches."""
-    follower = await find_model(request, name)
+@router.get("", response_class=Response, responses={200: _EXPORTED})
+async def export_model(request: Request, follower: CaughtUp) -> Response:
+    """The model as a file for `OPLT.load`."""
     with ExitStack() as on_error:
         # A slow client must not hold up the learner, so the model goes to a file first.
         file = on_error.enter_context(replica_of(request).store.scratch())
@@ -37,7 +42,7 @@ async def export_file(request: Request, name: ModelName) -> Response:
         on_error.pop_all()
     headers = {
         "Content-Length": str(file.tell()),
-        "Content-Disposition": f'attachment; filename="{name}.oplt"',
+        "Content-Disposition": f'attachment; filename="{follower.name}.oplt"',
         "Oplt-Position": str(position),
     }
     return StreamingResponse(_pieces(file), headers=headers, media_type=_MEDIA_TYPE)
@@ -46,10 +51,11 @@ async def export_file(request: Request, name: ModelName) -> Response:
 @router.put(
     "",
     response_model=ModelInfo,
-    responses=CREATED,
-    openapi_extra={"requestBody": {"required": True} | _CONTENT},
+    response_description="The model, replaced.",
+    responses=CREATED | PENDING | refusal(409, "The model has stopped."),
+    openapi_extra=takes(_FILE, media_type=_MEDIA_TYPE),
 )
-async def import_file(
+async def import_model(
     request: Request, name: ModelName, timeout: Timeout = MAX_TIMEOUT
 ) -> Response:
     """Replace or create the model from a file, on every replica. It goes on learning."""

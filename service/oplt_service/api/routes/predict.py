@@ -2,19 +2,22 @@
 
 import asyncio
 import re
-from typing import Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from fastapi import APIRouter, HTTPException, Request, Response
+from pydantic import ConfigDict, Field, WithJsonSchema
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from oplt import Example, InputError, OpltError
 from oplt_service.api import remembering
 from oplt_service.api.access import require
-from oplt_service.api.bodies import INLINE_BYTES, documents, parse_as, read_json_bytes, reply
+from oplt_service.api.bodies import INLINE_BYTES, parse_as, read_json_bytes, reply
+from oplt_service.api.openapi import refusal, takes
 from oplt_service.api.problems import as_problem
-from oplt_service.api.rankings import shown
-from oplt_service.api.schemas import Options, Predict, PredictBatch, Prediction, Predictions
+from oplt_service.api.query import DEFAULT_TIMEOUT, MAX_TIMEOUT
+from oplt_service.api.rankings import Ranking, shown
+from oplt_service.api.schemas import FEATURES, TEXT, Body, Label, Reached, closed_object
 from oplt_service.api.serving import ModelName, catch_up, find_model, in_log_thread, replica_of
 from oplt_service.errors import UnavailableError
 from oplt_service.events import Limits
@@ -31,6 +34,51 @@ _LABELS_PER_K = 100
 _SET_K = _INLINE_K
 # Labels explained in one request. Each takes about as long as a whole prediction.
 _EXPLAINED = 1000
+_INPUT = {"anyOf": [{"type": "string"}, closed_object({"text": TEXT, "features": FEATURES})]}
+_FULL = refusal(409, "With `remember`: the model keeps as many inputs as it may.")
+
+
+class Options(Body):
+    k: int | None = Field(
+        None, ge=1, description="The most labels to return: 5, or all of a threshold or a set."
+    )
+    threshold: float | None = Field(None, ge=0, le=1, description="The lowest score to return.")
+    include: list[Label] | None = Field(None, description="Choose among these labels only.")
+    exclude: list[Label] | None = Field(None, description="Never return these labels.")
+    select: Literal["f1", "jaccard", "hamming", "rare"] | None = Field(
+        None, description="The set that is best by one of the model's costs, or rare labels first."
+    )
+    explain: bool = Field(False, description="Give each label's features and path.")
+    remember: bool = Field(False, description="Keep the input for feedback. Needs the write scope.")
+    after: str | None = Field(
+        None, description="First wait until this replica has learned up to this position."
+    )
+    timeout: float = Field(
+        DEFAULT_TIMEOUT, ge=0, le=MAX_TIMEOUT, description="Seconds to wait for that at most."
+    )
+
+
+class PredictRequest(Options):
+    """It needs `text`, `features` or both."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"text": "sourdough", "k": 5}]})
+    text: Annotated[Any, WithJsonSchema(TEXT)] = None
+    features: Annotated[Any, WithJsonSchema(FEATURES)] = None
+
+
+class PredictBatchRequest(Options):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"inputs": [{"text": "rye"}]}]})
+    inputs: list[Annotated[Any, WithJsonSchema(_INPUT)]] = Field(
+        description="Each is a text, or an object with `text`, `features` or both."
+    )
+
+
+class Prediction(Ranking, Reached):
+    pass
+
+
+class Predictions(Reached):
+    results: list[Ranking] = Field(description="One for each input, in their order.")
 
 
 class _Ranked(NamedTuple):
@@ -39,15 +87,22 @@ class _Ranked(NamedTuple):
     position: str
 
 
-@router.post("/predict", response_model=Prediction, openapi_extra=documents(Predict))
+@router.post(
+    "/predict",
+    response_model=Prediction,
+    response_description="The labels.",
+    responses=_FULL,
+    openapi_extra=takes(PredictRequest),
+)
 async def predict(request: Request, name: ModelName) -> Response:
     """The best labels for one input, best first."""
     follower = await find_model(request, name)
     body = await read_json_bytes(request)
     is_short = len(body) <= INLINE_BYTES
-    query = (
-        parse_as(Predict, body) if is_short else await asyncio.to_thread(parse_as, Predict, body)
-    )
+    if is_short:
+        query = parse_as(PredictRequest, body)
+    else:
+        query = await asyncio.to_thread(parse_as, PredictRequest, body)
     k = _choose_k(request, query)
     if query.remember:
         require(request, "write", "remember")
@@ -62,11 +117,17 @@ async def predict(request: Request, name: ModelName) -> Response:
     return reply(ranked.results[0] | {"position": ranked.position})
 
 
-@router.post("/predict-batch", response_model=Predictions, openapi_extra=documents(PredictBatch))
+@router.post(
+    "/predict-batch",
+    response_model=Predictions,
+    response_description="The labels of each input.",
+    responses=_FULL,
+    openapi_extra=takes(PredictBatchRequest),
+)
 async def predict_batch(request: Request, name: ModelName) -> Response:
     """The best labels for each of several inputs, in their order."""
     follower = await find_model(request, name)
-    query = await asyncio.to_thread(parse_as, PredictBatch, await read_json_bytes(request))
+    query = await asyncio.to_thread(parse_as, PredictBatchRequest, await read_json_bytes(request))
     follower.limits.check_batch("inputs", len(query.inputs))
     k = _choose_k(request, query, len(query.inputs))
     if query.remember:
@@ -106,14 +167,14 @@ async def _remember(request: Request, name: str, ranked: _Ranked) -> None:
         result.update(addition)
 
 
-def _rank_one(follower: Follower, query: Predict, k: int) -> _Ranked:
+def _rank_one(follower: Follower, query: PredictRequest, k: int) -> _Ranked:
     example = _check_input(follower.limits, {"text": query.text, "features": query.features})
     position, model = follower.position, follower.model
     ranking = model.rank_one(example, k, **_choices(query))
     return _Ranked([example], [shown(model, example, ranking, query.explain)], str(position))
 
 
-def _rank_many(follower: Follower, query: PredictBatch, k: int) -> _Ranked:
+def _rank_many(follower: Follower, query: PredictBatchRequest, k: int) -> _Ranked:
     examples = []
     for index, item in enumerate(query.inputs):
         try:

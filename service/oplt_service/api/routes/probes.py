@@ -1,74 +1,47 @@
-"""Routes that tell how the service is doing: a model's live quality, and Prometheus's metrics."""
+"""Routes for the machines that watch a replica: liveness, readiness and Prometheus's metrics."""
 
-import asyncio
 import time
+from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, Field
 
-from oplt_service.api.bodies import reply
-from oplt_service.api.schemas import Logged, Timeout
-from oplt_service.api.serving import DEFAULT_TIMEOUT, ModelName, catch_up, find_model, replica_of
+from oplt_service.api.openapi import refusal
+from oplt_service.api.serving import replica_of
+from oplt_service.errors import UnavailableError
 from oplt_service.monitoring.metrics import MEDIA_TYPE, Scrape
 from oplt_service.replica import Follower, Replica
 
 router = APIRouter(tags=["operate"])
+_NOT_READY = "This replica has not caught up with the log yet."
 
 
-class Figures(BaseModel):
-    examples: int
-    sampled: int = Field(description="The examples that were predicted before they were learned.")
-    p_at_1: float | None = Field(alias="p@1")
-    p_at_5: float | None = Field(alias="p@5")
-    recall_at_5: float | None = Field(alias="recall@5")
-    new_label_rate: float | None = Field(description="An example, over the last 10,000.")
+class Alive(BaseModel):
+    status: Literal["alive"] = Field(description="Always this.")
 
 
-class Point(Figures):
-    time: float = Field(description="In the log, in Unix seconds.")
+class Ready(BaseModel):
+    status: Literal["ready"] = Field(description="Always this.")
 
 
-class AtThreshold(BaseModel):
-    threshold: float
-    precision: float | None
-    recall: float | None
-    coverage: float | None = Field(description="The share of examples with a label this high.")
+@router.get("/healthz", response_description="Alive.")
+async def healthz() -> Alive:
+    """Whether the process is alive."""
+    return Alive(status="alive")
 
 
-class Alarm(BaseModel):
-    time: float
-    examples: int
-    sampled: int
-    metric: str
-    before: float
-    after: float
+@router.get("/readyz", response_description="Ready.", responses=refusal(503, _NOT_READY))
+async def readyz(request: Request) -> Ready:
+    """Whether every model has caught up once. A later burst or outage does not undo it."""
+    if not replica_of(request).is_ready:
+        raise UnavailableError(_NOT_READY)
+    return Ready(status="ready")
 
 
-class QualityReport(Figures, Logged):
-    window: int = Field(description="The latest samples, on which the figures rest.")
-    drifting: bool = Field(description="Whether the latest alarm lies within the window.")
-    total_alarms: int
-    history: list[Point]
-    thresholds: list[AtThreshold]
-    alarms: list[Alarm]
-    sample_every: int
-    lag: int
-
-
-@router.get("/v1/models/{name}/quality", response_model=QualityReport)
-async def quality(
-    request: Request, name: ModelName, after: str | None = None, timeout: Timeout = DEFAULT_TIMEOUT
-) -> Response:
-    """How well the model predicted examples just before it learned them."""
-    follower = await find_model(request, name)
-    await catch_up(follower, after, timeout)
-    every = follower.model.settings.sample_every
-    standing = {"sample_every": every, "lag": follower.lag, "position": str(follower.position)}
-    return reply(await asyncio.to_thread(follower.served.quality.report) | standing)
-
-
-@router.get("/metrics", response_class=PlainTextResponse)
+@router.get(
+    "/metrics", response_class=PlainTextResponse, response_description="Prometheus's text format."
+)
 async def metrics(request: Request) -> Response:
     """This replica's figures, for Prometheus. It answers while the log is away."""
     replica = replica_of(request)

@@ -1,4 +1,4 @@
-"""Annif's REST API, so that its clients need only another address. A project is a model."""
+"""Annif's calls, answered from a model."""
 
 import asyncio
 from collections.abc import Callable, Coroutine, Sequence
@@ -7,28 +7,41 @@ from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
 import orjson
-from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
-from pydantic import BaseModel, Field, RootModel, ValidationError
 
 from oplt import Example, InputError
 from oplt_service.api.access import WRITE
 from oplt_service.api.bodies import (
-    documents,
+    check_as,
     media_type,
     parse_as,
     read_body,
     read_json_bytes,
     reply,
 )
-from oplt_service.api.feedback import Key
-from oplt_service.api.models import list_models
+from oplt_service.api.describing import describe_all
+from oplt_service.api.openapi import refusal, takes
 from oplt_service.api.problems import first_fault, problem, status_of
+from oplt_service.api.query import DEFAULT_TIMEOUT
 from oplt_service.api.rankings import display_name
-from oplt_service.api.serving import DEFAULT_TIMEOUT, find_model, replica_of, submit
+from oplt_service.api.routes.annif.schemas import (
+    ApiInfo,
+    Document,
+    Documents,
+    DocumentSuggestions,
+    IndexedDocument,
+    IndexedDocuments,
+    Project,
+    Projects,
+    SuggestForm,
+    Suggestions,
+    SuggestOptions,
+)
+from oplt_service.api.serving import IdempotencyKey, find_model, replica_of, submit
 from oplt_service.errors import UnknownModelError
-from oplt_service.events import Feedback, Limits, Position, is_model_name
+from oplt_service.events import DEFAULT_MODEL, Feedback, Limits, Position, is_model_name
 from oplt_service.replica import Follower
 
 _FORM = "application/x-www-form-urlencoded"
@@ -45,7 +58,7 @@ class _Route(APIRoute):
         async def handle_as_annif(request: Request) -> Response:
             try:
                 return await handle(request)
-            except (RequestValidationError, ValidationError) as error:
+            except RequestValidationError as error:
                 return problem(400, str(first_fault(error.errors())))
             except InputError as error:
                 if status_of(error) != 422:
@@ -58,75 +71,59 @@ class _Route(APIRoute):
 router = APIRouter(prefix="/annif/v1", tags=["annif"], route_class=_Route)
 
 
-class SuggestOptions(BaseModel):
-    limit: int = Field(10, ge=1)
-    threshold: float = Field(0, ge=0, le=1)
-    language: str | None = Field(None, description="Ignored: a label has one name.")
-
-
-class SuggestForm(SuggestOptions):
-    text: str
-
-
-class Document(BaseModel):
-    text: str
-    document_id: str | None = None
-    metadata: dict[str, str] = {}
-
-
-class Documents(BaseModel):
-    documents: list[Document] = Field(max_length=32)
-
-
-class Subject(BaseModel):
-    uri: str
-
-
-class IndexedDocument(Document):
-    subjects: list[Subject]
-
-
-class IndexedDocuments(RootModel[list[IndexedDocument]]):
-    pass
-
-
-async def _find_project(request: Request, project_id: str) -> Follower:
+async def _find_project(
+    request: Request,
+    project_id: Annotated[
+        str,
+        Path(
+            description="The model's name.", openapi_examples={"default": {"value": DEFAULT_MODEL}}
+        ),
+    ],
+) -> Follower:
     if not is_model_name(project_id):
         raise UnknownModelError("There is no project of this name.")
     return await find_model(request, project_id)
 
 
-Project = Annotated[Follower, Depends(_find_project)]
-_FORM_BODY = {"required": True, "content": {_FORM: {"schema": SuggestForm.model_json_schema()}}}
+_Found = Annotated[Follower, Depends(_find_project)]
 
 
-@router.get("/")
+@router.get("/", response_model=ApiInfo, response_description="The API's name.")
 async def annif_info(request: Request) -> Response:
+    """What answers here."""
     return reply({"title": "Annif REST API, served by oplt", "version": request.app.version})
 
 
-@router.get("/projects")
-async def list_projects(request: Request) -> Response:
-    models = orjson.loads(bytes((await list_models(request)).body))["models"]
+@router.get("/projects", response_model=Projects, response_description="The projects.")
+async def annif_list_projects(request: Request) -> Response:
+    """Each model as a project."""
+    models, _ = await describe_all(request)
     projects = [_project(m["name"], m["examples"], Position.parse(m["position"])) for m in models]
     return reply({"projects": projects})
 
 
-@router.get("/projects/{project_id}")
-async def get_project(project: Project) -> Response:
+@router.get("/projects/{project_id}", response_model=Project, response_description="The project.")
+async def annif_project(project: _Found) -> Response:
+    """One model as a project."""
     return reply(_project(project.name, project.model.n_examples, project.position))
 
 
-@router.post("/projects/{project_id}/suggest", openapi_extra={"requestBody": _FORM_BODY})
-async def suggest(request: Request, project: Project) -> Response:
-    """Subjects for one text. Fields named `metadata_*` are further text."""
+@router.post(
+    "/projects/{project_id}/suggest",
+    response_model=Suggestions,
+    response_description="The subjects.",
+    responses=refusal(400),
+    openapi_extra=takes(SuggestForm, media_type=_FORM),
+)
+async def annif_suggest(request: Request, project: _Found) -> Response:
+    """Subjects for one text."""
     if media_type(request) not in (_FORM, ""):
         raise HTTPException(415, f"The body must be a form: send the header Content-Type: {_FORM}.")
     body, max_k = await read_body(request), replica_of(request).config.max_k
 
     def answer() -> Response:
         fields = _parse_form(body)
-        form = SuggestForm.model_validate(fields)
+        form = check_as(SuggestForm, fields)
         metadata = {
             name.removeprefix(_METADATA): value
             for name, value in fields.items()
@@ -140,9 +137,15 @@ async def suggest(request: Request, project: Project) -> Response:
     return await asyncio.to_thread(answer)
 
 
-@router.post("/projects/{project_id}/suggest-batch", openapi_extra=documents(Documents))
-async def suggest_batch(
-    request: Request, project: Project, options: Annotated[SuggestOptions, Query()]
+@router.post(
+    "/projects/{project_id}/suggest-batch",
+    response_model=list[DocumentSuggestions],
+    response_description="The subjects of each document, in their order.",
+    responses=refusal(400),
+    openapi_extra=takes(Documents),
+)
+async def annif_suggest_batch(
+    request: Request, project: _Found, options: Annotated[SuggestOptions, Query()]
 ) -> Response:
     """Subjects for up to 32 texts."""
     body, max_k = await read_json_bytes(request), replica_of(request).config.max_k
@@ -162,10 +165,15 @@ async def suggest_batch(
     "/projects/{project_id}/learn",
     status_code=204,
     dependencies=[WRITE],
-    responses={202: {"description": "Logged, but not yet learned by this replica"}},
-    openapi_extra=documents(IndexedDocuments),
+    response_description="Learned.",
+    responses={202: {"description": "Logged, but not yet learned by this replica."}}
+    | refusal(
+        400, "Malformed, and nothing is logged; or the model refused some, and learned the rest."
+    )
+    | refusal(429),
+    openapi_extra=takes(IndexedDocuments),
 )
-async def learn(request: Request, project: Project, key: Key = None) -> Response:
+async def annif_learn(request: Request, project: _Found, key: IdempotencyKey = None) -> Response:
     """Log documents with their subjects, and reply once they are learned."""
     body = await read_json_bytes(request)
     replica_of(request).check_room(project)
@@ -176,16 +184,14 @@ async def learn(request: Request, project: Project, key: Key = None) -> Response
         project.limits.check_size("body", len(event.json))
         return event
 
-    event, sent_key = await asyncio.to_thread(as_event), key.encode("latin-1") if key else None
-    outcome = (await submit(request, project, event, wait=DEFAULT_TIMEOUT, key=sent_key)).outcome
+    event = await asyncio.to_thread(as_event)
+    outcome = (await submit(request, project, event, wait=DEFAULT_TIMEOUT, key=key)).outcome
     if outcome is None:
         # An error here would invite a retry, and the documents are already in the log.
         return Response(status_code=202)
     if outcome.skipped:
-        first, counts = (
-            outcome.skipped[0],
-            f"{len(outcome.skipped)} refused, {outcome.learned} learned",
-        )
+        first = outcome.skipped[0]
+        counts = f"{len(outcome.skipped)} refused, {outcome.learned} learned"
         raise InputError(f"[{first.example or 0}]", f"{first.reason} (of the documents, {counts})")
     return Response(status_code=204)
 
@@ -197,7 +203,7 @@ def _project(name: str, examples: int, position: Position) -> dict[str, Any]:
     return {
         "project_id": name,
         "name": name,
-        "language": "mul",  # ISO 639-2 for several: a model is bound to none.
+        "language": "mul",
         "backend": {"backend_id": "oplt"},
         "is_trained": examples > 0,
         "modification_time": modified,

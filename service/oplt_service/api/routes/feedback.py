@@ -1,26 +1,19 @@
 """Routes that teach a model: examples and vocabularies."""
 
 import asyncio
-from typing import Annotated, Any
+from typing import Annotated
 
-from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import BaseModel, Field
 
-from oplt import Example, InputError
 from oplt_service.api.access import ADMIN, WRITE
-from oplt_service.api.batch import Batch
-from oplt_service.api.bodies import (
-    INLINE_BYTES,
-    NDJSON_TYPES,
-    documents,
-    media_type,
-    parse_as,
-    read_json_bytes,
-    reply,
-)
-from oplt_service.api.labels import check_label
-from oplt_service.api.schemas import EXAMPLE, Accepted, Applied, Timeout, VocabularyBody
+from oplt_service.api.batch import EXAMPLE, Batch
+from oplt_service.api.bodies import INLINE_BYTES, NDJSON_TYPES, media_type, read_json_bytes, reply
+from oplt_service.api.openapi import Responses, reference, refusal, takes
+from oplt_service.api.query import DEFAULT_TIMEOUT, Timeout
+from oplt_service.api.schemas import Logged
 from oplt_service.api.serving import (
-    DEFAULT_TIMEOUT,
+    IdempotencyKey,
     ModelName,
     Receipt,
     find_model,
@@ -29,31 +22,55 @@ from oplt_service.api.serving import (
     submit,
     wait_for,
 )
-from oplt_service.events import Limits, Vocabulary, encode
+from oplt_service.api.vocabularies import VocabularyRequest, read_vocabulary
 from oplt_service.replica import Follower
 
 router = APIRouter(prefix="/v1/models/{name}", tags=["learn"])
 _CATCH_UP_SECONDS = 2.0
 
 Wait = Annotated[bool, Query(description="Reply once this replica has learned it.")]
-Key = Annotated[
-    str | None,
-    Header(alias="Idempotency-Key", max_length=1000, description="A retry with it adds nothing."),
-]
-_REPLIES: dict[int | str, dict[str, Any]] = {200: {"model": Applied}, 202: {"model": Accepted}}
-_BODY = documents({"anyOf": [EXAMPLE, {"type": "array", "items": EXAMPLE}]})
-_BODY["requestBody"]["content"][NDJSON_TYPES[0]] = {"schema": {"type": "string"}}
+
+
+class Accepted(Logged):
+    accepted: int = Field(description="How many examples or labels are in the log.")
+
+
+class Skipped(BaseModel):
+    index: int | None = Field(description="Its place in the request; null for all of it.")
+    reason: str = Field(description="Why it was not learned.")
+
+
+class Applied(Accepted):
+    learned: int = Field(description="How many of them were learned.")
+    duplicates: int = Field(description="How many had been learned before.")
+    skipped: list[Skipped] = Field(description="Those that the model refused.")
+
+
+_REPLIES: Responses = {
+    200: {"model": Applied, "description": "With `wait`: this replica has applied it."},
+    202: {"model": Accepted, "description": "It is in the log."},
+    **refusal(429),
+}
+_ONE = reference("Example")
+_BODY = takes({"anyOf": [_ONE, {"type": "array", "items": _ONE}], "$defs": {"Example": EXAMPLE}})
+_BODY["requestBody"]["content"][NDJSON_TYPES[0]] = {
+    "schema": {"type": "string", "description": "One example a line."}
+}
 
 
 @router.post(
-    "/feedback", status_code=202, dependencies=[WRITE], responses=_REPLIES, openapi_extra=_BODY
+    "/feedback",
+    status_code=202,
+    dependencies=[WRITE],
+    responses=_REPLIES | refusal(410, "A `prediction_id` has expired, or is not this model's."),
+    openapi_extra=_BODY,
 )
 async def feedback(
     request: Request,
     name: ModelName,
     wait: Wait = False,
     timeout: Timeout = DEFAULT_TIMEOUT,
-    key: Key = None,
+    key: IdempotencyKey = None,
 ) -> Response:
     """Log one example, an array of them, or one a line. All are logged, or none."""
     follower = await find_model(request, name)
@@ -70,7 +87,7 @@ async def feedback(
         await _refuse_typos(request, follower, batch)
     event, count = batch.event, len(batch.examples)
     del batch  # Its examples would be held, at many times the body's size, all through the wait.
-    receipt = await submit(request, follower, event, wait=timeout if wait else None, key=_key(key))
+    receipt = await submit(request, follower, event, wait=timeout if wait else None, key=key)
     return _acknowledge(receipt, count)
 
 
@@ -79,20 +96,20 @@ async def feedback(
     status_code=202,
     dependencies=[ADMIN],
     responses=_REPLIES,
-    openapi_extra=documents(VocabularyBody),
+    openapi_extra=takes(VocabularyRequest),
 )
-async def vocabulary(
+async def import_vocabulary(
     request: Request,
     name: ModelName,
     wait: Wait = False,
     timeout: Timeout = DEFAULT_TIMEOUT,
-    key: Key = None,
+    key: IdempotencyKey = None,
 ) -> Response:
     """Give labels their display names. Labels that are not listed stay as they are."""
     follower = await find_model(request, name)
     body = await read_json_bytes(request)
-    event = await asyncio.to_thread(_check_vocabulary, follower.limits, body)
-    receipt = await submit(request, follower, event, wait=timeout if wait else None, key=_key(key))
+    event = await asyncio.to_thread(read_vocabulary, follower.limits, body)
+    receipt = await submit(request, follower, event, wait=timeout if wait else None, key=key)
     return _acknowledge(receipt, len(event.names))
 
 
@@ -107,40 +124,6 @@ async def _refuse_typos(request: Request, follower: Follower, batch: Batch) -> N
             typo := await asyncio.to_thread(batch.find_typo, follower.model)
         ):
             raise typo
-
-
-def _check_vocabulary(limits: Limits, body: bytes) -> Vocabulary:
-    vocabulary = parse_as(VocabularyBody, body)
-    names: dict[str, str | None] = {}
-    for index, term in enumerate(vocabulary.labels):
-        try:
-            label, name = _check_term(limits, term)
-            if names.setdefault(label, name) != name:
-                raise InputError("label", "is listed before with another name; keep one")
-        except InputError as error:
-            raise error.within(f"labels[{index}]") from None
-    event = Vocabulary(names=names, teach=vocabulary.teach)
-    limits.check_size("body", len(encode(event)[b"json"]))
-    return event
-
-
-def _check_term(limits: Limits, term: object) -> tuple[str, str | None]:
-    if not isinstance(term, dict) or term.keys() != {"label", "name"}:
-        raise InputError("", "must be an object with a label and a name, which may be null")
-    name = term["name"]
-    if not isinstance(name, str | None):
-        raise InputError("name", "must be a string, or null to retire the label")
-    label = check_label(limits, "label", term["label"])
-    try:
-        Example.from_dict({"text": name or ""}, labelled=False)
-    except InputError as error:
-        raise InputError("name", error.rule) from None
-    limits.check_label("name", name or "")
-    return label, name
-
-
-def _key(header: str | None) -> bytes | None:
-    return header.encode("latin-1") if header else None
 
 
 def _acknowledge(receipt: Receipt, count: int) -> Response:

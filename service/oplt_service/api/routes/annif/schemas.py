@@ -1,0 +1,73 @@
+"""The shapes of Annif's requests and replies. As in Annif, unknown fields are passed over."""
+
+from datetime import datetime
+
+from pydantic import BaseModel, Field, RootModel
+
+
+class SuggestOptions(BaseModel):
+    limit: int = Field(10, ge=1, description="The most subjects to return.")
+    threshold: float = Field(0, ge=0, le=1, description="The lowest score to return.")
+    language: str | None = Field(None, description="Ignored: a label has one name.")
+
+
+class SuggestForm(SuggestOptions):
+    text: str = Field(description="Fields named `metadata_*` are further text.")
+
+
+class Document(BaseModel):
+    text: str = Field(description="It may be empty.")
+    document_id: str | None = Field(None, description="Given back, or learned as the `id`.")
+    metadata: dict[str, str] = Field({}, description="Further text, by the name of its field.")
+
+
+class Documents(BaseModel):
+    documents: list[Document] = Field(max_length=32, description="The inputs.")
+
+
+class Subject(BaseModel):
+    uri: str = Field(description="The label.")
+
+
+class IndexedDocument(Document):
+    subjects: list[Subject] = Field(description="All that apply.")
+
+
+class IndexedDocuments(RootModel[list[IndexedDocument]]):
+    pass
+
+
+class ApiInfo(BaseModel):
+    title: str = Field(description="Of this API.")
+    version: str = Field(description="Of oplt.")
+
+
+class Backend(BaseModel):
+    backend_id: str = Field(description="`oplt`")
+
+
+class Project(BaseModel):
+    project_id: str = Field(description="The model's name.")
+    name: str = Field(description="The same.")
+    language: str = Field(description="`mul`, the code for several: a model is bound to none.")
+    backend: Backend = Field(description="What makes the suggestions.")
+    is_trained: bool = Field(description="Whether it has learned an example.")
+    modification_time: datetime | None = Field(description="The time of its latest event.")
+
+
+class Projects(BaseModel):
+    projects: list[Project] = Field(description="The models that this replica serves.")
+
+
+class Suggestion(Subject):
+    label: str = Field(description="The display name, or else the URI.")
+    notation: str | None = Field(description="Always null.")
+    score: float = Field(description="From 0 to 1.")
+
+
+class Suggestions(BaseModel):
+    results: list[Suggestion] = Field(description="Best first.")
+
+
+class DocumentSuggestions(Suggestions):
+    document_id: str | None = Field(description="As it was sent.")

@@ -1,0 +1,68 @@
+"""The route that tells how well a model predicts."""
+
+import asyncio
+from typing import Annotated
+
+from fastapi import APIRouter, Response
+from pydantic import BaseModel, Field
+
+from oplt_service.api.bodies import reply
+from oplt_service.api.schemas import Reached
+from oplt_service.api.serving import CaughtUp
+
+router = APIRouter(prefix="/v1/models/{name}", tags=["operate"])
+_Time = Annotated[float, Field(description="The log's time, in Unix seconds.")]
+
+
+class Progress(BaseModel):
+    examples: int = Field(description="The examples learned since the figures began.")
+    sampled: int = Field(description="Those of them that were predicted first.")
+
+
+class Figures(Progress):
+    p_at_1: float | None = Field(alias="p@1", description="How often the best label was right.")
+    p_at_5: float | None = Field(alias="p@5", description="The share of the top 5 that was right.")
+    recall_at_5: float | None = Field(
+        alias="recall@5", description="The share of the true labels that was in the top 5."
+    )
+    new_label_rate: float | None = Field(
+        description="New labels an example, over the latest 10,000."
+    )
+
+
+class Reading(Figures):
+    time: _Time
+
+
+class AtThreshold(BaseModel):
+    threshold: float = Field(description="The lowest score that is accepted.")
+    precision: float | None = Field(description="The share of accepted labels that was right.")
+    recall: float | None = Field(description="The share of the true labels that was accepted.")
+    coverage: float | None = Field(description="The share of samples with an accepted label.")
+
+
+class Alarm(Progress):
+    time: _Time
+    metric: str = Field(description="The figure that fell, such as `p@1`.")
+    before: float = Field(description="Its value before the fall.")
+    after: float = Field(description="Its value after the fall.")
+
+
+class Quality(Figures, Reached):
+    """A figure is null while there is nothing to measure it on."""
+
+    window: int = Field(description="How many of the latest samples the figures rest on.")
+    sample_every: int = Field(description="One example in this many is a sample.")
+    history: list[Reading] = Field(description="Earlier readings, oldest first.")
+    thresholds: list[AtThreshold] = Field(description="What each threshold would have given.")
+    alarms: list[Alarm] = Field(description="The latest drift alarms, oldest first.")
+    total_alarms: int = Field(description="All that were ever raised.")
+    drifting: bool = Field(description="Whether the latest alarm lies within the window.")
+
+
+@router.get("/quality", response_model=Quality, response_description="The live figures.")
+async def quality(follower: CaughtUp) -> Response:
+    """How well the model predicted examples just before it learned them."""
+    every = follower.model.settings.sample_every
+    standing = {"sample_every": every, "position": str(follower.position)}
+    return reply(await asyncio.to_thread(follower.served.quality.report) | standing)
