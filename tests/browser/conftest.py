@@ -67,7 +67,7 @@ def server(tmp_path_factory):
 
 @pytest.fixture
 def blank(server, page):
-    """A new model: `open` shows one of its pages, and `get`, `post` and `teach` call its API."""
+    """A new model: `open` shows one of its pages, and the others call its API."""
     name = f"m{secrets.token_hex(4)}"
     path = f"/v1/models/{name}"
     server.http.put(path, json={"sample_every": 1}).raise_for_status()
@@ -75,11 +75,16 @@ def blank(server, page):
     def post(route, body):
         return server.http.post(path + route, json=body).raise_for_status().json()
 
+    def give_names(names):
+        body = {"labels": [{"label": label, "name": name} for label, name in names.items()]}
+        server.http.put(f"{path}/vocabulary?wait=true", json=body).raise_for_status()
+
     return SimpleNamespace(
         name=name,
         open=lambda where: page.goto(f"{server.url}/#/{name}/{where}"),
         get=lambda route="": server.http.get(path + route).raise_for_status().json(),
         post=post,
+        give_names=give_names,
         teach=lambda batch: post("/feedback?wait=true", batch),
     )
 

@@ -9,10 +9,9 @@ MARKUP = "<img src=x onerror=alert(1)>" + "w" * 80
 READ, ADMIN = "r" * 16, "a" * 16
 
 
-def test_users_text_stays_text_and_fits_a_narrow_screen(server, blank, page):
+def test_users_text_stays_text_and_fits_a_narrow_screen(blank, page):
     blank.teach([{"text": "<b>bold</b> " + "x" * 90, "labels": [MARKUP]}] * 8)
-    names = {"labels": [{"label": MARKUP, "name": "<i>name</i>"}]}
-    server.http.put(f"/v1/models/{blank.name}/vocabulary?wait=true", json=names).raise_for_status()
+    blank.give_names({MARKUP: "<i>name</i>"})
     page.set_viewport_size({"width": 340, "height": 700})
     blank.open("try")
     page.get_by_label("Text", exact=True).fill("<b>bold</b> " + "x" * 90)
@@ -25,7 +24,7 @@ def test_users_text_stays_text_and_fits_a_narrow_screen(server, blank, page):
         assert page.locator("main img, main i").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), name
     page.get_by_role("button", name="Rename <i>name</i>").click()
-    expect(page.get_by_role("dialog").get_by_role("heading")).to_have_text(f"Rename “{MARKUP}”")
+    expect(page.get_by_role("dialog").get_by_role("heading")).to_have_text("Rename “<i>name</i>”")
 
 
 def test_the_policy_lets_no_string_become_markup(browser, server):
@@ -67,6 +66,18 @@ def test_an_outage_is_shown_and_the_page_recovers(desk, page):
     page.context.set_offline(False)
     expect(page.locator(".ranking .name").first).to_have_text("payroll")
     expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_a_refusal_that_no_key_would_change_asks_for_none(server, blank, page):
+    # What the service answers a console that was opened under a domain name.
+    origin = {"Origin": "https://other.example"}
+    refusal = server.http.post(f"/v1/models/{blank.name}/predict", headers=origin)
+    answer = {"status": refusal.status_code, "headers": dict(refusal.headers), "body": refusal.text}
+    page.route("**/predict", lambda route: route.fulfill(**answer))
+    blank.open("try")
+    page.get_by_label("Text", exact=True).fill("rye")
+    expect(page.get_by_role("alert")).to_contain_text("OPLT_ALLOWED_ORIGINS")
+    expect(page.get_by_role("dialog")).to_have_count(0)
 
 
 def test_a_key_is_asked_for_when_one_is_needed(tmp_path, page):

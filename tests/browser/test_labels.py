@@ -53,6 +53,18 @@ def test_each_edit_reaches_the_model_and_a_refused_one_says_why(desk, page):
     assert not labels(desk)["laptop"]["retired"]
 
 
+def test_a_merge_takes_a_display_name_and_refuses_a_typo(desk, page):
+    desk.give_names({"wifi": "Wireless"})
+    before = labels(desk)
+    desk.open("labels")
+    edit(page, "Merge vpn", "wirless")
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("another label")
+    page.keyboard.press("Escape")
+    edit(page, "Merge vpn", "wireless")
+    expect(page.get_by_text("Merged “vpn” into “Wireless”.")).to_be_visible()
+    assert labels(desk).keys() == before.keys() - {"vpn"}
+
+
 def test_the_tree_is_walked_with_the_arrow_keys(desk, page):
     root = desk.get("/tree")
     groups = [child for child in root["children"] if child["label"] is None]

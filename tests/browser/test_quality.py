@@ -26,7 +26,8 @@ def test_a_shift_in_the_stream_shows_as_drift(blank, page):
     blank.teach([{"text": f"word{n % 20}", "labels": [n % 20]} for n in range(600)])
     blank.teach([{"text": f"word{n % 20}", "labels": [n % 97]} for n in range(300)])
     blank.open("quality")
-    expect(page.get_by_text("Drift: P@1 fell from")).to_be_visible()
+    expect(page.locator("#health")).to_contain_text("Predictions have lately got worse")
+    expect(page.get_by_text("P@1 fell from").first).to_be_visible()
 
 
 def test_lag_is_charted_as_it_is_read(blank, page):

@@ -10,8 +10,9 @@ def test_a_rebuild_rolls_back_a_source(desk, page):
     desk.open("rebuild")
     expect(page.get_by_text("This model has not been rebuilt")).to_be_visible()
     tree = page.get_by_role("combobox", name="Tree")
+    expect(tree).to_contain_text("huffman")
     offered = tree.evaluate("select => [...select.options].map(option => option.value)")
-    assert set(offered) == PLANNERS.keys() - {"taxonomy"} | {""}
+    assert set(offered) == set(PLANNERS) - {"taxonomy"} | {""}
 
     tree.select_option("huffman")
     page.get_by_label("Leave out a source").fill("bad import")

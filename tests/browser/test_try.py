@@ -67,6 +67,24 @@ def test_an_empty_model_learns_its_first_label(blank, page):
     expect(page.get_by_text("No label for this text")).to_be_visible()
 
 
+def test_a_typed_display_name_means_its_label_and_a_new_label_is_called_new(blank, page):
+    blank.teach([{"text": "rye", "labels": ["s1", "s2", "s3"]}])
+    blank.give_names({"s1": "Bread", "s2": "Bank", "s3": "Bank"})
+    blank.open("try")
+    page.get_by_label("Text", exact=True).fill("sourdough")
+    for typed, answer in [
+        ("bread", "Learned that “Bread” applies."),
+        ("Bank", "Several labels are named “Bank”."),
+        ("cake", "Learned that the new label “cake” applies."),
+    ]:
+        page.get_by_label("Add a label").fill(typed)
+        page.keyboard.press("Enter")
+        expect(page.get_by_text(answer)).to_be_visible()
+    expect(page.locator(".taught li")).to_have_text(["✓ Bread", "✓ cake"])
+    used = {info["label"]: info["examples"] for info in blank.get("/labels")["labels"]}
+    assert used == {"s1": 2, "s2": 1, "s3": 1, "cake": 1}
+
+
 def test_a_slow_reply_does_not_replace_a_newer_one(desk, page):
     desk.open("try")
     text, held = page.get_by_label("Text", exact=True), []

@@ -19,7 +19,8 @@ export async function call(path, { method = "GET", body, signal, background = fa
     if (response.status === 401) {
       message = key ? "The service no longer accepts this key." : "The service needs an API key for this.";
     }
-    if (response.status === 401 || response.status === 403) {
+    // Only a refusal with a challenge is one that another key could change.
+    if (response.headers.has("WWW-Authenticate")) {
       if (key !== currentKey()) continue;
       if (!(background && declined)) {
         declined = !(await askForKey(message));

@@ -1,5 +1,6 @@
-// Numbers and times as people read them.
+// Labels, numbers and times as people read them.
 
+export const called = ({ label, name }) => name ?? label;
 export const count = (n) => n.toLocaleString("en");
 export const compact = (n) => n.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
 export const noun = (n, word) => (n === 1 ? word : `${word}s`);

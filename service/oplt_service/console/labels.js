@@ -2,7 +2,7 @@
 
 import { h, refill } from "./dom.js";
 import { editsOf } from "./edits.js";
-import { count, counted } from "./format.js";
+import { called, count, counted } from "./format.js";
 import { latest, TYPING } from "./timing.js";
 import { button, empty, labelName, meter, pager, problems } from "./widgets.js";
 
@@ -45,7 +45,7 @@ export function labelsPage(context) {
     const edits = editsOf(context, info).map(({ verb, run }, place) =>
       button(verb, async () => (await run()) && Promise.all([load(), health.refresh()]), {
         class: "quiet",
-        "aria-label": `${verb} ${info.name ?? info.label}`,
+        "aria-label": `${verb} ${called(info)}`,
         "data-key": `${["Retire", "Restore"].includes(verb) ? "state" : place} ${info.label}`,
       }));
     return h("tr", { class: info.retired && "retired" },

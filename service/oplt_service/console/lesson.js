@@ -2,7 +2,7 @@
 // counts once, and a change of mind is a correction.
 
 export class Lesson {
-  /** For each label that was judged, whether it applies. */
+  /** For each label that was judged: its display `name`, and whether it `applies`. */
   verdicts = new Map();
   complete = false;
   /** The position of the latest feedback, which a prediction on any replica can wait for. */
@@ -15,13 +15,13 @@ export class Lesson {
   }
 
   judged(applies) {
-    return [...this.verdicts.keys()].filter((label) => this.verdicts.get(label) === applies);
+    return [...this.verdicts.values()].filter((verdict) => verdict.applies === applies).map(({ label }) => label);
   }
 
   /** Says nothing of any other label. Like `finish`, resolves to whether it is learned by now. */
-  async judge(label, applies) {
+  async judge({ label, name }, applies) {
     const learned = await this.#send({ partial: true, [applies ? "labels" : "rejected"]: [label] });
-    this.verdicts.set(label, applies);
+    this.verdicts.set(label, { label, name, applies });
     this.complete = false;
     return learned;
   }

@@ -18,7 +18,7 @@ const NO_SAMPLES = "Too few examples have been measured. Only those with all the
 export function qualityPage({ api, health, signal }) {
   const { element: problem, guard } = problems();
   const [tiles, basis] = [h("dl", { class: "tiles" }), h("p", { class: "soft" })];
-  const [drift, alarms] = [h("div", { role: "status" }), h("div", { class: "stack" })];
+  const alarms = h("div", { class: "stack" });
   const history = lineChart({
     title: "Quality over time",
     about: "Rolling figures, by the number of examples learned.",
@@ -51,7 +51,6 @@ export function qualityPage({ api, health, signal }) {
       FIGURES.map(([name, key, meaning]) => tile(name, percent(quality[key], 1), meaning)),
       tile("New labels", rate == null ? "–" : compact(1000 * rate), "For every 1,000 examples"));
     update(basis, describeBasis(quality));
-    update(drift, quality.drifting && h("p", { class: "notice" }, `Drift: ${describeAlarm(quality.alarms.at(-1))}.`));
     update(alarms, listAlarms(quality));
     history.show(quality.history);
     curve.show(quality.window ? quality.thresholds : []);
@@ -59,7 +58,7 @@ export function qualityPage({ api, health, signal }) {
 
   health.addEventListener("reading", () => lag.show(health.lags));
   poll(() => guard(refresh), 2000, signal);
-  return h("div", { class: "stack" }, problem, drift, tiles, basis,
+  return h("div", { class: "stack" }, problem, tiles, basis,
     h("div", { class: "charts" }, history.element, curve.element, lag.element,
       h("section", { class: "card stack" },
         h("div", {}, h("h2", {}, "Drift alarms"), h("p", { class: "soft" }, "Raised when P@1 falls by more than chance explains.")),

@@ -2,7 +2,7 @@
 
 import { link } from "./address.js";
 import { h, refill } from "./dom.js";
-import { percent } from "./format.js";
+import { called, percent } from "./format.js";
 import { button, labelName, meter } from "./widgets.js";
 
 const WORDS = 5;
@@ -13,12 +13,12 @@ const FAINT = 0.1;
 export function drawRanking(list, { model, labels, before, lesson, judge, fallback }) {
   const tops = new Map([...list.children].map((row) => [row.dataset.label, row.offsetTop]));
   refill(list, fallback, labels.map((item) => {
-    const verdict = lesson.verdicts.get(item.label);
+    const verdict = lesson.verdicts.get(item.label)?.applies;
     // By the second click of a double click, another label may have moved under the pointer.
-    const choice = (verb, applies) => button(verb, ({ detail }) => detail > 1 || judge(lesson, item.label, applies), {
+    const choice = (verb, applies) => button(verb, ({ detail }) => detail > 1 || judge(lesson, item, applies), {
       class: verb.toLowerCase(),
       "data-key": `${verb} ${item.label}`,
-      "aria-label": `${verb} ${item.name ?? item.label}`,
+      "aria-label": `${verb} ${called(item)}`,
       "aria-pressed": String(verdict === applies),
     });
     return h("li", { "data-label": item.label },

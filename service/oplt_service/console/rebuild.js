@@ -26,7 +26,7 @@ export function rebuildPage({ api, health, signal }) {
     const running = rebuild.state === "running";
     stop.hidden = !running;
     update(headline, summarize(rebuild));
-    update(details, running && stages(rebuild), rebuild.state !== "none" && facts(rebuild), exclusions(rebuild.without ?? []));
+    update(details, running && stages(rebuild), rebuild.state !== "none" && facts(rebuild), exclusions(rebuild.without));
   }
 
   async function start(request) {
@@ -78,15 +78,15 @@ function facts({ position, ended, tree, epochs, counts }) {
     ...(ended ? [["Ended", timeOf(ended)]] : []),
     ["Tree", tree ?? "grown online"],
     ["Epochs", count(epochs)],
-    ...Object.entries(COUNTS).filter(([key]) => counts?.[key]).map(([key, name]) => [name, count(counts[key])]),
+    ...Object.entries(COUNTS).filter(([key]) => counts[key]).map(([key, name]) => [name, count(counts[key])]),
   ];
   return h("dl", { class: "pairs" }, rows.map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]));
 }
 
 function exclusions(without) {
   const lines = without.flatMap(({ source, ids, from, to }) => [
-    ...(source ?? []).map((name) => `the source “${name}”`),
-    ...(ids ? [counted(ids, "example id")] : []),
+    ...source.map((name) => `the source “${name}”`),
+    ...(ids ? [counted(ids, "record")] : []),
     ...(from || to ? [`positions from ${from ?? "the start"} to ${to ?? "that rebuild"}`] : []),
   ]);
   return lines.length > 0 && h("p", { class: "soft" }, `Every later rebuild also leaves out ${lines.join("; ")}.`);

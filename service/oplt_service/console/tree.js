@@ -1,7 +1,7 @@
 // The label tree. A node's children are fetched when it is opened, a page at a time.
 
 import { fill, h } from "./dom.js";
-import { count, counted } from "./format.js";
+import { called, count } from "./format.js";
 import { steer } from "./treekeys.js";
 import { empty, labelName, meter, problems } from "./widgets.js";
 
@@ -16,7 +16,7 @@ export function treePage({ api, query }) {
   function branch(node, whole, path = []) {
     const title = h("span", { class: "title" }, describe(node));
     const inner = node.label === null;
-    const size = inner && h("span", { class: "soft number" }, counted(node.leaves, "label"));
+    const size = inner && h("span", { class: "soft number" }, `${count(node.leaves)} ${node.leaves === 1 ? "leaf" : "leaves"}`);
     const item = treeItem(`node-${node.id}`, title, size, inner && meter(node.leaves / whole));
     if (!inner) return { item };
 
@@ -83,7 +83,7 @@ export function treePage({ api, query }) {
   return h("section", { class: "card stack" },
     h("div", {},
       h("h2", {}, "Label tree"),
-      h("p", { class: "soft" }, "A group is named by its most used labels. Arrow keys move, open and close.")),
+      h("p", { class: "soft" }, "Each label has a leaf, or after a merge several. A group is named by its most used labels. Arrow keys move, open and close.")),
     problem, holder);
 }
 
@@ -94,6 +94,6 @@ function treeItem(id, ...content) {
 function describe({ label, parent, leaves, top_labels }) {
   if (label !== null) return labelName(top_labels[0] ?? { label });
   if (parent === null) return h("b", {}, "All labels");
-  const names = top_labels.map((top, place) => [place > 0 && ", ", h("bdi", {}, top.name ?? top.label)]);
+  const names = top_labels.map((top, place) => [place > 0 && ", ", h("bdi", {}, called(top))]);
   return [...names.flat(), leaves > top_labels.length && " …"];
 }

@@ -1,10 +1,10 @@
 // The first page: type a text, see its labels, and correct them.
 
 import { fill, h, refill } from "./dom.js";
-import { counted } from "./format.js";
+import { called, counted } from "./format.js";
 import { Lesson } from "./lesson.js";
 import { drawRanking } from "./ranking.js";
-import { labelInput } from "./suggest.js";
+import { findLabel, labelInput } from "./suggest.js";
 import { latest, TYPING } from "./timing.js";
 import { button, empty, field, form, problems, toast } from "./widgets.js";
 
@@ -41,35 +41,39 @@ export function tryPage(context) {
     }
   }), signal);
 
-  function teach(send, message) {
+  /** `send` resolves to whether it is learned by now, and to what the model has then learned. */
+  function teach(send) {
     return teaching.guard(async () => {
-      toast((await send()) ? message : "Saved. The model has yet to learn it.");
+      const [learned, what] = await send();
+      toast(learned ? `Learned that ${what}.` : "Saved. The model has yet to learn it.");
       showVerdicts();
       health.refresh();
       await rank();
     });
   }
 
-  function judge(about, label, applies) {
-    return teach(() => about.judge(label, applies), `Learned that “${label}” ${applies ? "applies" : "does not apply"}.`);
+  function judge(about, item, applies) {
+    return teach(async () => [await about.judge(item, applies), `“${called(item)}” ${applies ? "applies" : "does not apply"}`]);
   }
 
   function add() {
-    const label = added.value.trim();
+    const [about, typed] = [lesson, added.value.trim()];
     teach(async () => {
-      if (!lesson.text.trim()) throw new Error("First type the text that the label applies to.");
-      const learned = await lesson.judge(label, true);
-      if (added.value.trim() === label) added.value = "";
-      return learned;
-    }, `Learned that “${label}” applies.`);
+      if (!about.text.trim()) throw new Error("First type the text that the label applies to.");
+      const known = typed && (await findLabel(api, typed));
+      const item = known || { label: typed };
+      const learned = await about.judge(item, true);
+      if (added.value.trim() === typed) added.value = "";
+      return [learned, `${known ? "" : "the new label "}“${called(item)}” applies${item.retired ? ", but it is retired, and so not predicted" : ""}`];
+    });
   }
 
   function showVerdicts() {
-    const finish = () => lesson.complete || teach(() => lesson.finish(), "Learned that no other label applies.");
+    const finish = () => lesson.complete || teach(async () => [await lesson.finish(), "no other label applies"]);
     refill(taught, added, lesson.verdicts.size > 0 && [
       h("h2", {}, "You taught"),
-      h("ul", { class: "row" }, [...lesson.verdicts].map(([label, applies]) =>
-        h("li", { class: `tag ${applies ? "good" : "bad"}` }, applies ? "✓ " : "✕ not ", h("bdi", {}, label)))),
+      h("ul", { class: "row" }, [...lesson.verdicts.values()].map(({ applies, ...item }) =>
+        h("li", { class: `tag ${applies ? "good" : "bad"}` }, applies ? "✓ " : "✕ not ", h("bdi", {}, called(item))))),
       h("p", { class: "soft" }, lesson.complete ? "No other label applies." : "Nothing was taught about other labels."),
       h("div", {}, button("No other label applies", finish, { "data-key": "finish", "aria-disabled": String(lesson.complete) })),
     ]);
@@ -101,7 +105,7 @@ async function whyEmpty(api, text, signal) {
   const { total, labels } = await api.get("/labels", { limit: 8 }, { signal });
   if (!total) return empty("This model has learned nothing yet", "Type a text and add its first label below.");
   if (text.trim()) return empty("No label for this text", "The model knows none of its words. Add a label to teach it.");
-  const names = labels.filter(({ retired }) => !retired).map(({ label, name }) => h("bdi", { class: "tag" }, name ?? label));
+  const names = labels.filter(({ retired }) => !retired).map((item) => h("bdi", { class: "tag" }, called(item)));
   return empty("Type a text to see its labels", `This model has ${counted(total, "label")}. The most used:`,
     h("span", { class: "row centred" }, names));
 }

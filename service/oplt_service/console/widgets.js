@@ -1,6 +1,7 @@
 // The small pieces that the pages share.
 
 import { fill, h, update } from "./dom.js";
+import { count } from "./format.js";
 
 let fields = 0;
 let toastTimer;
@@ -67,7 +68,7 @@ export function pager({ offset, size, total }, turnTo) {
   if (total <= size) return null;
   const turn = (text, to, possible) =>
     button(text, () => possible && turnTo(to), { "data-key": text, "aria-disabled": String(!possible) });
-  const [first, last, all] = [offset + 1, Math.min(offset + size, total), total].map((n) => n.toLocaleString("en"));
+  const [first, last, all] = [offset + 1, Math.min(offset + size, total), total].map(count);
   return h("div", { class: "row apart" },
     h("span", { class: "soft number" }, `${first}–${last} of ${all}`),
     h("div", { class: "row" },
