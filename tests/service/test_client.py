@@ -13,7 +13,7 @@ RYE = {"text": "Rye starter", "labels": ["bread"]}
 
 @pytest.fixture
 def client(service, model):
-    with Client(service.url, model) as opened:
+    with Client(service.url, model=model) as opened:
         yield opened
 
 
@@ -35,11 +35,11 @@ def test_feedback_is_seen_by_a_prediction_after_its_position(client):
 
 
 def test_waiting_tells_what_became_of_each_example(client):
-    client.configure(max_labels=1)
+    client.reconfigure(max_labels=1)
     examples = [RYE | {"id": 1}, RYE | {"id": 1}, {"text": "Sponge", "labels": {"cake"}}]
     receipt = client.feedback(examples, wait=True)
     assert (receipt.learned, receipt.duplicates) == (1, 1)
-    assert [skipped.example for skipped in receipt.skipped] == [2]
+    assert [skipped.index for skipped in receipt.skipped] == [2]
 
 
 def test_a_vocabulary_gives_names(client):
@@ -48,9 +48,10 @@ def test_a_vocabulary_gives_names(client):
 
 
 def test_a_model_is_created_described_and_deleted(service, model):
-    with Client(service.url, f"{model}-2") as client:
+    with Client(service.url, model=f"{model}-2") as client:
         client.create(growth="root")
         assert client.info()["settings"]["growth"] == "root"
+        assert client.model in [one["name"] for one in client.list_models()["models"]]
         client.delete()
         with pytest.raises(ServiceError, match=r"no model .*HTTP 404"):
             client.info()
@@ -65,7 +66,7 @@ def test_a_refusal_carries_the_services_words(client):
 
 
 def test_a_retry_after_a_lost_reply_teaches_once(service, model):
-    with faulty_proxy(service) as proxy, Client(proxy.url, model) as client:
+    with faulty_proxy(service) as proxy, Client(proxy.url, model=model) as client:
         proxy.faults += [503, "lose", 429]
         assert client.feedback(RYE, wait=True).duplicates == 1
         assert client.feedback(RYE, wait=True).learned == 1
@@ -73,14 +74,23 @@ def test_a_retry_after_a_lost_reply_teaches_once(service, model):
 
 
 def test_it_gives_up_when_told_to_wait_past_its_patience(service, model):
-    with faulty_proxy(service) as proxy, Client(proxy.url, model, patience=100) as client:
+    with faulty_proxy(service) as proxy, Client(proxy.url, model=model, patience=100) as client:
         proxy.faults, proxy.retry_after = [429], 1000
         with pytest.raises(ServiceError, match="HTTP 429"):
             client.feedback(RYE)
         assert len(proxy.bodies) == 1
 
 
-@pytest.mark.parametrize("bad", [{"url": "localhost"}, {"model": "a/b"}, {"key": "é"}])
+@pytest.mark.parametrize(
+    "bad",
+    [
+        {"url": "localhost"},
+        {"model": "a/b"},
+        {"key": "é"},
+        {"request_timeout": 0},
+        {"patience": -1},
+    ],
+)
 def test_a_bad_argument_is_named(service, bad):
     with pytest.raises(InputError, match=f"^{next(iter(bad))}: must be"):
         Client(**{"url": service.url} | bad)

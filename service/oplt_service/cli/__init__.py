@@ -1,31 +1,32 @@
-"""The `oplt` command: one module for each subcommand.
+"""The `oplt` command: `local` works on files, `remote` reaches a service, and `serve` is one.
 
 Numba, FastAPI and httpx are imported inside the commands that need them, so `--help` is quick.
 """
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import typer
 
 from oplt import OpltError
-from oplt_service.cli import (
-    compare,
-    convert,
-    evaluate,
-    export,
-    import_,
-    inspect,
-    operate,
-    predict,
-    replay,
-    send,
-    serve,
-    train,
-    vocabulary,
-)
 from oplt_service.cli.flags import in_flag_terms
+from oplt_service.cli.local.compare import compare
+from oplt_service.cli.local.convert import convert
+from oplt_service.cli.local.evaluate import evaluate
+from oplt_service.cli.local.inspect import inspect
+from oplt_service.cli.local.predict import predict
+from oplt_service.cli.local.replay import replay
+from oplt_service.cli.local.train import train
+from oplt_service.cli.remote.create import create
+from oplt_service.cli.remote.export import export
+from oplt_service.cli.remote.import_ import import_
+from oplt_service.cli.remote.rebuild import rebuild
+from oplt_service.cli.remote.recovery import recover, skip
+from oplt_service.cli.remote.send import send
+from oplt_service.cli.remote.status import status
+from oplt_service.cli.remote.vocabulary import vocabulary
+from oplt_service.cli.serve import serve
 from oplt_service.cli.terminal import say
 
 app = typer.Typer(
@@ -35,20 +36,15 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-for command in (
-    train.train,
-    evaluate.evaluate,
-    predict.predict,
-    replay.replay,
-    compare.compare,
-    inspect.inspect,
-    convert.convert,
-):
-    app.command(rich_help_panel="Work with files")(command)
-for command in (send.send, vocabulary.vocabulary, export.export, import_.import_):
-    app.command(command.__name__.rstrip("_"), rich_help_panel="Work with a service")(command)
-app.command(rich_help_panel="Run a service")(serve.serve)
-app.add_typer(operate.app)
+
+def _add(panel: str, *commands: Callable[..., None]) -> None:
+    for command in commands:
+        app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
+
+
+_add("Work with files", train, evaluate, predict, replay, compare, inspect, convert)
+_add("Work with a service", create, send, vocabulary, export, import_, rebuild)
+_add("Run a service", serve, status, recover, skip)
 
 
 def _show_version(wanted: bool) -> None:

@@ -11,25 +11,28 @@ import typer
 
 from oplt import InputError, OpltError, Settings
 from oplt.formats import FORMATS, Options
-from oplt.planning import PLANNERS
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
 Files = Annotated[
-    list[Path], typer.Argument(metavar="FILE...", help="Files of examples; - is standard input.")
+    list[Path],
+    typer.Argument(metavar="FILE", help="One or more files of examples; - is standard input."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for a script to read.")]
 Language = Annotated[
     str | None, typer.Option(help="Which label_xx column of a vocabulary gives the names.")
 ]
-Tree = Annotated[
-    str | None, typer.Option(help=f"Plan the tree first. One of {', '.join(PLANNERS)}.")
-]
-TreeOptions = Annotated[
-    list[str] | None,
-    typer.Option(metavar="NAME=VALUE", help="An option of the planner. May be repeated."),
-]
-Taxonomy = Annotated[
-    Path | None, typer.Option(help="A table of label and parent, to use as the tree.")
+
+
+def _service_flag(variable: str, help: str) -> Any:
+    return typer.Option(envvar=variable, help=help, rich_help_panel="The service")
+
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+Url = Annotated[str, _service_flag("OPLT_URL", "Its address.")]
+Key = Annotated[str | None, _service_flag("OPLT_KEY", "The key, if it asks for one.")]
+_Model = Annotated[str, _service_flag("OPLT_MODEL", "The model's name there.")]
+_Patience = Annotated[
+    float, _service_flag("OPLT_PATIENCE", "Seconds to retry for while it is busy or away.")
 ]
 
 _Command = Callable[..., None]
@@ -59,13 +62,6 @@ def with_setting_flags(command: _Command) -> _Command:
 def with_client(command: _Command) -> _Command:
     """Give a command the flags that reach a service. It gets a `client`, closed afterwards."""
 
-    def flag(name: str, kind: Any, default: object, help: str, **rules: Any) -> inspect.Parameter:
-        variable = f"OPLT_{name.upper()}"
-        option = typer.Option(envvar=variable, help=help, rich_help_panel="The service", **rules)
-        return inspect.Parameter(
-            name, _KEYWORD, default=default, annotation=Annotated[kind, option]
-        )
-
     @functools.wraps(command)
     def connected(client: dict[str, Any], **arguments: Any) -> None:
         from oplt_service.client import Client
@@ -74,20 +70,30 @@ def with_client(command: _Command) -> _Command:
             command(client=opened, **arguments)
 
     flags = [
-        flag("url", str, "http://127.0.0.1:8000", "Its address."),
-        flag("model", str, "default", "The model's name there."),
-        flag("key", str | None, None, "The key, if it asks for one."),
-        flag("patience", float, 300, "Seconds to retry for while it is busy or away.", min=0),
+        inspect.Parameter(name, _KEYWORD, default=default, annotation=annotation)
+        for name, annotation, default in (
+            ("url", Url, DEFAULT_URL),
+            ("model", _Model, "default"),
+            ("key", Key, None),
+            ("patience", _Patience, 300),
+        )
     ]
     return _gathered(connected, "client", flags, dict)
 
 
 def in_flag_terms(error: OpltError) -> str:
-    """An error's message, naming the flag where the library names a setting or an option."""
+    """An error's message, naming the flag where the library or the service names something else."""
     names = {field.name for field in (*dataclasses.fields(Settings), *_READING)}
-    if isinstance(error, InputError) and error.field in {*names, "url", "model", "key"}:
+    names |= {"url", "model", "key", "patience", "threshold", "select"}
+    if isinstance(error, InputError) and error.field in names:
         return f"{_flag_name(error.field)}: {error.rule}"
-    return str(error)
+    # The service answers in the words of HTTP. Its error's class would load httpx.
+    message, status = str(error), getattr(error, "status", None)
+    if status == 401:
+        return f"{message}. From the command, give the key with --key or OPLT_KEY."
+    if status == 404 and "PUT" in message:
+        return f"{message}. From the command, run `oplt create --model NAME`."
+    return message.replace("accept_incomplete", "--accept-incomplete") if status else message
 
 
 def _gathered(

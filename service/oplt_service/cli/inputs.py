@@ -35,7 +35,7 @@ class Inputs:
         self._readers = open_readers(files, options, on_note)
 
     @property
-    def skipped(self) -> int:
+    def bad_lines(self) -> int:
         return sum(reader.bad_lines for reader in self._readers)
 
     def batches(self, verb: str, size: int = _BATCH, *, bar: bool = True) -> Iterator[Batch]:

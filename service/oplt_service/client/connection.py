@@ -1,6 +1,7 @@
 """Requests to one model's routes, retried while the service is busy or restarting."""
 
 import itertools
+import math
 import random
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -13,6 +14,7 @@ import orjson
 from oplt import InputError
 from oplt_service.client.records import ServiceError
 
+_MODELS = "/v1/models"
 _BUSY = (429, 502, 503, 504)
 
 
@@ -30,16 +32,18 @@ class Connection:
             raise InputError("key", "must be printable ASCII")
         if not model.strip(".") or "/" in model:
             raise InputError("model", "must be the name of a model")
+        if not 0 < timeout < math.inf:
+            raise InputError("request_timeout", "must be a number of seconds above 0")
+        if not patience >= 0:
+            raise InputError("patience", "must be a number of seconds, 0 or more")
         self.url = str(address.copy_with(userinfo=b"")).rstrip("/")
-        self._path = f"/v1/models/{quote(model, safe='', errors='replace')}"
-        self._patience = patience
+        self._path = f"{_MODELS}/{quote(model, safe='', errors='replace')}"
+        self._timeout, self._patience = timeout, patience
         self._reached = False
         headers = {"Authorization": f"Bearer {key.strip()}"} if key and key.strip() else {}
         # A proxy named in the environment would reach its own loopback, and not this machine's.
         is_local = address.host in ("127.0.0.1", "::1", "localhost") and address.scheme == "http"
-        self._http = httpx.Client(
-            base_url=address, headers=headers, timeout=timeout, trust_env=not is_local
-        )
+        self._http = httpx.Client(base_url=address, headers=headers, trust_env=not is_local)
 
     def close(self) -> None:
         self._http.close()
@@ -47,32 +51,41 @@ class Connection:
     def call(
         self,
         method: str,
-        path: str,
+        path: str | None,
         body: object = None,
         headers: Mapping[str, str] | None = None,
         *,
         repeatable: bool = True,
+        timeout: float = 0,
     ) -> dict[str, Any]:
         content = b"" if body is None else _encoded(body)
         headers = {"Content-Type": "application/json", **(headers or {})}
-        return decoded(self.send(method, path, lambda: content, headers, repeatable=repeatable))
+        reply = self.send(
+            method, path, lambda: content, headers, repeatable=repeatable, timeout=timeout
+        )
+        return decoded(reply)
 
     def send(
         self,
         method: str,
-        path: str,
+        path: str | None,
         content: Callable[[], bytes | Iterator[bytes]] = bytes,
         headers: Mapping[str, str] | None = None,
         *,
         stream: bool = False,
         repeatable: bool = True,
+        timeout: float = 0,
     ) -> httpx.Response:
-        """A request that is not `repeatable` is retried only where it cannot have had an effect."""
-        deadline = None
+        """A request that is not `repeatable` is retried only where it cannot have had an effect.
+
+        `path` is below the model's own; None is the list of models. `timeout` can only lengthen.
+        """
+        address, deadline = _MODELS if path is None else self._path + path, None
+        limits = httpx.Timeout(self._timeout, read=max(timeout, self._timeout))
         for attempt in itertools.count():
             pause = min(5.0, 0.05 * 2 ** min(attempt, 10))
             request = self._http.build_request(
-                method, self._path + path, content=content(), headers=headers
+                method, address, content=content(), headers=headers, timeout=limits
             )
             try:
                 reply = self._http.send(request, stream=stream)

@@ -1,14 +1,16 @@
-"""What the client takes and hands back."""
+"""What the client takes and hands back. Replies are no tuples, so that they can gain fields."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, NamedTuple, Self, TypedDict
+from dataclasses import dataclass, fields
+from typing import Any, TypedDict, TypeVar, cast
 
-from oplt import Example, Explanation, OpltError
+from oplt import Example, Explanation, LabelInfo, OpltError
 
 Input = str | Example | Mapping[str, Any]
 """A text, an example, or an object with `text` and `features`."""
 OnProgress = Callable[[int, int | None], None]
 """Hears of the bytes moved so far, and of their total where it is known."""
+_Record = TypeVar("_Record")
 
 
 class ServiceError(OpltError):
@@ -23,13 +25,16 @@ class ServiceError(OpltError):
         return f"{self.detail} (HTTP {self.status})" if self.status else self.detail
 
 
-class Scored(NamedTuple):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Scored:
     label: str
     score: float
     name: str | None = None
+    """The display name that a vocabulary gave."""
 
 
-class Prediction(NamedTuple):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Prediction:
     labels: list[Scored]
     position: str
     explanations: Sequence[Explanation] = ()
@@ -38,28 +43,16 @@ class Prediction(NamedTuple):
     """With `remember`. Feedback may give it in place of the input until `expires`, a Unix time."""
     expires: int | None = None
 
-    @classmethod
-    def of(cls, result: Mapping[str, Any], position: str) -> Self:
-        labels = [Scored(*map(one.get, Scored._fields)) for one in result["labels"]]
-        explanations = [
-            Explanation(
-                [(reason["feature"], reason["weight"]) for reason in one["features"]],
-                [(step["node"], step["score"]) for step in one["path"]],
-            )
-            for one in result["labels"]
-            if "path" in one
-        ]
-        remembered = result.get("prediction_id"), result.get("expires")
-        return cls(labels, position, explanations or (), *remembered)
 
-
-class Skipped(NamedTuple):
-    example: int | None
-    """The example's index in its request."""
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Skipped:
+    index: int | None
+    """The example's, in its request."""
     reason: str
 
 
-class Receipt(NamedTuple):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Receipt:
     """Feedback is in the log at `position`. The counts are None unless it was waited for."""
 
     accepted: int
@@ -79,3 +72,33 @@ class RankOptions(TypedDict, total=False):
     remember: bool
     after: str
     timeout: float
+
+
+def read_prediction(result: Mapping[str, Any], position: str) -> Prediction:
+    explanations = [
+        Explanation(
+            features=[(reason["feature"], reason["weight"]) for reason in one["features"]],
+            path=[(step["node"], step["score"]) for step in one["path"]],
+        )
+        for one in result["labels"]
+        if "path" in one
+    ]
+    labels = [_record(Scored, one) for one in result["labels"]]
+    return _record(
+        Prediction, result, labels=labels, position=position, explanations=explanations or ()
+    )
+
+
+def read_receipt(reply: Mapping[str, Any]) -> Receipt:
+    skipped = [_record(Skipped, one) for one in reply.get("skipped") or ()]
+    return _record(Receipt, reply, skipped=skipped)
+
+
+def read_label_info(listed: Mapping[str, Any]) -> LabelInfo:
+    return _record(LabelInfo, listed)
+
+
+def _record(kind: type[_Record], reply: Mapping[str, Any], **given: object) -> _Record:
+    """A newer service may say more than this client has fields for."""
+    names = (field.name for field in fields(cast(Any, kind)))
+    return kind(**{name: reply.get(name) for name in names} | given)

@@ -8,10 +8,11 @@ import typer
 
 from oplt import InputError
 from oplt.formats import Options
-from oplt_service.cli.curve import Curve
 from oplt_service.cli.flags import AsJson, Files, with_reading_flags, with_setting_flags
 from oplt_service.cli.inputs import Inputs
-from oplt_service.cli.models import check_output, new_model
+from oplt_service.cli.local.curve import Curve
+from oplt_service.cli.local.models import new_model
+from oplt_service.cli.outputs import check_output
 from oplt_service.cli.terminal import count_of, show, show_json, show_table
 
 
@@ -54,7 +55,7 @@ def replay(
 
     figures, examples = curve.overall.get(), curve.overall.n_examples
     if as_json:
-        counts = {"examples": examples, "skipped": inputs.skipped, "labels": model.n_labels}
+        counts = {"examples": examples, "bad_lines": inputs.bad_lines, "labels": model.n_labels}
         show_json({**figures, **counts, "curve": curve.points()})
         return
     show_table(curve.rows(), left=0)

@@ -28,20 +28,28 @@ def test_resuming_equals_training_on_both_files(oplt):
     assert "--arity" in oplt("train kitchen.txt -o m.oplt --resume --arity 4", code=1).err
 
 
+def test_a_model_file_of_a_newer_release_is_not_resumed_and_is_kept(oplt, trained):
+    content = bytearray(Path(trained).read_bytes())
+    content[8] += 1  # The format version follows the magic.
+    Path(trained).write_bytes(content)
+    assert "upgrade oplt" in oplt(f"train kitchen.txt -o {trained} --resume", code=1).err
+    assert Path(trained).read_bytes() == content
+
+
 def test_a_bad_line_stops_training_and_keeps_the_old_model(oplt, trained):
     before = Path(trained).read_bytes()
     Path("bad.txt").write_text("__label__a fine\n__label__ blank\n")
     assert "bad.txt, line 2: a label is blank" in oplt("train bad.txt -o m.oplt", code=1).err
     assert Path(trained).read_bytes() == before
     outcome = oplt("train bad.txt -o m.oplt --skip-bad --json")
-    assert (outcome.json["examples"], outcome.json["skipped"]) == (1, 1)
+    assert (outcome.json["examples"], outcome.json["bad_lines"]) == (1, 1)
     assert "skipped 1 bad line" in outcome.err
 
 
 def test_an_example_that_the_model_refuses_is_a_bad_line(oplt):
     assert "kitchen.txt, line 1: " in oplt("train kitchen.txt -o m --one-label", code=1).err
     outcome = oplt("train kitchen.txt -o m --one-label --skip-bad --json")
-    assert (outcome.json["examples"], outcome.json["skipped"]) == (16, 4)
+    assert (outcome.json["examples"], outcome.json["bad_lines"]) == (16, 4)
 
 
 def test_a_file_with_an_empty_column_makes_no_model(oplt):
@@ -51,7 +59,7 @@ def test_a_file_with_an_empty_column_makes_no_model(oplt):
 
 def test_a_vocabulary_names_retires_and_teaches(oplt):
     Path("names.tsv").write_text("<bread>\tBread\n<tea>\t\n<jam>\tPlum preserve\n")
-    oplt("train kitchen.txt -o m.oplt --vocabulary names.tsv --teach-names")
+    oplt("train kitchen.txt -o m.oplt --vocabulary names.tsv --teach")
     loaves, plums, leaves = oplt("predict m.oplt", stdin="loaves\nplum\ngreen leaves\n").lines
     assert (loaves["labels"][0]["label"], loaves["labels"][0]["name"]) == ("bread", "Bread")
     assert plums["labels"][0]["label"] == "jam"
@@ -85,9 +93,13 @@ def test_a_taxonomy_is_the_tree(oplt):
 
 def test_a_plan_has_leaves_for_taught_names_and_none_for_refused_labels(oplt):
     Path("names.tsv").write_text("<bread>\tBread\n<jam>\tPlum preserve\n")
-    flags = "--vocabulary names.tsv --teach-names --closed-vocabulary --skip-bad --json"
+    flags = "--vocabulary names.tsv --teach --closed-vocabulary --skip-bad --json"
     outcome = oplt(f"train kitchen.txt -o m.oplt --tree parabel {flags}")
-    assert (outcome.json["examples"], outcome.json["skipped"], outcome.json["labels"]) == (8, 12, 2)
+    assert (outcome.json["examples"], outcome.json["bad_lines"], outcome.json["labels"]) == (
+        8,
+        12,
+        2,
+    )
     assert OPLT.load("m.oplt").rank_one("plum")[0][0] == "jam"
 
 

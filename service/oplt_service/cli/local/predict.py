@@ -12,7 +12,7 @@ from oplt import Example, Label, UnknownLabelError
 from oplt.formats import Options
 from oplt_service.cli.flags import ModelFile, with_reading_flags
 from oplt_service.cli.inputs import STANDARD_INPUT, Inputs
-from oplt_service.cli.models import load_model
+from oplt_service.cli.local.models import load_model
 from oplt_service.cli.terminal import say, show_json
 
 if TYPE_CHECKING:

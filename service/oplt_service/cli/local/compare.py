@@ -2,16 +2,14 @@
 
 import math
 import random
-import time
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from oplt import Example, InputError, Settings
 from oplt.formats import Options, read_taxonomy
-from oplt.metrics import RankingMetrics
 from oplt.planning import PLANNERS, complexity_ratio
 from oplt_service.cli.flags import (
     AsJson,
@@ -21,41 +19,11 @@ from oplt_service.cli.flags import (
     with_setting_flags,
 )
 from oplt_service.cli.inputs import Inputs
-from oplt_service.cli.models import new_model
+from oplt_service.cli.local.contest import TAXONOMY_CANDIDATES, Candidate, Contest
+from oplt_service.cli.local.models import new_model
 from oplt_service.cli.terminal import count_of, progress, say, show, show_json, show_table, size_of
 
-if TYPE_CHECKING:
-    from oplt import OPLT
-
 _POLICIES = next(one.metadata["choices"] for one in fields(Settings) if one.name == "growth")
-# The training error is taken over at most this many examples.
-_RECALLED = 10_000
-
-_Row = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class _Candidate:
-    growth: str | None = None
-    tree: str | None = None
-    prune: str | None = None
-
-    @property
-    def name(self) -> str:
-        if self.growth:
-            return f"{self.growth} growth"
-        return f"{self.tree}, {self.prune} pruning" if self.prune else f"{self.tree}"
-
-    @property
-    def flags(self) -> str:
-        """What makes `oplt train` build it."""
-        if self.growth:
-            return f"--growth {self.growth}"
-        return f"--tree {self.tree}" + (f" --tree-option prune={self.prune}" if self.prune else "")
-
-
-_FLAT, _WHOLE = _Candidate(tree="flat"), _Candidate(tree="taxonomy")
-_LEARNED, _RANDOM = (_Candidate(tree="taxonomy", prune=way) for way in ("learned", "random"))
 
 
 @with_reading_flags
@@ -93,7 +61,7 @@ def compare(
         labels = (label for example in learned for label in example.labels)
         report["complexity_ratio"] = complexity_ratio(parents, labels)
 
-    contest = _Contest(learned, tested, settings, epochs, parents)
+    contest = Contest(learned, tested, settings, epochs, parents)
     with progress("Comparing") as move:
         for done, candidate in enumerate(candidates):
             move(done / len(candidates), candidate.name)
@@ -105,21 +73,21 @@ def compare(
         raise InputError("", "no tree is left to compare")
     if parents:
         report["error_ratio"] = contest.error_ratio
-    report["trees"] = sorted(contest.rows.values(), key=lambda row: (-row["p@1"], -row["p@5"]))
+    report["candidates"] = sorted(contest.rows.values(), key=lambda row: (-row["p@1"], -row["p@5"]))
     (show_json if as_json else _show)(report)
 
 
-def _candidates(only: list[str], with_taxonomy: bool) -> list[_Candidate]:
+def _candidates(only: list[str], with_taxonomy: bool) -> list[Candidate]:
     names = dict.fromkeys([*_POLICIES, *PLANNERS])
     if not set(only) <= names.keys():
         raise InputError("--only", f"must be one of {', '.join(names)}")
     if "taxonomy" in only and not with_taxonomy:
         raise InputError("--only taxonomy", "needs --taxonomy FILE")
     wanted = set(only or names) - {"taxonomy"}
-    candidates = [_Candidate(growth=name) for name in _POLICIES if name in wanted]
-    candidates += [_Candidate(tree=name) for name in PLANNERS if name in wanted]
+    candidates = [Candidate(growth=name) for name in _POLICIES if name in wanted]
+    candidates += [Candidate(tree=name) for name in PLANNERS if name in wanted]
     if with_taxonomy:
-        candidates += [_FLAT, _WHOLE, _LEARNED, _RANDOM]
+        candidates += TAXONOMY_CANDIDATES
     return list(dict.fromkeys(candidates))
 
 
@@ -149,83 +117,17 @@ def _hold_out(
     return learned, [examples[index] for index in sorted(held)]
 
 
-@dataclass
-class _Contest:
-    learned: list[Example]
-    tested: list[Example]
-    settings: dict[str, Any]
-    epochs: int
-    parents: dict[str, str | None] | None
-
-    def __post_init__(self) -> None:
-        self.rows: dict[_Candidate, _Row] = {}
-
-    @property
-    def error_ratio(self) -> float | None:
-        """The hierarchy's training error over the flat model's, if that has any."""
-        whole, flat = (self.rows.get(one, {}).get("training_error") for one in (_WHOLE, _FLAT))
-        return whole / flat if whole is not None and flat else None
-
-    def enter(self, candidate: _Candidate) -> None:
-        from oplt import OPLT
-
-        growth: dict[str, Any] = {"growth": candidate.growth} if candidate.growth else {}
-        model = OPLT(**self.settings | growth)
-        options, started = self._options(candidate), time.process_time()
-        if candidate.tree:
-            model.plan(self.learned, tree=candidate.tree, **options)
-        planned = time.process_time()
-        for epoch in range(self.epochs):
-            refused = model.learn_examples(self.learned, again=epoch > 0).refused
-            for error in refused.values():
-                raise error
-        trained = time.process_time()
-        row: _Row = {"name": candidate.name, "flags": candidate.flags}
-        row |= _precision(model, self.tested)
-        if candidate.tree == "taxonomy":
-            row["flags"] += " --taxonomy FILE"
-        if "share" in options:
-            row["flags"] += f" --tree-option share={options['share']}"
-        row["plan_seconds"], row["learn_seconds"] = planned - started, trained - planned
-        row["predict_seconds"] = (time.process_time() - trained) / len(self.tested)
-        shape = model.shape
-        row |= {"memory_bytes": model.memory_bytes, "mean_depth": shape.mean_depth}
-        row["inner_nodes"] = shape.nodes / model.settings.trees - model.n_labels - 1
-        if self.parents and candidate in (_FLAT, _WHOLE):
-            full = [example for example in self.learned if example.labels and not example.partial]
-            recalled = full[:: 1 + len(full) // _RECALLED]
-            row["training_error"] = 1 - _precision(model, recalled)["p@1"]
-        self.rows[candidate] = row
-
-    def _options(self, candidate: _Candidate) -> dict[str, Any]:
-        if candidate.tree != "taxonomy":
-            return {}
-        options: dict[str, Any] = {"taxonomy": self.parents, "prune": candidate.prune}
-        if candidate == _RANDOM and {_WHOLE, _LEARNED} <= self.rows.keys():
-            # Chance removes as many nodes as the meta-classifier did, so only their choice differs.
-            whole, kept = (self.rows[one]["inner_nodes"] for one in (_WHOLE, _LEARNED))
-            options["share"] = round(1 - kept / whole, 3) if whole else 0
-        return options
-
-
-def _precision(model: "OPLT", examples: list[Example]) -> dict[str, float]:
-    metrics = RankingMetrics()
-    for example, ranking in zip(examples, model.rank_many(examples, threads=1), strict=True):
-        metrics.update(example.labels, ranking)
-    return {key: figure for key, figure in metrics.get().items() if key.startswith("p@")}
-
-
 def _show(report: dict[str, Any]) -> None:
-    best, held_out = report["trees"][0]["p@1"], report["held_out"]
+    best, held_out = report["candidates"][0]["p@1"], report["held_out"]
     show(f"Learned {count_of(report['examples'], 'example')}, and measured on {held_out:,} others.")
     table = [["", "P@1", "P@3", "P@5", "plan s", "learn s", "top-5 µs", "size", "depth"]]
-    for row in report["trees"]:
+    for row in report["candidates"]:
         cells = [f"{100 * row[key]:.1f}" for key in ("p@1", "p@3", "p@5")]
         cells += [f"{row['plan_seconds']:.1f}", f"{row['learn_seconds']:.1f}"]
         cells += [f"{1e6 * row['predict_seconds']:,.0f}", size_of(row["memory_bytes"])]
         table.append([row["name"], *cells, f"{row['mean_depth']:.1f}"])
     show_table(table)
-    show(f"The first is `oplt train {report['trees'][0]['flags']}`.")
+    show(f"The first is `oplt train {report['candidates'][0]['flags']}`.")
     error = 100 * math.sqrt(best * (1 - best) / held_out)
     show(f"P@1 has a standard error of {error:.1f} points; a smaller lead may well be chance.")
     if "complexity_ratio" in report:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from oplt_service.cli.flags import with_client
-from oplt_service.cli.models import check_output
+from oplt_service.cli.outputs import check_output
 from oplt_service.cli.terminal import progress, show, size_of
 
 if TYPE_CHECKING:
@@ -15,10 +15,14 @@ if TYPE_CHECKING:
 
 @with_client
 def export(
-    file: Annotated[Path, typer.Argument(help="The model file to write.")], *, client: "Client"
+    file: Annotated[Path, typer.Argument(metavar="MODEL", help="The model file to write.")],
+    *,
+    client: "Client",
 ) -> None:
     """Save a running service's model as a model file."""
     check_output(file)
     with progress(f"Exporting {client.model}") as move:
-        client.export_model(file, lambda done, size: move(size and done / size, size_of(done)))
+        client.export_model(
+            file, on_progress=lambda done, size: move(size and done / size, size_of(done))
+        )
     show(f"Wrote {file}: {size_of(file.stat().st_size)}.")

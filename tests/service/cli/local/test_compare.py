@@ -20,7 +20,7 @@ def topics(oplt):
 def test_every_policy_and_planner_is_measured_best_first(oplt, topics):
     report = oplt("compare topics.jsonl --json --arity 4").json
     assert (report["examples"], report["held_out"]) == (200, 50)
-    trees = {tree["name"]: tree for tree in report["trees"]}
+    trees = {tree["name"]: tree for tree in report["candidates"]}
     policies = {f"{name} growth" for name in ("greedy", "random", "root", "leaf", "cpet")}
     planners = {"parabel", "bonsai", "fastplt", "huffman", "sorted", "random", "flat"}
     assert trees.keys() == policies | planners
@@ -33,13 +33,13 @@ def test_every_policy_and_planner_is_measured_best_first(oplt, topics):
 def test_held_out_examples_are_never_learned(oplt):
     Path("unique.txt").write_text("".join(f"__label__{n} w{n}\n" for n in range(50)))
     report = oplt("compare unique.txt --only parabel --only greedy --held-out 0.5 --json").json
-    assert [tree["p@5"] for tree in report["trees"]] == [0, 0]
+    assert [tree["p@5"] for tree in report["candidates"]] == [0, 0]
 
 
 def test_a_taxonomy_is_tried_flat_whole_and_pruned(oplt, topics):
     arguments = "compare topics.jsonl --taxonomy taxonomy.tsv --only taxonomy --one-label"
     report = oplt(f"{arguments} --json").json
-    trees = {tree["name"]: tree for tree in report["trees"]}
+    trees = {tree["name"]: tree for tree in report["candidates"]}
     flat, whole = trees.pop("flat"), trees.pop("taxonomy")
     learned, by_chance = (trees.pop(f"taxonomy, {way} pruning") for way in ("learned", "random"))
     assert not trees

@@ -26,6 +26,7 @@ def test_import_replaces_what_was_learned_only_when_told_to(oplt, trained, there
     assert "has learned 1 example; give --replace" in oplt(f"import {trained} {there}", code=1).err
     assert "HTTP 422" in oplt(f"import kitchen.txt --replace {there}", code=1).err
     assert oplt(f"import {trained} --replace --json {there}").json["examples"] == 20
+    assert "--accept-incomplete" in oplt(f"rebuild {there}", code=1).err
 
 
 def test_a_failed_export_leaves_the_old_file(oplt, service):
@@ -37,7 +38,7 @@ def test_a_failed_export_leaves_the_old_file(oplt, service):
 def test_a_vocabulary_file_names_and_retires_labels(oplt, there, service, model):
     oplt(f"send kitchen.txt {there}")
     Path("names.csv").write_text("uri,label_en,label_de\nbread,Bread,Brot\nrye,,\n")
-    assert "Named 1 label, and retired 1" in oplt(f"vocabulary names.csv --language de {there}").out
+    assert "1 named, 1 retired" in oplt(f"vocabulary names.csv --language de {there}").out
     reply = service.http.post(f"/v1/models/{model}/predict", json={"text": "rye sourdough"})
     names = {scored["label"]: scored.get("name") for scored in reply.json()["labels"]}
     assert names == {"bread": "Brot", "cake": None, "tea": None}

@@ -9,7 +9,7 @@ from oplt.formats import Options
 from oplt.metrics import RankingMetrics, SetMetrics, inverse_propensity
 from oplt_service.cli.flags import AsJson, Files, ModelFile, with_reading_flags
 from oplt_service.cli.inputs import Inputs
-from oplt_service.cli.models import load_model
+from oplt_service.cli.local.models import load_model
 from oplt_service.cli.terminal import count_of, say, show, show_json, show_table
 
 if TYPE_CHECKING:
@@ -62,7 +62,11 @@ def evaluate(
 
     figures, baseline = evaluation.get()
     if as_json:
-        counts = {"examples": evaluation.examples, "skipped": inputs.skipped + partial}
+        counts = {
+            "examples": evaluation.examples,
+            "bad_lines": inputs.bad_lines,
+            "partial": partial,
+        }
         chosen = {"threshold": threshold} | ({"select": select} if select else {})
         show_json(figures | counts | chosen | {"baseline": baseline})
         return
@@ -99,13 +103,14 @@ class _Evaluation:
         self._frequent = active[: self._k]
         self._frequent_set = [label for label in active if self._counts[label] >= needed]
 
+        a, b = propensity
+
         def weight(label: Label) -> float:
             count = self._counts.get(str(label), 0)
-            return inverse_propensity(count, model.n_examples, a=propensity[0], b=propensity[1])
+            return inverse_propensity(count, model.n_examples, a=a, b=b)
 
-        self._ranking, self._baseline_ranking = (
-            RankingMetrics(ks=ks, weight=weight) for _ in range(2)
-        )
+        self._ranking = RankingMetrics(ks=ks, weight=weight)
+        self._baseline_ranking = RankingMetrics(ks=ks, weight=weight)
         self._sets, self._baseline_sets = SetMetrics(), SetMetrics()
 
     @property

@@ -26,9 +26,7 @@ def vocabulary(
     *,
     language: Language = None,
     encoding: Annotated[str | None, typer.Option(help="The file's encoding.")] = None,
-    teach_names: Annotated[
-        bool, typer.Option("--teach-names", help="Teach each label its name.")
-    ] = False,
+    teach: Annotated[bool, typer.Option("--teach", help="Teach each label its name.")] = False,
     as_json: AsJson = False,
     client: "Client",
 ) -> None:
@@ -37,7 +35,7 @@ def vocabulary(
     entries, sent, position = iter(names.items()), 0, None
     with progress(f"Sending {file.name}") as move:
         while batch := dict(islice(entries, _BATCH)):
-            receipt = client.import_vocabulary(batch, teach=teach_names, wait=True)
+            receipt = client.import_vocabulary(batch, teach=teach, wait=True)
             if receipt.skipped:
                 raise InputError(f"after {count_of(sent, 'label')}", receipt.skipped[0].reason)
             sent, position = sent + len(batch), receipt.position
@@ -46,4 +44,6 @@ def vocabulary(
     if as_json:
         show_json({"named": sent - retired, "retired": retired, "position": position})
     else:
-        show(f"Named {count_of(sent - retired, 'label')}, and retired {retired:,}.")
+        fates = f"{sent - retired:,} named, {retired:,} retired"
+        taught = " Each new label was taught its name." if teach else ""
+        show(f"Sent {count_of(sent, 'label')}: {fates}.{taught}")

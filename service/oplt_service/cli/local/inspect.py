@@ -8,8 +8,8 @@ import typer
 
 from oplt import Node
 from oplt_service.cli.flags import AsJson, ModelFile
-from oplt_service.cli.models import load_model
-from oplt_service.cli.terminal import count_of, show, show_json, show_table, size_of
+from oplt_service.cli.local.models import load_model
+from oplt_service.cli.terminal import show, show_json, show_table, size_of
 
 if TYPE_CHECKING:
     from oplt import OPLT
@@ -19,6 +19,7 @@ _CHILDREN_SHOWN = 16
 
 def inspect(
     model_file: ModelFile,
+    *,
     depth: Annotated[
         int, typer.Option(min=0, max=50, help="How many levels of the tree to show.")
     ] = 1,
@@ -61,7 +62,8 @@ def _subtree(model: "OPLT", node: Node, depth: int) -> dict[str, Any]:
 def _outline(model: "OPLT", node: Node, depth: int) -> Iterator[str]:
     labels = node.top_labels[:4] if node.label is None else [node.label]
     names = ", ".join(model.label_info(label).name or str(label) for label in labels)
-    yield f"{count_of(node.leaves, 'label')}: {names}" if node.label is None else names
+    leaves = "1 leaf" if node.leaves == 1 else f"{node.leaves:,} leaves"
+    yield f"{leaves}: {names}" if node.label is None else names
     if depth:
         children = sorted(map(model.node, node.children), key=lambda child: -child.leaves)
         for child in children[:_CHILDREN_SHOWN]:

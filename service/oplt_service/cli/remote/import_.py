@@ -6,7 +6,7 @@ import typer
 
 from oplt import InputError
 from oplt_service.cli.flags import AsJson, ModelFile, with_client
-from oplt_service.cli.terminal import count_of, progress, show, show_json, size_of
+from oplt_service.cli.terminal import count_of, progress, say, show, show_json, size_of
 
 if TYPE_CHECKING:
     from oplt_service.client import Client
@@ -29,13 +29,15 @@ def import_(
         raise InputError(f"the model {client.model}", rule)
     with progress(f"Importing {file.name}") as move:
         reply = client.import_model(
-            file, lambda done, size: move(size and done / size, size_of(done))
+            file, on_progress=lambda done, size: move(size and done / size, size_of(done))
         )
     if as_json:
         show_json(reply)
     else:
         goes = "now goes" if "examples" in reply else "will, once it has caught up, go"
         show(f"The model {client.model} {goes} on from {file}.")
+    if replace:
+        say("What was sent before still counts as sent. To teach it, give `oplt send` --again.")
 
 
 def _examples_there(client: "Client") -> int:

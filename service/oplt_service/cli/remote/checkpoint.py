@@ -4,6 +4,7 @@ import hashlib
 import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any, get_type_hints
 
 import orjson
 
@@ -22,18 +23,30 @@ class Checkpoint:
     """Of those examples, to notice that the file has changed."""
     pending: int = 0
     """How many more were on their way. They must go again as one batch, under the same key."""
+    rollback: str | None = None
+    """The position of the model's latest rollback, if all that was sent is known to outlive it."""
 
     @classmethod
     def load(cls, path: Path) -> "Checkpoint | None":
         try:
             stored = orjson.loads(path.read_bytes())
-            if stored.pop("version") == _VERSION:
-                return cls(**stored)
+            version = stored.pop("version")
+            if version <= _VERSION:
+                return cls._checked(stored)
+            cause = f"has format version {version}, and this oplt reads up to {_VERSION}"
+            mend = "upgrade oplt, or give --restart"
         except (FileNotFoundError, NotADirectoryError):
             return None
         except (ValueError, KeyError, TypeError, AttributeError):
-            pass
-        raise InputError(str(path), "is not a checkpoint that can be read; give --restart")
+            cause, mend = "is damaged", "give --restart"
+        raise InputError(str(path), f"this checkpoint {cause}; {mend}")
+
+    @classmethod
+    def _checked(cls, stored: dict[str, Any]) -> "Checkpoint":
+        for name, kind in get_type_hints(cls).items():
+            if not isinstance(stored[name], kind) or (kind is int and stored[name] < 0):
+                raise ValueError
+        return cls(**stored)
 
     def save(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)

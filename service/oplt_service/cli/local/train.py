@@ -11,20 +11,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from oplt import Example, InputError
-from oplt.formats import Options, read_taxonomy, read_vocabulary
-from oplt.planning import PLANNERS, check_options
-from oplt_service.cli.flags import (
-    AsJson,
-    Files,
-    Language,
-    Taxonomy,
-    Tree,
-    TreeOptions,
-    with_reading_flags,
-    with_setting_flags,
-)
+from oplt.formats import Options, read_vocabulary
+from oplt_service.cli.flags import AsJson, Files, Language, with_reading_flags, with_setting_flags
 from oplt_service.cli.inputs import Inputs, can_be_read_again
-from oplt_service.cli.models import check_output, load_model, new_model
+from oplt_service.cli.local.models import load_model, new_model
+from oplt_service.cli.outputs import check_output
+from oplt_service.cli.plans import Taxonomy, Tree, TreeOptions, read_plan
 from oplt_service.cli.terminal import count_of, say, show, show_json, size_of
 
 if TYPE_CHECKING:
@@ -51,8 +43,8 @@ def train(
         Path | None, typer.Option(help="A vocabulary file, which gives labels their names.")
     ] = None,
     language: Language = None,
-    teach_names: Annotated[
-        bool, typer.Option("--teach-names", help="Teach each label its name in the vocabulary.")
+    teach: Annotated[
+        bool, typer.Option("--teach", help="Teach each label its name in the vocabulary.")
     ] = False,
     as_json: AsJson = False,
     settings: dict[str, Any],
@@ -67,8 +59,8 @@ def train(
     if (epochs > 1 or plan) and not all(map(can_be_read_again, files)):
         flag = "--epochs" if epochs > 1 else "--tree"
         raise InputError(flag, "needs files that can be read again, not a pipe")
-    if vocabulary is None and (teach_names or language):
-        raise InputError("--teach-names" if teach_names else "--language", "needs --vocabulary")
+    if vocabulary is None and (teach or language):
+        raise InputError("--teach" if teach else "--language", "needs --vocabulary")
     names = read_vocabulary(vocabulary, language=language, on_note=say) if vocabulary else {}
 
     if resume:
@@ -80,9 +72,9 @@ def train(
     if plan:
         # A closed vocabulary decides which examples count, and a taught name needs a leaf.
         model.import_vocabulary(names)
-        model.plan(_history(files, reading, names if teach_names else {}), **plan)
+        model.plan(_history(files, reading, names if teach else {}), **plan)
     if names:
-        model.import_vocabulary(names, teach=teach_names)
+        model.import_vocabulary(names, teach=teach)
     rng = random.Random(model.settings.seed) if shuffle else None
     survey = _Survey()
     for batch in inputs.shuffled("Learning", rng) if rng else inputs.batches("Learning"):
@@ -101,45 +93,13 @@ def train(
     model.save(output)
 
     if as_json:
-        counts = {"examples": learned, "skipped": inputs.skipped, "labels": model.n_labels}
+        counts = {"examples": learned, "bad_lines": inputs.bad_lines, "labels": model.n_labels}
         show_json(counts | {"seconds": round(seconds, 3), "memory_bytes": model.memory_bytes})
     else:
         show(
             f"Learned {count_of(learned, 'example')} in {seconds:.1f} s. Wrote {output}: "
             f"{count_of(model.n_labels, 'label')}, {size_of(output.stat().st_size)}."
         )
-
-
-def read_plan(tree: str | None, pairs: list[str], taxonomy: Path | None) -> dict[str, Any]:
-    """The checked arguments of `OPLT.plan`; none if the tree is to grow by itself."""
-    tree = tree or ("taxonomy" if taxonomy else None)
-    if tree is None:
-        if pairs:
-            raise InputError("--tree-option", "needs --tree")
-        return {}
-    if tree in PLANNERS and (tree == "taxonomy") != (taxonomy is not None):
-        raise InputError("--tree taxonomy", "and --taxonomy FILE go together")
-    options: dict[str, Any] = {}
-    for pair in pairs:
-        name, _, value = pair.partition("=")
-        if not (name and value):
-            raise InputError("--tree-option", "must be NAME=VALUE, as in cluster_size=50")
-        options[name.replace("-", "_")] = _number_or_word(value)
-    if taxonomy:
-        options["taxonomy"] = read_taxonomy(taxonomy, on_note=say)
-    try:
-        check_options(tree, options)
-    except InputError as error:
-        flag = "--tree" if error.field == "tree" else f"--tree-option {error.field}"
-        raise InputError(flag, error.rule) from None
-    return {"tree": tree, **options}
-
-
-def _number_or_word(value: str) -> float | str:
-    try:
-        return float(value)
-    except ValueError:
-        return value
 
 
 def _history(

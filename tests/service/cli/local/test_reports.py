@@ -74,7 +74,7 @@ def test_inspect_shows_settings_size_and_tree(oplt, trained):
     assert (described["examples"], described["labels"], described["depth"]) == (20, 4, 1)
     assert described["settings"]["growth"] == "greedy"
     assert {child["label"] for child in described["tree"]["children"]} >= {"bread", "tea"}
-    assert "4 labels: bread" in oplt(f"inspect {trained}").out
+    assert "4 leaves: bread" in oplt(f"inspect {trained}").out
 
 
 def test_a_label_cannot_drive_the_terminal(oplt):

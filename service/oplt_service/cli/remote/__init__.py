@@ -1,0 +1,1 @@
+"""The commands that reach a running service, each through its client."""

@@ -1,0 +1,120 @@
+"""`oplt rebuild`: a service's model, made anew from its history."""
+
+import sys
+import time
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from oplt import OpltError
+from oplt_service.cli.flags import AsJson, with_client, with_setting_flags
+from oplt_service.cli.plans import Taxonomy, Tree, TreeOptions, read_plan
+from oplt_service.cli.terminal import count_of, progress, say, show, show_json
+
+if TYPE_CHECKING:
+    from oplt_service.client import Client
+
+_POLL_SECONDS = 0.25
+
+
+@with_setting_flags
+@with_client
+def rebuild(
+    *,
+    tree: Tree = None,
+    tree_option: TreeOptions = None,
+    taxonomy: Taxonomy = None,
+    epochs: Annotated[int, typer.Option(min=1, help="How many passes to make.")] = 1,
+    without_source: Annotated[
+        list[str] | None, typer.Option(help="Leave out what this source sent. May be repeated.")
+    ] = None,
+    without_id: Annotated[
+        list[str] | None, typer.Option(help="Leave out this record. May be repeated.")
+    ] = None,
+    without_from: Annotated[
+        str | None, typer.Option(help="Leave out the examples from this position on.")
+    ] = None,
+    without_to: Annotated[
+        str | None, typer.Option(help="Leave out the examples up to this position.")
+    ] = None,
+    reinstate: Annotated[
+        bool, typer.Option("--reinstate", help="Take back what earlier rebuilds left out.")
+    ] = False,
+    accept_incomplete: Annotated[
+        bool, typer.Option("--accept-incomplete", help="Rebuild from what is left of the history.")
+    ] = False,
+    wait: Annotated[bool, typer.Option(help="Follow it to its end.")] = True,
+    cancel: Annotated[bool, typer.Option("--cancel", help="Cancel the running rebuild.")] = False,
+    as_json: AsJson = False,
+    settings: dict[str, Any],
+    client: "Client",
+) -> None:
+    """Make a model anew from its history while it serves. Exits with 1 if that fails."""
+    plan = read_plan(tree, tree_option or [], taxonomy)
+    named = {"source": without_source, "ids": without_id, "from": without_from, "to": without_to}
+    without = {name: value for name, value in named.items() if value is not None}
+    if cancel:
+        status = client.cancel_rebuild()
+    else:
+        status = client.rebuild(
+            tree=plan.pop("tree", None),
+            tree_options=plan,
+            epochs=epochs,
+            without=without or None,
+            reinstate=reinstate,
+            accept_incomplete=accept_incomplete,
+            **settings,
+        )
+        if wait:
+            status = _follow(client, status)
+    if as_json:
+        show_json(status)
+    else:
+        show(_tell_of_rebuild(client.model, status))
+    if status["state"] == "done" and without:
+        _tell_of_rollback(status["counts"])
+    if status["state"] not in (("cancelled",) if cancel else ("running", "done")):
+        raise typer.Exit(1)
+
+
+def _follow(client: "Client", status: dict[str, Any]) -> dict[str, Any]:
+    asked, told = status["position"], None
+    with progress("Rebuilding") as move:
+        while status["state"] == "running":
+            move(status["progress"], status["stage"])
+            if status["stage"] != told and not sys.stderr.isatty():
+                say(f"{client.model}: {(told := status['stage'])}")
+            time.sleep(_POLL_SECONDS)
+            # A replica that lags still tells of an earlier rebuild.
+            latest = client.rebuild_status()
+            if latest["position"] == asked:
+                status = latest
+            elif (latest["position"] or "") > asked:
+                raise OpltError("A later rebuild has begun, so this one's end is not known.")
+    return status
+
+
+def _tell_of_rebuild(model: str, status: dict[str, Any]) -> str:
+    if status["state"] == "running":
+        return f"{model} is being rebuilt."
+    if status["state"] != "done":
+        detail = str(status["detail"]).replace("accept_incomplete", "--accept-incomplete")
+        return f"{model} was not rebuilt. {detail}"
+    counts = status["counts"]
+    return (
+        f"{model} was rebuilt from {count_of(counts['examples'], 'example')}: "
+        f"{counts['left_out']:,} left out, {counts['replaced']:,} replaced by later forms, "
+        f"{counts['refused']:,} refused."
+    )
+
+
+def _tell_of_rollback(counts: dict[str, int]) -> None:
+    if counts["repeats"]:
+        say(
+            f"{count_of(counts['repeats'], 'example')} only repeated earlier ones, which stay. "
+            "If a batch was retried, name its first position, its ids or its source."
+        )
+    if counts["left_out"]:
+        say("To teach a file that was left out, mended or not, give `oplt send` --again.")
+    else:
+        say("No example was left out; check the source, the ids or the positions.")

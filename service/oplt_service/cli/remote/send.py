@@ -1,0 +1,119 @@
+"""`oplt send`: files of examples, as feedback to a running service."""
+
+import secrets
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from oplt import InputError
+from oplt.formats import FormatError, Options
+from oplt_service.cli.flags import AsJson, Files, with_client, with_reading_flags
+from oplt_service.cli.inputs import can_be_read_again, open_readers
+from oplt_service.cli.remote.checkpoint import Checkpoint, checkpoint_path
+from oplt_service.cli.remote.sender import Sender
+from oplt_service.cli.terminal import count_of, progress, say, show, show_json
+
+if TYPE_CHECKING:
+    from oplt_service.client import Client
+
+_COUNTS = ("accepted", "learned", "duplicates", "skipped", "bad_lines", "resumed_after")
+
+
+@with_reading_flags
+@with_client
+def send(
+    files: Files,
+    *,
+    source: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="The source of examples that name none, to roll back by."
+        ),
+    ] = None,
+    batch_size: Annotated[int, typer.Option(min=1, help="The most examples a request.")] = 1000,
+    wait: Annotated[
+        bool, typer.Option(help="Wait until each batch is learned, and count what became of it.")
+    ] = True,
+    restart: Annotated[
+        bool, typer.Option("--restart", help="Start at the top, not where the last run stopped.")
+    ] = False,
+    again: Annotated[
+        bool, typer.Option("--again", help="Teach a file once more, though it was sent before.")
+    ] = False,
+    only_new: Annotated[
+        bool, typer.Option("--only-new", help="Pass over what was sent, even after a rollback.")
+    ] = False,
+    as_json: AsJson = False,
+    client: "Client",
+    reading: Options,
+) -> None:
+    """Teach a running service from files. If it is interrupted, run it again."""
+    if again and only_new:
+        raise InputError("--again", "and --only-new contradict each other; give one")
+    if source is not None and not source.strip():
+        raise InputError("--source", "must not be blank")
+    readers = open_readers(files, reading)
+    model = client.info()
+    # A model that holds nothing is not the one that an earlier run was sending to.
+    restart = restart or model["examples"] == model["lag"] == 0
+    rollback = max((one["before"] for one in client.rebuild_status()["without"]), default=None)
+    counts, position, senders = Counter[str](), None, []
+    for file, reader in zip(files, readers, strict=True):
+        path = checkpoint_path(client.url, client.model, file) if can_be_read_again(file) else None
+        checkpoint = _starting_point(None if restart else path, again, rollback)
+        doubted = None if only_new else rollback
+        sender = Sender(client, reader, checkpoint, path, source=source, rollback=doubted)
+        try:
+            with progress(f"Sending {Path(reader.name).name}") as move:
+                for _ in sender.send(batch_size, wait=wait):
+                    move(reader.progress, count_of(checkpoint.sent, "example"))
+        except KeyboardInterrupt:
+            rerun = "" if again and path is None else " Run the same command to go on."
+            say(f"{reader.name}: stopped after {count_of(checkpoint.sent, 'example')}.{rerun}")
+            raise
+        senders.append(sender)
+        if not checkpoint.sent:
+            sender.forget()
+            raise FormatError(reader.name, None, "holds no examples")
+        counts.update(sender.counts, bad_lines=reader.bad_lines)
+        position = sender.position or position
+    # Only now: with --again, nothing else keeps a rerun from teaching the finished files twice.
+    for sender in senders:
+        sender.forget()
+
+    if as_json:
+        show_json({name: counts[name] for name in _COUNTS} | {"position": position})
+    else:
+        show(_summary(counts))
+    if counts["duplicates"] == counts["accepted"] > 0 and not (again or only_new):
+        say(
+            "Nothing was taught, as the service has had all of this before. If the model has "
+            "since been replaced by an import, give --again."
+        )
+    if counts["skipped"] and not reading.skip_bad:
+        raise InputError("", f"the model skipped {count_of(counts['skipped'], 'example')}")
+
+
+def _starting_point(path: Path | None, again: bool, rollback: str | None) -> Checkpoint:
+    """`--again` goes on only from another run with `--again`, since which nothing was undone."""
+    stored = Checkpoint.load(path) if path else None
+    if not again:
+        return stored or Checkpoint()
+    if stored and stored.salt and stored.rollback == rollback:
+        return stored
+    return Checkpoint(salt=secrets.token_hex(8), rollback=rollback)
+
+
+def _summary(counts: Counter[str]) -> str:
+    waiting = counts["accepted"] - counts["learned"] - counts["duplicates"] - counts["skipped"]
+    fates = {
+        "learned": counts["learned"],
+        "had been sent before": counts["duplicates"],
+        "skipped by the model": counts["skipped"],
+        "in the log to be learned": waiting,
+    }
+    listed = ", ".join(f"{count:,} {fate}" for fate, count in fates.items() if count)
+    bad = f" Skipped {count_of(counts['bad_lines'], 'bad line')}." if counts["bad_lines"] else ""
+    return f"Sent {count_of(counts['accepted'], 'example')}{': ' if listed else ''}{listed}.{bad}"

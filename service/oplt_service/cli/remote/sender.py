@@ -1,0 +1,209 @@
+"""Sends one file so that no example is taught twice, wherever the sending is cut off.
+
+Two things see to that. A batch's idempotency key is a digest of the file up to the batch's first
+example, so the service drops what it already has, even from a pipe or another machine. And a
+checkpoint lets a rerun pass over what was sent, which may be more than the service remembers.
+
+Neither knows what a rollback took out of the model again. So after one, a file that was sent
+before is refused until the user says what is meant.
+"""
+
+import dataclasses
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import orjson
+
+from oplt import Example, InputError
+from oplt.formats import FormatError, Reader
+from oplt_service.cli.remote.checkpoint import Checkpoint
+from oplt_service.cli.terminal import count_of, say
+
+if TYPE_CHECKING:
+    from oplt_service.client import Client, Receipt
+
+# Far below the service's default limit on a body, so that long texts seldom have to go twice.
+_BATCH_BYTES = 2_000_000
+_SKIPPED_SHOWN = 10
+# How the service names an example of a batch.
+_INDEX = re.compile(r"^\[(\d+)\][.:]? ?")
+
+
+class _Row(NamedTuple):
+    line: int
+    example: Example
+    size: int
+    digest: str
+    """Of the file's examples up to and including this one."""
+
+
+class Sender:
+    """`rollback` is the position of the model's latest one, unless the user has waved it away."""
+
+    def __init__(
+        self,
+        client: "Client",
+        reader: Reader,
+        checkpoint: Checkpoint,
+        path: Path | None,
+        *,
+        source: str | None,
+        rollback: str | None,
+    ) -> None:
+        self.counts: Counter[str] = Counter()
+        self.position: str | None = None
+        self._client, self._reader, self._checkpoint, self._path = client, reader, checkpoint, path
+        self._source, self._rollback = source, rollback
+        self._probed = 0
+        """How many examples the probe taught, which their batch will report as duplicates."""
+
+    def send(self, batch_size: int, *, wait: bool) -> Iterator[None]:
+        """Send the file, pausing after each batch."""
+        rows = self._rows()
+        self._pass_over_sent(rows)
+        batch = list(islice(rows, self._checkpoint.pending)) or _take(rows, batch_size)
+        while batch:
+            self._post(batch, wait)
+            yield
+            batch = _take(rows, batch_size)
+        self._checkpoint.pending = 0
+        self._save()
+
+    def forget(self) -> None:
+        """Drop the checkpoint. Until then, a rerun passes over the whole file."""
+        if self._path is not None:
+            self._path.unlink(missing_ok=True)
+
+    def _rows(self) -> Iterator[_Row]:
+        so_far = hashlib.blake2b(digest_size=16)
+        for example in self._reader:
+            encoded = orjson.dumps(example.to_dict())
+            so_far.update(encoded)
+            # After the digest: under another source, these are still the examples that were sent.
+            if self._source is not None and example.source is None:
+                example = dataclasses.replace(example, source=self._source)
+            yield _Row(self._reader.line, example, len(encoded), so_far.hexdigest())
+
+    def _pass_over_sent(self, rows: Iterator[_Row]) -> None:
+        sent, name = self._checkpoint.sent, self._reader.name
+        if not sent:
+            return
+        if self._is_in_doubt:
+            raise self._rolled_back()
+        last = next(islice(rows, sent - 1, None), None)
+        if last is None or last.digest != self._checkpoint.digest:
+            rule = f"its first {count_of(sent, 'example')} changed since they were sent"
+            raise InputError(name, f"{rule}; give --restart to send it from its start")
+        say(f"{name}: resuming after {count_of(sent, 'example')}, at line {last.line}.")
+        self.counts["resumed_after"] = sent
+
+    def _post(self, batch: list[_Row], wait: bool) -> None:
+        from oplt_service.client import ServiceError
+
+        parts = [batch]
+        while parts:
+            part = parts.pop()
+            try:
+                if self._is_in_doubt:
+                    self._probe(part)
+                self._checkpoint.pending = len(part)
+                self._save()
+                self._count(self._feedback(part, wait), part)
+            except ServiceError as error:
+                if error.status not in (413, 422):
+                    raise
+                # Nothing was logged.
+                if len(part) > 1 and not error.detail.startswith("[0]"):
+                    cut = _cut_for(error.detail, len(part))
+                    parts += [part[cut:], part[:cut]]
+                    continue
+                self._reader.skip(part[0].line, _INDEX.sub("", error.detail))
+                part, rest = part[:1], part[1:]
+                parts += [rest] if rest else []
+            self._checkpoint.sent += len(part)
+            self._checkpoint.digest = part[-1].digest
+
+    def _feedback(self, batch: list[_Row], wait: bool) -> "Receipt":
+        # A rerun by a later release must make the same keys, so their form is fixed for good.
+        key = f"send-{self._checkpoint.salt}{batch[0].digest}"
+        return self._client.feedback([row.example for row in batch], wait=wait, idempotency_key=key)
+
+    def _count(self, receipt: "Receipt", batch: list[_Row]) -> None:
+        self.position, probed, self._probed = receipt.position, self._probed, 0
+        self.counts["accepted"] += receipt.accepted
+        if receipt.learned is not None and receipt.duplicates is not None:
+            self.counts.update(
+                learned=receipt.learned + probed, duplicates=receipt.duplicates - probed
+            )
+        for skipped in receipt.skipped:
+            self.counts["skipped"] += 1
+            if self.counts["skipped"] <= _SKIPPED_SHOWN:
+                line = batch[skipped.index or 0].line
+                say(f"the model skipped {FormatError(self._reader.name, line, skipped.reason)}")
+
+    @property
+    def _is_in_doubt(self) -> bool:
+        return self._rollback not in (None, self._checkpoint.rollback)
+
+    def _probe(self, batch: list[_Row]) -> None:
+        """Find out whether the file was sent before, by as little of its start as will tell.
+
+        Every key depends on that start, so if it is new, all are. The whole batch goes next
+        under the same key, which drops what was taught here.
+        """
+        size = 0
+        while size < len(batch):
+            size = 2 * size or 1
+            receipt = self._feedback(batch[:size], wait=True)
+            if receipt.learned is None:
+                raise InputError("", "the model is too far behind to tell what it has; try later")
+            if receipt.duplicates:
+                raise self._rolled_back()
+            if receipt.learned:
+                self._checkpoint.rollback = self._rollback
+                self._probed = receipt.learned
+                return
+
+    def _rolled_back(self) -> InputError:
+        return InputError(
+            self._reader.name,
+            "its start was sent before, and a rollback may have taken that out of the model. Give "
+            "--again to teach the file anew or, if it was not rolled back, --only-new",
+        )
+
+    def _save(self) -> None:
+        if self._path is None:
+            return
+        try:
+            self._checkpoint.save(self._path)
+        except OSError as error:
+            say(
+                f"No checkpoint can be kept in {self._path.parent} ({error.strerror}; see "
+                "XDG_STATE_HOME). A rerun would rely on the service's window of duplicates."
+            )
+            self._path = None
+
+
+def _cut_for(refusal: str, size: int) -> int:
+    """Where to cut a refused batch: before the example at fault or, if none is named, in half.
+
+    >>> _cut_for("[3].labels[0]: is too long", 10), _cut_for("body: is too large", 10)
+    (3, 5)
+    """
+    named = _INDEX.match(refusal)
+    return int(named[1]) if named and int(named[1]) < size else size // 2
+
+
+def _take(rows: Iterator[_Row], most: int) -> list[_Row]:
+    batch, size = [], 0
+    for row in islice(rows, most):
+        batch.append(row)
+        size += row.size
+        if size >= _BATCH_BYTES:
+            break
+    return batch

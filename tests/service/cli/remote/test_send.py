@@ -1,0 +1,270 @@
+import shutil
+import signal
+from pathlib import Path
+
+import orjson
+import pytest
+
+from oplt import OPLT
+from oplt.formats import Reader
+from oplt_service.cli.remote.checkpoint import checkpoint_path
+from oplt_service.client import Client
+from tests.service.cli.proxy import faulty_proxy
+from tests.service.processes import free_port
+
+
+@pytest.fixture
+def proxy(service):
+    with faulty_proxy(service) as running:
+        yield running
+
+
+@pytest.fixture
+def send(oplt, proxy, model):
+    def run(arguments="kitchen.txt --batch-size 5", **options):
+        return oplt(f"send {arguments} --url {proxy.url} --model {model} --json", **options)
+
+    return run
+
+
+@pytest.fixture
+def is_taught_once(service, model):
+    """Whether the service's model is, bit for bit, the library's after one pass over the file."""
+
+    def check(file="kitchen.txt"):
+        expected = OPLT()
+        expected.learn_examples(list(Reader(file)))
+        Path("served.oplt").write_bytes(service.http.get(f"/v1/models/{model}/file").content)
+        return OPLT.load("served.oplt").digest() == expected.digest()
+
+    return check
+
+
+def test_a_file_is_taught_once_with_the_repeats_that_it_holds(send, is_taught_once):
+    assert send().json["learned"] == 20
+    assert is_taught_once()
+    assert not list(Path("state").rglob("*.json"))
+
+
+def test_refusals_and_lost_replies_are_retried(send, proxy, is_taught_once):
+    proxy.faults += [429, 503, "lose", None, "lose"]
+    counts = send().json
+    assert (counts["accepted"], counts["learned"], counts["duplicates"]) == (20, 10, 10)
+    assert is_taught_once()
+
+
+def test_a_rerun_goes_on_from_the_batch_that_was_under_way(send, proxy, is_taught_once):
+    proxy.faults += [None, "lose"]
+    assert "no answer" in send("kitchen.txt --batch-size 5 --patience 0", code=1).err
+    outcome = send("kitchen.txt --batch-size 3")
+    assert "resuming after 5 examples" in outcome.err
+    assert (outcome.json["duplicates"], outcome.json["learned"]) == (5, 10)
+    assert is_taught_once()
+
+
+def test_without_a_checkpoint_the_keys_suffice(send, proxy, is_taught_once):
+    proxy.faults += [None, "lose"]
+    send("kitchen.txt --batch-size 5 --patience 0", code=1)
+    shutil.rmtree("state")
+    assert send("- --batch-size 5", stdin=Path("kitchen.txt").read_text()).json["duplicates"] == 10
+    assert is_taught_once()
+
+
+def test_a_file_that_has_grown_teaches_only_its_new_end(send, is_taught_once):
+    send("kitchen.txt")
+    with open("kitchen.txt", "a") as file:
+        file.write("__label__jam Plum preserve\n")
+    assert send("kitchen.txt").json["learned"] == 1
+    assert is_taught_once()
+    assert send("kitchen.txt --again").json["learned"] == 21
+
+
+def test_again_teaches_a_finished_file_once_though_a_later_one_is_cut(send, proxy, is_taught_once):
+    Path("more.txt").write_text("__label__jam Plum preserve\n")
+    proxy.faults += [None, 403]
+    send("kitchen.txt more.txt --again", code=1)
+    assert send("kitchen.txt more.txt --again").json["learned"] == 1
+    Path("both.txt").write_text(Path("kitchen.txt").read_text() + Path("more.txt").read_text())
+    assert is_taught_once("both.txt")
+    assert not list(Path("state").rglob("*.json"))
+
+
+def test_ctrl_c_says_how_far_it_came(send, monkeypatch, is_taught_once):
+    answers = [Client.feedback, lambda *_, **__: signal.raise_signal(signal.SIGINT)]
+    with monkeypatch.context() as patch:
+        patch.setattr(Client, "feedback", lambda *given, **named: answers.pop(0)(*given, **named))
+        assert "stopped after 5 examples. Run the same command" in send(code=130).err
+    send()
+    assert is_taught_once()
+
+
+def test_a_file_that_teaches_nothing_says_so(send):
+    assert send().err == ""
+    assert "Nothing was taught" in send().err
+
+
+@pytest.fixture
+def roll_back(oplt, service, model):
+    def run(flags="--without-source nightly"):
+        return oplt(f"rebuild --model {model} --url {service.url} {flags}")
+
+    return run
+
+
+@pytest.mark.parametrize("flags", ["", "--no-wait", "--restart", "--batch-size 3"])
+def test_a_file_that_was_rolled_back_does_not_pass_for_sent(send, roll_back, is_taught_once, flags):
+    send("kitchen.txt --source nightly")
+    assert "20 left out" in roll_back().out
+    # Had the mended line been taught by the refused run, --again would teach it twice.
+    Path("kitchen.txt").write_text(Path("kitchen.txt").read_text().replace("cake", "sponge"))
+    refusal = send(f"kitchen.txt {flags}", code=1)
+    assert (refusal.out, "Give --again" in refusal.err) == ("", True)
+    assert send("kitchen.txt --again").json["learned"] == 20
+    assert is_taught_once()
+
+
+def test_a_run_that_a_rollback_cut_is_not_resumed(send, proxy, roll_back, is_taught_once):
+    send("- --source other", stdin="__label__jam Plum preserve\n")
+    proxy.faults += [None, 403]
+    send("kitchen.txt --batch-size 5 --source nightly --again", code=1)
+    roll_back()
+    assert "Give --again" in send(code=1).err
+    assert send("kitchen.txt --again").json["learned"] == 20
+    Path("both.txt").write_text("__label__jam Plum preserve\n" + Path("kitchen.txt").read_text())
+    assert is_taught_once("both.txt")
+
+
+def test_a_file_that_was_not_rolled_back_sends_its_new_end(send, roll_back, is_taught_once):
+    send()
+    send("- --source nightly", stdin="__label__spam Buy now\n")
+    roll_back()
+    with open("kitchen.txt", "a") as file:
+        file.write("__label__jam Plum preserve\n")
+    assert "--only-new" in send(code=1).err
+    assert send("kitchen.txt --batch-size 5 --only-new").json["learned"] == 1
+    assert is_taught_once()
+
+
+def test_after_a_rollback_a_new_file_goes_as_ever(send, proxy, roll_back, is_taught_once):
+    send("- --source nightly", stdin="__label__spam Buy now\n")
+    roll_back()
+    proxy.faults += [None, None, 403]
+    send(code=1)
+    assert send().json["resumed_after"] == 5
+    assert is_taught_once()
+    counts = send("-", stdin="__label__jam Plum\n__label__jam Fig\n").json
+    assert (counts["learned"], counts["duplicates"]) == (2, 0)
+
+
+def test_a_rollback_is_noticed_past_an_example_that_the_model_skips(
+    send, roll_back, service, model
+):
+    service.http.patch(f"/v1/models/{model}", json={"max_labels": 1}).raise_for_status()
+    send("kitchen.txt --source nightly --skip-bad")
+    roll_back()
+    assert "Give --again" in send("kitchen.txt --skip-bad", code=1).err
+
+
+# What the first release leaves of a run that was cut off in its second batch of five.
+CHECKPOINT = {"version": 1, "salt": "", "sent": 5, "pending": 5, "rollback": None}
+CHECKPOINT["digest"] = "419edd26caba7bd75eb1f9271f2926f6"
+FIRST_KEY = "send-614139f6ad7404338171b6c5f3105050"
+
+
+@pytest.fixture
+def stored(send, proxy, service, model):
+    """The checkpoint's path, once the first batch has gone under that release's key."""
+    first = [example.to_dict() for example in Reader("kitchen.txt")][:5]
+    path = f"/v1/models/{model}/feedback?wait=true"
+    service.http.post(path, json=first, headers={"Idempotency-Key": FIRST_KEY}).raise_for_status()
+    checkpoint = checkpoint_path(proxy.url, model, Path("kitchen.txt"))
+    checkpoint.parent.mkdir(parents=True)
+    return checkpoint
+
+
+def test_the_keys_of_the_first_release_are_made_still(send, stored):
+    assert send().json["duplicates"] == 5
+
+
+def test_a_checkpoint_of_the_first_release_is_resumed(send, stored, is_taught_once):
+    stored.write_bytes(orjson.dumps(CHECKPOINT))
+    assert send().json["resumed_after"] == 5
+    assert is_taught_once()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (orjson.dumps({"version": 2}), "format version 2, and this oplt reads up to 1; upgrade"),
+        (orjson.dumps(CHECKPOINT | {"sent": "5"}), "is damaged"),
+        (b'{"version": 1, "sa', "is damaged"),
+    ],
+)
+def test_a_newer_or_damaged_checkpoint_is_refused_and_kept(send, stored, proxy, content, message):
+    stored.write_bytes(content)
+    assert message in send(code=1).err
+    assert (stored.read_bytes(), proxy.bodies) == (content, [])
+    assert send("kitchen.txt --restart").json["learned"] == 15
+
+
+def test_a_line_that_the_service_rejects_is_named_and_can_be_mended(send, is_taught_once):
+    lines = Path("kitchen.txt").read_text().splitlines(keepends=True)
+    Path("long.txt").write_text("".join([*lines[:12], f"__label__{'x' * 1001} y\n", *lines[12:]]))
+    assert "long.txt, line 13: labels[0]: is longer than" in send("long.txt", code=1).err
+    shutil.copy("kitchen.txt", "long.txt")
+    assert send("long.txt").json["resumed_after"] == 12
+    assert is_taught_once()
+
+
+def test_a_rejected_line_costs_few_requests_and_a_rerun_adds_nothing(send, proxy, is_taught_once):
+    lines = Path("kitchen.txt").read_text().splitlines(keepends=True)
+    bad = f"__label__{'x' * 1001} y\n"
+    Path("long.txt").write_text("".join([bad, *lines[:7], bad, *lines[7:], bad]))
+    assert send("long.txt --skip-bad").json["bad_lines"] == 3
+    assert len(proxy.bodies) <= 7
+    assert send("long.txt --skip-bad").json["duplicates"] == 20
+    assert is_taught_once()
+
+
+def test_a_file_whose_sent_part_changed_is_not_resumed(send, proxy):
+    proxy.faults += [None, 403]
+    send(code=1)
+    Path("kitchen.txt").write_text("__label__jam Plum preserve\n" * 7)
+    assert "--restart" in send(code=1).err
+    assert send("kitchen.txt --restart").json["learned"] == 7
+
+
+def test_an_emptied_model_gets_the_whole_file(send, proxy, service, model, is_taught_once):
+    proxy.faults += [None, 403]
+    send(code=1)
+    service.http.delete(f"/v1/models/{model}")
+    service.http.put(f"/v1/models/{model}")
+    assert send().json["learned"] == 20
+    assert is_taught_once()
+
+
+def test_a_batch_that_is_too_large_is_halved(send, proxy, is_taught_once):
+    proxy.faults += [413]
+    send("kitchen.txt")
+    assert [len(orjson.loads(body)) for body in proxy.bodies] == [20, 10, 10]
+    assert is_taught_once()
+
+
+def test_what_the_model_refuses_is_named_and_fails_the_command(send, service, model):
+    service.http.patch(f"/v1/models/{model}", json={"max_labels": 3}).raise_for_status()
+    outcome = send(code=1)
+    assert "skipped kitchen.txt, line 5: " in outcome.err
+    assert (outcome.json["learned"], outcome.json["skipped"]) == (16, 4)
+
+
+def test_an_unwritable_state_folder_does_not_stop_it(send, is_taught_once):
+    Path("state").write_text("a file, so nothing can be made under it")
+    assert "No checkpoint can be kept" in send().err
+    assert is_taught_once()
+
+
+def test_a_wrong_address_or_model_is_told_at_once(oplt, service):
+    nobody = f"http://127.0.0.1:{free_port()}"
+    assert f"no answer from {nobody}" in oplt(f"send kitchen.txt --url {nobody}", code=1).err
+    outcome = oplt(f"send kitchen.txt --url {service.url} --model absent", code=1)
+    assert "no model absent" in outcome.err
