@@ -1,5 +1,7 @@
 """Errors name their cause and its mend."""
 
+import json
+
 import pytest
 
 from tests.service.api.described import operations
@@ -35,3 +37,44 @@ def test_an_unknown_query_parameter_is_refused_on_every_route(service, model):
 def test_a_wrong_route_or_method_points_to_the_docs(service, path, status):
     reply = service.http.get(path)
     assert (reply.status_code, "/docs" in reply.json()["detail"]) == (status, True)
+
+
+def spoilt(value):
+    """Each form of a JSON value with one name or part that Python parses but cannot pass on."""
+    yield from ("a\ud800", float("nan"), 10**40, {"\ud800": None})
+    if isinstance(value, list):
+        yield from ([part] for part in spoilt(value[0]))
+    elif isinstance(value, dict):
+        for name, inner in value.items():
+            yield from (value | {name: part} for part in spoilt(inner))
+            yield value | {f"{name}\ud800": inner}
+
+
+DOCUMENT = {"text": "rye", "document_id": "d1", "metadata": {"title": "a"}}
+INPUT = {"text": {"title": "rye"}, "features": {"price": 1}}
+WITHOUT = {"source": "a", "ids": ["a"], "from": "1-0"}
+
+
+@pytest.mark.parametrize(
+    ("route", "body"),
+    [
+        ("POST M/feedback", INPUT | {"labels": ["a"], "rejected": ["b"], "id": 1, "source": "s"}),
+        ("POST M/feedback", {"prediction_id": "f" * 32, "labels": ["a"]}),
+        ("POST M/predict", INPUT | {"k": 1, "include": ["a"], "select": "f1", "after": "0-0"}),
+        ("POST M/predict-batch", {"inputs": [INPUT], "exclude": ["a"], "explain": True}),
+        ("PUT M/vocabulary", {"labels": [{"label": "a", "name": "A"}]}),
+        ("PATCH M", {"max_memory": "1GB", "costs": "f1", "growth": "root"}),
+        ("POST M/labels/rename", {"label": "a", "to": "b"}),
+        ("POST M/labels/merge", {"labels": ["a"], "into": "b"}),
+        ("POST M/skip", {"position": "1-0"}),
+        ("POST M/rebuild", {"tree": "parabel", "tree_options": {"width": 4}, "without": WITHOUT}),
+        ("POST M/rebuild", {"tree": "taxonomy", "tree_options": {"taxonomy": {"a": "b"}}}),
+        ("POST A/suggest-batch", {"documents": [DOCUMENT]}),
+        ("POST A/learn", [DOCUMENT | {"subjects": [{"uri": "a"}]}]),
+    ],
+)
+def test_no_surrogate_nan_or_huge_number_gives_a_500(service, model, route, body):
+    method, path = route.split()
+    url = {"M": "/v1/models/", "A": "/annif/v1/projects/"}[path[0]] + model + path[1:]
+    for content in map(json.dumps, spoilt(body)):
+        assert service.http.request(method, url, content=content).status_code < 500, content

@@ -12,6 +12,7 @@ DOCUMENTS = [
     {"text": "Rye sourdough für zwei", "subjects": [{"uri": BREAD, "label": "bread"}]},
     {"text": "Sponge with icing", "subjects": [{"uri": CAKE}]},
 ]
+SURROGATE = rb'{"documents": [{"text": "a", "document_id": "\ud800"}]}'
 
 
 @pytest.fixture(autouse=True)
@@ -95,6 +96,7 @@ def test_a_batch_equals_its_documents_one_by_one(annif, project):
         ("suggest", {"data": {"text": "a" * 2_000_001}}, 413, "max_text_length"),
         ("suggest", {"json": {"text": "a"}}, 415, "must be a form"),
         ("suggest-batch", {"json": {"documents": [{"text": "a"}] * 33}}, 400, "32"),
+        ("suggest-batch", {"content": SURROGATE}, 400, "documents[0].id: holds a lone surrogate"),
         ("suggest-batch?limit=many", {"json": {"documents": []}}, 400, "limit"),
         ("learn", {"json": [DOCUMENTS[0], {"text": "a"}]}, 400, "[1].subjects: is missing"),
         ("learn", {"json": [{"text": "a", "subjects": [{"uri": " "}]}]}, 400, "blank"),

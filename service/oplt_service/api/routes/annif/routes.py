@@ -237,11 +237,12 @@ def _example(limits: Limits, document: Document) -> Example:
         raise InputError("metadata", "must not have a field named text")
     fields = {"text": document.text} if document.text else {}
     data: dict[str, Any] = {
-        "text": fields | document.metadata if document.metadata else document.text
+        "text": fields | document.metadata if document.metadata else document.text,
+        # Checked for a suggestion too, as the reply gives it back.
+        "id": document.document_id or None,
     }
     if isinstance(document, IndexedDocument):
         data["labels"] = [subject.uri for subject in document.subjects]
-        data["id"] = document.document_id or None
     example = Example.from_dict(data, labelled=False)
     limits.check_example(example)
     return example
