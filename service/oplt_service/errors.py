@@ -1,4 +1,4 @@
-"""What the service can refuse, beyond the library's errors. Each maps to one HTTP status."""
+"""What the service can refuse, beyond the library's errors."""
 
 from oplt import InputError, OpltError
 
@@ -25,6 +25,10 @@ class UnavailableError(OpltError):
 
 class SetupError(OpltError):
     """The service must not start as it is configured. Retrying will not help."""
+
+
+class DamagedError(OpltError):
+    """A stored file is missing, cut or corrupt. Reading it again will not help."""
 
 
 class NewerFormatError(OpltError):

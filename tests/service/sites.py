@@ -1,10 +1,14 @@
 """A log and a store of a test's own, on which it starts replicas and does damage."""
 
+import json
 import secrets
 import threading
 from contextlib import ExitStack
 
+import pytest
+
 from oplt import OPLT, Example
+from oplt_service.cli import main
 from tests.service.inprocess import serving
 from tests.service.processes import until
 
@@ -20,6 +24,13 @@ def digest_after(numbers):
     model = OPLT()
     model.learn_examples([Example.from_dict(example(number)) for number in numbers])
     return model.digest()
+
+
+def run(*arguments):
+    """The exit code of the command."""
+    with pytest.raises(SystemExit) as end:
+        main(arguments)
+    return end.value.code
 
 
 class Site(ExitStack):
@@ -41,6 +52,10 @@ class Site(ExitStack):
 
     def xadd(self, fields):
         return self.redis.xadd(self.stream, fields, nomkstream=True).decode()
+
+    def produce(self, numbers):
+        """Log examples as another program would. Returns their stream ids."""
+        return [self.xadd({"json": json.dumps(example(number))}) for number in numbers]
 
     def snapshots(self, name="default"):
         return sorted((self.data / "models" / name / "snapshots").glob("*"))

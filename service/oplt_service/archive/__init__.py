@@ -1,6 +1,9 @@
 """What outlives the log: snapshots, trimmed events and model files, in a directory or on S3."""
 
-from oplt_service.archive.shelf import Segment, Shelf, shelved_models
-from oplt_service.archive.store import DamagedError, Store
-
-__all__ = ["DamagedError", "Segment", "Shelf", "Store", "shelved_models"]
+from oplt_service.archive.formats import IDENTITY as IDENTITY
+from oplt_service.archive.formats import IMPORT as IMPORT
+from oplt_service.archive.formats import SNAPSHOT as SNAPSHOT
+from oplt_service.archive.segments import Segment as Segment
+from oplt_service.archive.shelf import Shelf as Shelf
+from oplt_service.archive.shelf import shelved_models as shelved_models
+from oplt_service.archive.store import Store as Store

@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from oplt_service.archive.store import DamagedError, Store
-from oplt_service.errors import UnavailableError
+from oplt_service.archive.store import Store
+from oplt_service.errors import DamagedError, UnavailableError
 
 
 class DirectoryStore(Store):
@@ -26,10 +26,6 @@ class DirectoryStore(Store):
                 return sorted(os.listdir(self._root / folder))
             except FileNotFoundError:
                 return []
-
-    def delete(self, key: str) -> None:
-        with self._available():
-            (self._root / key).unlink(missing_ok=True)
 
     def scratch(self) -> BinaryIO:
         with self._available():
@@ -62,6 +58,15 @@ class DirectoryStore(Store):
                 raise DamagedError(f"{key} is missing") from None
             with file:
                 yield file
+
+    def _peek(self, key: str, size: int) -> bytes:
+        with suppress(DamagedError), self._open(key) as file:
+            return file.read(size)
+        return b""
+
+    def _remove(self, key: str) -> None:
+        with self._available():
+            (self._root / key).unlink(missing_ok=True)
 
     def _sweep(self) -> None:
         """Remove what killed writers left. A living writer locks its draft as soon as it can."""

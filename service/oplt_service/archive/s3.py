@@ -5,7 +5,7 @@ The endpoint, region and credentials come from the usual AWS_* variables and fil
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 from urllib.parse import urlsplit
@@ -14,15 +14,23 @@ import boto3
 from boto3.exceptions import Boto3Error
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
+from s3transfer import exceptions as transfer
 
-from oplt_service.archive.store import DamagedError, Store
-from oplt_service.errors import SetupError, UnavailableError
+from oplt_service.archive.store import Store
+from oplt_service.errors import DamagedError, SetupError, UnavailableError
+
+_MISSING = ("404", "NoSuchKey")
+# boto3 lets the errors of a download that keeps breaking off through as they are.
+_FAILURES = (
+    *(Boto3Error, BotoCoreError, ClientError, OSError),
+    *(transfer.RetriesExceededError, transfer.S3DownloadFailedError, transfer.S3ValidationError),
+)
 
 
 class S3Store(Store):
     def __init__(self, url: str, scratch_dir: Path) -> None:
         parts = urlsplit(url)
-        if parts.scheme != "s3" or not parts.netloc or "@" in parts.netloc or parts.query:
+        if parts.scheme != "s3" or not parts.netloc or set(url) & set("@?#"):
             raise SetupError("The store URL must have the form s3://bucket or s3://bucket/prefix.")
         self.address = url
         self._bucket = parts.netloc
@@ -44,10 +52,6 @@ class S3Store(Store):
                 paths += [child["Prefix"] for child in page.get("CommonPrefixes", [])]
         return sorted({path.removeprefix(prefix).rstrip("/") for path in paths} - {""})
 
-    def delete(self, key: str) -> None:
-        with self._available():
-            self._s3.delete_object(Bucket=self._bucket, Key=self._prefix + key)
-
     def scratch(self) -> BinaryIO:
         with self._available():
             return tempfile.TemporaryFile(dir=self._scratch_dir)
@@ -65,14 +69,36 @@ class S3Store(Store):
             try:
                 self._s3.download_fileobj(self._bucket, self._prefix + key, file)
             except ClientError as error:
-                if error.response.get("Error", {}).get("Code") in ("404", "NoSuchKey"):
+                if _code(error) in _MISSING:
+                    self._peek(key, 1)  # Unlike a download, it tells a missing bucket apart.
                     raise DamagedError(f"{key} is missing") from None
                 raise
             yield file
+
+    def _peek(self, key: str, size: int) -> bytes:
+        with self._available():
+            try:
+                reply = self._s3.get_object(
+                    Bucket=self._bucket, Key=self._prefix + key, Range=f"bytes=0-{size - 1}"
+                )
+            except ClientError as error:
+                if _code(error) in (*_MISSING, "InvalidRange"):  # The second: it is empty.
+                    return b""
+                raise
+            with closing(reply["Body"]) as body:
+                return body.read(size)
+
+    def _remove(self, key: str) -> None:
+        with self._available():
+            self._s3.delete_object(Bucket=self._bucket, Key=self._prefix + key)
 
     @contextmanager
     def _available(self) -> Iterator[None]:
         try:
             yield
-        except (Boto3Error, BotoCoreError, ClientError, OSError) as error:
+        except _FAILURES as error:
             raise UnavailableError(f"The S3 store cannot be used: {error}") from None
+
+
+def _code(error: ClientError) -> str | None:
+    return error.response.get("Error", {}).get("Code")

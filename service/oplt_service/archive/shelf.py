@@ -9,28 +9,17 @@ Names say what a file holds, so a writer that is late or doubled cannot spoil an
 
 import re
 import secrets
-import struct
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
-from typing import BinaryIO, NamedTuple
+from functools import partial
+from typing import BinaryIO
 
-import zstandard
-
-from oplt_service.archive.store import DamagedError, Store
-from oplt_service.events import Cursor, Entry, Position, is_model_name
-
-_SEGMENT_MAGIC = b"OPLTEVTS"
-_SEGMENT_VERSION = 1
-_SEGMENT_HEAD = struct.Struct("<8sIQ")  # magic, version, compressed size
-_ENTRY_HEAD = struct.Struct("<QQQ")  # position, size
-
-
-class Segment(NamedTuple):
-    """A run of archived entries. Segments join where one's `through` is the next one's `after`."""
-
-    after: Cursor
-    through: Cursor
+from oplt_service.archive.formats import IMPORT, SEGMENT, SNAPSHOT, Format
+from oplt_service.archive.segments import Segment, read_entries, write_entries
+from oplt_service.archive.store import Store, Write
+from oplt_service.errors import DamagedError
+from oplt_service.events import Cursor, Entry, is_model_name
 
 
 def shelved_models(store: Store) -> set[str]:
@@ -43,6 +32,7 @@ class Shelf:
         self._store = store
         # Some file systems would take Books and books for one folder.
         self._folder = "models/" + re.sub("[A-Z]", lambda m: f"!{m[0].lower()}", name)
+        self._listed: list[Segment] = []
 
     def snapshots(self) -> list[Cursor]:
         """Newest first."""
@@ -50,53 +40,67 @@ class Shelf:
             (cursor for (cursor,) in self._named("snapshots", "snapshot", 1)), reverse=True
         )
 
-    def put_snapshot(self, write: Callable[[BinaryIO], object], cursor: Cursor) -> None:
-        self._store.put(self._snapshot_key(cursor), write)
+    def put_snapshot(self, write: Write, cursor: Cursor) -> None:
+        self._store.put(self._snapshot_key(cursor), SNAPSHOT, write)
 
     def open_snapshot(self, cursor: Cursor) -> AbstractContextManager[BinaryIO]:
-        return self._store.get(self._snapshot_key(cursor))
+        return self._store.get(self._snapshot_key(cursor), SNAPSHOT)
 
     def verify_snapshot(self, cursor: Cursor) -> None:
-        self._store.verify(self._snapshot_key(cursor))
+        self._store.verify(self._snapshot_key(cursor), SNAPSHOT)
+
+    def refuse_newer_snapshots(self) -> None:
+        for cursor in self.snapshots():
+            self._store.refuse_newer(self._snapshot_key(cursor))
 
     def delete_snapshot(self, cursor: Cursor) -> None:
         self._store.delete(self._snapshot_key(cursor))
 
     def segments(self) -> list[Segment]:
         """Oldest first."""
-        return sorted(Segment(*cursors) for cursors in self._named("events", "events", 2))
+        self._listed = sorted(Segment(*cursors) for cursors in self._named("events", "events", 2))
+        return self._listed
 
     def put_segment(self, after: Cursor, entries: list[Entry]) -> Segment:
         segment = Segment(after, after.past(entries[-1], len(entries)))
-        records = ((entry.position, entry.pack()) for entry in entries)
-        body = zstandard.compress(
-            b"".join(_ENTRY_HEAD.pack(*at, len(packed)) + packed for at, packed in records)
-        )
-        head = _SEGMENT_HEAD.pack(_SEGMENT_MAGIC, _SEGMENT_VERSION, len(body))
-        self._store.put(self._segment_key(segment), lambda file: file.write(head + body))
+        self._store.put(self._segment_key(segment), SEGMENT, partial(write_entries, entries))
         return segment
 
     def verify_segment(self, segment: Segment) -> None:
-        self._store.verify(self._segment_key(segment))
+        self._store.verify(self._segment_key(segment), SEGMENT)
 
     def read_segment(self, segment: Segment) -> list[Entry]:
-        key = self._segment_key(segment)
-        with self._store.get(key) as file:
-            magic, version, size = _SEGMENT_HEAD.unpack(file.read(_SEGMENT_HEAD.size))
-            if (magic, version) != (_SEGMENT_MAGIC, _SEGMENT_VERSION):
-                raise DamagedError(f"{key} has a format that this release cannot read")
-            body = zstandard.decompress(file.read(size))
-        entries, offset = [], 0
-        while offset < len(body):
-            milliseconds, sequence, size = _ENTRY_HEAD.unpack_from(body, offset)
-            offset += _ENTRY_HEAD.size + size
-            position = Position(milliseconds, sequence)
-            entries.append(Entry.unpack(position, body[offset - size : offset]))
-        return entries
+        with self._store.get(self._segment_key(segment), SEGMENT) as file:
+            return read_entries(file)
 
     def entries_after(self, cursor: Cursor) -> list[Entry]:
         """The next archived entries for a reader at the cursor; none if the archive lacks them."""
-        for segment in self.segments():
+        # A long archive takes longer to list than a segment does to read.
+        return self._find(cursor, self._listed) or self._find(cursor, self.segments())
+
+    def delete_segment(self, segment: Segment) -> None:
+        self._store.delete(self._segment_key(segment))
+
+    def files(self) -> dict[str, float]:
+        """Each file's name, with the time at which it was stored."""
+        names = self._store.list(f"{self._folder}/files")
+        return {n: int(n.partition("-")[0]) for n in names if re.fullmatch(r"\d+-[0-9a-f]+", n)}
+
+    def put_file(self, write: Write, format: Format = IMPORT) -> tuple[str, str]:
+        """The new file's name and checksum."""
+        name = f"{int(time.time())}-{secrets.token_hex(8)}"
+        return name, self._store.put(self._file_key(name), format, write)
+
+    def open_file(
+        self, name: str, checksum: str, format: Format
+    ) -> AbstractContextManager[BinaryIO]:
+        return self._store.get(self._file_key(name), format, checksum)
+
+    def delete_file(self, name: str) -> None:
+        self._store.delete(self._file_key(name))
+
+    def _find(self, cursor: Cursor, segments: list[Segment]) -> list[Entry]:
+        for segment in segments:
             if not segment.after.position <= cursor.position < segment.through.position:
                 continue
             with suppress(DamagedError):
@@ -107,25 +111,6 @@ class Shelf:
                     if entry.position == cursor.position and entry.digest == cursor.digest:
                         return entries[index + 1 :]
         return []
-
-    def delete_segment(self, segment: Segment) -> None:
-        self._store.delete(self._segment_key(segment))
-
-    def files(self) -> dict[str, float]:
-        """Each file's name, with the time at which it was stored."""
-        names = self._store.list(f"{self._folder}/files")
-        return {n: int(n.partition("-")[0]) for n in names if re.fullmatch(r"\d+-[0-9a-f]+", n)}
-
-    def put_file(self, write: Callable[[BinaryIO], object]) -> tuple[str, str]:
-        """The new file's name and checksum."""
-        name = f"{int(time.time())}-{secrets.token_hex(8)}"
-        return name, self._store.put(f"{self._folder}/files/{name}", write)
-
-    def open_file(self, name: str, checksum: str) -> AbstractContextManager[BinaryIO]:
-        return self._store.get(f"{self._folder}/files/{name}", checksum)
-
-    def delete_file(self, name: str) -> None:
-        self._store.delete(f"{self._folder}/files/{name}")
 
     def _named(self, folder: str, suffix: str, cursors: int) -> Iterator[list[Cursor]]:
         for name in self._store.list(f"{self._folder}/{folder}"):
@@ -139,3 +124,6 @@ class Shelf:
 
     def _segment_key(self, segment: Segment) -> str:
         return f"{self._folder}/events/{segment.after}.{segment.through}.events"
+
+    def _file_key(self, name: str) -> str:
+        return f"{self._folder}/files/{name}"

@@ -8,23 +8,27 @@ from typing import BinaryIO
 
 import xxhash
 
-from oplt import OpltError
+from oplt_service.archive.formats import HEAD_BYTES, Format, refuse_newer
+from oplt_service.errors import DamagedError
 
+Write = Callable[[BinaryIO], object]
 _CHECKSUM_BYTES = 16
 
 
-class DamagedError(OpltError):
-    """A stored file is missing, cut, corrupt or of a newer format. Reading again will not help."""
-
-
 class Store(ABC):
-    """Keys are paths with slashes. A store that cannot be used raises `UnavailableError`."""
+    """Keys are paths with slashes. A file is its format's head, its content, and their checksum.
+
+    A store that cannot be used raises `UnavailableError`. Reading, replacing or deleting a file
+    of a later release raises `NewerFormatError`.
+    """
 
     address: str
 
-    def put(self, key: str, write: Callable[[BinaryIO], object]) -> str:
-        """Store what `write` writes, followed by its checksum, which is returned."""
+    def put(self, key: str, format: Format, write: Write) -> str:
+        """Store what `write` writes, and return the checksum."""
+        self.refuse_newer(key)
         with self._create(key) as file:
+            file.write(format.head)
             write(file)
             checksum = _checksum(file, file.seek(0, os.SEEK_END))
             file.seek(0, os.SEEK_END)
@@ -32,27 +36,32 @@ class Store(ABC):
         return checksum.hex()
 
     @contextmanager
-    def get(self, key: str, checksum: str | None = None) -> Iterator[BinaryIO]:
-        """The file, once all of it has been checked. Its checksum still follows its content."""
+    def get(self, key: str, format: Format, checksum: str | None = None) -> Iterator[BinaryIO]:
+        """The file at the start of its content, once all of it has been checked."""
         with self._open(key) as file:
-            size = file.seek(0, os.SEEK_END) - _CHECKSUM_BYTES
-            found = _checksum(file, size)
+            file.seek(0)
+            format.check(key, file.read(HEAD_BYTES))
+            found = _checksum(file, file.seek(0, os.SEEK_END) - _CHECKSUM_BYTES)
             if file.read() != found or checksum not in (None, found.hex()):
                 raise DamagedError(f"{key} is cut or corrupt")
-            file.seek(0)
+            file.seek(HEAD_BYTES)
             yield file
 
-    def verify(self, key: str) -> None:
-        with self.get(key):
+    def verify(self, key: str, format: Format) -> None:
+        with self.get(key, format):
             pass
+
+    def delete(self, key: str) -> None:
+        """Remove the file, if it is there."""
+        self.refuse_newer(key)
+        self._remove(key)
+
+    def refuse_newer(self, key: str) -> None:
+        refuse_newer(key, self._peek(key, HEAD_BYTES))
 
     @abstractmethod
     def list(self, folder: str) -> list[str]:
         """The names of the files and folders directly in a folder."""
-
-    @abstractmethod
-    def delete(self, key: str) -> None:
-        """Remove the file, if it is there."""
 
     @abstractmethod
     def scratch(self) -> BinaryIO:
@@ -64,7 +73,14 @@ class Store(ABC):
 
     @abstractmethod
     def _open(self, key: str) -> AbstractContextManager[BinaryIO]:
-        """The content as a local file."""
+        """A local file with the same bytes."""
+
+    @abstractmethod
+    def _peek(self, key: str, size: int) -> bytes:
+        """The first bytes of a file, or none if there is no such file."""
+
+    @abstractmethod
+    def _remove(self, key: str) -> None: ...
 
 
 def _checksum(file: BinaryIO, size: int) -> bytes:

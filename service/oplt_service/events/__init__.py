@@ -1,61 +1,32 @@
 """What a log holds: entries at positions, and the events that they encode."""
 
-from oplt_service.events.entry import START, Cursor, Entry, Position
-from oplt_service.events.kinds import (
-    Abandon,
-    Clear,
-    Configure,
-    Create,
-    Delete,
-    Edit,
-    Event,
-    Feedback,
-    Mark,
-    Merge,
-    NewerEventError,
-    Rebuild,
-    Rename,
-    Restore,
-    Retire,
-    Switch,
-    Vocabulary,
-    Without,
-    decode,
-    encode,
-)
-from oplt_service.events.limits import Limits
-from oplt_service.events.names import DEFAULT_MODEL, NAME_PATTERN, check_model_name, is_model_name
-from oplt_service.events.parsing import parse_json
-
-__all__ = [
-    "DEFAULT_MODEL",
-    "NAME_PATTERN",
-    "START",
-    "Abandon",
-    "Clear",
-    "Configure",
-    "Create",
-    "Cursor",
-    "Delete",
-    "Edit",
-    "Entry",
-    "Event",
-    "Feedback",
-    "Limits",
-    "Mark",
-    "Merge",
-    "NewerEventError",
-    "Position",
-    "Rebuild",
-    "Rename",
-    "Restore",
-    "Retire",
-    "Switch",
-    "Vocabulary",
-    "Without",
-    "check_model_name",
-    "decode",
-    "encode",
-    "is_model_name",
-    "parse_json",
-]
+from oplt_service.events.encoding import decode as decode
+from oplt_service.events.encoding import encode as encode
+from oplt_service.events.encoding import makes_model as makes_model
+from oplt_service.events.entry import START as START
+from oplt_service.events.entry import Cursor as Cursor
+from oplt_service.events.entry import Entry as Entry
+from oplt_service.events.entry import Position as Position
+from oplt_service.events.kinds import Abandon as Abandon
+from oplt_service.events.kinds import Clear as Clear
+from oplt_service.events.kinds import Configure as Configure
+from oplt_service.events.kinds import Create as Create
+from oplt_service.events.kinds import Delete as Delete
+from oplt_service.events.kinds import Edit as Edit
+from oplt_service.events.kinds import Event as Event
+from oplt_service.events.kinds import Feedback as Feedback
+from oplt_service.events.kinds import Mark as Mark
+from oplt_service.events.kinds import Merge as Merge
+from oplt_service.events.kinds import Rebuild as Rebuild
+from oplt_service.events.kinds import Rename as Rename
+from oplt_service.events.kinds import Restore as Restore
+from oplt_service.events.kinds import Retire as Retire
+from oplt_service.events.kinds import Switch as Switch
+from oplt_service.events.kinds import Vocabulary as Vocabulary
+from oplt_service.events.kinds import Without as Without
+from oplt_service.events.limits import Limits as Limits
+from oplt_service.events.names import DEFAULT_MODEL as DEFAULT_MODEL
+from oplt_service.events.names import NAME_PATTERN as NAME_PATTERN
+from oplt_service.events.names import check_model_name as check_model_name
+from oplt_service.events.names import is_model_name as is_model_name
+from oplt_service.events.parsing import parse_json as parse_json

@@ -1,43 +1,22 @@
-"""The events that change a model, and their form in the log.
+"""The events that change a model. Their fields, and their defaults, are a stored format."""
 
-An entry has the fields `json` (the event's body), `type` (left out for feedback), `v` (the
-version of the format, 1 if left out), and optionally `key` and `ticket`. A release that adds a
-kind of event, or a field to one, must write it with a higher `version`: older replicas then stop
-at it instead of skipping what the newer ones learn.
-"""
-
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
-import orjson
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ConfigDict,
-    Field,
-    StringConstraints,
-    ValidationError,
-)
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 
-from oplt import InputError, OpltError, Settings
 from oplt_service.events.entry import Position
-from oplt_service.events.limits import Limits
-from oplt_service.events.parsing import parse_json
 
-NEWEST_VERSION = 1
 _LimitValues = dict[str, Annotated[int, Field(ge=1, le=2**53)]]
 _PositionText = Annotated[str, AfterValidator(lambda text: str(Position.parse(text)))]
 _Token = Annotated[str, StringConstraints(pattern=r"^[0-9a-f-]{1,64}$")]
-
-
-class NewerEventError(OpltError):
-    """A later release wrote this event. It must not be skipped."""
 
 
 @dataclass(slots=True)
 class Feedback:
     """One example or an array of them, as JSON that nobody has to have checked."""
 
+    version: ClassVar[int] = 1
     json: bytes
 
 
@@ -49,7 +28,7 @@ class Change(BaseModel):
 
 
 class Create(Change):
-    """Make the model, unless it exists. Every setting is spelled out, as defaults may change."""
+    """Make the model, unless it exists. All is spelled out, as defaults may change."""
 
     settings: dict[str, Any]
     limits: _LimitValues
@@ -140,11 +119,13 @@ class Switch(Change):
     skips: _PositionText | None = None
     """The position that an operator chose to skip, for whoever reads the archive."""
     limits: _LimitValues = {}
-    """The limits of a model that this event creates."""
+    """Of an import: all the limits, in case it creates the model."""
     rebuild: _Token | None = None
     """The rebuild that made the file. If that has ended, the event changes nothing."""
     counts: dict[str, Annotated[int, Field(ge=0, le=2**53)]] = {}
     """What the rebuild made of the history's examples."""
+    detail: str | None = None
+    """What its caller should know of the result."""
 
 
 class Mark(Change):
@@ -153,47 +134,3 @@ class Mark(Change):
 
 Event = Feedback | Change
 Edit = Rename | Merge | Retire | Restore
-_CHANGES = {kind.__name__.lower().encode(): kind for kind in Change.__subclasses__()}
-_SETTINGS = frozenset(field.name for field in fields(Settings))
-_LIMITS = frozenset(field.name for field in fields(Limits))
-
-
-def encode(event: Event, key: bytes | None = None) -> dict[bytes, bytes]:
-    """
-    >>> encode(Delete(), key=b"k1")
-    {b'v': b'1', b'type': b'delete', b'json': b'{}', b'key': b'k1'}
-    """
-    if isinstance(event, Feedback):
-        entry = {b"json": event.json}
-    else:
-        entry = {
-            b"v": b"%d" % event.version,
-            b"type": type(event).__name__.lower().encode(),
-            b"json": orjson.dumps(dict(event), default=dict),
-        }
-    return entry | {b"key": key} if key else entry
-
-
-def decode(entry: dict[bytes, bytes]) -> Event:
-    """The event in an entry's fields; `InputError` if it holds none."""
-    version = entry.get(b"v")
-    if version is not None:
-        if not (version.isdigit() and len(version) < 10 and int(version) > 0):
-            raise InputError("v", "must be the version of the event format, or be left out")
-        if int(version) > NEWEST_VERSION:
-            raise NewerEventError(f"has version {int(version)}; this release reads version 1")
-    if b"json" not in entry:
-        raise InputError("json", "is missing; an entry needs a field of this name")
-    if b"type" not in entry:
-        return Feedback(entry[b"json"])
-    kind = _CHANGES.get(entry[b"type"])
-    if kind is None:
-        raise InputError("type", "is not a kind of event; leave it out for feedback")
-    try:
-        change = kind.model_validate(parse_json(entry[b"json"], "json"))
-    except ValidationError:
-        raise InputError("json", f"is not the body of a {kind.__name__.lower()} event") from None
-    settings, limits = getattr(change, "settings", {}), getattr(change, "limits", {})
-    if not (settings.keys() <= _SETTINGS and limits.keys() <= _LIMITS):
-        raise NewerEventError("has a setting that this release does not know")
-    return change

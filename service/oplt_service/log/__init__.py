@@ -1,5 +1,6 @@
 """The log: one ordered stream of entries for each model, on Redis or in SQLite."""
 
-from oplt_service.log.base import Head, Log, Page
-
-__all__ = ["Head", "Log", "Page"]
+from oplt_service.log.base import Head as Head
+from oplt_service.log.base import Log as Log
+from oplt_service.log.base import Page as Page
+from oplt_service.log.base import Step as Step

@@ -2,13 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from oplt_service.errors import UnavailableError
+from oplt_service.errors import UnavailableError, UnknownModelError
 from oplt_service.events import START, Cursor, Entry, Position
 
 # About what a remembered input costs beside its own bytes: its id, and its place in an index.
+# The stored sums count it, so it is part of the log's format.
 INPUT_OVERHEAD = 200
+
+Step = Literal["add", "close", "reopen", "create"]
+"""What an entry does to its stream. A deleted model's is closed: it is read and trimmed as ever,
+but takes nothing until it is reopened. "create" reopens, or starts a stream that is not there.
+"""
 
 
 class Head(NamedTuple):
@@ -55,7 +61,7 @@ class Log(ABC):
     """Where the log is, without any secret."""
 
     @abstractmethod
-    def append(self, name: str, fields: Mapping[bytes, bytes], *, create: bool = False) -> Position:
+    def append(self, name: str, fields: Mapping[bytes, bytes], step: Step = "add") -> Position:
         """Add an entry durably. Never retried here: the caller's key makes a retry safe."""
 
     @abstractmethod
@@ -106,6 +112,10 @@ class Log(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    @abstractmethod
+    def check(self) -> None:
+        """Called every moment. Raises `NewerFormatError` if a later release has taken the log."""
+
     def is_crowded(self) -> bool:
         """Whether the log is short of room, so that trimming should not wait."""
         return False
@@ -124,5 +134,10 @@ class Log(ABC):
 
 def stream_is_gone(name: str) -> UnavailableError:
     return UnavailableError(
-        f"The stream of model {name} is gone from the log; `oplt recover {name}` starts a new one."
+        f"The stream of model {name} is gone from the log; `oplt recover --model {name}` starts "
+        "a new one."
     )
+
+
+def stream_is_closed(name: str) -> UnknownModelError:
+    return UnknownModelError(f"The model {name} was deleted, and nothing was logged.")

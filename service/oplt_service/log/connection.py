@@ -1,9 +1,11 @@
 """A Redis client from a URL: one server or Sentinel, with or without passwords and TLS."""
 
+import re
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
-from redis import BlockingConnectionPool, Redis, Sentinel
+from redis import BlockingConnectionPool, Redis, RedisError, Sentinel, SentinelConnectionPool
 from redis.backoff import NoBackoff
 from redis.connection import parse_url
 from redis.retry import Retry
@@ -24,13 +26,14 @@ def connect(url: str, timeout: float) -> tuple[Redis, str]:
     >>> connect("redis+sentinel://:secret@a:26379,b:26379/main/2", 1)[1]
     'sentinel main/2'
     """
-    # Replies are parsed in one shape, and a command that may have been run is never sent again.
+    # Replies are parsed in one shape, a command that may have been run is never sent again, and
+    # blocking commands are timed to end within the timeout. A URL can change none of that.
     fixed = {"protocol": 2, "decode_responses": False, "retry": Retry(NoBackoff(), 0)}
-    timeouts = {"socket_timeout": timeout, "socket_connect_timeout": timeout}
+    fixed |= {"socket_timeout": timeout, "socket_connect_timeout": timeout}
     try:
         if url.partition("://")[0].lower().endswith("+sentinel"):
-            return _through_sentinel(url, timeouts, fixed)
-        options = timeouts | _parse(url) | fixed
+            return _through_sentinel(url, fixed)
+        options = _parse(url) | fixed
         pool = BlockingConnectionPool(max_connections=_MAX_CONNECTIONS, **options)  # type: ignore[no-untyped-call]
         pool.connection_class(**pool.connection_kwargs)  # Refuses an unknown option now.
     except (ValueError, TypeError):
@@ -39,16 +42,30 @@ def connect(url: str, timeout: float) -> tuple[Redis, str]:
     return Redis.from_pool(pool), f"{place}/{options.get('db', 0)}"
 
 
-def _through_sentinel(
-    url: str, timeouts: dict[str, Any], fixed: dict[str, Any]
-) -> tuple[Redis, str]:
+def follow_failover(client: Redis) -> None:
+    """Leave a master that Sentinel has replaced.
+
+    One that still runs goes on acknowledging writes, all of them lost, until Sentinel demotes it
+    some seconds later. redis-py asks Sentinel only when it opens a connection.
+    """
+    if isinstance(pool := client.connection_pool, SentinelConnectionPool):
+        with suppress(RedisError):  # A master can be used without its Sentinels.
+            pool.get_master_address()  # type: ignore[no-untyped-call]
+
+
+def _through_sentinel(url: str, fixed: dict[str, Any]) -> tuple[Redis, str]:
     scheme, rest = url.split("://", 1)
     parts = urlsplit(f"//{rest.replace('[', '%5B').replace(']', '%5D')}")
     credentials, _, hosts = parts.netloc.rpartition("@")
     master, _, db = parts.path.strip("/").partition("/")
-    if not master or scheme.lower() not in ("redis+sentinel", "rediss+sentinel"):
+    if (
+        not master
+        or "@" in master
+        or parts.fragment
+        or scheme.lower() not in ("redis+sentinel", "rediss+sentinel")
+    ):
         raise ValueError
-    options = timeouts | _parse(f"redis://{credentials}@/{db}?{parts.query}") | fixed
+    options = _parse(f"redis://{credentials}@/{db}?{parts.query}") | fixed
     options["ssl"] = scheme.lower().startswith("rediss")
     for_sentinels = {name: value for name, value in options.items() if name != "db"}
     for name in ("username", "password"):
@@ -66,6 +83,10 @@ def _through_sentinel(
 
 
 def _parse(url: str) -> dict[str, Any]:
+    parts = urlsplit(url)
+    # redis-py would take database 0 for a misspelt one, and a part of a password for the host.
+    if parts.fragment or not (parts.scheme == "unix" or re.fullmatch("/?[0-9]*/?", parts.path)):
+        raise ValueError
     options: dict[str, Any] = parse_url(url)  # type: ignore[no-untyped-call]
     for name in ("legacy_responses", "max_connections", "retry_on_timeout", "retry_on_error"):
         options.pop(name, None)

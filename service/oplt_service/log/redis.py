@@ -2,17 +2,22 @@
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import chain
 from typing import Any
 
 from redis import exceptions
+from redis.sentinel import MasterNotFoundError
 
-from oplt_service.errors import SetupError, UnavailableError
+from oplt_service.errors import UnavailableError, check_version
 from oplt_service.events import Cursor, Entry, Position
-from oplt_service.log.base import Head, Log, Page, stream_is_gone
-from oplt_service.log.connection import connect
-from oplt_service.log.scripts import LEASE, READ, RECALL, REMEMBER, TRIM
+from oplt_service.log.base import Head, Log, Page, Step, stream_is_closed, stream_is_gone
+from oplt_service.log.connection import connect, follow_failover
+from oplt_service.log.risks import inspect_server
+from oplt_service.log.scripts import APPEND, LEASE, READ, RECALL, REMEMBER, TRIM
 
+# Of the keys as a whole: their names, types and meanings. It is kept under the key "format".
+_VERSION = 1
 # Above this share of maxmemory, trimming stops waiting for the snapshot schedule.
 _CROWDED = 0.75
 
@@ -31,24 +36,29 @@ class RedisLog(Log):
         self._block = max(1, int(timeout * 500))
         self._wait_replicas = wait_replicas
         self._was_full = False
+        self._was_closed: dict[str, bool] = {}
         self._read, self._lease, self._trim, self._remember, self._recall = map(
             self._redis.register_script, (READ, LEASE, TRIM, REMEMBER, RECALL)
         )
 
-    def append(self, name: str, fields: Mapping[bytes, bytes], *, create: bool = False) -> Position:
+    def append(self, name: str, fields: Mapping[bytes, bytes], step: Step = "add") -> Position:
+        streams = self._streams(name)
         with self._available():
-            if self._wait_replicas:
-                both = self._redis.pipeline(transaction=False)
-                both.xadd(self._stream(name), fields, nomkstream=not create)
-                # Left to raise, a pipeline would quote the command, and so a user's text.
-                id_, copies = both.wait(self._wait_replicas, self._block).execute(False)
-                for reply in (id_, copies):
-                    if isinstance(reply, Exception):
-                        raise reply
+            commands = self._redis.pipeline(transaction=False)
+            if step == "add":
+                commands.xadd(streams[0], fields, nomkstream=True)
             else:
-                id_, copies = self._redis.xadd(self._stream(name), fields, nomkstream=not create), 0
-        if id_ is None:
-            raise stream_is_gone(name)
+                commands.eval(APPEND, 2, *streams, step, *chain.from_iterable(fields.items()))
+            if self._wait_replicas:
+                commands.wait(self._wait_replicas, self._block)
+            # Left to raise, a pipeline would quote the command, and so a user's text.
+            replies = commands.execute(raise_on_error=False)
+            for reply in replies:
+                if isinstance(reply, Exception):
+                    raise reply
+            id_, copies = replies[0], replies[1] if self._wait_replicas else 0
+            if id_ is None:
+                raise (stream_is_closed if self._redis.exists(streams[1]) else stream_is_gone)(name)
         if copies < self._wait_replicas:
             raise UnavailableError(
                 f"Only {copies} of {self._wait_replicas} Redis replicas confirmed the event. "
@@ -58,10 +68,11 @@ class RedisLog(Log):
 
     def read(self, name: str, after: Position, count: int = 1000, size: int = 2**20) -> Page:
         with self._available():
-            reply = self._read([self._stream(name)], [_id(after), count, size])
+            reply = self._read(self._streams(name), [_id(after), count, size])
         if reply is None:
             return Page(Head(), None, [])
-        added, length, first, last, deleted, anchor, entries = reply
+        added, length, first, last, deleted, anchor, entries, is_closed = reply
+        self._was_closed[name] = bool(is_closed)
         return Page(
             Head(added, length, first and _position(first), _position(last), _position(deleted)),
             anchor and anchor.decode(),
@@ -70,11 +81,14 @@ class RedisLog(Log):
 
     def wait(self, name: str, after: Position, seconds: float) -> None:
         block = max(1, min(self._block, int(seconds * 1000)))
+        # While a stream is closed, what a producer made in its place must not end every wait.
+        ids = "$" if self._was_closed.get(name) else _id(after), _id(after)
         with self._available():
-            self._redis.xread({self._stream(name): _id(after)}, count=1, block=block)
+            streams = dict(zip(self._streams(name), ids, strict=True))
+            self._redis.xread(streams, count=1, block=block)
 
     def trim(self, name: str, keep: Cursor, holder: str) -> bool:
-        keys = [self._stream(name), self._lease_key(name)]
+        keys = [*self._streams(name), self._lease_key(name)]
         with self._available():
             return bool(self._trim(keys, [_id(keep.position), keep.digest, holder]))
 
@@ -118,44 +132,31 @@ class RedisLog(Log):
         with self._available():
             self._redis.unlink(*self._input_keys(name))
 
+    def check(self) -> None:
+        follow_failover(self._redis)
+        version = self.note("format", str(_VERSION)) or ""
+        if not version.isdecimal():
+            raise UnavailableError(f"The Redis key {self._prefix}:format holds no format version.")
+        check_version(f"the Redis log at {self.address}", int(version), _VERSION)
+
     def close(self) -> None:
         self._redis.close()
 
     def is_crowded(self) -> bool:
         was_full, self._was_full = self._was_full, False
-        memory = self._info("memory")
+        memory = {}
+        with self._available(), suppress(exceptions.ResponseError):  # Some services withhold it.
+            memory = self._redis.info("memory")
         ceiling = memory.get("maxmemory", 0)
         return was_full or bool(0 < ceiling * _CROWDED < memory.get("used_memory", 0))
 
     def risks(self) -> list[str]:
-        try:
-            self._redis.ping()
-        except exceptions.AuthenticationError:
-            raise SetupError("Redis refused the user name or password in the URL.") from None
-        except exceptions.RedisError:
-            pass  # The next command reports it.
-        version = str(self._info("server").get("redis_version", "7"))
-        if int(version.partition(".")[0]) < 7:
-            raise SetupError(f"oplt needs Redis 7.0 or newer, and this is {version}.")
         with self._available():
-            try:
-                config = self._redis.config_get("append*", "maxmemory-policy", "no-appendfsync-*")
-            except exceptions.ResponseError:
-                return [
-                    "Redis refuses CONFIG GET, so check by hand that appendonly is yes, "
-                    "appendfsync is always and maxmemory-policy is noeviction."
-                ]
-        return list(_risks(config))
+            return inspect_server(self._redis)
 
-    def _info(self, section: str) -> dict[str, Any]:
-        with self._available():
-            try:
-                return dict(self._redis.info(section))
-            except exceptions.ResponseError:  # Managed services may withhold it.
-                return {}
-
-    def _stream(self, name: str) -> str:
-        return f"{self._prefix}:{{{name}}}:events"
+    def _streams(self, name: str) -> list[str]:
+        """The stream's key, and its key while it is closed."""
+        return [f"{self._prefix}:{{{name}}}:{part}" for part in ("events", "deleted")]
 
     def _lease_key(self, name: str) -> str:
         return f"{self._prefix}:{{{name}}}:lease"
@@ -172,30 +173,18 @@ class RedisLog(Log):
             raise UnavailableError(
                 "Redis is full, and nothing was logged. A snapshot is about to free it; retry."
             ) from None
+        except exceptions.ReadOnlyError:
+            # After a failover behind one name, only a new connection reaches the new master.
+            self._redis.connection_pool.disconnect()
+            raise UnavailableError("Redis is a read-only replica, not a master.") from None
+        except MasterNotFoundError as error:
+            # Its own words start with all the options of each Sentinel's connection.
+            cause = str(error).rpartition(" - ")[2][:200]
+            raise UnavailableError(f"No Sentinel names a master: {cause}") from None
         except exceptions.ResponseError as error:
             raise UnavailableError(f"Redis refused a command: {str(error)[:200]}") from None
         except (exceptions.RedisError, OSError) as error:
             raise UnavailableError(f"Redis cannot be reached: {str(error)[:200]}") from None
-
-
-def _risks(config: Mapping[str, str]) -> Iterator[str]:
-    if config.get("appendonly") == "no":
-        yield "Redis has appendonly no: a restart loses acknowledged events. Set it to yes."
-    elif config.get("appendfsync", "always") != "always":
-        yield (
-            f"Redis has appendfsync {config['appendfsync']}: a power cut loses the latest "
-            "acknowledged events. Set it to always."
-        )
-    elif config.get("no-appendfsync-on-rewrite") == "yes":
-        yield (
-            "Redis has no-appendfsync-on-rewrite yes: a power cut during a rewrite loses "
-            "acknowledged events. Set it to no."
-        )
-    if config.get("maxmemory-policy", "").startswith("allkeys"):
-        yield (
-            f"Redis has maxmemory-policy {config['maxmemory-policy']}: when full, it drops whole "
-            "streams. Set it to noeviction."
-        )
 
 
 def _id(position: Position) -> str:

@@ -3,10 +3,25 @@
 from oplt_service.events.entry import DIGEST_BYTES
 from oplt_service.log.base import INPUT_OVERHEAD
 
+# A stream is closed by moving it from its first key to its second, where no producer finds it.
+# Whatever a producer then makes under the first is no part of it, and goes when it is reopened.
+_STREAM = "local stream = redis.call('EXISTS', KEYS[2]) == 1 and KEYS[2] or KEYS[1]"
+
+APPEND = f"""#!lua
+{_STREAM}
+local step = ARGV[1]
+if step ~= 'create' and redis.call('EXISTS', stream) == 0 then return false end
+if step == 'close' and stream == KEYS[2] then return false end
+local id = redis.call('XADD', stream, '*', unpack(ARGV, 2))
+local place = step == 'close' and KEYS[2] or KEYS[1]
+if place ~= stream then redis.call('RENAME', stream, place) end
+return id
+"""
+
 # The twin of Entry.digest.
-_DIGEST_AT = f"""
+_DIGEST_AT = f"""{_STREAM}
 local function digest_at(id)
-  local entry = redis.call('XRANGE', KEYS[1], id, id)[1]
+  local entry = redis.call('XRANGE', stream, id, id)[1]
   if not entry then return false end
   local sample = {{}}
   for i, part in ipairs(entry[2]) do sample[i] = #part .. ':' .. part:sub(1, {DIGEST_BYTES}) end
@@ -18,14 +33,14 @@ end
 # It asks for a few entries first, because any one of them may be megabytes.
 READ = f"""#!lua flags=no-writes
 {_DIGEST_AT}
-if redis.call('EXISTS', KEYS[1]) == 0 then return false end
-local reply, info = redis.call('XINFO', 'STREAM', KEYS[1]), {{}}
+if redis.call('EXISTS', stream) == 0 then return false end
+local reply, info = redis.call('XINFO', 'STREAM', stream), {{}}
 for i = 1, #reply, 2 do info[reply[i]] = reply[i + 1] end
 local after, count, size, entries, step = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]), {{}}, 1
 while #entries < count and size > 0 and after ~= info['last-generated-id'] do
   local room = size
   local some = redis.call(
-    'XRANGE', KEYS[1], '(' .. after, '+', 'COUNT', math.min(step, count - #entries))
+    'XRANGE', stream, '(' .. after, '+', 'COUNT', math.min(step, count - #entries))
   if #some == 0 then break end
   for _, entry in ipairs(some) do
     if size <= 0 then break end
@@ -37,7 +52,7 @@ end
 local first = info['first-entry']
 return {{
   info['entries-added'], info['length'], first and first[1], info['last-generated-id'],
-  info['max-deleted-entry-id'], digest_at(ARGV[1]), entries
+  info['max-deleted-entry-id'], digest_at(ARGV[1]), entries, stream == KEYS[2]
 }}
 """
 
@@ -51,8 +66,8 @@ return 1
 """
 TRIM = f"""#!lua flags=allow-oom
 {_DIGEST_AT}
-if redis.call('GET', KEYS[2]) ~= ARGV[3] or digest_at(ARGV[1]) ~= ARGV[2] then return 0 end
-redis.call('XTRIM', KEYS[1], 'MINID', ARGV[1])
+if redis.call('GET', KEYS[3]) ~= ARGV[3] or digest_at(ARGV[1]) ~= ARGV[2] then return 0 end
+redis.call('XTRIM', stream, 'MINID', ARGV[1])
 return 1
 """
 

@@ -8,36 +8,49 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from oplt_service.errors import SetupError, UnavailableError
+from oplt_service.errors import NewerFormatError, SetupError, UnavailableError, check_version
 from oplt_service.events import START, Cursor, Entry, Position
-from oplt_service.log.base import INPUT_OVERHEAD, Head, Log, Page, stream_is_gone
+from oplt_service.log.base import (
+    INPUT_OVERHEAD,
+    Head,
+    Log,
+    Page,
+    Step,
+    stream_is_closed,
+    stream_is_gone,
+)
 
 _VERSION = 1
-_SCHEMA = f"""
+_OPTIONS = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
 PRAGMA journal_size_limit = 64000000;
-CREATE TABLE IF NOT EXISTS notes (key TEXT PRIMARY KEY, value TEXT NOT NULL);
-CREATE TABLE IF NOT EXISTS names (name TEXT PRIMARY KEY);
-CREATE TABLE IF NOT EXISTS entries (
+"""
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE notes (key TEXT PRIMARY KEY, value TEXT NOT NULL);
+CREATE TABLE names (name TEXT PRIMARY KEY);
+CREATE TABLE closed (name TEXT PRIMARY KEY);
+CREATE TABLE entries (
     name TEXT NOT NULL, ms INTEGER NOT NULL, seq INTEGER NOT NULL,
     ordinal INTEGER NOT NULL, parts BLOB NOT NULL, PRIMARY KEY (name, ms, seq)
 );
-CREATE TABLE IF NOT EXISTS inputs (
+CREATE TABLE inputs (
     name TEXT NOT NULL, id TEXT NOT NULL, expires INTEGER NOT NULL, input BLOB NOT NULL,
     PRIMARY KEY (name, id)
 );
-CREATE INDEX IF NOT EXISTS expiries ON inputs (expires);
-CREATE TABLE IF NOT EXISTS input_sizes (name TEXT PRIMARY KEY, bytes INTEGER NOT NULL);
-CREATE TRIGGER IF NOT EXISTS remembered AFTER INSERT ON inputs BEGIN
+CREATE INDEX expiries ON inputs (expires);
+CREATE TABLE input_sizes (name TEXT PRIMARY KEY, bytes INTEGER NOT NULL);
+CREATE TRIGGER remembered AFTER INSERT ON inputs BEGIN
     INSERT INTO input_sizes VALUES (new.name, length(new.input) + {INPUT_OVERHEAD})
     ON CONFLICT (name) DO UPDATE SET bytes = bytes + excluded.bytes;
 END;
-CREATE TRIGGER IF NOT EXISTS forgotten AFTER DELETE ON inputs BEGIN
+CREATE TRIGGER forgotten AFTER DELETE ON inputs BEGIN
     UPDATE input_sizes SET bytes = bytes - length(old.input) - {INPUT_OVERHEAD}
     WHERE name = old.name;
 END;
 PRAGMA user_version = {_VERSION};
+COMMIT;
 """
 _EXPIRE = "DELETE FROM inputs WHERE expires <= ?"
 _ENDS = "SELECT ms, seq, ordinal FROM entries WHERE name = ? ORDER BY ms {0}, seq {0} LIMIT 1"
@@ -65,16 +78,23 @@ class SqliteLog(Log):
                 f"Another process is serving {directory}. Stop it, give this one its own "
                 "--data-dir, or let both share a log with --redis-url."
             ) from None
-        except sqlite3.Error as error:
+        except (sqlite3.Error, NewerFormatError) as error:
             self._claim.close()
             raise SetupError(f"Cannot open the log {path}: {error}.") from None
 
-    def append(self, name: str, fields: Mapping[bytes, bytes], *, create: bool = False) -> Position:
+    def append(self, name: str, fields: Mapping[bytes, bytes], step: Step = "add") -> Position:
         packed = Entry.of(START.position, fields).pack()
-        with self._database() as db:
+        with self._database() as db, db:
+            db.execute("BEGIN")
             last = db.execute(_ENDS.format("DESC"), (name,)).fetchone()
-            if last is None and not create:
+            if last is None and step != "create":
                 raise stream_is_gone(name)
+            if step in ("reopen", "create"):
+                db.execute("DELETE FROM closed WHERE name = ?", (name,))
+            elif db.execute("SELECT 1 FROM closed WHERE name = ?", (name,)).fetchone():
+                raise stream_is_closed(name)
+            elif step == "close":
+                db.execute("INSERT INTO closed VALUES (?)", (name,))
             ms, seq, ordinal = last or (0, 0, 0)
             position = max(Position(time.time_ns() // 10**6, 0), Position(ms, seq + 1))
             row = (name, *position, ordinal + 1, packed)
@@ -173,6 +193,9 @@ class SqliteLog(Log):
         with self._database() as db:
             db.execute("DELETE FROM inputs WHERE name = ?", (name,))
 
+    def check(self) -> None:
+        """The version was checked on opening, and no other process has had the file since."""
+
     def close(self) -> None:
         with self._lock:
             self._db.close()
@@ -198,10 +221,12 @@ class SqliteLog(Log):
 
 def _connect(path: Path) -> sqlite3.Connection:
     db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
-    (version,) = db.execute("PRAGMA user_version").fetchone()
-    if version > _VERSION:
+    try:
+        (version,) = db.execute("PRAGMA user_version").fetchone()
+        check_version("it", version, _VERSION)
+        db.executescript(_OPTIONS if version else _OPTIONS + _SCHEMA)
+        db.execute(_EXPIRE, (time.time(),))
+    except BaseException:
         db.close()
-        raise sqlite3.DatabaseError("a newer release of oplt wrote it; upgrade this one")
-    db.executescript(_SCHEMA)
-    db.execute(_EXPIRE, (time.time(),))
+        raise
     return db

@@ -1,5 +1,6 @@
 """Notices when a stream of hits and misses gets worse."""
 
+from contextlib import suppress
 from functools import cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
@@ -57,12 +58,14 @@ class Drift:
 @cache
 def _adwin() -> Any:
     """`river.drift.ADWIN` without its package, whose other detectors take a second to import."""
-    package = find_spec("river.drift")
-    spec = package and PathFinder.find_spec("river.drift.adwin", package.submodule_search_locations)
-    if spec is None or spec.loader is None:
-        from river.drift import ADWIN
+    with suppress(ImportError, AttributeError):  # Where River keeps it is no promise.
+        package = find_spec("river.drift")
+        folders = package and package.submodule_search_locations
+        spec = PathFinder.find_spec("river.drift.adwin", folders)
+        if spec and spec.loader:
+            module = module_from_spec(spec)
+            spec.loader.exec_module(module)
+            return module.ADWIN
+    from river.drift import ADWIN
 
-        return ADWIN
-    module = module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module.ADWIN
+    return ADWIN

@@ -14,7 +14,6 @@ from oplt import Learned, Trial
 from oplt_service.monitoring.drift import Drift
 from oplt_service.monitoring.samples import WINDOW, Sample, Samples, share, thresholds
 
-_VERSION = 1
 _POINTS = 256
 _FIRST_STRIDE, _LAST_STRIDE = 4, 1024
 _ALARMS_KEPT = 100
@@ -27,9 +26,11 @@ class Quality:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._examples = self._sampled = self._n_alarms = 0
+        self._examples = self._sampled = self.n_alarms = 0
         self._samples = Samples()
         self._drift = Drift()
+        self._drifting_until = 0
+        """The sample with which the latest alarm leaves the window."""
         self._alarms: deque[dict[str, Any]] = deque(maxlen=_ALARMS_KEPT)
         self._history: list[dict[str, Any]] = []
         self._stride = _FIRST_STRIDE
@@ -59,6 +60,11 @@ class Quality:
                 self._add(trial, milliseconds[trial.example])
             move_to(len(milliseconds) - 1)
 
+    def empty_window(self) -> None:
+        """The samples so far say nothing of the model from here on. History and alarms stay."""
+        with self._lock:
+            self._samples, self._drift, self._drifting_until = Samples(), Drift(), 0
+
     def summary(self) -> dict[str, Any]:
         """The present figures, which are cheap to read."""
         with self._lock:
@@ -72,14 +78,15 @@ class Quality:
         return summary | {"history": history, "thresholds": thresholds(samples), "alarms": alarms}
 
     def to_json(self) -> dict[str, Any]:
+        """A part of the snapshot's format."""
         with self._lock:
             return {
-                "version": _VERSION,
                 "examples": self._examples,
                 "sampled": self._sampled,
                 "samples": [list(sample) for sample in self._samples.kept],
                 "drift": self._drift.values.hex(),
-                "n_alarms": self._n_alarms,
+                "drifting_until": self._drifting_until,
+                "n_alarms": self.n_alarms,
                 "alarms": list(self._alarms),
                 "history": list(self._history),
                 "stride": self._stride,
@@ -88,13 +95,11 @@ class Quality:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Quality":
-        if data["version"] != _VERSION:
-            raise ValueError("its quality figures have a format that this release cannot read")
         quality = cls()
         quality._examples, quality._sampled = data["examples"], data["sampled"]
         quality._samples = Samples(Sample(*sample) for sample in data["samples"])
         quality._drift = Drift(bytes.fromhex(data["drift"]))
-        quality._n_alarms = data["n_alarms"]
+        quality._drifting_until, quality.n_alarms = data["drifting_until"], data["n_alarms"]
         quality._alarms.extend(data["alarms"])
         quality._history, quality._stride = list(data["history"]), data["stride"]
         quality._arrivals.extend((at, count) for at, count in data["arrivals"])
@@ -105,7 +110,8 @@ class Quality:
         self._sampled += 1
         self._samples.add(Sample.of(trial))
         if fall := self._drift.update(any(trial.hits[:1])):
-            self._n_alarms += 1
+            self.n_alarms += 1
+            self._drifting_until = self._sampled + WINDOW
             change = {"before": round(fall.before, 4), "after": round(fall.after, 4)}
             self._alarms.append(self._moment(milliseconds) | {"metric": "p@1"} | change)
         if self._sampled % self._stride == 0:
@@ -128,12 +134,11 @@ class Quality:
         return self._samples.figures() | {"new_label_rate": rate}
 
     def _summary(self) -> dict[str, Any]:
-        drifting = bool(self._alarms) and self._sampled - self._alarms[-1]["sampled"] < WINDOW
         return {
             "examples": self._examples,
             "sampled": self._sampled,
             "window": len(self._samples.kept),
             **self._figures(),
-            "drifting": drifting,
-            "total_alarms": self._n_alarms,
+            "drifting": self._sampled < self._drifting_until,
+            "total_alarms": self.n_alarms,
         }

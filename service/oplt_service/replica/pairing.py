@@ -6,99 +6,130 @@ trim events whose snapshot the others cannot see.
 
 import logging
 import secrets
+import threading
 import time
 
 import orjson
 
-from oplt_service.archive import DamagedError, Store
+from oplt_service.archive import IDENTITY, Store
 from oplt_service.archive.directory import DirectoryStore
 from oplt_service.config import Config
-from oplt_service.errors import SetupError, UnavailableError
+from oplt_service.errors import DamagedError, NewerFormatError, SetupError, UnavailableError
 from oplt_service.log import Log
 
 logger = logging.getLogger("oplt.replica")
 _KEY = "identity"
-_VERSION = 1
 _ADOPT = "If they are meant to go together, as after a restore, start once with --adopt."
+_RETRY_SECONDS = 0.2
 
 
-def open_log_and_store(config: Config) -> tuple[Log, Store, str]:
-    """Also returns the identity that the two share."""
-    try:
-        config.data_dir.mkdir(parents=True, exist_ok=True)
-        store, log = _open_store(config), _open_log(config)
-    except OSError as error:
-        raise SetupError(f"Cannot use {config.data_dir}: {error.strerror}.") from None
-    deadline, announced = time.monotonic() + config.startup_timeout, False
-    try:
+class RefusedLogError(UnavailableError):
+    """The log answers, but must not be used."""
+
+
+class Pairing:
+    """A store that was last paired with a log at this address need not wait for that log: its
+    snapshots can be served meanwhile."""
+
+    def __init__(self, config: Config) -> None:
+        try:
+            config.data_dir.mkdir(parents=True, exist_ok=True)
+            self.store, self.log = _open_store(config), _open_log(config)
+        except OSError as error:
+            raise SetupError(f"Cannot use {config.data_dir}: {error.strerror}.") from None
+        self.holds = threading.Event()
+        """Set while the log is known to be this store's, in a format that this release reads."""
+        self._adopt = config.adopt
+        self._place = {"log": self.log.kind, "address": self.log.address}
+        self._identity: str | None = None
+        try:
+            self._start(config.startup_timeout)
+        except BaseException:
+            self.log.close()
+            raise
+
+    def check(self) -> None:
+        """Raise `UnavailableError` unless the log may be used. A flushed one is marked again."""
+        try:
+            identity = self._identity or self._pair()
+            self.log.check()
+            if self.log.note(_KEY, identity) != identity:
+                raise SetupError("The log now belongs to another store. Restart this replica.")
+            self.log.note("paired", identity)
+        except (NewerFormatError, SetupError) as error:
+            self.holds.clear()
+            raise RefusedLogError(f"The log cannot be used: {error}") from None
+        self.holds.set()
+
+    def _start(self, timeout: float) -> None:
+        deadline, announced = time.monotonic() + timeout, False
         while True:
+            recorded = None
             try:
-                risks, identity = log.risks(), _pair(log, store, adopt=config.adopt)
-                break
+                recorded = self._read_record()
+                self._pair()
+                self.holds.set()
+                return
+            except NewerFormatError as error:
+                raise SetupError(f"Cannot serve {self.store.address}: {error}.") from None
             except UnavailableError as error:
+                if recorded and self._place.items() <= recorded.items() and not self._adopt:
+                    return
                 if time.monotonic() > deadline:
                     raise SetupError(str(error)) from None
                 if not announced:
-                    logger.warning("Trying for %g s. %s", config.startup_timeout, error)
+                    logger.warning("Trying for %g s. %s", timeout, error)
                 announced = True
-                time.sleep(0.2)
-    except BaseException:
-        log.close()
-        raise
-    for risk in risks:
-        logger.warning(risk)
-    return log, store, identity
+                time.sleep(_RETRY_SECONDS)
 
+    def _pair(self) -> str:
+        log, store = self.log, self.store
+        risks = log.risks()
+        log.check()
+        # Read in the reverse of the order of writing, so that replicas may start at the same time.
+        is_paired = log.note("paired") is not None
+        recorded = self._read_record()
+        identity = log.note(_KEY)
+        ours = _describe(self._place)
+        if recorded is None:
+            if is_paired and not self._adopt:
+                raise SetupError(
+                    f"The store {store.address} is new, but {ours} already has one. All replicas "
+                    f"must share one --data-dir or --store-url. {_ADOPT}"
+                )
+            identity = log.note(_KEY, secrets.token_hex(16))
+        else:
+            # A blank log at the old address was flushed, which each model then reports.
+            same = identity == recorded["id"] if identity else _describe(recorded) == ours
+            if not same and not self._adopt:
+                raise SetupError(
+                    f"The store {store.address} belongs to another log ({_describe(recorded)}), "
+                    f"not to {ours}. Give each log its own --data-dir. {_ADOPT}"
+                )
+            identity = log.note(_KEY, recorded["id"], force=not same)
+        record = {"id": identity} | self._place
+        if recorded != record:
+            store.put(_KEY, IDENTITY, lambda file: file.write(orjson.dumps(record) + b"\n"))
+        log.note("paired", identity)
+        for risk in risks:
+            logger.warning(risk)
+        self._identity = str(identity)
+        return self._identity
 
-def keep_paired(log: Log, identity: str) -> None:
-    """Put the identity back into a log that was flushed."""
-    if log.note(_KEY, identity) != identity:
-        raise UnavailableError("The log now belongs to another store. Restart this replica.")
-    log.note("paired", identity)
-
-
-def _pair(log: Log, store: Store, *, adopt: bool) -> str:
-    # Read in the reverse of the order of writing, so that replicas may start at the same time.
-    is_paired = log.note("paired") is not None
-    recorded = _read_record(store, adopt)
-    identity = log.note(_KEY)
-    ours = f"the {log.kind} log at {log.address}"
-    if recorded is None:
-        if is_paired and not adopt:
-            raise SetupError(
-                f"The store {store.address} is new, but {ours} already has one. All replicas "
-                f"must share one --data-dir or --store-url. {_ADOPT}"
-            )
-        identity = log.note(_KEY, secrets.token_hex(16))
-    else:
-        # A blank log at the old address was flushed, which each model then reports.
-        same = identity == recorded["id"] if identity else recorded["log"] == ours
-        if not same and not adopt:
-            raise SetupError(
-                f"The store {store.address} belongs to another log ({recorded['log']}), not to "
-                f"{ours}. Give each log its own --data-dir. {_ADOPT}"
-            )
-        identity = log.note(_KEY, recorded["id"], force=not same)
-    record = {"version": _VERSION, "id": identity, "log": ours}
-    if recorded != record:
-        store.put(_KEY, lambda file: file.write(orjson.dumps(record) + b"\n"))
-    log.note("paired", identity)
-    return str(identity)
-
-
-def _read_record(store: Store, adopt: bool) -> dict[str, str] | None:
-    if _KEY not in store.list(""):
-        return None
-    try:
-        with store.get(_KEY) as file:
-            record = orjson.loads(file.readline())
-    except DamagedError as error:
-        if adopt:
+    def _read_record(self) -> dict[str, str] | None:
+        if _KEY not in self.store.list(""):
             return None
-        raise SetupError(f"In the store {store.address}, {error}. {_ADOPT}") from None
-    if record["version"] > _VERSION:
-        raise SetupError(f"A newer release of oplt wrote {store.address}; upgrade this one.")
-    return dict(record)
+        try:
+            with self.store.get(_KEY, IDENTITY) as file:
+                return dict(orjson.loads(file.readline()))
+        except DamagedError as error:
+            if self._adopt:
+                return None
+            raise SetupError(f"In the store {self.store.address}, {error}. {_ADOPT}") from None
+
+
+def _describe(place: dict[str, str]) -> str:
+    return f"the {place['log']} log at {place['address']}"
 
 
 def _open_log(config: Config) -> Log:

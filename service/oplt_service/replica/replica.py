@@ -10,28 +10,31 @@ from dataclasses import asdict
 from oplt import Settings
 from oplt_service.archive import Shelf, shelved_models
 from oplt_service.config import Config
-from oplt_service.errors import BehindError, UnavailableError
+from oplt_service.errors import BehindError, UnavailableError, UnknownModelError
 from oplt_service.events import (
     DEFAULT_MODEL,
     START,
     Configure,
     Create,
+    Delete,
     Event,
     Feedback,
     Position,
-    Switch,
     Vocabulary,
     encode,
     is_model_name,
+    makes_model,
 )
-from oplt_service.replica.follower import Follower
-from oplt_service.replica.keeper import Keeper
+from oplt_service.log import Step
+from oplt_service.replica.follow import Follower
+from oplt_service.replica.keep import Keeper
 from oplt_service.replica.pace import Pace
-from oplt_service.replica.pairing import keep_paired, open_log_and_store
+from oplt_service.replica.pairing import Pairing, RefusedLogError
 from oplt_service.replica.rebuild import Rebuilds
 
 logger = logging.getLogger("oplt.replica")
 _TICK_SECONDS = 0.25
+_NOT_YET = "The log has not answered since this replica started."
 
 
 class Replica:
@@ -43,8 +46,9 @@ class Replica:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.id = secrets.token_hex(8)
-        self.log, self.store, self._identity = open_log_and_store(config)
-        self.outage: str | None = None
+        self._pairing = Pairing(config)
+        self.log, self.store = self._pairing.log, self._pairing.store
+        self.outage = None if self._pairing.holds.is_set() else _NOT_YET
         """Why the log cannot be reached. While it is set, writes fail without trying."""
         self.is_ready = False
         # Replaced, never changed, so that readers need no lock.
@@ -90,7 +94,8 @@ class Replica:
         with self._lock:
             self._wanted_until[name] = time.monotonic() + 60
             if name not in self.followers:
-                follower = Follower(name, self.log, Shelf(self.store, name), self._pace)
+                shelf = Shelf(self.store, name)
+                follower = Follower(name, self.log, shelf, self._pace, self._pairing.holds)
                 self.keepers = self.keepers | {name: Keeper(follower, self.config, self.id)}
                 self.followers = self.followers | {name: follower}
                 follower.start()
@@ -118,15 +123,18 @@ class Replica:
         elif self.outage:
             raise UnavailableError(self.outage)
         fields = encode(event, key) | ({b"ticket": ticket} if ticket else {})
-        creates = isinstance(event, Create | Switch)
+        name, creates = follower.name, makes_model(event)
+        step: Step = "close" if isinstance(event, Delete) else "add"
         if creates:
-            self.log.list_name(follower.name)
-        # A stream that this replica has read must not come back empty as if nothing had happened.
-        is_new = creates and follower.state.cursor == START
-        position = self.log.append(follower.name, fields, create=is_new)
+            self.log.list_name(name)
+            # A stream that this replica has read must not come back empty as if all were well.
+            step = (
+                "create" if follower.state.cursor == follower.served.cursor == START else "reopen"
+            )
+        position = self.log.append(name, fields, step)
         follower.progress.logged(position, len(fields[b"json"]))
         if creates:
-            self.log.list_name(follower.name)
+            self.log.list_name(name)
         return position
 
     def _repeat(self, work: Callable[[], None]) -> None:
@@ -135,15 +143,16 @@ class Replica:
                 work()
             except Exception:
                 logger.exception("The %s failed, and goes on.", threading.current_thread().name)
-            self._closing.wait(_TICK_SECONDS if self.is_ready else 0.02)
+            self._closing.wait(_TICK_SECONDS if self.is_ready or self.outage else 0.02)
 
     def _watch(self) -> None:
         try:
+            self._pairing.check()
             listed = self.log.names()
-            if DEFAULT_MODEL not in listed or self.outage:
-                keep_paired(self.log, self._identity)
         except UnavailableError as error:
-            if self.outage is None:
+            # An outage is told once, however its cause is worded. A refusal is told in any case.
+            is_refusal = isinstance(error, RefusedLogError) and str(error) != self.outage
+            if self.outage in (None, _NOT_YET) or is_refusal:
                 logger.warning("Feedback is refused, and predictions go on. %s", error)
             self.outage = str(error)
             return
@@ -159,7 +168,7 @@ class Replica:
     def _attend(self, follower: Follower, listed: set[str]) -> bool:
         """Do a model's housekeeping. True if it does not keep this replica from being ready."""
         name = follower.name
-        if not follower.ready.is_set():
+        if not follower.has_caught_up:
             return False
         if follower.fault:
             return True
@@ -177,7 +186,7 @@ class Replica:
                     settings = Settings().to_dict()
                     self.append(follower, Create(settings=settings, limits=self.config.limits))
                 return False
-        except UnavailableError:
+        except (UnavailableError, UnknownModelError):
             return follower.exists  # A full log must not keep predictions from being served.
         if name not in listed and not follower.lag:
             self._drop(follower)
@@ -199,7 +208,8 @@ class Replica:
                 follower.close()
 
     def _tend_rebuilds(self) -> None:
-        self.rebuilds.tend(self.followers.values())
+        if self._pairing.holds.is_set():
+            self.rebuilds.tend(self.followers.values())
 
     def _keep(self) -> None:
         if self.outage:

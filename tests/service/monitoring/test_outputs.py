@@ -24,8 +24,8 @@ def scrape(http):
 
 
 def test_a_shift_in_the_feedback_shows_in_quality_and_in_the_metrics(service, model):
-    with Client(service.url, model) as client:
-        client.configure(sample_every=2)
+    with Client(service.url, model=model) as client:
+        client.reconfigure(sample_every=2)
         client.feedback(stream(3000), wait=True)
         assert scrape(service.http)["oplt_drifting", model] == client.quality()["total_alarms"] == 0
         client.feedback(stream(500, seed=1, shift=7), wait=True)

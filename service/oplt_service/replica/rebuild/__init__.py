@@ -6,6 +6,4 @@ The log alone says whether a rebuild is running, so there is one at a time, and 
 ended can never switch.
 """
 
-from oplt_service.replica.rebuild.rebuilds import Rebuilds
-
-__all__ = ["Rebuilds"]
+from oplt_service.replica.rebuild.rebuilds import Rebuilds as Rebuilds

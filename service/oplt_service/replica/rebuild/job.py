@@ -6,21 +6,22 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import wait
 from contextlib import closing, suppress
+from copy import deepcopy
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import oplt
 from oplt import ConflictError, OpltError
-from oplt_service.errors import UnavailableError
+from oplt_service.archive import SNAPSHOT
+from oplt_service.errors import UnavailableError, UnknownModelError
 from oplt_service.events import Abandon, Cursor, Event, Position, Rebuild, Switch
-from oplt_service.replica.follower import Follower
-from oplt_service.replica.handover import OPEN_GATES, CatchUp
-from oplt_service.replica.history import HoleError
-from oplt_service.replica.lineage import Attempt, Lineage
+from oplt_service.replica.fold import OPEN_GATES, CatchUp
+from oplt_service.replica.follow import Follower, HoleError
 from oplt_service.replica.rebuild.sieve import Sieve
 from oplt_service.replica.rebuild.spool import Spool
 from oplt_service.replica.rebuild.training import Training
-from oplt_service.replica.state import State
+from oplt_service.replica.state import Attempt, Lineage, State, write_snapshot
 
 if TYPE_CHECKING:
     from oplt import OPLT
@@ -32,6 +33,10 @@ _RETRY_SECONDS = 0.25
 # Whatever is logged after the last round, every replica learns again at the switch. More rounds
 # leave less of that, but under a flood of feedback they would never end.
 _CATCH_UP_ROUNDS = 3
+LACKS = {
+    "import": "the model was imported, and the examples that it had learned are not in the archive",
+    "gap": "the log once lost events, and the model was recovered across the gap",
+}
 
 
 class Stage(NamedTuple):
@@ -57,10 +62,11 @@ class Job:
         self.stage = Stage("reading")
         self.counts = {"examples": 0, "left_out": 0, "repeats": 0, "replaced": 0, "refused": 0}
         self.stopping = threading.Event()
+        self._detail: str | None = None
 
     def run(self, position: Position) -> None:
         """`position` is that of the order, which the fold may yet refuse."""
-        with suppress(_EndedError):
+        with suppress(_EndedError, UnknownModelError):
             reached = self.follower.progress.reached(position)
             while not wait([reached], _RETRY_SECONDS).done:
                 if self.stopping.is_set():
@@ -77,7 +83,7 @@ class Job:
 
     def _rebuild(self) -> State:
         rebuild = self._check()
-        lineage = self.follower.served.lineage.model_copy(deep=True)
+        lineage = deepcopy(self.follower.served.lineage)
         with closing(Spool(self._scratch)) as spool:
             sieve = self._read(lineage, rebuild, spool)
             model = oplt.OPLT(**rebuild.settings | OPEN_GATES)
@@ -97,7 +103,7 @@ class Job:
         if lineage.is_lack_accepted:
             sieve.defer_to(self.follower.model)
         elif lineage.lacks:
-            self._do_without(lineage.lacks, sieve)
+            self._do_without(LACKS[lineage.lacks], sieve)
         self.stage = Stage("reading", total=rebuild.after.ordinal - cursor.ordinal)
         while cursor.position < through:
             try:
@@ -114,7 +120,24 @@ class Job:
             raise ConflictError("", f"{lost}, so a rebuild would empty it.")
         self.counts["examples"] = spool.count_examples()
         self.counts["replaced"] = sieve.taken - self.counts["examples"]
+        if first := self._find_first_try(lineage.after, through, sieve.retried_keys):
+            self._detail = (
+                f"The range holds a retry of the batch at {first}, which stays. "
+                "To leave that out too, rebuild without a range that starts there."
+            )
         return sieve
+
+    def _find_first_try(
+        self, cursor: Cursor, through: Position, keys: set[bytes]
+    ) -> Position | None:
+        """A client whose first reply was lost has no other way to learn that position."""
+        with suppress(HoleError):
+            while keys and cursor.position < through:
+                entries, cursor = self._patiently(self.follower.history.next, cursor, through)
+                for entry in entries:
+                    if entry.fields.get(b"key") in keys:
+                        return entry.position
+        return None
 
     def _do_without(self, cause: str, sieve: Sieve) -> None:
         if not self.order.accept_incomplete:
@@ -150,7 +173,7 @@ class Job:
         self.stage = Stage("switching")
         shelf = self.follower.shelf
         self._check()
-        file, checksum = shelf.put_file(state.save)
+        file, checksum = shelf.put_file(partial(write_snapshot, state), SNAPSHOT)
         try:
             self._check()
         except _EndedError:
@@ -162,6 +185,7 @@ class Job:
             reaches=str(state.cursor.position),
             rebuild=self.order.token,
             counts=self.counts,
+            detail=self._detail,
         )
         return switch, state.cursor
 

@@ -10,12 +10,12 @@ import orjson
 import oplt
 from oplt import Settings
 from oplt_service.config import Config
-from oplt_service.errors import UnavailableError
+from oplt_service.errors import UnavailableError, UnknownModelError
 from oplt_service.events import Abandon, Position, Rebuild
-from oplt_service.replica.changes import check_no_rebuild
-from oplt_service.replica.follower import Follower
-from oplt_service.replica.lineage import Attempt
-from oplt_service.replica.rebuild.job import Append, Job, incomplete
+from oplt_service.replica.fold import check_no_rebuild
+from oplt_service.replica.follow import Follower
+from oplt_service.replica.rebuild.job import LACKS, Append, Job, incomplete
+from oplt_service.replica.state import Attempt
 
 _STOPPED = "The replica that ran it stopped, or lost touch with the log."
 
@@ -38,7 +38,7 @@ class Rebuilds:
         check_no_rebuild(state)
         if not order.accept_incomplete:
             if state.lineage.lacks and not state.lineage.is_lack_accepted:
-                raise incomplete(state.lineage.lacks, follower.model)
+                raise incomplete(LACKS[state.lineage.lacks], follower.model)
             if not follower.history.is_whole(state.lineage.after):
                 cause = "some of its events have expired from the archive, or are lost"
                 raise incomplete(cause, follower.model)
@@ -64,14 +64,14 @@ class Rebuilds:
     def tend(self, followers: Iterable[Follower]) -> None:
         with self._lock:
             jobs = dict(self._jobs)
-        with suppress(UnavailableError):
+        with suppress(UnavailableError, UnknownModelError):
             for token, job in jobs.items():
                 self._hold(job.follower, token, "runner")
                 if job.follower.served.is_rebuilding(token):
                     self._publish(job)
             for follower in followers:
                 rebuild = follower.served.running_rebuild
-                if rebuild and rebuild.token not in jobs and follower.ready.is_set():
+                if rebuild and rebuild.token not in jobs and follower.has_caught_up:
                     self._abandon_if_dead(follower, rebuild.token)
 
     def close(self) -> None:
@@ -80,7 +80,7 @@ class Rebuilds:
             jobs = dict(self._jobs)
         for token, job in jobs.items():
             job.stopping.set()
-            with suppress(UnavailableError):
+            with suppress(UnavailableError, UnknownModelError):
                 self._append(job.follower, Abandon(rebuild=token, reason=_STOPPED))
 
     def _run(self, job: Job, position: Position) -> None:

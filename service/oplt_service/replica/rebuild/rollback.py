@@ -4,16 +4,14 @@ from collections.abc import Callable
 
 from oplt import Example
 from oplt_service.events import START, Position
-from oplt_service.replica.identity import content_hash, id_hash, key_hash
-from oplt_service.replica.lineage import Exclusion
-from oplt_service.replica.state import State
+from oplt_service.replica.state import Exclusion, State, content_hash, id_hash, key_hash
 
 _NEVER = Position(2**64 - 1, 2**64 - 1)
 
 
 class Rollback:
-    """A retry shares its original's fate, never the reverse: a batch that only repeats old
-    records must not take them with it."""
+    """A retry shares its original's fate, never the reverse: a file that was sent again yesterday
+    must not take last year's examples with it when yesterday is rolled back."""
 
     def __init__(self, exclusions: list[Exclusion], state: State) -> None:
         self._filters, self._state = [_Filter(one) for one in exclusions], state
@@ -25,6 +23,8 @@ class Rollback:
         self.left_out = 0
         self.repeats = 0
         """Examples that fit, but are duplicates of earlier ones that stay."""
+        self.retried_keys: set[bytes] = set()
+        """The keys of those that the latest request's range holds, and that came before it."""
 
     def admit(
         self,
@@ -67,6 +67,7 @@ class Rollback:
         keyed = key_hash(key, index, content) if key else None
         identities = [keyed, None if example.id is None else id_hash(example.id)]
         is_known = any(one is not None and window.get(one) == content for one in identities)
+        is_retry = keyed is not None and window.get(keyed) == content
         if keyed is not None:
             window.put(keyed, content, number)
         was_counted = (is_known and keyed in self._keys) or form in self._forms.get(
@@ -74,6 +75,8 @@ class Rollback:
         )
         if is_known and not was_counted:
             self.repeats += 1
+            if key and is_retry and any(one.is_new and one.spans(at) for one in caught):
+                self.retried_keys.add(key)
             return
         self.left_out += not was_counted
         if keyed is not None:
@@ -89,8 +92,9 @@ class Rollback:
 
 class _Filter:
     def __init__(self, exclusion: Exclusion) -> None:
-        without, self.before, switched = exclusion
-        self.switched = switched or _NEVER
+        without, self.before = exclusion.without, exclusion.before
+        self.switched = exclusion.switched or _NEVER
+        self.is_new = exclusion.switched is None
         self._sources, self._ids = frozenset(without.sources), frozenset(without.ids)
         self._has_range = bool(without.first or without.last)
         self._first = Position.parse(without.first or "0-0")

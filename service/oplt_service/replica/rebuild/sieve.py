@@ -13,11 +13,10 @@ import oplt
 from oplt import Example, InputError, UnknownLabelError
 from oplt_service.events import Edit, Entry, Event, Limits, Merge, Position, Rename, Vocabulary
 from oplt_service.replica.fold import Fold, Outcome, Queued
-from oplt_service.replica.lineage import Attempt, Lineage
 from oplt_service.replica.pace import Pace
 from oplt_service.replica.rebuild.rollback import Rollback
 from oplt_service.replica.rebuild.spool import Record, Spool
-from oplt_service.replica.state import State
+from oplt_service.replica.state import Attempt, Lineage, State
 
 if TYPE_CHECKING:
     from oplt import OPLT
@@ -49,14 +48,18 @@ class Sieve(Fold):
         return {"left_out": left_out, "repeats": repeats, "refused": self._refused}
 
     @property
+    def retried_keys(self) -> set[bytes]:
+        return self._rollback.retried_keys
+
+    @property
     def is_incomplete(self) -> bool:
         return self._arbiter is not None
 
     def sift(self, entries: list[Entry]) -> None:
         for entry in entries:
             while self._rules and self._rules[0].since < entry.position:
-                _, settings, limits = self._rules.popleft()
-                self._judge_by(settings, Limits(**limits))
+                rules = self._rules.popleft()
+                self._judge_by(rules.settings, Limits(**rules.limits))
             if entry.position not in self._given_up and self.add(entry):
                 self.pass_over(entry, Outcome())
         self.finish()
@@ -104,9 +107,18 @@ class Sieve(Fold):
             brought[event.to] = event.label
         elif isinstance(event, Merge) and event.labels and self._present_name(event.into) is None:
             brought[event.into] = event.labels[0]
-        super().change(event, position)
+        if isinstance(event, Vocabulary) and event.teach:
+            self._bring_labels(event, position)
+        else:
+            super().change(event, position)
         self._spool.add_change(event)
         self.first_names |= {new: self.first_names.get(old, old) for new, old in brought.items()}
+
+    def _bring_labels(self, vocabulary: Vocabulary, position: Position) -> None:
+        """As teaching their names would, but without the words."""
+        super().change(Vocabulary(names=vocabulary.names, teach=False), position)
+        named = (label for label, name in vocabulary.names.items() if name and name.strip())
+        self.stand_in.learn_examples(Example("", None, (label,), True) for label in named)
 
     def _note_former_names(self, edit: Rename | Merge) -> None:
         former = self._former

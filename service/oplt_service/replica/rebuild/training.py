@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from oplt import Example, InputError
 from oplt_service.events import Edit, Vocabulary
-from oplt_service.replica.changes import edit_labels
+from oplt_service.replica.fold import edit_labels
 from oplt_service.replica.pace import Pace
 from oplt_service.replica.rebuild.spool import Record, Spool
 from oplt_service.replica.state import Skipped

@@ -1,0 +1,258 @@
+"""Applies entries to a state.
+
+The result depends on the entries alone: not on a clock, the configuration, how they are cut into
+batches, or where snapshots fall. Every replica therefore holds the same bits.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from xxhash import xxh3_64_intdigest
+
+from oplt import Example, InputError, OpltError
+from oplt_service.errors import NewerFormatError, UnknownModelError
+from oplt_service.events import (
+    START,
+    Configure,
+    Create,
+    Edit,
+    Entry,
+    Event,
+    Feedback,
+    Position,
+    Switch,
+    Vocabulary,
+    decode,
+    parse_json,
+)
+from oplt_service.replica.fold.changes import NO_MODEL, apply_change
+from oplt_service.replica.pace import Pace
+from oplt_service.replica.state import Skipped, State, content_hash, id_hash, key_hash
+
+if TYPE_CHECKING:
+    from oplt import OPLT
+
+
+@dataclass
+class Outcome:
+    """What became of one event, for the request that waits on it."""
+
+    learned: int = 0
+    duplicates: int = 0
+    skipped: list[Skipped] = field(default_factory=list)
+    created: bool = False
+    error: OpltError | None = None
+
+
+class Queued(NamedTuple):
+    position: Position
+    example: int
+    outcome: Outcome
+    number: int
+    content: int
+    identities: list[int]
+
+
+class Fold:
+    """Give it entries with `add`, then call `finish`. Until then the state's cursor may lag."""
+
+    def __init__(self, state: State, pace: Pace | None = None) -> None:
+        self.state = state
+        self.pace = pace or Pace()
+        self.outcomes: dict[bytes, Outcome] = {}
+        """By ticket, for the events that carried one."""
+        self._last: Entry | None = None
+        self._entries = 0
+        self._examples: list[Example] = []
+        self._queue: list[Queued] = []
+        self._queued_identities: set[int] = set()
+        self._skipped: list[tuple[Skipped, Outcome]] = []
+
+    def add(self, entry: Entry) -> Switch | None:
+        """Apply an entry. A switch is returned instead, for the caller to fetch its file.
+
+        Raises `NewerFormatError`, having changed nothing, for an entry of a later release.
+        """
+        fields, outcome, event = entry.fields, Outcome(), None
+        try:
+            event = decode(fields)
+            if isinstance(event, Feedback):
+                self._add_feedback(event, fields.get(b"key"), entry.position, outcome)
+            elif not isinstance(event, Switch):
+                self.finish()
+                self._add_change(event, fields, entry.position, outcome)
+            elif event.reaches is None or entry.position > self.state.switched:
+                return event
+        except NewerFormatError:
+            raise
+        except OpltError as error:
+            outcome.error = error
+            # Among a rebuilt model's labels it might pass, and it must never take effect.
+            if isinstance(event, Edit | Vocabulary | Configure):
+                self.state.lineage.given_up.append(entry.position)
+            # A change that its caller waits for is refused to the caller, not skipped.
+            if b"ticket" not in fields or isinstance(event, Feedback | Vocabulary | None):
+                skipped = Skipped(str(entry.position), None, None, str(error))
+                self._skipped.append((skipped, outcome))
+        self.pass_over(entry, outcome)
+        return None
+
+    def pass_over(self, entry: Entry, outcome: Outcome) -> None:
+        """Count an entry as applied."""
+        self._last = entry
+        self._entries += 1
+        self.state.logged_bytes += entry.size
+        if self.state.origin == START:
+            self.state.origin = self.state.cursor.past(entry)
+        if b"ticket" in entry.parts and (ticket := entry.fields.get(b"ticket")):
+            self.outcomes[ticket] = outcome
+
+    def finish(self) -> None:
+        self._settle()
+        if self._last is not None:
+            self.state.cursor = self.state.cursor.past(self._last, self._entries)
+        self._last, self._entries = None, 0
+
+    # The three steps at which a rebuild, reading the same entries, does otherwise.
+
+    def admit(
+        self, examples: dict[int, Example], key: bytes | None, position: Position
+    ) -> dict[int, Example]:
+        """Those of an event's examples that count at all, by their index."""
+        return examples
+
+    def teach(
+        self, model: "OPLT", examples: list[Example], queue: list[Queued]
+    ) -> dict[int, InputError]:
+        """Learn examples that are no duplicates, and return the refusals."""
+        learned = model.learn_examples(examples)
+        self.state.quality.observe(learned, [queued.position.milliseconds for queued in queue])
+        return learned.refused
+
+    def change(self, event: Event, position: Position) -> None:
+        apply_change(self.state, event, position)
+
+    def _add_change(
+        self, event: Event, fields: dict[bytes, bytes], position: Position, outcome: Outcome
+    ) -> None:
+        state, identity = self.state, None
+        if isinstance(event, Vocabulary):
+            state.limits.check_size("json", len(fields[b"json"]))
+            for label in event.names:
+                state.limits.check_label("labels", label)
+            if key := fields.get(b"key"):
+                identity = key_hash(key, 0, xxh3_64_intdigest(fields[b"json"]))
+                if state.window.get(identity) is not None:
+                    outcome.duplicates = len(event.names)
+                    return
+        was_absent = state.model is None
+        self.change(event, position)
+        outcome.created = isinstance(event, Create) and was_absent
+        outcome.learned = len(event.names) if isinstance(event, Vocabulary) else 0
+        if identity is not None:
+            state.window.put(identity, 0, state.window.advance(state.limits.duplicate_window))
+
+    def _add_feedback(
+        self, event: Feedback, key: bytes | None, position: Position, outcome: Outcome
+    ) -> None:
+        window, size = self.state.window, self.state.limits.duplicate_window
+        examples = self.admit(self._read_examples(event, position, outcome), key, position)
+        settled = self._settled_ids(examples) if len(examples) > 1 else set()
+        for index, example in examples.items():
+            number, content, identities = window.advance(size), 0, []
+            if key or example.id is not None:
+                content = content_hash(example)
+                if key:
+                    identities.append(key_hash(key, index, content))
+                if example.id is not None:
+                    identities.append(id_hash(example.id))
+                # Whether an earlier example is remembered depends on whether it is refused.
+                if not self._queued_identities.isdisjoint(identities):
+                    self._learn_queue()
+                if example.id in settled or self._is_known(identities, content, number):
+                    outcome.duplicates += 1
+                    continue
+                self._queued_identities.update(identities)
+            self._examples.append(example)
+            self._queue.append(Queued(position, index, outcome, number, content, identities))
+            if len(self._queue) >= self.pace.slice:
+                self._learn_queue()
+                self.pace.give_way()
+
+    def _read_examples(
+        self, event: Feedback, position: Position, outcome: Outcome
+    ) -> dict[int, Example]:
+        if self.state.model is None:
+            raise UnknownModelError(NO_MODEL)
+        limits = self.state.limits
+        limits.check_size("json", len(event.json))
+        data: Any = parse_json(event.json, "json")
+        items = data if isinstance(data, list) else [data]
+        limits.check_batch("json", len(items))
+        examples = {}
+        for index, item in enumerate(items):
+            if (index + 1) % self.pace.slice == 0:
+                self.pace.give_way()
+            try:
+                example = Example.from_dict(item)
+                limits.check_example(example)
+                examples[index] = example
+            except InputError as error:
+                self._skipped.append((Skipped(str(position), index, None, str(error)), outcome))
+        return examples
+
+    def _is_known(self, identities: list[int], content: int, number: int) -> bool:
+        """Whether this is a duplicate, which is then remembered afresh.
+
+        The key comes first: a retry must not undo a correction that was sent since.
+        """
+        window = self.state.window
+        for index, identity in enumerate(identities):
+            if window.get(identity) == content:
+                for known in identities[: index + 1]:
+                    window.put(known, content, number)
+                return True
+        return False
+
+    def _settled_ids(self, examples: dict[int, Example]) -> set[str]:
+        """The ids that an event corrects within itself, and that already have their last form.
+
+        Taken one by one, each form would differ from the one before, also in a retry.
+        """
+        counts = Counter(example.id for example in examples.values())
+        last = {e.id: e for e in examples.values() if e.id is not None and counts[e.id] > 1}
+        if last:
+            self._learn_queue()
+        window = self.state.window
+        return {id_ for id_, e in last.items() if window.get(id_hash(id_)) == content_hash(e)}
+
+    def _learn_queue(self) -> None:
+        state = self.state
+        if self._queue and state.model is not None:
+            try:
+                refused = self.teach(state.model, self._examples, self._queue)
+            except OpltError as error:  # It may have learned a part, so this is no refusal.
+                raise RuntimeError(str(error)) from error
+            for index, queued in enumerate(self._queue):
+                if index in refused:
+                    id_, reason = self._examples[index].id, str(refused[index])
+                    skipped = Skipped(str(queued.position), queued.example, id_, reason)
+                    self._skipped.append((skipped, queued.outcome))
+                    if state.running_rebuild:
+                        state.lineage.refused.append((queued.position, queued.example))
+                    continue
+                queued.outcome.learned += 1
+                state.n_learned += 1
+                for identity in queued.identities:
+                    state.window.put(identity, queued.content, queued.number)
+        self._examples, self._queue, self._queued_identities = [], [], set()
+
+    def _settle(self) -> None:
+        """Between events: learn what is queued, and list what was skipped in the log's order."""
+        self._learn_queue()
+        self._skipped.sort(key=lambda pair: (pair[0].position, pair[0].example or 0))
+        for skipped, outcome in self._skipped:
+            self.state.skip(skipped)
+            outcome.skipped.append(skipped)
+        self._skipped.clear()

@@ -1,0 +1,50 @@
+"""Applies a switch: the one event that needs more than the log, as it names a file in the store."""
+
+from oplt_service.archive import IMPORT, SNAPSHOT, Shelf
+from oplt_service.events import Entry, Limits, Position, Switch
+from oplt_service.replica.fold import CatchUp, Fold, Outcome, hand_over
+from oplt_service.replica.follow.history import History
+from oplt_service.replica.state import State, read_model, read_snapshot
+
+
+def apply_switch(fold: Fold, entry: Entry, switch: Switch, shelf: Shelf, history: History) -> State:
+    """The state to go on from: the fold's own, or after a recovery, the file's.
+
+    Nothing has changed if the file or the history cannot be read.
+    """
+    state, at = fold.state, entry.position
+    if switch.rebuild is not None:
+        if state.is_rebuilding(switch.rebuild):
+            rebuilt = _load(shelf, switch)
+            catch_up = CatchUp(rebuilt, state.lineage, fold.pace)
+            for entries in history.read(rebuilt.cursor, state.cursor.position):
+                catch_up.apply(entries)
+            hand_over(state, rebuilt, switch, at)
+        fold.pass_over(entry, Outcome())
+    elif switch.reaches is None:
+        fold.pass_over(entry, Outcome(created=_take_imported(state, shelf, switch, at)))
+    else:
+        state = _load(shelf, switch)
+        state.switched = at
+    state.note_switch(switch.file, at)
+    return state
+
+
+def _take_imported(state: State, shelf: Shelf, switch: Switch, at: Position) -> bool:
+    """True if that creates the model."""
+    with shelf.open_file(switch.file, switch.checksum, IMPORT) as file:
+        model = read_model(file)
+    created = state.model is None
+    if created:
+        state.limits = Limits(**switch.limits)
+        state.start_over(model, at)
+    else:
+        # The duplicate window stays: a retry from before the import still adds nothing.
+        state.replace_model(model, at, "Another model was imported meanwhile.")
+    state.lineage.lacks = "import"
+    return created
+
+
+def _load(shelf: Shelf, switch: Switch) -> State:
+    with shelf.open_file(switch.file, switch.checksum, SNAPSHOT) as file:
+        return read_snapshot(file)

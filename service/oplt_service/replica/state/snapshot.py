@@ -1,0 +1,102 @@
+"""A state as a file: a JSON header, the duplicate window, and then the library's model file."""
+
+import struct
+from collections import deque
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import orjson
+from pydantic import TypeAdapter
+
+import oplt
+from oplt import ModelFileError, NewerModelFileError
+from oplt_service.errors import DamagedError, NewerFormatError
+from oplt_service.events import Limits
+from oplt_service.monitoring.quality import Quality
+from oplt_service.replica.state.lineage import Attempt, Lineage, StoredCursor, StoredPosition
+from oplt_service.replica.state.state import SKIPPED_KEPT, Skipped, State
+from oplt_service.replica.state.window import Window
+
+if TYPE_CHECKING:
+    from oplt import OPLT
+
+_SIZE = struct.Struct("<Q")
+
+
+@dataclass
+class _Header:
+    """Its fields, at every depth, are the format: a change raises the version of `SNAPSHOT`."""
+
+    cursor: StoredCursor
+    origin: StoredCursor
+    logged_bytes: int
+    born: StoredPosition
+    milestone: StoredPosition
+    switched: StoredPosition
+    files: dict[str, StoredPosition]
+    limits: Limits
+    n_learned: int
+    n_skipped: int
+    lineage: Lineage
+    rebuild: Attempt | None
+    skipped: list[Skipped]
+    quality: dict[str, Any]
+    window_examples: int
+    window_oldest: int
+    window_entries: int
+    has_model: bool
+
+
+_HEADER = TypeAdapter(_Header)
+# The fields that the header and the state hold alike.
+_ALIKE = (
+    *("cursor", "origin", "logged_bytes", "born", "milestone", "switched", "files", "limits"),
+    *("n_learned", "n_skipped", "lineage", "rebuild"),
+)
+
+
+def write_snapshot(state: State, file: BinaryIO) -> None:
+    table = state.window.table()
+    header = _Header(
+        **{name: getattr(state, name) for name in _ALIKE},
+        skipped=list(state.skipped),
+        quality=state.quality.to_json(),
+        window_examples=state.window.examples,
+        window_oldest=state.window.oldest,
+        window_entries=table.shape[1],
+        has_model=state.model is not None,
+    )
+    text = orjson.dumps(_HEADER.dump_python(header, mode="json"))
+    file.write(_SIZE.pack(len(text)) + text)
+    file.write(table.data)
+    if state.model is not None:
+        state.model.save(file)
+
+
+def read_snapshot(file: BinaryIO) -> State:
+    try:
+        (size,) = _SIZE.unpack(file.read(_SIZE.size))
+        header = _HEADER.validate_python(orjson.loads(file.read(size)))
+        window = Window(header.window_examples, header.window_oldest)
+        window.read_table(file, header.window_entries)
+        quality = Quality.from_json(header.quality)
+    except (struct.error, KeyError, TypeError, ValueError) as error:
+        # The error's own words may quote the header, which holds users' labels and ids.
+        raise DamagedError(f"it is not a valid snapshot ({type(error).__name__})") from None
+    return State(
+        **{name: getattr(header, name) for name in _ALIKE},
+        skipped=deque(header.skipped, SKIPPED_KEPT),
+        quality=quality,
+        window=window,
+        model=read_model(file) if header.has_model else None,
+    )
+
+
+def read_model(file: BinaryIO) -> "OPLT":
+    """The library's model file, within a file of the store."""
+    try:
+        return oplt.OPLT.load(file)
+    except NewerModelFileError as error:
+        raise NewerFormatError(str(error)) from None
+    except ModelFileError as error:
+        raise DamagedError(str(error)) from None

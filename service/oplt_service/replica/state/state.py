@@ -1,0 +1,94 @@
+"""Everything that the fold has made of a log so far."""
+
+from collections import deque
+from dataclasses import asdict, dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from oplt_service.events import START, Cursor, Limits, Position
+from oplt_service.monitoring.quality import Quality
+from oplt_service.replica.state.lineage import Attempt, Lineage, Rules, Status
+from oplt_service.replica.state.window import Window
+
+if TYPE_CHECKING:
+    from oplt import OPLT
+
+SKIPPED_KEPT = 1000
+_FILES_KEPT = 100
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """An event, or one example of it, that was not learned."""
+
+    position: str
+    example: int | None
+    """The example's index in its event."""
+    id: str | None
+    reason: str
+
+
+@dataclass
+class State:
+    cursor: Cursor = START
+    origin: Cursor = START
+    """The first entry ever applied. It tells this stream from a later one of the same name."""
+    logged_bytes: int = 0
+    born: Position = START.position
+    """The latest creation or deletion. No earlier event bears on the model."""
+    milestone: Position = START.position
+    """That, or the latest switch, after which a snapshot is due at once."""
+    switched: Position = START.position
+    """The latest switch that rewound the cursor. Met again on the way forward, it is passed."""
+    files: dict[str, Position] = field(default_factory=dict)
+    """The positions of the latest switches, by the names of their files."""
+
+    model: "OPLT | None" = None
+    limits: Limits = field(default_factory=Limits)
+    window: Window = field(default_factory=Window)
+    quality: Quality = field(default_factory=Quality)
+    n_learned: int = 0
+    """The examples that feedback has taught. Unlike the model's count, no switch lowers it."""
+    n_skipped: int = 0
+    skipped: deque[Skipped] = field(default_factory=lambda: deque(maxlen=SKIPPED_KEPT))
+    lineage: Lineage = field(default_factory=Lineage)
+    rebuild: Attempt | None = None
+    """The latest one, running or not."""
+
+    @property
+    def running_rebuild(self) -> Attempt | None:
+        rebuild = self.rebuild
+        return rebuild if rebuild and rebuild.status == "running" else None
+
+    def is_rebuilding(self, token: str) -> bool:
+        rebuild = self.running_rebuild
+        return rebuild is not None and rebuild.token == token
+
+    def start_over(self, model: "OPLT | None", at: Position) -> None:
+        self.born = self.milestone = at
+        self.window, self.n_learned, self.n_skipped = Window(), 0, 0
+        self.skipped.clear()
+        self.replace_model(model, at, "The model was emptied meanwhile.")
+        if model is None:
+            self.rebuild = None
+
+    def replace_model(self, model: "OPLT | None", at: Position, cause: str) -> None:
+        """Take a model that owes nothing to the events so far. The cursor is just before `at`."""
+        self.end_rebuild(at, "cancelled", cause)
+        self.model, self.quality, self.lineage = model, Quality(), Lineage(after=self.cursor)
+        self.note_rules(at)
+
+    def note_rules(self, at: Position) -> None:
+        if self.model is not None:
+            self.lineage.rules.append(Rules(at, self.model.settings.to_dict(), asdict(self.limits)))
+
+    def note_switch(self, file: str, at: Position) -> None:
+        self.milestone = at
+        self.files = dict([*self.files.items(), (file, at)][-_FILES_KEPT:])
+
+    def end_rebuild(self, at: Position, status: Status, detail: str | None = None) -> None:
+        if rebuild := self.running_rebuild:
+            self.rebuild = replace(rebuild, status=status, ended=at, detail=detail)
+
+    def skip(self, skipped: Skipped) -> None:
+        self.n_skipped += 1
+        self.skipped.append(skipped)

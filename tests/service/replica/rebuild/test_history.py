@@ -1,0 +1,164 @@
+"""Rebuilding from a history that is incomplete, damaged or old."""
+
+import pytest
+
+from oplt_service.archive import Shelf
+from tests.service.processes import until
+from tests.service.replica.rebuild.driving import GOOD, JUNK, RECORDS, SPAM, Model, learned
+from tests.service.sites import example
+
+
+def test_after_an_import_the_caller_must_accept_the_loss(m):
+    m.teach(SPAM)
+    imported = learned(GOOD[:3])
+    imported.rename_label("l0", "zero")
+    imported.import_vocabulary({"l1": "One"})
+    m.import_(imported)
+    m.teach([example(0), example(1)])
+    refusal = m.http.post(f"{m.path}/rebuild")
+    assert refusal.status_code == 409
+    assert "imported" in refusal.text
+    assert "accept_incomplete" in refusal.text
+    assert m.status()["state"] == "none"
+    assert m.rebuild(accept_incomplete=True)["counts"]["examples"] == 2
+    assert {label: info["name"] for label, info in m.labels().items()} == {
+        "zero": None,
+        "l1": "One",
+    }
+
+
+def test_a_rebuild_does_not_empty_an_imported_model_and_a_loss_is_accepted_once(m):
+    m.import_(learned(GOOD))
+    assert "200 examples" in m.http.post(f"{m.path}/rebuild").text
+    m.start(accept_incomplete=True)
+    assert (m.end()["state"], "would empty it" in m.end()["detail"]) == ("failed", True)
+    assert m.digest() == learned(GOOD).digest()
+    m.teach(SPAM)
+    m.rebuild(accept_incomplete=True)
+    m.rebuild()
+    assert m.digest() == learned(SPAM).digest()
+
+
+def test_expired_history_is_refused_unless_accepted_and_edits_outlive_it(alone):
+    replica = alone.start(archive_days=0)
+    m = Model(replica.http)
+    m.teach(RECORDS[:10])
+    m.edit("rename", label="l1", to="first")
+    replica.snapshot()
+    m.teach(RECORDS[10:20])
+    replica.snapshot()
+    m.teach(RECORDS[41])
+    refusal = m.http.post(f"{m.path}/rebuild")
+    assert (refusal.status_code, "accept_incomplete" in refusal.text) == (409, True)
+    assert m.rebuild(accept_incomplete=True)["counts"]["examples"] == 11
+    assert set(m.labels()) == {"first", *(f"l{number}" for number in range(10, 20))}
+
+
+def test_a_model_made_again_is_rebuilt_from_its_own_archive_alone(alone):
+    m = Model(alone.start(snapshot_seconds=0.01).http, "books")
+    m.call("PUT")
+    m.teach(JUNK)
+    m.call("DELETE")
+    until(lambda: not alone.segments("books") and len(alone.snapshots("books")) == 1)
+    m.call("PUT")
+    sent = []
+    while len(alone.segments("books")) < 2:
+        sent.append(example(len(sent)))
+        m.teach(sent[-1])
+    m.rebuild()
+    assert m.digest() == learned(sent).digest()
+
+
+def test_a_damaged_segment_fails_the_rebuild_unless_accepted(alone):
+    replica = alone.start()
+    m = Model(replica.http)
+    for start in range(0, 60, 10):
+        m.teach(RECORDS[start : start + 5], RECORDS[start + 5 : start + 10])
+        replica.snapshot()
+    segment = alone.segments()[2]
+    segment.write_bytes(segment.read_bytes()[:-1])
+    m.start()
+    assert (m.end()["state"], "accept_incomplete" in m.end()["detail"]) == ("failed", True)
+    assert m.digest() == learned(RECORDS).digest()
+    m.rebuild(accept_incomplete=True)
+    assert m.digest() == learned(RECORDS[:10] + RECORDS[20:]).digest()
+
+
+def test_the_archive_does_not_expire_under_a_rebuild(alone, held):
+    replica = alone.start(archive_days=0)
+    m = Model(replica.http)
+    with held(Shelf, "put_file") as stored:
+        m.start(accept_incomplete=True)
+        stored()
+        for start in range(0, 60, 20):
+            m.teach(RECORDS[start : start + 10], RECORDS[start + 10 : start + 20])
+            replica.snapshot()
+    assert m.end()["state"] == "done"
+    assert m.digest() == learned(RECORDS).digest()
+    for number in range(2):
+        m.teach(example(number))
+        replica.snapshot()
+    assert not alone.segments()
+
+
+def test_an_event_that_an_operator_skipped_stays_skipped(site):
+    replica = site.start()
+    m = Model(replica.http)
+    m.teach(RECORDS[:30])
+    site.xadd({"v": "99", "json": "{}"})
+    m.call("POST", "/skip", json={"position": replica.stopped()["position"]})
+    m.teach(RECORDS[30:])
+    m.rebuild()
+    assert m.digest() == learned(RECORDS).digest()
+
+
+def test_after_a_recovery_the_caller_must_accept_the_loss(site):
+    replica = site.start()
+    m = Model(replica.http)
+    m.teach(RECORDS[:30])
+    site.flush()
+    replica.stopped()
+    m.call("POST", "/recover")
+    m.teach(RECORDS[30:])
+    assert m.http.post(f"{m.path}/rebuild").status_code == 409
+    m.rebuild(accept_incomplete=True)
+    assert m.digest() == learned(RECORDS[30:]).digest()
+
+
+@pytest.mark.parametrize("events", [1, 2, 3])
+def test_a_stream_that_counts_from_zero_again_is_not_spliced_to_the_old_one(site, events):
+    replica = site.start()
+    m = Model(replica.http)
+    for one in RECORDS[:6]:
+        m.teach(one)
+        replica.snapshot()
+    site.flush()
+    replica.stopped()
+    m.call("POST", "/recover")
+    for one in RECORDS[10 : 10 + events]:
+        m.teach(one)
+        replica.snapshot()
+    m.rebuild(accept_incomplete=True)
+    assert m.digest() == learned(RECORDS[:5] + RECORDS[10 : 10 + events]).digest()
+
+
+@pytest.mark.parametrize("loss", ["import", "expiry"])
+def test_a_lost_vocabulary_keeps_the_entries_that_no_example_used(alone, loss):
+    replica = alone.start(archive_days=0)
+    m = Model(replica.http)
+    m.vocabulary({"tea": "Green leaves"}, teach=True)
+    m.vocabulary({"l1": "One", "unused": "Unused", "banned": None})
+    m.configure(closed_vocabulary=True)
+    before = m.export()
+    if loss == "import":
+        m.import_(before)
+    for _ in range(3 if loss == "expiry" else 0):
+        m.teach(example(1))
+        replica.snapshot()
+    m.teach(example(1))
+    assert m.http.post(f"{m.path}/rebuild").status_code == 409
+    for _ in range(2):
+        m.rebuild(accept_incomplete=True)
+        assert m.export().vocabulary == before.vocabulary
+        assert m.best("green leaves") == "tea"
+    assert m.teach(example(2, labels=["unused"]))["learned"] == 1

@@ -1,0 +1,127 @@
+"""What any release has stored opens whole in this one."""
+
+import io
+import json
+import shutil
+from dataclasses import asdict, fields
+from pathlib import Path
+
+import pytest
+
+from oplt import Settings
+from oplt_service.archive import Shelf, shelved_models
+from oplt_service.archive.directory import DirectoryStore
+from oplt_service.events import START, Limits
+from oplt_service.events.kinds import Change
+from oplt_service.replica.state import read_snapshot, write_snapshot
+from tests.service.replica.rebuild.driving import Model
+from tests.service.sites import Site
+from tests.stored.service import keys
+from tests.stored.service.life import KEY, KEYED, LATE, RECORDS, REMEMBERED, observe
+from tests.stored.service.make import make
+
+VERSIONS = sorted(Path(__file__).parent.glob("v[0-9]*"), key=lambda path: int(path.name[1:]))
+# Equal bits are promised on one platform only.
+TOLERANCE = 0.002
+
+
+@pytest.fixture(params=VERSIONS, ids=lambda path: path.name)
+def version(request):
+    return request.param
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def stored(request, version, tmp_path):
+    """A site with a copy of a fixture, and what was `expected` of it."""
+    folder = version / request.param
+    server = request.getfixturevalue("redis_server") if request.param == "redis" else None
+    with Site(tmp_path, server) as site:
+        shutil.unpack_archive(folder / "data.zip", site.data)
+        if server:
+            keys.restore(site.redis, site.prefix, json.loads((folder / "keys.json").read_bytes()))
+        site.expected = json.loads((folder / "expected.json").read_bytes())
+        yield site
+
+
+def assert_as_expected(replica, site):
+    seen = observe(replica)
+    assert seen.keys() == site.expected["models"].keys()
+    for name, expected in site.expected["models"].items():
+        close = [pytest.approx(scores, abs=TOLERANCE) for scores in expected["predictions"]]
+        assert seen[name] == expected | {"predictions": close}, name
+
+
+def test_it_opens_predicts_goes_on_learning_and_is_rebuilt(stored):
+    replica = stored.start()
+    assert_as_expected(replica, stored)
+    model, plain = Model(replica.http), Model(replica.http, "Plain")
+    assert model.teach([RECORDS[0], RECORDS[2], LATE])["duplicates"] == 3
+    assert model.teach(KEYED, key=KEY)["duplicates"] == 1
+    assert model.teach({"text": "Lemon curd", "labels": ["curd"]})["learned"] == 1
+    assert model.best("lemon") == "curd"
+    plain.teach({"prediction_id": stored.expected["prediction_id"], "labels": ["quince"]})
+    assert plain.best(REMEMBERED) == "quince"
+    assert replica.http.get("/v1/models/deleted").status_code == 404
+    assert replica.http.put("/v1/models/deleted").status_code == 201
+
+    labels = model.labels()
+    assert model.rebuild()["counts"]["left_out"] == 1
+    assert model.labels() == labels
+    model.rebuild(reinstate=True)
+    assert [model.best(text) for text in ("cheap pills", "mint", "lemon")] == [
+        "spam",
+        "tea",
+        "curd",
+    ]
+    digest = model.digest()
+    replica.stop()
+    assert Model(stored.start().http).digest() == digest
+
+
+def test_its_log_and_archive_replay_alike_under_other_defaults(stored, monkeypatch):
+    """It also fails if a new model's tokeniser changes, or what an unset setting stands for."""
+    others = {"seed": 5, "trees": 2, "learner": "adagrad", "sample_every": 0, "max_labels": 2}
+    for record, changed in ((Settings, others), (Limits, dict.fromkeys(asdict(Limits()), 1))):
+        defaults = {field.name: field.default for field in fields(record)} | changed
+        if record.__init__.__kwdefaults__:
+            monkeypatch.setattr(record.__init__, "__kwdefaults__", defaults)
+        else:
+            monkeypatch.setattr(record.__init__, "__defaults__", tuple(defaults.values()))
+        assert changed.items() <= asdict(record()).items()
+    for snapshot in stored.snapshots():
+        snapshot.unlink()
+    assert_as_expected(stored.start(), stored)
+
+
+def test_the_newest_fixture_has_every_kind_of_event_and_of_file(tmp_path):
+    shutil.unpack_archive(VERSIONS[-1] / "redis/data.zip", tmp_path)
+    streams = json.loads((VERSIONS[-1] / "redis/keys.json").read_bytes()).values()
+    logged = [f for s in streams if s["type"] == "stream" for _, f in s["value"]["entries"]]
+    shelf = Shelf(DirectoryStore(tmp_path), "default")
+    archived = [entry for segment in shelf.segments() for entry in shelf.read_segment(segment)]
+    kinds = {f.get("type", "") for f in logged} | {
+        entry.fields.get(b"type", b"").decode() for entry in archived
+    }
+    assert kinds == {"", *(kind.__name__.lower() for kind in Change.__subclasses__())}
+    assert shelf.segments()[0].after == START
+    heads = {path.read_bytes()[:8] for path in tmp_path.rglob("*") if path.is_file()}
+    assert heads == {b"OPLTSTOR", b"OPLTEVTS", b"OPLTSNAP", b"OPLTMODL"}
+
+
+def test_a_snapshot_is_still_written_as_the_newest_fixture_has_it(tmp_path):
+    """If it is not, the format has changed: raise its version, and make a new fixture."""
+    shutil.unpack_archive(VERSIONS[-1] / "sqlite/data.zip", tmp_path)
+    store, compared = DirectoryStore(tmp_path), 0
+    for shelf in (Shelf(store, name) for name in shelved_models(store)):
+        for cursor in shelf.snapshots():
+            with shelf.open_snapshot(cursor) as file:
+                content = file.read()[:-16]
+            write_snapshot(read_snapshot(io.BytesIO(content)), again := io.BytesIO())
+            assert again.getvalue() == content
+            compared += 1
+    assert compared == 3
+
+
+def test_a_fixture_is_never_made_again():
+    with pytest.raises(SystemExit, match="exists"):
+        make(VERSIONS[0])
