@@ -59,9 +59,6 @@ def order_schema() -> dict[str, Any]:
 def read_order(body: bytes) -> Rebuild:
     data = parse_json(body or b"{}", "body")
     given = data if isinstance(data, dict) else {}
-    given |= given.pop("settings", {})  # TEMP
-    if "options" in given:  # TEMP
-        given["tree_options"] = given.pop("options")  # TEMP
     changes = {name: given.pop(name) for name in _SETTINGS if name in given}
     asked = check_as(RebuildRequest, data)
     if asked.tree is not None:

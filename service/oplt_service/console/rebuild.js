@@ -55,7 +55,7 @@ function summarize({ state, stage, detail }) {
   if (state === "none") return empty("This model has not been rebuilt", "A rebuild's progress will show here.");
   const [kind, text] = {
     running: ["good", `Rebuilding${stage ? `: ${stage}` : ""}. The present model serves and learns meanwhile.`],
-    done: ["good", "Done. The rebuilt model has taken over."],
+    done: [detail ? "" : "good", `Done. The rebuilt model has taken over. ${detail ?? ""}`],
     failed: ["bad", `Failed, and the former model stays. ${detail ?? ""}`],
     cancelled: ["", `Cancelled, and the former model stays. ${detail ?? ""}`],
   }[state];

@@ -59,7 +59,9 @@ class RebuildStatus(BaseModel):
     )
     progress: float | None = Field(description="The share of the stage that is done, if known.")
     counts: RebuildCounts = Field(description="What became of the history's examples.")
-    detail: str | None = Field(description="Why it failed or was cancelled.")
+    detail: str | None = Field(
+        description="Why it failed or was cancelled, or what to know of its result."
+    )
     without: list[LeftOut] = Field(description="What every later rebuild leaves out.")
 
 
