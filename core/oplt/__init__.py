@@ -1,13 +1,20 @@
 """Online probabilistic label trees: learn one example at a time, rank among very many labels.
 
-The names in `__all__` here, in `oplt.formats` and in `oplt.metrics` are kept from release to
+The names in `__all__` here and in `formats`, `metrics` and `planning` are kept from release to
 release. Every other module is private.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from oplt.errors import ConflictError, InputError, ModelFileError, OpltError, UnknownLabelError
+from oplt.errors import (
+    ConflictError,
+    InputError,
+    ModelFileError,
+    NewerModelFileError,
+    OpltError,
+    UnknownLabelError,
+)
 from oplt.example import Example
 from oplt.results import Explanation, Label, LabelInfo, Learned, Node, Shape, Trial
 from oplt.settings import Settings
@@ -28,6 +35,7 @@ __all__ = [
     "LabelInfo",
     "Learned",
     "ModelFileError",
+    "NewerModelFileError",
     "Node",
     "OpltError",
     "Settings",

@@ -35,3 +35,14 @@ class ConflictError(InputError):
 
 class ModelFileError(OpltError, ValueError):
     """A model file is cut, damaged, of a newer format, or no model file at all."""
+
+
+class NewerModelFileError(ModelFileError):
+    """A later release wrote the file. It is not damaged, and opens once oplt is upgraded."""
+
+
+def check_version(part: str, found: int, known: int) -> None:
+    if found > known:
+        raise NewerModelFileError(
+            f"{part} has format version {found}, and this oplt reads up to {known}; upgrade oplt"
+        )

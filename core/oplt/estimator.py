@@ -48,6 +48,8 @@ class OPLT(base.MultiLabelClassifier):
     []
     """
 
+    _changing: RLock
+
     def __init__(
         self,
         *,
@@ -77,8 +79,6 @@ class OPLT(base.MultiLabelClassifier):
         vars(self).setdefault("_changing", RLock())
         # River reads an estimator's arguments from attributes of the same names.
         vars(self).update(model.settings.to_dict())
-
-    _changing: RLock
 
     # Learning
 
@@ -205,24 +205,36 @@ class OPLT(base.MultiLabelClassifier):
             editing.set_retired(self._model, label, True)
 
     def restore_label(self, label: Label) -> None:
+        """Predict a retired label again."""
         with self._changing, deferred:
             editing.set_retired(self._model, label, False)
 
     def import_vocabulary(self, names: Mapping[Any, str | None], *, teach: bool = False) -> None:
-        """Give labels their display names; None retires one.
+        """Give labels their display names. None retires one, until it is given a name again.
 
         With `teach`, each new label learns its own name, and is suggested before its first example.
         """
         with self._changing, deferred:
             editing.import_vocabulary(self._model, names, teach)
 
+    @property
+    def vocabulary(self) -> dict[str, str | None]:
+        """A copy of the display names, with None for each label that a vocabulary retired."""
+        labels = self._model.labels
+        with self._changing:
+            return dict(sorted((labels.vocabulary | dict.fromkeys(labels.withdrawn)).items()))
+
     def label_info(self, label: Label) -> LabelInfo:
+        """The label of this name, or the one that it has become."""
         return self._model.labels.info(self._model.labels.number(label, hint=False))
 
     def list_labels(
         self, search: str = "", *, offset: int = 0, limit: int | None = None
     ) -> tuple[int, list[LabelInfo]]:
-        """How many labels or display names hold `search`, and a page of them, most used first."""
+        """How many labels or display names hold `search`, and a page of them.
+
+        Those that equal it come first, then those that start with it; within each, the most used.
+        """
         return inspection.list_labels(self._model, search, offset, limit)
 
     # The model as a whole
@@ -233,10 +245,12 @@ class OPLT(base.MultiLabelClassifier):
 
     @property
     def n_examples(self) -> int:
+        """The examples learned, each once however many epochs it had."""
         return self._model.examples
 
     @property
     def n_labels(self) -> int:
+        """The labels that have a leaf, retired ones included."""
         return len(self._model.labels)
 
     @property

@@ -1,7 +1,6 @@
 """A model's trees, as one: they learn side by side, and their raw scores are averaged."""
 
 import os
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import filterfalse
 
@@ -23,9 +22,6 @@ _THREADED_FEATURES = 2000
 # With several trees, each proposes this many labels more than were asked for.
 _EXTRA_CANDIDATES = 3
 _NO_PENALTY = np.zeros(0, np.float32)
-# The cost of about half a raw score. A rejected label falls to half of what it had, and to a
-# quarter at most, in up to this many steps.
-_HALF, _REJECT_STEPS = 0.7, 12
 
 
 def cores() -> int:
@@ -47,6 +43,17 @@ def new_tree(settings: Settings, index: int) -> Tree:
 def no_shortlists(count: int) -> Shortlists:
     shape = (count, SHORTLIST)
     return Shortlists(np.empty(shape, np.int64), np.empty(shape), np.zeros(count, np.bool_))
+
+
+def leaf_costs(tree: Tree, inputs: Vectors, index: int, leaves: Array) -> Array:
+    """Infinite for a leaf that the tree has not placed yet."""
+    with tree.gate.reading:
+        arrays = tree.storage.arrays
+        placed = leaves < tree.n_leaves
+        costs = np.full(len(leaves), np.inf)
+        nodes = arrays.leaves[leaves[placed]].astype(np.int64)
+        costs[placed] = tree.path_costs(nodes, inputs, index)
+    return costs
 
 
 class Forest:
@@ -143,41 +150,6 @@ class Forest:
                 arrays = tree.storage.arrays
                 arrays.nodes["label"][arrays.leaves[self.labels.leaves_of(number)]] = reported
 
-    def rejecting(self, inputs: Vectors, index: int, numbers: list[int]) -> Callable[[], None]:
-        """Note how the labels score now. The result, called after learning, pushes them below it.
-
-        A leaf learns only where its parent is positive, so its own lane is stepped directly.
-        """
-        leaves = np.array([leaf for n in numbers for leaf in self.labels.leaves_of(n)], np.int64)
-        leaves = leaves[leaves < self.trees[0].n_leaves]
-        before = [self._leaf_costs(tree, inputs, index, leaves) for tree in self.trees]
-
-        def push() -> None:
-            for tree, costs in zip(self.trees, before, strict=True):
-                for leaf, cost in zip(leaves.tolist(), costs.tolist(), strict=True):
-                    self._lower(tree, inputs, index, leaf, max(cost, _HALF) + _HALF)
-
-        return push
-
-    def _lower(self, tree: Tree, inputs: Vectors, index: int, leaf: int, cost: float) -> None:
-        storage, node = tree.storage, tree.node_of(leaf)
-        features = int(inputs.bounds[index + 1] - inputs.bounds[index])
-        for _ in range(_REJECT_STEPS):
-            if self._leaf_costs(tree, inputs, index, np.array([leaf]))[0] >= cost:
-                return
-            with tree.gate.writing:
-                ceiling.make_room_in(storage, node, features, tree.gate.writing.pause)
-                learn.reject(storage.arrays, inputs, index, node)
-
-    def _leaf_costs(self, tree: Tree, inputs: Vectors, index: int, leaves: Array) -> Array:
-        with tree.gate.reading:
-            arrays = tree.storage.arrays
-            placed = leaves < tree.n_leaves
-            costs = np.full(len(leaves), np.inf)
-            nodes = arrays.leaves[leaves[placed]].astype(np.int64)
-            costs[placed] = tree.path_costs(nodes, inputs, index)
-        return costs
-
     def costs(self, inputs: Vectors, index: int, numbers: list[int]) -> Array:
         """Minus the log of each label's raw score.
 
@@ -185,7 +157,7 @@ class Forest:
         """
         groups = [self.labels.leaves_of(number) for number in numbers]
         leaves = np.array([leaf for group in groups for leaf in group], np.int64)
-        costs = np.array([self._leaf_costs(tree, inputs, index, leaves) for tree in self.trees])
+        costs = np.array([leaf_costs(tree, inputs, index, leaves) for tree in self.trees])
         if len(leaves) > len(numbers):
             starts = np.cumsum([0] + [len(group) for group in groups[:-1]])
             join = np.logaddexp if self._sums_leaves else np.maximum

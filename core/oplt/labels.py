@@ -1,10 +1,10 @@
 """The names of a model's labels, and the leaves that stand for them."""
 
-import difflib
 from array import array
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import accumulate, chain, compress, count, filterfalse
 from operator import not_
+from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from oplt.kernels.jit import Array
 from oplt.kernels.layout import NONE
 from oplt.results import Label, LabelInfo
 from oplt.settings import Settings
+from oplt.spelling import Speller
 
 # What Python spends on a name beyond its characters, and a tree on a leaf at the very most.
 _NAME_BYTES, _LEAF_BYTES = 160, 256
@@ -60,9 +61,16 @@ class Labels:
         self.examples = array("q")
         self.vocabulary: dict[str, str] = {}
         self.retired: set[str] = set()
+        self.withdrawn: set[str] = set()
+        """The retired labels that a vocabulary retired, and so may restore."""
         self.other_bytes = 0
         """What former names and the vocabulary take."""
         self._bytes = array("q", [0])
+        self._edits = 0
+        self._speller: Speller | None = None
+        self._spelled = 0, 0
+        """The edits and the labels that the speller knows of."""
+        self._spelling = Lock()
 
     def __len__(self) -> int:
         if not self.merged:
@@ -130,11 +138,27 @@ class Labels:
             self.numbers.pop(str(form), None)
             self.examples.pop()
             self._bytes.pop()
+            self._edits += 1
 
     def rename(self, number: int, form: Label) -> None:
         """The former name still leads to the label."""
         self.forms[number] = form
         self.numbers[form] = self.numbers[str(form)] = number
+        self._edits += 1
+
+    def set_retired(self, name: str, retired: bool) -> None:
+        self.withdrawn.discard(name)
+        (self.retired.add if retired else self.retired.discard)(name)
+
+    def display_bytes(self, label: str, name: str) -> int:
+        """What giving a label this display name would add."""
+        old = self.vocabulary.get(label)
+        return len(name.encode()) + (name_bytes(label) if old is None else -len(old.encode()))
+
+    def set_display_name(self, label: str, name: str) -> None:
+        self.other_bytes += self.display_bytes(label, name)
+        self.vocabulary[label] = name
+        self._edits += 1
 
     def unseen(self, labels: Iterable[Any], settings: Settings) -> list[Label]:
         """The labels that would be new, in a fixed order. Raises if they may not be added."""
@@ -210,13 +234,14 @@ class Labels:
             raise InputError("labels", rule)
 
     def _hint(self, label: object) -> str:
-        """Names the nearest label. Only those that start or end alike are compared, for speed."""
-        typed = str(label).casefold()[:100]
-        alike = {
-            folded: name
-            for name in map(str, [*self.forms, *self.vocabulary])
-            if abs(len(name) - len(typed)) < 3
-            and ((folded := name.casefold())[:2] == typed[:2] or folded[-2:] == typed[-2:])
-        }
-        near = difflib.get_close_matches(typed, sorted(alike)[:2000], n=1, cutoff=0.7)
-        return f"; did you mean {alike[near[0]]!r}?" if near else ""
+        with self._spelling:
+            # Read first: an edit is counted after it is made, so a stale index never looks fresh.
+            edits, count = self._edits, len(self.forms)
+            if self._speller is None or self._spelled[0] != edits:
+                self._speller = Speller(map(str, self.forms[:count]), dict(self.vocabulary))
+            else:
+                for form in self.forms[self._spelled[1] : count]:
+                    self._speller.add(str(form))
+            self._spelled = edits, count
+            near = self._speller.nearest(str(label))
+        return "" if near is None else f"; did you mean {near!r}?"

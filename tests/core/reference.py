@@ -17,7 +17,7 @@ class Classifier:
     def margin(self, x):
         return self.offset + sum(self.weights[key] * value for key, value in x.items())
 
-    def learn(self, x, positive):
+    def learn(self, x, positive, goal=1):
         sign = 1 if positive else -1
         margin = sign * self.margin(x)
         if self.learner == "adagrad":
@@ -27,11 +27,13 @@ class Classifier:
                 self.weights[key] -= (
                     self.rate * gradient / math.sqrt(self.seen[key] + self.regularization)
                 )
-        elif margin < 1:
+        elif margin < goal:
             precision = {key: self.seen[key] + self.regularization for key in x}
             variance = sum(value**2 / precision[key] for key, value in x.items())
             for key, value in x.items():
-                self.weights[key] += sign * (1 - margin) / (1 + variance) * value / precision[key]
+                self.weights[key] += (
+                    sign * (goal - margin) / (1 + variance) * value / precision[key]
+                )
                 self.seen[key] += self.rate * value**2
 
     def inverse(self):
@@ -45,6 +47,7 @@ class Node:
         self.classifier, self.parent, self.children = classifier, parent, []
         self.temporary = temporary
         """Positive on every example that is positive for the node."""
+        self.head_start, self.positives = 0, 0
 
 
 class ReferenceTree:
@@ -62,8 +65,9 @@ class ReferenceTree:
         self.nodes.append(node)
         return node
 
-    def add_leaf(self, parent):
+    def add_leaf(self, parent, splittable=False):
         self.leaves.append(self.add_node(parent))
+        self.leaves[-1].head_start = 0 if splittable else 2
 
     def push_down(self, number):
         node = self.nodes[number]
@@ -88,4 +92,8 @@ class ReferenceTree:
         for node in positive:
             node.temporary.learn(x, True)
             for child in node.children:
-                child.classifier.learn(x, child in positive)
+                if child in positive:
+                    child.positives += 1
+                    child.classifier.learn(x, True, 1 + child.head_start / child.positives)
+                else:
+                    child.classifier.learn(x, False)

@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -35,6 +37,24 @@ def test_a_lowered_ceiling_applies_at_once_and_keeps_what_matters():
     model.reconfigure(max_memory=third)
     assert model.memory_bytes <= third
     assert accuracy(model, 300) > before - 0.03
+
+
+@pytest.mark.parametrize("storage", ["compact", "exact"])
+def test_eviction_keeps_the_light_weights_of_features_that_are_often_there(storage):
+    rng, model = np.random.default_rng(0), OPLT(storage=storage)
+    common = [f"common {n}" for n in range(20)]
+    X = [
+        {name: rng.normal() for name in common} | {f"{index} {n}": 1.0 for n in range(20)}
+        for index in range(6000)
+    ]
+    model.learn_many(X, rng.integers(0, 2, (len(X), 1)).tolist())
+    model.reconfigure(max_memory="1MB")
+    assert model.shape.evicted_rows > model.shape.rows
+    raising = set()
+    for sign, name in product((1, -1), common):
+        for explanation in model.explain_one({name: sign}, [0, 1]):
+            raising.update(feature for feature, _ in explanation.features)
+    assert raising == set(common)
 
 
 def test_an_example_larger_than_the_ceiling_is_learned_in_part():

@@ -4,9 +4,8 @@ import math
 import pytest
 
 from oplt import OPLT
+from oplt.growth import POLICIES
 from tests.core.streams import names, stream, trained
-
-POLICIES = ["root", "leaf", "cpet", "greedy", "random"]
 
 
 def walk(model, node=None, depth=0):

@@ -7,12 +7,12 @@ import pytest
 
 from oplt import OPLT
 from oplt.features import inputs
+from oplt.growth import POLICIES
 from oplt.kernels import blocks, grow
 from oplt.kernels.layout import NONE
 from oplt.tree import Tree
 from tests.core.reference import ReferenceTree
 
-POLICIES = ["root", "leaf", "cpet", "greedy", "random"]
 FEATURES = 25
 every_model = pytest.mark.parametrize(
     ("growth", "arity", "learner"),
@@ -67,7 +67,8 @@ def given_in_advance(grown):
                 twins[child] = target.add_node(twins[node])
                 queue.append(child)
             else:
-                twins[child] = target.add_leaf(twins[node], leaf=int(record["leaf"]))
+                leaf, splittable = int(record["leaf"]), record["first_block"] != NONE
+                twins[child] = target.add_leaf(twins[node], leaf=leaf, splittable=splittable)
     return model, twins
 
 
@@ -101,7 +102,7 @@ def test_grown_tree_matches_the_plain_reference(growth, arity, learner, monkeypa
         original = getattr(Tree, name)
 
         def both(tree, node, **options):
-            getattr(reference, name)(node)
+            getattr(reference, name)(node, **options)
             return original(tree, node, **options)
 
         monkeypatch.setattr(Tree, name, both)

@@ -1,8 +1,10 @@
 """A living label set, and feedback as reviewers give it."""
 
+import pickle
+
 import pytest
 
-from oplt import OPLT, ConflictError, InputError, UnknownLabelError
+from oplt import OPLT, ConflictError, InputError, LabelInfo, UnknownLabelError
 from tests.core.streams import names, score, stream, topic, trained
 
 TEXTS = stream(25, 60, seed=2)[0]
@@ -89,7 +91,8 @@ def test_a_vocabulary_names_retires_and_teaches():
     vocabulary = {"g:1": "Organic chemistry", "g:2": "Roman history", "g:3": None, "label 0": None}
     model.import_vocabulary(vocabulary, teach=True)
     assert model.rank_one("a short history")[0][0] == "g:2"
-    assert model.label_info("g:2") == ("g:2", "Roman history", 0, False)
+    assert model.label_info("g:2") == LabelInfo("g:2", "Roman history", 0, False)
+    assert model.vocabulary == vocabulary
     assert model.list_labels("CHEM") == (1, [model.label_info("g:1")])
     before = model.digest()
     model.import_vocabulary(vocabulary, teach=True)
@@ -153,3 +156,50 @@ def test_with_one_label_a_merged_label_gets_the_sum_of_its_parts():
     model.learn_many([about(1)] * 50, [["label 2"]] * 50)
     assert model.rank_one(about(1), 1, threshold=0.6)[0][0] == "label 2"
     assert sum(score for _, score in model.rank_one(about(1), None)) == pytest.approx(1, abs=1e-5)
+
+
+def test_the_near_match_is_found_among_many_labels_that_look_alike():
+    model = OPLT(closed_vocabulary=True)
+    model.import_vocabulary({f"gnd:{7919 * n}-2": f"Subject {n}" for n in range(1, 9000)})
+    meant = f"gnd:{7919 * 8500}-2"
+    for typed in (meant + "x", meant[:-2], meant[1:], "GND" + meant[3:], "subject 8500"):
+        with pytest.raises(UnknownLabelError, match=f"did you mean '{meant}'"):
+            model.learn_one("text", [typed])
+
+
+def test_the_near_match_follows_new_labels_and_edits():
+    model = OPLT()
+
+    def hint(typed):
+        with pytest.raises(UnknownLabelError) as caught:
+            model.retire_label(typed)
+        return str(caught.value).partition("did you mean ")[2]
+
+    assert hint("sourdouhg") == ""
+    model.learn_one("rye", ["sourdough"])
+    assert hint("sourdouhg") == "'sourdough'?"
+    model.rename_label("sourdough", "levain")
+    assert (hint("sourdouhg"), hint("levian")) == ("", "'levain'?")
+    model.import_vocabulary({"levain": "Sauerteig"})
+    assert hint("sauerteig") == "'levain'?"
+
+
+def test_a_name_restores_what_a_vocabulary_retired_and_nothing_else():
+    model = trained()
+    named = {f"label {n}": "A name" for n in range(3)}
+    model.retire_label("label 0")
+    model.import_vocabulary(dict.fromkeys(named))
+    model.retire_label("label 1")
+    model = pickle.loads(pickle.dumps(model))
+    model.import_vocabulary(named)
+    assert [model.label_info(label).retired for label in named] == [True, True, False]
+    assert model.rank_one(about(2))[0][0] == "label 2"
+
+
+def test_a_search_lists_the_closest_names_before_the_most_used():
+    model = OPLT()
+    for count, label in enumerate(["g:1", "Torte", "Motor", "Reaktor"], 1):
+        model.learn_many(["text"] * count, [[label]] * count)
+    model.import_vocabulary({"g:1": "Tor"})
+    found = [info.label for info in model.list_labels("tor")[1]]
+    assert found == ["g:1", "Torte", "Reaktor", "Motor"]

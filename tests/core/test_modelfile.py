@@ -9,7 +9,7 @@ import numpy as np
 import orjson
 import pytest
 
-from oplt import OPLT, InputError, ModelFileError
+from oplt import OPLT, InputError, ModelFileError, NewerModelFileError
 from oplt.modelfile import contents, frames
 from oplt.tree.tree import SealedNodeError
 from tests.core.streams import stream, trained
@@ -80,13 +80,21 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     assert OPLT.load(tmp_path / "model").n_examples == 600
 
 
-def test_other_files_and_newer_formats_are_named():
+def test_other_files_and_newer_formats_are_named(tmp_path):
     for data in (b"", b"__label__a text\n" * 9, pickle.dumps({})):
         with pytest.raises(ModelFileError, match="not an oplt model"):
             load(data)
     data = as_bytes(OPLT())
-    with pytest.raises(ModelFileError, match=r"version 2.*upgrade"):
-        load(data[:8] + struct.pack("<I", 2) + data[12:])
+    (path := tmp_path / "newer").write_bytes(data[:8] + struct.pack("<I", 2) + data[12:])
+    with pytest.raises(NewerModelFileError, match=r"newer: .*version 2.*upgrade"):
+        OPLT.load(path)
+
+
+def test_a_model_of_a_newer_tokeniser_is_refused():
+    model = OPLT()
+    model._model.vectorizer.recipe["tokeniser"] += 1
+    with pytest.raises(NewerModelFileError, match=r"tokeniser has format version 2.*upgrade"):
+        load(as_bytes(model))
 
 
 def test_every_cut_and_flipped_bit_is_caught():

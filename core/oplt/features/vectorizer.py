@@ -15,8 +15,13 @@ from oplt.tree.arena import Arena
 # The part of a model's memory that counts may take. Past it, the rarest features are forgotten.
 _SHARE = 1 / 16
 
+# The rules by which text becomes keys and weights. Stored models depend on them, so a change must
+# take the next number, and apply only to models that carry it.
+TOKENISER = 1
+
 # A model stores these, and keeps those that it was made with.
 _DEFAULTS = {
+    "tokeniser": TOKENISER,
     # Shorter stems and words join more forms of a word, and more words that are unrelated.
     "stem_length": 4,
     "word_length": 7,

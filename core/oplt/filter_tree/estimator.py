@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from river import base
 
-from oplt.errors import InputError
+from oplt.errors import InputError, check_version
 from oplt.example import check_number
 from oplt.features import inputs
 from oplt.filter_tree import arguments
@@ -16,6 +16,7 @@ from oplt.results import Label
 
 # Column 0 is the bias: a feature that is always 1.
 _BIAS = 0
+_VERSION = 1
 
 
 class CondensedFilterTree(base.MultiLabelClassifier):
@@ -98,3 +99,15 @@ class CondensedFilterTree(base.MultiLabelClassifier):
 
     def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, dict[bool, float]]:
         raise NotImplementedError("a filter tree weighs costs, and gives no probabilities")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Plain data, so that a pickle outlives the private classes."""
+        learned = {"labels": self._labels, "columns": self._columns, "levels": vars(self._levels)}
+        settings = {name: getattr(self, name) for name in ("cost", "rounds", "l2", "learning_rate")}
+        return {"version": _VERSION, "settings": settings, **learned}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        check_version("the pickled filter tree", state["version"], _VERSION)
+        vars(self).update(state["settings"])
+        self._labels, self._columns, self._levels = state["labels"], state["columns"], Levels(1, 0)
+        vars(self._levels).update(state["levels"])

@@ -4,7 +4,7 @@ import numpy as np
 
 from oplt.kernels import memory, table
 from oplt.kernels.jit import Array, i64, inline, kernel, u64
-from oplt.kernels.lanes import lane, largest_magnitude, where
+from oplt.kernels.lanes import everywhere, lane, largest_magnitude, square_root, where
 from oplt.kernels.layout import Arrays
 from oplt.kernels.rows import (
     add_row,
@@ -61,9 +61,15 @@ def copy_lane(tree: Arrays, source: int, index: int, target: int, negated: int) 
 
 @inline
 def _worth(tree: Arrays, row: int) -> float:
-    """What would be lost with a row."""
+    """What would be lost with a row: its weight, by the root of how much its feature was used."""
     state = tree.state[0]
-    return largest_magnitude(where((1 << state.lanes) - 1, weights(tree, row), 0))  # type: ignore[no-any-return]
+    start = row * state.row_bytes
+    if state.exact:
+        used = load_floats(tree.rows, start + 4 * state.width, state.width) + state.regularization
+    else:
+        used = everywhere(memory.load_code(tree.rows, start + state.row_bytes - 2))
+    worth = where((1 << state.lanes) - 1, weights(tree, row) * square_root(used), 0)
+    return largest_magnitude(worth)  # type: ignore[no-any-return]
 
 
 @kernel

@@ -28,7 +28,7 @@ def claim(tree: Arrays, parent: int, leaf: int, last_lane: bool) -> int:
     record.parent, record.block, record.lane = parent, above.last_block, block.used
     record.first_block = record.last_block = NONE
     record.leaf = record.label = leaf
-    record.children = record.leaves = 0
+    record.children = record.leaves = record.positives = 0
     tree.children[record.block, record.lane] = node
     state.nodes += 1
     block.inner |= (leaf == NONE) << block.used

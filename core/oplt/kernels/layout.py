@@ -24,6 +24,8 @@ NODE = np.dtype(
         # A leaf's number, and the label that a search reports there: NONE if that is retired.
         ("leaf", "<i4"),
         ("label", "<i4"),
+        # The updates in which a leaf was positive, if its goal follows them.
+        ("positives", "<i4"),
     ]
 )
 
@@ -65,6 +67,7 @@ STATE = np.dtype(
         ("least_loss", "<f4"),
         ("smoothing", "<f4"),
         ("inner_weight", "<f4"),
+        ("head_start", "<f4"),
         # Bytes that rows and tables may take, and the part of it that rows leave to the rest.
         ("budget", "<i8"),
         ("headroom", "<i8"),

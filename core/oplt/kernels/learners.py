@@ -1,7 +1,7 @@
 """The node learners: one example's update of a block, and what a margin costs in a search.
 
-Both are symmetric: a lane that saw the opposite labels holds exactly the negated weights. Growth
-depends on that. `active` has a bit for each lane to update, and `positive` one for each target 1.
+Both are symmetric: an inner lane that saw the opposite labels holds exactly the negated weights.
+Growth depends on that. `active` has a bit for each lane to update, `positive` for each target 1.
 """
 
 import math
@@ -17,11 +17,12 @@ from oplt.kernels.lanes import (
     everywhere,
     lane,
     largest_magnitude,
+    lowest_bit,
     maximum,
     square_root,
     where,
 )
-from oplt.kernels.layout import TOP_BLOCK, Arrays
+from oplt.kernels.layout import NONE, TOP_BLOCK, Arrays
 from oplt.kernels.rows import (
     add_row,
     add_shorts,
@@ -36,6 +37,7 @@ from oplt.kernels.rows import (
 # The part of the steepest lane's squared gradient that a shared accumulator takes. More slows
 # the other lanes down; less makes the steepest one overshoot.
 _ADAGRAD_SHARE = f32(0.3)
+_MOST_POSITIVES = 2**31 - 1
 
 
 @inline
@@ -72,27 +74,56 @@ def update(
         for index in range(state.lanes):
             if active >> index & 1:
                 loss = where(1 << index, 1 / (1 + math.exp(np.float64(lane(margin, index)))), loss)
+        urge = largest_magnitude(loss)
     else:
-        loss = where(active, maximum(1 - margin, 0), 0)
+        loss = where(active, maximum(_goals(tree, block, positive) - margin, 0), 0)
+        # A head start is no reason for new rows: they would take a quarter more memory.
+        urge = largest_magnitude(where(active, maximum(1 - margin, 0), 0))
     if below(0, loss):
-        _pull(tree, record, keys, values, found, sign * loss, active)
+        _pull(tree, record, keys, values, found, sign * loss, active, urge)
+
+
+@inline
+def _goals(tree: Arrays, block: int, positive: int) -> Lanes:
+    """The margin that arow asks of each lane: 1, but more at a leaf's n-th example, by 1/n.
+
+    A leaf starts from a long history of negatives, so with one goal for all, rare labels score
+    too low. A leaf that may split is left out, as its lane must pass for an inner node's.
+    """
+    goals, leaves = everywhere(1), positive & ~tree.blocks[block].inner
+    while leaves:
+        index = lowest_bit(leaves)
+        leaves &= leaves - 1
+        leaf = tree.nodes[tree.children[block, index]]
+        if leaf.first_block == NONE:
+            leaf.positives += leaf.positives < _MOST_POSITIVES
+            goals += where(1 << index, tree.state[0].head_start / f32(leaf.positives), 0)
+    return goals
 
 
 @step
 def lower(tree: Arrays, block: int, keys: Array, values: Array, found: Array, active: int) -> None:
     """A negative update as large as for a lane that was undecided."""
     find_rows(tree, tree.blocks[block], keys, found)
-    _pull(tree, tree.blocks[block], keys, values, found, where(active, -1, 0), active)
+    _pull(tree, tree.blocks[block], keys, values, found, where(active, -1, 0), active, f32(1))
 
 
 @inline
 def _pull(
-    tree: Arrays, block: Record, keys: Array, values: Array, found: Array, pull: Lanes, active: int
+    tree: Arrays,
+    block: Record,
+    keys: Array,
+    values: Array,
+    found: Array,
+    pull: Lanes,
+    active: int,
+    urge: np.float32,
 ) -> None:
+    """`urge` is the loss that decides which features are worth a new compact row."""
     if tree.state[0].exact:
         _update_exact(tree, block, keys, values, found, pull)
     else:
-        _update_compact(tree, block, keys, values, found, pull, active)
+        _update_compact(tree, block, keys, values, found, pull, active, urge)
 
 
 @inline
@@ -142,7 +173,14 @@ def _update_exact(
 
 @inline
 def _update_compact(
-    tree: Arrays, block: Record, keys: Array, values: Array, found: Array, pull: Lanes, active: int
+    tree: Arrays,
+    block: Record,
+    keys: Array,
+    values: Array,
+    found: Array,
+    pull: Lanes,
+    active: int,
+    urge: np.float32,
 ) -> None:
     state, rows = tree.state[0], tree.rows
     width, floor, adagrad = state.width, state.regularization, state.adagrad
@@ -150,16 +188,15 @@ def _update_compact(
     # The spares are all alike, so they count as one lane.
     counted = active & ((2 << block.used) - 1)
     share = f32(count_bits(below(0, pull * pull) & counted)) / f32(block.used + block.spare)
-    steepest = largest_magnitude(pull)
     square, variance = f32(0), f32(0)
     for index in range(len(keys)):
         value = values[index]
         square += value * value
         variance += value * value / memory.load_code(rows, found[index] + last)
     typical = np.sqrt(square / f32(len(keys)))
-    _add_missing_rows(tree, block, keys, values, found, state.least_loss * typical / steepest)
+    _add_missing_rows(tree, block, keys, values, found, state.least_loss * typical / urge)
     if adagrad:
-        gain = steepest * steepest * _ADAGRAD_SHARE / floor
+        gain = urge * urge * _ADAGRAD_SHARE / floor
         pull = pull * (state.rate / np.sqrt(floor))
     else:
         gain = state.rate * share / floor

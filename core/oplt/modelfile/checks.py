@@ -84,6 +84,7 @@ def _check_labels(labels: Labels) -> None:
     grouped = [leaf for group in labels.merged.values() for leaf in group]
     require(len(set(grouped)) == len(grouped) and max(grouped, default=-1) < leaves, "bad merges")
     require(all(number in group for number, group in labels.merged.items()), "bad merges")
+    require(labels.withdrawn <= labels.retired, "a withdrawn label is not retired")
     owners = labels.owners().tolist()
     require(all(n < leaves and owners[n] == n for n in labels.numbers.values()), "bad names")
     require([labels.numbers[form] for form in labels.forms] == owners, "a label is there twice")
@@ -100,6 +101,7 @@ def _check_shape(storage: Storage, labels: Labels) -> None:
         (nodes["lane"], 0, state["lanes"] - 1),
         (nodes["first_block"], NONE, b - 1),
         (nodes["leaf"], NONE, len(leaves) - 1),
+        (nodes["positives"], 0, 2**31 - 1),
         (blocks["next"], NONE, b - 1),
         (blocks["spare"], 0, 1),
         (blocks["used"], 0, state["lanes"]),

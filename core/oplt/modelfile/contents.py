@@ -5,8 +5,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from oplt.errors import ModelFileError
-from oplt.features.vectorizer import new_table
+from oplt.errors import ModelFileError, check_version
+from oplt.features.vectorizer import TOKENISER, new_table
 from oplt.kernels.jit import Array
 from oplt.kernels.layout import STATE
 from oplt.kernels.table import BUCKET_BYTES
@@ -56,6 +56,7 @@ def _header(model: Model) -> dict[str, Any]:
         "former_names": sorted(pair for pair in names if str(labels.forms[pair[1]]) != pair[0]),
         "merged": sorted(labels.merged.items()),
         "retired": sorted(labels.retired),
+        "withdrawn": sorted(labels.withdrawn),
         "vocabulary": sorted(labels.vocabulary.items()),
         "label_bytes": labels.bytes(),
         "recipe": _named(model.vectorizer.recipe),
@@ -88,6 +89,8 @@ def _assign(record: Array, values: dict[str, Any]) -> Array:
 
 def _from_header(header: Any) -> Model:
     """A model of the right sizes, with its arrays still to be read."""
+    tokeniser = checks.count(header["recipe"]["tokeniser"])
+    check_version("the model's tokeniser", tokeniser, TOKENISER)
     settings = Settings.from_dict(header["settings"])
     model = Model.empty(settings)
     model.examples = checks.count(header["examples"])
@@ -123,5 +126,6 @@ def _restore_labels(model: Model, header: Any) -> None:
     for form in labels.forms:
         labels.numbers[form] = labels.numbers[str(form)]
     labels.retired = set(map(checks.name, header["retired"]))
+    labels.withdrawn = set(map(checks.name, header["withdrawn"]))
     labels.vocabulary = {checks.name(key): checks.name(name) for key, name in header["vocabulary"]}
     labels.other_bytes = checks.count(header["label_bytes"]) - labels.bytes()

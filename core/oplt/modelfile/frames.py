@@ -15,7 +15,7 @@ import numpy as np
 import orjson
 from xxhash import xxh3_128
 
-from oplt.errors import ModelFileError
+from oplt.errors import ModelFileError, check_version
 from oplt.kernels.jit import Array
 
 VERSION = 1
@@ -52,11 +52,7 @@ class Reader:
             magic = None
         if magic != _MAGIC:
             raise ModelFileError("this is not an oplt model file")
-        if version > VERSION:
-            raise ModelFileError(
-                f"the model file has format version {version}, and this oplt reads up to "
-                f"{VERSION}; upgrade oplt"
-            )
+        check_version("the model file", version, VERSION)
         text = self._read(length)
         self.verify()
         return orjson.loads(text)

@@ -38,4 +38,4 @@ def read(path: Path) -> Model:
         try:
             return contents.read(file)
         except ModelFileError as error:
-            raise ModelFileError(f"{path}: {error}") from None
+            raise type(error)(f"{path}: {error}") from None

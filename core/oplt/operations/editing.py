@@ -9,7 +9,7 @@ from typing import Any
 
 from oplt.errors import ConflictError, InputError
 from oplt.example import check_name, check_string, entry_field
-from oplt.labels import Labels, as_collection, name_bytes
+from oplt.labels import as_collection, name_bytes
 from oplt.model import Model, new_selector
 from oplt.operations import learning
 from oplt.operations.lessons import Lesson
@@ -54,14 +54,14 @@ def _give_name(model: Model, number: int, form: Label) -> None:
     shown = None if new in labels.vocabulary else labels.vocabulary.get(old)
     more = 0 if new in labels.numbers else name_bytes(new)
     labels.check_room(
-        "to", more + (_added_bytes(labels, new, shown) if shown else 0), 0, model.settings
+        "to", more + (labels.display_bytes(new, shown) if shown else 0), 0, model.settings
     )
     labels.other_bytes += more
     if shown:
-        _set_display_name(labels, new, shown)
+        labels.set_display_name(new, shown)
     if old != new:
-        (labels.retired.add if old in labels.retired else labels.retired.discard)(new)
-        labels.retired.discard(old)
+        labels.set_retired(new, old in labels.retired)
+        labels.set_retired(old, False)
     labels.rename(number, form)
 
 
@@ -80,7 +80,7 @@ def merge(model: Model, given: Iterable[Label], into: Label) -> None:
     parts = set(numbers) - {target}
     leaves = sorted(leaf for number in {target, *parts} for leaf in labels.leaves_of(number))
     for number in parts:
-        labels.retired.discard(str(labels.forms[number]))
+        labels.set_retired(str(labels.forms[number]), False)
         labels.examples[target] += labels.examples[number]
     labels.numbers = {name: target if n in parts else n for name, n in labels.numbers.items()}
     if parts:
@@ -92,8 +92,7 @@ def merge(model: Model, given: Iterable[Label], into: Label) -> None:
 
 def set_retired(model: Model, label: Label, retired: bool) -> None:
     number = model.labels.number(label)
-    name = str(model.labels.forms[number])
-    (model.labels.retired.add if retired else model.labels.retired.discard)(name)
+    model.labels.set_retired(str(model.labels.forms[number]), retired)
     model.forest.show(number)
 
 
@@ -103,8 +102,9 @@ def import_vocabulary(model: Model, given: Mapping[Label, str | None], teach: bo
     named = {label: name for label, name in names.items() if name is not None}
     # The name of a label that is retired before it is met has to be kept, too.
     unmet = names.keys() - named.keys() - labels.numbers.keys() - labels.retired
+    unmet -= labels.vocabulary.keys()
     unmet_bytes = sum(map(name_bytes, unmet))
-    more = unmet_bytes + sum(_added_bytes(labels, *entry) for entry in named.items())
+    more = unmet_bytes + sum(labels.display_bytes(*entry) for entry in named.items())
     # A tree that was just planned has leaves for its labels, but has learned nothing of them.
     taught = labels.numbers if model.forest.trees[0].state["updates"] else {}
     untaught = [label for label in named if label not in taught] if teach else []
@@ -116,11 +116,17 @@ def import_vocabulary(model: Model, given: Mapping[Label, str | None], teach: bo
         if number is not None and str(labels.forms[number]) != label:
             continue  # A former name must not retire or relabel what it has become part of.
         if name is not None:
-            _set_display_name(labels, label, name)
-        elif label not in labels.retired:
+            labels.set_display_name(label, name)
+        # A name undoes only what a vocabulary did, or each import would undo people's edits.
+        if name is None and label not in labels.retired:
             labels.retired.add(label)
-            if number is not None:
-                model.forest.show(number)
+            labels.withdrawn.add(label)
+        elif name is not None and label in labels.withdrawn:
+            labels.set_retired(label, False)
+        else:
+            continue
+        if number is not None:
+            model.forest.show(number)
     model.share_memory()
     if untaught:
         lesson = Lesson([(label,) for label in untaught], [False] * len(untaught), {})
@@ -138,13 +144,3 @@ def _check_vocabulary(given: Mapping[Label, str | None]) -> dict[str, str | None
         except InputError as error:
             raise error.within(entry_field("names", label)) from None
     return names
-
-
-def _added_bytes(labels: Labels, label: str, name: str) -> int:
-    old = labels.vocabulary.get(label)
-    return len(name.encode()) + (name_bytes(label) if old is None else -len(old.encode()))
-
-
-def _set_display_name(labels: Labels, label: str, name: str) -> None:
-    labels.other_bytes += _added_bytes(labels, label, name)
-    labels.vocabulary[label] = name

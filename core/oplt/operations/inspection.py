@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
+from operator import itemgetter
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from oplt.features import characters, inputs
 from oplt.kernels import blocks, words
 from oplt.kernels.jit import Array
 from oplt.kernels.layout import NONE, Vectors
-from oplt.labels import as_collection
+from oplt.labels import Labels, as_collection
 from oplt.model import Model
 from oplt.results import Explanation, Label, LabelInfo, Node, Shape
 from oplt.tree import Tree
@@ -30,14 +31,19 @@ def list_labels(
     numbers = np.flatnonzero(owners == np.arange(len(owners)))
     order = numbers[np.argsort(-labels.example_counts()[numbers], kind="stable")].tolist()
     if wanted := text.casefold():
-        names = ((number, str(labels.forms[number])) for number in order)
-        order = [
-            number
-            for number, name in names
-            if wanted in name.casefold() or wanted in labels.vocabulary.get(name, "").casefold()
-        ]
+        places = ((_match(labels, number, wanted), number) for number in order)
+        order = [n for _, n in sorted((one for one in places if one[0]), key=itemgetter(0))]
     stop = None if limit is None else offset + limit
     return len(order), [labels.info(number) for number in order[offset:stop]]
+
+
+def _match(labels: Labels, number: int, wanted: str) -> int:
+    """1 if the label or its display name is the text, 2 if one starts so, 3 if one holds it."""
+    label = str(labels.forms[number])
+    names = label.casefold(), labels.vocabulary.get(label, "").casefold()
+    if wanted not in names[0] and wanted not in names[1]:
+        return 0
+    return 1 if wanted in names else 2 if any(name.startswith(wanted) for name in names) else 3
 
 
 def shape(model: Model) -> Shape:

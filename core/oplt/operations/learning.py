@@ -15,6 +15,7 @@ from oplt.kernels.layout import NONE, Shortlists, Targets, Vectors
 from oplt.kernels.weigh import Inputs
 from oplt.model import Model
 from oplt.operations.lessons import Lesson
+from oplt.operations.rejection import rejecting
 from oplt.results import Learned, Trial
 
 _NO_SHORTLISTS = no_shortlists(0)
@@ -147,7 +148,7 @@ def _learn_run(
         # After a merge, one label may be both given and rejected, under two names.
         given = targets.leaves[targets.bounds[index] : targets.bounds[index + 1]].tolist()
         numbers = {model.labels.numbers.get(str(name), NONE) for name in names} - {NONE, *given}
-        lower = forest.rejecting(vectors, index, sorted(numbers))
+        lower = rejecting(forest, vectors, index, sorted(numbers))
         forest.learn(vectors, targets, shortlists, index, index + 1)
         lower()
         done = index + 1

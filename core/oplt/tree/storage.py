@@ -23,6 +23,9 @@ _SMOOTHING = 0.01
 # The power to which arow raises an inner node's score. Such a node stands for many labels and is
 # the less sure; trusting it less finds more of an input's labels, for a longer search.
 _INNER_WEIGHT = 0.8
+# How far past 1 arow asks a leaf's first example to reach. More lifts rare labels over frequent
+# ones on inputs that are less and less like their own.
+_HEAD_START = 2.0
 
 _BLOCK_BYTES = BLOCK.itemsize + 4 * LANES
 _NODES, _BLOCKS, LEAVES, _ROWS, _ROW_BYTES, _BUCKETS, BUDGET, HEADROOM = (
@@ -50,6 +53,7 @@ def initial_state(settings: Settings, arity: int, **tuned: float) -> Array:
         "unit": unit,
         "least_loss": least_loss,
         "smoothing": _SMOOTHING,
+        "head_start": _HEAD_START,
         "rows": 1,
         "buckets": 1,
         "inner_weight": 1 if settings.learner == "adagrad" or settings.one_label else _INNER_WEIGHT,
@@ -143,7 +147,7 @@ class Storage:
         """An inner node with no children yet, in a lane that is already in use."""
         node = int(self.state["nodes"])
         self.hold("nodes", node + 1)
-        self.arrays.nodes[node] = (parent, block, lane, NONE, NONE, 0, 0, NONE, NONE)
+        self.arrays.nodes[node] = (parent, block, lane, NONE, NONE, 0, 0, NONE, NONE, 0)
         self.arrays.children[block, lane] = node
         self.arrays.blocks[block]["inner"] |= 1 << lane
         self.state["nodes"] = node + 1

@@ -7,7 +7,7 @@ import pytest
 from river import checks, datasets, feature_extraction
 from scipy import sparse
 
-from oplt import InputError
+from oplt import InputError, NewerModelFileError
 from oplt.filter_tree.estimator import CondensedFilterTree
 from tests.core.filter_tree import whole_tree
 
@@ -187,3 +187,9 @@ def test_a_bad_batch_is_named(X, Y, message):
 def test_a_bad_argument_is_named(name, value):
     with pytest.raises(InputError, match=f"^{name}: "):
         CondensedFilterTree(**{name: value})
+
+
+def test_a_pickle_of_a_newer_release_is_refused():
+    state = CondensedFilterTree().__getstate__() | {"version": 2}
+    with pytest.raises(NewerModelFileError, match=r"version 2.*upgrade"):
+        CondensedFilterTree().__setstate__(state)

@@ -1,0 +1,58 @@
+"""The label that a mistyped one was most likely meant to be."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+
+# How many names on each side of the typed one are compared, in each order.
+_NEIGHBOURS = 6
+_LONGEST = 100
+
+
+def _forwards(name: str) -> tuple[str, str]:
+    return name.casefold(), name
+
+
+def _backwards(name: str) -> tuple[str, str]:
+    return name.casefold()[::-1], name
+
+
+class Speller:
+    """A typo spares the start of a name or its end, so the name meant sorts close by one of them.
+
+    The answer depends on the set of names alone, so every replica gives the same.
+    """
+
+    def __init__(self, labels: Iterable[str], vocabulary: Mapping[str, str]) -> None:
+        names = {*labels, *vocabulary}
+        self._orders = {key: sorted(names, key=key) for key in (_forwards, _backwards)}
+        self._vocabulary = vocabulary
+        self._by_display_name = sorted(vocabulary, key=self._displayed)
+
+    def add(self, name: str) -> None:
+        for key, names in self._orders.items():
+            at = bisect_left(names, key(name), key=key)
+            if names[at : at + 1] != [name]:
+                names.insert(at, name)
+
+    def nearest(self, typed: str) -> str | None:
+        """
+        >>> speller = Speller(["sourdough"], {"gnd:17": "Rye"})
+        >>> speller.nearest("Suordough"), speller.nearest("rye"), speller.nearest("cake")
+        ('sourdough', 'gnd:17', None)
+        """
+        folded = typed.casefold()
+        at = bisect_left(self._by_display_name, (folded, ""), key=self._displayed)
+        for label in self._by_display_name[at : at + 1]:
+            if self._displayed(label)[0] == folded:
+                return label
+        close = {}
+        for key, names in self._orders.items():
+            at = bisect_left(names, key(typed), key=key)
+            near = names[max(0, at - _NEIGHBOURS) : at + _NEIGHBOURS]
+            close |= {name.casefold()[:_LONGEST]: name for name in near}
+        best = get_close_matches(folded[:_LONGEST], close, n=1, cutoff=0.7)
+        return close[best[0]] if best else None
+
+    def _displayed(self, label: str) -> tuple[str, str]:
+        return self._vocabulary[label].casefold(), label
