@@ -46,7 +46,7 @@ class Speller:
         for label in self._by_display_name[at : at + 1]:
             if self._displayed(label)[0] == folded:
                 return label
-        close = {}
+        close: dict[str, str] = {}
         for key, names in self._orders.items():
             at = bisect_left(names, key(typed), key=key)
             near = names[max(0, at - _NEIGHBOURS) : at + _NEIGHBOURS]
