@@ -93,7 +93,13 @@ def in_flag_terms(error: OpltError) -> str:
         return f"{message}. From the command, give the key with --key or OPLT_KEY."
     if status == 404 and "PUT" in message:
         return f"{message}. From the command, run `oplt create --model NAME`."
-    return message.replace("accept_incomplete", "--accept-incomplete") if status else message
+    return with_flag_names(message) if status else message
+
+
+def with_flag_names(detail: str) -> str:
+    """What the service says of a rebuild, naming flags in the place of fields and methods."""
+    detail = detail.replace("accept_incomplete", "--accept-incomplete")
+    return detail.replace("cancel it with DELETE", "cancel it with --cancel")
 
 
 def _gathered(

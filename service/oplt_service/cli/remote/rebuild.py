@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from oplt import OpltError
-from oplt_service.cli.flags import AsJson, with_client, with_setting_flags
+from oplt_service.cli.flags import AsJson, with_client, with_flag_names, with_setting_flags
 from oplt_service.cli.plans import Taxonomy, Tree, TreeOptions, read_plan
 from oplt_service.cli.terminal import count_of, progress, say, show, show_json
 
@@ -97,15 +97,15 @@ def _follow(client: "Client", status: dict[str, Any]) -> dict[str, Any]:
 def _tell_of_rebuild(model: str, status: dict[str, Any]) -> str:
     if status["state"] == "running":
         return f"{model} is being rebuilt."
+    detail = with_flag_names(status["detail"] or "")
     if status["state"] != "done":
-        detail = str(status["detail"]).replace("accept_incomplete", "--accept-incomplete")
         return f"{model} was not rebuilt. {detail}"
     counts = status["counts"]
     return (
         f"{model} was rebuilt from {count_of(counts['examples'], 'example')}: "
         f"{counts['left_out']:,} left out, {counts['replaced']:,} replaced by later forms, "
-        f"{counts['refused']:,} refused."
-    )
+        f"{counts['refused']:,} refused. {detail}"
+    ).rstrip()
 
 
 def _tell_of_rollback(counts: dict[str, int]) -> None:

@@ -1,10 +1,12 @@
 """`oplt status`: how a replica's models are doing."""
 
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import typer
 
-from oplt_service.cli.flags import DEFAULT_URL, AsJson, Key, Url
+from oplt_service.cli.flags import DEFAULT_URL, AsJson, Key, Url, with_flag_names
 from oplt_service.cli.terminal import show, show_json, show_table, size_of
 
 _COUNTS = ("examples", "labels", "lag", "skipped")
@@ -13,12 +15,20 @@ _TIMEOUT_SECONDS = 30
 
 
 def status(*, as_json: AsJson = False, url: Url = DEFAULT_URL, key: Key = None) -> None:
-    """Show each model's size, lag and warnings. Exits with 1 if one has stopped learning."""
-    from oplt_service.client import Client
+    """Show each model's size, lag and health. Exits with 1 if one has stopped learning."""
+    from oplt_service.client import Client, ServiceError
 
-    with Client(url, key=key, request_timeout=_TIMEOUT_SECONDS, patience=0) as client:
+    connect = partial(Client, url, key=key, request_timeout=_TIMEOUT_SECONDS, patience=0)
+    with connect() as client:
         listing = client.list_models()
-    (show_json if as_json else _show)(listing)
+    if as_json:
+        show_json(listing)
+    else:
+        _show(listing)
+        for model in listing["models"]:
+            # A model that cannot tell of its rebuild has been shown with its cause above.
+            with connect(model=model["name"]) as client, suppress(ServiceError):
+                _show_rebuild(client.model, client.rebuild_status())
     if listing["unavailable"] or any(model["stopped"] for model in listing["models"]):
         raise typer.Exit(1)
 
@@ -36,3 +46,10 @@ def _show(listing: dict[str, Any]) -> None:
             show(f"{model['name']}: {warning}")
     for name, cause in listing["unavailable"].items():
         show(f"{name} is not available. {cause}")
+
+
+def _show_rebuild(model: str, rebuild: dict[str, Any]) -> None:
+    if rebuild["state"] == "running":
+        show(f"{model} is being rebuilt: {rebuild['stage']}.")
+    elif rebuild["state"] == "failed":
+        show(f"{model}: its last rebuild failed. {with_flag_names(rebuild['detail'] or '')}")

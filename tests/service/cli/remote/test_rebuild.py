@@ -10,3 +10,11 @@ def test_the_model_is_the_one_that_the_environment_names(oplt, service, model, m
     assert oplt("inspect m.oplt --json").json["depth"] == 2
     for command in ("recover", "skip 1-0", "rebuild --cancel"):
         assert "HTTP 409" in oplt(command, code=1).err
+
+
+def test_a_rebuild_that_fails_exits_with_1_and_shows_in_status(oplt, service, model):
+    there = f"--url {service.url} --model {model}"
+    oplt(f"send kitchen.txt {there}")
+    failed = oplt(f"rebuild --tree flat --tree-option limit=2 {there}", code=1)
+    assert "was not rebuilt" in failed.out
+    assert f"{model}: its last rebuild failed" in oplt(f"status --url {service.url}").out
