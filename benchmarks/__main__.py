@@ -9,16 +9,17 @@ from pathlib import Path
 
 PARTS = (
     "peers",
-    "speed",
-    "memory",
-    "text",
-    "service",
-    "endtoend",
-    "scaling",
-    "policies",
     "scores",
     "sets",
+    "filters",
+    "memory",
     "planners",
+    "speed",
+    "text",
+    "scaling",
+    "policies",
+    "endtoend",
+    "service",
 )
 
 

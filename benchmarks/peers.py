@@ -20,8 +20,7 @@ _SYSTEMS = {
 }
 ALL = tuple(name for name in _SYSTEMS if name not in ("Omikuji, 1 tree", BOUNDED))
 # napkinXC online cannot hold all of TIB-SID. Omikuji's accuracy on it is among the planners'.
-_RUNS = dict.fromkeys(("cooking", "Bibtex", "Delicious", "NAICS"), ALL) | {
-    "TIB-SID 20k": ALL[:3],
+_RUNS = dict.fromkeys(("cooking", "Bibtex", "Delicious", "NAICS", "TIB-SID 20k"), ALL) | {
     "TIB-SID": ("oplt", BOUNDED),
 }
 
@@ -38,9 +37,9 @@ def contenders(
             yield title, *_SYSTEMS[title], data.raw(folder, name)
 
 
-def main(folder: Path, names: tuple[str, ...] = tuple(_RUNS)) -> None:
+def main(folder: Path) -> None:
     heading("Accuracy", "Set", "System", "P@1 / 3 / 5", "Memory, MB")
-    for name in names:
+    for name in _RUNS:
         runs = contenders(folder, name, _RUNS[name])
         for index, (title, system, options, split) in enumerate(runs):
             precision, _, _, memory = systems.cells(systems.measure(system, split, **options), 1)

@@ -1,11 +1,8 @@
 """The planners beside online growth and Omikuji, and the NAICS taxonomy whole and pruned.
 
-    python -m benchmarks.planners DATA [SET...]
-
 Calibration is off, as it changes no ranking and Omikuji has none.
 """
 
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -35,8 +32,8 @@ _FLAT_LABELS = 5000
 _SEEDS = 5
 
 
-def main(folder: Path, sets: tuple[str, ...] = SETS) -> None:
-    for name in sets:
+def main(folder: Path) -> None:
+    for name in SETS:
         if name == "NAICS":
             _taxonomies(folder)
         else:
@@ -119,7 +116,3 @@ def _taxonomy_row(title: str, split: Split, plan: dict[str, Any]) -> tuple[float
     spread = f"{min(tested):.1f} to {max(tested):.1f}"
     row(title, f"{mean:.1f}", spread, f"{error:.1f}", f"{inner:.0f}")
     return error, inner
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]), tuple(sys.argv[2:]) or SETS)

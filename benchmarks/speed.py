@@ -14,9 +14,9 @@ _RUNS = dict.fromkeys(("cooking", "Bibtex", "Delicious"), peers.ALL) | {
 }
 
 
-def main(folder: Path, names: tuple[str, ...] = tuple(_RUNS)) -> None:
+def main(folder: Path) -> None:
     heading("Speed", "Set", "System", "Examples/s", "×", "Top 5, µs", "×")
-    for name in names:
+    for name in _RUNS:
         results = []
         for title, system, options, split in peers.contenders(folder, name, _RUNS[name]):
             split = replace(split, x_test=split.x_test[:_INPUTS], y_test=split.y_test[:_INPUTS])
