@@ -12,7 +12,10 @@ from oplt_service.events import Limits, Vocabulary, encode
 _TERM = closed_object(
     {
         "label": NAME | {"description": "As examples give it."},
-        "name": {"type": ["string", "null"], "description": "null retires the label."},
+        "name": {
+            "type": ["string", "null"],
+            "description": "null retires the label, until a name is given again.",
+        },
     },
     required=["label", "name"],
 )

@@ -3,7 +3,6 @@
 import { fill, h } from "./dom.js";
 import { latest, TYPING } from "./timing.js";
 
-const PAGE = 1000;
 let lists = 0;
 
 /** Returns the input, and the list that must be placed beside it. */
@@ -25,14 +24,11 @@ export function labelInput({ api, signal }, attributes = {}) {
  * names that they are shown, and those must not become labels of their own.
  */
 export async function findLabel(api, typed) {
-  const named = [];
-  for (let offset = 0, total = 1; offset < total; offset += PAGE) {
-    const page = await api.get("/labels", { search: typed, offset, limit: PAGE }, { background: false });
-    const exact = page.labels.find(({ label }) => label === typed);
-    if (exact) return exact;
-    named.push(...page.labels.filter(({ name }) => name?.toLowerCase() === typed.toLowerCase()));
-    total = page.total;
-  }
+  // Exact matches come first, so one page holds them.
+  const { labels } = await api.get("/labels", { search: typed }, { background: false });
+  const exact = labels.find(({ label }) => label === typed);
+  if (exact) return exact;
+  const named = labels.filter(({ name }) => name?.toLowerCase() === typed.toLowerCase());
   if (named.length > 1) throw new Error(`Several labels are named “${typed}”. Choose one from the list.`);
   return named[0] ?? null;
 }

@@ -46,7 +46,9 @@ class ListedLabel(BaseModel):
 
 class LabelPage(Reached):
     total: int = Field(description="All the labels that match.")
-    labels: list[ListedLabel] = Field(description="Most used first.")
+    labels: list[ListedLabel] = Field(
+        description="Exact matches, then those that start so; else most used first."
+    )
 
 
 class EditedLabel(ListedLabel, Logged):
@@ -72,7 +74,7 @@ async def list_labels(
     offset: Offset = 0,
     limit: Annotated[int, Query(ge=1, le=1000, description="The most to list.")] = 100,
 ) -> Response:
-    """The labels, most used first."""
+    """The labels that the model has learned, or those of them that match."""
     position = str(follower.position)
     total, page = await asyncio.to_thread(
         follower.model.list_labels, search, offset=offset, limit=limit
