@@ -5,7 +5,7 @@ import threading
 import time
 
 # Examples learned at a time. Few keep a prediction's wait short; many amortise the set-up.
-_BUSY_SLICE, _QUIET_SLICE = 48, 1024
+_BUSY_SLICE, _QUIET_SLICE = 32, 1024
 _BUSY_SECONDS = 1.0
 
 

@@ -159,7 +159,8 @@ class Fold:
         window, size = self.state.window, self.state.limits.duplicate_window
         examples = self.admit(self._read_examples(event, position, outcome), key, position)
         settled = self._settled_ids(examples) if len(examples) > 1 else set()
-        for index, example in examples.items():
+        for index in list(examples):
+            example = examples.pop(index)  # Freed all at once, they would hold up a prediction.
             number, content, identities = window.advance(size), 0, []
             if key or example.id is not None:
                 content = content_hash(example)
@@ -192,7 +193,8 @@ class Fold:
         limits.check_batch("json", len(items))
         examples = {}
         for index, item in enumerate(items):
-            if (index + 1) % self.pace.slice == 0:
+            items[index] = None  # As above.
+            if index % self.pace.slice == 1:  # Also soon after the parse, the longest stretch.
                 self.pace.give_way()
             try:
                 example = Example.from_dict(item)
