@@ -60,7 +60,7 @@ def _adwin() -> Any:
     """`river.drift.ADWIN` without its package, whose other detectors take a second to import."""
     with suppress(ImportError, AttributeError):  # Where River keeps it is no promise.
         package = find_spec("river.drift")
-        folders = package and package.submodule_search_locations
+        folders = package.submodule_search_locations if package else None
         spec = PathFinder.find_spec("river.drift.adwin", folders)
         if spec and spec.loader:
             module = module_from_spec(spec)

@@ -1,14 +1,11 @@
 """Late feedback: a prediction's id stands for its input."""
 
-import secrets
 import time
 
 import pytest
 
 from oplt import OPLT, Example
 from oplt_service.log.base import INPUT_OVERHEAD
-from oplt_service.log.redis import RedisLog
-from oplt_service.log.sqlite import SqliteLog
 from tests.service.processes import until
 from tests.service.sites import MODEL
 
@@ -111,24 +108,3 @@ def test_remembering_needs_the_write_scope_and_an_edit_the_admins(site):
         assert replica.http.post(**call, headers=key).status_code == 200
     edit = replica.http.post(f"{MODEL}/labels/retire", json={"label": "a"}, headers=key)
     assert edit.status_code == 403
-
-
-@pytest.mark.parametrize("kind", ["redis", "sqlite"])
-def test_either_log_drops_only_expired_inputs_to_make_room(kind, request, tmp_path):
-    if kind == "redis":
-        log = RedisLog(request.getfixturevalue("redis_server").url, prefix=secrets.token_hex(6))
-    else:
-        log = SqliteLog(tmp_path)
-    now, room = int(time.time()), 300 * (INPUT_OVERHEAD + 1)
-    old, new = ({f"{age}{n}": b"x" for n in range(299)} for age in ("old", "new"))
-    assert log.remember("m", {"kept": b"k"}, now + 999, room)
-    assert log.remember("m", old, now - 1, room)
-    assert log.remember("m", new, now + 500, room)
-    assert not log.remember("m", {"more": b""}, now + 500, room)
-    assert log.remember("other", {"more": b""}, now + 500, room)
-    assert log.recall("m", ["old5", "kept", "more", "new298"], 99) == [None, b"k", None, b"x"]
-    assert log.recall("m", ["kept"] * 9, 2) == [b"k"] * 3
-    log.forget("m")
-    assert log.recall("m", ["kept"], 99) == [None]
-    assert log.remember("m", old | {"more": b"m"}, now + 500, room)
-    log.close()

@@ -2,11 +2,13 @@
 
 import secrets
 import threading
+import time
 
 import pytest
 
 from oplt_service.errors import UnavailableError, UnknownModelError
 from oplt_service.events import START, Position
+from oplt_service.log.base import INPUT_OVERHEAD
 from oplt_service.log.redis import RedisLog
 from oplt_service.log.sqlite import SqliteLog
 from tests.service.log.filling import fill
@@ -109,3 +111,18 @@ def test_a_closed_stream_is_read_and_trimmed_but_takes_nothing_until_it_is_reope
     page = log.read("m", last.position)
     assert (page.follows(last), page.head[:2]) == (True, (5, 3))
     assert [entry.fields[b"json"] for entry in page.entries] == [b"again", b"more"]
+
+
+def test_only_expired_inputs_are_dropped_to_make_room(log):
+    now, room = int(time.time()), 300 * (INPUT_OVERHEAD + 1)
+    old, new = ({f"{age}{n}": b"x" for n in range(299)} for age in ("old", "new"))
+    assert log.remember("m", {"kept": b"k"}, now + 999, room)
+    assert log.remember("m", old, now - 1, room)
+    assert log.remember("m", new, now + 500, room)
+    assert not log.remember("m", {"more": b""}, now + 500, room)
+    assert log.remember("other", {"more": b""}, now + 500, room)
+    assert log.recall("m", ["old5", "kept", "more", "new298"], 99) == [None, b"k", None, b"x"]
+    assert log.recall("m", ["kept"] * 9, 2) == [b"k"] * 3
+    log.forget("m")
+    assert log.recall("m", ["kept"], 99) == [None]
+    assert log.remember("m", old | {"more": b"m"}, now + 500, room)

@@ -137,19 +137,24 @@ def _teach_lost_names(old: "OPLT", new: "OPLT") -> None:
 
 def _carry_vocabulary(old: "OPLT", new: "OPLT") -> None:
     """A label keeps its display name and stays retired, whether or not it ever had examples."""
-    have = new.vocabulary
-    lost = {label: name for label, name in old.vocabulary.items() if have.get(label, "") != name}
-    named: dict[str, str | None] = {label: name for label, name in lost.items() if name}
-    retired = {label: name for label, name in lost.items() if label not in named}
-    for wanted in old.list_labels()[1]:
-        label = str(wanted.label)
+    wanted, labels = old.vocabulary, old.list_labels()[1]
+    # The vocabulary does not show the name of a label that it has retired.
+    names = wanted | {str(info.label): info.name for info in labels if info.name}
+    withdrawn = {label: name for label, name in wanted.items() if name is None}
+    for entries in ({label: name for label, name in names.items() if name}, withdrawn):
+        have = new.vocabulary
+        if lost := {label: name for label, name in entries.items() if have.get(label, "") != name}:
+            new.import_vocabulary(lost)
+    for info in labels:
+        label = str(info.label)
         found = _look_up(new, label)
-        if wanted.retired and not (found and found.retired):
-            retired[label] = None
-        elif found and found.retired and not wanted.retired:
+        if info.retired and label not in withdrawn:
+            # Retired by hand, which no later vocabulary may undo.
+            if found is None:
+                _introduce(new, label)
+            new.retire_label(label)
+        elif found and found.retired and not info.retired:
             new.restore_label(label)
-    for names in filter(None, (named, retired)):
-        new.import_vocabulary(names)
 
 
 def _look_up(model: "OPLT", label: str) -> LabelInfo | None:

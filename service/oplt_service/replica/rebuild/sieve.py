@@ -28,7 +28,7 @@ _GATES = ("max_memory", "max_labels", "closed_vocabulary")
 class Sieve(Fold):
     def __init__(self, lineage: Lineage, rebuild: Attempt, spool: Spool, pace: Pace) -> None:
         # Nothing is asked of the stand-in's tree, so it should cost as little as it can.
-        self.stand_in = oplt.OPLT(growth="random", sample_every=0)
+        self.stand_in = oplt.OPLT(growth="root", sample_every=0)
         super().__init__(State(model=self.stand_in), pace)
         self._spool = spool
         # A rebuild may change it, which no model can follow, so the sieve applies it itself.
@@ -107,18 +107,9 @@ class Sieve(Fold):
             brought[event.to] = event.label
         elif isinstance(event, Merge) and event.labels and self._present_name(event.into) is None:
             brought[event.into] = event.labels[0]
-        if isinstance(event, Vocabulary) and event.teach:
-            self._bring_labels(event, position)
-        else:
-            super().change(event, position)
+        super().change(event, position)
         self._spool.add_change(event)
         self.first_names |= {new: self.first_names.get(old, old) for new, old in brought.items()}
-
-    def _bring_labels(self, vocabulary: Vocabulary, position: Position) -> None:
-        """As teaching their names would, but without the words."""
-        super().change(Vocabulary(names=vocabulary.names, teach=False), position)
-        named = (label for label, name in vocabulary.names.items() if name and name.strip())
-        self.stand_in.learn_examples(Example("", None, (label,), True) for label in named)
 
     def _note_former_names(self, edit: Rename | Merge) -> None:
         former = self._former

@@ -146,8 +146,8 @@ def test_a_stream_that_counts_from_zero_again_is_not_spliced_to_the_old_one(site
 def test_a_lost_vocabulary_keeps_the_entries_that_no_example_used(alone, loss):
     replica = alone.start(archive_days=0)
     m = Model(replica.http)
-    m.vocabulary({"tea": "Green leaves"}, teach=True)
-    m.vocabulary({"l1": "One", "unused": "Unused", "banned": None})
+    m.vocabulary({"tea": "Green leaves", "old": "Out of use"}, teach=True)
+    m.vocabulary({"l1": "One", "unused": "Unused", "banned": None, "old": None})
     m.configure(closed_vocabulary=True)
     before = m.export()
     if loss == "import":
@@ -161,4 +161,5 @@ def test_a_lost_vocabulary_keeps_the_entries_that_no_example_used(alone, loss):
         m.rebuild(accept_incomplete=True)
         assert m.export().vocabulary == before.vocabulary
         assert m.best("green leaves") == "tea"
+        assert (m.labels()["old"]["name"], m.labels()["old"]["retired"]) == ("Out of use", True)
     assert m.teach(example(2, labels=["unused"]))["learned"] == 1

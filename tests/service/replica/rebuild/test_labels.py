@@ -52,7 +52,8 @@ def test_an_edit_is_kept_though_the_examples_that_it_was_made_on_are_gone(m):
     m.edit("retire", label="junk")
     m.teach([example(2, labels=["old"]), example(3, labels=["new"]), example(4, labels=["part"])])
     m.rebuild(without={"source": "bot"})
-    assert {label: info["examples"] for label, info in m.labels().items()} == {"new": 2, "l1": 2}
+    assert m.examples_by_label() == {"new": 2, "l1": 2, "junk": 0}
+    m.vocabulary({"junk": "A name restores only what a vocabulary retired"})
     m.teach(example(5, labels=["gone", "junk"]))
     assert m.labels()["l1"]["examples"] == 3
     assert m.labels()["junk"]["retired"]
