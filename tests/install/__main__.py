@@ -20,7 +20,8 @@ os.umask(0o022)  # Another user runs what is installed here.
 python = find_python(arguments.python)
 for source in [arguments.only] if arguments.only else SOURCES:
     started = time.monotonic()
-    with tempfile.TemporaryDirectory(prefix="oplt-install-") as name:
+    # Not under TMPDIR, which may be closed to that user.
+    with tempfile.TemporaryDirectory(prefix="oplt-install-", dir="/tmp") as name:
         (folder := Path(name)).chmod(0o755)
         SOURCES[source](python, folder / "venv")
         try_out(folder / "venv", folder)
