@@ -220,9 +220,8 @@ class OPLT(base.MultiLabelClassifier):
     @property
     def vocabulary(self) -> dict[str, str | None]:
         """A copy of the display names, with None for each label that a vocabulary retired."""
-        labels = self._model.labels
         with self._changing:
-            return dict(sorted((labels.vocabulary | dict.fromkeys(labels.withdrawn)).items()))
+            return inspection.vocabulary(self._model)
 
     def label_info(self, label: Label) -> LabelInfo:
         """The label of this name, or the one that it has become."""

@@ -82,11 +82,22 @@ class Labels:
         return self.other_bytes + self._bytes[-1 if leaves is None else leaves]
 
     def number(self, label: object, field: str = "label", *, hint: bool = True) -> int:
-        number = self.numbers.get(check_name(field, label))
-        if number is None:
-            near = self._hint(label) if hint else ""
-            raise UnknownLabelError(field, f"is not a label of this model{near}")
-        return number
+        number = self.numbers.get(name := check_name(field, label))
+        if number is not None:
+            return number
+        if self.is_listed(name):
+            mend = "; it is only in the vocabulary, until it is taught or used"
+        else:
+            mend = self._hint(name) if hint else ""
+        raise UnknownLabelError(field, f"is not a label of this model{mend}")
+
+    def is_listed(self, name: str) -> bool:
+        """Whether a vocabulary has named or retired it."""
+        return name in self.vocabulary or name in self.withdrawn
+
+    def is_former(self, name: str) -> bool:
+        """Whether the name leads to a label that now has another."""
+        return name in self.numbers and str(self.forms[self.numbers[name]]) != name
 
     def leaves_of(self, number: int) -> list[int]:
         return self.merged.get(number) or [number]
@@ -150,6 +161,10 @@ class Labels:
         self.withdrawn.discard(name)
         (self.retired.add if retired else self.retired.discard)(name)
 
+    def withdraw(self, name: str) -> None:
+        self.retired.add(name)
+        self.withdrawn.add(name)
+
     def display_bytes(self, label: str, name: str) -> int:
         """What giving a label this display name would add."""
         old = self.vocabulary.get(label)
@@ -174,7 +189,7 @@ class Labels:
             return []
         forms = [new[name] for name in sorted(new)]
         if settings.closed_vocabulary:
-            for name in sorted(name for name in new if name not in self.vocabulary):
+            for name in sorted(filterfalse(self.is_listed, new)):
                 rule = f"is not in the closed vocabulary{self._hint(name)}"
                 raise UnknownLabelError(entry_field("labels", name), rule)
         if len(self) + len(new) > settings.max_labels:
@@ -233,7 +248,7 @@ class Labels:
             rule = f"must hold exactly one label, as one_label is set; it holds {distinct}"
             raise InputError("labels", rule)
 
-    def _hint(self, label: object) -> str:
+    def _hint(self, name: str) -> str:
         with self._spelling:
             # Read first: an edit is counted after it is made, so a stale index never looks fresh.
             edits, count = self._edits, len(self.forms)
@@ -243,5 +258,5 @@ class Labels:
                 for form in self.forms[self._spelled[1] : count]:
                     self._speller.add(str(form))
             self._spelled = edits, count
-            near = self._speller.nearest(str(label))
+            near = self._speller.nearest(name)
         return "" if near is None else f"; did you mean {near!r}?"

@@ -9,6 +9,10 @@ def topic(label):
     return [f"t{label}w{index}" for index in range(4)]
 
 
+def about(label):
+    return " ".join(topic(label))
+
+
 def stream(count, labels, seed=0, most=3, noise=3):
     """Texts and label lists. Low labels are frequent, and new ones keep coming."""
     rng = random.Random(seed)

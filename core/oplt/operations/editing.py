@@ -61,6 +61,8 @@ def _give_name(model: Model, number: int, form: Label) -> None:
         labels.set_display_name(new, shown)
     if old != new:
         labels.set_retired(new, old in labels.retired)
+        if old in labels.withdrawn:
+            labels.withdraw(new)
         labels.set_retired(old, False)
     labels.rename(number, form)
 
@@ -74,8 +76,11 @@ def merge(model: Model, given: Iterable[Label], into: Label) -> None:
     name = check_name("into", into)
     target = labels.numbers.get(name)
     if target is None:
-        # A new name for the whole: it is shown if any part was.
-        target = min(numbers, key=labels.is_retired)
+        # A new name for the whole: it is shown if any part was. Else a vocabulary may restore it
+        # only if it might restore every part.
+        target = min(
+            numbers, key=lambda n: (labels.is_retired(n), str(labels.forms[n]) in labels.withdrawn)
+        )
         _give_name(model, target, name if isinstance(into, str) else int(into))
     parts = set(numbers) - {target}
     leaves = sorted(leaf for number in {target, *parts} for leaf in labels.leaves_of(number))
@@ -112,21 +117,19 @@ def import_vocabulary(model: Model, given: Mapping[Label, str | None], teach: bo
     labels.check_room("names", more + sum(map(name_bytes, new)), len(new), model.settings)
     labels.other_bytes += unmet_bytes
     for label, name in names.items():
-        number = labels.numbers.get(label)
-        if number is not None and str(labels.forms[number]) != label:
+        if labels.is_former(label):
             continue  # A former name must not retire or relabel what it has become part of.
         if name is not None:
             labels.set_display_name(label, name)
         # A name undoes only what a vocabulary did, or each import would undo people's edits.
         if name is None and label not in labels.retired:
-            labels.retired.add(label)
-            labels.withdrawn.add(label)
+            labels.withdraw(label)
         elif name is not None and label in labels.withdrawn:
             labels.set_retired(label, False)
         else:
             continue
-        if number is not None:
-            model.forest.show(number)
+        if label in labels.numbers:
+            model.forest.show(labels.numbers[label])
     model.share_memory()
     if untaught:
         lesson = Lesson([(label,) for label in untaught], [False] * len(untaught), {})

@@ -46,6 +46,12 @@ def _match(labels: Labels, number: int, wanted: str) -> int:
     return 1 if wanted in names else 2 if any(name.startswith(wanted) for name in names) else 3
 
 
+def vocabulary(model: Model) -> dict[str, str | None]:
+    labels = model.labels
+    entries = labels.vocabulary | dict.fromkeys(labels.withdrawn)
+    return {label: entries[label] for label in sorted(entries) if not labels.is_former(label)}
+
+
 def shape(model: Model) -> Shape:
     counts, depths = np.zeros(5, np.int64), []
     for tree in model.forest.trees:

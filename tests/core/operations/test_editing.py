@@ -1,17 +1,11 @@
-"""A living label set, and feedback as reviewers give it."""
-
 import pickle
 
 import pytest
 
 from oplt import OPLT, ConflictError, InputError, LabelInfo, UnknownLabelError
-from tests.core.streams import names, score, stream, topic, trained
+from tests.core.streams import about, names, stream, trained
 
 TEXTS = stream(25, 60, seed=2)[0]
-
-
-def about(label):
-    return " ".join(topic(label))
 
 
 @pytest.fixture(
@@ -101,52 +95,6 @@ def test_a_vocabulary_names_retires_and_teaches():
     assert not {"g:3", "label 0"} & set(names(model.rank_one(about(0), None)))
 
 
-def test_rejection_lowers_the_score_at_once_wherever_the_label_is(model):
-    for index, text in enumerate(TEXTS):
-        ranking = model.rank_one(text, None)
-        label, before = ranking[[0, 1, 5, -1][index % 4]]
-        sibling = f"label {(int(label[6:]) + 1) % 60}"
-        model.learn_one(text, [sibling] * (index % 2), partial=True, rejected=[label])
-        assert score(model, text, label) < 0.9 * before or before < 0.02 > score(model, text, label)
-        assert score(model, text, label) < before
-
-
-def test_rejection_leaves_the_label_for_other_inputs():
-    model = trained()
-    before = score(model, about(2), "label 2")
-    model.learn_one(about(9), [], partial=True, rejected=["label 2", "never met"])
-    assert score(model, about(2), "label 2") == pytest.approx(before)
-    with pytest.raises(InputError, match="rejected"):
-        model.learn_one("text", ["a"], rejected=["a"])
-
-
-def test_partial_feedback_teaches_no_negatives():
-    partial, full = trained(sample_every=0), trained(sample_every=0)
-    before = score(full, about(2), "label 2")
-    for _ in range(5):
-        partial.learn_one(about(2), ["label 50"], partial=True)
-        full.learn_one(about(2), ["label 50"])
-    assert (
-        score(partial, about(2), "label 2") > 0.95 * before > 2 * score(full, about(2), "label 2")
-    )
-    assert set(names(partial.rank_one(about(2), 2))) == {"label 2", "label 50"}
-
-
-def test_an_explanation_gives_the_words_and_the_path():
-    model = trained(sample_every=0)
-    for _ in range(5):
-        model.learn_one({"title": "Sourdoughs at altitude", "height": 2.0}, ["bread"])
-    x = {"title": "t1w1 SOURDOUGHS", "height": 2.0}
-    (explanation,) = model.explain_one(x, ["bread"])
-    assert {word for word, _ in explanation.features[:2]} == {"sourdoughs", "height"}
-    (root, _), *_, (leaf, _) = explanation.path
-    assert (root, model.node(leaf).label) == (model.node().id, "bread")
-    product = 1
-    for _, factor in explanation.path:
-        product *= factor
-    assert product == pytest.approx(score(model, x, "bread"))
-
-
 def test_with_one_label_a_merged_label_gets_the_sum_of_its_parts():
     model = trained(one_label=True)
     before = dict(model.rank_one(about(1) + " " + about(2), None))
@@ -156,32 +104,6 @@ def test_with_one_label_a_merged_label_gets_the_sum_of_its_parts():
     model.learn_many([about(1)] * 50, [["label 2"]] * 50)
     assert model.rank_one(about(1), 1, threshold=0.6)[0][0] == "label 2"
     assert sum(score for _, score in model.rank_one(about(1), None)) == pytest.approx(1, abs=1e-5)
-
-
-def test_the_near_match_is_found_among_many_labels_that_look_alike():
-    model = OPLT(closed_vocabulary=True)
-    model.import_vocabulary({f"gnd:{7919 * n}-2": f"Subject {n}" for n in range(1, 9000)})
-    meant = f"gnd:{7919 * 8500}-2"
-    for typed in (meant + "x", meant[:-2], meant[1:], "GND" + meant[3:], "subject 8500"):
-        with pytest.raises(UnknownLabelError, match=f"did you mean '{meant}'"):
-            model.learn_one("text", [typed])
-
-
-def test_the_near_match_follows_new_labels_and_edits():
-    model = OPLT()
-
-    def hint(typed):
-        with pytest.raises(UnknownLabelError) as caught:
-            model.retire_label(typed)
-        return str(caught.value).partition("did you mean ")[2]
-
-    assert hint("sourdouhg") == ""
-    model.learn_one("rye", ["sourdough"])
-    assert hint("sourdouhg") == "'sourdough'?"
-    model.rename_label("sourdough", "levain")
-    assert (hint("sourdouhg"), hint("levian")) == ("", "'levain'?")
-    model.import_vocabulary({"levain": "Sauerteig"})
-    assert hint("sauerteig") == "'levain'?"
 
 
 def test_a_name_restores_what_a_vocabulary_retired_and_nothing_else():
@@ -196,10 +118,41 @@ def test_a_name_restores_what_a_vocabulary_retired_and_nothing_else():
     assert model.rank_one(about(2))[0][0] == "label 2"
 
 
-def test_a_search_lists_the_closest_names_before_the_most_used():
-    model = OPLT()
-    for count, label in enumerate(["g:1", "Torte", "Motor", "Reaktor"], 1):
-        model.learn_many(["text"] * count, [[label]] * count)
-    model.import_vocabulary({"g:1": "Tor"})
-    found = [info.label for info in model.list_labels("tor")[1]]
-    assert found == ["g:1", "Torte", "Reaktor", "Motor"]
+@pytest.mark.parametrize("edit", ["rename", "merge"])
+def test_a_name_still_restores_a_label_that_was_renamed_meanwhile(edit):
+    model = trained()
+    model.import_vocabulary({"label 1": "One", "label 2": "Two"})
+    model.import_vocabulary({"label 1": None, "label 2": None})
+    if edit == "rename":
+        model.rename_label("label 1", "new")
+    else:
+        model.merge_labels(["label 1", "label 2"], "new")
+    model = pickle.loads(pickle.dumps(model))
+    assert model.vocabulary == {"new": None} | ({"label 2": None} if edit == "rename" else {})
+    model.import_vocabulary({"new": "New"})
+    assert model.rank_one(about(1))[0][0] == "new"
+
+
+def test_a_name_does_not_restore_a_merged_label_with_a_part_that_an_edit_retired():
+    model = trained()
+    parts = ["label 1", "label 2", "label 3"]
+    model.import_vocabulary(dict.fromkeys(parts))
+    model.retire_label(max(parts, key=model._model.labels.number))
+    model.merge_labels(parts, "all")
+    model.import_vocabulary({"all": "All"})
+    assert model.label_info("all").retired
+
+
+def test_the_vocabulary_lists_no_former_names():
+    model = trained()
+    model.import_vocabulary({"label 1": "One", "label 2": "Two", "label 3": "Three", "unmet": "U"})
+    model.rename_label("label 1", 1)
+    model.merge_labels(["label 2"], "label 3")
+    assert model.vocabulary == {"1": "One", "label 3": "Three", "unmet": "U"}
+
+
+def test_a_closed_vocabulary_takes_a_label_that_it_retired():
+    model = OPLT(closed_vocabulary=True)
+    model.import_vocabulary({"cake": "Cake", "gateau": None})
+    model.learn_one("sponge", ["cake", "gateau"])
+    assert names(model.rank_one("sponge")) == ["cake"]

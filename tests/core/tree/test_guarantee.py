@@ -11,7 +11,7 @@ from oplt.growth import POLICIES
 from oplt.kernels import blocks, grow
 from oplt.kernels.layout import NONE
 from oplt.tree import Tree
-from tests.core.reference import ReferenceTree
+from tests.core.tree.reference import ReferenceTree
 
 FEATURES = 25
 every_model = pytest.mark.parametrize(
