@@ -8,15 +8,40 @@ from importlib import import_module
 from inspect import Parameter
 from typing import Unpack, get_args, get_origin, get_type_hints
 
+from oplt import metrics, planning
+from oplt.kernels.filters import COSTS
+
 MODULES = ("oplt", "oplt.formats", "oplt.metrics", "oplt.planning", "oplt_service.client")
 _PROTOCOLS = ("__enter__", "__exit__", "__iter__", "__len__", "__getstate__", "__setstate__")
 _BY_PLACE = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
+# A new model's defaults may improve, as a stored model spells out its own.
+_TUNABLE = ("oplt.OPLT", "oplt.Settings")
 
 
 def promises():
     for module in map(import_module, MODULES):
         for name in module.__all__:
             yield from of_value(f"{module.__name__}.{name}", getattr(module, name))
+    yield from _of_planners()
+    yield from _of_metrics()
+    yield from (f"oplt.CondensedFilterTree takes cost = {cost}" for cost in COSTS)
+
+
+def _of_planners():
+    """No signature shows their options, which the command and the service also pass on."""
+    for tree in planning.PLANNERS:
+        for option in dataclasses.fields(import_module(f"oplt.planning.{tree}").PLANNER):
+            yield (offer := f"planner {tree} takes {option.name}")
+            rules = option.metadata
+            yield from (f"{offer} = {choice}" for choice in rules.get("choices", ()))
+            if rules and not rules["choices"]:
+                yield f"{offer}, but at least {rules['low']}"
+                yield f"{offer}, but at most {rules['high']}"
+
+
+def _of_metrics():
+    for one in (metrics.RankingMetrics(ks=[1], weight=float), metrics.SetMetrics()):
+        yield from (f"oplt.metrics.{type(one).__name__}.get gives {key}" for key in one.get())
 
 
 def of_value(name, value):
@@ -81,3 +106,5 @@ def _of_call(name, function):
                 yield f"{name} takes {one.name} in place {place}"
             if one.default is Parameter.empty:
                 yield f"{name}, but requires {one.name}"
+            elif isinstance(one.default, int | float | str | tuple) and name not in _TUNABLE:
+                yield f"{name} takes {one.name} as {one.default!r} by default"

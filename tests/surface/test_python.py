@@ -18,6 +18,7 @@ def rank(x, k=5, *, select=None): ...
         (lambda x, k=5, threads=1, *, select=None, more=0: 0, []),
         (lambda x, k=5: 0, ["gone: rank takes select"]),
         (lambda x, *, k=5, select=None: 0, ["gone: rank takes k in place 2"]),
+        (lambda x, k=3, *, select=None: 0, ["gone: rank takes k as 5 by default"]),
         (lambda x, k=5, *, select: 0, ["new: rank, but requires select"]),
     ],
 )
