@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 
-# Each rule of the tokeniser shows in the scores of one of these.
+# Each step from text to weights shows in the scores of one of these.
 TEXTS = [
     "Sourdough starters at altitude",
     "STRAßE ﬁnal Ｆｕｌｌ-width",

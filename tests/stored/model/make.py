@@ -13,6 +13,7 @@ from oplt import OPLT, CondensedFilterTree
 from oplt.modelfile.frames import VERSION
 from tests.core.streams import stream
 from tests.stored.model.behaviour import TEXTS, behaviour
+from tests.stored.model.tokens import checksums
 
 MODELS = {
     "default": {},
@@ -51,6 +52,7 @@ def main():
         lines = [json.dumps(line, ensure_ascii=False) for line in behaviour(model)]
         (folder / f"{name}.jsonl").write_text("\n".join(lines) + "\n", "utf-8")
     model = OPLT()
+    (folder / "tokens.txt").write_text("".join(f"{line}\n" for line in checksums(model)))
     model.learn_many(["rye loaf", "sponge"], [["bread"], ["cake"]])
     tree = CondensedFilterTree("jaccard", rounds=2).fit([{"a": 1}, {"b": 1}] * 5, [["x"], [7]] * 5)
     (folder / "estimators.pickle.xz").write_bytes(lzma.compress(pickle.dumps((model, tree), 5)))

@@ -12,6 +12,7 @@ from oplt import OPLT
 from oplt.features import characters
 from oplt.modelfile.frames import VERSION
 from tests.stored.model.behaviour import behaviour
+from tests.stored.model.tokens import checksums
 
 FOLDER = Path(__file__).parent
 every_file = pytest.mark.parametrize(
@@ -59,6 +60,12 @@ def test_it_is_whole_after_saving_it_again_under_other_defaults(path, monkeypatc
         monkeypatch.setattr(f"oplt.tree.storage.{constant}", 0.3)
     load(path).save(file := io.BytesIO())
     assert differences(OPLT.load(io.BytesIO(file.getvalue())), path) == []
+
+
+@pytest.mark.parametrize("folder", sorted(FOLDER.glob("v*/")), ids=lambda folder: folder.name)
+def test_a_stored_model_cuts_text_at_the_same_characters(folder):
+    expected = (folder / "tokens.txt").read_text().splitlines()
+    assert list(checksums(load(folder / "default.oplt.xz"))) == expected
 
 
 def test_a_changed_tokeniser_is_noticed(monkeypatch):
