@@ -97,6 +97,13 @@ def test_a_model_of_a_newer_tokeniser_is_refused():
         load(as_bytes(model))
 
 
+def test_a_label_cannot_be_withdrawn_without_being_retired():
+    model = edited()
+    model._model.labels.withdrawn.add("label 0")
+    with pytest.raises(ModelFileError, match="withdrawn label is not retired"):
+        load(as_bytes(model))
+
+
 def test_every_cut_and_flipped_bit_is_caught():
     data, rng = as_bytes(edited()), random.Random(0)
     for place in [*range(60), *rng.sample(range(len(data)), 150), len(data) - 1]:
