@@ -68,6 +68,7 @@ def hand_over(state: State, rebuilt: State, switch: Switch, at: Position) -> Non
         _carry_names(old, new, state.lineage.edited)
         if rebuild.accept_incomplete or state.lineage.lacks:
             _teach_lost_names(old, new)
+        _lift_retirements(old, new)
         _carry_vocabulary(old, new)
         _configure(new, rebuild.settings)
     except OpltError as error:
@@ -135,6 +136,19 @@ def _teach_lost_names(old: "OPLT", new: "OPLT") -> None:
         new.import_vocabulary(names, teach=True)
 
 
+def _lift_retirements(old: "OPLT", new: "OPLT") -> None:
+    """Restore what the old model has not retired, or not in the same way: by hand or vocabulary."""
+    wanted, have = old.vocabulary, new.vocabulary
+    for info in old.list_labels()[1]:
+        label = str(info.label)
+        found, is_withdrawn = _look_up(new, label), have.get(label, "") is None
+        is_alike = info.retired and is_withdrawn == (wanted.get(label, "") is None)
+        if (is_withdrawn or (found and found.retired)) and not is_alike:
+            if found is None:
+                _introduce(new, label)
+            new.restore_label(label)
+
+
 def _carry_vocabulary(old: "OPLT", new: "OPLT") -> None:
     """A label keeps its display name and stays retired, whether or not it ever had examples."""
     wanted, labels = old.vocabulary, old.list_labels()[1]
@@ -147,14 +161,11 @@ def _carry_vocabulary(old: "OPLT", new: "OPLT") -> None:
             new.import_vocabulary(lost)
     for info in labels:
         label = str(info.label)
-        found = _look_up(new, label)
         if info.retired and label not in withdrawn:
             # Retired by hand, which no later vocabulary may undo.
-            if found is None:
+            if _look_up(new, label) is None:
                 _introduce(new, label)
             new.retire_label(label)
-        elif found and found.retired and not info.retired:
-            new.restore_label(label)
 
 
 def _look_up(model: "OPLT", label: str) -> LabelInfo | None:

@@ -90,3 +90,22 @@ def test_a_vocabulary_entry_under_a_former_name_stays_without_effect(m):
     before = m.labels()["bread"]["name"]
     m.rebuild(without={"source": "bot"})
     assert m.labels()["bread"]["name"] is before is None
+
+
+def test_a_restore_outlives_all_examples_of_its_label(m):
+    m.teach(example(0), example(1, source="bot"))
+    m.vocabulary({"l1": None})
+    m.edit("restore", label="l1")
+    m.rebuild(without={"source": "bot"})
+    m.teach(example(1))
+    assert m.best("word1") == "l1"
+
+
+def test_a_vocabulary_still_restores_what_it_retired_after_a_merge_is_made_good(m):
+    m.teach(example(0), example(1, source="bot"))
+    m.edit("merge", labels=["l1"], into="l0")
+    m.vocabulary({"l0": None})
+    m.rebuild(without={"source": "bot"})
+    assert m.labels()["l0"]["retired"]
+    m.vocabulary({"l0": "Zero"})
+    assert not m.labels()["l0"]["retired"]
