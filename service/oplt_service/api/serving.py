@@ -183,6 +183,5 @@ def _check_served(replica: Replica, name: str) -> None:
 
 async def _listed(request: Request) -> set[str]:
     replica = replica_of(request)
-    if replica.outage:
-        raise UnavailableError(replica.outage)
+    replica.check_log()
     return await in_log_thread(request, replica.log.names)

@@ -101,10 +101,14 @@ class Replica:
                 follower.start()
             return self.followers[name]
 
+    def check_log(self) -> None:
+        """Comes before any write: a log that answers may be another store's, or a newer one."""
+        if outage := self.outage:
+            raise UnavailableError(outage)
+
     def check_room(self, follower: Follower) -> None:
         """Refuse at once what `append` would refuse, before any work is spent on it."""
-        if self.outage:
-            raise UnavailableError(self.outage)
+        self.check_log()
         config, lag = self.config, follower.lag
         if lag >= config.max_lag:
             limit = f"{lag} events behind (max_lag is {config.max_lag})"
@@ -118,10 +122,9 @@ class Replica:
     def append(
         self, follower: Follower, event: Event, key: bytes | None = None, ticket: bytes = b""
     ) -> Position:
+        self.check_log()
         if isinstance(event, Feedback | Vocabulary):
             self.check_room(follower)
-        elif self.outage:
-            raise UnavailableError(self.outage)
         fields = encode(event, key) | ({b"ticket": ticket} if ticket else {})
         name, creates = follower.name, makes_model(event)
         step: Step = "close" if isinstance(event, Delete) else "add"

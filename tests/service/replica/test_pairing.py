@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from oplt_service.errors import SetupError
+from tests.service.processes import until
 from tests.service.sites import MODEL, Site, digest_after
 
 
@@ -35,3 +36,31 @@ def test_a_backup_is_restored_onto_another_log(site, tmp_path):
     assert replica.http.post(f"{MODEL}/recover").status_code == 200
     replica.teach([3])
     assert site.start().digest() == digest_after(range(4))
+
+
+def test_nothing_is_written_to_a_log_that_has_become_another_store_s(site):
+    replica = site.start()
+    replica.teach([1])
+    site.redis.delete(site.stream)
+    assert replica.stopped()["kind"] == "gap"
+    site.redis.set(f"{site.prefix}:identity", "another")
+    until(lambda: replica.replica.outage)
+    reply = replica.http.post(f"{MODEL}/recover")
+    assert (reply.status_code, "another store" in reply.text) == (503, True)
+    assert not site.redis.exists(site.stream)
+
+
+@pytest.mark.parametrize("call", ["skip", "rebuild"])
+def test_nothing_is_written_to_a_log_that_a_newer_release_has_taken(site, call):
+    replica = site.start()
+    body = {}
+    if call == "skip":
+        site.xadd({"v": "2", "json": "{}"})
+        body = {"position": replica.stopped()["position"]}
+    site.redis.set(f"{site.prefix}:format", "2")
+    until(lambda: replica.replica.outage)
+    length = site.redis.xlen(site.stream)
+    reply = replica.http.post(f"{MODEL}/{call}", json=body)
+    assert (reply.status_code, "upgrade oplt" in reply.text) == (503, True)
+    assert site.redis.xlen(site.stream) == length
+    assert not site.redis.keys(f"{site.prefix}:{{default/*")

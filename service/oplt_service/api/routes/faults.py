@@ -113,7 +113,9 @@ async def give_up_event(request: Request, name: ModelName) -> Response:
 
 async def _find_stopped(request: Request, name: str) -> Follower:
     """A stream can stop before its model is created."""
-    follower = replica_of(request).followers.get(name)
+    replica = replica_of(request)
+    replica.check_log()
+    follower = replica.followers.get(name)
     return await (open_stream if follower and follower.fault else find_model)(request, name)
 
 

@@ -85,7 +85,9 @@ async def rebuild(
     order = await asyncio.to_thread(read_order, await read_json_bytes(request))
     await _see_the_log(request, follower)
     check_learning(follower)
-    position = await in_log_thread(request, replica_of(request).rebuilds.begin, follower, order)
+    replica = replica_of(request)
+    replica.check_log()
+    position = await in_log_thread(request, replica.rebuilds.begin, follower, order)
     if not await wait_for(follower, position, timeout):
         waiting = {"state": "running", "position": str(position), "stage": "reading"}
         return reply(_blank(follower) | waiting | {"tree": order.tree, "epochs": order.epochs}, 202)
