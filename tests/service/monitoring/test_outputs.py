@@ -87,6 +87,7 @@ def test_a_process_logs_json_and_the_demo_is_learned_once(tmp_path):
         with Client(service.url) as client:
             assert client.predict(first, k=1).labels[0].label in first.labels
             assert client.quality()["history"]
+            client.import_vocabulary({"tea": "Tea", "rye": "Rye", "old": None})
             position = client.rename_label(first.labels[0], AWKWARD)
         until(lambda: "labels/rename" in service.output)
         service.kill()
@@ -94,6 +95,8 @@ def test_a_process_logs_json_and_the_demo_is_learned_once(tmp_path):
         assert (again["examples"], again["position"]) == (info["examples"], position)
         service.stop()
     lines = [json.loads(line) for line in service.output.splitlines()]
+    [vocabulary] = [line for line in lines if "named" in line]
+    assert [vocabulary[field] for field in ("named", "retired", "teach")] == [2, 1, False]
     [edit] = [line for line in lines if "edit" in line]
     assert (edit["model"], edit["level"], edit["to"]) == ("default", "info", AWKWARD)
     assert any((line.get("path"), line.get("status")) == (MODEL, 200) for line in lines)

@@ -1,6 +1,7 @@
 """Routes that teach a model: examples and vocabularies."""
 
 import asyncio
+import logging
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
@@ -25,6 +26,7 @@ from oplt_service.api.serving import (
 from oplt_service.api.vocabularies import VocabularyRequest, read_vocabulary
 from oplt_service.replica import Follower
 
+logger = logging.getLogger("oplt.labels")
 router = APIRouter(prefix="/v1/models/{name}", tags=["learn"])
 _CATCH_UP_SECONDS = 2.0
 
@@ -110,6 +112,10 @@ async def import_vocabulary(
     body = await read_json_bytes(request)
     event = await asyncio.to_thread(read_vocabulary, follower.limits, body)
     receipt = await submit(request, follower, event, wait=timeout if wait else None, key=key)
+    named = sum(1 for display in event.names.values() if display and not display.isspace())
+    details = {"position": str(receipt.position), "teach": event.teach}
+    details |= {"named": named, "retired": len(event.names) - named}
+    logger.info("Model %s: a vocabulary is logged.", follower.name, extra=details)
     return _acknowledge(receipt, len(event.names))
 
 
