@@ -5,9 +5,10 @@ Numba, FastAPI and httpx are imported inside the commands that need them, so `--
 
 import sys
 from collections.abc import Callable, Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from oplt import OpltError
 from oplt_service.cli.flags import in_flag_terms
@@ -29,8 +30,28 @@ from oplt_service.cli.remote.vocabulary import vocabulary
 from oplt_service.cli.serve import serve
 from oplt_service.cli.terminal import say
 
+
+def _with_bare_switches(parameters: list[Any]) -> list[Any]:
+    """Typer's help would show `<bool>` after a switch, as if it took a value."""
+    for parameter in parameters:
+        if isinstance(parameter, TyperOption) and parameter.is_flag:
+            parameter.metavar = ""
+    return parameters
+
+
+class _Group(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _with_bare_switches(super().get_params(ctx))
+
+
+class _Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _with_bare_switches(super().get_params(ctx))
+
+
 app = typer.Typer(
     name="oplt",
+    cls=_Group,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -39,7 +60,7 @@ app = typer.Typer(
 
 def _add(panel: str, *commands: Callable[..., None]) -> None:
     for command in commands:
-        app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
+        app.command(command.__name__.rstrip("_"), cls=_Command, rich_help_panel=panel)(command)
 
 
 _add("Work with files", train, evaluate, predict, replay, compare, inspect, convert)

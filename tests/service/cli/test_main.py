@@ -89,3 +89,10 @@ def test_output_is_utf_8_in_any_locale_and_a_closed_pipe_is_no_error_message(opl
         assert process.stdout.readline().decode() == '{"text":"Crème","labels":["süß"]}\n'
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+@pytest.mark.parametrize("command", ["", "serve", "train", "send"])
+def test_help_shows_no_value_after_a_switch(oplt, command):
+    shown = oplt(f"{command} --help").out
+    assert "help" in shown
+    assert "bool" not in shown
