@@ -11,8 +11,8 @@ Label = str | int
 class Trial:
     """A prediction made for an example just before it was learned."""
 
-    example: int
-    """The example's index in its batch."""
+    index: int
+    """That of the example in its batch."""
     scores: list[float]
     """The scores of the best labels, best first, as a user would have seen them."""
     hits: list[bool]

@@ -56,8 +56,8 @@ class Quality:
                     self._new_labels -= self._arrivals.popleft()[1]
 
             for trial in learned.trials:
-                move_to(trial.example)
-                self._add(trial, milliseconds[trial.example])
+                move_to(trial.index)
+                self._add(trial, milliseconds[trial.index])
             move_to(len(milliseconds) - 1)
 
     def empty_window(self) -> None:
