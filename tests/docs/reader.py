@@ -13,15 +13,14 @@ import sys
 import tempfile
 import threading
 from contextlib import ExitStack
-from multiprocessing import forkserver
 from multiprocessing.connection import Connection
 from pathlib import Path
-from unittest import mock
 
 import httpx
 
 from tests.docs import children, shown
 from tests.docs.pages import blocks
+from tests.service.forked import warm_context
 from tests.service.processes import ROOT, RedisServer, free_port, need, until
 
 _HERE = Path(__file__).parent
@@ -180,12 +179,8 @@ class Reader:
         return 0 if self._service.is_alive() else 1
 
     def _fork(self, target, folder, environment, *arguments):
-        context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload(["tests.service.warm"])
-        with mock.patch.dict(os.environ, PYTHONPATH=str(ROOT)):
-            forkserver.ensure_running()
         place = folder, environment, self._ports
-        process = context.Process(target=target, args=(place, *arguments))
+        process = warm_context().Process(target=target, args=(place, *arguments))
         process.start()
         self._stack.callback(process.join)
         self._stack.callback(process.kill)

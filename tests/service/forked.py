@@ -8,15 +8,19 @@ from unittest import mock
 from tests.service.processes import ROOT, Service
 
 
+def warm_context():
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["tests.service.warm"])
+    with mock.patch.dict(os.environ, PYTHONPATH=str(ROOT)):
+        forkserver.ensure_running()
+    return context
+
+
 class ForkedService(Service):
     def launch(self):
-        context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload(["tests.service.warm"])
-        with mock.patch.dict(os.environ, PYTHONPATH=str(ROOT)):
-            forkserver.ensure_running()
         self._output.touch()
         arguments = self.environment(), self._output
-        self.process = _Child(context.Process(target=_serve, args=arguments, daemon=True))
+        self.process = _Child(warm_context().Process(target=_serve, args=arguments, daemon=True))
         return self
 
 

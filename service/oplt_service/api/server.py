@@ -39,7 +39,7 @@ def run(config: Config) -> None:
     replica = Replica(config)
     try:
         with _bind(config) as listener:
-            oplt.warm_up(lambda: logger.info("Compiling the kernels, once, for about a minute."))
+            oplt.warm_up(lambda: logger.info("Compiling the kernels, for about a minute."))
             replica.start()
             if config.demo:
                 seed_demo(replica)

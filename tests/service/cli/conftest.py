@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import pytest
 
+from oplt import warm_up
 from oplt_service.cli import main
 
 KITCHEN = """\
@@ -30,8 +31,14 @@ class Outcome(NamedTuple):
         return json.loads(self.out)
 
 
+@pytest.fixture(scope="session")
+def kernels():
+    """Without it, the first command on a new machine would also say that it compiles them."""
+    warm_up()
+
+
 @pytest.fixture
-def oplt(capsys, monkeypatch, tmp_path):
+def oplt(kernels, capsys, monkeypatch, tmp_path):
     """Run the command in this process, in a folder of its own that holds kitchen.txt."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))

@@ -27,4 +27,4 @@ def load_model(path: Path) -> "OPLT":
 
 
 def _warm_up() -> None:
-    oplt.warm_up(lambda: say("Compiling the kernels for this machine: once, about half a minute."))
+    oplt.warm_up(lambda: say("Compiling the kernels for this machine, for about a minute."))
