@@ -40,7 +40,10 @@ def _take_imported(state: State, shelf: Shelf, switch: Switch, at: Position) -> 
         state.start_over(model, at)
     else:
         # The duplicate window stays: a retry from before the import still adds nothing.
+        edited = state.lineage.edited
         state.replace_model(model, at, "Another model was imported meanwhile.")
+        # The file may be an export of this model. A name that it does not know is passed over.
+        state.lineage.edited = edited
     state.lineage.lacks = "import"
     return created
 

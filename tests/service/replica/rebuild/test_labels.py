@@ -109,3 +109,13 @@ def test_a_vocabulary_still_restores_what_it_retired_after_a_merge_is_made_good(
     assert m.labels()["l0"]["retired"]
     m.vocabulary({"l0": "Zero"})
     assert not m.labels()["l0"]["retired"]
+
+
+def test_former_names_outlive_an_export_and_import(m):
+    m.teach(example(0, labels=["loaf"]))
+    m.edit("rename", label="loaf", to="bread")
+    m.import_(m.export())
+    m.teach(example(1))
+    m.rebuild(accept_incomplete=True)
+    m.teach(example(0, labels=["loaf"]))
+    assert m.examples_by_label() == {"l1": 1, "bread": 1}
