@@ -9,3 +9,4 @@ def test_every_replica_equals_a_model_that_learned_undisturbed(tmp_path, log, ki
     assert report["processes killed: replicas"] > 0
     assert report["examples logged again, and dropped"] > 0
     assert report["rebuilds switched to"] > 0
+    assert report["batches predicted"] > 0

@@ -13,6 +13,7 @@ from oplt_service.events import START
 from oplt_service.log.redis import RedisLog
 from oplt_service.log.sqlite import SqliteLog
 from tests.chaos.clients import MODEL, Client
+from tests.chaos.predictor import Predictor
 from tests.chaos.rebuilder import POISON, Rebuilder
 from tests.service.forked import ForkedService
 from tests.service.processes import RedisServer, until
@@ -33,16 +34,17 @@ def run_trial(directory, log, kills, seed):
         urls = [replica.url for replica in replicas]
         ways = ["ids", "key", "stream"] if redis else ["ids", "key"]
         clients = [Client(way, urls, redis and redis.client, seed) for way in ways]
-        rebuilder = Rebuilder(urls, seed)
-        for client in [*clients, rebuilder]:
+        rebuilder, predictor = Rebuilder(urls, seed), Predictor(urls)
+        callers = [*clients, rebuilder, predictor]
+        for client in callers:
             client.start()
             running.callback(client.finish.set)
         _kill_at_random(random.Random(seed), kills, replicas, redis, data, report)
         until(rebuilder.has_rolled_back.is_set)
-        for client in [*clients, rebuilder]:
+        for client in callers:
             client.finish.set()
-        until(lambda: not any(client.is_alive() for client in [*clients, rebuilder]))
-        assert not [surprise for client in [*clients, rebuilder] for surprise in client.surprises]
+        until(lambda: not any(client.is_alive() for client in callers))
+        assert not [surprise for client in callers for surprise in client.surprises]
 
         ends = [_end_of(replica) for replica in replicas]
         for replica in replicas:
@@ -66,6 +68,7 @@ def run_trial(directory, log, kills, seed):
     assert ends == [(len(acknowledged), model.digest())] * len(ends)
     report["examples acknowledged, and learned once"] = len(acknowledged)
     report["examples logged again, and dropped"] = repeats
+    report["batches predicted"] = predictor.answered
     report["requests retried"] = sum(client.counts["retries"] for client in clients)
     return dict(sorted(report.items()))
 

@@ -76,7 +76,9 @@ def weigh_text(
     total = scratch.field_stops[fields - 1]
     distinct = _gather(tokens, total, counts, scratch, keys)
     ceiling = 1 + math.log(state.texts + 2)
-    state.texts += counting
+    # A prediction takes no lock, so even adding 0 could undo the count of a learning thread.
+    if counting:
+        state.texts += 1
     known = False
     for place in range(distinct):
         seen = count_key(state, counts, keys[place], counting)
