@@ -27,3 +27,8 @@ def model(service):
     assert service.http.put(f"/v1/models/{name}").status_code == 201
     yield name
     service.http.delete(f"/v1/models/{name}")
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Workers must agree on names, and bytes may hold a time, as gzip's do."""
+    return argname if isinstance(val, bytes) else None
