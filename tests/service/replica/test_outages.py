@@ -31,8 +31,10 @@ def test_a_full_redis_refuses_whole_requests_and_is_freed_by_trimming(tmp_path):
                 accepted += len(batch)
             assert (reply.status_code, "Redis is full" in reply.text) == (503, True)
             assert site.redis.xlen(site.stream) == 1 + accepted // len(batch)
-        until(lambda: replica.http.post(f"{MODEL}/feedback?wait=true", json=batch).is_success)
-        assert replica.info()["examples"] == accepted + len(batch)
+        # One more may fit as soon as Redis frees a client's buffer. As many again need a trim.
+        for _ in range(accepted // len(batch)):
+            until(lambda: replica.http.post(f"{MODEL}/feedback?wait=true", json=batch).is_success)
+        assert replica.info()["examples"] == 2 * accepted > 0
         assert site.segments()
 
 
