@@ -33,7 +33,7 @@ def _is_suggested_at_once(service: Service, example: Example, label: str) -> boo
 
 def _report(folder: Path, name: str, service: Service) -> None:
     train, test = data.examples(folder, name)
-    command = [sys.executable, "-c", "from oplt_service.cli import main; main()", "send"]
+    command = [sys.executable, "-c", "from oplt_command import main; main()", "send"]
     start = time.perf_counter()
     subprocess.run(
         [*command, str(folder / data.FILES[name][0]), "--url", service.url],

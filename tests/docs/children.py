@@ -16,7 +16,7 @@ _VALUE = re.compile(r"""# ([\[({"'].*|-?[\d.]+|True|False|None|\w+\(.*\.\.\..*\)
 
 
 def command(place, arguments, streams):
-    from oplt_service.cli import main
+    from oplt_command import main
 
     _enter(*place)
     for number, stream in enumerate(streams):

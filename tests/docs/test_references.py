@@ -9,7 +9,7 @@ from tests.docs.pages import PAGES, name_of, parse
 from tests.service.processes import ROOT
 
 every_page = pytest.mark.parametrize("page", PAGES, ids=name_of)
-_FOLDERS = r"\.ci|benchmarks|core|docker|docs|examples|scripts|service|tests"
+_FOLDERS = r"\.ci|benchmarks|command|core|docker|docs|examples|scripts|service|tests"
 # A name in capitals, as in tests/surface/NAME.txt, stands for any. "examples/s" is a unit.
 _PATH = re.compile(rf"(?<![\w/.-])(?!examples/s\b)(?:{_FOLDERS})/[\w/.*-]*[\w/*]")
 
@@ -49,7 +49,7 @@ def test_named_paths_exist(page):
 
 
 def test_pages_that_the_code_names_exist():
-    sources = [*ROOT.glob("core/**/*.py"), *ROOT.glob("service/**/*.py")]
+    sources = [*ROOT.glob("*/oplt*/**/*.py")]
     named = {page for path in sources for page in re.findall(r"docs/\w+\.md", path.read_text())}
     assert named
     assert not missing_paths(" ".join(named))

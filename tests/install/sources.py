@@ -6,7 +6,7 @@ import zipfile
 
 from tests.service.processes import ROOT
 
-PACKAGES = [ROOT / "core/oplt", ROOT / "service/oplt_service"]
+PACKAGES = [ROOT / "core/oplt", ROOT / "service/oplt_service", ROOT / "command/oplt_command"]
 
 
 def install_wheel(python, venv):

@@ -43,7 +43,7 @@ class _Child:
 
 
 def _serve(environment, output):
-    from oplt_service.cli import main
+    from oplt_command import main
 
     os.environ.clear()
     os.environ.update(environment)

@@ -154,7 +154,7 @@ class Service(Process):
         self.kill()
 
     def command(self):
-        return [sys.executable, "-c", "from oplt_service.cli import main; main()", "serve"]
+        return [sys.executable, "-c", "from oplt_command import main; main()", "serve"]
 
     def environment(self):
         settings = {f"OPLT_{name.upper()}": str(value) for name, value in self.settings.items()}

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import pytest
 
 from oplt import OPLT, Example
-from oplt_service.cli import main
+from oplt_command import main
 from tests.service.inprocess import serving
 from tests.service.processes import until
 

@@ -5,7 +5,7 @@ import pytest
 
 from oplt import Example, InputError
 from oplt_service.client import Client, ServiceError
-from tests.service.cli.proxy import faulty_proxy
+from tests.command.proxy import faulty_proxy
 from tests.service.processes import until
 
 RYE = {"text": "Rye starter", "labels": ["bread"]}

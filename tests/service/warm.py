@@ -4,7 +4,6 @@ import river.stats  # noqa: F401
 
 import oplt
 import oplt_service.api.server
-import oplt_service.cli
 import oplt_service.log.redis
 import oplt_service.log.sqlite  # noqa: F401
 import tests.service.forked  # noqa: F401

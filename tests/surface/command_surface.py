@@ -19,7 +19,7 @@ import typer
 from oplt import Settings
 from oplt.formats import FORMATS
 from oplt.planning import PLANNERS
-from oplt_service.cli import app, main
+from oplt_command import app, main
 from tests.service.inprocess import serving
 
 FILES = {

@@ -27,6 +27,6 @@ def test_only_a_change_that_breaks_a_caller_is_a_break(later, broken):
 
 
 def test_no_private_module_offers_names():
-    sources = [*(ROOT / "core").rglob("*.py"), *(ROOT / "service").rglob("*.py")]
+    sources = ROOT.glob("*/oplt*/**/*.py")
     offering = {path.resolve() for path in sources if "\n__all__ = " in path.read_text("utf-8")}
     assert offering == {Path(import_module(name).__file__).resolve() for name in MODULES}

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from oplt import OPLT
-from oplt_service.cli import main
+from oplt_command import main
 from oplt_service.events import Rebuild, encode
 from oplt_service.replica.rebuild.training import Training
 from tests.service.processes import until

@@ -8,7 +8,7 @@ import typer
 from oplt import InputError
 from oplt.formats import read_taxonomy
 from oplt.planning import PLANNERS, check_options
-from oplt_service.cli.terminal import say
+from oplt_command.terminal import say
 
 Tree = Annotated[
     str | None, typer.Option(help=f"Plan the tree first. One of {', '.join(PLANNERS)}.")

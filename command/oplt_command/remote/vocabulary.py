@@ -8,9 +8,9 @@ import typer
 
 from oplt import InputError
 from oplt.formats import read_vocabulary
-from oplt_service.cli.flags import AsJson, Language, with_client
-from oplt_service.cli.inputs import file_or_stream
-from oplt_service.cli.terminal import count_of, progress, say, show, show_json
+from oplt_command.flags import AsJson, Language, with_client
+from oplt_command.inputs import file_or_stream
+from oplt_command.terminal import count_of, progress, say, show, show_json
 
 if TYPE_CHECKING:
     from oplt_service.client import Client

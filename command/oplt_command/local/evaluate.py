@@ -7,10 +7,10 @@ import typer
 from oplt import Example, InputError, Label
 from oplt.formats import Options
 from oplt.metrics import RankingMetrics, SetMetrics, inverse_propensity
-from oplt_service.cli.flags import AsJson, Files, ModelFile, with_reading_flags
-from oplt_service.cli.inputs import Inputs
-from oplt_service.cli.local.models import load_model
-from oplt_service.cli.terminal import count_of, say, show, show_json, show_table
+from oplt_command.flags import AsJson, Files, ModelFile, with_reading_flags
+from oplt_command.inputs import Inputs
+from oplt_command.local.models import load_model
+from oplt_command.terminal import count_of, say, show, show_json, show_table
 
 if TYPE_CHECKING:
     from oplt import OPLT

@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from oplt.formats import Options
-from oplt_service.cli.flags import Files, with_reading_flags
-from oplt_service.cli.inputs import Inputs
-from oplt_service.cli.terminal import show_json
+from oplt_command.flags import Files, with_reading_flags
+from oplt_command.inputs import Inputs
+from oplt_command.terminal import show_json
 
 
 @with_reading_flags

@@ -10,10 +10,10 @@ import typer
 
 from oplt import Example, Label, UnknownLabelError
 from oplt.formats import Options
-from oplt_service.cli.flags import ModelFile, with_reading_flags
-from oplt_service.cli.inputs import STANDARD_INPUT, Inputs
-from oplt_service.cli.local.models import load_model
-from oplt_service.cli.terminal import say, show_json
+from oplt_command.flags import ModelFile, with_reading_flags
+from oplt_command.inputs import STANDARD_INPUT, Inputs
+from oplt_command.local.models import load_model
+from oplt_command.terminal import say, show_json
 
 if TYPE_CHECKING:
     from oplt import OPLT

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pytest
 
 from oplt import warm_up
-from oplt_service.cli import main
+from oplt_command import main
 
 KITCHEN = """\
 __label__bread __label__rye Rye sourdough starter

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from oplt import OpltError
-from oplt_service.cli.flags import AsJson, with_client, with_flag_names, with_setting_flags
-from oplt_service.cli.plans import Taxonomy, Tree, TreeOptions, read_plan
-from oplt_service.cli.terminal import count_of, progress, say, show, show_json
+from oplt_command.flags import AsJson, with_client, with_flag_names, with_setting_flags
+from oplt_command.plans import Taxonomy, Tree, TreeOptions, read_plan
+from oplt_command.terminal import count_of, progress, say, show, show_json
 
 if TYPE_CHECKING:
     from oplt_service.client import Client

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from oplt_service.cli.flags import with_client, with_setting_flags
-from oplt_service.cli.terminal import show
+from oplt_command.flags import with_client, with_setting_flags
+from oplt_command.terminal import show
 
 if TYPE_CHECKING:
     from oplt_service.client import Client

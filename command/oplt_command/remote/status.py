@@ -6,8 +6,8 @@ from typing import Any
 
 import typer
 
-from oplt_service.cli.flags import DEFAULT_URL, AsJson, Key, Url, with_flag_names
-from oplt_service.cli.terminal import show, show_json, show_table, size_of
+from oplt_command.flags import DEFAULT_URL, AsJson, Key, Url, with_flag_names
+from oplt_command.terminal import show, show_json, show_table, size_of
 
 _COUNTS = ("examples", "labels", "lag", "skipped")
 # Whoever asks after a replica's health wants to hear soon that it does not answer.

@@ -9,11 +9,11 @@ import typer
 
 from oplt import InputError
 from oplt.formats import FormatError, Options
-from oplt_service.cli.flags import AsJson, Files, with_client, with_reading_flags
-from oplt_service.cli.inputs import can_be_read_again, open_readers
-from oplt_service.cli.remote.checkpoint import Checkpoint, checkpoint_path
-from oplt_service.cli.remote.sender import Sender
-from oplt_service.cli.terminal import count_of, progress, say, show, show_json
+from oplt_command.flags import AsJson, Files, with_client, with_reading_flags
+from oplt_command.inputs import can_be_read_again, open_readers
+from oplt_command.remote.checkpoint import Checkpoint, checkpoint_path
+from oplt_command.remote.sender import Sender
+from oplt_command.terminal import count_of, progress, say, show, show_json
 
 if TYPE_CHECKING:
     from oplt_service.client import Client

@@ -12,12 +12,12 @@ import typer
 
 from oplt import Example, InputError
 from oplt.formats import Options, read_vocabulary
-from oplt_service.cli.flags import AsJson, Files, Language, with_reading_flags, with_setting_flags
-from oplt_service.cli.inputs import Inputs, can_be_read_again
-from oplt_service.cli.local.models import load_model, new_model
-from oplt_service.cli.outputs import check_output
-from oplt_service.cli.plans import Taxonomy, Tree, TreeOptions, read_plan
-from oplt_service.cli.terminal import count_of, say, show, show_json, size_of
+from oplt_command.flags import AsJson, Files, Language, with_reading_flags, with_setting_flags
+from oplt_command.inputs import Inputs, can_be_read_again
+from oplt_command.local.models import load_model, new_model
+from oplt_command.outputs import check_output
+from oplt_command.plans import Taxonomy, Tree, TreeOptions, read_plan
+from oplt_command.terminal import count_of, say, show, show_json, size_of
 
 if TYPE_CHECKING:
     from oplt import OPLT

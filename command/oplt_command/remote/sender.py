@@ -21,8 +21,8 @@ import orjson
 
 from oplt import Example, InputError
 from oplt.formats import FormatError, Reader
-from oplt_service.cli.remote.checkpoint import Checkpoint
-from oplt_service.cli.terminal import count_of, say
+from oplt_command.remote.checkpoint import Checkpoint
+from oplt_command.terminal import count_of, say
 
 if TYPE_CHECKING:
     from oplt_service.client import Client, Receipt

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from oplt_service.cli.flags import with_client
-from oplt_service.cli.terminal import count_of, show
+from oplt_command.flags import with_client
+from oplt_command.terminal import count_of, show
 
 if TYPE_CHECKING:
     from oplt_service.client import Client

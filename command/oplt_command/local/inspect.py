@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from oplt import Node
-from oplt_service.cli.flags import AsJson, ModelFile
-from oplt_service.cli.local.models import load_model
-from oplt_service.cli.terminal import show, show_json, show_table, size_of
+from oplt_command.flags import AsJson, ModelFile
+from oplt_command.local.models import load_model
+from oplt_command.terminal import show, show_json, show_table, size_of
 
 if TYPE_CHECKING:
     from oplt import OPLT

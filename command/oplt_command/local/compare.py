@@ -11,17 +11,17 @@ import typer
 from oplt import Example, InputError, Settings
 from oplt.formats import Options, read_taxonomy
 from oplt.planning import PLANNERS, complexity_ratio
-from oplt_service.cli.flags import (
+from oplt_command.flags import (
     AsJson,
     Files,
     in_flag_terms,
     with_reading_flags,
     with_setting_flags,
 )
-from oplt_service.cli.inputs import Inputs
-from oplt_service.cli.local.contest import TAXONOMY_CANDIDATES, Candidate, Contest
-from oplt_service.cli.local.models import new_model
-from oplt_service.cli.terminal import count_of, progress, say, show, show_json, show_table, size_of
+from oplt_command.inputs import Inputs
+from oplt_command.local.contest import TAXONOMY_CANDIDATES, Candidate, Contest
+from oplt_command.local.models import new_model
+from oplt_command.terminal import count_of, progress, say, show, show_json, show_table, size_of
 
 _POLICIES = next(one.metadata["choices"] for one in fields(Settings) if one.name == "growth")
 

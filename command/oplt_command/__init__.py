@@ -11,24 +11,24 @@ import typer
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from oplt import OpltError
-from oplt_service.cli.flags import in_flag_terms
-from oplt_service.cli.local.compare import compare
-from oplt_service.cli.local.convert import convert
-from oplt_service.cli.local.evaluate import evaluate
-from oplt_service.cli.local.inspect import inspect
-from oplt_service.cli.local.predict import predict
-from oplt_service.cli.local.replay import replay
-from oplt_service.cli.local.train import train
-from oplt_service.cli.remote.create import create
-from oplt_service.cli.remote.export import export
-from oplt_service.cli.remote.import_ import import_
-from oplt_service.cli.remote.rebuild import rebuild
-from oplt_service.cli.remote.recovery import recover, skip
-from oplt_service.cli.remote.send import send
-from oplt_service.cli.remote.status import status
-from oplt_service.cli.remote.vocabulary import vocabulary
-from oplt_service.cli.serve import serve
-from oplt_service.cli.terminal import say
+from oplt_command.flags import in_flag_terms
+from oplt_command.local.compare import compare
+from oplt_command.local.convert import convert
+from oplt_command.local.evaluate import evaluate
+from oplt_command.local.inspect import inspect
+from oplt_command.local.predict import predict
+from oplt_command.local.replay import replay
+from oplt_command.local.train import train
+from oplt_command.remote.create import create
+from oplt_command.remote.export import export
+from oplt_command.remote.import_ import import_
+from oplt_command.remote.rebuild import rebuild
+from oplt_command.remote.recovery import recover, skip
+from oplt_command.remote.send import send
+from oplt_command.remote.status import status
+from oplt_command.remote.vocabulary import vocabulary
+from oplt_command.serve import serve
+from oplt_command.terminal import say
 
 
 def _with_bare_switches(parameters: list[Any]) -> list[Any]:

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from oplt import InputError
-from oplt_service.cli.flags import AsJson, ModelFile, with_client
-from oplt_service.cli.terminal import count_of, progress, say, show, show_json, size_of
+from oplt_command.flags import AsJson, ModelFile, with_client
+from oplt_command.terminal import count_of, progress, say, show, show_json, size_of
 
 if TYPE_CHECKING:
     from oplt_service.client import Client

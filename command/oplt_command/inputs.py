@@ -8,7 +8,7 @@ from typing import BinaryIO, NamedTuple
 
 from oplt import Example, InputError
 from oplt.formats import FormatError, Options, Reader
-from oplt_service.cli.terminal import count_of, progress, say
+from oplt_command.terminal import count_of, progress, say
 
 STANDARD_INPUT = Path("-")
 _BATCH = 512

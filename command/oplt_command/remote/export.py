@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oplt_service.cli.flags import with_client
-from oplt_service.cli.outputs import check_output
-from oplt_service.cli.terminal import progress, show, size_of
+from oplt_command.flags import with_client
+from oplt_command.outputs import check_output
+from oplt_command.terminal import progress, show, size_of
 
 if TYPE_CHECKING:
     from oplt_service.client import Client

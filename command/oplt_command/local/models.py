@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import oplt
 from oplt import ModelFileError
-from oplt_service.cli.terminal import say
+from oplt_command.terminal import say
 
 if TYPE_CHECKING:
     from oplt import OPLT

@@ -7,9 +7,9 @@ import pytest
 
 from oplt import OPLT
 from oplt.formats import Reader
-from oplt_service.cli.remote.checkpoint import checkpoint_path
+from oplt_command.remote.checkpoint import checkpoint_path
 from oplt_service.client import Client
-from tests.service.cli.proxy import faulty_proxy
+from tests.command.proxy import faulty_proxy
 from tests.service.processes import free_port
 
 
