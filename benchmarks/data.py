@@ -1,5 +1,6 @@
 """The public data sets, as raw examples and as the matrices that every system is given."""
 
+import random
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -8,16 +9,23 @@ from typing import Any
 from oplt import Example
 from oplt.formats import Reader
 
-# A training file, a test file, and how many training examples to take.
+# A training file, a test file, and how many training examples to take. A set that has no test file
+# is tested on a fixed fifth of its one file.
 FILES = {
     "TIB-SID": ("tib-sid/train.jsonl.xz", "tib-sid/dev.jsonl.xz", None),
     "TIB-SID 20k": ("tib-sid/train.jsonl.xz", "tib-sid/dev.jsonl.xz", 20_000),
     "cooking": ("cooking/train.txt", "cooking/test.txt", None),
     "NAICS": ("naics/train.jsonl", "naics/test.jsonl", None),
+    "banking77": ("banking77/train.jsonl.xz", "banking77/test.jsonl.xz", None),
+    "GoEmotions": ("goemotions/train.jsonl.xz", "goemotions/test.jsonl.xz", None),
+    "Reuters": ("reuters/train.jsonl.xz", "reuters/test.jsonl.xz", None),
+    "YSO": ("yso/documents.tsv.xz", None, None),
 } | {
     name: (f"mulan/{name.lower()}-train.arff.gz", f"mulan/{name.lower()}-test.arff.gz", None)
     for name in ("Bibtex", "Delicious", "emotions", "scene", "yeast", "enron", "medical")
 }
+# From the least text to the most.
+TEXT_SETS = ("YSO", "banking77", "cooking", "NAICS", "GoEmotions", "Reuters", "TIB-SID")
 
 
 @dataclass
@@ -37,16 +45,47 @@ def _read(path: Path) -> list[Example]:
 
 def examples(folder: Path, name: str) -> tuple[list[Example], list[Example]]:
     train, test, limit = FILES[name]
-    return _read(folder / train)[:limit], _read(folder / test)
+    whole = _read(folder / train)
+    if test is None:
+        return _set_aside(whole, len(whole) // 5, seed=0)
+    return whole[:limit], _read(folder / test)
+
+
+def shuffled(train: list[Example], seed: int = 1) -> list[Example]:
+    return random.Random(seed).sample(train, len(train))
+
+
+def sorted_by_label(train: list[Example]) -> list[Example]:
+    """By each example's first label. Examples that share it keep their order."""
+    return sorted(train, key=lambda example: example.labels[:1])
+
+
+def held_out(train: list[Example], seed: int = 2) -> tuple[list[Example], list[Example]]:
+    """Examples to learn from, and others to choose settings on. Both keep their order.
+
+    A tenth is held out, but 1,000 to 5,000 examples, and never over a fifth.
+    """
+    count = min(max(len(train) // 10, 1000), 5000, len(train) // 5)
+    return _set_aside(train, count, seed)
+
+
+def _set_aside(whole: list[Example], count: int, seed: int) -> tuple[list[Example], list[Example]]:
+    chosen = set(random.Random(seed).sample(range(len(whole)), count))
+    rest = [example for index, example in enumerate(whole) if index not in chosen]
+    return rest, [whole[index] for index in sorted(chosen)]
+
+
+def as_split(train: list[Example], test: list[Example]) -> Split:
+    parts = (
+        ([e.features if e.text is None else e.text for e in part], [list(e.labels) for e in part])
+        for part in (train, test)
+    )
+    return Split(*next(parts), *next(parts))
 
 
 def raw(folder: Path, name: str) -> Split:
     """Texts and features as the files give them."""
-    parts = (
-        ([e.features if e.text is None else e.text for e in part], [list(e.labels) for e in part])
-        for part in examples(folder, name)
-    )
-    return Split(*next(parts), *next(parts))
+    return as_split(*examples(folder, name))
 
 
 def flat_text(text: str | dict[str, str]) -> str:
