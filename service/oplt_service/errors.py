@@ -6,33 +6,49 @@ from oplt import InputError, OpltError
 class TooLargeError(InputError):
     """An input is past one of the size limits, which the message names."""
 
+    code = "too_large"
+
 
 class ExpiredError(InputError):
     """The input that a `prediction_id` stood for is not kept, or no longer."""
+
+    code = "expired"
 
 
 class UnknownModelError(OpltError):
     """No model of this name exists, or this replica was told not to serve it."""
 
+    code = "unknown_model"
+
 
 class BehindError(OpltError):
     """The learner is too far behind the log to take more feedback."""
+
+    code = "behind"
 
 
 class UnavailableError(OpltError):
     """The log, the store or a model cannot be used now; a retry may succeed."""
 
+    code = "unavailable"
+
 
 class SetupError(OpltError):
     """The service must not start as it is configured. Retrying will not help."""
+
+    code = "invalid_setup"
 
 
 class DamagedError(OpltError):
     """A stored file is missing, cut or corrupt. Reading it again will not help."""
 
+    code = "damaged"
+
 
 class NewerFormatError(OpltError):
     """A later release wrote this. It is no damage: nothing may skip, replace or delete it."""
+
+    code = "newer_format"
 
 
 def check_version(what: str, found: int, newest: int) -> None:

@@ -6,11 +6,11 @@ import ipaddress
 from typing import Any
 from urllib.parse import urlsplit
 
-from fastapi import Depends, HTTPException, Request
+from fastapi import Depends, Request
 from fastapi.routing import APIRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from oplt_service.api.problems import problem
+from oplt_service.api.problems import HttpError, problem
 from oplt_service.config import Config
 from oplt_service.errors import SetupError
 
@@ -74,18 +74,18 @@ class Gate:
             scope["oplt.access"] = level or 0, bool(authorization)
             if not level and not is_open(scope["path"]):
                 detail = _NO_KEY if level == 0 else "The API key is not one of this service's."
-                app = problem(401, detail, _CHALLENGE)
+                app = problem(HttpError(401, "unauthorized", detail, _CHALLENGE))
             elif (
                 b"origin" in headers
                 and not authorization
                 and scope["method"] not in ("GET", "HEAD")
                 and not self._is_own_page(headers)
             ):
-                app = problem(
-                    403,
+                detail = (
                     "A web page of another origin may not call this service without a key. "
-                    "If the page is yours, list its origin in OPLT_ALLOWED_ORIGINS.",
+                    "If the page is yours, list its origin in OPLT_ALLOWED_ORIGINS."
                 )
+                app = problem(HttpError(403, "forbidden", detail))
         await app(scope, receive, send)
 
     def _is_own_page(self, headers: dict[bytes, bytes]) -> bool:
@@ -122,8 +122,9 @@ def require(request: Request, scope: str, what: str = "This call") -> None:
     if level < _LEVELS[scope]:
         if has_key:
             challenge = {"WWW-Authenticate": f'Bearer error="insufficient_scope", scope="{scope}"'}
-            raise HTTPException(403, f"{what} needs a key with the {scope} scope.", challenge)
-        raise HTTPException(401, _NO_KEY, _CHALLENGE)
+            detail = f"{what} needs a key with the {scope} scope."
+            raise HttpError(403, "forbidden", detail, challenge)
+        raise HttpError(401, "unauthorized", _NO_KEY, _CHALLENGE)
 
 
 def _requires(scope: str) -> Any:

@@ -72,7 +72,7 @@ class Batch:
             try:
                 model.check_example(example)
             except UnknownLabelError as error:
-                return self._placed(InputError(error.field, error.rule), index)
+                return self._placed(InputError(error.field, error.rule, code=error.code), index)
             except InputError:
                 pass  # It depends on the examples before this one, so the fold decides.
         return None

@@ -4,10 +4,10 @@ from collections.abc import AsyncIterator, Mapping
 from typing import TypeVar
 
 import orjson
-from fastapi import HTTPException, Request, Response
+from fastapi import Request, Response
 from pydantic import BaseModel, ValidationError
 
-from oplt_service.api.problems import first_fault
+from oplt_service.api.problems import HttpError, first_fault
 from oplt_service.events import parse_json
 from oplt_service.events.limits import too_large
 
@@ -44,7 +44,7 @@ async def read_json_bytes(request: Request, also: tuple[str, ...] = ()) -> bytes
     if kind not in ("application/json", "") and kind not in also and not kind.endswith("+json"):
         form = " (curl -d sends a form unless told)" if "form" in kind else ""
         detail = f"The body must be JSON: send the header Content-Type: application/json{form}."
-        raise HTTPException(415, detail)
+        raise HttpError(415, "unsupported_media_type", detail)
     return (await read_body(request)).removeprefix(b"\xef\xbb\xbf")
 
 

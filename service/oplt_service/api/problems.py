@@ -32,31 +32,73 @@ _STATUSES: dict[type[OpltError], int] = {
     UnavailableError: 503,
     NewerFormatError: 503,
 }
-# The router's own errors, which would only repeat their title.
-_ROUTING = {
-    "Not Found": "There is no such route. /docs lists them; a model's are under /v1/models/NAME.",
-    "Method Not Allowed": "This route takes another method. /docs lists them.",
+# The errors that the router raises, by status.
+_ROUTER_ERRORS = {
+    404: ("not_found", "There is no such route. /docs lists them; a model's are under /v1/models."),
+    405: ("method_not_allowed", "This route takes another method. /docs lists them."),
+}
+# Our wording of pydantic's errors, by their type. Any other type keeps pydantic's message.
+_RULES = {
+    "missing": "is missing",
+    "extra_forbidden": "is not a field of this request; /docs lists them",
+    "literal_error": "must be {expected}",
+    "greater_than_equal": "must be at least {ge}",
+    "less_than_equal": "must be at most {le}",
+    "too_long": "must have at most {max_length} items",
+    "string_too_long": "must have at most {max_length} characters",
+    "finite_number": "must be a finite number",
+    "string_type": "must be a string",
+    "list_type": "must be an array",
+    **dict.fromkeys(("too_short", "string_too_short"), "must not be empty"),
+    **dict.fromkeys(("model_type", "dict_type"), "must be an object"),
+    **dict.fromkeys(("bool_type", "bool_parsing"), "must be true or false"),
+    **dict.fromkeys(("int_type", "int_parsing"), "must be an integer"),
+    **dict.fromkeys(("float_type", "float_parsing"), "must be a number"),
 }
 
 
-class Problem(BaseModel):
-    """An error, as RFC 9457 has it. Programs go by the status; the wording may change."""
+class HttpError(OpltError):
+    """An error of the HTTP request itself, such as a missing key or a wrong content type."""
 
-    type: str = Field(description="`about:blank`: the status says what kind of error it is.")
+    def __init__(
+        self, status: int, code: str, detail: str, headers: Mapping[str, str] | None = None
+    ) -> None:
+        super().__init__(detail, code=code)
+        self.status, self.headers = status, headers or {}
+
+
+class Problem(BaseModel):
+    """An error, as RFC 9457 has it. Programs go by `code`; the wording may change."""
+
+    type: str = Field(description="`about:blank`: `code` says what kind of error it is.")
     title: str = Field(description="The name of the status.")
     status: int = Field(description="The reply's own.")
-    detail: str = Field(description="The field, the rule that it breaks, and the mend.")
+    code: str = Field(description="The kind of error, such as `unknown_model`. It never changes.")
+    detail: str = Field(description="The field, the rule that it breaks, and what to do.")
+    field: str = Field(default_factory=str, description="Where the input is wrong, if known.")
 
 
-def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
-    title = HTTPStatus(status).phrase
-    body = {"type": "about:blank", "title": title, "status": status, "detail": detail}
-    retry = {"Retry-After": "1"} if status in (429, 503) else {}
-    return Response(orjson.dumps(body), status, {**retry, **(headers or {})}, MEDIA_TYPE)
+def problem(error: OpltError, status: int | None = None) -> Response:
+    status = status or status_of(error)
+    body = {
+        "type": "about:blank",
+        "title": HTTPStatus(status).phrase,
+        "status": status,
+        "code": error.code,
+        "detail": str(error),
+    }
+    if isinstance(error, InputError) and error.field:
+        body["field"] = error.field
+    headers = dict(error.headers) if isinstance(error, HttpError) else {}
+    if status in (429, 503):
+        headers["Retry-After"] = "1"
+    return Response(orjson.dumps(body), status, headers, MEDIA_TYPE)
 
 
 def status_of(error: OpltError) -> int:
-    return next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 422)
+    if isinstance(error, HttpError):
+        return error.status
+    return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 422)
 
 
 def first_fault(errors: Iterable[Mapping[str, Any]]) -> InputError:
@@ -66,11 +108,8 @@ def first_fault(errors: Iterable[Mapping[str, Any]]) -> InputError:
         f"[{step}]" if isinstance(step, int) else "." + step[:40].encode(errors="replace").decode()
         for step in error["loc"]
     )
-    rule = error["msg"].replace("Input should", "must").replace("Field required", "is missing")
-    if error["type"] == "extra_forbidden":
-        rule = "is not a field of this request; /docs lists them"
-    elif error["type"] == "model_type":
-        rule = "must be an object"
+    template = _RULES.get(error["type"])
+    rule = template.format_map(error.get("ctx", {})) if template else error["msg"]
     return InputError("".join(steps).removeprefix(".") or "body", rule)
 
 
@@ -82,13 +121,13 @@ def handle_errors(app: FastAPI) -> None:
 async def as_problem(request: Request, error: Exception) -> Response:
     match error:
         case OpltError():
-            return problem(status_of(error), str(error))
+            return problem(error)
         case RequestValidationError():
-            return problem(422, str(first_fault(error.errors())))
-        case HTTPException():
-            return problem(
-                error.status_code, _ROUTING.get(error.detail, error.detail), error.headers
-            )
+            return problem(first_fault(error.errors()))
+        case HTTPException(status_code=status):
+            code, detail = _ROUTER_ERRORS.get(status, ("bad_request", error.detail))
+            return problem(HttpError(status, code, detail, error.headers))
         case ClientDisconnect():
-            return problem(400, "The request ended before its body did.")
-    return problem(500, "The service failed on this request. Its log has the cause.")
+            return problem(HttpError(400, "bad_request", "The request ended before its body did."))
+    detail = "The service failed on this request. Its log has the cause."
+    return problem(HttpError(500, "internal", detail))

@@ -71,7 +71,7 @@ async def find_model(request: Request, name: str) -> Follower:
         if follower.exists:
             return follower
         if follower.fault:
-            raise UnavailableError(follower.fault.detail)
+            raise UnavailableError(follower.fault.detail, code="model_stopped")
     raise UnknownModelError(f"There is no model {name}; create it with PUT /v1/models/{name}.")
 
 
@@ -85,7 +85,8 @@ async def open_for_creation(request: Request, name: str) -> Follower:
     deleted = {n for n, f in replica.followers.items() if f.ready.is_set() and not f.exists}
     names = await in_log_thread(request, replica.log.names)
     if len(names - deleted - {name}) >= (most := replica.config.max_models):
-        raise InputError("name", f"would be past {most} models (max_models); delete one first")
+        rule = f"would be past {most} models (max_models); delete one first"
+        raise InputError("name", rule, code="too_many_models")
     return await open_stream(request, name)
 
 
@@ -173,7 +174,8 @@ async def change(request: Request, follower: Follower, event: Event, timeout: fl
 
 def check_learning(follower: Follower) -> None:
     if follower.fault:
-        raise ConflictError("", f"The model has stopped learning. {follower.fault.detail}")
+        detail = f"The model has stopped learning. {follower.fault.detail}"
+        raise ConflictError("", detail, code="model_stopped")
 
 
 def _check_served(replica: Replica, name: str) -> None:

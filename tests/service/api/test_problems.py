@@ -39,6 +39,28 @@ def test_a_wrong_route_or_method_points_to_the_docs(service, path, status):
     assert (reply.status_code, "/docs" in reply.json()["detail"]) == (status, True)
 
 
+@pytest.mark.parametrize(
+    ("call", "request_", "expected"),
+    [
+        ("GET /nowhere", {}, (404, "not_found", None)),
+        ("GET M/predict", {}, (405, "method_not_allowed", None)),
+        ("GET /v1/models/absent", {}, (404, "unknown_model", None)),
+        ("POST M/feedback", {"data": {"text": "a"}}, (415, "unsupported_media_type", None)),
+        ("POST M/feedback", {"json": [{"text": ""}]}, (422, "invalid_input", "[0].labels")),
+        ("POST M/predict", {"json": {"text": "a", "k": 0}}, (422, "invalid_input", "k")),
+        ("POST M/feedback", {"json": [{}] * 10_001}, (413, "too_large", "body")),
+        ("POST M/labels/retire", {"json": {"label": "a"}}, (404, "unknown_label", "label")),
+        ("PUT M", {"json": {"trees": 2}}, (409, "conflict", "trees")),
+        ("PUT M/file", {"content": b"no model"}, (422, "invalid_model_file", None)),
+    ],
+)
+def test_an_error_has_a_code_and_its_field(service, model, call, request_, expected):
+    method, path = call.split()
+    url = path if path[0] == "/" else f"/v1/models/{model}{path[1:]}"
+    body = service.http.request(method, url, **request_).json()
+    assert (body["status"], body["code"], body.get("field")) == expected
+
+
 def spoilt(value):
     """Each form of a JSON value with one name or part that Python parses but cannot pass on."""
     yield from ("a\ud800", float("nan"), 10**40, {"\ud800": None})

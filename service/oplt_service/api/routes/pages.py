@@ -9,7 +9,9 @@ from importlib.resources import files
 from importlib.resources.abc import Traversable
 from pathlib import PurePath
 
-from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import APIRouter, Request, Response
+
+from oplt_service.api.problems import HttpError
 
 router = APIRouter(include_in_schema=False)
 # Listed here because some systems' own tables call a module text/plain, which browsers refuse.
@@ -57,7 +59,7 @@ _Files = dict[str, tuple[bytes, str]]
 
 def _serve(request: Request, known: _Files, name: str, policy: str) -> Response:
     if name not in known:
-        raise HTTPException(404, "There is no such file.")
+        raise HttpError(404, "not_found", "There is no such file.")
     content, tag = known[name]
     headers = {
         "Cache-Control": "no-cache",

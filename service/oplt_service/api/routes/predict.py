@@ -4,7 +4,7 @@ import asyncio
 import re
 from typing import Annotated, Any, Literal, NamedTuple
 
-from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import APIRouter, Request, Response
 from pydantic import ConfigDict, Field, WithJsonSchema
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -153,7 +153,7 @@ class Shortcut:
             request = Request(scope, receive)
             try:
                 app = await predict(request, match[1])
-            except (OpltError, HTTPException, ClientDisconnect) as error:
+            except (OpltError, ClientDisconnect) as error:
                 app = await as_problem(request, error)
         await app(scope, receive, send)
 

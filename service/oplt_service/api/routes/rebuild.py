@@ -93,7 +93,8 @@ async def rebuild(
         return reply(_blank(follower) | waiting | {"tree": order.tree, "epochs": order.epochs}, 202)
     attempt = follower.served.rebuild
     if attempt is None or attempt.token != order.token:
-        raise ConflictError("", "Another rebuild, or a deletion, came first; look at the model.")
+        detail = "Another rebuild, or a deletion, came first; look at the model."
+        raise ConflictError("", detail, code="rebuild_running" if attempt else "conflict")
     return reply(await _status(request, follower), 202)
 
 

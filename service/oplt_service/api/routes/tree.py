@@ -4,12 +4,13 @@ import asyncio
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
-from fastapi import APIRouter, HTTPException, Query, Response
+from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
 from oplt import InputError, Node
 from oplt_service.api.bodies import reply
 from oplt_service.api.openapi import refusal
+from oplt_service.api.problems import HttpError
 from oplt_service.api.query import Offset
 from oplt_service.api.rankings import display_name
 from oplt_service.api.schemas import DisplayName, Reached
@@ -63,7 +64,7 @@ def _page(model: "OPLT", number: int | None, part: slice) -> dict[str, Any]:
     try:
         node = model.node(number)
     except InputError as error:
-        raise HTTPException(404, str(error)) from None
+        raise HttpError(404, "not_found", str(error)) from None
     children = [_described(model, model.node(child)) for child in node.children[part]]
     return {"node": _described(model, node), "total": len(node.children), "children": children}
 

@@ -104,7 +104,8 @@ def _begin_rebuild(state: State, model: "OPLT", event: Rebuild, position: Positi
 
 def check_no_rebuild(state: State) -> None:
     if state.running_rebuild:
-        raise ConflictError("", "A rebuild is running; wait for it, or cancel it with DELETE.")
+        detail = "A rebuild is running; wait for it, or cancel it with DELETE."
+        raise ConflictError("", detail, code="rebuild_running")
 
 
 def edit_labels(model: "OPLT", edit: Edit) -> None:

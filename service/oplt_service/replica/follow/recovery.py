@@ -98,7 +98,7 @@ def _apply_or_skip(follower: Follower, entry: Entry) -> None:
         raise UnavailableError("The learner failed on the way; run the command again.")
     if fault and fault.kind == "newer":
         rule = f"The event at {entry.position} is of a newer release; upgrade oplt, then recover."
-        raise ConflictError("", rule)
+        raise ConflictError("", rule, code="newer_format")
     if fault:
         state.cursor = state.cursor.past(entry)
         state.lineage.given_up.append(entry.position)

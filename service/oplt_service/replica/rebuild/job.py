@@ -52,7 +52,8 @@ class _EndedError(Exception):
 def incomplete(cause: str, model: "OPLT") -> ConflictError:
     loss = f"A rebuild would forget up to all {model.n_examples:,} examples of the model."
     mend = "Set accept_incomplete to rebuild from what is left."
-    return ConflictError("", f"The history is incomplete: {cause}. {loss} {mend}")
+    detail = f"The history is incomplete: {cause}. {loss} {mend}"
+    return ConflictError("", detail, code="incomplete_history")
 
 
 class Job:

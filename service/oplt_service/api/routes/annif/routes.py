@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
 import orjson
-from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
+from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 
@@ -23,7 +23,7 @@ from oplt_service.api.bodies import (
 )
 from oplt_service.api.describing import describe_all
 from oplt_service.api.openapi import refusal, takes
-from oplt_service.api.problems import first_fault, problem, status_of
+from oplt_service.api.problems import HttpError, first_fault, problem, status_of
 from oplt_service.api.query import DEFAULT_TIMEOUT
 from oplt_service.api.rankings import display_name
 from oplt_service.api.routes.annif.schemas import (
@@ -59,11 +59,11 @@ class _Route(APIRoute):
             try:
                 return await handle(request)
             except RequestValidationError as error:
-                return problem(400, str(first_fault(error.errors())))
+                return problem(first_fault(error.errors()), 400)
             except InputError as error:
                 if status_of(error) != 422:
                     raise
-                return problem(400, str(error))
+                return problem(error, 400)
 
         return handle_as_annif
 
@@ -118,7 +118,8 @@ async def annif_project(project: _Found) -> Response:
 async def annif_suggest(request: Request, project: _Found) -> Response:
     """Subjects for one text."""
     if media_type(request) not in (_FORM, ""):
-        raise HTTPException(415, f"The body must be a form: send the header Content-Type: {_FORM}.")
+        detail = f"The body must be a form: send the header Content-Type: {_FORM}."
+        raise HttpError(415, "unsupported_media_type", detail)
     body, max_k = await read_body(request), replica_of(request).config.max_k
 
     def answer() -> Response:
