@@ -62,7 +62,7 @@ def napkinxc(split: Split, folder: Path, *, online: bool) -> Steps:
     return train, predict
 
 
-def omikuji(split: Split, folder: Path, *, trees: int) -> Steps:
+def omikuji(split: Split, folder: Path, *, trees: int, **options: Any) -> Steps:
     """Its training includes reading its own file format, the only way to give it data."""
     import omikuji as peer
 
@@ -73,6 +73,8 @@ def omikuji(split: Split, folder: Path, *, trees: int) -> Steps:
             print(",".join(map(str, y)), *(f"{i}:{value:.6g}" for i, value in pairs), file=file)
     settings = peer.Model.default_hyper_param()
     settings.n_trees = trees
+    for name, value in options.items():
+        setattr(settings, name, value)
     inputs = list(_pairs(split.x_test))
 
     def predict(model: Any) -> Any:
