@@ -7,8 +7,8 @@ from functools import partial
 from oplt.errors import InputError
 from oplt.example import Example
 from oplt.formats.options import Options
-from oplt.formats.records import Record, line_by_line, mostly, quoted
-from oplt.formats.source import Source
+from oplt.formats.records import Record, line_by_line, mostly
+from oplt.formats.source import Source, quoted
 
 _URI = re.compile(r"<[^<>]*>|[A-Za-z][\w+.-]*:\S+")
 

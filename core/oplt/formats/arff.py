@@ -8,8 +8,8 @@ from oplt.errors import InputError
 from oplt.example import Example
 from oplt.formats.arff_header import QUOTED, Attribute, read_header, unquote
 from oplt.formats.options import Options
-from oplt.formats.records import Record, line_by_line, quoted
-from oplt.formats.source import Source
+from oplt.formats.records import Record, line_by_line
+from oplt.formats.source import Source, quoted
 
 _TOKEN = re.compile(rf"{QUOTED}|.")
 _TRUTH = {"1": True, "1.0": True, "true": True, "yes": True}

@@ -8,8 +8,7 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 from oplt.formats.options import Options
-from oplt.formats.records import quoted
-from oplt.formats.source import Source, is_unicode
+from oplt.formats.source import Source, is_unicode, quoted
 
 QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 
@@ -58,7 +57,7 @@ def read_header(
 
 def _parse_attribute(number: int, line: str, source: Source) -> Attribute:
     if not is_unicode(line):
-        raise source.error(number, source.damage)
+        raise source.error(number, source.decoding_fault)
     match = _ATTRIBUTE.match(line)
     if not match or not unquote(match[1]).strip():
         raise source.error(number, "must be @relation, @data, or @attribute with a name and a type")

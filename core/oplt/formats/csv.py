@@ -17,8 +17,8 @@ from oplt.formats.cells import (
     split_rows,
 )
 from oplt.formats.options import Options
-from oplt.formats.records import Record, quoted
-from oplt.formats.source import Source, is_unicode
+from oplt.formats.records import Record
+from oplt.formats.source import Source, is_unicode, quoted
 
 _TEXTS = (
     *("text", "title", "abstract", "description", "summary", "body", "content", "headline"),
@@ -111,7 +111,7 @@ class _Columns:
         if not self._texts:
             raise self._error("has no text column of a usual name; name it with --text-column")
         if not is_unicode("".join(names)):
-            raise source.error(line, source.damage)
+            raise source.error(line, source.decoding_fault)
         read = {*self._texts, *self._labels, *self._ids}
         unread = [name for index, name in enumerate(names) if name and index not in read]
         if unread and options.labelled and not options.text_column:

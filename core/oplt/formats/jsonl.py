@@ -11,8 +11,8 @@ from oplt.errors import InputError
 from oplt.example import Example
 from oplt.formats.cells import split_labels
 from oplt.formats.options import Options
-from oplt.formats.records import Record, line_by_line, mostly, quoted
-from oplt.formats.source import Source
+from oplt.formats.records import Record, line_by_line, mostly
+from oplt.formats.source import Source, quoted
 
 _OBJECT = re.compile(r"""\s*\{\s*["'}]""")
 # Python's json module writes these, though JSON has no such numbers.

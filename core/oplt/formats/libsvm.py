@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from oplt.errors import InputError
 from oplt.example import Example
 from oplt.formats.options import Options
-from oplt.formats.records import Record, line_by_line, mostly, quoted
-from oplt.formats.source import Source
+from oplt.formats.records import Record, line_by_line, mostly
+from oplt.formats.source import Source, quoted
 
 # A comment starts a word or follows a value, so that `C#` can be a label.
 _COMMENT = re.compile(r"(?<!\S)#|(?<=[\d.])#")

@@ -51,8 +51,7 @@ class Reader:
     @property
     def progress(self) -> float | None:
         """The share of the file read so far, or None where its size is not known."""
-        source = self._source
-        return source.position / source.size if source and source.size else None
+        return self._source.progress if self._source else None
 
     def __iter__(self) -> Iterator[Example]:
         self.line = self.bad_lines = 0
@@ -60,8 +59,8 @@ class Reader:
             self._source = source
             self.format = self.format or _detect(source, self.options)
             for line, record in _MODULES[self.format].parse(source, self.options):
-                if source.damaged_line >= line and _is_damaged(record, line, source):
-                    self.skip(line, source.damage)
+                if source.undecodable_line >= line and _is_undecodable(record, line, source):
+                    self.skip(line, source.decoding_fault)
                 elif isinstance(record, Example):
                     self.line = line
                     yield record
@@ -99,8 +98,8 @@ def _detect(source: Source, options: Options) -> str:
     )
 
 
-def _is_damaged(record: Example | InputError, line: int, source: Source) -> bool:
+def _is_undecodable(record: Example | InputError, line: int, source: Source) -> bool:
     if isinstance(record, InputError):
-        return source.damaged_line == line
+        return source.undecodable_line == line
     texts = [*record.text.values()] if isinstance(record.text, dict) else [record.text or ""]
     return not is_unicode("".join([*texts, *record.labels, record.id or ""]))

@@ -39,8 +39,3 @@ def line_by_line(
 def mostly(head: list[str], test: Callable[[str], object]) -> bool:
     """Whether half the lines pass, so that a bad line does not hide the format of its file."""
     return 2 * sum(bool(test(line)) for line in head) >= len(head) > 0
-
-
-def quoted(text: str) -> str:
-    """A piece of a file as an error shows it: cut short, and safe to print."""
-    return repr(text if len(text) <= 40 else text[:39] + "…")

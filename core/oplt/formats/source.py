@@ -11,9 +11,9 @@ import stat
 import unicodedata
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -21,7 +21,7 @@ from oplt.errors import InputError, OpltError
 
 File = str | os.PathLike[str] | BinaryIO
 
-_HEAD_BYTES = 1 << 16
+_CHUNK = 1 << 16
 _COMPRESSIONS: dict[bytes, Callable[[Any], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
@@ -34,26 +34,28 @@ _NOT_TEXT = {
     rb"PAR1\x15": "a Parquet file; export it as JSON Lines or CSV",
     rb"(?s).{257}ustar[\0 ]": "a tar archive; unpack it",
 }
-# UTF-32 comes first, as its little-endian mark starts with that of UTF-16.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
-# Western text has its accents one or two at a time. Other scripts, read as Windows-1252, come
-# out as runs of them.
-_OTHER_SCRIPT = re.compile(rb"[\x81-\x84\x86-\x90\x98-\x9f\xa1-\xff]{4}")
+# Given more to choose from, chardet takes short Western texts for Cyrillic or Greek ones.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "cp1252"),
+    *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+)
+# Python's "surrogateescape" cannot stand in for the bytes below 128 that UTF-16 may fail on.
+codecs.register_error("oplt.surrogate", lambda error: ("\udcff", getattr(error, "end", 0)))
 _READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError)
 
 
 class FormatError(OpltError, ValueError):
     """A file, or a line of it, cannot be read.
 
+    Args:
+        file, line: Where the fault is. The line is None for the file as a whole.
+        cause: What is wrong there, and how to mend it.
+
     >>> str(FormatError("train.txt", 3, "a label is blank"))
     'train.txt, line 3: a label is blank'
     """
+
+    code = "invalid_file"
 
     def __init__(self, file: str, line: int | None, cause: str) -> None:
         super().__init__(file, line, cause)
@@ -74,49 +76,44 @@ class Source:
     ) -> None:
         self.name = name_of(file)
         self.path = Path(file) if isinstance(file, str | os.PathLike) else None
-        self.size = _size(stream)
-        self.damaged_line = 0
-        """The last line so far that could not be decoded."""
-        self._note = note
-        self._stored = content = _Peeked(stream)
+        self._size = _size(stream)
+        self._note, self._encoding = note, encoding or ""
+        self._needs_note = False
+        self._stored = content = _Peekable(_chunks(stream))
         for magic, decompress in _COMPRESSIONS.items():
             if re.match(magic, self._stored.head):
-                content = _Peeked(decompress(io.BufferedReader(self._stored)))
+                content = _Peekable(_chunks(decompress(io.BufferedReader(self._stored))))
+        self.undecodable_line = 0
+        """The last line so far that could not be decoded."""
         for magic, kind in _NOT_TEXT.items():
             if re.match(magic, content.head):
                 raise self.error(None, f"is {kind}")
-        # Without a mark, the first line that is not ASCII tells UTF-8 from Windows-1252.
-        self._encoding = encoding or _marked_encoding(content.head)
-        self._western = False
-        head = content.head.decode(self._encoding or "utf-8", "replace").lstrip("\ufeff")
+        texts = self._decode(_chunks(io.BufferedReader(content)))
+        utf8 = _Peekable(text.encode("utf-8", "surrogatepass") for text in texts)
+        head = utf8.head.decode("utf-8", "replace").lstrip("\ufeff")
         if len(re.findall(r"[\0-\x08\x0e-\x19]", head)) > max(4, len(head) // 20):
-            raise self.error(None, "is not a text file")
+            raise self.error(None, "is not a text file; if it is one, give its --encoding")
         # Where lines end in LF, a stray CR is part of a text and must not start a row.
         old_mac = len(re.findall(r"\r(?![\r\n])", head)) > head.count("\n")
         self._text = io.TextIOWrapper(
-            io.BufferedReader(content, _HEAD_BYTES),
-            self._encoding or "utf-8",
-            "surrogateescape",
-            newline=None if old_mac else "\n",
+            io.BufferedReader(utf8), "utf-8", "surrogatepass", newline=None if old_mac else "\n"
         )
-        if self._encoding is None and "\ufffd" in head[:-1]:
-            head = content.head.decode("cp1252", "replace")
         lines = re.split(r"\r\n?|\n" if old_mac else r"\r*\n", unicodedata.normalize("NFC", head))
-        if len(content.head) == _HEAD_BYTES and any(line.strip() for line in lines[:-1]):
+        if len(content.head) == _CHUNK and any(line.strip() for line in lines[:-1]):
             lines.pop()
         self.head = [line for line in lines if line.strip()][:100]
         """The first lines that are not blank, to tell the format by."""
 
     @property
-    def position(self) -> int:
-        """How many of the file's `size` bytes have been read."""
-        return self._stored.position
+    def progress(self) -> float | None:
+        return self._stored.position / self._size if self._size else None
 
     @property
-    def damage(self) -> str:
-        encoding = "Windows-1252" if self._western else (self._encoding or "utf-8").upper()
+    def decoding_fault(self) -> str:
+        """What to say of a line that could not be decoded."""
+        name = self._encoding.upper().replace("CP1252", "Windows-1252").removesuffix("-SIG")
         return (
-            f"is not valid {encoding}, as the rest of the file is taken to be; "
+            f"is not valid {name}, as the rest of the file is taken to be; "
             "save the file as UTF-8, or name its encoding with --encoding"
         )
 
@@ -131,7 +128,7 @@ class Source:
         """Each line with its number, without its end. `compose` joins accents to their letters."""
         for number, line in enumerate(self._text, 1):
             if not line.isascii():
-                line = self._decode(number, line).lstrip("\ufeff")
+                line = self._checked(number, line).lstrip("\ufeff")
                 if compose:
                     line = unicodedata.normalize("NFC", line)
             yield number, line.rstrip("\r\n")
@@ -146,36 +143,32 @@ class Source:
     def pieces(self) -> Iterator[str]:
         """The text in pieces of bounded size, for a format whose one line may be the whole file."""
         number = 1
-        for piece in iter(partial(self._text.readline, _HEAD_BYTES), ""):
-            yield piece if piece.isascii() else self._decode(number, piece)
+        for piece in iter(partial(self._text.readline, _CHUNK), ""):
+            yield piece if piece.isascii() else self._checked(number, piece)
             number += piece.endswith("\n")
 
-    def _decode(self, number: int, line: str) -> str:
-        if self._western:
-            return self._decode_western(number, line)
-        try:
-            line.encode()
-        except UnicodeEncodeError:
-            # A line with one sound sequence in it is damaged UTF-8, and no other encoding.
-            if self._encoding is None and not re.search("[^\0-\x7f\udc80-\udcff]", line):
-                self._western = True
-                self.note(f"line {number} is not UTF-8; read as Windows-1252 (see --encoding)")
-                return self._decode_western(number, line)
-            self.damaged_line = number
-        self._encoding = self._encoding or "utf-8"
-        return line
+    def _decode(self, chunks: Iterator[bytes]) -> Iterator[str]:
+        """ASCII tells nothing of a file's encoding, so that is detected where the ASCII ends."""
+        for chunk in chunks:
+            if not self._encoding and (not chunk.isascii() or b"\0" in chunk):
+                chunk += next(chunks, b"")  # The first accent may be cut in two.
+                self._encoding = _detect_encoding(chunk)
+                self._needs_note = self._encoding == "cp1252"
+            if self._encoding:
+                rest = chain([chunk], chunks)
+                yield from codecs.iterdecode(rest, self._encoding, "oplt.surrogate")
+            else:
+                yield chunk.decode("ascii")
 
-    def _decode_western(self, number: int, line: str) -> str:
-        data = line.encode("utf-8", "surrogateescape")
-        if _OTHER_SCRIPT.search(data) and not is_unicode(line):
-            raise self.error(
-                number,
-                "is neither UTF-8 nor Windows-1252; "
-                "save it as UTF-8, or name the encoding, as in --encoding cp1251",
-            )
-        line = data.decode("ascii" if is_unicode(line) else "cp1252", "surrogateescape")
+    def _checked(self, number: int, line: str) -> str:
+        """A line that is not ASCII. Nearly any bytes pass for Windows-1252, so a word is shown."""
+        if self._needs_note:
+            self._needs_note = False
+            word = quoted(next((word for word in line.split() if not word.isascii()), line))
+            reading = f"read as Windows-1252, as in {word}. If that is wrong, give --encoding"
+            self.note(f"line {number} is not UTF-8; {reading}")
         if not is_unicode(line):
-            self.damaged_line = number
+            self.undecodable_line = number
         return line
 
 
@@ -187,18 +180,17 @@ def open_source(file: File, encoding: str | None, note: Callable[[str], None]) -
             io.TextIOWrapper(io.BytesIO(), encoding)
         except (LookupError, ValueError):
             raise InputError("encoding", "must be a text encoding, such as cp1252") from None
-    with ExitStack() as stack:
-        try:
-            if isinstance(file, str | os.PathLike):
-                yield Source(file, stack.enter_context(open(file, "rb")), encoding, note)
-            else:
-                yield Source(file, file, encoding, note)
-        except UnicodeError as error:
-            cause = f"cannot be decoded ({error}); name its encoding with --encoding"
-            raise FormatError(name_of(file), None, cause) from None
-        except _READ_ERRORS as error:
-            cause = getattr(error, "strerror", None) or f"is cut short or damaged ({error})"
-            raise FormatError(name_of(file), None, cause) from None
+    try:
+        with (
+            open(file, "rb") if isinstance(file, str | os.PathLike) else nullcontext(file) as stream
+        ):
+            yield Source(file, stream, encoding, note)
+    except UnicodeError as error:
+        cause = f"cannot be decoded ({error}); name its encoding with --encoding"
+        raise FormatError(name_of(file), None, cause) from None
+    except _READ_ERRORS as error:
+        cause = getattr(error, "strerror", None) or f"is cut short or damaged ({error})"
+        raise FormatError(name_of(file), None, cause) from None
 
 
 def name_of(file: File) -> str:
@@ -216,26 +208,52 @@ def is_unicode(text: str) -> bool:
     return True
 
 
-class _Peeked(io.RawIOBase):
-    """A stream whose first bytes can be looked at, even where it is a pipe."""
+def quoted(text: str) -> str:
+    """A piece of a file as an error shows it: cut short, and safe to print."""
+    return repr(text if len(text) <= 40 else text[:39] + "…")
 
-    def __init__(self, stream: BinaryIO) -> None:
-        self._stream = stream
-        self.head = b""
-        while len(self.head) < _HEAD_BYTES and (more := stream.read(_HEAD_BYTES - len(self.head))):
-            self.head += more
+
+def _detect_encoding(data: bytes) -> str:
+    """The encoding's name, or "" for ASCII."""
+    import chardet  # It is slow to load, and ASCII files never need it.
+
+    # One line is evidence enough, and a damaged line further on must not outvote it. UTF-16 and
+    # UTF-32, with their zero bytes, cannot be cut into lines before they are decoded.
+    line = b"\0" not in data and re.search(rb"[\x80-\xff][^\r\n]*[\r\n]?", data)
+    sample = line[0] if line else data
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)
+    return (found["encoding"] or "cp1252").removeprefix("ascii")
+
+
+class _Peekable(io.RawIOBase):
+    """Chunks as a stream, whose first chunk can be looked at even where they come from a pipe."""
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = chunks
+        self.head = self._unread = next(chunks, b"")
         self.position = 0
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        data = self.head[self.position : self.position + len(buffer)]
-        if not data and len(self.head) == _HEAD_BYTES:
-            data = self._stream.read(len(buffer))
+        unread = self._unread or next(self._chunks, b"")
+        data, self._unread = unread[: len(buffer)], unread[len(buffer) :]
         buffer[: len(data)] = data
         self.position += len(data)
         return len(data)
+
+
+def _chunks(stream: BinaryIO) -> Iterator[bytes]:
+    """Chunks of one size but for the last, though an unbuffered pipe may give less at a time."""
+    chunk = b""
+    while more := stream.read(_CHUNK - len(chunk)):
+        chunk += more
+        if len(chunk) == _CHUNK:
+            yield chunk
+            chunk = b""
+    if chunk:
+        yield chunk
 
 
 def _size(stream: BinaryIO) -> int | None:
@@ -244,14 +262,3 @@ def _size(stream: BinaryIO) -> int | None:
     except (OSError, AttributeError):
         return None
     return status.st_size if stat.S_ISREG(status.st_mode) else None
-
-
-def _marked_encoding(head: bytes) -> str | None:
-    for mark, encoding in _MARKS.items():
-        if head.startswith(mark):
-            return encoding
-    # Unmarked UTF-16 shows by the zero half of its spaces, digits and line ends.
-    even, odd = head[::2].count(0), head[1::2].count(0)
-    if max(even, odd) > max(2, len(head) // 16, 8 * min(even, odd)):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return None

@@ -38,6 +38,6 @@ def find_table(source: Source, is_header: Callable[[set[str]], bool]) -> Table |
 
 def check_entry(source: Source, line: int, label: str, value: str) -> None:
     if not is_unicode(label + value):
-        raise source.error(line, source.damage)
+        raise source.error(line, source.decoding_fault)
     if not label:
         raise source.error(line, "the label is blank")

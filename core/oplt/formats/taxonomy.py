@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from oplt.errors import InputError
 from oplt.example import check_name, entry_field
 from oplt.formats.annif import without_brackets
-from oplt.formats.records import quoted
-from oplt.formats.source import File, Source, open_source
+from oplt.formats.source import File, Source, open_source, quoted
 from oplt.formats.tables import check_entry, find_table
 
 Parents = dict[str, str | None]

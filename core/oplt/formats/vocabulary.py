@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 
 from oplt.formats.annif import is_uri, without_brackets
 from oplt.formats.cells import column_key, split_line
-from oplt.formats.records import mostly, quoted
-from oplt.formats.source import File, Source, open_source
+from oplt.formats.records import mostly
+from oplt.formats.source import File, Source, open_source, quoted
 from oplt.formats.tables import Table, check_entry, find_table
 
 _Entry = tuple[int, str, str]

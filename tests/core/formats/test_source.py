@@ -79,30 +79,85 @@ def test_accents_that_macos_stores_apart_are_joined(read, format):
     assert read(unicodedata.normalize("NFD", CLEAN[format][0])) == TEXTS
 
 
-def test_windows_1252_is_found_and_noted_far_into_a_file(read, notes):
-    examples = read(b"__label__a plain\n" * 5000 + "__label__b Größe\n".encode("cp1252"))
-    assert examples[-1]["text"] == "Größe"
-    assert "line 5001 is not UTF-8; read as Windows-1252" in notes[0]
+class Pipe(io.RawIOBase):
+    """It cannot seek, and gives a few bytes at a time."""
+
+    def __init__(self, content):
+        self._content = io.BytesIO(content)
+
+    def read(self, size):
+        return self._content.read(min(size, 1000))
+
+
+@pytest.mark.parametrize(("encoding", "noted"), [("cp1252", 1), ("utf-8", 0)])
+def test_the_first_accent_may_come_far_into_a_pipe(notes, encoding, noted):
+    content = b"__label__a plain\n" * 20_000 + "__label__b Größe\n".encode(encoding) * 2
+    assert list(Reader(Pipe(content), on_note=notes.append))[-1].text == "Größe"
+    note = "<stream>: line 20001 is not UTF-8; read as Windows-1252, as in 'Größe'"
+    assert [one.partition(".")[0] for one in notes] == [note] * noted
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+@pytest.mark.parametrize(
+    "start", ["\0", "\x1b[32m", "<meta charset=cp1252>", "<meta charset=utf-8>"]
+)
+@pytest.mark.parametrize("lines", [10, 20_000])
+def test_no_ascii_text_decides_the_encoding(read, encoding, start, lines):
+    content = f"__label__a x{start}\n" + "__label__a plain\n" * lines + "__label__b Größe\n"
+    assert read(content.encode(encoding))[-1]["text"] == "Größe"
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+@pytest.mark.parametrize("before", [2**16 - 1, 2**16, 2**17 - 1, 2**17])
+def test_the_first_accent_may_stand_where_a_chunk_ends(read, encoding, before):
+    text = "e" * (before - len('[{"text": "')) + "é"
+    assert read(f'[{{"text": "{text}", "labels": []}}]'.encode(encoding))[0]["text"] == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-32"])
+def test_a_file_of_a_word_or_two_is_decoded(read, encoding):
+    words = ["à la carte", "naïve", "£5 each", "it’s", "año", "OTTO Müller", "ID3 café", "plain"]
+    for word in words:
+        for end in ("", "\n"):
+            assert read((word + end).encode(encoding), labelled=False)[0]["text"] == word
+
+
+def test_broken_utf_16_asks_for_its_encoding_and_is_then_a_bad_line(read):
+    content = "__label__a café\n__label__b \ud83d\n__label__c thé\n".encode(
+        "utf-16", "surrogatepass"
+    )
+    with pytest.raises(FormatError, match="--encoding"):
+        read(content)
+    examples = read(content, encoding="utf-16", skip_bad=True)
+    assert [one["text"] for one in examples] == ["café", "thé"]
+
+
+@pytest.mark.parametrize(("encoding", "damage"), [("utf-8", b"\xff"), ("cp1252", b"\x81")])
+def test_bytes_that_cannot_be_decoded_make_a_bad_line(read, encoding, damage):
+    start, end = "__label__a café\n__label__b x", "x\n__label__c thé\n"
+    content = start.encode(encoding) + damage + end.encode(encoding)
+    with pytest.raises(FormatError, match=r"data, line 2: is not valid .*--encoding") as error:
+        read(content)
+    assert error.value.code == "invalid_file"
+    assert [one["text"] for one in read(content, skip_bad=True)] == ["café", "thé"]
 
 
 @pytest.mark.parametrize(
-    ("text", "encoding"),
-    [("Библиотека", "cp1251"), ("図書館の主題", "shift_jis"), ("图书馆", "gbk")],
+    ("text", "encoding"), [("Библиотека", "cp1251"), ("图书馆", "gbk"), ("Łódź", "cp1250")]
 )
-def test_another_legacy_encoding_must_be_named(read, text, encoding):
+def test_another_legacy_encoding_is_shown_as_misread_until_it_is_named(read, notes, text, encoding):
     content = f"text,labels\n{text},a\n".encode(encoding)
-    with pytest.raises(FormatError, match=r"line 2: .*--encoding"):
-        read(content)
+    misread = read(content)[0]["text"]
+    assert f"line 2 is not UTF-8; read as Windows-1252, as in '{misread},a'" in notes[0]
     assert read(content, encoding=encoding) == [{"text": text, "labels": ["a"]}]
 
 
 @pytest.mark.parametrize("line", [b"__label__a %b\n", b'{"text": "%b", "labels": []}\n'])
-@pytest.mark.parametrize("encodings", [("utf-8", "cp1252"), ("cp1252", "utf-8")])
-def test_a_line_in_another_encoding_than_the_rest_is_a_bad_line(read, line, encodings):
-    usual, odd = (line % "café".encode(encoding) for encoding in encodings)
-    with pytest.raises(FormatError, match=r"line 2: is not valid (UTF-8|Windows-1252)"):
-        read(usual + odd + usual)
-    assert [one["text"] for one in read(usual + odd + usual, skip_bad=True)] == ["café"] * 2
+def test_a_line_in_another_encoding_does_not_spoil_a_utf_8_file(read, line):
+    usual, odd = (line % "café".encode(encoding) for encoding in ("utf-8", "cp1252"))
+    with pytest.raises(FormatError, match="line 2: is not valid UTF-8"):
+        read(usual + odd * 9 + usual)
+    assert [one["text"] for one in read(usual + odd * 9 + usual, skip_bad=True)] == ["café"] * 2
 
 
 def test_only_line_ends_end_lines(read):
