@@ -11,7 +11,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from oplt import OpltError
-from oplt_command.flags import in_flag_terms
+from oplt_command.errors import describe
 from oplt_command.local.compare import compare
 from oplt_command.local.convert import convert
 from oplt_command.local.evaluate import evaluate
@@ -28,25 +28,37 @@ from oplt_command.remote.send import send
 from oplt_command.remote.status import status
 from oplt_command.remote.vocabulary import vocabulary
 from oplt_command.serve import serve
-from oplt_command.terminal import say
+from oplt_command.terminal import say, show_json
 
 
-def _with_bare_switches(parameters: list[Any]) -> list[Any]:
+class _BareSwitches:
     """Typer's help would show `<bool>` after a switch, as if it took a value."""
-    for parameter in parameters:
-        if isinstance(parameter, TyperOption) and parameter.is_flag:
-            parameter.metavar = ""
-    return parameters
 
-
-class _Group(TyperGroup):
     def get_params(self, ctx: Any) -> list[Any]:
-        return _with_bare_switches(super().get_params(ctx))
+        parameters: list[Any] = super().get_params(ctx)  # type: ignore[misc]
+        for parameter in parameters:
+            if isinstance(parameter, TyperOption) and parameter.is_flag:
+                parameter.metavar = ""
+        return parameters
 
 
-class _Command(TyperCommand):
-    def get_params(self, ctx: Any) -> list[Any]:
-        return _with_bare_switches(super().get_params(ctx))
+class _Group(_BareSwitches, TyperGroup):
+    pass
+
+
+class _Command(_BareSwitches, TyperCommand):
+    def invoke(self, ctx: Any) -> None:
+        """A mistake that the user can correct ends in one message and exit code 1."""
+        try:
+            super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # Typer ends quietly, as is right under `| head`.
+        except (OpltError, OSError) as error:
+            described = describe(error)
+            say(f"error: {described['detail']}")
+            if ctx.params.get("as_json"):
+                show_json({"error": described})
+            raise typer.Exit(1) from None
 
 
 app = typer.Typer(
@@ -87,13 +99,7 @@ def _oplt(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Run the command. A mistake that the user can mend ends in one message and exit code 1."""
     try:
         app(arguments, prog_name="oplt")
-    except OpltError as error:
-        say(f"error: {in_flag_terms(error)}")
-        sys.exit(1)
-    except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        say(f"error: {place}{error.strerror or error}")
-        sys.exit(1)
+    except OSError as error:  # Outside a command, as in --install-completion.
+        sys.exit(f"error: {describe(error)['detail']}")

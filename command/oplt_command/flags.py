@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from oplt import InputError, OpltError, Settings
+from oplt import Settings
 from oplt.formats import FORMATS, Options
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
@@ -43,7 +43,7 @@ _READING = [field for field in dataclasses.fields(Options) if "help" in field.me
 def with_reading_flags(command: _Command) -> _Command:
     """Give a command a flag for each reading option. It gets them as `reading: Options`."""
     flags = [_reading_flag(field) for field in _READING]
-    return _gathered(command, "reading", flags, lambda given: Options(**given))
+    return _with_flags(command, "reading", flags, lambda given: Options(**given))
 
 
 def with_setting_flags(command: _Command) -> _Command:
@@ -56,7 +56,7 @@ def with_setting_flags(command: _Command) -> _Command:
         return {name: getattr(settings, name) for name in given}
 
     flags = [_setting_flag(field) for field in dataclasses.fields(Settings)]
-    return _gathered(command, "settings", flags, checked)
+    return _with_flags(command, "settings", flags, checked)
 
 
 def with_client(command: _Command) -> _Command:
@@ -78,35 +78,14 @@ def with_client(command: _Command) -> _Command:
             ("patience", _Patience, 300),
         )
     ]
-    return _gathered(connected, "client", flags, dict)
+    return _with_flags(connected, "client", flags, dict)
 
 
-def in_flag_terms(error: OpltError) -> str:
-    """An error's message, naming the flag where the library or the service names something else."""
-    names = {field.name for field in (*dataclasses.fields(Settings), *_READING)}
-    names |= {"url", "model", "key", "patience", "threshold", "select"}
-    if isinstance(error, InputError) and error.field in names:
-        return f"{_flag_name(error.field)}: {error.rule}"
-    # The service answers in the words of HTTP. Its error's class would load httpx.
-    message, status = str(error), getattr(error, "status", None)
-    if status == 401:
-        return f"{message}. From the command, give the key with --key or OPLT_KEY."
-    if status == 404 and "PUT" in message:
-        return f"{message}. From the command, run `oplt create --model NAME`."
-    return with_flag_names(message) if status else message
-
-
-def with_flag_names(detail: str) -> str:
-    """What the service says of a rebuild, naming flags in the place of fields and methods."""
-    detail = detail.replace("accept_incomplete", "--accept-incomplete")
-    return detail.replace("cancel it with DELETE", "cancel it with --cancel")
-
-
-def _gathered(
+def _with_flags(
     command: _Command,
     name: str,
     flags: list[inspect.Parameter],
-    gather: Callable[[dict[str, Any]], object],
+    combine: Callable[[dict[str, Any]], object],
 ) -> _Command:
     """The command with `flags` in the place of its parameter `name`."""
 
@@ -114,7 +93,7 @@ def _gathered(
     def expanded(**arguments: Any) -> None:
         values = {flag.name: arguments.pop(flag.name) for flag in flags}
         given = {flag: value for flag, value in values.items() if value is not None}
-        command(**arguments, **{name: gather(given)})
+        command(**arguments, **{name: combine(given)})
 
     kept = [one for one in inspect.signature(command).parameters.values() if one.name != name]
     expanded.__signature__ = inspect.Signature([*kept, *flags])  # type: ignore[attr-defined]
@@ -127,12 +106,12 @@ def _reading_flag(field: dataclasses.Field[Any]) -> inspect.Parameter:
     help = field.metadata["help"]
     if field.name == "format":
         help += f" One of {', '.join(FORMATS)}."
-    return _flag(field, kind, _flag_name(field.name), help, "Reading files")
+    return _flag(field, kind, flag_name(field.name), help, "Reading files")
 
 
 def _setting_flag(field: dataclasses.Field[Any]) -> inspect.Parameter:
     kind = next((one for one in (bool, int, float) if one.__name__ in str(field.type)), str)
-    name, help = _flag_name(field.name), field.metadata["help"]
+    name, help = flag_name(field.name), field.metadata["help"]
     if field.metadata["choices"]:
         help += f" One of {', '.join(field.metadata['choices'])}."
     if field.name == "max_memory":
@@ -154,5 +133,5 @@ def _flag(
     )
 
 
-def _flag_name(name: str) -> str:
+def flag_name(name: str) -> str:
     return "--" + name.replace("_", "-")

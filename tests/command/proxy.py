@@ -4,10 +4,15 @@ import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import orjson
+
 
 @contextmanager
 def faulty_proxy(service):
-    """Each POST takes the next of `.faults`: a status to refuse with, "lose" the reply, or None."""
+    """Each POST takes the next of `.faults`: a status to refuse with, "lose" the reply, or None.
+
+    Each error reply is passed through `.rewrite`.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -20,7 +25,8 @@ def faulty_proxy(service):
                 return self.answer(fault, b'{"detail": "Refused by the proxy."}')
             headers = dict(self.headers)
             reply = service.http.request(self.command, self.path, content=body, headers=headers)
-            return None if fault == "lose" else self.answer(reply.status_code, reply.content)
+            content = orjson.dumps(proxy.rewrite(reply.json())) if reply.is_error else reply.content
+            return None if fault == "lose" else self.answer(reply.status_code, content)
 
         do_POST = do_GET
 
@@ -36,6 +42,7 @@ def faulty_proxy(service):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as proxy:
         proxy.url = f"http://127.0.0.1:{proxy.server_port}"
         proxy.faults, proxy.bodies, proxy.retry_after = [], [], 0
+        proxy.rewrite = dict
         thread = threading.Thread(target=proxy.serve_forever, args=(0.01,))
         thread.start()
         try:

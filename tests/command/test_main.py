@@ -60,6 +60,23 @@ def test_a_mistake_gives_one_line_and_writes_nothing(oplt, arguments, message):
     assert os.listdir() == ["kitchen.txt"]
 
 
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("train absent.txt -o m.oplt", {"code": "os_error"}),
+        ("train kitchen.txt -o m.oplt --arity 1", {"code": "invalid_input", "field": "--arity"}),
+        ("replay bad.txt", {"code": "invalid_file", "file": "bad.txt", "line": 2}),
+        ("inspect kitchen.txt", {"code": "invalid_model_file"}),
+    ],
+)
+def test_with_json_an_error_is_an_object_with_a_code(oplt, arguments, expected):
+    Path("bad.txt").write_text("__label__a fine\n__label__ bad\n")
+    assert oplt(arguments, code=1).out == ""
+    outcome = oplt(f"{arguments} --json", code=1)
+    detail = outcome.err.removeprefix("error: ").rstrip()
+    assert outcome.json == {"error": expected | {"detail": detail}}
+
+
 def test_a_terminal_sees_progress_and_gets_its_cursor_back_after_an_error(oplt):
     Path("bad.txt").write_text("__label__a fine\n" * 2000 + "__label__ \n")
     ours, theirs = pty.openpty()

@@ -1,3 +1,4 @@
+import pickle
 import subprocess
 import sys
 
@@ -6,7 +7,7 @@ import pytest
 from oplt import Example, InputError
 from oplt_service.client import Client, ServiceError
 from tests.command.proxy import faulty_proxy
-from tests.service.processes import until
+from tests.service.processes import free_port, until
 
 RYE = {"text": "Rye starter", "labels": ["bread"]}
 
@@ -63,6 +64,21 @@ def test_a_refusal_carries_the_services_words(client):
     assert refusal.value.status == 422
     with pytest.raises(InputError, match="cannot be sent as JSON"):
         client.predict("\ud800")
+
+
+def test_every_error_has_a_code(service, model):
+    def failure(url, **options):
+        with Client(url, patience=0, **options) as client, pytest.raises(ServiceError) as caught:
+            client.feedback({"text": 7, "labels": []})
+        error = pickle.loads(pickle.dumps(caught.value))
+        return error.status, error.code, error.field
+
+    assert failure(service.url, model=model) == (422, "invalid_input", "[0].text")
+    assert failure(service.url, model="absent") == (404, "unknown_model", "")
+    assert failure(f"http://127.0.0.1:{free_port()}") == (None, "no_answer", "")
+    with faulty_proxy(service) as proxy:
+        proxy.faults += [502]
+        assert failure(proxy.url, model=model) == (502, "http_error", "")
 
 
 def test_a_retry_after_a_lost_reply_teaches_once(service, model):

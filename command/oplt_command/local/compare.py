@@ -11,13 +11,8 @@ import typer
 from oplt import Example, InputError, Settings
 from oplt.formats import Options, read_taxonomy
 from oplt.planning import PLANNERS, complexity_ratio
-from oplt_command.flags import (
-    AsJson,
-    Files,
-    in_flag_terms,
-    with_reading_flags,
-    with_setting_flags,
-)
+from oplt_command.errors import describe
+from oplt_command.flags import AsJson, Files, with_reading_flags, with_setting_flags
 from oplt_command.inputs import Inputs
 from oplt_command.local.contest import TAXONOMY_CANDIDATES, Candidate, Contest
 from oplt_command.local.models import new_model
@@ -68,7 +63,7 @@ def compare(
             try:
                 contest.enter(candidate)
             except InputError as error:
-                say(f"Left out {candidate.name}: {in_flag_terms(error)}")
+                say(f"Left out {candidate.name}: {describe(error)['detail']}")
     if not contest.rows:
         raise InputError("", "no tree is left to compare")
     if parents:

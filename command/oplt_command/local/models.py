@@ -23,7 +23,7 @@ def load_model(path: Path) -> "OPLT":
         try:
             return oplt.OPLT.load(file)
         except ModelFileError as error:
-            raise ModelFileError(f"{path}: {error}") from None
+            raise type(error)(f"{path}: {error}") from None
 
 
 def _warm_up() -> None:

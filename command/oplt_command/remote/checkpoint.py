@@ -39,7 +39,7 @@ class Checkpoint:
             return None
         except (ValueError, KeyError, TypeError, AttributeError):
             cause, mend = "is damaged", "give --restart"
-        raise InputError(str(path), f"this checkpoint {cause}; {mend}")
+        raise InputError(str(path), f"this checkpoint {cause}; {mend}", code="invalid_checkpoint")
 
     @classmethod
     def _checked(cls, stored: dict[str, Any]) -> "Checkpoint":

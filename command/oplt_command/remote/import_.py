@@ -26,7 +26,7 @@ def import_(
     file.stat()
     if not replace and (learned := _examples_there(client)):
         rule = f"has learned {count_of(learned, 'example')}; give --replace to replace it"
-        raise InputError(f"the model {client.model}", rule)
+        raise InputError("", f"the model {client.model} {rule}", code="model_not_empty")
     with progress(f"Importing {file.name}") as move:
         reply = client.import_model(
             file, on_progress=lambda done, size: move(size and done / size, size_of(done))

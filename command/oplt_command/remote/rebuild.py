@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from oplt import OpltError
-from oplt_command.flags import AsJson, with_client, with_flag_names, with_setting_flags
+from oplt_command.flags import AsJson, with_client, with_setting_flags
 from oplt_command.plans import Taxonomy, Tree, TreeOptions, read_plan
 from oplt_command.terminal import count_of, progress, say, show, show_json
 
@@ -90,14 +90,15 @@ def _follow(client: "Client", status: dict[str, Any]) -> dict[str, Any]:
             if latest["position"] == asked:
                 status = latest
             elif (latest["position"] or "") > asked:
-                raise OpltError("A later rebuild has begun, so this one's end is not known.")
+                detail = "A later rebuild has begun, so this one's end is not known."
+                raise OpltError(detail, code="rebuild_superseded")
     return status
 
 
 def _tell_of_rebuild(model: str, status: dict[str, Any]) -> str:
     if status["state"] == "running":
         return f"{model} is being rebuilt."
-    detail = with_flag_names(status["detail"] or "")
+    detail = status["detail"] or ""
     if status["state"] != "done":
         return f"{model} was not rebuilt. {detail}"
     counts = status["counts"]

@@ -83,8 +83,12 @@ def send(
     for sender in senders:
         sender.forget()
 
+    report = {name: counts[name] for name in _COUNTS} | {"position": position}
+    detail = f"the model skipped {count_of(counts['skipped'], 'example')}"
+    failed = counts["skipped"] and not reading.skip_bad
     if as_json:
-        show_json({name: counts[name] for name in _COUNTS} | {"position": position})
+        # The error goes in with the counts, since a script reads one object.
+        show_json(report | ({"error": {"code": "skipped", "detail": detail}} if failed else {}))
     else:
         show(_summary(counts))
     if counts["duplicates"] == counts["accepted"] > 0 and not (again or only_new):
@@ -92,8 +96,9 @@ def send(
             "Nothing was taught, as the service has had all of this before. If the model has "
             "since been replaced by an import, give --again."
         )
-    if counts["skipped"] and not reading.skip_bad:
-        raise InputError("", f"the model skipped {count_of(counts['skipped'], 'example')}")
+    if failed:
+        say(f"error: {detail}")
+        raise typer.Exit(1)
 
 
 def _starting_point(path: Path | None, again: bool, rollback: str | None) -> Checkpoint:

@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import orjson
 
-from oplt import Example, InputError
+from oplt import Example, OpltError
 from oplt.formats import FormatError, Reader
 from oplt_command.remote.checkpoint import Checkpoint
 from oplt_command.terminal import count_of, say
@@ -30,8 +30,6 @@ if TYPE_CHECKING:
 # Far below the service's default limit on a body, so that long texts seldom have to go twice.
 _BATCH_BYTES = 2_000_000
 _SKIPPED_SHOWN = 10
-# How the service names an example of a batch.
-_INDEX = re.compile(r"^\[(\d+)\][.:]? ?")
 
 
 class _Row(NamedTuple):
@@ -98,7 +96,8 @@ class Sender:
         last = next(islice(rows, sent - 1, None), None)
         if last is None or last.digest != self._checkpoint.digest:
             rule = f"its first {count_of(sent, 'example')} changed since they were sent"
-            raise InputError(name, f"{rule}; give --restart to send it from its start")
+            detail = f"{name}: {rule}; give --restart to send it from its start"
+            raise OpltError(detail, code="file_changed")
         say(f"{name}: resuming after {count_of(sent, 'example')}, at line {last.line}.")
         self.counts["resumed_after"] = sent
 
@@ -117,12 +116,13 @@ class Sender:
             except ServiceError as error:
                 if error.status not in (413, 422):
                     raise
-                # Nothing was logged.
-                if len(part) > 1 and not error.detail.startswith("[0]"):
-                    cut = _cut_for(error.detail, len(part))
+                # Nothing was logged. Split before the example at fault, or else in half.
+                named = re.match(r"\[(\d+)\]", error.field)
+                cut = int(named[1]) if named and int(named[1]) < len(part) else len(part) // 2
+                if cut:
                     parts += [part[cut:], part[:cut]]
                     continue
-                self._reader.skip(part[0].line, _INDEX.sub("", error.detail))
+                self._reader.skip(part[0].line, error.detail.removeprefix("[0]").lstrip(".: "))
                 part, rest = part[:1], part[1:]
                 parts += [rest] if rest else []
             self._checkpoint.sent += len(part)
@@ -161,7 +161,8 @@ class Sender:
             size = 2 * size or 1
             receipt = self._feedback(batch[:size], wait=True)
             if receipt.learned is None:
-                raise InputError("", "the model is too far behind to tell what it has; try later")
+                detail = "the model is too far behind to tell what it has; try later"
+                raise OpltError(detail, code="behind")
             if receipt.duplicates:
                 raise self._rolled_back()
             if receipt.learned:
@@ -169,11 +170,12 @@ class Sender:
                 self._probed = receipt.learned
                 return
 
-    def _rolled_back(self) -> InputError:
-        return InputError(
-            self._reader.name,
-            "its start was sent before, and a rollback may have taken that out of the model. Give "
-            "--again to teach the file anew or, if it was not rolled back, --only-new",
+    def _rolled_back(self) -> OpltError:
+        return OpltError(
+            f"{self._reader.name}: its start was sent before, and a rollback may have taken that "
+            "out of the model. Give --again to teach the file anew or, if it was not rolled back, "
+            "--only-new",
+            code="rolled_back",
         )
 
     def _save(self) -> None:
@@ -187,16 +189,6 @@ class Sender:
                 "XDG_STATE_HOME). A rerun would rely on the service's window of duplicates."
             )
             self._path = None
-
-
-def _cut_for(refusal: str, size: int) -> int:
-    """Where to cut a refused batch: before the example at fault or, if none is named, in half.
-
-    >>> _cut_for("[3].labels[0]: is too long", 10), _cut_for("body: is too large", 10)
-    (3, 5)
-    """
-    named = _INDEX.match(refusal)
-    return int(named[1]) if named and int(named[1]) < size else size // 2
 
 
 def _take(rows: Iterator[_Row], most: int) -> list[_Row]:

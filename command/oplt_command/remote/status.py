@@ -6,7 +6,7 @@ from typing import Any
 
 import typer
 
-from oplt_command.flags import DEFAULT_URL, AsJson, Key, Url, with_flag_names
+from oplt_command.flags import DEFAULT_URL, AsJson, Key, Url
 from oplt_command.terminal import show, show_json, show_table, size_of
 
 _COUNTS = ("examples", "labels", "lag", "skipped")
@@ -52,4 +52,4 @@ def _show_rebuild(model: str, rebuild: dict[str, Any]) -> None:
     if rebuild["state"] == "running":
         show(f"{model} is being rebuilt: {rebuild['stage']}.")
     elif rebuild["state"] == "failed":
-        show(f"{model}: its last rebuild failed. {with_flag_names(rebuild['detail'] or '')}")
+        show(f"{model}: its last rebuild failed. {rebuild['detail'] or ''}")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oplt import InputError
+from oplt import OpltError
 from oplt.formats import read_vocabulary
 from oplt_command.flags import AsJson, Language, with_client
 from oplt_command.inputs import file_or_stream
@@ -37,7 +37,8 @@ def vocabulary(
         while batch := dict(islice(entries, _BATCH)):
             receipt = client.import_vocabulary(batch, teach=teach, wait=True)
             if receipt.skipped:
-                raise InputError(f"after {count_of(sent, 'label')}", receipt.skipped[0].reason)
+                detail = f"after {count_of(sent, 'label')}: {receipt.skipped[0].reason}"
+                raise OpltError(detail, code="skipped")
             sent, position = sent + len(batch), receipt.position
             move(sent / len(names), count_of(sent, "label"))
     retired = sum(name is None for name in names.values())

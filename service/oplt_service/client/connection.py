@@ -92,7 +92,7 @@ class Connection:
                 self._reached = True
                 if reply.is_success:
                     return reply
-                failure = _refusal(reply)
+                failure = _error_of(reply)
                 retry = reply.status_code in (_BUSY if repeatable else (429,))
                 if (asked := reply.headers.get("retry-after", "")).isdecimal():
                     pause = max(pause, float(asked))
@@ -128,9 +128,12 @@ def decoded(reply: httpx.Response) -> dict[str, Any]:
         raise ServiceError(reply.status_code, "the reply is not oplt's; check the URL") from None
 
 
-def _refusal(reply: httpx.Response) -> ServiceError:
+def _error_of(reply: httpx.Response) -> ServiceError:
+    """A proxy's reply is no problem+json, and that of release 0.1.0 has no code and no field."""
     try:
-        detail = str(orjson.loads(reply.read())["detail"])
+        problem = orjson.loads(reply.read())
+        named = {key: str(problem[key]) for key in ("code", "field") if key in problem}
+        return ServiceError(reply.status_code, str(problem["detail"]), **named)
     except (ValueError, KeyError, TypeError):
         detail = f"{reply.reason_phrase or 'Refused'}, from something other than oplt"
-    return ServiceError(reply.status_code, detail)
+        return ServiceError(reply.status_code, detail)

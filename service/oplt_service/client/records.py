@@ -14,12 +14,28 @@ _Record = TypeVar("_Record")
 
 
 class ServiceError(OpltError):
-    """The service refused a request, or could not be reached: then `status` is None."""
+    """The service refused a request, or could not be reached.
 
-    def __init__(self, status: int | None, detail: str) -> None:
-        super().__init__(status, detail)
-        self.status = status
-        self.detail = detail
+    Args:
+        status: The HTTP status, or None if there was no answer.
+        detail: The cause in words, which may change from release to release.
+        code: The kind of error, which does not change. docs/client.md lists the codes.
+        field: Where the request is wrong, as in `[1].text`, or "" if at no one place.
+
+    >>> try:
+    ...     client.feedback([{"text": "Rye", "labels": []}, {"text": 7, "labels": []}])
+    ... except ServiceError as error:
+    ...     print(error.status, error.code, error.field)
+    422 invalid_input [1].text
+    """
+
+    code = "http_error"
+
+    def __init__(
+        self, status: int | None, detail: str, *, code: str | None = None, field: str = ""
+    ) -> None:
+        super().__init__(status, detail, code=code or (None if status else "no_answer"))
+        self.status, self.detail, self.field = status, detail, field
 
     def __str__(self) -> str:
         return f"{self.detail} (HTTP {self.status})" if self.status else self.detail

@@ -118,7 +118,7 @@ def test_a_file_that_was_rolled_back_does_not_pass_for_sent(send, roll_back, is_
     # Had the mended line been taught by the refused run, --again would teach it twice.
     Path("kitchen.txt").write_text(Path("kitchen.txt").read_text().replace("cake", "sponge"))
     refusal = send(f"kitchen.txt {flags}", code=1)
-    assert (refusal.out, "Give --again" in refusal.err) == ("", True)
+    assert (refusal.json["error"]["code"], "Give --again" in refusal.err) == ("rolled_back", True)
     assert send("kitchen.txt --again").json["learned"] == 20
     assert is_taught_once()
 
@@ -226,11 +226,37 @@ def test_a_rejected_line_costs_few_requests_and_a_rerun_adds_nothing(send, proxy
     assert is_taught_once()
 
 
+@pytest.mark.parametrize(
+    ("rewrite", "requests"),
+    [
+        pytest.param(lambda problem: problem | {"detail": "Reworded."}, 4, id="reworded"),
+        pytest.param(lambda problem: {"detail": problem["detail"]}, 11, id="release 0.1.0"),
+    ],
+)
+def test_a_rejected_line_is_found_whatever_the_wording(
+    send, proxy, is_taught_once, rewrite, requests
+):
+    lines = Path("kitchen.txt").read_text().splitlines(keepends=True)
+    Path("long.txt").write_text("".join([*lines[:7], f"__label__{'x' * 1001} y\n", *lines[7:]]))
+    proxy.rewrite = rewrite
+    assert "skipped long.txt, line 8: " in send("long.txt --skip-bad").err
+    assert len(proxy.bodies) <= requests
+    assert is_taught_once()
+
+
+def test_advice_follows_the_code_and_not_the_wording(oplt, proxy):
+    proxy.rewrite = lambda problem: problem | {"detail": "Reworded."}
+    error = oplt(f"send kitchen.txt --url {proxy.url} --model absent --json", code=1).json["error"]
+    assert (error["code"], error["status"]) == ("unknown_model", 404)
+    assert "`oplt create --model" in error["detail"]
+
+
 def test_a_file_whose_sent_part_changed_is_not_resumed(send, proxy):
     proxy.faults += [None, 403]
     send(code=1)
     Path("kitchen.txt").write_text("__label__jam Plum preserve\n" * 7)
-    assert "--restart" in send(code=1).err
+    assert "--restart" in (outcome := send(code=1)).err
+    assert outcome.json["error"]["code"] == "file_changed"
     assert send("kitchen.txt --restart").json["learned"] == 7
 
 
@@ -255,6 +281,7 @@ def test_what_the_model_refuses_is_named_and_fails_the_command(send, service, mo
     outcome = send(code=1)
     assert "skipped kitchen.txt, line 5: " in outcome.err
     assert (outcome.json["learned"], outcome.json["skipped"]) == (16, 4)
+    assert outcome.json["error"]["code"] == "skipped"
 
 
 def test_an_unwritable_state_folder_does_not_stop_it(send, is_taught_once):
