@@ -5,12 +5,6 @@ Nothing here builds a vector over all labels. An example with no true label scor
 
 Labels may come as the library gives and takes them: alone, with their scores as from `rank_one`,
 or as River's `{label: bool}`. As everywhere, 7 means "7".
-
->>> true, ranked = {"bread", "rye"}, ["bread", "cake", "rye"]
->>> precision_at_k(true, ranked, 2), recall_at_k(true, ranked, 3)
-(0.5, 1.0)
->>> round(ndcg_at_k(true, ranked, 3), 3), f1_at_k(true, ranked, 3)
-(0.92, 0.8)
 """
 
 import math
@@ -35,30 +29,99 @@ _Labels = Iterable[Label] | Iterable[tuple[Label, float]] | Mapping[Label, bool]
 
 
 def precision_at_k(true: _Labels, ranked: _Labels, k: int) -> float:
-    """The share of the first k places that hold a true label. An empty place is a miss."""
-    return len(_hits(_named(true), ranked, k)) / k
+    """The share of the first k places that hold a true label. An empty place is a miss.
+
+    Args:
+        true: The labels that apply.
+        ranked: The predicted labels, best first.
+        k: How many places count.
+
+    Returns:
+        A figure from 0 to 1.
+
+    Raises:
+        InputError: k is below 1, or labels are given as one string.
+
+    >>> precision_at_k({"bread", "rye"}, ["bread", "cake", "rye"], 2)
+    0.5
+    """
+    return len(_hits(_by_name(true), ranked, k)) / k
 
 
 def recall_at_k(true: _Labels, ranked: _Labels, k: int) -> float:
-    """The share of the true labels that are among the first k."""
-    names = _named(true)
+    """The share of the true labels that are among the first k.
+
+    Args:
+        true: The labels that apply.
+        ranked: The predicted labels, best first.
+        k: How many places count.
+
+    Returns:
+        A figure from 0 to 1.
+
+    Raises:
+        InputError: k is below 1, or labels are given as one string.
+
+    >>> recall_at_k({"bread", "rye"}, ["bread", "cake", "rye"], 3)
+    1.0
+    """
+    names = _by_name(true)
     return len(_hits(names, ranked, k)) / max(1, len(names))
 
 
 def f1_at_k(true: _Labels, ranked: _Labels, k: int) -> float:
-    """The harmonic mean of precision and recall at k."""
-    names = _named(true)
+    """The harmonic mean of precision and recall at k.
+
+    Args:
+        true: The labels that apply.
+        ranked: The predicted labels, best first.
+        k: How many places count.
+
+    Returns:
+        A figure from 0 to 1.
+
+    Raises:
+        InputError: k is below 1, or labels are given as one string.
+
+    >>> f1_at_k({"bread", "rye"}, ["bread", "cake", "rye"], 3)
+    0.8
+    """
+    names = _by_name(true)
     return 2 * len(_hits(names, ranked, k)) / (k + len(names))
 
 
 def ndcg_at_k(true: _Labels, ranked: _Labels, k: int) -> float:
-    """Hits discounted by their place, over what the best ranking would gain."""
-    names = _named(true)
+    """Hits discounted by their place, over what the best ranking would gain.
+
+    Args:
+        true: The labels that apply.
+        ranked: The predicted labels, best first.
+        k: How many places count.
+
+    Returns:
+        A figure from 0 to 1.
+
+    Raises:
+        InputError: k is below 1, or labels are given as one string.
+
+    >>> round(ndcg_at_k({"bread", "rye"}, ["bread", "cake", "rye"], 3), 2)
+    0.92
+    """
+    names = _by_name(true)
     return _ndcg(_hits(names, ranked, k).values(), min(k, len(names)))
 
 
 def inverse_propensity(count: int, n_examples: int, *, a: float = 0.55, b: float = 1.5) -> float:
-    """The weight of a label that `count` of the training examples have (Jain et al., 2016).
+    """The weight of a label in PSP@k, which is higher for rare labels (Jain et al., 2016).
+
+    Args:
+        count: How many training examples have the label.
+        n_examples: How many training examples there are.
+        a: How steeply the weight falls as the count grows.
+        b: Added to the count, which evens out the weights of the rarest labels.
+
+    Returns:
+        A weight above 1.
 
     >>> round(inverse_propensity(1, 10_000), 2), round(inverse_propensity(1000, 10_000), 2)
     (9.21, 1.3)
@@ -67,9 +130,15 @@ def inverse_propensity(count: int, n_examples: int, *, a: float = 0.55, b: float
 
 
 class RankingMetrics:
-    """The means of P@k, recall@k, nDCG@k and F1@k, and PSP@k where labels have a `weight`.
+    """The means of P@k, recall@k, nDCG@k and F1@k over a stream of examples.
 
-    PSP@k is the weight of all hits over the most that any ranking could have gained.
+    Args:
+        ks: The ranks to measure at.
+        weight: Gives a label's weight, and adds PSP@k: the weight of all hits, over the most
+            that any ranking could have gained.
+
+    Raises:
+        InputError: `ks` is empty, or holds a k below 1.
 
     >>> metrics = RankingMetrics(ks=[1])
     >>> metrics.update({"bread", "rye"}, ["bread", "cake"])
@@ -90,7 +159,21 @@ class RankingMetrics:
         self._sums = {name: dict.fromkeys(self._ks, 0.0) for name in names}
 
     def update(self, true: _Labels, ranked: _Labels) -> None:
-        names, sums, weight = _named(true), self._sums, self._weight
+        """Count one example.
+
+        Args:
+            true: The labels that apply.
+            ranked: The predicted labels, best first.
+
+        Raises:
+            InputError: Labels are given as one string.
+
+        >>> metrics = RankingMetrics()
+        >>> metrics.update({"bread"}, [("bread", 0.9), ("cake", 0.2)])
+        >>> metrics.n_examples
+        1
+        """
+        names, sums, weight = _by_name(true), self._sums, self._weight
         all_hits = _hits(names, ranked, self._ks[-1])
         weights = {name: weight(label) for name, label in names.items()} if weight else {}
         best = sorted(weights.values(), reverse=True)
@@ -106,7 +189,14 @@ class RankingMetrics:
                     sums["gained"][k] += sum(sorted(map(weights.__getitem__, hits), reverse=True))
 
     def get(self) -> dict[str, float]:
-        """The figures so far, from 0 to 1, under keys such as `p@1` and `ndcg@5`."""
+        """The figures so far.
+
+        Returns:
+            Each from 0 to 1, under keys such as `p@1` and `ndcg@5`.
+
+        >>> RankingMetrics(ks=[1]).get()
+        {'p@1': 0.0, 'recall@1': 0.0, 'ndcg@1': 0.0, 'f1@1': 0.0}
+        """
         sums = self._sums
         figures = {
             f"{name}@{k}": sums[name][k] / max(1, self.n_examples)
@@ -120,7 +210,7 @@ class RankingMetrics:
 
 
 class SetMetrics:
-    """Figures for predicted sets. It keeps three counts for each label that it has met.
+    """Figures for predicted sets. It keeps three counts for each label that it has seen.
 
     >>> metrics = SetMetrics()
     >>> metrics.update({"bread", "rye"}, {"bread", "cake"})
@@ -136,7 +226,21 @@ class SetMetrics:
         self._example_f1 = 0.0
 
     def update(self, true: _Labels, predicted: _Labels) -> None:
-        wanted, given = _named(true).keys(), _named(predicted).keys()
+        """Count one example.
+
+        Args:
+            true: The labels that apply.
+            predicted: The predicted set.
+
+        Raises:
+            InputError: Labels are given as one string.
+
+        >>> metrics = SetMetrics()
+        >>> metrics.update({"bread"}, {"bread": True, "cake": False})
+        >>> metrics.get()["micro_f1"]
+        1.0
+        """
+        wanted, given = _by_name(true).keys(), _by_name(predicted).keys()
         hits = wanted & given
         self.n_examples += 1
         self._true.update(wanted)
@@ -145,15 +249,27 @@ class SetMetrics:
         self._example_f1 += 2 * len(hits) / max(1, len(wanted) + len(given))
 
     def get(self, *, n_labels: int = 0) -> dict[str, float]:
-        """Macro-F1 is over the labels met, true or predicted; Hamming loss is over `n_labels`."""
-        met = self._true + self._predicted
-        f1_sum = math.fsum(2 * hits / met[label] for label, hits in self._hits.items())
-        decisions = self.n_examples * max(n_labels, len(met))
+        """The figures so far.
+
+        Args:
+            n_labels: How many labels the Hamming loss is over, if more than were seen.
+
+        Returns:
+            `macro_f1` over the labels seen, `micro_f1`, `example_f1` and `hamming_loss`.
+
+        >>> metrics = SetMetrics()
+        >>> metrics.update({"bread"}, {"bread", "cake"})
+        >>> metrics.get(n_labels=10)["hamming_loss"]
+        0.1
+        """
+        seen = self._true + self._predicted
+        f1_sum = math.fsum(2 * hits / seen[label] for label, hits in self._hits.items())
+        decisions = self.n_examples * max(n_labels, len(seen))
         return {
-            "macro_f1": f1_sum / max(1, len(met)),
-            "micro_f1": 2 * self._hits.total() / max(1, met.total()),
+            "macro_f1": f1_sum / max(1, len(seen)),
+            "micro_f1": 2 * self._hits.total() / max(1, seen.total()),
             "example_f1": self._example_f1 / max(1, self.n_examples),
-            "hamming_loss": (met.total() - 2 * self._hits.total()) / max(1, decisions),
+            "hamming_loss": (seen.total() - 2 * self._hits.total()) / max(1, decisions),
         }
 
 
@@ -163,7 +279,7 @@ def _check_k(k: int) -> int:
     return k
 
 
-def _bare(labels: _Labels) -> Iterator[Label]:
+def _without_scores(labels: _Labels) -> Iterator[Label]:
     if isinstance(labels, str):
         raise InputError("labels", 'must be a collection, as in ["bread"], and not one string')
     if isinstance(labels, Mapping):
@@ -171,23 +287,20 @@ def _bare(labels: _Labels) -> Iterator[Label]:
     return (label[0] if isinstance(label, tuple) else label for label in labels)
 
 
-def _named(labels: _Labels) -> dict[str, Label]:
+def _by_name(labels: _Labels) -> dict[str, Label]:
     """Each label as it was given, by its name."""
-    return {str(label): label for label in _bare(labels)}
+    return {str(label): label for label in _without_scores(labels)}
 
 
 def _hits(true: Collection[str], ranked: _Labels, k: int) -> dict[str, int]:
     """The true labels among the first k, each with the first place, from 0, at which it stands."""
     places: dict[str, int] = {}
-    for place, name in enumerate(map(str, islice(_bare(ranked), _check_k(k)))):
+    for place, name in enumerate(map(str, islice(_without_scores(ranked), _check_k(k)))):
         if name in true:
             places.setdefault(name, place)
     return places
 
 
 def _ndcg(hits: Collection[int], attainable: int) -> float:
-    return _gain(hits) / _gain(range(attainable)) if hits else 0.0
-
-
-def _gain(places: Iterable[int]) -> float:
-    return sum(1 / math.log2(place + 2) for place in places)
+    gain, best = (sum(1 / math.log2(at + 2) for at in one) for one in (hits, range(attainable)))
+    return gain / best if hits else 0.0

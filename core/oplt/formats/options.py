@@ -12,25 +12,41 @@ def _option(default: Any, help: str) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """How to read a file: the keywords of `Reader`, checked.
+    """How to read a file: the keywords of `Reader`, and the command's flags of the same names.
 
-    Each field that has `help` in its metadata is also a flag of the command.
+    Args:
+        format: One of `FORMATS`. By default it is detected.
+        encoding: The file's. By default it is detected.
+        skip_bad: Go on past bad lines, and count them.
+        text_column: The columns or JSON keys with text, if their names are not usual ones.
+        label_column: Those with labels.
+        id_column: The one with the record's id.
+        label_separator: What separates labels in a cell: a string, `space` or `none`.
+        quoting: Whether quotes in a table enclose cells: `csv` or `none`.
+        label_prefix: What marks a label in a fastText file.
+        label_xml: The XML file that names an ARFF file's labels.
+        labelled: False reads inputs to predict: labels may be absent, and plain text will do.
+
+    Raises:
+        InputError: `label_separator`, `quoting` or `label_prefix` is invalid.
+
+    >>> Options(text_column="title", label_separator=";").text_column
+    ('title',)
     """
 
-    format: str | None = _option(None, "The format. Unset, it is told from the content.")
-    encoding: str | None = _option(None, "Unset: UTF-8, UTF-16, UTF-32 or Windows-1252.")
+    format: str | None = _option(None, "The format. By default it is detected.")
+    encoding: str | None = _option(None, "Needed if not UTF-8, UTF-16, UTF-32 or Windows-1252.")
     skip_bad: bool = _option(False, "Go on past bad lines, and count them.")
     text_column: tuple[str, ...] = _option((), "A column or JSON key with text. May be repeated.")
     label_column: tuple[str, ...] = _option((), "One with labels. May be repeated.")
     id_column: str | None = _option(None, "The one with the record's id.")
     label_separator: str | None = _option(
-        None, "What parts the labels in a cell: a string, 'space', or 'none' for one label a cell."
+        None, "What separates labels in a cell: a string, 'space', or 'none' for one label."
     )
     quoting: str | None = _option(None, "Whether quotes in a table enclose cells: csv, or none.")
     label_prefix: str = _option("__label__", "What marks a label in a fastText file.")
     label_xml: str | None = _option(None, "The XML file that names an ARFF file's labels.")
     labelled: bool = True
-    """False reads inputs to predict: labels may be absent, and lines of plain text will do."""
 
     def __post_init__(self) -> None:
         for name in ("text_column", "label_column"):

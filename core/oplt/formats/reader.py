@@ -19,11 +19,17 @@ _SKIPS_SHOWN = 10
 
 
 class Reader:
-    """The examples of a file, given as a path or a binary stream. Each loop reads it anew.
+    """The examples of a file in any of the `FORMATS`. Each loop reads it anew.
 
-    `options` are the fields of `Options`. A bad line raises `FormatError`, unless `skip_bad` is
-    set. `on_note` hears of guesses made and of what was left unread, the first bad lines too. By
-    default these are warnings.
+    Args:
+        file: A path, or a binary stream.
+        on_note: Called with each guess that was made and with what was left unread, the first
+            bad lines too. By default these are warnings.
+        **options: The fields of `Options`.
+
+    Raises:
+        InputError: An option is invalid.
+        FormatError: In a loop, if the file cannot be read, or a line is bad and not skipped.
 
     >>> import io
     >>> file = io.BytesIO(b"0,4 1:0.5 7:2\\n3 1:oops\\n")
@@ -50,7 +56,11 @@ class Reader:
 
     @property
     def progress(self) -> float | None:
-        """The share of the file read so far, or None where its size is not known."""
+        """The share of the file read so far, or None where its size is not known.
+
+        >>> Reader("not-yet-opened.txt").progress is None
+        True
+        """
         return self._source.progress if self._source else None
 
     def __iter__(self) -> Iterator[Example]:
@@ -68,7 +78,19 @@ class Reader:
                     self.skip(line, str(record))
 
     def skip(self, line: int, cause: str) -> None:
-        """Raise or count a bad line. Callers use it for an example that they must refuse."""
+        """Treat a line as bad, as for an example that the caller must refuse.
+
+        Args:
+            line: Its number. That of the last example is `Reader.line`.
+            cause: What is wrong with it.
+
+        Raises:
+            FormatError: Unless `skip_bad` is set; then the line is counted in `bad_lines`.
+
+        >>> reader = Reader("train.txt", skip_bad=True, on_note=print)
+        >>> reader.skip(3, "has too many labels")
+        skipped train.txt, line 3: has too many labels
+        """
         error = FormatError(self.name, line, cause)
         if not self.options.skip_bad:
             raise error

@@ -48,8 +48,9 @@ class FormatError(OpltError, ValueError):
     """A file, or a line of it, cannot be read.
 
     Args:
-        file, line: Where the fault is. The line is None for the file as a whole.
-        cause: What is wrong there, and how to mend it.
+        file: The file's name.
+        line: The line's number, or None for the file as a whole.
+        cause: What is wrong there, and how to correct it.
 
     >>> str(FormatError("train.txt", 3, "a label is blank"))
     'train.txt, line 3: a label is blank'

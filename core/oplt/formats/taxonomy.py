@@ -15,9 +15,18 @@ Parents = dict[str, str | None]
 def read_taxonomy(
     file: File, *, encoding: str | None = None, on_note: Callable[[str], None] = warnings.warn
 ) -> Parents:
-    """Each label's parent, or None at the top, as `OPLT.plan` takes them.
+    """Read CSV or TSV with the columns `label` and `parent`. A parent needs no row of its own.
 
-    The file is CSV or TSV with the columns `label` and `parent`. A parent needs no row of its own.
+    Args:
+        file: A path, or a binary stream.
+        encoding: The file's. By default it is detected.
+        on_note: Called with each guess that was made. By default these are warnings.
+
+    Returns:
+        Each label's parent, or None at the top, as `OPLT.plan` takes them.
+
+    Raises:
+        FormatError: The file cannot be read, or gives a label two parents or a cycle.
 
     >>> import io
     >>> read_taxonomy(io.BytesIO(b"label,parent\\nrye,bread\\nbread,food\\n"))

@@ -20,11 +20,19 @@ def read_vocabulary(
     encoding: str | None = None,
     on_note: Callable[[str], None] = warnings.warn,
 ) -> dict[str, str | None]:
-    """Each label's name, or None for a retired label, as `OPLT.import_vocabulary` takes them.
+    """Read lines of `<uri>⇥name`, or a table of `uri` and `label_xx` (or `label` and `name`).
 
-    The file has lines `<uri>⇥name`, or is a table with the columns `uri` and `label_xx` (or `label`
-    and `name`). `language` picks among several `label_xx`; where that cell is empty, the first of
-    the others stands in.
+    Args:
+        file: A path, or a binary stream.
+        language: Picks among several `label_xx`. Where that cell is empty, another stands in.
+        encoding: The file's. By default it is detected.
+        on_note: Called with each guess that was made. By default these are warnings.
+
+    Returns:
+        Each label's name, or None for a retired label, as `OPLT.import_vocabulary` takes them.
+
+    Raises:
+        FormatError: The file cannot be read, or gives a label two names.
 
     >>> import io
     >>> read_vocabulary(io.BytesIO(b"<gnd:1>\\tBread\\n<gnd:2>\\t\\n"))

@@ -32,8 +32,23 @@ _CHUNK = 1 << 20
 class Client:
     """One model of a running service. It may be shared between threads.
 
-    A request that finds the service busy or restarting is retried for `patience` seconds, and
-    feedback carries an idempotency key, so that no retry teaches twice. docs/client.md has more.
+    A request that finds the service busy or restarting is retried. Any method that makes a request
+    raises `ServiceError` if it fails; the codes particular to a method are named there. In the
+    examples, `client` has learned "Rye starter" as bread and "Sponge with icing" as cake.
+
+    Args:
+        url: The service's address.
+        model: The model's name.
+        key: The API key, if the service asks for one.
+        request_timeout: The seconds that one request may take.
+        patience: The seconds for which a request is retried.
+
+    Raises:
+        InputError: An argument is invalid.
+
+    >>> with Client(client.url, model="default") as other:
+    ...     other.predict("rye").labels[0].label
+    'bread'
     """
 
     def __init__(
@@ -56,6 +71,10 @@ class Client:
         self.close()
 
     def close(self) -> None:
+        """Close the connections, as the end of a `with` block does.
+
+        >>> client.close()
+        """
         self._connection.close()
 
     def feedback(
@@ -65,7 +84,24 @@ class Client:
         wait: bool = False,
         idempotency_key: str | None = None,
     ) -> Receipt:
-        """Log one example or many, all or none. With `wait`, return once they are learned."""
+        """Teach the model. The examples are logged all or none.
+
+        Args:
+            examples: One or many, each an `Example` or a dict of its fields.
+            wait: Return only once they are learned, and count what became of them.
+            idempotency_key: What was sent under the same key is not learned again. By default
+                it is random, which covers this call's own retries.
+
+        Returns:
+            The receipt, whose `position` a prediction can wait for.
+
+        Raises:
+            InputError: The examples cannot be sent as JSON, or the key is not printable ASCII.
+            ServiceError: `invalid_input` or `too_large`, with the example's index in `field`.
+
+        >>> client.feedback({"text": "Green leaves", "labels": ["tea"]}, wait=True).learned
+        1
+        """
         many = [examples] if isinstance(examples, Example | Mapping) else examples
         body = [one.to_dict() if isinstance(one, Example) else one for one in many]
         return self._log("POST", "/feedback", body, wait, idempotency_key)
@@ -73,17 +109,69 @@ class Client:
     def import_vocabulary(
         self, names: Mapping[str, str | None], *, teach: bool = False, wait: bool = False
     ) -> Receipt:
-        """Give labels their display names. None retires a label; `teach` teaches each its name."""
+        """Give labels their display names.
+
+        Args:
+            names: Each label's name, or None to retire it.
+            teach: Also learn each new label's name as an example of it.
+            wait: Return only once the names are applied.
+
+        Returns:
+            The receipt. After a wait, its `skipped` says if the model refused the names.
+
+        >>> receipt = client.import_vocabulary({"bread": "Loaves"}, wait=True)
+        >>> client.predict("rye").labels[0].name
+        'Loaves'
+        """
         labels = [{"label": label, "name": name} for label, name in names.items()]
         return self._log("PUT", "/vocabulary", {"labels": labels, "teach": teach}, wait, None)
 
     def predict(self, input: Input, /, **options: Unpack[RankOptions]) -> Prediction:
+        """Rank labels for one input.
+
+        Args:
+            input: A text, an `Example`, or a dict with `text` and `features`.
+            **options: Any of those below.
+            k: The most labels to give.
+            threshold: The lowest score to give.
+            include: Rank only these labels.
+            exclude: Never give these labels.
+            select: The best set by `f1`, `jaccard` or `hamming`; or `rare` labels first.
+            explain: Add each label's weightiest features, and its path in the tree.
+            remember: Keep the input, so that feedback can name it by `prediction_id`.
+            after: A position that the model must have learned before it answers.
+            timeout: The seconds to wait for `after`.
+
+        Returns:
+            The labels, best first.
+
+        Raises:
+            ServiceError: `unavailable` if `after` is not reached in time.
+
+        >>> [scored.label for scored in client.predict("rye starter", k=1).labels]
+        ['bread']
+        """
         reply = self._call("POST", "/predict", _input(input) | dict(options))
         return read_prediction(reply, reply["position"])
 
     def predict_batch(
         self, inputs: Iterable[Input], **options: Unpack[RankOptions]
     ) -> list[Prediction]:
+        """Rank labels for many inputs, in one request.
+
+        Args:
+            inputs: Each as `predict` takes it.
+            **options: Those of `predict`.
+
+        Returns:
+            A prediction for each input, in order.
+
+        Raises:
+            InputError: `inputs` is one input and not a collection.
+
+        >>> [one.labels[0].label for one in client.predict_batch(["rye", "icing"])]
+        ['bread', 'cake']
+        """
         if isinstance(inputs, str | Mapping | Example):
             raise InputError("inputs", "must be a list of inputs; for one, call predict")
         reply = self._call("POST", "/predict-batch", {"inputs": [*map(_input, inputs)], **options})
@@ -92,73 +180,301 @@ class Client:
     def list_labels(
         self, search: str = "", *, offset: int = 0, limit: int = 100
     ) -> tuple[int, list[LabelInfo]]:
-        """How many labels or display names hold `search`, and a page of them, most used first."""
+        """List labels, the most used first.
+
+        Args:
+            search: Only those whose label or display name holds this.
+            offset: How many to pass over.
+            limit: The most to return.
+
+        Returns:
+            How many match, and the page of them.
+
+        >>> total, page = client.list_labels("bre")
+        >>> total, page[0].label, page[0].examples
+        (1, 'bread', 1)
+        """
         reply = self._call("GET", "/labels" + _query(search=search, offset=offset, limit=limit))
         return reply["total"], [*map(read_label_info, reply["labels"])]
 
     def rename_label(self, label: str, to: str) -> str:
-        """Like each label edit, it waits until it is applied, and returns its position."""
+        """Rename a label. Like each label edit, it waits until it is applied.
+
+        Args:
+            label: Its present name.
+            to: Its new name.
+
+        Returns:
+            The edit's position in the log.
+
+        Raises:
+            ServiceError: `unknown_label`, or `conflict` if another label has the new name.
+
+        >>> position = client.rename_label("bread", "loaf")
+        >>> client.predict("rye").labels[0].label
+        'loaf'
+        """
         return self._edit("rename", label=label, to=to)
 
     def merge_labels(self, labels: Iterable[str], into: str) -> str:
+        """Make several labels one.
+
+        Args:
+            labels: Those to merge.
+            into: The label that stands for them from now on.
+
+        Returns:
+            The edit's position in the log.
+
+        Raises:
+            ServiceError: `unknown_label` if the model has no such label.
+
+        >>> position = client.merge_labels(["cake"], into="bread")
+        >>> client.predict("icing").labels[0].label
+        'bread'
+        """
         listed = [labels] if isinstance(labels, str) else list(labels)
         return self._edit("merge", labels=listed, into=into)
 
     def retire_label(self, label: str) -> str:
+        """Stop predicting a label, but keep what it has learned.
+
+        Args:
+            label: The one to retire.
+
+        Returns:
+            The edit's position in the log.
+
+        Raises:
+            ServiceError: `unknown_label` if the model has no such label.
+
+        >>> position = client.retire_label("bread")
+        >>> [scored.label for scored in client.predict("rye sponge").labels]
+        ['cake']
+        """
         return self._edit("retire", label=label)
 
     def restore_label(self, label: str) -> str:
+        """Predict a retired label again.
+
+        Args:
+            label: The one to restore.
+
+        Returns:
+            The edit's position in the log.
+
+        Raises:
+            ServiceError: `unknown_label` if the model has no such label.
+
+        >>> client.retire_label("bread") < client.restore_label("bread")
+        True
+        >>> client.predict("rye").labels[0].label
+        'bread'
+        """
         return self._edit("restore", label=label)
 
     def quality(self) -> dict[str, Any]:
-        """The live figures, their history, those at each threshold, and the drift alarms."""
+        """How well the model predicts the feedback that it then learns.
+
+        Returns:
+            The live figures, their history, those at each threshold, and the drift alarms.
+
+        >>> client.quality()["drifting"]
+        False
+        """
         return self._call("GET", "/quality")
 
     def tree(self, node: int | None = None, *, offset: int = 0, limit: int = 50) -> dict[str, Any]:
-        """A node, by default the root, and a page of its children."""
+        """Look at a node of the label tree.
+
+        Args:
+            node: Its id. By default it is the root.
+            offset: How many of its children to pass over.
+            limit: The most children to return.
+
+        Returns:
+            The node, with a page of its `children`.
+
+        Raises:
+            ServiceError: `not_found` if there is no such node.
+
+        >>> sorted(child["label"] for child in client.tree()["children"])
+        ['bread', 'cake']
+        """
         return self._call("GET", "/tree" + _query(node=node, offset=offset, limit=limit))
 
     def rebuild(self, **options: Any) -> dict[str, Any]:
-        """Start to learn the archive afresh. docs/rebuild.md has the options."""
+        """Start to learn the model's history afresh, while the old model serves.
+
+        Args:
+            **options: `tree`, `tree_options`, `epochs`, `without`, `reinstate`,
+                `accept_incomplete` and any setting, as in docs/rebuild.md.
+
+        Returns:
+            The status, as from `rebuild_status`.
+
+        Raises:
+            ServiceError: `rebuild_running` or `incomplete_history`.
+
+        >>> client.rebuild(epochs=2)["epochs"]
+        2
+        """
         return self._call("POST", "/rebuild", options, repeatable=False)
 
     def rebuild_status(self) -> dict[str, Any]:
+        """How the latest rebuild is doing.
+
+        Returns:
+            Its `state`, `stage`, `progress` and `counts`, and the `detail` of a failure.
+
+        >>> client.rebuild_status()["state"]
+        'none'
+        """
         return self._call("GET", "/rebuild")
 
     def cancel_rebuild(self) -> dict[str, Any]:
+        """End the running rebuild, and keep the old model.
+
+        Returns:
+            The status, as from `rebuild_status`.
+
+        Raises:
+            ServiceError: `conflict` if none is running.
+
+        >>> try:
+        ...     client.cancel_rebuild()
+        ... except ServiceError as error:
+        ...     print(error.code)
+        conflict
+        """
         return self._call("DELETE", "/rebuild", repeatable=False)
 
     def recover(self) -> dict[str, Any]:
-        """Accept a gap in the log. Every replica goes on from what this one has learned."""
+        """Accept a gap in the log. Every replica goes on from what this one has learned.
+
+        Returns:
+            The model's description, as from `info`.
+
+        Raises:
+            ServiceError: `conflict` if the model has not stopped at a gap.
+
+        >>> try:
+        ...     client.recover()
+        ... except ServiceError as error:
+        ...     print(error.code)
+        conflict
+        """
         return self._call("POST", "/recover", repeatable=False, timeout=_RECOVERY_SECONDS)
 
     def skip(self, position: str) -> dict[str, Any]:
-        """Give up the event at which the model has stopped, on every replica."""
+        """Give up the event at which the model has stopped, on every replica.
+
+        Args:
+            position: The event's, which `info` gives under `stopped`.
+
+        Returns:
+            The model's description, as from `info`.
+
+        Raises:
+            ServiceError: `conflict` if the model has not stopped there.
+
+        >>> try:
+        ...     client.skip(client.info()["position"])
+        ... except ServiceError as error:
+        ...     print(error.code)
+        conflict
+        """
         body = {"position": position}
         return self._call("POST", "/skip", body, repeatable=False, timeout=_RECOVERY_SECONDS)
 
     def list_models(self) -> dict[str, Any]:
-        """The `info` of all the service's `models`, and why any others are `unavailable`."""
+        """List all the service's models.
+
+        Returns:
+            The `info` of each of its `models`, and why any others are `unavailable`.
+
+        >>> [model["name"] for model in client.list_models()["models"]]
+        ['default']
+        """
         return self._call("GET", None)
 
     def info(self) -> dict[str, Any]:
-        """The model's settings, its counts, its position and its lag."""
+        """Describe the model.
+
+        Returns:
+            Its settings, its counts, its position and its lag.
+
+        Raises:
+            ServiceError: `unknown_model` if it does not exist.
+
+        >>> client.info()["examples"]
+        2
+        """
         return self._call("GET", "")
 
     def create(self, **settings: Any) -> dict[str, Any]:
-        """Create the model, unless it exists with these settings."""
+        """Create the model, unless it exists with these settings.
+
+        Args:
+            **settings: Any fields of `oplt.Settings`.
+
+        Returns:
+            The model's description, as from `info`.
+
+        Raises:
+            ServiceError: `conflict` if it exists with other settings, or `too_many_models`.
+
+        >>> with Client(client.url, model="books") as books:
+        ...     books.create(arity=4)["settings"]["arity"]
+        4
+        """
         return self._call("PUT", "", settings)
 
     def reconfigure(self, **settings: Any) -> dict[str, Any]:
+        """Change settings of the model, and keep the others.
+
+        Args:
+            **settings: Fields of `oplt.Settings`. Some can be changed only by a `rebuild`.
+
+        Returns:
+            The model's description, as from `info`.
+
+        Raises:
+            ServiceError: A setting is invalid, or fixed since the model has learned.
+
+        >>> client.reconfigure(max_labels=100)["settings"]["max_labels"]
+        100
+        """
         return self._call("PATCH", "", settings)
 
     def delete(self) -> None:
+        """Delete the model, with all that it has learned.
+
+        >>> with Client(client.url, model="books") as books:
+        ...     created = books.create()
+        ...     books.delete()
+        >>> len(client.list_models()["models"])
+        1
+        """
         self._call("DELETE", "", repeatable=False)
 
     def export_model(
         self, path: str | os.PathLike[str], *, on_progress: OnProgress | None = None
     ) -> None:
-        """Save the model's file. `path` is replaced only once all of it has come."""
+        """Download the model as a model file.
+
+        Args:
+            path: The file to write. It is replaced only once all has come.
+            on_progress: Called with the bytes so far, and their total if that is known.
+
+        Raises:
+            OSError: The file cannot be written.
+
+        >>> from oplt import OPLT
+        >>> client.export_model("model.oplt")
+        >>> OPLT.load("model.oplt").n_examples
+        2
+        """
         draft = Path(path).with_name(f".{uuid.uuid4().hex}.draft")
         try:
             with (
@@ -181,7 +497,24 @@ class Client:
     def import_model(
         self, path: str | os.PathLike[str], *, on_progress: OnProgress | None = None
     ) -> dict[str, Any]:
-        """Create or replace the model, on every replica, from a model file."""
+        """Create or replace the model, on every replica, from a model file.
+
+        Args:
+            path: The file to upload.
+            on_progress: Called with the bytes so far, and their total.
+
+        Returns:
+            The model's description, or only the import's `position` if the model lags.
+
+        Raises:
+            OSError: The file cannot be read.
+            ServiceError: `invalid_model_file` or `newer_format`.
+
+        >>> client.export_model("model.oplt")
+        >>> with Client(client.url, model="copy") as copy:
+        ...     copy.import_model("model.oplt")["examples"]
+        2
+        """
         size = os.path.getsize(path)
 
         def chunks() -> Iterator[bytes]:

@@ -1,4 +1,4 @@
-"""What the client takes and hands back. Replies are no tuples, so that they can gain fields."""
+"""The client's arguments and results. Results are not tuples, so that they can gain fields."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
@@ -9,7 +9,7 @@ from oplt import Example, Explanation, LabelInfo, OpltError
 Input = str | Example | Mapping[str, Any]
 """A text, an example, or an object with `text` and `features`."""
 OnProgress = Callable[[int, int | None], None]
-"""Hears of the bytes moved so far, and of their total where it is known."""
+"""Called with the bytes moved so far, and their total where it is known."""
 _Record = TypeVar("_Record")
 
 
@@ -43,33 +43,78 @@ class ServiceError(OpltError):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Scored:
+    """A predicted label.
+
+    Args:
+        label: The label.
+        score: From 0 to 1.
+        name: The display name that a vocabulary gave it.
+
+    >>> best = client.predict("rye").labels[0]
+    >>> best.label, 0 < best.score <= 1, best.name
+    ('bread', True, None)
+    """
+
     label: str
     score: float
     name: str | None = None
-    """The display name that a vocabulary gave."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Prediction:
+    """The answer for one input.
+
+    Args:
+        labels: Best first.
+        position: How far in the log the model had learned.
+        explanations: With `explain`, one for each label.
+        prediction_id: With `remember`. Feedback may give it in place of the input.
+        expires: The Unix time until which it may.
+
+    >>> prediction = client.predict("rye", remember=True)
+    >>> client.feedback({"prediction_id": prediction.prediction_id, "labels": ["bread"]}).accepted
+    1
+    """
+
     labels: list[Scored]
     position: str
     explanations: Sequence[Explanation] = ()
-    """With `explain`, one for each label."""
     prediction_id: str | None = None
-    """With `remember`. Feedback may give it in place of the input until `expires`, a Unix time."""
     expires: int | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Skipped:
+    """An example that was logged, but that the model did not learn.
+
+    Args:
+        index: Its place in the request, from 0, or None for the request as a whole.
+        reason: Why, in words.
+
+    >>> info = client.reconfigure(max_labels=2)
+    >>> client.feedback({"text": "Green leaves", "labels": ["tea"]}, wait=True).skipped[0].index
+    0
+    """
+
     index: int | None
-    """The example's, in its request."""
     reason: str
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Receipt:
-    """Feedback is in the log at `position`. The counts are None unless it was waited for."""
+    """The answer to feedback.
+
+    Args:
+        accepted: How many examples were logged.
+        position: Their place in the log.
+        learned: How many were learned, or None if that was not waited for.
+        duplicates: How many the model had before, or None likewise.
+        skipped: Those that the model refused.
+
+    >>> receipt = client.feedback([{"id": 1, "text": "Rye", "labels": ["bread"]}] * 2, wait=True)
+    >>> receipt.accepted, receipt.learned, receipt.duplicates
+    (2, 1, 1)
+    """
 
     accepted: int
     position: str
