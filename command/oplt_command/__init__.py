@@ -13,22 +13,24 @@ from typer.core import TyperCommand, TyperGroup, TyperOption
 from oplt import OpltError
 from oplt_command.errors import describe
 from oplt_command.local.compare import compare
-from oplt_command.local.convert import convert
 from oplt_command.local.evaluate import evaluate
-from oplt_command.local.inspect import inspect
+from oplt_command.local.inspect import convert, inspect
 from oplt_command.local.predict import predict
 from oplt_command.local.replay import replay
 from oplt_command.local.train import train
-from oplt_command.remote.create import create
-from oplt_command.remote.export import export
-from oplt_command.remote.import_ import import_
+from oplt_command.remote.models import create, export, import_
 from oplt_command.remote.rebuild import rebuild
-from oplt_command.remote.recovery import recover, skip
 from oplt_command.remote.send import send
-from oplt_command.remote.status import status
+from oplt_command.remote.status import recover, skip, status
 from oplt_command.remote.vocabulary import vocabulary
 from oplt_command.serve import serve
 from oplt_command.terminal import say, show_json
+
+_PANELS: dict[str, list[Callable[..., object]]] = {
+    "Work with files": [train, evaluate, predict, replay, compare, inspect, convert],
+    "Work with a service": [create, send, vocabulary, export, import_, rebuild],
+    "Run a service": [serve, status, recover, skip],
+}
 
 
 class _BareSwitches:
@@ -68,16 +70,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-
-def _add(panel: str, *commands: Callable[..., None]) -> None:
+for panel, commands in _PANELS.items():
     for command in commands:
         app.command(command.__name__.rstrip("_"), cls=_Command, rich_help_panel=panel)(command)
-
-
-_add("Work with files", train, evaluate, predict, replay, compare, inspect, convert)
-_add("Work with a service", create, send, vocabulary, export, import_, rebuild)
-_add("Run a service", serve, status, recover, skip)
 
 
 def _show_version(wanted: bool) -> None:

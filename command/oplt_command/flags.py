@@ -2,8 +2,9 @@
 
 import dataclasses
 import functools
-import inspect
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -31,25 +32,21 @@ DEFAULT_URL = "http://127.0.0.1:8000"
 Url = Annotated[str, _service_flag("OPLT_URL", "Its address.")]
 Key = Annotated[str | None, _service_flag("OPLT_KEY", "The key, if it asks for one.")]
 _Model = Annotated[str, _service_flag("OPLT_MODEL", "The model's name there.")]
-_Patience = Annotated[
-    float, _service_flag("OPLT_PATIENCE", "Seconds to retry for while it is busy or away.")
-]
+_Wait = Annotated[float, _service_flag("OPLT_PATIENCE", "Seconds to retry if it is unavailable.")]
 
 _Command = Callable[..., None]
-_KEYWORD = inspect.Parameter.KEYWORD_ONLY
 _READING = [field for field in dataclasses.fields(Options) if "help" in field.metadata]
 
 
 def with_reading_flags(command: _Command) -> _Command:
     """Give a command a flag for each reading option. It gets them as `reading: Options`."""
-    flags = [_reading_flag(field) for field in _READING]
-    return _with_flags(command, "reading", flags, lambda given: Options(**given))
+    return _with_flags(command, "reading", [*map(_reading_flag, _READING)], Options)
 
 
 def with_setting_flags(command: _Command) -> _Command:
     """Give a command a flag for each setting. It gets those given as the dict `settings`."""
 
-    def checked(given: dict[str, Any]) -> dict[str, Any]:
+    def checked(**given: Any) -> dict[str, Any]:
         if given.get("max_memory", "").isdecimal():
             given["max_memory"] = int(given["max_memory"])
         settings = Settings.from_dict(given)
@@ -62,46 +59,35 @@ def with_setting_flags(command: _Command) -> _Command:
 def with_client(command: _Command) -> _Command:
     """Give a command the flags that reach a service. It gets a `client`, closed afterwards."""
 
-    @functools.wraps(command)
-    def connected(client: dict[str, Any], **arguments: Any) -> None:
+    def connect(
+        *, url: Url = DEFAULT_URL, model: _Model = "default", key: Key = None, patience: _Wait = 300
+    ) -> object:
         from oplt_service.client import Client
 
-        with Client(**client) as opened:
-            command(client=opened, **arguments)
+        return Client(url, model=model, key=key, patience=patience)
 
-    flags = [
-        inspect.Parameter(name, _KEYWORD, default=default, annotation=annotation)
-        for name, annotation, default in (
-            ("url", Url, DEFAULT_URL),
-            ("model", _Model, "default"),
-            ("key", Key, None),
-            ("patience", _Patience, 300),
-        )
-    ]
-    return _with_flags(connected, "client", flags, dict)
+    return _with_flags(command, "client", [*signature(connect).parameters.values()], connect)
 
 
 def _with_flags(
-    command: _Command,
-    name: str,
-    flags: list[inspect.Parameter],
-    combine: Callable[[dict[str, Any]], object],
+    command: _Command, name: str, flags: list[Parameter], combine: Callable[..., object]
 ) -> _Command:
-    """The command with `flags` in the place of its parameter `name`."""
+    """The command with `flags` for its parameter `name`, which `combine` makes of those given."""
 
     @functools.wraps(command)
     def expanded(**arguments: Any) -> None:
         values = {flag.name: arguments.pop(flag.name) for flag in flags}
-        given = {flag: value for flag, value in values.items() if value is not None}
-        command(**arguments, **{name: combine(given)})
+        made = combine(**{flag: value for flag, value in values.items() if value is not None})
+        with made if isinstance(made, AbstractContextManager) else nullcontext():
+            command(**arguments, **{name: made})
 
-    kept = [one for one in inspect.signature(command).parameters.values() if one.name != name]
-    expanded.__signature__ = inspect.Signature([*kept, *flags])  # type: ignore[attr-defined]
+    kept = [one for one in signature(command).parameters.values() if one.name != name]
+    expanded.__signature__ = Signature([*kept, *flags])  # type: ignore[attr-defined]
     expanded.__annotations__ = {one.name: one.annotation for one in [*kept, *flags]}
     return expanded
 
 
-def _reading_flag(field: dataclasses.Field[Any]) -> inspect.Parameter:
+def _reading_flag(field: dataclasses.Field[Any]) -> Parameter:
     kind = {tuple: list[str], bool: bool}.get(type(field.default), str)
     help = field.metadata["help"]
     if field.name == "format":
@@ -109,7 +95,7 @@ def _reading_flag(field: dataclasses.Field[Any]) -> inspect.Parameter:
     return _flag(field, kind, flag_name(field.name), help, "Reading files")
 
 
-def _setting_flag(field: dataclasses.Field[Any]) -> inspect.Parameter:
+def _setting_flag(field: dataclasses.Field[Any]) -> Parameter:
     kind = next((one for one in (bool, int, float) if one.__name__ in str(field.type)), str)
     name, help = flag_name(field.name), field.metadata["help"]
     if field.metadata["choices"]:
@@ -121,16 +107,13 @@ def _setting_flag(field: dataclasses.Field[Any]) -> inspect.Parameter:
     return _flag(field, kind, name, help, "Settings")
 
 
-def _flag(
-    field: dataclasses.Field[Any], kind: Any, name: str, help: str, panel: str
-) -> inspect.Parameter:
-    # Every flag defaults to None, so that one left out is told from one set to its default.
+def _flag(field: dataclasses.Field[Any], kind: Any, name: str, help: str, panel: str) -> Parameter:
+    # Every flag defaults to None, so that one left out differs from one set to its default.
     if field.default not in (None, ()) and kind is not bool:
         help += f" Default: {field.default}."
     option = typer.Option(name, help=help, show_default=False, rich_help_panel=panel)
-    return inspect.Parameter(
-        field.name, _KEYWORD, default=None, annotation=Annotated[kind | None, option]
-    )
+    hint: Any = Annotated[kind | None, option]
+    return Parameter(field.name, Parameter.KEYWORD_ONLY, default=None, annotation=hint)
 
 
 def flag_name(name: str) -> str:

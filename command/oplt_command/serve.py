@@ -40,20 +40,10 @@ def serve(
     ] = False,
 ) -> None:
     """Serve models over HTTP, and learn from feedback. docs/operations.md has every setting."""
-    gc.disable()  # Imports make no garbage, only work for it. The server turns it back on.
+    flags = dict(locals())
+    gc.disable()  # It only slows the imports. The server turns it back on.
     from oplt_service.api.server import run
     from oplt_service.config import Config
 
-    run(
-        Config.load(
-            host=host,
-            port=port,
-            data_dir=data_dir,
-            redis_url=redis_url,
-            store_url=store_url,
-            models=models,
-            demo=demo or None,
-            no_auth=no_auth or None,
-            adopt=adopt or None,
-        )
-    )
+    # A switch that is left out must not override its variable.
+    run(Config.load(**{name: None if value is False else value for name, value in flags.items()}))

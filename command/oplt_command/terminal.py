@@ -35,17 +35,12 @@ def show_json(value: object) -> None:
 
 
 def count_of(number: int, noun: str) -> str:
-    """
+    """A count with its noun.
+
     >>> count_of(1, "label"), count_of(12404, "example")
     ('1 label', '12,404 examples')
     """
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def size_of(size: int) -> str:
-    if size < 1e6:
-        return f"{size / 1e3:.0f} kB"
-    return f"{size / 1e9:.2f} GB" if size >= 1e9 else f"{size / 1e6:.1f} MB"
 
 
 @contextmanager

@@ -2,23 +2,53 @@
 
 import math
 import random
-from dataclasses import fields
+import time
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from rich import filesize
 
+import oplt
 from oplt import Example, InputError, Settings
 from oplt.formats import Options, read_taxonomy
+from oplt.metrics import RankingMetrics
 from oplt.planning import PLANNERS, complexity_ratio
 from oplt_command.errors import describe
+from oplt_command.files import Inputs, new_model
 from oplt_command.flags import AsJson, Files, with_reading_flags, with_setting_flags
-from oplt_command.inputs import Inputs
-from oplt_command.local.contest import TAXONOMY_CANDIDATES, Candidate, Contest
-from oplt_command.local.models import new_model
-from oplt_command.terminal import count_of, progress, say, show, show_json, show_table, size_of
+from oplt_command.terminal import count_of, progress, say, show, show_json, show_table
 
 _POLICIES = next(one.metadata["choices"] for one in fields(Settings) if one.name == "growth")
+# The training error is taken over at most this many examples.
+_TRAINING_SAMPLE = 10_000
+
+
+@dataclass(frozen=True)
+class Candidate:
+    growth: str | None = None
+    tree: str | None = None
+    prune: str | None = None
+
+    @property
+    def name(self) -> str:
+        if self.growth:
+            return f"{self.growth} growth"
+        return f"{self.tree}, {self.prune} pruning" if self.prune else f"{self.tree}"
+
+    @property
+    def flags(self) -> str:
+        """What makes `oplt train` build it."""
+        if self.growth:
+            return f"--growth {self.growth}"
+        return f"--tree {self.tree}" + (f" --tree-option prune={self.prune}" if self.prune else "")
+
+
+_FLAT, _WHOLE = Candidate(tree="flat"), Candidate(tree="taxonomy")
+_LEARNED, _RANDOM = (Candidate(tree="taxonomy", prune=way) for way in ("learned", "random"))
+TAXONOMY_CANDIDATES = (_FLAT, _WHOLE, _LEARNED, _RANDOM)
+"""In this order: random pruning takes from the others' results how much to remove."""
 
 
 @with_reading_flags
@@ -56,20 +86,84 @@ def compare(
         labels = (label for example in learned for label in example.labels)
         report["complexity_ratio"] = complexity_ratio(parents, labels)
 
-    contest = Contest(learned, tested, settings, epochs, parents)
+    comparison = Comparison(learned, tested, settings, epochs, parents)
     with progress("Comparing") as move:
         for done, candidate in enumerate(candidates):
             move(done / len(candidates), candidate.name)
             try:
-                contest.enter(candidate)
+                comparison.measure(candidate)
             except InputError as error:
                 say(f"Left out {candidate.name}: {describe(error)['detail']}")
-    if not contest.rows:
+    if not comparison.rows:
         raise InputError("", "no tree is left to compare")
     if parents:
-        report["error_ratio"] = contest.error_ratio
-    report["candidates"] = sorted(contest.rows.values(), key=lambda row: (-row["p@1"], -row["p@5"]))
+        report["error_ratio"] = comparison.error_ratio
+    rows = comparison.rows.values()
+    report["candidates"] = sorted(rows, key=lambda row: (-row["p@1"], -row["p@5"]))
     (show_json if as_json else _show)(report)
+
+
+@dataclass
+class Comparison:
+    """Trees that are trained on the same examples, and measured on the same others."""
+
+    learned: list[Example]
+    tested: list[Example]
+    settings: dict[str, Any]
+    epochs: int
+    parents: dict[str, str | None] | None
+    rows: dict[Candidate, dict[str, Any]] = field(default_factory=dict)
+
+    @property
+    def error_ratio(self) -> float | None:
+        """The hierarchy's training error over the flat model's, if that has any."""
+        whole, flat = (self.rows.get(one, {}).get("training_error") for one in (_WHOLE, _FLAT))
+        return whole / flat if whole is not None and flat else None
+
+    def measure(self, candidate: Candidate) -> None:
+        growth: dict[str, Any] = {"growth": candidate.growth} if candidate.growth else {}
+        model = oplt.OPLT(**self.settings | growth)
+        options, started = self._options(candidate), time.process_time()
+        if candidate.tree:
+            model.plan(self.learned, tree=candidate.tree, **options)
+        planned = time.process_time()
+        for epoch in range(self.epochs):
+            for error in model.learn_examples(self.learned, again=epoch > 0).refused.values():
+                raise error
+        trained = time.process_time()
+        row: dict[str, Any] = {"name": candidate.name, "flags": candidate.flags}
+        row |= _precision(model, self.tested)
+        if candidate.tree == "taxonomy":
+            row["flags"] += " --taxonomy FILE"
+        if "share" in options:
+            row["flags"] += f" --tree-option share={options['share']}"
+        row["plan_seconds"], row["learn_seconds"] = planned - started, trained - planned
+        row["predict_seconds"] = (time.process_time() - trained) / len(self.tested)
+        shape = model.shape
+        row |= {"memory_bytes": model.memory_bytes, "mean_depth": shape.mean_depth}
+        row["inner_nodes"] = shape.nodes / model.settings.trees - model.n_labels - 1
+        if self.parents and candidate in (_FLAT, _WHOLE):
+            full = [example for example in self.learned if example.labels and not example.partial]
+            sample = full[:: 1 + len(full) // _TRAINING_SAMPLE]
+            row["training_error"] = 1 - _precision(model, sample)["p@1"]
+        self.rows[candidate] = row
+
+    def _options(self, candidate: Candidate) -> dict[str, Any]:
+        if candidate.tree != "taxonomy":
+            return {}
+        options: dict[str, Any] = {"taxonomy": self.parents, "prune": candidate.prune}
+        if candidate == _RANDOM and {_WHOLE, _LEARNED} <= self.rows.keys():
+            # Remove as many nodes as learned pruning did, so that only their choice differs.
+            whole, kept = (self.rows[one]["inner_nodes"] for one in (_WHOLE, _LEARNED))
+            options["share"] = round(1 - kept / whole, 3) if whole else 0
+        return options
+
+
+def _precision(model: "oplt.OPLT", examples: list[Example]) -> dict[str, float]:
+    metrics = RankingMetrics()
+    for example, ranking in zip(examples, model.rank_many(examples, threads=1), strict=True):
+        metrics.update(example.labels, ranking)
+    return {key: figure for key, figure in metrics.get().items() if key.startswith("p@")}
 
 
 def _candidates(only: list[str], with_taxonomy: bool) -> list[Candidate]:
@@ -119,7 +213,7 @@ def _show(report: dict[str, Any]) -> None:
     for row in report["candidates"]:
         cells = [f"{100 * row[key]:.1f}" for key in ("p@1", "p@3", "p@5")]
         cells += [f"{row['plan_seconds']:.1f}", f"{row['learn_seconds']:.1f}"]
-        cells += [f"{1e6 * row['predict_seconds']:,.0f}", size_of(row["memory_bytes"])]
+        cells += [f"{1e6 * row['predict_seconds']:,.0f}", filesize.decimal(row["memory_bytes"])]
         table.append([row["name"], *cells, f"{row['mean_depth']:.1f}"])
     show_table(table)
     show(f"The first is `oplt train {report['candidates'][0]['flags']}`.")

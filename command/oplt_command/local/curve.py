@@ -1,4 +1,4 @@
-"""A learning curve: figures over the stretches of a stream whose length is not known ahead."""
+"""A learning curve: figures over the intervals of a stream whose length is not known ahead."""
 
 from collections.abc import Collection, Sequence
 from itertools import pairwise
@@ -10,7 +10,7 @@ _DRAWN = {"p@1": "P@1", "p@5": "P@5", "recall@5": "recall@5"}
 
 
 class Curve:
-    """Keeps at most `2 * points` stretches of equal length, by joining them in pairs when full.
+    """Keeps at most `2 * points` intervals of equal length, by joining them in pairs when full.
 
     >>> curve = Curve(points=2)
     >>> for ranked in (["b"], ["b"], ["a"], ["b"], ["a"]):
@@ -21,27 +21,27 @@ class Curve:
 
     def __init__(self, points: int = 10) -> None:
         self.overall = RankingMetrics()
-        self._most = 2 * points
-        self._stretch = 1
-        self._marks = [self._mark()]
+        self._max_points = 2 * points
+        self._interval = 1
+        self._totals = [self._total()]
 
     def update(self, true: Collection[str], ranked: Sequence[str]) -> None:
         self.overall.update(true, ranked)
-        if self.overall.n_examples % self._stretch == 0:
-            self._marks.append(self._mark())
-            if len(self._marks) > self._most:
-                self._marks = self._marks[::2]
-                self._stretch *= 2
+        if self.overall.n_examples % self._interval == 0:
+            self._totals.append(self._total())
+            if len(self._totals) > self._max_points:
+                self._totals = self._totals[::2]
+                self._interval *= 2
 
     def points(self) -> list[dict[str, float]]:
-        """For each stretch, the count of examples at its end and its own figures."""
-        marks = self._marks
-        # A short last stretch would be mostly noise, so it joins the one before.
-        if 2 * (self.overall.n_examples - marks[-1][0]) < self._stretch:
-            marks = marks[:-1]
+        """For each interval, the count of examples at its end and its own figures."""
+        totals = self._totals
+        # A short last interval would be mostly noise, so it joins the one before.
+        if 2 * (self.overall.n_examples - totals[-1][0]) < self._interval:
+            totals = totals[:-1]
         return [
             {"examples": end} | {key: (sums[key] - before[key]) / (end - start) for key in _DRAWN}
-            for (start, before), (end, sums) in pairwise([*marks, self._mark()])
+            for (start, before), (end, sums) in pairwise([*totals, self._total()])
         ]
 
     def rows(self) -> list[list[str]]:
@@ -70,7 +70,7 @@ class Curve:
         axes.legend(frameon=False, loc="lower right", ncols=3)
         figure.savefig(path)
 
-    def _mark(self) -> tuple[int, dict[str, float]]:
+    def _total(self) -> tuple[int, dict[str, float]]:
         examples, means = self.overall.n_examples, self.overall.get()
-        # Rounding undoes the division in the means, so that no stretch falls below 0.
+        # Rounding undoes the division in the means, so that no interval falls below 0.
         return examples, {key: round(means[key] * examples, 6) for key in _DRAWN}

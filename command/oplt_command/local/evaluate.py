@@ -1,20 +1,18 @@
 """`oplt evaluate`: how well a model ranks the labels of examples that it has not learned."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+import oplt
 from oplt import Example, InputError, Label
 from oplt.formats import Options
 from oplt.metrics import RankingMetrics, SetMetrics, inverse_propensity
+from oplt_command.files import Inputs, load_model
 from oplt_command.flags import AsJson, Files, ModelFile, with_reading_flags
-from oplt_command.inputs import Inputs
-from oplt_command.local.models import load_model
 from oplt_command.terminal import count_of, say, show, show_json, show_table
 
-if TYPE_CHECKING:
-    from oplt import OPLT
-
+_Ranking = list[tuple[Label, float]]
 _AT_K = {"p": "P", "recall": "recall", "ndcg": "nDCG", "f1": "F1", "psp": "PSP"}
 _OF_SETS = {
     "macro_f1": "macro-F1",
@@ -55,22 +53,19 @@ def evaluate(
     evaluation = _Evaluation(model, ks or [1, 3, 5], threshold, select, propensity)
     for batch in inputs.batches("Evaluating"):
         evaluation.update([example for example in batch.examples if not example.partial])
-    if partial := inputs.examples - evaluation.examples:
+    examples = evaluation.ranking.n_examples
+    if partial := inputs.examples - examples:
         say(f"Left out {count_of(partial, 'partial example')}, whose full labels are not known.")
-    if not evaluation.examples:
+    if not examples:
         raise InputError("", "no example is left to measure on")
 
     figures, baseline = evaluation.get()
     if as_json:
-        counts = {
-            "examples": evaluation.examples,
-            "bad_lines": inputs.bad_lines,
-            "partial": partial,
-        }
+        counts = {"examples": examples, "bad_lines": inputs.bad_lines, "partial": partial}
         chosen = {"threshold": threshold} | ({"select": select} if select else {})
         show_json(figures | counts | chosen | {"baseline": baseline})
         return
-    show(f"{count_of(evaluation.examples, 'example')}; figures in percent.")
+    show(f"{count_of(examples, 'example')}; figures in percent.")
     rows = [["", "model", "baseline"]]
     sets = f"chosen for {select}" if select else f"at {threshold:g}"
     for key, figure in figures.items():
@@ -86,47 +81,40 @@ class _Evaluation:
 
     def __init__(
         self,
-        model: "OPLT",
+        model: "oplt.OPLT",
         ks: list[int],
         threshold: float,
         select: str | None,
         propensity: tuple[float, float],
     ) -> None:
-        self._model, self._k, self._threshold = model, max(ks), threshold
-        self._select = select
+        self._model, self._k, self._threshold, self._select = model, max(ks), threshold, select
         _, listed = model.list_labels()
         # Asking the model about each label would have it search for near matches to unknown ones.
-        self._counts = {str(info.label): info.examples for info in listed}
+        counts = {str(info.label): info.examples for info in listed}
         active = [str(info.label) for info in listed if not info.retired]
-        self._labels = set(self._counts)
+        self._labels = set(counts)
         needed = threshold * model.n_examples
         self._frequent = active[: self._k]
-        self._frequent_set = [label for label in active if self._counts[label] >= needed]
-
+        self._frequent_set = [label for label in active if counts[label] >= needed]
         a, b = propensity
 
         def weight(label: Label) -> float:
-            count = self._counts.get(str(label), 0)
-            return inverse_propensity(count, model.n_examples, a=a, b=b)
+            return inverse_propensity(counts.get(str(label), 0), model.n_examples, a=a, b=b)
 
-        self._ranking = RankingMetrics(ks=ks, weight=weight)
+        self.ranking = RankingMetrics(ks=ks, weight=weight)
         self._baseline_ranking = RankingMetrics(ks=ks, weight=weight)
         self._sets, self._baseline_sets = SetMetrics(), SetMetrics()
-
-    @property
-    def examples(self) -> int:
-        return self._ranking.n_examples
 
     def update(self, examples: list[Example]) -> None:
         rankings = self._model.rank_many(examples, k=self._k)
         for example, ranking in zip(examples, rankings, strict=True):
             self._labels.update(example.labels)
-            self._ranking.update(example.labels, ranking)
-            self._sets.update(example.labels, self._set(example, ranking))
+            self.ranking.update(example.labels, ranking)
+            self._sets.update(example.labels, self._set_of(example, ranking))
             self._baseline_ranking.update(example.labels, self._frequent)
             self._baseline_sets.update(example.labels, self._frequent_set)
 
-    def _set(self, example: Example, top: list[tuple[Label, float]]) -> list[tuple[Label, float]]:
+    def _set_of(self, example: Example, top: _Ranking) -> _Ranking:
         if self._select:
             return self._model.rank_one(example, k=None, select=self._select)
         # Only where the whole top k passes the threshold can the set be larger.
@@ -137,6 +125,6 @@ class _Evaluation:
     def get(self) -> tuple[dict[str, float], dict[str, float]]:
         n_labels = len(self._labels)
         return (
-            self._ranking.get() | self._sets.get(n_labels=n_labels),
+            self.ranking.get() | self._sets.get(n_labels=n_labels),
             self._baseline_ranking.get() | self._baseline_sets.get(n_labels=n_labels),
         )

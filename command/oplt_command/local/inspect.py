@@ -1,18 +1,19 @@
-"""`oplt inspect`: what is in a model file."""
+"""`oplt inspect` and `oplt convert`: what is in a model file, and in a file of examples."""
 
+import sys
 from collections.abc import Iterator
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated, Any
+from dataclasses import asdict, replace
+from typing import Annotated, Any
 
 import typer
+from rich import filesize
 
+import oplt
 from oplt import Node
-from oplt_command.flags import AsJson, ModelFile
-from oplt_command.local.models import load_model
-from oplt_command.terminal import show, show_json, show_table, size_of
-
-if TYPE_CHECKING:
-    from oplt import OPLT
+from oplt.formats import Options
+from oplt_command.files import Inputs, load_model
+from oplt_command.flags import AsJson, Files, ModelFile, with_reading_flags
+from oplt_command.terminal import show, show_json, show_table
 
 _CHILDREN_SHOWN = 16
 
@@ -35,20 +36,39 @@ def inspect(
         show_json({"settings": settings, **counts, **sizes, "tree": _subtree(model, root, depth)})
         return
     show("Settings")
-    show_table([[f"  {name}", _shown(value)] for name, value in settings.items()])
+    show_table([[f"  {name}", _formatted(value)] for name, value in settings.items()])
     show()
     show("Size")
-    show_table(
-        [[f"  {name.replace('_', ' ')}", _shown(count)] for name, count in counts.items()]
-        + [[f"  {name.removesuffix('_bytes')}", size_of(size)] for name, size in sizes.items()]
-    )
+    shown = counts | {key.removesuffix("_bytes"): filesize.decimal(sizes[key]) for key in sizes}
+    show_table([[f"  {key.replace('_', ' ')}", _formatted(value)] for key, value in shown.items()])
     show()
     show("Tree, with the most frequent labels under each node")
     for line in _outline(model, root, depth):
         show(f"  {line}")
 
 
-def _subtree(model: "OPLT", node: Node, depth: int) -> dict[str, Any]:
+@with_reading_flags
+def convert(
+    files: Files,
+    *,
+    unlabelled: Annotated[
+        bool, typer.Option("--unlabelled", help="Read inputs only, as predict does.")
+    ] = False,
+    reading: Options,
+) -> None:
+    """Write the examples of any readable file as JSON Lines on standard output."""
+    inputs = Inputs(files, replace(reading, labelled=not unlabelled))
+    for batch in inputs.batches("Converting", bar=not sys.stdout.isatty()):
+        for example in batch.examples:
+            data = example.to_dict()
+            if unlabelled:
+                # `labels: []` would claim that no label applies.
+                data = {key: data[key] for key in ("id", "text", "features") if key in data}
+            show_json(data)
+        sys.stdout.buffer.flush()
+
+
+def _subtree(model: "oplt.OPLT", node: Node, depth: int) -> dict[str, Any]:
     described: dict[str, Any] = {"id": node.id, "leaves": node.leaves}
     if node.label is not None:
         return described | {"label": str(node.label)}
@@ -59,7 +79,7 @@ def _subtree(model: "OPLT", node: Node, depth: int) -> dict[str, Any]:
     return described
 
 
-def _outline(model: "OPLT", node: Node, depth: int) -> Iterator[str]:
+def _outline(model: "oplt.OPLT", node: Node, depth: int) -> Iterator[str]:
     labels = node.top_labels[:4] if node.label is None else [node.label]
     names = ", ".join(model.label_info(label).name or str(label) for label in labels)
     leaves = "1 leaf" if node.leaves == 1 else f"{node.leaves:,} leaves"
@@ -72,7 +92,7 @@ def _outline(model: "OPLT", node: Node, depth: int) -> Iterator[str]:
             yield f"  and {len(children) - _CHILDREN_SHOWN:,} more"
 
 
-def _shown(value: object) -> str:
+def _formatted(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, int | float):

@@ -4,19 +4,16 @@ import dataclasses
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+import oplt
 from oplt import Example, Label, UnknownLabelError
 from oplt.formats import Options
+from oplt_command.files import STANDARD_INPUT, Inputs, load_model
 from oplt_command.flags import ModelFile, with_reading_flags
-from oplt_command.inputs import STANDARD_INPUT, Inputs
-from oplt_command.local.models import load_model
 from oplt_command.terminal import say, show_json
-
-if TYPE_CHECKING:
-    from oplt import OPLT
 
 
 @with_reading_flags
@@ -58,7 +55,7 @@ def predict(
     if k is None and threshold is None and select in (None, "rare"):
         k = 5
     if file == STANDARD_INPUT and sys.stdin.isatty():
-        batches = _typed()
+        batches = _typed_lines()
     else:
         read = inputs.batches("Predicting", bar=not sys.stdout.isatty())
         batches = ((batch.examples, batch.lines) for batch in read)
@@ -72,14 +69,14 @@ def predict(
         sys.stdout.buffer.flush()
 
 
-def _typed() -> Iterator[tuple[list[Example], list[int]]]:
-    """A reader looks ahead to tell the format; someone at a keyboard wants each answer at once."""
+def _typed_lines() -> Iterator[tuple[list[Example], list[int]]]:
+    """Not through a `Reader`, which reads ahead: a typed line must be answered at once."""
     say("Type a text on each line. End with Ctrl-D.")
     for number, line in enumerate(sys.stdin, 1):
         yield [Example.from_dict({"text": line.strip()}, labelled=False)], [number]
 
 
-def _scored(model: "OPLT", label: Label, score: float) -> dict[str, Any]:
+def _scored(model: "oplt.OPLT", label: Label, score: float) -> dict[str, Any]:
     scored = {"label": str(label), "score": score}
     name = model.label_info(label).name
     return scored if name is None else scored | {"name": name}

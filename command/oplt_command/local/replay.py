@@ -8,11 +8,9 @@ import typer
 
 from oplt import InputError
 from oplt.formats import Options
+from oplt_command.files import Inputs, check_output, new_model
 from oplt_command.flags import AsJson, Files, with_reading_flags, with_setting_flags
-from oplt_command.inputs import Inputs
 from oplt_command.local.curve import Curve
-from oplt_command.local.models import new_model
-from oplt_command.outputs import check_output
 from oplt_command.terminal import count_of, show, show_json, show_table
 
 

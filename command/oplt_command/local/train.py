@@ -6,21 +6,18 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
+from rich import filesize
 
+import oplt
 from oplt import Example, InputError
 from oplt.formats import Options, read_vocabulary
+from oplt_command.files import Inputs, can_be_read_again, check_output, load_model, new_model
 from oplt_command.flags import AsJson, Files, Language, with_reading_flags, with_setting_flags
-from oplt_command.inputs import Inputs, can_be_read_again
-from oplt_command.local.models import load_model, new_model
-from oplt_command.outputs import check_output
-from oplt_command.plans import Taxonomy, Tree, TreeOptions, read_plan
-from oplt_command.terminal import count_of, say, show, show_json, size_of
-
-if TYPE_CHECKING:
-    from oplt import OPLT
+from oplt_command.planner_flags import Taxonomy, Tree, TreeOptions, read_plan
+from oplt_command.terminal import count_of, say, show, show_json
 
 
 @with_reading_flags
@@ -76,19 +73,19 @@ def train(
     if names:
         model.import_vocabulary(names, teach=teach)
     rng = random.Random(model.settings.seed) if shuffle else None
-    survey = _Survey()
+    check = _DataCheck()
     for batch in inputs.shuffled("Learning", rng) if rng else inputs.batches("Learning"):
-        survey.update(batch.examples)
+        check.update(batch.examples)
         for index, error in model.learn_examples(batch.examples).refused.items():
             batch.refuse(index, error)
-            survey.refused += 1
-    survey.report(model)
+            check.refused += 1
+    check.report(model)
     for epoch in range(2, epochs + 1):
-        # The first pass has already said all there is to say of the files.
+        # The first pass has already printed the files' notes.
         again, verb = Inputs(files, reading, lambda note: None), f"Pass {epoch} over"
         for batch in again.shuffled(verb, rng) if rng else again.batches(verb):
             model.learn_examples(batch.examples, again=True)
-    learned = inputs.examples - survey.refused
+    learned = inputs.examples - check.refused
     seconds = time.perf_counter() - started
     model.save(output)
 
@@ -98,7 +95,7 @@ def train(
     else:
         show(
             f"Learned {count_of(learned, 'example')} in {seconds:.1f} s. Wrote {output}: "
-            f"{count_of(model.n_labels, 'label')}, {size_of(output.stat().st_size)}."
+            f"{count_of(model.n_labels, 'label')}, {filesize.decimal(output.stat().st_size)}."
         )
 
 
@@ -106,12 +103,12 @@ def _history(
     files: list[Path], reading: Options, names: dict[str, str | None]
 ) -> Iterator[Example]:
     yield from (Example(name, labels=(label,)) for label, name in names.items() if name)
-    # What there is to say of the files is said once, when they are learned.
+    # The files' notes are printed once, when they are learned.
     for batch in Inputs(files, reading, lambda note: None).batches("Planning from"):
         yield from batch.examples
 
 
-class _Survey:
+class _DataCheck:
     """Notices files that can be read, but that make a poor model or none."""
 
     def __init__(self) -> None:
@@ -126,7 +123,7 @@ class _Survey:
         self._first_labels.update(firsts)
         self._repeats += sum(map(operator.eq, firsts, firsts[1:]))
 
-    def report(self, model: "OPLT") -> None:
+    def report(self, model: "oplt.OPLT") -> None:
         if not (self._has_input and model.n_labels):
             missing = "a label" if self._has_input else "text or features"
             raise InputError(
@@ -134,6 +131,6 @@ class _Survey:
             )
         total = self._first_labels.total()
         by_chance = sum(count * count for count in self._first_labels.values()) / total
-        # Neighbours in a stream may well be alike. A third more than by chance is a sorted file.
+        # Neighbouring examples are often alike. A third more than by chance means a sorted file.
         if total >= 100 and self._repeats - by_chance > total / 3:
             say("The examples seem sorted by label, so the last labels will win. Try --shuffle.")

@@ -1,10 +1,10 @@
-"""How far `oplt send` has come with a file, kept on disk while the file is not all sent."""
+"""How much of a file `oplt send` has sent, kept on disk until all of it is."""
 
 import hashlib
 import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import get_type_hints
 
 import orjson
 
@@ -22,9 +22,9 @@ class Checkpoint:
     digest: str = ""
     """Of those examples, to notice that the file has changed."""
     pending: int = 0
-    """How many more were on their way. They must go again as one batch, under the same key."""
+    """How many more were in flight. They must go again as one batch, under the same key."""
     rollback: str | None = None
-    """The position of the model's latest rollback, if all that was sent is known to outlive it."""
+    """The position of the model's latest rollback, if all that was sent came after it."""
 
     @classmethod
     def load(cls, path: Path) -> "Checkpoint | None":
@@ -32,21 +32,17 @@ class Checkpoint:
             stored = orjson.loads(path.read_bytes())
             version = stored.pop("version")
             if version <= _VERSION:
-                return cls._checked(stored)
+                for name, kind in get_type_hints(cls).items():
+                    if not isinstance(stored[name], kind) or (kind is int and stored[name] < 0):
+                        raise ValueError
+                return cls(**stored)
             cause = f"has format version {version}, and this oplt reads up to {_VERSION}"
-            mend = "upgrade oplt, or give --restart"
+            advice = "upgrade oplt, or give --restart"
         except (FileNotFoundError, NotADirectoryError):
             return None
         except (ValueError, KeyError, TypeError, AttributeError):
-            cause, mend = "is damaged", "give --restart"
-        raise InputError(str(path), f"this checkpoint {cause}; {mend}", code="invalid_checkpoint")
-
-    @classmethod
-    def _checked(cls, stored: dict[str, Any]) -> "Checkpoint":
-        for name, kind in get_type_hints(cls).items():
-            if not isinstance(stored[name], kind) or (kind is int and stored[name] < 0):
-                raise ValueError
-        return cls(**stored)
+            cause, advice = "is damaged", "give --restart"
+        raise InputError(str(path), f"this checkpoint {cause}; {advice}", code="invalid_checkpoint")
 
     def save(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -8,7 +8,7 @@ import typer
 
 from oplt import OpltError
 from oplt_command.flags import AsJson, with_client, with_setting_flags
-from oplt_command.plans import Taxonomy, Tree, TreeOptions, read_plan
+from oplt_command.planner_flags import Taxonomy, Tree, TreeOptions, read_plan
 from oplt_command.terminal import count_of, progress, say, show, show_json
 
 if TYPE_CHECKING:
@@ -70,32 +70,32 @@ def rebuild(
     if as_json:
         show_json(status)
     else:
-        show(_tell_of_rebuild(client.model, status))
+        show(_summary(client.model, status))
     if status["state"] == "done" and without:
-        _tell_of_rollback(status["counts"])
+        _note_rollback(status["counts"])
     if status["state"] not in (("cancelled",) if cancel else ("running", "done")):
         raise typer.Exit(1)
 
 
 def _follow(client: "Client", status: dict[str, Any]) -> dict[str, Any]:
-    asked, told = status["position"], None
+    position, last_stage = status["position"], None
     with progress("Rebuilding") as move:
         while status["state"] == "running":
             move(status["progress"], status["stage"])
-            if status["stage"] != told and not sys.stderr.isatty():
-                say(f"{client.model}: {(told := status['stage'])}")
+            if status["stage"] != last_stage and not sys.stderr.isatty():
+                say(f"{client.model}: {(last_stage := status['stage'])}")
             time.sleep(_POLL_SECONDS)
-            # A replica that lags still tells of an earlier rebuild.
+            # A replica that lags still reports an earlier rebuild.
             latest = client.rebuild_status()
-            if latest["position"] == asked:
+            if latest["position"] == position:
                 status = latest
-            elif (latest["position"] or "") > asked:
+            elif (latest["position"] or "") > position:
                 detail = "A later rebuild has begun, so this one's end is not known."
                 raise OpltError(detail, code="rebuild_superseded")
     return status
 
 
-def _tell_of_rebuild(model: str, status: dict[str, Any]) -> str:
+def _summary(model: str, status: dict[str, Any]) -> str:
     if status["state"] == "running":
         return f"{model} is being rebuilt."
     detail = status["detail"] or ""
@@ -109,13 +109,13 @@ def _tell_of_rebuild(model: str, status: dict[str, Any]) -> str:
     ).rstrip()
 
 
-def _tell_of_rollback(counts: dict[str, int]) -> None:
+def _note_rollback(counts: dict[str, int]) -> None:
     if counts["repeats"]:
         say(
             f"{count_of(counts['repeats'], 'example')} only repeated earlier ones, which stay. "
             "If a batch was retried, name its first position, its ids or its source."
         )
     if counts["left_out"]:
-        say("To teach a file that was left out, mended or not, give `oplt send` --again.")
+        say("To teach a file that was left out, corrected or not, give `oplt send` --again.")
     else:
         say("No example was left out; check the source, the ids or the positions.")

@@ -9,8 +9,8 @@ import typer
 
 from oplt import InputError
 from oplt.formats import FormatError, Options
+from oplt_command.files import can_be_read_again, open_readers
 from oplt_command.flags import AsJson, Files, with_client, with_reading_flags
-from oplt_command.inputs import can_be_read_again, open_readers
 from oplt_command.remote.checkpoint import Checkpoint, checkpoint_path
 from oplt_command.remote.sender import Sender
 from oplt_command.terminal import count_of, progress, say, show, show_json
@@ -59,12 +59,11 @@ def send(
     # A model that holds nothing is not the one that an earlier run was sending to.
     restart = restart or model["examples"] == model["lag"] == 0
     rollback = max((one["before"] for one in client.rebuild_status()["without"]), default=None)
-    counts, position, senders = Counter[str](), None, []
+    counts, position, paths = Counter[str](), None, []
     for file, reader in zip(files, readers, strict=True):
         path = checkpoint_path(client.url, client.model, file) if can_be_read_again(file) else None
         checkpoint = _starting_point(None if restart else path, again, rollback)
-        doubted = None if only_new else rollback
-        sender = Sender(client, reader, checkpoint, path, source=source, rollback=doubted)
+        sender = Sender(client, reader, checkpoint, path, source, None if only_new else rollback)
         try:
             with progress(f"Sending {Path(reader.name).name}") as move:
                 for _ in sender.send(batch_size, wait=wait):
@@ -73,15 +72,14 @@ def send(
             rerun = "" if again and path is None else " Run the same command to go on."
             say(f"{reader.name}: stopped after {count_of(checkpoint.sent, 'example')}.{rerun}")
             raise
-        senders.append(sender)
         if not checkpoint.sent:
-            sender.forget()
             raise FormatError(reader.name, None, "holds no examples")
         counts.update(sender.counts, bad_lines=reader.bad_lines)
         position = sender.position or position
+        paths.append(sender.path)
     # Only now: with --again, nothing else keeps a rerun from teaching the finished files twice.
-    for sender in senders:
-        sender.forget()
+    for path in filter(None, paths):
+        path.unlink(missing_ok=True)
 
     report = {name: counts[name] for name in _COUNTS} | {"position": position}
     detail = f"the model skipped {count_of(counts['skipped'], 'example')}"
@@ -113,12 +111,12 @@ def _starting_point(path: Path | None, again: bool, rollback: str | None) -> Che
 
 def _summary(counts: Counter[str]) -> str:
     waiting = counts["accepted"] - counts["learned"] - counts["duplicates"] - counts["skipped"]
-    fates = {
+    outcomes = {
         "learned": counts["learned"],
         "had been sent before": counts["duplicates"],
         "skipped by the model": counts["skipped"],
         "in the log to be learned": waiting,
     }
-    listed = ", ".join(f"{count:,} {fate}" for fate, count in fates.items() if count)
+    listed = ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.items() if count)
     bad = f" Skipped {count_of(counts['bad_lines'], 'bad line')}." if counts["bad_lines"] else ""
     return f"Sent {count_of(counts['accepted'], 'example')}{': ' if listed else ''}{listed}.{bad}"

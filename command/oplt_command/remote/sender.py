@@ -1,18 +1,18 @@
 """Sends one file so that no example is taught twice, wherever the sending is cut off.
 
-Two things see to that. A batch's idempotency key is a digest of the file up to the batch's first
+Two things ensure that. A batch's idempotency key is a digest of the file up to the batch's first
 example, so the service drops what it already has, even from a pipe or another machine. And a
 checkpoint lets a rerun pass over what was sent, which may be more than the service remembers.
 
-Neither knows what a rollback took out of the model again. So after one, a file that was sent
+Neither knows what a rollback removed from the model. So after one, a file that was sent
 before is refused until the user says what is meant.
 """
 
-import dataclasses
 import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -40,61 +40,51 @@ class _Row(NamedTuple):
     """Of the file's examples up to and including this one."""
 
 
+@dataclass
 class Sender:
-    """`rollback` is the position of the model's latest one, unless the user has waved it away."""
-
-    def __init__(
-        self,
-        client: "Client",
-        reader: Reader,
-        checkpoint: Checkpoint,
-        path: Path | None,
-        *,
-        source: str | None,
-        rollback: str | None,
-    ) -> None:
-        self.counts: Counter[str] = Counter()
-        self.position: str | None = None
-        self._client, self._reader, self._checkpoint, self._path = client, reader, checkpoint, path
-        self._source, self._rollback = source, rollback
-        self._probed = 0
-        """How many examples the probe taught, which their batch will report as duplicates."""
+    client: "Client"
+    reader: Reader
+    checkpoint: Checkpoint
+    path: Path | None
+    """Where the checkpoint is kept, if it can be."""
+    source: str | None
+    rollback: str | None
+    """The position of the model's latest rollback, or None to ignore it, as --only-new does."""
+    counts: Counter[str] = field(default_factory=Counter)
+    position: str | None = None
+    _probed: int = 0
+    """How many examples the probe taught, which their batch will report as duplicates."""
 
     def send(self, batch_size: int, *, wait: bool) -> Iterator[None]:
         """Send the file, pausing after each batch."""
         rows = self._rows()
-        self._pass_over_sent(rows)
-        batch = list(islice(rows, self._checkpoint.pending)) or _take(rows, batch_size)
+        if self.checkpoint.sent:
+            self._skip_sent(rows)
+        batch = list(islice(rows, self.checkpoint.pending)) or _next_batch(rows, batch_size)
         while batch:
             self._post(batch, wait)
             yield
-            batch = _take(rows, batch_size)
-        self._checkpoint.pending = 0
-        self._save()
-
-    def forget(self) -> None:
-        """Drop the checkpoint. Until then, a rerun passes over the whole file."""
-        if self._path is not None:
-            self._path.unlink(missing_ok=True)
+            batch = _next_batch(rows, batch_size)
+        self.checkpoint.pending = 0
+        if self.checkpoint.sent:
+            self._save()
 
     def _rows(self) -> Iterator[_Row]:
         so_far = hashlib.blake2b(digest_size=16)
-        for example in self._reader:
+        for example in self.reader:
             encoded = orjson.dumps(example.to_dict())
             so_far.update(encoded)
             # After the digest: under another source, these are still the examples that were sent.
-            if self._source is not None and example.source is None:
-                example = dataclasses.replace(example, source=self._source)
-            yield _Row(self._reader.line, example, len(encoded), so_far.hexdigest())
+            if self.source is not None and example.source is None:
+                example = replace(example, source=self.source)
+            yield _Row(self.reader.line, example, len(encoded), so_far.hexdigest())
 
-    def _pass_over_sent(self, rows: Iterator[_Row]) -> None:
-        sent, name = self._checkpoint.sent, self._reader.name
-        if not sent:
-            return
-        if self._is_in_doubt:
-            raise self._rolled_back()
+    def _skip_sent(self, rows: Iterator[_Row]) -> None:
+        sent, name = self.checkpoint.sent, self.reader.name
+        if self._may_be_rolled_back:
+            raise self._rollback_error()
         last = next(islice(rows, sent - 1, None), None)
-        if last is None or last.digest != self._checkpoint.digest:
+        if last is None or last.digest != self.checkpoint.digest:
             rule = f"its first {count_of(sent, 'example')} changed since they were sent"
             detail = f"{name}: {rule}; give --restart to send it from its start"
             raise OpltError(detail, code="file_changed")
@@ -108,9 +98,9 @@ class Sender:
         while parts:
             part = parts.pop()
             try:
-                if self._is_in_doubt:
+                if self._may_be_rolled_back:
                     self._probe(part)
-                self._checkpoint.pending = len(part)
+                self.checkpoint.pending = len(part)
                 self._save()
                 self._count(self._feedback(part, wait), part)
             except ServiceError as error:
@@ -122,16 +112,16 @@ class Sender:
                 if cut:
                     parts += [part[cut:], part[:cut]]
                     continue
-                self._reader.skip(part[0].line, error.detail.removeprefix("[0]").lstrip(".: "))
+                self.reader.skip(part[0].line, error.detail.removeprefix("[0]").lstrip(".: "))
                 part, rest = part[:1], part[1:]
                 parts += [rest] if rest else []
-            self._checkpoint.sent += len(part)
-            self._checkpoint.digest = part[-1].digest
+            self.checkpoint.sent += len(part)
+            self.checkpoint.digest = part[-1].digest
 
     def _feedback(self, batch: list[_Row], wait: bool) -> "Receipt":
         # A rerun by a later release must make the same keys, so their form is fixed for good.
-        key = f"send-{self._checkpoint.salt}{batch[0].digest}"
-        return self._client.feedback([row.example for row in batch], wait=wait, idempotency_key=key)
+        key = f"send-{self.checkpoint.salt}{batch[0].digest}"
+        return self.client.feedback([row.example for row in batch], wait=wait, idempotency_key=key)
 
     def _count(self, receipt: "Receipt", batch: list[_Row]) -> None:
         self.position, probed, self._probed = receipt.position, self._probed, 0
@@ -144,11 +134,11 @@ class Sender:
             self.counts["skipped"] += 1
             if self.counts["skipped"] <= _SKIPPED_SHOWN:
                 line = batch[skipped.index or 0].line
-                say(f"the model skipped {FormatError(self._reader.name, line, skipped.reason)}")
+                say(f"the model skipped {FormatError(self.reader.name, line, skipped.reason)}")
 
     @property
-    def _is_in_doubt(self) -> bool:
-        return self._rollback not in (None, self._checkpoint.rollback)
+    def _may_be_rolled_back(self) -> bool:
+        return self.rollback not in (None, self.checkpoint.rollback)
 
     def _probe(self, batch: list[_Row]) -> None:
         """Find out whether the file was sent before, by as little of its start as will tell.
@@ -164,34 +154,34 @@ class Sender:
                 detail = "the model is too far behind to tell what it has; try later"
                 raise OpltError(detail, code="behind")
             if receipt.duplicates:
-                raise self._rolled_back()
+                raise self._rollback_error()
             if receipt.learned:
-                self._checkpoint.rollback = self._rollback
+                self.checkpoint.rollback = self.rollback
                 self._probed = receipt.learned
                 return
 
-    def _rolled_back(self) -> OpltError:
+    def _rollback_error(self) -> OpltError:
         return OpltError(
-            f"{self._reader.name}: its start was sent before, and a rollback may have taken that "
+            f"{self.reader.name}: its start was sent before, and a rollback may have taken that "
             "out of the model. Give --again to teach the file anew or, if it was not rolled back, "
             "--only-new",
             code="rolled_back",
         )
 
     def _save(self) -> None:
-        if self._path is None:
+        if self.path is None:
             return
         try:
-            self._checkpoint.save(self._path)
+            self.checkpoint.save(self.path)
         except OSError as error:
             say(
-                f"No checkpoint can be kept in {self._path.parent} ({error.strerror}; see "
+                f"No checkpoint can be kept in {self.path.parent} ({error.strerror}; see "
                 "XDG_STATE_HOME). A rerun would rely on the service's window of duplicates."
             )
-            self._path = None
+            self.path = None
 
 
-def _take(rows: Iterator[_Row], most: int) -> list[_Row]:
+def _next_batch(rows: Iterator[_Row], most: int) -> list[_Row]:
     batch, size = [], 0
     for row in islice(rows, most):
         batch.append(row)

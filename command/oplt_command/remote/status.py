@@ -1,16 +1,20 @@
-"""`oplt status`: how a replica's models are doing."""
+"""`oplt status`, `recover` and `skip`: a model's health, and its restart once it has stopped."""
 
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from rich import filesize
 
-from oplt_command.flags import DEFAULT_URL, AsJson, Key, Url
-from oplt_command.terminal import show, show_json, show_table, size_of
+from oplt_command.flags import DEFAULT_URL, AsJson, Key, Url, with_client
+from oplt_command.terminal import count_of, show, show_json, show_table
+
+if TYPE_CHECKING:
+    from oplt_service.client import Client
 
 _COUNTS = ("examples", "labels", "lag", "skipped")
-# Whoever asks after a replica's health wants to hear soon that it does not answer.
+# A health check must fail soon if the replica does not answer.
 _TIMEOUT_SECONDS = 30
 
 
@@ -26,7 +30,7 @@ def status(*, as_json: AsJson = False, url: Url = DEFAULT_URL, key: Key = None) 
     else:
         _show(listing)
         for model in listing["models"]:
-            # A model that cannot tell of its rebuild has been shown with its cause above.
+            # A model that cannot report its rebuild has been shown with its cause above.
             with connect(model=model["name"]) as client, suppress(ServiceError):
                 _show_rebuild(client.model, client.rebuild_status())
     if listing["unavailable"] or any(model["stopped"] for model in listing["models"]):
@@ -37,7 +41,7 @@ def _show(listing: dict[str, Any]) -> None:
     rows = [["model", *_COUNTS, "memory"]]
     for model in listing["models"]:
         counts = (f"{model[count]:,}" for count in _COUNTS)
-        rows.append([model["name"], *counts, size_of(model["memory_bytes"])])
+        rows.append([model["name"], *counts, filesize.decimal(model["memory_bytes"])])
     show_table(rows)
     for model in listing["models"]:
         if model["stopped"]:
@@ -53,3 +57,26 @@ def _show_rebuild(model: str, rebuild: dict[str, Any]) -> None:
         show(f"{model} is being rebuilt: {rebuild['stage']}.")
     elif rebuild["state"] == "failed":
         show(f"{model}: its last rebuild failed. {rebuild['detail'] or ''}")
+
+
+@with_client
+def recover(*, client: "Client") -> None:
+    """Accept a gap in a model's log. Every replica goes on from what this one has learned."""
+    _show_restart(client.recover())
+
+
+@with_client
+def skip(
+    position: Annotated[str, typer.Argument(help="The position that `oplt status` names.")],
+    *,
+    client: "Client",
+) -> None:
+    """Give up the event at which a model has stopped, on every replica."""
+    _show_restart(client.skip(position))
+
+
+def _show_restart(model: dict[str, Any]) -> None:
+    if model["stopped"]:
+        show(f"{model['name']} has stopped again. {model['stopped']['detail']}")
+        raise typer.Exit(1)
+    show(f"{model['name']} is learning again, with {count_of(model['examples'], 'example')}.")

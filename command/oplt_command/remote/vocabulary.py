@@ -8,8 +8,8 @@ import typer
 
 from oplt import OpltError
 from oplt.formats import read_vocabulary
+from oplt_command.files import file_or_stream
 from oplt_command.flags import AsJson, Language, with_client
-from oplt_command.inputs import file_or_stream
 from oplt_command.terminal import count_of, progress, say, show, show_json
 
 if TYPE_CHECKING:
@@ -45,6 +45,6 @@ def vocabulary(
     if as_json:
         show_json({"named": sent - retired, "retired": retired, "position": position})
     else:
-        fates = f"{sent - retired:,} named, {retired:,} retired"
+        counts = f"{sent - retired:,} named, {retired:,} retired"
         taught = " Each new label was taught its name." if teach else ""
-        show(f"Sent {count_of(sent, 'label')}: {fates}.{taught}")
+        show(f"Sent {count_of(sent, 'label')}: {counts}.{taught}")

@@ -27,7 +27,7 @@ def parse(source: Source, options: Options) -> Iterator[Record]:
 
 
 def split_uris(subjects: str) -> list[str]:
-    """URIs parted by white space, each with or without angle brackets.
+    """URIs separated by white space, each with or without angle brackets.
 
     >>> split_uris("<gnd:1>\\tgnd:2")
     ['gnd:1', 'gnd:2']

@@ -40,14 +40,10 @@ class _Rows:
         ]
         self._labels = [one.name for one in attributes if one.is_label]
         # A sparse row leaves out a nominal attribute that has its first value, which need not be 0.
-        self._unwritten = {
-            index: one.values[0]
-            for index, one in enumerate(attributes)
-            if one.values and one.values[0] != "0"
-        } | {
-            index: one.values[0]
-            for index, one in enumerate(self._attributes)
-            if one.kind == "nominal" and not one.is_label
+        self._omitted = {
+            index: values[0]
+            for index, (_, kind, values, is_label) in enumerate(self._attributes)
+            if values and (values[0] != "0" or (kind == "nominal" and not is_label))
         }
 
     def parse(self, line: str) -> Example | None:
@@ -80,7 +76,7 @@ class _Rows:
             words[int(index)] = word
         if len(words) < len(pairs):
             raise InputError("", "gives an attribute twice")
-        return dict(sorted((self._unwritten | words).items())) if self._unwritten else words
+        return dict(sorted((self._omitted | words).items())) if self._omitted else words
 
     def _example(self, words: Iterable[tuple[int, str]]) -> Example:
         features: dict[str, float] = {}
@@ -107,9 +103,9 @@ class _Rows:
                 raise InputError(quoted(name), f"has no value {quoted(value)} in the header")
         example = Example(texts or None, features, tuple(labels))
         if unknown:
-            undenied = {*labels, *unknown}
+            not_rejected = {*labels, *unknown}
             example.partial = True
-            example.rejected = tuple(name for name in self._labels if name not in undenied)
+            example.rejected = tuple(name for name in self._labels if name not in not_rejected)
         return example
 
 

@@ -83,7 +83,7 @@ def _label_names(relation: str, names: list[str], source: Source, options: Optio
         count = int(match[1])
         if not 0 < abs(count) <= len(names):
             raise source.error(None, f"has -C {count} in @relation, but {len(names)} attributes")
-        source.note(f"no XML file lies beside it, so -C {count} in @relation marks its labels")
+        source.note(f"no XML file is beside it, so -C {count} in @relation marks its labels")
         return set(names[:count] if count > 0 else names[count:])
     if options.labelled:
         cause = "nothing says which attributes are labels; name Mulan's XML file with --label-xml"

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from oplt.errors import InputError
 from oplt.example import Example
 from oplt.formats.annif import split_uris
-from oplt.formats.cells import (
+from oplt.formats.options import Options
+from oplt.formats.records import Record
+from oplt.formats.source import Source, is_unicode, quoted
+from oplt.formats.tables import (
     DELIMITERS,
     TITLE_LINES,
     column_key,
@@ -16,9 +18,6 @@ from oplt.formats.cells import (
     split_line,
     split_rows,
 )
-from oplt.formats.options import Options
-from oplt.formats.records import Record
-from oplt.formats.source import Source, is_unicode, quoted
 
 _TEXTS = (
     *("text", "title", "abstract", "description", "summary", "body", "content", "headline"),
@@ -30,26 +29,19 @@ _LABELS = (*_SEVERAL, "label", "tag", "category", "class", "topic", "target", "i
 _IDS = ("id", "document_id")
 
 
-class _Header(NamedTuple):
-    above: int
-    """How many lines that are not blank stand above it."""
-    delimiter: str
-
-
 def recognises(head: list[str], options: Options) -> bool:
     if options.text_column or options.label_column:
         return True
     header = _find_header(head, options)
-    return header is not None and options.label_prefix not in "".join(head[: header.above + 1])
+    return header is not None and options.label_prefix not in "".join(head[: header[0] + 1])
 
 
 def parse(source: Source, options: Options) -> Iterator[Record]:
-    header = _find_header(source.head, options)
-    above = header.above if header else 0
+    above, delimiter = _find_header(source.head, options) or (0, "")
     number, line, lines = source.lines_from(above)
     if not line:
         return
-    delimiter = header.delimiter if header else max(DELIMITERS, key=line.count)
+    delimiter = delimiter or max(DELIMITERS, key=line.count)
     names = split_line(line, delimiter)
     while names and not names[-1]:
         names.pop()
@@ -59,19 +51,14 @@ def parse(source: Source, options: Options) -> Iterator[Record]:
     elif len(names) == 1:
         source.note(f"line {number} is taken for a header; if it is a text, add --format text")
     for number, cells in split_rows(lines, delimiter, len(names), options.quoting):
-        if isinstance(cells, InputError):
-            yield number, cells
-        elif cells == names:
-            yield number, InputError("", "repeats the header")
-        else:
-            try:
-                yield number, columns.example(number, cells)
-            except InputError as error:
-                yield number, error
+        try:
+            yield number, cells if isinstance(cells, InputError) else columns.example(number, cells)
+        except InputError as error:
+            yield number, error
 
 
-def _find_header(head: list[str], options: Options) -> _Header | None:
-    """The first row that names both a text and a label column, or else either."""
+def _find_header(head: list[str], options: Options) -> tuple[int, str] | None:
+    """The index and delimiter of the first row that names text and label columns, or either."""
     texts = {column_key(name) for name in options.text_column or _TEXTS}
     labels = {column_key(name) for name in options.label_column or _LABELS}
     stated = re.fullmatch(r'"?sep=(.)"?[,;\t]*', head[0], re.IGNORECASE) if head else None
@@ -82,13 +69,13 @@ def _find_header(head: list[str], options: Options) -> _Header | None:
             names = split_line(line, delimiter)
             keys = {column_key(name) for name in names}
             if keys & texts and keys & labels:
-                return _Header(index, delimiter)
+                return index, delimiter
             # One usual name may be chance, above all in plain text, unless the rows fit under it.
             if partly is None and keys & (texts | labels if options.labelled else texts):
                 below = [len(split_line(row, delimiter)) for row in head[index + 1 : index + 3]]
                 fits = set(below) == {len(names)} and (len(names) > 1 or index == 0)
                 if fits or (index == 0 and options.labelled):
-                    partly = _Header(index, delimiter)
+                    partly = index, delimiter
     return partly
 
 
@@ -99,7 +86,7 @@ class _Columns:
         self._names, self._source, self._header_line = names, source, line
         self._keys = [column_key(name) for name in names]
         self._separator = options.label_separator
-        self._doubted = False
+        self._noted_separator = False
         self._texts = self._find(options.text_column, _TEXTS)
         self._labels = self._find(options.label_column, _LABELS)
         self._ids = self._find([options.id_column] if options.id_column else [], _IDS)[:1]
@@ -118,6 +105,8 @@ class _Columns:
             source.note(f"columns not read: {_listed(unread)} (see --text-column)")
 
     def example(self, line: int, cells: list[str]) -> Example:
+        if cells == self._names:
+            raise InputError("", "repeats the header")
         text: str | dict[str, str] = cells[self._texts[0]]
         if len(self._texts) > 1:
             text = {self._keys[index]: cells[index] for index in self._texts if cells[index]}
@@ -152,13 +141,13 @@ class _Columns:
         if key in _URIS or re.fullmatch(r"(<[^\s<>]+:[^\s<>]+>\s*)+", cell):
             return split_uris(cell)
         if "|" not in cell and (mark := re.search(r"[;,\n]", cell)):
-            doubt = f"{quoted(cell)} may be one label or several"
+            cause = f"{quoted(cell)} may be one label or several"
             if key in _SEVERAL:
-                mend = f"give --label-separator {mark[0]!r} to split it, or 'none' to keep it whole"
-                raise self._source.error(line, f"{doubt}; {mend}")
-            if not self._doubted:
-                self._doubted = True
-                self._source.note(f"line {line}: {doubt}; read as one (see --label-separator)")
+                advice = f"give --label-separator {mark[0]!r} to split it, or 'none' not to"
+                raise self._source.error(line, f"{cause}; {advice}")
+            if not self._noted_separator:
+                self._noted_separator = True
+                self._source.note(f"line {line}: {cause}; read as one (see --label-separator)")
         return split_labels(cell, "|")
 
     def _error(self, cause: str) -> Exception:

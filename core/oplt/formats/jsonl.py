@@ -9,10 +9,10 @@ import orjson
 
 from oplt.errors import InputError
 from oplt.example import Example
-from oplt.formats.cells import split_labels
 from oplt.formats.options import Options
 from oplt.formats.records import Record, line_by_line, mostly
 from oplt.formats.source import Source, quoted
+from oplt.formats.tables import split_labels
 
 _OBJECT = re.compile(r"""\s*\{\s*["'}]""")
 # Python's json module writes these, though JSON has no such numbers.
@@ -41,8 +41,8 @@ def to_example(data: Any, options: Options) -> Example:
     except InputError as error:
         if not error.field.startswith("example["):
             raise
-        mend = "to read some keys only, name them with --text-column and --label-column"
-        raise InputError(error.field, f"{error.rule} ({mend})") from None
+        advice = "to read some keys only, name them with --text-column and --label-column"
+        raise InputError(error.field, f"{error.rule} ({advice})") from None
 
 
 def _parse_line(options: Options, line: str) -> Example:

@@ -40,7 +40,7 @@ def parse_row(line: str) -> Example | None:
     labels = [label.strip() for label in " ".join(words[:first]).split(",")]
     for label in labels:
         if " " in label:
-            raise InputError("", f"{quoted(label)} is not a label; part labels with commas")
+            raise InputError("", f"{quoted(label)} is not a label; separate labels with commas")
     features: dict[str, float] = {}
     for word in words[first:]:
         index, _, value = word.partition(":")

@@ -1,4 +1,4 @@
-"""The one way in to every format."""
+"""`Reader`, which detects a file's format and parses it."""
 
 import warnings
 from collections.abc import Callable, Iterator
@@ -114,7 +114,7 @@ def _detect(source: Source, options: Options) -> str:
             return name
     raise source.error(
         None,
-        "its format cannot be told, as no labels were found in its first lines. If it is a table "
+        "its format is unknown, as no labels were found in its first lines. If it is a table "
         "with a header, name the columns with --text-column and --label-column; otherwise give "
         f"--format ({', '.join(FORMATS)})",
     )

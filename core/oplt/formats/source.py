@@ -103,7 +103,7 @@ class Source:
         if len(content.head) == _CHUNK and any(line.strip() for line in lines[:-1]):
             lines.pop()
         self.head = [line for line in lines if line.strip()][:100]
-        """The first lines that are not blank, to tell the format by."""
+        """The first lines that are not blank, to detect the format by."""
 
     @property
     def progress(self) -> float | None:

@@ -1,14 +1,130 @@
-"""Tables that are read whole or not at all, as vocabularies and taxonomies are."""
+"""The header, rows and cells of delimited text, as spreadsheets and scripts write them."""
 
+import ast
+import csv
+import re
+import warnings
+from collections import deque
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+import orjson
+
 from oplt.errors import InputError
-from oplt.formats.cells import DELIMITERS, TITLE_LINES, column_key, split_line, split_rows
+from oplt.example import check_name
 from oplt.formats.source import Source, is_unicode
+
+DELIMITERS = ",\t;|"
+TITLE_LINES = 30
+"""How far down a header is looked for."""
+
+# Past this many characters a quoted cell is taken to be a quote that was never closed. The limit
+# is the whole process's, so it is only ever raised.
+csv.field_size_limit(max(csv.field_size_limit(), 1 << 25))
+
+_LIST = re.compile(r"""\[\s*(["'].*["']\s*,?\s*|\d+(\s*,\s*\d+)*\s*)?\]""", re.DOTALL)
+_AMBIGUOUS_QUOTE = (
+    "its quote may start a cell of several lines, or be part of the text; "
+    "save the table with commas or, if it holds examples, give --quoting csv or --quoting none"
+)
+_BAD_QUOTE = 'a quote is not closed, or text follows it; write a quote within a quoted cell as ""'
+
+
+def column_key(name: str) -> str:
+    """A column's name without what people vary in it.
+
+    >>> column_key(" Subject URIs ")
+    'subject_uris'
+    """
+    return "_".join(name.casefold().replace("-", " ").split())
+
+
+def split_line(line: str, delimiter: str) -> list[str]:
+    """The cells of one line, leniently, for a look at what may be a header."""
+    cells = next(csv.reader([line.replace("\r", " ")], delimiter=delimiter, skipinitialspace=True))
+    return [cell.strip() for cell in cells]
+
+
+def split_rows(
+    lines: Iterator[tuple[int, str]], delimiter: str, width: int, quoting: str | None = None
+) -> Iterator[tuple[int, list[str] | InputError]]:
+    """The rows that hold anything, each of `width` cells, with the line on which it starts."""
+    # A bad quote costs its own line only: the lines that it consumed are read again.
+    again: deque[tuple[int, str]] = deque()
+    consumed: list[tuple[int, str]] = []
+
+    def continued(first: str) -> Iterator[str]:
+        yield first + "\n"
+        while following := (again.popleft() if again else next(lines, None)):
+            consumed.append(following)
+            yield following[1] + "\n"
+
+    while current := (again.popleft() if again else next(lines, None)):
+        number, line = current
+        cells = line.split(delimiter)
+        if '"' in line and quoting != "none":
+            consumed.clear()
+            unquoted = _unquote(continued(line), delimiter)
+            # Much TSV is written with no quoting at all, and a text may start with a quote.
+            may_be_plain = quoting is None and delimiter == "\t" and len(cells) == width
+            ambiguous = may_be_plain and _are_rows(consumed, width)
+            if unquoted is not None and not ambiguous:
+                cells = unquoted
+            else:
+                again.extendleft(reversed(consumed))
+                if unquoted is not None or not may_be_plain:
+                    cause = _BAD_QUOTE if unquoted is None else _AMBIGUOUS_QUOTE
+                    yield number, InputError("", cause)
+                    continue
+        cells = [cell.strip() for cell in cells]
+        if not any(cells):
+            continue
+        if len(cells) < width or any(cells[width:]):
+            cause = f"has {len(cells)} cell{'s' * (len(cells) > 1)}, but the header has {width}"
+            advice = f"; quote a cell that holds {delimiter!r}" if len(cells) > width else ""
+            yield number, InputError("", cause + advice)
+        else:
+            yield number, cells[:width]
+
+
+def split_labels(cell: str, separator: str) -> list[str]:
+    """The labels of a cell.
+
+    >>> split_labels("bread; high altitude;", ";"), split_labels("a, b", "none")
+    (['bread', 'high altitude'], ['a, b'])
+    """
+    if separator == "none":
+        labels = [cell]
+    else:
+        labels = cell.split(None if separator in ("space", " ") else separator)
+    return [label for padded in labels if (label := padded.strip())]
+
+
+def listed_labels(cell: str) -> list[str] | None:
+    """The labels of a cell that holds a JSON or Python list, as pandas writes one.
+
+    >>> listed_labels("['bread', 'a,b']"), listed_labels("[draft]")
+    (['bread', 'a,b'], None)
+    """
+    if not _LIST.fullmatch(cell):
+        return None
+    try:
+        labels = orjson.loads(cell)
+    except orjson.JSONDecodeError:
+        try:
+            # NumPy prints no commas, and Python would join such strings into one label.
+            if re.search(r"""['"]\s+['"]""", cell):
+                raise ValueError
+            with warnings.catch_warnings(action="ignore"):
+                labels = list(ast.literal_eval(cell))
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            raise InputError("labels", 'must be a list with commas, as in ["a", "b"]') from None
+    return [check_name("labels", label) for label in labels]
 
 
 class Table(NamedTuple):
+    """One that is read whole or not at all, as vocabularies and taxonomies are."""
+
     source: Source
     header_line: int
     delimiter: str
@@ -41,3 +157,15 @@ def check_entry(source: Source, line: int, label: str, value: str) -> None:
         raise source.error(line, source.decoding_fault)
     if not label:
         raise source.error(line, "the label is blank")
+
+
+def _unquote(lines: Iterator[str], delimiter: str) -> list[str] | None:
+    try:
+        return next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return None
+
+
+def _are_rows(consumed: list[tuple[int, str]], width: int) -> bool:
+    """Whether the further lines of a quoted cell are each a whole TSV row by themselves."""
+    return bool(consumed) and all(line.count("\t") == width - 1 for _, line in consumed if line)

@@ -4,10 +4,9 @@ import warnings
 from collections.abc import Callable, Iterator
 
 from oplt.formats.annif import is_uri, without_brackets
-from oplt.formats.cells import column_key, split_line
 from oplt.formats.records import mostly
 from oplt.formats.source import File, Source, open_source, quoted
-from oplt.formats.tables import Table, check_entry, find_table
+from oplt.formats.tables import Table, check_entry, column_key, find_table, split_line
 
 _Entry = tuple[int, str, str]
 """A line's number, its label and its name."""
@@ -62,8 +61,8 @@ def _check_retirements(source: Source, entries: list[_Entry]) -> None:
     if mostly([uri for _, uri, _ in entries], is_uri):
         for line, uri, name in entries:
             if not (name or is_uri(uri)):
-                mend = "remove it or, to retire such a label, put it in <>"
-                raise source.error(line, f"{quoted(uri)} is no URI and has no name; {mend}")
+                advice = "remove it or, to retire such a label, put it in <>"
+                raise source.error(line, f"{quoted(uri)} is no URI and has no name; {advice}")
     if not any(name for _, _, name in entries):
         source.note("no label in it has a name, so it retires them all")
 

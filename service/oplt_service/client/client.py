@@ -19,9 +19,9 @@ from oplt_service.client.records import (
     RankOptions,
     Receipt,
     ServiceError,
-    read_label_info,
+    Skipped,
     read_prediction,
-    read_receipt,
+    read_record,
 )
 
 # A recovery learns the log's backlog and writes two snapshots before it answers.
@@ -75,7 +75,7 @@ class Client:
 
         >>> client.close()
         """
-        self._connection.close()
+        self._connection.http.close()
 
     def feedback(
         self,
@@ -104,7 +104,7 @@ class Client:
         """
         many = [examples] if isinstance(examples, Example | Mapping) else examples
         body = [one.to_dict() if isinstance(one, Example) else one for one in many]
-        return self._log("POST", "/feedback", body, wait, idempotency_key)
+        return self._append("POST", "/feedback", body, wait, idempotency_key)
 
     def import_vocabulary(
         self, names: Mapping[str, str | None], *, teach: bool = False, wait: bool = False
@@ -124,7 +124,7 @@ class Client:
         'Loaves'
         """
         labels = [{"label": label, "name": name} for label, name in names.items()]
-        return self._log("PUT", "/vocabulary", {"labels": labels, "teach": teach}, wait, None)
+        return self._append("PUT", "/vocabulary", {"labels": labels, "teach": teach}, wait, None)
 
     def predict(self, input: Input, /, **options: Unpack[RankOptions]) -> Prediction:
         """Rank labels for one input.
@@ -195,7 +195,7 @@ class Client:
         (1, 'bread', 1)
         """
         reply = self._call("GET", "/labels" + _query(search=search, offset=offset, limit=limit))
-        return reply["total"], [*map(read_label_info, reply["labels"])]
+        return reply["total"], [read_record(LabelInfo, one) for one in reply["labels"]]
 
     def rename_label(self, label: str, to: str) -> str:
         """Rename a label. Like each label edit, it waits until it is applied.
@@ -531,13 +531,14 @@ class Client:
         """Made twice in a row, an edit does nothing more, so it may be retried."""
         return str(self._call("POST", f"/labels/{kind}", body)["position"])
 
-    def _log(self, method: str, path: str, body: object, wait: bool, key: str | None) -> Receipt:
+    def _append(self, method: str, path: str, body: object, wait: bool, key: str | None) -> Receipt:
         path += "?wait=true" if wait else ""
         if key and not (key.isascii() and key.isprintable() and key == key.strip()):
             rule = "must be printable ASCII, as it travels in a header"
             raise InputError("idempotency_key", rule)
-        headers = {"Idempotency-Key": key or uuid.uuid4().hex}
-        return read_receipt(self._call(method, path, body, headers))
+        reply = self._call(method, path, body, key or uuid.uuid4().hex)
+        skipped = [read_record(Skipped, one) for one in reply.get("skipped") or ()]
+        return read_record(Receipt, reply, skipped=skipped)
 
 
 def _input(input: Input) -> dict[str, Any]:

@@ -43,27 +43,15 @@ class Connection:
         headers = {"Authorization": f"Bearer {key.strip()}"} if key and key.strip() else {}
         # A proxy named in the environment would reach its own loopback, and not this machine's.
         is_local = address.host in ("127.0.0.1", "::1", "localhost") and address.scheme == "http"
-        self._http = httpx.Client(base_url=address, headers=headers, trust_env=not is_local)
-
-    def close(self) -> None:
-        self._http.close()
+        self.http = httpx.Client(base_url=address, headers=headers, trust_env=not is_local)
 
     def call(
-        self,
-        method: str,
-        path: str | None,
-        body: object = None,
-        headers: Mapping[str, str] | None = None,
-        *,
-        repeatable: bool = True,
-        timeout: float = 0,
+        self, method: str, path: str | None, body: object = None, key: str = "", **options: Any
     ) -> dict[str, Any]:
+        """Send JSON, under an idempotency `key` if given. The `options` are those of `send`."""
         content = b"" if body is None else _encoded(body)
-        headers = {"Content-Type": "application/json", **(headers or {})}
-        reply = self.send(
-            method, path, lambda: content, headers, repeatable=repeatable, timeout=timeout
-        )
-        return decoded(reply)
+        headers = {"Content-Type": "application/json"} | ({"Idempotency-Key": key} if key else {})
+        return decoded(self.send(method, path, lambda: content, headers, **options))
 
     def send(
         self,
@@ -84,11 +72,11 @@ class Connection:
         limits = httpx.Timeout(self._timeout, read=max(timeout, self._timeout))
         for attempt in itertools.count():
             pause = min(5.0, 0.05 * 2 ** min(attempt, 10))
-            request = self._http.build_request(
+            request = self.http.build_request(
                 method, address, content=content(), headers=headers, timeout=limits
             )
             try:
-                reply = self._http.send(request, stream=stream)
+                reply = self.http.send(request, stream=stream)
                 self._reached = True
                 if reply.is_success:
                     return reply

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, TypedDict, TypeVar, cast
 
-from oplt import Example, Explanation, LabelInfo, OpltError
+from oplt import Example, Explanation, OpltError
 
 Input = str | Example | Mapping[str, Any]
 """A text, an example, or an object with `text` and `features`."""
@@ -144,22 +144,13 @@ def read_prediction(result: Mapping[str, Any], position: str) -> Prediction:
         for one in result["labels"]
         if "path" in one
     ]
-    labels = [_record(Scored, one) for one in result["labels"]]
-    return _record(
+    labels = [read_record(Scored, one) for one in result["labels"]]
+    return read_record(
         Prediction, result, labels=labels, position=position, explanations=explanations or ()
     )
 
 
-def read_receipt(reply: Mapping[str, Any]) -> Receipt:
-    skipped = [_record(Skipped, one) for one in reply.get("skipped") or ()]
-    return _record(Receipt, reply, skipped=skipped)
-
-
-def read_label_info(listed: Mapping[str, Any]) -> LabelInfo:
-    return _record(LabelInfo, listed)
-
-
-def _record(kind: type[_Record], reply: Mapping[str, Any], **given: object) -> _Record:
+def read_record(kind: type[_Record], reply: Mapping[str, Any], **given: object) -> _Record:
     """A newer service may say more than this client has fields for."""
     names = (field.name for field in fields(cast(Any, kind)))
     return kind(**{name: reply.get(name) for name in names} | given)

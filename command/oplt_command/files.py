@@ -1,17 +1,23 @@
-"""The files that a command was given, as batches of examples under a progress bar."""
+"""A command's files: examples in batches, its model, and the check of its outputs."""
 
+import errno
+import os
 import random
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
-from oplt import Example, InputError
+import oplt
+from oplt import Example, InputError, ModelFileError
 from oplt.formats import FormatError, Options, Reader
 from oplt_command.terminal import count_of, progress, say
 
 STANDARD_INPUT = Path("-")
 _BATCH = 512
+_say_compiling = partial(say, "Compiling the kernels for this machine, for about a minute.")
 
 
 class Batch(NamedTuple):
@@ -43,7 +49,7 @@ class Inputs:
         for reader in self._readers:
             before = self.examples
             with progress(f"{verb} {Path(reader.name).name}", shown=bar) as move:
-                for batch in _cut(reader, size):
+                for batch in _batched(((one, reader, reader.line) for one in reader), size):
                     self.examples += len(batch.examples)
                     yield batch
                     move(reader.progress, count_of(self.examples, "example"))
@@ -57,16 +63,15 @@ class Inputs:
         rows = [row for batch in self.batches("Reading") for row in zip(*batch, strict=True)]
         rng.shuffle(rows)
         with progress(f"{verb} the shuffled examples") as move:
-            for start in range(0, len(rows), _BATCH):
-                move(start / len(rows), count_of(start, "example"))
-                examples, readers, lines = zip(*rows[start : start + _BATCH], strict=True)
-                yield Batch([*examples], [*readers], [*lines])
+            for done, batch in enumerate(_batched(iter(rows), _BATCH)):
+                move(done * _BATCH / len(rows), count_of(done * _BATCH, "example"))
+                yield batch
 
 
 def open_readers(
     files: Sequence[Path], options: Options, on_note: Callable[[str], None] = say
 ) -> list[Reader]:
-    # A mistyped last file should not come to light after an hour's work on the others.
+    # A mistyped last file should not be found only after an hour's work on the others.
     for file in files:
         if file != STANDARD_INPUT:
             file.stat()
@@ -81,14 +86,32 @@ def can_be_read_again(file: Path) -> bool:
     return file != STANDARD_INPUT and file.is_file()
 
 
-def _cut(reader: Reader, size: int) -> Iterator[Batch]:
-    batch = Batch([], [], [])
-    for example in reader:
-        batch.examples.append(example)
-        batch.readers.append(reader)
-        batch.lines.append(reader.line)
-        if len(batch.lines) == size:
-            yield batch
-            batch = Batch([], [], [])
-    if batch.lines:
-        yield batch
+def _batched(rows: Iterator[tuple[Example, Reader, int]], size: int) -> Iterator[Batch]:
+    while batch := list(islice(rows, size)):
+        yield Batch(*map(list, zip(*batch, strict=True)))
+
+
+def new_model(settings: dict[str, Any]) -> "oplt.OPLT":
+    oplt.warm_up(_say_compiling)
+    return oplt.OPLT(**settings)
+
+
+def load_model(path: Path) -> "oplt.OPLT":
+    with path.open("rb") as file:
+        oplt.warm_up(_say_compiling)
+        try:
+            return oplt.OPLT.load(file)
+        except ModelFileError as error:
+            raise type(error)(f"{path}: {error}") from None
+
+
+def check_output(path: Path, inputs: Iterable[Path | None] = ()) -> None:
+    """Fail before the work is done, and not when its result is to be written."""
+    if path.is_dir():
+        raise IsADirectoryError(errno.EISDIR, "is a folder; name a file in it", str(path))
+    if not path.parent.is_dir():
+        raise FileNotFoundError(errno.ENOENT, "no such folder", str(path.parent))
+    if not os.access(path.parent, os.W_OK):
+        raise PermissionError(errno.EACCES, "the folder is not writable", str(path.parent))
+    if path.exists() and any(file and file.exists() and path.samefile(file) for file in inputs):
+        raise InputError(str(path), "is also an input, and would be overwritten")

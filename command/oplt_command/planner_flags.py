@@ -1,5 +1,6 @@
 """The flags that choose a planner, for `train` and `rebuild`."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -32,11 +33,14 @@ def read_plan(tree: str | None, pairs: list[str], taxonomy: Path | None) -> dict
     if tree in PLANNERS and (tree == "taxonomy") != (taxonomy is not None):
         raise InputError("--tree taxonomy", "and --taxonomy FILE go together")
     options: dict[str, Any] = {}
+    value: float | str
     for pair in pairs:
         name, _, value = pair.partition("=")
         if not (name and value):
             raise InputError("--tree-option", "must be NAME=VALUE, as in cluster_size=50")
-        options[name.replace("-", "_")] = _number_or_word(value)
+        with suppress(ValueError):
+            value = float(value)
+        options[name.replace("-", "_")] = value
     if taxonomy:
         options["taxonomy"] = read_taxonomy(taxonomy, on_note=say)
     try:
@@ -45,10 +49,3 @@ def read_plan(tree: str | None, pairs: list[str], taxonomy: Path | None) -> dict
         flag = "--tree" if error.field == "tree" else f"--tree-option {error.field}"
         raise InputError(flag, error.rule) from None
     return {"tree": tree, **options}
-
-
-def _number_or_word(value: str) -> float | str:
-    try:
-        return float(value)
-    except ValueError:
-        return value

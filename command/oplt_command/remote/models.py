@@ -1,0 +1,77 @@
+"""`oplt create`, `export` and `import`: a service's model as a whole."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from rich import filesize
+
+from oplt import OpltError
+from oplt_command.files import check_output
+from oplt_command.flags import AsJson, ModelFile, with_client, with_setting_flags
+from oplt_command.terminal import count_of, progress, say, show, show_json
+
+if TYPE_CHECKING:
+    from oplt_service.client import Client
+
+
+@with_setting_flags
+@with_client
+def create(*, settings: dict[str, Any], client: "Client") -> None:
+    """Create a model in a running service, unless it is there with these settings."""
+    client.create(**settings)
+    show(f"The model {client.model} is there.")
+
+
+@with_client
+def export(
+    file: Annotated[Path, typer.Argument(metavar="MODEL", help="The model file to write.")],
+    *,
+    client: "Client",
+) -> None:
+    """Save a running service's model as a model file."""
+    check_output(file)
+    with progress(f"Exporting {client.model}") as move:
+        client.export_model(file, on_progress=partial(_show_bytes, move))
+    show(f"Wrote {file}: {filesize.decimal(file.stat().st_size)}.")
+
+
+@with_client
+def import_(
+    file: ModelFile,
+    *,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Go ahead even if the model there has learned.")
+    ] = False,
+    as_json: AsJson = False,
+    client: "Client",
+) -> None:
+    """Put a model file into a running service, where it goes on learning on every replica."""
+    file.stat()
+    if not replace and (learned := _examples_learned(client)):
+        rule = f"has learned {count_of(learned, 'example')}; give --replace to replace it"
+        raise OpltError(f"the model {client.model} {rule}", code="model_not_empty")
+    with progress(f"Importing {file.name}") as move:
+        reply = client.import_model(file, on_progress=partial(_show_bytes, move))
+    if as_json:
+        show_json(reply)
+    else:
+        goes = "now goes" if "examples" in reply else "will, once it has caught up, go"
+        show(f"The model {client.model} {goes} on from {file}.")
+    if replace:
+        say("What was sent before still counts as sent. To teach it, give `oplt send` --again.")
+
+
+def _show_bytes(move: Callable[[float | None, str], None], done: int, size: int | None) -> None:
+    move(size and done / size, filesize.decimal(done))
+
+
+def _examples_learned(client: "Client") -> int:
+    try:
+        return int(client.info()["examples"])
+    except OpltError as error:
+        if getattr(error, "status", None) != 404:
+            raise
+        return 0
