@@ -104,11 +104,11 @@ class Config(BaseSettings):
         try:
             return cls(**{name: value for name, value in flags.items() if value is not None})
         except ValidationError as error:
-            faults = (
-                f"OPLT_{str(e['loc'][0]).upper()}: {e['msg'].removeprefix('Value error, ')}"
+            problems = (
+                f"OPLT_{str(e['loc'][0]).upper()}: {e.get('ctx', {}).get('error', e['msg'])}"
                 for e in error.errors()
             )
-            raise SetupError("; ".join(faults)) from None
+            raise SetupError("; ".join(problems)) from None
 
     @classmethod
     def misspelt(cls) -> dict[str, str]:

@@ -7,7 +7,7 @@ from collections import Counter
 from contextlib import ExitStack
 
 from oplt import OPLT, Example
-from oplt_service.archive import Shelf
+from oplt_service.archive import ModelArchive
 from oplt_service.archive.directory import DirectoryStore
 from oplt_service.events import START
 from oplt_service.log.redis import RedisLog
@@ -134,10 +134,10 @@ def _end_of(replica):
 
 def _whole_log(log, data, report):
     """Every entry ever logged: the archive's, and then those that are still in the log."""
-    shelf, entries, cursor = Shelf(DirectoryStore(data), "default"), [], START
+    archive, entries, cursor = ModelArchive(DirectoryStore(data), "default"), [], START
     while True:
-        page = log.read("default", cursor.position)
-        some = page.entries if page.follows(cursor) else shelf.entries_after(cursor)
+        page = log.events.read("default", cursor.position)
+        some = page.entries if page.follows(cursor) else archive.entries_after(cursor)
         if not some:
             break
         entries += some

@@ -11,7 +11,7 @@ import uvicorn
 from oplt_service.api.access import Keys
 from oplt_service.api.app import create_app
 from oplt_service.config import Config
-from oplt_service.replica import Replica
+from oplt_service.replica.replica import Replica
 from tests.service.processes import until
 
 

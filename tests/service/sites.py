@@ -71,26 +71,28 @@ class Handle:
     def __init__(self, running, stop):
         self.url, self.http, self.replica = running.url, running.http, running.replica
         self.stop = stop
-        self.follower = self.replica.followers.get("default")
-        if self.follower and self.replica.is_ready and not self.follower.fault:
-            keeper = self.replica.keepers["default"]
-            until(lambda: keeper.snapshot or keeper.problem or not self.follower.exists)
+        self.served = self.replica.models.get("default")
+        if self.served and self.replica.is_ready and not self.served.fault:
+            served = self.served
+            until(
+                lambda: served.snapshot.cursor.ordinal or served.snapshot_error or not served.exists
+            )
         # Keeps the replica's own rounds apart from those that a test asks for.
-        self._keeping = threading.Lock()
-        if keeper := self.replica.keepers.get("default"):
-            keeper.tend = self._one_at_a_time(keeper.tend)
+        self._snapshotting = threading.Lock()
+        if snapshotter := self.replica.snapshotters.get("default"):
+            snapshotter.run_if_due = self._one_at_a_time(snapshotter.run_if_due)
 
-    def _one_at_a_time(self, tend):
+    def _one_at_a_time(self, run):
         def guarded(**reasons):
-            with self._keeping:
-                tend(**reasons)
+            with self._snapshotting:
+                run(**reasons)
 
         return guarded
 
     def crash(self):
         """Stop without the last snapshot."""
-        for keeper in self.replica.keepers.values():
-            keeper.tend = lambda **_: None
+        for snapshotter in self.replica.snapshotters.values():
+            snapshotter.run_if_due = lambda **_: None
         self.stop()
 
     def teach(self, numbers, model=MODEL):
@@ -101,13 +103,13 @@ class Handle:
         return reply.json()["position"]
 
     def snapshot(self):
-        """One round of the keeper, now."""
-        keeper = self.replica.keepers["default"]
-        with self._keeping:
-            until(keeper._take_lease)
-            keeper._take_snapshot()
-            keeper._round(crowded=False)
-            self.replica.log.release("default", self.replica.id)
+        """One round of the snapshotter, now."""
+        snapshotter = self.replica.snapshotters["default"]
+        with self._snapshotting:
+            until(snapshotter._take_lease)
+            snapshotter._take_snapshot()
+            snapshotter._round(log_is_full=False)
+            self.replica.log.leases.hold("default", self.replica.id, 0)
 
     def info(self, model=MODEL):
         return self.http.get(model).json()

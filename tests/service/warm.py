@@ -1,7 +1,5 @@
 """Imported once by the fork server, so that each replica it forks starts in a moment."""
 
-import river.stats  # noqa: F401
-
 import oplt
 import oplt_service.api.server
 import oplt_service.log.redis

@@ -44,7 +44,7 @@ class Keys:
         self.anonymous = _LEVELS[config.anonymous_scope or (None if items else "admin")]
 
     def level(self, authorization: bytes) -> int | None:
-        """None for a wrong key, and never less than without one. Its time tells of no key."""
+        """None for a wrong key, and never less than without one. It takes constant time."""
         scheme, _, key = authorization.partition(b" ")
         digest, found = hashlib.sha256(key.strip()).digest(), 0
         for known, level in self._levels:
@@ -55,8 +55,8 @@ class Keys:
         return bool(self._levels)
 
 
-class Gate:
-    """Turns away whoever may not even read, before the body is touched.
+class AuthMiddleware:
+    """Refuses a caller without the read scope, before the body is read.
 
     A route is thus closed unless it is listed as open. Routes that write add `WRITE` or `ADMIN`.
     """

@@ -1,15 +1,14 @@
 """Puts the routes together around one replica."""
 
-from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
 
 from oplt_service.api import openapi
-from oplt_service.api.access import Gate, Keys
-from oplt_service.api.problems import handle_errors
-from oplt_service.api.query import KNOWN_PARAMETERS
+from oplt_service.api.access import AuthMiddleware, Keys
+from oplt_service.api.parameters import KNOWN_PARAMETERS
+from oplt_service.api.problems import HANDLED_ERRORS, as_problem
 from oplt_service.api.routes import (
     annif,
     faults,
@@ -23,25 +22,35 @@ from oplt_service.api.routes import (
     quality,
     rebuild,
     tree,
+    vocabulary,
 )
-from oplt_service.monitoring.traffic import Meter, Traffic
-from oplt_service.replica import Replica
+from oplt_service.monitoring.metrics import Metrics, MetricsMiddleware
+from oplt_service.replica.replica import Replica
 
 # Routes are tried in order, so the busiest come first.
 _STRICT = [
     part.router
-    for part in (predict, feedback, models, files, labels, tree, quality, rebuild, faults)
+    for part in (
+        predict,
+        feedback,
+        vocabulary,
+        models,
+        files,
+        labels,
+        tree,
+        quality,
+        rebuild,
+        faults,
+    )
 ]
 # Probes, scrapers, Annif's clients and browsers add query parameters of their own.
 _LENIENT = [probes.router, annif.router, pages.router]
-# Appends that wait together share one sync of Redis's file.
-_LOG_THREADS = 32
 
 
 class _App(FastAPI):
     def openapi(self) -> dict[str, Any]:
         if self.openapi_schema is None:
-            self.openapi_schema = openapi.completed(super().openapi(), _STRICT + _LENIENT)
+            self.openapi_schema = openapi.complete_schema(super().openapi(), _STRICT + _LENIENT)
         return self.openapi_schema
 
 
@@ -58,14 +67,13 @@ def create_app(replica: Replica, keys: Keys) -> FastAPI:
         redoc_url=None,
     )
     app.state.replica = replica
-    app.state.traffic = traffic = Traffic()
-    app.state.log_threads = ThreadPoolExecutor(_LOG_THREADS, "log")
+    app.state.metrics = metrics = Metrics()
     for router in _STRICT:
         app.include_router(router, dependencies=[KNOWN_PARAMETERS])
     for router in _LENIENT:
         app.include_router(router)
-    handle_errors(app)
-    app.add_middleware(predict.Shortcut)
-    app.add_middleware(Gate, keys=keys, origins=replica.config.allowed_origins)
-    app.add_middleware(Meter, traffic=traffic, access_log=replica.config.access_log)
+    for kind in HANDLED_ERRORS:
+        app.add_exception_handler(kind, as_problem)
+    app.add_middleware(AuthMiddleware, keys=keys, origins=replica.config.allowed_origins)
+    app.add_middleware(MetricsMiddleware, metrics=metrics, access_log=replica.config.access_log)
     return app

@@ -7,7 +7,7 @@ import orjson
 from fastapi import Request, Response
 from pydantic import BaseModel, ValidationError
 
-from oplt_service.api.problems import HttpError, first_fault
+from oplt_service.api.problems import HttpError, first_error
 from oplt_service.events import parse_json
 from oplt_service.events.limits import too_large
 
@@ -60,4 +60,4 @@ def check_as(schema: type[Schema], data: object) -> Schema:
     try:
         return schema.model_validate(data)
     except ValidationError as error:
-        raise first_fault(error.errors(include_input=False, include_url=False)) from None
+        raise first_error(error.errors(include_input=False, include_url=False)) from None

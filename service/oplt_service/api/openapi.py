@@ -56,7 +56,7 @@ def reference(name: str) -> dict[str, str]:
     return {"$ref": _COMPONENTS + name}
 
 
-def refusal(status: int | str, cause: str | None = None) -> Responses:
+def error_response(status: int | str, cause: str | None = None) -> Responses:
     """An entry of a route's `responses`. Errors that follow from its form need none."""
     content = {MEDIA_TYPE: {"schema": reference("Problem")}}
     response: dict[str, Any] = {"description": cause or _CAUSES[int(status)], "content": content}
@@ -67,14 +67,14 @@ def refusal(status: int | str, cause: str | None = None) -> Responses:
     return {status: response}
 
 
-ANY_OTHER_ERROR = refusal("default", "The request broke off, or the service failed on it.")
+ANY_OTHER_ERROR = error_response("default", "The request broke off, or the service failed on it.")
 
 
 def schema_of(shape: type[BaseModel]) -> dict[str, Any]:
     return shape.model_json_schema(ref_template=_COMPONENTS + "{model}")
 
 
-def takes(
+def request_body(
     shape: type[BaseModel] | dict[str, Any],
     *,
     required: bool = True,
@@ -85,7 +85,7 @@ def takes(
     return {"requestBody": {"required": required, "content": {media_type: {"schema": schema}}}}
 
 
-def completed(document: dict[str, Any], routers: Iterable[APIRouter]) -> dict[str, Any]:
+def complete_schema(document: dict[str, Any], routers: Iterable[APIRouter]) -> dict[str, Any]:
     components = document["components"]
     components["securitySchemes"] = {"key": _KEY}
     components["schemas"]["Problem"] = schema_of(Problem)
@@ -122,7 +122,7 @@ def _add_errors(operation: dict[str, Any], route: APIRoute, method: str) -> None
     if content := operation.get("requestBody", {}).get("content"):
         statuses |= {413, malformed} | (set() if "application/octet-stream" in content else {415})
     for status in statuses:
-        responses.setdefault(str(status), refusal(status)[status])
+        responses.setdefault(str(status), error_response(status)[status])
     operation["responses"] = dict(sorted(responses.items()))
 
 

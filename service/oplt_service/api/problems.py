@@ -5,7 +5,7 @@ from http import HTTPStatus
 from typing import Any
 
 import orjson
-from fastapi import FastAPI, Request, Response
+from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
@@ -21,6 +21,7 @@ from oplt_service.errors import (
     UnknownModelError,
 )
 
+HANDLED_ERRORS = OpltError, RequestValidationError, HTTPException, ClientDisconnect, Exception
 MEDIA_TYPE = "application/problem+json"
 _STATUSES: dict[type[OpltError], int] = {
     UnknownModelError: 404,
@@ -101,7 +102,7 @@ def status_of(error: OpltError) -> int:
     return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 422)
 
 
-def first_fault(errors: Iterable[Mapping[str, Any]]) -> InputError:
+def first_error(errors: Iterable[Mapping[str, Any]]) -> InputError:
     """Pydantic's first error, without the input that it would quote."""
     error = next(iter(errors))
     steps = (
@@ -113,17 +114,12 @@ def first_fault(errors: Iterable[Mapping[str, Any]]) -> InputError:
     return InputError("".join(steps).removeprefix(".") or "body", rule)
 
 
-def handle_errors(app: FastAPI) -> None:
-    for kind in (OpltError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
-        app.add_exception_handler(kind, as_problem)
-
-
 async def as_problem(request: Request, error: Exception) -> Response:
     match error:
         case OpltError():
             return problem(error)
         case RequestValidationError():
-            return problem(first_fault(error.errors()))
+            return problem(first_error(error.errors()))
         case HTTPException(status_code=status):
             code, detail = _ROUTER_ERRORS.get(status, ("bad_request", error.detail))
             return problem(HttpError(status, code, detail, error.headers))

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
-from oplt import Settings
+from oplt import OPLT, Settings, UnknownLabelError
 
 NAME = {"type": ["string", "integer"], "minLength": 1}
 TEXT = {
@@ -61,3 +61,10 @@ def setting_schemas() -> dict[str, dict[str, Any]]:
         }
         schemas[setting.name] = {key: value for key, value in facets.items() if value is not None}
     return schemas
+
+
+def display_name(model: "OPLT", label: str | int) -> str | None:
+    try:
+        return model.label_info(label).name
+    except UnknownLabelError:  # It was renamed or merged since it was ranked.
+        return None

@@ -5,17 +5,20 @@ import logging
 import signal
 import socket
 import sys
+import time
 
+import orjson
 import uvicorn
 
 import oplt
+from oplt_service import demo
 from oplt_service.api.access import Keys
 from oplt_service.api.app import create_app
-from oplt_service.api.seeding import seed_demo
 from oplt_service.config import Config
 from oplt_service.errors import SetupError
+from oplt_service.events import DEFAULT_MODEL, Configure, Feedback
 from oplt_service.monitoring import logs
-from oplt_service.replica import Replica
+from oplt_service.replica.replica import Replica
 
 logger = logging.getLogger("oplt.server")
 # A request gives up the GIL several times, and each time waits this long for a busy learner.
@@ -42,7 +45,7 @@ def run(config: Config) -> None:
             oplt.warm_up(lambda: logger.info("Compiling the kernels, for about a minute."))
             replica.start()
             if config.demo:
-                seed_demo(replica)
+                _teach_demo(replica)
             server = uvicorn.Server(
                 uvicorn.Config(
                     create_app(replica, keys),
@@ -72,7 +75,7 @@ def run(config: Config) -> None:
 
 
 def _bind(config: Config) -> socket.socket:
-    """Take the port before the slow part of starting, so that a clash is told at once."""
+    """Take the port before the slow part of starting, so that a clash is reported at once."""
     family = socket.AF_INET6 if ":" in config.host else socket.AF_INET
     listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
     try:
@@ -83,3 +86,23 @@ def _bind(config: Config) -> socket.socket:
         place = f"{config.host} port {config.port}"
         raise SetupError(f"Cannot listen on {place}: {error.strerror}.") from None
     return listener
+
+
+def _teach_demo(replica: Replica) -> None:
+    """`--demo`: log the example set for the default model, if it is empty, and wait for it."""
+    if not replica.serves(DEFAULT_MODEL):
+        raise SetupError("--demo fills the model default; add it to --models.")
+    served = replica.follow(DEFAULT_MODEL)
+    while not (served.fault or (served.ready.is_set() and served.exists)):
+        time.sleep(0.01)
+    if served.fault or served.model.n_examples or served.model.n_labels:
+        served.logger.info("it is in use, so no demo examples are added.")
+        return
+    examples = [example.to_dict() for example in demo.examples()]
+    # So few examples make a chart only if each is sampled.
+    replica.writer.append(served, Configure(settings={"sample_every": 1}))
+    # One event is whole after any crash, and the key makes a second replica's copy a duplicate.
+    position = replica.writer.append(served, Feedback(orjson.dumps(examples)), key=b"oplt-demo")
+    while served.position < position and not served.fault:
+        time.sleep(0.01)
+    served.logger.info("it has learned %d model-labelled demo examples.", served.model.n_examples)

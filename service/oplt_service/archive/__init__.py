@@ -3,7 +3,6 @@
 from oplt_service.archive.formats import IDENTITY as IDENTITY
 from oplt_service.archive.formats import IMPORT as IMPORT
 from oplt_service.archive.formats import SNAPSHOT as SNAPSHOT
-from oplt_service.archive.segments import Segment as Segment
-from oplt_service.archive.shelf import Shelf as Shelf
-from oplt_service.archive.shelf import shelved_models as shelved_models
+from oplt_service.archive.model_archive import ModelArchive as ModelArchive
+from oplt_service.archive.model_archive import archived_models as archived_models
 from oplt_service.archive.store import Store as Store

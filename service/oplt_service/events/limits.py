@@ -6,6 +6,7 @@ They are logged with each model, because every replica must skip the same events
 from dataclasses import dataclass
 
 from oplt import Example, InputError
+from oplt.example import check_name
 from oplt_service.errors import TooLargeError
 
 
@@ -27,35 +28,40 @@ class Limits:
         if size > self.max_batch_size:
             raise too_large(field, "items", "max_batch_size", self.max_batch_size)
 
-    def check_label(self, field: str, label: str) -> None:
+    def check_label(self, field: str, value: object) -> str:
+        """A label from a request, by the rules that hold for one in an example."""
+        self.check_length(field, label := check_name(field, value))
+        return label
+
+    def check_length(self, field: str, label: str) -> None:
         if len(label) > self.max_label_length:
             rule = f"is longer than {self.max_label_length} characters (max_label_length)"
             raise InputError(field, f"{rule}; shorten it, or raise the limit")
 
-    def check_example(self, example: Example) -> None:
-        """
-        >>> Limits(max_label_length=3).check_example(Example("rye", labels=("bread",)))
+    def read_example(self, data: object, *, labelled: bool = True) -> Example:
+        """Check decoded JSON as an example, within these limits.
+
+        >>> Limits(max_label_length=3).read_example({"text": "rye", "labels": ["bread"]})
         Traceback (most recent call last):
         oplt.errors.InputError: labels[0]: is longer than 3 characters (max_label_length); \
 shorten it, or raise the limit
         """
-        if text_length(example) > self.max_text_length:
+        example = Example.from_dict(data, labelled=labelled)
+        text = example.text
+        length = sum(map(len, text.values())) if isinstance(text, dict) else len(text or "")
+        if length > self.max_text_length:
             raise too_large("text", "characters", "max_text_length", self.max_text_length)
         most = self.max_example_features
         if example.features and len(example.features) > most:
             raise too_large("features", "entries", "max_example_features", most)
-        if isinstance(example.text, dict) and len(example.text) > most:
+        if isinstance(text, dict) and len(text) > most:
             raise too_large("text", "fields", "max_example_features", most)
         if len(example.labels) + len(example.rejected) > self.max_example_labels:
             raise too_large("labels", "entries", "max_example_labels", self.max_example_labels)
         for label in (*example.labels, *example.rejected, example.id, example.source):
             if label and len(label) > self.max_label_length:
-                self.check_label(_field_of(example, label), label)
-
-
-def text_length(example: Example) -> int:
-    text = example.text
-    return sum(map(len, text.values())) if isinstance(text, dict) else len(text or "")
+                self.check_length(_field_of(example, label), label)
+        return example
 
 
 def too_large(field: str, unit: str, limit: str, value: int) -> TooLargeError:

@@ -1,6 +1,7 @@
-"""A Redis client from a URL: one server or Sentinel, with or without passwords and TLS."""
+"""Connects to Redis by a URL, directly or through Sentinel, and checks how it is set up."""
 
 import re
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
@@ -8,6 +9,7 @@ from urllib.parse import urlsplit
 from redis import BlockingConnectionPool, Redis, RedisError, Sentinel, SentinelConnectionPool
 from redis.backoff import NoBackoff
 from redis.connection import parse_url
+from redis.exceptions import AuthenticationError, ResponseError
 from redis.retry import Retry
 
 from oplt_service.errors import SetupError
@@ -51,6 +53,47 @@ def follow_failover(client: Redis) -> None:
     if isinstance(pool := client.connection_pool, SentinelConnectionPool):
         with suppress(RedisError):  # A master can be used without its Sentinels.
             pool.get_master_address()  # type: ignore[no-untyped-call]
+
+
+def inspect_server(redis: Any) -> list[str]:
+    """The settings that can lose events. Raises `SetupError` if the server will not do at all."""
+    try:
+        redis.ping()
+    except AuthenticationError:
+        raise SetupError("Redis refused the user name or password in the URL.") from None
+    except ResponseError:
+        pass  # Managed services may withhold this command, and any below.
+    with suppress(ResponseError):
+        version = str(redis.info("server").get("redis_version", "7"))
+        if int(version.partition(".")[0]) < 7:
+            raise SetupError(f"oplt needs Redis 7.0 or newer, and this is {version}.")
+    try:
+        return list(_risks(redis.config_get("append*", "maxmemory-policy", "no-appendfsync-*")))
+    except ResponseError:
+        return [
+            "Redis refuses CONFIG GET, so check by hand that appendonly is yes, "
+            "appendfsync is always and maxmemory-policy is noeviction."
+        ]
+
+
+def _risks(config: Mapping[str, str]) -> Iterator[str]:
+    if config.get("appendonly") == "no":
+        yield "Redis has appendonly no: a restart loses acknowledged events. Set it to yes."
+    elif config.get("appendfsync", "always") != "always":
+        yield (
+            f"Redis has appendfsync {config['appendfsync']}: a power cut loses the latest "
+            "acknowledged events. Set it to always."
+        )
+    elif config.get("no-appendfsync-on-rewrite") == "yes":
+        yield (
+            "Redis has no-appendfsync-on-rewrite yes: a power cut during a rewrite loses "
+            "acknowledged events. Set it to no."
+        )
+    if config.get("maxmemory-policy", "").startswith("allkeys"):
+        yield (
+            f"Redis has maxmemory-policy {config['maxmemory-policy']}: when full, it drops whole "
+            "streams. Set it to noeviction."
+        )
 
 
 def _through_sentinel(url: str, fixed: dict[str, Any]) -> tuple[Redis, str]:

@@ -1,50 +1,120 @@
-"""The log on Redis Streams. A model's keys share one hash tag, as Redis Cluster needs."""
+"""The log on Redis. A model's keys share one hash tag, as Redis Cluster needs."""
 
+import math
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from itertools import chain
 from typing import Any
 
 from redis import exceptions
 from redis.sentinel import MasterNotFoundError
 
+from oplt_service import log
 from oplt_service.errors import UnavailableError, check_version
 from oplt_service.events import Cursor, Entry, Position
-from oplt_service.log.base import Head, Log, Page, Step, stream_is_closed, stream_is_gone
-from oplt_service.log.connection import connect, follow_failover
-from oplt_service.log.risks import inspect_server
-from oplt_service.log.scripts import APPEND, LEASE, READ, RECALL, REMEMBER, TRIM
+from oplt_service.log import Head, Page, Step, stream_is_closed, stream_is_gone
+from oplt_service.log.connection import connect, follow_failover, inspect_server
+from oplt_service.log.scripts import APPEND, EXPIRE, LEASE, READ, RECALL, REMEMBER, TRIM
 
 # Of the keys as a whole: their names, types and meanings. It is kept under the key "format".
 _VERSION = 1
 # Above this share of maxmemory, trimming stops waiting for the snapshot schedule.
-_CROWDED = 0.75
+_NEARLY_FULL = 0.75
+# A stream's key, and its key while it is closed.
+_STREAMS = "events", "deleted"
+_INPUTS = "inputs", "expiries"
 
 
-class RedisLog(Log):
+class RedisLog(log.Log):
     kind = "Redis"
 
     def __init__(
         self, url: str, *, prefix: str = "oplt", timeout: float = 2, wait_replicas: int = 0
     ) -> None:
-        self._redis: Any
-        self._redis, place = connect(url, timeout)
+        client, place = connect(url, timeout)
         self.address = f"{place} (prefix {prefix})"
-        self._prefix = prefix
+        self._server = server = _Server(client, prefix)
+        self.events = _Events(server, timeout, wait_replicas)
+        self.leases, self.inputs, self.notes = _Leases(server), _Inputs(server), _Notes(server)
+
+    def check(self) -> None:
+        follow_failover(self._server.client)
+        version = self.notes.put("format", str(_VERSION), replace=False) or ""
+        if not version.isdecimal():
+            key = self._server.key("format")
+            raise UnavailableError(f"The Redis key {key} holds no format version.")
+        check_version(f"the Redis log at {self.address}", int(version), _VERSION)
+
+    def close(self) -> None:
+        self._server.client.close()
+
+    def is_nearly_full(self) -> bool:
+        was_full, self._server.was_full = self._server.was_full, False
+        memory = {}
+        with self._server.use() as redis, suppress(exceptions.ResponseError):
+            memory = redis.info("memory")  # Some managed services refuse this command.
+        ceiling = memory.get("maxmemory", 0)
+        return was_full or bool(0 < ceiling * _NEARLY_FULL < memory.get("used_memory", 0))
+
+    def risks(self) -> list[str]:
+        with self._server.use() as redis:
+            return inspect_server(redis)
+
+
+class _Server:
+    """The client and the key prefix, which all parts share."""
+
+    def __init__(self, client: Any, prefix: str) -> None:
+        self.client, self._prefix = client, prefix
+        self.was_full = False
+        self._script = cache(client.register_script)
+
+    def key(self, name: str) -> str:
+        return f"{self._prefix}:{name}"
+
+    def keys(self, model: str, *parts: str) -> list[str]:
+        return [f"{self._prefix}:{{{model}}}:{part}" for part in parts]
+
+    def run(self, script: str, keys: list[str], *arguments: object) -> Any:
+        with self.use():
+            return self._script(script)(keys, arguments)
+
+    @contextmanager
+    def use(self) -> Iterator[Any]:
+        """The client, with its errors turned into `UnavailableError`."""
+        try:
+            yield self.client
+        except exceptions.OutOfMemoryError:
+            self.was_full = True
+            raise UnavailableError(
+                "Redis is full, and nothing was logged. A snapshot is about to free it; retry."
+            ) from None
+        except exceptions.ReadOnlyError:
+            # After a failover behind one name, only a new connection reaches the new master.
+            self.client.connection_pool.disconnect()
+            raise UnavailableError("Redis is a read-only replica, not a master.") from None
+        except MasterNotFoundError:  # Its message holds all the options of each connection.
+            advice = "Check the Sentinels' addresses and password, and the master's name."
+            raise UnavailableError(f"No Sentinel names a master. {advice}") from None
+        except exceptions.ResponseError as error:
+            raise UnavailableError(f"Redis refused a command: {str(error)[:200]}") from None
+        except (exceptions.RedisError, OSError) as error:
+            raise UnavailableError(f"Redis cannot be reached: {str(error)[:200]}") from None
+
+
+class _Events(log.EventLog):
+    def __init__(self, server: _Server, timeout: float, wait_replicas: int) -> None:
+        self._server, self._wait_replicas = server, wait_replicas
         # A blocking command must answer well inside the socket's timeout.
         self._block = max(1, int(timeout * 500))
-        self._wait_replicas = wait_replicas
-        self._was_full = False
         self._was_closed: dict[str, bool] = {}
-        self._read, self._lease, self._trim, self._remember, self._recall = map(
-            self._redis.register_script, (READ, LEASE, TRIM, REMEMBER, RECALL)
-        )
 
     def append(self, name: str, fields: Mapping[bytes, bytes], step: Step = "add") -> Position:
-        streams = self._streams(name)
-        with self._available():
-            commands = self._redis.pipeline(transaction=False)
+        streams = self._server.keys(name, *_STREAMS)
+        with self._server.use() as redis:
+            commands = redis.pipeline(transaction=False)
             if step == "add":
                 commands.xadd(streams[0], fields, nomkstream=True)
             else:
@@ -58,7 +128,7 @@ class RedisLog(Log):
                     raise reply
             id_, copies = replies[0], replies[1] if self._wait_replicas else 0
             if id_ is None:
-                raise (stream_is_closed if self._redis.exists(streams[1]) else stream_is_gone)(name)
+                raise (stream_is_closed if redis.exists(streams[1]) else stream_is_gone)(name)
         if copies < self._wait_replicas:
             raise UnavailableError(
                 f"Only {copies} of {self._wait_replicas} Redis replicas confirmed the event. "
@@ -67,8 +137,7 @@ class RedisLog(Log):
         return _position(id_)
 
     def read(self, name: str, after: Position, count: int = 1000, size: int = 2**20) -> Page:
-        with self._available():
-            reply = self._read(self._streams(name), [_id(after), count, size])
+        reply = self._server.run(READ, self._server.keys(name, *_STREAMS), _id(after), count, size)
         if reply is None:
             return Page(Head(), None, [])
         added, length, first, last, deleted, anchor, entries, is_closed = reply
@@ -83,108 +152,70 @@ class RedisLog(Log):
         block = max(1, min(self._block, int(seconds * 1000)))
         # While a stream is closed, what a producer made in its place must not end every wait.
         ids = "$" if self._was_closed.get(name) else _id(after), _id(after)
-        with self._available():
-            streams = dict(zip(self._streams(name), ids, strict=True))
-            self._redis.xread(streams, count=1, block=block)
+        with self._server.use() as redis:
+            streams = dict(zip(self._server.keys(name, *_STREAMS), ids, strict=True))
+            redis.xread(streams, count=1, block=block)
 
     def trim(self, name: str, keep: Cursor, holder: str) -> bool:
-        keys = [*self._streams(name), self._lease_key(name)]
-        with self._available():
-            return bool(self._trim(keys, [_id(keep.position), keep.digest, holder]))
-
-    def lease(self, name: str, holder: str, seconds: float) -> bool:
-        with self._available():
-            return bool(self._lease([self._lease_key(name)], [holder, max(1, int(seconds * 1000))]))
-
-    def release(self, name: str, holder: str) -> None:
-        with self._available():
-            self._lease([self._lease_key(name)], [holder, 0])
+        keys = self._server.keys(name, *_STREAMS, "lease")
+        return bool(self._server.run(TRIM, keys, _id(keep.position), keep.digest, holder))
 
     def names(self) -> set[str]:
-        with self._available():
-            names = self._redis.smembers(f"{self._prefix}:models")
+        with self._server.use() as redis:
+            names = redis.smembers(self._server.key("models"))
         return {name.decode(errors="replace") for name in names}
 
     def list_name(self, name: str, listed: bool = True) -> None:
-        with self._available():
-            (self._redis.sadd if listed else self._redis.srem)(f"{self._prefix}:models", name)
+        with self._server.use() as redis:
+            (redis.sadd if listed else redis.srem)(self._server.key("models"), name)
 
-    def note(self, key: str, proposal: str | None = None, *, force: bool = False) -> str | None:
-        key = f"{self._prefix}:{key}"
-        with self._available():
-            value = self._redis.get(key)
-            if proposal is not None and (value is None or force):
-                self._redis.set(key, proposal, nx=not force)
-                value = self._redis.get(key)
-        return None if value is None else str(value.decode(errors="replace"))
+
+class _Leases(log.Leases):
+    def __init__(self, server: _Server) -> None:
+        self._server = server
+
+    def hold(self, name: str, holder: str, seconds: float) -> bool:
+        keys = self._server.keys(name, "lease")
+        return bool(self._server.run(LEASE, keys, holder, math.ceil(seconds * 1000)))
+
+
+class _Inputs(log.Inputs):
+    def __init__(self, server: _Server) -> None:
+        self._server = server
 
     def remember(self, name: str, inputs: Mapping[str, bytes], expires: int, room: int) -> bool:
-        pairs = [part for pair in inputs.items() for part in pair]
-        with self._available():
-            arguments = [int(time.time()), expires, room, *pairs]
-            return bool(self._remember(self._input_keys(name), arguments))
+        keys, pairs = self._server.keys(name, *_INPUTS), chain.from_iterable(inputs.items())
+        return bool(self._server.run(REMEMBER, keys, int(time.time()), expires, room, *pairs))
 
     def recall(self, name: str, ids: Sequence[str], size: int) -> list[bytes | None]:
-        with self._available():
-            return list(self._recall(self._input_keys(name)[:1], [size, *ids]))
+        return list(self._server.run(RECALL, self._server.keys(name, "inputs"), size, *ids))
 
     def forget(self, name: str) -> None:
-        with self._available():
-            self._redis.unlink(*self._input_keys(name))
+        with self._server.use() as redis:
+            redis.unlink(*self._server.keys(name, *_INPUTS))
 
-    def check(self) -> None:
-        follow_failover(self._redis)
-        version = self.note("format", str(_VERSION)) or ""
-        if not version.isdecimal():
-            raise UnavailableError(f"The Redis key {self._prefix}:format holds no format version.")
-        check_version(f"the Redis log at {self.address}", int(version), _VERSION)
+    def expire(self, names: Iterable[str]) -> None:
+        for name in names:
+            while self._server.run(EXPIRE, self._server.keys(name, *_INPUTS), int(time.time())):
+                pass
 
-    def close(self) -> None:
-        self._redis.close()
 
-    def is_crowded(self) -> bool:
-        was_full, self._was_full = self._was_full, False
-        memory = {}
-        with self._available(), suppress(exceptions.ResponseError):  # Some services withhold it.
-            memory = self._redis.info("memory")
-        ceiling = memory.get("maxmemory", 0)
-        return was_full or bool(0 < ceiling * _CROWDED < memory.get("used_memory", 0))
+class _Notes(log.Notes):
+    def __init__(self, server: _Server) -> None:
+        self._server = server
 
-    def risks(self) -> list[str]:
-        with self._available():
-            return inspect_server(self._redis)
+    def get(self, key: str) -> str | None:
+        with self._server.use() as redis:
+            value = redis.get(self._server.key(key))
+        return None if value is None else str(value.decode(errors="replace"))
 
-    def _streams(self, name: str) -> list[str]:
-        """The stream's key, and its key while it is closed."""
-        return [f"{self._prefix}:{{{name}}}:{part}" for part in ("events", "deleted")]
-
-    def _lease_key(self, name: str) -> str:
-        return f"{self._prefix}:{{{name}}}:lease"
-
-    def _input_keys(self, name: str) -> list[str]:
-        return [f"{self._prefix}:{{{name}}}:{part}" for part in ("inputs", "expiries")]
-
-    @contextmanager
-    def _available(self) -> Iterator[None]:
-        try:
-            yield
-        except exceptions.OutOfMemoryError:
-            self._was_full = True
-            raise UnavailableError(
-                "Redis is full, and nothing was logged. A snapshot is about to free it; retry."
-            ) from None
-        except exceptions.ReadOnlyError:
-            # After a failover behind one name, only a new connection reaches the new master.
-            self._redis.connection_pool.disconnect()
-            raise UnavailableError("Redis is a read-only replica, not a master.") from None
-        except MasterNotFoundError as error:
-            # Its own words start with all the options of each Sentinel's connection.
-            cause = str(error).rpartition(" - ")[2][:200]
-            raise UnavailableError(f"No Sentinel names a master: {cause}") from None
-        except exceptions.ResponseError as error:
-            raise UnavailableError(f"Redis refused a command: {str(error)[:200]}") from None
-        except (exceptions.RedisError, OSError) as error:
-            raise UnavailableError(f"Redis cannot be reached: {str(error)[:200]}") from None
+    def put(self, key: str, value: str, *, replace: bool = True) -> str | None:
+        # A full Redis refuses even a SET that would change nothing.
+        if not replace and (present := self.get(key)) is not None:
+            return present
+        with self._server.use() as redis:
+            redis.set(self._server.key(key), value, nx=not replace)
+        return self.get(key)
 
 
 def _id(position: Position) -> str:

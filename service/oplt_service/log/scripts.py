@@ -1,7 +1,7 @@
-"""The Lua scripts of the Redis log. Each is a step that nothing may come between."""
+"""The Lua scripts of the Redis log. Redis runs each one atomically."""
 
 from oplt_service.events.entry import DIGEST_BYTES
-from oplt_service.log.base import INPUT_OVERHEAD
+from oplt_service.log import INPUT_OVERHEAD
 
 # A stream is closed by moving it from its first key to its second, where no producer finds it.
 # Whatever a producer then makes under the first is no part of it, and goes when it is reopened.
@@ -18,7 +18,7 @@ if place ~= stream then redis.call('RENAME', stream, place) end
 return id
 """
 
-# The twin of Entry.digest.
+# Must give the same result as Entry.digest.
 _DIGEST_AT = f"""{_STREAM}
 local function digest_at(id)
   local entry = redis.call('XRANGE', stream, id, id)[1]
@@ -72,22 +72,27 @@ return 1
 """
 
 # Remembered inputs are a hash by id, whose field "bytes" sums them, and a sorted set of the ids by
-# expiry. Each call drops some that have expired, and more only if it needs their room.
-REMEMBER = f"""#!lua
-local now, expires, room, needed = ARGV[1], ARGV[2], tonumber(ARGV[3]), 0
-for i = 5, #ARGV, 2 do needed = needed + #ARGV[i] + {INPUT_OVERHEAD} end
-if needed > room then return 0 end
-local used = tonumber(redis.call('HGET', KEYS[1], 'bytes') or 0)
-repeat
-  local stale = redis.call('ZRANGE', KEYS[2], '-inf', now, 'BYSCORE', 'LIMIT', 0, 100)
-  for _, id in ipairs(stale) do
+# expiry. They are dropped a hundred at a time, so that no call holds Redis up.
+_DROP_EXPIRED = f"""
+local function drop_expired(now)
+  local expired = redis.call('ZRANGE', KEYS[2], '-inf', now, 'BYSCORE', 'LIMIT', 0, 100)
+  for _, id in ipairs(expired) do
     local size = redis.call('HSTRLEN', KEYS[1], id) + {INPUT_OVERHEAD}
-    if redis.call('HDEL', KEYS[1], id) == 1 then
-      used = redis.call('HINCRBY', KEYS[1], 'bytes', -size)
-    end
+    if redis.call('HDEL', KEYS[1], id) == 1 then redis.call('HINCRBY', KEYS[1], 'bytes', -size) end
     redis.call('ZREM', KEYS[2], id)
   end
-until #stale == 0 or used + needed <= room
+  return #expired
+end
+"""
+EXPIRE = f"#!lua flags=allow-oom{_DROP_EXPIRED}return drop_expired(ARGV[1])"
+REMEMBER = f"""#!lua{_DROP_EXPIRED}
+local now, expires, room, needed, used = ARGV[1], ARGV[2], tonumber(ARGV[3]), 0, 0
+for i = 5, #ARGV, 2 do needed = needed + #ARGV[i] + {INPUT_OVERHEAD} end
+if needed > room then return 0 end
+repeat
+  local dropped = drop_expired(now)
+  used = tonumber(redis.call('HGET', KEYS[1], 'bytes') or 0)
+until dropped == 0 or used + needed <= room
 if used + needed > room then return 0 end
 for i = 4, #ARGV, 2 do
   redis.call('HSET', KEYS[1], ARGV[i], ARGV[i + 1])

@@ -4,21 +4,14 @@ import fcntl
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from oplt_service import log
 from oplt_service.errors import NewerFormatError, SetupError, UnavailableError, check_version
 from oplt_service.events import START, Cursor, Entry, Position
-from oplt_service.log.base import (
-    INPUT_OVERHEAD,
-    Head,
-    Log,
-    Page,
-    Step,
-    stream_is_closed,
-    stream_is_gone,
-)
+from oplt_service.log import INPUT_OVERHEAD, Head, Page, Step, stream_is_closed, stream_is_gone
 
 _VERSION = 1
 _OPTIONS = """
@@ -56,35 +49,90 @@ _EXPIRE = "DELETE FROM inputs WHERE expires <= ?"
 _ENDS = "SELECT ms, seq, ordinal FROM entries WHERE name = ? ORDER BY ms {0}, seq {0} LIMIT 1"
 
 
-class SqliteLog(Log):
-    """A trim always keeps one entry, so a stream exists exactly when it has a row."""
-
+class SqliteLog(log.Log):
     kind = "SQLite"
 
     def __init__(self, directory: Path) -> None:
         path = directory / "log.sqlite"
         self.address = path.name
-        self._lock = threading.Lock()
-        self._appended = threading.Condition()
-        self._last: dict[str, Position] = {}
-        self._leases: dict[str, tuple[str, float]] = {}
-        self._claim = (directory / "log.lock").open("ab")
+        self._lock_file = (directory / "log.lock").open("ab")
         try:
-            fcntl.flock(self._claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            self._db = _connect(path)
+            fcntl.flock(self._lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            self._database = database = _Database(path)
         except BlockingIOError:
-            self._claim.close()
+            self._lock_file.close()
             raise SetupError(
                 f"Another process is serving {directory}. Stop it, give this one its own "
                 "--data-dir, or let both share a log with --redis-url."
             ) from None
         except (sqlite3.Error, NewerFormatError) as error:
-            self._claim.close()
+            self._lock_file.close()
             raise SetupError(f"Cannot open the log {path}: {error}.") from None
+        self.leases = leases = _Leases()
+        self.events = _Events(database, leases)
+        self.inputs, self.notes = _Inputs(database), _Notes(database)
+
+    def check(self) -> None:
+        """The version was checked on opening, and no other process has had the file since."""
+
+    def close(self) -> None:
+        with self._database.use() as db:
+            db.close()
+            self._lock_file.close()
+
+
+class _Database:
+    """The one connection, which all parts and threads use in turn."""
+
+    def __init__(self, path: Path) -> None:
+        self._lock = threading.Lock()
+        self._db = db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+        try:
+            (version,) = db.execute("PRAGMA user_version").fetchone()
+            check_version("it", version, _VERSION)
+            db.executescript(_OPTIONS if version else _OPTIONS + _SCHEMA)
+        except BaseException:
+            db.close()
+            raise
+
+    @contextmanager
+    def use(self) -> Iterator[sqlite3.Connection]:
+        with self._lock:
+            try:
+                yield self._db
+            except sqlite3.Error as error:
+                raise UnavailableError(f"The SQLite log cannot be used: {error}.") from None
+
+
+class _Leases(log.Leases):
+    """In memory, as only one process has the log."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._held: dict[str, tuple[str, float]] = {}
+
+    def hold(self, name: str, holder: str, seconds: float) -> bool:
+        with self._lock:
+            if is_free := self.holder(name) in (None, holder):
+                self._held[name] = holder, time.monotonic() + seconds
+            return is_free
+
+    def holder(self, name: str) -> str | None:
+        holder, until = self._held.get(name, (None, 0.0))
+        return holder if until > time.monotonic() else None
+
+
+class _Events(log.EventLog):
+    """A trim always keeps one entry, so a stream exists exactly when it has a row."""
+
+    def __init__(self, database: _Database, leases: _Leases) -> None:
+        self._database, self._leases = database, leases
+        self._appended = threading.Condition()
+        self._last: dict[str, Position] = {}
 
     def append(self, name: str, fields: Mapping[bytes, bytes], step: Step = "add") -> Position:
         packed = Entry.of(START.position, fields).pack()
-        with self._database() as db, db:
+        with self._database.use() as db, db:
             db.execute("BEGIN")
             last = db.execute(_ENDS.format("DESC"), (name,)).fetchone()
             if last is None and step != "create":
@@ -105,7 +153,7 @@ class SqliteLog(Log):
         return position
 
     def read(self, name: str, after: Position, count: int = 1000, size: int = 2**20) -> Page:
-        with self._database() as db:
+        with self._database.use() as db:
             first = db.execute(_ENDS.format("ASC"), (name,)).fetchone()
             if first is None:
                 return Page(Head(), None, [])
@@ -123,52 +171,38 @@ class SqliteLog(Log):
                 if size <= 0:
                     break
             rows.close()
-            return Page(head, self._digest_at(name, after), entries)
+            return Page(head, _digest_at(db, name, after), entries)
 
     def wait(self, name: str, after: Position, seconds: float) -> None:
         with self._appended:
             self._appended.wait_for(lambda: self._last.get(name, after) > after, seconds)
 
     def trim(self, name: str, keep: Cursor, holder: str) -> bool:
-        with self._database() as db:
-            if self._holder(name) != holder or self._digest_at(name, keep.position) != keep.digest:
+        with self._database.use() as db:
+            is_held = self._leases.holder(name) == holder
+            if not is_held or _digest_at(db, name, keep.position) != keep.digest:
                 return False
             query = "DELETE FROM entries WHERE name = ? AND (ms, seq) < (?, ?)"
             db.execute(query, (name, *keep.position))
             return True
 
-    def lease(self, name: str, holder: str, seconds: float) -> bool:
-        with self._lock:
-            if self._holder(name) not in (None, holder):
-                return False
-            self._leases[name] = holder, time.monotonic() + seconds
-            return True
-
-    def release(self, name: str, holder: str) -> None:
-        with self._lock:
-            if self._holder(name) == holder:
-                del self._leases[name]
-
     def names(self) -> set[str]:
-        with self._database() as db:
+        with self._database.use() as db:
             return {name for (name,) in db.execute("SELECT name FROM names")}
 
     def list_name(self, name: str, listed: bool = True) -> None:
         add, drop = "INSERT OR IGNORE INTO names VALUES (?)", "DELETE FROM names WHERE name = ?"
-        with self._database() as db:
+        with self._database.use() as db:
             db.execute(add if listed else drop, (name,))
 
-    def note(self, key: str, proposal: str | None = None, *, force: bool = False) -> str | None:
-        with self._database() as db:
-            row = db.execute("SELECT value FROM notes WHERE key = ?", (key,)).fetchone()
-            if proposal is not None and (row is None or force):
-                db.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", (key, proposal))
-                return proposal
-            return None if row is None else str(row[0])
+
+class _Inputs(log.Inputs):
+    def __init__(self, database: _Database) -> None:
+        self._database = database
 
     def remember(self, name: str, inputs: Mapping[str, bytes], expires: int, room: int) -> bool:
         needed = sum(len(input_) + INPUT_OVERHEAD for input_ in inputs.values())
-        with self._database() as db, db:
+        with self._database.use() as db, db:
             db.execute("BEGIN")
             db.execute(_EXPIRE, (time.time(),))
             used = db.execute("SELECT bytes FROM input_sizes WHERE name = ?", (name,)).fetchone()
@@ -180,7 +214,7 @@ class SqliteLog(Log):
 
     def recall(self, name: str, ids: Sequence[str], size: int) -> list[bytes | None]:
         query, inputs = "SELECT input FROM inputs WHERE name = ? AND id = ?", []
-        with self._database() as db:
+        with self._database.use() as db:
             for id_ in ids:
                 if size < 0:
                     break
@@ -190,43 +224,31 @@ class SqliteLog(Log):
         return inputs
 
     def forget(self, name: str) -> None:
-        with self._database() as db:
+        with self._database.use() as db:
             db.execute("DELETE FROM inputs WHERE name = ?", (name,))
 
-    def check(self) -> None:
-        """The version was checked on opening, and no other process has had the file since."""
-
-    def close(self) -> None:
-        with self._lock:
-            self._db.close()
-            self._claim.close()
-
-    def _holder(self, name: str) -> str | None:
-        holder, until = self._leases.get(name, (None, 0.0))
-        return holder if until > time.monotonic() else None
-
-    def _digest_at(self, name: str, position: Position) -> str | None:
-        query = "SELECT parts FROM entries WHERE name = ? AND ms = ? AND seq = ?"
-        row = self._db.execute(query, (name, *position)).fetchone()
-        return None if row is None else Entry.unpack(position, row[0]).digest
-
-    @contextmanager
-    def _database(self) -> Iterator[sqlite3.Connection]:
-        with self._lock:
-            try:
-                yield self._db
-            except sqlite3.Error as error:
-                raise UnavailableError(f"The SQLite log cannot be used: {error}.") from None
+    def expire(self, names: Iterable[str]) -> None:
+        with self._database.use() as db:
+            db.execute(_EXPIRE, (time.time(),))
 
 
-def _connect(path: Path) -> sqlite3.Connection:
-    db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
-    try:
-        (version,) = db.execute("PRAGMA user_version").fetchone()
-        check_version("it", version, _VERSION)
-        db.executescript(_OPTIONS if version else _OPTIONS + _SCHEMA)
-        db.execute(_EXPIRE, (time.time(),))
-    except BaseException:
-        db.close()
-        raise
-    return db
+class _Notes(log.Notes):
+    def __init__(self, database: _Database) -> None:
+        self._database = database
+
+    def get(self, key: str) -> str | None:
+        with self._database.use() as db:
+            row = db.execute("SELECT value FROM notes WHERE key = ?", (key,)).fetchone()
+        return None if row is None else str(row[0])
+
+    def put(self, key: str, value: str, *, replace: bool = True) -> str | None:
+        on_conflict = "REPLACE" if replace else "IGNORE"
+        with self._database.use() as db:
+            db.execute(f"INSERT OR {on_conflict} INTO notes VALUES (?, ?)", (key, value))
+        return self.get(key)
+
+
+def _digest_at(db: sqlite3.Connection, name: str, position: Position) -> str | None:
+    query = "SELECT parts FROM entries WHERE name = ? AND ms = ? AND seq = ?"
+    row = db.execute(query, (name, *position)).fetchone()
+    return None if row is None else Entry.unpack(position, row[0]).digest

@@ -1,10 +1,8 @@
 """Notices when a stream of hits and misses gets worse."""
 
-from contextlib import suppress
-from functools import cache
-from importlib.machinery import PathFinder
-from importlib.util import find_spec, module_from_spec
 from typing import Any, NamedTuple
+
+from river.drift import ADWIN
 
 # ADWIN's bound on false alarms. River's 0.002 suits a benchmark; this runs for months.
 _DELTA = 1e-4
@@ -50,22 +48,6 @@ class Drift:
 
     def _replay(self, values: bytes | bytearray) -> None:
         self.values = bytearray(values)
-        self._detector = _adwin()(delta=_DELTA)
+        self._detector: Any = ADWIN(delta=_DELTA)
         for value in values:
             self._detector.update(value)
-
-
-@cache
-def _adwin() -> Any:
-    """`river.drift.ADWIN` without its package, whose other detectors take a second to import."""
-    with suppress(ImportError, AttributeError):  # Where River keeps it is no promise.
-        package = find_spec("river.drift")
-        folders = package.submodule_search_locations if package else None
-        spec = PathFinder.find_spec("river.drift.adwin", folders)
-        if spec and spec.loader:
-            module = module_from_spec(spec)
-            spec.loader.exec_module(module)
-            return module.ADWIN
-    from river.drift import ADWIN
-
-    return ADWIN

@@ -19,6 +19,18 @@ def set_up(style: str, level: str) -> None:
     logging.getLogger("oplt").setLevel(level.upper())
 
 
+class ModelLogger(logging.LoggerAdapter[logging.Logger]):
+    """Starts each message with the model's name, and adds that as the field `model`."""
+
+    def __init__(self, logger: str, model: str) -> None:
+        super().__init__(logging.getLogger(logger))
+        self._model = model
+
+    def process(self, msg: str, kwargs: Any) -> tuple[str, Any]:
+        extra = {"model": self._model} | kwargs.get("extra", {})
+        return f"Model {self._model}: {msg}", kwargs | {"extra": extra}
+
+
 class JsonLines(logging.Formatter):
     """For a program. All but ASCII is escaped, so no reader can take a value for a line's end."""
 
@@ -29,9 +41,6 @@ class JsonLines(logging.Formatter):
             "logger": record.name,
             "message": record.getMessage(),
         }
-        # Every message about one model starts this way.
-        if str(record.msg).startswith("Model %s") and isinstance(record.args, tuple):
-            line["model"] = str(record.args[0])
         if record.exc_info:
             line["exception"] = self.formatException(record.exc_info)
         return json.dumps(line | _details(record), default=str)

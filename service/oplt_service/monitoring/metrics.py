@@ -1,19 +1,18 @@
-"""The figures of a replica, in Prometheus's text format."""
+"""A replica's metrics, in Prometheus's text format."""
 
+import logging
+import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from itertools import accumulate
+from http import HTTPMethod
+from types import SimpleNamespace
 
-from prometheus_client import ProcessCollector, generate_latest
-from prometheus_client.core import (
-    CounterMetricFamily,
-    GaugeMetricFamily,
-    HistogramMetricFamily,
-    Metric,
-)
+import prometheus_client as prometheus
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from oplt_service.monitoring.traffic import BOUNDS, Traffic
-
+logger = logging.getLogger("oplt.access")
+_BUCKETS = 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60
+_METHODS = frozenset(map(str, HTTPMethod))
 MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 Readings = Mapping[str, float | None]
 """By name, without the prefix. None leaves a figure out."""
@@ -44,36 +43,61 @@ _OF_MODEL = {
 }
 
 
-@dataclass
-class Scrape:
-    traffic: Traffic
-    replica: Readings
-    models: Mapping[str, Readings]
+class Metrics:
+    def __init__(self) -> None:
+        prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
+        self._registry = registry = prometheus.CollectorRegistry()
+        prometheus.ProcessCollector(registry=registry)
+        labels = ["method", "route"]
+        self.requests = prometheus.Counter(
+            "oplt_requests", "Requests.", [*labels, "status"], registry=registry
+        )
+        self.seconds = prometheus.Histogram(
+            "oplt_request_seconds", "Time to reply.", labels, registry=registry, buckets=_BUCKETS
+        )
 
-    def text(self) -> bytes:
-        return generate_latest(self)
+    def text(self, replica: Readings, models: Mapping[str, Readings]) -> bytes:
+        """The metrics of requests and of the process, with these present readings."""
+        families = [*self._registry.collect(), *_families(replica, models)]
+        return prometheus.generate_latest(SimpleNamespace(collect=lambda: families))
 
-    def collect(self) -> Iterator[Metric]:
-        yield from self._requests()
-        for name, meaning in _OF_REPLICA.items():
-            yield GaugeMetricFamily(f"oplt_{name}", meaning, self.replica[name])
-        for name, meaning in _OF_MODEL.items():
-            kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
-            family = kind(f"oplt_{name}", meaning, labels=["model"])
-            for model, readings in self.models.items():
-                if (value := readings.get(name)) is not None:
-                    family.add_metric([model], value)
-            yield family
-        yield from ProcessCollector(registry=None).collect()
 
-    def _requests(self) -> Iterator[Metric]:
-        traffic, labels = self.traffic, ["method", "route"]
-        replies = CounterMetricFamily("oplt_requests", "Requests.", labels=[*labels, "status"])
-        for (method, route, status), count in traffic.replies.items():
-            replies.add_metric([method, route, str(status)], count)
-        yield replies
-        times = HistogramMetricFamily("oplt_request_seconds", "Time to reply.", labels=labels)
-        for key, counts in traffic.buckets.items():
-            buckets = zip([*map(str, map(float, BOUNDS)), "+Inf"], accumulate(counts), strict=True)
-            times.add_metric(key, list(buckets), traffic.seconds[key])
-        yield times
+class MetricsMiddleware:
+    """A request counts under its route's template, so no caller can add a series at will."""
+
+    def __init__(self, app: ASGIApp, metrics: Metrics, access_log: bool) -> None:
+        self._app, self._metrics, self._access_log = app, metrics, access_log
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        began, status = time.perf_counter(), 500
+
+        async def watch(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        try:
+            await self._app(scope, receive, watch)
+        finally:
+            seconds = time.perf_counter() - began
+            method = scope["method"] if scope["method"] in _METHODS else "other"
+            route = getattr(scope.get("route"), "path", "other")
+            self._metrics.requests.labels(method, route, status).inc()
+            self._metrics.seconds.labels(method, route).observe(seconds)
+            if self._access_log:
+                details = {"method": method, "path": scope["path"], "status": status}
+                logger.info("A request.", extra=details | {"seconds": round(seconds, 6)})
+
+
+def _families(replica: Readings, models: Mapping[str, Readings]) -> Iterator[Metric]:
+    for name, meaning in _OF_REPLICA.items():
+        yield GaugeMetricFamily(f"oplt_{name}", meaning, replica[name])
+    for name, meaning in _OF_MODEL.items():
+        kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+        family = kind(f"oplt_{name}", meaning, labels=["model"])
+        for model, readings in models.items():
+            if (value := readings.get(name)) is not None:
+                family.add_metric([model], value)
+        yield family

@@ -5,6 +5,9 @@ from collections.abc import Iterable
 from itertools import accumulate
 from typing import Any, NamedTuple
 
+from river.stats import Sum
+from river.utils import Rolling
+
 from oplt import Trial
 
 WINDOW = 1000
@@ -38,10 +41,6 @@ class Samples:
     """
 
     def __init__(self, kept: Iterable[Sample] = ()) -> None:
-        # Not at the top: commands that never serve should not pay for River.
-        from river.stats import Sum
-        from river.utils import Rolling
-
         self.kept: deque[Sample] = deque(maxlen=WINDOW)
         sums: list[Any] = [Rolling(Sum, window_size=WINDOW) for _ in range(4)]
         self._first, self._five, self._recall, self._labelled = sums

@@ -20,11 +20,8 @@ from oplt_service.log import Log
 logger = logging.getLogger("oplt.replica")
 _KEY = "identity"
 _ADOPT = "If they are meant to go together, as after a restore, start once with --adopt."
+_NOT_YET = "The log has not answered since this replica started."
 _RETRY_SECONDS = 0.2
-
-
-class RefusedLogError(UnavailableError):
-    """The log answers, but must not be used."""
 
 
 class Pairing:
@@ -37,7 +34,7 @@ class Pairing:
             self.store, self.log = _open_store(config), _open_log(config)
         except OSError as error:
             raise SetupError(f"Cannot use {config.data_dir}: {error.strerror}.") from None
-        self.holds = threading.Event()
+        self.is_valid = threading.Event()
         """Set while the log is known to be this store's, in a format that this release reads."""
         self._adopt = config.adopt
         self._place = {"log": self.log.kind, "address": self.log.address}
@@ -47,19 +44,41 @@ class Pairing:
         except BaseException:
             self.log.close()
             raise
+        self.outage = None if self.is_valid.is_set() else _NOT_YET
+        """Why the log cannot be used. While it is set, writes fail without trying."""
 
-    def check(self) -> None:
-        """Raise `UnavailableError` unless the log may be used. A flushed one is marked again."""
+    def require_log(self) -> None:
+        """Comes before any write: a log that answers may be another store's, or a newer one."""
+        if outage := self.outage:
+            raise UnavailableError(outage)
+
+    def poll(self) -> set[str] | None:
+        """The names in the log, or None if it cannot be used. A flushed one is marked again."""
         try:
             identity = self._identity or self._pair()
             self.log.check()
-            if self.log.note(_KEY, identity) != identity:
+            if self._propose(_KEY, identity) != identity:
                 raise SetupError("The log now belongs to another store. Restart this replica.")
-            self.log.note("paired", identity)
-        except (NewerFormatError, SetupError) as error:
-            self.holds.clear()
-            raise RefusedLogError(f"The log cannot be used: {error}") from None
-        self.holds.set()
+            self._propose("paired", identity)
+            self.is_valid.set()
+            names = self.log.events.names()
+        except (UnavailableError, NewerFormatError, SetupError) as error:
+            outage = str(error)
+            if is_refused := not isinstance(error, UnavailableError):
+                self.is_valid.clear()
+                outage = f"The log cannot be used: {error}"
+            # An outage is logged once, however its cause is worded. A refusal is in any case.
+            if self.outage in (None, _NOT_YET) or (is_refused and outage != self.outage):
+                logger.warning("Feedback is refused, and predictions go on. %s", outage)
+            self.outage = outage
+            return None
+        if self.outage:
+            logger.info("The log is back.")
+        self.outage = None
+        return names
+
+    def _propose(self, key: str, value: str) -> str:
+        return str(self.log.notes.put(key, value, replace=False))
 
     def _start(self, timeout: float) -> None:
         deadline, announced = time.monotonic() + timeout, False
@@ -68,7 +87,7 @@ class Pairing:
             try:
                 recorded = self._read_record()
                 self._pair()
-                self.holds.set()
+                self.is_valid.set()
                 return
             except NewerFormatError as error:
                 raise SetupError(f"Cannot serve {self.store.address}: {error}.") from None
@@ -87,9 +106,9 @@ class Pairing:
         risks = log.risks()
         log.check()
         # Read in the reverse of the order of writing, so that replicas may start at the same time.
-        is_paired = log.note("paired") is not None
+        is_paired = log.notes.get("paired") is not None
         recorded = self._read_record()
-        identity = log.note(_KEY)
+        identity = log.notes.get(_KEY)
         ours = _describe(self._place)
         if recorded is None:
             if is_paired and not self._adopt:
@@ -97,7 +116,7 @@ class Pairing:
                     f"The store {store.address} is new, but {ours} already has one. All replicas "
                     f"must share one --data-dir or --store-url. {_ADOPT}"
                 )
-            identity = log.note(_KEY, secrets.token_hex(16))
+            identity = self._propose(_KEY, secrets.token_hex(16))
         else:
             # A blank log at the old address was flushed, which each model then reports.
             same = identity == recorded["id"] if identity else _describe(recorded) == ours
@@ -106,15 +125,15 @@ class Pairing:
                     f"The store {store.address} belongs to another log ({_describe(recorded)}), "
                     f"not to {ours}. Give each log its own --data-dir. {_ADOPT}"
                 )
-            identity = log.note(_KEY, recorded["id"], force=not same)
+            identity = str(log.notes.put(_KEY, recorded["id"], replace=not same))
         record = {"id": identity} | self._place
         if recorded != record:
             store.put(_KEY, IDENTITY, lambda file: file.write(orjson.dumps(record) + b"\n"))
-        log.note("paired", identity)
+        self._propose("paired", identity)
         for risk in risks:
             logger.warning(risk)
-        self._identity = str(identity)
-        return self._identity
+        self._identity = identity
+        return identity
 
     def _read_record(self) -> dict[str, str] | None:
         if _KEY not in self.store.list(""):

@@ -3,9 +3,9 @@ from dataclasses import asdict
 import pytest
 
 from oplt import InputError, Settings
+from oplt_service.api.remembered import unpack_input
 from oplt_service.errors import NewerFormatError
 from oplt_service.events import Create, Limits, Switch, decode, encode
-from oplt_service.events.inputs import unpack_input
 
 SETTINGS, LIMITS = Settings().to_dict(), asdict(Limits())
 

@@ -113,15 +113,15 @@ def test_a_master_that_was_replaced_but_still_runs_gets_no_more_events(watched):
     site, _, standby, sentinel = watched
     log = RedisLog(site.settings["redis_url"])
     log.check()
-    log.append("m", {b"json": b"before"}, "create")
+    log.events.append("m", {b"json": b"before"}, "create")
     until(lambda: standby.client.exists("oplt:{m}:events"))
     sentinel.client.execute_command("SENTINEL FAILOVER", "main")
     until(lambda: sentinel.client.sentinel_masters()["main"]["port"] == standby.port)
     log.check()
-    log.append("m", {b"json": b"after"})
+    log.events.append("m", {b"json": b"after"})
     assert standby.client.xlen("oplt:{m}:events") == 2
 
     sentinel.kill()
     log.check()
-    log.append("m", {b"json": b"without any Sentinel"})
+    log.events.append("m", {b"json": b"without any Sentinel"})
     assert standby.client.xlen("oplt:{m}:events") == 3

@@ -16,13 +16,13 @@ def test_deleting_entries_matters_only_ahead_of_the_cursor(redis_server):
     log = RedisLog(redis_server.url, prefix=(prefix := secrets.token_hex(6)))
     cursors = fill(log, 4)
     redis_server.client.xdel(f"{prefix}:{{m}}:events", str(cursors[2].position))
-    assert [log.continues("m", cursor) for cursor in cursors] == [False, False, True, True]
+    assert [log.events.continues("m", cursor) for cursor in cursors] == [False, False, True, True]
 
 
 def test_the_keys_of_a_model_share_a_cluster_slot(redis_server):
     log = RedisLog(redis_server.url, prefix=(prefix := secrets.token_hex(6)))
     fill(log, 1)
-    log.lease("m", "a", 60)
+    log.leases.hold("m", "a", 60)
     keys = redis_server.client.keys(f"{prefix}:*")
     assert len(keys) == 2
     assert {key_slot(key) for key in keys} == {key_slot(b"m")}
@@ -31,7 +31,7 @@ def test_the_keys_of_a_model_share_a_cluster_slot(redis_server):
 @pytest.mark.parametrize("query", ["protocol=3", "decode_responses=true", "legacy_responses=false"])
 def test_a_url_cannot_change_the_shape_of_replies(redis_server, query):
     log = RedisLog(f"{redis_server.url}?{query}", prefix=secrets.token_hex(6))
-    assert log.continues("m", fill(log, 2)[0])
+    assert log.events.continues("m", fill(log, 2)[0])
 
 
 @pytest.mark.parametrize(
@@ -72,18 +72,18 @@ def test_settings_that_can_lose_events_are_named(tmp_path):
 
 def test_a_url_cannot_make_a_wait_outlast_the_timeout(redis_server):
     log = RedisLog(f"{redis_server.url}?socket_timeout=0.05", prefix=secrets.token_hex(6))
-    log.wait("m", START.position, 0.2)
-    assert log.head("m").added == 0
+    log.events.wait("m", START.position, 0.2)
+    assert log.events.head("m").added == 0
 
 
 def test_a_stream_that_a_producer_makes_beside_a_closed_one_is_no_part_of_it(redis_server):
     log = RedisLog(redis_server.url, prefix=(prefix := secrets.token_hex(6)))
     fill(log, 1)
-    last = log.append("m", {b"json": b"last"}, "close")
+    last = log.events.append("m", {b"json": b"last"}, "close")
     redis_server.client.xadd(f"{prefix}:{{m}}:events", {"json": "stray"})
-    assert log.read("m", last).entries == []
-    log.append("m", {b"json": b"again"}, "reopen")
-    assert [entry.fields[b"json"] for entry in log.read("m", last).entries] == [b"again"]
+    assert log.events.read("m", last).entries == []
+    log.events.append("m", {b"json": b"again"}, "reopen")
+    assert [entry.fields[b"json"] for entry in log.events.read("m", last).entries] == [b"again"]
 
 
 def test_a_master_that_became_a_replica_is_hung_up_on(tmp_path):
@@ -98,5 +98,5 @@ def test_a_master_that_became_a_replica_is_hung_up_on(tmp_path):
         old.client.replicaof("127.0.0.1", new.port)
         assert is_connected()
         with pytest.raises(UnavailableError, match="read-only"):
-            log.append("m", {b"json": b"{}"})
+            log.events.append("m", {b"json": b"{}"})
         until(lambda: not is_connected(), 10)

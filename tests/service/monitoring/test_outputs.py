@@ -45,7 +45,7 @@ def test_metrics_count_requests_by_route_and_follow_the_model(site):
     replica.http.get("/no/such/page")
     replica.http.request("PURGE", "/no/such/page")
     replica.snapshot()
-    with replica.follower.paused():
+    with replica.served.paused():
         replica.http.post(f"{MODEL}/feedback", json=example(4))
         metrics = scrape(replica.http)
 

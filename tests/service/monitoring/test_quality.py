@@ -1,6 +1,4 @@
 import random
-import subprocess
-import sys
 
 import orjson
 import pytest
@@ -106,10 +104,3 @@ def test_drift_finds_the_first_change_where_rivers_adwin_does():
         if rivers.drift_detected:
             break
     assert 3000 < number < 3999
-
-
-def test_it_does_not_import_the_slow_part_of_river():
-    code = "import sys, oplt_service.monitoring.quality as q; q.Quality(); print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert "river.stats" in loaded
-    assert "scipy.stats" not in loaded

@@ -12,7 +12,7 @@ from oplt_service.events import (
     Position,
     encode,
 )
-from oplt_service.replica.fold import Fold
+from oplt_service.replica.fold.fold import Fold
 from oplt_service.replica.state import State, write_snapshot
 
 
@@ -31,7 +31,7 @@ def fold(events, state=None):
     folding = Fold(state)
     for number, fields in enumerate(events, state.cursor.ordinal + 1):
         if folding.add(entry := Entry.of(Position(number, 0), fields)):
-            folding.pass_over(entry, None)
+            folding.mark_applied(entry, None)
     folding.finish()
     return state
 

@@ -26,7 +26,7 @@ def test_a_full_redis_refuses_whole_requests_and_is_freed_by_trimming(tmp_path):
     with RedisServer(tmp_path / "redis", maxmemory="4mb") as redis, Site(tmp_path, redis) as site:
         replica, accepted = site.start(), 0
         batch = [example(1, text="rye" + " " * 10_000)] * 10
-        with replica.follower.paused():  # No snapshot, so no trim.
+        with replica.served.paused():  # No snapshot, so no trim.
             while (reply := replica.http.post(f"{MODEL}/feedback", json=batch)).is_success:
                 accepted += len(batch)
             assert (reply.status_code, "Redis is full" in reply.text) == (503, True)
@@ -46,7 +46,7 @@ def test_a_replica_that_starts_while_redis_is_down_predicts_from_its_snapshot(tm
         site.produce([2])
         redis.kill()
         replica = site.start(ready=False)
-        until(replica.follower.ready.is_set)
+        until(replica.served.ready.is_set)
         assert (replica.best(1, after=position), replica.best(2)) == ("l1", None)
         assert replica.http.post(f"{MODEL}/feedback", json=example(3)).status_code == 503
         assert replica.http.get("/readyz").status_code == 503

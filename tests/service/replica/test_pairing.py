@@ -44,7 +44,7 @@ def test_nothing_is_written_to_a_log_that_has_become_another_store_s(site):
     site.redis.delete(site.stream)
     assert replica.stopped()["kind"] == "gap"
     site.redis.set(f"{site.prefix}:identity", "another")
-    until(lambda: replica.replica.outage)
+    until(lambda: replica.replica.pairing.outage)
     reply = replica.http.post(f"{MODEL}/recover")
     assert (reply.status_code, "another store" in reply.text) == (503, True)
     assert not site.redis.exists(site.stream)
@@ -58,7 +58,7 @@ def test_nothing_is_written_to_a_log_that_a_newer_release_has_taken(site, call):
         site.xadd({"v": "2", "json": "{}"})
         body = {"position": replica.stopped()["position"]}
     site.redis.set(f"{site.prefix}:format", "2")
-    until(lambda: replica.replica.outage)
+    until(lambda: replica.replica.pairing.outage)
     length = site.redis.xlen(site.stream)
     reply = replica.http.post(f"{MODEL}/{call}", json=body)
     assert (reply.status_code, "upgrade oplt" in reply.text) == (503, True)

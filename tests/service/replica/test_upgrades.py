@@ -49,7 +49,7 @@ def test_a_running_replica_learns_on_but_leaves_the_keeping_to_the_newer_one(sit
     make_newer(site.snapshots()[0])
     before, length = contents(site.data / "models"), site.redis.xlen(site.stream)
     replica.teach([6])
-    replica.replica.keepers["default"].tend(closing=True)
+    replica.replica.snapshotters["default"].run_if_due(closing=True)
     assert "upgrade oplt" in replica.info()["warnings"][0]
     assert replica.digest() == digest_after(range(7))
     replica.stop()
@@ -63,10 +63,10 @@ def test_a_newer_segment_is_no_hole_to_rebuild_across_or_to_write_again(any_site
     model = Model(replica.http)
     model.start(accept_incomplete=True)
     assert (model.end()["state"], "upgrade oplt" in model.end()["detail"]) == ("failed", True)
-    removed = replica.follower.look().removed
+    removed = replica.served.refresh_head().removed
     with pytest.raises(NewerFormatError):
         replica.snapshot()
-    assert replica.follower.look().removed == removed
+    assert replica.served.refresh_head().removed == removed
     replica.crash()
     for snapshot in any_site.snapshots():
         snapshot.unlink()
@@ -79,8 +79,8 @@ def test_a_switch_to_a_newer_file_stops_the_model(site, switch):
     replica, behind = site.start(), site.start()
     model = Model(replica.http)
     behind.best(1, after=replica.teach([1]))
-    replica.replica.keepers["default"].tend = lambda **_: None
-    with behind.follower.paused():
+    replica.replica.snapshotters["default"].run_if_due = lambda **_: None
+    with behind.served.paused():
         model.import_(OPLT()) if switch == "import" else model.rebuild()
         (file,) = (site.data / "models/default/files").iterdir()
         make_newer(file)
@@ -104,7 +104,7 @@ def test_the_files_that_hold_a_model_file_rise_in_version_with_it():
 
 def test_a_recovery_does_not_pass_over_a_newer_event(site):
     replica = site.start()
-    with replica.follower.paused():
+    with replica.served.paused():
         lost, _ = site.produce([0, 1])
         newer = site.xadd({"v": 2, "json": "{}"})
         site.produce([2])
@@ -143,7 +143,7 @@ def test_newer_redis_keys_are_refused_at_the_start_and_while_running(site):
 
 def test_a_newer_remembered_input_is_refused_and_kept(any_site):
     replica, id_, data = any_site.start(), "f" * 32, b'{"v": 2}'
-    assert replica.replica.log.remember("default", {id_: data}, 2**33, 1000)
+    assert replica.replica.log.inputs.remember("default", {id_: data}, 2**33, 1000)
     refusal = replica.http.post(f"{MODEL}/feedback", json={"prediction_id": id_, "labels": []})
     assert (refusal.status_code, "upgrade oplt" in refusal.text) == (503, True)
-    assert replica.replica.log.recall("default", [id_], 1000) == [data]
+    assert replica.replica.log.inputs.recall("default", [id_], 1000) == [data]

@@ -3,7 +3,7 @@
 from unittest import mock
 
 from oplt_service.events import Abandon, Feedback, Mark, Rebuild
-from oplt_service.replica.keep import Keeper
+from oplt_service.replica.snapshotter import Snapshotter
 from tests.service.processes import until
 from tests.service.replica.rebuild.driving import Model, learned
 
@@ -27,8 +27,8 @@ def live(site):
     """Returns what `observe` saw at the end, and a prediction id that is good for decades."""
     replica = site.start(max_label_length=30, remember_seconds=10**9)
     # Snapshots fall only where they are asked for, and none at the end.
-    replica.replica.keepers["default"].tend = lambda **_: None
-    with mock.patch.object(Keeper, "tend"):
+    replica.replica.snapshotters["default"].run_if_due = lambda **_: None
+    with mock.patch.object(Snapshotter, "run_if_due"):
         _be_edited_and_rebuilt(replica)
         _be_mended(replica)
         plain, imported, deleted = (
@@ -84,7 +84,7 @@ def _be_edited_and_rebuilt(replica):
     assert refused.status_code == 409
     too_long = Feedback(b'{"text": "Skipped", "labels": ["%b"]}' % (b"x" * 31))
     for event in (too_long, Mark(), Rebuild(token="a"), Abandon(rebuild="a", reason="Given up.")):
-        replica.replica.append(replica.follower, event)
+        replica.replica.writer.append(replica.served, event)
     model.digest()
     replica.snapshot()
     model.rebuild(without={"source": "bot"})
@@ -97,7 +97,7 @@ def _be_mended(replica):
     model = Model(replica.http, "mended")
     model.call("PUT", json=SMALL)
     model.teach(RECORDS)
-    replica.replica.log.append("mended", {b"v": b"999999", b"json": b"{}"})
+    replica.replica.log.events.append("mended", {b"v": b"999999", b"json": b"{}"})
     stop = until(lambda: model.call("GET").json()["stopped"])
     model.call("POST", "/skip", json={"position": stop["position"]})
     model.teach(LATE)

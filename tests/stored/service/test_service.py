@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from oplt import Settings
-from oplt_service.archive import Shelf, shelved_models
+from oplt_service.archive import ModelArchive, archived_models
 from oplt_service.archive.directory import DirectoryStore
 from oplt_service.events import START, Limits
 from oplt_service.events.kinds import Change
@@ -97,13 +97,13 @@ def test_the_newest_fixture_has_every_kind_of_event_and_of_file(tmp_path):
     shutil.unpack_archive(VERSIONS[-1] / "redis/data.zip", tmp_path)
     streams = json.loads((VERSIONS[-1] / "redis/keys.json").read_bytes()).values()
     logged = [f for s in streams if s["type"] == "stream" for _, f in s["value"]["entries"]]
-    shelf = Shelf(DirectoryStore(tmp_path), "default")
-    archived = [entry for segment in shelf.segments() for entry in shelf.read_segment(segment)]
+    archive = ModelArchive(DirectoryStore(tmp_path), "default")
+    archived = [entry for segment in archive.segments() for entry in archive.read_segment(segment)]
     kinds = {f.get("type", "") for f in logged} | {
         entry.fields.get(b"type", b"").decode() for entry in archived
     }
     assert kinds == {"", *(kind.__name__.lower() for kind in Change.__subclasses__())}
-    assert shelf.segments()[0].after == START
+    assert archive.segments()[0].after == START
     heads = {path.read_bytes()[:8] for path in tmp_path.rglob("*") if path.is_file()}
     assert heads == {b"OPLTSTOR", b"OPLTEVTS", b"OPLTSNAP", b"OPLTMODL"}
 
@@ -112,9 +112,9 @@ def test_a_snapshot_is_still_written_as_the_newest_fixture_has_it(tmp_path):
     """If it is not, the format has changed: raise its version, and make a new fixture."""
     shutil.unpack_archive(VERSIONS[-1] / "sqlite/data.zip", tmp_path)
     store, compared = DirectoryStore(tmp_path), 0
-    for shelf in (Shelf(store, name) for name in shelved_models(store)):
-        for cursor in shelf.snapshots():
-            with shelf.open_snapshot(cursor) as file:
+    for archive in (ModelArchive(store, name) for name in archived_models(store)):
+        for cursor in archive.snapshots():
+            with archive.open_snapshot(cursor) as file:
                 content = file.read()[:-16]
             write_snapshot(read_snapshot(io.BytesIO(content)), again := io.BytesIO())
             assert again.getvalue() == content

@@ -8,21 +8,17 @@ from pydantic import BaseModel, Field
 
 from oplt_service.api.access import ADMIN
 from oplt_service.api.bodies import parse_as, read_json_bytes, reply
-from oplt_service.api.describing import ModelInfo, describe
-from oplt_service.api.openapi import refusal, takes
-from oplt_service.api.query import Offset
+from oplt_service.api.lookup import CaughtUp, find_model, open_stream, replica_of
+from oplt_service.api.model_info import ModelInfo, describe
+from oplt_service.api.openapi import error_response, request_body
+from oplt_service.api.parameters import ModelName, Offset
 from oplt_service.api.schemas import Body
-from oplt_service.api.serving import (
-    CaughtUp,
-    ModelName,
-    find_model,
-    open_stream,
-    replica_of,
-    wait_for,
-)
 from oplt_service.errors import UnknownModelError
 from oplt_service.events import Position
-from oplt_service.replica import SKIPPED_KEPT, Follower, recover, skip
+from oplt_service.replica.follow.recovery import recover, skip
+from oplt_service.replica.replica import Replica
+from oplt_service.replica.served import ServedModel
+from oplt_service.replica.state.state import SKIPPED_KEPT
 
 router = APIRouter(prefix="/v1/models/{name}", tags=["operate"])
 _RESUME_SECONDS = 2.0
@@ -54,12 +50,12 @@ class Digest(BaseModel):
 
 @router.get("/skipped", response_model=SkippedPage, response_description="A page of them.")
 async def list_skipped(
-    follower: CaughtUp,
+    served: CaughtUp,
     offset: Offset = 0,
     limit: Annotated[int, Query(ge=1, le=SKIPPED_KEPT, description="The most to list.")] = 100,
 ) -> Response:
     """The events and examples that were not learned, each with its reason."""
-    state = follower.served
+    state = served.state
     page = list(state.skipped.copy())[::-1][offset : offset + limit]
     items = [
         {"position": one.position, "index": one.example, "id": one.id, "reason": one.reason}
@@ -71,12 +67,12 @@ async def list_skipped(
 @router.get(
     "/digest", dependencies=[ADMIN], response_model=Digest, response_description="The hash."
 )
-async def digest(follower: CaughtUp) -> Response:
+async def digest(served: CaughtUp) -> Response:
     """A hash of the whole model. Replicas at one position have the same."""
 
     def measure() -> dict[str, str]:
-        with follower.paused():
-            return {"position": str(follower.position), "digest": follower.model.digest()}
+        with served.paused():
+            return {"position": str(served.position), "digest": served.model.digest()}
 
     return reply(await asyncio.to_thread(measure))
 
@@ -87,12 +83,14 @@ async def digest(follower: CaughtUp) -> Response:
     dependencies=[ADMIN],
     response_model=ModelInfo,
     response_description=_RESUMED,
-    responses=refusal(409, "The model has not stopped at a gap."),
+    responses=error_response(409, "The model has not stopped at a gap."),
 )
 async def accept_gap(request: Request, name: ModelName) -> Response:
     """Accept a gap in the log. Every replica goes on from what this one has learned."""
-    follower = await _find_stopped(request, name)
-    return await _resumed(request, follower, await asyncio.to_thread(recover, follower))
+    served = await _find_stopped(replica := replica_of(request), name)
+    return await _resumed(
+        replica, served, await asyncio.to_thread(recover, replica.followers[name])
+    )
 
 
 @router.post(
@@ -101,26 +99,26 @@ async def accept_gap(request: Request, name: ModelName) -> Response:
     dependencies=[ADMIN],
     response_model=ModelInfo,
     response_description=_RESUMED,
-    responses=refusal(409, "The model has not stopped at this event."),
-    openapi_extra=takes(SkipRequest),
+    responses=error_response(409, "The model has not stopped at this event."),
+    openapi_extra=request_body(SkipRequest),
 )
 async def give_up_event(request: Request, name: ModelName) -> Response:
     """Give up the event at which the model has stopped, on every replica."""
-    follower = await _find_stopped(request, name)
+    served = await _find_stopped(replica := replica_of(request), name)
     position = Position.parse(parse_as(SkipRequest, await read_json_bytes(request)).position)
-    return await _resumed(request, follower, await asyncio.to_thread(skip, follower, position))
+    switch = await asyncio.to_thread(skip, replica.followers[name], position)
+    return await _resumed(replica, served, switch)
 
 
-async def _find_stopped(request: Request, name: str) -> Follower:
+async def _find_stopped(replica: Replica, name: str) -> ServedModel:
     """A stream can stop before its model is created."""
-    replica = replica_of(request)
-    replica.check_log()
-    follower = replica.followers.get(name)
-    return await (open_stream if follower and follower.fault else find_model)(request, name)
+    replica.pairing.require_log()
+    served = replica.models.get(name)
+    return await (open_stream if served and served.fault else find_model)(replica, name)
 
 
-async def _resumed(request: Request, follower: Follower, switch: Position) -> Response:
-    await wait_for(follower, switch, _RESUME_SECONDS)
-    if not follower.exists:
+async def _resumed(replica: Replica, served: ServedModel, switch: Position) -> Response:
+    await served.wait_for(switch, _RESUME_SECONDS)
+    if not served.exists:
         raise UnknownModelError("The stream goes on, but holds no model; create it with PUT.")
-    return reply(describe(replica_of(request), follower))
+    return reply(describe(replica, served))

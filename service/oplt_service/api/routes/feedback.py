@@ -1,32 +1,29 @@
-"""Routes that teach a model: examples and vocabularies."""
+"""The route that takes examples: it checks a request's body and logs it as one event."""
 
 import asyncio
-import logging
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
+import orjson
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from oplt_service.api.access import ADMIN, WRITE
-from oplt_service.api.batch import EXAMPLE, Batch
+from oplt import Example, InputError, UnknownLabelError
+from oplt_service.api import remembered
+from oplt_service.api.access import WRITE
 from oplt_service.api.bodies import INLINE_BYTES, NDJSON_TYPES, media_type, read_json_bytes, reply
-from oplt_service.api.openapi import Responses, reference, refusal, takes
-from oplt_service.api.query import DEFAULT_TIMEOUT, Timeout
-from oplt_service.api.schemas import Logged
-from oplt_service.api.serving import (
-    IdempotencyKey,
-    ModelName,
-    Receipt,
-    find_model,
-    in_log_thread,
-    replica_of,
-    submit,
-    wait_for,
-)
-from oplt_service.api.vocabularies import VocabularyRequest, read_vocabulary
-from oplt_service.replica import Follower
+from oplt_service.api.lookup import find_model, reach_end_of_log, replica_of
+from oplt_service.api.openapi import Responses, error_response, reference, request_body
+from oplt_service.api.parameters import DEFAULT_TIMEOUT, IdempotencyKey, ModelName, Timeout
+from oplt_service.api.schemas import FEATURES, NAME, TEXT, Logged, closed_object
+from oplt_service.events import Feedback, Limits, parse_json
+from oplt_service.log import Inputs
+from oplt_service.replica.replica import Replica
+from oplt_service.replica.served import ServedModel
+from oplt_service.replica.writer import Receipt
 
-logger = logging.getLogger("oplt.labels")
+if TYPE_CHECKING:
+    from oplt import OPLT
+
 router = APIRouter(prefix="/v1/models/{name}", tags=["learn"])
 _CATCH_UP_SECONDS = 2.0
 
@@ -48,13 +45,34 @@ class Applied(Accepted):
     skipped: list[Skipped] = Field(description="Those that the model refused.")
 
 
-_REPLIES: Responses = {
+REPLIES: Responses = {
     200: {"model": Applied, "description": "With `wait`: this replica has applied it."},
     202: {"model": Accepted, "description": "It is in the log."},
-    **refusal(429),
+    **error_response(429),
 }
+_LABELS = {"type": "array", "items": NAME}
+_EXAMPLE = closed_object(
+    {
+        "text": TEXT,
+        "features": FEATURES,
+        "prediction_id": {
+            "type": "string",
+            "description": "From a prediction with `remember`, in place of its text and features.",
+        },
+        "labels": _LABELS | {"description": "All the labels that apply. Required unless partial."},
+        "partial": {"type": "boolean", "description": "Labels left out are unknown, not wrong."},
+        "rejected": _LABELS | {"description": "Labels that a person turned down."},
+        "id": NAME
+        | {"description": "The record. Sent again, it is a duplicate or else a correction."},
+        "source": NAME | {"description": "Who or what sent it."},
+    },
+    description="An input with its labels. It needs `text`, `features` or `prediction_id`.",
+    examples=[{"text": "Sourdough at altitude", "labels": ["bread", "high altitude"]}],
+)
 _ONE = reference("Example")
-_BODY = takes({"anyOf": [_ONE, {"type": "array", "items": _ONE}], "$defs": {"Example": EXAMPLE}})
+_BODY = request_body(
+    {"anyOf": [_ONE, {"type": "array", "items": _ONE}], "$defs": {"Example": _EXAMPLE}}
+)
 _BODY["requestBody"]["content"][NDJSON_TYPES[0]] = {
     "schema": {"type": "string", "description": "One example a line."}
 }
@@ -64,7 +82,8 @@ _BODY["requestBody"]["content"][NDJSON_TYPES[0]] = {
     "/feedback",
     status_code=202,
     dependencies=[WRITE],
-    responses=_REPLIES | refusal(410, "A `prediction_id` has expired, or is not this model's."),
+    responses=REPLIES
+    | error_response(410, "A `prediction_id` has expired, or is not this model's."),
     openapi_extra=_BODY,
 )
 async def feedback(
@@ -75,64 +94,95 @@ async def feedback(
     key: IdempotencyKey = None,
 ) -> Response:
     """Log one example, an array of them, or one a line. All are logged, or none."""
-    follower = await find_model(request, name)
+    served = await find_model(replica := replica_of(request), name)
     body = await read_json_bytes(request, also=NDJSON_TYPES)
-    replica_of(request).check_room(follower)
+    replica.writer.check_lag(served)
     by_line = media_type(request) in NDJSON_TYPES
     if len(body) <= INLINE_BYTES:
-        batch = Batch(follower.limits, body, by_line)
+        batch = Batch(served.limits, body, by_line)
     else:
-        batch = await asyncio.to_thread(Batch, follower.limits, body, by_line)
+        batch = await asyncio.to_thread(Batch, served.limits, body, by_line)
     if batch.ids:
-        await in_log_thread(request, batch.recall, follower)
-    if follower.model.settings.closed_vocabulary:
-        await _refuse_typos(request, follower, batch)
+        await replica.writer.in_thread(batch.recall, replica.log.inputs, name)
+    if served.model.settings.closed_vocabulary:
+        await _refuse_typos(replica, served, batch)
     event, count = batch.event, len(batch.examples)
     del batch  # Its examples would be held, at many times the body's size, all through the wait.
-    receipt = await submit(request, follower, event, wait=timeout if wait else None, key=key)
-    return _acknowledge(receipt, count)
+    receipt = await replica.writer.submit(served, event, timeout if wait else None, key)
+    return acknowledge(receipt, count)
 
 
-@router.put(
-    "/vocabulary",
-    status_code=202,
-    dependencies=[ADMIN],
-    responses=_REPLIES,
-    openapi_extra=takes(VocabularyRequest),
-)
-async def import_vocabulary(
-    request: Request,
-    name: ModelName,
-    wait: Wait = False,
-    timeout: Timeout = DEFAULT_TIMEOUT,
-    key: IdempotencyKey = None,
-) -> Response:
-    """Give labels their display names. Labels that are not listed stay as they are."""
-    follower = await find_model(request, name)
-    body = await read_json_bytes(request)
-    event = await asyncio.to_thread(read_vocabulary, follower.limits, body)
-    receipt = await submit(request, follower, event, wait=timeout if wait else None, key=key)
-    named = sum(1 for display in event.names.values() if display and not display.isspace())
-    details = {"position": str(receipt.position), "teach": event.teach}
-    details |= {"named": named, "retired": len(event.names) - named}
-    logger.info("Model %s: a vocabulary is logged.", follower.name, extra=details)
-    return _acknowledge(receipt, len(event.names))
+class Batch:
+    """The body goes into the log as it came, and the fold reads it by these same rules.
+
+    Only a body with prediction ids is written anew, with their inputs in their place.
+    """
+
+    def __init__(self, limits: Limits, body: bytes, by_line: bool) -> None:
+        self._limits = limits
+        self._items: list[Any]
+        if by_line:
+            lines = {n: line for n, line in enumerate(body.split(b"\n"), 1) if line.strip()}
+            limits.check_batch("body", len(lines))
+            self._items = [parse_json(line, f"line {number}") for number, line in lines.items()]
+            self._places = [f"line {number}" for number in lines]
+            parts = (line.removeprefix(b"\xef\xbb\xbf") for line in lines.values())
+            body = b"[%b]" % b",".join(parts)
+        else:
+            data = parse_json(body, "body")
+            self._items, self._places = (data, []) if isinstance(data, list) else ([data], [""])
+        limits.check_size("body", len(body))
+        limits.check_batch("body", len(self._items))
+        self.event = Feedback(body)
+        self.ids = remembered.find_ids(self._items, self._locate)
+        """The prediction ids, by index. If there are any, `recall` comes next."""
+        self.examples = [] if self.ids else self._checked()
+
+    def recall(self, inputs: Inputs, name: str) -> None:
+        remembered.recall(inputs, name, self._limits, self._items, self.ids, self._locate)
+        self.examples = self._checked()
+        self.event = Feedback(orjson.dumps([example.to_dict() for example in self.examples]))
+        self._limits.check_size("body", len(self.event.json))
+
+    def find_typo(self, model: "OPLT") -> InputError | None:
+        """The first label that a closed vocabulary refuses, with its near match."""
+        for index, example in enumerate(self.examples):
+            try:
+                model.check_example(example)
+            except UnknownLabelError as error:
+                return self._locate(InputError(error.field, error.rule, code=error.code), index)
+            except InputError:
+                pass  # It depends on the examples before this one, so the fold decides.
+        return None
+
+    def _checked(self) -> list[Example]:
+        examples = []
+        for index, item in enumerate(self._items):
+            try:
+                examples.append(self._limits.read_example(item))
+            except InputError as error:
+                raise self._locate(error, index) from None
+        return examples
+
+    def _locate(self, error: InputError, index: int) -> InputError:
+        place = self._places[index] if self._places else f"[{index}]"
+        return error.within(place) if place else error
 
 
-async def _refuse_typos(request: Request, follower: Follower, batch: Batch) -> None:
+async def _refuse_typos(replica: Replica, served: ServedModel, batch: Batch) -> None:
     """A label may be in a vocabulary that is logged but not yet applied, so look twice.
 
     A replica that cannot catch up soon lets the batch pass, and the fold skips what it must.
     """
-    if await asyncio.to_thread(batch.find_typo, follower.model):
-        head = await in_log_thread(request, follower.look)
-        if await wait_for(follower, head.last, _CATCH_UP_SECONDS) and (
-            typo := await asyncio.to_thread(batch.find_typo, follower.model)
-        ):
-            raise typo
+    if (
+        await asyncio.to_thread(batch.find_typo, served.model)
+        and await reach_end_of_log(replica, served, _CATCH_UP_SECONDS)
+        and (typo := await asyncio.to_thread(batch.find_typo, served.model))
+    ):
+        raise typo
 
 
-def _acknowledge(receipt: Receipt, count: int) -> Response:
+def acknowledge(receipt: Receipt, count: int) -> Response:
     accepted = {"accepted": count, "position": str(receipt.position)}
     if (outcome := receipt.outcome) is None:
         return reply(accepted, 202)

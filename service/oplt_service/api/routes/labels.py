@@ -1,7 +1,6 @@
 """Routes that list a model's labels, and rename, merge, retire and restore them."""
 
 import asyncio
-import logging
 from dataclasses import asdict
 from typing import Annotated, Any
 
@@ -11,16 +10,14 @@ from pydantic import BaseModel, Field
 from oplt import LabelInfo
 from oplt_service.api.access import ADMIN
 from oplt_service.api.bodies import parse_as, read_json_bytes, reply
-from oplt_service.api.describing import PENDING
-from oplt_service.api.openapi import refusal, takes
-from oplt_service.api.query import DEFAULT_TIMEOUT, Offset, Timeout
+from oplt_service.api.lookup import CaughtUp, find_model, replica_of
+from oplt_service.api.model_info import PENDING
+from oplt_service.api.openapi import error_response, request_body
+from oplt_service.api.parameters import DEFAULT_TIMEOUT, ModelName, Offset, Timeout
 from oplt_service.api.schemas import Body, DisplayName, Label, Logged, Reached
-from oplt_service.api.serving import CaughtUp, ModelName, change, find_model
-from oplt_service.api.vocabularies import check_label
 from oplt_service.events import Edit, Limits, Merge, Rename, Restore, Retire
-from oplt_service.replica import Follower
+from oplt_service.monitoring.logs import ModelLogger
 
-logger = logging.getLogger("oplt.labels")
 router = APIRouter(prefix="/v1/models/{name}/labels", tags=["labels"])
 
 
@@ -55,94 +52,91 @@ class EditedLabel(ListedLabel, Logged):
     pass
 
 
-def _an_edit(body: type[Body]) -> dict[str, Any]:
+def _edit_route(body: type[Body]) -> dict[str, Any]:
     return {
         "dependencies": [ADMIN],
         "response_model": EditedLabel,
         "response_description": "The label as it is now.",
         "responses": PENDING
-        | refusal(404, "There is no such model or label.")
-        | refusal(409, "The model's labels rule the edit out, or it has stopped."),
-        "openapi_extra": takes(body),
+        | error_response(404, "There is no such model or label.")
+        | error_response(409, "The model's labels rule the edit out, or it has stopped."),
+        "openapi_extra": request_body(body),
     }
 
 
 @router.get("", response_model=LabelPage, response_description="A page of them.")
 async def list_labels(
-    follower: CaughtUp,
+    served: CaughtUp,
     search: Annotated[str, Query(description="A part of a label or of its display name.")] = "",
     offset: Offset = 0,
     limit: Annotated[int, Query(ge=1, le=1000, description="The most to list.")] = 100,
 ) -> Response:
     """The labels that the model has learned, or those of them that match."""
-    position = str(follower.position)
+    position = str(served.position)
     total, page = await asyncio.to_thread(
-        follower.model.list_labels, search, offset=offset, limit=limit
+        served.model.list_labels, search, offset=offset, limit=limit
     )
     return reply({"total": total, "labels": [*map(_listed, page)], "position": position})
 
 
-@router.post("/rename", **_an_edit(RenameRequest))
+@router.post("/rename", **_edit_route(RenameRequest))
 async def rename_label(
     request: Request, name: ModelName, timeout: Timeout = DEFAULT_TIMEOUT
 ) -> Response:
     """Scores stay as they are, and later feedback under the old name follows the label."""
-    follower, body = await find_model(request, name), await read_json_bytes(request)
-    asked, limits = parse_as(RenameRequest, body), follower.limits
-    label, to = check_label(limits, "label", asked.label), check_label(limits, "to", asked.to)
-    return await _edit(request, follower, Rename(label=label, to=to), to, timeout)
+    return await _edit(request, name, timeout, RenameRequest, Rename)
 
 
-@router.post("/merge", **_an_edit(MergeRequest))
+@router.post("/merge", **_edit_route(MergeRequest))
 async def merge_labels(
     request: Request, name: ModelName, timeout: Timeout = DEFAULT_TIMEOUT
 ) -> Response:
     """The result is predicted wherever any of the labels was. It cannot be undone."""
-    follower, body = await find_model(request, name), await read_json_bytes(request)
-    event = await asyncio.to_thread(_check_merge, follower.limits, body)
-    return await _edit(request, follower, event, event.into, timeout)
+    return await _edit(request, name, timeout, MergeRequest, Merge)
 
 
-@router.post("/retire", **_an_edit(LabelRequest))
+@router.post("/retire", **_edit_route(LabelRequest))
 async def retire_label(
     request: Request, name: ModelName, timeout: Timeout = DEFAULT_TIMEOUT
 ) -> Response:
     """Stop predicting a label. It goes on learning, so that it can be restored."""
-    follower, label = await _read_label(request, name)
-    return await _edit(request, follower, Retire(label=label), label, timeout)
+    return await _edit(request, name, timeout, LabelRequest, Retire)
 
 
-@router.post("/restore", **_an_edit(LabelRequest))
+@router.post("/restore", **_edit_route(LabelRequest))
 async def restore_label(
     request: Request, name: ModelName, timeout: Timeout = DEFAULT_TIMEOUT
 ) -> Response:
     """Predict a retired label again."""
-    follower, label = await _read_label(request, name)
-    return await _edit(request, follower, Restore(label=label), label, timeout)
-
-
-async def _read_label(request: Request, name: str) -> tuple[Follower, str]:
-    follower, body = await find_model(request, name), await read_json_bytes(request)
-    return follower, check_label(follower.limits, "label", parse_as(LabelRequest, body).label)
-
-
-def _check_merge(limits: Limits, body: bytes) -> Merge:
-    asked = parse_as(MergeRequest, body)
-    limits.check_batch("labels", len(asked.labels))
-    labels = [check_label(limits, f"labels[{at}]", label) for at, label in enumerate(asked.labels)]
-    return Merge(labels=labels, into=check_label(limits, "into", asked.into))
+    return await _edit(request, name, timeout, LabelRequest, Restore)
 
 
 async def _edit(
-    request: Request, follower: Follower, event: Edit, result: str, timeout: float
+    request: Request, name: str, timeout: float, schema: type[Body], kind: type[Edit]
 ) -> Response:
-    receipt = await change(request, follower, event, timeout)
+    served = await find_model(replica := replica_of(request), name)
+    body = await read_json_bytes(request)
+    labels = await asyncio.to_thread(_read_labels, served.limits, schema, body)
+    receipt = await replica.writer.change(served, kind(**labels), timeout)
     logged = {"position": str(receipt.position)}
-    details = logged | {"edit": type(event).__name__.lower(), **dict(event)}
-    logger.info("Model %s: a label edit is logged.", follower.name, extra=details)
+    details = logged | {"edit": kind.__name__.lower(), **labels}
+    ModelLogger("oplt.labels", name).info("a label edit is logged.", extra=details)
     if receipt.outcome is None:
         return reply(logged, 202)
-    return reply(_listed(follower.model.label_info(result)) | logged)
+    result = labels.get("to") or labels.get("into") or labels["label"]
+    return reply(_listed(served.model.label_info(result)) | logged)
+
+
+def _read_labels(limits: Limits, schema: type[Body], body: bytes) -> dict[str, Any]:
+    """Each field of an edit is a label, but for `labels`, which is a list of them."""
+    checked: dict[str, Any] = {}
+    for field, value in parse_as(schema, body):
+        if field == "labels":
+            limits.check_batch(field, len(value))
+            checked[field] = [limits.check_label(f"labels[{i}]", v) for i, v in enumerate(value)]
+        else:
+            checked[field] = limits.check_label(field, value)
+    return checked
 
 
 def _listed(info: LabelInfo) -> dict[str, Any]:

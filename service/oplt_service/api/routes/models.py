@@ -9,30 +9,22 @@ from pydantic import BaseModel, Field
 from oplt import InputError, Settings
 from oplt_service.api.access import ADMIN
 from oplt_service.api.bodies import read_json_bytes, reply
-from oplt_service.api.describing import (
+from oplt_service.api.lookup import CaughtUp, find_model, open_for_creation, replica_of
+from oplt_service.api.model_info import (
     CREATED,
     PENDING,
     ModelInfo,
-    changed,
+    change_model,
     describe,
-    describe_afresh,
     describe_all,
+    describe_with_lag,
 )
-from oplt_service.api.openapi import header, refusal, takes
-from oplt_service.api.query import DEFAULT_TIMEOUT, Timeout
+from oplt_service.api.openapi import error_response, header, request_body
+from oplt_service.api.parameters import DEFAULT_TIMEOUT, ModelName, Timeout
 from oplt_service.api.schemas import closed_object, setting_schemas
-from oplt_service.api.serving import (
-    CaughtUp,
-    ModelName,
-    change,
-    find_model,
-    in_log_thread,
-    open_for_creation,
-    replica_of,
-)
 from oplt_service.errors import UnavailableError
 from oplt_service.events import DEFAULT_MODEL, Clear, Configure, Create, Delete, parse_json
-from oplt_service.replica import check_alike
+from oplt_service.replica.fold.changes import check_same_settings
 
 router = APIRouter(prefix="/v1/models", tags=["models"])
 _EXAMPLES = [{"max_memory": "500MB"}]
@@ -54,14 +46,14 @@ class ModelList(BaseModel):
 @router.get("", response_model=ModelList, response_description="The models.")
 async def list_models(request: Request) -> Response:
     """The models that this replica serves."""
-    models, unavailable = await describe_all(request)
+    models, unavailable = await describe_all(replica_of(request))
     return reply({"models": models, "unavailable": unavailable})
 
 
 @router.get("/{name}", response_model=ModelInfo, response_description="The model.")
-async def info(request: Request, follower: CaughtUp) -> Response:
+async def info(request: Request, served: CaughtUp) -> Response:
     """A model's settings, size and health, as this replica has them."""
-    return reply(await describe_afresh(request, follower))
+    return reply(await describe_with_lag(replica_of(request), served))
 
 
 @router.put(
@@ -69,18 +61,20 @@ async def info(request: Request, follower: CaughtUp) -> Response:
     dependencies=[ADMIN],
     response_model=ModelInfo,
     response_description="It exists with these settings.",
-    responses=CREATED | PENDING | refusal(409, "It exists with other settings, or has stopped."),
-    openapi_extra=takes(_SETTINGS, required=False),
+    responses=CREATED
+    | PENDING
+    | error_response(409, "It exists with other settings, or has stopped."),
+    openapi_extra=request_body(_SETTINGS, required=False),
 )
 async def create(request: Request, name: ModelName, timeout: Timeout = DEFAULT_TIMEOUT) -> Response:
     """Create a model, unless it exists."""
     settings = Settings.from_dict(await _read_settings(request))
-    replica, follower = replica_of(request), await open_for_creation(request, name)
-    if follower.exists and not follower.lag:
-        check_alike(follower.model.settings, settings)
-        return reply(describe(replica, follower))
+    served = await open_for_creation(replica := replica_of(request), name)
+    if served.exists and not served.lag:
+        check_same_settings(served.model.settings, settings)
+        return reply(describe(replica, served))
     event = Create(settings=settings.to_dict(), limits=replica.config.limits)
-    return changed(request, follower, await change(request, follower, event, timeout))
+    return await change_model(replica, served, event, timeout)
 
 
 @router.patch(
@@ -88,32 +82,33 @@ async def create(request: Request, name: ModelName, timeout: Timeout = DEFAULT_T
     dependencies=[ADMIN],
     response_model=ModelInfo,
     response_description="The changed model.",
-    responses=PENDING | refusal(409, "A setting needs a rebuild, or the model has stopped."),
-    openapi_extra=takes(_CHANGES),
+    responses=PENDING | error_response(409, "A setting needs a rebuild, or the model has stopped."),
+    openapi_extra=request_body(_CHANGES),
 )
 async def reconfigure(
     request: Request, name: ModelName, timeout: Timeout = DEFAULT_TIMEOUT
 ) -> Response:
     """Change settings. Those that are left out stay as they are."""
-    follower, changes = await find_model(request, name), await _read_settings(request)
-    checked = Settings.from_dict(follower.model.settings.to_dict() | changes).to_dict()
+    served = await find_model(replica := replica_of(request), name)
+    changes = await _read_settings(request)
+    checked = Settings.from_dict(served.model.settings.to_dict() | changes).to_dict()
     event = Configure(settings={setting: checked[setting] for setting in changes})
-    return changed(request, follower, await change(request, follower, event, timeout))
+    return await change_model(replica, served, event, timeout)
 
 
 @router.delete(
     "/{name}",
     status_code=204,
     dependencies=[ADMIN],
-    responses=PENDING | {204: _DELETED} | refusal(409, "The model has stopped."),
+    responses=PENDING | {204: _DELETED} | error_response(409, "The model has stopped."),
 )
 async def delete(request: Request, name: ModelName, timeout: Timeout = DEFAULT_TIMEOUT) -> Response:
     """Delete a model. The default model is emptied instead, and keeps its settings."""
-    follower = await find_model(request, name)
+    served = await find_model(replica := replica_of(request), name)
     event = Clear() if name == DEFAULT_MODEL else Delete()
-    receipt = await change(request, follower, event, timeout)
+    receipt = await replica.writer.change(served, event, timeout)
     with suppress(UnavailableError):  # The deletion stands, and the inputs expire by themselves.
-        await in_log_thread(request, follower.log.forget, name)
+        await replica.writer.in_thread(replica.log.inputs.forget, name)
     position = str(receipt.position)
     if receipt.outcome is None:
         return reply({"position": position}, 202)

@@ -1,31 +1,58 @@
 """Routes that rank labels. They read this replica's model, and only `remember` needs the log."""
 
 import asyncio
-import re
-from typing import Annotated, Any, Literal, NamedTuple
+from collections.abc import Callable, Coroutine, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 from fastapi import APIRouter, Request, Response
-from pydantic import ConfigDict, Field, WithJsonSchema
-from starlette.requests import ClientDisconnect
-from starlette.types import ASGIApp, Receive, Scope, Send
+from fastapi.routing import APIRoute
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
-from oplt import Example, InputError, OpltError
-from oplt_service.api import remembering
+from oplt import Example, InputError
+from oplt_service.api import remembered
 from oplt_service.api.access import require
 from oplt_service.api.bodies import INLINE_BYTES, parse_as, read_json_bytes, reply
-from oplt_service.api.openapi import refusal, takes
-from oplt_service.api.problems import as_problem
-from oplt_service.api.query import DEFAULT_TIMEOUT, MAX_TIMEOUT
-from oplt_service.api.rankings import Ranking, shown
-from oplt_service.api.schemas import FEATURES, TEXT, Body, Label, Reached, closed_object
-from oplt_service.api.serving import ModelName, catch_up, find_model, in_log_thread, replica_of
+from oplt_service.api.lookup import catch_up, find_model, replica_of
+from oplt_service.api.openapi import error_response, request_body
+from oplt_service.api.parameters import DEFAULT_TIMEOUT, MAX_TIMEOUT, ModelName
+from oplt_service.api.schemas import (
+    FEATURES,
+    TEXT,
+    Body,
+    Label,
+    Reached,
+    closed_object,
+    display_name,
+    optional,
+)
 from oplt_service.errors import UnavailableError
-from oplt_service.events import Limits
-from oplt_service.events.limits import too_large
-from oplt_service.replica import Follower
+from oplt_service.events.limits import Limits, too_large
+from oplt_service.replica.priority import PRIORITY
+from oplt_service.replica.replica import Replica
+from oplt_service.replica.served import ServedModel
 
-router = APIRouter(prefix="/v1/models/{name}", tags=["predict"])
-_PREDICT_PATH = re.compile("/v1/models/([^/]+)/predict")
+if TYPE_CHECKING:
+    from oplt import OPLT
+
+
+class _DirectRoute(APIRoute):
+    """Calls its endpoint without solving dependencies, which would take as long as a ranking.
+
+    These routes have only the one that refuses a query string, so a request with one is left to it.
+    """
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        usual = super().get_route_handler()
+
+        async def handle(request: Request) -> Any:
+            if request.scope["query_string"]:
+                return await usual(request)
+            return await self.endpoint(request, **request.path_params)
+
+        return handle
+
+
+router = APIRouter(prefix="/v1/models/{name}", tags=["predict"], route_class=_DirectRoute)
 _DEFAULT_K = 5
 _INLINE_K = 100
 # Bounds the size of a batch's reply, which k and the batch size alone would put at 100 million.
@@ -35,7 +62,7 @@ _SET_K = _INLINE_K
 # Labels explained in one request. Each takes about as long as a whole prediction.
 _EXPLAINED = 1000
 _INPUT = {"anyOf": [{"type": "string"}, closed_object({"text": TEXT, "features": FEATURES})]}
-_FULL = refusal(409, "With `remember`: the model keeps as many inputs as it may.")
+_FULL = error_response(409, "With `remember`: the model keeps as many inputs as it may.")
 
 
 class Options(Body):
@@ -73,6 +100,30 @@ class PredictBatchRequest(Options):
     )
 
 
+class Reason(BaseModel):
+    feature: str = Field(description="A word, a pair of words or a feature's name.")
+    weight: float = Field(description="What it added to the margins along the path.")
+
+
+class Step(BaseModel):
+    node: int = Field(description="Its `id` in the tree.")
+    score: float = Field(description="Its factor of the raw score.")
+
+
+class Scored(BaseModel):
+    label: str = Field(description="As examples gave it.")
+    score: float = Field(description="From 0 to 1: the estimated chance that the label applies.")
+    name: str = optional("The display name, where a vocabulary gives one.")
+    features: list[Reason] = optional("With `explain`: what raised it, strongest first.")
+    path: list[Step] = optional("With `explain`: the nodes from the root to its leaf.")
+
+
+class Ranking(BaseModel):
+    labels: list[Scored] = Field(description="Best first. None if all of the input is new.")
+    prediction_id: str = optional("With `remember`: stands for the input in later feedback.")
+    expires: int = optional("With `remember`: until when it does, in Unix seconds.")
+
+
 class Prediction(Ranking, Reached):
     pass
 
@@ -92,28 +143,28 @@ class _Ranked(NamedTuple):
     response_model=Prediction,
     response_description="The labels.",
     responses=_FULL,
-    openapi_extra=takes(PredictRequest),
+    openapi_extra=request_body(PredictRequest),
 )
 async def predict(request: Request, name: ModelName) -> Response:
     """The best labels for one input, best first."""
-    follower = await find_model(request, name)
+    served = await find_model(replica := replica_of(request), name)
     body = await read_json_bytes(request)
     is_short = len(body) <= INLINE_BYTES
     if is_short:
         query = parse_as(PredictRequest, body)
     else:
         query = await asyncio.to_thread(parse_as, PredictRequest, body)
-    k = _choose_k(request, query)
+    k = _choose_k(replica.config.max_k, query)
     if query.remember:
         require(request, "write", "remember")
-    await catch_up(follower, query.after, query.timeout)
+    await catch_up(served, query.after, query.timeout)
     if is_short and k <= _INLINE_K and not query.explain and query.select != "rare":
-        with follower.pace:
-            ranked = _rank_one(follower, query, k)
+        with PRIORITY:
+            ranked = _rank_one(served, query, k)
     else:
-        ranked = await asyncio.to_thread(_rank_one, follower, query, k)
+        ranked = await asyncio.to_thread(_rank_one, served, query, k)
     if query.remember:
-        await _remember(request, name, ranked)
+        await _remember(replica, name, ranked)
     return reply(ranked.results[0] | {"position": ranked.position})
 
 
@@ -122,68 +173,71 @@ async def predict(request: Request, name: ModelName) -> Response:
     response_model=Predictions,
     response_description="The labels of each input.",
     responses=_FULL,
-    openapi_extra=takes(PredictBatchRequest),
+    openapi_extra=request_body(PredictBatchRequest),
 )
 async def predict_batch(request: Request, name: ModelName) -> Response:
     """The best labels for each of several inputs, in their order."""
-    follower = await find_model(request, name)
+    served = await find_model(replica := replica_of(request), name)
     query = await asyncio.to_thread(parse_as, PredictBatchRequest, await read_json_bytes(request))
-    follower.limits.check_batch("inputs", len(query.inputs))
-    k = _choose_k(request, query, len(query.inputs))
+    served.limits.check_batch("inputs", len(query.inputs))
+    k = _choose_k(replica.config.max_k, query, len(query.inputs))
     if query.remember:
         require(request, "write", "remember")
-    await catch_up(follower, query.after, query.timeout)
-    ranked = await asyncio.to_thread(_rank_many, follower, query, k)
+    await catch_up(served, query.after, query.timeout)
+    ranked = await asyncio.to_thread(_rank_many, served, query, k)
     if query.remember:
-        await _remember(request, name, ranked)
+        await _remember(replica, name, ranked)
     return await asyncio.to_thread(reply, {"results": ranked.results, "position": ranked.position})
 
 
-class Shortcut:
-    """Takes a request straight to `predict`: FastAPI's way there costs more than the ranking."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self._app, self._route = app, router.routes[0]
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        app = self._app
-        plain = scope.get("method") == "POST" and not scope["query_string"]
-        if plain and (match := _PREDICT_PATH.fullmatch(scope["path"])):
-            scope["route"] = self._route
-            request = Request(scope, receive)
-            try:
-                app = await predict(request, match[1])
-            except (OpltError, ClientDisconnect) as error:
-                app = await as_problem(request, error)
-        await app(scope, receive, send)
-
-
-async def _remember(request: Request, name: str, ranked: _Ranked) -> None:
-    replica = replica_of(request)
-    if replica.outage:
-        raise UnavailableError(f"remember: needs the log. {replica.outage}")
-    kept = await in_log_thread(request, remembering.remember, replica, name, ranked.examples)
+async def _remember(replica: Replica, name: str, ranked: _Ranked) -> None:
+    if outage := replica.pairing.outage:
+        raise UnavailableError(f"remember: needs the log. {outage}")
+    arguments = replica.log.inputs, replica.config, name, ranked.examples
+    kept = await replica.writer.in_thread(remembered.remember, *arguments)
     for result, addition in zip(ranked.results, kept, strict=True):
         result.update(addition)
 
 
-def _rank_one(follower: Follower, query: PredictRequest, k: int) -> _Ranked:
-    example = _check_input(follower.limits, {"text": query.text, "features": query.features})
-    position, model = follower.position, follower.model
+def _rank_one(served: ServedModel, query: PredictRequest, k: int) -> _Ranked:
+    example = _check_input(served.limits, {"text": query.text, "features": query.features})
+    position, model = served.position, served.model
     ranking = model.rank_one(example, k, **_choices(query))
-    return _Ranked([example], [shown(model, example, ranking, query.explain)], str(position))
+    return _Ranked(
+        [example], [_format_ranking(model, example, ranking, query.explain)], str(position)
+    )
 
 
-def _rank_many(follower: Follower, query: PredictBatchRequest, k: int) -> _Ranked:
+def _rank_many(served: ServedModel, query: PredictBatchRequest, k: int) -> _Ranked:
     examples = []
     for index, item in enumerate(query.inputs):
         try:
-            examples.append(_check_input(follower.limits, item))
+            examples.append(_check_input(served.limits, item))
         except InputError as error:
             raise error.within(f"inputs[{index}]") from None
-    position, model = follower.position, follower.model
+    position, model = served.position, served.model
     pairs = zip(examples, model.rank_many(examples, k, **_choices(query)), strict=True)
-    return _Ranked(examples, [shown(model, *pair, query.explain) for pair in pairs], str(position))
+    return _Ranked(
+        examples, [_format_ranking(model, *pair, query.explain) for pair in pairs], str(position)
+    )
+
+
+def _format_ranking(
+    model: "OPLT", example: Example, ranked: Sequence[tuple[str | int, float]], explain: bool
+) -> dict[str, Any]:
+    labels: list[dict[str, Any]] = []
+    for label, score in ranked:
+        item = {"label": str(label), "score": float(score)}
+        if (name := display_name(model, label)) is not None:
+            item["name"] = name
+        labels.append(item)
+    if explain and ranked:
+        explanations = model.explain_one(example, [label for label, _ in ranked])
+        for item, explanation in zip(labels, explanations, strict=True):
+            features, path = explanation.features, explanation.path
+            item["features"] = [{"feature": word, "weight": float(w)} for word, w in features]
+            item["path"] = [{"node": int(node), "score": float(factor)} for node, factor in path]
+    return {"labels": labels}
 
 
 def _check_input(limits: Limits, item: object) -> Example:
@@ -191,14 +245,11 @@ def _check_input(limits: Limits, item: object) -> Example:
         item = {"text": item}
     elif not isinstance(item, dict) or not item.keys() <= {"text", "features"}:
         raise InputError("", "must be a string, or an object with only text and features")
-    example = Example.from_dict(item, labelled=False)
-    limits.check_example(example)
-    return example
+    return limits.read_example(item, labelled=False)
 
 
-def _choose_k(request: Request, query: Options, inputs: int = 1) -> int:
+def _choose_k(most: int, query: Options, inputs: int = 1) -> int:
     """A k that was asked for must fit the limits. One that was left out is cut to fit."""
-    most = replica_of(request).config.max_k
     total, limit = _LABELS_PER_K * most, f"{_LABELS_PER_K} times max_k"
     if query.explain and total > _EXPLAINED:
         total, limit = _EXPLAINED, "the most that explain takes"

@@ -7,8 +7,8 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
 from oplt_service.api.bodies import reply
+from oplt_service.api.lookup import CaughtUp
 from oplt_service.api.schemas import Reached
-from oplt_service.api.serving import CaughtUp
 
 router = APIRouter(prefix="/v1/models/{name}", tags=["operate"])
 _Time = Annotated[float, Field(description="The log's time, in Unix seconds.")]
@@ -61,8 +61,8 @@ class Quality(Figures, Reached):
 
 
 @router.get("/quality", response_model=Quality, response_description="The live figures.")
-async def quality(follower: CaughtUp) -> Response:
+async def quality(served: CaughtUp) -> Response:
     """How well the model predicted examples just before it learned them."""
-    every = follower.model.settings.sample_every
-    standing = {"sample_every": every, "position": str(follower.position)}
-    return reply(await asyncio.to_thread(follower.served.quality.report) | standing)
+    every = served.model.settings.sample_every
+    standing = {"sample_every": every, "position": str(served.position)}
+    return reply(await asyncio.to_thread(served.state.quality.report) | standing)

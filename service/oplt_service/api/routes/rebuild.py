@@ -1,33 +1,66 @@
 """Routes that start, watch and cancel a rebuild."""
 
 import asyncio
-from typing import Any, Literal
+import secrets
+from contextlib import suppress
+from dataclasses import fields
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field, StringConstraints, WithJsonSchema
 
-from oplt import ConflictError
+from oplt import ConflictError, InputError, Settings
+from oplt.planning import PLANNERS, check_options
 from oplt_service.api.access import ADMIN
-from oplt_service.api.bodies import read_json_bytes, reply
-from oplt_service.api.openapi import refusal, takes
-from oplt_service.api.orders import order_schema, read_order
-from oplt_service.api.query import DEFAULT_TIMEOUT, Timeout
-from oplt_service.api.serving import (
-    CaughtUp,
-    ModelName,
-    change,
-    check_learning,
-    find_model,
-    in_log_thread,
-    replica_of,
-    wait_for,
-)
+from oplt_service.api.bodies import check_as, read_json_bytes, reply
+from oplt_service.api.lookup import CaughtUp, find_model, reach_end_of_log, replica_of
+from oplt_service.api.openapi import error_response, request_body, schema_of
+from oplt_service.api.parameters import DEFAULT_TIMEOUT, ModelName, Timeout
+from oplt_service.api.schemas import NAME, Body, setting_schemas
 from oplt_service.errors import UnavailableError
-from oplt_service.events import Abandon
-from oplt_service.replica import Exclusion, Follower
+from oplt_service.events import Abandon, Position, Rebuild, Without, parse_json
+from oplt_service.replica.replica import Replica
+from oplt_service.replica.served import ServedModel
+from oplt_service.replica.state import Exclusion
+from oplt_service.replica.writer import check_learning
 
 router = APIRouter(prefix="/v1/models/{name}/rebuild", tags=["rebuild"])
 _LAG_SECONDS = 1.0
+_SETTINGS = [setting.name for setting in fields(Settings)]
+_Name = Annotated[
+    str,
+    StringConstraints(min_length=1),
+    BeforeValidator(lambda name: str(name) if type(name) is int else name),
+    WithJsonSchema(NAME),
+]
+_OneOrMany = Annotated[
+    list[_Name],
+    BeforeValidator(lambda names: [names] if type(names) in (str, int) else names),
+    WithJsonSchema({"anyOf": [NAME, {"type": "array", "items": NAME}]}),
+]
+_Planner = Annotated[
+    str | None, WithJsonSchema({"type": ["string", "null"], "enum": [*PLANNERS, None]})
+]
+
+
+class WithoutRequest(Body):
+    """An example is left out if any of these fits it, and it was logged before the request."""
+
+    source: _OneOrMany = Field([], description="A source, or several.")
+    ids: list[_Name] = Field([], description="Records, in all their forms.")
+    first: str | None = Field(None, alias="from", description="The first position of a range.")
+    last: str | None = Field(None, alias="to", description="Its last position.")
+
+
+class RebuildRequest(Body):
+    """Settings that are left out stay as they are."""
+
+    tree: _Planner = Field(None, description="The planner. Left out, the tree grows online.")
+    tree_options: dict[str, Any] = Field({}, description="The planner's, such as `taxonomy`.")
+    epochs: int = Field(1, ge=1, le=100, description="Passes over the history.")
+    without: WithoutRequest | None = Field(None, description="What to leave out, from now on.")
+    reinstate: bool = Field(False, description="Take back what earlier rebuilds left out.")
+    accept_incomplete: bool = Field(False, description="Rebuild from what is left of the history.")
 
 
 class RebuildCounts(BaseModel):
@@ -65,6 +98,9 @@ class RebuildStatus(BaseModel):
     without: list[LeftOut] = Field(description="What every later rebuild leaves out.")
 
 
+_BODY = schema_of(RebuildRequest)
+_BODY["examples"] = [{"tree": "parabel", "trees": 3}]
+_BODY["properties"] |= setting_schemas()
 _NO_COUNTS = dict.fromkeys(RebuildCounts.model_fields, 0)
 
 
@@ -74,35 +110,38 @@ _NO_COUNTS = dict.fromkeys(RebuildCounts.model_fields, 0)
     dependencies=[ADMIN],
     response_model=RebuildStatus,
     response_description="It has begun.",
-    responses=refusal(409, "One is running, the history is incomplete, or the model has stopped."),
-    openapi_extra=takes(order_schema(), required=False),
+    responses=error_response(
+        409, "One is running, the history is incomplete, or the model has stopped."
+    ),
+    openapi_extra=request_body(_BODY, required=False),
 )
 async def rebuild(
     request: Request, name: ModelName, timeout: Timeout = DEFAULT_TIMEOUT
 ) -> Response:
     """Make the model anew from its history, in the background, and switch every replica to it."""
-    follower = await find_model(request, name)
-    order = await asyncio.to_thread(read_order, await read_json_bytes(request))
-    await _see_the_log(request, follower)
-    check_learning(follower)
-    replica = replica_of(request)
-    replica.check_log()
-    position = await in_log_thread(request, replica.rebuilds.begin, follower, order)
-    if not await wait_for(follower, position, timeout):
+    served = await find_model(replica := replica_of(request), name)
+    event = await asyncio.to_thread(_read_request, await read_json_bytes(request))
+    await _catch_up_briefly(replica, served)
+    check_learning(served)
+    replica.pairing.require_log()
+    position = await replica.writer.in_thread(replica.rebuilds.begin, served, event)
+    if not await served.wait_for(position, timeout):
         waiting = {"state": "running", "position": str(position), "stage": "reading"}
-        return reply(_blank(follower) | waiting | {"tree": order.tree, "epochs": order.epochs}, 202)
-    attempt = follower.served.rebuild
-    if attempt is None or attempt.token != order.token:
+        return reply(
+            _empty_status(served) | waiting | {"tree": event.tree, "epochs": event.epochs}, 202
+        )
+    attempt = served.state.rebuild
+    if attempt is None or attempt.token != event.token:
         detail = "Another rebuild, or a deletion, came first; look at the model."
         raise ConflictError("", detail, code="rebuild_running" if attempt else "conflict")
-    return reply(await _status(request, follower), 202)
+    return reply(await _status(replica, served), 202)
 
 
 @router.get("", response_model=RebuildStatus, response_description="Its status.")
-async def rebuild_status(request: Request, follower: CaughtUp) -> Response:
+async def rebuild_status(request: Request, served: CaughtUp) -> Response:
     """The latest rebuild, whichever replica runs it."""
-    await _see_the_log(request, follower)
-    return reply(await _status(request, follower))
+    await _catch_up_briefly(replica := replica_of(request), served)
+    return reply(await _status(replica, served))
 
 
 @router.delete(
@@ -110,34 +149,68 @@ async def rebuild_status(request: Request, follower: CaughtUp) -> Response:
     dependencies=[ADMIN],
     response_model=RebuildStatus,
     response_description="Its status: `done` if its switch came first.",
-    responses=refusal(409, "None is running, or the model has stopped."),
+    responses=error_response(409, "None is running, or the model has stopped."),
 )
 async def cancel_rebuild(
     request: Request, name: ModelName, timeout: Timeout = DEFAULT_TIMEOUT
 ) -> Response:
     """Cancel the running rebuild."""
-    follower = await find_model(request, name)
-    await _see_the_log(request, follower)
-    attempt = follower.served.running_rebuild
+    served = await find_model(replica := replica_of(request), name)
+    await _catch_up_briefly(replica, served)
+    attempt = served.state.running_rebuild
     if attempt is None:
         raise ConflictError("", "No rebuild is running.")
     event = Abandon(rebuild=attempt.token, reason="A request cancelled it.", cancelled=True)
-    await change(request, follower, event, timeout)
-    return reply(await _status(request, follower))
+    await replica.writer.change(served, event, timeout)
+    return reply(await _status(replica, served))
 
 
-async def _see_the_log(request: Request, follower: Follower) -> None:
-    """Else a call just after one to another replica could be told of the rebuild before."""
-    if not (follower.fault or replica_of(request).outage):
+def _read_request(body: bytes) -> Rebuild:
+    data = parse_json(body or b"{}", "body")
+    given = data if isinstance(data, dict) else {}
+    changes = {name: given.pop(name) for name in _SETTINGS if name in given}
+    asked = check_as(RebuildRequest, data)
+    if asked.tree is not None:
         try:
-            head = await in_log_thread(request, follower.look)
-        except UnavailableError:
-            return
-        await wait_for(follower, head.last, _LAG_SECONDS)
+            check_options(asked.tree, asked.tree_options)
+        except InputError as error:
+            raise error if error.field == "tree" else error.within("tree_options") from None
+    elif asked.tree_options:
+        raise InputError("tree_options", "are a planner's; name it in tree")
+    checked = Settings.from_dict(changes).to_dict()
+    return Rebuild(
+        token=secrets.token_hex(8),
+        tree=asked.tree,
+        options=asked.tree_options,
+        epochs=asked.epochs,
+        settings={name: checked[name] for name in changes},
+        without=None if asked.without is None else _check_without(asked.without),
+        reinstate=asked.reinstate,
+        accept_incomplete=asked.accept_incomplete,
+    )
 
 
-async def _status(request: Request, follower: Follower) -> dict[str, Any]:
-    replica, attempt, status = replica_of(request), follower.served.rebuild, _blank(follower)
+def _check_without(body: WithoutRequest) -> Without:
+    first, last = (
+        None if text is None else str(Position.parse(text, f"without.{field}"))
+        for field, text in (("from", body.first), ("to", body.last))
+    )
+    if not (body.source or body.ids or first or last):
+        raise InputError("without", "names nothing; give source, ids, from or to, or leave it out")
+    if first and last and Position.parse(first) > Position.parse(last):
+        raise InputError("without.from", "must not be later than without.to")
+    return Without(sources=body.source, ids=body.ids, first=first, last=last)
+
+
+async def _catch_up_briefly(replica: Replica, served: ServedModel) -> None:
+    """Else a call just after one to another replica could be told of the rebuild before."""
+    if not (served.fault or replica.pairing.outage):
+        with suppress(UnavailableError):
+            await reach_end_of_log(replica, served, _LAG_SECONDS)
+
+
+async def _status(replica: Replica, served: ServedModel) -> dict[str, Any]:
+    attempt, status = served.state.rebuild, _empty_status(served)
     if attempt is None:
         return status
     status |= {
@@ -151,13 +224,13 @@ async def _status(request: Request, follower: Follower) -> dict[str, Any]:
     }
     if attempt.status == "running":
         status["stage"] = "reading"
-        if not replica.outage:
-            status |= await in_log_thread(request, replica.rebuilds.progress, follower, attempt)
+        if not replica.pairing.outage:
+            status |= await replica.writer.in_thread(replica.rebuilds.progress, served, attempt)
     return status
 
 
-def _blank(follower: Follower) -> dict[str, Any]:
-    without = [_describe(exclusion) for exclusion in follower.served.lineage.exclusions]
+def _empty_status(served: ServedModel) -> dict[str, Any]:
+    without = [_describe(exclusion) for exclusion in served.state.lineage.exclusions]
     known = {"state": "none", "counts": _NO_COUNTS, "without": without}
     return dict.fromkeys(RebuildStatus.model_fields) | known
 

@@ -9,12 +9,11 @@ from pydantic import BaseModel, Field
 
 from oplt import InputError, Node
 from oplt_service.api.bodies import reply
-from oplt_service.api.openapi import refusal
+from oplt_service.api.lookup import CaughtUp
+from oplt_service.api.openapi import error_response
+from oplt_service.api.parameters import Offset
 from oplt_service.api.problems import HttpError
-from oplt_service.api.query import Offset
-from oplt_service.api.rankings import display_name
-from oplt_service.api.schemas import DisplayName, Reached
-from oplt_service.api.serving import CaughtUp
+from oplt_service.api.schemas import DisplayName, Reached, display_name
 
 if TYPE_CHECKING:
     from oplt import OPLT
@@ -46,17 +45,17 @@ class TreePage(Reached):
     "/tree",
     response_model=TreePage,
     response_description="The node and its children.",
-    responses=refusal(404, "There is no such model or node."),
+    responses=error_response(404, "There is no such model or node."),
 )
 async def tree(
-    follower: CaughtUp,
+    served: CaughtUp,
     node: Annotated[int | None, Query(ge=0, description="An `id`. Left out, the root.")] = None,
     offset: Offset = 0,
     limit: Annotated[int, Query(ge=1, le=200, description="The most children to list.")] = 50,
 ) -> Response:
     """A node and a page of its children. Of several trees, this is the first."""
-    position = str(follower.position)
-    page = await asyncio.to_thread(_page, follower.model, node, slice(offset, offset + limit))
+    position = str(served.position)
+    page = await asyncio.to_thread(_page, served.model, node, slice(offset, offset + limit))
     return reply(page | {"position": position})
 
 

@@ -47,7 +47,7 @@ def apply_change(state: State, event: Event, position: Position) -> None:
                 state.limits = Limits(**event.limits)
                 state.start_over(oplt.OPLT(**settings.to_dict()), position)
             else:
-                check_alike(model.settings, settings)
+                check_same_settings(model.settings, settings)
         case Abandon():
             if state.is_rebuilding(event.rebuild):
                 state.end_rebuild(
@@ -78,10 +78,11 @@ def _configure(state: State, model: "OPLT", event: Configure) -> None:
         model.reconfigure(**event.settings)
     state.limits = replace(state.limits, **event.limits)
     if rebuild := state.running_rebuild:
-        # The later word holds. A fixed setting that is only repeated says nothing new.
+        # Settings changed during the rebuild override the rebuild's, unless a fixed one is
+        # only repeated.
         now = model.settings.to_dict()
-        said = {n: now[n] for n in event.settings if n in _LIVE or now[n] != before[n]}
-        state.rebuild = replace(rebuild, settings=rebuild.settings | said)
+        changed = {n: now[n] for n in event.settings if n in _LIVE or now[n] != before[n]}
+        state.rebuild = replace(rebuild, settings=rebuild.settings | changed)
 
 
 def _begin_rebuild(state: State, model: "OPLT", event: Rebuild, position: Position) -> None:
@@ -123,13 +124,13 @@ def edit_labels(model: "OPLT", edit: Edit) -> None:
 def _check_edit(limits: Limits, edit: Edit) -> None:
     """Only a new name is held to the limit: a label that is too long must be free to lose it."""
     if isinstance(edit, Rename):
-        limits.check_label("to", edit.to)
+        limits.check_length("to", edit.to)
     elif isinstance(edit, Merge):
         limits.check_batch("labels", len(edit.labels))
-        limits.check_label("into", edit.into)
+        limits.check_length("into", edit.into)
 
 
-def check_alike(present: Settings, wanted: Settings) -> None:
+def check_same_settings(present: Settings, wanted: Settings) -> None:
     theirs = wanted.to_dict()
     if other := [name for name, value in present.to_dict().items() if theirs[name] != value]:
         rule = "the model exists with another value; change it with PATCH, or DELETE it first"

@@ -27,8 +27,9 @@ from oplt_service.events import (
     parse_json,
 )
 from oplt_service.replica.fold.changes import NO_MODEL, apply_change
-from oplt_service.replica.pace import Pace
-from oplt_service.replica.state import Skipped, State, content_hash, id_hash, key_hash
+from oplt_service.replica.priority import PRIORITY
+from oplt_service.replica.state import Skipped, State
+from oplt_service.replica.state.duplicates import content_hash, id_hash, key_hash
 
 if TYPE_CHECKING:
     from oplt import OPLT
@@ -57,9 +58,8 @@ class Queued(NamedTuple):
 class Fold:
     """Give it entries with `add`, then call `finish`. Until then the state's cursor may lag."""
 
-    def __init__(self, state: State, pace: Pace | None = None) -> None:
+    def __init__(self, state: State) -> None:
         self.state = state
-        self.pace = pace or Pace()
         self.outcomes: dict[bytes, Outcome] = {}
         """By ticket, for the events that carried one."""
         self._last: Entry | None = None
@@ -95,10 +95,10 @@ class Fold:
             if b"ticket" not in fields or isinstance(event, Feedback | Vocabulary | None):
                 skipped = Skipped(str(entry.position), None, None, str(error))
                 self._skipped.append((skipped, outcome))
-        self.pass_over(entry, outcome)
+        self.mark_applied(entry, outcome)
         return None
 
-    def pass_over(self, entry: Entry, outcome: Outcome) -> None:
+    def mark_applied(self, entry: Entry, outcome: Outcome) -> None:
         """Count an entry as applied."""
         self._last = entry
         self._entries += 1
@@ -109,12 +109,12 @@ class Fold:
             self.outcomes[ticket] = outcome
 
     def finish(self) -> None:
-        self._settle()
+        self._flush()
         if self._last is not None:
             self.state.cursor = self.state.cursor.past(self._last, self._entries)
         self._last, self._entries = None, 0
 
-    # The three steps at which a rebuild, reading the same entries, does otherwise.
+    # The three steps that a rebuild overrides, as it reads the same entries.
 
     def admit(
         self, examples: dict[int, Example], key: bytes | None, position: Position
@@ -122,7 +122,7 @@ class Fold:
         """Those of an event's examples that count at all, by their index."""
         return examples
 
-    def teach(
+    def learn(
         self, model: "OPLT", examples: list[Example], queue: list[Queued]
     ) -> dict[int, InputError]:
         """Learn examples that are no duplicates, and return the refusals."""
@@ -140,7 +140,7 @@ class Fold:
         if isinstance(event, Vocabulary):
             state.limits.check_size("json", len(fields[b"json"]))
             for label in event.names:
-                state.limits.check_label("labels", label)
+                state.limits.check_length("labels", label)
             if key := fields.get(b"key"):
                 identity = key_hash(key, 0, xxh3_64_intdigest(fields[b"json"]))
                 if state.window.get(identity) is not None:
@@ -158,7 +158,7 @@ class Fold:
     ) -> None:
         window, size = self.state.window, self.state.limits.duplicate_window
         examples = self.admit(self._read_examples(event, position, outcome), key, position)
-        settled = self._settled_ids(examples) if len(examples) > 1 else set()
+        repeated = self._repeated_corrections(examples) if len(examples) > 1 else set()
         for index in list(examples):
             example = examples.pop(index)  # Freed all at once, they would hold up a prediction.
             number, content, identities = window.advance(size), 0, []
@@ -171,15 +171,15 @@ class Fold:
                 # Whether an earlier example is remembered depends on whether it is refused.
                 if not self._queued_identities.isdisjoint(identities):
                     self._learn_queue()
-                if example.id in settled or self._is_known(identities, content, number):
+                if example.id in repeated or self._is_duplicate(identities, content, number):
                     outcome.duplicates += 1
                     continue
                 self._queued_identities.update(identities)
             self._examples.append(example)
             self._queue.append(Queued(position, index, outcome, number, content, identities))
-            if len(self._queue) >= self.pace.slice:
+            if len(self._queue) >= PRIORITY.batch_size:
                 self._learn_queue()
-                self.pace.give_way()
+                PRIORITY.yield_to_predictions()
 
     def _read_examples(
         self, event: Feedback, position: Position, outcome: Outcome
@@ -194,17 +194,15 @@ class Fold:
         examples = {}
         for index, item in enumerate(items):
             items[index] = None  # As above.
-            if index % self.pace.slice == 1:  # Also soon after the parse, the longest stretch.
-                self.pace.give_way()
+            if index % PRIORITY.batch_size == 1:  # Also soon after the parse, the longest stretch.
+                PRIORITY.yield_to_predictions()
             try:
-                example = Example.from_dict(item)
-                limits.check_example(example)
-                examples[index] = example
+                examples[index] = limits.read_example(item)
             except InputError as error:
                 self._skipped.append((Skipped(str(position), index, None, str(error)), outcome))
         return examples
 
-    def _is_known(self, identities: list[int], content: int, number: int) -> bool:
+    def _is_duplicate(self, identities: list[int], content: int, number: int) -> bool:
         """Whether this is a duplicate, which is then remembered afresh.
 
         The key comes first: a retry must not undo a correction that was sent since.
@@ -217,7 +215,7 @@ class Fold:
                 return True
         return False
 
-    def _settled_ids(self, examples: dict[int, Example]) -> set[str]:
+    def _repeated_corrections(self, examples: dict[int, Example]) -> set[str]:
         """The ids that an event corrects within itself, and that already have their last form.
 
         Taken one by one, each form would differ from the one before, also in a retry.
@@ -233,7 +231,7 @@ class Fold:
         state = self.state
         if self._queue and state.model is not None:
             try:
-                refused = self.teach(state.model, self._examples, self._queue)
+                refused = self.learn(state.model, self._examples, self._queue)
             except OpltError as error:  # It may have learned a part, so this is no refusal.
                 raise RuntimeError(str(error)) from error
             for index, queued in enumerate(self._queue):
@@ -250,7 +248,7 @@ class Fold:
                     state.window.put(identity, queued.content, queued.number)
         self._examples, self._queue, self._queued_identities = [], [], set()
 
-    def _settle(self) -> None:
+    def _flush(self) -> None:
         """Between events: learn what is queued, and list what was skipped in the log's order."""
         self._learn_queue()
         self._skipped.sort(key=lambda pair: (pair[0].position, pair[0].example or 0))

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 from oplt import Example, InputError, LabelInfo, OpltError, UnknownLabelError
 from oplt_service.events import Configure, Entry, Event, Position, Switch
 from oplt_service.replica.fold.fold import Fold, Outcome, Queued
-from oplt_service.replica.pace import Pace
 from oplt_service.replica.state import Lineage, State
 
 if TYPE_CHECKING:
@@ -18,8 +17,8 @@ if TYPE_CHECKING:
 
 
 _MOST_LABELS = 10**8
-# A rebuilt model takes all that was accepted in its day. Its own gates hold from the switch on.
-OPEN_GATES: dict[str, Any] = {"closed_vocabulary": False, "max_labels": _MOST_LABELS}
+# A rebuilt model takes all that was accepted in its day. Its own limits hold from the switch on.
+NO_LABEL_LIMITS: dict[str, Any] = {"closed_vocabulary": False, "max_labels": _MOST_LABELS}
 
 
 class CatchUp(Fold):
@@ -28,18 +27,18 @@ class CatchUp(Fold):
     `lineage` is the old model's, which must have applied them all.
     """
 
-    def __init__(self, rebuilt: State, lineage: Lineage, pace: Pace) -> None:
-        super().__init__(rebuilt, pace)
+    def __init__(self, rebuilt: State, lineage: Lineage) -> None:
+        super().__init__(rebuilt)
         self._given_up, self._refused = set(lineage.given_up), set(lineage.refused)
 
     def apply(self, entries: list[Entry]) -> None:
         for entry in entries:
             # A switch that counted would have ended the rebuild.
             if entry.position in self._given_up or self.add(entry):
-                self.pass_over(entry, Outcome())
+                self.mark_applied(entry, Outcome())
         self.finish()
 
-    def teach(
+    def learn(
         self, model: "OPLT", examples: list[Example], queue: list[Queued]
     ) -> dict[int, InputError]:
         refused = {
@@ -54,7 +53,7 @@ class CatchUp(Fold):
     def change(self, event: Event, position: Position) -> None:
         super().change(event, position)
         if isinstance(event, Configure) and self.state.model is not None:
-            _configure(self.state.model, OPEN_GATES)
+            _configure(self.state.model, NO_LABEL_LIMITS)
 
 
 def hand_over(state: State, rebuilt: State, switch: Switch, at: Position) -> None:
@@ -64,7 +63,7 @@ def hand_over(state: State, rebuilt: State, switch: Switch, at: Position) -> Non
         state.end_rebuild(at, "failed", "The file of the switch holds no model.")
         return
     try:
-        _configure(new, rebuild.settings | OPEN_GATES)
+        _configure(new, rebuild.settings | NO_LABEL_LIMITS)
         _carry_names(old, new, state.lineage.edited)
         if rebuild.accept_incomplete or state.lineage.lacks:
             _teach_lost_names(old, new)

@@ -4,37 +4,36 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from oplt_service.archive import Shelf
 from oplt_service.errors import DamagedError, NewerFormatError
 from oplt_service.events import START, Cursor
-from oplt_service.log import Log
+from oplt_service.replica.history import History
 from oplt_service.replica.state import State, read_snapshot
 
-# A stopped model looks for a way on every second, and must not load a useless file each time.
-_PASSED_OVER_SECONDS = 300
+# A stopped model looks for a snapshot every second, and must not load a useless file each time.
+_IGNORE_SECONDS = 300
 
 
 class Restorer:
-    """A damaged snapshot is passed over. One of a later release raises `NewerFormatError`."""
+    """A damaged snapshot is ignored. One of a later release raises `NewerFormatError`."""
 
-    def __init__(self, name: str, log: Log, shelf: Shelf, warn: Callable[[str], None]) -> None:
-        self._name, self._log, self._shelf, self._warn = name, log, shelf, warn
-        self._passed_over: dict[Cursor, float] = {}
-        self._stopgap: State | None = None
+    def __init__(self, history: History, warn: Callable[[str], None]) -> None:
+        self._history, self._archive, self._warn = history, history.archive, warn
+        self._ignored_until: dict[Cursor, float] = {}
+        self._fallback: State | None = None
 
-    def stopgap(self) -> State | None:
-        """The newest state that can be read, to predict from while `latest` cannot be told."""
-        for cursor in self._shelf.snapshots():
+    def fallback(self) -> State | None:
+        """The newest state that can be read, to predict from while `latest` cannot be found."""
+        for cursor in self._archive.snapshots():
             with suppress(NewerFormatError):
                 if state := self._first([cursor]):
-                    self._stopgap = state  # It is likely to be the latest: spare a second copy.
+                    self._fallback = state  # It is likely to be the latest: do not load it twice.
                     return state
         return None
 
     def latest(self) -> State:
         """The newest snapshot that the log follows on from, else the newest, else nothing."""
-        snapshots = self._shelf.snapshots()
-        joined = [cursor for cursor in snapshots if self._log.continues(self._name, cursor)]
+        snapshots = self._archive.snapshots()
+        joined = [cursor for cursor in snapshots if self._history.continues(cursor)]
         if state := self._first(joined):
             if snapshots[0] not in joined:
                 self._warn_of_fork(snapshots[0], state.cursor)
@@ -44,46 +43,46 @@ class Restorer:
     def across_gap(self, present: State) -> State | None:
         """A state that the log follows on from, or one that is at least further on."""
         cursor = present.cursor
-        if present.model is None and cursor != START and self._log.continues(self._name, START):
+        if present.model is None and cursor != START and self._history.continues(START):
             return State()  # A deleted model has nothing to lose.
         # A snapshot from before a switch would lead back to that switch for ever.
         least = present.switched if present.switched > cursor.position else START.position
-        snapshots = [c for c in self._shelf.snapshots() if c.position >= least and c != cursor]
-        joined = (c for c in snapshots if self._log.continues(self._name, c))
+        snapshots = [c for c in self._archive.snapshots() if c.position >= least and c != cursor]
+        joined = (c for c in snapshots if self._history.continues(c))
         further = (c for c in snapshots if c.position > cursor.position)
         state = self._first(joined, present) or self._first(further, present)
-        if state is None and present.origin != START and self._log.continues(self._name, START):
+        if state is None and present.origin != START and self._history.continues(START):
             # The log is whole. If it starts as this stream did, it can be learned again.
-            first = self._log.read(self._name, START.position, count=1).entries
+            first = self._history.events.read(self._history.name, START.position, count=1).entries
             state = State() if first and START.past(first[0]) == present.origin else None
         if state and state.cursor.position <= cursor.position:
             self._warn_of_fork(cursor, state.cursor)
         return state
 
-    def beyond(self, present: State) -> State | None:
+    def past_fault(self, present: State) -> State | None:
         """A snapshot from a replica that got past the event at which this one has stopped."""
         at = present.cursor.position
-        return self._first((c for c in self._shelf.snapshots() if c.position > at), present)
+        return self._first((c for c in self._archive.snapshots() if c.position > at), present)
 
     def _first(self, cursors: Iterable[Cursor], present: State | None = None) -> State | None:
         for cursor in cursors:
-            if self._passed_over.get(cursor, 0) > time.monotonic():
+            if self._ignored_until.get(cursor, 0) > time.monotonic():
                 continue
             try:
                 state = self._load(cursor)
                 if present is None or _may_replace(state, present):
                     return state
             except DamagedError as error:
-                if cursor in self._shelf.snapshots():  # Else it was just replaced by a newer one.
+                if cursor in self._archive.snapshots():  # Else it was just replaced by a newer one.
                     self._warn(f"The snapshot at {cursor.position} is not used: {error}.")
-            self._passed_over[cursor] = time.monotonic() + _PASSED_OVER_SECONDS
+            self._ignored_until[cursor] = time.monotonic() + _IGNORE_SECONDS
         return None
 
     def _load(self, cursor: Cursor) -> State:
-        stopgap, self._stopgap = self._stopgap, None
-        if stopgap is not None and stopgap.cursor == cursor:
-            return stopgap
-        with self._shelf.open_snapshot(cursor) as file:
+        fallback, self._fallback = self._fallback, None
+        if fallback is not None and fallback.cursor == cursor:
+            return fallback
+        with self._archive.open_snapshot(cursor) as file:
             return read_snapshot(file)
 
     def _warn_of_fork(self, lost: Cursor, kept: Cursor) -> None:

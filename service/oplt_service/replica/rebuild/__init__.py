@@ -1,9 +1,7 @@
 """Makes a model anew from its history, while the old one goes on serving and learning.
 
-    Rebuild event --> sieve: the history, once --> spool --> plan, train --> catch up --> Switch
+    Rebuild event --> filter the history --> spool --> plan, train --> catch up --> Switch
 
 The log alone says whether a rebuild is running, so there is one at a time, and one that has
 ended can never switch.
 """
-
-from oplt_service.replica.rebuild.rebuilds import Rebuilds as Rebuilds

@@ -1,4 +1,4 @@
-"""Starts this replica's rebuilds, tells the others how they fare, and notices when theirs die."""
+"""Starts this replica's rebuilds, shares their progress, and ends those of dead replicas."""
 
 import threading
 from collections.abc import Iterable
@@ -12,9 +12,10 @@ from oplt import Settings
 from oplt_service.config import Config
 from oplt_service.errors import UnavailableError, UnknownModelError
 from oplt_service.events import Abandon, Position, Rebuild
-from oplt_service.replica.fold import check_no_rebuild
-from oplt_service.replica.follow import Follower
-from oplt_service.replica.rebuild.job import LACKS, Append, Job, incomplete
+from oplt_service.log import Leases, Notes
+from oplt_service.replica.fold.changes import check_no_rebuild
+from oplt_service.replica.rebuild.job import MISSING_HISTORY, Append, Job, incomplete_history
+from oplt_service.replica.served import ServedModel
 from oplt_service.replica.state import Attempt
 
 _STOPPED = "The replica that ran it stopped, or lost touch with the log."
@@ -23,65 +24,61 @@ _STOPPED = "The replica that ran it stopped, or lost touch with the log."
 class Rebuilds:
     """A rebuild is never taken over: one that ran out of memory would end each replica in turn."""
 
-    def __init__(self, config: Config, append: Append) -> None:
-        self._config, self._append = config, append
-        self._lock = threading.Lock()
+    def __init__(self, config: Config, leases: Leases, notes: Notes, append: Append) -> None:
+        self._config, self._leases, self._notes, self._append = config, leases, notes, append
         self._jobs: dict[str, Job] = {}
         self._abandoned: set[str] = set()
 
-    def begin(self, follower: Follower, order: Rebuild) -> Position:
+    def begin(self, served: ServedModel, request: Rebuild) -> Position:
         """Refuse at once what can be foreseen. The fold may still refuse, if two come together."""
-        state = follower.served
-        settings = Settings.from_dict(follower.model.settings.to_dict() | order.settings)
-        if order.tree is not None:
-            oplt.OPLT(**settings.to_dict()).plan([], tree=order.tree, **order.options)
+        state = served.state
+        settings = Settings.from_dict(served.model.settings.to_dict() | request.settings)
+        if request.tree is not None:
+            oplt.OPLT(**settings.to_dict()).plan([], tree=request.tree, **request.options)
         check_no_rebuild(state)
-        if not order.accept_incomplete:
+        if not request.accept_incomplete:
             if state.lineage.lacks and not state.lineage.is_lack_accepted:
-                raise incomplete(LACKS[state.lineage.lacks], follower.model)
-            if not follower.history.is_whole(state.lineage.after):
+                raise incomplete_history(MISSING_HISTORY[state.lineage.lacks], served.model)
+            if not served.history.is_complete(state.lineage.after):
                 cause = "some of its events have expired from the archive, or are lost"
-                raise incomplete(cause, follower.model)
-        # The lease comes first: once the order is in the log, its lack means that we died.
-        self._hold(follower, order.token, "runner")
-        position = self._append(follower, order)
-        job = Job(follower, order, self._append, self._config.data_dir)
-        with self._lock:
-            self._jobs[order.token] = job
-        name = f"rebuild {follower.name}"
+                raise incomplete_history(cause, served.model)
+        # The lease comes first: once the request is in the log, its lack means that we died.
+        self._hold_lease(served, request.token, "runner")
+        position = self._append(served, request)
+        job = Job(served, request, self._append, self._config.data_dir)
+        self._jobs[request.token] = job
+        name = f"rebuild {served.name}"
         threading.Thread(target=self._run, args=(job, position), name=name, daemon=True).start()
         return position
 
-    def progress(self, follower: Follower, rebuild: Attempt) -> dict[str, Any]:
+    def progress(self, served: ServedModel, rebuild: Attempt) -> dict[str, Any]:
         """The stage, its share done and the counts so far, from whichever replica is at work."""
         if job := self._jobs.get(rebuild.token):
             return _progress_of(job)
         with suppress(UnavailableError, orjson.JSONDecodeError):
-            noted = orjson.loads(follower.log.note(_note_key(follower)) or "{}")
+            noted = orjson.loads(self._notes.get(_note_key(served)) or "{}")
             return dict(noted.get(rebuild.token, {}))
         return {}
 
-    def tend(self, followers: Iterable[Follower]) -> None:
-        with self._lock:
-            jobs = dict(self._jobs)
+    def renew_leases(self, models: Iterable[ServedModel]) -> None:
+        """Also publishes progress, and abandons each rebuild whose lease has ended."""
+        jobs = self._jobs.copy()
         with suppress(UnavailableError, UnknownModelError):
             for token, job in jobs.items():
-                self._hold(job.follower, token, "runner")
-                if job.follower.served.is_rebuilding(token):
+                self._hold_lease(job.served, token, "runner")
+                if job.served.state.is_rebuilding(token):
                     self._publish(job)
-            for follower in followers:
-                rebuild = follower.served.running_rebuild
-                if rebuild and rebuild.token not in jobs and follower.has_caught_up:
-                    self._abandon_if_dead(follower, rebuild.token)
+            for served in models:
+                rebuild = served.state.running_rebuild
+                if rebuild and rebuild.token not in jobs and served.has_caught_up:
+                    self._abandon_if_dead(served, rebuild.token)
 
     def close(self) -> None:
         """Jobs are not waited for, as a planner cannot be interrupted."""
-        with self._lock:
-            jobs = dict(self._jobs)
-        for token, job in jobs.items():
+        for token, job in self._jobs.copy().items():
             job.stopping.set()
             with suppress(UnavailableError, UnknownModelError):
-                self._append(job.follower, Abandon(rebuild=token, reason=_STOPPED))
+                self._append(job.served, Abandon(rebuild=token, reason=_STOPPED))
 
     def _run(self, job: Job, position: Position) -> None:
         try:
@@ -89,22 +86,21 @@ class Rebuilds:
             if job.stage.name == "switching" and not job.stopping.is_set():
                 self._publish(job)
         finally:
-            with self._lock:
-                del self._jobs[job.order.token]
+            del self._jobs[job.request.token]
 
     def _publish(self, job: Job) -> None:
-        note = orjson.dumps({job.order.token: _progress_of(job)}).decode()
+        note = orjson.dumps({job.request.token: _progress_of(job)}).decode()
         with suppress(UnavailableError):  # A full Redis takes no note, but still renews leases.
-            job.follower.log.note(_note_key(job.follower), note, force=True)
+            self._notes.put(_note_key(job.served), note)
 
-    def _abandon_if_dead(self, follower: Follower, token: str) -> None:
+    def _abandon_if_dead(self, served: ServedModel, token: str) -> None:
         """If its switch is in the log already, the event that this adds changes nothing."""
-        if token not in self._abandoned and self._hold(follower, token, "watcher"):
-            self._append(follower, Abandon(rebuild=token, reason=_STOPPED))
+        if token not in self._abandoned and self._hold_lease(served, token, "watcher"):
+            self._append(served, Abandon(rebuild=token, reason=_STOPPED))
             self._abandoned.add(token)
 
-    def _hold(self, follower: Follower, token: str, holder: str) -> bool:
-        return follower.log.lease(f"{follower.name}/{token}", holder, self._config.lease_seconds)
+    def _hold_lease(self, served: ServedModel, token: str, holder: str) -> bool:
+        return self._leases.hold(f"{served.name}/{token}", holder, self._config.lease_seconds)
 
 
 def _progress_of(job: Job) -> dict[str, Any]:
@@ -113,5 +109,5 @@ def _progress_of(job: Job) -> dict[str, Any]:
     return {"stage": name, "progress": share, "counts": dict(job.counts)}
 
 
-def _note_key(follower: Follower) -> str:
-    return f"{{{follower.name}}}:rebuild"
+def _note_key(served: ServedModel) -> str:
+    return f"{{{served.name}}}:rebuild"

@@ -4,19 +4,20 @@ from collections.abc import Callable
 
 from oplt import Example
 from oplt_service.events import START, Position
-from oplt_service.replica.state import Exclusion, State, content_hash, id_hash, key_hash
+from oplt_service.replica.state import Exclusion, State
+from oplt_service.replica.state.duplicates import content_hash, id_hash, key_hash
 
 _NEVER = Position(2**64 - 1, 2**64 - 1)
 
 
 class Rollback:
-    """A retry shares its original's fate, never the reverse: a file that was sent again yesterday
-    must not take last year's examples with it when yesterday is rolled back."""
+    """A retry is left out with its original, but never the reverse: a file that was sent again
+    yesterday must not take last year's examples with it when yesterday is rolled back."""
 
     def __init__(self, exclusions: list[Exclusion], state: State) -> None:
         self._filters, self._state = [_Filter(one) for one in exclusions], state
         self._keys: set[int] = set()
-        self._forms: dict[str, dict[tuple[int, str | None], Position]] = {}
+        self._versions: dict[str, dict[tuple[int, str | None], Position]] = {}
         """By id, the contents and sources left out, and until when a copy counts as a retry."""
         self._labels: dict[str, Position] = {}
         """The labels that were brought in, and until when the model had them."""
@@ -31,17 +32,17 @@ class Rollback:
         examples: dict[int, Example],
         key: bytes | None,
         position: Position,
-        settle: Callable[[], None],
+        flush: Callable[[], None],
     ) -> dict[int, Example]:
-        """`settle` brings the state's duplicate window up to date."""
+        """`flush` brings the state's duplicate window up to date."""
         admitted = {}
         for index, example in examples.items():
-            caught = [one for one in self._filters if one.catches(example, position)]
-            if caught or self._is_retry(example, position):
-                settle()
-                self._leave_out(example, key, index, caught, position)
+            matched = [one for one in self._filters if one.matches(example, position)]
+            if matched or self._is_retry(example, position):
+                flush()
+                self._leave_out(example, key, index, matched, position)
             else:
-                self._forms.pop(example.id or "", None)
+                self._versions.pop(example.id or "", None)
                 admitted[index] = example
         return admitted
 
@@ -49,13 +50,18 @@ class Rollback:
         return position < self._labels.get(label, START.position)
 
     def _is_retry(self, example: Example, position: Position) -> bool:
-        forms = self._forms.get(example.id or "")
+        forms = self._versions.get(example.id or "")
         return forms is not None and position < forms.get(
             (content_hash(example), example.source), START.position
         )
 
     def _leave_out(
-        self, example: Example, key: bytes | None, index: int, caught: list["_Filter"], at: Position
+        self,
+        example: Example,
+        key: bytes | None,
+        index: int,
+        matched: list["_Filter"],
+        at: Position,
     ) -> None:
         """Its key goes into the window, so that no retry brings it back.
 
@@ -70,22 +76,22 @@ class Rollback:
         is_retry = keyed is not None and window.get(keyed) == content
         if keyed is not None:
             window.put(keyed, content, number)
-        was_counted = (is_known and keyed in self._keys) or form in self._forms.get(
+        was_counted = (is_known and keyed in self._keys) or form in self._versions.get(
             example.id or "", ()
         )
         if is_known and not was_counted:
             self.repeats += 1
-            if key and is_retry and any(one.is_new and one.spans(at) for one in caught):
+            if key and is_retry and any(one.is_new and one.spans(at) for one in matched):
                 self.retried_keys.add(key)
             return
         self.left_out += not was_counted
         if keyed is not None:
             self._keys.add(keyed)
-        if caught and example.id is not None:
-            until = max((one.before for one in caught if one.spans(at)), default=START.position)
-            self._forms.setdefault(example.id, {})[form] = until
-        if caught and state.model is not None and not state.model.settings.closed_vocabulary:
-            until = min(one.switched for one in caught)
+        if matched and example.id is not None:
+            until = max((one.before for one in matched if one.spans(at)), default=START.position)
+            self._versions.setdefault(example.id, {})[form] = until
+        if matched and state.model is not None and not state.model.settings.closed_vocabulary:
+            until = min(one.switched for one in matched)
             for label in example.labels:
                 self._labels[label] = max(until, self._labels.get(label, until))
 
@@ -100,7 +106,7 @@ class _Filter:
         self._first = Position.parse(without.first or "0-0")
         self._last = Position.parse(without.last) if without.last else self.before
 
-    def catches(self, example: Example, position: Position) -> bool:
+    def matches(self, example: Example, position: Position) -> bool:
         return position < self.before and (
             example.source in self._sources or example.id in self._ids or self.spans(position)
         )

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from oplt import Example, InputError
 from oplt_service.events import Edit, Vocabulary
-from oplt_service.replica.fold import edit_labels
-from oplt_service.replica.pace import Pace
+from oplt_service.replica.fold.changes import edit_labels
+from oplt_service.replica.priority import PRIORITY
 from oplt_service.replica.rebuild.spool import Record, Spool
 from oplt_service.replica.state import Skipped
 
@@ -19,13 +19,11 @@ if TYPE_CHECKING:
 class Training:
     """`advance` is told of each run of examples, and may raise to stop the work."""
 
-    def __init__(
-        self, model: "OPLT", spool: Spool, pace: Pace, advance: Callable[[int], None]
-    ) -> None:
-        self._model, self._spool, self._pace, self._advance = model, spool, pace, advance
+    def __init__(self, model: "OPLT", spool: Spool, advance: Callable[[int], None]) -> None:
+        self._model, self._spool, self._advance = model, spool, advance
 
     def plan(self, tree: str, options: dict[str, Any], first_names: dict[str, str]) -> None:
-        """Each label is planted under its first name, for the edits to find it in their turn."""
+        """Each label is planned under its first name, for the edits to find it in their turn."""
         if isinstance(taxonomy := options.get("taxonomy"), dict):
             options = options | {"taxonomy": _under_first_names(taxonomy, first_names)}
         self._model.plan(self._for_planning(first_names), tree=tree, **options)
@@ -41,7 +39,7 @@ class Training:
             elif isinstance(step, Vocabulary):
                 self._model.import_vocabulary(step.names, teach=step.teach)
             else:
-                # Its label may have gone with a replaced example. The handover makes that good.
+                # Its label may have gone with a replaced example. The switch restores the name.
                 with suppress(InputError):
                     edit_labels(self._model, step)
 
@@ -66,10 +64,10 @@ class Training:
     def _steps(self) -> Iterator[list[Record] | Edit | Vocabulary]:
         run: list[Record] = []
         for step in self._spool:
-            if run and not (isinstance(step, Record) and len(run) < self._pace.slice):
+            if run and not (isinstance(step, Record) and len(run) < PRIORITY.batch_size):
                 yield run
                 self._advance(len(run))
-                self._pace.give_way()
+                PRIORITY.yield_to_predictions()
                 run = []
             if isinstance(step, Record):
                 run.append(step)
@@ -81,7 +79,7 @@ class Training:
 
 
 def _under_first_names(taxonomy: dict[str, Any], first_names: dict[str, str]) -> dict[str, Any]:
-    """A taxonomy speaks of labels as they are now. One that also has the old name is left be."""
+    """A taxonomy speaks of labels as they are now. One that also has the old name is left alone."""
     latest = {first: name for name, first in first_names.items() if name in taxonomy}
     names = {name: first for first, name in latest.items() if first not in taxonomy}
     return {

@@ -13,9 +13,9 @@ from oplt import ModelFileError, NewerModelFileError
 from oplt_service.errors import DamagedError, NewerFormatError
 from oplt_service.events import Limits
 from oplt_service.monitoring.quality import Quality
+from oplt_service.replica.state.duplicates import DuplicateWindow
 from oplt_service.replica.state.lineage import Attempt, Lineage, StoredCursor, StoredPosition
 from oplt_service.replica.state.state import SKIPPED_KEPT, Skipped, State
-from oplt_service.replica.state.window import Window
 
 if TYPE_CHECKING:
     from oplt import OPLT
@@ -48,17 +48,15 @@ class _Header:
 
 
 _HEADER = TypeAdapter(_Header)
-# The fields that the header and the state hold alike.
-_ALIKE = (
-    *("cursor", "origin", "logged_bytes", "born", "milestone", "switched", "files", "limits"),
-    *("n_learned", "n_skipped", "lineage", "rebuild"),
-)
+# The header's fields that are stored as the state has them, each with its name in the state.
+_SAME = "cursor origin logged_bytes switched files limits n_learned n_skipped lineage rebuild"
+_COPIED = {name: name for name in _SAME.split()} | {"born": "started", "milestone": "snapshot_due"}
 
 
 def write_snapshot(state: State, file: BinaryIO) -> None:
     table = state.window.table()
     header = _Header(
-        **{name: getattr(state, name) for name in _ALIKE},
+        **{stored: getattr(state, name) for stored, name in _COPIED.items()},
         skipped=list(state.skipped),
         quality=state.quality.to_json(),
         window_examples=state.window.examples,
@@ -77,14 +75,14 @@ def read_snapshot(file: BinaryIO) -> State:
     try:
         (size,) = _SIZE.unpack(file.read(_SIZE.size))
         header = _HEADER.validate_python(orjson.loads(file.read(size)))
-        window = Window(header.window_examples, header.window_oldest)
+        window = DuplicateWindow(header.window_examples, header.window_oldest)
         window.read_table(file, header.window_entries)
         quality = Quality.from_json(header.quality)
     except (struct.error, KeyError, TypeError, ValueError) as error:
         # The error's own words may quote the header, which holds users' labels and ids.
         raise DamagedError(f"it is not a valid snapshot ({type(error).__name__})") from None
     return State(
-        **{name: getattr(header, name) for name in _ALIKE},
+        **{name: getattr(header, stored) for stored, name in _COPIED.items()},
         skipped=deque(header.skipped, SKIPPED_KEPT),
         quality=quality,
         window=window,

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from oplt_service.events import START, Cursor, Limits, Position
 from oplt_service.monitoring.quality import Quality
+from oplt_service.replica.state.duplicates import DuplicateWindow
 from oplt_service.replica.state.lineage import Attempt, Lineage, Rules, Status
-from oplt_service.replica.state.window import Window
 
 if TYPE_CHECKING:
     from oplt import OPLT
@@ -33,18 +33,18 @@ class State:
     origin: Cursor = START
     """The first entry ever applied. It tells this stream from a later one of the same name."""
     logged_bytes: int = 0
-    born: Position = START.position
+    started: Position = START.position
     """The latest creation or deletion. No earlier event bears on the model."""
-    milestone: Position = START.position
+    snapshot_due: Position = START.position
     """That, or the latest switch, after which a snapshot is due at once."""
     switched: Position = START.position
-    """The latest switch that rewound the cursor. Met again on the way forward, it is passed."""
+    """The latest switch that rewound the cursor. Met again on the way forward, it is ignored."""
     files: dict[str, Position] = field(default_factory=dict)
     """The positions of the latest switches, by the names of their files."""
 
     model: "OPLT | None" = None
     limits: Limits = field(default_factory=Limits)
-    window: Window = field(default_factory=Window)
+    window: DuplicateWindow = field(default_factory=DuplicateWindow)
     quality: Quality = field(default_factory=Quality)
     n_learned: int = 0
     """The examples that feedback has taught. Unlike the model's count, no switch lowers it."""
@@ -64,15 +64,15 @@ class State:
         return rebuild is not None and rebuild.token == token
 
     def start_over(self, model: "OPLT | None", at: Position) -> None:
-        self.born = self.milestone = at
-        self.window, self.n_learned, self.n_skipped = Window(), 0, 0
+        self.started = self.snapshot_due = at
+        self.window, self.n_learned, self.n_skipped = DuplicateWindow(), 0, 0
         self.skipped.clear()
         self.replace_model(model, at, "The model was emptied meanwhile.")
         if model is None:
             self.rebuild = None
 
     def replace_model(self, model: "OPLT | None", at: Position, cause: str) -> None:
-        """Take a model that owes nothing to the events so far. The cursor is just before `at`."""
+        """Take a model that no earlier event has shaped. The cursor is just before `at`."""
         self.end_rebuild(at, "cancelled", cause)
         self.model, self.quality, self.lineage = model, Quality(), Lineage(after=self.cursor)
         self.note_rules(at)
@@ -82,7 +82,7 @@ class State:
             self.lineage.rules.append(Rules(at, self.model.settings.to_dict(), asdict(self.limits)))
 
     def note_switch(self, file: str, at: Position) -> None:
-        self.milestone = at
+        self.snapshot_due = at
         self.files = dict([*self.files.items(), (file, at)][-_FILES_KEPT:])
 
     def end_rebuild(self, at: Position, status: Status, detail: str | None = None) -> None:

@@ -104,7 +104,7 @@ def test_a_label_whose_vocabulary_is_logged_but_not_yet_applied_is_no_typo(site)
     replica = site.start()
     with Client(replica.url) as client:
         client.reconfigure(closed_vocabulary=True)
-        with replica.follower.paused():
+        with replica.served.paused():
             client.import_vocabulary({"l1": "One"})
             position = client.feedback(example(1)).position
         assert replica.best(1, after=position) == "l1"

@@ -34,11 +34,11 @@ def test_every_read_of_a_model_can_wait_for_a_position(call, path):
 def test_a_model_that_is_deleted_during_a_wait_is_not_found(site):
     replica, path = site.start(), "/v1/models/brief"
     replica.http.put(path).raise_for_status()
-    follower, waiting = replica.replica.followers["brief"], threading.Event()
-    reached = follower.progress.reached
-    follower.progress.reached = lambda position: waiting.set() or reached(position)
+    served, waiting = replica.replica.models["brief"], threading.Event()
+    reached = served.progress.reached
+    served.progress.reached = lambda position: waiting.set() or reached(position)
     with ThreadPoolExecutor(1) as pool:
-        with follower.paused():
+        with served.paused():
             position = replica.http.delete(f"{path}?timeout=0").json()["position"]
             waiting.clear()
             query = {"text": "rye", "after": position}

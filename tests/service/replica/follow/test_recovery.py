@@ -17,7 +17,7 @@ def test_a_gap_stops_learning_is_reported_and_takes_one_command(site, how, capsy
     one, other = site.start(), site.start()
     last = one.teach([0, 1])
     assert other.digest() == one.digest()
-    with one.follower.paused(), other.follower.paused():
+    with one.served.paused(), other.served.paused():
         ids = site.produce(range(2, 7))
         if how == "trimmed":
             site.redis.xtrim(site.stream, minid=ids[3], approximate=False)
@@ -58,7 +58,7 @@ def test_after_a_flush_the_model_outlives_a_restart_and_is_recovered(site):
 def test_a_stream_made_anew_by_a_producer_does_not_replace_the_model(site):
     replica = site.start()
     replica.teach(range(3))
-    with replica.follower.paused():
+    with replica.served.paused():
         site.flush()
         site.redis.xadd(site.stream, {"json": json.dumps(example(3))}, id="1-0")
     assert "made anew" in replica.stopped()["detail"]
@@ -106,7 +106,7 @@ def test_an_event_that_cannot_be_applied_stops_one_model_until_it_is_skipped(
     }
     one, other = site.start(), site.start()
     one.http.put("/v1/models/second")
-    with one.follower.paused(), other.follower.paused():
+    with one.served.paused(), other.served.paused():
         site.produce([0, 1])
         position = str(Position.parse(site.xadd(bad[kind])))
         site.produce([2])
@@ -135,10 +135,10 @@ def test_a_model_made_by_a_later_release_is_listed_as_unavailable(site, capsys):
 
 def test_a_request_stops_waiting_when_its_model_stops(site):
     replica = site.start()
-    follower = replica.replica.followers["default"]
+    served = replica.replica.models["default"]
     path = "/v1/models/default/feedback?wait=true&timeout=300"
     with ThreadPoolExecutor(1) as pool:
-        with follower.paused():
+        with served.paused():
             site.xadd({"v": "99", "json": "{}"})
             logged = site.redis.xlen(site.stream)
             reply = pool.submit(replica.http.post, path, json=example(0))

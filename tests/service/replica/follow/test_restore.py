@@ -37,12 +37,12 @@ def test_without_any_snapshot_the_archive_is_learned_again(any_site):
 
 def test_a_replica_that_was_trimmed_past_reloads_a_snapshot(site):
     quick, slow = site.start(), site.start()
-    with slow.follower.paused():
+    with slow.served.paused():
         for start in (0, 3, 6):
             quick.teach(range(start, start + 3))
             quick.snapshot()
     assert slow.digest() == digest_after(range(9))
-    assert slow.follower.restored[0].ordinal == 10
+    assert slow.served.snapshot.cursor.ordinal == 10
 
 
 @pytest.mark.parametrize("restarted", [False, True])
@@ -61,7 +61,7 @@ def test_after_a_fork_the_model_follows_the_log_and_says_what_was_lost(site, res
         fork()
         replica = site.start()
     else:
-        with replica.follower.paused():
+        with replica.served.paused():
             fork()
     until(lambda: replica.info()["examples"] == 3)
     assert replica.digest() == digest_after([0, 1, 9])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from oplt_service.archive import Shelf
+from oplt_service.archive import ModelArchive
 from tests.service.processes import until
 from tests.service.replica.rebuild.driving import GOOD, JUNK, RECORDS, SPAM, Model, learned
 from tests.service.sites import example
@@ -87,7 +87,7 @@ def test_a_damaged_segment_fails_the_rebuild_unless_accepted(alone):
 def test_the_archive_does_not_expire_under_a_rebuild(alone, held):
     replica = alone.start(archive_days=0)
     m = Model(replica.http)
-    with held(Shelf, "put_file") as stored:
+    with held(ModelArchive, "put_file") as stored:
         m.start(accept_incomplete=True)
         stored()
         for start in range(0, 60, 20):

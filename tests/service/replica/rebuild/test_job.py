@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from oplt_service.archive import SNAPSHOT, Shelf
+from oplt_service.archive import SNAPSHOT, ModelArchive
 from oplt_service.events import Switch
 from oplt_service.replica.rebuild.training import Training
 from oplt_service.replica.state import write_snapshot
@@ -27,7 +27,7 @@ def test_every_replica_switches_and_no_event_is_missed_or_doubled(site, held):
         one.teach(part)
         first.snapshot()
     assert site.segments()
-    with held(Shelf, "put_file") as stored:
+    with held(ModelArchive, "put_file") as stored:
         with held(Training, "first_pass") as training:
             asked = one.start(**WITHOUT_BOT)
             training()
@@ -62,21 +62,23 @@ def test_a_late_switch_does_not_undo_what_came_meanwhile(alone, held, change):
     m = Model(replica.http, "books" if change == "delete" else "default")
     m.call("PUT")
     m.teach(RECORDS, JUNK)
-    with held(Shelf, "put_file") as stored:
+    with held(ModelArchive, "put_file") as stored:
         m.start(**WITHOUT_BOT)
         stored()
-        follower = replica.replica.followers[m.name]
-        rebuild = follower.served.rebuild
+        served = replica.replica.models[m.name]
+        rebuild = served.state.rebuild
         if change == "import":
             m.import_(learned(JUNK))
         else:
             m.call("DELETE", "/rebuild" if change == "cancel" else "")
             m.call("PUT")
         # As if its replica had not yet seen the change.
-        file, checksum = follower.shelf.put_file(partial(write_snapshot, follower.served), SNAPSHOT)
+        file, checksum = served.history.archive.put_file(
+            partial(write_snapshot, served.state), SNAPSHOT
+        )
         reaches = str(rebuild.position)
         late = Switch(file=file, checksum=checksum, reaches=reaches, rebuild=rebuild.token)
-        replica.replica.append(follower, late)
+        replica.replica.writer.append(served, late)
     until(jobs_have_ended)
     kept = {"cancel": RECORDS + JUNK, "import": JUNK}.get(change, [])
     assert m.digest() == learned(kept).digest()
@@ -93,7 +95,7 @@ def test_a_late_switch_does_not_undo_what_came_meanwhile(alone, held, change):
 def test_a_setting_that_changes_meanwhile_is_the_later_word(alone, held):
     m = Model(alone.start().http)
     m.teach(RECORDS)
-    with held(Shelf, "put_file") as stored:
+    with held(ModelArchive, "put_file") as stored:
         m.start(arity=4, search_limit=50, max_labels=500)
         stored()
         m.configure(search_limit=70, arity=None)
@@ -101,7 +103,7 @@ def test_a_setting_that_changes_meanwhile_is_the_later_word(alone, held):
     assert m.digest() == learned(RECORDS, arity=4, search_limit=70, max_labels=500).digest()
 
 
-@pytest.mark.parametrize("moment", [(Training, "first_pass"), (Shelf, "put_file")])
+@pytest.mark.parametrize("moment", [(Training, "first_pass"), (ModelArchive, "put_file")])
 def test_what_comes_meanwhile_is_judged_as_the_old_model_judged_it(alone, held, moment):
     m = Model(alone.start().http)
     m.teach(RECORDS[:2], JUNK)
@@ -124,7 +126,7 @@ def test_what_comes_meanwhile_is_judged_as_the_old_model_judged_it(alone, held, 
 def test_no_switch_is_logged_that_a_forked_log_could_not_follow(site, held):
     m = Model(site.start().http)
     m.teach(RECORDS)
-    with held(Shelf, "put_file") as stored:
+    with held(ModelArchive, "put_file") as stored:
         with held(Training, "first_pass") as training:
             m.start()
             training()

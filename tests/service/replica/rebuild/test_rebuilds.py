@@ -71,10 +71,10 @@ def test_a_rebuild_whose_replica_died_is_given_up_and_changes_nothing(site):
     m = Model(replica.http)
     m.teach(RECORDS, JUNK)
     # All that a killed replica leaves: its order, and a lease that runs out.
-    assert replica.replica.log.lease("default/dead", "runner", 60)
+    assert replica.replica.log.leases.hold("default/dead", "runner", 60)
     site.xadd(encode(Rebuild(token="dead", settings={"arity": 4})))
     assert m.status()["state"] == "running"
-    replica.replica.log.release("default/dead", "runner")
+    replica.replica.log.leases.hold("default/dead", "runner", 0)
     status = m.end()
     assert (status["state"], "stopped" in status["detail"]) == ("failed", True)
     assert m.digest() == learned(RECORDS + JUNK).digest()

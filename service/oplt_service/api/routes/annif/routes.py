@@ -21,11 +21,11 @@ from oplt_service.api.bodies import (
     read_json_bytes,
     reply,
 )
-from oplt_service.api.describing import describe_all
-from oplt_service.api.openapi import refusal, takes
-from oplt_service.api.problems import HttpError, first_fault, problem, status_of
-from oplt_service.api.query import DEFAULT_TIMEOUT
-from oplt_service.api.rankings import display_name
+from oplt_service.api.lookup import find_model, replica_of
+from oplt_service.api.model_info import describe_all
+from oplt_service.api.openapi import error_response, request_body
+from oplt_service.api.parameters import DEFAULT_TIMEOUT, IdempotencyKey
+from oplt_service.api.problems import HttpError, first_error, problem, status_of
 from oplt_service.api.routes.annif.schemas import (
     ApiInfo,
     Document,
@@ -39,10 +39,10 @@ from oplt_service.api.routes.annif.schemas import (
     Suggestions,
     SuggestOptions,
 )
-from oplt_service.api.serving import IdempotencyKey, find_model, replica_of, submit
+from oplt_service.api.schemas import display_name
 from oplt_service.errors import UnknownModelError
 from oplt_service.events import DEFAULT_MODEL, Feedback, Limits, Position, is_model_name
-from oplt_service.replica import Follower
+from oplt_service.replica.served import ServedModel
 
 _FORM = "application/x-www-form-urlencoded"
 _FORM_FIELDS = 1000
@@ -59,7 +59,7 @@ class _Route(APIRoute):
             try:
                 return await handle(request)
             except RequestValidationError as error:
-                return problem(first_fault(error.errors()), 400)
+                return problem(first_error(error.errors()), 400)
             except InputError as error:
                 if status_of(error) != 422:
                     raise
@@ -79,13 +79,13 @@ async def _find_project(
             description="The model's name.", openapi_examples={"default": {"value": DEFAULT_MODEL}}
         ),
     ],
-) -> Follower:
+) -> ServedModel:
     if not is_model_name(project_id):
         raise UnknownModelError("There is no project of this name.")
-    return await find_model(request, project_id)
+    return await find_model(replica_of(request), project_id)
 
 
-_Found = Annotated[Follower, Depends(_find_project)]
+_Found = Annotated[ServedModel, Depends(_find_project)]
 
 
 @router.get("/", response_model=ApiInfo, response_description="The API's name.")
@@ -97,7 +97,7 @@ async def annif_info(request: Request) -> Response:
 @router.get("/projects", response_model=Projects, response_description="The projects.")
 async def annif_list_projects(request: Request) -> Response:
     """Each model as a project."""
-    models, _ = await describe_all(request)
+    models, _ = await describe_all(replica_of(request))
     projects = [_project(m["name"], m["examples"], Position.parse(m["position"])) for m in models]
     return reply({"projects": projects})
 
@@ -112,8 +112,8 @@ async def annif_project(project: _Found) -> Response:
     "/projects/{project_id}/suggest",
     response_model=Suggestions,
     response_description="The subjects.",
-    responses=refusal(400),
-    openapi_extra=takes(SuggestForm, media_type=_FORM),
+    responses=error_response(400),
+    openapi_extra=request_body(SuggestForm, media_type=_FORM),
 )
 async def annif_suggest(request: Request, project: _Found) -> Response:
     """Subjects for one text."""
@@ -142,8 +142,8 @@ async def annif_suggest(request: Request, project: _Found) -> Response:
     "/projects/{project_id}/suggest-batch",
     response_model=list[DocumentSuggestions],
     response_description="The subjects of each document, in their order.",
-    responses=refusal(400),
-    openapi_extra=takes(Documents),
+    responses=error_response(400),
+    openapi_extra=request_body(Documents),
 )
 async def annif_suggest_batch(
     request: Request, project: _Found, options: Annotated[SuggestOptions, Query()]
@@ -168,16 +168,17 @@ async def annif_suggest_batch(
     dependencies=[WRITE],
     response_description="Learned.",
     responses={202: {"description": "Logged, but not yet learned by this replica."}}
-    | refusal(
+    | error_response(
         400, "Malformed, and nothing is logged; or the model refused some, and learned the rest."
     )
-    | refusal(429),
-    openapi_extra=takes(IndexedDocuments),
+    | error_response(429),
+    openapi_extra=request_body(IndexedDocuments),
 )
 async def annif_learn(request: Request, project: _Found, key: IdempotencyKey = None) -> Response:
     """Log documents with their subjects, and reply once they are learned."""
     body = await read_json_bytes(request)
-    replica_of(request).check_room(project)
+    writer = replica_of(request).writer
+    writer.check_lag(project)
 
     def as_event() -> Feedback:
         examples = _examples(project.limits, "", parse_as(IndexedDocuments, body).root)
@@ -186,7 +187,7 @@ async def annif_learn(request: Request, project: _Found, key: IdempotencyKey = N
         return event
 
     event = await asyncio.to_thread(as_event)
-    outcome = (await submit(request, project, event, wait=DEFAULT_TIMEOUT, key=key)).outcome
+    outcome = (await writer.submit(project, event, DEFAULT_TIMEOUT, key)).outcome
     if outcome is None:
         # An error here would invite a retry, and the documents are already in the log.
         return Response(status_code=202)
@@ -244,13 +245,11 @@ def _example(limits: Limits, document: Document) -> Example:
     }
     if isinstance(document, IndexedDocument):
         data["labels"] = [subject.uri for subject in document.subjects]
-    example = Example.from_dict(data, labelled=False)
-    limits.check_example(example)
-    return example
+    return limits.read_example(data, labelled=False)
 
 
 def _suggest(
-    project: Follower, examples: list[Example], options: SuggestOptions, max_k: int
+    project: ServedModel, examples: list[Example], options: SuggestOptions, max_k: int
 ) -> list[list[dict[str, Any]]]:
     if options.limit > max_k and "limit" in options.model_fields_set:
         raise InputError("limit", f"must be at most {max_k} (max_k)")

@@ -9,25 +9,37 @@ Names say what a file holds, so a writer that is late or doubled cannot spoil an
 
 import re
 import secrets
+import struct
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
 from functools import partial
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
+
+import zstandard
 
 from oplt_service.archive.formats import IMPORT, SEGMENT, SNAPSHOT, Format
-from oplt_service.archive.segments import Segment, read_entries, write_entries
 from oplt_service.archive.store import Store, Write
 from oplt_service.errors import DamagedError
-from oplt_service.events import Cursor, Entry, is_model_name
+from oplt_service.events import Cursor, Entry, Position, is_model_name
+
+_SIZE = struct.Struct("<Q")
+_ENTRY_HEAD = struct.Struct("<QQQ")  # position, size
 
 
-def shelved_models(store: Store) -> set[str]:
+class Segment(NamedTuple):
+    """Segments join where one's `through` is the next one's `after`."""
+
+    after: Cursor
+    through: Cursor
+
+
+def archived_models(store: Store) -> set[str]:
     names = (re.sub("!(.)", lambda m: m[1].upper(), folder) for folder in store.list("models"))
     return set(filter(is_model_name, names))
 
 
-class Shelf:
+class ModelArchive:
     def __init__(self, store: Store, name: str) -> None:
         self._store = store
         # Some file systems would take Books and books for one folder.
@@ -46,8 +58,12 @@ class Shelf:
     def open_snapshot(self, cursor: Cursor) -> AbstractContextManager[BinaryIO]:
         return self._store.get(self._snapshot_key(cursor), SNAPSHOT)
 
-    def verify_snapshot(self, cursor: Cursor) -> None:
-        self._store.verify(self._snapshot_key(cursor), SNAPSHOT)
+    def verify(self, file: Cursor | Segment) -> None:
+        """Check the snapshot at a cursor, or a segment."""
+        if isinstance(file, Cursor):
+            self._store.verify(self._snapshot_key(file), SNAPSHOT)
+        else:
+            self._store.verify(self._segment_key(file), SEGMENT)
 
     def refuse_newer_snapshots(self) -> None:
         for cursor in self.snapshots():
@@ -63,15 +79,12 @@ class Shelf:
 
     def put_segment(self, after: Cursor, entries: list[Entry]) -> Segment:
         segment = Segment(after, after.past(entries[-1], len(entries)))
-        self._store.put(self._segment_key(segment), SEGMENT, partial(write_entries, entries))
+        self._store.put(self._segment_key(segment), SEGMENT, partial(_write_entries, entries))
         return segment
-
-    def verify_segment(self, segment: Segment) -> None:
-        self._store.verify(self._segment_key(segment), SEGMENT)
 
     def read_segment(self, segment: Segment) -> list[Entry]:
         with self._store.get(self._segment_key(segment), SEGMENT) as file:
-            return read_entries(file)
+            return _read_entries(file)
 
     def entries_after(self, cursor: Cursor) -> list[Entry]:
         """The next archived entries for a reader at the cursor; none if the archive lacks them."""
@@ -116,7 +129,7 @@ class Shelf:
         for name in self._store.list(f"{self._folder}/{folder}"):
             parts = name.split(".")
             if parts[cursors:] == [suffix]:
-                with suppress(ValueError):  # A stray file is not ours to judge.
+                with suppress(ValueError):  # A stray file is ignored.
                     yield [Cursor.parse(part) for part in parts[:cursors]]
 
     def _snapshot_key(self, cursor: Cursor) -> str:
@@ -127,3 +140,21 @@ class Shelf:
 
     def _file_key(self, name: str) -> str:
         return f"{self._folder}/files/{name}"
+
+
+def _write_entries(entries: list[Entry], file: BinaryIO) -> None:
+    records = ((entry.position, entry.pack()) for entry in entries)
+    body = zstandard.compress(
+        b"".join(_ENTRY_HEAD.pack(*at, len(packed)) + packed for at, packed in records)
+    )
+    file.write(_SIZE.pack(len(body)) + body)
+
+
+def _read_entries(file: BinaryIO) -> list[Entry]:
+    (size,) = _SIZE.unpack(file.read(_SIZE.size))
+    body, entries, offset = zstandard.decompress(file.read(size)), [], 0
+    while offset < len(body):
+        milliseconds, sequence, size = _ENTRY_HEAD.unpack_from(body, offset)
+        offset += _ENTRY_HEAD.size + size
+        entries.append(Entry.unpack(Position(milliseconds, sequence), body[offset - size : offset]))
+    return entries

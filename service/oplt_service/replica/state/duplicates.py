@@ -1,25 +1,30 @@
-"""The ids and keys of the latest examples, by which a retry is known."""
+"""Recognises a retry by its id or key. Snapshots hold these hashes, so they must not change."""
 
+import struct
 from bisect import bisect_left
 from itertools import chain
 from typing import BinaryIO
 
 import numpy as np
+import orjson
 from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
+
+from oplt import Example
 
 # A larger dict merges less often, but for longer.
 _RECENT = 16_384
 _WORD = np.dtype("<u8")
 
 
-class Window:
+class DuplicateWindow:
     """Maps the 64-bit hash of an identity to the hash of the content it last had.
 
     New entries go to a dict, which is now and then merged into sorted arrays: 24 bytes an
-    entry, saved as they lie. An entry expires by the count of examples, never by a merge, so
+    entry, saved as they are. An entry expires by the count of examples, never by a merge, so
     answers do not depend on when merges or snapshots happen.
 
-    >>> window = Window()
+    >>> window = DuplicateWindow()
     >>> window.put(7, content=42, at=window.advance(size=2))
     >>> [(window.advance(size=2), window.get(7)) for _ in range(3)]
     [(2, 42), (3, 42), (4, None)]
@@ -29,7 +34,7 @@ class Window:
         self.examples = examples
         self.oldest = oldest
         self._recent: dict[int, tuple[int, int]] = {}
-        self._hold(np.empty((3, 0), np.uint64))
+        self._set_table(np.empty((3, 0), np.uint64))
 
     def advance(self, size: int) -> int:
         """Count one more example and return its number. The `size` before it are remembered."""
@@ -61,7 +66,7 @@ class Window:
 
     def read_table(self, file: BinaryIO, entries: int) -> None:
         data = file.read(3 * entries * _WORD.itemsize)
-        self._hold(np.frombuffer(data, _WORD).reshape(3, entries).astype(np.uint64))
+        self._set_table(np.frombuffer(data, _WORD).reshape(3, entries).astype(np.uint64))
 
     def _merge(self) -> None:
         old, recent = self._table, self._recent
@@ -76,10 +81,10 @@ class Window:
         live[places[inside][old[0][places[inside]] == new[0][inside]]] = False
         new = new[:, new[2] >= self.oldest]
         places = np.searchsorted(old[0][live], new[0])
-        self._hold(np.stack([np.insert(old[row][live], places, new[row]) for row in range(3)]))
+        self._set_table(np.stack([np.insert(old[row][live], places, new[row]) for row in range(3)]))
         recent.clear()
 
-    def _hold(self, table: NDArray[np.uint64]) -> None:
+    def _set_table(self, table: NDArray[np.uint64]) -> None:
         self._table = table
         # Hashes are spread evenly, so their top bits narrow a search to a few entries.
         bits = max(1, table.shape[1].bit_length() - 4)
@@ -88,3 +93,34 @@ class Window:
         self._starts = np.append(np.searchsorted(table[0], firsts), table.shape[1]).data
         # Indexing a memoryview gives plain integers, several times faster than NumPy does.
         self._identities, self._contents, self._numbers = (row.data for row in table)
+
+
+def content_hash(example: Example) -> int:
+    """Covers what an example teaches, whatever the order of its fields and labels.
+
+    >>> content_hash(Example("rye", labels=("a", "b"))) == content_hash(
+    ...     Example("rye", labels=("b", "a"), source="other")
+    ... )
+    True
+    """
+    names = sorted(example.features or ())
+    taught = [
+        example.text,
+        names,
+        sorted(example.labels),
+        example.partial,
+        sorted(example.rejected),
+    ]
+    data = orjson.dumps(taught, option=orjson.OPT_SORT_KEYS)
+    if example.features:
+        data += struct.pack(f"<{len(names)}d", *(example.features[name] for name in names))
+    return xxh3_64_intdigest(data)
+
+
+def id_hash(id_: str) -> int:
+    return xxh3_64_intdigest(b"id " + id_.encode())
+
+
+def key_hash(key: bytes, index: int, content: int) -> int:
+    """One example of a keyed event. A key used again for other content hides nothing."""
+    return xxh3_64_intdigest(b"key %d %d %b" % (index, content, key))

@@ -1,14 +1,24 @@
-"""The body of a vocabulary request, checked and made into one event."""
+"""The route that imports a vocabulary."""
 
+import asyncio
 from typing import Annotated, Any
 
+from fastapi import APIRouter, Request, Response
 from pydantic import ConfigDict, Field, WithJsonSchema
 
-from oplt import Example, InputError
-from oplt_service.api.bodies import parse_as
+from oplt import InputError
+from oplt.example import check_string
+from oplt_service.api.access import ADMIN
+from oplt_service.api.bodies import parse_as, read_json_bytes
+from oplt_service.api.lookup import find_model, replica_of
+from oplt_service.api.openapi import request_body
+from oplt_service.api.parameters import DEFAULT_TIMEOUT, IdempotencyKey, ModelName, Timeout
+from oplt_service.api.routes.feedback import REPLIES, Wait, acknowledge
 from oplt_service.api.schemas import NAME, Body, closed_object
 from oplt_service.events import Limits, Vocabulary, encode
+from oplt_service.monitoring.logs import ModelLogger
 
+router = APIRouter(prefix="/v1/models/{name}", tags=["learn"])
 _TERM = closed_object(
     {
         "label": NAME | {"description": "As examples give it."},
@@ -32,7 +42,33 @@ class VocabularyRequest(Body):
     teach: bool = Field(False, description="Teach each new label its own name.")
 
 
-def read_vocabulary(limits: Limits, body: bytes) -> Vocabulary:
+@router.put(
+    "/vocabulary",
+    status_code=202,
+    dependencies=[ADMIN],
+    responses=REPLIES,
+    openapi_extra=request_body(VocabularyRequest),
+)
+async def import_vocabulary(
+    request: Request,
+    name: ModelName,
+    wait: Wait = False,
+    timeout: Timeout = DEFAULT_TIMEOUT,
+    key: IdempotencyKey = None,
+) -> Response:
+    """Give labels their display names. Labels that are not listed stay as they are."""
+    served = await find_model(replica := replica_of(request), name)
+    body = await read_json_bytes(request)
+    event = await asyncio.to_thread(_read_vocabulary, served.limits, body)
+    receipt = await replica.writer.submit(served, event, timeout if wait else None, key)
+    named = sum(1 for display in event.names.values() if display and not display.isspace())
+    details = {"position": str(receipt.position), "teach": event.teach}
+    details |= {"named": named, "retired": len(event.names) - named}
+    ModelLogger("oplt.labels", name).info("a vocabulary is logged.", extra=details)
+    return acknowledge(receipt, len(event.names))
+
+
+def _read_vocabulary(limits: Limits, body: bytes) -> Vocabulary:
     vocabulary = parse_as(VocabularyRequest, body)
     names: dict[str, str | None] = {}
     for index, term in enumerate(vocabulary.labels):
@@ -47,26 +83,12 @@ def read_vocabulary(limits: Limits, body: bytes) -> Vocabulary:
     return event
 
 
-def check_label(limits: Limits, field: str, value: object) -> str:
-    """A label by the rules that hold for one in an example."""
-    try:
-        (label,) = Example.from_dict({"text": "", "labels": [value]}).labels
-    except InputError as error:
-        raise InputError(field, error.rule) from None
-    limits.check_label(field, label)
-    return label
-
-
 def _check_term(limits: Limits, term: object) -> tuple[str, str | None]:
     if not isinstance(term, dict) or term.keys() != {"label", "name"}:
         raise InputError("", "must be an object with a label and a name, which may be null")
     name = term["name"]
     if not isinstance(name, str | None):
         raise InputError("name", "must be a string, or null to retire the label")
-    label = check_label(limits, "label", term["label"])
-    try:
-        Example.from_dict({"text": name or ""}, labelled=False)
-    except InputError as error:
-        raise InputError("name", error.rule) from None
-    limits.check_label("name", name or "")
+    label = limits.check_label("label", term["label"])
+    limits.check_length("name", check_string("name", name or ""))
     return label, name

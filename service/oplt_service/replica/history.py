@@ -3,19 +3,23 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from oplt_service.archive import Shelf
+from oplt_service.archive import ModelArchive
 from oplt_service.errors import DamagedError
 from oplt_service.events import Cursor, Entry, Position
-from oplt_service.log import Head, Log
+from oplt_service.log import EventLog, Head
 
 
-class HoleError(DamagedError):
+class MissingEventsError(DamagedError):
     """Neither the archive nor the log has the next events."""
 
 
 class History:
-    def __init__(self, name: str, log: Log, shelf: Shelf) -> None:
-        self._name, self._log, self._shelf = name, log, shelf
+    def __init__(self, name: str, events: EventLog, archive: ModelArchive) -> None:
+        self.name, self.events, self.archive = name, events, archive
+
+    def continues(self, cursor: Cursor) -> bool:
+        """Whether the log alone has every entry after the cursor."""
+        return self.events.continues(self.name, cursor)
 
     def read(self, cursor: Cursor, through: Position) -> Iterator[list[Entry]]:
         """Every entry after the cursor, up to a position, a page or a segment at a time."""
@@ -26,14 +30,14 @@ class History:
     def next(self, cursor: Cursor, through: Position) -> tuple[list[Entry], Cursor]:
         """The entries that come next, and the cursor past them."""
         # The log is asked first, as events are archived before they are trimmed.
-        page = self._log.read(self._name, cursor.position)
+        page = self.events.read(self.name, cursor.position)
         follows = page.follows(cursor)
         found = page.entries
         if not follows or (page.anchor is None and self.is_archived_past(cursor, page.head)):
-            found = self._shelf.entries_after(cursor)
+            found = self.archive.entries_after(cursor)
         entries = [entry for entry in found if entry.position <= through]
         if not entries:
-            raise HoleError(f"the archive lacks the events after {cursor.position}")
+            raise MissingEventsError(f"the archive lacks the events after {cursor.position}")
         return entries, cursor.past(entries[-1], len(entries))
 
     def is_archived_past(self, cursor: Cursor, head: Head) -> bool:
@@ -42,17 +46,17 @@ class History:
         A log without the cursor's entry follows on by its count alone. A stream that was started
         anew counts from 0 again, and so may seem to follow a cursor of the old one.
         """
-        ends = (segment.through.position for segment in self._shelf.segments())
+        ends = (segment.through.position for segment in self.archive.segments())
         return head.first is not None and any(cursor.position < end <= head.first for end in ends)
 
-    def next_past_hole(self, cursor: Cursor, through: Position) -> tuple[list[Entry], Cursor]:
+    def next_after_gap(self, cursor: Cursor, through: Position) -> tuple[list[Entry], Cursor]:
         """The first entries that are left after the cursor. There may be none."""
-        page = self._log.read(self._name, cursor.position)
+        page = self.events.read(self.name, cursor.position)
         found, before = page.entries, max(cursor.ordinal, page.head.removed)
-        for segment in self._shelf.segments():
+        for segment in self.archive.segments():
             if segment.through.position > cursor.position:
                 with suppress(DamagedError):
-                    found, before = self._shelf.read_segment(segment), segment.after.ordinal
+                    found, before = self.archive.read_segment(segment), segment.after.ordinal
                     break
         before += sum(entry.position <= cursor.position for entry in found)
         entries = [entry for entry in found if cursor.position < entry.position <= through]
@@ -60,11 +64,11 @@ class History:
             return [], cursor._replace(position=through)
         return entries, cursor._replace(ordinal=before).past(entries[-1], len(entries))
 
-    def is_whole(self, cursor: Cursor) -> bool:
+    def is_complete(self, cursor: Cursor) -> bool:
         """Whether, by their names, segments lead from the cursor to the log. None is read."""
-        while not self._log.continues(self._name, cursor):
-            start, first = cursor, self._log.head(self._name).first
-            for after, through in self._shelf.segments():
+        while not self.continues(cursor):
+            start, first = cursor, self.events.head(self.name).first
+            for after, through in self.archive.segments():
                 joins = after == cursor or after.ordinal < cursor.ordinal < through.ordinal
                 if joins and through.position > cursor.position:
                     cursor = through

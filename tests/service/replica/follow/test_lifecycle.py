@@ -4,7 +4,7 @@ from tests.service.replica.rebuild.driving import Model
 from tests.service.sites import Site, example
 
 
-def test_each_turn_in_a_models_life_is_logged_once_and_not_again_on_a_restart(tmp_path, caplog):
+def test_each_change_in_a_models_life_is_logged_once_and_not_again_on_a_restart(tmp_path, caplog):
     def told():
         records = [record for record in caplog.records if record.name == "oplt.replica"]
         lines = (record.getMessage() for record in records)
@@ -23,12 +23,12 @@ def test_each_turn_in_a_models_life_is_logged_once_and_not_again_on_a_restart(tm
         books.call("DELETE")
         lines, records = told()
         assert lines == [
-            "Model books is created.",
+            "Model books: it is created.",
             "Model books: its P@1 has fallen; see its quality.",
             "Model books: a rebuild begins",
             "Model books: the rebuild ends",
-            "Model books is imported.",
-            "Model books is deleted.",
+            "Model books: it is imported.",
+            "Model books: it is deleted.",
         ]
         assert [r.counts["left_out"] for r in records if hasattr(r, "counts")] == [1]
         replica.crash()

@@ -5,15 +5,17 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
-from fastapi import Request, Response
+from fastapi import Response
 from pydantic import BaseModel, Field, WithJsonSchema
 
 from oplt_service.api.bodies import reply
+from oplt_service.api.lookup import find_model
 from oplt_service.api.openapi import Responses
 from oplt_service.api.schemas import Logged, Reached, setting_schemas
-from oplt_service.api.serving import Receipt, find_model, in_log_thread, replica_of
 from oplt_service.errors import UnavailableError, UnknownModelError
-from oplt_service.replica import Follower, Replica
+from oplt_service.events import START, Event
+from oplt_service.replica.replica import Replica
+from oplt_service.replica.served import Fault, ServedModel
 
 _DRIFTING = "Predictions have lately got worse. If bad feedback is the cause, rebuild without it."
 PENDING: Responses = {
@@ -66,48 +68,51 @@ class ModelInfo(Reached):
 CREATED: Responses = {201: {"model": ModelInfo, "description": "The new model."}}
 
 
-def describe(replica: Replica, follower: Follower) -> dict[str, Any]:
+def describe(replica: Replica, served: ServedModel) -> dict[str, Any]:
     # In this order, a lag of 0 means that the counts are complete.
-    lag, position, model, fault = follower.lag, follower.position, follower.model, follower.fault
-    keeper = replica.keepers[follower.name]
-    warnings = [replica.outage or follower.outage, keeper.problem, *follower.warnings]
-    if follower.served.quality.summary()["drifting"]:
+    lag, position, model, fault = served.lag, served.position, served.model, served.fault
+    snapshot = served.snapshot.cursor
+    warnings = [replica.pairing.outage or served.outage, served.snapshot_error, *served.warnings]
+    if served.state.quality.summary()["drifting"]:
         warnings.append(_DRIFTING)
     return {
-        "name": follower.name,
+        "name": served.name,
         "settings": model.settings.to_dict(),
-        "limits": asdict(follower.limits),
+        "limits": asdict(served.limits),
         "examples": model.n_examples,
         "labels": model.n_labels,
         "position": str(position),
         "lag": lag,
-        "skipped": follower.served.n_skipped,
+        "skipped": served.state.n_skipped,
         "memory_bytes": model.memory_bytes,
-        "snapshot": keeper.snapshot and str(keeper.snapshot.position),
-        "stopped": fault and fault._asdict() | {"position": str(fault.position)},
+        "snapshot": None if snapshot == START else str(snapshot.position),
+        "stopped": fault and _describe_fault(fault),
         "warnings": [warning for warning in warnings if warning],
     }
 
 
-async def describe_afresh(request: Request, follower: Follower) -> dict[str, Any]:
+def _describe_fault(fault: Fault) -> dict[str, Any]:
+    position, detail = str(fault.position), fault.detail
+    return {"kind": fault.kind, "position": position, "detail": detail, "missing": fault.missing}
+
+
+async def describe_with_lag(replica: Replica, served: ServedModel) -> dict[str, Any]:
     """With the lag as it is now, if the log can be reached."""
-    replica = replica_of(request)
-    if not replica.outage:
+    if not replica.pairing.outage:
         with suppress(UnavailableError):
-            await in_log_thread(request, follower.look)
-    return await asyncio.to_thread(describe, replica, follower)
+            await replica.writer.in_thread(served.refresh_head)
+    return await asyncio.to_thread(describe, replica, served)
 
 
-async def describe_all(request: Request) -> tuple[list[dict[str, Any]], dict[str, str]]:
+async def describe_all(replica: Replica) -> tuple[list[dict[str, Any]], dict[str, str]]:
     """The models that this replica serves, and by name, why it cannot describe the others."""
-    replica, models, unavailable = replica_of(request), [], {}
-    names = set(replica.followers)
-    if not replica.outage:
+    models, unavailable, names = [], {}, set(replica.models)
+    if not replica.pairing.outage:
         with suppress(UnavailableError):
-            names |= await in_log_thread(request, replica.log.names)
+            names |= await replica.writer.in_thread(replica.log.events.names)
     for name in sorted(filter(replica.serves, names)):
         try:
-            models.append(await describe_afresh(request, await find_model(request, name)))
+            models.append(await describe_with_lag(replica, await find_model(replica, name)))
         except UnknownModelError:
             pass
         except UnavailableError as error:
@@ -115,7 +120,11 @@ async def describe_all(request: Request) -> tuple[list[dict[str, Any]], dict[str
     return models, unavailable
 
 
-def changed(request: Request, follower: Follower, receipt: Receipt) -> Response:
+async def change_model(
+    replica: Replica, served: ServedModel, event: Event, timeout: float
+) -> Response:
+    """Log an event, and reply with the model that it leaves."""
+    receipt = await replica.writer.change(served, event, timeout)
     if receipt.outcome is None:
         return reply({"position": str(receipt.position)}, 202)
-    return reply(describe(replica_of(request), follower), 201 if receipt.outcome.created else 200)
+    return reply(describe(replica, served), 201 if receipt.outcome.created else 200)

@@ -1,12 +1,17 @@
 """Snapshots, the archive and trimming, also when they go wrong."""
 
 import resource
+from contextlib import suppress
+from itertools import chain
 
 import pytest
 
 from oplt import OPLT
+from oplt_service.errors import DamagedError
+from oplt_service.events import START
 from tests.service.forked import ForkedService
 from tests.service.processes import until
+from tests.service.replica.rebuild.driving import Model
 from tests.service.sites import MODEL, digest_after, example
 
 
@@ -32,8 +37,8 @@ def test_on_a_full_disk_nothing_is_trimmed_and_it_says_so(site):
 
 def test_a_lease_holder_that_stalls_and_wakes_does_no_harm(site, monkeypatch):
     stalled, other = site.start(lease_seconds=0.05), site.start()
-    shelf = stalled.follower.shelf
-    put_segment = shelf.put_segment
+    archive = stalled.served.history.archive
+    put_segment = archive.put_segment
 
     def put_after_a_stall(*segment):
         for start in (6, 9):
@@ -48,7 +53,7 @@ def test_a_lease_holder_that_stalls_and_wakes_does_no_harm(site, monkeypatch):
     stalled.teach(range(3))
     stalled.snapshot()
     stalled.teach(range(3, 6))
-    monkeypatch.setattr(shelf, "put_segment", put_after_a_stall)
+    monkeypatch.setattr(archive, "put_segment", put_after_a_stall)
     stalled.snapshot()
     assert needed
     assert all(path.exists() for path in needed)
@@ -81,9 +86,11 @@ def test_the_log_is_trimmed_to_the_previous_snapshot_and_archived(any_site):
     for number in range(4):
         position = replica.teach([number])
         until(lambda wanted=position: replica.info()["snapshot"] == wanted)
-    until(lambda: replica.replica.log.head("default").length == len(any_site.snapshots()) == 2)
-    shelf = replica.follower.shelf
-    archived = [entry for segment in shelf.segments() for entry in shelf.read_segment(segment)]
+    until(
+        lambda: replica.replica.log.events.head("default").length == len(any_site.snapshots()) == 2
+    )
+    archive = replica.served.history.archive
+    archived = [entry for segment in archive.segments() for entry in archive.read_segment(segment)]
     assert [entry.fields.get(b"type") for entry in archived] == [b"create", None, None, None]
 
 
@@ -92,7 +99,7 @@ def test_the_archive_is_kept_as_long_as_the_setting_says(any_site):
     for number in range(3):
         replica.teach([number])
         replica.snapshot()
-    assert (replica.replica.log.head("default").length, any_site.segments()) == (2, [])
+    assert (replica.replica.log.events.head("default").length, any_site.segments()) == (2, [])
 
 
 def test_a_damaged_segment_is_written_again_before_its_events_are_trimmed(site, monkeypatch):
@@ -100,7 +107,7 @@ def test_a_damaged_segment_is_written_again_before_its_events_are_trimmed(site, 
     replica.teach(range(2))
     replica.snapshot()
     with monkeypatch.context() as patch:
-        patch.setattr(replica.replica.log, "trim", lambda *_: False)
+        patch.setattr(replica.replica.log.events, "trim", lambda *_: False)
         replica.teach([2])
         replica.snapshot()
     site.segments()[-1].write_bytes(b"rot")
@@ -136,3 +143,38 @@ def test_short_runs_do_not_pile_up_snapshots(any_site):
         replica.teach([number])
         replica.stop()
     assert len(any_site.snapshots()) == 2
+
+
+def stored_events(replica):
+    """Each entry that the archive or the log still has."""
+    history = replica.served.history
+    logged = history.events.read("default", START.position).entries
+    with suppress(DamagedError):  # A segment was deleted between the listing and the read.
+        segments = map(history.archive.read_segment, history.archive.segments())
+        return [*chain.from_iterable(segments), *logged]
+    return stored_events(replica)
+
+
+@pytest.mark.parametrize("is_rebuilt", [False, True])
+def test_events_expire_on_a_model_that_gets_no_more(any_site, is_rebuilt):
+    replica = any_site.start()
+    for number in range(3):
+        replica.teach([number])
+        replica.snapshot()
+    if is_rebuilt:
+        Model(replica.http).rebuild()
+    digest = replica.digest()
+    replica.stop()
+    replica = any_site.start(archive_days=1, snapshot_seconds=0.05)
+    snapshotter = replica.replica.snapshotters["default"]
+    until(lambda: snapshotter._expiry_checked_at)
+    assert sum(b"word" in entry.fields[b"json"] for entry in stored_events(replica)) >= 3
+    replica.stop()
+
+    replica = any_site.start(archive_days=0, snapshot_seconds=0.05)
+    until(lambda: {entry.fields.get(b"type") for entry in stored_events(replica)} == {b"mark"})
+    until(lambda: len(any_site.snapshots()) == 2)
+    replica.stop()
+    replica = any_site.start()
+    assert replica.digest() == digest
+    assert len(stored_events(replica)) == 2

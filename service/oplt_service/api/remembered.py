@@ -12,27 +12,33 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from oplt import ConflictError, Example, InputError
-from oplt_service.errors import ExpiredError
-from oplt_service.events.inputs import pack_input, unpack_input
-from oplt_service.events.limits import too_large
-from oplt_service.replica import Follower, Replica
+import orjson
 
+from oplt import ConflictError, Example, InputError
+from oplt_service.config import Config
+from oplt_service.errors import ExpiredError, check_version
+from oplt_service.events import Limits
+from oplt_service.events.limits import too_large
+from oplt_service.log import Inputs
+
+# Of an input's stored form.
+_VERSION = 1
 _FIELD = "prediction_id"
 _ID = re.compile("[0-9a-f]{32}")
 _TIME_DIGITS = 10
-_MEND = "send the text or features instead"
-Placed = Callable[[InputError, int], InputError]
+_ADVICE = "send the text or features instead"
+Locate = Callable[[InputError, int], InputError]
 """Names the place of an example in its error, given its index."""
 
 
-def remember(replica: Replica, name: str, examples: Sequence[Example]) -> list[dict[str, Any]]:
+def remember(
+    store: Inputs, config: Config, name: str, examples: Sequence[Example]
+) -> list[dict[str, Any]]:
     """Store all the inputs or none, and return what each one's reply gains."""
-    config = replica.config
     expires = math.ceil(time.time() + config.remember_seconds)
-    inputs = {f"{expires:0{_TIME_DIGITS}x}{secrets.token_hex(11)}": pack_input(e) for e in examples}
-    # An id that was given out is a promise, so a full store refuses rather than evicts.
-    if inputs and not replica.log.remember(name, inputs, expires, int(config.remember_bytes)):
+    inputs = {f"{expires:0{_TIME_DIGITS}x}{secrets.token_hex(11)}": _pack(e) for e in examples}
+    # An id that was given out must stay good, so a full store refuses rather than evicts.
+    if inputs and not store.remember(name, inputs, expires, int(config.remember_bytes)):
         rule = f"would keep more than {int(config.remember_bytes)} bytes (remember_bytes)"
         raise ConflictError(
             "remember", f"{rule}; raise it, lower remember_seconds, or leave it out"
@@ -40,7 +46,7 @@ def remember(replica: Replica, name: str, examples: Sequence[Example]) -> list[d
     return [{_FIELD: id_, "expires": expires} for id_ in inputs]
 
 
-def find_ids(items: Sequence[Any], placed: Placed) -> dict[int, str]:
+def find_ids(items: Sequence[Any], locate: Locate) -> dict[int, str]:
     """The ids that examples give in place of an input, by index. Each is one that may be good."""
     ids = {}
     for index, item in enumerate(items):
@@ -48,22 +54,40 @@ def find_ids(items: Sequence[Any], placed: Placed) -> dict[int, str]:
             try:
                 ids[index] = _check_id(item)
             except InputError as error:
-                raise placed(error, index) from None
+                raise locate(error, index) from None
     return ids
 
 
-def recall(follower: Follower, items: list[Any], ids: dict[int, str], placed: Placed) -> None:
+def recall(
+    store: Inputs, name: str, limits: Limits, items: list[Any], ids: dict[int, str], locate: Locate
+) -> None:
     """Put each id's input in its place in `items`."""
-    most = follower.limits.max_body_size
-    inputs = follower.log.recall(follower.name, list(ids.values()), most)
+    most = limits.max_body_size
+    inputs = store.recall(name, list(ids.values()), most)
     if len(inputs) < len(ids):
         raise too_large("body", "bytes with its remembered inputs", "max_body_size", most)
     for index, data in zip(ids, inputs, strict=True):
         if data is None:
-            error = ExpiredError(_FIELD, f"is not one that this model remembers; {_MEND}")
-            raise placed(error, index)
+            error = ExpiredError(_FIELD, f"is not one that this model remembers; {_ADVICE}")
+            raise locate(error, index)
         del items[index][_FIELD]
         items[index] |= unpack_input(data)
+
+
+def _pack(example: Example) -> bytes:
+    """
+    >>> _pack(Example("rye"))
+    b'{"v":1,"text":"rye"}'
+    """
+    given = {"v": _VERSION, "text": example.text, "features": example.features}
+    return orjson.dumps({field: value for field, value in given.items() if value is not None})
+
+
+def unpack_input(data: bytes) -> dict[str, Any]:
+    """The fields of an example that take the place of its `prediction_id`."""
+    fields: dict[str, Any] = orjson.loads(data)
+    check_version("the remembered input", fields.pop("v"), _VERSION)
+    return fields
 
 
 def _check_id(item: dict[str, Any]) -> str:
@@ -74,5 +98,5 @@ def _check_id(item: dict[str, Any]) -> str:
         raise InputError(_FIELD, "stands for the text and features; give it or them, not both")
     if (expires := int(id_[:_TIME_DIGITS], 16)) <= time.time():
         when = time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(expires))
-        raise ExpiredError(_FIELD, f"expired at {when} (remember_seconds); {_MEND}")
+        raise ExpiredError(_FIELD, f"expired at {when} (remember_seconds); {_ADVICE}")
     return id_

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from oplt import OPLT, Example
-from oplt_service.log.base import INPUT_OVERHEAD
+from oplt_service.log import INPUT_OVERHEAD
 from tests.service.processes import until
 from tests.service.sites import MODEL
 
@@ -40,7 +40,7 @@ def test_an_id_outlives_its_replica_and_teaches_what_its_input_would(any_site):
     assert second.digest() == expected.digest()
 
     # The log holds the input itself, so a replay needs nothing that can expire.
-    second.replica.log.forget("default")
+    second.replica.log.inputs.forget("default")
     second.crash()
     assert any_site.start().digest() == expected.digest()
 
@@ -108,3 +108,12 @@ def test_remembering_needs_the_write_scope_and_an_edit_the_admins(site):
         assert replica.http.post(**call, headers=key).status_code == 200
     edit = replica.http.post(f"{MODEL}/labels/retire", json={"label": "a"}, headers=key)
     assert edit.status_code == 403
+
+
+def test_an_expired_input_is_deleted_though_nothing_else_is_remembered(any_site):
+    replica = any_site.start(remember_seconds=0.05)
+    inputs, now = replica.replica.log.inputs, int(time.time())
+    assert inputs.remember("default", {"kept": b"k"}, now + 999, 1000)
+    assert inputs.remember("default", {"expired": b"x"}, now, 1000)
+    until(lambda: inputs.recall("default", ["expired"], 99) == [None])
+    assert inputs.recall("default", ["kept"], 99) == [b"k"]

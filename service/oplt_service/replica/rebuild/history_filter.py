@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING, Any
 import oplt
 from oplt import Example, InputError, UnknownLabelError
 from oplt_service.events import Edit, Entry, Event, Limits, Merge, Position, Rename, Vocabulary
-from oplt_service.replica.fold import Fold, Outcome, Queued
-from oplt_service.replica.pace import Pace
+from oplt_service.replica.fold.fold import Fold, Outcome, Queued
 from oplt_service.replica.rebuild.rollback import Rollback
 from oplt_service.replica.rebuild.spool import Record, Spool
 from oplt_service.replica.state import Attempt, Lineage, State
@@ -25,13 +24,13 @@ if TYPE_CHECKING:
 _GATES = ("max_memory", "max_labels", "closed_vocabulary")
 
 
-class Sieve(Fold):
-    def __init__(self, lineage: Lineage, rebuild: Attempt, spool: Spool, pace: Pace) -> None:
+class HistoryFilter(Fold):
+    def __init__(self, lineage: Lineage, rebuild: Attempt, spool: Spool) -> None:
         # Nothing is asked of the stand-in's tree, so it should cost as little as it can.
         self.stand_in = oplt.OPLT(growth="root", sample_every=0)
-        super().__init__(State(model=self.stand_in), pace)
+        super().__init__(State(model=self.stand_in))
         self._spool = spool
-        # A rebuild may change it, which no model can follow, so the sieve applies it itself.
+        # A rebuild may change it, which no model can follow, so the filter applies it itself.
         self._one_label = False
         self._rules, self._given_up = deque(lineage.rules), set(lineage.given_up)
         self._rollback = Rollback(rebuild.exclusions, self.state)
@@ -55,13 +54,13 @@ class Sieve(Fold):
     def is_incomplete(self) -> bool:
         return self._arbiter is not None
 
-    def sift(self, entries: list[Entry]) -> None:
+    def read(self, entries: list[Entry]) -> None:
         for entry in entries:
             while self._rules and self._rules[0].since < entry.position:
                 rules = self._rules.popleft()
                 self._judge_by(rules.settings, Limits(**rules.limits))
             if entry.position not in self._given_up and self.add(entry):
-                self.pass_over(entry, Outcome())
+                self.mark_applied(entry, Outcome())
         self.finish()
 
     def defer_to(self, present: "OPLT") -> None:
@@ -75,7 +74,7 @@ class Sieve(Fold):
     ) -> dict[int, Example]:
         return self._rollback.admit(examples, key, position, self._learn_queue)
 
-    def teach(
+    def learn(
         self, model: "OPLT", examples: list[Example], queue: list[Queued]
     ) -> dict[int, InputError]:
         refused = {i: error for i, one in enumerate(examples) if (error := self._objection(one))}

@@ -1,0 +1,188 @@
+"""What requests see of one model: its state, its health, and how far it has learned."""
+
+import asyncio
+import secrets
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Future
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from oplt_service.errors import UnknownModelError
+from oplt_service.events import START, Cursor, Limits, Position
+from oplt_service.log import Head
+from oplt_service.monitoring.logs import ModelLogger
+from oplt_service.replica.fold.changes import NO_MODEL
+from oplt_service.replica.fold.fold import Outcome
+from oplt_service.replica.history import History
+from oplt_service.replica.state import State
+
+if TYPE_CHECKING:
+    from oplt import OPLT
+
+
+class Fault(NamedTuple):
+    """Why a model has stopped learning, in words for the operator."""
+
+    kind: Literal["gap", "newer", "failure", "file"]
+    position: Position
+    """The event that cannot be applied. For a gap or a newer file, the last one that was."""
+    cause: str
+    advice: str = ""
+    missing: int | None = None
+    """How many events a gap lacks, where that can be known."""
+
+    @property
+    def detail(self) -> str:
+        return f"{self.cause} {self.advice}".rstrip()
+
+
+class KnownSnapshot(NamedTuple):
+    cursor: Cursor
+    logged_bytes: int
+    seen_at: float
+    """When this replica took, found or loaded it, by the monotonic clock."""
+
+
+class ServedModel:
+    """The follower and the snapshotter keep it up to date. All others only read it."""
+
+    def __init__(self, history: History) -> None:
+        self.name, self.history = history.name, history
+        self.logger = ModelLogger("oplt.replica", self.name)
+        self.state = State()
+        self.progress = Progress()
+        self.head = Head()
+        """The stream's extent, as last seen."""
+        self.has_caught_up = False
+        """The log's end at start-up was reached, or the model has stopped short of it."""
+        self.ready = threading.Event()
+        """Set once requests may be answered: it has caught up, or has a model and cannot."""
+        self.fault: Fault | None = None
+        self.outage: str | None = None
+        """Why the log or the store cannot be read just now."""
+        self.warnings: deque[str] = deque(maxlen=20)
+        self.snapshot = KnownSnapshot(START, 0, time.monotonic())
+        self.snapshot_error: str | None = None
+        self._lock, self._next_in_line = threading.Lock(), threading.Lock()
+
+    @property
+    def model(self) -> "OPLT":
+        """For predicting and reading only: every change must go through the log."""
+        model = self.state.model
+        if model is None:
+            raise UnknownModelError(NO_MODEL)
+        return model
+
+    @property
+    def exists(self) -> bool:
+        return self.state.model is not None
+
+    @property
+    def limits(self) -> Limits:
+        return self.state.limits
+
+    @property
+    def position(self) -> Position:
+        return self.state.cursor.position
+
+    @property
+    def lag(self) -> int:
+        """The events in the log that are not yet applied, as last seen."""
+        return max(self.head.added - self.state.cursor.ordinal, self.progress.unapplied_events)
+
+    def refresh_head(self) -> Head:
+        """Ask the log where it ends, which also brings `lag` up to date."""
+        self.head = head = self.history.events.head(self.name)
+        return head
+
+    async def wait_for(self, position: Position, timeout: float) -> bool:
+        """Whether the model got as far as the position in time."""
+        future = self.progress.reached(position)
+        try:
+            if not future.done():
+                await asyncio.wait_for(asyncio.wrap_future(future), timeout)
+        except TimeoutError:
+            return False
+        return True
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.logger.warning("%s", warning)
+            self.warnings.append(warning)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Hold the learner between two events. Predictions go on."""
+        # Python's locks are not fair: with only one, a busy learner would starve everyone else.
+        with self._next_in_line:
+            self._lock.acquire()
+        try:
+            yield
+        finally:
+            self._lock.release()
+
+
+class Progress:
+    """Lets requests wait for the learner, and measures how far behind it is."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._position = START.position
+        self._waiting: dict[Future[None], Position] = {}
+        self._outcomes: dict[bytes, Outcome | None] = {}
+        self._unapplied: deque[tuple[Position, int]] = deque()
+        self.unapplied_bytes = 0
+        """Of the events that this replica itself has logged."""
+
+    @property
+    def unapplied_events(self) -> int:
+        return len(self._unapplied)
+
+    def logged(self, position: Position, size: int) -> None:
+        with self._lock:
+            if position > self._position:
+                self._unapplied.append((position, size))
+                self.unapplied_bytes += size
+
+    def reached(self, position: Position) -> Future[None]:
+        """Done once the position is applied. Cancel it to stop waiting."""
+        future: Future[None] = Future()
+        with self._lock:
+            if position > self._position:
+                self._waiting[future] = position
+                future.add_done_callback(lambda done: self._waiting.pop(done, None))
+                return future
+        future.set_result(None)
+        return future
+
+    @contextmanager
+    def ticket(self) -> Iterator[bytes]:
+        """A token to log with an event, under which its outcome is kept.
+
+        The position cannot serve, as the event may be applied before `append` has returned it.
+        """
+        ticket = secrets.token_hex(8).encode()
+        with self._lock:
+            self._outcomes[ticket] = None
+        try:
+            yield ticket
+        finally:
+            with self._lock:
+                del self._outcomes[ticket]
+
+    def outcome(self, ticket: bytes) -> Outcome | None:
+        return self._outcomes[ticket]
+
+    def advance(self, position: Position, outcomes: Mapping[bytes, Outcome]) -> None:
+        with self._lock:
+            self._position = position
+            self._outcomes.update({t: o for t, o in outcomes.items() if t in self._outcomes})
+            while self._unapplied and self._unapplied[0][0] <= position:
+                self.unapplied_bytes -= self._unapplied.popleft()[1]
+            due = [future for future, at in self._waiting.copy().items() if at <= position]
+            for future in due:
+                if self._waiting.pop(future, None) and future.set_running_or_notify_cancel():
+                    future.set_result(None)

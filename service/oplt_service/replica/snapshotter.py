@@ -1,0 +1,223 @@
+"""Snapshots a model, archives its events, trims its log and deletes old files, in that order.
+
+The lease only saves work. A holder that stalls and wakes is harmless: it writes files whose names
+say what they hold, deletes only what two verified snapshots make needless, and the log refuses its
+trim.
+"""
+
+import time
+from contextlib import ExitStack, suppress
+from typing import BinaryIO
+
+from oplt import OpltError
+from oplt_service.config import Config
+from oplt_service.errors import DamagedError, UnavailableError
+from oplt_service.events import START, Cursor, Mark, Position, encode
+from oplt_service.log import Leases
+from oplt_service.monitoring.logs import ModelLogger
+from oplt_service.replica.follow.follower import Follower
+from oplt_service.replica.served import KnownSnapshot
+from oplt_service.replica.state import write_snapshot
+
+_RETRY_SECONDS = 1
+# A file that no switch names was left by a request that failed, or its switch is still on the way.
+_ORPHAN_SECONDS = 7 * 86_400
+_SEGMENT_ENTRIES, _SEGMENT_BYTES = 20_000, 8_000_000
+
+
+class Snapshotter:
+    def __init__(self, follower: Follower, leases: Leases, config: Config, holder: str) -> None:
+        self._follower, self._leases, self._config, self._holder = follower, leases, config, holder
+        self._served, self._history = follower.served, follower.served.history
+        self._name, self._log = self._history.name, self._history.events
+        self._archive = self._history.archive
+        self._logger = ModelLogger("oplt.snapshots", self._name)
+        self._not_before = self._expiry_checked_at = 0.0
+
+    def run_if_due(self, *, log_is_full: bool = False, closing: bool = False) -> None:
+        """Do a round if one is due. When closing, one is due if anything is new."""
+        served, began = self._served, time.monotonic()
+        if not (served.has_caught_up and self._follower.is_settled):
+            return
+        if served.snapshot.cursor == served.state.cursor if closing else began < self._not_before:
+            return
+        try:
+            is_due = closing or self._is_due(log_is_full)
+            if not (is_due or self._is_expiry_due()):
+                return
+            # Once a later release snapshots this model, the store and the trimming are left to it.
+            self._archive.refuse_newer_snapshots()
+            if closing:
+                self._take_snapshot()  # It needs no lease, and so no log.
+            if served.outage is None and self._take_lease():
+                try:
+                    self._round(log_is_full)
+                    if not is_due:
+                        self._force_expiry()
+                finally:
+                    self._leases.hold(self._name, self._holder, 0)
+            served.snapshot_error = None
+        except Exception as error:
+            message = f"Snapshots fail here, so the log is not trimmed: {error}"
+            if message != served.snapshot_error:
+                self._logger.error("%s", message, exc_info=not isinstance(error, OpltError))
+            served.snapshot_error = message
+        # Whatever is wrong, the learner gets most of the time.
+        now = time.monotonic()
+        retry = _RETRY_SECONDS if served.snapshot_error else 0
+        self._not_before = now + 4 * (now - began) + retry
+
+    def _is_due(self, log_is_full: bool) -> bool:
+        served, state, known = self._served, self._served.state, self._served.snapshot
+        if served.snapshot_error or (log_is_full and self._log.head(self._name).length > 1):
+            return True
+        return state.cursor != known.cursor and (
+            served.fault is not None
+            or served.head.removed > known.cursor.ordinal
+            or known.cursor.position < state.snapshot_due <= state.cursor.position
+            or state.logged_bytes - known.logged_bytes >= self._config.snapshot_bytes
+            or time.monotonic() - known.seen_at >= self._config.snapshot_seconds
+        )
+
+    def _is_expiry_due(self) -> bool:
+        """An idle model has no rounds, so it is checked as often as a busy one is snapshotted."""
+        now, last = time.monotonic(), max(self._expiry_checked_at, self._served.snapshot.seen_at)
+        if now - last < self._config.snapshot_seconds:
+            return False
+        self._expiry_checked_at = now
+        return self._has_expired_events()
+
+    def _has_expired_events(self) -> bool:
+        if self._config.archive_days is None or self._served.state.running_rebuild:
+            return False
+        oldest = [segment.through.position for segment in self._archive.segments()[:1]]
+        for entry in self._log.read(self._name, START.position, count=100).entries:
+            if entry.fields.get(b"type") not in (b"create", b"mark"):  # These hold no user's data.
+                oldest.append(entry.position)
+        return any(map(self._is_expired, oldest))
+
+    def _is_expired(self, position: Position) -> bool:
+        days = self._config.archive_days
+        return days is not None and position.milliseconds / 1000 <= time.time() - days * 86_400
+
+    def _force_expiry(self) -> None:
+        """An event goes only once two snapshots lie past it. A mark gives a place for one more."""
+        served = self._served
+        is_idle = served.exists and not served.fault and not served.lag
+        if is_idle and self._has_expired_events():
+            self._log.append(self._name, encode(Mark()))
+
+    def _round(self, log_is_full: bool) -> None:
+        state, known = self._served.state, self._served.snapshot.cursor
+        kept = self._usable_snapshots()
+        # Another replica may just have done the work.
+        if kept and (kept[0] == state.cursor or (kept[0] > known and not log_is_full)):
+            self._served.snapshot = KnownSnapshot(kept[0], state.logged_bytes, time.monotonic())
+        else:
+            cursor = self._take_snapshot()
+            if self._history.continues(cursor):
+                kept = sorted({cursor, *kept}, reverse=True)[:2]
+        deleted = kept[:1] == [state.cursor] and state.model is None
+        if deleted := deleted and state.started <= kept[0].position:
+            del kept[1:]
+        elif len(kept) < 2 and not (log_is_full and kept):
+            return
+        # The archive also serves a fall back to the older snapshot, only more slowly.
+        keep = kept[0] if log_is_full else kept[-1]
+        if not deleted:
+            self._archive_through(keep)
+        if self._take_lease() and self._log.trim(self._name, keep, self._holder):
+            self._delete_old_files(kept, deleted)
+
+    def _take_lease(self) -> bool:
+        return self._leases.hold(self._name, self._holder, self._config.lease_seconds)
+
+    def _usable_snapshots(self) -> list[Cursor]:
+        """The newest two that are intact, and that the log follows on from."""
+        usable: list[Cursor] = []
+        for cursor in self._archive.snapshots():
+            if len(usable) < 2 and self._history.continues(cursor):
+                with suppress(DamagedError):
+                    self._archive.verify(cursor)
+                    usable.append(cursor)
+        return usable
+
+    def _take_snapshot(self) -> Cursor:
+        details: dict[str, float] = {}
+        with ExitStack() as pause:
+            pause.enter_context(self._served.paused())
+            if not self._follower.is_settled:
+                raise UnavailableError("The model is being loaded again.")
+            state = self._served.state
+            taken = KnownSnapshot(state.cursor, state.logged_bytes, time.monotonic())
+
+            def write(file: BinaryIO) -> None:
+                write_snapshot(state, file)
+                details["bytes"] = file.tell()
+                details["paused_seconds"] = round(time.monotonic() - taken.seen_at, 3)
+                pause.close()  # Learning need not wait for the disk or the upload.
+
+            self._archive.put_snapshot(write, taken.cursor)
+        self._archive.verify(taken.cursor)
+        self._served.snapshot = taken
+        self._logger.info("snapshot at %s.", taken.cursor.position, extra=details)
+        return taken.cursor
+
+    def _archive_through(self, through: Cursor) -> None:
+        """Copy every entry up to `through` that the archive lacks, and verify the copy."""
+        cursor = self._archive_end()
+        while cursor.position < through.position:
+            page = self._log.read(self._name, cursor.position, _SEGMENT_ENTRIES, _SEGMENT_BYTES)
+            entries = [entry for entry in page.entries if entry.position <= through.position]
+            if not entries:
+                return  # The log has changed, and will refuse the trim.
+            if not page.follows(cursor):
+                if self._archive.segments():
+                    lack = f"The archive lacks events before {entries[-1].position}"
+                    self._served.warn(f"{lack}: another program removed them from the log.")
+                # A segment that joins no other one marks the gap for every later reader.
+                cursor = Cursor(cursor.position, max(cursor.ordinal, page.head.removed), "")
+            segment = self._archive.put_segment(cursor, entries)
+            self._archive.verify(segment)
+            cursor = segment.through
+
+    def _archive_end(self) -> Cursor:
+        """How far intact segments cover the log without a break, counting from its first entry."""
+        head, end = self._log.head(self._name), START
+        for segment in self._archive.segments():
+            at_first = end == START and segment.through.position == head.first
+            if (
+                (at_first or segment.after == end)
+                and self._history.continues(segment.through)
+                and not self._history.is_archived_past(segment.through, head)
+            ):
+                with suppress(DamagedError):
+                    self._archive.verify(segment)
+                    end = segment.through
+        return end
+
+    def _delete_old_files(self, kept: list[Cursor], deleted: bool) -> None:
+        state, snapshots = self._served.state, self._archive.snapshots()
+        older = [cursor for cursor in snapshots if cursor.position < kept[-1].position]
+        # A full log is trimmed past the previous snapshot, which still stays.
+        oldest = older.pop(0) if older and len(kept) < 2 and not deleted else kept[-1]
+        for cursor in older:
+            self._archive.delete_snapshot(cursor)
+        # A rebuild reads the archive, and so does each replica that has its switch yet to apply.
+        rebuild = state.rebuild
+        in_use = rebuild is not None and (rebuild.ended is None or oldest.position < rebuild.ended)
+        for segment in [] if in_use else self._archive.segments():
+            end = segment.through.position
+            if end <= oldest.position and (deleted or self._is_expired(end) or end < state.started):
+                self._archive.delete_segment(segment)
+        for name, stored in self._archive.files().items():
+            if name in state.files:
+                if state.files[name] <= oldest.position:
+                    self._archive.delete_file(name)
+            elif stored < time.time() - _ORPHAN_SECONDS and self._served.lag == 0:
+                self._archive.delete_file(name)
+        if deleted:
+            self._log.list_name(self._name, listed=False)
+            # A creation may have come in between. Its request lists the name again, too.
+            if self._log.head(self._name).last != kept[0].position:
+                self._log.list_name(self._name)
