@@ -7,15 +7,15 @@ from typing import Any
 
 from benchmarks import data
 from benchmarks.measuring import heading, row, timed
-from oplt import OPLT, Settings, warm_up
+from oplt import OPLT, Recipe, warm_up
 from oplt.features import inputs
 from oplt.features.vectorizer import Vectorizer
 
 
 def _vectorize(texts: list[str]) -> None:
-    vectorizer, batch = Vectorizer(), inputs.check_batch(texts)
+    vectorizer, batch = Vectorizer(Recipe()), inputs.check_batch(texts)
     for start, stop in inputs.chunks(batch):
-        list(vectorizer.count(inputs.pack(batch, start, stop), Settings.max_memory))
+        list(vectorizer.count(inputs.pack(batch, range(start, stop))))
 
 
 def _in_turns(*works: Callable[[], Any]) -> list[float]:

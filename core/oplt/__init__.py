@@ -16,6 +16,7 @@ from oplt.errors import (
     UnknownLabelError,
 )
 from oplt.example import Example
+from oplt.recipe import Recipe
 from oplt.results import Explanation, Label, LabelInfo, Learned, Node, Shape, Trial
 from oplt.settings import Settings
 
@@ -38,6 +39,7 @@ __all__ = [
     "NewerModelFileError",
     "Node",
     "OpltError",
+    "Recipe",
     "Settings",
     "Shape",
     "Trial",

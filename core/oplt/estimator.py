@@ -1,27 +1,21 @@
-"""`OPLT`, the library's face. It checks arguments and takes the lock; other modules do the work."""
+"""`OPLT`, the estimator. It checks arguments, and a `Model` does the work."""
 
 import io
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import fields
 from pathlib import Path
-from threading import RLock
 from typing import IO, Any, Self
 
 from river import base
 
-from oplt.errors import InputError
-from oplt.example import Example, check_name
-from oplt.features import inputs
-from oplt.features.inputs import Input
-from oplt.interrupts import deferred
-from oplt.labels import as_collection
-from oplt.model import Model
-from oplt.modelfile import contents, paths
-from oplt.operations import editing, inspection, learning, lessons
-from oplt.operations.lessons import Lesson
-from oplt.operations.ranking import Query, Ranking
-from oplt.results import Explanation, Label, LabelInfo, Learned, Node, Shape
+from oplt import arguments, edits, factory
+from oplt.errors import InputError, ModelFileError
+from oplt.example import Example
+from oplt.features.inputs import Input, check_batch, check_input
+from oplt.model import Model, Query
+from oplt.modelfile.contents import replace_file
+from oplt.recipe import Recipe
+from oplt.results import Explanation, Label, LabelInfo, Learned, Node, Ranking, Shape
 from oplt.settings import Settings
 
 Labelling = Iterable[Label] | Mapping[Any, bool]
@@ -36,19 +30,15 @@ class OPLT(base.MultiLabelClassifier):
 
     An input is a text, or a dict in which strings are text fields and numbers are features.
     Labels are strings or integers. The arguments are those of `Settings`. Any thread may rank
-    while another learns.
+    while another learns. A method that raises `InputError` has changed nothing.
+
+    The methods' examples go on from this one:
 
     >>> model = OPLT()
-    >>> model.learn_one("Sourdough at altitude", {"bread"})
-    >>> model.learn_one({"title": "Sponge that will not rise", "eggs": 4}, {"cake"})
     >>> model.learn_many(["Rye starter", "Icing a sponge"], [["bread"], ["cake", "icing"]])
     >>> [label for label, score in model.rank_one("rye sourdough", k=1)]
     ['bread']
-    >>> model.rank_one("words never seen")
-    []
     """
-
-    _changing: RLock
 
     def __init__(
         self,
@@ -69,74 +59,99 @@ class OPLT(base.MultiLabelClassifier):
         costs: str = Settings.costs,
         closed_vocabulary: bool = Settings.closed_vocabulary,
     ) -> None:
-        arguments = locals()
-        given = {setting.name: arguments[setting.name] for setting in fields(Settings)}
-        self._adopt(Model.empty(Settings(**given)))
+        given = {name: value for name, value in locals().items() if name != "self"}
+        self._wrap(factory.create(Recipe(settings=Settings(**given))))
 
-    def _adopt(self, model: Model) -> None:
+    def _wrap(self, model: Model) -> Self:
         self._model = model
-        # Held by whatever changes the model or needs it to stand still. Ranking never takes it.
-        vars(self).setdefault("_changing", RLock())
         # River reads an estimator's arguments from attributes of the same names.
-        vars(self).update(model.settings.to_dict())
+        vars(self).update(model.recipe.settings.to_dict())
+        return self
+
+    @classmethod
+    def from_recipe(cls, recipe: Recipe) -> Self:
+        """An empty model that learns exactly as another did, whichever release made that.
+
+        Args:
+            recipe: The other model's.
+
+        >>> OPLT.from_recipe(model.recipe).n_examples
+        0
+        """
+        return cls.__new__(cls)._wrap(factory.create(recipe))
 
     # Learning
 
     def learn_one(
         self, x: Input, y: Labelling, *, partial: bool = False, rejected: Labelling = ()
     ) -> None:
-        """Learn that the labels in `y` apply and, unless `partial`, that no others do.
+        """Learn one example.
 
-        Labels in `rejected` were turned down by a person: their scores for `x` fall at once.
+        Args:
+            x: The input.
+            y: The labels that apply, as a collection or as River's `{label: bool}`.
+            partial: Whether other labels may apply too.
+            rejected: Labels that a person turned down. Their scores for `x` fall at once.
+
+        >>> model.learn_one({"title": "Sponge that will not rise", "eggs": 4}, {"cake"})
         """
-        checked, labels = inputs.check_input(x), as_collection("labels", y)
-        for label in labels:
-            check_name("labels", label)
-        given = as_collection("rejected", rejected)
-        turned_down = lessons.check_rejected(given, labels) if given else ()
-        with self._changing, deferred:
-            if partial or turned_down or not learning.learn_routine(self._model, checked, labels):
-                lesson = Lesson([labels], [bool(partial)], {0: turned_down} if turned_down else {})
-                for error in learning.learn(self._model, [checked], lesson).refused.values():
-                    raise error
+        learned = self._model.learn(arguments.check_one(x, y, partial, rejected))
+        for error in learned.refused.values():
+            raise error
 
     def learn_many(self, X: Any, Y: Any, *, epochs: int = 1) -> None:
-        """Learn a SciPy matrix or a list of inputs, in order. If one is bad, none is learned."""
+        """Learn examples in order. If one is bad, none is learned.
+
+        Args:
+            X: A list of inputs, a data frame or a matrix.
+            Y: Each example's labels, or a sparse matrix of 0 and 1.
+            epochs: How many times to go through them.
+
+        >>> model.learn_many(["Spelt loaf", "Plum tart"], [["bread"], ["pastry"]], epochs=2)
+        """
         if type(epochs) is not int or epochs < 1:
             raise InputError("epochs", "must be an integer of 1 or more")
-        batch = inputs.check_batch(X)
-        count = inputs.count(batch)
-        with self._changing:
-            model = self._model
-            labels = lessons.check_label_sets(Y, count, model.labels, model.settings)
-            for epoch in range(epochs):
-                learning.learn(model, batch, Lesson(labels, [False] * count, {}), again=epoch > 0)
+        batch = arguments.check_many(X, Y, self._model)
+        for epoch in range(epochs):
+            for error in self._model.learn(batch, again=epoch > 0).refused.values():
+                raise error  # Another thread has changed the model since the check.
 
     def learn_examples(self, examples: Iterable[Example], *, again: bool = False) -> Learned:
-        """Learn a part of a stream. An example that the model must refuse is left out, and named.
+        """Learn a part of a stream. The model is the same however the stream is cut.
 
-        The model is the same however the stream is cut. `again` marks a later epoch, in which
-        examples are not counted a second time.
+        Args:
+            examples: One that the model must refuse is left out, and named in the result.
+            again: Marks a later epoch, in which examples are not counted a second time.
+
+        >>> model.learn_examples([Example("Plum tart", labels=("pastry",))]).refused
+        {}
         """
-        batch, lesson = lessons.check_examples(examples)
-        with self._changing:
-            return learning.learn(self._model, batch, lesson, again=again, report=True)
+        return self._model.learn(arguments.check_examples(examples), again=again)
 
     def plan(self, X: Any, Y: Any = None, *, tree: str = "parabel", **options: Any) -> None:
         """Give a model that has no labels yet a tree planned from past examples.
 
-        They are `X` and `Y` as for `learn_many`, or an iterable of `Example`. Planning teaches
-        nothing: learn them next. The tree goes on growing as new labels appear.
-        """
-        from oplt.planning.planting import plant
+        Planning teaches nothing: learn them next. The tree goes on growing as new labels appear.
 
-        with self._changing:
-            plant(self._model, X, Y, tree, options)
+        Args:
+            X: As for `learn_many`, or an iterable of `Example`.
+            Y: As for `learn_many`; None with examples.
+            tree: The planner, one of `oplt.planning.PLANNERS`.
+            options: The planner's options.
+
+        >>> OPLT().plan(["Rye", "Sponge"], [["bread"], ["cake"]], tree="bonsai", width=50)
+        """
+        self._model.plan(arguments.check_history(X, Y, self._model), tree, options)
 
     def check_example(self, example: Example) -> None:
-        """Raise the error for which `learn_examples` would now refuse the example."""
-        model = self._model
-        lessons.check_labels(example.labels, example.partial, model.labels, model.settings)
+        """Raise the error for which `learn_examples` would now refuse an example.
+
+        Args:
+            example: It is not learned.
+
+        >>> model.check_example(Example("Plum tart", labels=("pastry",)))
+        """
+        self._model.labels.check_example(example.labels, example.partial, self.settings)
 
     # Predicting
 
@@ -150,12 +165,22 @@ class OPLT(base.MultiLabelClassifier):
         exclude: Iterable[Label] | None = None,
         select: str | None = None,
     ) -> Ranking:
-        """Up to `k` labels with their scores, best first; none if nothing in `x` was ever seen.
+        """Labels with their scores, best first; none if nothing in the input was ever seen.
 
-        `select` may name one of the model's `costs`, for the set that it expects to cost least,
-        or "rare", to order labels by score over propensity.
+        Args:
+            x: The input.
+            k: The most labels to give; None for all.
+            threshold: The least score to give.
+            include: Choose among these labels only.
+            exclude: Never give these.
+            select: One of the model's `costs`, for the set that it expects to cost least; or
+                "rare", to order labels by score over propensity.
+
+        >>> [label for label, score in model.rank_one("sponge", k=1, exclude=["icing"])]
+        ['cake']
         """
-        return Query(self._model, k, threshold, include, exclude, select).rank_one(x)
+        query = Query(k, threshold, include, exclude, select)
+        return self._model.rank([check_input(x)], query)[0]
 
     def rank_many(
         self,
@@ -168,84 +193,162 @@ class OPLT(base.MultiLabelClassifier):
         select: str | None = None,
         threads: int | None = None,
     ) -> list[Ranking]:
-        """`rank_one` for each row of a matrix or each input of a list. Threads follow the cores."""
-        return Query(self._model, k, threshold, include, exclude, select).rank_many(X, threads)
+        """`rank_one` for many inputs.
+
+        Args:
+            X: A list of inputs, a data frame or a matrix.
+            k, threshold, include, exclude, select: As for `rank_one`.
+            threads: How many to use. By default they follow the cores.
+
+        >>> [len(ranking) for ranking in model.rank_many(["rye", "never seen"], k=2)]
+        [2, 0]
+        """
+        query = Query(k, threshold, include, exclude, select, threads)
+        return self._model.rank(check_batch(X), query)
 
     def predict_proba_one(self, x: Input, **kwargs: Any) -> dict[Any, dict[bool, float]]:
-        """River's shape, for the hundred best labels. A label that is left out counts as False."""
+        """River's shape, for the hundred best labels. A label that is left out counts as False.
+
+        Args:
+            x: The input.
+            kwargs: Ignored; River may pass some.
+
+        >>> list(model.predict_proba_one("rye")["bread"])
+        [False, True]
+        """
         ranking = self.rank_one(x, _RIVER_LABELS)
         return {label: {False: 1 - score, True: score} for label, score in ranking}
 
     def predict_one(self, x: Input, **kwargs: Any) -> dict[Any, bool]:
-        """Whether each of those labels is likelier than not; with `one_label`, the likeliest."""
+        """Whether each of those labels is likelier than not; with `one_label`, the likeliest.
+
+        Args:
+            x: The input.
+            kwargs: Ignored; River may pass some.
+
+        >>> model.predict_one("Rye starter")["bread"]
+        True
+        """
         ranking = self.rank_one(x, _RIVER_LABELS)
         if self.settings.one_label:
             return {label: place == 0 for place, (label, _) in enumerate(ranking)}
         return {label: score > 0.5 for label, score in ranking}
 
     def explain_one(self, x: Input, labels: Iterable[Label]) -> list[Explanation]:
-        """For each label, the words and features of `x` that raised it, and its path."""
-        return inspection.explain(self._model, x, labels)
+        """For each label, the words and features that raised it, and its path.
+
+        Args:
+            x: The input.
+            labels: Labels of the model.
+
+        >>> [word for word, effect in model.explain_one("rye flour", ["bread"])[0].features]
+        ['rye']
+        """
+        return self._model.explain(check_input(x), labels)
 
     # Labels
 
     def rename_label(self, label: Label, to: Label) -> None:
-        """Scores stay as they are, and feedback under the old name follows the label."""
-        with self._changing, deferred:
-            editing.rename(self._model, label, to)
+        """Scores stay as they are, and feedback under the old name follows the label.
+
+        Args:
+            label: Its present name, or a former one.
+            to: A name that no other label has had.
+
+        >>> model.rename_label("icing", "frosting")
+        """
+        self._model.edit(edits.Rename(label, to))
 
     def merge_labels(self, labels: Iterable[Label], into: Label) -> None:
-        """`into`, which may be a new name, is from now on predicted wherever any of them was."""
-        with self._changing, deferred:
-            editing.merge(self._model, labels, into)
+        """Make one label of several. It is predicted wherever any of them was.
+
+        Args:
+            labels: The labels to merge.
+            into: One of them, another label, or a new name.
+
+        >>> model.merge_labels(["cake", "icing"], into="baking")
+        """
+        self._model.edit(edits.Merge(labels, into))
 
     def retire_label(self, label: Label) -> None:
-        """Stop predicting a label. It goes on learning, so that it can be restored."""
-        with self._changing, deferred:
-            editing.set_retired(self._model, label, True)
+        """Stop predicting a label. It goes on learning, so that it can be restored.
+
+        Args:
+            label: A label of the model.
+
+        >>> model.retire_label("icing")
+        """
+        self._model.edit(edits.Retire(label))
 
     def restore_label(self, label: Label) -> None:
-        """Predict a retired label again."""
-        with self._changing, deferred:
-            editing.set_retired(self._model, label, False)
+        """Predict a retired label again.
+
+        Args:
+            label: A label of the model.
+
+        >>> model.restore_label("icing")
+        """
+        self._model.edit(edits.Restore(label))
 
     def import_vocabulary(self, names: Mapping[Any, str | None], *, teach: bool = False) -> None:
-        """Give labels their display names. None retires one, until it is given a name again.
+        """Give labels their display names.
 
-        With `teach`, each new label learns its own name, and is suggested before its first example.
+        Args:
+            names: By label. None retires one, until it is given a name again.
+            teach: Whether each new label learns its name, to be suggested before its first example.
+
+        >>> model.import_vocabulary({"gnd:17": "Puff pastry"}, teach=True)
         """
-        with self._changing, deferred:
-            editing.import_vocabulary(self._model, names, teach)
+        self._model.edit(edits.Vocabulary(names, teach))
 
     @property
     def vocabulary(self) -> dict[str, str | None]:
         """A copy of the display names, with None for each label that a vocabulary retired."""
-        with self._changing:
-            return inspection.vocabulary(self._model)
+        return self._model.labels.display_names()
 
     def label_info(self, label: Label) -> LabelInfo:
-        """The label of this name, or the one that it has become."""
+        """What the model knows of a label. Raises `UnknownLabelError` if it has none of this name.
+
+        Args:
+            label: Its present name, or a former one.
+
+        >>> model.label_info("bread")
+        LabelInfo(label='bread', name=None, examples=1, retired=False)
+        """
         return self._model.labels.info(self._model.labels.number(label, hint=False))
 
     def list_labels(
         self, search: str = "", *, offset: int = 0, limit: int | None = None
     ) -> tuple[int, list[LabelInfo]]:
-        """How many labels or display names hold `search`, and a page of them.
+        """How many labels match, and a page of them.
 
-        Those that equal it come first, then those that start with it; within each, the most used.
+        Args:
+            search: Text that a label or its display name must hold. Those that equal it come
+                first, then those that start with it; within each, the most used.
+            offset: How many to skip.
+            limit: The most to give.
+
+        >>> [info.label for info in model.list_labels("c")[1]]
+        ['cake', 'icing']
         """
-        return inspection.list_labels(self._model, search, offset, limit)
+        return self._model.labels.page(search, offset, limit)
 
     # The model as a whole
 
     @property
+    def recipe(self) -> Recipe:
+        """The settings, and the constants that the model was made with and keeps."""
+        return self._model.recipe
+
+    @property
     def settings(self) -> Settings:
-        return self._model.settings
+        """The settings as they now are."""
+        return self._model.recipe.settings
 
     @property
     def n_examples(self) -> int:
         """The examples learned, each once however many epochs it had."""
-        return self._model.examples
+        return self._model.n_examples
 
     @property
     def n_labels(self) -> int:
@@ -255,50 +358,81 @@ class OPLT(base.MultiLabelClassifier):
     @property
     def memory_bytes(self) -> int:
         """What counts toward `max_memory`: rows, tables, nodes, labels and text statistics."""
-        return self._model.bytes
+        return self._model.memory_bytes
 
     @property
     def shape(self) -> Shape:
-        return inspection.shape(self._model)
+        """The size of the trees."""
+        return self._model.shape
 
     def node(self, id: int | None = None) -> Node:
-        """A node of the first tree; by default its root."""
-        return inspection.node(self._model, id)
+        """A node of the first tree.
+
+        Args:
+            id: Its number; by default the root's.
+
+        >>> model.node().leaves
+        3
+        """
+        return self._model.node(id)
 
     def reconfigure(self, **changes: Any) -> None:
-        """Change settings. Once anything is learned, only those marked `live` may change."""
-        with self._changing, deferred:
-            self._adopt(editing.reconfigure(self._model, changes))
+        """Change settings.
+
+        Args:
+            changes: Once anything is learned, any but those marked `live` raise `ConflictError`.
+
+        >>> model.reconfigure(max_memory="500MB")
+        """
+        self._model.edit(edits.Configure(changes))
+        self._wrap(self._model)
 
     def save(self, file: File) -> None:
-        """Write the exact state. A file at the path is replaced only once the new one is whole."""
-        with self._changing:
-            if isinstance(file, str | os.PathLike):
-                paths.replace(self._model, Path(file))
-            else:
-                contents.write(self._model, file)
+        """Write the exact state.
+
+        Args:
+            file: An open file, or a path, whose file is replaced only once the new one is whole.
+
+        >>> model.save("kitchen.oplt")
+        """
+        if isinstance(file, str | os.PathLike):
+            replace_file(Path(file), self._model.save)
+        else:
+            self._model.save(file)
 
     @classmethod
     def load(cls, file: File) -> Self:
-        """Read a model, checked in full. An open file is left just past it."""
-        loaded = cls.__new__(cls)
-        if isinstance(file, str | os.PathLike):
-            loaded._adopt(paths.read(Path(file)))
-        else:
-            loaded._adopt(contents.read(file))
-        return loaded
+        """Read a model, checked in full. Raises `ModelFileError` for a damaged or newer file.
+
+        Args:
+            file: A path, or an open file, which is left just past the model.
+
+        >>> model.save("kitchen.oplt")
+        >>> OPLT.load("kitchen.oplt").n_examples
+        2
+        """
+        if not isinstance(file, str | os.PathLike):
+            return cls.__new__(cls)._wrap(factory.load(file))
+        with open(file, "rb") as opened:
+            try:
+                return cls.load(opened)
+            except ModelFileError as error:
+                raise type(error)(f"{Path(file)}: {error}") from None
 
     def digest(self) -> str:
-        """A checksum that two models share exactly when they are equal, bit for bit."""
-        with self._changing:
-            return contents.digest(self._model)
+        """A checksum that two models share exactly when they are equal, bit for bit.
+
+        >>> OPLT().digest() == OPLT().digest() != model.digest()
+        True
+        """
+        return factory.digest(self._model)
 
     def __getstate__(self) -> bytes:
         self.save(file := io.BytesIO())
         return file.getvalue()
 
     def __setstate__(self, state: bytes) -> None:
-        self._adopt(contents.read(io.BytesIO(state)))
+        self._wrap(factory.load(io.BytesIO(state)))
 
     @property
     def _raw_memory_usage(self) -> int:

@@ -3,7 +3,7 @@
 import difflib
 import math
 import numbers
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -124,6 +124,19 @@ def check_number(field: str, value: Any) -> float:
     if not math.isfinite(number):
         raise InputError(field, "must be finite, not NaN or infinity; leave out what is missing")
     return number
+
+
+def as_labels(field: str, labels: Any) -> Collection[Any]:
+    """The labels that apply, from a collection of them or from River's `{label: bool}`."""
+    if isinstance(labels, (list, tuple, set)):
+        return labels
+    if isinstance(labels, Mapping):
+        if not all(applies in (True, False) for applies in labels.values()):
+            raise InputError(field, "must map each label to True or False")
+        return [label for label, applies in labels.items() if applies]
+    if isinstance(labels, str | bytes) or not isinstance(labels, Iterable):
+        raise InputError(field, 'must be a collection of labels, as in {"bread"}')
+    return list(labels)
 
 
 def check_disjoint(labels: Iterable[str], rejected: Iterable[str]) -> None:

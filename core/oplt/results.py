@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from oplt.errors import InputError
 
 Label = str | int
+Ranking = list[tuple[Label, float]]
 
 
 @dataclass(frozen=True, slots=True)

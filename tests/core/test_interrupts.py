@@ -4,8 +4,9 @@ import signal
 import pytest
 
 from oplt import OPLT
-from oplt.interrupts import deferred
-from oplt.tree import Tree
+from oplt.label_tree import search
+from oplt.label_tree.tree import Tree
+from oplt.threads import uninterrupted
 from tests.core.streams import stream, trained
 
 
@@ -16,15 +17,15 @@ def _python_handles_ctrl_c():
     assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
 
 
-def interrupt_in(monkeypatch, method):
-    original = getattr(Tree, method)
+def interrupt_in(monkeypatch, method, owner=Tree):
+    original = getattr(owner, method)
 
     def interrupted(*arguments):
         monkeypatch.undo()
         signal.raise_signal(signal.SIGINT)
         return original(*arguments)
 
-    monkeypatch.setattr(Tree, method, interrupted)
+    monkeypatch.setattr(owner, method, interrupted)
 
 
 def test_an_interrupted_batch_leaves_the_model_of_its_first_examples(monkeypatch):
@@ -41,7 +42,7 @@ def test_an_interrupted_batch_leaves_the_model_of_its_first_examples(monkeypatch
 
 def test_an_interrupted_prediction_leaves_the_model_free_to_learn(monkeypatch):
     model = trained()
-    interrupt_in(monkeypatch, "rank")
+    interrupt_in(monkeypatch, "search", search)
     with pytest.raises(KeyboardInterrupt):
         model.rank_one("t1w1")
     model.learn_one("more", ["new"])
@@ -52,7 +53,7 @@ def test_a_second_interrupt_gets_through():
     reached = []
 
     def insist():
-        with deferred:
+        with uninterrupted:
             for count in (1, 2):
                 signal.raise_signal(signal.SIGINT)
                 reached.append(count)

@@ -6,12 +6,11 @@ import random
 import struct
 
 import numpy as np
-import orjson
 import pytest
 
-from oplt import OPLT, InputError, ModelFileError, NewerModelFileError
+from oplt import OPLT, InputError, ModelFileError, NewerModelFileError, Recipe
+from oplt.label_tree.tree import SealedNodeError
 from oplt.modelfile import contents, frames
-from oplt.tree.tree import SealedNodeError
 from tests.core.streams import stream, trained
 
 
@@ -51,14 +50,6 @@ def test_a_loaded_model_is_the_same_and_goes_on_alike(settings):
         assert copy.rank_many(texts) == model.rank_many(texts)
 
 
-def test_a_stored_model_keeps_the_defaults_that_it_was_made_with(monkeypatch):
-    model = trained()
-    data, expected = as_bytes(model), model.rank_one("t1w1 t2w2 longerword")
-    monkeypatch.setattr("oplt.features.vectorizer._DEFAULTS", {"word_length": 3})
-    monkeypatch.setattr("oplt.tree.storage._SMOOTHING", 2.0)
-    assert load(data).rank_one("t1w1 t2w2 longerword") == expected
-
-
 def test_an_open_file_is_left_just_past_the_model():
     file = io.BytesIO(b"before" + as_bytes(OPLT()) + b"after")
     file.seek(6)
@@ -85,15 +76,14 @@ def test_other_files_and_newer_formats_are_named(tmp_path):
         with pytest.raises(ModelFileError, match="not an oplt model"):
             load(data)
     data = as_bytes(OPLT())
-    (path := tmp_path / "newer").write_bytes(data[:8] + struct.pack("<I", 2) + data[12:])
-    with pytest.raises(NewerModelFileError, match=r"newer: .*version 2.*upgrade"):
+    (path := tmp_path / "newer").write_bytes(data[:8] + struct.pack("<I", 99) + data[12:])
+    with pytest.raises(NewerModelFileError, match=r"newer: .*version 99.*upgrade"):
         OPLT.load(path)
 
 
-def test_a_model_of_a_newer_tokeniser_is_refused():
-    model = OPLT()
-    model._model.vectorizer.recipe["tokeniser"] += 1
-    with pytest.raises(NewerModelFileError, match=r"tokeniser has format version 2.*upgrade"):
+def test_a_model_of_a_newer_recipe_is_refused():
+    model = OPLT.from_recipe(Recipe(version=99))
+    with pytest.raises(NewerModelFileError, match=r"recipe has format version 99.*upgrade"):
         load(as_bytes(model))
 
 
@@ -125,12 +115,13 @@ def mangle_header(value, rng):
 
 @pytest.mark.parametrize("settings", [{"arity": 3}, {"storage": "exact", "arity": 17}], ids=str)
 def test_a_wrong_file_with_a_right_checksum_is_refused_or_safe_to_use(settings):
-    model, rng = edited(**settings)._model, random.Random(1)
+    model, rng = edited(**settings), random.Random(1)
     texts, labels = stream(20, 80, seed=4)
     refused = 0
     for _ in range(500):
-        header = orjson.loads(orjson.dumps(contents._header(model)))
-        arrays = [array.copy() for array in contents._arrays(model)]
+        _, header = frames.Reader(io.BytesIO(as_bytes(model))).header()
+        stages = model._model.stages().values()
+        arrays = [array.copy() for stage in stages for array in stage.arrays()]
         if rng.random() < 0.4:
             mangle_header(header, rng)
         else:

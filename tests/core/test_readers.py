@@ -33,13 +33,13 @@ def protect(model):
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     parts = model._model
     for owner, names in (
-        (parts.vectorizer, ("recipe", "counts")),
+        (parts.vectorizer, ("state", "counts")),
         (parts.calibration, ("table",)),
         (parts.selector, ("state",)),
     ):
         for name in names:
             setattr(owner, name, protected(getattr(owner, name)))
-    for storage in (tree.storage for tree in parts.forest.trees):
+    for storage in (tree.storage for tree in parts.ensemble.trees):
         storage.arrays = storage.arrays._make(map(protected, storage.arrays))
 
 
@@ -55,7 +55,7 @@ def read_every_way():
 
 def count_a_text():
     protect(model := OPLT())
-    model._model.vectorizer.count_one(inputs.pack_one("rye"))
+    next(model._model.vectorizer.count(inputs.pack_list(["rye"])))
 
 
 @pytest.mark.parametrize(

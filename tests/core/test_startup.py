@@ -10,7 +10,7 @@ from tests.stored.model.behaviour import PROBES, behaviour
 from tests.stored.model.make import MODELS, taught
 
 def loaded():
-    modules = [module for name, module in sys.modules.items() if name.startswith("oplt.kernels.")]
+    modules = [module for name, module in sys.modules.items() if name.startswith("oplt.")]
     kernels = {one for each in modules for one in vars(each).values() if hasattr(one, "py_func")}
     return {(one.__name__, str(signature)) for one in kernels for signature in one.signatures}
 

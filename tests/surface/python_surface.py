@@ -9,7 +9,7 @@ from inspect import Parameter
 from typing import Unpack, get_args, get_origin, get_type_hints
 
 from oplt import metrics, planning
-from oplt.kernels.filters import COSTS
+from oplt.decisions.filter_walk import COSTS
 
 MODULES = ("oplt", "oplt.formats", "oplt.metrics", "oplt.planning", "oplt_service.client")
 _PROTOCOLS = ("__enter__", "__exit__", "__iter__", "__len__", "__getstate__", "__setstate__")

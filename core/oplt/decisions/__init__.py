@@ -1,1 +1,1 @@
-"""From raw scores to what a user gets: calibrated scores, sets, and rare labels."""
+"""The decision stage: from an order of labels to calibrated scores, and to sets."""

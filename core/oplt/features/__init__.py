@@ -1,1 +1,1 @@
-"""From text, numbers and matrices to the hashed, weighted features that a tree reads."""
+"""The feature stage: from text, numbers and matrices to hashed, weighted vectors."""

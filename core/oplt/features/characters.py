@@ -11,8 +11,8 @@ from itertools import accumulate
 
 import numpy as np
 
-from oplt.kernels import words
-from oplt.kernels.jit import Array
+from oplt.compiled.jit import Array
+from oplt.features import words
 
 TABLE = np.zeros(0x110000, np.uint32)
 
@@ -47,11 +47,11 @@ def encode(texts: Sequence[str]) -> tuple[Array, Array]:
     codes, bounds = _arrays(joined, texts)
     if joined.isascii():
         return codes, bounds
-    complex_ = _survey(codes, bounds)
+    complex_ = _look_up(codes, bounds)
     if complex_.any():
         texts = [fold(text) if flag else text for text, flag in zip(texts, complex_, strict=True)]
         codes, bounds = _arrays("".join(texts), texts)
-        _survey(codes, bounds)
+        _look_up(codes, bounds)
     return codes, bounds
 
 
@@ -63,12 +63,12 @@ def _arrays(joined: str, texts: Sequence[str]) -> tuple[Array, Array]:
     return np.frombuffer(utf_32_le_encode(joined)[0], np.uint32), bounds
 
 
-def _survey(codes: Array, bounds: Array) -> Array:
-    missing, complex_ = words.survey(TABLE, codes, bounds)
+def _look_up(codes: Array, bounds: Array) -> Array:
+    missing, complex_ = words.find_unusual(TABLE, codes, bounds)
     if missing >= 0:
         for code in np.unique(codes[TABLE[codes] == 0]).tolist():
             TABLE[code] = _entry(chr(code))
-        _, complex_ = words.survey(TABLE, codes, bounds)
+        _, complex_ = words.find_unusual(TABLE, codes, bounds)
     return complex_
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from xxhash import xxh32_intdigest
 
+from oplt.compiled.jit import Array
 from oplt.errors import InputError
 from oplt.example import (
     Example,
@@ -19,13 +20,11 @@ from oplt.example import (
     entry_field,
 )
 from oplt.features import characters
-from oplt.kernels.jit import Array
-from oplt.kernels.weigh import Inputs
-from oplt.kernels.words import LENGTH_KEY
+from oplt.features.weigh import Inputs
+from oplt.features.words import LENGTH_KEY
+from oplt.model import CheckedInputs
 
 Input = str | Mapping[Any, Any] | Example
-Batch = Any
-"""A list of checked inputs, each a string or an `Example`; or a checked CSR matrix."""
 
 _COLUMNS = 2**31 - 1
 _NO_KEYS, _NO_NUMBERS = np.zeros(0, np.uint32), np.zeros(0)
@@ -73,7 +72,7 @@ def _check_example(x: Example) -> Example:
     return Example(text, check_features(features))
 
 
-def check_batch(inputs: Any) -> Batch:
+def check_batch(inputs: Any) -> CheckedInputs:
     if hasattr(inputs, "tocsr") or (isinstance(inputs, np.ndarray) and inputs.ndim == 2):
         return _check_matrix(inputs)
     if hasattr(inputs, "columns") and hasattr(inputs, "to_dict"):
@@ -90,11 +89,11 @@ def check_batch(inputs: Any) -> Batch:
     return checked
 
 
-def count(batch: Batch) -> int:
+def count(batch: CheckedInputs) -> int:
     return len(batch) if isinstance(batch, list) else int(batch.shape[0])
 
 
-def chunks(batch: Batch) -> Iterator[tuple[int, int]]:
+def chunks(batch: CheckedInputs) -> Iterator[tuple[int, int]]:
     """The starts and stops of the parts in which a batch is packed."""
     total, start = count(batch), 0
     while start < total:
@@ -111,10 +110,13 @@ def chunks(batch: Batch) -> Iterator[tuple[int, int]]:
         start = stop
 
 
-def pack(batch: Batch, start: int, stop: int) -> Inputs:
+def pack(batch: CheckedInputs, places: Sequence[int]) -> Inputs:
+    if not isinstance(places, range):
+        chosen = [batch[at] for at in places] if isinstance(batch, list) else batch[places]
+        return pack(chosen, range(len(places)))
     if isinstance(batch, list):
-        return pack_list(batch[start:stop])
-    bounds = batch.indptr[start : stop + 1].astype(np.int64)
+        return pack_list(batch[places.start : places.stop])
+    bounds = batch.indptr[places.start : places.stop + 1].astype(np.int64)
     part = slice(bounds[0], bounds[-1])
     keys = batch.indices[part].astype(np.uint32) + np.uint32(1)
     numbers = batch.data[part].astype(np.float64)
@@ -122,14 +124,10 @@ def pack(batch: Batch, start: int, stop: int) -> Inputs:
     return Inputs(_NO_TEXT, _NO_TEXT_BOUNDS, no_fields, keys, numbers, bounds - bounds[0])
 
 
-def pack_one(x: str | Example) -> Inputs:
-    if type(x) is not str:
-        return pack_list([x])
-    text, bounds = characters.encode([x])
-    return Inputs(text, bounds, _ONE_FIELD, _NO_KEYS, _NO_NUMBERS, _ONE_WITHOUT_NUMBERS)
-
-
 def pack_list(inputs: Sequence[Any]) -> Inputs:
+    if len(inputs) == 1 and type(inputs[0]) is str:
+        text, bounds = characters.encode(inputs)
+        return Inputs(text, bounds, _ONE_FIELD, _NO_KEYS, _NO_NUMBERS, _ONE_WITHOUT_NUMBERS)
     if set(map(type, inputs)) <= {str}:
         text, bounds = characters.encode(inputs)
         size = len(bounds)

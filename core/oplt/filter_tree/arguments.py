@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from oplt.compiled.jit import Array
 from oplt.errors import InputError
-from oplt.example import Example, check_name, entry_field
-from oplt.features import inputs
+from oplt.example import Example, as_labels, check_name, entry_field
 from oplt.filter_tree.costs import LARGEST
-from oplt.kernels.jit import Array
-from oplt.labels import as_collection
+from oplt.model import CheckedInputs
 from oplt.results import Label
 
 # An example takes time in the cube of the number of labels.
@@ -31,7 +30,7 @@ def features(x: str | Example) -> dict[str, float]:
 
 def labelling(y: Any) -> tuple[dict[str, Label], set[str]]:
     """The labels that `y` speaks of, by name, and the names of those that apply."""
-    true = as_collection("labels", y)
+    true = as_labels("labels", y)
     named = {
         check_name("labels", label): label for label in (y if isinstance(y, Mapping) else true)
     }
@@ -45,7 +44,7 @@ def with_labels(known: dict[str, Label], named: dict[str, Label]) -> dict[str, L
     return labels
 
 
-def matrix(batch: inputs.Batch) -> tuple[dict[str, int], Any]:
+def matrix(batch: CheckedInputs) -> tuple[dict[str, int], Any]:
     """The column of each feature that occurs, and the inputs with their bias."""
     if isinstance(batch, list):
         rows = []
@@ -82,7 +81,7 @@ def truths(given: Any) -> tuple[dict[str, Label], Array]:
     elif hasattr(given, "tocsr") or (isinstance(given, np.ndarray) and given.ndim == 2):
         raise InputError("Y", "must be lists of labels, or a sparse matrix of 0 and 1")
     named, true_sets = {}, []
-    for index, y in enumerate(as_collection("Y", given)):
+    for index, y in enumerate(as_labels("Y", given)):
         try:
             spoken_of, true = labelling(y)
         except InputError as error:

@@ -6,10 +6,10 @@ from itertools import compress
 
 import numpy as np
 
+from oplt.compiled.jit import Array
+from oplt.decisions import filter_walk
 from oplt.errors import InputError
 from oplt.example import check_number
-from oplt.kernels import filters
-from oplt.kernels.jit import Array
 from oplt.results import Label
 
 Cost = str | Callable[[set[Label], set[Label]], float]
@@ -21,8 +21,8 @@ LARGEST = 1e100
 
 
 def check_cost(cost: Cost) -> Cost:
-    if not (callable(cost) or (isinstance(cost, str) and cost in filters.COSTS)):
-        names = ", ".join(filters.COSTS)
+    if not (callable(cost) or (isinstance(cost, str) and cost in filter_walk.COSTS)):
+        names = ", ".join(filter_walk.COSTS)
         raise InputError("cost", f"must be one of {names}, or a function of two sets of labels")
     return cost
 
@@ -30,7 +30,7 @@ def check_cost(cost: Cost) -> Cost:
 def judge(cost: Cost, labels: Sequence[Label]) -> Judge:
     """`labels` names the columns."""
     if isinstance(cost, str):
-        return partial(filters.costs, filters.COSTS.index(cost))
+        return partial(filter_walk.costs, filter_walk.COSTS.index(cost))
 
     def ask(true: list[bool], predicted: list[bool]) -> float:
         answer = cost(set(compress(labels, true)), set(compress(labels, predicted)))

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from oplt.compiled.jit import Array
+from oplt.decisions import filter_walk
 from oplt.filter_tree import logistic
 from oplt.filter_tree.costs import Judge
-from oplt.kernels import filters
-from oplt.kernels.jit import Array
 
 # Added to AdaGrad's sums. With less, a new feature takes a full step however small its error.
 _DAMPING = 0.1
@@ -37,7 +37,7 @@ class Levels:
 
     def predict(self, columns: Array, values: Array) -> Array:
         own = values @ self.weights[columns]
-        path: Array = filters.follow(own[np.newaxis], self.links)[0]
+        path: Array = filter_walk.follow(own[np.newaxis], self.links)[0]
         return path
 
     def gains(self, own: Array, paths: Array, at: Array, truths: Array, judge: Judge) -> Array:
@@ -46,7 +46,7 @@ class Levels:
         A node is a row of each array: the input's margins, a path, a level on it, the true set.
         """
         left_out, taken = (
-            judge(truths, filters.branch(own, self.links, paths, at, take))
+            judge(truths, filter_walk.branch(own, self.links, paths, at, take))
             for take in (False, True)
         )
         gains: Array = left_out - taken
@@ -84,7 +84,7 @@ class Levels:
         own = matrix @ self.weights
         for done in range(rounds):
             if done:
-                predicted = filters.follow(own, self.links)
+                predicted = filter_walk.follow(own, self.links)
                 rows, paths, counts = _add_paths(rows, paths, counts, predicted)
             for level in reversed(range(len(self))):
                 at = np.full(len(rows), level)

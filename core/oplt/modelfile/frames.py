@@ -15,10 +15,10 @@ import numpy as np
 import orjson
 from xxhash import xxh3_128
 
+from oplt.compiled.jit import Array
 from oplt.errors import ModelFileError, check_version
-from oplt.kernels.jit import Array
 
-VERSION = 1
+VERSION = 2
 _MAGIC = b"\x89OPLT\r\n\x1a"
 _START = struct.Struct("<8sIQ")
 _PIECE = 1 << 22
@@ -45,7 +45,8 @@ class Reader:
         self._file = file
         self._checksum = xxh3_128()
 
-    def header(self) -> Any:
+    def header(self) -> tuple[int, Any]:
+        """The format version, and the decoded header."""
         try:
             magic, version, length = _START.unpack(self._read(_START.size))
         except ModelFileError:
@@ -55,7 +56,7 @@ class Reader:
         check_version("the model file", version, VERSION)
         text = self._read(length)
         self.verify()
-        return orjson.loads(text)
+        return version, orjson.loads(text)
 
     def fill(self, array: Array) -> None:
         for view in _views(array):

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import sparse
 
+from oplt.checked import checked
 from oplt.planning.matrices import Array, Matrix, shared_columns, sums_by_label, unit_rows
-from oplt.planning.planner import Branch, Planner, Site, option
+from oplt.planning.planner import Branch, Context, Planner
 
 if TYPE_CHECKING:
     from oplt.planning.history import History
@@ -20,27 +21,27 @@ _CENTRES = 16
 
 @dataclass(frozen=True)
 class Bonsai(Planner):
-    width: int = option(100, low=2, high=10_000)
+    width: int = checked(100, low=2, high=10_000)
     """k: the most clusters of a split."""
-    cluster_size: int = option(100, low=2, high=10_000)
+    cluster_size: int = checked(100, low=2, high=10_000)
     """A node with more labels than this is split, depth allowing."""
-    depth: int = option(3, low=2, high=100)
+    depth: int = checked(3, low=2, high=100)
     """The most levels below the root, that of the leaves included."""
-    representation: str = option("input", choices=("input", "output", "joint"))
+    representation: str = checked("input", choices=("input", "output", "joint"))
     """A label is the sum of its examples' features, of their labels, or both side by side."""
 
     @property
     def reads_features(self) -> bool:
         return self.representation != "output"
 
-    def plan(self, history: "History", site: Site) -> Branch:
+    def plan(self, history: "History", context: Context) -> Branch:
         def branch(labels: Array, vectors: Matrix, levels: int) -> Branch:
             if levels == 1 or len(labels) <= self.cluster_size:
                 return list(labels.tolist())
             vectors = shared_columns(vectors)
             # With k near the number of labels, clusters would be single labels.
             k = min(self.width, -(-2 * len(labels) // self.cluster_size))
-            clusters = k_means(vectors, k, site.rng)
+            clusters = k_means(vectors, k, context.rng)
             parts = (clusters == cluster for cluster in np.unique(clusters))
             return [branch(labels[part], vectors[part], levels - 1) for part in parts]
 

@@ -15,6 +15,10 @@ PLANNERS = ("parabel", "bonsai", "fastplt", "huffman", "sorted", "random", "taxo
 def check_options(tree: str, options: Mapping[str, Any]) -> None:
     """Raise the `InputError` that `OPLT.plan` would give for this planner and these options.
 
+    Args:
+        tree: The planner, one of `PLANNERS`.
+        options: Its options by name.
+
     >>> check_options("parabel", {"width": 1})
     Traceback (most recent call last):
     oplt.errors.InputError: width: must be an integer from 2 to 10000
@@ -26,4 +30,5 @@ def new_planner(tree: str, options: Mapping[str, Any]) -> "Planner":
     if not isinstance(tree, str) or tree not in PLANNERS:
         raise InputError("tree", f"must be one of {', '.join(PLANNERS)}")
     kind: type[Planner] = import_module(f"{__package__}.{tree}").PLANNER
-    return kind.from_options(tree, options)
+    kind.check_names(options, f"an option of {tree}")
+    return kind(**{name: value for name, value in options.items() if value is not None})

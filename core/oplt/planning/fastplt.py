@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from oplt.checked import checked
 from oplt.planning.halving import Halving
 from oplt.planning.logistic import Logistic
 from oplt.planning.matrices import Array, Matrix, shared_columns
-from oplt.planning.planner import Branch, Site, option
+from oplt.planning.planner import Branch, Context
 
 if TYPE_CHECKING:
     from oplt.planning.history import History
@@ -22,28 +23,28 @@ _LEAST_SHARE = 0.5
 
 @dataclass(frozen=True)
 class FastPLT(Halving):
-    start: str = option("sorted", choices=("sorted", "random"))
+    start: str = checked("sorted", choices=("sorted", "random"))
     """How each node's labels are split before any of them moves."""
-    penalty: float = option(1.0, low=0, high=1000)
+    penalty: float = checked(1.0, low=0, high=1000)
     """The weight of the L1 norm beside the summed log loss."""
-    rounds: int = option(8, low=0, high=1000)
+    rounds: int = checked(8, low=0, high=1000)
     """The most rounds of fitting and moving in a split."""
 
     @property
     def reads_features(self) -> bool:
         return True
 
-    def plan(self, history: "History", site: Site) -> Branch:
+    def plan(self, history: "History", context: Context) -> Branch:
         if self.start == "sorted":
-            order = history.by_frequency(site.rng)
+            order = history.by_frequency(context.rng)
         else:
-            order = site.rng.permutation(len(history.names))
+            order = context.rng.permutation(len(history.names))
         # A partial example cannot say that a side has none of its labels.
         full = np.flatnonzero(~history.partial)
         bias = sparse.csr_array(np.ones((len(history.partial), 1), np.float32))
         features = sparse.hstack([history.features, bias], format="csr")
         examples = history.labels[full].T.tocsr()[order]
-        return self.tree_of(_Node(self, order, examples, features, full), site)
+        return self.tree_of(_Node(self, order, examples, features, full), context)
 
 
 class _Node(NamedTuple):

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from oplt.checked import checked
 from oplt.errors import InputError
-from oplt.planning.planner import Branch, Planner, Site, option
+from oplt.planning.planner import Branch, Context, Planner
 
 if TYPE_CHECKING:
     from oplt.planning.history import History
@@ -12,15 +13,15 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Flat(Planner):
-    limit: int = option(5000, low=1, high=10**8)
+    limit: int = checked(5000, low=1, high=10**8)
     """The most labels to accept. Every example visits every label, which a tree exists to avoid."""
 
-    def plan(self, history: "History", site: Site) -> Branch:
+    def plan(self, history: "History", context: Context) -> Branch:
         count = len(history.names)
         if count > self.limit:
             rule = f"flat suits up to {self.limit} labels, not {count}; try parabel, or raise limit"
             raise InputError("tree", rule)
-        return list(history.by_frequency(site.rng).tolist())
+        return list(history.by_frequency(context.rng).tolist())
 
 
 PLANNER = Flat

@@ -6,8 +6,9 @@ Layers of splits are collapsed into one node, so a tree is as wide and as shallo
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, Self
 
+from oplt.checked import checked
 from oplt.planning.matrices import Array
-from oplt.planning.planner import Branch, Planner, Site, option
+from oplt.planning.planner import Branch, Context, Planner
 
 # Larger bottom nodes are more accurate, as a label meets more of its rivals, and slower.
 _CLUSTER_SIZE = 100
@@ -34,14 +35,14 @@ class Run(NamedTuple):
 
 @dataclass(frozen=True)
 class Halving(Planner):
-    width: int | None = option(None, low=2, high=10_000)
+    width: int | None = checked(None, low=2, high=10_000)
     """The most children of a node above the bottom. With 2, no layer is collapsed."""
-    cluster_size: int | None = option(None, low=2, high=10_000)
+    cluster_size: int | None = checked(None, low=2, high=10_000)
     """The most labels of a bottom node."""
 
-    def tree_of(self, group: Group, site: Site) -> Branch:
-        width = self.width or site.arity
-        cluster_size = self.cluster_size or site.settings.arity or _CLUSTER_SIZE
+    def tree_of(self, group: Group, context: Context) -> Branch:
+        width = self.width or context.arity
+        cluster_size = self.cluster_size or context.recipe.settings.arity or _CLUSTER_SIZE
 
         def branch(group: Group, most: int) -> Branch:
             clusters = -(-len(group.labels) // cluster_size)
@@ -49,7 +50,7 @@ class Halving(Planner):
                 return list(group.labels.tolist())
             return [branch(part, width) for part in _divide(group, _fan_out(clusters, most, width))]
 
-        return branch(group, self.width or site.root_arity)
+        return branch(group, self.width or context.root_arity)
 
 
 def _fan_out(clusters: int, most: int, width: int) -> int:

@@ -1,29 +1,20 @@
 """Past examples, as the two matrices that planners read."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from oplt.errors import InputError
-from oplt.example import Example
+from oplt.compiled.jit import Array
 from oplt.features import inputs
 from oplt.features.vectorizer import Vectorizer
-from oplt.kernels.jit import Array
-from oplt.kernels.words import LENGTH_KEY
-from oplt.labels import Labels
-from oplt.model import Model
-from oplt.operations import lessons
+from oplt.features.words import LENGTH_KEY
+from oplt.labels.registry import Labels
+from oplt.model import Batch, Model
 from oplt.planning.matrices import Matrix, sums_by_label
-from oplt.results import Label
-
-_STREAMED = 1024
-
-_Part = tuple[inputs.Batch, Sequence[Collection[Any]], Sequence[bool]]
+from oplt.results import Label, Learned
 
 
 @dataclass
@@ -52,47 +43,22 @@ class History:
         return shuffled[np.argsort(-self.counts[shuffled], kind="stable")]
 
 
-def read_history(model: Model, X: Any, Y: Any, with_features: bool) -> History:
+def read_history(model: Model, batches: Iterable[Batch], with_features: bool) -> History:
     """One pass, which leaves the model as it is. Of a stream, only the weighted features stay."""
-    settings, labels, vectorizer = model.settings, Labels(), Vectorizer()
+    labels, vectorizer = Labels(), Vectorizer(model.recipe)
     labels.vocabulary, labels.other_bytes = model.labels.vocabulary, model.labels.other_bytes
     targets, vectors, partial = _Rows(), _Rows(), []
-    for batch, label_sets, flags in _streamed(X) if Y is None else _whole(model, X, Y):
-        for start, stop in inputs.chunks(batch):
-            leaves, bounds, refused = labels.resolve(
-                label_sets[start:stop], flags[start:stop], settings
-            )
-            kept = [place for place in range(start, stop) if place - start not in refused]
-            partial += [flags[place] for place in kept]
-            targets.add(leaves[: bounds[-1]], np.ones(bounds[-1], np.float32), bounds)
-            if not with_features:
-                continue
-            if refused:
-                packed = inputs.pack_list([batch[place] for place in kept])
-            else:
-                packed = inputs.pack(batch, start, stop)
-            for _, (keys, values, ends), _ in vectorizer.count(packed, settings.max_memory):
+    for batch in batches:
+        for start, stop in inputs.chunks(batch.inputs):
+            kept = labels.resolve(batch, start, stop, model.recipe.settings, Learned({}, [], []))
+            partial += kept.partial.tolist()
+            targets.add(kept.leaves, np.ones(len(kept.leaves), np.float32), kept.bounds)
+            runs = vectorizer.count(inputs.pack(batch.inputs, kept.places)) if with_features else ()
+            for _, (keys, values, ends), _ in runs:
                 # The bias and the length say nothing of what an example is about.
                 telling = np.flatnonzero(keys[: ends[-1]] < LENGTH_KEY)
                 vectors.add(keys[telling], values[telling], np.searchsorted(telling, ends))
     return History(labels.forms, targets.matrix(), vectors.matrix(), np.array(partial, np.bool_))
-
-
-def _whole(model: Model, X: Any, Y: Any) -> Iterator[_Part]:
-    batch = inputs.check_batch(X)
-    count = inputs.count(batch)
-    yield batch, lessons.check_label_sets(Y, count, model.labels, model.settings), [False] * count
-
-
-def _streamed(X: Any) -> Iterator[_Part]:
-    misuse = InputError("Y", "is missing; give the labels of X, or X as an iterable of Example")
-    if not isinstance(X, Iterable):
-        raise misuse
-    stream = iter(X)
-    while examples := list(islice(stream, _STREAMED)):
-        if not all(isinstance(example, Example) for example in examples):
-            raise misuse
-        yield examples, [one.labels for one in examples], [one.partial for one in examples]
 
 
 class _Rows:

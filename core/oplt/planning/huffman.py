@@ -4,7 +4,8 @@ import heapq
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from oplt.planning.planner import Branch, Planner, Site, option
+from oplt.checked import checked
+from oplt.planning.planner import Branch, Context, Planner
 
 if TYPE_CHECKING:
     from oplt.planning.history import History
@@ -12,12 +13,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Huffman(Planner):
-    width: int | None = option(None, low=2, high=10_000)
+    width: int | None = checked(None, low=2, high=10_000)
     """The most children of a node."""
 
-    def plan(self, history: "History", site: Site) -> Branch:
-        width = self.width or site.arity
-        rarest_first = history.by_frequency(site.rng)[::-1].tolist()
+    def plan(self, history: "History", context: Context) -> Branch:
+        width = self.width or context.arity
+        rarest_first = history.by_frequency(context.rng)[::-1].tolist()
         # Of equal counts the oldest goes first, which keeps the deepest leaf shallow.
         queue: list[tuple[int, int, int | Branch]] = [
             (int(history.counts[label]), age, label) for age, label in enumerate(rarest_first)

@@ -6,7 +6,7 @@ import numpy as np
 
 from oplt.planning.halving import Halving
 from oplt.planning.matrices import Array, Matrix, shared_columns, squared_lengths
-from oplt.planning.planner import Branch, Site
+from oplt.planning.planner import Branch, Context
 
 if TYPE_CHECKING:
     from oplt.planning.history import History
@@ -25,9 +25,9 @@ class Parabel(Halving):
     def reads_features(self) -> bool:
         return True
 
-    def plan(self, history: "History", site: Site) -> Branch:
+    def plan(self, history: "History", context: Context) -> Branch:
         labels = np.arange(len(history.names))
-        return self.tree_of(_Cluster(labels, history.label_vectors, site.rng), site)
+        return self.tree_of(_Cluster(labels, history.label_vectors, context.rng), context)
 
 
 class _Cluster(NamedTuple):

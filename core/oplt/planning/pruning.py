@@ -5,22 +5,20 @@ trials the meta-classifier learns to tell by a node's sizes and word distributio
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
 
 from oplt.features.inputs import check_batch
-from oplt.model import Model
-from oplt.operations import learning, lessons
-from oplt.operations.ranking import Query
+from oplt.model import Batch, Query
+from oplt.planning.building import build
 from oplt.planning.hierarchy import Hierarchy
 from oplt.planning.history import History
 from oplt.planning.matrices import Array
-from oplt.planning.planner import Site
-from oplt.planning.planting import build
-from oplt.planning.traits import Traits
+from oplt.planning.node_features import NodeFeatures
+from oplt.planning.planner import Context
 
 # The most nodes to try, and the most examples of a trial. Both trade time for surer verdicts.
 _TRIALS, _EXAMPLES = 400, 6000
@@ -28,42 +26,44 @@ _HELD_OUT = 1 / 3
 _RANKED = 5
 
 
-def prune(hierarchy: Hierarchy, history: History, site: Site) -> None:
+def prune(hierarchy: Hierarchy, history: History, context: Context) -> None:
     """From the top down, as a node's siblings depend on what was pruned above it."""
-    traits = Traits(hierarchy, history)
-    gains = {node: gain for node, gain in _trials(hierarchy, history, site) if gain}
+    features = NodeFeatures(hierarchy, history)
+    gains = {node: gain for node, gain in _trials(hierarchy, history, context) if gain}
     if not gains:
         return
-    helps = _meta_classifier(traits.of(list(gains)), np.array(list(gains.values())) > 0, site)
+    helps = _meta_classifier(features.of(list(gains)), np.array(list(gains.values())) > 0, context)
     level = hierarchy.inner_children([hierarchy.root])
     while level:
-        chosen = np.compress(helps(traits.of(level)), level).tolist()
+        chosen = np.compress(helps(features.of(level)), level).tolist()
         level = hierarchy.inner_children(level)
         for node in chosen:
             hierarchy.prune(node)
 
 
-def _meta_classifier(traits: Array, helped: Array, site: Site) -> Callable[[Array], Any]:
+def _meta_classifier(features: Array, helped: Array, context: Context) -> Callable[[Array], Any]:
     if helped.all() or not helped.any():
         return lambda others: np.full(len(others), helped[0])
-    seed = int(site.rng.integers(2**31))
+    seed = int(context.rng.integers(2**31))
     forest = RandomForestClassifier(20, max_depth=3, min_samples_leaf=3)
     boosted = AdaBoostClassifier(forest, n_estimators=10, random_state=seed)
     try:
-        boosted.fit(traits, helped)
+        boosted.fit(features, helped)
     except ValueError:
         # AdaBoost refuses a first forest that is no better than chance.
         return lambda others: np.zeros(len(others), np.bool_)
     return boosted.predict  # type: ignore[no-any-return]
 
 
-def _trials(hierarchy: Hierarchy, history: History, site: Site) -> Iterator[tuple[int, float]]:
+def _trials(
+    hierarchy: Hierarchy, history: History, context: Context
+) -> Iterator[tuple[int, float]]:
     """Nodes, and what the subtree of each one's parent gained on held-out examples without it."""
     by_parent: dict[int, list[int]] = {}
-    for node in site.rng.permutation(hierarchy.prunable)[:_TRIALS].tolist():
+    for node in context.rng.permutation(hierarchy.prunable)[:_TRIALS].tolist():
         by_parent.setdefault(hierarchy.parents[node], []).append(node)
     for parent, nodes in by_parent.items():
-        trial = _Trial(hierarchy.under(parent).labels, history, site)
+        trial = _Trial(hierarchy.under(parent).labels, history, context)
         whole = trial.score(hierarchy.under(parent))
         for node in nodes:
             pruned = hierarchy.under(parent)
@@ -74,12 +74,13 @@ def _trials(hierarchy: Hierarchy, history: History, site: Site) -> Iterator[tupl
 class _Trial:
     """The examples of some labels, cut into a part to learn and a part to hold out."""
 
-    def __init__(self, labels: list[int], history: History, site: Site) -> None:
+    def __init__(self, labels: list[int], history: History, context: Context) -> None:
         self._numbers = {label: number for number, label in enumerate(labels)}
-        self._settings = replace(site.settings, trees=1, sample_every=0, closed_vocabulary=False)
+        plain = {"trees": 1, "sample_every": 0, "closed_vocabulary": False}
+        self._new_model = partial(context.new_model, context.recipe.with_settings(plain))
         targets = history.labels[:, labels]
         rows = np.flatnonzero((np.diff(targets.indptr) > 0) & ~history.partial)
-        rows = site.rng.permutation(rows)[:_EXAMPLES]
+        rows = context.rng.permutation(rows)[:_EXAMPLES]
         self._held_out, self._learned = (
             (check_batch(history.features[part]), targets[part].tolil().rows.tolist())
             for part in np.split(rows, [int(len(rows) * _HELD_OUT)])
@@ -87,12 +88,12 @@ class _Trial:
 
     def score(self, hierarchy: Hierarchy) -> float:
         """The summed reciprocal rank of the first true label. Accuracy would mostly tie."""
-        model = Model.empty(self._settings)
+        model = self._new_model()
         build(model, list(self._numbers.values()), [hierarchy.branch(self._numbers)])
         batch, labels = self._learned
-        learning.learn(model, batch, lessons.Lesson(labels, [False] * len(labels), {}))
+        model.learn(Batch(batch, labels, [False] * len(labels), {}))
         batch, labels = self._held_out
-        rankings = Query(model, _RANKED, None, None, None, None).rank_many(batch, 1)
+        rankings = model.rank(batch, Query(_RANKED, threads=1))
         return sum(
             next((1 / rank for rank, (label, _) in enumerate(ranking, 1) if label in true), 0)
             for ranking, true in zip(rankings, labels, strict=True)

@@ -3,15 +3,15 @@
 from typing import TYPE_CHECKING
 
 from oplt.planning.halving import Halving, Run
-from oplt.planning.planner import Branch, Site
+from oplt.planning.planner import Branch, Context
 
 if TYPE_CHECKING:
     from oplt.planning.history import History
 
 
 class Random(Halving):
-    def plan(self, history: "History", site: Site) -> Branch:
-        return self.tree_of(Run(site.rng.permutation(len(history.names))), site)
+    def plan(self, history: "History", context: Context) -> Branch:
+        return self.tree_of(Run(context.rng.permutation(len(history.names))), context)
 
 
 PLANNER = Random

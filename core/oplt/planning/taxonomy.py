@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from oplt.checked import checked
 from oplt.errors import InputError
 from oplt.formats.taxonomy import check_taxonomy
 from oplt.planning.hierarchy import Hierarchy
-from oplt.planning.planner import Branch, Planner, Site, option
+from oplt.planning.planner import Branch, Context, Planner
 
 if TYPE_CHECKING:
     from oplt.planning.history import History
@@ -17,12 +18,13 @@ if TYPE_CHECKING:
 class Taxonomy(Planner):
     taxonomy: Any = None
     """Each label's parent, or None for one at the top."""
-    prune: str = option("none", choices=("none", "random", "learned"))
+    prune: str = checked("none", choices=("none", "random", "learned"))
     """Which inner nodes to remove: none, a share at random, or those a meta-classifier picks."""
-    share: float = option(0.5, low=0, high=1)
+    share: float = checked(0.5, low=0, high=1)
     """The part of them that random pruning removes."""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.taxonomy is None:
             raise InputError("taxonomy", "is missing; give each label's parent")
         object.__setattr__(self, "taxonomy", check_taxonomy(self.taxonomy))
@@ -33,16 +35,16 @@ class Taxonomy(Planner):
     def reads_features(self) -> bool:
         return self.prune == "learned"
 
-    def plan(self, history: "History", site: Site) -> Branch:
+    def plan(self, history: "History", context: Context) -> Branch:
         hierarchy = Hierarchy.of(self.taxonomy, list(map(str, history.names)))
         if self.prune == "random":
-            nodes = site.rng.permutation(hierarchy.prunable).tolist()
+            nodes = context.rng.permutation(hierarchy.prunable).tolist()
             for node in nodes[: round(self.share * len(nodes))]:
                 hierarchy.prune(node)
         elif self.prune == "learned":
             from oplt.planning.pruning import prune
 
-            prune(hierarchy, history, site)
+            prune(hierarchy, history, context)
         return hierarchy.branch()
 
 

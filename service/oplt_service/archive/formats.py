@@ -33,8 +33,8 @@ class Format(NamedTuple):
 IDENTITY = Format(b"OPLTSTOR", 1)
 SEGMENT = Format(b"OPLTEVTS", 1)
 # These two hold the library's model file, and their versions rise whenever its version does.
-SNAPSHOT = Format(b"OPLTSNAP", 1)
-IMPORT = Format(b"OPLTMODL", 1)
+SNAPSHOT = Format(b"OPLTSNAP", 2)
+IMPORT = Format(b"OPLTMODL", 2)
 _NEWEST = dict([IDENTITY, SEGMENT, SNAPSHOT, IMPORT])
 
 

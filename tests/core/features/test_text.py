@@ -8,10 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from oplt import OPLT, InputError
-from oplt.features import characters, inputs
+from oplt import OPLT, InputError, Recipe
+from oplt.features import characters, inputs, words
 from oplt.features.vectorizer import Vectorizer
-from oplt.kernels import words
 from tests.core.streams import names, stream, trained
 
 
@@ -24,7 +23,7 @@ def taught(pairs):
 
 def tokens(text, kind=None):
     codes, _ = characters.encode([text])
-    found, count = words.tokens_of(Vectorizer().recipe, characters.TABLE, codes)
+    found, count = words.tokens_of(Vectorizer(Recipe()).state, characters.TABLE, codes)
     assert count <= 2 * len(codes)
     return [
         key
@@ -175,19 +174,19 @@ def test_a_very_long_text_gets_an_answer():
 
 
 def test_weights_are_online_tf_idf():
-    vectorizer = Vectorizer()
-    vectorizer.recipe["detailed_characters"], vectorizer.recipe["unseen_weight"] = 0, 1
-    *_, (_, vectors, _) = vectorizer.count(inputs.pack_list(["a b", "a", "a a a b c"]), 10**9)
+    vectorizer = Vectorizer(Recipe())
+    vectorizer.state["detailed_characters"], vectorizer.state["unseen_weight"] = 0, 1
+    *_, (_, vectors, _) = vectorizer.count(inputs.pack_list(["a b", "a", "a a a b c"]))
     counts, frequencies = np.array([3, 1, 1]), np.array([3, 2, 1])
     expected = (1 + np.log(counts)) * (1 + np.log(4 / (1 + frequencies)))
-    expected *= vectorizer.recipe["text_scale"] / np.linalg.norm(expected)
+    expected *= vectorizer.state["text_scale"] / np.linalg.norm(expected)
     assert vectors.values[vectors.bounds[2] : vectors.bounds[3] - 1] == pytest.approx(expected)
 
 
 def test_a_short_field_counts_as_much_as_a_long_one_and_shares_its_words():
     abstract = " ".join(f"w{n}" for n in range(12))
-    vectors, _ = Vectorizer().weigh(
-        inputs.pack_one(inputs.check_input({"a": "rye", "b": abstract}))
+    vectors, _ = Vectorizer(Recipe()).weigh(
+        inputs.pack_list([inputs.check_input({"a": "rye", "b": abstract})])
     )
     squares = vectors.values[: vectors.bounds[1] - 1] ** 2
     assert squares[0] == pytest.approx(squares[1:].sum(), rel=1e-5)

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 from oplt import OPLT, Example, InputError
+from oplt.model import Batch
 from oplt.planning import complexity_ratio
 from oplt.planning.hierarchy import Hierarchy
 from oplt.planning.history import read_history
-from oplt.planning.traits import Traits
+from oplt.planning.node_features import NodeFeatures
 from tests.core.planning.topics import depths, nested, topic_examples, topic_taxonomy
 
 FOOD = {"rye": "bread", "wheat": "bread", "bread": "food", "cake": "food", "green": "tea"}
@@ -67,12 +68,12 @@ def test_random_pruning_hands_children_to_the_parent(share, left):
 
 
 def test_divergences_are_those_of_the_smoothed_word_distributions():
-    history = read_history(OPLT()._model, topic_examples(), None, with_features=True)
-    traits = Traits(Hierarchy.of(topic_taxonomy(), history.names), history)
+    history = read_history(OPLT()._model, [Batch.of(list(topic_examples()))], with_features=True)
+    features = NodeFeatures(Hierarchy.of(topic_taxonomy(), history.names), history)
     words = (history.labels.T @ history.features).toarray()
     whole, p, q = (row / row.sum() for row in (words.sum(axis=0), words[0], words[1]))
     expected = np.sum(p[p > 0] * np.log(p[p > 0] / (0.9 * q + 0.1 * whole)[p > 0]))
-    assert traits.divergences([0], [1])[0, 0] == pytest.approx(expected, rel=1e-3)
+    assert features.divergences([0], [1])[0, 0] == pytest.approx(expected, rel=1e-3)
 
 
 def test_the_meta_classifier_prunes_categories_that_mean_nothing():

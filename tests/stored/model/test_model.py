@@ -53,11 +53,7 @@ def test_a_stored_model_predicts_and_learns_as_it_did(path):
 
 
 @every_file
-def test_it_is_whole_after_saving_it_again_under_other_defaults(path, monkeypatch):
-    monkeypatch.setattr("oplt.features.vectorizer._DEFAULTS", {"word_length": 3})
-    monkeypatch.setattr("oplt.growth.greedy.BestGreedy.balance", 0.9)
-    for constant in ("_SMOOTHING", "_INNER_WEIGHT", "_HEAD_START"):
-        monkeypatch.setattr(f"oplt.tree.storage.{constant}", 0.3)
+def test_it_is_whole_after_saving_it_again(path):
     load(path).save(file := io.BytesIO())
     assert differences(OPLT.load(io.BytesIO(file.getvalue())), path) == []
 

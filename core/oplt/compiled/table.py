@@ -1,0 +1,106 @@
+"""Hash tables from a feature's key to a number, laid in a shared array of buckets.
+
+A bucket is one cache line: eight keys, then their eight values. It fills from the left and
+overflows into the next. Key 0 is an empty slot, whose value is 0. A table always has one.
+"""
+
+import numpy as np
+
+from oplt.compiled.jit import Array, i64, inline, kernel, step, u64
+from oplt.compiled.simd import first_of_8, prefetch
+
+SLOTS = 8
+BUCKET_WORDS = 2 * SLOTS
+BUCKET_BYTES = 4 * BUCKET_WORDS
+# Keys a bucket may hold on average. Fuller tables are smaller, but misses probe further.
+FULL = 6.75
+# Keys a bucket holds in a table that was just sized. Emptier tables are rebuilt less often.
+FRESH = 4.5
+
+
+def buckets_for(keys: int) -> int:
+    return int(keys / FRESH) + 1
+
+
+@inline
+def _home(key: int, size: int) -> int:
+    spread = (u64(key) * u64(0x9E3779B1)) & u64(0xFFFFFFFF)
+    return i64((spread * u64(size)) >> u64(32))  # type: ignore[no-any-return]
+
+
+@inline
+def prefetch_bucket(buckets: Array, start: int, size: int, key: int) -> None:
+    """Start fetching the bucket that a lookup will need."""
+    prefetch(buckets, (start + _home(key, size)) * BUCKET_BYTES)
+
+
+@inline
+def look_up(buckets: Array, start: int, size: int, key: int) -> int:
+    """The key's value, or 0."""
+    bucket = _home(key, size)
+    while True:
+        word = (start + bucket) * BUCKET_WORDS
+        # A miss reads the last slot, so the one branch is on overflow, which is rare.
+        slot = u64(word + min(first_of_8(buckets, word * 4, key), SLOTS - 1))
+        there = buckets[slot]
+        if min(there, there ^ np.uint32(key)) == 0:
+            return i64(buckets[slot + u64(SLOTS)])  # type: ignore[no-any-return]
+        bucket = bucket + 1 if bucket + 1 < size else 0
+
+
+@inline
+def slot_for(buckets: Array, start: int, size: int, key: int) -> int:
+    """Where the key is, or else where it belongs. Its value is `SLOTS` words on."""
+    bucket = _home(key, size)
+    while True:
+        word = (start + bucket) * BUCKET_WORDS
+        place: int = min(first_of_8(buckets, word * 4, key), first_of_8(buckets, word * 4, 0))
+        if place < SLOTS:
+            return word + place
+        bucket = bucket + 1 if bucket + 1 < size else 0
+
+
+@inline
+def put(buckets: Array, start: int, size: int, key: int, value: int) -> None:
+    slot = slot_for(buckets, start, size, key)
+    buckets[u64(slot + SLOTS)] = value
+    buckets[u64(slot)] = key
+
+
+@step
+def clear(buckets: Array, start: int, size: int) -> None:
+    for word in range(start * BUCKET_WORDS, (start + size) * BUCKET_WORDS):
+        buckets[u64(word)] = 0
+
+
+@step
+def refill(old: Array, buckets: Array, start: int, size: int, least: int) -> int:
+    """Make a table of the entries of `old` whose value is `least` or more, and count them."""
+    clear(buckets, start, size)
+    kept = 0
+    for word in range(0, len(old), BUCKET_WORDS):
+        for slot in range(word, word + SLOTS):
+            if old[u64(slot + SLOTS)] >= least:
+                put(buckets, start, size, old[u64(slot)], old[u64(slot + SLOTS)])
+                kept += 1
+    return kept
+
+
+@kernel
+def rebuild(old: Array, new: Array, least: int) -> int:
+    return refill(old, new, 0, len(new) // BUCKET_WORDS, least)
+
+
+@kernel
+def count_keys(buckets: Array) -> int:
+    """The keys in a table, or -1 unless each bucket fills from the left, with a value for each."""
+    keys = 0
+    for word in range(0, len(buckets), BUCKET_WORDS):
+        for slot in range(word, word + SLOTS):
+            taken = buckets[slot] != 0
+            if taken != (buckets[slot + SLOTS] != 0):
+                return -1
+            if taken and slot > word and buckets[slot - 1] == 0:
+                return -1
+            keys += taken
+    return keys

@@ -1,0 +1,169 @@
+"""How many of the best labels to give: a condensed filter tree on the shortlist."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from oplt.compiled.jit import Array, kernel, step
+from oplt.decisions.filter_walk import COSTS, HAMMING, cost_of, decide, finish, margin_at
+from oplt.modelfile.checks import require, within
+
+if TYPE_CHECKING:
+    from oplt.recipe import Recipe
+
+# Level k decides the k-th candidate. A row of a tree holds a level's weights for
+# its features, its faded sum of squared gradients, and its links.
+LEAD, BIAS, GAP, BEST, REST, SCORE, SQUARES, LINKS = range(8)
+_TINY = 1e-12
+
+
+class SetSelector:
+    """One filter tree for each cost, learned from predictions made before learning.
+
+    It starts from the rule that would be best if the scores were exact probabilities, or from
+    what an `old` selector has learned of the same cost.
+
+    >>> from oplt import Recipe, Settings
+    >>> selector = SetSelector(Recipe(settings=Settings(costs="f1,hamming")))
+    >>> selector.choose("f1", [0.4, 0.35, 0.05]), selector.choose("hamming", [0.4, 0.35, 0.05])
+    ([0, 1], [])
+    """
+
+    def __init__(self, recipe: "Recipe", old: "SetSelector | None" = None) -> None:
+        tuned = recipe.decisions
+        self.costs = tuple(filter(None, recipe.settings.costs.split(",")))
+        self._kinds = np.array([COSTS.index(cost) for cost in self.costs], np.int64)
+        self._constants = tuned.set_true_path, tuned.set_rate, 1 - 1 / tuned.set_memory
+        self.state: Array = np.zeros((len(self.costs), tuned.shortlist, LINKS + tuned.shortlist))
+        self.state[:, :, LEAD] = tuned.set_prior
+        for place, cost in enumerate(self.costs):
+            if old and cost in old.costs:
+                self.state[place] = old.state[old.costs.index(cost)]
+
+    def learn(self, scores: Array, hits: Array, lengths: Array, true_labels: Array) -> None:
+        """Learn from shortlists, in order. `true_labels` also counts those outside a list."""
+        # A copy, so that another thread's `choose` sees a whole tree.
+        state = self.state.copy()
+        _learn(state, self._kinds, self._constants, scores, hits, lengths, true_labels)
+        self.state = state
+
+    def choose(self, cost: str, scores: Sequence[float] | Array) -> list[int]:
+        """The places to keep, of a shortlist's scores, best first."""
+        tree = self.state[self.costs.index(cost)]
+        path = _choose(tree, COSTS.index(cost), np.array(scores[: len(tree)], np.float64))
+        return [place for place, taken in enumerate(path.tolist()) if taken]
+
+    def header(self) -> None:
+        return None
+
+    def restore(self, header: Any) -> None:
+        require(header is None, "bad set weights")
+
+    def arrays(self) -> list[Array]:
+        return [self.state]
+
+    def check(self) -> None:
+        require(within(self.state, -1e30, 1e30), "bad set weights")
+
+
+@step
+def _describe(tree: Array, kind: int, scores: Array, features: Array, own: Array) -> None:
+    """Each level's features, and its margin if every earlier candidate is left out.
+
+    If scores are probabilities, a label pays above a bar: one half for Hamming loss, and for the
+    other costs half the F1 that the better labels are expected to reach.
+    """
+    total, before = _TINY, 0.0
+    for level in range(len(own)):
+        total += scores[level]
+    for level in range(len(own)):
+        score = scores[level]
+        bar = 0.5 if kind == HAMMING else before / (level + total)
+        before += score
+        features[level, LEAD] = (score - bar) / (score + bar + _TINY)
+        features[level, BIAS] = 1.0
+        features[level, GAP] = score - bar
+        features[level, BEST] = scores[0] - 0.5
+        features[level, REST] = (total - before) / total - 0.3
+        features[level, SCORE] = score
+        margin = 0.0
+        for feature in range(SQUARES):
+            margin += tree[level, feature] * features[level, feature]
+        # Links count from the usual case, in which all the better candidates were taken.
+        for earlier in range(level):
+            margin -= tree[level, LINKS + earlier]
+        own[level] = margin
+
+
+@step
+def _slopes(
+    kind: int,
+    own: Array,
+    links: Array,
+    path: Array,
+    hits: Array,
+    true_labels: int,
+    end: Array,
+    slopes: Array,
+) -> None:
+    """Which way each margin on a path should move: logistic loss, weighted by the cost at stake."""
+    for level in range(len(own)):
+        decide(own, links, path, level, False, end)
+        gain = cost_of(kind, hits, end, len(own), true_labels)
+        decide(own, links, path, level, True, end)
+        gain -= cost_of(kind, hits, end, len(own), true_labels)
+        margin = margin_at(own, links, path, level)
+        slopes[level] = gain / (1 + math.exp(margin if gain > 0 else -margin)) if gain else 0.0
+
+
+@step
+def _descend(
+    tree: Array, features: Array, path: Array, slopes: Array, share: float, rate: float, keep: float
+) -> None:
+    for level in range(len(slopes)):
+        slope = share * slopes[level]
+        if slope:
+            tree[level, SQUARES] = keep * tree[level, SQUARES] + slope * slope
+            move = rate * slope / math.sqrt(1 + tree[level, SQUARES])
+            for feature in range(SQUARES):
+                tree[level, feature] += move * features[level, feature]
+            for earlier in range(level):
+                tree[level, LINKS + earlier] -= move * (not path[earlier])
+
+
+@kernel
+def _learn(
+    trees: Array,
+    kinds: Array,
+    constants: tuple[float, float, float],
+    scores: Array,
+    hits: Array,
+    lengths: Array,
+    true_labels: Array,
+) -> None:
+    """In order, each sample teaches each tree along its true path and its predicted one."""
+    size, (true_path, rate, keep) = trees.shape[1], constants
+    features, margins = np.empty((size, SQUARES)), np.empty(size)
+    slopes, predicted, end = np.empty((2, size)), np.empty(size, np.bool_), np.empty(size, np.bool_)
+    for index in range(len(kinds)):
+        tree, kind = trees[index], kinds[index]
+        links = tree[:, LINKS:]
+        for row in range(len(lengths)):
+            own, truth, true = margins[: lengths[row]], hits[row], true_labels[row]
+            _describe(tree, kind, scores[row], features, own)
+            finish(own, links, predicted, 0)
+            _slopes(kind, own, links, truth, truth, true, end, slopes[0])
+            _slopes(kind, own, links, predicted, truth, true, end, slopes[1])
+            _descend(tree, features, truth, slopes[0, : len(own)], true_path, rate, keep)
+            _descend(tree, features, predicted, slopes[1, : len(own)], 1.0, rate, keep)
+
+
+@kernel
+def _choose(tree: Array, kind: int, scores: Array) -> Array:
+    """The predicted path through one shortlist."""
+    own, path = np.empty(len(scores)), np.empty(len(scores), np.bool_)
+    _describe(tree, kind, scores, np.empty((len(scores), SQUARES)), own)
+    finish(own, tree[:, LINKS:], path, 0)
+    return path

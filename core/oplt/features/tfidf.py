@@ -1,0 +1,165 @@
+"""Online tf-idf: the weights of one input's tokens, from the counts of the examples so far."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from oplt.compiled import table
+from oplt.compiled.jit import Array, Record, f32, i64, inline, kernel, step, u64
+from oplt.compiled.table import BUCKET_WORDS, FULL, SLOTS
+from oplt.features.words import WORD, Tokens
+
+_LOGS = np.array([0.0] + [math.log(count) for count in range(1, 1024)])
+
+
+class Scratch(NamedTuple):
+    places: Array
+    """A hash table from a key to its place among the input's features, plus one."""
+    token_places: Array
+    field_stops: Array
+    counts: Array
+    idf: Array
+    priorities: Array
+    sums: Array
+
+
+@kernel
+def new_scratch(tokens: int, fields: int) -> Scratch:
+    return Scratch(
+        np.empty(4 * tokens + 16, np.uint32),
+        np.empty(tokens, np.uint32),
+        np.empty(fields, np.int64),
+        np.empty(tokens, np.int64),
+        np.empty(tokens),
+        np.empty(tokens, np.float32),
+        np.empty(tokens),
+    )
+
+
+@inline
+def _log(count: int) -> float:
+    return _LOGS[u64(count)] if count < len(_LOGS) else math.log(count)
+
+
+@inline
+def count_key(state: Record, counts: Array, key: int, counting: bool) -> int:
+    """In how many earlier examples the key was."""
+    size = len(counts) // BUCKET_WORDS
+    if not counting:
+        return table.look_up(counts, 0, size, key)
+    slot = table.slot_for(counts, 0, size, key)
+    seen = i64(counts[u64(slot + SLOTS)])
+    if seen or state.keys + 1 <= size * FULL:
+        state.keys += seen == 0
+        counts[u64(slot + SLOTS)] = min(seen + 1, 0xFFFFFFFF)
+        counts[u64(slot)] = key
+    return seen  # type: ignore[no-any-return]
+
+
+@step
+def weigh_text(
+    state: Record,
+    counts: Array,
+    counting: bool,
+    tokens: Tokens,
+    fields: int,
+    scratch: Scratch,
+    keys: Array,
+    values: Array,
+) -> tuple[int, bool]:
+    """Each field gets length 1, so a short one counts as much as a long one; then the sum does.
+
+    The input counts among the examples whether it is learned or not, so a prediction sees the
+    very features that learning it would.
+    """
+    total = scratch.field_stops[fields - 1]
+    distinct = _gather(tokens, total, counts, scratch, keys)
+    ceiling = 1 + math.log(state.texts + 2)
+    # A prediction takes no lock, so even adding 0 could undo the count of a learning thread.
+    if counting:
+        state.texts += 1
+    known = False
+    for place in range(distinct):
+        seen = count_key(state, counts, keys[place], counting)
+        kind = scratch.counts[place]
+        known |= (seen > 0) & (kind == WORD)
+        weight = state.kind_weights[kind] * (1.0 if seen else state.unseen_weight)
+        scratch.idf[place] = weight * (ceiling - _log(seen + 2))
+        scratch.priorities[place] = 1.0 if seen else state.unseen_priority
+        scratch.counts[place], scratch.sums[place] = 0, 0.0
+    start = 0
+    for stop in scratch.field_stops[:fields]:
+        if stop > start:
+            _add_field(scratch, scratch.token_places[start:stop])
+        start = stop
+    wanted = state.kept_features + int(distinct * state.kept_share)
+    if distinct > wanted:
+        distinct = _keep_heaviest(scratch, keys, distinct, wanted)
+    square = 0.0
+    for place in range(distinct):
+        square += scratch.sums[place] * scratch.sums[place]
+    scale = state.text_scale / math.sqrt(square)
+    for place in range(distinct):
+        values[place] = scratch.sums[place] * scale
+    return distinct, known
+
+
+@inline
+def _add_field(scratch: Scratch, places: Array) -> None:
+    """Add a field's tf-idf, at length 1, to the sums. `scratch.counts` is zero before and after."""
+    distinct = 0
+    for place in places:
+        places[distinct] = place
+        distinct += scratch.counts[place] == 0
+        scratch.counts[place] += 1
+    square = 0.0
+    for place in places[:distinct]:
+        square += ((1 + _log(scratch.counts[place])) * scratch.idf[place]) ** 2
+    scale = 1 / math.sqrt(square)
+    for place in places[:distinct]:
+        scratch.sums[place] += (1 + _log(scratch.counts[place])) * scratch.idf[place] * scale
+        scratch.counts[place] = 0
+
+
+@inline
+def _keep_heaviest(scratch: Scratch, keys: Array, distinct: int, wanted: int) -> int:
+    """Drop all but about `wanted` features. The light ones of a long text add cost, and noise."""
+    priorities = scratch.priorities[:distinct]
+    low, high = f32(0), f32(0)
+    for place in range(distinct):
+        priorities[place] *= scratch.sums[place]
+        high = max(high, priorities[place])
+    for _ in range(10):
+        middle, above = (low + high) * f32(0.5), 0
+        for place in range(distinct):
+            above += priorities[place] >= middle
+        low, high = (middle, high) if above >= wanted else (low, middle)
+    kept = 0
+    for place in range(distinct):
+        keys[u64(kept)], scratch.sums[u64(kept)] = keys[place], scratch.sums[place]
+        kept += priorities[place] >= low
+    return kept
+
+
+@inline
+def _gather(tokens: Tokens, total: int, counts: Array, scratch: Scratch, keys: Array) -> int:
+    """Write the distinct keys in order of appearance, with their kinds in `scratch.counts`."""
+    size = 16
+    while size < 2 * total:
+        size *= 2
+    for slot in range(size):
+        scratch.places[slot] = 0
+    distinct, mask = 0, u64(size - 1)
+    for token in range(total):
+        key = tokens.keys[token]
+        at = u64(key) & mask
+        while scratch.places[at] and keys[u64(scratch.places[at] - 1)] != key:
+            at = (at + u64(1)) & mask
+        if scratch.places[at] == 0:
+            table.prefetch_bucket(counts, 0, len(counts) // BUCKET_WORDS, key)
+            keys[u64(distinct)], scratch.counts[u64(distinct)] = key, tokens.kinds[token]
+            distinct += 1
+            scratch.places[at] = distinct
+        scratch.token_places[token] = scratch.places[at] - 1
+    return distinct

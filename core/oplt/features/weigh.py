@@ -1,0 +1,140 @@
+"""From raw inputs to weighted features: online tf-idf for text, and scaling for numbers."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from oplt.compiled import table
+from oplt.compiled.jit import Array, Record, i64, inline, kernel, step, u64
+from oplt.compiled.table import BUCKET_WORDS, FULL
+from oplt.features.tfidf import count_key, new_scratch, weigh_text
+from oplt.features.words import BIAS_KEY, LENGTH_KEY, cut, new_tokens
+
+STATE = np.dtype(
+    [
+        ("stem_length", "<i8"),
+        ("word_length", "<i8"),
+        ("detailed_characters", "<i8"),
+        ("kept_features", "<i8"),
+        ("kept_share", "<f8"),
+        ("unseen_priority", "<f8"),
+        ("unseen_weight", "<f8"),
+        ("kind_weights", "<f8", (4,)),
+        ("text_scale", "<f8"),
+        ("text_bias", "<f8"),
+        ("number_scale", "<f8"),
+        ("number_bias", "<f8"),
+        ("length_weight", "<f8"),
+        # The examples with text that were counted, and the keys in the table of counts.
+        ("texts", "<i8"),
+        ("keys", "<i8"),
+    ]
+)
+
+
+class Inputs(NamedTuple):
+    """Raw inputs. Input `i` has the fields from `field_bounds[i]`, and the numbers likewise."""
+
+    text: Array
+    text_bounds: Array
+    field_bounds: Array
+    keys: Array
+    numbers: Array
+    number_bounds: Array
+
+
+@kernel
+def weigh(
+    record: Array,
+    counts: Array,
+    characters: Array,
+    inputs: Inputs,
+    first: int,
+    stop: int,
+    counting: bool,
+    force: bool,
+) -> tuple[Array, Array, Array, Array, int]:
+    """The keys, values and bounds of inputs from `first` on, and which have a known feature.
+
+    With `counting`, each input is added to `counts`. The result ends before one that might not
+    fit there, and the last value returned is the room that it needs. With `force`, the first
+    input goes through all the same.
+    """
+    state = record[0]
+    longest, fields = 0, 0
+    for index in range(first, stop):
+        low, high = inputs.field_bounds[index], inputs.field_bounds[index + 1]
+        longest = max(longest, inputs.text_bounds[high] - inputs.text_bounds[low])
+        fields = max(fields, high - low)
+    tokens = new_tokens(longest)
+    scratch = new_scratch(len(tokens.keys), fields)
+    length = (
+        inputs.text_bounds[inputs.field_bounds[stop]]
+        - inputs.text_bounds[inputs.field_bounds[first]]
+    )
+    size = 2 * (length + stop - first) + inputs.number_bounds[stop] - inputs.number_bounds[first]
+    keys, values = np.empty(size, np.uint32), np.empty(size, np.float32)
+    bounds, known = np.zeros(stop - first + 1, np.int64), np.zeros(stop - first, np.bool_)
+    for index in range(first, stop):
+        done = index - first
+        count, fields = i64(0), 0
+        for field in range(inputs.field_bounds[index], inputs.field_bounds[index + 1]):
+            low, high = inputs.text_bounds[field], inputs.text_bounds[field + 1]
+            count = cut(state, characters, inputs.text, low, high, tokens, count)
+            scratch.field_stops[fields] = count
+            fields += 1
+        low, high = inputs.number_bounds[index], inputs.number_bounds[index + 1]
+        fits = state.keys + count + high - low <= len(counts) // BUCKET_WORDS * FULL
+        if counting and not fits and not (force and done == 0):
+            return keys, values, bounds[: done + 1], known[:done], count + high - low
+        at, bias = bounds[done], state.number_bias
+        if count:
+            added, known[done] = weigh_text(
+                state, counts, counting, tokens, fields, scratch, keys[at:], values[at:]
+            )
+            at, bias = at + added, state.text_bias
+        if high > low:
+            names, numbers = inputs.keys[low:high], inputs.numbers[low:high]
+            added, seen = _weigh_numbers(
+                state, counts, counting, names, numbers, keys[at:], values[at:]
+            )
+            at, known[done] = at + added, known[done] | seen
+        keys[at], values[at] = BIAS_KEY, bias
+        bounds[done + 1] = at + 1
+    return keys, values, bounds, known, 0
+
+
+@inline
+def _damp(number: float) -> float:
+    """Past 1 a number counts by its logarithm, as a word's count does."""
+    return number if abs(number) <= 1 else math.copysign(1 + math.log(abs(number)), number)
+
+
+@step
+def _weigh_numbers(
+    state: Record,
+    counts: Array,
+    counting: bool,
+    names: Array,
+    numbers: Array,
+    keys: Array,
+    values: Array,
+) -> tuple[int, bool]:
+    """A vector longer than 1 is scaled down to that, and its length becomes a feature."""
+    square = 0.0
+    for index in range(len(names)):
+        square += _damp(numbers[index]) ** 2
+        table.prefetch_bucket(counts, 0, len(counts) // BUCKET_WORDS, names[index])
+    length = max(1.0, math.sqrt(square))
+    scale = state.number_scale / length
+    added, known = 0, False
+    for index in range(len(names)):
+        if numbers[index]:
+            known |= count_key(state, counts, names[index], counting) > 0
+            keys[u64(added)], values[u64(added)] = names[index], _damp(numbers[index]) * scale
+            added += 1
+    if length > 1.001:
+        keys[added], values[added] = LENGTH_KEY, state.length_weight * math.log(length)
+        added += 1
+    return added, known

@@ -1,0 +1,163 @@
+"""Cutting text into hashed tokens."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from oplt.compiled.jit import Array, Record, i64, inline, kernel, step, u64
+
+# A character's entry is its folded code point, its kind above that, and COMPLEX if the text must
+# be normalised as a whole first. 0 means that the entry has not been filled in.
+KIND_SHIFT, COMPLEX = 24, 1 << 31
+SPACE, SUFFIX, JOINER, IGNORED, SYLLABLE, IDEOGRAPH, MARK, DIGIT, LETTER = range(1, 10)
+_CODE = (1 << KIND_SHIFT) - 1
+
+# The kinds of token. A WORD is cut to `word_length` letters, unless it has a digit. The others
+# add detail to the start of a field, where a text says what it is about: the WHOLE of a word that
+# was cut, its first few letters as a STEM, and each PAIR of neighbours.
+# Only a WORD makes a text known.
+WORD, WHOLE, STEM, PAIR = range(4)
+
+# Keys 1 to 2^31 - 1 are also a matrix's columns; the two highest are the model's own features.
+BIAS_KEY, LENGTH_KEY = 0xFFFFFFFF, 0xFFFFFFFE
+_START = u64(0xCBF29CE484222325)
+
+
+class Tokens(NamedTuple):
+    keys: Array
+    kinds: Array
+    starts: Array
+    """Where in the text each token's word or words start and stop."""
+    stops: Array
+
+
+@kernel
+def new_tokens(characters: int) -> Tokens:
+    size = 2 * characters + 4
+    return Tokens(
+        np.empty(size, np.uint32),
+        np.empty(size, np.uint8),
+        np.empty(size, np.int64),
+        np.empty(size, np.int64),
+    )
+
+
+@kernel
+def find_unusual(characters: Array, text: Array, bounds: Array) -> tuple[int, Array]:
+    """A code point that has no entry, or -1; and which fields hold a COMPLEX one."""
+    complex_ = np.zeros(len(bounds) - 1, np.bool_)
+    for field in range(len(complex_)):
+        flags = 0
+        for code in text[bounds[field] : bounds[field + 1]]:
+            if characters[code] == 0:
+                return i64(code), complex_
+            flags |= characters[code]
+        complex_[field] = flags >= COMPLEX
+    return -1, complex_
+
+
+@inline
+def _kind(characters: Array, text: Array, at: int, stop: int) -> int:
+    return characters[text[u64(at)]] >> KIND_SHIFT & 15 if at < stop else SPACE
+
+
+@inline
+def _extend(digest: np.uint64, value: int | np.uint64) -> np.uint64:
+    return (digest ^ u64(value)) * u64(0x100000001B3)  # type: ignore[no-any-return]
+
+
+@inline
+def _emit(tokens: Tokens, count: int, digest: np.uint64, kind: int, start: int, stop: int) -> int:
+    mixed = (digest ^ (digest >> u64(32))) * u64(0x9E3779B97F4A7C15)
+    place = u64(count)
+    tokens.keys[place] = min(max(mixed >> u64(32), u64(1)), u64(LENGTH_KEY - 1))
+    tokens.kinds[place], tokens.starts[place], tokens.stops[place] = kind, start, stop
+    return count + 1
+
+
+@inline
+def _pair(first: np.uint64, second: np.uint64) -> np.uint64:
+    return _extend(_extend(first, 32) ^ (first >> u64(29)), second)
+
+
+@step
+def cut(
+    state: Record, characters: Array, text: Array, at: int, stop: int, tokens: Tokens, count: int
+) -> int:
+    """Append the tokens of `text[at:stop]`, two for each character at most; return their count."""
+    detailed = at + state.detailed_characters
+    stem_length, word_length = state.stem_length, state.word_length
+    previous, previous_start = u64(0), 0
+    while at < stop:
+        kind, start = _kind(characters, text, at, stop), at
+        if kind < SYLLABLE or kind == MARK:
+            at += 1
+            continue
+        if kind <= IDEOGRAPH:
+            at, count = _cut_unspaced(characters, text, at, stop, tokens, count)
+            previous = u64(0)
+            continue
+        whole, stem, word, length, digits = _START, _START, _START, 0, False
+        while at < stop:
+            entry = characters[text[u64(at)]]
+            before, kind = kind, entry >> KIND_SHIFT & 15
+            if kind < MARK:
+                if kind == IGNORED:
+                    at += 1
+                    continue
+                if kind == SPACE or not _continues(
+                    before, kind, _kind(characters, text, at + 1, stop)
+                ):
+                    break
+            whole = _extend(whole, entry & _CODE)
+            at, length, digits = at + 1, length + 1, digits | (kind == DIGIT)
+            stem = whole if length <= stem_length else stem
+            word = whole if length <= word_length else word
+        word = whole if digits else word
+        count = _emit(tokens, count, word, WORD, start, at)
+        if start < detailed:
+            # Each is written, and kept only if it counts, which spares the processor a guess.
+            _emit(tokens, count, whole, WHOLE, start, at)
+            count += whole != word
+            _emit(tokens, count, _extend(stem, 1), STEM, start, at)
+            count += (length >= stem_length) & (not digits)
+            if previous:
+                count = _emit(tokens, count, _pair(previous, word), PAIR, previous_start, at)
+        previous, previous_start = word, start
+    return count
+
+
+@inline
+def _continues(before: int, kind: int, after: int) -> bool:
+    """Whether punctuation belongs to its word, as in C++, C#, 10:30 and 1.25, but not in a+b."""
+    if kind == JOINER:
+        return before == DIGIT and after == DIGIT
+    return kind == SUFFIX and after < DIGIT
+
+
+@inline
+def _cut_unspaced(
+    characters: Array, text: Array, at: int, stop: int, tokens: Tokens, count: int
+) -> tuple[int, int]:
+    """In scripts without spaces, the words are pairs of characters, and single ideographs."""
+    previous, previous_start = u64(0), 0
+    kind = _kind(characters, text, at, stop)
+    while SYLLABLE <= kind <= IDEOGRAPH:
+        start, own, digest = at, kind, _START
+        while at == start or kind in (MARK, IGNORED):
+            if kind != IGNORED:
+                digest = _extend(digest, characters[text[at]] & _CODE)
+            at += 1
+            kind = _kind(characters, text, at, stop)
+        if own == IDEOGRAPH or not (previous or SYLLABLE <= kind <= IDEOGRAPH):
+            count = _emit(tokens, count, digest, WORD, start, at)
+        if previous:
+            count = _emit(tokens, count, _pair(previous, digest), WORD, previous_start, at)
+        previous, previous_start = digest, start
+    return at, count
+
+
+@kernel
+def tokens_of(record: Array, characters: Array, text: Array) -> tuple[Tokens, int]:
+    tokens, first = new_tokens(len(text)), i64(0)
+    return tokens, cut(record[0], characters, text, first, len(text), tokens, first)

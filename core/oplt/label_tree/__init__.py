@@ -1,0 +1,1 @@
+"""The candidate stage: probabilistic label trees, which learn online and grow with the labels."""

@@ -1,0 +1,218 @@
+"""The node learners: one example's update of a block, and what a margin costs in a search.
+
+Both are symmetric: an inner lane that saw the opposite labels holds exactly the negated weights.
+Growth depends on that. `active` has a bit for each lane to update, `positive` for each target 1.
+"""
+
+import math
+
+import numpy as np
+
+from oplt.compiled import simd
+from oplt.compiled.jit import Array, Record, f32, inline, step
+from oplt.compiled.lanes import (
+    Lanes,
+    below,
+    count_bits,
+    everywhere,
+    lane,
+    largest_magnitude,
+    lowest_bit,
+    maximum,
+    square_root,
+    where,
+)
+from oplt.compiled.records import NONE
+from oplt.label_tree.layout import TOP_BLOCK, Arrays
+from oplt.label_tree.rows import (
+    add_row,
+    add_shorts,
+    find_rows,
+    load_floats,
+    margins,
+    rows_open,
+    store_floats,
+    widen,
+)
+
+_MOST_POSITIVES = 2**31 - 1
+
+
+@inline
+def block_margins(tree: Arrays, block: int, keys: Array, values: Array, found: Array) -> Lanes:
+    total = margins(tree, tree.blocks[block], keys, values, found)
+    # The root starts out sure that some label applies, so arow leaves it empty while one does.
+    return total + 1 if block == TOP_BLOCK else total
+
+
+@inline
+def costs(state: Record, margin: Lanes, used: int) -> Lanes:
+    """Minus the log of each lane's score."""
+    if not state.adagrad:
+        # The squared hinge, with its corner rounded so that sure labels do not tie.
+        short = 1 - margin
+        hinge = (short + square_root(short * short + state.smoothing)) * 0.5
+        return hinge * hinge
+    cost = maximum(0 - margin, 0)
+    for index in range(used):
+        rest = math.log1p(math.exp(-abs(lane(margin, index))))
+        cost += where(1 << index, rest, 0)
+    return cost
+
+
+@inline
+def update(
+    tree: Arrays, block: int, keys: Array, values: Array, found: Array, active: int, positive: int
+) -> None:
+    state, record = tree.state[0], tree.blocks[block]
+    sign = where(positive, 1, -1)
+    margin = sign * block_margins(tree, block, keys, values, found)
+    if state.adagrad:
+        loss = everywhere(0)
+        for index in range(state.lanes):
+            if active >> index & 1:
+                loss = where(1 << index, 1 / (1 + math.exp(np.float64(lane(margin, index)))), loss)
+        top_loss = largest_magnitude(loss)
+    else:
+        loss = where(active, maximum(_goals(tree, block, positive) - margin, 0), 0)
+        # A head start is no reason for new rows: they would take a quarter more memory.
+        top_loss = largest_magnitude(where(active, maximum(1 - margin, 0), 0))
+    if below(0, loss):
+        _apply(tree, record, keys, values, found, sign * loss, active, top_loss)
+
+
+@inline
+def _goals(tree: Arrays, block: int, positive: int) -> Lanes:
+    """The margin that arow asks of each lane: 1, but more at a leaf's n-th example, by 1/n.
+
+    A leaf starts from a long history of negatives, so with one goal for all, rare labels score
+    too low. A leaf that may split is left out, as its lane must pass for an inner node's.
+    """
+    goals, leaves = everywhere(1), positive & ~tree.blocks[block].inner
+    while leaves:
+        index = lowest_bit(leaves)
+        leaves &= leaves - 1
+        leaf = tree.nodes[tree.children[block, index]]
+        if leaf.first_block == NONE:
+            leaf.positives += leaf.positives < _MOST_POSITIVES
+            goals += where(1 << index, tree.state[0].head_start / f32(leaf.positives), 0)
+    return goals
+
+
+@step
+def lower(tree: Arrays, block: int, keys: Array, values: Array, found: Array, active: int) -> None:
+    """A negative update as large as for a lane that was undecided."""
+    find_rows(tree, tree.blocks[block], keys, found)
+    _apply(tree, tree.blocks[block], keys, values, found, where(active, -1, 0), active, f32(1))
+
+
+@inline
+def _apply(
+    tree: Arrays,
+    block: Record,
+    keys: Array,
+    values: Array,
+    found: Array,
+    gradient: Lanes,
+    active: int,
+    top_loss: np.float32,
+) -> None:
+    """`top_loss` decides which features are worth a new compact row."""
+    if tree.state[0].exact:
+        _update_exact(tree, block, keys, values, found, gradient)
+    else:
+        _update_compact(tree, block, keys, values, found, gradient, active, top_loss)
+
+
+@inline
+def _add_missing_rows(
+    tree: Arrays, block: Record, keys: Array, values: Array, found: Array, least: float
+) -> None:
+    missing = 0
+    for index in range(len(keys)):
+        missing += (found[index] == 0) & (abs(values[index]) >= least)
+    if missing:
+        widen(tree, block, missing)
+        left = rows_open(tree, block)
+        for index in range(len(keys)):
+            if (found[index] == 0) & (abs(values[index]) >= least) & (left > 0):
+                found[index] = add_row(tree, block, keys[index])
+                left -= 1
+
+
+@inline
+def _update_exact(
+    tree: Arrays, block: Record, keys: Array, values: Array, found: Array, gradient: Lanes
+) -> None:
+    state, rows = tree.state[0], tree.rows
+    width, floor, rate = state.width, state.regularization, state.rate
+    half = 4 * width
+    _add_missing_rows(tree, block, keys, values, found, 0.0)
+    gain = where(below(0, gradient * gradient), rate, 0)
+    if not state.adagrad:
+        variance = everywhere(0)
+        for index in range(len(keys)):
+            square = values[index] * values[index]
+            variance += square / (load_floats(rows, found[index] + half, width) + floor)
+        gradient = gradient / (1 + variance)
+    for index in range(len(keys)):
+        offset, value = found[index], values[index]
+        if offset:
+            seen, change = load_floats(rows, offset + half, width), gradient * value
+            if state.adagrad:
+                seen += change * change
+                change = rate * change / square_root(seen + floor)
+            else:
+                change = change / (seen + floor)
+                seen += gain * (value * value)
+            store_floats(rows, offset, width, load_floats(rows, offset, width) + change)
+            store_floats(rows, offset + half, width, seen)
+
+
+@inline
+def _update_compact(
+    tree: Arrays,
+    block: Record,
+    keys: Array,
+    values: Array,
+    found: Array,
+    gradient: Lanes,
+    active: int,
+    top_loss: np.float32,
+) -> None:
+    state, rows = tree.state[0], tree.rows
+    width, floor, adagrad = state.width, state.regularization, state.adagrad
+    last = 2 * width - 2
+    # The spares are all alike, so they count as one lane.
+    counted = active & ((2 << block.used) - 1)
+    share = f32(count_bits(below(0, gradient * gradient) & counted)) / f32(block.used + block.spare)
+    square, variance = f32(0), f32(0)
+    for index in range(len(keys)):
+        value = values[index]
+        square += value * value
+        variance += value * value / simd.load_code(rows, found[index] + last)
+    typical = np.sqrt(square / f32(len(keys)))
+    _add_missing_rows(tree, block, keys, values, found, state.least_loss * typical / top_loss)
+    if adagrad:
+        gain = top_loss * top_loss * state.adagrad_share / floor
+        gradient = gradient * (state.rate / np.sqrt(floor))
+    else:
+        gain = state.rate * share / floor
+        gradient = gradient / (floor + variance)
+    gradient = gradient * (f32(256) / state.unit)
+    # Rounding up or down by a dither keeps updates that are smaller than a unit from vanishing.
+    noise = state.updates * 0x9E3779B1 >> 8
+    for index in range(len(keys)):
+        offset, value = found[index], values[index]
+        if offset:
+            dither = (noise + index * 157) & 255
+            before = simd.load_code(rows, offset + last)
+            after = before + gain * value * value
+            add_shorts(
+                rows,
+                offset,
+                width,
+                gradient * (value / (np.sqrt(after) if adagrad else before)),
+                dither,
+            )
+            simd.store_code(rows, offset + last, after, dither)

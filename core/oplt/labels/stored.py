@@ -1,0 +1,67 @@
+"""The registry in a model file."""
+
+from typing import Any
+
+import numpy as np
+
+from oplt.compiled.jit import Array
+from oplt.example import check_name
+from oplt.labels.registry import Labels
+from oplt.modelfile.checks import count, require, within
+
+
+class StoredLabels:
+    def __init__(self, labels: Labels, max_memory: int) -> None:
+        self._labels, self._max_memory = labels, max_memory
+        self._examples = labels.example_counts()
+
+    def header(self) -> Any:
+        labels = self._labels
+        return {
+            "names": [form if isinstance(form, str) else [str(form)] for form in labels.forms],
+            "former_names": [(name, labels.numbers[name]) for name in labels.former_names()],
+            "merged": sorted(labels.merged.items()),
+            "retired": sorted(labels.retired),
+            "withdrawn": sorted(labels.withdrawn),
+            "vocabulary": sorted(labels.vocabulary.items()),
+            "bytes": labels.bytes(),
+        }
+
+    def restore(self, header: Any) -> None:
+        labels = self._labels
+        for form in header["names"]:
+            labels.add(_name(form) if isinstance(form, str) else int(_name(form[0])))
+        for number, leaves in header["merged"]:
+            labels.merged[count(number)] = [count(leaf) for leaf in leaves]
+            # A merged label may have taken the name of one of its other leaves.
+            labels.numbers[str(labels.forms[number])] = number
+        for name, number in header["former_names"]:
+            labels.numbers[_name(name)] = count(number)
+        # An integer form is a shortcut to what its name leads to.
+        for form in labels.forms:
+            labels.numbers[form] = labels.numbers[str(form)]
+        labels.retired = set(map(_name, header["retired"]))
+        labels.withdrawn = set(map(_name, header["withdrawn"]))
+        labels.vocabulary = {_name(key): _name(name) for key, name in header["vocabulary"]}
+        labels.other_bytes = count(header["bytes"]) - labels.bytes()
+        self._examples = np.frombuffer(labels.examples, np.int64)
+
+    def arrays(self) -> list[Array]:
+        return [self._examples]
+
+    def check(self) -> None:
+        labels, leaves = self._labels, len(self._labels.forms)
+        grouped = [leaf for group in labels.merged.values() for leaf in group]
+        apart = len(set(grouped)) == len(grouped) and max(grouped, default=-1) < leaves
+        require(apart and all(n in group for n, group in labels.merged.items()), "bad merges")
+        require(labels.withdrawn <= labels.retired, "a withdrawn label is not retired")
+        owners = labels.owners().tolist()
+        require(all(n < leaves and owners[n] == n for n in labels.numbers.values()), "bad names")
+        require([labels.numbers[form] for form in labels.forms] == owners, "a label is there twice")
+        require(within(self._examples, 0, 2**62), "a label's count is negative")
+        require(0 <= labels.bytes() <= self._max_memory // 2, "labels pass max_memory")
+
+
+def _name(value: Any) -> str:
+    require(isinstance(value, str), "a name is not a string")
+    return check_name("name", value)

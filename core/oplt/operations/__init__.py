@@ -1,1 +1,0 @@
-"""What the estimator does to a model: learn, rank, edit and inspect."""

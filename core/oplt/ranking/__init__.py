@@ -1,0 +1,1 @@
+"""The ranking stage: from an input's candidates to their order."""

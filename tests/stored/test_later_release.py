@@ -1,0 +1,32 @@
+"""What is stored does not depend on any default or constant of the release that opens it."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from oplt import Recipe
+
+ROOT = Path(__file__).parents[2]
+SHOW = """
+from tests.stored.later_release import install
+install()
+import json, oplt
+print(json.dumps(oplt.Recipe().to_dict()))
+"""
+
+
+def python(*arguments):
+    return subprocess.run([sys.executable, *arguments], cwd=ROOT, text=True, capture_output=True)
+
+
+def test_the_later_release_adds_a_setting_and_changes_every_value():
+    now, later = Recipe().to_dict(), json.loads(python("-c", SHOW).stdout)
+    assert later.pop("version") > now.pop("version")
+    assert later["settings"].keys() - now["settings"].keys() == {"added"}
+    assert [n for part in now for n, value in now[part].items() if later[part][n] == value] == []
+
+
+def test_stored_models_open_under_it_and_behave_as_they_did():
+    done = python("-m", "tests.stored.later_release", "tests/stored/model")
+    assert done.returncode == 0, done.stdout[-3000:]
