@@ -124,4 +124,6 @@ def _keys(value, above=""):
     elif isinstance(value, dict):
         for key, item in value.items():
             yield above + key
+            if key == "recipe":  # The names of its tuned constants are not promised.
+                item = {name: item[name] for name in ("version", "settings")}
             yield from _keys(item, f"{above}{key}.")

@@ -26,15 +26,18 @@ def inspect(
     ] = 1,
     as_json: AsJson = False,
 ) -> None:
-    """Show a model's settings, its size, and the top of its tree."""
+    """Show a model's recipe and settings, its size, and the top of its tree."""
     model = load_model(model_file)
     settings = model.settings.to_dict()
     counts = {"examples": model.n_examples, "labels": model.n_labels, **asdict(model.shape)}
     sizes = {"memory_bytes": model.memory_bytes, "file_bytes": model_file.stat().st_size}
     root = model.node()
     if as_json:
-        show_json({"settings": settings, **counts, **sizes, "tree": _subtree(model, root, depth)})
+        described = {"settings": settings, "recipe": model.recipe.to_dict(), **counts, **sizes}
+        show_json(described | {"tree": _subtree(model, root, depth)})
         return
+    show(f"Recipe {model.recipe.version}")
+    show()
     show("Settings")
     show_table([[f"  {name}", _formatted(value)] for name, value in settings.items()])
     show()
