@@ -5,7 +5,7 @@ from oplt_service.archive.formats import Format
 
 def make_newer(path):
     """Only the head is sure to keep its layout, so even the checksum will not fit."""
-    path.write_bytes(Format(path.read_bytes()[:8], 2).head + b"who knows")
+    path.write_bytes(Format(path.read_bytes()[:8], 99).head + b"who knows")
 
 
 def contents(folder):
