@@ -85,13 +85,13 @@ class Config(BaseSettings):
     max_models: Count = 100
     max_k: Count = 10_000
     max_file_size: Size = ByteSize(8_000_000_000)
-    max_body_size: Size = ByteSize(Limits.max_body_size)
-    max_batch_size: Count = Limits.max_batch_size
-    max_text_length: Count = Limits.max_text_length
-    max_example_features: Count = Limits.max_example_features
-    max_example_labels: Count = Limits.max_example_labels
-    max_label_length: Count = Limits.max_label_length
-    duplicate_window: Count = Limits.duplicate_window
+    max_body_size: Size = ByteSize(32_000_000)
+    max_batch_size: Count = 10_000
+    max_text_length: Count = 2_000_000
+    max_example_features: Count = 100_000
+    max_example_labels: Count = 10_000
+    max_label_length: Count = 1_000
+    duplicate_window: Count = 1_000_000
 
     @field_validator("models")
     @classmethod

@@ -36,7 +36,7 @@ async def find_model(replica: Replica, name: str) -> ServedModel:
         if served.exists:
             return served
         if served.fault:
-            raise UnavailableError(served.fault.detail, code="model_stopped")
+            raise UnavailableError(served.fault.detail, code=served.fault.code)
     raise UnknownModelError(f"There is no model {name}; create it with PUT /v1/models/{name}.")
 
 

@@ -54,6 +54,7 @@ class ModelInfo(Reached):
     settings: Annotated[dict[str, Any], WithJsonSchema(_all_settings())] = Field(
         description="As the library names them."
     )
+    recipe: int = Field(description="The version of its constants. A rebuild gives it the newest.")
     limits: ModelLimits = Field(description="The service's limits that are logged with the model.")
     examples: int = Field(description="How many it has learned.")
     labels: int = Field(description="How many it has.")
@@ -77,10 +78,11 @@ def describe(replica: Replica, served: ServedModel) -> dict[str, Any]:
         warnings.append(_DRIFTING)
     return {
         "name": served.name,
-        "settings": model.settings.to_dict(),
+        "settings": model.recipe.settings.to_dict(),
+        "recipe": model.recipe.version,
         "limits": asdict(served.limits),
         "examples": model.n_examples,
-        "labels": model.n_labels,
+        "labels": len(model.labels),
         "position": str(position),
         "lag": lag,
         "skipped": served.state.n_skipped,

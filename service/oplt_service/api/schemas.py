@@ -5,7 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
-from oplt import OPLT, Settings, UnknownLabelError
+from oplt import Settings
+from oplt.model import Model
 
 NAME = {"type": ["string", "integer"], "minLength": 1}
 TEXT = {
@@ -63,8 +64,5 @@ def setting_schemas() -> dict[str, dict[str, Any]]:
     return schemas
 
 
-def display_name(model: "OPLT", label: str | int) -> str | None:
-    try:
-        return model.label_info(label).name
-    except UnknownLabelError:  # It was renamed or merged since it was ranked.
-        return None
+def display_name(model: Model, label: str | int) -> str | None:
+    return info.name if (info := model.labels.find(label)) else None

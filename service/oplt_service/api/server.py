@@ -95,7 +95,7 @@ def _teach_demo(replica: Replica) -> None:
     served = replica.follow(DEFAULT_MODEL)
     while not (served.fault or (served.ready.is_set() and served.exists)):
         time.sleep(0.01)
-    if served.fault or served.model.n_examples or served.model.n_labels:
+    if served.fault or served.model.n_examples or len(served.model.labels):
         served.logger.info("it is in use, so no demo examples are added.")
         return
     examples = [example.to_dict() for example in demo.examples()]

@@ -25,6 +25,7 @@ from oplt_service.events.kinds import Retire as Retire
 from oplt_service.events.kinds import Switch as Switch
 from oplt_service.events.kinds import Vocabulary as Vocabulary
 from oplt_service.events.kinds import Without as Without
+from oplt_service.events.kinds import as_edit as as_edit
 from oplt_service.events.limits import Limits as Limits
 from oplt_service.events.names import DEFAULT_MODEL as DEFAULT_MODEL
 from oplt_service.events.names import NAME_PATTERN as NAME_PATTERN

@@ -2,7 +2,7 @@
 
 An entry has the fields `json` (the event's body), `type` (left out for feedback), `v` (the
 version of the format, 1 if left out), and optionally `key` and `ticket`. A release that adds a
-kind of event, or a field or a value to one, must write it with a higher `version`: older replicas
+kind of event, or a field or a value to one, must write it with a higher version: older replicas
 then stop at it instead of skipping what the newer ones learn.
 """
 
@@ -13,12 +13,14 @@ from typing import Any
 
 import orjson
 
-from oplt import InputError, Settings
+from oplt import InputError, NewerModelFileError, Recipe, Settings
 from oplt_service.errors import NewerFormatError, check_version
 from oplt_service.events.kinds import Change, Create, Event, Feedback, Switch
 from oplt_service.events.limits import Limits
 
-_NEWEST_VERSION = 1
+_NEWEST_VERSION = 2
+# The version that brought each field, if not the first. Such a field is left out while it is unset.
+_ADDED_IN = {"recipe": 2, "all_former_names": 2}
 _MAX_DEPTH = 1024
 _CHANGES = {kind.__name__.lower().encode(): kind for kind in Change.__subclasses__()}
 _NAMES = {
@@ -32,12 +34,16 @@ def encode(event: Event, key: bytes | None = None) -> dict[bytes, bytes]:
     >>> encode(Feedback(b"[]"), key=b"k1")
     {b'v': b'1', b'json': b'[]', b'key': b'k1'}
     """
-    entry = {b"v": b"%d" % event.version}
     if isinstance(event, Feedback):
-        entry[b"json"] = event.json
+        entry = {b"v": b"1", b"json": event.json}
     else:
-        entry[b"type"] = type(event).__name__.lower().encode()
-        entry[b"json"] = orjson.dumps(dict(event), default=dict)
+        # Each event has the lowest version that can hold it, so that older replicas read on.
+        body = {name: value for name, value in event if value or name not in _ADDED_IN}
+        entry = {
+            b"v": b"%d" % max((_ADDED_IN.get(name, 1) for name in body), default=1),
+            b"type": type(event).__name__.lower().encode(),
+            b"json": orjson.dumps(body, default=dict),
+        }
     return entry | {b"key": key} if key else entry
 
 
@@ -59,7 +65,7 @@ def decode(entry: dict[bytes, bytes]) -> Event:
         change = kind.model_validate(orjson.loads(entry[b"json"]))
     except ValueError:
         raise InputError("json", f"is not the body of a {kind.__name__.lower()} event") from None
-    _check_names(change)
+    _refuse_newer(change)
     return change
 
 
@@ -68,14 +74,15 @@ def makes_model(event: Event) -> bool:
     return isinstance(event, Create) or (isinstance(event, Switch) and event.reaches is None)
 
 
-def _check_names(change: Change) -> None:
-    """A new model takes nothing from this release's defaults, which another's may differ from."""
-    given = {part: getattr(change, part).keys() for part in _NAMES if hasattr(change, part)}
-    if any(names - _NAMES[part] for part, names in given.items()):
+def _refuse_newer(change: Change) -> None:
+    """Skipping the event would leave this replica with another model than the newer ones have."""
+    if any(getattr(change, part, {}).keys() - known for part, known in _NAMES.items()):
         raise NewerFormatError("the event has a setting that this oplt lacks; upgrade oplt")
-    for part, names in given.items() if makes_model(change) else ():
-        if missing := _NAMES[part] - names:
-            raise InputError(f"json.{part}", f"must have all the {part}, and lacks {min(missing)}")
+    try:
+        if recipe := getattr(change, "recipe", None):
+            Recipe.from_dict(recipe)
+    except NewerModelFileError as error:
+        raise NewerFormatError(str(error)) from None
 
 
 def parse_json(data: bytes, field: str) -> Any:

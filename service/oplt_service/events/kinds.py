@@ -1,12 +1,14 @@
 """The events that change a model. Their fields, and their defaults, are a stored format."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 
+from oplt import edits
 from oplt_service.events.entry import Position
 
+_Recipe = dict[str, Any] | None
 _LimitValues = dict[str, Annotated[int, Field(ge=1, le=2**53)]]
 _PositionText = Annotated[str, AfterValidator(lambda text: str(Position.parse(text)))]
 _Token = Annotated[str, StringConstraints(pattern=r"^[0-9a-f-]{1,64}$")]
@@ -16,7 +18,6 @@ _Token = Annotated[str, StringConstraints(pattern=r"^[0-9a-f-]{1,64}$")]
 class Feedback:
     """One example or an array of them, as JSON that nobody has to have checked."""
 
-    version: ClassVar[int] = 1
     json: bytes
 
 
@@ -24,14 +25,14 @@ class Change(BaseModel):
     """Any event but feedback. Its `type` in the log is its class's name in lower case."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
-    version: ClassVar[int] = 1
 
 
 class Create(Change):
-    """Make the model, unless it exists. All is spelled out, as defaults may change."""
+    """Make the model, unless it exists. Without `recipe` it has recipe 1, with `settings`."""
 
-    settings: dict[str, Any]
-    limits: _LimitValues
+    recipe: _Recipe = None
+    settings: dict[str, Any] = {}
+    limits: _LimitValues = {}
 
 
 class Configure(Change):
@@ -40,7 +41,9 @@ class Configure(Change):
 
 
 class Clear(Change):
-    """Forget all that was learned, and keep the settings."""
+    """Forget all that was learned, and keep the settings. Without `recipe`, keep that too."""
+
+    recipe: _Recipe = None
 
 
 class Delete(Change):
@@ -88,6 +91,8 @@ class Rebuild(Change):
     """
 
     token: _Token
+    recipe: _Recipe = None
+    """The new model's. Its settings are overridden by the old model's, and those by `settings`."""
     tree: str | None = None
     options: dict[str, Any] = {}
     epochs: Annotated[int, Field(ge=1, le=2**53)] = 1
@@ -126,11 +131,23 @@ class Switch(Change):
     """What the rebuild made of the history's examples."""
     detail: str | None = None
     """What its caller should know of the result."""
+    all_former_names: bool = False
+    """Whether the rebuilt model inherits them all, or only those of edits in the history."""
 
 
 class Mark(Change):
-    """Changes nothing. It gives a stream that was lost an entry to go on from."""
+    """Changes nothing. It gives a lost stream an entry to go on from, or an idle one a new end."""
 
 
 Event = Feedback | Change
 Edit = Rename | Merge | Retire | Restore
+
+
+def as_edit(event: Edit | Vocabulary) -> edits.LabelEdit:
+    """The library's edit, which has the same name and fields.
+
+    >>> as_edit(Rename(label="rye", to="bread"))
+    Rename(label='rye', to='bread')
+    """
+    edit: edits.LabelEdit = getattr(edits, type(event).__name__)(**dict(event))
+    return edit

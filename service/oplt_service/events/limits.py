@@ -12,6 +12,9 @@ from oplt_service.errors import TooLargeError
 
 @dataclass(frozen=True)
 class Limits:
+    """A default here is what an event or a snapshot means by leaving a limit out, so none may
+    change. The limits of a new model come from `Config`."""
+
     max_body_size: int = 32_000_000
     max_batch_size: int = 10_000
     max_text_length: int = 2_000_000

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 
-from oplt import Settings
+from oplt import Recipe
 from oplt_service.archive import ModelArchive, archived_models
 from oplt_service.config import Config
 from oplt_service.errors import UnavailableError, UnknownModelError
@@ -124,7 +124,7 @@ class Replica:
                 return served.position >= self._configured[name]
             if name == DEFAULT_MODEL:
                 if not served.lag:
-                    event = Create(settings=Settings().to_dict(), limits=self.config.limits)
+                    event = Create(recipe=Recipe().to_dict(), limits=self.config.limits)
                     self.writer.append(served, event)
                 return False
         except (UnavailableError, UnknownModelError):

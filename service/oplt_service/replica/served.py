@@ -8,19 +8,15 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from oplt_service.errors import UnknownModelError
+from oplt.model import Model
 from oplt_service.events import START, Cursor, Limits, Position
 from oplt_service.log import Head
 from oplt_service.monitoring.logs import ModelLogger
-from oplt_service.replica.fold.changes import NO_MODEL
 from oplt_service.replica.fold.fold import Outcome
 from oplt_service.replica.history import History
 from oplt_service.replica.state import State
-
-if TYPE_CHECKING:
-    from oplt import OPLT
 
 
 class Fault(NamedTuple):
@@ -37,6 +33,10 @@ class Fault(NamedTuple):
     @property
     def detail(self) -> str:
         return f"{self.cause} {self.advice}".rstrip()
+
+    @property
+    def code(self) -> str:
+        return "newer_format" if self.kind == "newer" else "model_stopped"
 
 
 class KnownSnapshot(NamedTuple):
@@ -69,12 +69,9 @@ class ServedModel:
         self._lock, self._next_in_line = threading.Lock(), threading.Lock()
 
     @property
-    def model(self) -> "OPLT":
+    def model(self) -> Model:
         """For predicting and reading only: every change must go through the log."""
-        model = self.state.model
-        if model is None:
-            raise UnknownModelError(NO_MODEL)
-        return model
+        return self.state.require_model()
 
     @property
     def exists(self) -> bool:

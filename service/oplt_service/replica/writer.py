@@ -149,4 +149,4 @@ class Writer:
 def check_learning(served: ServedModel) -> None:
     if served.fault:
         detail = f"The model has stopped learning. {served.fault.detail}"
-        raise ConflictError("", detail, code="model_stopped")
+        raise ConflictError("", detail, code=served.fault.code)

@@ -43,7 +43,7 @@ def test_what_a_killed_writer_left_is_swept(tmp_path):
     assert not draft.exists()
 
 
-@pytest.mark.parametrize("later", [IMPORT._replace(version=2), Format(b"OPLTNEXT", 1)])
+@pytest.mark.parametrize("later", [IMPORT._replace(version=99), Format(b"OPLTNEXT", 1)])
 def test_a_file_of_a_later_release_is_neither_read_nor_replaced_nor_deleted(store, later):
     store.put("a/b", later, lambda file: file.write(b"new"))
     for attempt in (

@@ -1,26 +1,34 @@
-from dataclasses import asdict
-
+import orjson
 import pytest
 
-from oplt import InputError, Settings
+from oplt import InputError, Recipe
 from oplt_service.api.remembered import unpack_input
 from oplt_service.errors import NewerFormatError
-from oplt_service.events import Create, Limits, Switch, decode, encode
+from oplt_service.events import Clear, Create, Rebuild, Switch, decode, encode
 
-SETTINGS, LIMITS = Settings().to_dict(), asdict(Limits())
+RECIPE, FILE = Recipe().to_dict(), {"file": "1-a", "checksum": "00"}
 
 
 @pytest.mark.parametrize(
-    ("event", "field"),
+    "event",
     [
-        (Create(settings={"arity": 4}, limits=LIMITS), "json.settings"),
-        (Create(settings=SETTINGS, limits={}), "json.limits"),
-        (Switch(file="1-a", checksum="00"), "json.limits"),
+        Create(recipe=RECIPE),
+        Clear(recipe=RECIPE),
+        Rebuild(token="a", recipe=RECIPE),
+        Switch(**FILE, all_former_names=True),
     ],
+    ids=lambda event: type(event).__name__,
 )
-def test_no_model_is_made_that_would_rest_on_this_releases_defaults(event, field):
-    with pytest.raises(InputError, match=f"{field}: must have all"):
-        decode(encode(event))
+def test_an_event_that_version_1_cannot_hold_has_version_2(event):
+    """Under version 1, release 0.1.0 would skip it for its unknown field, and learn on."""
+    assert encode(event)[b"v"] == b"2"
+    assert decode(encode(event)) == event
+
+
+def test_the_switch_of_an_import_or_a_recovery_has_only_the_fields_of_version_1():
+    entry = encode(Switch(**FILE))
+    known = {"file", "checksum", "reaches", "skips", "limits", "rebuild", "counts", "detail"}
+    assert (entry[b"v"], orjson.loads(entry[b"json"]).keys()) == (b"1", known)
 
 
 def test_a_change_holds_nothing_that_a_snapshot_could_not():

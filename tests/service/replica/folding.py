@@ -4,7 +4,7 @@ import io
 import json
 from dataclasses import asdict
 
-from oplt import Settings
+from oplt import Recipe, Settings
 from oplt_service.events import (
     Create,
     Entry,
@@ -18,7 +18,10 @@ from oplt_service.replica.state import State, write_snapshot
 
 def create(limits=None, **model_settings):
     return encode(
-        Create(settings=Settings(**model_settings).to_dict(), limits=asdict(Limits(**limits or {})))
+        Create(
+            recipe=Recipe(settings=Settings(**model_settings)).to_dict(),
+            limits=asdict(Limits(**limits or {})),
+        )
     )
 
 

@@ -55,7 +55,7 @@ def test_nothing_is_written_to_a_log_that_a_newer_release_has_taken(site, call):
     replica = site.start()
     body = {}
     if call == "skip":
-        site.xadd({"v": "2", "json": "{}"})
+        site.xadd({"v": "99", "json": "{}"})
         body = {"position": replica.stopped()["position"]}
     site.redis.set(f"{site.prefix}:format", "2")
     until(lambda: replica.replica.pairing.outage)

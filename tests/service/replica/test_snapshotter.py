@@ -6,7 +6,7 @@ from itertools import chain
 
 import pytest
 
-from oplt import OPLT
+from oplt.pipeline import Pipeline
 from oplt_service.errors import DamagedError
 from oplt_service.events import START
 from tests.service.forked import ForkedService
@@ -120,7 +120,7 @@ def test_a_damaged_segment_is_written_again_before_its_events_are_trimmed(site, 
 
 
 def test_predictions_and_feedback_go_on_during_a_snapshot(site, monkeypatch):
-    replica, save = site.start(), OPLT.save
+    replica, save = site.start(), Pipeline.save
     replica.teach([1])
     during = []
 
@@ -131,7 +131,7 @@ def test_predictions_and_feedback_go_on_during_a_snapshot(site, monkeypatch):
         save(model, file)
 
     with monkeypatch.context() as patch:
-        patch.setattr(OPLT, "save", save_slowly)
+        patch.setattr(Pipeline, "save", save_slowly)
         replica.snapshot()
     assert during == ["l1", 202]
     assert site.start().digest() == digest_after([1, 2])

@@ -106,7 +106,7 @@ def test_a_recovery_does_not_pass_over_a_newer_event(site):
     replica = site.start()
     with replica.served.paused():
         lost, _ = site.produce([0, 1])
-        newer = site.xadd({"v": 2, "json": "{}"})
+        newer = site.xadd({"v": 99, "json": "{}"})
         site.produce([2])
         site.redis.xdel(site.stream, lost)
     assert replica.stopped()["kind"] == "gap"
@@ -123,7 +123,7 @@ def test_a_newer_store_is_refused_and_not_adopted(any_site, adopt):
     any_site.start().stop()
     make_newer(any_site.data / "identity")
     before = contents(any_site.data)
-    with pytest.raises(SetupError, match=r"identity has format version 2.*upgrade oplt"):
+    with pytest.raises(SetupError, match=r"identity has format version 99.*upgrade oplt"):
         any_site.start(adopt=adopt)
     assert contents(any_site.data) == before
 

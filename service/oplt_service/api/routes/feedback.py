@@ -1,13 +1,14 @@
 """The route that takes examples: it checks a request's body and logs it as one event."""
 
 import asyncio
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import orjson
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
 from oplt import Example, InputError, UnknownLabelError
+from oplt.model import Model
 from oplt_service.api import remembered
 from oplt_service.api.access import WRITE
 from oplt_service.api.bodies import INLINE_BYTES, NDJSON_TYPES, media_type, read_json_bytes, reply
@@ -20,9 +21,6 @@ from oplt_service.log import Inputs
 from oplt_service.replica.replica import Replica
 from oplt_service.replica.served import ServedModel
 from oplt_service.replica.writer import Receipt
-
-if TYPE_CHECKING:
-    from oplt import OPLT
 
 router = APIRouter(prefix="/v1/models/{name}", tags=["learn"])
 _CATCH_UP_SECONDS = 2.0
@@ -99,12 +97,12 @@ async def feedback(
     replica.writer.check_lag(served)
     by_line = media_type(request) in NDJSON_TYPES
     if len(body) <= INLINE_BYTES:
-        batch = Batch(served.limits, body, by_line)
+        batch = FeedbackBody(served.limits, body, by_line)
     else:
-        batch = await asyncio.to_thread(Batch, served.limits, body, by_line)
+        batch = await asyncio.to_thread(FeedbackBody, served.limits, body, by_line)
     if batch.ids:
         await replica.writer.in_thread(batch.recall, replica.log.inputs, name)
-    if served.model.settings.closed_vocabulary:
+    if served.model.recipe.settings.closed_vocabulary:
         await _refuse_typos(replica, served, batch)
     event, count = batch.event, len(batch.examples)
     del batch  # Its examples would be held, at many times the body's size, all through the wait.
@@ -112,7 +110,7 @@ async def feedback(
     return acknowledge(receipt, count)
 
 
-class Batch:
+class FeedbackBody:
     """The body goes into the log as it came, and the fold reads it by these same rules.
 
     Only a body with prediction ids is written anew, with their inputs in their place.
@@ -144,11 +142,11 @@ class Batch:
         self.event = Feedback(orjson.dumps([example.to_dict() for example in self.examples]))
         self._limits.check_size("body", len(self.event.json))
 
-    def find_typo(self, model: "OPLT") -> InputError | None:
+    def find_typo(self, model: Model) -> InputError | None:
         """The first label that a closed vocabulary refuses, with its near match."""
         for index, example in enumerate(self.examples):
             try:
-                model.check_example(example)
+                model.labels.check_example(example.labels, example.partial, model.recipe.settings)
             except UnknownLabelError as error:
                 return self._locate(InputError(error.field, error.rule, code=error.code), index)
             except InputError:
@@ -169,7 +167,7 @@ class Batch:
         return error.within(place) if place else error
 
 
-async def _refuse_typos(replica: Replica, served: ServedModel, batch: Batch) -> None:
+async def _refuse_typos(replica: Replica, served: ServedModel, batch: FeedbackBody) -> None:
     """A label may be in a vocabulary that is logged but not yet applied, so look twice.
 
     A replica that cannot catch up soon lets the batch pass, and the fold skips what it must.

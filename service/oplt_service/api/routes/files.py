@@ -9,8 +9,7 @@ from typing import BinaryIO
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 
-import oplt
-from oplt import InputError, ModelFileError
+from oplt import InputError, ModelFileError, factory
 from oplt_service.api.access import ADMIN
 from oplt_service.api.bodies import stream_body
 from oplt_service.api.lookup import CaughtUp, open_for_creation, replica_of
@@ -91,7 +90,7 @@ def _pieces(file: BinaryIO) -> Iterator[bytes]:
 
 def _check_and_store(served: ServedModel, file: BinaryIO) -> tuple[str, str]:
     file.seek(0)
-    oplt.OPLT.load(file)
+    factory.load(file)
     if file.read(1):
         raise ModelFileError("The body goes on past the end of the model file.")
     file.seek(0)

@@ -73,9 +73,7 @@ async def list_labels(
 ) -> Response:
     """The labels that the model has learned, or those of them that match."""
     position = str(served.position)
-    total, page = await asyncio.to_thread(
-        served.model.list_labels, search, offset=offset, limit=limit
-    )
+    total, page = await asyncio.to_thread(served.model.labels.page, search, offset, limit)
     return reply({"total": total, "labels": [*map(_listed, page)], "position": position})
 
 
@@ -124,7 +122,8 @@ async def _edit(
     if receipt.outcome is None:
         return reply(logged, 202)
     result = labels.get("to") or labels.get("into") or labels["label"]
-    return reply(_listed(served.model.label_info(result)) | logged)
+    registry = served.model.labels
+    return reply(_listed(registry.info(registry.number(result))) | logged)
 
 
 def _read_labels(limits: Limits, schema: type[Body], body: bytes) -> dict[str, Any]:

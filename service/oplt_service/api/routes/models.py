@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
-from oplt import InputError, Settings
+from oplt import InputError, Recipe, Settings
 from oplt_service.api.access import ADMIN
 from oplt_service.api.bodies import read_json_bytes, reply
 from oplt_service.api.lookup import CaughtUp, find_model, open_for_creation, replica_of
@@ -71,9 +71,9 @@ async def create(request: Request, name: ModelName, timeout: Timeout = DEFAULT_T
     settings = Settings.from_dict(await _read_settings(request))
     served = await open_for_creation(replica := replica_of(request), name)
     if served.exists and not served.lag:
-        check_same_settings(served.model.settings, settings)
+        check_same_settings(served.model.recipe.settings, settings)
         return reply(describe(replica, served))
-    event = Create(settings=settings.to_dict(), limits=replica.config.limits)
+    event = Create(recipe=Recipe(settings=settings).to_dict(), limits=replica.config.limits)
     return await change_model(replica, served, event, timeout)
 
 
@@ -91,7 +91,7 @@ async def reconfigure(
     """Change settings. Those that are left out stay as they are."""
     served = await find_model(replica := replica_of(request), name)
     changes = await _read_settings(request)
-    checked = Settings.from_dict(served.model.settings.to_dict() | changes).to_dict()
+    checked = served.model.recipe.with_settings(changes).settings.to_dict()
     event = Configure(settings={setting: checked[setting] for setting in changes})
     return await change_model(replica, served, event, timeout)
 
@@ -105,7 +105,8 @@ async def reconfigure(
 async def delete(request: Request, name: ModelName, timeout: Timeout = DEFAULT_TIMEOUT) -> Response:
     """Delete a model. The default model is emptied instead, and keeps its settings."""
     served = await find_model(replica := replica_of(request), name)
-    event = Clear() if name == DEFAULT_MODEL else Delete()
+    recipe = Recipe(settings=served.model.recipe.settings)
+    event = Clear(recipe=recipe.to_dict()) if name == DEFAULT_MODEL else Delete()
     receipt = await replica.writer.change(served, event, timeout)
     with suppress(UnavailableError):  # The deletion stands, and the inputs expire by themselves.
         await replica.writer.in_thread(replica.log.inputs.forget, name)

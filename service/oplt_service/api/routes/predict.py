@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
 from oplt import Example, InputError
+from oplt.model import Batch, Model, Query
 from oplt_service.api import remembered
 from oplt_service.api.access import require
 from oplt_service.api.bodies import INLINE_BYTES, parse_as, read_json_bytes, reply
@@ -30,9 +31,6 @@ from oplt_service.events.limits import Limits, too_large
 from oplt_service.replica.priority import PRIORITY
 from oplt_service.replica.replica import Replica
 from oplt_service.replica.served import ServedModel
-
-if TYPE_CHECKING:
-    from oplt import OPLT
 
 
 class _DirectRoute(APIRoute):
@@ -200,12 +198,8 @@ async def _remember(replica: Replica, name: str, ranked: _Ranked) -> None:
 
 
 def _rank_one(served: ServedModel, query: PredictRequest, k: int) -> _Ranked:
-    example = _check_input(served.limits, {"text": query.text, "features": query.features})
-    position, model = served.position, served.model
-    ranking = model.rank_one(example, k, **_choices(query))
-    return _Ranked(
-        [example], [_format_ranking(model, example, ranking, query.explain)], str(position)
-    )
+    given = {"text": query.text, "features": query.features}
+    return _rank(served, [served.limits.read_example(given, labelled=False)], query, k)
 
 
 def _rank_many(served: ServedModel, query: PredictBatchRequest, k: int) -> _Ranked:
@@ -215,15 +209,19 @@ def _rank_many(served: ServedModel, query: PredictBatchRequest, k: int) -> _Rank
             examples.append(_check_input(served.limits, item))
         except InputError as error:
             raise error.within(f"inputs[{index}]") from None
+    return _rank(served, examples, query, k)
+
+
+def _rank(served: ServedModel, examples: list[Example], asked: Options, k: int) -> _Ranked:
     position, model = served.position, served.model
-    pairs = zip(examples, model.rank_many(examples, k, **_choices(query)), strict=True)
-    return _Ranked(
-        examples, [_format_ranking(model, *pair, query.explain) for pair in pairs], str(position)
-    )
+    query = Query(k, asked.threshold, asked.include, asked.exclude, asked.select)
+    pairs = zip(examples, model.rank(Batch.of(examples).inputs, query), strict=True)
+    results = [_format_ranking(model, *pair, asked.explain) for pair in pairs]
+    return _Ranked(examples, results, str(position))
 
 
 def _format_ranking(
-    model: "OPLT", example: Example, ranked: Sequence[tuple[str | int, float]], explain: bool
+    model: Model, example: Example, ranked: Sequence[tuple[str | int, float]], explain: bool
 ) -> dict[str, Any]:
     labels: list[dict[str, Any]] = []
     for label, score in ranked:
@@ -232,7 +230,7 @@ def _format_ranking(
             item["name"] = name
         labels.append(item)
     if explain and ranked:
-        explanations = model.explain_one(example, [label for label, _ in ranked])
+        explanations = model.explain(example, [label for label, _ in ranked])
         for item, explanation in zip(labels, explanations, strict=True):
             features, path = explanation.features, explanation.path
             item["features"] = [{"feature": word, "weight": float(w)} for word, w in features]
@@ -265,12 +263,3 @@ def _choose_k(most: int, query: Options, inputs: int = 1) -> int:
     if k * inputs > total:
         raise too_large("k times inputs", "labels", limit, total)
     return k
-
-
-def _choices(query: Options) -> dict[str, Any]:
-    return {
-        "threshold": query.threshold,
-        "include": query.include,
-        "exclude": query.exclude,
-        "select": query.select,
-    }

@@ -71,9 +71,9 @@ def _read_model(served: ServedModel) -> dict[str, float | None]:
     return {
         "examples_learned_total": state.n_learned,
         "examples": model.n_examples,
-        "labels": model.n_labels,
+        "labels": len(model.labels),
         "memory_bytes": model.memory_bytes,
-        "max_memory_bytes": model.settings.max_memory,
+        "max_memory_bytes": model.recipe.settings.max_memory,
         "snapshot_age_seconds": max(0, age) if snapshot.ordinal else None,
         "events_since_snapshot": max(0, state.cursor.ordinal - snapshot.ordinal),
         "precision_at_1": figures["p@1"],

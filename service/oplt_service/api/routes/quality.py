@@ -63,6 +63,6 @@ class Quality(Figures, Reached):
 @router.get("/quality", response_model=Quality, response_description="The live figures.")
 async def quality(served: CaughtUp) -> Response:
     """How well the model predicted examples just before it learned them."""
-    every = served.model.settings.sample_every
+    every = served.model.recipe.settings.sample_every
     standing = {"sample_every": every, "position": str(served.position)}
     return reply(await asyncio.to_thread(served.state.quality.report) | standing)

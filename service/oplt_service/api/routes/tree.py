@@ -2,21 +2,19 @@
 
 import asyncio
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
 from oplt import InputError, Node
+from oplt.model import Model
 from oplt_service.api.bodies import reply
 from oplt_service.api.lookup import CaughtUp
 from oplt_service.api.openapi import error_response
 from oplt_service.api.parameters import Offset
 from oplt_service.api.problems import HttpError
 from oplt_service.api.schemas import DisplayName, Reached, display_name
-
-if TYPE_CHECKING:
-    from oplt import OPLT
 
 router = APIRouter(prefix="/v1/models/{name}", tags=["labels"])
 
@@ -59,7 +57,7 @@ async def tree(
     return reply(page | {"position": position})
 
 
-def _page(model: "OPLT", number: int | None, part: slice) -> dict[str, Any]:
+def _page(model: Model, number: int | None, part: slice) -> dict[str, Any]:
     try:
         node = model.node(number)
     except InputError as error:
@@ -68,7 +66,7 @@ def _page(model: "OPLT", number: int | None, part: slice) -> dict[str, Any]:
     return {"node": _described(model, node), "total": len(node.children), "children": children}
 
 
-def _described(model: "OPLT", node: Node) -> dict[str, Any]:
+def _described(model: Model, node: Node) -> dict[str, Any]:
     top = [{"label": str(label), "name": display_name(model, label)} for label in node.top_labels]
     label = None if node.label is None else str(node.label)
     return asdict(node) | {"label": label, "children": len(node.children), "top_labels": top}

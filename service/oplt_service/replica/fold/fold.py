@@ -6,12 +6,13 @@ batches, or where snapshots fall. Every replica therefore holds the same bits.
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
 from oplt import Example, InputError, OpltError
-from oplt_service.errors import NewerFormatError, UnknownModelError
+from oplt.model import Batch
+from oplt_service.errors import NewerFormatError
 from oplt_service.events import (
     START,
     Configure,
@@ -26,13 +27,10 @@ from oplt_service.events import (
     decode,
     parse_json,
 )
-from oplt_service.replica.fold.changes import NO_MODEL, apply_change
+from oplt_service.replica.fold.changes import apply_change
 from oplt_service.replica.priority import PRIORITY
 from oplt_service.replica.state import Skipped, State
 from oplt_service.replica.state.duplicates import content_hash, id_hash, key_hash
-
-if TYPE_CHECKING:
-    from oplt import OPLT
 
 
 @dataclass
@@ -114,7 +112,10 @@ class Fold:
             self.state.cursor = self.state.cursor.past(self._last, self._entries)
         self._last, self._entries = None, 0
 
-    # The three steps that a rebuild overrides, as it reads the same entries.
+    # The steps that a rebuild overrides, as it reads the same entries.
+
+    def check_model(self) -> None:
+        self.state.require_model()
 
     def admit(
         self, examples: dict[int, Example], key: bytes | None, position: Position
@@ -122,11 +123,9 @@ class Fold:
         """Those of an event's examples that count at all, by their index."""
         return examples
 
-    def learn(
-        self, model: "OPLT", examples: list[Example], queue: list[Queued]
-    ) -> dict[int, InputError]:
+    def learn(self, examples: list[Example], queue: list[Queued]) -> dict[int, InputError]:
         """Learn examples that are no duplicates, and return the refusals."""
-        learned = model.learn_examples(examples)
+        learned = self.state.require_model().learn(Batch.of(examples))
         self.state.quality.observe(learned, [queued.position.milliseconds for queued in queue])
         return learned.refused
 
@@ -184,8 +183,7 @@ class Fold:
     def _read_examples(
         self, event: Feedback, position: Position, outcome: Outcome
     ) -> dict[int, Example]:
-        if self.state.model is None:
-            raise UnknownModelError(NO_MODEL)
+        self.check_model()
         limits = self.state.limits
         limits.check_size("json", len(event.json))
         data: Any = parse_json(event.json, "json")
@@ -229,9 +227,9 @@ class Fold:
 
     def _learn_queue(self) -> None:
         state = self.state
-        if self._queue and state.model is not None:
+        if self._queue:
             try:
-                refused = self.learn(state.model, self._examples, self._queue)
+                refused = self.learn(self._examples, self._queue)
             except OpltError as error:  # It may have learned a part, so this is no refusal.
                 raise RuntimeError(str(error)) from error
             for index, queued in enumerate(self._queue):

@@ -1,9 +1,13 @@
 """Applies a switch: the one event that needs more than the log, as it names a file in the store."""
 
+from dataclasses import replace
+
+from oplt import OpltError
+from oplt.labels.inherit import inherit
 from oplt_service.archive import IMPORT, SNAPSHOT, ModelArchive
 from oplt_service.events import Entry, Limits, Position, Switch
+from oplt_service.replica.fold.catch_up import NO_LABEL_LIMITS, CatchUp, ensure_settings
 from oplt_service.replica.fold.fold import Fold, Outcome
-from oplt_service.replica.fold.handover import CatchUp, hand_over
 from oplt_service.replica.history import History
 from oplt_service.replica.state import State, read_model, read_snapshot
 
@@ -20,7 +24,7 @@ def apply_switch(fold: Fold, entry: Entry, switch: Switch, history: History) -> 
             catch_up = CatchUp(rebuilt, state.lineage)
             for entries in history.read(rebuilt.cursor, state.cursor.position):
                 catch_up.apply(entries)
-            hand_over(state, rebuilt, switch, at)
+            _take_rebuilt(state, rebuilt, switch, at)
         fold.mark_applied(entry, Outcome())
     elif switch.reaches is None:
         fold.mark_applied(entry, Outcome(created=_take_imported(state, archive, switch, at)))
@@ -29,6 +33,41 @@ def apply_switch(fold: Fold, entry: Entry, switch: Switch, history: History) -> 
         state.switched = at
     state.note_switch(switch.file, at)
     return state
+
+
+def _take_rebuilt(state: State, rebuilt: State, switch: Switch, at: Position) -> None:
+    """Put the rebuilt model and its duplicate window in place. The rest of the state goes on.
+
+    Both models stand at the same position, so the result is the same bits on every replica.
+    """
+    old, new, rebuild = state.model, rebuilt.model, state.running_rebuild
+    if old is None or new is None or rebuild is None:
+        state.end_rebuild(at, "failed", "The file of the switch holds no model.")
+        return
+    try:
+        ensure_settings(new, rebuild.settings | NO_LABEL_LIMITS)
+        lineage = state.lineage
+        names = lineage.edited + (old.labels.former_names() if switch.all_former_names else [])
+        inherit(
+            new, old.labels, names, teach_names=rebuild.accept_incomplete or bool(lineage.lacks)
+        )
+        ensure_settings(new, rebuild.settings)
+    except OpltError as error:
+        state.end_rebuild(at, "failed", f"The new model cannot take the old one's place: {error}")
+        return
+    listed = {(skipped.position, skipped.example) for skipped in state.skipped}
+    for skipped in rebuilt.skipped:
+        if skipped.example is not None and (skipped.position, skipped.example) not in listed:
+            state.skip(skipped)
+    state.model, state.window = new, rebuilt.window
+    if rebuild.exclusions != lineage.exclusions:
+        state.quality.empty_window()
+    lineage.exclusions = [replace(one, switched=one.switched or at) for one in rebuild.exclusions]
+    lineage.is_lack_accepted, lineage.refused = lineage.lacks is not None, []
+    state.note_rules(at)
+    state.rebuild = replace(
+        rebuild, status="done", ended=at, counts=switch.counts, detail=switch.detail
+    )
 
 
 def _take_imported(state: State, archive: ModelArchive, switch: Switch, at: Position) -> bool:

@@ -8,24 +8,21 @@ from contextlib import closing, suppress
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
-import oplt
-from oplt import ConflictError, OpltError
+from oplt import ConflictError, OpltError, Recipe, factory
+from oplt.model import Model
 from oplt_service.archive import SNAPSHOT
 from oplt_service.errors import UnavailableError, UnknownModelError
 from oplt_service.events import Abandon, Cursor, Event, Position, Rebuild, Switch
 from oplt_service.monitoring.logs import ModelLogger
-from oplt_service.replica.fold.handover import NO_LABEL_LIMITS, CatchUp
+from oplt_service.replica.fold.catch_up import NO_LABEL_LIMITS, CatchUp
 from oplt_service.replica.history import MissingEventsError
 from oplt_service.replica.rebuild.history_filter import HistoryFilter
 from oplt_service.replica.rebuild.spool import Spool
 from oplt_service.replica.rebuild.training import Training
 from oplt_service.replica.served import ServedModel
 from oplt_service.replica.state import Attempt, Lineage, State, write_snapshot
-
-if TYPE_CHECKING:
-    from oplt import OPLT
 
 T = TypeVar("T")
 Append = Callable[[ServedModel, Event], Position]
@@ -49,7 +46,7 @@ class _EndedError(Exception):
     """The log says that this rebuild is over, or the replica is closing."""
 
 
-def incomplete_history(cause: str, model: "OPLT") -> ConflictError:
+def incomplete_history(cause: str, model: Model) -> ConflictError:
     loss = f"A rebuild would forget up to all {model.n_examples:,} examples of the model."
     advice = "Set accept_incomplete to rebuild from what is left."
     detail = f"The history is incomplete: {cause}. {loss} {advice}"
@@ -90,10 +87,11 @@ class Job:
         lineage = deepcopy(self.served.state.lineage)
         with closing(Spool(self._scratch)) as spool:
             filtered = self._read(lineage, rebuild, spool)
-            model = oplt.OPLT(**rebuild.settings | NO_LABEL_LIMITS)
+            recipe = Recipe.from_dict(self.request.recipe or {})
+            model = factory.create(recipe.with_settings(rebuild.settings | NO_LABEL_LIMITS))
             state = State(rebuild.after, model=model, window=filtered.state.window)
             # With other labels than in their day, examples may be refused that were learned then.
-            if rebuild.exclusions or lineage.exclusions or filtered.is_incomplete:
+            if rebuild.exclusions or lineage.exclusions or filtered.current:
                 state.skipped = filtered.state.skipped
             self._train(state, model, spool, filtered.first_names)
         state.limits = filtered.state.limits
@@ -103,9 +101,9 @@ class Job:
 
     def _read(self, lineage: Lineage, rebuild: Attempt, spool: Spool) -> HistoryFilter:
         filtered, history = HistoryFilter(lineage, rebuild, spool), self.served.history
-        cursor, through = lineage.after, rebuild.position
+        cursor, through, rollback = lineage.after, rebuild.position, filtered.rollback
         if lineage.is_lack_accepted:
-            filtered.defer_to(self.served.model)
+            filtered.current = self.served.model
         elif lineage.lacks:
             self._accept_missing(MISSING_HISTORY[lineage.lacks], filtered)
         self.stage = Stage("reading", total=rebuild.after.ordinal - cursor.ordinal)
@@ -116,15 +114,16 @@ class Job:
                 self._accept_missing(str(missing), filtered)
                 entries, cursor = self._retry(history.next_after_gap, cursor, through)
             filtered.read(entries)
-            self.counts |= filtered.counts
+            self.counts |= {"left_out": rollback.left_out, "repeats": rollback.repeats}
+            self.counts["refused"] = filtered.refused
             self._advance(len(entries))
         had = self.served.model.n_examples
-        if filtered.is_incomplete and had and not (filtered.taken or self.counts["left_out"]):
+        if filtered.current and had and not (filtered.taken or self.counts["left_out"]):
             lost = f"The history holds none of the model's {had:,} examples"
             raise ConflictError("", f"{lost}, so a rebuild would empty it.")
         self.counts["examples"] = spool.count_examples()
         self.counts["replaced"] = filtered.taken - self.counts["examples"]
-        if first := self._find_first_try(lineage.after, through, filtered.retried_keys):
+        if first := self._find_first_try(lineage.after, through, rollback.retried_keys):
             self._detail = (
                 f"The range holds a retry of the batch at {first}, which stays. "
                 "To leave that out too, rebuild without a range that starts there."
@@ -146,9 +145,9 @@ class Job:
     def _accept_missing(self, cause: str, filtered: HistoryFilter) -> None:
         if not self.request.accept_incomplete:
             raise incomplete_history(cause, self.served.model)
-        filtered.defer_to(self.served.model)
+        filtered.current = self.served.model
 
-    def _train(self, state: State, model: "OPLT", spool: Spool, names: dict[str, str]) -> None:
+    def _train(self, state: State, model: Model, spool: Spool, names: dict[str, str]) -> None:
         request, examples = self.request, self.counts["examples"]
         training = Training(model, spool, self._advance)
         if request.tree is not None:
@@ -190,6 +189,7 @@ class Job:
             rebuild=self.request.token,
             counts=self.counts,
             detail=self._detail,
+            all_former_names=True,
         )
         return switch, state.cursor
 

@@ -7,8 +7,7 @@ from typing import Any
 
 import orjson
 
-import oplt
-from oplt import Settings
+from oplt import Recipe, factory
 from oplt_service.config import Config
 from oplt_service.errors import UnavailableError, UnknownModelError
 from oplt_service.events import Abandon, Position, Rebuild
@@ -30,11 +29,16 @@ class Rebuilds:
         self._abandoned: set[str] = set()
 
     def begin(self, served: ServedModel, request: Rebuild) -> Position:
-        """Refuse at once what can be foreseen. The fold may still refuse, if two come together."""
+        """Log the request with the newest recipe, and start on it.
+
+        What can be foreseen is refused at once. The fold may still refuse, if two come together.
+        """
         state = served.state
-        settings = Settings.from_dict(served.model.settings.to_dict() | request.settings)
+        settings = served.model.recipe.with_settings(request.settings).settings
+        recipe = Recipe(settings=settings)
+        request = request.model_copy(update={"recipe": recipe.to_dict()})
         if request.tree is not None:
-            oplt.OPLT(**settings.to_dict()).plan([], tree=request.tree, **request.options)
+            factory.create(recipe).plan([], request.tree, request.options)
         check_no_rebuild(state)
         if not request.accept_incomplete:
             if state.lineage.lacks and not state.lineage.is_lack_accepted:

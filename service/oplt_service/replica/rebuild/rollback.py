@@ -33,14 +33,19 @@ class Rollback:
         key: bytes | None,
         position: Position,
         flush: Callable[[], None],
+        is_closed: bool,
     ) -> dict[int, Example]:
-        """`flush` brings the state's duplicate window up to date."""
+        """`flush` updates the duplicate window. A closed vocabulary lets no label be brought in."""
         admitted = {}
         for index, example in examples.items():
             matched = [one for one in self._filters if one.matches(example, position)]
             if matched or self._is_retry(example, position):
                 flush()
-                self._leave_out(example, key, index, matched, position)
+                is_original = self._leave_out(example, key, index, matched, position)
+                if is_original and matched and not is_closed:
+                    until = min(one.switched for one in matched)
+                    for label in example.labels:
+                        self._labels[label] = max(until, self._labels.get(label, until))
             else:
                 self._versions.pop(example.id or "", None)
                 admitted[index] = example
@@ -62,10 +67,11 @@ class Rollback:
         index: int,
         matched: list["_Filter"],
         at: Position,
-    ) -> None:
-        """Its key goes into the window, so that no retry brings it back.
+    ) -> bool:
+        """False if it only repeats an example that stays.
 
-        Its id does not, so that the same record counts if it comes from elsewhere, or again.
+        Its key goes into the window, so that no retry brings it back. Its id does not, so that the
+        same record counts if it comes from elsewhere, or again.
         """
         state, content = self._state, content_hash(example)
         window, form = state.window, (content, example.source)
@@ -83,17 +89,14 @@ class Rollback:
             self.repeats += 1
             if key and is_retry and any(one.is_new and one.spans(at) for one in matched):
                 self.retried_keys.add(key)
-            return
+            return False
         self.left_out += not was_counted
         if keyed is not None:
             self._keys.add(keyed)
         if matched and example.id is not None:
             until = max((one.before for one in matched if one.spans(at)), default=START.position)
             self._versions.setdefault(example.id, {})[form] = until
-        if matched and state.model is not None and not state.model.settings.closed_vocabulary:
-            until = min(one.switched for one in matched)
-            for label in example.labels:
-                self._labels[label] = max(until, self._labels.get(label, until))
+        return True
 
 
 class _Filter:

@@ -4,16 +4,17 @@ It lies in a scratch database, so that memory does not grow with the history.
 """
 
 import os
+import pickle
 import sqlite3
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import orjson
 
 from oplt import Example
-from oplt_service.events import START, Edit, Entry, Vocabulary, decode, encode
+from oplt.edits import LabelEdit
 
 # An example replaces the row with its id, and takes a new place at the end.
 _SCHEMA = """
@@ -53,9 +54,8 @@ class Spool:
         row = example.id, record.position, record.number, orjson.dumps(fields)
         self._db.execute("INSERT OR REPLACE INTO steps VALUES (NULL, ?, ?, ?, ?)", row)
 
-    def add_change(self, change: Edit | Vocabulary) -> None:
-        body = Entry.of(START.position, encode(change)).pack()
-        self._db.execute("INSERT INTO steps (body) VALUES (?)", (body,))
+    def add_edit(self, edit: LabelEdit) -> None:
+        self._db.execute("INSERT INTO steps (body) VALUES (?)", (pickle.dumps(edit),))
 
     def find(self, id_: str) -> Example | None:
         row = self._db.execute("SELECT body FROM steps WHERE id = ?", (id_,)).fetchone()
@@ -64,14 +64,13 @@ class Spool:
     def count_examples(self) -> int:
         return int(self._db.execute("SELECT count(position) FROM steps").fetchone()[0])
 
-    def __iter__(self) -> Iterator[Record | Edit | Vocabulary]:
+    def __iter__(self) -> Iterator[Record | LabelEdit]:
         query = "SELECT id, position, number, body FROM steps ORDER BY place"
         for id_, position, number, body in self._db.execute(query):
             if position is not None:
                 yield Record(_example(body, id_), position, number)
             else:
-                entry = Entry.unpack(START.position, body)
-                yield cast("Edit | Vocabulary", decode(entry.fields))
+                yield pickle.loads(body)
 
 
 def _example(body: bytes, id_: str | None) -> Example:

@@ -3,65 +3,63 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from oplt import Example, InputError
-from oplt_service.events import Edit, Vocabulary
-from oplt_service.replica.fold.changes import edit_labels
+from oplt.edits import LabelEdit, Vocabulary
+from oplt.model import Batch, Model
 from oplt_service.replica.priority import PRIORITY
 from oplt_service.replica.rebuild.spool import Record, Spool
 from oplt_service.replica.state import Skipped
-
-if TYPE_CHECKING:
-    from oplt import OPLT
 
 
 class Training:
     """`advance` is told of each run of examples, and may raise to stop the work."""
 
-    def __init__(self, model: "OPLT", spool: Spool, advance: Callable[[int], None]) -> None:
+    def __init__(self, model: Model, spool: Spool, advance: Callable[[int], None]) -> None:
         self._model, self._spool, self._advance = model, spool, advance
 
     def plan(self, tree: str, options: dict[str, Any], first_names: dict[str, str]) -> None:
         """Each label is planned under its first name, for the edits to find it in their turn."""
         if isinstance(taxonomy := options.get("taxonomy"), dict):
             options = options | {"taxonomy": _under_first_names(taxonomy, first_names)}
-        self._model.plan(self._for_planning(first_names), tree=tree, **options)
+        self._model.plan(map(Batch.of, self._for_planning(first_names)), tree, options)
 
     def first_pass(self) -> Iterator[Skipped]:
         """Examples, edits and vocabularies in their order. Yields what the model refuses."""
         for step in self._steps():
             if isinstance(step, list):
-                learned = self._model.learn_examples([record.example for record in step])
+                learned = self._model.learn(Batch.of([record.example for record in step]))
                 for index, error in learned.refused.items():
                     example, position, number = step[index]
                     yield Skipped(position, number, example.id, f"A rebuild refused it. {error}")
             elif isinstance(step, Vocabulary):
-                self._model.import_vocabulary(step.names, teach=step.teach)
+                self._model.edit(step)
             else:
                 # Its label may have gone with a replaced example. The switch restores the name.
                 with suppress(InputError):
-                    edit_labels(self._model, step)
+                    self._model.edit(step)
 
     def later_pass(self) -> None:
         for step in self._steps():
             if isinstance(step, list):
-                self._model.learn_examples([record.example for record in step], again=True)
+                self._model.learn(Batch.of([record.example for record in step]), again=True)
 
-    def _for_planning(self, first_names: dict[str, str]) -> Iterator[Example]:
+    def _for_planning(self, first_names: dict[str, str]) -> Iterator[list[Example]]:
         is_blank = True
         for step in self._steps():
             if isinstance(step, list):
                 is_blank = False
-                for example, _, _ in step:
-                    labels = tuple(first_names.get(label, label) for label in example.labels)
-                    yield example if labels == example.labels else replace(example, labels=labels)
+                yield [
+                    replace(one, labels=tuple(first_names.get(y, y) for y in one.labels))
+                    for one, _, _ in step
+                ]
             elif isinstance(step, Vocabulary) and step.teach and is_blank:
                 # Once a model has learned, it teaches names only to labels that have no leaf.
                 is_blank = False
-                yield from (Example(n, labels=(label,)) for label, n in step.names.items() if n)
+                yield [Example(n, labels=(label,)) for label, n in step.names.items() if n]
 
-    def _steps(self) -> Iterator[list[Record] | Edit | Vocabulary]:
+    def _steps(self) -> Iterator[list[Record] | LabelEdit]:
         run: list[Record] = []
         for step in self._spool:
             if run and not (isinstance(step, Record) and len(run) < PRIORITY.batch_size):

@@ -50,7 +50,7 @@ class Lineage:
     refused: list[tuple[StoredPosition, int]] = field(default_factory=list)
     """The examples that were refused since the latest rebuild began, by event and index."""
     edited: list[str] = field(default_factory=list)
-    """Each name in a rename or a merge. The library lists only the present ones."""
+    """Each name in a rename or a merge. A switch of event format 1 inherits only these."""
     exclusions: list[Exclusion] = field(default_factory=list)
 
     def note_edit(self, edit: Edit) -> None:

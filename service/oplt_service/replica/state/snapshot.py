@@ -3,22 +3,19 @@
 import struct
 from collections import deque
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
 
 import orjson
 from pydantic import TypeAdapter
 
-import oplt
-from oplt import ModelFileError, NewerModelFileError
+from oplt import ModelFileError, NewerModelFileError, factory
+from oplt.model import Model
 from oplt_service.errors import DamagedError, NewerFormatError
 from oplt_service.events import Limits
 from oplt_service.monitoring.quality import Quality
 from oplt_service.replica.state.duplicates import DuplicateWindow
 from oplt_service.replica.state.lineage import Attempt, Lineage, StoredCursor, StoredPosition
 from oplt_service.replica.state.state import SKIPPED_KEPT, Skipped, State
-
-if TYPE_CHECKING:
-    from oplt import OPLT
 
 _SIZE = struct.Struct("<Q")
 
@@ -90,10 +87,10 @@ def read_snapshot(file: BinaryIO) -> State:
     )
 
 
-def read_model(file: BinaryIO) -> "OPLT":
+def read_model(file: BinaryIO) -> Model:
     """The library's model file, within a file of the store."""
     try:
-        return oplt.OPLT.load(file)
+        return factory.load(file)
     except NewerModelFileError as error:
         raise NewerFormatError(str(error)) from None
     except ModelFileError as error:

@@ -2,15 +2,13 @@
 
 from collections import deque
 from dataclasses import asdict, dataclass, field, replace
-from typing import TYPE_CHECKING
 
+from oplt.model import Model
+from oplt_service.errors import UnknownModelError
 from oplt_service.events import START, Cursor, Limits, Position
 from oplt_service.monitoring.quality import Quality
 from oplt_service.replica.state.duplicates import DuplicateWindow
 from oplt_service.replica.state.lineage import Attempt, Lineage, Rules, Status
-
-if TYPE_CHECKING:
-    from oplt import OPLT
 
 SKIPPED_KEPT = 1000
 _FILES_KEPT = 100
@@ -42,7 +40,7 @@ class State:
     files: dict[str, Position] = field(default_factory=dict)
     """The positions of the latest switches, by the names of their files."""
 
-    model: "OPLT | None" = None
+    model: Model | None = None
     limits: Limits = field(default_factory=Limits)
     window: DuplicateWindow = field(default_factory=DuplicateWindow)
     quality: Quality = field(default_factory=Quality)
@@ -59,11 +57,16 @@ class State:
         rebuild = self.rebuild
         return rebuild if rebuild and rebuild.status == "running" else None
 
+    def require_model(self) -> Model:
+        if (model := self.model) is None:
+            raise UnknownModelError("The model does not exist; create it with PUT.")
+        return model
+
     def is_rebuilding(self, token: str) -> bool:
         rebuild = self.running_rebuild
         return rebuild is not None and rebuild.token == token
 
-    def start_over(self, model: "OPLT | None", at: Position) -> None:
+    def start_over(self, model: Model | None, at: Position) -> None:
         self.started = self.snapshot_due = at
         self.window, self.n_learned, self.n_skipped = DuplicateWindow(), 0, 0
         self.skipped.clear()
@@ -71,7 +74,7 @@ class State:
         if model is None:
             self.rebuild = None
 
-    def replace_model(self, model: "OPLT | None", at: Position, cause: str) -> None:
+    def replace_model(self, model: Model | None, at: Position, cause: str) -> None:
         """Take a model that no earlier event has shaped. The cursor is just before `at`."""
         self.end_rebuild(at, "cancelled", cause)
         self.model, self.quality, self.lineage = model, Quality(), Lineage(after=self.cursor)
@@ -79,7 +82,9 @@ class State:
 
     def note_rules(self, at: Position) -> None:
         if self.model is not None:
-            self.lineage.rules.append(Rules(at, self.model.settings.to_dict(), asdict(self.limits)))
+            self.lineage.rules.append(
+                Rules(at, self.model.recipe.settings.to_dict(), asdict(self.limits))
+            )
 
     def note_switch(self, file: str, at: Position) -> None:
         self.snapshot_due = at

@@ -11,7 +11,10 @@ from hypothesis import strategies as st
 
 from oplt_service.errors import NewerFormatError
 from oplt_service.events import (
+    Clear,
     Configure,
+    Create,
+    Rebuild,
     Vocabulary,
     encode,
 )
@@ -94,9 +97,12 @@ def test_batches_and_snapshots_do_not_change_the_state():
 @pytest.mark.parametrize(
     "fields",
     [
-        {b"v": b"2", b"json": b"{}"},
-        {b"v": b"2", b"type": b"unheard-of"},
+        {b"v": b"99", b"json": b"{}"},
+        {b"v": b"99", b"type": b"unheard-of"},
         {b"type": b"configure", b"json": b'{"settings": {"unheard_of": 1}}'},
+        encode(Create(recipe={"version": 99})),
+        encode(Clear(recipe={"tree": {"unheard_of": 1}})),
+        encode(Rebuild(token="a", recipe={"version": 99})),
     ],
 )
 def test_an_event_of_a_later_release_is_not_skipped(fields):
@@ -105,7 +111,7 @@ def test_an_event_of_a_later_release_is_not_skipped(fields):
 
 
 _WORDS = "text features labels partial rejected id source settings limits names teach file checksum"
-_WORDS += " reaches max_labels max_memory arity duplicate_window max_body_size"
+_WORDS += " reaches max_labels max_memory arity duplicate_window max_body_size recipe version tree"
 _JSON = st.recursive(
     st.none()
     | st.booleans()

@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 import pytest
 
-from oplt import OPLT
+from oplt.pipeline import Pipeline
 from oplt_service.events import Limits, Position, Switch, encode
 from tests.service.processes import until
 from tests.service.sites import MODEL, digest_after, example, run
@@ -90,17 +90,17 @@ def test_garbage_is_skipped_alike_everywhere_whatever_a_replica_is_told(site):
 def test_an_event_that_cannot_be_applied_stops_one_model_until_it_is_skipped(
     site, kind, monkeypatch
 ):
-    learn = OPLT.learn_examples
+    learn = Pipeline.learn
 
-    def learn_and_fail(model, examples):
-        learned = learn(model, examples)
-        if any(one.text == "poison" for one in examples):
+    def learn_and_fail(model, batch, **options):
+        learned = learn(model, batch, **options)
+        if "poison" in batch.inputs:
             raise ZeroDivisionError
         return learned
 
-    monkeypatch.setattr(OPLT, "learn_examples", learn_and_fail)
+    monkeypatch.setattr(Pipeline, "learn", learn_and_fail)
     bad = {
-        "newer": {"v": 2, "json": "{}"},
+        "newer": {"v": 99, "json": "{}"},
         "failure": {"json": json.dumps(example(9, text="poison"))},
         "file": encode(Switch(file="1-a", checksum="00", limits=asdict(Limits()))),
     }
@@ -124,7 +124,7 @@ def test_an_event_that_cannot_be_applied_stops_one_model_until_it_is_skipped(
 
 def test_a_model_made_by_a_later_release_is_listed_as_unavailable(site, capsys):
     replica = site.start()
-    site.redis.xadd(f"{site.prefix}:{{new}}:events", {"v": 2, "type": "create", "json": "{}"})
+    site.redis.xadd(f"{site.prefix}:{{new}}:events", {"v": 99, "type": "create", "json": "{}"})
     site.redis.sadd(f"{site.prefix}:models", "new")
     assert run("status", "--url", replica.url) == 1
     assert "upgrade oplt" in capsys.readouterr().out

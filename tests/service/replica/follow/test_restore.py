@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from oplt import OPLT
+from oplt.pipeline import Pipeline
 from tests.service.processes import until
 from tests.service.sites import MODEL, digest_after, example
 
@@ -97,14 +97,14 @@ def test_a_new_replica_starts_from_the_snapshot_and_is_ready_once_caught_up(site
     first.teach(range(3))
     first.snapshot()
     first.teach([3])
-    learn, go, learned = OPLT.learn_examples, threading.Event(), []
+    learn, go, learned = Pipeline.learn, threading.Event(), []
 
-    def learn_when_told(model, examples):
-        learned.extend(examples)
+    def learn_when_told(model, batch):
+        learned.extend(batch.inputs)
         go.wait()
-        return learn(model, examples)
+        return learn(model, batch)
 
-    monkeypatch.setattr(OPLT, "learn_examples", learn_when_told)
+    monkeypatch.setattr(Pipeline, "learn", learn_when_told)
     new = site.start(ready=False)
     site.callback(go.set)
     until(lambda: learned)

@@ -2,7 +2,9 @@
 
 import pytest
 
-from tests.service.replica.rebuild.driving import GOOD
+from oplt_service.events import Switch
+from oplt_service.replica.rebuild import job
+from tests.service.replica.rebuild.driving import GOOD, learned
 from tests.service.sites import example
 
 
@@ -119,3 +121,19 @@ def test_former_names_outlive_an_export_and_import(m):
     m.rebuild(accept_incomplete=True)
     m.teach(example(0, labels=["loaf"]))
     assert m.examples_by_label() == {"l1": 1, "bread": 1}
+
+
+@pytest.mark.parametrize(("version", "label"), [(1, "loaf"), (2, "bread")])
+def test_a_former_name_from_an_imported_file_is_kept_but_by_a_switch_of_version_1(
+    m, monkeypatch, version, label
+):
+    """A switch that release 0.1.0 logged must replay to the model that it gave then."""
+    if version == 1:
+        monkeypatch.setattr(job, "Switch", lambda all_former_names, **fields: Switch(**fields))
+    offline = learned([example(0, labels=["loaf"])])
+    offline.rename_label("loaf", "bread")
+    m.import_(offline)
+    m.teach(example(1))
+    m.rebuild(accept_incomplete=True)
+    m.teach(example(0, labels=["loaf"]))
+    assert m.examples_by_label() == {"l1": 1, label: 1}

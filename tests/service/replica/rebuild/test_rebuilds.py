@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from oplt import OPLT
+from oplt.pipeline import Pipeline
 from oplt_command import main
 from oplt_service.events import Rebuild, encode
 from oplt_service.replica.rebuild.training import Training
@@ -96,13 +96,13 @@ def test_a_replica_that_stops_midway_keeps_the_old_model_and_says_so(alone, held
 
 
 def test_a_planner_that_fails_leaves_the_old_model(alone, monkeypatch):
-    def plan(self, history, **options):
+    def plan(self, history, planner, options):
         if list(history):
             raise MemoryError
 
     m = Model(alone.start().http)
     m.teach(RECORDS)
-    monkeypatch.setattr(OPLT, "plan", plan)
+    monkeypatch.setattr(Pipeline, "plan", plan)
     m.start(tree="flat")
     assert (m.end()["state"], "MemoryError" in m.end()["detail"]) == ("failed", True)
     assert m.digest() == learned(RECORDS).digest()

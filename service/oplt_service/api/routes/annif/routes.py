@@ -12,6 +12,8 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 
 from oplt import Example, InputError
+from oplt.model import Batch
+from oplt.model import Query as RankQuery
 from oplt_service.api.access import WRITE
 from oplt_service.api.bodies import (
     check_as,
@@ -259,5 +261,5 @@ def _suggest(
         name = display_name(model, label) or str(label)
         return {"uri": str(label), "label": name, "notation": None, "score": float(score)}
 
-    rankings = model.rank_many(examples, k, threshold=options.threshold or None)
+    rankings = model.rank(Batch.of(examples).inputs, RankQuery(k, options.threshold or None))
     return [[result(*pair) for pair in ranking] for ranking in rankings]

@@ -1,0 +1,50 @@
+"""Brings a rebuilt model up to date with the events that were logged while it was made."""
+
+from typing import Any
+
+from oplt import Example, InputError, edits
+from oplt.model import Batch, Model
+from oplt_service.events import Configure, Entry, Event, Position
+from oplt_service.replica.fold.fold import Fold, Outcome, Queued
+from oplt_service.replica.state import Lineage, State
+
+# A rebuilt model takes all that was accepted in its day. Its own limits hold from the switch on.
+NO_LABEL_LIMITS: dict[str, Any] = {"closed_vocabulary": False, "max_labels": 10**8}
+
+
+class CatchUp(Fold):
+    """Applies events as the old model judged them, which must have applied them all.
+
+    `lineage` is the old model's.
+    """
+
+    def __init__(self, rebuilt: State, lineage: Lineage) -> None:
+        super().__init__(rebuilt)
+        self._given_up, self._refused = set(lineage.given_up), set(lineage.refused)
+
+    def apply(self, entries: list[Entry]) -> None:
+        for entry in entries:
+            # A switch that counted would have ended the rebuild.
+            if entry.position in self._given_up or self.add(entry):
+                self.mark_applied(entry, Outcome())
+        self.finish()
+
+    def learn(self, examples: list[Example], queue: list[Queued]) -> dict[int, InputError]:
+        refused = {
+            index: InputError("", "The model refused it when it came.")
+            for index, queued in enumerate(queue)
+            if (queued.position, queued.example) in self._refused
+        }
+        places = [index for index in range(len(examples)) if index not in refused]
+        learned = self.state.require_model().learn(Batch.of([examples[at] for at in places]))
+        return refused | {places[index]: error for index, error in learned.refused.items()}
+
+    def change(self, event: Event, position: Position) -> None:
+        super().change(event, position)
+        if isinstance(event, Configure):
+            ensure_settings(self.state.require_model(), NO_LABEL_LIMITS)
+
+
+def ensure_settings(model: Model, settings: dict[str, Any]) -> None:
+    if not settings.items() <= model.recipe.settings.to_dict().items():
+        model.edit(edits.Configure(settings))
