@@ -28,21 +28,8 @@ from oplt_service.monitoring.metrics import Metrics, MetricsMiddleware
 from oplt_service.replica.replica import Replica
 
 # Routes are tried in order, so the busiest come first.
-_STRICT = [
-    part.router
-    for part in (
-        predict,
-        feedback,
-        vocabulary,
-        models,
-        files,
-        labels,
-        tree,
-        quality,
-        rebuild,
-        faults,
-    )
-]
+_PARTS = predict, feedback, vocabulary, models, files, labels, tree, quality, rebuild, faults
+_STRICT = [part.router for part in _PARTS]
 # Probes, scrapers, Annif's clients and browsers add query parameters of their own.
 _LENIENT = [probes.router, annif.router, pages.router]
 

@@ -4,7 +4,7 @@
     models/NAME/events/CURSOR.CURSOR.events   the entries after one cursor, through the next
     models/NAME/files/ID                      what a switch event points at
 
-Names say what a file holds, so a writer that is late or doubled cannot spoil another's work.
+Names say what a file holds, so a writer that is late or doubled cannot damage another's work.
 """
 
 import re

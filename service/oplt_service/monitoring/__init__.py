@@ -1,1 +1,1 @@
-"""What the service tells of itself: live quality, drift, metrics and logs."""
+"""What the service reports about itself: live quality, drift, metrics and logs."""

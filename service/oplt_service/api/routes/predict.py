@@ -34,9 +34,10 @@ from oplt_service.replica.served import ServedModel
 
 
 class _DirectRoute(APIRoute):
-    """Calls its endpoint without solving dependencies, which would take as long as a ranking.
+    """Calls its endpoint without solving dependencies, which would add a fifth to a prediction.
 
-    These routes have only the one that refuses a query string, so a request with one is left to it.
+    So a check that these routes need goes in the endpoint or in a middleware. Their only dependency
+    refuses a query string, and a request with one takes the usual way.
     """
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:

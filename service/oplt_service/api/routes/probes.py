@@ -1,10 +1,12 @@
 """Routes for the machines that watch a replica: liveness, readiness and Prometheus's metrics."""
 
 import time
+from collections.abc import Iterator
 from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from pydantic import BaseModel, Field
 
 from oplt_service.api.lookup import replica_of
@@ -45,41 +47,47 @@ async def readyz(request: Request) -> Ready:
 async def metrics(request: Request) -> Response:
     """This replica's figures, for Prometheus. It answers while the log is away."""
     replica = replica_of(request)
-    own = {"ready": replica.is_ready, "log_up": replica.pairing.outage is None}
-    models = {
-        name: _read_stream(served) | _read_model(served)
-        for name, served in sorted(replica.models.copy().items())
-        if served.exists or served.fault
-    }
-    return Response(request.app.state.metrics.text(own, models), media_type=MEDIA_TYPE)
+    return Response(request.app.state.metrics.text(_readings(replica)), media_type=MEDIA_TYPE)
 
 
-def _read_stream(served: ServedModel) -> dict[str, float | None]:
-    return {
-        "lag_events": served.lag,
-        "stopped": served.fault is not None,
-        "events_applied_total": served.state.cursor.ordinal,
-        "skipped_total": served.state.n_skipped,
-    }
+def _readings(replica: Replica) -> Iterator[Metric]:
+    caught_up = "1 once this replica has first caught up with the log."
+    yield GaugeMetricFamily("oplt_ready", caught_up, replica.is_ready)
+    log_up = replica.pairing.outage is None
+    yield GaugeMetricFamily("oplt_log_up", "1 while the log can be reached.", log_up)
+    families: dict[str, GaugeMetricFamily | CounterMetricFamily] = {}
+    for model, served in sorted(replica.models.copy().items()):
+        for name, value, meaning in _read_model(served) if served.exists or served.fault else ():
+            if name not in families:
+                kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+                families[name] = kind(f"oplt_{name}", meaning, labels=["model"])
+            if value is not None:
+                families[name].add_metric([model], value)
+    yield from families.values()
 
 
-def _read_model(served: ServedModel) -> dict[str, float | None]:
+def _read_model(served: ServedModel) -> Iterator[tuple[str, float | None, str]]:
+    """Each metric's name without the prefix, its value if it has one, and its meaning."""
     state, snapshot = served.state, served.snapshot.cursor
+    yield "lag_events", served.lag, "Events in the log that this replica has yet to apply."
+    yield "stopped", served.fault is not None, "1 while the model predicts but does not learn."
+    yield "events_applied_total", state.cursor.ordinal, "Events of its stream that were applied."
+    yield "skipped_total", state.n_skipped, "Events and examples that could not be learned."
     if (model := state.model) is None:
-        return {}
-    figures, age = state.quality.summary(), time.time() - snapshot.position.milliseconds / 1000
-    return {
-        "examples_learned_total": state.n_learned,
-        "examples": model.n_examples,
-        "labels": len(model.labels),
-        "memory_bytes": model.memory_bytes,
-        "max_memory_bytes": model.recipe.settings.max_memory,
-        "snapshot_age_seconds": max(0, age) if snapshot.ordinal else None,
-        "events_since_snapshot": max(0, state.cursor.ordinal - snapshot.ordinal),
-        "precision_at_1": figures["p@1"],
-        "precision_at_5": figures["p@5"],
-        "recall_at_5": figures["recall@5"],
-        "new_label_rate": figures["new_label_rate"],
-        "drifting": figures["drifting"],
-        "drift_alarms_total": figures["total_alarms"],
-    }
+        return
+    yield "examples_learned_total", state.n_learned, "Examples that feedback has taught."
+    yield "examples", model.n_examples, "Examples in the model. A rebuild or import may lower it."
+    yield "labels", len(model.labels), "Labels of the model."
+    yield "memory_bytes", model.memory_bytes, "The memory that counts toward max_memory."
+    yield "max_memory_bytes", model.recipe.settings.max_memory, "The setting max_memory."
+    age = max(0, time.time() - snapshot.position.milliseconds / 1000) if snapshot.ordinal else None
+    yield "snapshot_age_seconds", age, "Time since the last event in the newest known snapshot."
+    unsaved = max(0, state.cursor.ordinal - snapshot.ordinal)
+    yield "events_since_snapshot", unsaved, "Events that a restart would apply again."
+    live = state.quality.summary()
+    yield "precision_at_1", live["p@1"], "Rolling P@1 of predictions made before learning."
+    yield "precision_at_5", live["p@5"], "Rolling P@5 of predictions made before learning."
+    yield "recall_at_5", live["recall@5"], "Rolling recall@5 of predictions made before learning."
+    yield "new_label_rate", live["new_label_rate"], "New labels an example, lately."
+    yield "drifting", live["drifting"], "1 while the latest drift alarm is in the rolling window."
+    yield "drift_alarms_total", live["total_alarms"], "Falls of P@1 that ADWIN has found."

@@ -1,4 +1,4 @@
-"""The route that tells how well a model predicts."""
+"""The route that reports how well a model predicts."""
 
 import asyncio
 from typing import Annotated

@@ -203,7 +203,7 @@ def _check_without(body: WithoutRequest) -> Without:
 
 
 async def _catch_up_briefly(replica: Replica, served: ServedModel) -> None:
-    """Else a call just after one to another replica could be told of the rebuild before."""
+    """Else a call just after one to another replica could get the previous rebuild's status."""
     if not (served.fault or replica.pairing.outage):
         with suppress(UnavailableError):
             await reach_end_of_log(replica, served, _LAG_SECONDS)

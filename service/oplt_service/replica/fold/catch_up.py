@@ -13,10 +13,7 @@ NO_LABEL_LIMITS: dict[str, Any] = {"closed_vocabulary": False, "max_labels": 10*
 
 
 class CatchUp(Fold):
-    """Applies events as the old model judged them, which must have applied them all.
-
-    `lineage` is the old model's.
-    """
+    """Refuses what the old model refused. `lineage` is the old one's, and covers all the events."""
 
     def __init__(self, rebuilt: State, lineage: Lineage) -> None:
         super().__init__(rebuilt)

@@ -115,6 +115,7 @@ class Fold:
     # The steps that a rebuild overrides, as it reads the same entries.
 
     def check_model(self) -> None:
+        """Feedback for a model that does not exist is skipped."""
         self.state.require_model()
 
     def admit(

@@ -144,12 +144,12 @@ class HistoryFilter(Fold):
         one_label, numbers = self._settings.one_label, self._labels.numbers
         if one_label and example.labels:
             earlier = replace(earlier, labels=())
-        judged = {numbers.get(name, name) for name in example.labels + example.rejected}
+        mentioned = {numbers.get(name, name) for name in example.labels + example.rejected}
 
-        def unjudged(labels: tuple[str, ...]) -> tuple[str, ...]:
-            return tuple(name for name in labels if numbers.get(name, name) not in judged)
+        def unmentioned(labels: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(name for name in labels if numbers.get(name, name) not in mentioned)
 
-        labels = unjudged(earlier.labels) + example.labels
-        rejected = unjudged(earlier.rejected) + example.rejected
+        labels = unmentioned(earlier.labels) + example.labels
+        rejected = unmentioned(earlier.rejected) + example.rejected
         partial = earlier.partial or (one_label and not labels)
         return replace(example, labels=labels, rejected=rejected, partial=partial)

@@ -14,7 +14,7 @@ from oplt_service.replica.state import Skipped
 
 
 class Training:
-    """`advance` is told of each run of examples, and may raise to stop the work."""
+    """`advance` is called after each run of examples, and may raise to stop the work."""
 
     def __init__(self, model: Model, spool: Spool, advance: Callable[[int], None]) -> None:
         self._model, self._spool, self._advance = model, spool, advance

@@ -19,7 +19,7 @@ Status = Literal["running", "done", "failed", "cancelled"]
 
 @dataclass(frozen=True)
 class Rules:
-    """The settings and limits that judged the examples after a position."""
+    """The settings and limits that applied to the examples after a position."""
 
     since: StoredPosition
     settings: dict[str, Any]
@@ -28,12 +28,12 @@ class Rules:
 
 @dataclass(frozen=True)
 class Exclusion:
-    """A rollback covers what came before it. A source that was mended may send again."""
+    """A rollback covers what came before it. A source that was fixed may send again."""
 
     without: Without
     before: StoredPosition
     switched: StoredPosition | None = None
-    """Until then the model had the labels of what is left out, and judged examples by them."""
+    """Until then the model had the labels of what is left out, and accepted examples with them."""
 
 
 @dataclass
