@@ -13,6 +13,7 @@ from oplt_service.api.lookup import replica_of
 from oplt_service.api.openapi import error_response
 from oplt_service.errors import UnavailableError
 from oplt_service.monitoring.metrics import MEDIA_TYPE
+from oplt_service.replica.replica import Replica
 from oplt_service.replica.served import ServedModel
 
 router = APIRouter(tags=["operate"])
