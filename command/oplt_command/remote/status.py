@@ -19,7 +19,7 @@ _TIMEOUT_SECONDS = 30
 
 
 def status(*, as_json: AsJson = False, url: Url = DEFAULT_URL, key: Key = None) -> None:
-    """Show each model's size, lag and health. Exits with 1 if one has stopped learning."""
+    """Show each model's size, lag, recipe and health. Exits with 1 if one has stopped learning."""
     from oplt_service.client import Client, ServiceError
 
     connect = partial(Client, url, key=key, request_timeout=_TIMEOUT_SECONDS, patience=0)
@@ -38,10 +38,11 @@ def status(*, as_json: AsJson = False, url: Url = DEFAULT_URL, key: Key = None) 
 
 
 def _show(listing: dict[str, Any]) -> None:
-    rows = [["model", *_COUNTS, "memory"]]
+    rows = [["model", *_COUNTS, "memory", "recipe"]]
     for model in listing["models"]:
         counts = (f"{model[count]:,}" for count in _COUNTS)
-        rows.append([model["name"], *counts, filesize.decimal(model["memory_bytes"])])
+        recipe = str(model.get("recipe", "-"))  # A 0.1.0 service reports none.
+        rows.append([model["name"], *counts, filesize.decimal(model["memory_bytes"]), recipe])
     show_table(rows)
     for model in listing["models"]:
         if model["stopped"]:
