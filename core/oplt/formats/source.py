@@ -34,11 +34,12 @@ _NOT_TEXT = {
     rb"PAR1\x15": "a Parquet file; export it as JSON Lines or CSV",
     rb"(?s).{257}ustar[\0 ]": "a tar archive; unpack it",
 }
-# Given more to choose from, chardet takes short Western texts for Cyrillic or Greek ones.
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "cp1252"),
     *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
 )
+# chardet tells these from Western text well, but from each other too poorly to go by its word.
+_OTHER_SCRIPTS = ("cp1251", "cp1253", "cp1255", "cp1256", "cp932", "cp949", "gb18030", "big5hkscs")
 # Python's "surrogateescape" cannot stand in for the bytes below 128 that UTF-16 may fail on.
 codecs.register_error("oplt.surrogate", lambda error: ("\udcff", getattr(error, "end", 0)))
 _READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError)
@@ -155,6 +156,9 @@ class Source:
                 chunk += next(chunks, b"")  # The first accent may be cut in two.
                 self._encoding = _detect_encoding(chunk)
                 self._needs_note = self._encoding == "cp1252"
+                if self._encoding in _OTHER_SCRIPTS:
+                    advice = f"name its encoding, which may be --encoding {self._encoding}"
+                    raise self.error(None, f"is not UTF-8; save it as UTF-8, or {advice}")
             if self._encoding:
                 rest = chain([chunk], chunks)
                 yield from codecs.iterdecode(rest, self._encoding, "oplt.surrogate")
@@ -218,11 +222,16 @@ def _detect_encoding(data: bytes) -> str:
     """The encoding's name, or "" for ASCII."""
     import chardet  # It is slow to load, and ASCII files never need it.
 
-    # One line is evidence enough, and a damaged line further on must not outvote it. UTF-16 and
-    # UTF-32, with their zero bytes, cannot be cut into lines before they are decoded.
-    line = b"\0" not in data and re.search(rb"[\x80-\xff][^\r\n]*[\r\n]?", data)
-    sample = line[0] if line else data
-    found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)
+    # A line with two bytes above 127 in a row is evidence enough, and a damaged line further on
+    # must not outvote it. With no such line, chardet would take a French "à" for a Russian word.
+    enough = re.search(rb"[\x80-\xff]{2}[^\r\n]*[\r\n]?", data)
+    candidates = _ENCODINGS + _OTHER_SCRIPTS if enough else _ENCODINGS
+    # UTF-16 and UTF-32, with their zero bytes, cannot be cut into lines before they are decoded.
+    if b"\0" not in data:
+        lines = data[: enough.end() if enough else None].splitlines(keepends=True)
+        # chardet would obey a charset that the markup in a text names.
+        data = b"".join(line for line in lines if not line.isascii()).replace(b"<", b" ")
+    found = chardet.detect(data, include_encodings=candidates, compat_names=False)
     return (found["encoding"] or "cp1252").removeprefix("ascii")
 
 

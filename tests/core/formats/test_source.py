@@ -143,13 +143,31 @@ def test_bytes_that_cannot_be_decoded_make_a_bad_line(read, encoding, damage):
 
 
 @pytest.mark.parametrize(
-    ("text", "encoding"), [("Библиотека", "cp1251"), ("图书馆", "gbk"), ("Łódź", "cp1250")]
+    ("text", "encoding"),
+    [
+        ("Библиотека", "cp1251"),
+        ("Как настроить Wi-Fi в Windows 10", "cp1251"),
+        ("Не работает карта", "koi8-r"),
+        ("图书馆", "gbk"),
+        ("如何重置 iPhone 密码？", "gbk"),
+        ("図書館の本", "shift_jis"),
+        ("도서관 책", "euc_kr"),
+        ("Βιβλιοθήκη", "cp1253"),
+    ],
 )
-def test_another_legacy_encoding_is_shown_as_misread_until_it_is_named(read, notes, text, encoding):
-    content = f"text,labels\n{text},a\n".encode(encoding)
-    misread = read(content)[0]["text"]
-    assert f"line 2 is not UTF-8; read as Windows-1252, as in '{misread},a'" in notes[0]
-    assert read(content, encoding=encoding) == [{"text": text, "labels": ["a"]}]
+@pytest.mark.parametrize("above", [0, 20_000])
+def test_another_script_is_refused_until_its_encoding_is_named(read, text, encoding, above):
+    content = ("__label__a plain\n" * above + f"__label__a {text}\n").encode(encoding)
+    with pytest.raises(FormatError, match=r"is not UTF-8; .*--encoding"):
+        read(content, skip_bad=True)
+    assert read(content[-99:].splitlines()[-1], encoding=encoding)[0]["text"] == text
+
+
+@pytest.mark.parametrize(
+    "text", ["Voyage à Paris", "Il libro è bello", "déjà vu", "§ 12", "<meta charset=utf-8> Größe"]
+)
+def test_a_western_line_is_not_taken_for_another_script(read, text):
+    assert read(f"__label__a {text}\n".encode("cp1252"))[0]["text"] == text
 
 
 @pytest.mark.parametrize("line", [b"__label__a %b\n", b'{"text": "%b", "labels": []}\n'])
