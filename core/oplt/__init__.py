@@ -21,7 +21,7 @@ from oplt.results import Explanation, Label, LabelInfo, Learned, Node, Shape, Tr
 from oplt.settings import Settings
 
 if TYPE_CHECKING:
-    from oplt.estimator import OPLT
+    from oplt.estimator import OPLT, Estimator
     from oplt.filter_tree.estimator import CondensedFilterTree
     from oplt.startup import warm_up
 
@@ -29,6 +29,7 @@ __all__ = [
     "OPLT",
     "CondensedFilterTree",
     "ConflictError",
+    "Estimator",
     "Example",
     "Explanation",
     "InputError",
@@ -50,6 +51,7 @@ __all__ = [
 # These load Numba and River, which a client or `oplt --help` must not pay for.
 _LAZY = {
     "CondensedFilterTree": "oplt.filter_tree.estimator",
+    "Estimator": "oplt.estimator",
     "OPLT": "oplt.estimator",
     "warm_up": "oplt.startup",
 }

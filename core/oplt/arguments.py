@@ -9,7 +9,7 @@ import numpy as np
 from oplt.errors import InputError
 from oplt.example import Example, as_labels, check_disjoint, check_name
 from oplt.features import inputs
-from oplt.model import Batch, Model
+from oplt.model import Batch, CheckedInputs, Model
 
 _STREAMED = 1024
 
@@ -43,7 +43,12 @@ def check_many(X: Any, Y: Any, model: Model) -> Batch:
     return Batch(batch, label_sets, [False] * len(label_sets), {})
 
 
-def _label_sets(given: Any, count: int) -> list[Any]:
+def check_known(given: Any, batch: CheckedInputs) -> list[list[str]]:
+    label_sets = _label_sets(given, inputs.count(batch), "known")
+    return [[check_name(f"known[{at}]", y) for y in ys] for at, ys in enumerate(label_sets)]
+
+
+def _label_sets(given: Any, count: int, field: str = "Y") -> list[Any]:
     if hasattr(given, "tocsr"):
         rows = given.tocsr()
         given = np.split(np.where(rows.data, rows.indices, -1), rows.indptr[1:-1])
@@ -51,12 +56,12 @@ def _label_sets(given: Any, count: int) -> list[Any]:
     elif hasattr(given, "columns") and hasattr(given, "to_dict"):
         given = given.to_dict("records")
     elif isinstance(given, np.ndarray) and given.ndim == 2:
-        raise InputError("Y", "must be lists of labels, or a sparse matrix of 0 and 1")
-    label_sets = list(as_labels("Y", given))
+        raise InputError(field, "must be lists of labels, or a sparse matrix of 0 and 1")
+    label_sets = list(as_labels(field, given))
     if len(label_sets) != count:
-        raise InputError("Y", f"has {len(label_sets)} examples, but X has {count}")
+        raise InputError(field, f"has {len(label_sets)} examples, but X has {count}")
     if not set(map(type, label_sets)) <= {list, tuple, set}:
-        label_sets = [as_labels(f"Y[{index}]", y) for index, y in enumerate(label_sets)]
+        label_sets = [as_labels(f"{field}[{index}]", y) for index, y in enumerate(label_sets)]
     return label_sets
 
 

@@ -1,10 +1,10 @@
-"""`OPLT`, the estimator. It checks arguments, and a `Model` does the work."""
+"""`OPLT`, and what all estimators share. They check arguments, and a `Model` does the work."""
 
 import io
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Any, ClassVar, Self
 
 from river import base
 
@@ -12,7 +12,7 @@ from oplt import arguments, edits, factory
 from oplt.errors import InputError, ModelFileError
 from oplt.example import Example
 from oplt.features.inputs import Input, check_batch, check_input
-from oplt.model import Model, Query
+from oplt.model import Model, Query, rank_each
 from oplt.modelfile.contents import replace_file
 from oplt.recipe import Recipe
 from oplt.results import Explanation, Label, LabelInfo, Learned, Node, Ranking, Shape
@@ -25,42 +25,14 @@ File = str | os.PathLike[str] | IO[bytes]
 _RIVER_LABELS = 100
 
 
-class OPLT(base.MultiLabelClassifier):
-    """An online probabilistic label tree. It starts with no labels, and grows as they appear.
+class Estimator:
+    """What `OPLT` and the forests share. `oplt.load` gives one, of the class that a file needs.
 
-    An input is a text, or a dict in which strings are text fields and numbers are features.
-    Labels are strings or integers. The arguments are those of `Settings`. Any thread may rank
-    while another learns. A method that raises `InputError` has changed nothing.
-
-    The methods' examples go on from this one:
-
-    >>> model = OPLT()
-    >>> model.learn_many(["Rye starter", "Icing a sponge"], [["bread"], ["cake", "icing"]])
-    >>> [label for label, score in model.rank_one("rye sourdough", k=1)]
-    ['bread']
+    >>> isinstance(OPLT(), Estimator)
+    True
     """
 
-    def __init__(
-        self,
-        *,
-        growth: str = Settings.growth,
-        arity: int | None = Settings.arity,
-        learner: str = Settings.learner,
-        storage: str = Settings.storage,
-        one_label: bool = Settings.one_label,
-        trees: int = Settings.trees,
-        max_memory: int | str = Settings.max_memory,
-        max_labels: int = Settings.max_labels,
-        seed: int = Settings.seed,
-        regularization: float | None = Settings.regularization,
-        learning_rate: float | None = Settings.learning_rate,
-        search_limit: int = Settings.search_limit,
-        sample_every: int = Settings.sample_every,
-        costs: str = Settings.costs,
-        closed_vocabulary: bool = Settings.closed_vocabulary,
-    ) -> None:
-        given = {name: value for name, value in locals().items() if name != "self"}
-        self._wrap(factory.create(Recipe(settings=Settings(**given))))
+    _algorithm: ClassVar[str]
 
     def _wrap(self, model: Model) -> Self:
         self._model = model
@@ -128,21 +100,6 @@ class OPLT(base.MultiLabelClassifier):
         """
         return self._model.learn(arguments.check_examples(examples), again=again)
 
-    def plan(self, X: Any, Y: Any = None, *, tree: str = "parabel", **options: Any) -> None:
-        """Give a model that has no labels yet a tree planned from past examples.
-
-        Planning teaches nothing: learn them next. The tree goes on growing as new labels appear.
-
-        Args:
-            X: As for `learn_many`, or an iterable of `Example`.
-            Y: As for `learn_many`; None with examples.
-            tree: The planner, one of `oplt.planning.PLANNERS`.
-            options: The planner's options.
-
-        >>> OPLT().plan(["Rye", "Sponge"], [["bread"], ["cake"]], tree="bonsai", width=50)
-        """
-        self._model.plan(arguments.check_history(X, Y, self._model), tree, options)
-
     def check_example(self, example: Example) -> None:
         """Raise the error for which `learn_examples` would now refuse an example.
 
@@ -164,6 +121,7 @@ class OPLT(base.MultiLabelClassifier):
         include: Iterable[Label] | None = None,
         exclude: Iterable[Label] | None = None,
         select: str | None = None,
+        known: Iterable[Label] | None = None,
     ) -> Ranking:
         """Labels with their scores, best first; none if nothing in the input was ever seen.
 
@@ -175,11 +133,12 @@ class OPLT(base.MultiLabelClassifier):
             exclude: Never give these.
             select: One of the model's `costs`, for the set that it expects to cost least; or
                 "rare", to order labels by score over propensity.
+            known: Labels that the input already has. It gets the best of the others.
 
         >>> [label for label, score in model.rank_one("sponge", k=1, exclude=["icing"])]
         ['cake']
         """
-        query = Query(k, threshold, include, exclude, select)
+        query = Query(k, threshold, include, exclude, select, known=known)
         return self._model.rank([check_input(x)], query)[0]
 
     def rank_many(
@@ -192,6 +151,7 @@ class OPLT(base.MultiLabelClassifier):
         exclude: Iterable[Label] | None = None,
         select: str | None = None,
         threads: int | None = None,
+        known: Iterable[Iterable[Label]] | None = None,
     ) -> list[Ranking]:
         """`rank_one` for many inputs.
 
@@ -199,12 +159,16 @@ class OPLT(base.MultiLabelClassifier):
             X: A list of inputs, a data frame or a matrix.
             k, threshold, include, exclude, select: As for `rank_one`.
             threads: How many to use. By default they follow the cores.
+            known: For each input, the labels that it already has, in any form that `Y` takes.
 
         >>> [len(ranking) for ranking in model.rank_many(["rye", "never seen"], k=2)]
         [2, 0]
         """
         query = Query(k, threshold, include, exclude, select, threads)
-        return self._model.rank(check_batch(X), query)
+        batch = check_batch(X)
+        if known is None:
+            return self._model.rank(batch, query)
+        return rank_each(self._model, batch, query, arguments.check_known(known, batch))
 
     def predict_proba_one(self, x: Input, **kwargs: Any) -> dict[Any, dict[bool, float]]:
         """River's shape, for the hundred best labels. A label that is left out counts as False.
@@ -437,3 +401,58 @@ class OPLT(base.MultiLabelClassifier):
     @property
     def _raw_memory_usage(self) -> int:
         return self.memory_bytes
+
+
+class OPLT(Estimator, base.MultiLabelClassifier):
+    """An online probabilistic label tree. It starts with no labels, and grows as they appear.
+
+    An input is a text, or a dict in which strings are text fields and numbers are features.
+    Labels are strings or integers. The arguments are those of `Settings`. Any thread may rank
+    while another learns. A method that raises `InputError` has changed nothing.
+
+    The methods' examples go on from this one:
+
+    >>> model = OPLT()
+    >>> model.learn_many(["Rye starter", "Icing a sponge"], [["bread"], ["cake", "icing"]])
+    >>> [label for label, score in model.rank_one("rye sourdough", k=1)]
+    ['bread']
+    """
+
+    _algorithm = "oplt"
+
+    def __init__(
+        self,
+        *,
+        growth: str = Settings.growth,
+        arity: int | None = Settings.arity,
+        learner: str = Settings.learner,
+        storage: str = Settings.storage,
+        one_label: bool = Settings.one_label,
+        trees: int = Settings.trees,
+        max_memory: int | str = Settings.max_memory,
+        max_labels: int = Settings.max_labels,
+        seed: int = Settings.seed,
+        regularization: float | None = Settings.regularization,
+        learning_rate: float | None = Settings.learning_rate,
+        search_limit: int = Settings.search_limit,
+        sample_every: int = Settings.sample_every,
+        costs: str = Settings.costs,
+        closed_vocabulary: bool = Settings.closed_vocabulary,
+    ) -> None:
+        given = {name: value for name, value in locals().items() if name != "self"}
+        self._wrap(factory.create(Recipe(settings=Settings(**given))))
+
+    def plan(self, X: Any, Y: Any = None, *, tree: str = "parabel", **options: Any) -> None:
+        """Give a model that has no labels yet a tree planned from past examples.
+
+        Planning teaches nothing: learn them next. The tree goes on growing as new labels appear.
+
+        Args:
+            X: As for `learn_many`, or an iterable of `Example`.
+            Y: As for `learn_many`; None with examples.
+            tree: The planner, one of `oplt.planning.PLANNERS`.
+            options: The planner's options.
+
+        >>> OPLT().plan(["Rye", "Sponge"], [["bread"], ["cake"]], tree="bonsai", width=50)
+        """
+        self._model.plan(arguments.check_history(X, Y, self._model), tree, options)

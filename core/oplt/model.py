@@ -7,7 +7,7 @@ them. It checks what depends on its own state. Any thread may read it while anot
 
 import numbers
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO, TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from oplt.edits import Edit
@@ -52,6 +52,8 @@ class Query:
     exclude: Iterable[Label] | None = None
     select: str | None = None
     threads: int | None = None
+    known: Iterable[Label] | None = None
+    """As for `rank_one`: every input of the batch has these. See `rank_each`."""
 
     def __post_init__(self) -> None:
         for name, value in ("k", self.k), ("threads", self.threads):
@@ -64,6 +66,8 @@ class Query:
             self.include = [check_name("include", y) for y in as_labels("include", self.include)]
         if self.exclude is not None:
             self.exclude = [check_name("exclude", y) for y in as_labels("exclude", self.exclude)]
+        if self.known is not None:
+            self.known = [check_name("known", y) for y in as_labels("known", self.known)]
 
 
 def _is(value: Any, usual: type, kind: type) -> bool:
@@ -104,3 +108,13 @@ class Model(Protocol):
 
     def save(self, file: IO[bytes]) -> None:
         """Write the exact state."""
+
+
+def rank_each(
+    model: Model, batch: CheckedInputs, query: Query, known: Sequence[Iterable[Label] | None]
+) -> list[Ranking]:
+    """Rank inputs that each have known labels of their own, beside the query's."""
+    if not any(known):
+        return model.rank(batch, query)
+    queries = (replace(query, known=[*(query.known or ()), *(own or ())]) for own in known)
+    return [model.rank(batch[at : at + 1], one)[0] for at, one in enumerate(queries)]

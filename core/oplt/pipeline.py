@@ -180,7 +180,7 @@ class Pipeline:
         self, vectors: Vectors, known: Array, query: Query, k: int, threshold: float
     ) -> list[Ranking]:
         labels, ensemble, mapped = self.labels, self.ensemble, self.calibration.map
-        excluded = labels.known(query.exclude) if query.exclude else set()
+        excluded = labels.known(chain(query.exclude or (), query.known or ()))
         rare = self.rarity.penalties(ensemble, self.n_examples) if query.select == "rare" else None
         if query.include is not None:
             allowed = labels.known(query.include) - excluded

@@ -105,3 +105,17 @@ def test_a_label_leads_to_its_leaf_and_the_text_survives_the_visit(desk, page):
     page.go_back()
     expect(page.get_by_label("Text", exact=True)).to_have_value(TEXT)
     expect(row(page, "wifi")).to_be_visible()
+
+
+def test_confirmed_labels_are_known_when_further_ones_are_offered(desk, page):
+    first = next(iter(scores(desk)))
+    desk.open("try")
+    page.get_by_label("Text", exact=True).fill(TEXT)
+    page.get_by_role("button", name=f"Confirm {first}").click()
+    expect(page.locator(".further button")).to_have_count(3)
+
+    asked = {"text": TEXT, "k": 3, "known": [first]}
+    offered = [item["label"] for item in desk.post("/predict", asked)["labels"]]
+    expect(page.locator(".further button")).to_have_text(offered)
+    page.get_by_role("button", name=f"Also {offered[0]}").click()
+    expect(page.locator(".taught li")).to_have_text([f"✓ {first}", f"✓ {offered[0]}"])

@@ -196,3 +196,14 @@ def test_examples_may_come_from_a_generator():
 def test_a_float_cannot_hide_behind_an_equal_integer_label():
     with pytest.raises(InputError, match=r"Y\[0\]"):
         OPLT().learn_many(["a", "b"], [[1, 1.0], [2]])
+
+
+def test_each_input_has_known_labels_of_its_own():
+    model = OPLT()
+    model.learn_many(["rye loaf", "sponge"], [["bread", "rye"], ["cake"]])
+    rankings = model.rank_many(["rye loaf"] * 2, known=[["bread", "never seen"], []])
+    assert rankings == [model.rank_one("rye loaf", known=["bread"]), model.rank_one("rye loaf")]
+    assert {label for label, _ in rankings[0]} == {"rye", "cake"}
+    for wrong, field in ([["bread"]] * 2, "known: has 2"), (["bread"], r"known\[0\]"):
+        with pytest.raises(InputError, match=field):
+            model.rank_many(["rye loaf"], known=wrong)

@@ -36,6 +36,12 @@ def predict(
     exclude: Annotated[
         list[str] | None, typer.Option(help="Never give this label. May be repeated.")
     ] = None,
+    known: Annotated[
+        list[str] | None, typer.Option(help="A label that every input has. May be repeated.")
+    ] = None,
+    complete: Annotated[
+        bool, typer.Option("--complete", help="Take each example's own labels as known.")
+    ] = False,
     select: Annotated[
         str | None,
         typer.Option(
@@ -45,13 +51,13 @@ def predict(
     reading: Options,
 ) -> None:
     """Rank labels for each input, as JSON Lines on standard output."""
-    inputs = Inputs([file], dataclasses.replace(reading, labelled=False))
+    inputs = Inputs([file], dataclasses.replace(reading, labelled=complete))
     model = load_model(model_file)
-    for label in (*(include or ()), *(exclude or ())):
+    for label in (*(include or ()), *(exclude or ()), *(known or ())):
         try:
             model.label_info(label)
         except UnknownLabelError:
-            say(f"The model has no label {label!r}. Give --include or --exclude once for each.")
+            say(f"The model has no label {label!r}. Give the flag once for each label.")
     if k is None and threshold is None and select in (None, "rare"):
         k = 5
     if file == STANDARD_INPUT and sys.stdin.isatty():
@@ -60,8 +66,15 @@ def predict(
         read = inputs.batches("Predicting", bar=not sys.stdout.isatty())
         batches = ((batch.examples, batch.lines) for batch in read)
     for examples, lines in batches:
+        had = [[*(known or ()), *(one.labels if complete else ())] for one in examples]
         rankings = model.rank_many(
-            examples, k, threshold=threshold, include=include, exclude=exclude, select=select
+            examples,
+            k,
+            threshold=threshold,
+            include=include,
+            exclude=exclude,
+            select=select,
+            known=had,
         )
         for example, line, ranking in zip(examples, lines, rankings, strict=True):
             place = {"line": line} if example.id is None else {"line": line, "id": example.id}

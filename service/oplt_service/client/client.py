@@ -136,6 +136,7 @@ class Client:
             threshold: The lowest score to give.
             include: Rank only these labels.
             exclude: Never give these labels.
+            known: Labels that the input already has. It gets the best of the others.
             select: The best set by `f1`, `jaccard` or `hamming`; or `rare` labels first.
             explain: Add each label's weightiest features, and its path in the tree.
             remember: Keep the input, so that feedback can name it by `prediction_id`.
@@ -160,7 +161,7 @@ class Client:
         """Rank labels for many inputs, in one request.
 
         Args:
-            inputs: Each as `predict` takes it.
+            inputs: Each as `predict` takes it. A dict may also hold its own `known`.
             **options: Those of `predict`.
 
         Returns:

@@ -128,6 +128,7 @@ class RankOptions(TypedDict, total=False):
     threshold: float
     include: Collection[str]
     exclude: Collection[str]
+    known: Collection[str]
     select: str
     explain: bool
     remember: bool

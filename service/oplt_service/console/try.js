@@ -9,6 +9,7 @@ import { latest, TYPING } from "./timing.js";
 import { button, empty, field, form, problems, toast } from "./widgets.js";
 
 const SHOWN = 5;
+const FURTHER = 3;
 // The latest lesson of each model, so that its text survives a visit to another page.
 const lessons = new Map();
 
@@ -18,25 +19,34 @@ export function tryPage(context) {
   const [added, suggestions] = labelInput(context, { "aria-label": "Add a label", placeholder: "Known or new label" });
   const list = h("ol", { class: "ranking", "aria-label": "Ranked labels" });
   const [blank, taught] = [h("div", {}), h("section", { class: "card stack taught" })];
+  const further = h("div", { class: "row further" });
   const [ranking, teaching] = [problems(), problems()];
   let lesson = lessons.get(model) ?? new Lesson(api, "");
   let ranked = null;
 
   const rank = latest((own) => ranking.guard(async () => {
     const about = lesson;
-    let labels = [];
+    let [labels, more] = [[], []];
     try {
       if (about.text.trim()) {
         const query = { text: about.text, k: SHOWN, explain: true, after: about.position, timeout: 5 };
         ({ labels } = await api.predict(query, { signal: own }));
       }
       fill(blank, !labels.length && (await whyEmpty(api, about.text, own)));
+      more = await goWithConfirmed(api, about, own);
     } finally {
       // After a failure too: another text's labels must not stay beside this one.
       if (!own.aborted) {
         const before = ranked?.about === about && ranked.scores.size > 0 && ranked.scores;
         ranked = { about, scores: new Map(labels.map(({ label, score }) => [label, score])) };
         drawRanking(list, { model, labels, before, lesson: about, judge, fallback: added });
+        refill(further, added, more.length > 0 && [
+          h("span", { class: "soft" }, "With those, consider"),
+          ...more.map((item) => button(h("bdi", {}, called(item)), ({ detail }) => detail > 1 || judge(about, item, true), {
+            "data-key": `further ${item.label}`,
+            "aria-label": `Also ${called(item)}`,
+          })),
+        ]);
       }
     }
   }), signal);
@@ -74,6 +84,7 @@ export function tryPage(context) {
       h("h2", {}, "You taught"),
       h("ul", { class: "row" }, [...lesson.verdicts.values()].map(({ applies, ...item }) =>
         h("li", { class: `tag ${applies ? "good" : "bad"}` }, applies ? "✓ " : "✕ not ", h("bdi", {}, called(item))))),
+      further,
       h("p", { class: "soft" }, lesson.complete ? "No other label applies." : "Nothing was taught about other labels."),
       h("div", {}, button("No other label applies", finish, { "data-key": "finish", "aria-disabled": String(lesson.complete) })),
     ]);
@@ -99,6 +110,14 @@ export function tryPage(context) {
       form(add, { class: "row" }, added, suggestions, h("button", { class: "primary" }, "Add label")),
       teaching.element),
     taught);
+}
+
+/** The best labels that have no verdict yet, given those that are confirmed. */
+async function goWithConfirmed(api, lesson, signal) {
+  const known = lesson.judged(true);
+  if (lesson.complete || !known.length) return [];
+  const query = { text: lesson.text, k: FURTHER, known, exclude: lesson.judged(false) };
+  return (await api.predict(query, { signal })).labels;
 }
 
 async function whyEmpty(api, text, signal) {

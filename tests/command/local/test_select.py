@@ -21,3 +21,12 @@ def test_predict_and_evaluate_take_the_set_that_the_model_chooses(oplt):
     assert "costs" in oplt("predict m.oplt --select jaccard", stdin="many\n", code=1).err
     measure = "evaluate m.oplt sets.txt --json --threshold 0"
     assert oplt(measure).json["example_f1"] < oplt(f"{measure} --select f1").json["example_f1"] == 1
+
+
+def test_predict_leaves_out_known_labels(oplt, trained):
+    def predicted(flags):
+        rows = oplt(f"predict {trained} kitchen.txt {flags}").lines
+        return [{scored["label"] for scored in row["labels"]} for row in rows]
+
+    assert predicted("--known rye")[0] == {"bread", "cake", "tea"}
+    assert predicted("--complete")[:2] == [{"cake", "tea"}, {"rye", "cake", "tea"}]

@@ -1,7 +1,7 @@
 """Routes that rank labels. They read this replica's model, and only `remember` needs the log."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 from typing import Annotated, Any, Literal, NamedTuple
 
 from fastapi import APIRouter, Request, Response
@@ -9,7 +9,7 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
 from oplt import Example, InputError
-from oplt.model import Batch, Model, Query
+from oplt.model import Batch, Model, Query, rank_each
 from oplt_service.api import remembered
 from oplt_service.api.access import require
 from oplt_service.api.bodies import INLINE_BYTES, parse_as, read_json_bytes, reply
@@ -18,6 +18,7 @@ from oplt_service.api.openapi import error_response, request_body
 from oplt_service.api.parameters import DEFAULT_TIMEOUT, MAX_TIMEOUT, ModelName
 from oplt_service.api.schemas import (
     FEATURES,
+    NAME,
     TEXT,
     Body,
     Label,
@@ -60,7 +61,9 @@ _LABELS_PER_K = 100
 _SET_K = _INLINE_K
 # Labels explained in one request. Each takes about as long as a whole prediction.
 _EXPLAINED = 1000
-_INPUT = {"anyOf": [{"type": "string"}, closed_object({"text": TEXT, "features": FEATURES})]}
+_KNOWN = {"type": "array", "items": NAME, "description": "Labels that this input already has."}
+_FIELDS = {"text": TEXT, "features": FEATURES, "known": _KNOWN}
+_INPUT = {"anyOf": [{"type": "string"}, closed_object(_FIELDS)]}
 _FULL = error_response(409, "With `remember`: the model keeps as many inputs as it may.")
 
 
@@ -71,6 +74,9 @@ class Options(Body):
     threshold: float | None = Field(None, ge=0, le=1, description="The lowest score to return.")
     include: list[Label] | None = Field(None, description="Choose among these labels only.")
     exclude: list[Label] | None = Field(None, description="Never return these labels.")
+    known: list[Label] | None = Field(
+        None, description="Labels that the input already has. It gets the best of the others."
+    )
     select: Literal["f1", "jaccard", "hamming", "rare"] | None = Field(
         None, description="The set that is best by one of the model's costs, or rare labels first."
     )
@@ -95,7 +101,7 @@ class PredictRequest(Options):
 class PredictBatchRequest(Options):
     model_config = ConfigDict(json_schema_extra={"examples": [{"inputs": [{"text": "rye"}]}]})
     inputs: list[Annotated[Any, WithJsonSchema(_INPUT)]] = Field(
-        description="Each is a text, or an object with `text`, `features` or both."
+        description="Each is a text, or an object with `text`, `features` or both, and its `known`."
     )
 
 
@@ -204,19 +210,22 @@ def _rank_one(served: ServedModel, query: PredictRequest, k: int) -> _Ranked:
 
 
 def _rank_many(served: ServedModel, query: PredictBatchRequest, k: int) -> _Ranked:
-    examples = []
+    examples, known = [], []
     for index, item in enumerate(query.inputs):
         try:
             examples.append(_check_input(served.limits, item))
+            known.append(_check_known(item))
         except InputError as error:
             raise error.within(f"inputs[{index}]") from None
-    return _rank(served, examples, query, k)
+    return _rank(served, examples, query, k, known)
 
 
-def _rank(served: ServedModel, examples: list[Example], asked: Options, k: int) -> _Ranked:
+def _rank(
+    served: ServedModel, examples: list[Example], asked: Options, k: int, known: Sequence[Any] = ()
+) -> _Ranked:
     position, model = served.position, served.model
-    query = Query(k, asked.threshold, asked.include, asked.exclude, asked.select)
-    pairs = zip(examples, model.rank(Batch.of(examples).inputs, query), strict=True)
+    query = Query(k, asked.threshold, asked.include, asked.exclude, asked.select, known=asked.known)
+    pairs = zip(examples, rank_each(model, Batch.of(examples).inputs, query, known), strict=True)
     results = [_format_ranking(model, *pair, asked.explain) for pair in pairs]
     return _Ranked(examples, results, str(position))
 
@@ -242,9 +251,18 @@ def _format_ranking(
 def _check_input(limits: Limits, item: object) -> Example:
     if isinstance(item, str):
         item = {"text": item}
-    elif not isinstance(item, dict) or not item.keys() <= {"text", "features"}:
-        raise InputError("", "must be a string, or an object with only text and features")
-    return limits.read_example(item, labelled=False)
+    elif not isinstance(item, dict) or not item.keys() <= _FIELDS.keys():
+        raise InputError("", "must be a string, or an object with only text, features and known")
+    return limits.read_example(
+        {name: item[name] for name in item if name != "known"}, labelled=False
+    )
+
+
+def _check_known(item: object) -> Iterable[str | int] | None:
+    known = item.get("known") if isinstance(item, dict) else None
+    if not isinstance(known, list | None):
+        raise InputError("known", "must be a list of labels")
+    return known and Query(known=known).known
 
 
 def _choose_k(most: int, query: Options, inputs: int = 1) -> int:

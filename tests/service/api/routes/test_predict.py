@@ -73,3 +73,17 @@ def test_select_is_the_librarys_and_k_is_its_limit(client, service, model, selec
 def test_a_cost_that_the_model_does_not_learn_is_refused(client):
     assert "`costs`" in refusal(client.predict, "rye", select="hamming")[1]
     assert refusal(client.predict, "rye", select="best")[0] == 422
+
+
+def test_known_labels_are_not_given_again(call):
+    call("POST", "/feedback?wait=true", json=BAKING)
+    text = "rye sponge"
+    first, second, *_ = labels(call("POST", "/predict", json={"text": text}))
+    assert first not in labels(call("POST", "/predict", json={"text": text, "known": [first]}))
+    batch = {"inputs": [text, {"text": text, "known": [second]}], "known": [first]}
+    shared, own = map(labels, call("POST", "/predict-batch", json=batch)["results"])
+    assert {first, second} & set(shared) == {second}
+    assert not {first, second} & set(own)
+    for wrong in (first, [None]):
+        batch = {"inputs": [{"text": text, "known": wrong}]}
+        assert "inputs[0].known" in call("POST", "/predict-batch", 422, json=batch)
