@@ -67,7 +67,7 @@ def _label_sets(given: Any, count: int, field: str = "Y") -> list[Any]:
 
 def check_examples(given: Iterable[Example]) -> Batch:
     """Examples may have been built by hand. Raises if one is malformed, so that none is learned."""
-    batch, labels, partial, rejected = [], [], [], {}
+    batch, labels, partial, rejected, ids = [], [], [], {}, []
     for index, example in enumerate(given):
         try:
             if not isinstance(example, Example):
@@ -80,10 +80,11 @@ def check_examples(given: Iterable[Example]) -> Batch:
                     check_name("labels", label)
             if example.rejected:
                 rejected[index] = _check_rejected(example.rejected, labels[-1])
+            ids.append(None if example.id is None else check_name("id", example.id))
         except InputError as error:
             raise error.within(f"examples[{index}]") from None
         partial.append(bool(example.partial))
-    return Batch(batch, labels, partial, rejected)
+    return Batch(batch, labels, partial, rejected, ids)
 
 
 def check_history(X: Any, Y: Any, model: Model) -> Iterator[Batch]:

@@ -35,6 +35,10 @@ class Estimator:
     _algorithm: ClassVar[str]
 
     def _wrap(self, model: Model) -> Self:
+        algorithm = model.recipe.settings.algorithm
+        if algorithm != getattr(self, "_algorithm", algorithm):
+            rule = f"is {algorithm}, not {type(self).__name__}; oplt.load opens any model"
+            raise InputError("algorithm", rule)
         self._model = model
         # River reads an estimator's arguments from attributes of the same names.
         vars(self).update(model.recipe.settings.to_dict())
@@ -423,6 +427,7 @@ class OPLT(Estimator, base.MultiLabelClassifier):
     def __init__(
         self,
         *,
+        preset: str = Settings.preset,
         growth: str = Settings.growth,
         arity: int | None = Settings.arity,
         learner: str = Settings.learner,
@@ -438,6 +443,8 @@ class OPLT(Estimator, base.MultiLabelClassifier):
         sample_every: int = Settings.sample_every,
         costs: str = Settings.costs,
         closed_vocabulary: bool = Settings.closed_vocabulary,
+        algorithm: str = Settings.algorithm,
+        forest_trees: int = Settings.forest_trees,
     ) -> None:
         given = {name: value for name, value in locals().items() if name != "self"}
         self._wrap(factory.create(Recipe(settings=Settings(**given))))

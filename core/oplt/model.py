@@ -31,6 +31,8 @@ class Batch(NamedTuple):
     partial: Sequence[bool]
     rejected: Mapping[int, Collection[Any]]
     """By index, for the few examples that have any."""
+    ids: Sequence[str | None] = ()
+    """Empty if no example has one."""
 
     @classmethod
     def of(cls, examples: Sequence[Example]) -> "Batch":
@@ -39,6 +41,7 @@ class Batch(NamedTuple):
             [x.labels for x in examples],
             [x.partial for x in examples],
             {index: x.rejected for index, x in enumerate(examples) if x.rejected},
+            [x.id for x in examples],
         )
 
 

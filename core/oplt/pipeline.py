@@ -14,7 +14,7 @@ from oplt.compiled.jit import Array
 from oplt.compiled.records import NONE, Shortlists, Targets, Vectors, new_shortlists
 from oplt.decisions.calibration import Calibration, calibrate, cost_bound
 from oplt.decisions.sets import SetSelector
-from oplt.edits import Configure, Edit
+from oplt.edits import Configure, Edit, Vocabulary
 from oplt.errors import ConflictError, InputError
 from oplt.example import Example, as_labels
 from oplt.features import inputs
@@ -28,6 +28,7 @@ from oplt.labels.targets import choose_samples
 from oplt.model import Batch, CheckedInputs, Query
 from oplt.modelfile import contents
 from oplt.ranking import order
+from oplt.ranking.ranker import LEAF_BYTES, Ranker
 from oplt.ranking.rarity import Rarity
 from oplt.recipe import Recipe
 from oplt.results import Explanation, Label, Learned, Node, Ranking, Shape, Trial
@@ -52,7 +53,9 @@ class Pipeline:
     def _create_stages(self, recipe: Recipe) -> None:
         self.recipe = recipe
         self.vectorizer = Vectorizer(recipe)
-        self.ensemble = Ensemble(recipe, self.labels)
+        is_accurate = recipe.settings.preset == "accurate"
+        self.ensemble = Ensemble(recipe, self.labels, LEAF_BYTES * is_accurate)
+        self.ranker = Ranker(recipe, self.ensemble) if is_accurate else None
         self.rarity = Rarity(recipe)
         self.calibration = Calibration(recipe)
         self.selector = SetSelector(recipe)
@@ -66,6 +69,7 @@ class Pipeline:
             "sets": self.selector,
             "features": self.vectorizer,
             "trees": self.ensemble,
+            **(self.ranker.stages() if self.ranker else {}),
         }
 
     def save(self, file: IO[bytes]) -> None:
@@ -74,11 +78,14 @@ class Pipeline:
 
     @property
     def memory_bytes(self) -> int:
-        return self.labels.bytes() + self.vectorizer.bytes + self.ensemble.bytes
+        return self.labels.bytes() + self.ensemble.bytes + self._reserved_bytes()
+
+    def _reserved_bytes(self) -> int:
+        return self.vectorizer.bytes + (self.ranker.bytes if self.ranker else 0)
 
     def share_memory(self) -> None:
-        """Give the trees and the labels what the counts leave of `max_memory`."""
-        self.ensemble.share_memory(self.recipe.settings.max_memory - self.vectorizer.bytes)
+        """Give the trees and the labels what the other stages leave of `max_memory`."""
+        self.ensemble.share_memory(self.recipe.settings.max_memory - self._reserved_bytes())
 
     # Learning
 
@@ -99,33 +106,57 @@ class Pipeline:
     def _learn(
         self, batch: Batch, resolved: Resolved, again: bool, counted: bool, learned: Learned
     ) -> None:
-        settings, tuned, vectorizer = self.recipe.settings, self.recipe.decisions, self.vectorizer
-        packed = inputs.pack(batch.inputs, resolved.places)
-        every = settings.sample_every if counted else 0
+        packed, vectorizer = inputs.pack(batch.inputs, resolved.places), self.vectorizer
         runs = [(0, *vectorizer.weigh(packed))] if again else vectorizer.count(packed)
-        for start, vectors, known in runs:
-            if self.ensemble.pool != settings.max_memory - vectorizer.bytes:
-                self.share_memory()
-            stop = start + len(known)
-            partial, places = resolved.partial[start:stop], resolved.places[start:stop]
-            sample, sampled = choose_samples(self.n_examples, every, tuned.always_sampled, partial)
-            targets = Targets(resolved.leaves, resolved.bounds[start : stop + 1], partial, sample)
-            lists = new_shortlists(sampled, tuned.shortlist) if sampled else self._no_shortlists
+        for first, vectors, known in runs:
             done = 0
-            for index, place in enumerate(places if batch.rejected else ()):
-                if place in batch.rejected:
-                    # After a merge, one label may be both given and rejected, under two names.
-                    given = targets.leaves[targets.bounds[index] : targets.bounds[index + 1]]
-                    rejected = sorted(self.labels.known(batch.rejected[place]).difference(given))
-                    self.ensemble.learn(vectors, targets, lists, done, index)
-                    self.ensemble.learn_rejecting(vectors, targets, lists, index, rejected)
-                    done = index + 1
-            self.ensemble.learn(vectors, targets, lists, done, len(known))
-            if counted:
-                self.labels.tally(targets.leaves, targets.bounds)
-                self.n_examples += len(known)
-            if sampled:
-                learned.trials.extend(self._learn_decisions(targets, lists, known, places))
+            while done < len(known):
+                if self.ensemble.pool != self.recipe.settings.max_memory - self._reserved_bytes():
+                    self.share_memory()
+                stop = len(known)
+                if self.ranker and counted:
+                    stop = min(stop, done + self.ranker.longest_run(self.n_examples))
+                places = resolved.places[first + done : first + stop]
+                targets, sampled = self._targets(resolved, first + done, first + stop, counted)
+                part, rejected = vectors.part(done, stop), self._rejected(batch, places, targets)
+                if self.ranker and counted:
+                    ids = [batch.ids[place] for place in places] if batch.ids else ()
+                    targets, lists = self.ranker.learn(
+                        part, targets, rejected, ids, self.n_examples
+                    )
+                else:
+                    lists = self._no_shortlists
+                    lists = new_shortlists(sampled, lists.labels.shape[1]) if sampled else lists
+                    self.ensemble.learn(part, targets, lists, rejected)
+                start, done = done, done + len(targets.partial)
+                if counted:
+                    self.labels.tally(targets.leaves, targets.bounds)
+                    self.n_examples += len(targets.partial)
+                if len(lists.done):
+                    learned.trials.extend(
+                        self._learn_decisions(targets, lists, known[start:done], places)
+                    )
+
+    def _targets(
+        self, resolved: Resolved, start: int, stop: int, counted: bool
+    ) -> tuple[Targets, int]:
+        """Those of some examples, and how many of them are predicted before they are learned."""
+        every, partial = self.recipe.settings.sample_every * counted, resolved.partial[start:stop]
+        always = self.recipe.decisions.always_sampled
+        sample, sampled = choose_samples(self.n_examples, every, always, partial)
+        return Targets(resolved.leaves, resolved.bounds[start : stop + 1], partial, sample), sampled
+
+    def _rejected(
+        self, batch: Batch, places: Sequence[int], targets: Targets
+    ) -> dict[int, list[int]]:
+        """The labels that were turned down, by the example's index among the targets."""
+        rejected = {}
+        for index, place in enumerate(places if batch.rejected else ()):
+            if place in batch.rejected:
+                # After a merge, one label may be both given and rejected, under two names.
+                given = targets.leaves[targets.bounds[index] : targets.bounds[index + 1]]
+                rejected[index] = sorted(self.labels.known(batch.rejected[place]).difference(given))
+        return rejected
 
     def _learn_decisions(
         self, targets: Targets, shortlists: Shortlists, known: Array, places: Sequence[int]
@@ -187,16 +218,24 @@ class Pipeline:
             listed = np.array([n for n in allowed if not labels.is_retired(n)], np.int64)
             bounds = np.append(0, np.cumsum(known)) * len(listed)
             candidates = ensemble.score(vectors, np.tile(listed, known.sum()), bounds)
+        elif self.ranker and not rare and k + len(excluded) <= self.ranker.tuned.tree_candidates:
+            candidates = None
         else:
             # Any label above a threshold may be among the best once it is weighted.
             wanted = len(labels.forms) if rare and threshold else k + len(excluded)
+            wanted += self.ranker.tuned.other_candidates if self.ranker else 0
             penalties = rare.by_node if rare and not threshold else None
             bound = cost_bound(mapped, threshold)
             candidates = ensemble.propose(vectors, known, wanted, bound, penalties)
+        if self.ranker:
+            candidates = self.ranker.rank(vectors, known, candidates, self.n_examples)
+        assert candidates is not None
         scores = calibrate(mapped, candidates.costs)
         keys = candidates.costs + rare.of(candidates.labels) if rare else candidates.costs
         if threshold:
             keys[scores < threshold] = math.inf
+        if self.ranker and query.include is not None:
+            keys[~np.isin(candidates.labels, listed)] = math.inf
         if excluded:
             keys[np.isin(candidates.labels, list(excluded))] = math.inf
         return order.best(candidates, keys, scores, k, labels.forms)
@@ -230,9 +269,15 @@ class Pipeline:
             self.share_memory()
             labels = [(label,) for label in names]
             self.learn(Batch([*names.values()], labels, [False] * len(names), {}), are_names=True)
+            if self.ranker:
+                renamed = self.labels.known(edit.names) if isinstance(edit, Vocabulary) else ()
+                self.ranker.update_labels(changed, renamed)
+                self.share_memory()
 
     def _configure(self, recipe: Recipe) -> None:
         old, new = self.recipe.settings, recipe.settings
+        if new.algorithm != old.algorithm:
+            raise ConflictError("algorithm", "cannot change; rebuild the model, or make a new one")
         if new.max_memory < old.max_memory or new.trees > old.trees:
             self.labels.check_room("max_memory", 0, 0, new)
         fixed = (setting.name for setting in fields(new) if not setting.metadata["live"])
@@ -246,4 +291,6 @@ class Pipeline:
         for tree in self.ensemble.trees:
             tree.state["search_limit"] = new.search_limit
         self.vectorizer.fit(new.max_memory)
+        if self.ranker:
+            self.ranker.fit(new.max_memory)
         self.share_memory()

@@ -11,6 +11,7 @@ from typing import Any
 
 from oplt.checked import Checked, checked
 from oplt.errors import InputError, NewerModelFileError, check_version
+from oplt.forest_recipe import FOREST_1, ForestRecipe
 from oplt.settings import Settings
 
 VERSION = 1
@@ -40,6 +41,13 @@ class FeatureRecipe(Checked):
     whole_weight: float = _weight(0.7)
     stem_weight: float = _weight(1.0)
     pair_weight: float = _weight(0.6)
+    gram_characters: int = _count(0)
+    shortest_gram: int = _count(4, low=3, high=5)
+    longest_gram: int = _count(4, low=3, high=5)
+    gram_weight: float = _weight(0.5)
+    lead_characters: int = _count(80, low=1)
+    lead_floor: float = _share(1.0, low=0.01)
+    frequent_share: float = _share(1.0)
     # A text keeps its heaviest features: this many, and this share of all. Time and memory follow.
     kept_features: int = _count(48, low=1)
     kept_share: float = _share(1 / 8)
@@ -112,6 +120,71 @@ class TreeRecipe(Checked):
 
 
 @dataclass(frozen=True, kw_only=True)
+class MemoryRecipe(Checked):
+    """How the accurate preset keeps, finds and rehearses past examples, and indexes names."""
+
+    # The parts of a model's memory that examples and labels' names may take.
+    examples_share: float = checked(1 / 8, low=0.01, high=0.2)
+    names_share: float = checked(1 / 32, low=0.005, high=0.05)
+    # In a full memory, the examples of a label with fewer than this are the likelier to stay.
+    rare_examples: float = _weight(4.0)
+    # A feature lists the entries in which it weighs most: 16 for each step of depth, and none in
+    # which it weighs less than the least. So many proposals are compared in full, and so many kept.
+    # More of each finds truer neighbours, more slowly.
+    index_depth: int = _count(4, low=1, high=64)
+    index_least: float = _share(0.08)
+    proposals: int = _count(32, low=1, high=1000)
+    neighbours: int = _count(16, low=1, high=100)
+    # Past examples learned again for each new one: drawn from all, and from its neighbours.
+    rehearsals: float = _weight(1.0, low=0, high=30)
+    near_rehearsals: float = _weight(0.0, low=0, high=30)
+    # The same in a run of one label, which is one that is this unlikely by chance, in nats.
+    run_rehearsals: float = _weight(4.0, low=0, high=30)
+    run_surprise: float = _weight(6.0)
+    # The share of its features that a rehearsal has. All of them would be learned by heart.
+    rehearsed_share: float = _share(0.7, low=0.01)
+    # A label's meaning has changed once neighbours who give it this share of their votes have been
+    # wrong so often that it is this unlikely by chance, in nats. Its examples are then forgotten.
+    change_share: float = _share(0.6)
+    change_evidence: float = _weight(12.0)
+    # The weight of a name's stems and pairs, beside its words.
+    name_detail: float = _weight(0.4)
+    # New labels' names are indexed once in so many examples.
+    names_every: int = _count(128, low=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankerRecipe(Checked):
+    """How the accurate preset orders the candidates."""
+
+    # The candidates that the trees, the names and the neighbours may each propose.
+    tree_candidates: int = _count(16, low=1, high=200)
+    name_matches: int = _count(8, low=1, high=200)
+    other_candidates: int = _count(12, high=200)
+    # How much of a name a text must hold to propose its label.
+    least_coverage: float = _share(0.3)
+    # A neighbour's vote is its cosine to this power.
+    vote_power: int = _count(4, low=1, high=16)
+    # What a rejection for the very same input takes from a label's log odds.
+    rejection_odds: float = _weight(4.0, low=0)
+    # It learns from each of the first examples, and then from one in so many. That costs a search.
+    always_sampled: int = _count(8192)
+    sample_every: int = _count(4, low=1)
+    # AdaGrad's rates for the network and for each label's own weights, and what is kept of the
+    # network's squared gradients at each step.
+    rate: float = _weight(0.03, low=0)
+    label_rate: float = _weight(0.1, low=0)
+    fading: float = _share(0.9999)
+    # Before it has learned, it adds this much of each column of `oplt.ranking.evidence` to the
+    # tree's log odds. Half of that applies after so many examples.
+    weight_vote: float = _weight(0.0, low=-100)
+    weight_log_vote: float = _weight(0.0, low=-100)
+    weight_nearest: float = _weight(0.0, low=-100)
+    weight_name_coverage: float = _weight(0.0, low=-100)
+    prior_examples: float = _weight(100.0)
+
+
+@dataclass(frozen=True, kw_only=True)
 class DecisionRecipe(Checked):
     """How scores are calibrated, sets are chosen and rare labels are weighted."""
 
@@ -152,7 +225,10 @@ class Recipe:
         settings: What the user chose.
         features: The constants by which inputs become features.
         tree: Those of the label trees.
+        memory: Those of the memory of examples.
+        ranker: Those of the learned ranker.
         decisions: Those of calibration, sets and rare labels.
+        forest: Those of the forests.
 
     The constants' names are no part of the promised interface.
 
@@ -164,7 +240,10 @@ class Recipe:
     settings: Settings = field(default_factory=Settings)
     features: FeatureRecipe = field(default_factory=FeatureRecipe)
     tree: TreeRecipe = field(default_factory=TreeRecipe)
+    memory: MemoryRecipe = field(default_factory=MemoryRecipe)
+    ranker: RankerRecipe = field(default_factory=RankerRecipe)
     decisions: DecisionRecipe = field(default_factory=DecisionRecipe)
+    forest: ForestRecipe = field(default_factory=ForestRecipe)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Recipe":
@@ -223,12 +302,14 @@ RECIPE_1: dict[str, dict[str, Any]] = {
         growth="greedy", arity=None, learner="arow", storage="compact", one_label=False, trees=1,
         max_memory=2 * 10**9, max_labels=2_000_000, seed=0, regularization=None,
         learning_rate=None, search_limit=300, sample_every=16, costs="f1", closed_vocabulary=False,
+        preset="fast", algorithm="oplt", forest_trees=50,
     ),
     "features": dict(
         stem_length=4, word_length=7, detailed_characters=200, whole_weight=0.7, stem_weight=1.0,
         pair_weight=0.6, kept_features=48, kept_share=1 / 8, unseen_weight=0.7,
         unseen_priority=0.5, text_scale=1.3, number_scale=0.85, text_bias=0.4, number_bias=0.3,
-        length_weight=0.3, memory_share=1 / 16,
+        length_weight=0.3, memory_share=1 / 16, gram_characters=0, shortest_gram=4, longest_gram=4,
+        gram_weight=0.5, lead_characters=80, lead_floor=1.0, frequent_share=1.0,
     ),
     "tree": dict(
         arity=14, root_blocks=4, balance=0.35, binary_balance=0.5, arow_regularization=0.6,
@@ -244,5 +325,18 @@ RECIPE_1: dict[str, dict[str, Any]] = {
         set_prior=3.0, set_rate=0.3, set_memory=4000, set_true_path=0.25, propensity_a=0.55,
         propensity_b=1.5,
     ),
+    "memory": dict(
+        examples_share=1 / 8, names_share=1 / 32, rare_examples=4.0, index_depth=4,
+        index_least=0.08, proposals=32, neighbours=16, rehearsals=1.0, near_rehearsals=0.0,
+        run_rehearsals=4.0, run_surprise=6.0, rehearsed_share=0.7, change_share=0.6,
+        change_evidence=12.0, name_detail=0.4, names_every=128,
+    ),
+    "ranker": dict(
+        tree_candidates=16, name_matches=8, other_candidates=12, least_coverage=0.3, vote_power=4,
+        rejection_odds=4.0, always_sampled=8192, sample_every=4, rate=0.03, label_rate=0.1,
+        fading=0.9999, weight_vote=0.0, weight_log_vote=0.0, weight_nearest=0.0,
+        weight_name_coverage=0.0, prior_examples=100.0,
+    ),
+    "forest": FOREST_1,
 }
 # fmt: on

@@ -7,6 +7,7 @@ from typing import Any
 
 from oplt.checked import Checked, checked
 from oplt.errors import InputError
+from oplt.forest_recipe import FORESTS
 
 # Each is a module of `oplt.label_tree.growth`. They are named here, which loads no kernels.
 GROWTH_POLICIES = ("greedy", "random", "root", "leaf", "cpet")
@@ -26,6 +27,11 @@ class Settings(Checked):
     oplt.errors.InputError: arity: must be an integer from 2 to 10000
     """
 
+    preset: str = checked(
+        "fast",
+        "accurate adds a memory of examples and a learned ranker; fast is the tree alone.",
+        choices=("accurate", "fast"),
+    )
     growth: str = checked("greedy", "Where the tree puts a new label.", choices=GROWTH_POLICIES)
     arity: int | None = checked(
         None, "The most children of a node. Unset, it follows the policy.", low=2, high=10_000
@@ -71,6 +77,10 @@ class Settings(Checked):
     closed_vocabulary: bool = checked(
         False, "Refuse labels that are neither known nor in the vocabulary.", live=True
     )
+    algorithm: str = checked(
+        "oplt", "A label tree, or a forest over examples.", choices=("oplt", *FORESTS)
+    )
+    forest_trees: int = checked(50, "How many trees a forest has.", low=1, high=1000)
 
     def __post_init__(self) -> None:
         if isinstance(self.max_memory, str):

@@ -29,12 +29,12 @@ def warm_up(on_compile: Callable[[], None] | None = None) -> None:
 
 
 def _exercise() -> None:
-    model = OPLT(arity=2, trees=2)
+    model = OPLT(preset="accurate", arity=2, trees=2)
     model.learn_many(["é a", "b", "c"], [["a"], ["b"], ["c", "d"]])
     model.learn_one("a", ["b"], rejected=["a"])
     model.learn_one("a", [], partial=True, rejected=["a", "b", "c", "d"])
     model.explain_one("a", [label for label, _ in model.rank_one("a")])
-    single = OPLT(growth="cpet")
+    single = OPLT(preset="fast", growth="cpet")
     single.learn_many(["a", "b", "c"], [["a"], ["b"], ["c"]])
     single.rank_one("a")
     single.rank_one("a", select="f1")

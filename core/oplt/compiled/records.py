@@ -20,8 +20,8 @@ class Vectors(NamedTuple):
     values: Array
     bounds: Array
 
-    def only(self, index: int) -> "Vectors":
-        return Vectors(self.keys, self.values, self.bounds[index : index + 2])
+    def part(self, start: int, stop: int) -> "Vectors":
+        return Vectors(self.keys, self.values, self.bounds[start : stop + 1])
 
 
 class Targets(NamedTuple):
@@ -32,6 +32,14 @@ class Targets(NamedTuple):
     partial: Array
     sample: Array
     """The example's row in `Shortlists`, or NONE if it is not predicted first."""
+
+    def first(self, count: int) -> "Targets":
+        bounds, partial, sample = (
+            self.bounds[: count + 1],
+            self.partial[:count],
+            self.sample[:count],
+        )
+        return Targets(self.leaves, bounds, partial, sample)
 
 
 class Candidates(NamedTuple):
@@ -61,3 +69,12 @@ def new_record(layout: np.dtype[Any], values: Mapping[str, Any]) -> Array:
     for name in values.keys() & set(layout.names or ()):
         record[name] = values[name]
     return record
+
+
+def lengthened(array: Array, length: int) -> Array:
+    """The array if it is this long, or else a longer copy that ends in zeros."""
+    if length <= len(array):
+        return array
+    longer = np.zeros((length + length // 4 + 16, *array.shape[1:]), array.dtype)
+    longer[: len(array)] = array
+    return longer

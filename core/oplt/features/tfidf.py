@@ -8,7 +8,7 @@ import numpy as np
 from oplt.compiled import table
 from oplt.compiled.jit import Array, Record, f32, i64, inline, kernel, step, u64
 from oplt.compiled.table import BUCKET_WORDS, FULL, SLOTS
-from oplt.features.words import WORD, Tokens
+from oplt.features.words import GRAM, WORD, Tokens
 
 _LOGS = np.array([0.0] + [math.log(count) for count in range(1, 1024)])
 
@@ -22,6 +22,8 @@ class Scratch(NamedTuple):
     idf: Array
     priorities: Array
     sums: Array
+    leads: Array
+    """For each distinct token of a field, the weight of the place where it first stands."""
 
 
 @kernel
@@ -33,6 +35,7 @@ def new_scratch(tokens: int, fields: int) -> Scratch:
         np.empty(tokens, np.int64),
         np.empty(tokens),
         np.empty(tokens, np.float32),
+        np.empty(tokens),
         np.empty(tokens),
     )
 
@@ -79,7 +82,7 @@ def weigh_text(
     # A prediction takes no lock, so even adding 0 could undo the count of a learning thread.
     if counting:
         state.texts += 1
-    known = False
+    known, frequent, exempt = False, max(state.frequent_share * state.texts, 2), 0
     for place in range(distinct):
         seen = count_key(state, counts, keys[place], counting)
         kind = scratch.counts[place]
@@ -87,13 +90,16 @@ def weigh_text(
         weight = state.kind_weights[kind] * (1.0 if seen else state.unseen_weight)
         scratch.idf[place] = weight * (ceiling - _log(seen + 2))
         scratch.priorities[place] = 1.0 if seen else state.unseen_priority
+        # Frequent words weigh least, but are what decides a frequent label.
+        if kind == GRAM or (kind == WORD and seen > frequent):
+            scratch.priorities[place], exempt = np.inf, exempt + 1
         scratch.counts[place], scratch.sums[place] = 0, 0.0
     start = 0
     for stop in scratch.field_stops[:fields]:
         if stop > start:
-            _add_field(scratch, scratch.token_places[start:stop])
+            _add_field(state, scratch, scratch.token_places[start:stop], tokens.starts[start:stop])
         start = stop
-    wanted = state.kept_features + int(distinct * state.kept_share)
+    wanted = exempt + state.kept_features + int((distinct - exempt) * state.kept_share)
     if distinct > wanted:
         distinct = _keep_heaviest(scratch, keys, distinct, wanted)
     square = 0.0
@@ -106,20 +112,22 @@ def weigh_text(
 
 
 @inline
-def _add_field(scratch: Scratch, places: Array) -> None:
+def _add_field(state: Record, scratch: Scratch, places: Array, starts: Array) -> None:
     """Add a field's tf-idf, at length 1, to the sums. `scratch.counts` is zero before and after."""
     distinct = 0
-    for place in places:
-        places[distinct] = place
+    for token in range(len(places)):
+        place, lead = places[token], state.lead_characters / (starts[token] - starts[0] + 1)
+        places[distinct], scratch.leads[distinct] = place, max(state.lead_floor, min(1.0, lead))
         distinct += scratch.counts[place] == 0
         scratch.counts[place] += 1
     square = 0.0
-    for place in places[:distinct]:
-        square += ((1 + _log(scratch.counts[place])) * scratch.idf[place]) ** 2
+    for at in range(distinct):
+        scratch.leads[at] *= (1 + _log(scratch.counts[places[at]])) * scratch.idf[places[at]]
+        square += scratch.leads[at] ** 2
     scale = 1 / math.sqrt(square)
-    for place in places[:distinct]:
-        scratch.sums[place] += (1 + _log(scratch.counts[place])) * scratch.idf[place] * scale
-        scratch.counts[place] = 0
+    for at in range(distinct):
+        scratch.sums[places[at]] += scratch.leads[at] * scale
+        scratch.counts[places[at]] = 0
 
 
 @inline
@@ -129,7 +137,7 @@ def _keep_heaviest(scratch: Scratch, keys: Array, distinct: int, wanted: int) ->
     low, high = f32(0), f32(0)
     for place in range(distinct):
         priorities[place] *= scratch.sums[place]
-        high = max(high, priorities[place])
+        high = max(high, priorities[place] if priorities[place] < np.inf else f32(0))
     for _ in range(10):
         middle, above = (low + high) * f32(0.5), 0
         for place in range(distinct):

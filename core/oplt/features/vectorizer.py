@@ -30,7 +30,8 @@ class Vectorizer:
         tuned = recipe.features
         self._share, self._max_memory = tuned.memory_share, recipe.settings.max_memory
         self.state = new_record(STATE, asdict(tuned))
-        self.state["kind_weights"] = 1, tuned.whole_weight, tuned.stem_weight, tuned.pair_weight
+        details = tuned.whole_weight, tuned.stem_weight, tuned.pair_weight, tuned.gram_weight
+        self.state["kind_weights"] = 1, *details
         self.counts = new_table(64)
 
     @property

@@ -9,18 +9,24 @@ from oplt.compiled import table
 from oplt.compiled.jit import Array, Record, i64, inline, kernel, step, u64
 from oplt.compiled.table import BUCKET_WORDS, FULL
 from oplt.features.tfidf import count_key, new_scratch, weigh_text
-from oplt.features.words import BIAS_KEY, LENGTH_KEY, cut, new_tokens
+from oplt.features.words import BIAS_KEY, LENGTH_KEY, TOKENS_PER_CHARACTER, cut, new_tokens
 
 STATE = np.dtype(
     [
         ("stem_length", "<i8"),
         ("word_length", "<i8"),
         ("detailed_characters", "<i8"),
+        ("gram_characters", "<i8"),
+        ("shortest_gram", "<i8"),
+        ("longest_gram", "<i8"),
+        ("lead_characters", "<f8"),
+        ("lead_floor", "<f8"),
+        ("frequent_share", "<f8"),
         ("kept_features", "<i8"),
         ("kept_share", "<f8"),
         ("unseen_priority", "<f8"),
         ("unseen_weight", "<f8"),
-        ("kind_weights", "<f8", (4,)),
+        ("kind_weights", "<f8", (5,)),
         ("text_scale", "<f8"),
         ("text_bias", "<f8"),
         ("number_scale", "<f8"),
@@ -73,7 +79,8 @@ def weigh(
         inputs.text_bounds[inputs.field_bounds[stop]]
         - inputs.text_bounds[inputs.field_bounds[first]]
     )
-    size = 2 * (length + stop - first) + inputs.number_bounds[stop] - inputs.number_bounds[first]
+    size = TOKENS_PER_CHARACTER * (length + stop - first)
+    size += inputs.number_bounds[stop] - inputs.number_bounds[first]
     keys, values = np.empty(size, np.uint32), np.empty(size, np.float32)
     bounds, known = np.zeros(stop - first + 1, np.int64), np.zeros(stop - first, np.bool_)
     for index in range(first, stop):

@@ -14,9 +14,13 @@ _CODE = (1 << KIND_SHIFT) - 1
 
 # The kinds of token. A WORD is cut to `word_length` letters, unless it has a digit. The others
 # add detail to the start of a field, where a text says what it is about: the WHOLE of a word that
-# was cut, its first few letters as a STEM, and each PAIR of neighbours.
+# was cut, its first few letters as a STEM, each PAIR of neighbours, and each GRAM, which is a few
+# characters in a row.
 # Only a WORD makes a text known.
-WORD, WHOLE, STEM, PAIR = range(4)
+WORD, WHOLE, STEM, PAIR, GRAM = range(5)
+TOKENS_PER_CHARACTER = 5
+# The bits that stand for a character in a gram, and the code of a word's start and end.
+_GRAM_BITS, _EDGE = 12, 32
 
 # Keys 1 to 2^31 - 1 are also a matrix's columns; the two highest are the model's own features.
 BIAS_KEY, LENGTH_KEY = 0xFFFFFFFF, 0xFFFFFFFE
@@ -33,7 +37,7 @@ class Tokens(NamedTuple):
 
 @kernel
 def new_tokens(characters: int) -> Tokens:
-    size = 2 * characters + 4
+    size = TOKENS_PER_CHARACTER * characters + 4
     return Tokens(
         np.empty(size, np.uint32),
         np.empty(size, np.uint8),
@@ -84,8 +88,8 @@ def _pair(first: np.uint64, second: np.uint64) -> np.uint64:
 def cut(
     state: Record, characters: Array, text: Array, at: int, stop: int, tokens: Tokens, count: int
 ) -> int:
-    """Append the tokens of `text[at:stop]`, two for each character at most; return their count."""
-    detailed = at + state.detailed_characters
+    """Append the tokens of `text[at:stop]`, and return their count."""
+    detailed, grams_end = at + state.detailed_characters, at + state.gram_characters
     stem_length, word_length = state.stem_length, state.word_length
     previous, previous_start = u64(0), 0
     while at < stop:
@@ -115,6 +119,8 @@ def cut(
             word = whole if length <= word_length else word
         word = whole if digits else word
         count = _emit(tokens, count, word, WORD, start, at)
+        if start < grams_end:
+            count = _cut_grams(state, characters, text, start, at, tokens, count)
         if start < detailed:
             # Each is written, and kept only if it counts, which spares the processor a guess.
             _emit(tokens, count, whole, WHOLE, start, at)
@@ -124,6 +130,23 @@ def cut(
             if previous:
                 count = _emit(tokens, count, _pair(previous, word), PAIR, previous_start, at)
         previous, previous_start = word, start
+    return count
+
+
+@step
+def _cut_grams(
+    state: Record, characters: Array, text: Array, start: int, stop: int, tokens: Tokens, count: int
+) -> int:
+    """Grams find the parts of compounds, and words that are inflected or mistyped."""
+    window, length = u64(_EDGE), 1
+    for at in range(start, min(stop, start + 40) + 1):
+        if _kind(characters, text, at, stop) == IGNORED:
+            continue
+        code = characters[text[u64(at)]] if at < stop else _EDGE
+        window, length = window << u64(_GRAM_BITS) | u64(code & (1 << _GRAM_BITS) - 1), length + 1
+        for size in range(state.shortest_gram, min(state.longest_gram, length) + 1):
+            gram = window & u64((1 << _GRAM_BITS * size) - 1)
+            count = _emit(tokens, count, _extend(_START, gram), GRAM, start, stop)
     return count
 
 

@@ -42,8 +42,9 @@ def new_tree(recipe: Recipe, index: int) -> Tree:
 
 
 class Ensemble:
-    def __init__(self, recipe: Recipe, labels: Labels) -> None:
-        self.recipe, self.labels = recipe, labels
+    def __init__(self, recipe: Recipe, labels: Labels, leaf_bytes: int = 0) -> None:
+        """`leaf_bytes` is what other stages keep of each leaf."""
+        self.recipe, self.labels, self._leaf_bytes = recipe, labels, leaf_bytes
         self.trees = [new_tree(recipe, index) for index in range(recipe.settings.trees)]
         self.policy = POLICIES[recipe.settings.growth]
         self.pool = 0
@@ -52,7 +53,8 @@ class Ensemble:
     @property
     def bytes(self) -> int:
         parts = (tree.storage for tree in self.trees)
-        return sum(p.shape_bytes + p.weight_bytes + 4 * int(p.state["free_rows"]) for p in parts)
+        sizes = (p.shape_bytes + p.weight_bytes + 4 * int(p.state["free_rows"]) for p in parts)
+        return sum(sizes) + self._leaf_bytes * self.trees[0].n_leaves
 
     def share_memory(self, pool: int) -> None:
         self.pool = pool
@@ -61,7 +63,8 @@ class Ensemble:
                 self._set_allowance(tree)
 
     def _set_allowance(self, tree: Tree) -> None:
-        allowance = (self.pool - self.labels.bytes(tree.n_leaves)) // len(self.trees)
+        taken = self.labels.bytes(tree.n_leaves) + self._leaf_bytes * tree.n_leaves
+        allowance = (self.pool - taken) // len(self.trees)
         ceiling.set_allowance(tree.storage, allowance, tree.lock.writing.pause)
 
     def update_label(self, number: int) -> None:
@@ -75,9 +78,22 @@ class Ensemble:
     # Learning
 
     def learn(
+        self, inputs: Vectors, targets: Targets, lists: Shortlists, rejected: dict[int, list[int]]
+    ) -> None:
+        """Learn examples, and fill in the shortlists of those that are sampled.
+
+        `rejected` has the labels that were turned down, by the example's index, in order.
+        """
+        done = 0
+        for index, numbers in rejected.items():
+            self._learn_run(inputs, targets, lists, done, index)
+            self._learn_rejecting(inputs, targets, lists, index, numbers)
+            done = index + 1
+        self._learn_run(inputs, targets, lists, done, len(targets.partial))
+
+    def _learn_run(
         self, inputs: Vectors, targets: Targets, shortlists: Shortlists, start: int, stop: int
     ) -> None:
-        """Learn a run of examples, and fill in the shortlists of those that are sampled."""
         if len(self.trees) == 1:
             self._learn(self.trees[0], inputs, targets, shortlists, start, stop)
             return
@@ -128,18 +144,18 @@ class Ensemble:
                 tree.storage.arrays.nodes[tree.node_of(leaf)]["label"] = NONE
         self._set_allowance(tree)
 
-    def learn_rejecting(
+    def _learn_rejecting(
         self, inputs: Vectors, targets: Targets, lists: Shortlists, index: int, numbers: list[int]
     ) -> None:
         """Learn one example, then push the rejected labels below the scores that they had before.
 
         A leaf learns only where its parent is positive, so its own lane is stepped directly.
         """
-        x, tuned = inputs.only(index), self.recipe.tree
+        x, tuned = inputs.part(index, index + 1), self.recipe.tree
         leaves = np.array([leaf for n in numbers for leaf in self.labels.leaves_of(n)], np.int64)
         leaves = leaves[leaves < self.trees[0].n_leaves]
         before = [tree.leaf_costs(x, leaves) for tree in self.trees]
-        self.learn(inputs, targets, lists, index, index + 1)
+        self._learn_run(inputs, targets, lists, index, index + 1)
         for tree, costs in zip(self.trees, before, strict=True):
             goals = np.maximum(costs, tuned.rejection_cost) + tuned.rejection_cost
             for leaf, goal in zip(leaves.reshape(-1, 1), goals, strict=True):

@@ -8,7 +8,7 @@ import numpy as np
 from oplt.compiled.arena import Arena
 from oplt.compiled.jit import Array
 from oplt.compiled.lanes import LANES
-from oplt.compiled.records import NONE, new_record
+from oplt.compiled.records import NONE, lengthened, new_record
 from oplt.compiled.table import BUCKET_BYTES, BUCKET_WORDS
 from oplt.label_tree.layout import BLOCK, NODE, STATE, Arrays
 from oplt.recipe import Recipe
@@ -94,9 +94,7 @@ class Storage:
         """Make one of the small arrays at least this long."""
         old = getattr(self.arrays, name)
         if length > len(old):
-            new = np.zeros((length + length // 4 + 16, *old.shape[1:]), old.dtype)
-            new[: len(old)] = old
-            self.arrays = self.arrays._replace(**{name: new})
+            self.arrays = self.arrays._replace(**{name: lengthened(old, length)})
 
     def reserve(self, rows: int, buckets: int, *, keep: bool = True) -> None:
         """Make the arrays long enough for this many more rows and buckets, up to the ceiling."""

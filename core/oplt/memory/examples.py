@@ -1,0 +1,151 @@
+"""The memory of examples: hashed features, labels and ids, and never text."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from itertools import accumulate, chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oplt.compiled.jit import Array
+from oplt.compiled.records import NONE, Targets, Vectors, lengthened, new_record
+from oplt.labels.registry import Labels
+from oplt.memory import remember
+from oplt.memory.entries import Neighbours
+from oplt.memory.remember import CONSTANTS, LABEL, Notes
+from oplt.memory.store import Store, new_neighbours
+from oplt.modelfile.checks import require, within
+from oplt.recipe import Recipe
+from oplt.threads import ReadWriteLock
+
+# No UTF-8 text has this byte, which fills an id up to whole words.
+_PADDING = b"\xff"
+_NO_LABELS, _NO_WORDS = np.zeros(0, np.int64), np.zeros(0, np.uint32)
+
+
+class Schedule(NamedTuple):
+    """Some new examples with the rehearsals between them, in the order to learn them."""
+
+    vectors: Vectors
+    targets: Targets
+    rows: Array
+    """Where each new example is in those."""
+    neighbours: Neighbours
+    """Of each example, before it was stored."""
+    in_run: Array
+    """Whether it is one of an unlikely number in a row with one label, as in a sorted file."""
+
+
+def _notes(count: int, by_index: dict[int, list[int]], ids: Sequence[str | None]) -> Notes:
+    if not (by_index or any(ids)):
+        return Notes(_NO_LABELS, bounds := np.zeros(count + 1, np.int64), _NO_WORDS, bounds)
+    rejected = [by_index.get(index, ()) for index in range(count)]
+    encoded = [(id or "").encode() for id in ids or [None] * count]
+    padded = [id + _PADDING * (-len(id) % 4) for id in encoded]
+    return Notes(
+        np.fromiter(chain.from_iterable(rejected), np.int64),
+        np.fromiter(accumulate(map(len, rejected), initial=0), np.int64),
+        np.frombuffer(bytearray().join(padded), np.uint32),
+        np.fromiter(accumulate(map(len, padded), initial=0), np.int64) // 4,
+    )
+
+
+class Memory:
+    def __init__(self, recipe: Recipe, labels: Labels) -> None:
+        self._tuned, settings, self._labels = recipe.memory, recipe.settings, labels
+        self._constants = new_record(CONSTANTS, asdict(self._tuned) | settings.to_dict())
+        self._budget = int(settings.max_memory * self._tuned.examples_share)
+        self.store = Store(**asdict(self._tuned))
+        self._counts = np.zeros(0, LABEL)
+        self.lock = ReadWriteLock()
+
+    def take(
+        self,
+        inputs: Vectors,
+        targets: Targets,
+        rejected: dict[int, list[int]],
+        ids: Sequence[str | None],
+        serial: int,
+    ) -> Schedule:
+        """Store the first examples, as many as there is room for and at least one.
+
+        The targets, given and returned, are labels' numbers, where the trees take all their leaves.
+        The arrays are copied only before the first, so a caller that learns each schedule before it
+        takes the next sees the same memory at each example, however the stream was cut.
+        """
+        self._counts = lengthened(self._counts, len(self._labels.forms))
+        notes = _notes(len(targets.partial), rejected, ids)
+        found, force = new_neighbours(len(targets.partial), self._tuned.neighbours), False
+        while True:
+            arrays = self.store.arrays
+            with self.lock.writing:
+                order, in_run, lacked = remember.remember(
+                    self._constants,
+                    arrays,
+                    self._counts,
+                    inputs,
+                    targets,
+                    notes,
+                    serial,
+                    force,
+                    found,
+                )
+            if len(in_run):
+                break
+            force = True
+            # One giant example must not flush out everything else.
+            if lacked * 40 < self._budget:
+                self._make_room(lacked)
+        *vectors, labels, bounds, partial = remember.lay_out(
+            self._constants, arrays, inputs, targets, order, serial
+        )
+        rows = (order >= 0).nonzero()[0]
+        laid_out = Targets(labels, bounds, partial, np.full(len(order), NONE))
+        return Schedule(Vectors(*vectors), laid_out, rows, found, in_run)
+
+    def _make_room(self, words: int) -> None:
+        keys = remember.eviction_keys(self._constants, self.store.arrays, self._counts)
+        arrays = self.store.copy(keys, self._budget, 1, words)
+        with self.lock.writing:
+            self.store.arrays = arrays
+
+    def fit(self, max_memory: int) -> None:
+        self._budget = int(max_memory * self._tuned.examples_share)
+        if self.store.bytes > self._budget:
+            self._make_room(0)
+
+    def update_label(self, number: int) -> None:
+        """After a merge, the examples of the label's parts are its own."""
+        if parts := [leaf for leaf in self._labels.leaves_of(number) if leaf != number]:
+            places, words = self.store.label_places(), self.store.arrays.words
+            self._counts = lengthened(self._counts, len(self._labels.forms))
+            self._counts["seen"][number] = self._labels.examples[number]
+            with self.lock.writing:
+                words[places[np.isin(words[places], parts)]] = number
+
+    def ids(self, inputs: Vectors) -> list[tuple[str, float, list[int]]]:
+        """The neighbours of one input that have an id, each with its cosine and its labels."""
+        listed = []
+        with self.lock.reading:
+            found = self.store.find(inputs, np.zeros(1, np.int64), self._tuned.neighbours)
+            for number, cosine in zip(found.entries[0], found.cosines[0].tolist(), strict=True):
+                if number >= 0:
+                    start, _, features, labels, rejected, id, *_ = self.store.entries[number].item()
+                    words = self.store.arrays.words[start + features :][: labels + rejected + id]
+                    name = words[labels + rejected :].tobytes().rstrip(_PADDING)
+                    listed.append((name.decode(errors="replace"), cosine, words[:labels].tolist()))
+        return [neighbour for neighbour in listed if neighbour[0]]
+
+    def header(self) -> Any:
+        return self.store.header()
+
+    def restore(self, header: Any) -> None:
+        self.store.restore(header, self._budget)
+
+    def arrays(self) -> list[Array]:
+        self._counts = lengthened(self._counts, len(self._labels.forms))
+        return [self._counts[: len(self._labels.forms)], *self.store.in_use()]
+
+    def check(self) -> None:
+        require(within(self._counts.view(np.float64), 0, 2**62), "a label's counts are wrong")
+        self.store.check(len(self._labels.forms))

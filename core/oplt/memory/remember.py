@@ -1,0 +1,216 @@
+"""One pass of the memory over a run of examples: find neighbours, choose rehearsals, and store."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from oplt.compiled.jit import Array, Record, f32, inline, kernel, step
+from oplt.compiled.records import NONE, Targets, Vectors
+from oplt.memory import entries
+from oplt.memory.entries import UNIT, Arrays, Neighbours, labels_of, mix, rejected_of
+
+CONSTANTS = np.dtype(
+    [(name, "<i8") for name in ("seed", "one_label")]
+    + [
+        (name, "<f8")
+        for name in (
+            *("rehearsals", "run_rehearsals", "run_surprise", "rehearsed_share"),
+            *("change_evidence", "change_share", "rare_examples", "near_rehearsals"),
+        )
+    ]
+)
+# What is counted of each label: its examples; the last of them, and how many in a row ended there;
+# how often neighbours agreed on it, and wrongly; and the evidence that its meaning has changed.
+LABEL = np.dtype([(name, "<f8") for name in ("seen", "last", "run", "voted", "missed", "evidence")])
+
+
+class Notes(NamedTuple):
+    """What else is known of each example, bounded as in `Vectors`."""
+
+    rejected: Array
+    rejected_bounds: Array
+    ids: Array
+    id_bounds: Array
+
+
+@kernel
+def remember(
+    constants: Array,
+    store: Arrays,
+    counts: Array,
+    inputs: Vectors,
+    targets: Targets,
+    notes: Notes,
+    serial: int,
+    force: bool,
+    found: Neighbours,
+) -> tuple[Array, Array, int]:
+    """Take examples until one has no room. With `force`, the first is taken, if only to count it.
+
+    Returns the order in which to learn: an example's index, or minus one minus the number of an
+    entry to rehearse. Also which examples are in a run of one label, and the words lacked, or 0.
+    """
+    tuned, scratch, total = constants[0], entries.new_scratch(store), len(targets.partial)
+    most = int(max(tuned.rehearsals, tuned.run_rehearsals) + tuned.near_rehearsals) + 3
+    order, length, in_run = np.empty(total * most, np.int64), 0, np.zeros(total, np.bool_)
+    for index in range(total):
+        start, stop = inputs.bounds[index], inputs.bounds[index + 1]
+        keys, values = inputs.keys[start:stop], inputs.values[start:stop]
+        labels = targets.leaves[targets.bounds[index] : targets.bounds[index + 1]]
+        rejected = notes.rejected[notes.rejected_bounds[index] : notes.rejected_bounds[index + 1]]
+        id = notes.ids[notes.id_bounds[index] : notes.id_bounds[index + 1]]
+        earlier = entries.with_id(store, id)
+        words = len(keys) + len(labels) + len(rejected) + len(id)
+        if earlier != NONE:
+            words += store.entries[earlier].labels + store.entries[earlier].rejected
+        if not entries.has_room(store, words) and not (force and index == 0):
+            return order[:length], in_run[:index], words
+        now, partial = serial + index, targets.partial[index]
+        if earlier != NONE:
+            store.entries[earlier].removed = 1
+        entries.find(store, keys, values, scratch, found, index)
+        in_run[index] = _count(tuned, counts, labels, now)
+        if not (partial or in_run[index] or earlier != NONE):
+            _watch_meaning(tuned, store, counts, labels, found, index)
+        rate = tuned.run_rehearsals if in_run[index] else tuned.rehearsals
+        # A rejection is about one input, and its effect is best judged with nothing beside it.
+        for draw in range(0 if len(rejected) else int(rate * (now + 1)) - int(rate * now)):
+            number = mix(mix(now * 64 + draw) + tuned.seed) * store.state[0].entries >> 32
+            if store.state[0].entries and not store.entries[number].removed:
+                order[length], length = -1 - number, length + 1
+        wanted = int(tuned.near_rehearsals * (now + 1)) - int(tuned.near_rehearsals * now)
+        for draw in range(wanted):
+            number = found.entries[index, mix(now * 64 + 63 - draw) * found.entries.shape[1] >> 32]
+            if number != NONE and not store.entries[number].removed:
+                order[length], length = -1 - number, length + 1
+        order[length], length = index, length + 1
+        if entries.has_room(store, words):
+            entries.begin(store, keys, values, now)
+            _write_labels(tuned, store, labels, rejected, partial, earlier)
+            for word in id:
+                entries.append_word(store, word)
+            store.entries[store.state[0].entries].id = len(id)
+            entries.finish(store)
+    return order[:length], in_run, 0
+
+
+@inline
+def holds(labels: Array, label: int) -> bool:
+    found = False
+    for other in labels:
+        found |= other == label
+    return found
+
+
+@step
+def _write_labels(
+    tuned: Record, store: Arrays, labels: Array, rejected: Array, partial: bool, earlier: int
+) -> None:
+    """A partial example amends the earlier one of its id. Where they differ, it is right."""
+    state = store.state[0]
+    entry, amends = store.entries[state.entries], partial and earlier != NONE
+    for kind in range(2):
+        first = state.words
+        for label in rejected if kind else labels:
+            entries.append_word(store, label)
+        if amends and (kind or not (tuned.one_label and len(labels))):
+            for word in rejected_of(store, earlier) if kind else labels_of(store, earlier):
+                if not (holds(labels, word) or holds(rejected, word)):
+                    entries.append_word(store, word)
+        entry.labels, entry.rejected = entry.rejected, state.words - first
+    entry.partial = partial and (not amends or store.entries[earlier].partial)
+    entry.partial |= tuned.one_label and not entry.labels
+
+
+@step
+def _count(tuned: Record, counts: Array, labels: Array, now: int) -> bool:
+    """Count an example. True if one of its labels has come too often in a row for chance."""
+    in_run = False
+    for label in labels:
+        own = counts[label]
+        own.run = own.run + 1 if own.last == now else 0
+        own.seen, own.last = own.seen + 1, now + 1
+        in_run |= own.run * math.log((now + 2) / own.seen) > tuned.run_surprise
+    return in_run
+
+
+@step
+def _watch_meaning(
+    tuned: Record, store: Arrays, counts: Array, labels: Array, found: Neighbours, row: int
+) -> None:
+    """Forget a label's examples once neighbours agree on it wrongly far more often than before.
+
+    The evidence is a CUSUM test of the usual rate of such errors against one halfway to 1.
+    """
+    numbers, cosines = found.entries[row], found.cosines[row]
+    for label in labels_of(store, numbers[0]) if numbers[0] != NONE else store.words[:0]:
+        votes, total = 0.0, 0.0
+        for at in range(len(numbers)):
+            if numbers[at] != NONE:
+                total += cosines[at] ** 2
+                votes += cosines[at] ** 2 * holds(labels_of(store, numbers[at]), label)
+        if votes < tuned.change_share * total:
+            continue
+        own, missed = counts[label], not holds(labels, label)
+        usual = (own.missed + 1) / (own.voted + 3)
+        own.evidence = max(0, own.evidence + math.log((1 + usual) / 2 / usual if missed else 0.5))
+        own.voted, own.missed = own.voted + 1, own.missed + missed
+        if own.evidence > tuned.change_evidence:
+            own.voted = own.missed = own.evidence = 0
+            for number in range(store.state[0].entries):
+                store.entries[number].removed |= holds(labels_of(store, number), label)
+
+
+@kernel
+def lay_out(
+    constants: Array, store: Arrays, inputs: Vectors, targets: Targets, order: Array, serial: int
+) -> tuple[Array, Array, Array, Array, Array, Array]:
+    """The parts of the `Vectors` and the `Targets` that are to be learned in this order."""
+    size, label_count = inputs.bounds[-1] - inputs.bounds[0], targets.bounds[-1] - targets.bounds[0]
+    for place in order:
+        if place < 0:
+            size += store.entries[-1 - place].features
+            label_count += store.entries[-1 - place].labels
+    keys, values = np.empty(size, np.uint32), np.empty(size, f32)
+    labels, partial = np.empty(label_count, np.int64), np.empty(len(order), np.bool_)
+    bounds, label_bounds = np.zeros(len(order) + 1, np.int64), np.zeros(len(order) + 1, np.int64)
+    share, end, label_end = constants[0].rehearsed_share, 0, 0
+    for row in range(len(order)):
+        place = order[row]
+        if place >= 0:
+            for at in range(inputs.bounds[place], inputs.bounds[place + 1]):
+                keys[end], values[end], end = inputs.keys[at], inputs.values[at], end + 1
+            for label in targets.leaves[targets.bounds[place] : targets.bounds[place + 1]]:
+                labels[label_end], label_end = label, label_end + 1
+            partial[row], serial = targets.partial[place], serial + 1
+        else:
+            # A rehearsal has only some of its features, so that it is not learned by heart.
+            entry, noise = store.entries[-1 - place], mix(serial << 20 | -place)
+            bias, scale = entry.start + entry.features - 1, UNIT / f32(math.sqrt(share))
+            for at in range(entry.start, bias):
+                keys[end], values[end] = store.words[at], store.values[at] * scale
+                end += mix(noise << 32 | keys[end]) < share * 2**32
+            keys[end], values[end], end = store.words[bias], store.values[bias] * UNIT, end + 1
+            for word in labels_of(store, -1 - place):
+                labels[label_end], label_end = word, label_end + 1
+            partial[row] = entry.partial != 0
+        bounds[row + 1], label_bounds[row + 1] = end, label_end
+    return keys, values, bounds, labels[:label_end], label_bounds, partial
+
+
+@kernel
+def eviction_keys(constants: Array, store: Arrays, counts: Array) -> Array:
+    """Entries with the highest keys go first.
+
+    Each has a random key for life, which makes the memory an even sample of the whole stream. It
+    is lowered for rare labels and rejections, and is 0 for the newest entries.
+    """
+    tuned, total = constants[0], store.state[0].entries
+    keys = np.zeros(total)
+    for number in range(total - total // 16):
+        entry, rarest = store.entries[number], tuned.rare_examples
+        for label in labels_of(store, number):
+            rarest = min(rarest, counts[label].seen)
+        keys[number] = mix(entry.serial + (tuned.seed << 32)) * (1 if entry.rejected else rarest)
+    return keys

@@ -1,0 +1,214 @@
+"""The learned ranker, with the memory and the names that propose candidates beside the tree."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import asdict
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from oplt.compiled.jit import Array
+from oplt.compiled.lanes import LANES
+from oplt.compiled.records import (
+    NONE,
+    Candidates,
+    Shortlists,
+    Targets,
+    Vectors,
+    lengthened,
+    new_record,
+    new_shortlists,
+)
+from oplt.label_tree.ensemble import Ensemble
+from oplt.labels.targets import choose_samples, sort
+from oplt.memory import remember
+from oplt.memory.entries import Arrays, Neighbours
+from oplt.memory.examples import Memory
+from oplt.memory.names import Names
+from oplt.modelfile.checks import require, within
+from oplt.modelfile.contents import Stage
+from oplt.ranking import evidence, network
+from oplt.ranking.evidence import INPUTS, Sources
+from oplt.ranking.network import CONSTANTS, LABEL, SQUARES, WEIGHTS
+from oplt.ranking.order import joined
+from oplt.recipe import Recipe
+
+LEAF_BYTES = LABEL.itemsize + remember.LABEL.itemsize
+"""What the ranker and the memory keep of each label."""
+_NO_LABELS, _NO_FLAGS = np.zeros(0, np.int64), np.zeros(0, np.bool_)
+
+
+class Ranker:
+    """It learns from what the trees predicted for an example just before they learned it."""
+
+    def __init__(self, recipe: Recipe, ensemble: Ensemble) -> None:
+        self.tuned, self._recipe, self._ensemble = recipe.ranker, recipe, ensemble
+        self._labels = labels = ensemble.labels
+        self.memory, self.names = Memory(recipe, labels), Names(recipe, labels)
+        tuned = asdict(self.tuned) | recipe.settings.to_dict()
+        self._constants = new_record(CONSTANTS, tuned)
+        for name in (name for name in tuned if name.startswith("weight_")):
+            column = getattr(evidence, name.removeprefix("weight_").upper())
+            self._constants["prior"][0, column] = tuned[name]
+        self._state = np.zeros((2, INPUTS + 1, LANES), np.float32)
+        # Legacy seeding, as NumPy promises that its numbers never change.
+        random = np.random.RandomState(recipe.settings.seed)
+        self._state[WEIGHTS, :INPUTS, 1:] = random.uniform(-0.4, 0.4, (INPUTS, LANES - 1))
+        self._state[WEIGHTS, INPUTS, 0] = 1
+        self._counts = np.zeros(0, LABEL)
+        self._hidden, self._looked_at = _NO_LABELS, 0
+
+    @property
+    def bytes(self) -> int:
+        return self.memory.store.bytes + self.names.store.bytes
+
+    def stages(self) -> dict[str, Stage]:
+        return {"memory": self.memory, "names": self.names, "ranker": self}
+
+    def rank(self, inputs: Vectors, known: Array, asked: Candidates | None, age: int) -> Candidates:
+        """The candidates of the trees, the neighbours and the names, and those `asked` for.
+
+        No cost depends on which were asked for, and none of those only asked for is lowered.
+        """
+        tree = self._ensemble.propose(inputs, known, self.tuned.tree_candidates, np.inf, None)
+        tree = tree if asked is None else joined(tree, asked)
+        rows = np.arange(len(tree.bounds) - 1)
+        with self.memory.lock.reading:
+            examples = self.memory.store.arrays
+            found = self.memory.store.find(inputs, rows, self._recipe.memory.neighbours)
+        sources = self._sources(inputs, rows, examples, found)
+        nothing = Targets(_NO_LABELS, np.zeros(len(rows) + 1, np.int64), _NO_FLAGS, rows)
+        parts = self._constants, self._state, self._counts
+        return Candidates(*network.rerank(*parts, tree, sources, nothing, _NO_FLAGS, age))
+
+    def longest_run(self, age: int) -> int:
+        """How many examples `learn` may take: names are indexed at fixed counts of examples."""
+        every = self._recipe.memory.names_every
+        return every - age % every
+
+    def learn(
+        self,
+        inputs: Vectors,
+        targets: Targets,
+        rejected: dict[int, list[int]],
+        ids: Sequence[str | None],
+        age: int,
+    ) -> tuple[Targets, Shortlists]:
+        """Remember the first examples, at least one, and let the trees and the network learn them.
+
+        Returns their targets, and the rankings that those which are sampled had beforehand.
+        """
+        ensemble, tuned, before = self._ensemble, self.tuned, self.bytes
+        if age % self._recipe.memory.names_every == 0:
+            self.names.update(ensemble.trees[0].n_leaves, ())
+        numbers = _as_numbers(targets, self._labels.merged)
+        schedule = self.memory.take(inputs, numbers, rejected, ids, age)
+        if self.bytes != before:
+            ensemble.share_memory(ensemble.pool + before - self.bytes)
+        taken = len(schedule.rows)
+        targets, numbers = targets.first(taken), numbers.first(taken)
+        trains = choose_samples(age, tuned.sample_every, tuned.always_sampled, targets.partial)[0]
+        # In a run of one label the trees expect that label, and are right for the wrong reason.
+        trains = (trains != NONE) & ~schedule.in_run
+        (rows,) = (trains | (targets.sample != NONE)).nonzero()
+        numbers = numbers._replace(sample=np.full(taken, NONE))
+        numbers.sample[rows] = schedule.targets.sample[schedule.rows[rows]] = np.arange(len(rows))
+        lists = new_shortlists(len(rows), tuned.tree_candidates)
+        rejected = {schedule.rows[at]: rejected[at] for at in rejected if at < taken}
+        leaves = _as_leaves(schedule.targets, self._labels.merged)
+        ensemble.learn(schedule.vectors, leaves, lists, rejected)
+
+        self._find_retired()
+        found = Neighbours(*(part[rows] for part in schedule.neighbours))
+        sources = self._sources(inputs, rows, self.memory.store.arrays, found)
+        bounds = np.arange(len(rows) + 1) * tuned.tree_candidates
+        tree = Candidates(lists.labels.ravel(), lists.costs.ravel(), bounds)
+        # A copy, so that another thread's ranking sees a whole network.
+        state, counts = self._state.copy(), lengthened(self._counts, len(self._labels.forms))
+        ranked = network.rerank(self._constants, state, counts, tree, sources, numbers, trains, age)
+        self._state, self._counts = state, counts
+        sampled = numbers.sample[targets.sample != NONE]
+        return targets, _shortlists(Candidates(*ranked), sampled, self._recipe.decisions.shortlist)
+
+    def _sources(
+        self, inputs: Vectors, rows: Array, examples: Arrays, found: Neighbours
+    ) -> Sources:
+        with self.names.lock.reading:
+            names = self.names.store.arrays
+            matches = self.names.store.find(inputs, rows, self.tuned.name_matches)
+        return Sources(examples, found, names, matches, self._hidden)
+
+    def update_labels(self, changed: list[int], renamed: Collection[int]) -> None:
+        """Follow an edit: `changed` as `apply_edit` gives them, and those newly named."""
+        self._counts = lengthened(self._counts, len(self._labels.forms))
+        for number in changed:
+            self.memory.update_label(number)
+            self._counts["examples"][number] = self._labels.examples[number]
+        self.names.update(len(self._labels.forms), {*changed, *renamed})
+        if changed:
+            self._looked_at = 0
+            self._find_retired()
+
+    def _find_retired(self) -> None:
+        """A label may be retired before it comes, so each new one is looked at."""
+        labels, start = self._labels, self._looked_at
+        self._looked_at = len(labels.forms)
+        if labels.retired or not start:
+            found = filter(
+                labels.is_retired, range(start, self._looked_at if labels.retired else 0)
+            )
+            self._hidden = np.fromiter(chain(self._hidden if start else (), found), np.int64)
+
+    def fit(self, max_memory: int) -> None:
+        self.memory.fit(max_memory)
+        self.names.fit(max_memory)
+
+    def header(self) -> None:
+        return None
+
+    def restore(self, header: Any) -> None:
+        require(header is None, "a bad ranker")
+        self._find_retired()
+
+    def arrays(self) -> list[Array]:
+        self._counts = lengthened(self._counts, len(self._labels.forms))
+        return [self._state, self._counts[: len(self._labels.forms)]]
+
+    def check(self) -> None:
+        counts, squares = self._counts, self._state[SQUARES]
+        positive = (
+            within(one, 0, 1e30) for one in (squares, counts["examples"], counts["squares"])
+        )
+        finite = (
+            within(one, -1e4, 1e4) for one in (self._state[WEIGHTS], counts["bias"], counts["name"])
+        )
+        require(all(positive) and all(finite), "a bad ranker")
+
+
+def _as_numbers(targets: Targets, merged: dict[int, list[int]]) -> Targets:
+    """Leave out all but the first leaf of each merged label."""
+    if not merged:
+        return targets
+    leaves = targets.leaves[targets.bounds[0] : targets.bounds[-1]]
+    kept = ~np.isin(leaves, [leaf for n, group in merged.items() for leaf in group if leaf != n])
+    bounds = np.append(0, np.cumsum(kept))[targets.bounds - targets.bounds[0]]
+    return targets._replace(leaves=leaves[kept], bounds=bounds)
+
+
+def _as_leaves(targets: Targets, merged: dict[int, list[int]]) -> Targets:
+    if not merged:
+        return targets
+    groups = [merged.get(number) or [number] for number in targets.leaves.tolist()]
+    leaves = np.fromiter(chain.from_iterable(groups), np.int64)
+    bounds = np.cumsum([0, *map(len, groups)])[targets.bounds]
+    return targets._replace(leaves=leaves[: sort(leaves, bounds)], bounds=bounds)
+
+
+def _shortlists(ranked: Candidates, rows: Array, length: int) -> Shortlists:
+    best = new_shortlists(len(rows), length)
+    if len(rows):
+        places = ranked.bounds[rows, None] + np.arange(length)
+        places[places >= ranked.bounds[rows + 1, None]] = -1
+        best.labels[:] = np.append(ranked.labels, NONE)[places]
+        best.costs[:] = np.append(ranked.costs, np.inf)[places]
+    return best
