@@ -54,6 +54,7 @@ def _check(one: Field[Any], value: object) -> Any:
             raise InputError(one.name, f"must be one of {', '.join(choices)}") from None
         noun = "an integer" if one.type in (int, int | None) else "a number"
         rule = "true or false" if one.type is bool else f"{noun} from {low} to {high}"
+        rule = "a string" if one.type == str | None else rule
         raise InputError(one.name, f"must be {rule}") from None
 
 

@@ -443,6 +443,11 @@ class OPLT(Estimator, base.MultiLabelClassifier):
         sample_every: int = Settings.sample_every,
         costs: str = Settings.costs,
         closed_vocabulary: bool = Settings.closed_vocabulary,
+        teach_names: bool = Settings.teach_names,
+        names_as_labels: str = Settings.names_as_labels,
+        encoder: str | None = Settings.encoder,
+        encoder_checksum: str | None = Settings.encoder_checksum,
+        embedding_size: int | None = Settings.embedding_size,
         algorithm: str = Settings.algorithm,
         forest_trees: int = Settings.forest_trees,
     ) -> None:

@@ -302,7 +302,8 @@ RECIPE_1: dict[str, dict[str, Any]] = {
         growth="greedy", arity=None, learner="arow", storage="compact", one_label=False, trees=1,
         max_memory=2 * 10**9, max_labels=2_000_000, seed=0, regularization=None,
         learning_rate=None, search_limit=300, sample_every=16, costs="f1", closed_vocabulary=False,
-        preset="fast", algorithm="oplt", forest_trees=50,
+        preset="fast", algorithm="oplt", forest_trees=50, teach_names=False,
+        names_as_labels="new", encoder=None, encoder_checksum=None, embedding_size=None,
     ),
     "features": dict(
         stem_length=4, word_length=7, detailed_characters=200, whole_weight=0.7, stem_weight=1.0,

@@ -77,6 +77,22 @@ class Settings(Checked):
     closed_vocabulary: bool = checked(
         False, "Refuse labels that are neither known nor in the vocabulary.", live=True
     )
+    teach_names: bool = checked(
+        True, "Whether a vocabulary's new labels learn their names, unless told.", live=True
+    )
+    names_as_labels: str = checked(
+        "resolve",
+        "When feedback gives a label's name: take that label, refuse it, or make a new one.",
+        choices=("resolve", "refuse", "new"),
+        live=True,
+    )
+    encoder: str | None = checked(
+        None, "A sentence encoder: a Hugging Face name, or a folder. It needs the extra embeddings."
+    )
+    encoder_checksum: str | None = checked(None, "Of the encoder's files. It is filled in.")
+    embedding_size: int | None = checked(
+        None, "The length of an embedding. Set it alone to send your own.", low=2, high=4096
+    )
     algorithm: str = checked(
         "oplt", "A label tree, or a forest over examples.", choices=("oplt", *FORESTS)
     )
