@@ -23,6 +23,7 @@ __all__ = [
     "ndcg_at_k",
     "precision_at_k",
     "recall_at_k",
+    "wilson_interval",
 ]
 
 _Labels = Iterable[Label] | Iterable[tuple[Label, float]] | Mapping[Label, bool]
@@ -127,6 +128,27 @@ def inverse_propensity(count: int, n_examples: int, *, a: float = 0.55, b: float
     (9.21, 1.3)
     """
     return 1 + (math.log(max(n_examples, 3)) - 1) * math.pow((b + 1) / (count + b), a)
+
+
+def wilson_interval(share: float, count: int) -> tuple[float, float]:
+    """The 95% interval of a share. For a mean of figures from 0 to 1 it errs on the wide side.
+
+    Args:
+        share: What was measured, from 0 to 1.
+        count: On how many examples.
+
+    Returns:
+        The lower and the upper end, to four places.
+
+    >>> wilson_interval(1.0, 4), wilson_interval(0.9, 1000)
+    ((0.5101, 1.0), (0.8798, 0.9171))
+    """
+    if count < 1:
+        return 0.0, 1.0
+    prior = 1.96**2 / count
+    middle = (share + prior / 2) / (1 + prior)
+    half = math.sqrt(prior * share * (1 - share) + prior**2 / 4) / (1 + prior)
+    return round(max(0.0, middle - half), 4), round(min(1.0, middle + half), 4)
 
 
 class RankingMetrics:
