@@ -27,7 +27,7 @@ def request_input(x: Any) -> dict[str, Any]:
     if not isinstance(x, Mapping):
         raise InputError("x", "must be a string, or a dict of text fields and numbers")
     nested = any(isinstance(x.get(key), Mapping) for key in ("text", "features"))
-    if nested or "labels" in x or (x.keys() <= {"text", "known"} and "text" in x):
+    if nested or isinstance(x.get("known"), list | tuple | set) or x.keys() == {"text"}:
         return dict(x)
     text, features = {}, {}
     for name, value in x.items():
