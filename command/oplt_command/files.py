@@ -24,6 +24,8 @@ class Batch(NamedTuple):
     examples: list[Example]
     readers: list[Reader]
     lines: list[int]
+    rows: list[Sequence[Any]]
+    """The cells of each, if it is from a table."""
 
     def refuse(self, index: int, error: InputError) -> None:
         """An example that the model refuses is a bad line like any other."""
@@ -44,19 +46,26 @@ class Inputs:
     def bad_lines(self) -> int:
         return sum(reader.bad_lines for reader in self._readers)
 
+    @property
+    def unlabelled(self) -> int:
+        return sum(reader.unlabelled for reader in self._readers)
+
     def batches(self, verb: str, size: int = _BATCH, *, bar: bool = True) -> Iterator[Batch]:
         """All the examples, in order. A file of labelled examples must hold at least one."""
         for reader in self._readers:
             before = self.examples
             with progress(f"{verb} {Path(reader.name).name}", shown=bar) as move:
-                for batch in _batched(((one, reader, reader.line) for one in reader), size):
+                rows = ((one, reader, reader.line, reader.row) for one in reader)
+                for batch in _batched(rows, size):
                     self.examples += len(batch.examples)
                     yield batch
                     move(reader.progress, count_of(self.examples, "example"))
             if reader.bad_lines:
                 self._on_note(f"{reader.name}: skipped {count_of(reader.bad_lines, 'bad line')}")
             if self.examples == before and reader.options.labelled:
-                raise FormatError(reader.name, None, "holds no examples")
+                raise FormatError(
+                    reader.name, None, f"holds no {'labelled ' * bool(reader.unlabelled)}examples"
+                )
 
     def shuffled(self, verb: str, rng: random.Random) -> Iterator[Batch]:
         """All the examples in a random order, for which they must all be in memory."""
@@ -75,7 +84,10 @@ def open_readers(
     for file in files:
         if file != STANDARD_INPUT:
             file.stat()
-    return [Reader(file_or_stream(file), on_note=on_note, **vars(options)) for file in files]
+    return [
+        Reader(file_or_stream(file), on_note=on_note, on_table=on_note, **vars(options))
+        for file in files
+    ]
 
 
 def file_or_stream(file: Path) -> Path | BinaryIO:
@@ -86,7 +98,7 @@ def can_be_read_again(file: Path) -> bool:
     return file != STANDARD_INPUT and file.is_file()
 
 
-def _batched(rows: Iterator[tuple[Example, Reader, int]], size: int) -> Iterator[Batch]:
+def _batched(rows: Iterator[tuple[Any, ...]], size: int) -> Iterator[Batch]:
     while batch := list(islice(rows, size)):
         yield Batch(*map(list, zip(*batch, strict=True)))
 

@@ -91,6 +91,7 @@ def train(
 
     if as_json:
         counts = {"examples": learned, "bad_lines": inputs.bad_lines, "labels": model.n_labels}
+        counts["unlabelled"] = inputs.unlabelled
         show_json(counts | {"seconds": round(seconds, 3), "memory_bytes": model.memory_bytes})
     else:
         show(

@@ -18,7 +18,15 @@ from oplt_command.terminal import count_of, progress, say, show, show_json
 if TYPE_CHECKING:
     from oplt_service.client import Client
 
-_COUNTS = ("accepted", "learned", "duplicates", "skipped", "bad_lines", "resumed_after")
+_COUNTS = (
+    "accepted",
+    "learned",
+    "duplicates",
+    "skipped",
+    "bad_lines",
+    "unlabelled",
+    "resumed_after",
+)
 
 
 @with_reading_flags
@@ -73,8 +81,10 @@ def send(
             say(f"{reader.name}: stopped after {count_of(checkpoint.sent, 'example')}.{rerun}")
             raise
         if not checkpoint.sent:
-            raise FormatError(reader.name, None, "holds no examples")
-        counts.update(sender.counts, bad_lines=reader.bad_lines)
+            raise FormatError(
+                reader.name, None, f"holds no {'labelled ' * bool(reader.unlabelled)}examples"
+            )
+        counts.update(sender.counts, bad_lines=reader.bad_lines, unlabelled=reader.unlabelled)
         position = sender.position or position
         paths.append(sender.path)
     # Only now: with --again, nothing else keeps a rerun from teaching the finished files twice.

@@ -16,6 +16,7 @@ _URI = re.compile(r"<[^<>]*>|[A-Za-z][\w+.-]*:\S+")
 def recognises(head: list[str], options: Options) -> bool:
     # Bare words after a tab could as well be a text after its label, so they need --format.
     subjects = [words for line in head if (words := line.partition("\t")[2].split())]
+    subjects = [words for words in subjects if words not in (["[]"], [options.no_label])]
     with_uris = [words for words in subjects if is_uri(words[0])]
     return mostly(head, lambda line: "\t" in line) and 2 * len(with_uris) >= len(subjects) > 0
 
@@ -23,7 +24,7 @@ def recognises(head: list[str], options: Options) -> bool:
 def parse(source: Source, options: Options) -> Iterator[Record]:
     if options.labelled and source.head and not source.head[0].partition("\t")[2].strip():
         source.note("the first row has no subjects; if it is a title, remove it")
-    return line_by_line(source.lines(), partial(_parse_line, options.labelled))
+    return line_by_line(source.lines(), partial(_parse_line, options), comments=False)
 
 
 def split_uris(subjects: str) -> list[str]:
@@ -50,8 +51,11 @@ def without_brackets(uri: str) -> str:
     return uri[1:-1].strip() if uri.startswith("<") and uri.endswith(">") else uri
 
 
-def _parse_line(labelled: bool, line: str) -> Example:
+def _parse_line(options: Options, line: str) -> Example | None:
     text, tab, subjects = line.partition("\t")
-    if labelled and not tab:
+    if options.labelled and not tab:
         raise InputError("", "has no tab between its text and its subjects")
-    return Example(text.strip(), None, tuple(dict.fromkeys(split_uris(subjects))))
+    if subjects.strip() in ("[]", options.no_label):
+        return Example(text.strip())
+    labels = tuple(dict.fromkeys(split_uris(subjects)))
+    return Example(text.strip(), None, labels) if labels or not options.labelled else None

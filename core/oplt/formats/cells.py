@@ -1,8 +1,10 @@
 """What a cell means, whether it comes from a text file, a workbook or a data frame."""
 
 import ast
+import datetime
 import numbers
 import re
+import unicodedata
 import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
@@ -59,6 +61,11 @@ def as_text(cell: object) -> str:
     if isinstance(cell, bytes):
         return cell.decode("utf-8", "surrogateescape").strip()
     return str(cell)
+
+
+def composed(cells: Iterable[Any]) -> list[Any]:
+    """The cells with their accents joined to their letters, as in the lines of a text file."""
+    return [unicodedata.normalize("NFC", one) if isinstance(one, str) else one for one in cells]
 
 
 def as_indicator(cell: object) -> bool | None:
@@ -165,6 +172,7 @@ class LabelCells:
         note: Called once with each kind of guess.
         separator, no_label: As `label_separator` and `no_label` of `Options`.
         names: The labels that the places of a 0/1 list stand for.
+        uris: Whether the labels are URIs, which white space separates.
 
     >>> cells = LabelCells(print)
     >>> cells.read("bread|rye"), cells.read("[]"), cells.read(""), cells.read(7)
@@ -177,10 +185,11 @@ class LabelCells:
         separator: str | None = None,
         no_label: str | None = None,
         names: Collection[str] = (),
+        uris: bool = False,
     ) -> None:
         self._note, self._noted = note, set[str]()
         self._separator, self._no_label, self._names = separator, no_label, names
-        self._float_codes = False
+        self._uris, self._float_codes = uris, False
 
     def look_at(self, cells: Iterable[object]) -> None:
         """Settle what one cell cannot tell, from the first ones of the column."""
@@ -193,9 +202,8 @@ class LabelCells:
         items = [item for row in lists for item in row]
         if not self._names and are_indicators(row for row in lists if row):
             raise IndicatorError
-        self._float_codes = self._separator != "none" and all(
-            isinstance(item, str) and _FLOAT_CODE.fullmatch(item) for item in items
-        ) and bool(items)  # fmt: skip
+        floats = [isinstance(item, str) and _FLOAT_CODE.fullmatch(item) for item in items]
+        self._float_codes = bool(floats) and all(floats) and self._separator != "none"
 
     def read(self, cell: object) -> list[str] | None:
         """The cell's labels, or None if its row is not labelled yet."""
@@ -218,6 +226,8 @@ class LabelCells:
         if not isinstance(cell, str):
             if isinstance(cell, Collection) and not isinstance(cell, bytes):
                 return _items(cell)
+            if isinstance(cell, datetime.date | datetime.time) and not is_missing(cell):
+                raise InputError("labels", f"holds the date or time {cell}; store labels as text")
             if isinstance(cell, float) and cell.is_integer() and as_text(cell) != self._no_label:
                 return [cell]
         cell = as_text(cell)
@@ -231,8 +241,8 @@ class LabelCells:
             if self._separator and len(listed) == 1 and listed == [cell[1:-1].strip()]:
                 return split_labels(listed[0], self._separator)
             return listed
-        if self._separator is None and _URIS.fullmatch(cell):
-            return split_uris(cell)
+        if self._separator is None and (self._uris or _URIS.fullmatch(cell)):
+            return split_uris(cell) or None
         return split_labels(cell, self._separator or "|") or None
 
     def _label(self, item: object) -> str:

@@ -1,12 +1,13 @@
 """fastText: `__label__a __label__b some text`, with the labels anywhere in the line."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 
 from oplt.errors import InputError
 from oplt.example import Example
 from oplt.formats.options import Options
-from oplt.formats.records import Record, line_by_line
+from oplt.formats.records import Record, line_by_line, mostly
 from oplt.formats.source import Source
 
 
@@ -16,6 +17,11 @@ def recognises(head: list[str], options: Options) -> bool:
 
 
 def parse(source: Source, options: Options) -> Iterator[Record]:
+    joined = re.compile(rf"{re.escape(options.label_prefix)}[^\s,]+,")
+    if options.labelled and mostly(source.head, joined.search):
+        source.note(
+            "a comma joins label and text, so both are read as the label; put a space there"
+        )
     return line_by_line(source.lines(), partial(_parse_line, options.label_prefix))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from oplt.errors import InputError
-from oplt.formats.jsonl import to_example
+from oplt.formats.jsonl import Objects
 from oplt.formats.options import Options
 from oplt.formats.records import Record
 from oplt.formats.source import Source
@@ -25,9 +25,10 @@ def recognises(head: list[str], options: Options) -> bool:
 
 
 def parse(source: Source, options: Options) -> Iterator[Record]:
+    objects = Objects(source, options)
     for line, data in _Scanner(source).examples():
         try:
-            yield line, to_example(data, options)
+            yield line, objects.example(data)
         except InputError as error:
             yield line, error
 

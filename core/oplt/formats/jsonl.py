@@ -1,22 +1,26 @@
 """JSON Lines: an example on each line, in our form or in Annif's."""
 
+import dataclasses
 import re
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import orjson
 
 from oplt.errors import InputError
 from oplt.example import Example
+from oplt.formats.cells import IndicatorError, LabelCells, are_indicators, as_indicator
+from oplt.formats.columns import LABELS, TEXTS, features_of, listed
 from oplt.formats.options import Options
 from oplt.formats.records import Record, line_by_line, mostly
 from oplt.formats.source import Source, quoted
-from oplt.formats.tables import split_labels
+from oplt.formats.tables import column_key
 
 _OBJECT = re.compile(r"""\s*\{\s*["'}]""")
 # Python's json module writes these, though JSON has no such numbers.
 _NOT_FINITE = re.compile(r"NaN|Infinity")
+_FIELDS = frozenset(field.name for field in dataclasses.fields(Example))
+_KEYS_NOTED = 100
 _ANNIF_KEYS = frozenset({"subjects", "document_id", "metadata"})
 
 
@@ -26,58 +30,114 @@ def recognises(head: list[str], options: Options) -> bool:
 
 def parse(source: Source, options: Options) -> Iterator[Record]:
     # A line means exactly what it would as a request's body, so its accents are left as they are.
-    return line_by_line(source.lines(compose=False), partial(_parse_line, options))
+    lines, objects = source.lines(compose=False), Objects(source, options)
+    return line_by_line(lines, lambda line: objects.example(_decoded(line)), comments=False)
 
 
-def to_example(data: Any, options: Options) -> Example:
-    """The example of a decoded JSON value."""
-    if isinstance(data, dict):
-        if options.text_column or options.label_column or options.id_column:
-            data = _from_named_keys(data, options)
-        elif not _ANNIF_KEYS.isdisjoint(data):
+class Objects:
+    """Makes examples of a file's decoded JSON values."""
+
+    def __init__(self, source: Source, options: Options) -> None:
+        self._source, self._options = source, options
+        self._named = options.names_columns or bool(options.id_column)
+        self._unread: set[str] = set()
+        # A string is one label, unless a separator is given.
+        separator, names = options.label_separator or "\0", options.indicator_names
+        self._cells = LabelCells(source.note, separator, options.no_label, names)
+
+    def example(self, data: Any) -> Example | None:
+        """None for an object that is not labelled yet."""
+        labelled = self._options.labelled
+        if not isinstance(data, dict):
+            return Example.from_dict(data)
+        if not self._named and not _ANNIF_KEYS.isdisjoint(data):
             data = _from_annif(data)
+        is_request = data.keys() <= _FIELDS and type(data.get("labels", [])) is list
+        if self._named or not is_request:
+            data = self._from_keys(data)
+            if data.get("labels", ()) is None and labelled and not data.get("partial"):
+                return None
+        example = Example.from_dict(data, labelled=labelled)
+        given = data.get("labels") or ()
+        if len(example.labels) < len(given) and are_indicators([given]):
+            raise IndicatorError
+        return example
+
+    def _from_keys(self, data: dict[str, Any]) -> dict[str, Any]:
+        """The request that an object of another shape stands for."""
+        options = self._options
+        if options.text_column and data.keys().isdisjoint(options.text_column):
+            raise InputError("", f"has no key {quoted(options.text_column[0])}")
+        flags = [name for name in options.indicator_names if name in data]
+        features = (*options.category_column, *options.number_column)
+        named = {*options.text_column, *features, *options.label_column, *flags, options.id_column}
+        usual = {column_key(key): key for key in data if key not in named}
+        picked = {key: data[key] for key in data.keys() & _FIELDS - named}
+
+        texts = options.text_column
+        if not texts and "text" not in picked:
+            texts = tuple(usual[name] for name in TEXTS if name in usual)
+        if len(texts) > 1:
+            picked["text"] = {key: data[key] for key in texts if data.get(key) is not None}
+        elif texts:
+            picked["text"] = data[texts[0]] or ""
+        if features:
+            picked["features"] = features_of(
+                ((column_key(key), data.get(key)) for key in options.category_column),
+                ((column_key(key), data.get(key)) for key in options.number_column),
+            )
+        if options.id_column:
+            picked["id"] = data.get(options.id_column)
+
+        labels = options.label_column
+        if not (labels or flags):
+            labels = tuple(usual[name] for name in LABELS if name in usual)
+            labels = ("labels",) if "labels" in picked else labels
+            if len(labels) > 1 and options.labelled:
+                raise InputError("", f"has the keys {listed(labels)}; choose with --label-column")
+        picked.pop("labels", None)
+        unread = data.keys() - {*_FIELDS, *named, *texts, *labels}
+        if options.labelled and (labels or flags):
+            picked["labels"] = self._labels(data, labels, flags)
+        lacks_labels = options.labelled and picked.keys().isdisjoint(("labels", "partial"))
+        if unread and (lacks_labels or picked.keys().isdisjoint(("text", "features"))):
+            _refuse_unknown(unread)
+        if (new := unread - self._unread) and len(self._unread) < _KEYS_NOTED:
+            self._unread |= new
+            self._source.note(f"keys not read: {listed(sorted(new), len(new))}")
+        return picked
+
+    def _labels(self, data: dict[str, Any], keys: tuple[str, ...], flags: list[str]) -> Any:
+        if keys and data.keys().isdisjoint(keys):
+            raise InputError("", f"has no key {quoted(keys[0])}")
+        values = [data.get(key) for key in keys]
+        if len(keys) > 1 and all(isinstance(one, int) and one in (0, 1) for one in values):
+            advice = f"in place of --label-column give --indicators {','.join(keys)!r}"
+            raise InputError("", f"its label keys hold only 0 and 1; {advice}")
+        found = [*map(self._cells.read, values)]
+        found += [[key] * on for key in flags if (on := as_indicator(data[key])) is not None]
+        if all(one is None for one in found):
+            return None
+        return [label for one in found for label in one or ()]
+
+
+def _refuse_unknown(keys: set[str]) -> None:
+    """What an object lacks may be under one of these, or misspelt."""
     try:
-        return Example.from_dict(data, labelled=options.labelled)
+        Example.from_dict(dict.fromkeys(keys))
     except InputError as error:
-        if not error.field.startswith("example["):
-            raise
-        advice = "to read some keys only, name them with --text-column and --label-column"
+        advice = "name other keys with --text-column and --label-column"
         raise InputError(error.field, f"{error.rule} ({advice})") from None
 
 
-def _parse_line(options: Options, line: str) -> Example:
+def _decoded(line: str) -> Any:
     try:
-        data = orjson.loads(line)
+        return orjson.loads(line)
     except orjson.JSONDecodeError as error:
         cause = f"is not valid JSON: {error.msg}, at column {error.colno}"
         if _NOT_FINITE.match(line, max(0, error.colno - 1)):
             cause = f"the number at column {error.colno} must be finite; leave out what is missing"
         raise InputError("", cause) from None
-    return to_example(data, options)
-
-
-def _from_named_keys(data: dict[str, Any], options: Options) -> dict[str, Any]:
-    texts = options.text_column or ("text",)
-    for keys in (options.text_column, options.label_column if options.labelled else ()):
-        if keys and data.keys().isdisjoint(keys):
-            raise InputError("", f"has no key {quoted(keys[0])}")
-    own = ("text", "features", "labels", "partial", "rejected", "id")
-    picked = {key: data[key] for key in own if key in data}
-    if len(texts) > 1:
-        picked["text"] = {key: data[key] for key in texts if data.get(key) is not None}
-    else:
-        picked["text"] = data.get(texts[0])
-    if options.label_column:
-        picked["labels"] = []
-        for key in options.label_column:
-            value = data.get(key)
-            if isinstance(value, str):
-                value = split_labels(value, options.label_separator or "none")
-            if value is not None:
-                picked["labels"] += value if isinstance(value, list) else [value]
-    if options.id_column:
-        picked["id"] = data.get(options.id_column)
-    return picked
 
 
 def _from_annif(data: dict[str, Any]) -> dict[str, Any]:

@@ -1,30 +1,48 @@
 """`Reader`, which detects a file's format and parses it."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from importlib import import_module
 from typing import Any, cast
 
 from oplt.errors import InputError
 from oplt.example import Example
+from oplt.formats import review
+from oplt.formats.cells import composed
+from oplt.formats.columns import parse_table
+from oplt.formats.frames import frame_rows, is_frame
+from oplt.formats.label_notes import label_notes
 from oplt.formats.options import Options
-from oplt.formats.records import Format
-from oplt.formats.source import File, FormatError, Source, is_unicode, name_of, open_source
+from oplt.formats.records import Format, Record
+from oplt.formats.source import File, FormatError, Origin, Source, is_unicode, name_of, open_source
 
 # Each is the module of its name. A file is of the first format that recognises it.
-FORMATS = ("arff", "json", "jsonl", "xmc", "csv", "fasttext", "annif", "libsvm", "text")
+FORMATS = (
+    "arff",
+    "json",
+    "jsonl",
+    "xmc",
+    "csv",
+    "fasttext",
+    "annif",
+    "libsvm",
+    "text",
+    "xlsx",
+    "parquet",
+)
 
 _MODULES = {name: cast(Format, import_module(f"{__package__}.{name}")) for name in FORMATS}
 _SKIPS_SHOWN = 10
 
 
 class Reader:
-    """The examples of a file in any of the `FORMATS`. Each loop reads it anew.
+    """The examples of a data frame, or of a file in any of the `FORMATS`. Each loop reads it anew.
 
     Args:
-        file: A path, or a binary stream.
+        file: A path, a binary stream, or a data frame.
         on_note: Called with each guess that was made and with what was left unread, the first
             bad lines too. By default these are warnings.
+        on_table: Called with the use of each column, once the header of a table is read.
         **options: The fields of `Options`.
 
     Raises:
@@ -40,9 +58,14 @@ class Reader:
     """
 
     def __init__(
-        self, file: File, *, on_note: Callable[[str], None] = warnings.warn, **options: Any
+        self,
+        file: File | Any,
+        *,
+        on_note: Callable[[str], None] = warnings.warn,
+        on_table: Callable[[str], None] = lambda layout: None,
+        **options: Any,
     ) -> None:
-        self.name = name_of(file)
+        self.name = "<data frame>" if is_frame(file) else name_of(file)
         self.options = Options(**options)
         self.format = self.options.format and _check_format(self.options.format)
         """The format's name, known once reading has begun."""
@@ -50,9 +73,26 @@ class Reader:
         """The line on which the last example started."""
         self.bad_lines = 0
         """How many `skip_bad` has passed over."""
+        self.unlabelled = 0
+        """How many rows were left out, as they are not labelled yet."""
         self._file = file
-        self._on_note = on_note
-        self._source: Source | None = None
+        self._on_note, self._on_table = on_note, on_table
+        self._origin = Origin(self.name, on_note)
+
+    @property
+    def columns(self) -> Sequence[str]:
+        """The names in a table's header, once reading has begun. Other formats have none."""
+        return self._origin.columns
+
+    @property
+    def row(self) -> Sequence[Any]:
+        """The cells of the table's row that gave the last example, one for each of `columns`."""
+        return self._origin.row[: len(self.columns)]
+
+    @property
+    def delimiter(self) -> str:
+        """What separates the cells of a CSV file, once reading has begun."""
+        return self._origin.delimiter
 
     @property
     def progress(self) -> float | None:
@@ -61,21 +101,38 @@ class Reader:
         >>> Reader("not-yet-opened.txt").progress is None
         True
         """
-        return self._source.progress if self._source else None
+        return self._origin.progress
 
     def __iter__(self) -> Iterator[Example]:
-        self.line = self.bad_lines = 0
-        with open_source(self._file, self.options.encoding, self._on_note) as source:
-            self._source = source
-            self.format = self.format or _detect(source, self.options)
-            for line, record in _MODULES[self.format].parse(source, self.options):
-                if source.undecodable_line >= line and _is_undecodable(record, line, source):
-                    self.skip(line, source.decoding_fault)
-                elif isinstance(record, Example):
-                    self.line = line
-                    yield record
-                else:
-                    self.skip(line, str(record))
+        self.line = self.bad_lines = self.unlabelled = 0
+        if is_frame(self._file):
+            names, cells = frame_rows(self._file)
+            origin, rows = Origin(self.name, self._on_note), enumerate(map(composed, cells), 1)
+            records = parse_table(origin, self.options, 0, [*map(str, names)], rows)
+            yield from self._examples(origin, records)
+            return
+        with open_source(self._file, self.options.encoding, self._on_note, tables=True) as source:
+            self.format = source.binary_format or self.format or _detect(source, self.options)
+            yield from self._examples(source, _MODULES[self.format].parse(source, self.options))
+
+    def _examples(self, origin: Origin, records: Iterator[Record]) -> Iterator[Example]:
+        self._origin, labels = origin, set()
+        origin.describe = lambda layout: self._on_table(f"{self.name}: {layout}")
+        for line, record in records:
+            if record is None:
+                self.unlabelled += 1
+            elif origin.undecodable_line >= line and _is_undecodable(record, line, origin):
+                self.skip(line, origin.decoding_fault)
+            elif isinstance(record, Example):
+                self.line = line
+                labels.update(record.labels)
+                yield record
+            else:
+                self.skip(line, str(record))
+        if self.unlabelled:
+            origin.note(_unlabelled_note(self.unlabelled, origin.columns))
+        for remark in label_notes(labels) if self.options.labelled else ():
+            origin.note(remark)
 
     def skip(self, line: int, cause: str) -> None:
         """Treat a line as bad, as for an example that the caller must refuse.
@@ -99,6 +156,14 @@ class Reader:
             self._on_note(f"skipped {error}")
 
 
+def _unlabelled_note(count: int, columns: Sequence[str]) -> str:
+    rows = "1 row that is" if count == 1 else f"{count:,} rows that are"
+    if review.CORRECTED in columns:
+        advice = f"write the right labels under {review.CORRECTED}, or {review.ACCEPT} to agree"
+        return f"left out {rows} not reviewed yet; {advice}"
+    return f"left out {rows} not labelled yet; where no label applies, write [] (see --no-label)"
+
+
 def _check_format(name: str) -> str:
     name = "csv" if name.lower() == "tsv" else name.lower()
     if name not in _MODULES:
@@ -120,8 +185,10 @@ def _detect(source: Source, options: Options) -> str:
     )
 
 
-def _is_undecodable(record: Example | InputError, line: int, source: Source) -> bool:
+def _is_undecodable(record: Example | InputError, line: int, origin: Origin) -> bool:
     if isinstance(record, InputError):
-        return source.undecodable_line == line
+        return origin.undecodable_line == line
     texts = [*record.text.values()] if isinstance(record.text, dict) else [record.text or ""]
-    return not is_unicode("".join([*texts, *record.labels, record.id or ""]))
+    return not is_unicode(
+        "".join([*texts, *(record.features or ()), *record.labels, record.id or ""])
+    )

@@ -8,8 +8,8 @@ from oplt.example import Example
 from oplt.formats.options import Options
 from oplt.formats.source import Source
 
-Record = tuple[int, Example | InputError]
-"""The line on which a row starts, with its example or with what is wrong with it."""
+Record = tuple[int, Example | InputError | None]
+"""The line on which a row starts, with its example, its fault, or None if it is not labelled."""
 
 
 class Format(Protocol):
@@ -21,9 +21,14 @@ class Format(Protocol):
 
 
 def line_by_line(
-    lines: Iterable[tuple[int, str]], parse_line: Callable[[str], Example | None]
+    lines: Iterable[tuple[int, str]],
+    parse_line: Callable[[str], Example | None],
+    comments: bool = True,
 ) -> Iterator[Record]:
-    """The records of a format with a row on each line. `parse_line` gives None for a comment."""
+    """The records of a format with a row on each line.
+
+    `parse_line` gives None for a comment or, in a format without `comments`, an unlabelled row.
+    """
     for number, line in lines:
         if not line or line.isspace():
             continue
@@ -32,7 +37,7 @@ def line_by_line(
         except InputError as error:
             yield number, error
         else:
-            if example is not None:
+            if example is not None or not comments:
                 yield number, example
 
 

@@ -7,13 +7,15 @@ import io
 import lzma
 import os
 import re
+import shutil
 import stat
+import tempfile
 import unicodedata
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -22,14 +24,17 @@ from oplt.errors import InputError, OpltError
 File = str | os.PathLike[str] | BinaryIO
 
 _CHUNK = 1 << 16
+# The encoding is told from this much of a file's start.
+_DETECTED = 1 << 20
 _COMPRESSIONS: dict[bytes, Callable[[Any], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
     rb"\xfd7zXZ\0": lzma.open,
 }
+_TABLES = {b"PK\x03\x04": "xlsx", b"PAR1": "parquet"}
 _NOT_TEXT = {
     rb"PK\x03\x04": "a zip archive or a workbook; unpack it, or save the sheet as CSV",
-    rb"\xd0\xcf\x11\xe0": "an Excel workbook; save the sheet as CSV",
+    rb"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook; save it as .xlsx or CSV",
     rb"\x28\xb5\x2f\xfd": "compressed with zstd; pipe it in through zstdcat",
     rb"PAR1\x15": "a Parquet file; export it as JSON Lines or CSV",
     rb"(?s).{257}ustar[\0 ]": "a tar archive; unpack it",
@@ -70,45 +75,20 @@ class FormatError(OpltError, ValueError):
         return f"{place}: {self.cause}"
 
 
-class Source:
-    """An open file. Bytes that cannot be decoded stay in their line as lone surrogates."""
+class Origin:
+    """A file or a data frame that is being read, and what there is to say of it."""
 
-    def __init__(
-        self, file: File, stream: BinaryIO, encoding: str | None, note: Callable[[str], None]
-    ) -> None:
-        self.name = name_of(file)
-        self.path = Path(file) if isinstance(file, str | os.PathLike) else None
-        self._size = _size(stream)
-        self._note, self._encoding = note, encoding or ""
-        self._needs_note = False
-        self._stored = content = _Peekable(_chunks(stream))
-        for magic, decompress in _COMPRESSIONS.items():
-            if re.match(magic, self._stored.head):
-                content = _Peekable(_chunks(decompress(io.BufferedReader(self._stored))))
-        self.undecodable_line = 0
-        """The last line so far that could not be decoded."""
-        for magic, kind in _NOT_TEXT.items():
-            if re.match(magic, content.head):
-                raise self.error(None, f"is {kind}")
-        texts = self._decode(_chunks(io.BufferedReader(content)))
-        utf8 = _Peekable(text.encode("utf-8", "surrogatepass") for text in texts)
-        head = utf8.head.decode("utf-8", "replace").lstrip("\ufeff")
-        if len(re.findall(r"[\0-\x08\x0e-\x19]", head)) > max(4, len(head) // 20):
-            raise self.error(None, "is not a text file; if it is one, give its --encoding")
-        # Where lines end in LF, a stray CR is part of a text and must not start a row.
-        old_mac = len(re.findall(r"\r(?![\r\n])", head)) > head.count("\n")
-        self._text = io.TextIOWrapper(
-            io.BufferedReader(utf8), "utf-8", "surrogatepass", newline=None if old_mac else "\n"
-        )
-        lines = re.split(r"\r\n?|\n" if old_mac else r"\r*\n", unicodedata.normalize("NFC", head))
-        if len(content.head) == _CHUNK and any(line.strip() for line in lines[:-1]):
-            lines.pop()
-        self.head = [line for line in lines if line.strip()][:100]
-        """The first lines that are not blank, to detect the format by."""
+    progress: float | None = None
+    undecodable_line = 0
+    """The last line so far that could not be decoded."""
+    columns: Sequence[str] = ()
+    row: Sequence[Any] = ()
+    delimiter = ","
 
-    @property
-    def progress(self) -> float | None:
-        return self._stored.position / self._size if self._size else None
+    def __init__(self, name: str, note: Callable[[str], None]) -> None:
+        self.name, self._note, self._encoding = name, note, "utf-8"
+        self.describe: Callable[[str], None] = lambda layout: None
+        """Called with the use of each column of a table."""
 
     @property
     def decoding_fault(self) -> str:
@@ -120,11 +100,81 @@ class Source:
         )
 
     def error(self, line: int | None, cause: str) -> FormatError:
-        return FormatError(self.name, line, cause)
+        return FormatError(self.name, line or None, cause)
 
     def note(self, remark: str) -> None:
         """Tell the user of a guess that was made, or of something that was not read."""
         self._note(f"{self.name}: {remark}")
+
+
+class Source(Origin):
+    """An open file. Bytes that cannot be decoded stay in their line as lone surrogates."""
+
+    def __init__(
+        self,
+        file: File,
+        stream: BinaryIO,
+        encoding: str | None,
+        note: Callable[[str], None],
+        tables: bool = False,
+    ) -> None:
+        super().__init__(name_of(file), note)
+        self.path = Path(file) if isinstance(file, str | os.PathLike) else None
+        self._size, self._stream = _size(stream), stream
+        self._stored = content = _Peekable(_chunks(stream, _DETECTED))
+        for magic, decompress in _COMPRESSIONS.items():
+            if re.match(magic, self._stored.head):
+                content = _Peekable(_chunks(decompress(io.BufferedReader(self._stored)), _DETECTED))
+        self._content = content
+        self.binary_format = _TABLES.get(content.head[:4]) if tables else None
+        """Set for a table that is not text, which is read through `seekable`."""
+        self.head: list[str] = []
+        """The first lines that are not blank, to detect the format by."""
+        if self.binary_format:
+            self._size = None
+        else:
+            self._open_text(encoding)
+
+    def _open_text(self, encoding: str | None) -> None:
+        for magic, kind in _NOT_TEXT.items():
+            if re.match(magic, self._content.head):
+                raise self.error(None, f"is {kind}")
+        self._encoding = encoding or _detect_encoding(self._content.head)
+        self._needs_note = not encoding and self._encoding == "cp1252"
+        if not encoding and self._encoding in _OTHER_SCRIPTS:
+            advice = f"name its encoding, such as --encoding {self._encoding} or --encoding cp1252"
+            raise self.error(None, f"is not UTF-8; save it as UTF-8, or {advice}")
+        chunks = _chunks(io.BufferedReader(self._content))
+        texts = codecs.iterdecode(chunks, self._encoding, "oplt.surrogate")
+        utf8 = _Peekable(text.encode("utf-8", "surrogatepass") for text in texts)
+        head = utf8.head.decode("utf-8", "replace").lstrip("\ufeff")
+        if len(re.findall(r"[\0-\x08\x0e-\x19]", head)) > max(4, len(head) // 30):
+            raise self.error(None, "is not a text file; if it is one, give its --encoding")
+        # Where lines end in LF, a stray CR is part of a text and must not start a row.
+        old_mac = len(re.findall(r"\r(?![\r\n])", head)) > head.count("\n")
+        self._text = io.TextIOWrapper(
+            io.BufferedReader(utf8), "utf-8", "surrogatepass", newline=None if old_mac else "\n"
+        )
+        lines = re.split(r"\r\n?|\n" if old_mac else r"\r*\n", unicodedata.normalize("NFC", head))
+        if len(self._content.head) > _CHUNK and any(line.strip() for line in lines[:-1]):
+            lines.pop()
+        self.head = [line for line in lines if line.strip()][:100]
+
+    @property
+    def progress(self) -> float | None:  # type: ignore[override]
+        return self._stored.position / self._size if self._size else None
+
+    @contextmanager
+    def seekable(self) -> Iterator[BinaryIO]:
+        """The content as a file. What is piped or compressed is first copied to a temporary one."""
+        if self.path and self.path.is_file() and self._content is self._stored:
+            self._stream.seek(0)
+            yield self._stream
+            return
+        with tempfile.TemporaryFile() as copy:
+            shutil.copyfileobj(self._content, copy)
+            copy.seek(0)
+            yield copy
 
     def lines(self, *, compose: bool = True) -> Iterator[tuple[int, str]]:
         """Each line with its number, without its end. `compose` joins accents to their letters."""
@@ -149,22 +199,6 @@ class Source:
             yield piece if piece.isascii() else self._checked(number, piece)
             number += piece.endswith("\n")
 
-    def _decode(self, chunks: Iterator[bytes]) -> Iterator[str]:
-        """ASCII tells nothing of a file's encoding, so that is detected where the ASCII ends."""
-        for chunk in chunks:
-            if not self._encoding and (not chunk.isascii() or b"\0" in chunk):
-                chunk += next(chunks, b"")  # The first accent may be cut in two.
-                self._encoding = _detect_encoding(chunk)
-                self._needs_note = self._encoding == "cp1252"
-                if self._encoding in _OTHER_SCRIPTS:
-                    advice = f"name its encoding, which may be --encoding {self._encoding}"
-                    raise self.error(None, f"is not UTF-8; save it as UTF-8, or {advice}")
-            if self._encoding:
-                rest = chain([chunk], chunks)
-                yield from codecs.iterdecode(rest, self._encoding, "oplt.surrogate")
-            else:
-                yield chunk.decode("ascii")
-
     def _checked(self, number: int, line: str) -> str:
         """A line that is not ASCII. Nearly any bytes pass for Windows-1252, so a word is shown."""
         if self._needs_note:
@@ -178,8 +212,10 @@ class Source:
 
 
 @contextmanager
-def open_source(file: File, encoding: str | None, note: Callable[[str], None]) -> Iterator[Source]:
-    """Open a file. Whatever goes wrong in reading it is raised as a `FormatError`."""
+def open_source(
+    file: File, encoding: str | None, note: Callable[[str], None], *, tables: bool = False
+) -> Iterator[Source]:
+    """Open a file of text or, with `tables`, a workbook or Parquet. Faults raise `FormatError`."""
     if encoding is not None:
         try:
             io.TextIOWrapper(io.BytesIO(), encoding)
@@ -189,7 +225,7 @@ def open_source(file: File, encoding: str | None, note: Callable[[str], None]) -
         with (
             open(file, "rb") if isinstance(file, str | os.PathLike) else nullcontext(file) as stream
         ):
-            yield Source(file, stream, encoding, note)
+            yield Source(file, stream, encoding, note, tables)
     except UnicodeError as error:
         cause = f"cannot be decoded ({error}); name its encoding with --encoding"
         raise FormatError(name_of(file), None, cause) from None
@@ -218,21 +254,12 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= 40 else text[:39] + "…")
 
 
-def _detect_encoding(data: bytes) -> str:
-    """The encoding's name, or "" for ASCII."""
-    import chardet  # It is slow to load, and ASCII files never need it.
+def _detect_encoding(start: bytes) -> str:
+    import chardet
 
-    # A line with two bytes above 127 in a row is evidence enough, and a damaged line further on
-    # must not outvote it. With no such line, chardet would take a French "à" for a Russian word.
-    enough = re.search(rb"[\x80-\xff]{2}[^\r\n]*[\r\n]?", data)
-    candidates = _ENCODINGS + _OTHER_SCRIPTS if enough else _ENCODINGS
-    # UTF-16 and UTF-32, with their zero bytes, cannot be cut into lines before they are decoded.
-    if b"\0" not in data:
-        lines = data[: enough.end() if enough else None].splitlines(keepends=True)
-        # chardet would obey a charset that the markup in a text names.
-        data = b"".join(line for line in lines if not line.isascii()).replace(b"<", b" ")
-    found = chardet.detect(data, include_encodings=candidates, compat_names=False)
-    return (found["encoding"] or "cp1252").removeprefix("ascii")
+    known = _ENCODINGS + _OTHER_SCRIPTS
+    found = chardet.detect(start, max_bytes=_DETECTED, include_encodings=known, compat_names=False)
+    return "utf-8" if found["encoding"] in (None, "ascii") else str(found["encoding"])
 
 
 class _Peekable(io.RawIOBase):
@@ -240,28 +267,29 @@ class _Peekable(io.RawIOBase):
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self._chunks = chunks
-        self.head = self._unread = next(chunks, b"")
+        self.head = next(chunks, b"")
+        self._unread = memoryview(self.head)
         self.position = 0
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        unread = self._unread or next(self._chunks, b"")
+        unread = self._unread or memoryview(next(self._chunks, b""))
         data, self._unread = unread[: len(buffer)], unread[len(buffer) :]
         buffer[: len(data)] = data
         self.position += len(data)
         return len(data)
 
 
-def _chunks(stream: BinaryIO) -> Iterator[bytes]:
-    """Chunks of one size but for the last, though an unbuffered pipe may give less at a time."""
+def _chunks(stream: BinaryIO, size: int = _CHUNK) -> Iterator[bytes]:
+    """A first chunk of `size`, and then usual ones, though a pipe may give less at a time."""
     chunk = b""
-    while more := stream.read(_CHUNK - len(chunk)):
+    while more := stream.read(size - len(chunk)):
         chunk += more
-        if len(chunk) == _CHUNK:
+        if len(chunk) == size:
             yield chunk
-            chunk = b""
+            chunk, size = b"", _CHUNK
     if chunk:
         yield chunk
 

@@ -1,17 +1,11 @@
 """The header, rows and cells of delimited text, as spreadsheets and scripts write them."""
 
-import ast
 import csv
-import re
-import warnings
 from collections import deque
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-import orjson
-
 from oplt.errors import InputError
-from oplt.example import check_name
 from oplt.formats.source import Source, is_unicode
 
 DELIMITERS = ",\t;|"
@@ -22,7 +16,6 @@ TITLE_LINES = 30
 # is the whole process's, so it is only ever raised.
 csv.field_size_limit(max(csv.field_size_limit(), 1 << 25))
 
-_LIST = re.compile(r"""\[\s*(["'].*["']\s*,?\s*|\d+(\s*,\s*\d+)*\s*)?\]""", re.DOTALL)
 _AMBIGUOUS_QUOTE = (
     "its quote may start a cell of several lines, or be part of the text; "
     "save the table with commas or, if it holds examples, give --quoting csv or --quoting none"
@@ -85,41 +78,6 @@ def split_rows(
             yield number, InputError("", cause + advice)
         else:
             yield number, cells[:width]
-
-
-def split_labels(cell: str, separator: str) -> list[str]:
-    """The labels of a cell.
-
-    >>> split_labels("bread; high altitude;", ";"), split_labels("a, b", "none")
-    (['bread', 'high altitude'], ['a, b'])
-    """
-    if separator == "none":
-        labels = [cell]
-    else:
-        labels = cell.split(None if separator in ("space", " ") else separator)
-    return [label for padded in labels if (label := padded.strip())]
-
-
-def listed_labels(cell: str) -> list[str] | None:
-    """The labels of a cell that holds a JSON or Python list, as pandas writes one.
-
-    >>> listed_labels("['bread', 'a,b']"), listed_labels("[draft]")
-    (['bread', 'a,b'], None)
-    """
-    if not _LIST.fullmatch(cell):
-        return None
-    try:
-        labels = orjson.loads(cell)
-    except orjson.JSONDecodeError:
-        try:
-            # NumPy prints no commas, and Python would join such strings into one label.
-            if re.search(r"""['"]\s+['"]""", cell):
-                raise ValueError
-            with warnings.catch_warnings(action="ignore"):
-                labels = list(ast.literal_eval(cell))
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            raise InputError("labels", 'must be a list with commas, as in ["a", "b"]') from None
-    return [check_name("labels", label) for label in labels]
 
 
 class Table(NamedTuple):

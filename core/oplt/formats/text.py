@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 
 from oplt.example import Example
+from oplt.formats.columns import listed
+from oplt.formats.csv import unusual_header
 from oplt.formats.options import Options
 from oplt.formats.records import Record, line_by_line
 from oplt.formats.source import Source
@@ -15,4 +17,7 @@ def recognises(head: list[str], options: Options) -> bool:
 def parse(source: Source, options: Options) -> Iterator[Record]:
     if options.labelled:
         raise source.error(None, "plain text has no labels, so it serves only to predict")
+    if not options.format and (names := unusual_header(source.head)):
+        advice = "name the text with --text-column or, if each line is a text, give --format text"
+        raise source.error(None, f"seems to be a table with the columns {listed(names)}; {advice}")
     return line_by_line(source.lines(), lambda line: Example(line.strip()))

@@ -6,7 +6,7 @@ EXAMPLES = [
     {"id": "1", "text": "Rye, day 3", "labels": ["bread", "high altitude"]},
     {"id": "2", "text": 'The "best" knife', "labels": []},
 ]
-ROWS = '1,"Rye, day 3",bread|high altitude\n2,"The ""best"" knife",\n'
+ROWS = '1,"Rye, day 3",bread|high altitude\n2,"The ""best"" knife",[]\n'
 SAVED = {
     "clean": f"id,text,labels\n{ROWS}",
     "header case": f"ID, Text ,LABELS\n{ROWS}",
@@ -14,11 +14,11 @@ SAVED = {
     "title": f"Title,Export of May,\n,,\n\nid,text,labels\n{ROWS}",
     "empty rows": f"id,text,labels\n,,\n{ROWS},,\n,\n",
     "trailing separator": "id,text,labels,\n" + ROWS.replace("\n", ",\n"),
-    "semicolons": 'id;text;labels\n1;Rye, day 3;bread|high altitude\n2;The "best" knife;\n',
-    "sep line": 'sep=:\nid:text:labels\n1:Rye, day 3:bread|high altitude\n2:The "best" knife:\n',
-    "tabs": 'id\ttext\tlabels\n1\tRye, day 3\tbread|high altitude\n2\t"The ""best"" knife"\t\n',
+    "semicolons": 'id;text;labels\n1;Rye, day 3;bread|high altitude\n2;The "best" knife;[]\n',
+    "sep line": 'sep=:\nid:text:labels\n1:Rye, day 3:bread|high altitude\n2:The "best" knife:[]\n',
+    "tabs": 'id\ttext\tlabels\n1\tRye, day 3\tbread|high altitude\n2\t"The ""best"" knife"\t[]\n',
     "all quoted": '"id", "text", "labels"\n"1", "Rye, day 3", "bread | high altitude"\n'
-    '"2", "The ""best"" knife", ""\n',
+    '"2", "The ""best"" knife", "[]"\n',
     "pandas": ",id,text,labels\n0,1,\"Rye, day 3\",\"['bread', 'high altitude']\"\n"
     '1,2,"The ""best"" knife",[]\n',
 }
@@ -31,8 +31,8 @@ def test_a_table_gives_the_same_examples_however_it_is_laid_out(read, saved):
 
 def test_what_is_not_read_is_noted(read, notes):
     assert read("Export\ntext,price,label\nRye,3,bread\n") == [{"text": "Rye", "labels": ["bread"]}]
-    assert "columns not read: 'price'" in notes[0]
-    assert "the header is on line 2" in notes[1]
+    assert "columns not read: 'price'" in notes[1]
+    assert "the header is on line 2" in notes[0]
 
 
 def test_several_text_columns_are_named_fields_and_cells_may_hold_lines(read):
@@ -87,7 +87,7 @@ def test_tsv_without_quoting_keeps_its_quotes_and_its_rows(read):
         ("Rye", "has 1 cell, but"),
         ('"Rye,bread', "a quote is not closed"),
         ("text,labels", "repeats the header"),
-        ("Rye,['a' 'b']", "list with commas"),
+        ("Rye,['a' 'b]", "a quote is not closed"),
     ],
 )
 def test_a_bad_row_is_named_and_costs_no_other(read, row, cause):

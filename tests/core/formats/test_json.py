@@ -43,8 +43,8 @@ def test_annifs_form_is_read(read):
 
 def test_keys_of_other_names_are_named_by_options(read):
     content = '{"body": "Rye", "tags": ["a,b", 7], "views": 3}\n{"body": "Tea", "tags": "c d"}'
-    with pytest.raises(FormatError, match=r"line 1: .*'body'.*--text-column"):
-        read(content)
+    with pytest.raises(FormatError, match=r"line 1: .*'rumpf'.*--text-column"):
+        read(content.replace("body", "rumpf"))
     assert read(content, text_column="body", label_column="tags") == [
         {"text": "Rye", "labels": ["a,b", "7"]},
         {"text": "Tea", "labels": ["c d"]},

@@ -23,7 +23,7 @@ def test_fasttext_is_not_taken_for_a_table(read):
 
 
 def test_annif_has_no_quoting_optional_brackets_and_more_tabs(read):
-    content = '"Rye, day 3\t<http://x/1>\thttp://x/2 <http://x/1>\nNothing applies\t\n'
+    content = '"Rye, day 3\t<http://x/1>\thttp://x/2 <http://x/1>\nNot yet\t\nNothing applies\t[]\n'
     assert read(content) == [
         {"text": '"Rye, day 3', "labels": ["http://x/1", "http://x/2"]},
         {"text": "Nothing applies", "labels": []},

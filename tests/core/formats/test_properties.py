@@ -38,7 +38,9 @@ def test_a_table_is_read_back(rows, delimiter, quote_all):
     file = io.StringIO()
     quoting = csv.QUOTE_ALL if quote_all else csv.QUOTE_MINIMAL
     writer = csv.writer(file, delimiter=delimiter, quoting=quoting)
-    writer.writerows([("text", "labels"), *((text, "|".join(labels)) for text, labels in rows)])
+    writer.writerows(
+        [("text", "labels"), *((text, "|".join(labels) or "[]") for text, labels in rows)]
+    )
     examples = [Example(text, None, tuple(labels)) for text, labels in rows]
     assert read(file.getvalue(), quoting="csv" if delimiter == "\t" else None) == examples
 

@@ -1,0 +1,30 @@
+"""Parquet, read a part at a time through PyArrow."""
+
+from collections.abc import Iterator
+
+from oplt.formats.cells import composed
+from oplt.formats.columns import parse_table
+from oplt.formats.options import Options
+from oplt.formats.records import Record
+from oplt.formats.source import Source
+
+
+def recognises(head: list[str], options: Options) -> bool:
+    """It has no lines. `Source` knows it by its first bytes."""
+    return False
+
+
+def parse(source: Source, options: Options) -> Iterator[Record]:
+    try:
+        from pyarrow import ArrowException, parquet
+    except ImportError:
+        raise source.error(None, "is Parquet; install oplt with its extra `parquet`") from None
+    with source.seekable() as file:
+        try:
+            table = parquet.ParquetFile(file)
+            parts = table.iter_batches(batch_size=1024)
+            columns = ([column.to_pylist() for column in part.columns] for part in parts)
+            rows = (composed(row) for part in columns for row in zip(*part, strict=True))
+            yield from parse_table(source, options, 0, table.schema_arrow.names, enumerate(rows, 1))
+        except ArrowException as error:
+            raise source.error(None, f"is no readable Parquet file ({error})") from None

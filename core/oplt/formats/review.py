@@ -1,0 +1,53 @@
+"""The columns that `oplt predict` adds to a table, by which it is read back as corrections."""
+
+import re
+from collections.abc import Sequence
+
+import orjson
+from xxhash import xxh3_128_hexdigest
+
+from oplt.formats.cells import MISSING, LabelCells, as_text
+
+SUGGESTED, CORRECTED = "suggested_labels", "corrected_labels"
+NAMES, SCORES = "suggested_names", "suggested_scores"
+COLUMNS = (SUGGESTED, NAMES, SCORES, CORRECTED)
+ACCEPT = "ok"
+"""As a correction, it says that the suggestions are right."""
+
+# A spreadsheet would run such a cell of a CSV file as a formula. A number is no formula.
+_FORMULA = re.compile(r"'*\s*(?![+-][\d.,]+$)[=+\-@]")
+# These would be read back as something else, or be changed by a spreadsheet into a number or date.
+_NOT_PLAIN = re.compile(r"[|;,\r\n]|^[\s\[{(<]|[\s)]$|^(0\d|\d+[-./:eE]\d|\d{12})")
+
+
+def write_labels(labels: Sequence[str]) -> str:
+    """A cell from which `read_labels` gives exactly these.
+
+    >>> write_labels(["bread", "high altitude"]), write_labels(["a|b"]), write_labels(["0111"])
+    ('bread | high altitude', '["a|b"]', '["0111"]')
+    """
+    if any(_NOT_PLAIN.search(one) or one in MISSING or one.casefold() == ACCEPT for one in labels):
+        return orjson.dumps(list(labels)).decode()
+    return " | ".join(labels)
+
+
+def read_labels(cell: object) -> list[str]:
+    return LabelCells(lambda remark: None).read(as_text(cell)) or []
+
+
+def row_id(text: object, features: object) -> str:
+    """An id for a row that has none, so that a file can be sent again after more corrections."""
+    return f"row-{xxh3_128_hexdigest(ascii((text, features)).encode())}"
+
+
+def escaped(cell: str) -> str:
+    """A CSV cell that a spreadsheet shows as text.
+
+    >>> escaped("=1+1"), escaped("-5"), unescaped(escaped("'=1"))
+    ("'=1+1", '-5', "'=1")
+    """
+    return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
+def unescaped(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
