@@ -116,7 +116,7 @@ class Reader:
             yield from self._examples(source, _MODULES[self.format].parse(source, self.options))
 
     def _examples(self, origin: Origin, records: Iterator[Record]) -> Iterator[Example]:
-        self._origin, labels = origin, set()
+        self._origin, labels = origin, set[str]()
         origin.describe = lambda layout: self._on_table(f"{self.name}: {layout}")
         for line, record in records:
             if record is None:

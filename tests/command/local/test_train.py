@@ -53,7 +53,8 @@ def test_an_example_that_the_model_refuses_is_a_bad_line(oplt):
 
 
 def test_a_file_with_an_empty_column_makes_no_model(oplt):
-    assert "no example has a label" in oplt("train - -o m", stdin="text,tags\na,\n", code=1).err
+    assert "no labelled examples" in oplt("train - -o m", stdin="text,tags\na,\n", code=1).err
+    assert "example has a label" in oplt("train - -o m", stdin="text,tags\na,[]\n", code=1).err
     assert "no example has text" in oplt("train - -o m", stdin="text,tags\n,a\n", code=1).err
 
 
