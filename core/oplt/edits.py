@@ -1,9 +1,10 @@
 """The changes that can be made to a living model, other than teaching it examples."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+from oplt.concept import Concept
 from oplt.results import Label
 
 
@@ -33,6 +34,13 @@ class Restore:
 class Vocabulary:
     names: Mapping[Any, str | None]
     teach: bool = False
+    concepts: Mapping[str, Concept] = field(default_factory=dict)
+    """Checked already, for the labels of which more is known than `names` says."""
+
+    @classmethod
+    def of(cls, concepts: Mapping[str, Concept], teach: bool) -> "Vocabulary":
+        names = {label: None if one.deprecated else one.name for label, one in concepts.items()}
+        return cls(names, teach, concepts)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """An example: the one shape shared by a request body, a line of a file and a stream entry."""
 
+import base64
 import difflib
 import math
 import numbers
@@ -14,7 +15,8 @@ from oplt.errors import InputError
 class Example:
     """An input with what is known of its labels.
 
-    Build one from untrusted data with `from_dict`, which checks every field.
+    Build one from untrusted data with `from_dict`, which checks every field. `embedding` is a
+    vector of numbers for the input; once checked, it is a signed byte for each of them.
 
     >>> example = Example.from_dict({"text": "Rye starter", "labels": ["bread", 7, "bread"]})
     >>> example.labels
@@ -30,6 +32,7 @@ class Example:
     rejected: tuple[str, ...] = ()
     id: str | None = None
     source: str | None = None
+    embedding: Any = None
 
     @classmethod
     def from_dict(cls, data: object, *, labelled: bool = True) -> "Example":
@@ -41,8 +44,8 @@ class Example:
         get = data.get
         text, features, labels = get("text"), get("features"), get("labels")
         partial, rejected = get("partial"), get("rejected")
-        id_, source = get("id"), get("source")
-        if text is None and features is None:
+        id_, source, embedding = get("id"), get("source"), get("embedding")
+        if text is None and features is None and embedding is None:
             raise InputError("text", "is missing; give text, features or both")
         if partial is not None and not isinstance(partial, bool):
             raise InputError("partial", "must be true or false")
@@ -56,6 +59,7 @@ class Example:
             () if rejected is None else _check_label_list("rejected", rejected),
             None if id_ is None else check_name("id", id_),
             None if source is None else check_name("source", source),
+            None if embedding is None else check_embedding("embedding", embedding),
         )
         if example.rejected:
             check_disjoint(example.labels, example.rejected)
@@ -75,6 +79,8 @@ class Example:
             data["rejected"] = _as_array(self.rejected)
         if self.source is not None:
             data["source"] = self.source
+        if self.embedding is not None:
+            data["embedding"] = embedding_text(self.embedding)
         return data
 
 
@@ -174,6 +180,35 @@ def check_features(features: object) -> dict[str, float]:
         except InputError as error:
             raise error.within(entry_field("features", name)) from None
     return checked
+
+
+def check_embedding(field: str, value: Any) -> bytes:
+    """A vector as signed bytes. Only its direction counts, so its largest number becomes 127.
+
+    >>> list(check_embedding("embedding", [0.5, 0.25, 0]))
+    [127, 64, 0]
+    """
+    import numpy as np  # A client must not pay for it unless it sends vectors.
+
+    try:
+        if isinstance(value, str):
+            value = base64.b64decode(value, validate=True)
+        if not isinstance(value, bytes):
+            vector = np.asarray(value)
+            if vector.ndim != 1 or vector.dtype.kind not in "iuf" or not np.isfinite(vector).all():
+                raise ValueError
+            vector = vector.astype(np.float64)
+            value = np.rint(vector / (abs(vector).max() or 1) * 127).astype(np.int8).tobytes()
+    except ValueError:
+        raise InputError(field, "must be an array of finite numbers, as in [0.1, -0.3]") from None
+    if not value.strip(b"\0"):
+        raise InputError(field, "must not be all zeros")
+    return bytes(value)
+
+
+def embedding_text(value: Any) -> str:
+    """The compact form that a log holds: the signed bytes in Base64."""
+    return base64.b64encode(check_embedding("embedding", value)).decode()
 
 
 def _check_label_list(field: str, labels: object) -> tuple[str, ...]:

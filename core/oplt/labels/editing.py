@@ -4,9 +4,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from oplt.concept import Concept
 from oplt.edits import LabelEdit, Merge, Rename, Restore, Retire, Vocabulary
 from oplt.errors import ConflictError, InputError
 from oplt.example import as_labels, check_name, check_string, entry_field
+from oplt.labels.concepts import pack_details
 from oplt.labels.registry import Labels, name_bytes
 from oplt.results import Label
 from oplt.settings import Settings
@@ -16,9 +18,9 @@ class Edited(NamedTuple):
     """What is left for the other stages to do."""
 
     changed: list[int]
-    """The labels that may have gained leaves, or been retired or restored."""
+    """The labels that may have gained leaves or names, or been retired or restored."""
     to_teach: dict[str, str]
-    """Labels that are to learn their display names. They are added when they are learned."""
+    """Labels that are to learn their names, with the text. They are added when they are learned."""
 
 
 def apply_edit(
@@ -37,8 +39,8 @@ def apply_edit(
         case Retire(label) | Restore(label):
             number = labels.number(label)
             labels.set_retired(str(labels.forms[number]), isinstance(edit, Retire))
-        case Vocabulary(names, teach):
-            return _import(labels, _check_vocabulary(names), teach, settings, has_learned)
+        case Vocabulary():
+            return _import(labels, edit, settings, has_learned)
     return Edited([number], {})
 
 
@@ -46,10 +48,12 @@ def _rename(labels: Labels, number: int, to: Label, settings: Settings) -> None:
     old, new = str(labels.forms[number]), check_name("to", to)
     shown = None if new in labels.vocabulary else labels.vocabulary.get(old)
     more = 0 if new in labels.numbers else name_bytes(new)
-    labels.check_room("to", more + (labels.display_bytes(new, shown) if shown else 0), 0, settings)
+    details = labels.concepts.details.get(old, "")
+    copied = labels.concept_bytes(new, shown, details) if shown else 0
+    labels.check_room("to", more + copied, 0, settings)
     labels.other_bytes += more
     if shown:
-        labels.set_display_name(new, shown)
+        labels.set_concept(new, shown, details)
     if old != new:
         labels.set_retired(new, old in labels.retired)
         if old in labels.withdrawn:
@@ -71,37 +75,62 @@ def _merge(labels: Labels, given: Iterable[Label], into: Label, settings: Settin
             numbers, key=lambda n: (labels.is_retired(n), str(labels.forms[n]) in labels.withdrawn)
         )
         _rename(labels, target, into, settings)
-    parts = set(numbers) - {target}
-    leaves = sorted(leaf for number in {target, *parts} for leaf in labels.leaves_of(number))
-    for number in parts:
-        labels.set_retired(str(labels.forms[number]), False)
-        labels.examples[target] += labels.examples[number]
-    labels.numbers = {name: target if n in parts else n for name, n in labels.numbers.items()}
-    if parts:
-        kept = {number: group for number, group in labels.merged.items() if number not in parts}
-        labels.merged = kept | {target: leaves}
+    _join(labels, {target: set(numbers) - {target}})
     return target
 
 
-def _import(
-    labels: Labels, names: dict[str, str | None], teach: bool, settings: Settings, has_learned: bool
-) -> Edited:
-    named = {label: name for label, name in names.items() if name is not None}
+def _join(labels: Labels, parts_of: dict[int, set[int]]) -> None:
+    """Make labels parts of others. No part is also a whole."""
+    wholes = {part: whole for whole, parts in parts_of.items() for part in parts}
+    if not wholes:
+        return
+    merged = {number: group for number, group in labels.merged.items() if number not in wholes}
+    for whole, parts in parts_of.items():
+        merged[whole] = sorted(leaf for n in {whole, *parts} for leaf in labels.leaves_of(n))
+    for part, whole in wholes.items():
+        labels.examples[whole] += labels.examples[part]
+    labels.numbers = {name: wholes.get(number, number) for name, number in labels.numbers.items()}
+    labels.merged = merged
+    for part in wholes:
+        labels.set_retired(str(labels.forms[part]), False)
+
+
+def _import(labels: Labels, edit: Vocabulary, settings: Settings, has_learned: bool) -> Edited:
+    names, concepts = _check_vocabulary(edit.names), edit.concepts
+    named = {
+        label: (name, pack_details(concepts.get(label)))
+        for label, name in names.items()
+        if name is not None
+    }
+    replaced = {
+        label: concept.replaced_by
+        for label, concept in concepts.items()
+        if concept.replaced_by and label in names and not labels.is_former(label)
+    }
     # The name of a label that is retired before it is met has to be kept, too.
-    unmet = names.keys() - named.keys() - labels.numbers.keys() - labels.retired
-    unmet_bytes = sum(map(name_bytes, unmet - labels.vocabulary.keys()))
-    more = unmet_bytes + sum(labels.display_bytes(*entry) for entry in named.items())
+    unmet = [
+        label
+        for label in names.keys() - named.keys()
+        if not (label in labels.numbers or label in labels.retired or label in labels.vocabulary)
+    ]
+    unmet_bytes = sum(map(name_bytes, unmet))
+    more = unmet_bytes + sum(labels.concept_bytes(label, *named[label]) for label in named)
+    for old, successor in replaced.items():  # It may take over the old label's leaf and names.
+        shown = labels.vocabulary.get(old, ""), labels.concepts.details.get(old, "")
+        more += 2 * name_bytes(successor) + max(0, labels.concept_bytes(successor, *shown))
     taught = labels.numbers if has_learned else {}
-    to_teach = {label: name for label, name in named.items() if teach and label not in taught}
-    new = labels.unseen(to_teach, replace(settings, closed_vocabulary=False))
+    to_teach = [label for label in named if edit.teach and label not in taught]
+    new = labels.unseen(to_teach, replace(settings, closed_vocabulary=False, names_as_labels="new"))
     labels.check_room("names", more + sum(map(name_bytes, new)), len(new), settings)
     labels.other_bytes += unmet_bytes
     changed = []
     for label, name in names.items():
         if labels.is_former(label):
             continue  # A former name must not retire or relabel what it has become part of.
-        if name is not None:
-            labels.set_display_name(label, name)
+        labels.set_replacement(label, replaced.get(label))
+        if name is not None and not labels.concepts.has(label, *named[label]):
+            labels.set_concept(label, *named[label])
+            changed += [labels.numbers[label]] if label in labels.numbers else []
         # A name undoes only what a vocabulary did, or each import would undo people's edits.
         if name is None and label not in labels.retired:
             labels.withdraw(label)
@@ -111,7 +140,33 @@ def _import(
             continue
         if label in labels.numbers:
             changed.append(labels.numbers[label])
-    return Edited(changed, to_teach)
+    changed += _follow_replacements(labels, replaced, settings)
+    lessons = {label: _lesson(named[label][0], concepts.get(label)) for label in to_teach}
+    present = (labels.numbers[str(labels.forms[number])] for number in changed)
+    return Edited([*dict.fromkeys(present)], lessons)
+
+
+def _follow_replacements(labels: Labels, replaced: Iterable[str], settings: Settings) -> list[int]:
+    """Merge deprecated labels into their replacements, and return those."""
+    parts_of: dict[int, set[int]] = {}
+    for label in replaced:
+        successor = labels.concepts.successor(label)
+        if label not in labels.numbers or successor == label or successor in labels.retired:
+            continue
+        number = labels.numbers[label]
+        if successor not in labels.numbers:
+            labels.set_retired(label, False)
+            _rename(labels, number, successor, settings)
+        # The replacement may be a former name of another deprecated label, which stays retired.
+        if not labels.is_retired(whole := labels.numbers[successor]):
+            parts_of.setdefault(whole, set()).update({number} - {whole})
+    _join(labels, {whole: parts for whole, parts in parts_of.items() if parts})
+    return list(parts_of)
+
+
+def _lesson(name: str, concept: Concept | None) -> str:
+    """The text that a label learns before its first example."""
+    return "\n".join(filter(None, [*concept.all_names(), concept.description])) if concept else name
 
 
 def _check_vocabulary(given: Mapping[Label, str | None]) -> dict[str, str | None]:

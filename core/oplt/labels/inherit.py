@@ -6,7 +6,7 @@ not archived. Stored rebuilds are replayed through these steps, so their order m
 
 from collections.abc import Iterable
 
-from oplt.edits import Merge, Rename, Restore, Retire, Vocabulary
+from oplt.edits import Configure, Merge, Rename, Restore, Retire, Vocabulary
 from oplt.example import Example
 from oplt.labels.registry import Labels
 from oplt.model import Batch, Model
@@ -22,7 +22,7 @@ def inherit(new: Model, old: Labels, former_names: Iterable[str], *, teach_names
         untaught = (info for info in old.page()[1] if info.name and not info.examples)
         names = {str(one.label): one.name for one in untaught if not new.labels.find(one.label)}
         if names:
-            new.edit(Vocabulary(names, teach=True))
+            new.edit(Vocabulary(names, True, {label: old.concept(label) for label in names}))
     _restore(new, old)
     _inherit_vocabulary(new, old)
 
@@ -62,12 +62,23 @@ def _inherit_vocabulary(new: Model, old: Labels) -> None:
     withdrawn = {label: name for label, name in wanted.items() if name is None}
     for entries in ({label: name for label, name in names.items() if name}, withdrawn):
         have = new.labels.display_names()
-        if lost := {label: name for label, name in entries.items() if have.get(label, "") != name}:
-            new.edit(Vocabulary(lost))
+        lost = {
+            label: name
+            for label, name in entries.items()
+            if have.get(label, "") != name or _differs(label, new.labels, old)
+        }
+        if lost:
+            new.edit(Vocabulary(lost, False, {label: old.concept(label) for label in lost}))
     for label in (str(info.label) for info in labels if info.retired):
         if label not in withdrawn:  # Retired by hand, which no later vocabulary may undo.
             _add(new, label)
             new.edit(Retire(label))
+
+
+def _differs(label: str, new: Labels, old: Labels) -> bool:
+    ours, theirs = new.concepts, old.concepts
+    same_details = ours.details.get(label) == theirs.details.get(label)
+    return not same_details or ours.replacements.get(label) != theirs.replacements.get(label)
 
 
 def _add(model: Model, label: str) -> None:
@@ -76,5 +87,12 @@ def _add(model: Model, label: str) -> None:
     if model.labels.find(label) is None:
         coming = Example("", labels=(label,), partial=True)
         rejection = Example("", rejected=(label,), partial=True)
-        for error in model.learn(Batch.of([coming, rejection]), again=True).refused.values():
+        # It must not be taken for another label's name, or be passed on to its replacement.
+        if label in model.labels.concepts.replacements:
+            model.edit(Vocabulary({label: None}))
+        reading = model.recipe.settings.names_as_labels
+        model.edit(Configure({"names_as_labels": "new"}))
+        learned = model.learn(Batch.of([coming, rejection]), again=True)
+        model.edit(Configure({"names_as_labels": reading}))
+        for error in learned.refused.values():
             raise error

@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from itertools import accumulate, chain, compress, count, filterfalse
 from operator import itemgetter, not_
 from threading import Lock
@@ -11,9 +12,11 @@ import numpy as np
 
 from oplt.compiled.jit import Array
 from oplt.compiled.records import NONE
+from oplt.concept import Concept
 from oplt.errors import ConflictError, InputError, UnknownLabelError
 from oplt.example import check_name, entry_field
 from oplt.labels import targets
+from oplt.labels.concepts import Concepts
 from oplt.labels.spelling import Speller
 from oplt.model import Batch
 from oplt.results import Label, LabelInfo, Learned
@@ -21,6 +24,8 @@ from oplt.settings import Settings
 
 # What Python spends on a name beyond its characters, and a tree on a leaf at the very most.
 _NAME_BYTES, _LEAF_BYTES = 160, 256
+_DETAILS_BYTES = 100
+_CANDIDATES_SHOWN = 5
 
 
 class Resolved(NamedTuple):
@@ -37,6 +42,10 @@ def name_bytes(name: Label) -> int:
     return _NAME_BYTES + len(str(name).encode())
 
 
+def _details_bytes(details: str) -> int:
+    return _DETAILS_BYTES + len(details.encode()) if details else 0
+
+
 class Labels:
     """A label's number is that of its first leaf, in every tree. 7 and "7" are one label."""
 
@@ -48,7 +57,8 @@ class Labels:
         self.merged: dict[int, list[int]] = {}
         """All the leaves of each label that has several."""
         self.examples = array("q")
-        self.vocabulary: dict[str, str] = {}
+        self.concepts = Concepts()
+        self.vocabulary = self.concepts.names
         self.retired: set[str] = set()
         self.withdrawn: set[str] = set()
         """The retired labels that a vocabulary retired, and so may restore."""
@@ -60,6 +70,7 @@ class Labels:
         self._spelled = 0, 0
         """The edits and the labels that the speller knows of."""
         self._spelling = Lock()
+        self._listed: tuple[int, list[str]] = -1, []
 
     def __len__(self) -> int:
         if not self.merged:
@@ -80,9 +91,33 @@ class Labels:
             mend = self._hint(name) if hint else ""
         raise UnknownLabelError(field, f"is not a label of this model{mend}")
 
-    def known(self, labels: Iterable[Label]) -> set[int]:
-        """The numbers of those that the model has."""
-        return {self.numbers.get(str(label), NONE) for label in labels} - {NONE}
+    def known(self, labels: Iterable[Label], settings: Settings | None = None) -> set[int]:
+        """The numbers of those that the model has. With `settings`, they are read as feedback."""
+        numbers = set()
+        for name in map(str, labels):
+            with suppress(UnknownLabelError):
+                numbers.add(self.numbers.get(self.meant(name, settings) if settings else name, NONE))
+        return numbers - {NONE}
+
+    def meant(self, name: str, settings: Settings | None) -> str:
+        """The label that feedback means: a deprecated one's replacement, or the one so named."""
+        if name in self.numbers:
+            return name
+        if self.is_listed(name):
+            return self.concepts.successor(name)
+        if not (settings and self.vocabulary) or settings.names_as_labels == "new":
+            return name
+        ranks: dict[str, tuple[bool, bool]] = {}
+        for is_synonym, label in sorted(self.concepts.named(name), reverse=True):
+            present = label if label in self.numbers else self.concepts.successor(label)
+            present = str(self.forms[self.numbers[present]]) if present in self.numbers else present
+            ranks[present] = present in self.retired, is_synonym
+        best = sorted(label for label, rank in ranks.items() if rank == min(ranks.values()))
+        if len(best) > 1 or (best and settings.names_as_labels == "refuse"):
+            shown = ", ".join(map(repr, best[:_CANDIDATES_SHOWN]))
+            rule = f"is a name, not a label; send {'one of ' * (len(best) > 1)}{shown} instead"
+            raise UnknownLabelError(entry_field("labels", name), rule, code="name_for_label")
+        return best[0] if best else name
 
     def find(self, label: Label) -> LabelInfo | None:
         """The label of this name, or the one that it has become."""
@@ -116,6 +151,19 @@ class Labels:
         """As `OPLT.vocabulary`."""
         entries = self.vocabulary | dict.fromkeys(self.withdrawn.copy())
         return {label: entries[label] for label in sorted(entries) if not self.is_former(label)}
+
+    def concept(self, label: str) -> Concept:
+        concept = self.concepts.get(label)
+        concept.deprecated = label in self.withdrawn or concept.replaced_by is not None
+        return concept
+
+    def listed(self) -> list[str]:
+        """The labels that a vocabulary has named, retired or replaced, sorted."""
+        edits, kept = self._edits, self._listed
+        if kept[0] != edits:
+            labels = self.display_names().keys() | self.concepts.replacements.copy()
+            kept = self._listed = edits, sorted(labels)
+        return kept[1]
 
     def former_names(self) -> list[str]:
         return sorted(
@@ -191,19 +239,30 @@ class Labels:
     def set_retired(self, name: str, retired: bool) -> None:
         self.withdrawn.discard(name)
         (self.retired.add if retired else self.retired.discard)(name)
+        self._edits += 1
 
     def withdraw(self, name: str) -> None:
         self.retired.add(name)
         self.withdrawn.add(name)
+        self._edits += 1
 
-    def display_bytes(self, label: str, name: str) -> int:
-        """What giving a label this display name would add."""
+    def concept_bytes(self, label: str, name: str, details: str) -> int:
+        """What giving a label this display name and these details would add."""
         old = self.vocabulary.get(label)
-        return len(name.encode()) + (name_bytes(label) if old is None else -len(old.encode()))
+        more = _details_bytes(details) - _details_bytes(self.concepts.details.get(label, ""))
+        return more + len(name.encode()) + (name_bytes(label) if old is None else -len(old.encode()))
 
-    def set_display_name(self, label: str, name: str) -> None:
-        self.other_bytes += self.display_bytes(label, name)
-        self.vocabulary[label] = name
+    def set_concept(self, label: str, name: str, details: str) -> None:
+        self.other_bytes += self.concept_bytes(label, name, details)
+        self.concepts.put(label, name, details)
+        self._edits += 1
+
+    def set_replacement(self, label: str, replacement: str | None) -> None:
+        if old := self.concepts.replacements.pop(label, None):
+            self.other_bytes -= name_bytes(old)
+        if replacement:
+            self.concepts.replacements[label] = replacement
+            self.other_bytes += name_bytes(replacement)
         self._edits += 1
 
     def unseen(self, labels: Iterable[Any], settings: Settings) -> list[Label]:
@@ -212,9 +271,9 @@ class Labels:
         for label in labels:
             if type(label) in (str, int) and label in self.numbers:
                 continue
-            name = check_name("labels", label)
+            name = self.meant(given := check_name("labels", label), settings)
             if name not in self.numbers:
-                as_text = isinstance(label, str) or new.get(name) == name
+                as_text = isinstance(label, str) or new.get(name) == name or name != given
                 new[name] = name if as_text else int(label)
         if not new:
             return []
@@ -248,7 +307,7 @@ class Labels:
         numbers, refused = self.numbers, learned.refused
         for place in places if settings.one_label else ():
             try:
-                self.check_one(batch.labels[place], batch.partial[place])
+                self.check_one(batch.labels[place], batch.partial[place], settings)
             except InputError as error:
                 refused[place] = error
         if not all(map(numbers.__contains__, chain.from_iterable(label_sets))):
@@ -287,7 +346,7 @@ class Labels:
                 learned.refused[place] = error
                 continue
             for label in new:
-                numbers[label] = self.numbers[check_name("labels", label)]
+                numbers[label] = self.numbers[self.meant(check_name("labels", label), settings)]
             unknown.difference_update(new)
         return numbers
 
@@ -295,10 +354,10 @@ class Labels:
         """Raise the error for which an example with these labels would now be refused."""
         self.unseen(labels, settings)
         if settings.one_label:
-            self.check_one(labels, partial)
+            self.check_one(labels, partial, settings)
 
-    def check_one(self, labels: Collection[Any], partial: bool) -> None:
-        names = [check_name("labels", label) for label in labels]
+    def check_one(self, labels: Collection[Any], partial: bool, settings: Settings | None = None) -> None:
+        names = [self.meant(check_name("labels", label), settings) for label in labels]
         distinct = len({self.numbers.get(name, name) for name in names})
         if distinct > 1 or not (distinct or partial):
             rule = f"must hold exactly one label, as one_label is set; it holds {distinct}"

@@ -3,9 +3,12 @@
 from typing import Any
 
 import numpy as np
+import orjson
 
 from oplt.compiled.jit import Array
+from oplt.concept import Concept
 from oplt.example import check_name
+from oplt.labels.concepts import pack_details
 from oplt.labels.registry import Labels
 from oplt.modelfile.checks import count, require, within
 
@@ -17,7 +20,9 @@ class StoredLabels:
 
     def header(self) -> Any:
         labels = self._labels
-        return {
+        concepts = labels.concepts
+        more = {"details": concepts.details, "replacements": concepts.replacements}
+        return {name: sorted(part.items()) for name, part in more.items() if part} | {
             "names": [form if isinstance(form, str) else [str(form)] for form in labels.forms],
             "former_names": [(name, labels.numbers[name]) for name in labels.former_names()],
             "merged": sorted(labels.merged.items()),
@@ -42,7 +47,11 @@ class StoredLabels:
             labels.numbers[form] = labels.numbers[str(form)]
         labels.retired = set(map(_name, header["retired"]))
         labels.withdrawn = set(map(_name, header["withdrawn"]))
-        labels.vocabulary = {_name(key): _name(name) for key, name in header["vocabulary"]}
+        details = dict(header.get("details", ()))
+        for key, name in header["vocabulary"]:
+            labels.concepts.put(_name(key), _name(name), _details(details.get(key, "")))
+        replaced = header.get("replacements", ())
+        labels.concepts.replacements = {_name(old): _name(new) for old, new in replaced}
         labels.other_bytes = count(header["bytes"]) - labels.bytes()
         self._examples = np.frombuffer(labels.examples, np.int64)
 
@@ -60,6 +69,11 @@ class StoredLabels:
         require([labels.numbers[form] for form in labels.forms] == owners, "a label is there twice")
         require(within(self._examples, 0, 2**62), "a label's count is negative")
         require(0 <= labels.bytes() <= self._max_memory // 2, "labels pass max_memory")
+
+
+def _details(text: Any) -> str:
+    require(text == "" or pack_details(Concept.from_dict(orjson.loads(text))) == text, "a bad concept")
+    return str(text)
 
 
 def _name(value: Any) -> str:
