@@ -121,7 +121,8 @@ class Sender:
     def _feedback(self, batch: list[_Row], wait: bool) -> "Receipt":
         # A rerun by a later release must make the same keys, so their form is fixed for good.
         key = f"send-{self.checkpoint.salt}{batch[0].digest}"
-        return self.client.feedback([row.example for row in batch], wait=wait, idempotency_key=key)
+        examples = [row.example for row in batch]
+        return self.client.feedback(examples, wait=wait, idempotency_key=key, split=False)
 
     def _count(self, receipt: "Receipt", batch: list[_Row]) -> None:
         self.position, probed, self._probed = receipt.position, self._probed, 0

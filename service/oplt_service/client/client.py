@@ -11,6 +11,9 @@ from urllib.parse import urlencode
 import httpx
 
 from oplt import Example, InputError, LabelInfo
+from oplt.formats import Reader
+from oplt.formats.frames import is_frame
+from oplt_service.client import batches
 from oplt_service.client.connection import Connection, decoded
 from oplt_service.client.records import (
     Input,
@@ -83,14 +86,19 @@ class Client:
         *,
         wait: bool = False,
         idempotency_key: str | None = None,
+        split: bool = True,
     ) -> Receipt:
         """Teach the model. The examples are logged all or none.
 
+        A batch past the service's limits goes in parts, and then that holds for each part.
+
         Args:
-            examples: One or many, each an `Example` or a dict of its fields.
+            examples: One or many, each an `Example` or a dict of its fields; or a data frame,
+                which is read as `oplt.formats.Reader` reads a table.
             wait: Return only once they are learned, and count what became of them.
             idempotency_key: What was sent under the same key is not learned again. By default
                 it is random, which covers this call's own retries.
+            split: False lets the service refuse a batch that is too large.
 
         Returns:
             The receipt, whose `position` a prediction can wait for.
@@ -102,9 +110,36 @@ class Client:
         >>> client.feedback({"text": "Green leaves", "labels": ["tea"]}, wait=True).learned
         1
         """
+        if is_frame(examples):
+            examples = Reader(examples)
         many = [examples] if isinstance(examples, Example | Mapping) else examples
         body = [one.to_dict() if isinstance(one, Example) else one for one in many]
-        return self._append("POST", "/feedback", body, wait, idempotency_key)
+
+        def send(start: int, part: list[Any]) -> Receipt:
+            key = f"{idempotency_key}+{start}" if idempotency_key and start else idempotency_key
+            return self._append("POST", "/feedback", part, wait, key)
+
+        return batches.joined(list(batches.in_parts(body, send))) if split else send(0, body)
+
+    def learn_many(
+        self, X: Any, Y: Any, *, source: str | None = None, wait: bool = False
+    ) -> Receipt:
+        """Teach the model from what `OPLT.learn_many` takes.
+
+        Args:
+            X: A list or Series of inputs, a data frame or a matrix.
+            Y: Each example's label or labels, or a matrix or data frame of 0 and 1.
+            source: Who or what the examples come from.
+            wait: As for `feedback`.
+
+        Returns:
+            The receipt, as from `feedback`.
+
+        >>> client.learn_many(["Green leaves", "Plum tart"], ["tea", "pastry"], wait=True).learned
+        2
+        """
+        named = {} if source is None else {"source": source}
+        return self.feedback([one | named for one in batches.request_examples(X, Y)], wait=wait)
 
     def import_vocabulary(
         self, names: Mapping[str, str | None], *, teach: bool = False, wait: bool = False
@@ -130,7 +165,8 @@ class Client:
         """Rank labels for one input.
 
         Args:
-            input: A text, an `Example`, or a dict with `text` and `features`.
+            input: A text, an `Example`, a dict as `OPLT` takes it, or one with `text` and
+                `features`.
             **options: Any of those below.
             k: The most labels to give.
             threshold: The lowest score to give.
@@ -152,16 +188,15 @@ class Client:
         >>> [scored.label for scored in client.predict("rye starter", k=1).labels]
         ['bread']
         """
-        reply = self._call("POST", "/predict", _input(input) | dict(options))
+        reply = self._call("POST", "/predict", batches.request_input(input) | dict(options))
         return read_prediction(reply, reply["position"])
 
-    def predict_batch(
-        self, inputs: Iterable[Input], **options: Unpack[RankOptions]
-    ) -> list[Prediction]:
-        """Rank labels for many inputs, in one request.
+    def predict_batch(self, inputs: Any, **options: Unpack[RankOptions]) -> list[Prediction]:
+        """Rank labels for many inputs, in as many requests as the limits call for.
 
         Args:
-            inputs: Each as `predict` takes it. A dict may also hold its own `known`.
+            inputs: Each as `predict` takes it, or a Series, a data frame or a matrix. A dict with
+                `text` may also hold its own `known`.
             **options: Those of `predict`.
 
         Returns:
@@ -173,10 +208,13 @@ class Client:
         >>> [one.labels[0].label for one in client.predict_batch(["rye", "icing"])]
         ['bread', 'cake']
         """
-        if isinstance(inputs, str | Mapping | Example):
-            raise InputError("inputs", "must be a list of inputs; for one, call predict")
-        reply = self._call("POST", "/predict-batch", {"inputs": [*map(_input, inputs)], **options})
-        return [read_prediction(result, reply["position"]) for result in reply["results"]]
+
+        def send(start: int, part: list[Any]) -> list[Prediction]:
+            reply = self._call("POST", "/predict-batch", {"inputs": part, **options})
+            return [read_prediction(result, reply["position"]) for result in reply["results"]]
+
+        parts = batches.in_parts(batches.request_inputs(inputs), send)
+        return [prediction for _, part in parts for prediction in part]
 
     def list_labels(
         self, search: str = "", *, offset: int = 0, limit: int = 100
@@ -540,14 +578,6 @@ class Client:
         reply = self._call(method, path, body, key or uuid.uuid4().hex)
         skipped = [read_record(Skipped, one) for one in reply.get("skipped") or ()]
         return read_record(Receipt, reply, skipped=skipped)
-
-
-def _input(input: Input) -> dict[str, Any]:
-    if isinstance(input, str):
-        return {"text": input}
-    if isinstance(input, Example):
-        return {key: value for key, value in input.to_dict().items() if key in ("text", "features")}
-    return dict(input)
 
 
 def _query(**parameters: object) -> str:
