@@ -8,7 +8,7 @@ from typing import Any
 from oplt.errors import InputError
 from oplt.example import check_embedding, check_name, check_string, embedding_text, entry_field
 
-_LANGUAGE = re.compile(r"[a-z]{2,8}(-[a-z0-9]{1,8})*")
+_LANGUAGE = re.compile(r"[a-z]{2,3}(-[a-z0-9]{1,8})*")
 
 
 @dataclass(slots=True)

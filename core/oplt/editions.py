@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from oplt.concept import Concept
+from oplt.errors import ConflictError
 
 # An edition that lists less than this share of a model's labels is likely another vocabulary.
 _RELATED_SHARE = 0.05
@@ -40,6 +41,15 @@ class Edition:
     def is_unrelated(self) -> bool:
         """Whether it lists almost none of the model's labels, as when its ids have another form."""
         return self.matched < _RELATED_SHARE * self.compared
+
+
+def with_dropped(concepts: Mapping[str, Concept], edition: Edition) -> dict[str, Concept]:
+    """The edition with entries that retire what it drops."""
+    if edition.is_unrelated and edition.dropped:
+        rule = f"lists only {edition.matched} of {edition.compared} of the model's labels"
+        advice = "to retire nearly all, list them in it without a name"
+        raise ConflictError("vocabulary", f"{rule}; {advice}", code="unrelated_vocabulary")
+    return {**concepts, **dict.fromkeys(edition.dropped, Concept(deprecated=True))}
 
 
 def compare(

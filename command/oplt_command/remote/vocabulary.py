@@ -1,50 +1,106 @@
-"""`oplt vocabulary`: display names for a service's labels."""
+"""`oplt vocabulary`: load an edition of a service's vocabulary, or export it."""
 
+from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oplt import OpltError
-from oplt.formats import read_vocabulary
-from oplt_command.files import file_or_stream
+from oplt.editions import Edition
+from oplt.formats.vocabulary import read_concepts, write_concepts
+from oplt_command.files import check_output, file_or_stream
 from oplt_command.flags import AsJson, Language, with_client
 from oplt_command.terminal import count_of, progress, say, show, show_json
 
 if TYPE_CHECKING:
     from oplt_service.client import Client
 
-_BATCH = 5000
+Teach = Annotated[
+    bool | None,
+    typer.Option(
+        "--teach/--no-teach",
+        help="Teach each new label its names. By default as the setting teach_names says.",
+    ),
+]
+_SHOWN = 5
 
 
 @with_client
 def vocabulary(
-    file: Annotated[
-        Path, typer.Argument(help="Lines of <uri>, a tab and a name; or CSV with uri and label_xx.")
-    ],
+    file: Annotated[Path, typer.Argument(help="SKOS, Annif's TSV or CSV, or a list of labels.")],
     *,
     language: Language = None,
     encoding: Annotated[str | None, typer.Option(help="The file's encoding.")] = None,
-    teach: Annotated[bool, typer.Option("--teach", help="Teach each label its name.")] = False,
+    teach: Teach = None,
+    retire_dropped: Annotated[
+        bool, typer.Option("--retire-dropped", help="Retire the labels that it no longer lists.")
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only show what it would change.")
+    ] = False,
+    export: Annotated[
+        bool, typer.Option("--export", help="Write the service's vocabulary to the file, as CSV.")
+    ] = False,
     as_json: AsJson = False,
     client: "Client",
 ) -> None:
-    """Give a running service's labels their names. A label without one is retired."""
-    names = read_vocabulary(file_or_stream(file), language=language, encoding=encoding, on_note=say)
-    entries, sent, position = iter(names.items()), 0, None
+    """Load a vocabulary into a running service, after showing what it changes."""
+    if export:
+        _export(client, file, as_json)
+        return
+    concepts = read_concepts(
+        file_or_stream(file), language=language, encoding=encoding, on_note=say
+    )
+    teach = client.info()["settings"]["teach_names"] if teach is None else teach
     with progress(f"Sending {file.name}") as move:
-        while batch := dict(islice(entries, _BATCH)):
-            receipt = client.import_vocabulary(batch, teach=teach, wait=True)
-            if receipt.skipped:
-                detail = f"after {count_of(sent, 'label')}: {receipt.skipped[0].reason}"
-                raise OpltError(detail, code="skipped")
-            sent, position = sent + len(batch), receipt.position
-            move(sent / len(names), count_of(sent, "label"))
-    retired = sum(name is None for name in names.values())
+        edition = client.load_vocabulary(
+            concepts,
+            teach=teach,
+            retire_dropped=retire_dropped,
+            dry_run=dry_run,
+            on_edition=describe_edition,
+            on_progress=lambda sent, total: move(sent / (total or 1), count_of(sent, "label")),
+        )
+    named = sum(not concept.deprecated for concept in concepts.values())
+    retired = len(concepts) - named + len(edition.dropped) * retire_dropped
     if as_json:
-        show_json({"named": sent - retired, "retired": retired, "position": position})
+        position = None if dry_run else client.info()["position"]
+        changes = asdict(edition) | {"unrelated": edition.is_unrelated}
+        show_json({"named": named, "retired": retired, "position": position, "edition": changes})
+    elif dry_run:
+        show("Nothing was sent.")
     else:
-        counts = f"{sent - retired:,} named, {retired:,} retired"
         taught = " Each new label was taught its name." if teach else ""
-        show(f"Sent {count_of(sent, 'label')}: {counts}.{taught}")
+        counts = f"{named:,} named, {retired:,} retired"
+        show(f"Sent {count_of(named + retired, 'label')}: {counts}.{taught}")
+
+
+def describe_edition(edition: Edition) -> None:
+    """Say what a vocabulary changes, with the first few labels of each kind."""
+    renamed = (f"{old!r} to {new!r}" for old, new in edition.renamed.values())
+    deprecated = (
+        repr(y) + (f" for {new!r}" if new else "") for y, new in edition.deprecated.items()
+    )
+    for verb, count, examples in (
+        ("Adds", len(edition.added), map(repr, edition.added)),
+        ("Renames", len(edition.renamed), renamed),
+        ("Changes the details of", len(edition.changed), map(repr, edition.changed)),
+        ("Deprecates", len(edition.deprecated), deprecated),
+        ("No longer lists", len(edition.dropped), map(repr, edition.dropped)),
+    ):
+        if count:
+            shown = ", ".join(islice(examples, _SHOWN)) + ", ..." * (count > _SHOWN)
+            say(f"{verb} {count_of(count, 'label')}: {shown}")
+    if edition.is_unrelated:
+        matched = f"only {edition.matched:,} of {count_of(edition.compared, 'label')} of the model"
+        say(f"It lists {matched}. Is it the right vocabulary, with ids in the same form?")
+
+
+def _export(client: "Client", file: Path, as_json: bool) -> None:
+    check_output(file)
+    write_concepts(concepts := client.concepts(), file)
+    if as_json:
+        show_json({"labels": len(concepts)})
+    else:
+        show(f"Wrote {file}: {count_of(len(concepts), 'label')}.")

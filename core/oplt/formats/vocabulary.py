@@ -1,15 +1,60 @@
-"""Vocabularies: labels with their display names, as Annif keeps them."""
+"""Vocabularies: SKOS, Annif's TSV and CSV, and plain lists of labels."""
 
+import csv
+import os
+import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any
 
+import orjson
+
+from oplt.concept import Concept, check_concepts, is_language, language_code
+from oplt.errors import InputError
+from oplt.formats import skos
 from oplt.formats.annif import is_uri, without_brackets
 from oplt.formats.records import mostly
 from oplt.formats.source import File, Source, open_source, quoted
 from oplt.formats.tables import Table, check_entry, column_key, find_table, split_line
 
-_Entry = tuple[int, str, str]
-"""A line's number, its label and its name."""
+_Entry = tuple[int, str, Concept]
+"""A line's number, its label and what it says of it."""
+_LABEL_COLUMNS = ("uri", "label", "id")
+_COLUMNS = ("notation", "synonyms", "description", "broader", "replaced_by")
+# A spreadsheet would run such a cell as a formula, unless an apostrophe stands before it.
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_LONGEST_LISTED = 100
+
+
+def read_concepts(
+    file: File,
+    *,
+    language: str | None = None,
+    encoding: str | None = None,
+    on_note: Callable[[str], None] = warnings.warn,
+) -> dict[str, Concept]:
+    """Read a vocabulary: SKOS, a table, lines of `<uri>⇥name`, or a label on each line.
+
+    Args:
+        file: A path, or a binary stream.
+        language: That of the display names. Where a concept has none in it, another stands in.
+        encoding: The file's. By default it is detected.
+        on_note: Called with each guess that was made. By default these are warnings.
+
+    Returns:
+        Each label's concept, as `OPLT.load_vocabulary` takes them.
+
+    Raises:
+        FormatError: The file cannot be read, or gives a label two names.
+
+    >>> import io
+    >>> table = io.BytesIO(b"uri,label_en,label_de\\ngnd:1,Bread,Brot\\n")
+    >>> read_concepts(table, language="de")["gnd:1"].to_dict()
+    {'name': 'Brot', 'names': {'en': 'Bread', 'de': 'Brot'}}
+    """
+    with open_source(file, encoding, on_note) as source:
+        return read_source(source, language)
 
 
 def read_vocabulary(
@@ -19,13 +64,10 @@ def read_vocabulary(
     encoding: str | None = None,
     on_note: Callable[[str], None] = warnings.warn,
 ) -> dict[str, str | None]:
-    """Read lines of `<uri>⇥name`, or a table of `uri` and `label_xx` (or `label` and `name`).
+    """Read only the display names of a vocabulary.
 
     Args:
-        file: A path, or a binary stream.
-        language: Picks among several `label_xx`. Where that cell is empty, another stands in.
-        encoding: The file's. By default it is detected.
-        on_note: Called with each guess that was made. By default these are warnings.
+        file, language, encoding, on_note: As for `read_concepts`.
 
     Returns:
         Each label's name, or None for a retired label, as `OPLT.import_vocabulary` takes them.
@@ -37,40 +79,87 @@ def read_vocabulary(
     >>> read_vocabulary(io.BytesIO(b"<gnd:1>\\tBread\\n<gnd:2>\\t\\n"))
     {'gnd:1': 'Bread', 'gnd:2': None}
     """
-    names: dict[str, str | None] = {}
-    with open_source(file, encoding, on_note) as source:
-        table = find_table(source, _is_header)
-        entries = list(_table_entries(table, language) if table else _tsv_entries(source))
-        for line, uri, name in entries:
-            label = without_brackets(uri)
-            check_entry(source, line, label, name)
-            if names.setdefault(label, name or None) != (name or None):
-                raise source.error(line, f"gives {quoted(label)} a second, different name")
-        if not names:
-            raise source.error(None, "holds no labels")
-        _check_retirements(source, entries)
-    return names
+    concepts = read_concepts(file, language=language, encoding=encoding, on_note=on_note)
+    return {label: None if one.deprecated else one.name for label, one in concepts.items()}
+
+
+def write_concepts(concepts: Mapping[str, Concept], path: str | os.PathLike[str]) -> None:
+    """Write a vocabulary as CSV, with Annif's columns and the others that `read_concepts` reads.
+
+    Args:
+        concepts: By label, as `OPLT.concepts` has them.
+        path: The file to write.
+
+    >>> write_concepts({"gnd:1": Concept("Bread", synonyms=("loaf",))}, "subjects.csv")
+    >>> read_concepts("subjects.csv")["gnd:1"].synonyms
+    ('loaf',)
+    """
+    languages = sorted({code for concept in concepts.values() for code in concept.names})
+    with open(path, "w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["uri", "name", *(f"label_{code}" for code in languages), *_COLUMNS])
+        for label, one in concepts.items():
+            # In Annif's CSV a deprecated concept is one with no name.
+            names = [
+                None if one.deprecated else n for n in (one.name, *map(one.names.get, languages))
+            ]
+            cells = [label, *names, *(getattr(one, column) for column in _COLUMNS)]
+            writer.writerow(map(_write_cell, cells))
+
+
+def concepts_from(vocabulary: File | Mapping[Any, Any], language: str | None) -> dict[str, Concept]:
+    """What `load_vocabulary` is given, checked."""
+    if not isinstance(vocabulary, Mapping):
+        if not (isinstance(vocabulary, str | os.PathLike) or hasattr(vocabulary, "read")):
+            rule = "must be a file, or map each label to its name or Concept"
+            raise InputError("vocabulary", rule)
+        return read_concepts(vocabulary, language=language)
+    concepts = check_concepts(vocabulary, "vocabulary")
+    for concept in concepts.values() if language else ():
+        concept.name = concept.name_in(language)
+    return concepts
+
+
+def read_source(source: Source, language: str | None) -> dict[str, Concept]:
+    if skos.recognises(source.head):
+        return skos.read(source, language)
+    if table := find_table(source, _is_header):
+        entries = list(_table_entries(table, language))
+    elif mostly(source.head, lambda line: "\t" in line or _is_bare_uri(line)):
+        entries = list(_tsv_entries(source))
+    else:
+        entries = list(_listed_entries(source))
+    concepts: dict[str, Concept] = {}
+    for line, uri, concept in entries:
+        label = without_brackets(uri)
+        check_entry(source, line, label, concept.name or "")
+        if concepts.setdefault(label, concept).name != concept.name:
+            raise source.error(line, f"gives {quoted(label)} a second, different name")
+    if source.undecodable_line:
+        raise source.error(source.undecodable_line, source.decoding_fault)
+    if not concepts:
+        raise source.error(None, "holds no labels")
+    _check_retirements(source, entries)
+    return concepts
 
 
 def _is_header(keys: set[str]) -> bool:
-    return ("uri" in keys and len(keys) > 1) or {"label", "name"} <= keys
+    describes = any(key in ("name", *_COLUMNS) or key.startswith("label_") for key in keys)
+    return ("uri" in keys and len(keys) > 1) or (describes and bool(keys & {"label", "id"}))
 
 
 def _check_retirements(source: Source, entries: list[_Entry]) -> None:
     """A row without a name retires its label, so a title or a total must not pass for one."""
     if mostly([uri for _, uri, _ in entries], is_uri):
-        for line, uri, name in entries:
-            if not (name or is_uri(uri)):
+        for line, uri, concept in entries:
+            if not (concept.name or is_uri(uri)):
                 advice = "remove it or, to retire such a label, put it in <>"
                 raise source.error(line, f"{quoted(uri)} is no URI and has no name; {advice}")
-    if not any(name for _, _, name in entries):
+    if not any(concept.name for _, _, concept in entries):
         source.note("no label in it has a name, so it retires them all")
 
 
 def _tsv_entries(source: Source) -> Iterator[_Entry]:
-    if source.head and not mostly(source.head, lambda line: "\t" in line or _is_bare_uri(line)):
-        shapes = "lines of <uri>, a tab and a name, or CSV with uri and label_en"
-        raise source.error(None, f"is not a vocabulary: {shapes}")
     for number, line in source.lines():
         if not line.strip():
             continue
@@ -78,28 +167,83 @@ def _tsv_entries(source: Source) -> Iterator[_Entry]:
             raise source.error(number, "has no tab between its label and its name")
         # Annif quotes nothing, and a name may stand in quotes. A quoted label is a spreadsheet's.
         cells = split_line(line, "\t") if line.startswith('"') else line.split("\t")
-        uri, name, *_notation = (cell.strip() for cell in [*cells, ""])
+        uri, name, notation, *_ = (cell.strip() for cell in [*cells, "", ""])
         if _is_bare_uri(name) and not is_uri(uri):
             raise source.error(number, "has its <uri> in the second column; put it first")
-        yield number, uri, name
+        yield number, uri, Concept(name or None, notation=notation or None, deprecated=not name)
+
+
+def _listed_entries(source: Source) -> Iterator[_Entry]:
+    """Each line is a label that names itself. A file of examples must not pass for that."""
+    if mostly(
+        source.head, lambda line: len(line) > _LONGEST_LISTED or re.search(r"[,;|<{]|__", line)
+    ):
+        shapes = (
+            "SKOS, CSV with uri and label_en, lines of <uri>, a tab and a name, or of one label"
+        )
+        raise source.error(None, f"is not a vocabulary: {shapes}")
+    lines = [(number, line.strip()) for number, line in source.lines() if line.strip()]
+    if lines and column_key(lines[0][1]) in ("label", "labels", "name", "names"):
+        source.note(f"the first line, {quoted(lines.pop(0)[1])}, is taken for a header")
+    for number, label in lines:
+        yield number, label, Concept(_readable(label))
 
 
 def _table_entries(table: Table, language: str | None) -> Iterator[_Entry]:
     source, keys = table.source, table.keys
-    label = keys.index("uri" if "uri" in keys else "label")
-    names = [
-        index
-        for index, key in enumerate(keys)
-        if index != label and (key in ("label", "name") or key.startswith("label_"))
-    ]
+    # Beside an id, `label` is the name, unless there is a column for that.
+    identifying = ("uri", "id") if "id" in keys and "name" not in keys else _LABEL_COLUMNS
+    label = next(key for key in identifying if key in keys)
+    names = [k for k in keys if k != label and (k in ("label", "name") or k.startswith("label_"))]
+    codes = {key: language_code(key[6:]) for key in names if is_language(key[6:])}
     wanted = column_key(f"label_{language}")
-    if not names or (language and wanted not in keys):
+    if (not names and label != "label") or (language and wanted not in keys):
         raise source.error(table.header_line, f"has no column {wanted if language else 'label_xx'}")
-    names.sort(key=lambda index: keys[index] != wanted)
-    if len(names) > 1 and not language:
-        source.note(f"names are from the column {quoted(keys[names[0]])} (see --language)")
+    names.sort(key=lambda key: key != wanted)
+    if len(names) > 1 and not language and names[0] != "name":
+        source.note(f"display names are from the column {quoted(names[0])} (see --language)")
     for number, cells in table.rows():
-        yield number, cells[label], next((cells[index] for index in names if cells[index]), "")
+        row = dict(zip(reversed(keys), map(_read_cell, reversed(cells)), strict=True))
+        name = next(filter(None, map(row.get, names)), None) if names else _readable(row[label])
+        concept = Concept(
+            name,
+            {code: row[key] for key, code in codes.items() if row[key]},
+            _split(row.get("synonyms", "")),
+            row.get("description") or None,
+            row.get("notation") or None,
+            tuple(map(without_brackets, _split(row.get("broader", "")))),
+            replaced_by=without_brackets(row.get("replaced_by", "")) or None,
+        )
+        is_marked = row.get("deprecated", "").lower() in ("true", "yes", "1", "x")
+        concept.deprecated = is_marked or not name or concept.replaced_by is not None
+        yield number, row[label], concept
+
+
+def _split(cell: str) -> tuple[str, ...]:
+    """
+    >>> _split("loaf | roll; bun"), _split('["a;b"]')
+    (('loaf', 'roll', 'bun'), ('a;b',))
+    """
+    values = re.split(r"[|;\n]", cell)
+    if cell.startswith('["'):
+        with suppress(orjson.JSONDecodeError):
+            values = [str(value) for value in orjson.loads(cell)]
+    return tuple(dict.fromkeys(filter(None, map(str.strip, values))))
+
+
+def _read_cell(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def _write_cell(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        joined = "|".join(value)
+        value = joined if _split(joined) == tuple(value) else orjson.dumps(value).decode()
+    return f"'{value}" if value and _FORMULA.match(value) else value or ""
+
+
+def _readable(label: str) -> str:
+    return label.replace("_", " ").strip() or label
 
 
 def _is_bare_uri(line: str) -> bool:

@@ -1,7 +1,7 @@
 """The registry: the names of a model's labels, and the leaves that stand for them."""
 
 from array import array
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import accumulate, chain, compress, count, filterfalse
 from operator import itemgetter, not_
@@ -13,6 +13,7 @@ import numpy as np
 from oplt.compiled.jit import Array
 from oplt.compiled.records import NONE
 from oplt.concept import Concept
+from oplt.editions import Edition, compare
 from oplt.errors import ConflictError, InputError, UnknownLabelError
 from oplt.example import check_name, entry_field
 from oplt.labels import targets
@@ -96,7 +97,9 @@ class Labels:
         numbers = set()
         for name in map(str, labels):
             with suppress(UnknownLabelError):
-                numbers.add(self.numbers.get(self.meant(name, settings) if settings else name, NONE))
+                numbers.add(
+                    self.numbers.get(self.meant(name, settings) if settings else name, NONE)
+                )
         return numbers - {NONE}
 
     def meant(self, name: str, settings: Settings | None) -> str:
@@ -164,6 +167,11 @@ class Labels:
             labels = self.display_names().keys() | self.concepts.replacements.copy()
             kept = self._listed = edits, sorted(labels)
         return kept[1]
+
+    def compare(self, concepts: Mapping[str, Concept]) -> Edition:
+        """What loading these would change."""
+        live = [str(info.label) for info in self.page()[1] if not info.retired]
+        return compare({label: self.concept(label) for label in self.listed()}, concepts, live)
 
     def former_names(self) -> list[str]:
         return sorted(
@@ -250,7 +258,9 @@ class Labels:
         """What giving a label this display name and these details would add."""
         old = self.vocabulary.get(label)
         more = _details_bytes(details) - _details_bytes(self.concepts.details.get(label, ""))
-        return more + len(name.encode()) + (name_bytes(label) if old is None else -len(old.encode()))
+        return (
+            more + len(name.encode()) + (name_bytes(label) if old is None else -len(old.encode()))
+        )
 
     def set_concept(self, label: str, name: str, details: str) -> None:
         self.other_bytes += self.concept_bytes(label, name, details)
@@ -356,7 +366,9 @@ class Labels:
         if settings.one_label:
             self.check_one(labels, partial, settings)
 
-    def check_one(self, labels: Collection[Any], partial: bool, settings: Settings | None = None) -> None:
+    def check_one(
+        self, labels: Collection[Any], partial: bool, settings: Settings | None = None
+    ) -> None:
         names = [self.meant(check_name("labels", label), settings) for label in labels]
         distinct = len({self.numbers.get(name, name) for name in names})
         if distinct > 1 or not (distinct or partial):

@@ -72,7 +72,9 @@ class StoredLabels:
 
 
 def _details(text: Any) -> str:
-    require(text == "" or pack_details(Concept.from_dict(orjson.loads(text))) == text, "a bad concept")
+    require(
+        text == "" or pack_details(Concept.from_dict(orjson.loads(text))) == text, "a bad concept"
+    )
     return str(text)
 
 

@@ -18,6 +18,10 @@ FEATURES = {
     "type": "object",
     "additionalProperties": {"type": "number"},
 }
+EMBEDDING = {
+    "description": "The input's vector from your own encoder: numbers, or signed bytes in Base64.",
+    "anyOf": [{"type": "array", "items": {"type": "number"}}, {"type": "string"}],
+}
 _JSON_TYPES = {"bool": "boolean", "int": "integer", "float": "number", "None": "null"}
 
 # The library checks a label, with the same rules and words as everywhere else.
@@ -51,7 +55,8 @@ def setting_schemas() -> dict[str, dict[str, Any]]:
     schemas = {}
     for setting in fields(Settings):
         rules, annotation = setting.metadata, str(setting.type)
-        types = [kind for word, kind in _JSON_TYPES.items() if word in annotation] or ["string"]
+        types = [kind for word, kind in _JSON_TYPES.items() if word in annotation]
+        types = ["string", *types] if setting.type in (str, str | None) else types
         fixed = "" if rules["live"] else " Once anything is learned, only a rebuild changes it."
         facets = {
             "type": [*types, "string"] if setting.name == "max_memory" else types,
@@ -62,6 +67,16 @@ def setting_schemas() -> dict[str, dict[str, Any]]:
         }
         schemas[setting.name] = {key: value for key, value in facets.items() if value is not None}
     return schemas
+
+
+def names_of(model: Model, label: str | int, language: str | None = None) -> dict[str, str]:
+    """The `name` and the `notation` of a predicted label, where a vocabulary gives them."""
+    concepts = model.labels.concepts
+    if (key := str(label)) not in concepts.details:
+        return {"name": concepts.names[key]} if key in concepts.names else {}
+    concept = concepts.get(key)
+    names = {"name": concept.name_in(language), "notation": concept.notation}
+    return {field: value for field, value in names.items() if value}
 
 
 def display_name(model: Model, label: str | int) -> str | None:

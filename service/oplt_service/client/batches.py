@@ -5,13 +5,14 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from oplt import Example, InputError
-from oplt.example import check_name, check_number, entry_field
+from oplt.example import check_name, check_number, embedding_text, entry_field
 from oplt.formats import frames
 from oplt_service.client.records import Receipt, ServiceError
 
 _Reply = TypeVar("_Reply")
 # The service's default for max_batch_size. Where a limit is lower, its refusal halves the part.
 _PART = 10_000
+_INPUT = ("text", "features", "embedding")
 
 
 def request_input(x: Any) -> dict[str, Any]:
@@ -23,9 +24,12 @@ def request_input(x: Any) -> dict[str, Any]:
     if isinstance(x, str):
         return {"text": x}
     if isinstance(x, Example):
-        return {key: value for key, value in x.to_dict().items() if key in ("text", "features")}
+        return {key: value for key, value in x.to_dict().items() if key in _INPUT}
     if not isinstance(x, Mapping):
         raise InputError("x", "must be a string, or a dict of text fields and numbers")
+    if getattr(x.get("embedding"), "ndim", 0) or isinstance(x.get("embedding"), list | tuple):
+        rest = request_input({name: x[name] for name in x if name != "embedding"})
+        return rest | {"embedding": embedding_text(x["embedding"])}
     nested = any(isinstance(x.get(key), Mapping) for key in ("text", "features"))
     if nested or isinstance(x.get("known"), list | tuple | set) or x.keys() == {"text"}:
         return dict(x)
@@ -66,10 +70,10 @@ def request_examples(X: Any, Y: Any) -> list[dict[str, Any]]:
 
 
 def in_parts(
-    items: list[Any], send: Callable[[int, list[Any]], _Reply]
+    items: list[Any], send: Callable[[int, list[Any]], _Reply], size: int = _PART
 ) -> Iterator[tuple[int, _Reply]]:
     """Call `send` with the start and the items of each part. Gives each start with its reply."""
-    start, size = 0, _PART
+    start = 0
     while True:
         part = items[start : start + size]
         try:

@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any, Self, Unpack
@@ -10,9 +10,13 @@ from urllib.parse import urlencode
 
 import httpx
 
-from oplt import Example, InputError, LabelInfo
+from oplt import ConflictError, Example, InputError, LabelInfo
+from oplt.concept import Concept
+from oplt.editions import Edition, compare, with_dropped
 from oplt.formats import Reader
 from oplt.formats.frames import is_frame
+from oplt.formats.source import File
+from oplt.formats.vocabulary import concepts_from
 from oplt_service.client import batches
 from oplt_service.client.connection import Connection, decoded
 from oplt_service.client.records import (
@@ -30,6 +34,8 @@ from oplt_service.client.records import (
 # A recovery learns the log's backlog and writes two snapshots before it answers.
 _RECOVERY_SECONDS = 3600
 _CHUNK = 1 << 20
+# Concepts in one request. Feedback waits while a request's are learned.
+_CONCEPTS = 5000
 
 
 class Client:
@@ -161,6 +167,75 @@ class Client:
         labels = [{"label": label, "name": name} for label, name in names.items()]
         return self._append("PUT", "/vocabulary", {"labels": labels, "teach": teach}, wait, None)
 
+    def load_vocabulary(
+        self,
+        vocabulary: File | Mapping[Any, Concept | str | None],
+        *,
+        language: str | None = None,
+        teach: bool | None = None,
+        retire_dropped: bool = False,
+        dry_run: bool = False,
+        on_edition: Callable[[Edition], None] | None = None,
+        on_progress: OnProgress | None = None,
+    ) -> Edition:
+        """Load a whole vocabulary of any size, or a new edition of it, and wait for that.
+
+        Args:
+            vocabulary, language, teach, retire_dropped, dry_run: As for `OPLT.load_vocabulary`.
+            on_edition: Called with what will change, before anything does.
+            on_progress: Called with the concepts sent so far, and their total.
+
+        Returns:
+            What it changes. Of the model's labels, the thousand most used are compared.
+
+        Raises:
+            ConflictError: The model refused a part, and the parts before that one stay.
+
+        >>> client.load_vocabulary({"bread": "Loaves", "tea": "Green leaves"}).added
+        ['bread', 'tea']
+        >>> client.predict("green leaves").labels[0].label
+        'tea'
+        """
+        concepts = concepts_from(vocabulary, language)
+        live = [str(info.label) for info in self.list_labels(limit=1000)[1] if not info.retired]
+        edition = compare(self.concepts(), concepts, live)
+        if on_edition:
+            on_edition(edition)
+        if dry_run:
+            return edition
+        entries = list((with_dropped(concepts, edition) if retire_dropped else concepts).items())
+        teach = self.info()["settings"]["teach_names"] if teach is None else teach
+
+        def send(start: int, part: list[tuple[str, Concept]]) -> None:
+            terms = [{"label": label} | concept.to_dict() for label, concept in part]
+            body = {"labels": terms, "teach": teach}
+            for skipped in self._append("PUT", "/vocabulary", body, True, None).skipped:
+                raise ConflictError("", f"after {start:,} labels: {skipped.reason}", code="skipped")
+            if on_progress:
+                on_progress(start + len(part), len(entries))
+
+        list(batches.in_parts(entries, send, _CONCEPTS))
+        return edition
+
+    def concepts(self) -> dict[str, Concept]:
+        """Export the vocabulary. `oplt.formats.write_concepts` makes a file of it.
+
+        Returns:
+            Each label's concept, sorted by label.
+
+        >>> receipt = client.import_vocabulary({"bread": "Loaves"}, wait=True)
+        >>> client.concepts()["bread"].name
+        'Loaves'
+        """
+        concepts, offset, total = {}, 0, 1
+        while offset < total:
+            page = self._call("GET", "/vocabulary" + _query(offset=offset, limit=_CONCEPTS))
+            offset, total = offset + _CONCEPTS, page["total"]
+            for term in page["labels"]:
+                known = {name: term[name] for name in term.keys() & Concept.__slots__}
+                concepts[term["label"]] = Concept.from_dict(known)
+        return concepts
+
     def predict(self, input: Input, /, **options: Unpack[RankOptions]) -> Prediction:
         """Rank labels for one input.
 
@@ -174,6 +249,7 @@ class Client:
             exclude: Never give these labels.
             known: Labels that the input already has. It gets the best of the others.
             select: The best set by `f1`, `jaccard` or `hamming`; or `rare` labels first.
+            language: That of the labels' names, where the vocabulary has it.
             explain: Add each label's weightiest features, and its path in the tree.
             remember: Keep the input, so that feedback can name it by `prediction_id`.
             after: A position that the model must have learned before it answers.

@@ -48,7 +48,8 @@ class Scored:
     Args:
         label: The label.
         score: From 0 to 1.
-        name: The display name that a vocabulary gave it.
+        name: The name that a vocabulary gave it, in the `language` that was asked for.
+        notation: Its code in that vocabulary.
 
     >>> best = client.predict("rye").labels[0]
     >>> best.label, 0 < best.score <= 1, best.name
@@ -58,6 +59,7 @@ class Scored:
     label: str
     score: float
     name: str | None = None
+    notation: str | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -130,6 +132,7 @@ class RankOptions(TypedDict, total=False):
     exclude: Collection[str]
     known: Collection[str]
     select: str
+    language: str
     explain: bool
     remember: bool
     after: str

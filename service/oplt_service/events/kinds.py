@@ -1,11 +1,13 @@
 """The events that change a model. Their fields, and their defaults, are a stored format."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 
 from oplt import edits
+from oplt.concept import Concept, check_concepts
 from oplt_service.events.entry import Position
 
 _Recipe = dict[str, Any] | None
@@ -53,6 +55,19 @@ class Delete(Change):
 class Vocabulary(Change):
     names: dict[str, str | None]
     teach: bool
+    details: dict[str, dict[str, Any]] = {}
+    """The other fields of each label's `Concept`, where it has any."""
+
+    @classmethod
+    def of(cls, concepts: Mapping[str, Concept], teach: bool) -> "Vocabulary":
+        names, details = dict(edits.Vocabulary.of(concepts, teach).names), {}
+        for label, concept in concepts.items():
+            fields = concept.to_dict()
+            if more := {
+                name: fields[name] for name in fields if name not in ("name", "deprecated")
+            }:
+                details[label] = more
+        return cls.model_construct(names=names, teach=teach, details=details)
 
 
 class Rename(Change):
@@ -149,5 +164,9 @@ def as_edit(event: Edit | Vocabulary) -> edits.LabelEdit:
     >>> as_edit(Rename(label="rye", to="bread"))
     Rename(label='rye', to='bread')
     """
+    if isinstance(event, Vocabulary):
+        listed = (label for label in event.details if label in event.names)
+        given = {label: event.details[label] | {"name": event.names[label]} for label in listed}
+        return edits.Vocabulary(event.names, event.teach, check_concepts(given, "details"))
     edit: edits.LabelEdit = getattr(edits, type(event).__name__)(**dict(event))
     return edit

@@ -102,7 +102,9 @@ async def feedback(
         batch = await asyncio.to_thread(FeedbackBody, served.limits, body, by_line)
     if batch.ids:
         await replica.writer.in_thread(batch.recall, replica.log.inputs, name)
-    if served.model.recipe.settings.closed_vocabulary:
+    settings = served.model.recipe.settings
+    may_be_names = settings.names_as_labels != "new" and served.model.labels.vocabulary
+    if settings.closed_vocabulary or may_be_names:
         await _refuse_typos(replica, served, batch)
     event, count = batch.event, len(batch.examples)
     del batch  # Its examples would be held, at many times the body's size, all through the wait.
@@ -143,7 +145,7 @@ class FeedbackBody:
         self._limits.check_size("body", len(self.event.json))
 
     def find_typo(self, model: Model) -> InputError | None:
-        """The first label that a closed vocabulary refuses, with its near match."""
+        """The first label that the vocabulary refuses, with what may have been meant."""
         for index, example in enumerate(self.examples):
             try:
                 model.labels.check_example(example.labels, example.partial, model.recipe.settings)

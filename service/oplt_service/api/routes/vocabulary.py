@@ -1,45 +1,101 @@
-"""The route that imports a vocabulary."""
+"""Routes that import a vocabulary, load an edition of one, and give it back."""
 
 import asyncio
+from dataclasses import asdict
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Request, Response
-from pydantic import ConfigDict, Field, WithJsonSchema
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
 from oplt import InputError
-from oplt.example import check_string
+from oplt.concept import Concept
+from oplt.editions import with_dropped
 from oplt_service.api.access import ADMIN
-from oplt_service.api.bodies import parse_as, read_json_bytes
-from oplt_service.api.lookup import find_model, replica_of
-from oplt_service.api.openapi import request_body
-from oplt_service.api.parameters import DEFAULT_TIMEOUT, IdempotencyKey, ModelName, Timeout
+from oplt_service.api.bodies import parse_as, read_json_bytes, reply
+from oplt_service.api.lookup import CaughtUp, find_model, reach_end_of_log, replica_of
+from oplt_service.api.openapi import error_response, request_body
+from oplt_service.api.parameters import DEFAULT_TIMEOUT, IdempotencyKey, ModelName, Offset, Timeout
 from oplt_service.api.routes.feedback import REPLIES, Wait, acknowledge
-from oplt_service.api.schemas import NAME, Body, closed_object
+from oplt_service.api.schemas import EMBEDDING, NAME, Body, Reached, closed_object
+from oplt_service.errors import UnavailableError
 from oplt_service.events import Limits, Vocabulary, encode
 from oplt_service.monitoring.logs import ModelLogger
+from oplt_service.replica.served import ServedModel
+from oplt_service.replica.writer import Receipt
 
 router = APIRouter(prefix="/v1/models/{name}", tags=["learn"])
-_TERM = closed_object(
-    {
-        "label": NAME | {"description": "As examples give it."},
-        "name": {
-            "type": ["string", "null"],
-            "description": "null retires the label, until a name is given again.",
-        },
+_STRING, _OPTIONAL = {"type": "string"}, {"type": ["string", "null"]}
+_FIELDS = {
+    "label": NAME | {"description": "As examples give it."},
+    "name": _OPTIONAL | {"description": "null retires the label, until a name is given again."},
+    "names": {
+        "type": "object",
+        "additionalProperties": _STRING,
+        "description": "The preferred name by language code. The first stands in for `name`.",
     },
-    required=["label", "name"],
-)
+    "synonyms": {"type": "array", "items": _STRING, "description": "Other names."},
+    "description": _OPTIONAL | {"description": "A definition, or a note on its scope."},
+    "notation": _OPTIONAL | {"description": "Its code in a classification."},
+    "broader": {"type": "array", "items": NAME, "description": "The labels above it."},
+    "deprecated": {"type": "boolean", "description": "Retires the label."},
+    "replaced_by": NAME | {"description": "Retires it, and merges it into this label."},
+}
+_TERM = closed_object(_FIELDS | {"embedding": EMBEDDING}, required=["label"])
+# Pydantic would hold the GIL while it checked 100,000 of these.
+_Terms = list[Annotated[Any, WithJsonSchema(_TERM)]]
+_EXAMPLES: Any = {"examples": [{"labels": [{"label": "s42", "name": "Bread"}]}]}
 
 
 class VocabularyRequest(Body):
-    model_config = ConfigDict(
-        json_schema_extra={"examples": [{"labels": [{"label": "s42", "name": "Bread"}]}]}
-    )
-    # Pydantic would hold the GIL while it checked 100,000 of these.
-    labels: list[Annotated[Any, WithJsonSchema(_TERM)]] = Field(
-        description="Labels with their display names."
-    )
+    model_config = ConfigDict(json_schema_extra=_EXAMPLES)
+    labels: _Terms = Field(description="Labels with their names.")
     teach: bool = Field(False, description="Teach each new label its own name.")
+
+
+class EditionRequest(Body):
+    model_config = ConfigDict(json_schema_extra=_EXAMPLES)
+    labels: _Terms = Field(description="The whole vocabulary.")
+    teach: bool | None = Field(
+        None, description="Teach each new label its names. Unset, it follows `teach_names`."
+    )
+    retire_dropped: bool = Field(False, description="Retire the labels that it no longer lists.")
+    dry_run: bool = Field(False, description="Only say what it would change.")
+
+
+class Edition(BaseModel):
+    added: list[str] = Field(description="The labels that it brings, or brings back.")
+    renamed: dict[str, list[str]] = Field(description="By label, the old name and the new.")
+    changed: list[str] = Field(description="The labels of which only something else changes.")
+    deprecated: dict[str, str | None] = Field(description="Those it retires, with replacements.")
+    dropped: list[str] = Field(description="Those that it no longer lists.")
+    matched: int = Field(description="How many of the model's labels it lists.")
+    compared: int = Field(description="Out of how many.")
+    unrelated: bool = Field(description="Whether that is almost none.")
+    position: str | None = Field(description="Its place in the log; null for a dry run.")
+
+
+class VocabularyPage(Reached):
+    total: int = Field(description="All the labels of the vocabulary.")
+    labels: list[Annotated[Any, WithJsonSchema(closed_object(_FIELDS, required=["label"]))]] = (
+        Field(description="Sorted by label, in the form in which they are sent.")
+    )
+
+
+@router.get("/vocabulary", response_model=VocabularyPage, response_description="A page of it.")
+async def export_vocabulary(
+    served: CaughtUp,
+    offset: Offset = 0,
+    limit: Annotated[int, Query(ge=1, le=10_000, description="The most to list.")] = 1000,
+) -> Response:
+    """All that vocabularies have said of the labels."""
+    position, labels = str(served.position), served.model.labels
+
+    def answer() -> Response:
+        listed = labels.listed()
+        page = [{"label": y} | labels.concept(y).to_dict() for y in listed[offset : offset + limit]]
+        return reply({"total": len(listed), "labels": page, "position": position})
+
+    return await asyncio.to_thread(answer)
 
 
 @router.put(
@@ -56,39 +112,84 @@ async def import_vocabulary(
     timeout: Timeout = DEFAULT_TIMEOUT,
     key: IdempotencyKey = None,
 ) -> Response:
-    """Give labels their display names. Labels that are not listed stay as they are."""
+    """Give labels their names. Labels that are not listed stay as they are."""
+    served = await find_model(replica_of(request), name)
+    asked = await asyncio.to_thread(parse_as, VocabularyRequest, await read_json_bytes(request))
+    concepts = await asyncio.to_thread(_read_terms, served.limits, asked.labels)
+    receipt = await _log(request, served, concepts, asked.teach, timeout if wait else None, key)
+    return acknowledge(receipt, len(concepts))
+
+
+@router.post(
+    "/vocabulary",
+    dependencies=[ADMIN],
+    response_model=Edition,
+    response_description="What it changes.",
+    responses=error_response(409, "The model has no room for it, or it is another vocabulary.")
+    | error_response(429),
+    openapi_extra=request_body(EditionRequest),
+)
+async def load_vocabulary(
+    request: Request, name: ModelName, timeout: Timeout = DEFAULT_TIMEOUT
+) -> Response:
+    """Compare a whole edition with the model's vocabulary, load it, and wait for that."""
     served = await find_model(replica := replica_of(request), name)
-    body = await read_json_bytes(request)
-    event = await asyncio.to_thread(_read_vocabulary, served.limits, body)
-    receipt = await replica.writer.submit(served, event, timeout if wait else None, key)
-    named = sum(1 for display in event.names.values() if display and not display.isspace())
-    details = {"position": str(receipt.position), "teach": event.teach}
+    asked = await asyncio.to_thread(parse_as, EditionRequest, await read_json_bytes(request))
+    concepts = await asyncio.to_thread(_read_terms, served.limits, asked.labels)
+    if not await reach_end_of_log(replica, served, timeout):
+        raise UnavailableError("This replica is too far behind to compare the edition; retry.")
+    edition, position = await asyncio.to_thread(served.model.labels.compare, concepts), None
+    if not asked.dry_run:
+        teach = served.model.recipe.settings.teach_names if asked.teach is None else asked.teach
+        concepts = with_dropped(concepts, edition) if asked.retire_dropped else concepts
+        receipt = await _log(request, served, concepts, teach, timeout, None)
+        if receipt.outcome and receipt.outcome.error:
+            raise receipt.outcome.error
+        position = str(receipt.position)
+    changes = await asyncio.to_thread(asdict, edition)
+    return reply(changes | {"unrelated": edition.is_unrelated, "position": position})
+
+
+async def _log(
+    request: Request,
+    served: ServedModel,
+    concepts: dict[str, Concept],
+    teach: bool,
+    wait: float | None,
+    key: str | None,
+) -> Receipt:
+    def as_event() -> Vocabulary:
+        event = Vocabulary.of(concepts, teach)
+        served.limits.check_size("body", len(encode(event)[b"json"]))
+        return event
+
+    event = await asyncio.to_thread(as_event)
+    receipt = await replica_of(request).writer.submit(served, event, wait, key)
+    named = sum(map(bool, event.names.values()))
+    details = {"position": str(receipt.position), "teach": teach}
     details |= {"named": named, "retired": len(event.names) - named}
-    ModelLogger("oplt.labels", name).info("a vocabulary is logged.", extra=details)
-    return acknowledge(receipt, len(event.names))
+    ModelLogger("oplt.labels", served.name).info("a vocabulary is logged.", extra=details)
+    return receipt
 
 
-def _read_vocabulary(limits: Limits, body: bytes) -> Vocabulary:
-    vocabulary = parse_as(VocabularyRequest, body)
-    names: dict[str, str | None] = {}
-    for index, term in enumerate(vocabulary.labels):
+def _read_terms(limits: Limits, terms: list[Any]) -> dict[str, Concept]:
+    concepts: dict[str, Concept] = {}
+    for index, term in enumerate(terms):
         try:
-            label, name = _check_term(limits, term)
-            if names.setdefault(label, name) != name:
+            label, concept = _check_term(limits, term)
+            if concepts.setdefault(label, concept) != concept:
                 raise InputError("label", "is listed before with another name; keep one")
         except InputError as error:
             raise error.within(f"labels[{index}]") from None
-    event = Vocabulary(names=names, teach=vocabulary.teach)
-    limits.check_size("body", len(encode(event)[b"json"]))
-    return event
+    return concepts
 
 
-def _check_term(limits: Limits, term: object) -> tuple[str, str | None]:
-    if not isinstance(term, dict) or term.keys() != {"label", "name"}:
+def _check_term(limits: Limits, term: object) -> tuple[str, Concept]:
+    # A label that lacks its name by mistake must not be retired.
+    says = ("name", "names", "deprecated", "replaced_by")
+    if not isinstance(term, dict) or "label" not in term or term.keys().isdisjoint(says):
         raise InputError("", "must be an object with a label and a name, which may be null")
-    name = term["name"]
-    if not isinstance(name, str | None):
-        raise InputError("name", "must be a string, or null to retire the label")
-    label = limits.check_label("label", term["label"])
-    limits.check_length("name", check_string("name", name or ""))
-    return label, name
+    label, concept = limits.check_label("label", term.pop("label")), Concept.from_dict(term)
+    limits.check_length("name", concept.name or "")
+    limits.check_length("replaced_by", concept.replaced_by or "")
+    return label, concept

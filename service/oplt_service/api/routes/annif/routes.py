@@ -40,8 +40,9 @@ from oplt_service.api.routes.annif.schemas import (
     SuggestForm,
     Suggestions,
     SuggestOptions,
+    Vocabs,
 )
-from oplt_service.api.schemas import display_name
+from oplt_service.api.schemas import names_of
 from oplt_service.errors import UnknownModelError
 from oplt_service.events import DEFAULT_MODEL, Feedback, Limits, Position, is_model_name
 from oplt_service.replica.served import ServedModel
@@ -94,6 +95,19 @@ _Found = Annotated[ServedModel, Depends(_find_project)]
 async def annif_info(request: Request) -> Response:
     """What answers here."""
     return reply({"title": "Annif REST API, served by oplt", "version": request.app.version})
+
+
+@router.get("/vocabs", response_model=Vocabs, response_description="The vocabularies.")
+async def annif_list_vocabs(request: Request) -> Response:
+    """Each model's vocabulary."""
+    models, _ = await describe_all(replica := replica_of(request))
+    vocabs = []
+    for name in (model["name"] for model in models):
+        labels = (await find_model(replica, name)).model.labels
+        if size := len(await asyncio.to_thread(labels.listed)):
+            languages = await asyncio.to_thread(labels.concepts.languages)
+            vocabs.append({"vocab_id": name, "languages": languages, "size": size, "loaded": True})
+    return reply({"vocabs": vocabs})
 
 
 @router.get("/projects", response_model=Projects, response_description="The projects.")
@@ -258,8 +272,9 @@ def _suggest(
     model, k = project.model, min(options.limit, max_k)
 
     def result(label: str | int, score: float) -> dict[str, Any]:
-        name = display_name(model, label) or str(label)
-        return {"uri": str(label), "label": name, "notation": None, "score": float(score)}
+        names, uri = names_of(model, label, options.language), str(label)
+        name, notation = names.get("name", uri), names.get("notation")
+        return {"uri": uri, "label": name, "notation": notation, "score": float(score)}
 
     rankings = model.rank(Batch.of(examples).inputs, RankQuery(k, options.threshold or None))
     return [[result(*pair) for pair in ranking] for ranking in rankings]

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, RootModel
 class SuggestOptions(BaseModel):
     limit: int = Field(10, ge=1, description="The most subjects to return.")
     threshold: float = Field(0, ge=0, le=1, description="The lowest score to return.")
-    language: str | None = Field(None, description="Ignored: a label has one name.")
+    language: str | None = Field(None, description="That of each `label`, where it has one.")
 
 
 class SuggestForm(SuggestOptions):
@@ -59,9 +59,20 @@ class Projects(BaseModel):
     projects: list[Project] = Field(description="The models that this replica serves.")
 
 
+class Vocab(BaseModel):
+    vocab_id: str = Field(description="The model's name: each has a vocabulary of its own.")
+    languages: list[str] = Field(description="Those of its names.")
+    size: int = Field(description="How many concepts it has, deprecated ones included.")
+    loaded: bool = Field(description="Always true.")
+
+
+class Vocabs(BaseModel):
+    vocabs: list[Vocab] = Field(description="Those of the models that have one.")
+
+
 class Suggestion(Subject):
-    label: str = Field(description="The display name, or else the URI.")
-    notation: str | None = Field(description="Always null.")
+    label: str = Field(description="Its name, or else the URI.")
+    notation: str | None = Field(description="Where the vocabulary gives one.")
     score: float = Field(description="From 0 to 1.")
 
 
