@@ -6,7 +6,7 @@ from oplt import OPLT, UnknownLabelError
 
 
 def test_the_near_match_is_found_among_many_labels_that_look_alike():
-    model = OPLT(closed_vocabulary=True)
+    model = OPLT(closed_vocabulary=True, names_as_labels="new")
     model.import_vocabulary({f"gnd:{7919 * n}-2": f"Subject {n}" for n in range(1, 9000)})
     meant = f"gnd:{7919 * 8500}-2"
     for typed in (meant + "x", meant[:-2], meant[1:], "GND" + meant[3:], "subject 8500"):

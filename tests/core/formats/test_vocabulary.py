@@ -42,7 +42,8 @@ def test_a_label_named_in_another_language_only_is_not_retired():
         ("Our subjects\t\n<x:1>\tBread\n", "line 1: 'Our subjects' is no URI and has no name"),
         ("uri,label_en\nx:1,Bread\nTotal,\n", "line 3: 'Total' is no URI"),
         ("Bread\t<x:1>\n", "line 1: has its <uri> in the second column"),
-        ("bread\ncake\n", "is not a vocabulary"),
+        ("x:1,Bread\nx:2,Cake\n", "is not a vocabulary"),
+        ("__label__bread Rye\n", "is not a vocabulary"),
         ("", "holds no labels"),
     ],
 )
