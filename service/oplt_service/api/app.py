@@ -7,6 +7,7 @@ from fastapi import FastAPI
 
 from oplt_service.api import openapi
 from oplt_service.api.access import AuthMiddleware, Keys
+from oplt_service.api.direct import DirectPredictions
 from oplt_service.api.parameters import KNOWN_PARAMETERS
 from oplt_service.api.problems import HANDLED_ERRORS, as_problem
 from oplt_service.api.routes import (
@@ -61,6 +62,7 @@ def create_app(replica: Replica, keys: Keys) -> FastAPI:
         app.include_router(router)
     for kind in HANDLED_ERRORS:
         app.add_exception_handler(kind, as_problem)
+    app.add_middleware(DirectPredictions)
     app.add_middleware(AuthMiddleware, keys=keys, origins=replica.config.allowed_origins)
     app.add_middleware(MetricsMiddleware, metrics=metrics, access_log=replica.config.access_log)
     return app

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterable
+from functools import cache
 from http import HTTPMethod
 from types import SimpleNamespace
 
@@ -22,12 +23,19 @@ class Metrics:
         self._registry = registry = prometheus.CollectorRegistry()
         prometheus.ProcessCollector(registry=registry)
         labels = ["method", "route"]
-        self.requests = prometheus.Counter(
+        self._requests = prometheus.Counter(
             "oplt_requests", "Requests.", [*labels, "status"], registry=registry
         )
-        self.seconds = prometheus.Histogram(
+        self._seconds = prometheus.Histogram(
             "oplt_request_seconds", "Time to reply.", labels, registry=registry, buckets=_BUCKETS
         )
+        # Finding a series by its labels takes longer than counting in it.
+        self.series = cache(self._series)
+
+    def _series(
+        self, method: str, route: str, status: int
+    ) -> tuple[prometheus.Counter, prometheus.Histogram]:
+        return self._requests.labels(method, route, status), self._seconds.labels(method, route)
 
     def text(self, readings: Iterable[Metric]) -> bytes:
         """The metrics of requests and of the process, with these present readings."""
@@ -57,8 +65,9 @@ class MetricsMiddleware:
             seconds = time.perf_counter() - began
             method = scope["method"] if scope["method"] in _METHODS else "other"
             route = getattr(scope.get("route"), "path", "other")
-            self._metrics.requests.labels(method, route, status).inc()
-            self._metrics.seconds.labels(method, route).observe(seconds)
+            requests, times = self._metrics.series(method, route, status)
+            requests.inc()
+            times.observe(seconds)
             if self._access_log:
                 details = {"method": method, "path": scope["path"], "status": status}
                 logger.info("A request.", extra=details | {"seconds": round(seconds, 6)})

@@ -139,6 +139,7 @@ class Quality:
             "sampled": self._sampled,
             "window": len(self._samples.kept),
             **self._figures(),
+            **self._samples.certainty(),
             "drifting": self._sampled < self._drifting_until,
             "total_alarms": self.n_alarms,
         }

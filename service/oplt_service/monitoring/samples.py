@@ -5,10 +5,8 @@ from collections.abc import Iterable
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from river.stats import Sum
-from river.utils import Rolling
-
 from oplt import Trial
+from oplt.metrics import wilson_interval
 
 WINDOW = 1000
 # Thresholds are the multiples of 1/20.
@@ -36,36 +34,48 @@ class Samples:
     >>> samples = Samples([Sample([18, 4], [True, False], 2), Sample([9], [False], 1)])
     >>> samples.figures()
     {'p@1': 0.5, 'p@5': 0.1, 'recall@5': 0.25}
-    >>> thresholds(samples.kept)[8]
-    {'threshold': 0.4, 'precision': 0.5, 'recall': 0.3333, 'coverage': 1.0}
+    >>> [thresholds(samples.kept)[8][name] for name in ("threshold", "precision", "accepted")]
+    [0.4, 0.5, 2]
+    >>> Samples([Sample([18], [True], 1)] * 4).certainty()["intervals"]["p@1"]
+    [0.5101, 1.0]
     """
 
     def __init__(self, kept: Iterable[Sample] = ()) -> None:
         self.kept: deque[Sample] = deque(maxlen=WINDOW)
-        sums: list[Any] = [Rolling(Sum, window_size=WINDOW) for _ in range(4)]
-        self._first, self._five, self._recall, self._labelled = sums
+        self._first = self._five = self._recall = self._labelled = 0
         for sample in kept:
             self.add(sample)
 
     def add(self, sample: Sample) -> None:
-        hits, true = sample.hits, sample.true_labels
-        found = sum(hits[:5])
+        if len(self.kept) == WINDOW:
+            self._count(self.kept[0], -1)
         self.kept.append(sample)
-        self._first.update(sum(hits[:1]))
-        self._five.update(found)
-        self._recall.update(found * _UNIT // true if true else 0)
-        self._labelled.update(true > 0)
+        self._count(sample, 1)
 
     def figures(self) -> dict[str, float | None]:
         """Recall is over the samples that have a label."""
         return {
-            "p@1": share(self._first.get(), len(self.kept)),
-            "p@5": share(self._five.get(), 5 * len(self.kept)),
-            "recall@5": share(self._recall.get(), _UNIT * self._labelled.get()),
+            "p@1": share(self._first, len(self.kept)),
+            "p@5": share(self._five, 5 * len(self.kept)),
+            "recall@5": share(self._recall, _UNIT * self._labelled),
         }
 
+    def certainty(self) -> dict[str, dict[str, Any]]:
+        """How many samples each figure rests on, and its 95% interval."""
+        counts = {"p@1": len(self.kept), "p@5": len(self.kept), "recall@5": self._labelled}
+        intervals = {name: _interval(value, counts[name]) for name, value in self.figures().items()}
+        return {"counts": counts, "intervals": intervals}
 
-def thresholds(samples: Iterable[Sample]) -> list[dict[str, float | None]]:
+    def _count(self, sample: Sample, sign: int) -> None:
+        found = sum(sample.hits[:5])
+        self._first += sign * sum(sample.hits[:1])
+        self._five += sign * found
+        if sample.true_labels:
+            self._recall += sign * (found * _UNIT // sample.true_labels)
+            self._labelled += sign
+
+
+def thresholds(samples: Iterable[Sample]) -> list[dict[str, Any]]:
     """What accepting every label at or above each threshold would have given."""
     shown, right, covered = ([0] * (_STEPS + 1) for _ in range(3))
     count = true = 0
@@ -83,9 +93,17 @@ def thresholds(samples: Iterable[Sample]) -> list[dict[str, float | None]]:
             "precision": share(right[step], shown[step]),
             "recall": share(right[step], true),
             "coverage": share(covered[step], count),
+            "accepted": shown[step],
+            "precision_interval": _interval(share(right[step], shown[step]), shown[step]),
+            "recall_interval": _interval(share(right[step], true), true),
+            "coverage_interval": _interval(share(covered[step], count), count),
         }
         for step in range(_STEPS)
     ]
+
+
+def _interval(figure: float | None, count: int) -> list[float] | None:
+    return None if figure is None else list(wilson_interval(figure, count))
 
 
 def share(part: float, whole: float) -> float | None:

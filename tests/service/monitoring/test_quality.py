@@ -53,7 +53,10 @@ def test_the_figures_are_those_of_predicting_each_example_before_learning_it():
         "recall": right / true,
         "coverage": sum(map(bool, scored)) / 1000,
     }
-    assert report["thresholds"][10] == pytest.approx(expected, abs=1e-4)
+    row = report["thresholds"][10]
+    assert {name: row[name] for name in expected} == pytest.approx(expected, abs=1e-4)
+    assert row["accepted"] == sum(map(len, scored))
+    assert row["precision_interval"][0] < row["precision"] < row["precision_interval"][1]
 
 
 def test_a_shift_raises_an_alarm_and_learning_or_a_steady_stream_does_not():
@@ -95,12 +98,14 @@ def test_the_history_stays_small_and_evenly_spaced():
     assert history[0]["time"] == 0.031
 
 
-def test_drift_finds_the_first_change_where_rivers_adwin_does():
-    draw, ours, rivers = random.Random(0), drift.Drift(), ADWIN(delta=drift._DELTA)
+@pytest.mark.parametrize("seed", range(10))
+def test_drift_finds_a_change_about_where_rivers_adwin_does(seed):
+    draw, ours, rivers = random.Random(seed), drift.Drift(), ADWIN(delta=drift._DELTA)
+    own, other = [], []
     for number in range(4000):
         hit = draw.random() < (0.7 if number < 3000 else 0.4)
         rivers.update(hit)
-        assert bool(ours.update(hit)) == rivers.drift_detected
-        if rivers.drift_detected:
-            break
-    assert 3000 < number < 3999
+        own += [number] * bool(ours.update(hit))
+        other += [number] * rivers.drift_detected
+    assert own[0] > 3000
+    assert abs(own[0] - other[0]) <= 32

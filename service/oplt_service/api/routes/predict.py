@@ -1,11 +1,10 @@
 """Routes that rank labels. They read this replica's model, and only `remember` needs the log."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Literal, NamedTuple
 
 from fastapi import APIRouter, Request, Response
-from fastapi.routing import APIRoute
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
 from oplt import Example, InputError
@@ -33,26 +32,7 @@ from oplt_service.replica.priority import PRIORITY
 from oplt_service.replica.replica import Replica
 from oplt_service.replica.served import ServedModel
 
-
-class _DirectRoute(APIRoute):
-    """Calls its endpoint without solving dependencies, which would add a fifth to a prediction.
-
-    So a check that these routes need goes in the endpoint or in a middleware. Their only dependency
-    refuses a query string, and a request with one takes the usual way.
-    """
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        usual = super().get_route_handler()
-
-        async def handle(request: Request) -> Any:
-            if request.scope["query_string"]:
-                return await usual(request)
-            return await self.endpoint(request, **request.path_params)
-
-        return handle
-
-
-router = APIRouter(prefix="/v1/models/{name}", tags=["predict"], route_class=_DirectRoute)
+router = APIRouter(prefix="/v1/models/{name}", tags=["predict"])
 _DEFAULT_K = 5
 _INLINE_K = 100
 # Bounds the size of a batch's reply, which k and the batch size alone would put at 100 million.

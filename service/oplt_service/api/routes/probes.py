@@ -86,6 +86,7 @@ def _read_model(served: ServedModel) -> Iterator[tuple[str, float | None, str]]:
     unsaved = max(0, state.cursor.ordinal - snapshot.ordinal)
     yield "events_since_snapshot", unsaved, "Events that a restart would apply again."
     live = state.quality.summary()
+    yield "quality_samples", live["window"], "Predictions that the rolling figures rest on."
     yield "precision_at_1", live["p@1"], "Rolling P@1 of predictions made before learning."
     yield "precision_at_5", live["p@5"], "Rolling P@5 of predictions made before learning."
     yield "recall_at_5", live["recall@5"], "Rolling recall@5 of predictions made before learning."

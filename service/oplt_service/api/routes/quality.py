@@ -12,6 +12,7 @@ from oplt_service.api.schemas import Reached
 
 router = APIRouter(prefix="/v1/models/{name}", tags=["operate"])
 _Time = Annotated[float, Field(description="The log's time, in Unix seconds.")]
+_Interval = Annotated[list[float] | None, Field(description="Its 95% interval: low, high.")]
 
 
 class Progress(BaseModel):
@@ -39,6 +40,10 @@ class AtThreshold(BaseModel):
     precision: float | None = Field(description="The share of accepted labels that was right.")
     recall: float | None = Field(description="The share of the true labels that was accepted.")
     coverage: float | None = Field(description="The share of samples with an accepted label.")
+    accepted: int = Field(description="How many labels were accepted.")
+    precision_interval: _Interval
+    recall_interval: _Interval
+    coverage_interval: _Interval
 
 
 class Alarm(Progress):
@@ -52,6 +57,8 @@ class Quality(Figures, Reached):
     """A figure is null while there is nothing to measure it on."""
 
     window: int = Field(description="How many of the latest samples the figures rest on.")
+    counts: dict[str, int] = Field(description="How many samples each figure rests on.")
+    intervals: dict[str, _Interval] = Field(description="The 95% interval of each figure.")
     sample_every: int = Field(description="One example in this many is a sample.")
     history: list[Reading] = Field(description="Earlier readings, oldest first.")
     thresholds: list[AtThreshold] = Field(description="What each threshold would have given.")
