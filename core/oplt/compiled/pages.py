@@ -1,0 +1,54 @@
+"""Memory that can be shared with a file where it lies, so that no array's owner need know.
+
+The pages are private: a write copies one, and the file never changes.
+"""
+
+import ctypes
+import mmap
+import os
+from typing import Any
+
+import numpy as np
+
+_MAP_FIXED = 0x10
+
+
+class Pages(mmap.mmap):
+    """Anonymous memory, until `map_over` is given a part of it."""
+
+    is_from_file = False
+
+    def make_anonymous(self, start: int) -> None:
+        """Drop the file's pages from `start` on, which else would come back in place of zeros."""
+        if self.is_from_file:
+            _map_at(_address(self) + start, len(self) - start, -1, 0)
+
+
+def map_over(view: memoryview, descriptor: int, offset: int) -> int:
+    """Put a file's pages in place of a view's whole pages, and return how many bytes that is.
+
+    It is 0 unless the view is of `Pages`, and both it and the offset start a page.
+    """
+    owner: Any = view
+    while isinstance(owner, memoryview | np.ndarray):
+        owner = owner.obj if isinstance(owner, memoryview) else owner.base
+    size = len(view) - len(view) % mmap.PAGESIZE
+    if not (size and isinstance(owner, Pages)) or (_address(view) | offset) % mmap.PAGESIZE:
+        return 0
+    owner.is_from_file = True
+    _map_at(_address(view), size, descriptor, offset)
+    return size
+
+
+def _address(buffer: Any) -> int:
+    return int(np.frombuffer(buffer, np.uint8).ctypes.data)
+
+
+def _map_at(address: int, size: int, descriptor: int, offset: int) -> None:
+    """Python's own `mmap` cannot choose the address."""
+    call = ctypes.CDLL(None, use_errno=True).mmap
+    call.restype = ctypes.c_void_p
+    call.argtypes = ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_int64
+    flags = mmap.MAP_PRIVATE | _MAP_FIXED | (mmap.MAP_ANONYMOUS if descriptor < 0 else 0)
+    if call(address, size, mmap.PROT_READ | mmap.PROT_WRITE, flags, descriptor, offset) != address:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
