@@ -12,8 +12,12 @@ import typer
 
 from oplt import Settings
 from oplt.formats import FORMATS, Options
+from oplt_command.rankers import Served
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
+ModelOrFile = Annotated[
+    Path | None, typer.Argument(metavar="MODEL", help="A model file. Leave it out with --url.")
+]
 Files = Annotated[
     list[Path],
     typer.Argument(metavar="FILE", help="One or more files of examples; - is standard input."),
@@ -33,6 +37,12 @@ Url = Annotated[str, _service_flag("OPLT_URL", "Its address.")]
 Key = Annotated[str | None, _service_flag("OPLT_KEY", "The key, if it asks for one.")]
 _Model = Annotated[str, _service_flag("OPLT_MODEL", "The model's name there.")]
 _Wait = Annotated[float, _service_flag("OPLT_PATIENCE", "Seconds to retry if it is unavailable.")]
+
+# Not from OPLT_URL, whose presence must not turn a model file into a file of examples.
+_ServedAt = Annotated[
+    str | None,
+    typer.Option(help="Ask the model served here, not a file.", rich_help_panel="The service"),
+]
 
 _Command = Callable[..., None]
 _READING = [field for field in dataclasses.fields(Options) if "help" in field.metadata]
@@ -67,6 +77,17 @@ def with_client(command: _Command) -> _Command:
         return Client(url, model=model, key=key, patience=patience)
 
     return _with_flags(command, "client", [*signature(connect).parameters.values()], connect)
+
+
+def with_served(command: _Command) -> _Command:
+    """Give a command that takes a model file the flags to ask a service instead, as `served`."""
+
+    def place(
+        *, url: _ServedAt = None, model: _Model = "default", key: Key = None, patience: _Wait = 300
+    ) -> Served:
+        return Served(url, model, key, patience)
+
+    return _with_flags(command, "served", [*signature(place).parameters.values()], place)
 
 
 def _with_flags(

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 
 import orjson
@@ -18,12 +18,13 @@ def show(line: str = "") -> None:
     print(_printable(line, sys.stdout.encoding))
 
 
-def show_table(rows: Sequence[Sequence[str]], *, left: int = 1) -> None:
-    """Columns of text; the first `left` are aligned to the left and the others to the right."""
+def show_table(rows: Sequence[Sequence[str]], *, left: int | Collection[int] = 1) -> None:
+    """Columns of text. The first `left`, or those listed, are aligned left and the others right."""
+    left = range(left) if isinstance(left, int) else left
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         cells = [
-            cell.ljust(width) if index < left else cell.rjust(width)
+            cell.ljust(width) if index in left else cell.rjust(width)
             for index, (cell, width) in enumerate(zip(row, widths, strict=True))
         ]
         show("  ".join(cells).rstrip())

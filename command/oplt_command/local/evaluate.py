@@ -1,18 +1,20 @@
 """`oplt evaluate`: how well a model ranks the labels of examples that it has not learned."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
-import oplt
-from oplt import Example, InputError, Label
+from oplt import InputError, Label
 from oplt.formats import Options
 from oplt.metrics import RankingMetrics, SetMetrics, inverse_propensity
-from oplt_command.files import Inputs, load_model
-from oplt_command.flags import AsJson, Files, ModelFile, with_reading_flags
+from oplt_command.files import Batch, Inputs, check_output
+from oplt_command.flags import AsJson, ModelOrFile, with_reading_flags, with_served
+from oplt_command.local.analysis import LOWEST_THRESHOLD, Analysis
+from oplt_command.local.report import report_files, show_report, tables_of, write_report
+from oplt_command.rankers import Ranker, Served
 from oplt_command.terminal import count_of, say, show, show_json, show_table
 
-_Ranking = list[tuple[Label, float]]
 _AT_K = {"p": "P", "recall": "recall", "ndcg": "nDCG", "f1": "F1", "psp": "PSP"}
 _OF_SETS = {
     "macro_f1": "macro-F1",
@@ -23,9 +25,13 @@ _OF_SETS = {
 
 
 @with_reading_flags
+@with_served
 def evaluate(
-    model_file: ModelFile,
-    files: Files,
+    model_file: ModelOrFile = None,
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="FILE", help="One or more files of examples; - is standard input."),
+    ] = None,
     *,
     ks: Annotated[
         list[int] | None,
@@ -41,7 +47,22 @@ def evaluate(
     propensity: Annotated[
         tuple[float, float], typer.Option(metavar="A B", help="The propensity model of PSP@k.")
     ] = (0.55, 1.5),
+    precision: Annotated[
+        float | None,
+        typer.Option(min=0, max=1, help="Find the threshold that gives this precision, as 0.95."),
+    ] = None,
+    report: Annotated[
+        bool, typer.Option("--report", help="Add each label, confused pairs and confident errors.")
+    ] = False,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="Write that report: .html with plots, or .csv."),
+    ] = None,
+    rows: Annotated[
+        int | None, typer.Option(min=1, help="How many rows a report lists: 10, or 200 in a file.")
+    ] = None,
     as_json: AsJson = False,
+    served: Served,
     reading: Options,
 ) -> None:
     """Measure a model on labelled examples, beside always giving the most frequent labels."""
@@ -49,31 +70,62 @@ def evaluate(
         raise InputError("--propensity", "must be A from 0 to 10, and B above 0 and up to 1000")
     if select == "rare":
         raise InputError("--select", "must be f1, jaccard or hamming; rare chooses no set")
-    inputs, model = Inputs(files, reading), load_model(model_file)
-    evaluation = _Evaluation(model, ks or [1, 3, 5], threshold, select, propensity)
-    for batch in inputs.batches("Evaluating"):
-        evaluation.update([example for example in batch.examples if not example.partial])
-    examples = evaluation.ranking.n_examples
+    model_file, files = served.split(model_file, files or [])
+    if not files:
+        raise InputError("FILE", "is missing; give the examples to measure on")
+    inputs, written = Inputs(files, reading), report_files(output) if output else []
+    for path in written:
+        check_output(path, [model_file, *files])
+    with served.open(model_file) as model:
+        most = rows or (200 if output else 10)
+        evaluation = _Evaluation(model, ks or [1, 3, 5], threshold, select, propensity, most)
+        for batch in inputs.batches("Evaluating"):
+            evaluation.update(batch, every_threshold=bool(output) or precision is not None)
+    analysis, examples = evaluation.analysis, evaluation.ranking.n_examples
     if partial := inputs.examples - examples:
         say(f"Left out {count_of(partial, 'partial example')}, whose full labels are not known.")
     if not examples:
         raise InputError("", "no example is left to measure on")
 
     figures, baseline = evaluation.get()
+    sets = f"chosen for {select}" if select else f"at {threshold:g}"
+    table, remarks = _figure_rows(figures, baseline, sets), evaluation.remarks(precision)
+    heading = f"{count_of(examples, 'example')}; figures in percent."
+    predicted = "the best label" if evaluation.one_label else f"the labels {sets}"
+    counted = f"The figures by label take {predicted} as predicted."
+    if mismatch := evaluation.mismatch():
+        say(mismatch)
+    if output:
+        write_report(
+            output, analysis, [heading, *filter(None, [mismatch]), *remarks, counted], table
+        )
+        say(f"Wrote {', '.join(map(str, written))}.")
     if as_json:
         counts = {"examples": examples, "bad_lines": inputs.bad_lines, "partial": partial}
-        chosen = {"threshold": threshold} | ({"select": select} if select else {})
-        show_json(figures | counts | chosen | {"baseline": baseline})
+        more: dict[str, Any] = {"unlabelled": inputs.unlabelled, "threshold": threshold}
+        more |= {"calibration_error": analysis.calibration_error(), "baseline": baseline}
+        more |= {"select": select} if select else {}
+        more |= {} if precision is None else {"at_precision": analysis.at_precision(precision)}
+        show_json(figures | counts | more | (tables_of(analysis) if report else {}))
         return
-    show(f"{count_of(examples, 'example')}; figures in percent.")
+    show(heading)
+    show_table(table)
+    for remark in (*remarks, *[counted] * report):
+        show(remark)
+    if report:
+        show_report(analysis, rows or 10)
+
+
+def _figure_rows(
+    figures: dict[str, float], baseline: dict[str, float], sets: str
+) -> list[list[str]]:
     rows = [["", "model", "baseline"]]
-    sets = f"chosen for {select}" if select else f"at {threshold:g}"
     for key, figure in figures.items():
         name, _, k = key.partition("@")
         title = f"{_AT_K[name]}@{k}" if k else f"{_OF_SETS[name]} {sets}"
         digits = 4 if key == "hamming_loss" else 2
         rows.append([title, f"{100 * figure:.{digits}f}", f"{100 * baseline[key]:.{digits}f}"])
-    show_table(rows)
+    return rows
 
 
 class _Evaluation:
@@ -81,18 +133,19 @@ class _Evaluation:
 
     def __init__(
         self,
-        model: "oplt.OPLT",
+        model: Ranker,
         ks: list[int],
         threshold: float,
         select: str | None,
         propensity: tuple[float, float],
+        most: int,
     ) -> None:
         self._model, self._k, self._threshold, self._select = model, max(ks), threshold, select
-        _, listed = model.list_labels()
+        self.one_label = model.settings["one_label"]
+        listed = model.labels()
         # Asking the model about each label would have it search for near matches to unknown ones.
-        counts = {str(info.label): info.examples for info in listed}
+        self._counts = counts = {str(info.label): info.examples for info in listed}
         active = [str(info.label) for info in listed if not info.retired]
-        self._labels = set(counts)
         needed = threshold * model.n_examples
         self._frequent = active[: self._k]
         self._frequent_set = [label for label in active if counts[label] >= needed]
@@ -104,27 +157,74 @@ class _Evaluation:
         self.ranking = RankingMetrics(ks=ks, weight=weight)
         self._baseline_ranking = RankingMetrics(ks=ks, weight=weight)
         self._sets, self._baseline_sets = SetMetrics(), SetMetrics()
+        self.analysis = Analysis({str(info.label): info.name for info in listed if info.name}, most)
 
-    def update(self, examples: list[Example]) -> None:
-        rankings = self._model.rank_many(examples, k=self._k)
-        for example, ranking in zip(examples, rankings, strict=True):
-            self._labels.update(example.labels)
-            self.ranking.update(example.labels, ranking)
-            self._sets.update(example.labels, self._set_of(example, ranking))
+    def update(self, batch: Batch, every_threshold: bool) -> None:
+        kept = [at for at, example in enumerate(batch.examples) if not example.partial]
+        if not (examples := [batch.examples[at] for at in kept]):
+            return
+        least = min(self._threshold, LOWEST_THRESHOLD if every_threshold else 1)
+        tops = self._model.rank(examples, k=self._k)
+        # Only where the whole top k passes a threshold can more labels do so.
+        cut = [at for at, top in enumerate(tops) if len(top) == self._k and top[-1][1] >= least]
+        longer = (
+            self._model.rank([examples[at] for at in cut], k=None, threshold=least) if cut else []
+        )
+        lists = dict(enumerate(tops)) | dict(zip(cut, longer, strict=True))
+        if self._select:
+            sets = self._model.rank(examples, k=None, select=self._select)
+        else:
+            sets = [[one for one in row if one[1] >= self._threshold] for row in lists.values()]
+        for at, example, top, listed, chosen in zip(
+            kept, examples, tops, lists.values(), sets, strict=True
+        ):
+            self.ranking.update(example.labels, top)
+            self._sets.update(example.labels, chosen)
             self._baseline_ranking.update(example.labels, self._frequent)
             self._baseline_sets.update(example.labels, self._frequent_set)
-
-    def _set_of(self, example: Example, top: _Ranking) -> _Ranking:
-        if self._select:
-            return self._model.rank_one(example, k=None, select=self._select)
-        # Only where the whole top k passes the threshold can the set be larger.
-        if len(top) == self._k and top[-1][1] >= self._threshold:
-            return self._model.rank_one(example, k=None, threshold=self._threshold)
-        return [(label, score) for label, score in top if score >= self._threshold]
+            place = batch.readers[at].name, batch.lines[at]
+            if self.one_label:
+                self.analysis.update(example, place, top, top[:1], top[:1])
+            else:
+                passing = [one for one in listed if one[1] >= least]
+                self.analysis.update(example, place, top, chosen, passing)
 
     def get(self) -> tuple[dict[str, float], dict[str, float]]:
-        n_labels = len(self._labels)
+        n_labels = len(self._counts.keys() | self.analysis.support.keys())
         return (
             self.ranking.get() | self._sets.get(n_labels=n_labels),
             self._baseline_ranking.get() | self._baseline_sets.get(n_labels=n_labels),
         )
+
+    def mismatch(self) -> str | None:
+        """What to say if under half of the file's labels are the model's."""
+        support = self.analysis.support
+        unknown = [label for label, _ in support.most_common() if label not in self._counts]
+        known = support.total() - sum(support[label] for label in unknown)
+        if 2 * known >= support.total():
+            return None
+        unused = (label for label in self._counts if label not in support)
+        own = next(unused, None) or next(iter(self._counts), None)
+        return (
+            f"The model knows only {known:,} of the {support.total():,} labels in these examples, "
+            f"and the others count as misses. The examples have {unknown[0]!r}, and the model has "
+            f"{repr(own) if own else 'no labels'}."
+        )
+
+    def remarks(self, precision: float | None) -> list[str]:
+        remarks = []
+        if (gap := self.analysis.calibration_error()) is not None:
+            remarks.append(f"Expected calibration error of the best label's score: {gap:.3f}.")
+        if precision is None:
+            return remarks
+        if found := self.analysis.at_precision(precision):
+            low, high = found["interval"]
+            flags = f"--threshold {found['threshold']:g}{' -k 1' * self.one_label}"
+            outcome = (
+                f"{flags} covers {found['coverage']:.1%} of the examples. Of its "
+                f"{count_of(found['accepted'], 'label')}, {found['precision']:.1%} are right "
+                f"(95% interval {low:.1%} to {high:.1%})"
+            )
+        else:
+            outcome = "no threshold reaches it"
+        return [*remarks, f"Precision {precision:g}: {outcome}."]

@@ -8,21 +8,32 @@ from typing import Annotated, Any
 
 import typer
 
-import oplt
-from oplt import Example, Label, UnknownLabelError
-from oplt.formats import Options
-from oplt_command.files import STANDARD_INPUT, Inputs, load_model
-from oplt_command.flags import ModelFile, with_reading_flags
-from oplt_command.terminal import say, show_json
+from oplt import Example, InputError
+from oplt.formats import FormatError, Options, review
+from oplt_command.files import STANDARD_INPUT, Batch, Inputs, check_output
+from oplt_command.flags import ModelOrFile, with_reading_flags, with_served
+from oplt_command.local.suggestions import write_suggestions
+from oplt_command.rankers import Ranker, Ranking, Served
+from oplt_command.spreadsheets import SUFFIXES
+from oplt_command.terminal import count_of, say, show, show_json
 
 
 @with_reading_flags
+@with_served
 def predict(
-    model_file: ModelFile,
+    model_file: ModelOrFile = None,
     file: Annotated[
         Path, typer.Argument(help="Examples, or a text on each line; - is standard input.")
     ] = STANDARD_INPUT,
     *,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            help="Write the rows with suggestions to correct: .xlsx, .csv or .tsv.",
+        ),
+    ] = None,
     k: Annotated[
         int | None,
         typer.Option("-k", min=1, help="The most labels to give: 5, or all of a threshold or set."),
@@ -48,48 +59,67 @@ def predict(
             help="Give the set that is best by f1, jaccard or hamming; or rare labels first."
         ),
     ] = None,
+    served: Served,
     reading: Options,
 ) -> None:
-    """Rank labels for each input, as JSON Lines on standard output."""
-    inputs = Inputs([file], dataclasses.replace(reading, labelled=complete))
-    model = load_model(model_file)
-    for label in (*(include or ()), *(exclude or ()), *(known or ())):
-        try:
-            model.label_info(label)
-        except UnknownLabelError:
-            say(f"The model has no label {label!r}. Give the flag once for each label.")
-    if k is None and threshold is None and select in (None, "rare"):
-        k = 5
-    if file == STANDARD_INPUT and sys.stdin.isatty():
-        batches = _typed_lines()
-    else:
-        read = inputs.batches("Predicting", bar=not sys.stdout.isatty())
-        batches = ((batch.examples, batch.lines) for batch in read)
-    for examples, lines in batches:
-        had = [[*(known or ()), *(one.labels if complete else ())] for one in examples]
-        rankings = model.rank_many(
-            examples,
-            k,
-            threshold=threshold,
-            include=include,
-            exclude=exclude,
-            select=select,
-            known=had,
-        )
-        for example, line, ranking in zip(examples, lines, rankings, strict=True):
-            place = {"line": line} if example.id is None else {"line": line, "id": example.id}
-            show_json(place | {"labels": [_scored(model, *pair) for pair in ranking]})
-        sys.stdout.buffer.flush()
+    """Rank labels for each input, as JSON Lines on standard output or as a table to correct."""
+    model_file, (first, *_) = served.split(model_file, [file])
+    if file not in (first, STANDARD_INPUT):
+        raise InputError("--url", "takes the place of the model file; give only the file of inputs")
+    if complete and reading.no_label is None:
+        reading = dataclasses.replace(reading, no_label="")  # Such a row has all yet to come.
+    inputs = Inputs([first], dataclasses.replace(reading, labelled=complete))
+    if output:
+        check_output(output, [model_file, first])
+        if output.suffix.lower() not in SUFFIXES:
+            raise InputError("--output", f"must end in {', '.join(SUFFIXES)}; for JSON, use >")
+    with served.open(model_file) as model:
+        for label in (*(include or ()), *(exclude or ()), *(known or ())):
+            if not model.has(label):
+                say(f"The model has no label {label!r}. Give the flag once for each label.")
+        options: dict[str, Any] = {"k": k, "threshold": threshold, "select": select}
+        if k is None and threshold is None and select in (None, "rare"):
+            options |= _best_set(model) if output and not select else {"k": 5}
+
+        def rankings(examples: list[Example]) -> list[Ranking]:
+            had = [[*(known or ()), *(one.labels if complete else ())] for one in examples]
+            return model.rank(examples, include=include, exclude=exclude, known=had, **options)
+
+        if output:
+            with write_suggestions(output, model) as write:
+                for batch in inputs.batches("Predicting"):
+                    write(batch, rankings(batch.examples))
+            if not inputs.examples:
+                raise FormatError(str(first), None, "holds no inputs")
+            show(
+                f"Wrote {output}: {count_of(inputs.examples, 'row')}. Under {review.CORRECTED}, "
+                f"write the right labels, or {review.ACCEPT} to agree. Then `oplt send` the file."
+            )
+            return
+        typed = first == STANDARD_INPUT and sys.stdin.isatty()
+        bar = not sys.stdout.isatty()
+        for batch in _typed_lines() if typed else inputs.batches("Predicting", bar=bar):
+            found = rankings(batch.examples)
+            for example, line, ranking in zip(batch.examples, batch.lines, found, strict=True):
+                place = {"line": line} if example.id is None else {"line": line, "id": example.id}
+                show_json(place | {"labels": [_scored(model, *pair) for pair in ranking]})
+            sys.stdout.buffer.flush()
 
 
-def _typed_lines() -> Iterator[tuple[list[Example], list[int]]]:
+def _best_set(model: Ranker) -> dict[str, Any]:
+    """Suggestions that a person agrees to are taught as they stand, so they are a set."""
+    if model.settings["one_label"]:
+        return {"k": 1}
+    return {"select": "f1"} if "f1" in model.settings["costs"] else {"threshold": 0.5}
+
+
+def _typed_lines() -> Iterator[Batch]:
     """Not through a `Reader`, which reads ahead: a typed line must be answered at once."""
     say("Type a text on each line. End with Ctrl-D.")
     for number, line in enumerate(sys.stdin, 1):
-        yield [Example.from_dict({"text": line.strip()}, labelled=False)], [number]
+        yield Batch([Example.from_dict({"text": line.strip()}, labelled=False)], [], [number], [])
 
 
-def _scored(model: "oplt.OPLT", label: Label, score: float) -> dict[str, Any]:
-    scored = {"label": str(label), "score": score}
-    name = model.label_info(label).name
+def _scored(model: Ranker, label: str, score: float) -> dict[str, Any]:
+    scored, name = {"label": label, "score": score}, model.name(label)
     return scored if name is None else scored | {"name": name}

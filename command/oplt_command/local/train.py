@@ -2,6 +2,7 @@
 
 import operator
 import random
+import re
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -18,6 +19,10 @@ from oplt_command.files import Inputs, can_be_read_again, check_output, load_mod
 from oplt_command.flags import AsJson, Files, Language, with_reading_flags, with_setting_flags
 from oplt_command.planner_flags import Taxonomy, Tree, TreeOptions, read_plan
 from oplt_command.terminal import count_of, say, show, show_json
+
+# An end tag, a line break or an entity. `<` alone is as likely to be mathematics or an address.
+_MARKUP = re.compile(r"</[a-z][a-z1-6]*>|<br\s*/?>|&(nbsp|amp|lt|gt|quot|#\d+);", re.IGNORECASE)
+_SAMPLED = 2000
 
 
 @with_reading_flags
@@ -116,10 +121,17 @@ class _DataCheck:
         self.refused = 0
         self._has_input = False
         self._first_labels: Counter[tuple[str, ...]] = Counter()
-        self._repeats = 0
+        self._repeats = self._sampled = self._with_markup = 0
 
     def update(self, examples: list[Example]) -> None:
         self._has_input = self._has_input or any(one.text or one.features for one in examples)
+        # All of the first examples, and then a few of each batch.
+        for example in examples[:: 1 if self._sampled < _SAMPLED else 32]:
+            texts = (
+                example.text.values() if isinstance(example.text, dict) else [example.text or ""]
+            )
+            self._sampled += 1
+            self._with_markup += any(_MARKUP.search(text) for text in texts)
         firsts = [example.labels[:1] for example in examples]
         self._first_labels.update(firsts)
         self._repeats += sum(map(operator.eq, firsts, firsts[1:]))
@@ -135,3 +147,11 @@ class _DataCheck:
         # Neighbouring examples are often alike. A third more than by chance means a sorted file.
         if total >= 100 and self._repeats - by_chance > total / 3:
             say("The examples seem sorted by label, so the last labels will win. Try --shuffle.")
+        if (none := self._first_labels[()]) > total / 10:
+            say(f"{none:,} examples teach that no label applies. Remove any not labelled yet.")
+        if (
+            self._with_markup > self._sampled / 10
+            and model.settings.to_dict().get("strip_html") is False
+        ):
+            share = f"{self._with_markup / self._sampled:.0%} of the texts"
+            say(f"About {share} hold HTML, whose markup is learned as words. Try --strip-html.")

@@ -86,7 +86,7 @@ def are_indicators(rows: Iterable[Any]) -> bool:
     """
     distinct = set()
     for row in rows:
-        if not isinstance(row, list | tuple) or len(row) < 2:
+        if not (isinstance(row, list | tuple) or getattr(row, "ndim", 0) == 1) or len(row) < 2:
             return False
         words = tuple(as_text(item).lower().removesuffix(".0").removesuffix(".") for item in row)
         if not {*words} <= {"0", "1", "true", "false"}:

@@ -1,0 +1,115 @@
+"""The model that `predict` and `evaluate` ask: one in a file, or one in a running service."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+from oplt import Example, InputError, LabelInfo, UnknownLabelError
+from oplt_command.files import load_model
+
+if TYPE_CHECKING:
+    from oplt_service.client import Client
+
+Ranking = list[tuple[str, float]]
+_PAGE = 1000
+
+
+class Ranker(Protocol):
+    n_examples: int
+    settings: dict[str, Any]
+
+    def rank(self, examples: Sequence[Example], **options: Any) -> list[Ranking]:
+        """The options are those of `OPLT.rank_many`."""
+
+    def labels(self) -> list[LabelInfo]:
+        """All of them, the most used first."""
+
+    def has(self, label: str) -> bool: ...
+
+    def name(self, label: str) -> str | None:
+        """The display name of a label that `rank` has given."""
+
+
+@dataclass(frozen=True)
+class Served:
+    """Where the model is, if `url` is given."""
+
+    url: str | None
+    model: str
+    key: str | None
+    patience: float
+
+    def split(self, model_file: Path | None, files: list[Path]) -> tuple[Path | None, list[Path]]:
+        """A command's model file and its other files. With a URL, all are of the second kind."""
+        if self.url:
+            return None, [model_file, *files] if model_file else files
+        if model_file is None:
+            raise InputError("MODEL", "is missing; give a model file, or --url for a served model")
+        return model_file, files
+
+    @contextmanager
+    def open(self, model_file: Path | None) -> Iterator[Ranker]:
+        if model_file:
+            yield _FileModel(model_file)
+            return
+        from oplt_service.client import Client
+
+        with Client(
+            self.url or "", model=self.model, key=self.key, patience=self.patience
+        ) as client:
+            yield _ServedModel(client)
+
+
+class _FileModel:
+    def __init__(self, path: Path) -> None:
+        self._model = load_model(path)
+        self.n_examples, self.settings = self._model.n_examples, self._model.settings.to_dict()
+
+    def rank(self, examples: Sequence[Example], **options: Any) -> list[Ranking]:
+        rankings = self._model.rank_many(examples, **options)
+        return [[(str(label), score) for label, score in ranking] for ranking in rankings]
+
+    def labels(self) -> list[LabelInfo]:
+        return self._model.list_labels()[1]
+
+    def has(self, label: str) -> bool:
+        try:
+            self._model.label_info(label)
+        except UnknownLabelError:
+            return False
+        return True
+
+    def name(self, label: str) -> str | None:
+        return self._model.label_info(label).name
+
+
+class _ServedModel:
+    def __init__(self, client: "Client") -> None:
+        self._client, info = client, client.info()
+        self.n_examples, self.settings = info["examples"], info["settings"]
+        self._names: dict[str, str | None] = {}
+
+    def rank(self, examples: Sequence[Example], **options: Any) -> list[Ranking]:
+        from oplt_service.client.batches import request_input
+
+        inputs = [*map(request_input, examples)]
+        for one, known in zip(inputs, options.pop("known", ()), strict=False):
+            one.update({"known": known} if known else {})
+        given = {name: value for name, value in options.items() if value is not None}
+        found = [one.labels for one in self._client.predict_batch(inputs, **given)]
+        self._names.update((scored.label, scored.name) for row in found for scored in row)
+        return [[(scored.label, scored.score) for scored in row] for row in found]
+
+    def labels(self) -> list[LabelInfo]:
+        total, labels = self._client.list_labels(limit=_PAGE)
+        for offset in range(_PAGE, total, _PAGE):
+            labels += self._client.list_labels(offset=offset, limit=_PAGE)[1]
+        return labels
+
+    def has(self, label: str) -> bool:
+        return any(info.label == label for info in self._client.list_labels(label)[1])
+
+    def name(self, label: str) -> str | None:
+        return self._names[label]
