@@ -23,15 +23,27 @@ from oplt.settings import Settings
 if TYPE_CHECKING:
     from oplt.estimator import OPLT, Estimator
     from oplt.filter_tree.estimator import CondensedFilterTree
+    from oplt.forest_estimators import (
+        CraftML,
+        FastXML,
+        ForestEstimator,
+        PfastreXML,
+        SwiftXML,
+        create,
+        load,
+    )
     from oplt.startup import warm_up
 
 __all__ = [
     "OPLT",
     "CondensedFilterTree",
     "ConflictError",
+    "CraftML",
     "Estimator",
     "Example",
     "Explanation",
+    "FastXML",
+    "ForestEstimator",
     "InputError",
     "Label",
     "LabelInfo",
@@ -40,11 +52,15 @@ __all__ = [
     "NewerModelFileError",
     "Node",
     "OpltError",
+    "PfastreXML",
     "Recipe",
     "Settings",
     "Shape",
+    "SwiftXML",
     "Trial",
     "UnknownLabelError",
+    "create",
+    "load",
     "warm_up",
 ]
 
@@ -54,7 +70,10 @@ _LAZY = {
     "Estimator": "oplt.estimator",
     "OPLT": "oplt.estimator",
     "warm_up": "oplt.startup",
-}
+} | dict.fromkeys(
+    ("CraftML", "FastXML", "ForestEstimator", "PfastreXML", "SwiftXML", "create", "load"),
+    "oplt.forest_estimators",
+)
 
 
 def __getattr__(name: str) -> Any:

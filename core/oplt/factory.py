@@ -1,13 +1,17 @@
 """The one place that knows which class a recipe stands for."""
 
 from collections import deque
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from types import SimpleNamespace
 from typing import IO, TYPE_CHECKING, cast
 
+from oplt.forest_recipe import FORESTS
 from oplt.model import Model
 from oplt.recipe import Recipe
 
 if TYPE_CHECKING:
+    from oplt.forests.forest import Forest
     from oplt.pipeline import Pipeline
 
 # Models load Numba, which a client or `oplt --help` must not pay for. So they are imported late.
@@ -22,7 +26,19 @@ def load(file: IO[bytes]) -> Model:
     """Read a model, checked in full. The file is left just past it."""
     from oplt.modelfile import contents
 
-    return contents.read(file, _create)
+    model = contents.read(file, _create)
+    if model.recipe.settings.algorithm in FORESTS:
+        cast("Forest", model).check()
+    return model
+
+
+def first_training(
+    model: Model, threads: int | None, progress: Callable[[int, int], None]
+) -> AbstractContextManager[None]:
+    """The block in which a new model is taught its history. A forest grows its trees at the end."""
+    if model.recipe.settings.algorithm in FORESTS:
+        return cast("Forest", model).growing(threads, progress)
+    return nullcontext()
 
 
 def digest(model: Model) -> str:
@@ -32,7 +48,11 @@ def digest(model: Model) -> str:
     return last[0].hex()
 
 
-def _create(recipe: Recipe) -> "Pipeline":
+def _create(recipe: Recipe) -> "Pipeline | Forest":
+    if recipe.settings.algorithm in FORESTS:
+        from oplt.forests.forest import Forest
+
+        return Forest(recipe)
     from oplt.pipeline import Pipeline
 
     return Pipeline(recipe)

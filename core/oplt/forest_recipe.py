@@ -8,12 +8,44 @@ from oplt.checked import Checked, checked
 FORESTS = ("fastxml", "pfastrexml", "swiftxml", "craftml")
 
 
+def _count(default: int, low: int = 1, high: int = 10**9) -> Any:
+    return checked(default, low=low, high=high)
+
+
 @dataclass(frozen=True, kw_only=True)
 class ForestRecipe(Checked):
     """How forests are grown, and how they score."""
 
     # A node with no more examples than this is a leaf. Smaller leaves are sharper, but noisier.
-    leaf_size: int = checked(10, low=1, high=10**9)
+    leaf_size: int = _count(10)
+    # A leaf keeps its most frequent labels, and room for new ones. Memory follows both.
+    leaf_labels: int = _count(100)
+    spare_labels: int = _count(4)
+    # What a rejection leaves of a label's count in each leaf.
+    rejected_share: float = checked(0.5, low=0, high=1)
+    # The most rounds of ranking labels and moving examples. Few nodes need more.
+    ndcg_rounds: int = _count(10)
+    # C of the separators. More keeps more weights, for time and memory.
+    loss_weight: float = checked(1.0, low=1e-3, high=1e3)
+    # A rough separator is quick, and the other trees make up for its errors.
+    solver_rounds: int = _count(2)
+    solver_passes: int = _count(2)
+    # PfastreXML's α and γ: the forest's part in a score, and how fast distance lowers the rest.
+    forest_share: float = checked(0.8, low=0.01, high=1)
+    distance_weight: float = checked(30.0, low=0, high=100)
+    # A label's vector keeps its largest features; as a known label, fewer.
+    vector_features: int = _count(256)
+    known_features: int = _count(16, low=0)
+    # SwiftXML: the weight of the second separator, and the share of an example's labels that each
+    # tree takes as known while it grows.
+    known_weight: float = checked(1.0, low=0, high=1e3)
+    known_share: float = checked(0.5, low=0, high=1)
+    # CraftML, as published: k, the rounds of k-means, its sample, and the size of the projections.
+    clusters: int = _count(10, low=2, high=16)
+    cluster_rounds: int = _count(2)
+    sample_size: int = _count(20_000, low=100)
+    dimensions: int = _count(10_000, high=10**6)
+    spread: int = _count(1)
 
 
 FOREST_1: dict[str, Any] = asdict(ForestRecipe())

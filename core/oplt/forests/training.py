@@ -1,0 +1,123 @@
+"""Growing a forest's trees, on all cores."""
+
+import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from oplt.compiled.jit import Array
+from oplt.compiled.lanes import LANES
+from oplt.errors import ConflictError
+from oplt.forests import clusters, logistic, ndcg
+from oplt.forests.grow import Tree, grow, root_of
+from oplt.forests.leaves import Leaves
+from oplt.forests.level import Level, Split
+from oplt.forests.rows import Rows
+from oplt.forests.space import Space
+from oplt.forests.splits import Splits
+from oplt.recipe import Recipe
+from oplt.threads import cores
+
+Progress = Callable[[int, int], None]
+_ENTRY_BYTES = 8
+
+
+class Training:
+    """Examples that each have a label. `weights` are by label, and `room` is in bytes."""
+
+    def __init__(
+        self, recipe: Recipe, space: Space, inputs: Rows, labels: Rows, weights: Array, room: int
+    ) -> None:
+        self._recipe, self._tuned, self._room = recipe, recipe.forest, room
+        self._space, self._labels, self._n_labels = space, labels, len(weights)
+        algorithm, self._dimensions, self._root = recipe.settings.algorithm, 0, None
+        if algorithm == "craftml":
+            self._dimensions = max(
+                1, min(self._tuned.dimensions, self._tuned.spread * space.n_features)
+            )
+            self._inputs = space.features_of(inputs)
+            return
+        self._width = space.width_with_known if algorithm == "swiftxml" else len(space.keys)
+        if self._width * LANES >= 2**31:
+            raise ConflictError("X", f"has too many features for a forest: {space.n_features:,}")
+        self._gains = ndcg.gains(labels, weights)
+        if algorithm == "swiftxml":
+            self._inputs = inputs
+        else:
+            self._root = root_of(inputs.matrix(self._width))
+
+    def run(self, threads: int | None, progress: Progress | None) -> tuple[Splits, Leaves]:
+        """Each tree has its own seed, so the number of threads changes nothing."""
+        total, used = self._recipe.settings.forest_trees, 0
+        salts = np.random.default_rng(self._recipe.settings.seed).integers(2**31, size=total)
+        trees, leaves = [], []
+        report = progress or (lambda done, total: None)
+        report(0, total)
+        pool = ThreadPoolExecutor(threads or cores())
+        try:
+            for tree, filled in pool.map(self._tree, salts.tolist()):
+                trees.append(tree)
+                leaves.append(filled)
+                used += Splits.of([tree], salts[:1], 0).bytes + filled.bytes
+                if (expected := used * total // len(trees)) > self._room:
+                    rule = (
+                        f"leaves {max(0, self._room):,} bytes for the trees, and {total} of them "
+                        f"need about {expected:,}; raise it, or lower forest_trees"
+                    )
+                    raise ConflictError("max_memory", rule)
+                report(len(trees), total)
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return Splits.of(trees, salts, self._dimensions), Leaves.joined(leaves)
+
+    def _tree(self, salt: int) -> tuple[tuple[Array, Rows], Leaves]:
+        tuned, rng = self._tuned, np.random.default_rng(salt)
+        tree = self._by_clusters(salt, rng) if self._dimensions else self._by_ndcg(rng)
+        room = tuned.leaf_labels, tuned.spare_labels
+        return tree[:2], Leaves.of_tree(tree.children, tree.reached, self._labels, *room)
+
+    def _by_ndcg(self, rng: np.random.Generator) -> Tree:
+        tuned, discount = self._tuned, ndcg.discounts(self._n_labels)
+        effort = tuned.solver_rounds, tuned.solver_passes
+        known = len(self._space.keys), tuned.known_weight
+        solver = logistic.Solver(tuned.loss_weight, *effort, *known)
+        root = self._root or self._root_with_known(rng)
+
+        def split(level: Level) -> Split:
+            sides = rng.integers(2, size=len(root.examples), dtype=np.uint8)
+            ndcg.choose_sides(level, self._gains, discount, tuned.ndcg_rounds, sides)
+            return logistic.separate(level, sides, solver, self._width)
+
+        # A column whose values sum to no more than this can never outweigh the penalty.
+        least = 1 / (tuned.loss_weight * logistic.MOST_WEIGHT)
+        return grow(root, split, tuned.leaf_size, least)
+
+    def _root_with_known(self, rng: np.random.Generator) -> Level:
+        """Each tree knows another part of each example's labels, as a query knows only a part."""
+        known = self._labels.where(rng.random(len(self._labels.values)) < self._tuned.known_share)
+        inputs = self._space.with_known(self._inputs, known, self._tuned.known_features)
+        return root_of(inputs.matrix(self._width))
+
+    def _by_clusters(self, salt: int, rng: np.random.Generator) -> Tree:
+        tuned, count = self._tuned, len(self._labels.bounds) - 1
+        width = min(tuned.dimensions, tuned.spread * self._n_labels)
+        labels = Rows.from_matrix(_projected(self._labels, salt + 1, width)).unit()
+        shape = tuned.clusters, tuned.cluster_rounds, tuned.sample_size
+        # Means are far denser than separators, so they are cut to fit in half of the room.
+        trees, depth = self._recipe.settings.forest_trees, max(1.0, math.log(count, tuned.clusters))
+        per_example = self._room / (2 * trees * _ENTRY_BYTES * count * depth)
+
+        def split(level: Level) -> Split:
+            found = clusters.cluster(
+                level, labels, width, shape, rng.random((count, 3), np.float32)
+            )
+            return clusters.route_by_means(level, found, shape[0], self._dimensions, per_example)
+
+        root = root_of(_projected(self._inputs, salt, self._dimensions))
+        return grow(root, split, tuned.leaf_size)
+
+
+def _projected(rows: Rows, salt: int, dimensions: int) -> Any:
+    return clusters.project(rows, salt, dimensions).matrix(dimensions)
