@@ -1,11 +1,12 @@
 """The one place that knows which class a recipe stands for."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from types import SimpleNamespace
-from typing import IO, TYPE_CHECKING, cast
+from typing import IO, TYPE_CHECKING, Any, cast
 
+from oplt.errors import ConflictError
 from oplt.forest_recipe import FORESTS
 from oplt.model import Model
 from oplt.recipe import Recipe
@@ -39,6 +40,18 @@ def first_training(
     if model.recipe.settings.algorithm in FORESTS:
         return cast("Forest", model).growing(threads, progress)
     return nullcontext()
+
+
+def check_training(
+    recipe: Recipe, tree: str | None, options: Mapping[str, Any], epochs: int
+) -> None:
+    """Raise what can be foreseen of training a new model in this way."""
+    if recipe.settings.algorithm in FORESTS:
+        create(recipe)
+        if epochs > 1:
+            raise ConflictError("epochs", "must be 1 for a forest, which counts each example once")
+    if tree is not None:
+        create(recipe).plan([], tree, options)
 
 
 def digest(model: Model) -> str:

@@ -94,7 +94,8 @@ class ForestEstimator(Estimator):
         Query(threads=threads)
         old, self._model = self._model, (new := Forest(self.recipe))
         try:
-            new.edit(edits.Vocabulary(old.labels.display_names()))
+            names = old.labels.display_names()
+            new.edit(edits.Vocabulary(names, False, {n: old.labels.concept(n) for n in names}))
             with new.growing(threads, progress):
                 yield
         except BaseException:

@@ -6,6 +6,11 @@ from typing import Any
 from oplt.checked import Checked, checked
 
 FORESTS = ("fastxml", "pfastrexml", "swiftxml", "craftml")
+LABEL_TREE_SETTINGS = (
+    *("growth", "arity", "learner", "storage", "trees", "regularization", "learning_rate"),
+    *("encoder", "encoder_checksum", "embedding_size"),
+)
+"""A forest refuses these, so that none seems to have an effect."""
 
 
 def _count(default: int, low: int = 1, high: int = 10**9) -> Any:
@@ -26,10 +31,10 @@ class ForestRecipe(Checked):
     # The most rounds of ranking labels and moving examples. Few nodes need more.
     ndcg_rounds: int = _count(10)
     # C of the separators. More keeps more weights, for time and memory.
-    loss_weight: float = checked(1.0, low=1e-3, high=1e3)
+    loss_weight: float = checked(5.0, low=1e-3, high=1e3)
     # A rough separator is quick, and the other trees make up for its errors.
-    solver_rounds: int = _count(2)
-    solver_passes: int = _count(2)
+    solver_rounds: int = _count(3)
+    solver_passes: int = _count(4)
     # PfastreXML's α and γ: the forest's part in a score, and how fast distance lowers the rest.
     forest_share: float = checked(0.8, low=0.01, high=1)
     distance_weight: float = checked(30.0, low=0, high=100)
@@ -45,7 +50,7 @@ class ForestRecipe(Checked):
     cluster_rounds: int = _count(2)
     sample_size: int = _count(20_000, low=100)
     dimensions: int = _count(10_000, high=10**6)
-    spread: int = _count(1)
+    spread: int = _count(4)
 
 
 FOREST_1: dict[str, Any] = asdict(ForestRecipe())

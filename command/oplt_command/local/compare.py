@@ -1,17 +1,18 @@
-"""`oplt compare`: which tree suits some data, measured on a held-out part of it."""
+"""`oplt compare`: which tree or forest suits some data, measured on a held-out part of it."""
 
 import math
 import random
 import time
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 from rich import filesize
 
 import oplt
 from oplt import Example, InputError, Settings
+from oplt.forest_recipe import FORESTS, LABEL_TREE_SETTINGS
 from oplt.formats import Options, read_taxonomy
 from oplt.metrics import RankingMetrics
 from oplt.planning import PLANNERS, complexity_ratio
@@ -30,9 +31,12 @@ class Candidate:
     growth: str | None = None
     tree: str | None = None
     prune: str | None = None
+    forest: str | None = None
 
     @property
     def name(self) -> str:
+        if self.forest:
+            return self.forest
         if self.growth:
             return f"{self.growth} growth"
         return f"{self.tree}, {self.prune} pruning" if self.prune else f"{self.tree}"
@@ -40,6 +44,8 @@ class Candidate:
     @property
     def flags(self) -> str:
         """What makes `oplt train` build it."""
+        if self.forest:
+            return f"--algorithm {self.forest}"
         if self.growth:
             return f"--growth {self.growth}"
         return f"--tree {self.tree}" + (f" --tree-option prune={self.prune}" if self.prune else "")
@@ -61,7 +67,7 @@ def compare(
     ] = None,
     only: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="A growth policy or planner to try. May be repeated."),
+        typer.Option(metavar="NAME", help="A policy, planner or forest to try. May be repeated."),
     ] = None,
     held_out: Annotated[float, typer.Option(help="The part of the examples to measure on.")] = 0.2,
     epochs: Annotated[int, typer.Option(min=1, help="How many passes to make.")] = 1,
@@ -70,11 +76,12 @@ def compare(
     settings: dict[str, Any],
     reading: Options,
 ) -> None:
-    """Find the best tree for some data: try each growth policy and planner on a held-out part."""
+    """Find the best model for some data: try each policy, planner and forest on a held-out part."""
     if not 0 < held_out < 1:
         raise InputError("--held-out", "must lie between 0 and 1, as in 0.2")
-    if "growth" in settings:
-        raise InputError("--growth", "is what compare varies; name policies with --only")
+    for name, plural in ("growth", "policies"), ("algorithm", "forests"):
+        if name in settings:
+            raise InputError(f"--{name}", f"is what compare varies; name {plural} with --only")
     candidates = _candidates(only or [], taxonomy is not None)
     parents = read_taxonomy(taxonomy, on_note=say) if taxonomy else None
     rng = random.Random(settings.get("seed", Settings.seed))
@@ -105,7 +112,7 @@ def compare(
 
 @dataclass
 class Comparison:
-    """Trees that are trained on the same examples, and measured on the same others."""
+    """Models that are trained on the same examples, and measured on the same others."""
 
     learned: list[Example]
     tested: list[Example]
@@ -121,13 +128,14 @@ class Comparison:
         return whole / flat if whole is not None and flat else None
 
     def measure(self, candidate: Candidate) -> None:
-        growth: dict[str, Any] = {"growth": candidate.growth} if candidate.growth else {}
-        model = oplt.OPLT(**self.settings | growth)
-        options, started = self._options(candidate), time.process_time()
-        if candidate.tree:
+        model, options = self._new_model(candidate), self._options(candidate)
+        started = time.process_time()
+        if candidate.tree and isinstance(model, oplt.OPLT):
             model.plan(self.learned, tree=candidate.tree, **options)
         planned = time.process_time()
-        for epoch in range(self.epochs):
+        if isinstance(model, oplt.ForestEstimator):
+            model.fit(self.learned)
+        for epoch in range(0 if candidate.forest else self.epochs):
             for error in model.learn_examples(self.learned, again=epoch > 0).refused.values():
                 raise error
         trained = time.process_time()
@@ -141,12 +149,24 @@ class Comparison:
         row["predict_seconds"] = (time.process_time() - trained) / len(self.tested)
         shape = model.shape
         row |= {"memory_bytes": model.memory_bytes, "mean_depth": shape.mean_depth}
-        row["inner_nodes"] = shape.nodes / model.settings.trees - model.n_labels - 1
+        if not candidate.forest:
+            row["inner_nodes"] = shape.nodes / model.settings.trees - model.n_labels - 1
         if self.parents and candidate in (_FLAT, _WHOLE):
             full = [example for example in self.learned if example.labels and not example.partial]
             sample = full[:: 1 + len(full) // _TRAINING_SAMPLE]
             row["training_error"] = 1 - _precision(model, sample)["p@1"]
         self.rows[candidate] = row
+
+    def _new_model(self, candidate: Candidate) -> "oplt.Estimator":
+        if not candidate.forest:
+            growth = {"growth": candidate.growth} if candidate.growth else {}
+            return oplt.create(**self.settings | growth)
+        shared = self.settings.keys() - set(LABEL_TREE_SETTINGS)
+        settings = {name: self.settings[name] for name in shared} | {"algorithm": candidate.forest}
+        # A small one first, so that loading the kernels does not count as learning.
+        small = cast("oplt.ForestEstimator", oplt.create(algorithm=candidate.forest))
+        small.fit(["a", "b"] * 6, [["a"], ["b"]] * 6).rank_one("a")
+        return oplt.create(**settings)
 
     def _options(self, candidate: Candidate) -> dict[str, Any]:
         if candidate.tree != "taxonomy":
@@ -159,7 +179,7 @@ class Comparison:
         return options
 
 
-def _precision(model: "oplt.OPLT", examples: list[Example]) -> dict[str, float]:
+def _precision(model: "oplt.Estimator", examples: list[Example]) -> dict[str, float]:
     metrics = RankingMetrics()
     for example, ranking in zip(examples, model.rank_many(examples, threads=1), strict=True):
         metrics.update(example.labels, ranking)
@@ -167,7 +187,7 @@ def _precision(model: "oplt.OPLT", examples: list[Example]) -> dict[str, float]:
 
 
 def _candidates(only: list[str], with_taxonomy: bool) -> list[Candidate]:
-    names = dict.fromkeys([*_POLICIES, *PLANNERS])
+    names = dict.fromkeys([*_POLICIES, *PLANNERS, *FORESTS])
     if not set(only) <= names.keys():
         raise InputError("--only", f"must be one of {', '.join(names)}")
     if "taxonomy" in only and not with_taxonomy:
@@ -175,6 +195,7 @@ def _candidates(only: list[str], with_taxonomy: bool) -> list[Candidate]:
     wanted = set(only or names) - {"taxonomy"}
     candidates = [Candidate(growth=name) for name in _POLICIES if name in wanted]
     candidates += [Candidate(tree=name) for name in PLANNERS if name in wanted]
+    candidates += [Candidate(forest=name) for name in FORESTS if name in wanted]
     if with_taxonomy:
         candidates += TAXONOMY_CANDIDATES
     return list(dict.fromkeys(candidates))

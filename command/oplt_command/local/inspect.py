@@ -10,12 +10,17 @@ from rich import filesize
 
 import oplt
 from oplt import Node
+from oplt.forest_recipe import FORESTS, LABEL_TREE_SETTINGS
 from oplt.formats import Options
 from oplt_command.files import Inputs, load_model
 from oplt_command.flags import AsJson, Files, ModelFile, with_reading_flags
 from oplt_command.terminal import show, show_json, show_table
 
 _CHILDREN_SHOWN = 16
+_NOT_OF_FORESTS = (
+    *LABEL_TREE_SETTINGS,
+    *("preset", "search_limit", "costs", "blocks", "temporary_classifiers", "evicted_rows"),
+)
 
 
 def inspect(
@@ -36,6 +41,12 @@ def inspect(
         described = {"settings": settings, "recipe": model.recipe.to_dict(), **counts, **sizes}
         show_json(described | {"tree": _subtree(model, root, depth)})
         return
+    if is_forest := model.settings.algorithm in FORESTS:
+        settings = {name: settings[name] for name in settings if name not in _NOT_OF_FORESTS}
+        counts = {name: counts[name] for name in counts if name not in _NOT_OF_FORESTS}
+        counts["weights"] = counts.pop("rows")
+    else:
+        del settings["forest_trees"]
     show(f"Recipe {model.recipe.version}")
     show()
     show("Settings")
@@ -45,7 +56,7 @@ def inspect(
     shown = counts | {key.removesuffix("_bytes"): filesize.decimal(sizes[key]) for key in sizes}
     show_table([[f"  {key.replace('_', ' ')}", _formatted(value)] for key, value in shown.items()])
     show()
-    show("Tree, with the most frequent labels under each node")
+    show(f"{'First tree' if is_forest else 'Tree'}, with the most frequent labels under each node")
     for line in _outline(model, root, depth):
         show(f"  {line}")
 
@@ -71,7 +82,7 @@ def convert(
         sys.stdout.buffer.flush()
 
 
-def _subtree(model: "oplt.OPLT", node: Node, depth: int) -> dict[str, Any]:
+def _subtree(model: "oplt.Estimator", node: Node, depth: int) -> dict[str, Any]:
     described: dict[str, Any] = {"id": node.id, "leaves": node.leaves}
     if node.label is not None:
         return described | {"label": str(node.label)}
@@ -82,7 +93,7 @@ def _subtree(model: "oplt.OPLT", node: Node, depth: int) -> dict[str, Any]:
     return described
 
 
-def _outline(model: "oplt.OPLT", node: Node, depth: int) -> Iterator[str]:
+def _outline(model: "oplt.Estimator", node: Node, depth: int) -> Iterator[str]:
     labels = node.top_labels[:4] if node.label is None else [node.label]
     names = ", ".join(model.label_info(label).name or str(label) for label in labels)
     leaves = "1 leaf" if node.leaves == 1 else f"{node.leaves:,} leaves"

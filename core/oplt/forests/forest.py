@@ -19,6 +19,7 @@ from oplt.example import Example, as_labels
 from oplt.features import inputs
 from oplt.features.vectorizer import Vectorizer
 from oplt.features.weigh import Inputs
+from oplt.forest_recipe import LABEL_TREE_SETTINGS
 from oplt.forests import inspection, scoring
 from oplt.forests.history import History, rejections
 from oplt.forests.leaves import Leaves
@@ -39,10 +40,6 @@ from oplt.results import Explanation, Label, Learned, Node, Ranking, Shape, Tria
 from oplt.settings import Settings
 from oplt.threads import ReadWriteLock, cores, uninterrupted
 
-LABEL_TREE_SETTINGS = (
-    *("growth", "arity", "learner", "storage", "trees"),
-    *("regularization", "learning_rate"),
-)
 # Inputs ranked in one go. They pass through each tree together, while it is in the cache.
 _RUN = 256
 
@@ -60,8 +57,8 @@ class Forest:
         # Splits need inputs to be weighed as they were then. So later features are counted apart,
         # only to know that they have been seen.
         self.vectorizer, self._later = Vectorizer(recipe), Vectorizer(recipe)
-        self.space, self.splits = Space(recipe.features.number_scale), Splits.none()
-        self.leaves = Leaves.one(recipe.forest.leaf_labels)
+        self.space = Space(recipe.features.number_scale, recipe.settings.algorithm != "craftml")
+        self.splits, self.leaves = Splits.none(), Leaves.one(recipe.forest.leaf_labels)
         self._history: History | None = None
         self._owners = np.zeros(0, np.int64)
         """By label number: the label that it counts for; NONE if that is retired."""
@@ -228,7 +225,8 @@ class Forest:
         if recipe.settings.algorithm in scoring.WEIGHTED:
             counts = labels.example_counts()[shares.columns]
             weights = scoring.label_weights(counts, self.n_examples, recipe)
-            scores = scoring.rescore(shares, weights, self.space.cosines(rows, shares), recipe)
+            cosines = self.space.cosines(rows, shares, counts > 0)
+            scores = scoring.rescore(shares, weights, cosines, recipe)
         if recipe.settings.one_label:
             scores /= np.bincount(owners, scores)[owners]
         keys = np.where(wanted & (scores >= (query.threshold or 0)), -scores, np.inf)

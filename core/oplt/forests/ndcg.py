@@ -18,7 +18,9 @@ def discounts(count: int) -> Array:
 
 def gains(labels: Rows, weights: Array) -> Rows:
     """Each example's label weights, over the best DCG that a ranking could reach with them."""
-    best = labels._replace(values=weights[labels.columns]).heaviest_first(len(weights))
+    best = Rows.of(labels.columns, weights[labels.columns], labels.bounds).heaviest_first(
+        len(weights)
+    )
     rows = best.row_of_entries()
     ranks = np.arange(len(rows)) - best.bounds[rows]
     ideal = np.bincount(rows, best.values * discounts(len(weights))[ranks])

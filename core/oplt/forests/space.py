@@ -18,9 +18,9 @@ from oplt.modelfile.checks import count, require
 class Space:
     """A `Stage`."""
 
-    def __init__(self, full_length: float) -> None:
+    def __init__(self, full_length: float, has_bias: bool) -> None:
         """`full_length` is what the vectorizer scales numbers down to."""
-        self._full_length = full_length
+        self._full_length, self._has_bias = full_length, has_bias
         self.keys = np.array([LENGTH_KEY, BIAS_KEY], np.uint32)
         self.means = Rows.empty(0)
         """By label: its examples' mean at length 1, cut to its largest values, in their order."""
@@ -39,7 +39,8 @@ class Space:
 
     def rows(self, vectors: Vectors) -> Rows:
         """An input's features get length 1, unless they are small numbers, whose size counts."""
-        return _rows(self.keys, self._full_length, *vectors)
+        rows = _rows(self.keys, self._full_length, *vectors)
+        return rows if self._has_bias else self.features_of(rows)
 
     def features_of(self, inputs: Rows) -> Rows:
         """Without the length and the bias, which say nothing of what an input is about."""
@@ -50,9 +51,13 @@ class Space:
         sums = Rows.from_matrix(labels.matrix(n_labels).T.tocsr() @ features)
         self.means = sums.unit().heaviest_first(most)
 
-    def cosines(self, inputs: Rows, labels: Rows) -> Array:
-        """Of each input with each of its labels. A label that has no vector ties with the best."""
-        return _cosines(self.means, inputs, labels, len(self.keys))
+    def cosines(self, inputs: Rows, labels: Rows, is_used: Array) -> Array:
+        """Of each input with each of its labels.
+
+        One that has come since the trees were grown has no vector. Once it is used, it ties with
+        the best, or feedback could never bring it to the top.
+        """
+        return _cosines(self.means, inputs, labels, is_used, len(self.keys))
 
     def with_known(self, inputs: Rows, known: Rows, most: int) -> Rows:
         """Add the columns of each input's known labels. Each adds its `most` largest features."""
@@ -104,14 +109,14 @@ def _rows(table: Array, full_length: float, keys: Array, values: Array, bounds: 
 
 
 @kernel
-def _cosines(means: Rows, inputs: Rows, labels: Rows, width: int) -> Array:
+def _cosines(means: Rows, inputs: Rows, labels: Rows, is_used: Array, width: int) -> Array:
     cosines, dense = np.empty(len(labels.values), np.float32), np.zeros(width, np.float32)
     for row in range(len(inputs.bounds) - 1):
         for at in range(inputs.bounds[row], inputs.bounds[row + 1]):
             dense[inputs.columns[at]] += inputs.values[at]
         best = f32(0)
         for place in range(labels.bounds[row], labels.bounds[row + 1]):
-            label, cosine = labels.columns[place], f32(np.inf)
+            label, cosine = labels.columns[place], f32(np.inf if is_used[place] else 0)
             if label + 1 < len(means.bounds) and means.bounds[label] < means.bounds[label + 1]:
                 cosine = f32(0)
                 for at in range(means.bounds[label], means.bounds[label + 1]):

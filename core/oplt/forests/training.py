@@ -37,7 +37,7 @@ class Training:
             self._dimensions = max(
                 1, min(self._tuned.dimensions, self._tuned.spread * space.n_features)
             )
-            self._inputs = space.features_of(inputs)
+            self._inputs = inputs
             return
         self._width = space.width_with_known if algorithm == "swiftxml" else len(space.keys)
         if self._width * LANES >= 2**31:

@@ -17,13 +17,15 @@ def topics(oplt):
     Path("taxonomy.tsv").write_text("\n".join(map("\t".join, rows)))
 
 
-def test_every_policy_and_planner_is_measured_best_first(oplt, topics):
-    report = oplt("compare topics.jsonl --json --arity 4").json
+def test_every_policy_planner_and_forest_is_measured_best_first(oplt, topics):
+    report = oplt("compare topics.jsonl --json --arity 4 --forest-trees 5").json
     assert (report["examples"], report["held_out"]) == (200, 50)
     trees = {tree["name"]: tree for tree in report["candidates"]}
     policies = {f"{name} growth" for name in ("greedy", "random", "root", "leaf", "cpet")}
     planners = {"parabel", "bonsai", "fastplt", "huffman", "sorted", "random", "flat"}
-    assert trees.keys() == policies | planners
+    assert trees.keys() == policies | planners | {"fastxml", "pfastrexml", "swiftxml", "craftml"}
+    assert trees["craftml"]["flags"] == "--algorithm craftml"
+    assert trees["fastxml"]["p@1"] > 0.7
     firsts = [tree["p@1"] for tree in trees.values()]
     assert firsts == sorted(firsts, reverse=True)
     assert firsts[0] > 0.8
@@ -71,6 +73,7 @@ def test_without_scikit_learn_the_rest_is_still_shown(oplt, topics, monkeypatch)
         ("--only oak", "--only: must be one of"),
         ("--only taxonomy", "needs --taxonomy"),
         ("--growth root", "name policies with --only"),
+        ("--algorithm fastxml", "name forests with --only"),
         ("--one-label", "kitchen.txt, line 1: "),
         ("--max-labels 2 --only flat", "no tree is left"),
         ("--taxonomy taxonomy.tsv", "has none of the examples' labels"),

@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeVar
 
 from oplt import ConflictError, OpltError, Recipe, factory
 from oplt.model import Model
+from oplt.threads import cores
 from oplt_service.archive import SNAPSHOT
 from oplt_service.errors import UnavailableError, UnknownModelError
 from oplt_service.events import Abandon, Cursor, Event, Position, Rebuild, Switch
@@ -154,12 +155,18 @@ class Job:
             self.stage = Stage("planning")
             training.plan(request.tree, request.options, names)
         self.stage = Stage("training", total=examples * request.epochs)
-        for skipped in training.first_pass():
-            state.skip(skipped)
-            self.counts["refused"] += 1
-            self.counts["examples"] -= 1
+        # One core is left to predictions.
+        with factory.first_training(model, max(1, cores() - 1), self._note_trees):
+            for skipped in training.first_pass():
+                state.skip(skipped)
+                self.counts["refused"] += 1
+                self.counts["examples"] -= 1
         for _ in range(request.epochs - 1):
             training.later_pass()
+
+    def _note_trees(self, done: int, total: int) -> None:
+        self.stage = Stage("training", done, total)
+        self._check_running()
 
     def _catch_up(self, state: State) -> None:
         """As far as the old model has come, which has found all those events fit to apply."""
