@@ -23,13 +23,13 @@ def create(recipe: Recipe) -> Model:
     return _create(recipe)
 
 
-def load(file: IO[bytes]) -> Model:
-    """Read a model, checked in full. The file is left just past it."""
+def load(file: IO[bytes], *, mmap: bool = False, check: bool = True) -> Model:
+    """Read a model. The file is left just past it. `OPLT.load` explains the options."""
     from oplt.modelfile import contents
 
-    model = contents.read(file, _create)
+    model = contents.read(file, _create, mmap, check)
     if model.recipe.settings.algorithm in FORESTS:
-        cast("Forest", model).check()
+        cast("Forest", model).finish_loading(check)
     return model
 
 

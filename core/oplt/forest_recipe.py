@@ -50,7 +50,7 @@ class ForestRecipe(Checked):
     cluster_rounds: int = _count(2)
     sample_size: int = _count(20_000, low=100)
     dimensions: int = _count(10_000, high=10**6)
-    spread: int = _count(4)
+    spread: int = _count(16)
 
 
 FOREST_1: dict[str, Any] = asdict(ForestRecipe())

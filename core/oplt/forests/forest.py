@@ -74,12 +74,14 @@ class Forest:
             "leaves": self.leaves,
         }
 
-    def check(self) -> None:
-        """Once the stages are read and have checked themselves: whether they fit together."""
-        slots, children = self.leaves.slots, self.splits.nodes.children
-        require(np.array_equal(slots.lengths > 0, children == 0), "the leaves fit no trees")
-        known = (slots.columns < len(self.labels.forms)) | (slots.values == 0)
-        require(known.all(), "a leaf has an unknown label")
+    def finish_loading(self, check: bool) -> None:
+        """Each stage has checked itself. What is left is whether they fit together."""
+        if check:
+            slots, children = self.leaves.slots, self.splits.nodes.children
+            require(np.array_equal(slots.lengths > 0, children == 0), "the leaves fit no trees")
+            known = (slots.columns < len(self.labels.forms)) | (slots.values == 0)
+            require(known.all(), "a leaf has an unknown label")
+        self.splits.link()
         self._note_labels()
 
     def save(self, file: IO[bytes]) -> None:

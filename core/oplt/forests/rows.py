@@ -40,7 +40,8 @@ class Rows(NamedTuple):
     @classmethod
     def stacked(cls, parts: Sequence["Rows"]) -> "Rows":
         columns, values, lengths = zip(*((*part[:2], part.lengths) for part in parts), strict=True)
-        return cls.of(*map(np.concatenate, (columns, values)), bounds_of(np.concatenate(lengths)))
+        bounds = bounds_of(np.concatenate(lengths))
+        return cls.of(np.concatenate(columns), np.concatenate(values), bounds)
 
     @classmethod
     def beside(cls, parts: Sequence["Rows"], offsets: Sequence[int]) -> "Rows":
@@ -111,7 +112,8 @@ def ranges(starts: Array, lengths: Array) -> Array:
     [10, 11, 3, 4, 5]
     """
     bounds = bounds_of(lengths)
-    return np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], lengths)
+    numbers: Array = np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], lengths)
+    return numbers
 
 
 @inline

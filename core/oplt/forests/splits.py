@@ -27,9 +27,13 @@ class Splits:
 
     def __init__(self, sizes: Array, salts: Array, dimensions: int, children: Array, weights: Rows):
         self.sizes = sizes
-        # Before a tree's first child come the children of earlier trees, and all roots so far.
-        first_child = bounds_of(children)[:-1] + np.repeat(np.arange(len(sizes)) + 1, sizes)
-        self.nodes = Nodes(bounds_of(sizes)[:-1], salts, dimensions, children, first_child, weights)
+        self.nodes = Nodes(bounds_of(sizes)[:-1], salts, dimensions, children, sizes[:0], weights)
+        self.link()
+
+    def link(self) -> None:
+        """Before a node's first child come the children of earlier nodes, and all roots so far."""
+        roots = np.repeat(np.arange(len(self.sizes)) + 1, self.sizes)
+        self.nodes = self.nodes._replace(first_child=bounds_of(self.nodes.children)[:-1] + roots)
 
     @classmethod
     def of(cls, trees: Sequence[tuple[Array, Rows]], salts: Array, dimensions: int) -> "Splits":
@@ -79,18 +83,18 @@ class Splits:
         sizes, salts = (np.array([*map(count, header[key])]) for key in ("nodes", "salts"))
         require(len(sizes) == len(salts) > 0 and sizes.min() > 0, "a tree has no root")
         total = sum(sizes.tolist())
-        self.sizes, children = sizes, np.zeros(total, np.uint8)
-        weights = Rows.empty(total, count(header["weights"]))
-        self.nodes = Nodes(sizes, salts, count(header["dimensions"]), children, sizes, weights)
+        self.sizes, roots, dimensions = sizes, bounds_of(sizes)[:-1], count(header["dimensions"])
+        children, weights = np.zeros(total, np.uint8), Rows.empty(total, count(header["weights"]))
+        self.nodes = Nodes(roots, salts, dimensions, children, sizes[:0], weights)
 
     def arrays(self) -> list[Array]:
         return [self.nodes.children, *self.nodes.weights]
 
     def check(self) -> None:
-        _, salts, dimensions, children, _, weights = self.nodes
-        self.nodes = nodes = Splits(self.sizes, salts, dimensions, children, weights).nodes
-        whole = np.add.reduceat(children, nodes.roots, dtype=np.int64) == self.sizes - 1
-        downward = nodes.first_child > np.arange(len(children))
+        self.link()
+        roots, _, _, children, first_child, weights = self.nodes
+        whole = np.add.reduceat(children, roots, dtype=np.int64) == self.sizes - 1
+        downward = first_child > np.arange(len(children))
         require(whole.all() and downward.all() and children.max() <= LANES, "a tree is broken")
         require(weights.is_sound(2**31), "bad weights")
 

@@ -15,5 +15,5 @@ def count(value: Any) -> int:
     return int(value)
 
 
-def within(values: Any, low: float, high: float) -> bool:
+def within(values: Any, low: float, high: Any) -> bool:
     return bool(((values >= low) & (values <= high)).all())

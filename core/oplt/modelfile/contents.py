@@ -49,8 +49,10 @@ def write(model: Stored, file: IO[bytes]) -> None:
         file.write(piece)
 
 
-def read(file: IO[bytes], create: Callable[[Recipe], M]) -> M:
-    reader = frames.Reader(file)
+def read(
+    file: IO[bytes], create: Callable[[Recipe], M], mmap: bool = False, check: bool = True
+) -> M:
+    reader = frames.Reader(file, mmap, check)
     try:
         version, header = reader.header()
         if version == 1:
@@ -62,7 +64,7 @@ def read(file: IO[bytes], create: Callable[[Recipe], M]) -> M:
             for array in stage.arrays():
                 reader.fill(array)
         reader.verify()
-        for stage in stages.values():
+        for stage in stages.values() if check else ():
             stage.check()
     except ModelFileError:
         raise
