@@ -82,6 +82,8 @@ class Config(BaseSettings):
 
     max_lag: Count = 10_000
     max_lag_bytes: Size = ByteSize(128_000_000)
+    max_pending_bytes: Size = ByteSize(64_000_000)
+    request_timeout: Annotated[float, Field(gt=0, le=10**5)] = 10
     max_models: Count = 100
     max_k: Count = 10_000
     max_file_size: Size = ByteSize(8_000_000_000)

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 
 import httpx
-import uvicorn
 
 from oplt_service.api.access import Keys
 from oplt_service.api.app import create_app
+from oplt_service.api.server import http_server
 from oplt_service.config import Config
 from oplt_service.replica.replica import Replica
 from tests.service.processes import until
@@ -20,8 +20,7 @@ def serving(directory, *, ready=True, **settings):
     """A replica behind real HTTP, with `.url`, the httpx client `.http`, and `.replica`."""
     config = Config.load(**{"data_dir": directory / "data"} | settings)
     keys, replica = Keys(config), Replica(config)
-    options = uvicorn.Config(create_app(replica, keys), log_config=None, lifespan="off")
-    server = uvicorn.Server(options)
+    server = http_server(app := create_app(replica, keys), config)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
@@ -30,7 +29,7 @@ def serving(directory, *, ready=True, **settings):
             thread.start()
             until(lambda: server.started and (replica.is_ready or not ready), 240)
             with httpx.Client(base_url=url, timeout=120, trust_env=False, verify=False) as http:
-                yield SimpleNamespace(url=url, http=http, replica=replica)
+                yield SimpleNamespace(url=url, http=http, replica=replica, app=app)
         finally:
             server.should_exit = server.force_exit = True
             if thread.is_alive():

@@ -7,6 +7,7 @@ from fastapi import FastAPI
 
 from oplt_service.api import openapi
 from oplt_service.api.access import AuthMiddleware, Keys
+from oplt_service.api.budget import Budget
 from oplt_service.api.direct import DirectPredictions
 from oplt_service.api.parameters import KNOWN_PARAMETERS
 from oplt_service.api.problems import HANDLED_ERRORS, as_problem
@@ -55,6 +56,7 @@ def create_app(replica: Replica, keys: Keys) -> FastAPI:
         redoc_url=None,
     )
     app.state.replica = replica
+    app.state.budget = Budget(int(replica.config.max_pending_bytes))
     app.state.metrics = metrics = Metrics()
     for router in _STRICT:
         app.include_router(router, dependencies=[KNOWN_PARAMETERS])

@@ -44,7 +44,7 @@ _CAUSES = {
     415: "The body has another content type.",
     422: "The request is malformed, or past a limit.",
     429: "The learner is too far behind. Nothing was logged.",
-    503: "The log is away or full, the model is loading, or `after` timed out.",
+    503: "The log is away or full, the replica is overloaded or loading, or `after` timed out.",
 }
 
 

@@ -6,14 +6,17 @@ import signal
 import socket
 import sys
 import time
+from functools import partial
 
 import orjson
 import uvicorn
+from starlette.types import ASGIApp
 
 import oplt
 from oplt_service import demo
 from oplt_service.api.access import Keys
 from oplt_service.api.app import create_app
+from oplt_service.api.connection import Connection
 from oplt_service.config import Config
 from oplt_service.errors import SetupError
 from oplt_service.events import DEFAULT_MODEL, Configure, Feedback
@@ -46,18 +49,7 @@ def run(config: Config) -> None:
             replica.start()
             if config.demo:
                 _teach_demo(replica)
-            server = uvicorn.Server(
-                uvicorn.Config(
-                    create_app(replica, keys),
-                    log_config=None,
-                    access_log=False,
-                    proxy_headers=False,
-                    server_header=False,
-                    ws="none",
-                    timeout_keep_alive=_KEEP_ALIVE_SECONDS,
-                    timeout_graceful_shutdown=_DRAIN_SECONDS,
-                )
-            )
+            server = http_server(create_app(replica, keys), config)
             gc.freeze()  # The collector would otherwise walk every imported module, mid-request.
             gc.set_threshold(_GC_OBJECTS)
             gc.enable()
@@ -72,6 +64,22 @@ def run(config: Config) -> None:
             server.run([listener])
     finally:
         replica.close()
+
+
+def http_server(app: ASGIApp, config: Config) -> uvicorn.Server:
+    options = uvicorn.Config(
+        app,
+        http=partial(Connection, timeout=config.request_timeout),  # type: ignore[arg-type]
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        lifespan="off",
+        ws="none",
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=_DRAIN_SECONDS,
+    )
+    return uvicorn.Server(options)
 
 
 def _bind(config: Config) -> socket.socket:

@@ -1,8 +1,9 @@
 """Routes that rank labels. They read this replica's model, and only `remember` needs the log."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
-from typing import Annotated, Any, Literal, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
@@ -41,6 +42,12 @@ _LABELS_PER_K = 100
 _SET_K = _INLINE_K
 # Labels explained in one request. Each takes about as long as a whole prediction.
 _EXPLAINED = 1000
+# What work in a thread is charged, in bytes of a body that would cost as much.
+_CHARGE, _LABEL_CHARGE, _EXPLAINED_CHARGE = 2**14, 48, 2**12
+# Small predictions have threads of their own, where they queue behind no batch or feedback.
+_SMALL_BYTES, _SMALL_LABELS = 2**16, 1000
+_SMALL_THREADS, _LARGE_THREADS = ThreadPoolExecutor(2, "predict"), ThreadPoolExecutor(2, "batch")
+T = TypeVar("T")
 _KNOWN = {"type": "array", "items": NAME, "description": "Labels that this input already has."}
 _FIELDS = {"text": TEXT, "features": FEATURES, "known": _KNOWN}
 _INPUT = {"anyOf": [{"type": "string"}, closed_object(_FIELDS)]}
@@ -138,7 +145,7 @@ async def predict(request: Request, name: ModelName) -> Response:
     if is_short:
         query = parse_as(PredictRequest, body)
     else:
-        query = await asyncio.to_thread(parse_as, PredictRequest, body)
+        query = await _in_thread(body, 0, parse_as, PredictRequest, body)
     k = _choose_k(replica.config.max_k, query)
     if query.remember:
         require(request, "write", "remember")
@@ -147,7 +154,8 @@ async def predict(request: Request, name: ModelName) -> Response:
         with PRIORITY:
             ranked = _rank_one(served, query, k)
     else:
-        ranked = await asyncio.to_thread(_rank_one, served, query, k)
+        labels = _charge(request, served, query, k, 1)
+        ranked = await _in_thread(body, labels, _rank_one, served, query, k)
     if query.remember:
         await _remember(replica, name, ranked)
     return reply(ranked.results[0] | {"position": ranked.position})
@@ -163,16 +171,33 @@ async def predict(request: Request, name: ModelName) -> Response:
 async def predict_batch(request: Request, name: ModelName) -> Response:
     """The best labels for each of several inputs, in their order."""
     served = await find_model(replica := replica_of(request), name)
-    query = await asyncio.to_thread(parse_as, PredictBatchRequest, await read_json_bytes(request))
+    body = await read_json_bytes(request)
+    query = await _in_thread(body, 0, parse_as, PredictBatchRequest, body)
     served.limits.check_batch("inputs", len(query.inputs))
     k = _choose_k(replica.config.max_k, query, len(query.inputs))
     if query.remember:
         require(request, "write", "remember")
     await catch_up(served, query.after, query.timeout)
-    ranked = await asyncio.to_thread(_rank_many, served, query, k)
+    labels = _charge(request, served, query, k, len(query.inputs))
+    ranked = await _in_thread(body, labels, _rank_many, served, query, k)
     if query.remember:
         await _remember(replica, name, ranked)
-    return await asyncio.to_thread(reply, {"results": ranked.results, "position": ranked.position})
+    results = {"results": ranked.results, "position": ranked.position}
+    return await _in_thread(body, labels, reply, results)
+
+
+def _charge(request: Request, served: ServedModel, query: Options, k: int, inputs: int) -> int:
+    """Charge the most labels that the reply can hold, and return how many those are."""
+    budget, labels = request.app.state.budget, inputs * min(k, len(served.model.labels))
+    size = _CHARGE + labels * (_EXPLAINED_CHARGE if query.explain else _LABEL_CHARGE)
+    budget.charge(min(size, budget.most * 3 // 4))
+    return labels
+
+
+async def _in_thread(body: bytes, labels: int, work: Callable[..., T], *arguments: object) -> T:
+    is_small = len(body) <= _SMALL_BYTES and labels <= _SMALL_LABELS
+    threads = _SMALL_THREADS if is_small else _LARGE_THREADS
+    return await asyncio.wrap_future(threads.submit(work, *arguments))
 
 
 async def _remember(replica: Replica, name: str, ranked: _Ranked) -> None:

@@ -1,5 +1,6 @@
 """Routes for the machines that watch a replica: liveness, readiness and Prometheus's metrics."""
 
+import asyncio
 import time
 from collections.abc import Iterator
 from typing import Literal
@@ -48,7 +49,8 @@ async def readyz(request: Request) -> Ready:
 async def metrics(request: Request) -> Response:
     """This replica's figures, for Prometheus. It answers while the log is away."""
     replica = replica_of(request)
-    return Response(request.app.state.metrics.text(_readings(replica)), media_type=MEDIA_TYPE)
+    text = await asyncio.to_thread(request.app.state.metrics.text, _readings(replica))
+    return Response(text, media_type=MEDIA_TYPE)
 
 
 def _readings(replica: Replica) -> Iterator[Metric]:
