@@ -103,16 +103,16 @@ def _batched(rows: Iterator[tuple[Any, ...]], size: int) -> Iterator[Batch]:
         yield Batch(*map(list, zip(*batch, strict=True)))
 
 
-def new_model(settings: dict[str, Any]) -> "oplt.OPLT":
+def new_model(settings: dict[str, Any]) -> "oplt.Estimator":
     oplt.warm_up(_say_compiling)
-    return oplt.OPLT(**settings)
+    return oplt.create(**settings)
 
 
-def load_model(path: Path) -> "oplt.OPLT":
+def load_model(path: Path) -> "oplt.Estimator":
     with path.open("rb") as file:
         oplt.warm_up(_say_compiling)
         try:
-            return oplt.OPLT.load(file)
+            return oplt.load(file)
         except ModelFileError as error:
             raise type(error)(f"{path}: {error}") from None
 

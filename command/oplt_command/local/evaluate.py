@@ -226,5 +226,6 @@ class _Evaluation:
                 f"(95% interval {low:.1%} to {high:.1%})"
             )
         else:
-            outcome = "no threshold reaches it"
+            best = max((row["precision"] for row in self.analysis.thresholds()), default=0)
+            outcome = f"no threshold reaches it, and the best gives {best:.1%}"
         return [*remarks, f"Precision {precision:g}: {outcome}."]

@@ -17,6 +17,7 @@ from oplt import Example, InputError
 from oplt.formats import Options, read_vocabulary
 from oplt_command.files import Inputs, can_be_read_again, check_output, load_model, new_model
 from oplt_command.flags import AsJson, Files, Language, with_reading_flags, with_setting_flags
+from oplt_command.local.forests import first_pass
 from oplt_command.planner_flags import Taxonomy, Tree, TreeOptions, read_plan
 from oplt_command.terminal import count_of, say, show, show_json
 
@@ -71,20 +72,21 @@ def train(
     else:
         model = new_model(settings)
     started = time.perf_counter()
-    if plan:
-        # A closed vocabulary decides which examples count, and a taught name needs a leaf.
-        model.import_vocabulary(names)
-        model.plan(_history(files, reading, names if teach else {}), **plan)
-    if names:
-        model.import_vocabulary(names, teach=teach)
-    rng = random.Random(model.settings.seed) if shuffle else None
-    check = _DataCheck()
-    for batch in inputs.shuffled("Learning", rng) if rng else inputs.batches("Learning"):
-        check.update(batch.examples)
-        for index, error in model.learn_examples(batch.examples).refused.items():
-            batch.refuse(index, error)
-            check.refused += 1
-    check.report(model)
+    with first_pass(model, epochs=epochs, plan=bool(plan), resume=resume):
+        if plan and isinstance(model, oplt.OPLT):
+            # A closed vocabulary decides which examples count, and a taught name needs a leaf.
+            model.import_vocabulary(names)
+            model.plan(_history(files, reading, names if teach else {}), **plan)
+        if names:
+            model.import_vocabulary(names, teach=teach)
+        rng = random.Random(model.settings.seed) if shuffle else None
+        check = _DataCheck()
+        for batch in inputs.shuffled("Learning", rng) if rng else inputs.batches("Learning"):
+            check.update(batch.examples)
+            for index, error in model.learn_examples(batch.examples).refused.items():
+                batch.refuse(index, error)
+                check.refused += 1
+        check.report(model)
     for epoch in range(2, epochs + 1):
         # The first pass has already printed the files' notes.
         again, verb = Inputs(files, reading, lambda note: None), f"Pass {epoch} over"
@@ -136,7 +138,7 @@ class _DataCheck:
         self._first_labels.update(firsts)
         self._repeats += sum(map(operator.eq, firsts, firsts[1:]))
 
-    def report(self, model: "oplt.OPLT") -> None:
+    def report(self, model: "oplt.Estimator") -> None:
         if not (self._has_input and model.n_labels):
             missing = "a label" if self._has_input else "text or features"
             raise InputError(
@@ -145,7 +147,8 @@ class _DataCheck:
         total = self._first_labels.total()
         by_chance = sum(count * count for count in self._first_labels.values()) / total
         # Neighbouring examples are often alike. A third more than by chance means a sorted file.
-        if total >= 100 and self._repeats - by_chance > total / 3:
+        is_sorted = total >= 100 and self._repeats - by_chance > total / 3
+        if is_sorted and model.settings.algorithm == "oplt":
             say("The examples seem sorted by label, so the last labels will win. Try --shuffle.")
         if (none := self._first_labels[()]) > total / 10:
             say(f"{none:,} examples teach that no label applies. Remove any not labelled yet.")
