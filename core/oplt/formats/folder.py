@@ -1,5 +1,6 @@
 """Annif's full-text corpus: a folder of `.txt` files, with their subjects in files beside them."""
 
+import os
 import unicodedata
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -9,10 +10,10 @@ from oplt.example import Example
 from oplt.formats.annif import without_brackets
 from oplt.formats.options import Options
 from oplt.formats.records import Record
-from oplt.formats.source import FormatError, open_source, quoted
+from oplt.formats.source import FormatError, Origin, open_source, quoted
 
 
-def parse(folder: Path, options: Options, note: Callable[[str], None]) -> Iterator[Record]:
+def parse(folder: Path, options: Options, origin: Origin) -> Iterator[Record]:
     """A document's number stands for its line, and its folder and name for its id."""
     try:
         paths = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
@@ -22,8 +23,9 @@ def parse(folder: Path, options: Options, note: Callable[[str], None]) -> Iterat
     texts = [path for (_, suffix), path in by_kind.items() if suffix == ".txt"]
     if not texts:
         raise FormatError(str(folder), None, "is a folder with no .txt file; name a file in it")
-    above, unlabelled = folder.resolve().name, []
+    above, unlabelled, note = folder.resolve().name, [], origin.note
     for number, path in enumerate(texts, 1):
+        origin.progress = number / len(texts)
         subjects = by_kind.get((path.stem, ".tsv")) or by_kind.get((path.stem, ".key"))
         if options.labelled and subjects is None:
             unlabelled.append(path.name)
@@ -39,11 +41,14 @@ def parse(folder: Path, options: Options, note: Callable[[str], None]) -> Iterat
         yield number, Example(text, labels=labels, id=unicodedata.normalize("NFC", name))
     if unlabelled:
         first = quoted(unlabelled[0])
-        note(f"{folder}: left out {len(unlabelled)} without a .tsv or .key file, such as {first}")
+        note(f"left out {len(unlabelled)} without a .tsv or .key file, such as {first}")
 
 
 def _lines(path: Path, options: Options, note: Callable[[str], None]) -> list[str]:
-    with open_source(path, options.encoding, note) as source:
+    folder = f"{path.parent}{os.sep}"
+    with open_source(
+        path, options.encoding, lambda remark: note(remark.removeprefix(folder))
+    ) as source:
         lines = [line for _, line in source.lines()]
         if source.undecodable_line:
             raise source.error(source.undecodable_line, source.decoding_fault)

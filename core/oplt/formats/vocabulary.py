@@ -107,7 +107,7 @@ def write_concepts(concepts: Mapping[str, Concept], path: str | os.PathLike[str]
             writer.writerow(map(_write_cell, cells))
 
 
-def concepts_from(vocabulary: File | Mapping[Any, Any], language: str | None) -> dict[str, Concept]:
+def concepts_from(vocabulary: Any, language: str | None) -> dict[str, Concept]:
     """What `load_vocabulary` is given, checked."""
     if not isinstance(vocabulary, Mapping):
         if not (isinstance(vocabulary, str | os.PathLike) or hasattr(vocabulary, "read")):

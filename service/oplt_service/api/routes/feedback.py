@@ -7,7 +7,8 @@ import orjson
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from oplt import Example, InputError, UnknownLabelError
+from oplt import Example, InputError, Settings, UnknownLabelError
+from oplt.encoder import embed
 from oplt.model import Model
 from oplt_service.api import remembered
 from oplt_service.api.access import WRITE
@@ -15,7 +16,7 @@ from oplt_service.api.bodies import INLINE_BYTES, NDJSON_TYPES, media_type, read
 from oplt_service.api.lookup import find_model, reach_end_of_log, replica_of
 from oplt_service.api.openapi import Responses, error_response, reference, request_body
 from oplt_service.api.parameters import DEFAULT_TIMEOUT, IdempotencyKey, ModelName, Timeout
-from oplt_service.api.schemas import FEATURES, NAME, TEXT, Logged, closed_object
+from oplt_service.api.schemas import EMBEDDING, FEATURES, NAME, TEXT, Logged, closed_object
 from oplt_service.events import Feedback, Limits, parse_json
 from oplt_service.log import Inputs
 from oplt_service.replica.replica import Replica
@@ -53,6 +54,7 @@ _EXAMPLE = closed_object(
     {
         "text": TEXT,
         "features": FEATURES,
+        "embedding": EMBEDDING,
         "prediction_id": {
             "type": "string",
             "description": "From a prediction with `remember`, in place of its text and features.",
@@ -106,6 +108,8 @@ async def feedback(
     may_be_names = settings.names_as_labels != "new" and served.model.labels.vocabulary
     if settings.closed_vocabulary or may_be_names:
         await _refuse_typos(replica, served, batch)
+    if settings.encoder or any(example.embedding for example in batch.examples):
+        await asyncio.to_thread(batch.embed, settings)
     event, count = batch.event, len(batch.examples)
     del batch  # Its examples would be held, at many times the body's size, all through the wait.
     receipt = await replica.writer.submit(served, event, timeout if wait else None, key)
@@ -115,7 +119,7 @@ async def feedback(
 class FeedbackBody:
     """The body goes into the log as it came, and the fold reads it by these same rules.
 
-    Only a body with prediction ids is written anew, with their inputs in their place.
+    It is written anew only to put inputs in the place of prediction ids, or to add embeddings.
     """
 
     def __init__(self, limits: Limits, body: bytes, by_line: bool) -> None:
@@ -141,6 +145,13 @@ class FeedbackBody:
     def recall(self, inputs: Inputs, name: str) -> None:
         remembered.recall(inputs, name, self._limits, self._items, self.ids, self._locate)
         self.examples = self._checked()
+        self._rewrite()
+
+    def embed(self, settings: Settings) -> None:
+        self.examples = embed(settings, self.examples)
+        self._rewrite()
+
+    def _rewrite(self) -> None:
         self.event = Feedback(orjson.dumps([example.to_dict() for example in self.examples]))
         self._limits.check_size("body", len(self.event.json))
 

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 from oplt import InputError
 from oplt.concept import Concept
 from oplt.editions import with_dropped
+from oplt.encoder import embed_concepts
 from oplt_service.api.access import ADMIN
 from oplt_service.api.bodies import parse_as, read_json_bytes, reply
 from oplt_service.api.lookup import CaughtUp, find_model, reach_end_of_log, replica_of
@@ -159,7 +160,7 @@ async def _log(
     key: str | None,
 ) -> Receipt:
     def as_event() -> Vocabulary:
-        event = Vocabulary.of(concepts, teach)
+        event = Vocabulary.of(embed_concepts(served.model.recipe.settings, concepts), teach)
         served.limits.check_size("body", len(encode(event)[b"json"]))
         return event
 

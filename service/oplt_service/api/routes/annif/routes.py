@@ -12,6 +12,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 
 from oplt import Example, InputError
+from oplt.encoder import embed
 from oplt.model import Batch
 from oplt.model import Query as RankQuery
 from oplt_service.api.access import WRITE
@@ -198,6 +199,7 @@ async def annif_learn(request: Request, project: _Found, key: IdempotencyKey = N
 
     def as_event() -> Feedback:
         examples = _examples(project.limits, "", parse_as(IndexedDocuments, body).root)
+        examples = embed(project.model.recipe.settings, examples)
         event = Feedback(orjson.dumps([example.to_dict() for example in examples]))
         project.limits.check_size("body", len(event.json))
         return event
@@ -276,5 +278,6 @@ def _suggest(
         name, notation = names.get("name", uri), names.get("notation")
         return {"uri": uri, "label": name, "notation": notation, "score": float(score)}
 
-    rankings = model.rank(Batch.of(examples).inputs, RankQuery(k, options.threshold or None))
+    inputs = Batch.of(embed(model.recipe.settings, examples)).inputs
+    rankings = model.rank(inputs, RankQuery(k, options.threshold or None))
     return [[result(*pair) for pair in ranking] for ranking in rankings]
