@@ -32,5 +32,6 @@ def rescore(shares: Rows, weights: Array, cosines: Array, recipe: Recipe) -> Arr
     lengths = shares.lengths
     starts, lengths = shares.bounds[:-1][lengths > 0], lengths[lengths > 0]
     largest, best = (np.maximum.reduceat(part, starts) for part in (shares.values, scores))
-    scores = scores / np.repeat(best, lengths) * np.repeat(largest, lengths)
+    scores /= np.repeat(best, lengths)
+    scores *= np.repeat(largest, lengths)
     return scores
