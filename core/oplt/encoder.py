@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 import orjson
 
 from oplt.concept import Concept
+from oplt.edits import Vocabulary
 from oplt.errors import ConflictError, InputError
 from oplt.example import Example, check_embedding, entry_field
 from oplt.settings import Settings
@@ -158,6 +159,20 @@ def embed_concepts(settings: Settings, concepts: Mapping[str, Concept]) -> dict[
     for label, x in zip(lacking, embed(settings, list(lacking.values())), strict=True):
         done[label] = replace(concepts[label], embedding=getattr(x, "embedding", None))
     return done
+
+
+def embed_logged(settings: Settings, examples: Sequence[Example]) -> list[Example]:
+    """For a rebuild: give an embedding to those that were logged without one."""
+    lacking = iter(embed(settings, [one for one in examples if one.embedding is None]))
+    return [next(lacking) if one.embedding is None else one for one in examples]
+
+
+def embed_logged_names(settings: Settings, edit: Vocabulary) -> Vocabulary:
+    """The same for a vocabulary."""
+    named = {label: name for label, name in edit.names.items() if name and settings.encoder}
+    concepts = {label: edit.concepts.get(label) or Concept(name) for label, name in named.items()}
+    lacking = {label: one for label, one in concepts.items() if one.embedding is None}
+    return replace(edit, concepts={**edit.concepts, **embed_concepts(settings, lacking)})
 
 
 def check_size(settings: Settings, embedding: bytes) -> None:

@@ -1,29 +1,19 @@
 """`oplt vocabulary`: load an edition of a service's vocabulary, or export it."""
 
 from dataclasses import asdict
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oplt.editions import Edition
 from oplt.formats.vocabulary import read_concepts, write_concepts
+from oplt_command.editions import Teach, describe_edition
 from oplt_command.files import check_output, file_or_stream
 from oplt_command.flags import AsJson, Language, with_client
 from oplt_command.terminal import count_of, progress, say, show, show_json
 
 if TYPE_CHECKING:
     from oplt_service.client import Client
-
-Teach = Annotated[
-    bool | None,
-    typer.Option(
-        "--teach/--no-teach",
-        help="Teach each new label its names. By default as the setting teach_names says.",
-    ),
-]
-_SHOWN = 5
 
 
 @with_client
@@ -74,27 +64,6 @@ def vocabulary(
         taught = " Each new label was taught its name." if teach else ""
         counts = f"{named:,} named, {retired:,} retired"
         show(f"Sent {count_of(named + retired, 'label')}: {counts}.{taught}")
-
-
-def describe_edition(edition: Edition) -> None:
-    """Say what a vocabulary changes, with the first few labels of each kind."""
-    renamed = (f"{old!r} to {new!r}" for old, new in edition.renamed.values())
-    deprecated = (
-        repr(y) + (f" for {new!r}" if new else "") for y, new in edition.deprecated.items()
-    )
-    for verb, count, examples in (
-        ("Adds", len(edition.added), map(repr, edition.added)),
-        ("Renames", len(edition.renamed), renamed),
-        ("Changes the details of", len(edition.changed), map(repr, edition.changed)),
-        ("Deprecates", len(edition.deprecated), deprecated),
-        ("No longer lists", len(edition.dropped), map(repr, edition.dropped)),
-    ):
-        if count:
-            shown = ", ".join(islice(examples, _SHOWN)) + ", ..." * (count > _SHOWN)
-            say(f"{verb} {count_of(count, 'label')}: {shown}")
-    if edition.is_unrelated:
-        matched = f"only {edition.matched:,} of {count_of(edition.compared, 'label')} of the model"
-        say(f"It lists {matched}. Is it the right vocabulary, with ids in the same form?")
 
 
 def _export(client: "Client", file: Path, as_json: bool) -> None:

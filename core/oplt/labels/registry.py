@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import accumulate, chain, compress, count, filterfalse
 from operator import itemgetter, not_
 from threading import Lock
@@ -15,7 +16,7 @@ from oplt.compiled.records import NONE
 from oplt.concept import Concept
 from oplt.editions import Edition, compare
 from oplt.errors import ConflictError, InputError, UnknownLabelError
-from oplt.example import check_name, entry_field
+from oplt.example import Example, check_name, entry_field
 from oplt.labels import targets
 from oplt.labels.concepts import Concepts
 from oplt.labels.spelling import Speller
@@ -121,6 +122,19 @@ class Labels:
             rule = f"is a name, not a label; send {'one of ' * (len(best) > 1)}{shown} instead"
             raise UnknownLabelError(entry_field("labels", name), rule, code="name_for_label")
         return best[0] if best else name
+
+    def as_meant(self, example: Example, settings: Settings) -> Example:
+        """An example that is not refused, with labels in the place of names."""
+        labels = tuple(dict.fromkeys(self.meant(label, settings) for label in example.labels))
+        rejected = []
+        for label in example.rejected:
+            with suppress(UnknownLabelError):
+                rejected.append(self.meant(label, settings))
+        if labels == example.labels and tuple(rejected) == example.rejected:
+            return example
+        return replace(
+            example, labels=labels, rejected=tuple(y for y in rejected if y not in labels)
+        )
 
     def find(self, label: Label) -> LabelInfo | None:
         """The label of this name, or the one that it has become."""

@@ -4,6 +4,7 @@ A change that the state rules out raises `OpltError` and alters nothing.
 """
 
 from dataclasses import fields, replace
+from typing import Any
 
 from oplt import ConflictError, Recipe, Settings, edits, factory
 from oplt.model import Model
@@ -61,6 +62,7 @@ def _configure(state: State, model: Model, event: events.Configure) -> None:
 
 def _begin_rebuild(state: State, model: Model, event: events.Rebuild, position: Position) -> None:
     check_no_rebuild(state)
+    check_same_encoder(model.recipe, event.settings)
     state.lineage.refused = []
     exclusions = [] if event.reinstate else list(state.lineage.exclusions)
     if event.without:
@@ -81,6 +83,17 @@ def check_no_rebuild(state: State) -> None:
     if state.running_rebuild:
         detail = "A rebuild is running; wait for it, or cancel it with DELETE."
         raise ConflictError("", detail, code="rebuild_running")
+
+
+def check_same_encoder(recipe: Recipe, changes: dict[str, Any]) -> None:
+    """The log holds one encoder's vectors, so a rebuild may add an encoder but not change it."""
+    old, new = recipe.settings, recipe.with_settings(changes).settings
+    if old.embedding_size and (old.embedding_size, old.encoder_checksum) != (
+        new.embedding_size,
+        new.encoder_checksum,
+    ):
+        rule = "cannot change, as the log holds its vectors; send the examples to a new model"
+        raise ConflictError("encoder", rule, code="encoder_differs")
 
 
 def _check_edit(limits: Limits, edit: Edit) -> None:
