@@ -13,10 +13,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from oplt.errors import InputError
 from oplt.estimator import Estimator
 from oplt.example import Example
+from oplt.forest_estimators import ForestEstimator, create
 from oplt.formats import frames
 from oplt.formats.cells import are_indicators
 from oplt.metrics import RankingMetrics
-from oplt.recipe import Recipe
 from oplt.results import Label
 from oplt.settings import Settings
 
@@ -43,11 +43,11 @@ class OPLTClassifier(_Parameters, ClassifierMixin, BaseEstimator):  # type: igno
     matrix, or a collection of labels a row; the last two are predicted as a 0/1 matrix.
 
     Args:
-        epochs: How many passes `fit` makes.
+        epochs: How many passes `fit` makes for a label tree.
         shuffle: Whether `fit` learns in a random order, drawn from `seed`. Rows that are sorted
             by class need it.
         one_label: By default it is true where `y` has one class a row.
-        **settings: The other fields of `Settings`.
+        **settings: The other fields of `Settings`. `algorithm` makes it a forest.
 
     Attributes:
         classes_: The label of each column of `predict_proba`.
@@ -162,8 +162,7 @@ class OPLTClassifier(_Parameters, ClassifierMixin, BaseEstimator):  # type: igno
         if is_new:
             settings = {name: getattr(self, name) for name in _DEFAULTS}
             settings["one_label"] = not multilabel if self.one_label is None else self.one_label
-            plain = {name: _plain(value) for name, value in settings.items()}
-            model = Estimator.from_recipe(Recipe(settings=Settings(**plain)))
+            model = create(**{name: _plain(value) for name, value in settings.items()})
         elif multilabel == self._multilabel:
             model = self.model_
         else:
@@ -172,9 +171,11 @@ class OPLTClassifier(_Parameters, ClassifierMixin, BaseEstimator):  # type: igno
             order = np.random.default_rng(self.seed).permutation(len(labels))
             inputs, labels = _safe_indexing(inputs, order), [labels[at] for at in order]
         # In River's form, the labels 0 and 1 are not taken for indicators.
-        model.learn_many(
-            inputs, [dict.fromkeys(row, True) for row in labels], epochs=_plain(epochs)
-        )
+        applying = [dict.fromkeys(row, True) for row in labels]
+        if is_new and isinstance(model, ForestEstimator):
+            model.fit(inputs, applying)
+        else:
+            model.learn_many(inputs, applying, epochs=_plain(epochs))
         if is_new:
             self.model_: Estimator = model
             self._multilabel: bool = multilabel

@@ -62,6 +62,12 @@ def test_partial_fit_learns_as_the_library_does_and_gains_classes():
     assert classifier.classes_.tolist() == ["bread", "cake", "tea"]
 
 
+def test_a_forest_is_one_parameter_away():
+    forest = OPLTClassifier(algorithm="craftml", forest_trees=3).fit(TEXTS, CLASSES)
+    assert forest.model_.shape.depth > 0
+    assert forest.score(TEXTS, CLASSES) == 1
+
+
 def test_the_scorer_is_top_k_accuracy():
     classifier, wrong = OPLTClassifier().fit(TEXTS, CLASSES), np.roll(CLASSES, 7)
     expected = top_k_accuracy_score(wrong, classifier.predict_proba(TEXTS), k=2)

@@ -21,6 +21,7 @@ MISSING = frozenset({"NaN", "nan", "<NA>", "NULL", "#N/A", "#REF!", "#VALUE!", "
 _YES = frozenset({"1", "1.", "1.0", "true", "yes", "y", "x"})
 _NO = frozenset({"0", "0.", "0.0", "false", "no", "n"})
 _FLOAT_CODE = re.compile(r"-?\d+\.0")
+_FLAGS = re.compile(r"[01]([ ,;]+[01]){2,}")
 _URIS = re.compile(r"(<[^\s<>]+:[^\s<>]+>\s*)+")
 _STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ITEM = re.compile(rf"(?:np\.str_\()?({_STRING})\)?|np\.\w+\(([^()]+)\)|([^\s,'\"][^,'\"]*)")
@@ -105,6 +106,8 @@ def split_labels(cell: str, separator: str) -> list[str]:
     """
     if separator == "none":
         labels = [cell]
+    elif separator == "#":
+        labels = re.split("#(?=[^#])", cell)  # As in C##bread.
     else:
         labels = cell.split(None if separator in ("space", " ") else separator)
     return [label for padded in labels if (label := padded.strip())]
@@ -133,15 +136,20 @@ def printed_list(cell: str) -> list[Any] | None:
     if "..." in bare:
         raise InputError("labels", "is a list that was cut short in printing; export it whole")
     if re.fullmatch(r"([\d.]+|True|False)(\s+([\d.]+|True|False))+", inner):
-        return inner.split()
+        return [f"{word}0" if word.endswith(".") else word for word in inner.split()]
     if not re.search(r"""(^|,)\s*(np\.|['"])""", inner):
-        return [*split_labels(inner, ",")]
+        return [*map(_bare, split_labels(inner, ","))]
     if _ITEM.sub("", inner).replace(",", "").strip():
         raise InputError("labels", "is a list in which a quote is not closed")
     found = _ITEM.findall(inner)
     return [
-        _literal(string) if string else number or word.strip() for string, number, word in found
+        _literal(string) if string else number or _bare(word.strip())
+        for string, number, word in found
     ]
+
+
+def _bare(word: str) -> str | None:
+    return None if word == "None" or word in MISSING else word
 
 
 def _literal(source: str) -> Any:
@@ -199,10 +207,10 @@ class LabelCells:
                 lists.append(self._split(cell) or [])
             except InputError:
                 continue  # It is reported when its row is read.
-        items = [item for row in lists for item in row]
+        items = [item for row in lists for item in row if item is not None]
         if not self._names and are_indicators(row for row in lists if row):
             raise IndicatorError
-        floats = [isinstance(item, str) and _FLOAT_CODE.fullmatch(item) for item in items]
+        floats = [_FLOAT_CODE.fullmatch(str(item)) for item in items]
         self._float_codes = bool(floats) and all(floats) and self._separator != "none"
 
     def read(self, cell: object) -> list[str] | None:
@@ -215,7 +223,7 @@ class LabelCells:
             return [name for name, on in zip(self._names, items, strict=True) if as_indicator(on)]
         if items and len(items) > 2 and are_indicators([items]):
             raise IndicatorError
-        return items and [self._label(item) for item in items]
+        return items and ([self._label(one) for one in items if not is_missing(one)] or None)
 
     def note_once(self, kind: str, remark: str) -> None:
         if kind not in self._noted:
@@ -241,6 +249,8 @@ class LabelCells:
             if self._separator and len(listed) == 1 and listed == [cell[1:-1].strip()]:
                 return split_labels(listed[0], self._separator)
             return listed
+        if self._separator is None and _FLAGS.fullmatch(cell):
+            return re.findall("[01]", cell)
         if self._separator is None and (self._uris or _URIS.fullmatch(cell)):
             return split_uris(cell) or None
         return split_labels(cell, self._separator or "|") or None

@@ -41,6 +41,7 @@ class Objects:
         self._source, self._options = source, options
         self._named = options.names_columns or bool(options.id_column)
         self._unread: set[str] = set()
+        self._only_flags: set[tuple[Any, ...]] | None = set()
         # A string is one label, unless a separator is given.
         separator, names = options.label_separator or "\0", options.indicator_names
         self._cells = LabelCells(source.note, separator, options.no_label, names)
@@ -52,16 +53,28 @@ class Objects:
             return Example.from_dict(data)
         if not self._named and not _ANNIF_KEYS.isdisjoint(data):
             data = _from_annif(data)
-        is_request = data.keys() <= _FIELDS and type(data.get("labels", [])) is list
+        given = data.get("labels", [])
+        is_request = (
+            data.keys() <= _FIELDS and type(given) is list and float not in map(type, given[:1])
+        )
         if self._named or not is_request:
             data = self._from_keys(data)
             if data.get("labels", ()) is None and labelled and not data.get("partial"):
                 return None
         example = Example.from_dict(data, labelled=labelled)
         given = data.get("labels") or ()
-        if len(example.labels) < len(given) and are_indicators([given]):
-            raise IndicatorError
+        if given and labelled and self._only_flags is not None:
+            self._check_flags(given)
         return example
+
+    def _check_flags(self, labels: list[Any]) -> None:
+        """One list such as [0, 1] may be labels or indicators. The next ones tell."""
+        if self._only_flags is None or len(labels) < 2 or not {*map(str, labels)} <= {"0", "1"}:
+            self._only_flags = None
+            return
+        self._only_flags.add(tuple(labels))
+        if are_indicators(self._only_flags):
+            raise self._source.error(None, str(IndicatorError()))
 
     def _from_keys(self, data: dict[str, Any]) -> dict[str, Any]:
         """The request that an object of another shape stands for."""

@@ -29,5 +29,5 @@ def label_notes(labels: Collection[str]) -> Iterator[str]:
             cause = (
                 f"{quoted(label)} is read as one label, though {quoted(alone)} also stands alone"
             )
-            yield f"{cause}; --label-separator '#' splits it"
+            yield f"{cause}; in a table, --label-separator '#' splits it"
             break

@@ -9,7 +9,8 @@ from oplt.errors import InputError
 from oplt.example import Example
 from oplt.formats import review
 from oplt.formats.cells import composed
-from oplt.formats.columns import parse_table
+from oplt.formats.columns import listed, parse_table
+from oplt.formats.csv import unusual_header
 from oplt.formats.frames import frame_rows, is_frame
 from oplt.formats.label_notes import label_notes
 from oplt.formats.options import Options
@@ -177,6 +178,9 @@ def _detect(source: Source, options: Options) -> str:
     for name, format in _MODULES.items():
         if format.recognises(source.head, options):
             return name
+    if names := unusual_header(source.head):
+        advice = "name them with --text-column and --label-column, or give --format"
+        raise source.error(None, f"seems to be a table with the columns {listed(names)}; {advice}")
     raise source.error(
         None,
         "its format is unknown, as no labels were found in its first lines. If it is a table "

@@ -31,7 +31,7 @@ _COMPRESSIONS: dict[bytes, Callable[[Any], Any]] = {
     rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
     rb"\xfd7zXZ\0": lzma.open,
 }
-_TABLES = {b"PK\x03\x04": "xlsx", b"PAR1": "parquet"}
+_TABLES = {b"PK\x03\x04": "xlsx", b"PAR1\x15": "parquet"}
 _NOT_TEXT = {
     rb"PK\x03\x04": "a zip archive or a workbook; unpack it, or save the sheet as CSV",
     rb"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook; save it as .xlsx or CSV",
@@ -126,7 +126,8 @@ class Source(Origin):
             if re.match(magic, self._stored.head):
                 content = _Peekable(_chunks(decompress(io.BufferedReader(self._stored)), _DETECTED))
         self._content = content
-        self.binary_format = _TABLES.get(content.head[:4]) if tables else None
+        found = (name for magic, name in _TABLES.items() if content.head.startswith(magic))
+        self.binary_format = next(found, None) if tables else None
         """Set for a table that is not text, which is read through `seekable`."""
         self.head: list[str] = []
         """The first lines that are not blank, to detect the format by."""

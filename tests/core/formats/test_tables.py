@@ -124,6 +124,7 @@ def test_one_flag_names_the_columns_of_0_and_1(read, names):
         column("[1, 0, 1]", "[0, 1, 0]"),
         column("[1. 0. 1.]", "[0. 1. 0.]"),
         column("1|0|1", "0|1|0"),
+        column("1 0 1", "0 1 0"),
         column("[True, False, True]", "[False, True, False]"),
         '{"text": "a", "labels": [1, 0, 1]}\n{"text": "b", "labels": [0, 1, 0]}',
     ],
@@ -134,17 +135,38 @@ def test_lists_of_0_and_1_need_their_names(read, content):
     assert labels_of(read(content, indicators="bread,cake,grain")) == [["bread", "grain"], ["cake"]]
 
 
+@pytest.mark.parametrize("line", ['"a","{}"\n', '{{"text": "a", "labels": {}}}\n'])
+def test_lists_of_two_are_told_from_the_labels_0_and_1_by_the_other_rows(read, line):
+    def content(*lists):
+        return "text,labels\n" * (line[0] == '"') + "".join(map(line.format, lists))
+
+    with pytest.raises(FormatError, match="--indicators"):
+        read(content([0, 1], [1, 0]), skip_bad=True)
+    assert labels_of(read(content([0, 1], [2], [1, 0]))) == [["0", "1"], ["2"], ["1", "0"]]
+
+
+def test_a_label_that_ends_in_its_separator_stays_whole(read):
+    content = column("bread#grain", "C#", "C##bread")
+    assert labels_of(read(content, label_separator="#")) == [
+        ["bread", "grain"],
+        ["C#"],
+        ["C#", "bread"],
+    ]
+
+
 def test_a_blank_is_not_labelled_and_no_label_takes_a_value(read, notes):
-    content = column("bread", "", "NaN", "#N/A", "[]", "-", '["NaN"]')
+    content = column("bread", "", "NaN", "#N/A", "[nan]", "[]", "-", '["NaN"]')
     assert labels_of(read(content, no_label="-")) == [["bread"], [], [], ["NaN"]]
     assert "'NaN' is read as not labelled" in notes[0]
-    assert "left out 3 rows" in notes[1]
+    assert "left out 4 rows" in notes[1]
     assert labels_of(read(column("bread", ""), no_label="")) == [["bread"], []]
     assert read('{"text": "a", "labels": null}\n{"text": "b", "label": ""}') == []
 
 
 def test_codes_that_became_floats_are_codes_again(read, notes):
     assert labels_of(read(column("12.0", "7.0", ""))) == [["12"], ["7"]]
+    assert labels_of(read(column("[12. 7.]"))) == [["12", "7"]]
+    assert labels_of(read('{"text": "a", "labels": [12.0]}')) == [["12"]]
     assert "codes turned into floats" in notes[0]
     assert labels_of(read(column("12.0", "7.5"))) == [["12.0"], ["7.5"]]
     assert labels_of(read(column("12.0"), label_separator="none")) == [["12.0"]]
