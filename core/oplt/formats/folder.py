@@ -39,6 +39,8 @@ def parse(folder: Path, options: Options, origin: Origin) -> Iterator[Record]:
         labels = tuple(filter(None, dict.fromkeys(map(_subject, lines))))
         name = f"{above}/{path.name}".encode(errors="backslashreplace").decode()
         yield number, Example(text, labels=labels, id=unicodedata.normalize("NFC", name))
+    if len(unlabelled) == len(texts):
+        raise origin.error(None, "is a folder in which no .txt file has a .tsv or .key beside it")
     if unlabelled:
         first = quoted(unlabelled[0])
         note(f"left out {len(unlabelled)} without a .tsv or .key file, such as {first}")
