@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import fields, replace
 from itertools import chain
 from threading import RLock
 from typing import IO, Any
@@ -13,8 +13,9 @@ import numpy as np
 
 from oplt.compiled.jit import Array
 from oplt.compiled.records import NONE, Candidates
+from oplt.decisions.sets import SetSelector
 from oplt.edits import Configure, Edit
-from oplt.errors import ConflictError
+from oplt.errors import ConflictError, InputError
 from oplt.example import Example, as_labels
 from oplt.features import inputs
 from oplt.features.vectorizer import Vectorizer
@@ -191,7 +192,7 @@ class Forest:
 
     def rank(self, batch: CheckedInputs, query: Query) -> list[Ranking]:
         if query.select is not None:
-            raise ConflictError("select", "needs a label tree; ask a forest for k or a threshold")
+            return self._choose_sets(batch, query, query.select)
         places = range(inputs.count(batch))
         known = np.array(sorted(self.labels.known(query.known or ())))
 
@@ -210,6 +211,20 @@ class Forest:
             return rank_run(0) if places else []
         with ThreadPoolExecutor(query.threads or cores()) as pool:
             return list(chain.from_iterable(pool.map(rank_run, places[::_RUN])))
+
+    def _choose_sets(self, batch: CheckedInputs, query: Query, cost: str) -> list[Ranking]:
+        """The selector learns nothing here: it takes the scores as probabilities."""
+        if cost == "rare":
+            raise ConflictError("select", "rare needs a label tree; pfastrexml favours rare labels")
+        selector, least = SetSelector(self.recipe), query.threshold or 0
+        if cost not in selector.costs:
+            rule = f"must be one of the setting `costs`: {', '.join(selector.costs) or 'none'}"
+            raise InputError("select", rule)
+        chosen, k = [], self.recipe.decisions.shortlist
+        for best in self.rank(batch, replace(query, k=k, threshold=None, select=None)):
+            kept = selector.choose(cost, [score for _, score in best])
+            chosen.append([best[at] for at in kept if best[at][1] >= least][: query.k])
+        return chosen
 
     def _rows(self, packed: Inputs) -> tuple[Rows, Array]:
         vectors, is_seen = self.vectorizer.weigh(packed)

@@ -27,6 +27,8 @@ class Solver(NamedTuple):
     known_from: int
     """The columns from here on describe the known labels, and get a separator of their own."""
     known_weight: float
+    first_column: int = 0
+    """Of features that say the same, the first visited takes the weight. So this should vary."""
 
 
 class _Scratch(NamedTuple):
@@ -54,7 +56,9 @@ def separate(level: Level, sides: Array, solver: Solver, width: int) -> Split:
         start, stop = level.starts[node], level.stops[node]
         middle = first_at_least(entries.columns, start, stop, solver.known_from)
         for low, high, scale in ((start, middle, 1.0), (middle, stop, solver.known_weight)):
-            for column in active[: _fit(entries, low, high, examples, sides, solver, scratch)]:
+            for column in range(_fit(entries, low, high, examples, sides, solver, scratch)):
+                if not scratch.weights[column]:
+                    continue
                 kept.columns[used] = entries.columns[bounds[column]] * LANES + 1
                 kept.values[used] = scratch.weights[column] * scale
                 _add(entries, bounds[column], bounds[column + 1], kept.values[used], totals)
@@ -81,11 +85,12 @@ def _fit(
     solver: Solver,
     scratch: _Scratch,
 ) -> int:
-    """Returns how many columns have a weight. `scratch.active` lists them."""
+    """Returns how many columns there are. Their weights are in `scratch`."""
     margins, slopes, curves, bounds, weights, active = scratch
-    width, right, count = 0, 0, 0
+    width, first, right, count = 0, 0, 0, 0
     while start < stop:
         bounds[width], weights[width] = start, 0
+        first += entries.columns[start] < solver.first_column
         start, width = end_of_column(entries.columns, start, stop), width + 1
     bounds[width] = stop
     for example in examples:
@@ -103,7 +108,7 @@ def _fit(
             slopes[example] = cost * (chance - sides[example])
             curves[example] = cost * max(chance * (1 - chance), _LEAST_CURVE)
         for column in range(width):
-            active[column] = column
+            active[column] = column + first - width * (column + first >= width)
         count = width
         for _ in range(solver.passes):
             listed, count = active[:count], 0
@@ -112,7 +117,7 @@ def _fit(
                 weight = _descend(entries, low, high, weights[u64(column)], slopes, curves)
                 weights[u64(column)], active[u64(count)] = weight, column
                 count += weight != 0
-    return count
+    return width
 
 
 @inline

@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from oplt.compiled.heap import entry, place_of
+from oplt.compiled.heap import cost_of, entry, place_of
 from oplt.compiled.jit import Array, f32, kernel, step, u64
 from oplt.forests.level import Level
 from oplt.forests.rows import Rows
 
 # Up to this length, sorting by insertion is the quicker.
 _SHORT = 40
+# Two sides that rank the labels alike would never part. A label's share of a side breaks the tie.
+TIE_WEIGHT = 0.01
 
 
 def discounts(count: int) -> Array:
@@ -64,14 +66,15 @@ def choose_sides(level: Level, gain: Rows, discount: Array, rounds: int, sides: 
 @step
 def _rank(labels: Array, sums: Array, discount: Array, keys: Array, worth: Array) -> None:
     """Give each label the discount of its rank, and clear its sum. Those with none come last."""
-    count = 0
+    count, total = 0, f32(1e-9)
     for label in labels:
         keys[count] = entry(sums[label], label)
-        count += sums[label] > 0
+        count, total = count + (sums[label] > 0), total + sums[label]
         sums[label], worth[label] = 0, discount[len(labels) - 1]
     _sort(keys, count)
     for rank in range(count):
-        worth[place_of(keys[u64(count - 1 - rank)])] = discount[u64(rank)]
+        key = keys[u64(count - 1 - rank)]
+        worth[place_of(key)] = discount[u64(rank)] + cost_of(key) * (TIE_WEIGHT / total)
 
 
 @step

@@ -88,7 +88,8 @@ class Training:
         def split(level: Level) -> Split:
             sides = rng.integers(2, size=len(root.examples), dtype=np.uint8)
             ndcg.choose_sides(level, self._gains, discount, tuned.ndcg_rounds, sides)
-            return logistic.separate(level, sides, solver, self._width)
+            turned = solver._replace(first_column=int(rng.integers(len(self._space.keys))))
+            return logistic.separate(level, sides, turned, self._width)
 
         # A column whose values sum to no more than this can never outweigh the penalty.
         least = 1 / (tuned.loss_weight * logistic.MOST_WEIGHT)

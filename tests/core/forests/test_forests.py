@@ -146,6 +146,7 @@ def test_a_query_s_options_and_edits_of_labels_hold():
     assert names(forest.rank_one(text, 1, exclude=[first], known=[second])) == [third]
     assert names(forest.rank_one(text, include=[third, "absent"])) == [third]
     assert names(forest.rank_one(text, None, threshold=scores[second])) == [first, second]
+    assert names(forest.rank_one(about(2), None, select="f1")) == ["label 2"]
     forest.retire_label(first)
     assert names(forest.rank_one(text, 1)) == [second]
     forest.restore_label(first)
@@ -165,6 +166,11 @@ def test_swiftxml_finds_a_label_that_only_a_known_one_tells():
 
     assert found(PfastreXML) <= 2
     assert found(SwiftXML) >= 7
+
+
+def test_sides_that_rank_the_labels_alike_still_part():
+    forest = FastXML(trees=5).fit(["rye"] * 80 + ["tea"] * 20, [["bread"]] * 80 + [["tea"]] * 20)
+    assert forest.rank_one("tea")[0][0] == "tea"
 
 
 def test_the_size_of_a_small_number_counts():
@@ -233,7 +239,8 @@ def test_it_stays_inside_max_memory_or_says_why_not():
         (lambda: FastXML(leaf_size=0), "leaf_size: must be an integer"),
         (lambda: FastXML(trees=0), "trees: must be an integer"),
         (lambda: FastXML().fit(["a"], [["b"]], threads=0), "threads: must be"),
-        (lambda: fitted().rank_one("a", select="f1"), "select: needs a label tree"),
+        (lambda: fitted().rank_one("a", select="rare"), "rare needs a label tree"),
+        (lambda: fitted().rank_one("a", select="jaccard"), "setting `costs`: f1"),
         (lambda: fitted().reconfigure(forest_trees=3), "rebuild"),
         (lambda: fitted().node(10**6), "node: must be from 0"),
     ],

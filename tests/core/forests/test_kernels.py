@@ -48,7 +48,7 @@ def test_sides_are_those_of_the_twin(labels, rounds):
 
 def test_given_time_each_separator_reaches_its_optimum():
     sides = (X[:, :3].sum(axis=1) + X[:, -3:].sum(axis=1) > 0.1).astype(np.uint8)
-    solver = logistic.Solver(2.0, 30, 10, known_from=20, known_weight=0.5)
+    solver = logistic.Solver(2.0, 30, 10, known_from=20, known_weight=0.5, first_column=7)
     choices, found = logistic.separate(root(), sides, solver, WIDTH)
     both = twin.weights_of(found, 0, WIDTH)[1]
     assert choices.tolist() == (X @ both > 0).tolist()

@@ -3,6 +3,7 @@
 import numpy as np
 
 from oplt.compiled.lanes import LANES
+from oplt.forests.ndcg import TIE_WEIGHT
 
 
 def dense(rows, width):
@@ -23,7 +24,7 @@ def choose_sides(gain, sides, rounds):
         for side in (0, 1):
             sums = gain[sides == side].sum(axis=0)
             ranks = np.where(sums > 0, np.argsort(np.argsort(-sums)), present - 1)
-            ndcg.append(gain @ (1 / np.log2(ranks + 2)))
+            ndcg.append(gain @ (1 / np.log2(ranks + 2) + TIE_WEIGHT * sums / sums.sum()))
         sides = np.where(ndcg[0] == ndcg[1], sides, ndcg[1] > ndcg[0])
     return sides
 
