@@ -15,6 +15,7 @@ from typing import Any
 import orjson
 
 from oplt import ConflictError, Example, InputError
+from oplt.example import embedding_text
 from oplt_service.config import Config
 from oplt_service.errors import ExpiredError, check_version
 from oplt_service.events import Limits
@@ -80,6 +81,7 @@ def _pack(example: Example) -> bytes:
     b'{"v":1,"text":"rye"}'
     """
     given = {"v": _VERSION, "text": example.text, "features": example.features}
+    given["embedding"] = example.embedding and embedding_text(example.embedding)
     return orjson.dumps({field: value for field, value in given.items() if value is not None})
 
 

@@ -1,5 +1,6 @@
 """Routes that list, describe, create, change and delete models."""
 
+import asyncio
 from contextlib import suppress
 from typing import Any
 
@@ -7,6 +8,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
 from oplt import InputError, Recipe, Settings
+from oplt.encoder import pinned
 from oplt_service.api.access import ADMIN
 from oplt_service.api.bodies import read_json_bytes, reply
 from oplt_service.api.lookup import CaughtUp, find_model, open_for_creation, replica_of
@@ -120,4 +122,4 @@ async def _read_settings(request: Request) -> dict[str, Any]:
     data = parse_json(await read_json_bytes(request) or b"{}", "body")
     if not isinstance(data, dict):
         raise InputError("body", 'must be an object of settings, as in {"max_memory": "500MB"}')
-    return data
+    return await asyncio.to_thread(pinned, data)

@@ -9,6 +9,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
 from oplt import Example, InputError
+from oplt.encoder import embed
 from oplt.model import Batch, Model, Query, rank_each
 from oplt_service.api import remembered
 from oplt_service.api.access import require
@@ -17,6 +18,7 @@ from oplt_service.api.lookup import catch_up, find_model, replica_of
 from oplt_service.api.openapi import error_response, request_body
 from oplt_service.api.parameters import DEFAULT_TIMEOUT, MAX_TIMEOUT, ModelName
 from oplt_service.api.schemas import (
+    EMBEDDING,
     FEATURES,
     NAME,
     TEXT,
@@ -24,7 +26,7 @@ from oplt_service.api.schemas import (
     Label,
     Reached,
     closed_object,
-    display_name,
+    names_of,
     optional,
 )
 from oplt_service.errors import UnavailableError
@@ -49,7 +51,7 @@ _SMALL_BYTES, _SMALL_LABELS = 2**16, 1000
 _SMALL_THREADS, _LARGE_THREADS = ThreadPoolExecutor(2, "predict"), ThreadPoolExecutor(2, "batch")
 T = TypeVar("T")
 _KNOWN = {"type": "array", "items": NAME, "description": "Labels that this input already has."}
-_FIELDS = {"text": TEXT, "features": FEATURES, "known": _KNOWN}
+_FIELDS = {"text": TEXT, "features": FEATURES, "embedding": EMBEDDING, "known": _KNOWN}
 _INPUT = {"anyOf": [{"type": "string"}, closed_object(_FIELDS)]}
 _FULL = error_response(409, "With `remember`: the model keeps as many inputs as it may.")
 
@@ -67,6 +69,7 @@ class Options(Body):
     select: Literal["f1", "jaccard", "hamming", "rare"] | None = Field(
         None, description="The set that is best by one of the model's costs, or rare labels first."
     )
+    language: str | None = Field(None, description="That of each `name`, where it has one.")
     explain: bool = Field(False, description="Give each label's features and path.")
     remember: bool = Field(False, description="Keep the input for feedback. Needs the write scope.")
     after: str | None = Field(
@@ -83,6 +86,7 @@ class PredictRequest(Options):
     model_config = ConfigDict(json_schema_extra={"examples": [{"text": "sourdough", "k": 5}]})
     text: Annotated[Any, WithJsonSchema(TEXT)] = None
     features: Annotated[Any, WithJsonSchema(FEATURES)] = None
+    embedding: Annotated[Any, WithJsonSchema(EMBEDDING)] = None
 
 
 class PredictBatchRequest(Options):
@@ -106,6 +110,7 @@ class Scored(BaseModel):
     label: str = Field(description="As examples gave it.")
     score: float = Field(description="From 0 to 1: the estimated chance that the label applies.")
     name: str = optional("The display name, where a vocabulary gives one.")
+    notation: str = optional("Its code, where a vocabulary gives one.")
     features: list[Reason] = optional("With `explain`: what raised it, strongest first.")
     path: list[Step] = optional("With `explain`: the nodes from the root to its leaf.")
 
@@ -150,7 +155,8 @@ async def predict(request: Request, name: ModelName) -> Response:
     if query.remember:
         require(request, "write", "remember")
     await catch_up(served, query.after, query.timeout)
-    if is_short and k <= _INLINE_K and not query.explain and query.select != "rare":
+    is_quick = is_short and not served.model.recipe.settings.encoder
+    if is_quick and k <= _INLINE_K and not query.explain and query.select != "rare":
         with PRIORITY:
             ranked = _rank_one(served, query, k)
     else:
@@ -210,7 +216,7 @@ async def _remember(replica: Replica, name: str, ranked: _Ranked) -> None:
 
 
 def _rank_one(served: ServedModel, query: PredictRequest, k: int) -> _Ranked:
-    given = {"text": query.text, "features": query.features}
+    given = {"text": query.text, "features": query.features, "embedding": query.embedding}
     return _rank(served, [served.limits.read_example(given, labelled=False)], query, k)
 
 
@@ -230,21 +236,20 @@ def _rank(
 ) -> _Ranked:
     position, model = served.position, served.model
     query = Query(k, asked.threshold, asked.include, asked.exclude, asked.select, known=asked.known)
-    pairs = zip(examples, rank_each(model, Batch.of(examples).inputs, query, known), strict=True)
-    results = [_format_ranking(model, *pair, asked.explain) for pair in pairs]
+    inputs = Batch.of(embed(model.recipe.settings, examples, "inputs")).inputs
+    pairs = zip(examples, rank_each(model, inputs, query, known), strict=True)
+    results = [_format_ranking(model, *pair, asked) for pair in pairs]
     return _Ranked(examples, results, str(position))
 
 
 def _format_ranking(
-    model: Model, example: Example, ranked: Sequence[tuple[str | int, float]], explain: bool
+    model: Model, example: Example, ranked: Sequence[tuple[str | int, float]], asked: Options
 ) -> dict[str, Any]:
-    labels: list[dict[str, Any]] = []
-    for label, score in ranked:
-        item = {"label": str(label), "score": float(score)}
-        if (name := display_name(model, label)) is not None:
-            item["name"] = name
-        labels.append(item)
-    if explain and ranked:
+    labels: list[dict[str, Any]] = [
+        {"label": str(label), "score": float(score), **names_of(model, label, asked.language)}
+        for label, score in ranked
+    ]
+    if asked.explain and ranked:
         explanations = model.explain(example, [label for label, _ in ranked])
         for item, explanation in zip(labels, explanations, strict=True):
             features, path = explanation.features, explanation.path
@@ -257,7 +262,9 @@ def _check_input(limits: Limits, item: object) -> Example:
     if isinstance(item, str):
         item = {"text": item}
     elif not isinstance(item, dict) or not item.keys() <= _FIELDS.keys():
-        raise InputError("", "must be a string, or an object with only text, features and known")
+        raise InputError(
+            "", "must be a string, or an object with only text, features, embedding and known"
+        )
     return limits.read_example(
         {name: item[name] for name in item if name != "known"}, labelled=False
     )

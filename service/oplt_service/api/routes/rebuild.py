@@ -10,6 +10,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, BeforeValidator, Field, StringConstraints, WithJsonSchema
 
 from oplt import ConflictError, InputError, Settings
+from oplt.encoder import pinned
 from oplt.planning import PLANNERS, check_options
 from oplt_service.api.access import ADMIN
 from oplt_service.api.bodies import check_as, read_json_bytes, reply
@@ -168,7 +169,7 @@ async def cancel_rebuild(
 def _read_request(body: bytes) -> Rebuild:
     data = parse_json(body or b"{}", "body")
     given = data if isinstance(data, dict) else {}
-    changes = {name: given.pop(name) for name in _SETTINGS if name in given}
+    changes = pinned({name: given.pop(name) for name in _SETTINGS if name in given})
     asked = check_as(RebuildRequest, data)
     if asked.tree is not None:
         try:

@@ -60,7 +60,7 @@ class HistoryFilter(Fold):
         for index, (example, queued) in enumerate(zip(examples, queue, strict=True)):
             try:
                 if settings.one_label:
-                    self._labels.check_one(example.labels, example.partial)
+                    self._labels.check_one(example.labels, example.partial, settings)
                 if is_closed:
                     self._allow_lost_labels(example, queued.position)
                 self._check_current_vocabulary(example)
@@ -69,6 +69,7 @@ class HistoryFilter(Fold):
             except InputError as error:
                 refused[index] = error
             else:
+                example = self._labels.as_meant(example, settings)
                 self._spool.add(
                     Record(self._amended(example), str(queued.position), queued.example)
                 )

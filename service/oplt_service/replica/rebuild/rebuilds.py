@@ -12,7 +12,7 @@ from oplt_service.config import Config
 from oplt_service.errors import UnavailableError, UnknownModelError
 from oplt_service.events import Abandon, Position, Rebuild
 from oplt_service.log import Leases, Notes
-from oplt_service.replica.fold.changes import check_no_rebuild
+from oplt_service.replica.fold.changes import check_no_rebuild, check_same_encoder
 from oplt_service.replica.rebuild.job import MISSING_HISTORY, Append, Job, incomplete_history
 from oplt_service.replica.served import ServedModel
 from oplt_service.replica.state import Attempt
@@ -37,9 +37,9 @@ class Rebuilds:
         settings = served.model.recipe.with_settings(request.settings).settings
         recipe = Recipe(settings=settings)
         request = request.model_copy(update={"recipe": recipe.to_dict()})
-        if request.tree is not None:
-            factory.create(recipe).plan([], request.tree, request.options)
+        factory.check_training(recipe, request.tree, request.options, request.epochs)
         check_no_rebuild(state)
+        check_same_encoder(served.model.recipe, request.settings)
         if not request.accept_incomplete:
             if state.lineage.lacks and not state.lineage.is_lack_accepted:
                 raise incomplete_history(MISSING_HISTORY[state.lineage.lacks], served.model)

@@ -51,7 +51,8 @@ class Spool:
     def add(self, record: Record) -> None:
         example = record.example
         fields = example.text, example.features, example.labels, example.partial, example.rejected
-        row = example.id, record.position, record.number, orjson.dumps(fields)
+        embedding = example.embedding and example.embedding.hex()
+        row = example.id, record.position, record.number, orjson.dumps([*fields, embedding])
         self._db.execute("INSERT OR REPLACE INTO steps VALUES (NULL, ?, ?, ?, ?)", row)
 
     def add_edit(self, edit: LabelEdit) -> None:
@@ -74,5 +75,6 @@ class Spool:
 
 
 def _example(body: bytes, id_: str | None) -> Example:
-    text, features, labels, partial, rejected = orjson.loads(body)
-    return Example(text, features, tuple(labels), partial, tuple(rejected), id_)
+    text, features, labels, partial, rejected, hexed = orjson.loads(body)
+    embedding = hexed and bytes.fromhex(hexed)
+    return Example(text, features, tuple(labels), partial, tuple(rejected), id_, None, embedding)

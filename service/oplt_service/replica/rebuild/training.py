@@ -7,6 +7,7 @@ from typing import Any
 
 from oplt import Example, InputError
 from oplt.edits import LabelEdit, Vocabulary
+from oplt.encoder import embed_logged, embed_logged_names
 from oplt.model import Batch, Model
 from oplt_service.replica.priority import PRIORITY
 from oplt_service.replica.rebuild.spool import Record, Spool
@@ -27,14 +28,16 @@ class Training:
 
     def first_pass(self) -> Iterator[Skipped]:
         """Examples, edits and vocabularies in their order. Yields what the model refuses."""
+        settings = self._model.recipe.settings
         for step in self._steps():
             if isinstance(step, list):
-                learned = self._model.learn(Batch.of([record.example for record in step]))
+                examples = embed_logged(settings, [record.example for record in step])
+                learned = self._model.learn(Batch.of(examples))
                 for index, error in learned.refused.items():
                     example, position, number = step[index]
                     yield Skipped(position, number, example.id, f"A rebuild refused it. {error}")
             elif isinstance(step, Vocabulary):
-                self._model.edit(step)
+                self._model.edit(embed_logged_names(settings, step))
             else:
                 # Its label may have gone with a replaced example. The switch restores the name.
                 with suppress(InputError):
