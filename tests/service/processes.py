@@ -119,9 +119,9 @@ class Process:
 class RedisServer(Process):
     """Durable as the docs ask, unless options such as `appendonly="no"` say otherwise."""
 
-    def __init__(self, directory, **options):
+    def __init__(self, directory, program="redis-server", **options):
         super().__init__(directory)
-        self.program = need("redis-server")
+        self.program = need(program)
         durable = {"appendonly": "yes", "appendfsync": "always", "save": '""'}
         self.options = {"bind": "127.0.0.1", "port": self.port} | durable | options
         self.url = f"redis://127.0.0.1:{self.port}"

@@ -1,9 +1,9 @@
-"""Connects to Redis by a URL, directly or through Sentinel, and checks how it is set up."""
+"""Connects to Redis by a URL, directly, through Sentinel or as a cluster, and checks it."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from redis import BlockingConnectionPool, Redis, RedisError, Sentinel, SentinelConnectionPool
@@ -13,46 +13,70 @@ from redis.exceptions import AuthenticationError, ResponseError
 from redis.retry import Retry
 
 from oplt_service.errors import SetupError
+from oplt_service.log.cluster import Cluster
 
-# Each model's learner keeps one connection waiting, besides those that requests use.
+T = TypeVar("T")
+# Each busy model's learner keeps one connection waiting, besides those that requests use.
 _MAX_CONNECTIONS = 10_000
 _FORMS = (
-    "redis://[user:password@]host[:port][/db], rediss://... for TLS, unix://path, or "
-    "redis[s]+sentinel://[user:password@]host:port,host:port/master[/db]"
+    "redis://[user:password@]host[:port][/db], rediss://... for TLS, unix://path, "
+    "redis[s]+sentinel://[user:password@]host:port,host:port/master[/db], or "
+    "redis[s]+cluster://[user:password@]host:port,host:port"
 )
 
 
-def connect(url: str, timeout: float) -> tuple[Redis, str]:
+class OneMaster:
+    """A Redis that has every key. `Cluster` has the same methods."""
+
+    def __init__(self, client: Redis) -> None:
+        self._client = client
+
+    def call(self, key: str, work: Callable[[Any], T]) -> T:
+        """Run `work` on the client of the master that has the key."""
+        return work(self._client)
+
+    def masters(self) -> list[Any]:
+        return [self._client]
+
+    def follow_failover(self) -> None:
+        """Leave a master that Sentinel has replaced.
+
+        One that still runs goes on acknowledging writes, all of them lost, until Sentinel demotes
+        it some seconds later. redis-py asks Sentinel only when it opens a connection.
+        """
+        if isinstance(pool := self._client.connection_pool, SentinelConnectionPool):
+            with suppress(RedisError):  # A master can be used without its Sentinels.
+                pool.get_master_address()  # type: ignore[no-untyped-call]
+
+    def disconnect(self) -> None:
+        self._client.connection_pool.disconnect()
+
+
+def connect(url: str, timeout: float) -> tuple[OneMaster | Cluster, str]:
     """The client, which connects when first used, and its address without any secret.
 
     >>> connect("redis+sentinel://:secret@a:26379,b:26379/main/2", 1)[1]
     'sentinel main/2'
+    >>> connect("rediss+cluster://:secret@b:7000,[::1]", 1)[1]
+    'cluster ::1:6379,b:7000'
     """
     # Replies are parsed in one shape, a command that may have been run is never sent again, and
     # blocking commands are timed to end within the timeout. A URL can change none of that.
     fixed = {"protocol": 2, "decode_responses": False, "retry": Retry(NoBackoff(), 0)}
     fixed |= {"socket_timeout": timeout, "socket_connect_timeout": timeout}
     try:
-        if url.partition("://")[0].lower().endswith("+sentinel"):
+        scheme = url.partition("://")[0].lower()
+        if scheme in ("redis+sentinel", "rediss+sentinel"):
             return _through_sentinel(url, fixed)
+        if scheme in ("redis+cluster", "rediss+cluster"):
+            return _as_cluster(url, fixed)
         options = _parse(url) | fixed
         pool = BlockingConnectionPool(max_connections=_MAX_CONNECTIONS, **options)  # type: ignore[no-untyped-call]
         pool.connection_class(**pool.connection_kwargs)  # Refuses an unknown option now.
     except (ValueError, TypeError):
         raise SetupError(f"The Redis URL is not understood. Its forms are {_FORMS}.") from None
     place = options.get("path") or f"{options.get('host', 'localhost')}:{options.get('port', 6379)}"
-    return Redis.from_pool(pool), f"{place}/{options.get('db', 0)}"
-
-
-def follow_failover(client: Redis) -> None:
-    """Leave a master that Sentinel has replaced.
-
-    One that still runs goes on acknowledging writes, all of them lost, until Sentinel demotes it
-    some seconds later. redis-py asks Sentinel only when it opens a connection.
-    """
-    if isinstance(pool := client.connection_pool, SentinelConnectionPool):
-        with suppress(RedisError):  # A master can be used without its Sentinels.
-            pool.get_master_address()  # type: ignore[no-untyped-call]
+    return OneMaster(Redis.from_pool(pool)), f"{place}/{options.get('db', 0)}"
 
 
 def inspect_server(redis: Any) -> list[str]:
@@ -96,33 +120,44 @@ def _risks(config: Mapping[str, str]) -> Iterator[str]:
         )
 
 
-def _through_sentinel(url: str, fixed: dict[str, Any]) -> tuple[Redis, str]:
-    scheme, rest = url.split("://", 1)
+def _split(url: str, port: int) -> tuple[list[tuple[str, int]], list[str], dict[str, Any]]:
+    """A URL with several hosts: those, the steps of its path, and its options."""
+    rest = url.split("://", 1)[1]
     parts = urlsplit(f"//{rest.replace('[', '%5B').replace(']', '%5D')}")
     credentials, _, hosts = parts.netloc.rpartition("@")
-    master, _, db = parts.path.strip("/").partition("/")
-    if (
-        not master
-        or "@" in master
-        or parts.fragment
-        or scheme.lower() not in ("redis+sentinel", "rediss+sentinel")
-    ):
+    if parts.fragment or "@" in parts.path:
         raise ValueError
-    options = _parse(f"redis://{credentials}@/{db}?{parts.query}") | fixed
-    options["ssl"] = scheme.lower().startswith("rediss")
+    places = [
+        urlsplit(f"//{host.replace('%5B', '[').replace('%5D', ']')}") for host in hosts.split(",")
+    ]
+    options = _parse(f"redis://{credentials}@?{parts.query}")
+    options["ssl"] = url.lower().startswith("rediss")
+    found = [(place.hostname or "localhost", place.port or port) for place in places]
+    return found, parts.path.strip("/").split("/"), options
+
+
+def _as_cluster(url: str, fixed: dict[str, Any]) -> tuple[Cluster, str]:
+    seeds, path, options = _split(url, 6379)
+    if options.pop("db", 0) or path not in ([""], ["0"]):
+        raise ValueError  # A cluster has only one database.
+    options |= fixed | {"max_connections": _MAX_CONNECTIONS}
+    Redis(**options)  # Refuses an unknown option now.
+    places = ",".join(f"{host}:{port}" for host, port in sorted(seeds))
+    return Cluster(seeds, options), f"cluster {places}"
+
+
+def _through_sentinel(url: str, fixed: dict[str, Any]) -> tuple[OneMaster, str]:
+    sentinels, (master, *db), options = _split(url, 26379)
+    if not master:
+        raise ValueError
+    options = _parse(f"redis:///{'/'.join(db)}") | options | fixed
     for_sentinels = {name: value for name, value in options.items() if name != "db"}
     for name in ("username", "password"):
         for_sentinels.pop(f"sentinel_{name}", None)
         for_sentinels[name] = options.pop(f"sentinel_{name}", None)
-    places = [
-        urlsplit(f"//{host.replace('%5B', '[').replace('%5D', ']')}") for host in hosts.split(",")
-    ]
-    sentinel = Sentinel(
-        [(place.hostname or "localhost", place.port or 26379) for place in places],
-        sentinel_kwargs=for_sentinels,
-    )
+    sentinel = Sentinel(sentinels, sentinel_kwargs=for_sentinels)
     client = sentinel.master_for(master, max_connections=_MAX_CONNECTIONS, **options)
-    return client, f"sentinel {master}/{options.get('db', 0)}"
+    return OneMaster(client), f"sentinel {master}/{options.get('db', 0)}"
 
 
 def _parse(url: str) -> dict[str, Any]:

@@ -2,22 +2,24 @@
 
 import math
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
 from redis import exceptions
+from redis.commands.core import Script
 from redis.sentinel import MasterNotFoundError
 
 from oplt_service import log
 from oplt_service.errors import UnavailableError, check_version
 from oplt_service.events import Cursor, Entry, Position
 from oplt_service.log import Head, Page, Step, stream_is_closed, stream_is_gone
-from oplt_service.log.connection import connect, follow_failover, inspect_server
+from oplt_service.log.cluster import Cluster
+from oplt_service.log.connection import OneMaster, connect, inspect_server
 from oplt_service.log.scripts import APPEND, EXPIRE, LEASE, READ, RECALL, REMEMBER, TRIM
 
+T = TypeVar("T")
 # Of the keys as a whole: their names, types and meanings. It is kept under the key "format".
 _VERSION = 1
 # Above this share of maxmemory, trimming stops waiting for the snapshot schedule.
@@ -40,7 +42,7 @@ class RedisLog(log.Log):
         self.leases, self.inputs, self.notes = _Leases(server), _Inputs(server), _Notes(server)
 
     def check(self) -> None:
-        follow_failover(self._server.client)
+        self._server.client.follow_failover()
         version = self.notes.put("format", str(_VERSION), replace=False) or ""
         if not version.isdecimal():
             key = self._server.key("format")
@@ -48,28 +50,31 @@ class RedisLog(log.Log):
         check_version(f"the Redis log at {self.address}", int(version), _VERSION)
 
     def close(self) -> None:
-        self._server.client.close()
+        self._server.client.disconnect()
 
     def is_nearly_full(self) -> bool:
         was_full, self._server.was_full = self._server.was_full, False
-        memory = {}
-        with self._server.use() as redis, suppress(exceptions.ResponseError):
-            memory = redis.info("memory")  # Some managed services refuse this command.
-        ceiling = memory.get("maxmemory", 0)
-        return was_full or bool(0 < ceiling * _NEARLY_FULL < memory.get("used_memory", 0))
+        # Some managed services refuse this command.
+        with self._server.errors(), suppress(exceptions.ResponseError):
+            for redis in self._server.client.masters():
+                memory = redis.info("memory")
+                most = memory.get("maxmemory", 0) * _NEARLY_FULL
+                was_full |= 0 < most < memory.get("used_memory", 0)
+        return was_full
 
     def risks(self) -> list[str]:
-        with self._server.use() as redis:
-            return inspect_server(redis)
+        with self._server.errors():
+            risks = chain.from_iterable(map(inspect_server, self._server.client.masters()))
+            return list(dict.fromkeys(risks))
 
 
 class _Server:
     """The client and the key prefix, which all parts share."""
 
-    def __init__(self, client: Any, prefix: str) -> None:
+    def __init__(self, client: OneMaster | Cluster, prefix: str) -> None:
         self.client, self._prefix = client, prefix
         self.was_full = False
-        self._script = cache(client.register_script)
+        self._scripts: dict[str, Script] = {}
 
     def key(self, name: str) -> str:
         return f"{self._prefix}:{name}"
@@ -78,14 +83,23 @@ class _Server:
         return [f"{self._prefix}:{{{model}}}:{part}" for part in parts]
 
     def run(self, script: str, keys: list[str], *arguments: object) -> Any:
-        with self.use():
-            return self._script(script)(keys, arguments)
+        def run_on(redis: Any) -> Any:
+            if script not in self._scripts:
+                self._scripts[script] = redis.register_script(script)
+            return self._scripts[script](keys, arguments, redis)  # type: ignore[arg-type]
+
+        return self.call(keys[0], run_on)
+
+    def call(self, key: str, work: Callable[[Any], T]) -> T:
+        """Run `work` on the client of the master that has the key."""
+        with self.errors():
+            return self.client.call(key, work)
 
     @contextmanager
-    def use(self) -> Iterator[Any]:
-        """The client, with its errors turned into `UnavailableError`."""
+    def errors(self) -> Iterator[None]:
+        """Turns the client's errors into `UnavailableError`."""
         try:
-            yield self.client
+            yield
         except exceptions.OutOfMemoryError:
             self.was_full = True
             raise UnavailableError(
@@ -93,14 +107,19 @@ class _Server:
             ) from None
         except exceptions.ReadOnlyError:
             # After a failover behind one name, only a new connection reaches the new master.
-            self.client.connection_pool.disconnect()
+            self.client.disconnect()
             raise UnavailableError("Redis is a read-only replica, not a master.") from None
         except MasterNotFoundError:  # Its message holds all the options of each connection.
             advice = "Check the Sentinels' addresses and password, and the master's name."
             raise UnavailableError(f"No Sentinel names a master. {advice}") from None
+        except (exceptions.AskError, exceptions.TryAgainError) as error:
+            advice = "Retry; if it goes on, finish the resharding."
+            if not isinstance(self.client, Cluster):
+                advice = "This Redis is a node of a cluster: start its URL with redis+cluster://."
+            raise UnavailableError(f"The key is on another node ({error}). {advice}") from None
         except exceptions.ResponseError as error:
             raise UnavailableError(f"Redis refused a command: {str(error)[:200]}") from None
-        except (exceptions.RedisError, OSError) as error:
+        except (exceptions.RedisError, exceptions.RedisClusterException, OSError) as error:
             raise UnavailableError(f"Redis cannot be reached: {str(error)[:200]}") from None
 
 
@@ -110,25 +129,21 @@ class _Events(log.EventLog):
         # A blocking command must answer well inside the socket's timeout.
         self._block = max(1, int(timeout * 500))
         self._was_closed: dict[str, bool] = {}
+        self._names = server.key("models")
 
     def append(self, name: str, fields: Mapping[bytes, bytes], step: Step = "add") -> Position:
         streams = self._server.keys(name, *_STREAMS)
-        with self._server.use() as redis:
-            commands = redis.pipeline(transaction=False)
+
+        def add(commands: Any) -> None:
             if step == "add":
                 commands.xadd(streams[0], fields, nomkstream=True)
             else:
                 commands.eval(APPEND, 2, *streams, step, *chain.from_iterable(fields.items()))
-            if self._wait_replicas:
-                commands.wait(self._wait_replicas, self._block)
-            # Left to raise, a pipeline would quote the command, and so a user's text.
-            replies = commands.execute(raise_on_error=False)
-            for reply in replies:
-                if isinstance(reply, Exception):
-                    raise reply
-            id_, copies = replies[0], replies[1] if self._wait_replicas else 0
-            if id_ is None:
-                raise (stream_is_closed if redis.exists(streams[1]) else stream_is_gone)(name)
+
+        id_, copies = self._replicated(streams[0], add)
+        if id_ is None:
+            is_closed = self._server.call(streams[1], lambda redis: redis.exists(streams[1]))
+            raise (stream_is_closed if is_closed else stream_is_gone)(name)
         if copies < self._wait_replicas:
             raise UnavailableError(
                 f"Only {copies} of {self._wait_replicas} Redis replicas confirmed the event. "
@@ -152,22 +167,36 @@ class _Events(log.EventLog):
         block = max(1, min(self._block, int(seconds * 1000)))
         # While a stream is closed, what a producer made in its place must not end every wait.
         ids = "$" if self._was_closed.get(name) else _id(after), _id(after)
-        with self._server.use() as redis:
-            streams = dict(zip(self._server.keys(name, *_STREAMS), ids, strict=True))
-            redis.xread(streams, count=1, block=block)
+        streams = dict(zip(keys := self._server.keys(name, *_STREAMS), ids, strict=True))
+        self._server.call(keys[0], lambda redis: redis.xread(streams, count=1, block=block))
 
     def trim(self, name: str, keep: Cursor, holder: str) -> bool:
         keys = self._server.keys(name, *_STREAMS, "lease")
         return bool(self._server.run(TRIM, keys, _id(keep.position), keep.digest, holder))
 
     def names(self) -> set[str]:
-        with self._server.use() as redis:
-            names = redis.smembers(self._server.key("models"))
+        names = self._server.call(self._names, lambda redis: redis.smembers(self._names))
         return {name.decode(errors="replace") for name in names}
 
     def list_name(self, name: str, listed: bool = True) -> None:
-        with self._server.use() as redis:
-            (redis.sadd if listed else redis.srem)(self._server.key("models"), name)
+        command = "SADD" if listed else "SREM", self._names, name
+        self._replicated(self._names, lambda commands: commands.execute_command(*command))
+
+    def _replicated(self, key: str, write: Callable[[Any], object]) -> tuple[Any, int]:
+        """The reply to one write, and how many Redis replicas have confirmed it."""
+
+        def run_on(redis: Any) -> tuple[Any, int]:
+            write(commands := redis.pipeline(transaction=False))
+            if self._wait_replicas:
+                commands.wait(self._wait_replicas, self._block)
+            # Left to raise, a pipeline would quote the command, and so a user's text.
+            reply, *copies = commands.execute(raise_on_error=False)
+            if isinstance(reply, Exception):
+                raise reply
+            # WAIT fails if the master is demoted meanwhile. The write must not be sent again.
+            return reply, sum(count for count in copies if isinstance(count, int))
+
+        return self._server.call(key, run_on)
 
 
 class _Leases(log.Leases):
@@ -191,8 +220,8 @@ class _Inputs(log.Inputs):
         return list(self._server.run(RECALL, self._server.keys(name, "inputs"), size, *ids))
 
     def forget(self, name: str) -> None:
-        with self._server.use() as redis:
-            redis.unlink(*self._server.keys(name, *_INPUTS))
+        keys = self._server.keys(name, *_INPUTS)
+        self._server.call(keys[0], lambda redis: redis.unlink(*keys))
 
     def expire(self, names: Iterable[str]) -> None:
         for name in names:
@@ -205,16 +234,16 @@ class _Notes(log.Notes):
         self._server = server
 
     def get(self, key: str) -> str | None:
-        with self._server.use() as redis:
-            value = redis.get(self._server.key(key))
+        full = self._server.key(key)
+        value = self._server.call(full, lambda redis: redis.get(full))
         return None if value is None else str(value.decode(errors="replace"))
 
     def put(self, key: str, value: str, *, replace: bool = True) -> str | None:
         # A full Redis refuses even a SET that would change nothing.
         if not replace and (present := self.get(key)) is not None:
             return present
-        with self._server.use() as redis:
-            redis.set(self._server.key(key), value, nx=not replace)
+        full = self._server.key(key)
+        self._server.call(full, lambda redis: redis.set(full, value, nx=not replace))
         return self.get(key)
 
 

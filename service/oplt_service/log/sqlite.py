@@ -127,7 +127,7 @@ class _Events(log.EventLog):
 
     def __init__(self, database: _Database, leases: _Leases) -> None:
         self._database, self._leases = database, leases
-        self._appended = threading.Condition()
+        self._appended: dict[str, threading.Condition] = {}
         self._last: dict[str, Position] = {}
 
     def append(self, name: str, fields: Mapping[bytes, bytes], step: Step = "add") -> Position:
@@ -147,9 +147,9 @@ class _Events(log.EventLog):
             position = max(Position(time.time_ns() // 10**6, 0), Position(ms, seq + 1))
             row = (name, *position, ordinal + 1, packed)
             db.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?)", row)
-        with self._appended:
+        with (appended := self._appended.setdefault(name, threading.Condition())):
             self._last[name] = max(position, self._last.get(name, position))
-            self._appended.notify_all()
+            appended.notify_all()
         return position
 
     def read(self, name: str, after: Position, count: int = 1000, size: int = 2**20) -> Page:
@@ -174,8 +174,8 @@ class _Events(log.EventLog):
             return Page(head, _digest_at(db, name, after), entries)
 
     def wait(self, name: str, after: Position, seconds: float) -> None:
-        with self._appended:
-            self._appended.wait_for(lambda: self._last.get(name, after) > after, seconds)
+        with (appended := self._appended.setdefault(name, threading.Condition())):
+            appended.wait_for(lambda: self._last.get(name, after) > after, seconds)
 
     def trim(self, name: str, keep: Cursor, holder: str) -> bool:
         with self._database.use() as db:
