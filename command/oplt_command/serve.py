@@ -29,6 +29,10 @@ def serve(
     models: Annotated[
         str | None, _flag("--models", "Serve only these models, with commas between.")
     ] = None,
+    workers: Annotated[
+        int | None,
+        _flag("--workers", "Answer predictions in this many processes, beside one that learns."),
+    ] = None,
     demo: Annotated[
         bool, _flag("--demo", "Teach an empty default model a few model-labelled examples.")
     ] = False,
@@ -42,8 +46,14 @@ def serve(
     """Serve models over HTTP, and learn from feedback. docs/operations.md has every setting."""
     flags = dict(locals())
     gc.disable()  # It only slows the imports. The server turns it back on.
-    from oplt_service.api.server import run
     from oplt_service.config import Config
 
     # A switch that is left out must not override its variable.
-    run(Config.load(**{name: None if value is False else value for name, value in flags.items()}))
+    config = Config.load(
+        **{name: None if value is False else value for name, value in flags.items()}
+    )
+    if config.workers:
+        from oplt_service.workers.supervisor import run
+    else:
+        from oplt_service.api.server import run
+    run(config)

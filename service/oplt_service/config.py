@@ -53,6 +53,8 @@ class Config(BaseSettings):
     data_dir: Path = Path("oplt-data")
     models: Words = []
     demo: bool = False
+    memory: Size | None = None
+    workers: Annotated[int, Field(ge=0, le=1024)] = 0
 
     log_format: Literal["auto", "json", "text"] = "auto"
     log_level: Literal["debug", "info", "warning", "error"] = "info"

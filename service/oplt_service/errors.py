@@ -51,6 +51,10 @@ class NewerFormatError(OpltError):
     code = "newer_format"
 
 
+class NeedsLearnerError(Exception):
+    """A worker cannot answer this request, and passes it on. No caller sees it."""
+
+
 def check_version(what: str, found: int, newest: int) -> None:
     """
     >>> check_version("the log", 2, 1)

@@ -16,9 +16,10 @@ MODEL = "/v1/models/default"
 class Client(threading.Thread):
     """`way` is how it makes retries safe: "ids", a "key", or a key in the "stream" itself."""
 
-    def __init__(self, way, urls, redis_client, seed):
+    def __init__(self, way, urls, redis_client, seed, name="default"):
         super().__init__(daemon=True)
         self.way, self.urls, self.redis = way, urls, redis_client
+        self.path = f"/v1/models/{name}"
         self.random = random.Random(f"{seed} {way}")
         self.http = httpx.Client(timeout=10, trust_env=False, verify=False)
         self.finish = threading.Event()
@@ -58,7 +59,7 @@ class Client(threading.Thread):
                 fields = {"json": json.dumps(batch), "key": key}
                 return self.redis.xadd("oplt:{default}:events", fields, nomkstream=True)
             headers = {"Idempotency-Key": key} if self.way == "key" else {}
-            url = f"{self.random.choice(self.urls)}{MODEL}/feedback"
+            url = f"{self.random.choice(self.urls)}{self.path}/feedback"
             reply = self.http.post(url, json=batch, headers=headers)
         except (httpx.TransportError, redis.RedisError):
             return False

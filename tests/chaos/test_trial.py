@@ -1,5 +1,6 @@
 import pytest
 
+from tests.chaos.sharded import run_sharded_trial
 from tests.chaos.trial import run_trial
 
 
@@ -10,3 +11,9 @@ def test_every_replica_equals_a_model_that_learned_undisturbed(tmp_path, log, ki
     assert report["examples logged again, and dropped"] > 0
     assert report["rebuilds switched to"] > 0
     assert report["batches predicted"] > 0
+
+
+def test_a_cluster_loses_nothing_in_resharding_and_failover(tmp_path):
+    report = run_sharded_trial(tmp_path, faults=2, seed=1)
+    assert (report["slots moved"], report["masters killed"]) == (1, 1)
+    assert report["requests retried"] > 0

@@ -12,20 +12,21 @@ from oplt_service.archive.directory import DirectoryStore
 from oplt_service.events import START
 from oplt_service.log.redis import RedisLog
 from oplt_service.log.sqlite import SqliteLog
-from tests.chaos.clients import MODEL, Client
+from tests.chaos.clients import Client
 from tests.chaos.predictor import Predictor
 from tests.chaos.rebuilder import POISON, Rebuilder
 from tests.service.forked import ForkedService
 from tests.service.processes import RedisServer, until
 
 
-def run_trial(directory, log, kills, seed):
+def run_trial(directory, log, kills, seed, program="redis-server", **options):
     """Returns what happened, in counts. Raises AssertionError if a promise was broken."""
     data, report = directory / "data", Counter()
-    settings = {"data_dir": data, "snapshot_seconds": 0.1, "lease_seconds": 0.5}
+    settings = {"data_dir": data, "snapshot_seconds": 0.1, "lease_seconds": 0.5} | options
     with ExitStack() as running:
-        redis = running.enter_context(RedisServer(directory / "redis")) if log == "redis" else None
-        if redis:
+        redis = None
+        if log == "redis":
+            redis = running.enter_context(RedisServer(directory / "redis", program))
             settings["redis_url"] = redis.url
         replicas = [
             running.enter_context(ForkedService(directory, **settings))
@@ -46,23 +47,23 @@ def run_trial(directory, log, kills, seed):
         until(lambda: not any(client.is_alive() for client in callers))
         assert not [surprise for client in callers for surprise in client.surprises]
 
-        ends = [_end_of(replica) for replica in replicas]
+        ends = [end_of(replica) for replica in replicas]
         for replica in replicas:
             assert replica.stop() == 0
             assert "Traceback" not in replica.output
             assert "has lost events" not in replica.output
             assert "is not used" not in replica.output
             report["snapshots"] += replica.output.count("snapshot at")
-        ends.append(_end_of(replicas[0].start()))
+        ends.append(end_of(replicas[0].start()))
         assert replicas[0].stop() == 0
-        entries = _whole_log(RedisLog(redis.url) if redis else SqliteLog(data), data, report)
+        entries = whole_log(RedisLog(redis.url) if redis else SqliteLog(data), data, report)
 
     acknowledged = set().union(*(client.acknowledged for client in clients))
     switches = _switches(entries, report)
     # A rebuild would cure a fault from before it, so the end alone proves too little.
     before = {seen for seen in rebuilder.digests if seen[0] < switches[0]}
-    _learn_undisturbed([e for e in entries if str(e.position) < switches[0]], before)
-    model, learned, repeats = _learn_undisturbed(entries, rebuilder.digests - before, POISON)
+    learn_undisturbed([e for e in entries if str(e.position) < switches[0]], before)
+    model, learned, repeats = learn_undisturbed(entries, rebuilder.digests - before, POISON)
     report["digests checked on the way"] = len(rebuilder.digests)
     assert learned == acknowledged
     assert ends == [(len(acknowledged), model.digest())] * len(ends)
@@ -119,24 +120,27 @@ def _await_new_file(folder):
     return False
 
 
-def _end_of(replica):
+def end_of(replica, name="default", may_fork=False):
+    path = f"/v1/models/{name}"
+
     def caught_up():
-        if replica.http.get(f"{MODEL}/rebuild").json()["state"] == "running":
+        if replica.http.get(f"{path}/rebuild").json()["state"] == "running":
             return None
-        info = replica.http.get(MODEL).json()
+        info = replica.http.get(path).json()
         assert info["stopped"] is None, info
-        return info if info["lag"] == 0 and not info["warnings"] else None
+        warnings = [one for one in info["warnings"] if not (may_fork and "has lost events" in one)]
+        return info if info["lag"] == 0 and not warnings else None
 
     info = until(caught_up)
     assert info["skipped"] == 0
-    return info["examples"], replica.http.get(f"{MODEL}/digest").json()["digest"]
+    return info["examples"], replica.http.get(f"{path}/digest").json()["digest"]
 
 
-def _whole_log(log, data, report):
+def whole_log(log, data, report, name="default"):
     """Every entry ever logged: the archive's, and then those that are still in the log."""
-    archive, entries, cursor = ModelArchive(DirectoryStore(data), "default"), [], START
+    archive, entries, cursor = ModelArchive(DirectoryStore(data), name), [], START
     while True:
-        page = log.events.read("default", cursor.position)
+        page = log.events.read(name, cursor.position)
         some = page.entries if page.follows(cursor) else archive.entries_after(cursor)
         if not some:
             break
@@ -145,7 +149,7 @@ def _whole_log(log, data, report):
     log.close()
     assert len(entries) == page.head.added, "the archive has a hole"
     assert page.head.removed > 0, "the log was never trimmed"
-    report["events logged"], report["events trimmed"] = page.head.added, page.head.removed
+    report.update({"events logged": page.head.added, "events trimmed": page.head.removed})
     return entries
 
 
@@ -163,7 +167,7 @@ def _switches(entries, report):
     return switches
 
 
-def _learn_undisturbed(entries, digests, without=None):
+def learn_undisturbed(entries, digests, without=None):
     """The reference uses the library alone, and its own way to tell a repeat.
 
     `digests` are pairs of position and digest, which it must meet on its way.

@@ -45,6 +45,7 @@ class _Child:
 def _serve(environment, output):
     from oplt_command import main
 
+    multiprocessing.current_process().daemon = False  # It may have workers.
     os.environ.clear()
     os.environ.update(environment)
     with output.open("ab") as file:

@@ -3,7 +3,8 @@
 import oplt
 import oplt_service.api.server
 import oplt_service.log.redis
-import oplt_service.log.sqlite  # noqa: F401
+import oplt_service.log.sqlite
+import oplt_service.workers.supervisor  # noqa: F401
 import tests.service.forked  # noqa: F401
 
 oplt.warm_up()

@@ -11,10 +11,12 @@ from oplt_service.api.parameters import DEFAULT_TIMEOUT, After, ModelName, Timeo
 from oplt_service.errors import UnavailableError, UnknownModelError
 from oplt_service.events import Position, check_model_name
 from oplt_service.replica.replica import Replica
-from oplt_service.replica.served import ServedModel
+from oplt_service.replica.served import ServedModel, is_done_within
 
 # A model that is nearly loaded is worth a short wait. After it, another replica should be tried.
 _LOADING_SECONDS = 2.0
+# A model that was idle may have missed events. It gets this long to learn them before it answers.
+_WAKING_SECONDS = 0.1
 
 
 def replica_of(request: Request) -> Replica:
@@ -26,12 +28,20 @@ async def find_model(replica: Replica, name: str) -> ServedModel:
     """A model that exists, or 404."""
     served = replica.models.get(name)
     if served is not None and served.exists and served.ready.is_set():
-        return served
-    # Another replica may have created it a moment ago.
+        if replica.config.memory is not None:
+            served = _hold(replica, name)
+        if served.ready.is_set():
+            if served.wake() and not replica.pairing.outage:
+                with suppress(UnavailableError, TimeoutError):
+                    async with asyncio.timeout(_WAKING_SECONDS):
+                        await reach_end_of_log(replica, served, _WAKING_SECONDS)
+            return served
     _check_served(replica, name)
-    if served is None:
+    is_known = served is not None or name in replica.known
+    if not is_known:
         replica.pairing.require_log()
-    if served is not None or name in await replica.writer.in_thread(replica.log.events.names):
+    # Another replica may have created it a moment ago.
+    if is_known or name in await replica.writer.in_thread(replica.log.events.names):
         served = await open_stream(replica, name)
         if served.exists:
             return served
@@ -53,12 +63,14 @@ async def open_for_creation(replica: Replica, name: str) -> ServedModel:
 async def open_stream(replica: Replica, name: str) -> ServedModel:
     """Follow a name, which need not be a model's, until this replica has seen its log as it is."""
     _check_served(replica, name)
-    served, deadline = replica.follow(name), time.monotonic() + _LOADING_SECONDS
+    if replica.config.memory is not None and name not in replica.models:
+        await asyncio.to_thread(replica.loaded.make_room)
+    served, deadline = _hold(replica, name), time.monotonic() + _LOADING_SECONDS
     while not served.ready.is_set():
         if time.monotonic() > deadline:
             cause = served.outage or "Retry, or ask another replica."
             raise UnavailableError(f"This replica is still loading the model. {cause}")
-        await asyncio.sleep(0.005)
+        await asyncio.sleep(0.002)
     if not served.exists and not served.fault and not replica.pairing.outage:
         await reach_end_of_log(replica, served, _LOADING_SECONDS)
     return served
@@ -67,7 +79,8 @@ async def open_stream(replica: Replica, name: str) -> ServedModel:
 async def reach_end_of_log(replica: Replica, served: ServedModel, timeout: float) -> bool:
     """Whether the model got as far as all that is logged now, in time."""
     head = await replica.writer.in_thread(served.refresh_head)
-    return await served.wait_for(head.last, timeout)
+    served.wake()
+    return await is_done_within(served.progress.reached(head.last), timeout)
 
 
 async def catch_up(served: ServedModel, after: str | None, timeout: float) -> None:
@@ -91,6 +104,15 @@ async def _find_caught_up(
 
 CaughtUp = Annotated[ServedModel, Depends(_find_caught_up)]
 """The model that a reading route names, once it has reached `after`."""
+
+
+def _hold(replica: Replica, name: str) -> ServedModel:
+    """Keep a model loaded until the running request ends."""
+    task = asyncio.current_task()
+    assert task is not None
+    served = replica.loaded.hold(name, task)
+    task.add_done_callback(served.requests.discard)
+    return served
 
 
 def _check_served(replica: Replica, name: str) -> None:

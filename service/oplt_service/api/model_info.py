@@ -2,7 +2,6 @@
 
 import asyncio
 from contextlib import suppress
-from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
 from fastapi import Response
@@ -13,11 +12,11 @@ from oplt_service.api.lookup import find_model
 from oplt_service.api.openapi import Responses
 from oplt_service.api.schemas import Logged, Reached, setting_schemas
 from oplt_service.errors import UnavailableError, UnknownModelError
-from oplt_service.events import START, Event
+from oplt_service.events import Event, Position
 from oplt_service.replica.replica import Replica
-from oplt_service.replica.served import Fault, ServedModel
+from oplt_service.replica.served import ServedModel
 
-_DRIFTING = "Predictions have lately got worse. If bad feedback is the cause, rebuild without it."
+_PUBLISH_SECONDS = 10
 PENDING: Responses = {
     202: {"model": Logged, "description": "Logged, but not applied before the timeout."}
 }
@@ -61,6 +60,9 @@ class ModelInfo(Reached):
     lag: int = Field(description="Events that are logged and not yet applied by this replica.")
     skipped: int = Field(description="Events and examples that could not be learned.")
     memory_bytes: int = Field(description="The memory that counts toward `max_memory`.")
+    loaded: bool = Field(
+        description="False in a list, for a model that is not in memory: it is as last saved."
+    )
     snapshot: str | None = Field(description="The position of the newest known snapshot.")
     stopped: Stop | None = Field(description="Why the model predicts but does not learn.")
     warnings: list[str] = Field(description="What an operator should read.")
@@ -70,32 +72,7 @@ CREATED: Responses = {201: {"model": ModelInfo, "description": "The new model."}
 
 
 def describe(replica: Replica, served: ServedModel) -> dict[str, Any]:
-    # In this order, a lag of 0 means that the counts are complete.
-    lag, position, model, fault = served.lag, served.position, served.model, served.fault
-    snapshot = served.snapshot.cursor
-    warnings = [replica.pairing.outage or served.outage, served.snapshot_error, *served.warnings]
-    if served.state.quality.summary()["drifting"]:
-        warnings.append(_DRIFTING)
-    return {
-        "name": served.name,
-        "settings": model.recipe.settings.to_dict(),
-        "recipe": model.recipe.version,
-        "limits": asdict(served.limits),
-        "examples": model.n_examples,
-        "labels": len(model.labels),
-        "position": str(position),
-        "lag": lag,
-        "skipped": served.state.n_skipped,
-        "memory_bytes": model.memory_bytes,
-        "snapshot": None if snapshot == START else str(snapshot.position),
-        "stopped": fault and _describe_fault(fault),
-        "warnings": [warning for warning in warnings if warning],
-    }
-
-
-def _describe_fault(fault: Fault) -> dict[str, Any]:
-    position, detail = str(fault.position), fault.detail
-    return {"kind": fault.kind, "position": position, "detail": detail, "missing": fault.missing}
+    return served.describe(replica.pairing.outage)
 
 
 async def describe_with_lag(replica: Replica, served: ServedModel) -> dict[str, Any]:
@@ -103,7 +80,12 @@ async def describe_with_lag(replica: Replica, served: ServedModel) -> dict[str, 
     if not replica.pairing.outage:
         with suppress(UnavailableError):
             await replica.writer.in_thread(served.refresh_head)
-    return await asyncio.to_thread(describe, replica, served)
+    if served.lag:
+        served.wake()
+    info = await asyncio.to_thread(describe, replica, served)
+    if not info["lag"]:  # Whoever polls for that expects predictions to be as far.
+        await served.wait_for(Position.parse(info["position"]), _PUBLISH_SECONDS)
+    return info
 
 
 async def describe_all(replica: Replica) -> tuple[list[dict[str, Any]], dict[str, str]]:
@@ -114,12 +96,24 @@ async def describe_all(replica: Replica) -> tuple[list[dict[str, Any]], dict[str
             names |= await replica.writer.in_thread(replica.log.events.names)
     for name in sorted(filter(replica.serves, names)):
         try:
-            models.append(await describe_with_lag(replica, await find_model(replica, name)))
+            # In a task of its own, which is as long as a model is held in memory.
+            models.append(await asyncio.create_task(_describe_idle(replica, name)))
         except UnknownModelError:
             pass
         except UnavailableError as error:
             unavailable[name] = str(error)
     return models, unavailable
+
+
+async def _describe_idle(replica: Replica, name: str) -> dict[str, Any]:
+    """If it can be helped, without waking or loading the model."""
+    served = replica.models.get(name)
+    may_be_noted = served is None and replica.config.memory is not None
+    if may_be_noted and (summary := await replica.writer.in_thread(replica.loaded.summary, name)):
+        return summary
+    if not (served and served.exists and served.ready.is_set()):
+        served = await find_model(replica, name)
+    return await describe_with_lag(replica, served)
 
 
 async def change_model(

@@ -2,10 +2,12 @@
 
 import gc
 import logging
+import resource
 import signal
 import socket
 import sys
 import time
+from contextlib import closing, suppress
 from functools import partial
 
 import orjson
@@ -29,41 +31,69 @@ _SWITCH_SECONDS = 100e-6
 # More objects than a batch of examples keeps alive, so that learning seldom starts a collection.
 _GC_OBJECTS = 20_000
 _DRAIN_SECONDS = 20
+_STOPS = signal.SIGTERM, signal.SIGINT
 # Longer than a proxy's own, so that it never sends a request down a connection that is closing.
 _KEEP_ALIVE_SECONDS = 75
 
 
 def run(config: Config) -> None:
     """Returns after SIGTERM or Ctrl-C, once open requests are answered and the state is saved."""
+    keys = set_up(config)
+    with closing(replica := Replica(config)), bind(config) as listener:
+        load_kernels()
+        start(replica)
+        app = create_app(replica, keys)
+        listener.listen()
+        announce(replica, url_of(config, listener))
+        serve(app, config, listener)
+
+
+def set_up(config: Config) -> Keys:
+    """Prepare the process: its log, its signals and its limit on open files."""
     logs.set_up(config.log_format, config.log_level)
     # Uvicorn sends the signal again when it has drained, which would kill the process.
-    for stop in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(stop, lambda *_: sys.exit(0))
+    for stop in _STOPS:
+        signal.signal(stop, _exit)
     for given, meant in Config.misspelt().items():
         logger.warning("%s is no setting, and has no effect. Did you mean %s?", given, meant)
-    keys = Keys(config)
-    replica = Replica(config)
-    try:
-        with _bind(config) as listener:
-            oplt.warm_up(lambda: logger.info("Compiling the kernels, for about a minute."))
-            replica.start()
-            if config.demo:
-                _teach_demo(replica)
-            server = http_server(create_app(replica, keys), config)
-            gc.freeze()  # The collector would otherwise walk every imported module, mid-request.
-            gc.set_threshold(_GC_OBJECTS)
-            gc.enable()
-            sys.setswitchinterval(_SWITCH_SECONDS)
-            host = f"[{config.host}]" if ":" in config.host else config.host
-            url = f"http://{host}:{listener.getsockname()[1]}"
-            listener.listen()
-            log = f"the {replica.log.kind} log at {replica.log.address}"
-            logger.info(
-                "Serving %s from %s, with snapshots in %s.", url, log, replica.store.address
-            )
-            server.run([listener])
-    finally:
-        replica.close()
+    with suppress(ValueError):  # The usual 1,024 is too few for a server.
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    return Keys(config)
+
+
+def _exit(*_: object) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # A second one must not cut the last snapshot.
+    sys.exit(0)
+
+
+def load_kernels() -> None:
+    oplt.warm_up(lambda: logger.info("Compiling the kernels, for about a minute."))
+
+
+def start(replica: Replica) -> None:
+    replica.start()
+    if replica.config.demo:
+        _teach_demo(replica)
+
+
+def announce(replica: Replica, url: str) -> None:
+    log = f"the {replica.log.kind} log at {replica.log.address}"
+    logger.info("Serving %s from %s, with snapshots in %s.", url, log, replica.store.address)
+
+
+def serve(app: ASGIApp, config: Config, listener: socket.socket) -> None:
+    server = http_server(app, config)
+    gc.freeze()  # The collector would otherwise walk every imported module, mid-request.
+    gc.set_threshold(_GC_OBJECTS)
+    gc.enable()
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    server.run([listener])
+
+
+def url_of(config: Config, listener: socket.socket) -> str:
+    host = f"[{config.host}]" if ":" in config.host else config.host
+    return f"http://{host}:{listener.getsockname()[1]}"
 
 
 def http_server(app: ASGIApp, config: Config) -> uvicorn.Server:
@@ -82,7 +112,7 @@ def http_server(app: ASGIApp, config: Config) -> uvicorn.Server:
     return uvicorn.Server(options)
 
 
-def _bind(config: Config) -> socket.socket:
+def bind(config: Config) -> socket.socket:
     """Take the port before the slow part of starting, so that a clash is reported at once."""
     family = socket.AF_INET6 if ":" in config.host else socket.AF_INET
     listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)

@@ -5,5 +5,6 @@ follow/          reads it back, on every replica
 fold/            applies it
 state/           holds the result, which served.py shows to requests
 snapshotter.py   snapshots that, archives the event, and trims the log
+loaded.py        loads and unloads models; sweep.py looks after the idle ones
 rebuild/         learns the archive again
 """

@@ -4,21 +4,20 @@ import logging
 import secrets
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import asdict
 
 from oplt import Recipe
-from oplt_service.archive import ModelArchive, archived_models
+from oplt_service.archive import archived_models
 from oplt_service.config import Config
 from oplt_service.errors import UnavailableError, UnknownModelError
 from oplt_service.events import DEFAULT_MODEL, START, Configure, Create, Position, is_model_name
-from oplt_service.replica.follow.follower import Follower
-from oplt_service.replica.history import History
+from oplt_service.replica.loaded import LoadedModels
 from oplt_service.replica.pairing import Pairing
 from oplt_service.replica.rebuild.rebuilds import Rebuilds
 from oplt_service.replica.served import ServedModel
-from oplt_service.replica.snapshotter import Snapshotter
+from oplt_service.replica.sweep import Sweep
 from oplt_service.replica.writer import Writer
 
 logger = logging.getLogger("oplt.replica")
@@ -28,7 +27,10 @@ _EXPIRY_SECONDS = 60
 
 
 class Replica:
-    """Runs a follower for each model, and a thread each for the log, snapshots and rebuilds."""
+    """Runs a follower for each busy model, and a thread each for the log, snapshots and rebuilds.
+
+    Without the setting `memory`, every model is loaded at once and for good.
+    """
 
     def __init__(self, config: Config) -> None:
         self.config = config
@@ -36,16 +38,16 @@ class Replica:
         self.pairing = Pairing(config)
         self.log, self.store = self.pairing.log, self.pairing.store
         self.is_ready = False
-        # Other threads change these three, so iterate over a copy.
-        self.models: dict[str, ServedModel] = {}
-        self.followers: dict[str, Follower] = {}
-        self.snapshotters: dict[str, Snapshotter] = {}
+        self.known: set[str] = set()
+        """The models that the log listed when last asked; before that, those in the store."""
+        self.loaded = loaded = LoadedModels(config, self.pairing, self.id)
+        self.models, self.follow = loaded.models, loaded.follow
+        self.followers, self.snapshotters = loaded.followers, loaded.snapshotters
         self.writer = Writer(config, self.pairing, self.models)
         self.rebuilds = Rebuilds(config, self.log.leases, self.log.notes, self.writer.append)
-        self._wanted_until: dict[str, float] = {}
+        self._sweep = Sweep(config, loaded)
         self._configured: dict[str, Position] = {}
         self._next_expiry = 0.0
-        self._lock = threading.Lock()
         self._closing = threading.Event()
         tasks = {"watcher": self._watch, "snapshotter": self._snapshot, "leases": self._renew}
         self._threads = [
@@ -54,8 +56,8 @@ class Replica:
         ]
 
     def start(self) -> None:
-        for name in filter(self.serves, {DEFAULT_MODEL, *archived_models(self.store)}):
-            self.follow(name)
+        self.known = archived_models(self.store)
+        self._follow_all({DEFAULT_MODEL, *(self.known if self.config.memory is None else ())})
         for thread in self._threads:
             thread.start()
 
@@ -75,18 +77,12 @@ class Replica:
     def serves(self, name: str) -> bool:
         return is_model_name(name) and (not self.config.models or name in self.config.models)
 
-    def follow(self, name: str) -> ServedModel:
-        """Start to follow a stream, unless it is followed. The model may not exist yet."""
-        with self._lock:
-            self._wanted_until[name] = time.monotonic() + 60
-            if name not in self.models:
-                served = ServedModel(History(name, self.log.events, ModelArchive(self.store, name)))
-                self.followers[name] = follower = Follower(served, self.pairing.is_valid)
-                self.snapshotters[name] = Snapshotter(
-                    follower, self.log.leases, self.config, self.id
-                )
-                self.models[name] = served
-            return self.models[name]
+    def _follow_all(self, names: set[str]) -> None:
+        for name in filter(self.serves, names - self.models.keys()):
+            self.follow(name)
+
+    def _awake(self) -> list[ServedModel]:
+        return [follower.served for follower in self.followers.copy().values() if follower.is_awake]
 
     def _repeat(self, task: Callable[[], None]) -> None:
         while not self._closing.is_set():
@@ -99,9 +95,13 @@ class Replica:
     def _watch(self) -> None:
         if (listed := self.pairing.poll()) is None:
             return
-        for name in filter(self.serves, listed - self.models.keys()):
-            self.follow(name)
-        ready = [self._maintain(served, listed) for served in self.models.copy().values()]
+        self.known = listed
+        self._follow_all(listed if self.config.memory is None else {DEFAULT_MODEL} - listed)
+        ready = [
+            self._maintain(follower.served, listed)
+            for name, follower in self.followers.copy().items()
+            if follower.is_awake or name not in listed or name not in self._configured
+        ]
         self.is_ready = self.is_ready or all(ready)
         if (now := time.monotonic()) >= self._next_expiry:
             self._next_expiry = now + min(_EXPIRY_SECONDS, self.config.remember_seconds)
@@ -130,7 +130,7 @@ class Replica:
         except (UnavailableError, UnknownModelError):
             return served.exists  # A full log must not keep predictions from being served.
         if name not in listed and not served.lag:
-            self._unfollow(name)
+            self.loaded.forget(served)
         return True
 
     def _log_limits(self, served: ServedModel) -> Position:
@@ -139,22 +139,26 @@ class Replica:
         changed = {n: v for n, v in self.config.chosen_limits.items() if present[n] != v}
         return self.writer.append(served, Configure(limits=changed)) if changed else START.position
 
-    def _unfollow(self, name: str) -> None:
-        """End a deleted model's thread, unless a request may be about to create it."""
-        with self._lock:
-            if self._wanted_until[name] < time.monotonic():
-                del self._wanted_until[name], self.models[name], self.snapshotters[name]
-                self.followers.pop(name).close()
-
     def _renew(self) -> None:
         if self.pairing.is_valid.is_set():
-            self.rebuilds.renew_leases(self.models.copy().values())
+            self.rebuilds.renew_leases(self._awake())
 
     def _snapshot(self) -> None:
+        self.loaded.make_room()
         if self.pairing.outage:
             return
-        with suppress(UnavailableError):
+        log_is_full = False
+        with suppress(UnavailableError):  # One shard of a cluster may be away.
             log_is_full = self.log.is_nearly_full()
-            for snapshotter in self.snapshotters.copy().values():
-                if not self._closing.is_set():
-                    snapshotter.run_if_due(log_is_full=log_is_full)
+        visited = self._sweep.visit_next(self._names(), log_is_full)
+        due = {*visited, *(served.name for served in self._awake())}
+        for name in self.models.copy() if log_is_full else due:
+            served, snapshotter = self.models.get(name), self.snapshotters.get(name)
+            if served and snapshotter and not self._closing.is_set():
+                before = served.snapshot
+                snapshotter.run_if_due(log_is_full=log_is_full)
+                if served.snapshot != before:
+                    self.loaded.note_summary(served)
+
+    def _names(self) -> Iterator[str]:
+        yield from filter(self.serves, self.known | self.models.copy().keys())

@@ -5,10 +5,11 @@ import secrets
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager
-from typing import Literal, NamedTuple
+from dataclasses import asdict
+from typing import Any, Literal, NamedTuple
 
 from oplt.model import Model
 from oplt_service.events import START, Cursor, Limits, Position
@@ -17,6 +18,8 @@ from oplt_service.monitoring.logs import ModelLogger
 from oplt_service.replica.fold.fold import Outcome
 from oplt_service.replica.history import History
 from oplt_service.replica.state import State
+
+_DRIFTING = "Predictions have lately got worse. If bad feedback is the cause, rebuild without it."
 
 
 class Fault(NamedTuple):
@@ -38,6 +41,10 @@ class Fault(NamedTuple):
     def code(self) -> str:
         return "newer_format" if self.kind == "newer" else "model_stopped"
 
+    def describe(self) -> dict[str, Any]:
+        where = {"kind": self.kind, "position": str(self.position)}
+        return where | {"detail": self.detail, "missing": self.missing}
+
 
 class KnownSnapshot(NamedTuple):
     cursor: Cursor
@@ -49,11 +56,19 @@ class KnownSnapshot(NamedTuple):
 class ServedModel:
     """The follower and the snapshotter keep it up to date. All others only read it."""
 
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: History, on_change: Callable[[str], None] | None = None) -> None:
         self.name, self.history = history.name, history
         self.logger = ModelLogger("oplt.replica", self.name)
         self.state = State()
         self.progress = Progress()
+        self.published = Progress() if on_change else self.progress
+        """How far predictions have got. With workers, that comes after the learning."""
+        self.wake: Callable[[], bool] = bool
+        """The follower's `wake`."""
+        self.asked_at = 0.0
+        self.requests: set[object] = set()
+        """While there are any, it is not unloaded."""
+        self._on_change = on_change
         self.head = Head()
         """The stream's extent, as last seen."""
         self.has_caught_up = False
@@ -95,15 +110,49 @@ class ServedModel:
         self.head = head = self.history.events.head(self.name)
         return head
 
+    @property
+    def is_settled(self) -> bool:
+        """Whether it has nothing to do, and nobody waits for it."""
+        is_awaited = self.progress.has_waiters or self.published.has_waiters
+        is_busy = is_awaited or self.lag or self.fault or self.state.running_rebuild
+        return self.has_caught_up and not is_busy
+
     async def wait_for(self, position: Position, timeout: float) -> bool:
-        """Whether the model got as far as the position in time."""
-        future = self.progress.reached(position)
-        try:
-            if not future.done():
-                await asyncio.wait_for(asyncio.wrap_future(future), timeout)
-        except TimeoutError:
-            return False
-        return True
+        """Whether predictions got as far as the position in time."""
+        future = self.published.reached(position)
+        if not future.done():
+            self.wake()
+            self.note_change()
+        return await is_done_within(future, timeout)
+
+    def note_change(self) -> None:
+        if self._on_change:
+            self._on_change(self.name)
+
+    def describe(self, outage: str | None = None) -> dict[str, Any]:
+        """The model as a reply shows it. `outage` is the log's."""
+        # In this order, a lag of 0 means that the counts are complete.
+        lag, position, model, fault = self.lag, self.position, self.model, self.fault
+        snapshot = self.snapshot.cursor
+        warnings = [outage or self.outage, self.snapshot_error, *self.warnings]
+        if self.state.quality.summary()["drifting"]:
+            warnings.append(_DRIFTING)
+        return {
+            "name": self.name,
+            "settings": model.recipe.settings.to_dict(),
+            "recipe": model.recipe.version,
+            "limits": asdict(self.limits),
+            "examples": model.n_examples,
+            "labels": len(model.labels),
+            "position": str(position),
+            "lag": lag,
+            "skipped": self.state.n_skipped,
+            "memory_bytes": model.memory_bytes,
+            "loaded": True,
+            "snapshot": None if snapshot == START else str(snapshot.position),
+            "stopped": fault and fault.describe(),
+            "warnings": [warning for warning in warnings if warning],
+        }
 
     def warn(self, warning: str) -> None:
         if warning not in self.warnings:
@@ -122,12 +171,21 @@ class ServedModel:
             self._lock.release()
 
 
+async def is_done_within(future: Future[None], timeout: float) -> bool:
+    try:
+        if not future.done():
+            await asyncio.wait_for(asyncio.wrap_future(future), timeout)
+    except TimeoutError:
+        return False
+    return True
+
+
 class Progress:
     """Lets requests wait for the learner, and measures how far behind it is."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._position = START.position
+        self.position = START.position
         self._waiting: dict[Future[None], Position] = {}
         self._outcomes: dict[bytes, Outcome | None] = {}
         self._unapplied: deque[tuple[Position, int]] = deque()
@@ -138,9 +196,17 @@ class Progress:
     def unapplied_events(self) -> int:
         return len(self._unapplied)
 
+    @property
+    def has_waiters(self) -> bool:
+        return bool(self._waiting)
+
+    def is_awaited(self, position: Position) -> bool:
+        """Whether reaching the position would end anyone's wait."""
+        return any(at <= position for at in self._waiting.copy().values())
+
     def logged(self, position: Position, size: int) -> None:
         with self._lock:
-            if position > self._position:
+            if position > self.position:
                 self._unapplied.append((position, size))
                 self.unapplied_bytes += size
 
@@ -148,7 +214,7 @@ class Progress:
         """Done once the position is applied. Cancel it to stop waiting."""
         future: Future[None] = Future()
         with self._lock:
-            if position > self._position:
+            if position > self.position:
                 self._waiting[future] = position
                 future.add_done_callback(lambda done: self._waiting.pop(done, None))
                 return future
@@ -175,7 +241,7 @@ class Progress:
 
     def advance(self, position: Position, outcomes: Mapping[bytes, Outcome]) -> None:
         with self._lock:
-            self._position = position
+            self.position = position
             self._outcomes.update({t: o for t, o in outcomes.items() if t in self._outcomes})
             while self._unapplied and self._unapplied[0][0] <= position:
                 self.unapplied_bytes -= self._unapplied.popleft()[1]

@@ -5,6 +5,7 @@ say what they hold, deletes only what two verified snapshots make needless, and 
 trim.
 """
 
+import threading
 import time
 from contextlib import ExitStack, suppress
 from typing import BinaryIO
@@ -16,6 +17,7 @@ from oplt_service.events import START, Cursor, Mark, Position, encode
 from oplt_service.log import Leases
 from oplt_service.monitoring.logs import ModelLogger
 from oplt_service.replica.follow.follower import Follower
+from oplt_service.replica.history import History
 from oplt_service.replica.served import KnownSnapshot
 from oplt_service.replica.state import write_snapshot
 
@@ -23,6 +25,20 @@ _RETRY_SECONDS = 1
 # A file that no switch names was left by a request that failed, or its switch is still on the way.
 _ORPHAN_SECONDS = 7 * 86_400
 _SEGMENT_ENTRIES, _SEGMENT_BYTES = 20_000, 8_000_000
+
+
+def has_expired_events(history: History, days: float | None) -> bool:
+    if days is None:
+        return False
+    oldest = [segment.through.position for segment in history.archive.segments()[:1]]
+    for entry in history.events.read(history.name, START.position, count=100).entries:
+        if entry.fields.get(b"type") not in (b"create", b"mark"):  # These hold no user's data.
+            oldest.append(entry.position)
+    return any(_is_expired(position, days) for position in oldest)
+
+
+def _is_expired(position: Position, days: float | None) -> bool:
+    return days is not None and position.milliseconds / 1000 <= time.time() - days * 86_400
 
 
 class Snapshotter:
@@ -33,9 +49,14 @@ class Snapshotter:
         self._archive = self._history.archive
         self._logger = ModelLogger("oplt.snapshots", self._name)
         self._not_before = self._expiry_checked_at = 0.0
+        self._running = threading.Lock()
 
     def run_if_due(self, *, log_is_full: bool = False, closing: bool = False) -> None:
         """Do a round if one is due. When closing, one is due if anything is new."""
+        with self._running:
+            self._run_if_due(log_is_full, closing)
+
+    def _run_if_due(self, log_is_full: bool, closing: bool) -> None:
         served, began = self._served, time.monotonic()
         if not (served.has_caught_up and self._follower.is_settled):
             return
@@ -88,17 +109,8 @@ class Snapshotter:
         return self._has_expired_events()
 
     def _has_expired_events(self) -> bool:
-        if self._config.archive_days is None or self._served.state.running_rebuild:
-            return False
-        oldest = [segment.through.position for segment in self._archive.segments()[:1]]
-        for entry in self._log.read(self._name, START.position, count=100).entries:
-            if entry.fields.get(b"type") not in (b"create", b"mark"):  # These hold no user's data.
-                oldest.append(entry.position)
-        return any(map(self._is_expired, oldest))
-
-    def _is_expired(self, position: Position) -> bool:
         days = self._config.archive_days
-        return days is not None and position.milliseconds / 1000 <= time.time() - days * 86_400
+        return not self._served.state.running_rebuild and has_expired_events(self._history, days)
 
     def _force_expiry(self) -> None:
         """An event goes only once two snapshots lie past it. A mark gives a place for one more."""
@@ -208,7 +220,10 @@ class Snapshotter:
         in_use = rebuild is not None and (rebuild.ended is None or oldest.position < rebuild.ended)
         for segment in [] if in_use else self._archive.segments():
             end = segment.through.position
-            if end <= oldest.position and (deleted or self._is_expired(end) or end < state.started):
+            is_needless = (
+                deleted or end < state.started or _is_expired(end, self._config.archive_days)
+            )
+            if end <= oldest.position and is_needless:
                 self._archive.delete_segment(segment)
         for name, stored in self._archive.files().items():
             if name in state.files:

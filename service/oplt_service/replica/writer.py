@@ -68,7 +68,8 @@ class Writer:
             while not served.fault and (left := deadline - time.monotonic()) > 0:
                 if await served.wait_for(position, min(left, _FAULT_SECONDS)):
                     break
-            return Receipt(position, served.progress.outcome(ticket))
+            is_shown = served.fault or served.published.position >= position
+            return Receipt(position, served.progress.outcome(ticket) if is_shown else None)
 
     async def change(self, served: ServedModel, event: Event, timeout: float) -> Receipt:
         """Log an event that may be refused, wait for it, and raise the refusal if there is one."""
@@ -97,6 +98,7 @@ class Writer:
             step = "close" if isinstance(event, Delete) else "add"
             position = self._events.append(name, fields, step)
         served.progress.logged(position, len(fields[b"json"]))
+        served.wake()
         return position
 
     def check_lag(self, served: ServedModel) -> None:

@@ -58,6 +58,12 @@ def _readings(replica: Replica) -> Iterator[Metric]:
     yield GaugeMetricFamily("oplt_ready", caught_up, replica.is_ready)
     log_up = replica.pairing.outage is None
     yield GaugeMetricFamily("oplt_log_up", "1 while the log can be reached.", log_up)
+    loaded = replica.loaded
+    yield GaugeMetricFamily("oplt_loaded_models", "Models in memory.", len(loaded.models))
+    yield GaugeMetricFamily(
+        "oplt_loaded_bytes", "What they count toward OPLT_MEMORY.", loaded.bytes
+    )
+    yield CounterMetricFamily("oplt_model_loads", "Times that a model was loaded.", loaded.n_loads)
     families: dict[str, GaugeMetricFamily | CounterMetricFamily] = {}
     for model, served in sorted(replica.models.copy().items()):
         for name, value, meaning in _read_model(served) if served.exists or served.fault else ():

@@ -14,12 +14,15 @@ from oplt_service.replica.served import Fault, KnownSnapshot, ServedModel
 from oplt_service.replica.state import State
 
 _IDLE_SECONDS = 0.25
+# With no event and no request for this long, the thread ends and gives up its connection.
+_SLEEP_AFTER_SECONDS = 2.0
 
 
 class Follower:
     """`state` is what the thread works on; `served.state` is what requests see.
 
     They are one object, except while an older state is catching up to take the other's place.
+    An idle model has no thread, until a request or the sweep wakes it.
     """
 
     def __init__(self, served: ServedModel, log_is_usable: threading.Event) -> None:
@@ -35,7 +38,26 @@ class Follower:
         self._one_by_one_until = START.position
         self._failure: Fault | None = None
         self._closing = threading.Event()
-        threading.Thread(target=self._run, name=f"learner {served.name}", daemon=True).start()
+        self.is_awake, self._needed_at, self._waking = False, 0.0, threading.Lock()
+        served.wake = self.wake
+        self.wake()
+
+    def wake(self) -> bool:
+        """Keep the thread going. True if it had to be started, and so may be behind the log."""
+        with self._waking:
+            self._needed_at = time.monotonic()
+            if self.is_awake or self._closing.is_set():
+                return False
+            threading.Thread(target=self._run, name=f"learner {self._name}", daemon=True).start()
+            self.is_awake = True
+            return True
+
+    def wake_if_behind(self) -> None:
+        if not self.is_awake:
+            page = self._events.read(self._name, self.state.cursor.position, count=0)
+            self.served.head = page.head
+            if self.served.lag or not page.follows(self.state.cursor):
+                self.wake()
 
     @property
     def is_settled(self) -> bool:
@@ -46,6 +68,7 @@ class Follower:
         """The state stands still from here on. The thread ends when its wait for the log does."""
         with self.served.paused():
             self._closing.set()
+        self.served.wake = bool  # Without this cycle, the model is freed at once.
 
     def apply(self, entries: list[Entry]) -> Fault | None:
         """While paused: apply entries until one cannot be, or the state must be loaded again."""
@@ -80,6 +103,7 @@ class Follower:
         if served.state is self.state:
             self._lifecycle.log_changes(self.state, quietly=not served.has_caught_up)
             served.progress.advance(position, outcomes)
+            served.note_change()
 
     def set_fault(self, fault: Fault | None) -> None:
         if fault and fault != self.served.fault:
@@ -92,12 +116,16 @@ class Follower:
         served = self.served
         while not self._closing.is_set():
             try:
-                began = time.monotonic()
+                began, cursor = time.monotonic(), self.state.cursor
                 with served.paused():
                     busy = self._closing.is_set() or self._step()
                 served.outage = None
+                if self.state.cursor != cursor:
+                    self._needed_at = time.monotonic()
                 if busy:
                     continue
+                if self._falls_asleep():
+                    return
                 if served.fault:
                     self._closing.wait(max(2 * _IDLE_SECONDS, 10 * (time.monotonic() - began)))
                 else:
@@ -108,6 +136,12 @@ class Follower:
                     served.logger.warning("learning waits. %s", error, exc_info=not expected)
                 served.outage = str(error) if expected else f"{type(error).__name__}; see the log."
                 self._closing.wait(_IDLE_SECONDS)
+
+    def _falls_asleep(self) -> bool:
+        with self._waking:
+            is_idle = time.monotonic() - self._needed_at > _SLEEP_AFTER_SECONDS
+            self.is_awake = not (is_idle and self.served.is_settled)
+            return not self.is_awake
 
     def _step(self) -> bool:
         """Apply what comes next. True if there may be more at once."""
@@ -131,10 +165,12 @@ class Follower:
             served.progress.advance(served.position, {})
         if served.exists:
             served.ready.set()
+            served.note_change()
 
     def _mark_caught_up(self) -> None:
         self.served.has_caught_up = True
         self.served.ready.set()
+        self.served.note_change()
 
     def _apply_next_page(self) -> bool:
         if self.must_restore:

@@ -13,7 +13,7 @@ from xxhash import xxh3_64_intdigest
 from oplt import Example
 
 # A larger dict merges less often, but for longer.
-_RECENT = 16_384
+_RECENT, _RECENT_BYTES = 16_384, 200
 _WORD = np.dtype("<u8")
 
 
@@ -35,6 +35,10 @@ class DuplicateWindow:
         self.oldest = oldest
         self._recent: dict[int, tuple[int, int]] = {}
         self._set_table(np.empty((3, 0), np.uint64))
+
+    @property
+    def bytes(self) -> int:
+        return self._table.nbytes + _RECENT_BYTES * len(self._recent)
 
     def advance(self, size: int) -> int:
         """Count one more example and return its number. The `size` before it are remembered."""
@@ -114,6 +118,8 @@ def content_hash(example: Example) -> int:
     data = orjson.dumps(taught, option=orjson.OPT_SORT_KEYS)
     if example.features:
         data += struct.pack(f"<{len(names)}d", *(example.features[name] for name in names))
+    if example.text is None and not example.features:  # With text, a retry may differ in it.
+        data += example.embedding or b""
     return xxh3_64_intdigest(data)
 
 

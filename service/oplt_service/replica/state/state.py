@@ -12,6 +12,8 @@ from oplt_service.replica.state.lineage import Attempt, Lineage, Rules, Status
 
 SKIPPED_KEPT = 1000
 _FILES_KEPT = 100
+# What a small model takes beyond its own count: Python's objects, live figures and unused room.
+_OVERHEAD = 1_500_000
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,12 @@ class State:
     def running_rebuild(self) -> Attempt | None:
         rebuild = self.rebuild
         return rebuild if rebuild and rebuild.status == "running" else None
+
+    @property
+    def bytes(self) -> int:
+        """About how much memory it takes."""
+        model = self.model
+        return 0 if model is None else model.memory_bytes + self.window.bytes + _OVERHEAD
 
     def require_model(self) -> Model:
         if (model := self.model) is None:

@@ -1,0 +1,124 @@
+"""The models that a replica has in memory: it loads them, and unloads the least recently used."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import orjson
+
+from oplt_service.archive import ModelArchive
+from oplt_service.config import Config
+from oplt_service.errors import UnavailableError
+from oplt_service.replica.follow.follower import Follower
+from oplt_service.replica.history import History
+from oplt_service.replica.pairing import Pairing
+from oplt_service.replica.served import ServedModel
+from oplt_service.replica.snapshotter import Snapshotter
+
+# A request may be about to create a model of a name that was asked for this lately.
+_WANTED_SECONDS = 60
+
+
+class LoadedModels:
+    """Other threads change the three dicts, so iterate over a copy."""
+
+    def __init__(self, config: Config, pairing: Pairing, holder: str) -> None:
+        self.models: dict[str, ServedModel] = {}
+        self.followers: dict[str, Follower] = {}
+        self.snapshotters: dict[str, Snapshotter] = {}
+        self.on_change: Callable[[str], None] | None = None
+        """With workers: told the name of a model that may have to be published to them."""
+        self.n_loads = 0
+        self._config, self._pairing, self._holder = config, pairing, holder
+        self._sizes: dict[str, int] = {}
+        self._lock, self._unloading = threading.Lock(), threading.Lock()
+
+    def history(self, name: str) -> History:
+        return History(name, self._pairing.log.events, ModelArchive(self._pairing.store, name))
+
+    def follow(self, name: str, *, is_asked_for: bool = True) -> ServedModel:
+        """Start to follow a stream, unless it is followed. The model may not exist yet."""
+        with self._lock:
+            if name not in self.models:
+                served, leases = (
+                    ServedModel(self.history(name), self.on_change),
+                    self._pairing.log.leases,
+                )
+                self.followers[name] = follower = Follower(served, self._pairing.is_valid)
+                self.snapshotters[name] = Snapshotter(follower, leases, self._config, self._holder)
+                self.models[name] = served
+                self.n_loads += 1
+            if is_asked_for:
+                self.models[name].asked_at = time.monotonic()
+            return self.models[name]
+
+    def hold(self, name: str, request: object) -> ServedModel:
+        """Follow a stream, and keep it loaded until `request` is taken from its `requests`."""
+        while True:
+            served = self.follow(name)
+            with self._lock:
+                if self.models.get(name) is served:
+                    served.requests.add(request)
+                    return served
+
+    def forget(self, served: ServedModel) -> None:
+        """Drop a deleted model, unless it was asked for lately."""
+        self._drop(served, time.monotonic() - _WANTED_SECONDS)
+
+    @property
+    def bytes(self) -> int:
+        """The memory of all the models. Only one that is awake can have changed."""
+        for name, follower in self.followers.copy().items():
+            if follower.is_awake or name not in self._sizes:
+                self._sizes[name] = follower.served.state.bytes
+        return sum(self._sizes.get(name, 0) for name in self.models.copy())
+
+    def make_room(self) -> None:
+        """Unload models until the others fit in `memory`. The one asked for last always stays."""
+        if (most := self._config.memory) is None:
+            return
+        with self._unloading:
+            if (excess := self.bytes - most) <= 0:
+                return
+            for served in sorted(self.models.copy().values(), key=lambda one: one.asked_at)[:-1]:
+                if excess > 0 and served.exists and served.is_settled and not served.requests:
+                    asked_at, size = served.asked_at, served.state.bytes
+                    self.snapshotters[served.name].run_if_due(closing=True)
+                    self.note_summary(served)
+                    excess -= size * self._drop(served, asked_at)
+
+    def note_summary(self, served: ServedModel) -> None:
+        """Leave a description in the log, by which replicas list the model without loading it."""
+        if self._config.memory is not None and not self._pairing.outage:
+            ordinal = served.state.cursor.ordinal
+            summary = {"ordinal": ordinal, "model": served.describe()} if served.exists else None
+            with suppress(UnavailableError):
+                self._pairing.log.notes.put(
+                    _summary_key(served.name), orjson.dumps(summary).decode()
+                )
+
+    def summary(self, name: str) -> dict[str, Any] | None:
+        """A model as it was last saved, with its lag as it is now."""
+        log = self._pairing.log
+        if not (noted := orjson.loads(log.notes.get(_summary_key(name)) or "null")):
+            return None
+        lag = max(0, log.events.head(name).added - noted["ordinal"])
+        return {**noted["model"], "lag": lag, "loaded": False}
+
+    def _drop(self, served: ServedModel, unasked_since: float) -> bool:
+        name = served.name
+        with self._lock:
+            if served.asked_at > unasked_since or served.requests or name not in self.models:
+                return False
+            del self.models[name], self.snapshotters[name]
+            follower = self.followers.pop(name)
+            self._sizes.pop(name, None)
+        follower.close()
+        served.note_change()
+        return True
+
+
+def _summary_key(name: str) -> str:
+    return f"{{{name}}}:summary"

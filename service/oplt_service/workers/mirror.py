@@ -1,0 +1,94 @@
+"""In a worker: the models that the learner has published, standing in for a replica's."""
+
+import logging
+import multiprocessing
+import os
+import threading
+from contextlib import suppress
+from multiprocessing.connection import Client, Connection
+from multiprocessing.reduction import recv_handle
+from typing import NoReturn
+
+from oplt import factory
+from oplt.model import Model
+from oplt_service.config import Config
+from oplt_service.errors import NeedsLearnerError
+from oplt_service.events import Position
+from oplt_service.workers.messages import Heartbeat, Published, Withdrawn
+
+logger = logging.getLogger("oplt.workers")
+
+
+class _StandIn:
+    """A route that asks for more than a worker has is run by the learner instead."""
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise NeedsLearnerError(name)
+
+
+class MappedModel(_StandIn):
+    """As much of a `ServedModel` as a prediction needs."""
+
+    exists = True
+    ready = threading.Event()
+    ready.set()
+
+    def __init__(self, published: Published, model: Model, used: set[str]) -> None:
+        self.name, self.position, self.limits, _ = published
+        self.model, self._used = model, used
+
+    def wake(self) -> bool:
+        """The learner hears of it, and so keeps the model loaded and up to date."""
+        self._used.add(self.name)
+        return False
+
+    async def wait_for(self, position: Position, timeout: float) -> bool:
+        if position > self.position:
+            raise NeedsLearnerError("after")
+        return True
+
+
+class Mirror(_StandIn):
+    """As much of a `Replica` as a prediction needs. It outlives the learner."""
+
+    def __init__(self, config: Config, address: str) -> None:
+        self.config = config.model_copy(update={"memory": None})  # The learner does the unloading.
+        self.models: dict[str, MappedModel] = {}
+        self.is_ready = False
+        self.is_filled = threading.Event()
+        self._address = address
+        self._used: set[str] = set()
+        threading.Thread(target=self._run, name="mirror", daemon=True).start()
+
+    def _run(self) -> None:
+        try:
+            while True:
+                # The supervisor owns the socket, so this waits for the next learner.
+                with Client(self._address) as learner, suppress(ConnectionError, EOFError):
+                    name = multiprocessing.current_process().name
+                    learner.send((name, os.getpid(), list(self.models)))
+                    while True:
+                        self._take_message(learner)
+                        learner.send([self._used.pop() for _ in range(len(self._used))])
+        except Exception:
+            logger.exception("A worker cannot follow the learner, and ends.")
+            os._exit(1)
+
+    def _take_message(self, learner: Connection) -> None:
+        match learner.recv():
+            case Heartbeat(is_ready):
+                self.is_ready |= is_ready
+                self.is_filled.set()
+            case Withdrawn(name):
+                self.models.pop(name, None)
+            case Published() as published:
+                self._map(published, recv_handle(learner))
+
+    def _map(self, published: Published, descriptor: int) -> None:
+        # Opened anew, as the processes that were sent one descriptor share its offset.
+        with open(descriptor, "rb"), open(f"/proc/self/fd/{descriptor}", "rb") as file:
+            held = self.models.get(published.name)
+            # A learner that starts while the log is away has only its snapshot.
+            if published.has_caught_up or held is None or held.position < published.position:
+                model = factory.load(file, mmap=True, check=False)
+                self.models[published.name] = MappedModel(published, model, self._used)

@@ -1,0 +1,63 @@
+"""The trial on Redis Cluster: slots move and masters are killed while several models learn."""
+
+import random
+import time
+from collections import Counter
+from contextlib import ExitStack
+
+from oplt_service.log.redis import RedisLog
+from tests.chaos.clients import Client
+from tests.chaos.trial import end_of, learn_undisturbed, whole_log
+from tests.service.cluster import RedisCluster
+from tests.service.forked import ForkedService
+from tests.service.processes import until
+
+NAMES = "a", "b", "c"  # One on each master, to begin with.
+
+
+def run_sharded_trial(directory, faults, seed, program="redis-server"):
+    """Returns what happened, in counts. Raises AssertionError if a promise was broken."""
+    data, report, chance = directory / "data", Counter(), random.Random(seed)
+    keys = [f"oplt:{{{name}}}:events" for name in NAMES]
+    with ExitStack() as running:
+        cluster = running.enter_context(RedisCluster(directory, replicas=1, program=program))
+        assert len(set(map(cluster.master_of, keys))) == 3
+        settings = {"data_dir": data, "snapshot_seconds": 0.5, "lease_seconds": 0.5}
+        settings |= {"redis_url": cluster.url, "redis_wait_replicas": 1}
+        replicas = [running.enter_context(ForkedService(directory, **settings)) for _ in range(2)]
+        urls, clients = [replica.url for replica in replicas], []
+        for name, way in zip(NAMES, ("ids", "key", "ids"), strict=True):
+            replicas[0].http.put(f"/v1/models/{name}").raise_for_status()
+            clients.append(Client(way, urls, None, f"{seed} {name}", name))
+            clients[-1].start()
+            running.callback(clients[-1].finish.set)
+        for number in range(faults):
+            before = [len(client.acknowledged) for client in clients]
+            until(lambda: all(len(c.acknowledged) > n for c, n in zip(clients, before)))  # noqa: B023, B905
+            key = chance.choice(
+                [*keys, *keys, "oplt:models", "oplt:identity"] if number > 1 else keys
+            )
+            if number % 2:
+                cluster.fail_over(key)
+                report["masters killed"] += 1
+            else:
+                cluster.move(key, lambda: time.sleep(chance.uniform(0, 0.1)))
+                report["slots moved"] += 1
+        for client in clients:
+            client.finish.set()
+        until(lambda: not any(client.is_alive() for client in clients))
+        assert not [surprise for client in clients for surprise in client.surprises]
+        ends = [[end_of(replica, name, may_fork=True) for replica in replicas] for name in NAMES]
+        for replica in replicas:
+            assert replica.stop() == 0
+            assert "Traceback" not in replica.output
+            report["returns to a snapshot"] += replica.output.count("has lost events")
+        logs = [whole_log(RedisLog(cluster.url), data, report, name) for name in NAMES]
+    for client, entries, end in zip(clients, logs, ends, strict=True):
+        model, learned, repeats = learn_undisturbed(entries, set())
+        assert learned == client.acknowledged
+        assert end == [(len(learned), model.digest())] * len(replicas)
+        report["examples acknowledged, and learned once"] += len(learned)
+        report["examples logged again, and dropped"] += repeats
+        report["requests retried"] += client.counts["retries"]
+    return dict(sorted(report.items()))
