@@ -1,4 +1,4 @@
-# Redis holds the log, replicas learn from it and share a volume, and nginx spreads the requests.
+# Redis holds the log, replicas learn from it and share a volume, and nginx spreads the models.
 name: oplt
 
 services:
@@ -23,6 +23,9 @@ services:
     command: ["serve", "--no-auth"]
     environment:
       OPLT_REDIS_URL: redis://redis:6379
+      OPLT_WORKERS: ${OPLT_WORKERS:-}
+      OPLT_MEMORY: ${OPLT_MEMORY:-2GB}
+      OPLT_MAX_MODELS: ${OPLT_MAX_MODELS:-10000}
       OPLT_API_KEYS: ${OPLT_API_KEYS:-}
       OPLT_ANONYMOUS_SCOPE: ${OPLT_ANONYMOUS_SCOPE:-}
       OPLT_ALLOWED_ORIGINS: ${OPLT_ALLOWED_ORIGINS:-}
@@ -41,10 +44,12 @@ services:
 
   proxy:
     image: nginx:stable
+    command: ["sh", "/etc/oplt/proxy.sh", "oplt"]
     ports:
       - 127.0.0.1:${OPLT_PORT:-8000}:8000
     volumes:
-      - ./docker/nginx.conf:/etc/nginx/nginx.conf:ro
+      - ./docker/nginx.conf:/etc/oplt/nginx.conf:ro
+      - ./docker/proxy.sh:/etc/oplt/proxy.sh:ro
     depends_on:
       oplt:
         condition: service_healthy

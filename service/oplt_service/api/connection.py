@@ -63,4 +63,4 @@ def _timed_out(seconds: float) -> bytes:
     detail = f"The request stalled for {seconds:g} seconds (request_timeout). Send it again."
     reply = problem(HttpError(408, "request_timeout", detail, {"Connection": "close"}))
     headers = b"".join(b"%b: %b\r\n" % header for header in reply.raw_headers)
-    return b"HTTP/1.1 408 Request Timeout\r\n%b\r\n%b" % (headers, reply.body)
+    return b"HTTP/1.1 408 Request Timeout\r\n%b\r\n%b" % (headers, bytes(reply.body))

@@ -2,7 +2,7 @@
 
 import re
 
-from fastapi import Request
+from fastapi import Request, Response
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -31,7 +31,7 @@ class DirectPredictions:
         scope["route"] = _ROUTES[match[2]]
         request = Request(scope, receive)
         try:
-            response = await scope["route"].endpoint(request, match[1])
+            response: Response = await scope["route"].endpoint(request, match[1])
         except (OpltError, ClientDisconnect) as error:
             response = await as_problem(request, error)
         return await response(scope, receive, send)

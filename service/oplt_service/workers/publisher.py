@@ -67,7 +67,7 @@ class Publisher:
                     self._pending.add(self._changes.get_nowait())
             try:
                 self._greet_new_workers()
-                self._pending -= set(filter(self._update, self._pending))
+                self._pending = {name for name in self._pending if not self._update(name)}
                 if time.monotonic() > self._beat_at + _TICK_SECONDS:
                     self._tell(self._workers, Heartbeat(self._replica.is_ready))
                     self._beat_at = time.monotonic()
