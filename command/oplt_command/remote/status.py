@@ -29,7 +29,8 @@ def status(*, as_json: AsJson = False, url: Url = DEFAULT_URL, key: Key = None) 
         show_json(listing)
     else:
         _show(listing)
-        for model in listing["models"]:
+        # Asking a model that is not in memory would load it.
+        for model in (model for model in listing["models"] if model.get("loaded", True)):
             # A model that cannot report its rebuild has been shown with its cause above.
             with connect(model=model["name"]) as client, suppress(ServiceError):
                 _show_rebuild(client.model, client.rebuild_status())

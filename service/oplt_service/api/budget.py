@@ -21,9 +21,10 @@ class Budget:
 
     def check(self, size: int) -> None:
         """Refuse the running request if this many more bytes would not fit now."""
-        held = self._held.get(asyncio.current_task(), 0)
+        held = self._held.get(task := asyncio.current_task(), 0)
         most = self.most + self.most // 4 * (held + size <= _SMALL)
         if self.used + size > most and self.used > held:
+            self._release(task)  # At once, or all that arrive together would be refused.
             raise UnavailableError(
                 f"The requests in hand fill {self.most} bytes (max_pending_bytes), and nothing "
                 "was done for this one. Retry after a pause.",
@@ -37,5 +38,5 @@ class Budget:
         self._held[task] = self._held.get(task, 0) + size
         self.used += size
 
-    def _release(self, task: asyncio.Task[Any]) -> None:
-        self.used -= self._held.pop(task)
+    def _release(self, task: asyncio.Task[Any] | None) -> None:
+        self.used -= self._held.pop(task, 0)
