@@ -12,8 +12,9 @@ from oplt_service.replica.state.lineage import Attempt, Lineage, Rules, Status
 
 SKIPPED_KEPT = 1000
 _FILES_KEPT = 100
-# What a small model takes beyond its own count: Python's objects, live figures and unused room.
-_OVERHEAD = 1_500_000
+# Beyond its own count, a model takes Python's objects and live figures, and the unused ends of its
+# arrays' huge pages, which can double a small one.
+_OVERHEAD, _UNUSED = 500_000, 6_000_000
 
 
 @dataclass(frozen=True)
@@ -62,8 +63,10 @@ class State:
     @property
     def bytes(self) -> int:
         """About how much memory it takes."""
-        model = self.model
-        return 0 if model is None else model.memory_bytes + self.window.bytes + _OVERHEAD
+        if (model := self.model) is None:
+            return 0
+        size = model.memory_bytes
+        return size + min(size, _UNUSED) + self.window.bytes + _OVERHEAD
 
     def require_model(self) -> Model:
         if (model := self.model) is None:
