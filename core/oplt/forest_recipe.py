@@ -1,6 +1,6 @@
 """The part of a recipe that the forests read. It loads no kernels."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from oplt.checked import Checked, checked
@@ -30,7 +30,8 @@ class ForestRecipe(Checked):
     rejected_share: float = checked(0.5, low=0, high=1)
     # The most rounds of ranking labels and moving examples. Few nodes need more.
     ndcg_rounds: int = _count(10)
-    # C of the separators. More keeps more weights, for time and memory.
+    # C of the separators, on inputs of length 1. More keeps more weights; with less, small nodes
+    # get none and stay whole.
     loss_weight: float = checked(5.0, low=1e-3, high=1e3)
     # A rough separator is quick, and the other trees make up for its errors.
     solver_rounds: int = _count(3)
@@ -41,16 +42,23 @@ class ForestRecipe(Checked):
     # A label's vector keeps its largest features; as a known label, fewer.
     vector_features: int = _count(256)
     known_features: int = _count(16, low=0)
-    # SwiftXML: the weight of the second separator, and the share of an example's labels that each
-    # tree takes as known while it grows.
-    known_weight: float = checked(1.0, low=0, high=1e3)
-    known_share: float = checked(0.5, low=0, high=1)
+    # The weight of SwiftXML's second separator. It has learned from all of an example's labels and
+    # is too sure of itself. More helps where inputs say little, and hurts on text.
+    known_weight: float = checked(0.35, low=0, high=1e3)
     # CraftML, as published: k, the rounds of k-means, its sample, and the size of the projections.
     clusters: int = _count(10, low=2, high=16)
     cluster_rounds: int = _count(2)
     sample_size: int = _count(20_000, low=100)
     dimensions: int = _count(10_000, high=10**6)
-    spread: int = _count(16)
 
 
-FOREST_1: dict[str, Any] = asdict(ForestRecipe())
+# What a stored recipe has for a field that it lacks. No value here may ever change.
+# ruff: noqa: C408
+# fmt: off
+FOREST_1: dict[str, Any] = dict(
+    leaf_size=10, leaf_labels=100, spare_labels=4, rejected_share=0.5, ndcg_rounds=10,
+    loss_weight=5.0, solver_rounds=3, solver_passes=4, forest_share=0.8, distance_weight=30.0,
+    vector_features=256, known_features=16, known_weight=0.35, clusters=10, cluster_rounds=2,
+    sample_size=20_000, dimensions=10_000,
+)
+# fmt: on

@@ -22,6 +22,8 @@ from oplt.threads import cores
 
 Progress = Callable[[int, int], None]
 _ENTRY_BYTES = 8
+# CraftML hashes a few columns into this many times more, so that they seldom collide.
+_SPREAD = 16
 
 
 class Training:
@@ -32,11 +34,9 @@ class Training:
     ) -> None:
         self._recipe, self._tuned, self._room = recipe, recipe.forest, room
         self._space, self._labels, self._n_labels = space, labels, len(weights)
-        algorithm, self._dimensions, self._root = recipe.settings.algorithm, 0, None
+        algorithm, self._dimensions = recipe.settings.algorithm, 0
         if algorithm == "craftml":
-            self._dimensions = max(
-                1, min(self._tuned.dimensions, self._tuned.spread * space.n_features)
-            )
+            self._dimensions = max(1, min(self._tuned.dimensions, _SPREAD * space.n_features))
             self._inputs = inputs
             return
         self._width = space.width_with_known if algorithm == "swiftxml" else len(space.keys)
@@ -44,9 +44,8 @@ class Training:
             raise ConflictError("X", f"has too many features for a forest: {space.n_features:,}")
         self._gains = ndcg.gains(labels, weights)
         if algorithm == "swiftxml":
-            self._inputs = inputs
-        else:
-            self._root = root_of(inputs.matrix(self._width))
+            inputs = space.with_known(inputs, labels, self._tuned.known_features)
+        self._root = root_of(inputs.matrix(self._width))
 
     def run(self, threads: int | None, progress: Progress | None) -> tuple[Splits, Leaves]:
         """Each tree has its own seed, so the number of threads changes nothing."""
@@ -83,27 +82,20 @@ class Training:
         effort = tuned.solver_rounds, tuned.solver_passes
         known = len(self._space.keys), tuned.known_weight
         solver = logistic.Solver(tuned.loss_weight, *effort, *known)
-        root = self._root or self._root_with_known(rng)
 
         def split(level: Level) -> Split:
-            sides = rng.integers(2, size=len(root.examples), dtype=np.uint8)
+            sides = rng.integers(2, size=len(self._root.examples), dtype=np.uint8)
             ndcg.choose_sides(level, self._gains, discount, tuned.ndcg_rounds, sides)
             turned = solver._replace(first_column=int(rng.integers(len(self._space.keys))))
             return logistic.separate(level, sides, turned, self._width)
 
         # A column whose values sum to no more than this can never outweigh the penalty.
         least = 1 / (tuned.loss_weight * logistic.MOST_WEIGHT)
-        return grow(root, split, tuned.leaf_size, least)
-
-    def _root_with_known(self, rng: np.random.Generator) -> Level:
-        """Each tree knows another part of each example's labels, as a query knows only a part."""
-        known = self._labels.where(rng.random(len(self._labels.values)) < self._tuned.known_share)
-        inputs = self._space.with_known(self._inputs, known, self._tuned.known_features)
-        return root_of(inputs.matrix(self._width))
+        return grow(self._root, split, tuned.leaf_size, least)
 
     def _by_clusters(self, salt: int, rng: np.random.Generator) -> Tree:
         tuned, count = self._tuned, len(self._labels.bounds) - 1
-        width = min(tuned.dimensions, tuned.spread * self._n_labels)
+        width = min(tuned.dimensions, _SPREAD * self._n_labels)
         labels = Rows.from_matrix(_projected(self._labels, salt + 1, width)).unit()
         shape = tuned.clusters, tuned.cluster_rounds, tuned.sample_size
         # Means are far denser than separators, so they are cut to fit in half of the room.
