@@ -4,6 +4,7 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
+from starlette.types import Receive, Scope, Send
 
 from oplt_service.api import openapi
 from oplt_service.api.access import AuthMiddleware, Keys
@@ -37,6 +38,17 @@ _LENIENT = [probes.router, annif.router, pages.router]
 
 
 class _App(FastAPI):
+    """Our middleware comes before the framework's, which a prediction so passes by."""
+
+    def put_in_front(self, replica: Replica, keys: Keys) -> None:
+        config, direct = replica.config, DirectPredictions(super().__call__)
+        guarded = AuthMiddleware(direct, keys, config.allowed_origins)
+        self._front = MetricsMiddleware(guarded, self.state.metrics, config.access_log)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["app"] = self
+        await self._front(scope, receive, send)
+
     def openapi(self) -> dict[str, Any]:
         if self.openapi_schema is None:
             self.openapi_schema = openapi.complete_schema(super().openapi(), _STRICT + _LENIENT)
@@ -57,14 +69,12 @@ def create_app(replica: Replica, keys: Keys) -> FastAPI:
     )
     app.state.replica = replica
     app.state.budget = Budget(int(replica.config.max_pending_bytes))
-    app.state.metrics = metrics = Metrics()
+    app.state.metrics = Metrics()
     for router in _STRICT:
         app.include_router(router, dependencies=[KNOWN_PARAMETERS])
     for router in _LENIENT:
         app.include_router(router)
     for kind in HANDLED_ERRORS:
         app.add_exception_handler(kind, as_problem)
-    app.add_middleware(DirectPredictions)
-    app.add_middleware(AuthMiddleware, keys=keys, origins=replica.config.allowed_origins)
-    app.add_middleware(MetricsMiddleware, metrics=metrics, access_log=replica.config.access_log)
+    app.put_in_front(replica, keys)
     return app

@@ -8,7 +8,8 @@ import numpy as np
 import orjson
 from fastapi import Request, Response
 from pydantic import BaseModel, ValidationError
-from starlette.types import Receive, Scope, Send
+from starlette.requests import ClientDisconnect
+from starlette.types import Message, Receive, Scope, Send
 
 from oplt_service.api.problems import HttpError, first_error
 from oplt_service.events import parse_json
@@ -59,7 +60,13 @@ async def read_body(request: Request) -> bytes:
     state, declared = request.app.state, _declared_size(request)
     most = int(state.replica.config.max_body_size)
     if 0 < declared <= min(INLINE_BYTES, most):
-        return await request.body()
+        body = b""
+        message: Message = {"more_body": True}
+        while message.get("more_body"):
+            if (message := await request.receive())["type"] == "http.disconnect":
+                raise ClientDisconnect
+            body += message["body"]
+        return body
     if INLINE_BYTES < declared <= most:
         state.budget.check(declared)
     pieces = []

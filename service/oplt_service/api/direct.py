@@ -34,4 +34,7 @@ class DirectPredictions:
             response: Response = await scope["route"].endpoint(request, match[1])
         except (OpltError, ClientDisconnect) as error:
             response = await as_problem(request, error)
+        except Exception as error:
+            await (await as_problem(request, error))(scope, receive, send)
+            raise  # For the server to log.
         return await response(scope, receive, send)

@@ -15,6 +15,7 @@ from oplt import ConflictError, InputError, OpltError, UnknownLabelError
 from oplt_service.errors import (
     BehindError,
     ExpiredError,
+    NeedsLearnerError,
     NewerFormatError,
     TooLargeError,
     UnavailableError,
@@ -116,6 +117,8 @@ def first_error(errors: Iterable[Mapping[str, Any]]) -> InputError:
 
 async def as_problem(request: Request, error: Exception) -> Response:
     match error:
+        case NeedsLearnerError():
+            raise error
         case OpltError():
             return problem(error)
         case RequestValidationError():

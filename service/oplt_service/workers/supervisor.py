@@ -134,9 +134,8 @@ class _Supervisor:
     def _answer(self) -> None:
         mirror = Mirror(self._config, self._models.getsockname())
         app = create_app(cast(Replica, mirror), self._keys)
-        app.add_middleware(Forwarding, address=self._requests.getsockname())
         mirror.is_filled.wait()
-        server.serve(app, self._config, self._public)
+        server.serve(Forwarding(app, self._requests.getsockname()), self._config, self._public)
 
 
 def _listen(path: str) -> socket.socket:
