@@ -93,7 +93,7 @@ async def describe_all(replica: Replica) -> tuple[list[dict[str, Any]], dict[str
     models, unavailable, names = [], {}, set(replica.models)
     if not replica.pairing.outage:
         with suppress(UnavailableError):
-            names |= await replica.writer.in_thread(replica.log.events.names)
+            names |= replica.known | await replica.writer.in_thread(replica.log.events.names)
     for name in sorted(filter(replica.serves, names)):
         try:
             # In a task of its own, which is as long as a model is held in memory.

@@ -11,6 +11,7 @@ import orjson
 from oplt_service.archive import ModelArchive
 from oplt_service.config import Config
 from oplt_service.errors import UnavailableError
+from oplt_service.events import Cursor
 from oplt_service.replica.follow.follower import Follower
 from oplt_service.replica.history import History
 from oplt_service.replica.pairing import Pairing
@@ -32,7 +33,7 @@ class LoadedModels:
         """With workers: told the name of a model that may have to be published to them."""
         self.n_loads = 0
         self._config, self._pairing, self._holder = config, pairing, holder
-        self._sizes: dict[str, int] = {}
+        self._sizes: dict[str, tuple[Cursor, int]] = {}
         self._lock, self._unloading = threading.Lock(), threading.Lock()
 
     def history(self, name: str) -> History:
@@ -63,27 +64,36 @@ class LoadedModels:
                     served.requests.add(request)
                     return served
 
-    def forget(self, served: ServedModel) -> None:
+    def forget(self, served: ServedModel) -> bool:
         """Drop a deleted model, unless it was asked for lately."""
-        self._drop(served, time.monotonic() - _WANTED_SECONDS)
+        return self._drop(served, time.monotonic() - _WANTED_SECONDS)
 
     @property
     def bytes(self) -> int:
-        """The memory of all the models. Only one that is awake can have changed."""
-        for name, follower in self.followers.copy().items():
-            if follower.is_awake or name not in self._sizes:
-                self._sizes[name] = follower.served.state.bytes
-        return sum(self._sizes.get(name, 0) for name in self.models.copy())
+        """The memory of all the models."""
+        sizes = {}
+        for name, served in self.models.copy().items():
+            known, state = self._sizes.get(name), served.state
+            sizes[name] = (
+                known if known and known[0] is state.cursor else (state.cursor, state.bytes)
+            )
+        self._sizes = sizes
+        return sum(size for _, size in sizes.values())
 
-    def make_room(self) -> None:
-        """Unload models until the others fit in `memory`. The one asked for last always stays."""
-        if (most := self._config.memory) is None:
+    def make_room(self, share: float = 1.0) -> None:
+        """Unload models until the others fit in a share of `memory`. The latest always stays."""
+        if (most := self._config.memory) is None or self.bytes <= most * share:
             return
         with self._unloading:
-            if (excess := self.bytes - most) <= 0:
-                return
-            for served in sorted(self.models.copy().values(), key=lambda one: one.asked_at)[:-1]:
-                if excess > 0 and served.exists and served.is_settled and not served.requests:
+            excess = self.bytes - most * share
+            by_use = sorted(self.followers.copy().values(), key=lambda one: one.served.asked_at)
+            for follower in by_use[:-1]:
+                if excess <= 0:
+                    break
+                served = follower.served
+                # A model that has stopped will stop at the same place when it is loaded again.
+                is_idle = served.is_settled or (served.fault and follower.is_settled)
+                if is_idle and served.exists and not served.requests:
                     asked_at, size = served.asked_at, served.state.bytes
                     self.snapshotters[served.name].run_if_due(closing=True)
                     self.note_summary(served)
@@ -114,7 +124,6 @@ class LoadedModels:
                 return False
             del self.models[name], self.snapshotters[name]
             follower = self.followers.pop(name)
-            self._sizes.pop(name, None)
         follower.close()
         served.note_change()
         return True

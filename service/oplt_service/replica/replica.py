@@ -24,6 +24,8 @@ logger = logging.getLogger("oplt.replica")
 _TICK_SECONDS = 0.25
 # How long after its expiry a remembered input is kept at most.
 _EXPIRY_SECONDS = 60
+# The share of `memory` that is kept filled, so that a request seldom has to unload a model.
+_FILLED = 0.95
 
 
 class Replica:
@@ -39,7 +41,7 @@ class Replica:
         self.log, self.store = self.pairing.log, self.pairing.store
         self.is_ready = False
         self.known: set[str] = set()
-        """The models that the log listed when last asked; before that, those in the store."""
+        """The names in the store or the log, but for models that were seen to be deleted."""
         self.loaded = loaded = LoadedModels(config, self.pairing, self.id)
         self.models, self.follow = loaded.models, loaded.follow
         self.followers, self.snapshotters = loaded.followers, loaded.snapshotters
@@ -95,7 +97,7 @@ class Replica:
     def _watch(self) -> None:
         if (listed := self.pairing.poll()) is None:
             return
-        self.known = listed
+        self.known = self.known | listed
         self._follow_all(listed if self.config.memory is None else {DEFAULT_MODEL} - listed)
         ready = [
             self._maintain(follower.served, listed)
@@ -129,8 +131,8 @@ class Replica:
                 return False
         except (UnavailableError, UnknownModelError):
             return served.exists  # A full log must not keep predictions from being served.
-        if name not in listed and not served.lag:
-            self.loaded.forget(served)
+        if name not in listed and not served.lag and self.loaded.forget(served):
+            self.known = self.known - {name}
         return True
 
     def _log_limits(self, served: ServedModel) -> Position:
@@ -144,7 +146,7 @@ class Replica:
             self.rebuilds.renew_leases(self._awake())
 
     def _snapshot(self) -> None:
-        self.loaded.make_room()
+        self.loaded.make_room(_FILLED)
         if self.pairing.outage:
             return
         log_is_full = False

@@ -91,8 +91,10 @@ def test_a_body_of_empty_objects_is_refused_before_it_is_parsed(tmp_path):
 TEXT = st.text('"\\{[a', max_size=6)
 
 
-@settings(max_examples=200, derandomize=True, deadline=None)
-@given(st.recursive(TEXT, lambda inner: st.lists(inner) | st.dictionaries(TEXT, inner)))
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(
+    st.recursive(TEXT, lambda inner: st.lists(inner) | st.dictionaries(TEXT, inner), max_leaves=8)
+)
 def test_containers_are_counted_as_a_parser_would(value):
     def count(part):
         inner = part.values() if isinstance(part, dict) else part

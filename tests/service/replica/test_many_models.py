@@ -100,3 +100,16 @@ def test_a_replica_leaves_another_ones_models_alone_but_saves_neglected_ones(sit
     add_to_stream(site, "a", 5)
     until(lambda: site.snapshots("a")[-1] != before)
     assert other.replica.models["a"].model.n_examples == 3
+
+
+def test_unloaded_models_outlive_a_flushed_log(site):
+    replica = site.start(memory=ONE_MODEL)
+    fill(replica, "abc")
+    until(lambda: list(replica.replica.models) == ["c"])
+    site.flush()
+    until(lambda: site.redis.exists(f"{site.prefix}:identity"))
+    listed = {model["name"]: model for model in replica.http.get("/v1/models").json()["models"]}
+    assert [listed[name]["stopped"]["kind"] for name in "ab"] == ["gap", "gap"]
+    until(lambda: "a" not in replica.replica.models)
+    assert replica.http.post(f"{path('a')}/recover").json()["examples"] == 2
+    assert replica.best(7, path("a"), after=replica.teach([7], path("a"))) == "l7"
