@@ -109,8 +109,7 @@ def compare(title: str, unit: str, yardstick: str, pairs: list[tuple[float, floa
 
 def pids(server: Process) -> list[int]:
     """The server's process, and then its children from the oldest."""
-    pid = server.process.pid
-    return [pid, *map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())]
+    return [server.process.pid, *server.children()]
 
 
 def cpu_seconds(server: Process) -> float:

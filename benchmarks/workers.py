@@ -43,6 +43,8 @@ def measure(scratch: Path, path: Path, test: list[Example]) -> None:
     ]
     compare("Mapping until the first answer", "ms", "loading", pairs)
     script = write_script(scratch, test)
+    (scratch / "plain").mkdir()  # The empty route takes no named fields.
+    plain = write_script(scratch / "plain", [Example(str(example.text)) for example in test])
     with ExitStack() as running:
         own = [running.enter_context(Service(scratch / f"oplt{n}", workers=n)) for n in (1, 2)]
         empty = [running.enter_context(EmptyApp(scratch / f"empty{n}", n)) for n in (1, 2)]
@@ -50,9 +52,8 @@ def measure(scratch: Path, path: Path, test: list[Example]) -> None:
             with path.open("rb") as file:
                 service.http.put(f"{MODEL}/file", content=file, timeout=None).raise_for_status()
             load(service, script, _CONNECTIONS)
-        turns = [
-            [load(one, script, _CONNECTIONS).rate for one in own + empty] for _ in range(_TURNS)
-        ]
+        servers = [(one, script) for one in own] + [(one, plain) for one in empty]
+        turns = [[load(*server, _CONNECTIONS).rate for server in servers] for _ in range(_TURNS)]
         compare("Predict, two workers", "requests/s", "one", [(t[1], t[0]) for t in turns])
         compare("An empty route, two workers", "requests/s", "one", [(t[3], t[2]) for t in turns])
         compare("Memory, two workers", "MB", "one", [(_memory(own[1]), _memory(own[0]))])

@@ -1,10 +1,12 @@
 """The fault trial. The seed fixes the examples and the order of kills; timing stays free."""
 
 import json
+import os
 import random
+import signal
 import time
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from oplt import OPLT, Example
 from oplt_service.archive import ModelArchive
@@ -89,6 +91,14 @@ def _kill_at_random(chance, kills, replicas, redis, data, report):
         time.sleep(chance.uniform(0, 0.6))
         if moments[moment] and not _await_new_file(moments[moment]):
             moment = "kills at a random moment"
+        workers = (
+            victims[-1].children() if getattr(victims[-1], "settings", {}).get("workers") else []
+        )
+        if workers and chance.random() < 0.7:
+            with suppress(ProcessLookupError):
+                os.kill(chance.choice(workers), signal.SIGKILL)
+            report["processes killed: a learner or a worker"] += 1
+            continue
         for victim in victims:
             assert victim.process.poll() is None, victim.output
             victim.process.kill()
@@ -124,7 +134,8 @@ def end_of(replica, name="default", may_fork=False):
     path = f"/v1/models/{name}"
 
     def caught_up():
-        if replica.http.get(f"{path}/rebuild").json()["state"] == "running":
+        rebuild = replica.http.get(f"{path}/rebuild")
+        if rebuild.status_code == 503 or rebuild.json()["state"] == "running":
             return None
         info = replica.http.get(path).json()
         assert info["stopped"] is None, info

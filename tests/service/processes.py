@@ -112,6 +112,11 @@ class Process:
         self.process.send_signal(signal.SIGTERM)
         return self.process.wait(60)
 
+    def children(self):
+        """The ids of the processes that it has started, oldest first. Linux only."""
+        pid = self.process.pid
+        return [*map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())]
+
     def environment(self):
         return {k: v for k, v in os.environ.items() if not k.startswith(("OPLT_", "AWS_"))}
 

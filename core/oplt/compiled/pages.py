@@ -6,6 +6,7 @@ The pages are private: a write copies one, and the file never changes.
 import ctypes
 import mmap
 import os
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -44,11 +45,17 @@ def _address(buffer: Any) -> int:
     return int(np.frombuffer(buffer, np.uint8).ctypes.data)
 
 
-def _map_at(address: int, size: int, descriptor: int, offset: int) -> None:
+@cache
+def _system_mmap() -> Any:
     """Python's own `mmap` cannot choose the address."""
     call = ctypes.CDLL(None, use_errno=True).mmap
     call.restype = ctypes.c_void_p
     call.argtypes = ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_int64
+    return call
+
+
+def _map_at(address: int, size: int, descriptor: int, offset: int) -> None:
+    access = mmap.PROT_READ | mmap.PROT_WRITE
     flags = mmap.MAP_PRIVATE | _MAP_FIXED | (mmap.MAP_ANONYMOUS if descriptor < 0 else 0)
-    if call(address, size, mmap.PROT_READ | mmap.PROT_WRITE, flags, descriptor, offset) != address:
+    if _system_mmap()(address, size, access, flags, descriptor, offset) != address:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))

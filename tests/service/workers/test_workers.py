@@ -27,16 +27,10 @@ def service(tmp_path_factory):
         running.http.headers.update(HEADERS)
         until(lambda: len(figures(running, "process_start_time_seconds")) == 3)
         yield running
-        left = children(running)
+        left = running.children()
         assert running.stop() == 0
         assert not any(map(is_running, left))
         assert "Traceback" not in running.output
-
-
-def children(service):
-    """Oldest first, so that the learner leads until it is replaced."""
-    pid = service.process.pid
-    return [*map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())]
 
 
 def is_running(pid):
@@ -50,7 +44,7 @@ def learner_of(service):
     def has_the_log(pid):
         return "log.sqlite" in Path(f"/proc/{pid}/maps").read_text()
 
-    return until(lambda: next(filter(has_the_log, children(service)), None))
+    return until(lambda: next(filter(has_the_log, service.children()), None))
 
 
 def figures(service, name):
@@ -118,8 +112,8 @@ def test_every_answer_is_that_of_a_whole_state(service):
         lines = Path(f"/proc/{pid}/maps").read_text().splitlines()
         return {line.split()[4] for line in lines if "memfd:oplt-model" in line}
 
-    until(lambda: len({frozenset(files(pid)) for pid in children(service)}) == 1)
-    assert files(children(service)[0])
+    until(lambda: len({frozenset(files(pid)) for pid in service.children()}) == 1)
+    assert files(service.children()[0])
 
 
 def test_other_routes_keys_and_errors_pass_through(service):
@@ -152,10 +146,10 @@ def test_metrics_count_each_request_once_whichever_process_answers(service):
 
 def test_a_killed_worker_is_replaced_and_no_other_request_fails(service):
     teach(service, 2)
-    victim = next(pid for pid in children(service) if pid != learner_of(service))
+    victim = next(pid for pid in service.children() if pid != learner_of(service))
     os.kill(victim, signal.SIGKILL)
     until(lambda: not is_running(victim))
-    until(lambda: best(service, 2) == "l2" and len(set(children(service)) - {victim}) == 3)
+    until(lambda: best(service, 2) == "l2" and len(set(service.children()) - {victim}) == 3)
     until(lambda: len(figures(service, "process_start_time_seconds")) == 3)
     teach(service, 3)
     assert {best(service, 3) for _ in range(10)} == {"l3"}
@@ -187,7 +181,7 @@ def test_a_bad_set_up_is_reported_and_no_process_outlives_the_supervisor(tmp_pat
             teach(first, number, f"/v1/models/{name}")
         until(lambda: figures(first, "oplt_loaded_models")[0].value == 1)
         assert [best(first, n, f"/v1/models/{name}") for n, name in enumerate("ab")] == ["l0", "l1"]
-        left = children(first)
+        left = first.children()
         first.kill()
         until(lambda: not any(map(is_running, left)))
         with pytest.raises(httpx.TransportError):
