@@ -21,6 +21,11 @@ PARTS = (
     "policies",
     "endtoend",
     "service",
+    "workers",
+    "overload",
+    "many_models",
+    "forests",
+    "tables",
 )
 
 

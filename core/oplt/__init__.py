@@ -7,6 +7,8 @@ release. Every other module is private.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from oplt.concept import Concept
+from oplt.editions import Edition
 from oplt.errors import (
     ConflictError,
     InputError,
@@ -36,9 +38,11 @@ if TYPE_CHECKING:
 
 __all__ = [
     "OPLT",
+    "Concept",
     "CondensedFilterTree",
     "ConflictError",
     "CraftML",
+    "Edition",
     "Estimator",
     "Example",
     "Explanation",

@@ -4,11 +4,10 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
-import numpy as np
-
 from oplt.errors import InputError
 from oplt.example import Example, as_labels, check_disjoint, check_name
 from oplt.features import inputs
+from oplt.formats import frames
 from oplt.model import Batch, CheckedInputs, Model
 
 _STREAMED = 1024
@@ -26,17 +25,19 @@ def check_one(x: object, y: Any, partial: bool, rejected: Any) -> Batch:
 def check_many(X: Any, Y: Any, model: Model) -> Batch:
     """Raises if the model would refuse any example, so that none is learned."""
     batch, settings = inputs.check_batch(X), model.recipe.settings
-    label_sets = _label_sets(Y, inputs.count(batch))
+    given = frames.label_rows(Y, inputs.count(batch))
+    batch, label_sets = frames.labelled_only(batch, given)
     flat = list(chain.from_iterable(label_sets))
     try:
         # A set would let 1.0 and True hide behind 1.
         model.labels.unseen(set(flat) if set(map(type, flat)) <= {str, int} else flat, settings)
         for y in label_sets if settings.one_label else ():
-            model.labels.check_one(y, False)
+            model.labels.check_one(y, False, settings)
     except InputError:
-        for index, y in enumerate(label_sets):
+        for index, y in enumerate(given):
             try:
-                model.labels.check_example(y, False, settings)
+                if y is not None:
+                    model.labels.check_example(y, False, settings)
             except InputError as error:
                 raise error.within(f"Y[{index}]") from None
         raise
@@ -44,25 +45,8 @@ def check_many(X: Any, Y: Any, model: Model) -> Batch:
 
 
 def check_known(given: Any, batch: CheckedInputs) -> list[list[str]]:
-    label_sets = _label_sets(given, inputs.count(batch), "known")
+    label_sets = [ys or () for ys in frames.label_rows(given, inputs.count(batch), "known")]
     return [[check_name(f"known[{at}]", y) for y in ys] for at, ys in enumerate(label_sets)]
-
-
-def _label_sets(given: Any, count: int, field: str = "Y") -> list[Any]:
-    if hasattr(given, "tocsr"):
-        rows = given.tocsr()
-        given = np.split(np.where(rows.data, rows.indices, -1), rows.indptr[1:-1])
-        given = [row[row >= 0].tolist() for row in given[: rows.shape[0]]]
-    elif hasattr(given, "columns") and hasattr(given, "to_dict"):
-        given = given.to_dict("records")
-    elif isinstance(given, np.ndarray) and given.ndim == 2:
-        raise InputError(field, "must be lists of labels, or a sparse matrix of 0 and 1")
-    label_sets = list(as_labels(field, given))
-    if len(label_sets) != count:
-        raise InputError(field, f"has {len(label_sets)} examples, but X has {count}")
-    if not set(map(type, label_sets)) <= {list, tuple, set}:
-        label_sets = [as_labels(f"{field}[{index}]", y) for index, y in enumerate(label_sets)]
-    return label_sets
 
 
 def check_examples(given: Iterable[Example]) -> Batch:
@@ -72,7 +56,7 @@ def check_examples(given: Iterable[Example]) -> Batch:
         try:
             if not isinstance(example, Example):
                 raise InputError("", "must be an Example; make one with Example.from_dict")
-            plain = example.features is None and type(example.text) is str
+            plain = example.features is example.embedding is None and type(example.text) is str
             batch.append(inputs.check_input(example.text if plain else example))
             labels.append(as_labels("labels", example.labels))
             for label in labels[-1]:

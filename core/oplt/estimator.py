@@ -9,10 +9,15 @@ from typing import IO, Any, ClassVar, Self
 from river import base
 
 from oplt import arguments, edits, factory
+from oplt.concept import Concept, check_concepts
+from oplt.editions import Edition, with_dropped
+from oplt.encoder import embed, embed_concepts, pinned
 from oplt.errors import InputError, ModelFileError
 from oplt.example import Example
 from oplt.features.inputs import Input, check_batch, check_input
-from oplt.model import Model, Query, rank_each
+from oplt.formats.vocabulary import concepts_from
+from oplt.mini_batches import RIVER_LABELS, MiniBatches, decide
+from oplt.model import Batch, CheckedInputs, Model, Query, rank_each
 from oplt.modelfile.contents import replace_file
 from oplt.recipe import Recipe
 from oplt.results import Explanation, Label, LabelInfo, Learned, Node, Ranking, Shape
@@ -21,11 +26,8 @@ from oplt.settings import Settings
 Labelling = Iterable[Label] | Mapping[Any, bool]
 File = str | os.PathLike[str] | IO[bytes]
 
-# How many labels River's `predict_one` and `predict_proba_one` speak of, at most.
-_RIVER_LABELS = 100
 
-
-class Estimator:
+class Estimator(MiniBatches):
     """What `OPLT` and the forests share. `oplt.load` gives one, of the class that a file needs.
 
     >>> isinstance(OPLT(), Estimator)
@@ -71,25 +73,27 @@ class Estimator:
 
         >>> model.learn_one({"title": "Sponge that will not rise", "eggs": 4}, {"cake"})
         """
-        learned = self._model.learn(arguments.check_one(x, y, partial, rejected))
+        learned = self._learn(arguments.check_one(x, y, partial, rejected))
         for error in learned.refused.values():
             raise error
 
-    def learn_many(self, X: Any, Y: Any, *, epochs: int = 1) -> None:
+    def learn_many(self, X: Any, Y: Any = None, *, epochs: int = 1, y: Any = None) -> None:
         """Learn examples in order. If one is bad, none is learned.
 
         Args:
-            X: A list of inputs, a data frame or a matrix.
-            Y: Each example's labels, or a sparse matrix of 0 and 1.
+            X: A list or Series of inputs, a data frame or a matrix. Missing cells are left out.
+            Y: Each example's label or labels, or a matrix or data frame of 0 and 1. An example
+                whose labels are missing is left out, with a warning.
             epochs: How many times to go through them.
+            y: `Y`, under the name that a River pipeline gives it.
 
         >>> model.learn_many(["Spelt loaf", "Plum tart"], [["bread"], ["pastry"]], epochs=2)
         """
         if type(epochs) is not int or epochs < 1:
             raise InputError("epochs", "must be an integer of 1 or more")
-        batch = arguments.check_many(X, Y, self._model)
+        batch = arguments.check_many(X, y if Y is None else Y, self._model)
         for epoch in range(epochs):
-            for error in self._model.learn(batch, again=epoch > 0).refused.values():
+            for error in self._learn(batch, again=epoch > 0).refused.values():
                 raise error  # Another thread has changed the model since the check.
 
     def learn_examples(self, examples: Iterable[Example], *, again: bool = False) -> Learned:
@@ -102,7 +106,15 @@ class Estimator:
         >>> model.learn_examples([Example("Plum tart", labels=("pastry",))]).refused
         {}
         """
-        return self._model.learn(arguments.check_examples(examples), again=again)
+        return self._learn(arguments.check_examples(examples), again=again)
+
+    def _learn(self, batch: Batch, *, again: bool = False) -> Learned:
+        """A later epoch has no use for embeddings."""
+        inputs = batch.inputs if again else self._embedded(batch.inputs)
+        return self._model.learn(batch._replace(inputs=inputs), again=again)
+
+    def _embedded(self, inputs: CheckedInputs) -> CheckedInputs:
+        return embed(self.settings, inputs, "X") if isinstance(inputs, list) else inputs
 
     def check_example(self, example: Example) -> None:
         """Raise the error for which `learn_examples` would now refuse an example.
@@ -143,7 +155,7 @@ class Estimator:
         ['cake']
         """
         query = Query(k, threshold, include, exclude, select, known=known)
-        return self._model.rank([check_input(x)], query)[0]
+        return self._model.rank(self._embedded([check_input(x)]), query)[0]
 
     def rank_many(
         self,
@@ -169,7 +181,7 @@ class Estimator:
         [2, 0]
         """
         query = Query(k, threshold, include, exclude, select, threads)
-        batch = check_batch(X)
+        batch = self._embedded(check_batch(X))
         if known is None:
             return self._model.rank(batch, query)
         return rank_each(self._model, batch, query, arguments.check_known(known, batch))
@@ -184,7 +196,7 @@ class Estimator:
         >>> list(model.predict_proba_one("rye")["bread"])
         [False, True]
         """
-        ranking = self.rank_one(x, _RIVER_LABELS)
+        ranking = self.rank_one(x, RIVER_LABELS)
         return {label: {False: 1 - score, True: score} for label, score in ranking}
 
     def predict_one(self, x: Input, **kwargs: Any) -> dict[Any, bool]:
@@ -197,10 +209,7 @@ class Estimator:
         >>> model.predict_one("Rye starter")["bread"]
         True
         """
-        ranking = self.rank_one(x, _RIVER_LABELS)
-        if self.settings.one_label:
-            return {label: place == 0 for place, (label, _) in enumerate(ranking)}
-        return {label: score > 0.5 for label, score in ranking}
+        return decide(self.rank_one(x, RIVER_LABELS), self.settings.one_label)
 
     def explain_one(self, x: Input, labels: Iterable[Label]) -> list[Explanation]:
         """For each label, the words and features that raised it, and its path.
@@ -258,7 +267,9 @@ class Estimator:
         """
         self._model.edit(edits.Restore(label))
 
-    def import_vocabulary(self, names: Mapping[Any, str | None], *, teach: bool = False) -> None:
+    def import_vocabulary(
+        self, names: Mapping[Any, Concept | str | None], *, teach: bool = False
+    ) -> None:
         """Give labels their display names.
 
         Args:
@@ -267,7 +278,60 @@ class Estimator:
 
         >>> model.import_vocabulary({"gnd:17": "Puff pastry"}, teach=True)
         """
-        self._model.edit(edits.Vocabulary(names, teach))
+        self._import(check_concepts(names), teach)
+
+    def load_vocabulary(
+        self,
+        vocabulary: File | Mapping[Any, Concept | str | None],
+        *,
+        language: str | None = None,
+        teach: bool | None = None,
+        retire_dropped: bool = False,
+        dry_run: bool = False,
+    ) -> Edition:
+        """Load a whole vocabulary, or a new edition of it, and say what that changes.
+
+        Args:
+            vocabulary: A file that `oplt.formats.read_concepts` reads; or by label a `Concept`, a
+                name, or None to retire it.
+            language: That of the display names.
+            teach: Whether each new label learns its names. Unset, it follows `teach_names`.
+            retire_dropped: Retire the labels that the last edition listed and this one does not.
+            dry_run: Change nothing.
+
+        >>> pastry = Concept("Puff pastry", synonyms=["millefeuille"])
+        >>> model.load_vocabulary({"gnd:17": pastry}).added
+        ['gnd:17']
+        >>> [label for label, score in model.rank_one("A millefeuille", k=1)]
+        ['gnd:17']
+        """
+        concepts = concepts_from(vocabulary, language)
+        edition = self._model.labels.compare(concepts)
+        if not dry_run:
+            concepts = with_dropped(concepts, edition) if retire_dropped else concepts
+            self._import(concepts, self.settings.teach_names if teach is None else teach)
+        return edition
+
+    def _import(self, concepts: Mapping[str, Concept], teach: bool) -> None:
+        self._model.edit(edits.Vocabulary.of(embed_concepts(self.settings, concepts), teach))
+
+    @property
+    def concepts(self) -> dict[str, Concept]:
+        """A copy of the whole vocabulary, which `oplt.formats.write_concepts` can export."""
+        labels = self._model.labels
+        return {label: labels.concept(label) for label in labels.listed()}
+
+    def concept(self, label: Label) -> Concept:
+        """What the vocabulary says of a label, such as its name in another language.
+
+        Args:
+            label: As a ranking gives it. One that the vocabulary lacks gets an empty concept.
+
+        >>> model.import_vocabulary({"bread": Concept(names={"en": "Bread", "de": "Brot"})})
+        >>> model.concept("bread").name_in("de")
+        'Brot'
+        """
+        return self._model.labels.concept(str(label))
 
     @property
     def vocabulary(self) -> dict[str, str | None]:
@@ -352,7 +416,7 @@ class Estimator:
 
         >>> model.reconfigure(max_memory="500MB")
         """
-        self._model.edit(edits.Configure(changes))
+        self._model.edit(edits.Configure(pinned(changes)))
         self._wrap(self._model)
 
     def save(self, file: File) -> None:
@@ -369,21 +433,27 @@ class Estimator:
             self._model.save(file)
 
     @classmethod
-    def load(cls, file: File) -> Self:
-        """Read a model, checked in full. Raises `ModelFileError` for a damaged or newer file.
+    def load(cls, file: File, *, mmap: bool = False, check: bool | None = None) -> Self:
+        """Read a model. Raises `ModelFileError` for a damaged or newer file.
 
         Args:
             file: A path, or an open file, which is left just past the model.
+            mmap: Share the file's pages with every process that maps it, instead of reading them.
+                The model can still learn, which never changes the file. While it is in use,
+                replace the file only by renaming, as `save` does.
+            check: Verify every byte, which is the default without `mmap`. Unchecked, a damaged
+                file may give wrong answers or crash the process; one cut short is still refused.
 
         >>> model.save("kitchen.oplt")
         >>> OPLT.load("kitchen.oplt").n_examples
         2
         """
         if not isinstance(file, str | os.PathLike):
-            return cls.__new__(cls)._wrap(factory.load(file))
+            check = not mmap if check is None else check
+            return cls.__new__(cls)._wrap(factory.load(file, mmap=mmap, check=check))
         with open(file, "rb") as opened:
             try:
-                return cls.load(opened)
+                return cls.load(opened, mmap=mmap, check=check)
             except ModelFileError as error:
                 raise type(error)(f"{Path(file)}: {error}") from None
 
@@ -443,6 +513,8 @@ class OPLT(Estimator, base.MultiLabelClassifier):
         sample_every: int = Settings.sample_every,
         costs: str = Settings.costs,
         closed_vocabulary: bool = Settings.closed_vocabulary,
+        field_weights: str | Mapping[str, float] = Settings.field_weights,
+        strip_html: bool = Settings.strip_html,
         teach_names: bool = Settings.teach_names,
         names_as_labels: str = Settings.names_as_labels,
         encoder: str | None = Settings.encoder,
@@ -452,7 +524,7 @@ class OPLT(Estimator, base.MultiLabelClassifier):
         forest_trees: int = Settings.forest_trees,
     ) -> None:
         given = {name: value for name, value in locals().items() if name != "self"}
-        self._wrap(factory.create(Recipe(settings=Settings(**given))))
+        self._wrap(factory.create(Recipe(settings=Settings(**pinned(given)))))
 
     def plan(self, X: Any, Y: Any = None, *, tree: str = "parabel", **options: Any) -> None:
         """Give a model that has no labels yet a tree planned from past examples.

@@ -37,7 +37,10 @@ class Batch(NamedTuple):
     @classmethod
     def of(cls, examples: Sequence[Example]) -> "Batch":
         return cls(
-            [x.text if x.features is None and type(x.text) is str else x for x in examples],
+            [
+                x.text if x.features is x.embedding is None and type(x.text) is str else x
+                for x in examples
+            ],
             [x.labels for x in examples],
             [x.partial for x in examples],
             {index: x.rejected for index, x in enumerate(examples) if x.rejected},

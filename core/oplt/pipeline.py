@@ -3,22 +3,24 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import fields
+from dataclasses import fields, replace
 from itertools import chain
 from threading import RLock
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from oplt.compiled.jit import Array
-from oplt.compiled.records import NONE, Shortlists, Targets, Vectors, new_shortlists
+from oplt.compiled.records import NONE, Candidates, Shortlists, Targets, Vectors, new_shortlists
 from oplt.decisions.calibration import Calibration, calibrate, cost_bound
 from oplt.decisions.sets import SetSelector
-from oplt.edits import Configure, Edit, Vocabulary
+from oplt.edits import Configure, Edit
+from oplt.embeddings.stage import Embeddings
 from oplt.errors import ConflictError, InputError
 from oplt.example import Example, as_labels
 from oplt.features import inputs
 from oplt.features.vectorizer import Vectorizer
+from oplt.features.weigh import Inputs
 from oplt.label_tree import inspection
 from oplt.label_tree.ensemble import Ensemble
 from oplt.labels.editing import apply_edit
@@ -28,6 +30,7 @@ from oplt.labels.targets import choose_samples
 from oplt.model import Batch, CheckedInputs, Query
 from oplt.modelfile import contents
 from oplt.ranking import order
+from oplt.ranking.known import Companions
 from oplt.ranking.ranker import LEAF_BYTES, Ranker
 from oplt.ranking.rarity import Rarity
 from oplt.recipe import Recipe
@@ -38,6 +41,15 @@ from oplt.threads import cores, uninterrupted
 _THREADED_LABELS = 500
 # Inputs ranked in one go. Learning waits for that long.
 _RUN = 64
+
+
+class _Run(NamedTuple):
+    """Examples that are still to be learned, from this one of the resolved on."""
+
+    vectors: Vectors
+    known: Array
+    texts: Inputs
+    start: int
 
 
 class Pipeline:
@@ -56,6 +68,8 @@ class Pipeline:
         is_accurate = recipe.settings.preset == "accurate"
         self.ensemble = Ensemble(recipe, self.labels, LEAF_BYTES * is_accurate)
         self.ranker = Ranker(recipe, self.ensemble) if is_accurate else None
+        has_embeddings = recipe.settings.embedding_size is not None
+        self.embeddings = Embeddings(recipe, self.labels) if has_embeddings else None
         self.rarity = Rarity(recipe)
         self.calibration = Calibration(recipe)
         self.selector = SetSelector(recipe)
@@ -70,6 +84,7 @@ class Pipeline:
             "features": self.vectorizer,
             "trees": self.ensemble,
             **(self.ranker.stages() if self.ranker else {}),
+            **({"embeddings": self.embeddings} if self.embeddings else {}),
         }
 
     def save(self, file: IO[bytes]) -> None:
@@ -78,10 +93,12 @@ class Pipeline:
 
     @property
     def memory_bytes(self) -> int:
-        return self.labels.bytes() + self.ensemble.bytes + self._reserved_bytes()
+        unused = self.embeddings.budget - self.embeddings.bytes if self.embeddings else 0
+        return self.labels.bytes() + self.ensemble.bytes + self._reserved_bytes() - unused
 
     def _reserved_bytes(self) -> int:
-        return self.vectorizer.bytes + (self.ranker.bytes if self.ranker else 0)
+        embeddings = self.embeddings.budget if self.embeddings else 0
+        return self.vectorizer.bytes + (self.ranker.bytes if self.ranker else 0) + embeddings
 
     def share_memory(self) -> None:
         """Give the trees and the labels what the other stages leave of `max_memory`."""
@@ -93,6 +110,8 @@ class Pipeline:
         """`are_names` marks labels' names, whose words are counted though they are no examples."""
         learned, labels = Learned({}, [], []), self.labels
         with self._changing:
+            if self.embeddings:
+                learned.refused.update(self.embeddings.refusals(batch.inputs))
             for start, stop in inputs.chunks(batch.inputs):
                 with uninterrupted:
                     resolved = labels.resolve(batch, start, stop, self.recipe.settings, learned)
@@ -106,45 +125,48 @@ class Pipeline:
     def _learn(
         self, batch: Batch, resolved: Resolved, again: bool, counted: bool, learned: Learned
     ) -> None:
-        packed, vectorizer = inputs.pack(batch.inputs, resolved.places), self.vectorizer
+        vectorizer = self.vectorizer
+        packed = inputs.pack(batch.inputs, resolved.places, vectorizer.reading)
         runs = [(0, *vectorizer.weigh(packed))] if again else vectorizer.count(packed)
         for first, vectors, known in runs:
             done = 0
             while done < len(known):
-                if self.ensemble.pool != self.recipe.settings.max_memory - self._reserved_bytes():
-                    self.share_memory()
-                stop = len(known)
-                if self.ranker and counted:
-                    stop = min(stop, done + self.ranker.longest_run(self.n_examples))
-                places = resolved.places[first + done : first + stop]
-                targets, sampled = self._targets(resolved, first + done, first + stop, counted)
-                part, rejected = vectors.part(done, stop), self._rejected(batch, places, targets)
-                if self.ranker and counted:
-                    ids = [batch.ids[place] for place in places] if batch.ids else ()
-                    targets, lists = self.ranker.learn(
-                        part, targets, rejected, ids, self.n_examples
-                    )
-                else:
-                    lists = self._no_shortlists
-                    lists = new_shortlists(sampled, lists.labels.shape[1]) if sampled else lists
-                    self.ensemble.learn(part, targets, lists, rejected)
-                start, done = done, done + len(targets.partial)
-                if counted:
-                    self.labels.tally(targets.leaves, targets.bounds)
-                    self.n_examples += len(targets.partial)
-                if len(lists.done):
-                    learned.trials.extend(
-                        self._learn_decisions(targets, lists, known[start:done], places)
-                    )
+                texts = packed._replace(field_bounds=packed.field_bounds[first + done :])
+                run = _Run(vectors.part(done, len(known)), known[done:], texts, first + done)
+                done += self._learn_first(batch, resolved, run, counted, learned)
 
-    def _targets(
-        self, resolved: Resolved, start: int, stop: int, counted: bool
-    ) -> tuple[Targets, int]:
-        """Those of some examples, and how many of them are predicted before they are learned."""
-        every, partial = self.recipe.settings.sample_every * counted, resolved.partial[start:stop]
-        always = self.recipe.decisions.always_sampled
-        sample, sampled = choose_samples(self.n_examples, every, always, partial)
-        return Targets(resolved.leaves, resolved.bounds[start : stop + 1], partial, sample), sampled
+    def _learn_first(
+        self, batch: Batch, resolved: Resolved, run: _Run, counted: bool, learned: Learned
+    ) -> int:
+        """Learn the first examples of a run, as far as no table has to grow. Returns how many."""
+        settings, tuned, age = self.recipe.settings, self.recipe.decisions, self.n_examples
+        if self.ensemble.pool != settings.max_memory - self._reserved_bytes():
+            self.share_memory()
+        ranker, (vectors, known, texts, start) = self.ranker if counted else None, run
+        stop = start + (min(len(known), ranker.longest_run(age)) if ranker else len(known))
+        places, partial = resolved.places[start:stop], resolved.partial[start:stop]
+        every = settings.sample_every * counted
+        sample, sampled = choose_samples(age, every, tuned.always_sampled, partial)
+        targets = Targets(resolved.leaves, resolved.bounds[start : stop + 1], partial, sample)
+        rejected = self._rejected(batch, places, targets)
+        if ranker:
+            ids = [batch.ids[place] for place in places] if batch.ids else ()
+            vectors = vectors.part(0, len(places))
+            targets, lists = ranker.learn(vectors, texts, targets, rejected, ids, age)
+            known = known[: len(targets.partial)]
+            if self.embeddings:
+                embedded = self.embeddings.vectors(batch.inputs, places)
+                lists = self.embeddings.learn(embedded, targets, rejected, ids, lists)
+                known = known | embedded[: len(known)].any(axis=1)
+        else:
+            lists = new_shortlists(sampled, tuned.shortlist) if sampled else self._no_shortlists
+            self.ensemble.learn(vectors, targets, lists, rejected)
+        if counted:
+            self.labels.tally(targets.leaves, targets.bounds)
+            self.n_examples += len(known)
+        if len(lists.done):
+            learned.trials.extend(self._learn_decisions(targets, lists, known, places))
+        return len(known)
 
     def _rejected(
         self, batch: Batch, places: Sequence[int], targets: Targets
@@ -155,7 +177,8 @@ class Pipeline:
             if place in batch.rejected:
                 # After a merge, one label may be both given and rejected, under two names.
                 given = targets.leaves[targets.bounds[index] : targets.bounds[index + 1]]
-                rejected[index] = sorted(self.labels.known(batch.rejected[place]).difference(given))
+                numbers = self.labels.known(batch.rejected[place], self.recipe.settings)
+                rejected[index] = sorted(numbers.difference(given))
         return rejected
 
     def _learn_decisions(
@@ -196,55 +219,87 @@ class Pipeline:
             return list(chain.from_iterable(runs))
 
     def _rank(self, batch: CheckedInputs, places: range, query: Query) -> list[Ranking]:
-        vectors, known = self.vectorizer.weigh(inputs.pack(batch, places))
         k = min(int(query.k or 2**62), len(self.labels.forms))
         threshold = query.threshold or 0.0
         if query.select is None or query.select == "rare":
-            return self._best(vectors, known, query, k, threshold)
+            return self._best(batch, places, query, k, threshold)
         chosen = []
-        for best in self._best(vectors, known, query, self.recipe.decisions.shortlist, 0.0):
+        for best in self._best(batch, places, query, self.recipe.decisions.shortlist, 0.0):
             kept = self.selector.choose(query.select, [score for _, score in best])
             chosen.append([best[at] for at in kept if best[at][1] >= threshold][:k])
         return chosen
 
     def _best(
-        self, vectors: Vectors, known: Array, query: Query, k: int, threshold: float
+        self, batch: CheckedInputs, places: range, query: Query, k: int, threshold: float
     ) -> list[Ranking]:
-        labels, ensemble, mapped = self.labels, self.ensemble, self.calibration.map
+        labels, ensemble, ranker, mapped = (
+            self.labels,
+            self.ensemble,
+            self.ranker,
+            self.calibration.map,
+        )
+        packed = inputs.pack(batch, places, self.vectorizer.reading)
+        vectors, known = self.vectorizer.weigh(packed)
+        if ranker:
+            mentions = ranker.names.find(packed, np.ones_like(known))
+            known |= mentions.coverages[:, 0] > 0.5  # A name, in a form that was never seen.
         excluded = labels.known(chain(query.exclude or (), query.known or ()))
         rare = self.rarity.penalties(ensemble, self.n_examples) if query.select == "rare" else None
+        companions, wanted = self._companions(query), k + len(excluded)
         if query.include is not None:
             allowed = labels.known(query.include) - excluded
             listed = np.array([n for n in allowed if not labels.is_retired(n)], np.int64)
-            bounds = np.append(0, np.cumsum(known)) * len(listed)
-            candidates = ensemble.score(vectors, np.tile(listed, known.sum()), bounds)
-        elif self.ranker and not rare and k + len(excluded) <= self.ranker.tuned.tree_candidates:
-            candidates = None
+            candidates = self._score(vectors, known, listed)
+        elif ranker and not rare and wanted <= ranker.tuned.tree_candidates:
+            candidates = self._score(vectors, known, companions.best if companions else None)
         else:
             # Any label above a threshold may be among the best once it is weighted.
-            wanted = len(labels.forms) if rare and threshold else k + len(excluded)
-            wanted += self.ranker.tuned.other_candidates if self.ranker else 0
+            wanted = len(labels.forms) if rare and threshold else wanted
+            wanted += ranker.tuned.other_candidates if ranker else 0
             penalties = rare.by_node if rare and not threshold else None
             bound = cost_bound(mapped, threshold)
             candidates = ensemble.propose(vectors, known, wanted, bound, penalties)
-        if self.ranker:
-            candidates = self.ranker.rank(vectors, known, candidates, self.n_examples)
-        assert candidates is not None
+        if ranker:
+            candidates = ranker.rank(vectors, known, mentions, candidates, self.n_examples)
+        if self.embeddings:
+            candidates = self.embeddings.rank(self.embeddings.vectors(batch, places), candidates)
+        if companions:
+            candidates = companions.apply(candidates)
         scores = calibrate(mapped, candidates.costs)
         keys = candidates.costs + rare.of(candidates.labels) if rare else candidates.costs
         if threshold:
             keys[scores < threshold] = math.inf
-        if self.ranker and query.include is not None:
+        if ranker and query.include is not None:
             keys[~np.isin(candidates.labels, listed)] = math.inf
         if excluded:
             keys[np.isin(candidates.labels, list(excluded))] = math.inf
         return order.best(candidates, keys, scores, k, labels.forms)
 
+    def _score(self, vectors: Vectors, known: Array, numbers: Array | None) -> Candidates:
+        """The trees' costs of the same labels for each known input."""
+        if numbers is None:
+            return order.no_candidates(len(known))
+        bounds = np.append(0, np.cumsum(known)) * len(numbers)
+        return self.ensemble.score(vectors, np.tile(numbers, known.sum()), bounds)
+
+    def _companions(self, query: Query) -> Companions | None:
+        if not (query.known and self.ranker) or self.recipe.settings.one_label:
+            return None
+        numbers, store = self.labels.known(query.known), self.ranker.memory.store.arrays
+        return Companions.of(numbers, store, self.labels, self.ranker.tuned) if numbers else None
+
     def explain(self, x: str | Example, labels: Iterable[Label]) -> list[Explanation]:
         numbers = [self.labels.number(label, "labels") for label in as_labels("labels", labels)]
-        vectors, _ = self.vectorizer.weigh(inputs.pack_list([x]))
+        vectors, _ = self.vectorizer.weigh(inputs.pack_list([x], self.vectorizer.reading))
         sources = self.vectorizer.sources(x)
-        return [inspection.explain(self.ensemble, vectors, sources, n) for n in numbers]
+        near = self.ranker.memory.ids(vectors) if self.ranker else []
+        return [
+            replace(
+                inspection.explain(self.ensemble, vectors, sources, number),
+                neighbours=[(id, cosine) for id, cosine, own in near if number in own],
+            )
+            for number in numbers
+        ]
 
     @property
     def shape(self) -> Shape:
@@ -261,7 +316,7 @@ class Pipeline:
                 self._configure(self.recipe.with_settings(edit.settings))
                 return
             has_learned = bool(self.ensemble.trees[0].state["updates"])
-            changed, names = apply_edit(
+            changed, names = edited = apply_edit(
                 self.labels, edit, self.recipe.settings, has_learned=has_learned
             )
             for number in changed:
@@ -270,9 +325,10 @@ class Pipeline:
             labels = [(label,) for label in names]
             self.learn(Batch([*names.values()], labels, [False] * len(names), {}), are_names=True)
             if self.ranker:
-                renamed = self.labels.known(edit.names) if isinstance(edit, Vocabulary) else ()
-                self.ranker.update_labels(changed, renamed)
+                self.ranker.update_labels(changed)
                 self.share_memory()
+            if self.embeddings:
+                self.embeddings.update_labels(edit, edited)
 
     def _configure(self, recipe: Recipe) -> None:
         old, new = self.recipe.settings, recipe.settings
@@ -293,4 +349,6 @@ class Pipeline:
         self.vectorizer.fit(new.max_memory)
         if self.ranker:
             self.ranker.fit(new.max_memory)
+        if self.embeddings:
+            self.embeddings.fit(new.max_memory)
         self.share_memory()

@@ -10,11 +10,12 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 from oplt.checked import Checked, checked
+from oplt.embedding_recipe import EMBEDDINGS_1, EmbeddingRecipe
 from oplt.errors import InputError, NewerModelFileError, check_version
 from oplt.forest_recipe import FOREST_1, ForestRecipe
 from oplt.settings import Settings
 
-VERSION = 1
+VERSION = 2
 
 
 def _count(default: int, low: int = 0, high: int = 10**9) -> Any:
@@ -41,13 +42,16 @@ class FeatureRecipe(Checked):
     whole_weight: float = _weight(0.7)
     stem_weight: float = _weight(1.0)
     pair_weight: float = _weight(0.6)
-    gram_characters: int = _count(0)
+    joins_broken_words: int = _count(1, high=1)
+    least_field_length: float = _weight(1.5, low=0)
+    category_weight: float = _weight(0.35)
+    gram_characters: int = _count(320)
     shortest_gram: int = _count(4, low=3, high=5)
     longest_gram: int = _count(4, low=3, high=5)
-    gram_weight: float = _weight(0.5)
+    gram_weight: float = _weight(0.4)
     lead_characters: int = _count(80, low=1)
-    lead_floor: float = _share(1.0, low=0.01)
-    frequent_share: float = _share(1.0)
+    lead_floor: float = _share(0.4, low=0.01)
+    frequent_share: float = _share(0.03)
     # A text keeps its heaviest features: this many, and this share of all. Time and memory follow.
     kept_features: int = _count(48, low=1)
     kept_share: float = _share(1 / 8)
@@ -83,7 +87,7 @@ class TreeRecipe(Checked):
     arow_regularization: float = _weight(0.6)
     arow_rate: float = _weight(0.55)
     arow_unit: float = _weight(2**-12)
-    arow_least_loss: float = _weight(0.75, low=0)
+    arow_least_loss: float = _weight(1.0, low=0)
     adagrad_regularization: float = _weight(0.01)
     adagrad_rate: float = _weight(1.0)
     adagrad_unit: float = _weight(2**-10)
@@ -91,6 +95,10 @@ class TreeRecipe(Checked):
     # The part of the steepest lane's squared gradient that a shared accumulator takes. More slows
     # the other lanes down; less makes the steepest one overshoot.
     adagrad_share: float = _weight(0.3)
+    # With many updates for each label, arow trusts each less: its regularization grows by this
+    # share for each, up to the most. That helps frequent labels, and leaves rare ones alone.
+    noise: float = _weight(0.005, low=0)
+    most_noise: float = _weight(3.0, low=0)
     # How far arow's score is rounded off where its margin is met.
     smoothing: float = _weight(0.01)
     # The power to which arow raises an inner node's score. Such a node stands for many labels and
@@ -125,7 +133,7 @@ class MemoryRecipe(Checked):
 
     # The parts of a model's memory that examples and labels' names may take.
     examples_share: float = checked(1 / 8, low=0.01, high=0.2)
-    names_share: float = checked(1 / 32, low=0.005, high=0.05)
+    names_share: float = checked(1 / 16, low=0.005, high=0.07)
     # In a full memory, the examples of a label with fewer than this are the likelier to stay.
     rare_examples: float = _weight(4.0)
     # A feature lists the entries in which it weighs most: 16 for each step of depth, and none in
@@ -135,22 +143,49 @@ class MemoryRecipe(Checked):
     index_least: float = _share(0.08)
     proposals: int = _count(32, low=1, high=1000)
     neighbours: int = _count(16, low=1, high=100)
-    # Past examples learned again for each new one: drawn from all, and from its neighbours.
-    rehearsals: float = _weight(1.0, low=0, high=30)
-    near_rehearsals: float = _weight(0.0, low=0, high=30)
-    # The same in a run of one label, which is one that is this unlikely by chance, in nats.
-    run_rehearsals: float = _weight(4.0, low=0, high=30)
+    # A run of one label is one that is this unlikely by chance, in nats. A stream is taken for
+    # sorted while this share of its last few dozen examples is in runs.
     run_surprise: float = _weight(6.0)
-    # The share of its features that a rehearsal has. All of them would be learned by heart.
-    rehearsed_share: float = _share(0.7, low=0.01)
+    sorted_share: float = _share(0.25)
+    # Then so many past examples are learned again for each new one. A power under 1 favours the
+    # recent, which have had fewer turns.
+    rehearsals: int = _count(4, high=60)
+    rehearsal_power: float = _weight(1.0)
     # A label's meaning has changed once neighbours who give it this share of their votes have been
     # wrong so often that it is this unlikely by chance, in nats. Its examples are then forgotten.
     change_share: float = _share(0.6)
     change_evidence: float = _weight(12.0)
-    # The weight of a name's stems and pairs, beside its words.
-    name_detail: float = _weight(0.4)
+    # Beside a name's runs of four letters: the weight of one that ends a word, which inflection
+    # changes; of a word's first six letters; and of two of those in a row.
+    name_ending: float = _weight(0.4)
+    name_word: float = _weight(1.0)
+    name_pair: float = _weight(1.0)
+    # A name is listed under this many of its runs. More find more names that are half there.
+    name_postings: int = _count(3, low=2, high=100)
+    # How far into a field names are looked for, and twice that in all. Time follows.
+    name_characters: int = _count(3000, low=1, high=30_000)
     # New labels' names are indexed once in so many examples.
     names_every: int = _count(128, low=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassifierRecipe(Checked):
+    """How the accurate preset trains each label's own classifier."""
+
+    memory_share: float = checked(1 / 16, low=0.005, high=0.1)
+    # The wrong labels that an example is set against, and how many of them its ranking gives.
+    negatives: int = _count(12, high=100)
+    ranked_negatives: int = _count(6, high=100)
+    # Neighbours learned again for each example. That helps where labels have few examples.
+    rehearsals: int = _count(2, high=60)
+    # AdaGrad's rate, and what it adds to the sum of squares.
+    rate: float = _weight(1.0)
+    floor: float = _weight(0.01)
+    # A smaller error moves nothing, and a smaller gradient adds no weight. Both save memory.
+    least_error: float = _weight(0.02, low=0)
+    least_slope: float = _weight(0.01, low=0)
+    # An example's errors are divided by its number of labels to this power.
+    label_power: float = _weight(0.5, low=0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -162,9 +197,18 @@ class RankerRecipe(Checked):
     name_matches: int = _count(8, low=1, high=200)
     other_candidates: int = _count(12, high=200)
     # How much of a name a text must hold to propose its label.
-    least_coverage: float = _share(0.3)
+    least_coverage: float = _share(0.45)
+    # A label with no example yet is judged by its name: its log odds start from this much of the
+    # tree's, this much of the log of its mention's strength, and this offset.
+    untaught_tree: float = _share(0.1)
+    untaught_mention: float = _weight(1.5, low=0)
+    untaught_offset: float = _weight(-4.7, low=-100)
     # A neighbour's vote is its cosine to this power.
     vote_power: int = _count(4, low=1, high=16)
+    # How much the labels that an input is known to have count, and the share of their examples
+    # below which going with them says little.
+    known_weight: float = _weight(1.0, low=0)
+    known_floor: float = _weight(0.02)
     # What a rejection for the very same input takes from a label's log odds.
     rejection_odds: float = _weight(4.0, low=0)
     # It learns from each of the first examples, and then from one in so many. That costs a search.
@@ -172,15 +216,18 @@ class RankerRecipe(Checked):
     sample_every: int = _count(4, low=1)
     # AdaGrad's rates for the network and for each label's own weights, and what is kept of the
     # network's squared gradients at each step.
-    rate: float = _weight(0.03, low=0)
+    rate: float = _weight(0.1, low=0)
     label_rate: float = _weight(0.1, low=0)
+    floor: float = _weight(100.0)
     fading: float = _share(0.9999)
     # Before it has learned, it adds this much of each column of `oplt.ranking.evidence` to the
     # tree's log odds. Half of that applies after so many examples.
-    weight_vote: float = _weight(0.0, low=-100)
-    weight_log_vote: float = _weight(0.0, low=-100)
-    weight_nearest: float = _weight(0.0, low=-100)
-    weight_name_coverage: float = _weight(0.0, low=-100)
+    weight_one: float = _weight(-0.5, low=-100)
+    weight_tree_odds: float = _weight(-0.8, low=-100)
+    weight_log_vote: float = _weight(0.7, low=-100)
+    weight_margin_gap: float = _weight(0.3, low=-100)
+    weight_margin_share: float = _weight(1.0, low=-100)
+    weight_name_strength: float = _weight(2.2, low=-100)
     prior_examples: float = _weight(100.0)
 
 
@@ -226,8 +273,10 @@ class Recipe:
         features: The constants by which inputs become features.
         tree: Those of the label trees.
         memory: Those of the memory of examples.
+        classifiers: Those of the labels' own classifiers.
         ranker: Those of the learned ranker.
         decisions: Those of calibration, sets and rare labels.
+        embeddings: Those of a model that has an `embedding_size`.
         forest: Those of the forests.
 
     The constants' names are no part of the promised interface.
@@ -241,8 +290,10 @@ class Recipe:
     features: FeatureRecipe = field(default_factory=FeatureRecipe)
     tree: TreeRecipe = field(default_factory=TreeRecipe)
     memory: MemoryRecipe = field(default_factory=MemoryRecipe)
+    classifiers: ClassifierRecipe = field(default_factory=ClassifierRecipe)
     ranker: RankerRecipe = field(default_factory=RankerRecipe)
     decisions: DecisionRecipe = field(default_factory=DecisionRecipe)
+    embeddings: EmbeddingRecipe = field(default_factory=EmbeddingRecipe)
     forest: ForestRecipe = field(default_factory=ForestRecipe)
 
     @classmethod
@@ -304,12 +355,15 @@ RECIPE_1: dict[str, dict[str, Any]] = {
         learning_rate=None, search_limit=300, sample_every=16, costs="f1", closed_vocabulary=False,
         preset="fast", algorithm="oplt", forest_trees=50, teach_names=False,
         names_as_labels="new", encoder=None, encoder_checksum=None, embedding_size=None,
+        field_weights="", strip_html=False,
     ),
     "features": dict(
         stem_length=4, word_length=7, detailed_characters=200, whole_weight=0.7, stem_weight=1.0,
         pair_weight=0.6, kept_features=48, kept_share=1 / 8, unseen_weight=0.7,
         unseen_priority=0.5, text_scale=1.3, number_scale=0.85, text_bias=0.4, number_bias=0.3,
-        length_weight=0.3, memory_share=1 / 16, gram_characters=0, shortest_gram=4, longest_gram=4,
+        length_weight=0.3, memory_share=1 / 16, gram_characters=0,
+        joins_broken_words=0, least_field_length=0.0, category_weight=1.0,
+        shortest_gram=4, longest_gram=4,
         gram_weight=0.5, lead_characters=80, lead_floor=1.0, frequent_share=1.0,
     ),
     "tree": dict(
@@ -318,7 +372,8 @@ RECIPE_1: dict[str, dict[str, Any]] = {
         adagrad_rate=1.0, adagrad_unit=2**-10, adagrad_least_loss=0.05, adagrad_share=0.3,
         smoothing=0.01, inner_weight=0.8, head_start=2.0, rejection_cost=0.7, rejection_steps=12,
         sample_search_limit=64, extra_candidates=3, table_gaps=0.25, headroom_share=1 / 32,
-        evicted_share=0.1, eviction_sample=2048, eviction_batch=1 / 512,
+        evicted_share=0.1, eviction_sample=2048, eviction_batch=1 / 512, noise=0.0,
+        most_noise=0.0,
     ),
     "decisions": dict(
         shortlist=8, always_sampled=256, calibration_top=5, calibration_prior=2.0,
@@ -327,16 +382,23 @@ RECIPE_1: dict[str, dict[str, Any]] = {
         propensity_b=1.5,
     ),
     "memory": dict(
-        examples_share=1 / 8, names_share=1 / 32, rare_examples=4.0, index_depth=4,
-        index_least=0.08, proposals=32, neighbours=16, rehearsals=1.0, near_rehearsals=0.0,
-        run_rehearsals=4.0, run_surprise=6.0, rehearsed_share=0.7, change_share=0.6,
-        change_evidence=12.0, name_detail=0.4, names_every=128,
+        examples_share=1 / 8, names_share=1 / 16, rare_examples=4.0, index_depth=4,
+        index_least=0.08, proposals=32, neighbours=16, run_surprise=6.0, sorted_share=0.25,
+        rehearsals=4, rehearsal_power=1.0, change_share=0.6, change_evidence=12.0, name_ending=0.4,
+        name_word=1.0, name_pair=1.0, name_postings=3, name_characters=3000, names_every=128,
     ),
     "ranker": dict(
-        tree_candidates=16, name_matches=8, other_candidates=12, least_coverage=0.3, vote_power=4,
-        rejection_odds=4.0, always_sampled=8192, sample_every=4, rate=0.03, label_rate=0.1,
-        fading=0.9999, weight_vote=0.0, weight_log_vote=0.0, weight_nearest=0.0,
-        weight_name_coverage=0.0, prior_examples=100.0,
+        tree_candidates=16, name_matches=8, other_candidates=12, least_coverage=0.45,
+        untaught_tree=0.1, untaught_mention=1.5, untaught_offset=-4.7, vote_power=4,
+        known_weight=1.0, known_floor=0.02, rejection_odds=4.0, always_sampled=8192, sample_every=4,
+        rate=0.1, label_rate=0.1, floor=100.0, fading=0.9999, weight_one=-0.5,
+        weight_tree_odds=-0.8, weight_log_vote=0.7, weight_margin_gap=0.3, weight_margin_share=1.0,
+        weight_name_strength=2.2, prior_examples=100.0,
+    ),
+    "embeddings": EMBEDDINGS_1,
+    "classifiers": dict(
+        memory_share=1 / 16, negatives=12, ranked_negatives=6, rehearsals=2, rate=1.0, floor=0.01,
+        least_error=0.02, least_slope=0.01, label_power=0.5,
     ),
     "forest": FOREST_1,
 }

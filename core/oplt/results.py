@@ -1,6 +1,6 @@
 """The records that a model hands back. They are no tuples, so that they can gain fields."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from oplt.errors import InputError
 
@@ -76,4 +76,6 @@ class Explanation:
     features: list[tuple[str, float]]
     """The words and features that raised it, strongest first, with what each added."""
     path: list[tuple[int, float]]
-    """The nodes from the root to its leaf, each with its own factor of the raw score."""
+    """The nodes from the root to its leaf, each with its own factor of the tree's score."""
+    neighbours: list[tuple[str, float]] = field(default_factory=list)
+    """The ids of the nearest remembered examples that have the label, with their cosines."""

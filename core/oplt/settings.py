@@ -28,7 +28,7 @@ class Settings(Checked):
     """
 
     preset: str = checked(
-        "fast",
+        "accurate",
         "accurate adds a memory of examples and a learned ranker; fast is the tree alone.",
         choices=("accurate", "fast"),
     )
@@ -77,6 +77,8 @@ class Settings(Checked):
     closed_vocabulary: bool = checked(
         False, "Refuse labels that are neither known nor in the vocabulary.", live=True
     )
+    field_weights: str = checked("", "How much fields and features count, as in title=2,body=0.5.")
+    strip_html: bool = checked(False, "Read texts as HTML: drop the markup, and decode entities.")
     teach_names: bool = checked(
         True, "Whether a vocabulary's new labels learn their names, unless told.", live=True
     )
@@ -87,7 +89,9 @@ class Settings(Checked):
         live=True,
     )
     encoder: str | None = checked(
-        None, "A sentence encoder: a Hugging Face name, or a folder. It needs the extra embeddings."
+        None,
+        "A sentence encoder: a Hugging Face name, or a folder. It needs the extra embeddings.",
+        live=True,
     )
     encoder_checksum: str | None = checked(None, "Of the encoder's files. It is filled in.")
     embedding_size: int | None = checked(
@@ -102,7 +106,14 @@ class Settings(Checked):
         if isinstance(self.max_memory, str):
             object.__setattr__(self, "max_memory", parse_size("max_memory", self.max_memory))
         object.__setattr__(self, "costs", _check_costs(self.costs))
+        if isinstance(weights := self.field_weights, Mapping):
+            weights = ",".join(f"{name}={weight}" for name, weight in weights.items())
+            object.__setattr__(self, "field_weights", weights)
+        parse_weights(weights)
         super().__post_init__()
+        if self.embedding_size and (self.algorithm, self.preset) != ("oplt", "accurate"):
+            field = "encoder" if self.encoder else "embedding_size"
+            raise InputError(field, "needs the algorithm oplt, with the preset accurate")
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Settings":
@@ -137,6 +148,19 @@ def parse_size(name: str, text: str) -> int:
     if not match:
         raise InputError(name, 'must be a number of bytes, or a size such as "500MB"')
     return round(float(match[1]) * _UNITS[match[2]])
+
+
+def parse_weights(text: object) -> dict[str, float]:
+    """The setting `field_weights`, by name.
+
+    >>> parse_weights("title=2, body=0.5")
+    {'title': 2.0, 'body': 0.5}
+    """
+    parts = filter(str.strip, text.split(",")) if isinstance(text, str) else [""]
+    matches = [re.fullmatch(r"\s*(\S.*?)\s*=\s*(\d*\.?\d+)\s*", part) for part in parts]
+    if not all(match and 0.01 <= float(match[2]) <= 100 for match in matches):
+        raise InputError("field_weights", "must be like title=2,body=0.5, each from 0.01 to 100")
+    return {match[1]: float(match[2]) for match in matches if match}
 
 
 def _check_costs(value: object) -> str:

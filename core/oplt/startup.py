@@ -39,11 +39,12 @@ def _exercise() -> None:
     single.rank_one("a")
     single.rank_one("a", select="f1")
     single.rank_one("a", select="rare")
+    model.rank_one("a", known=["a"])
     # Enough words to reach the ceiling.
     model.reconfigure(max_memory="1MB")
     model.learn_many(
-        [" ".join(map(str, range(n, n + 2000))) for n in range(0, 20_000, 2000)],
-        [["a", "b"]] * 10,
+        [" ".join(map(str, range(n, n + 2000))) for n in range(0, 40_000, 2000)],
+        [["a", "b"]] * 20,
     )
     model.save(file := io.BytesIO())
     OPLT.load(io.BytesIO(file.getvalue()))

@@ -12,7 +12,7 @@ TEXTS = stream(25, 60, seed=2)[0]
     params=[{}, {"trees": 2, "arity": 3}, {"learner": "adagrad", "storage": "exact"}], ids=str
 )
 def model(request):
-    return trained(**request.param)
+    return trained(preset="fast", **request.param)
 
 
 def test_rename_keeps_the_scores_and_late_feedback_follows(model):
@@ -96,7 +96,7 @@ def test_a_vocabulary_names_retires_and_teaches():
 
 
 def test_with_one_label_a_merged_label_gets_the_sum_of_its_parts():
-    model = trained(one_label=True)
+    model = trained(preset="fast", one_label=True)
     before = dict(model.rank_one(about(1) + " " + about(2), None))
     model.merge_labels(["label 1"], "label 2")
     ranking = model.rank_one(about(1) + " " + about(2), None)

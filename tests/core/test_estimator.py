@@ -204,6 +204,6 @@ def test_each_input_has_known_labels_of_its_own():
     rankings = model.rank_many(["rye loaf"] * 2, known=[["bread", "never seen"], []])
     assert rankings == [model.rank_one("rye loaf", known=["bread"]), model.rank_one("rye loaf")]
     assert {label for label, _ in rankings[0]} == {"rye", "cake"}
-    for wrong, field in ([["bread"]] * 2, "known: has 2"), (["bread"], r"known\[0\]"):
+    for wrong, field in ([["bread"]] * 2, "known: has 2"), ([[" "]], r"known\[0\]"):
         with pytest.raises(InputError, match=field):
             model.rank_many(["rye loaf"], known=wrong)

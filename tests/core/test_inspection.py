@@ -5,7 +5,7 @@ from tests.core.streams import score, trained
 
 
 def test_an_explanation_gives_the_words_and_the_path():
-    model = trained(sample_every=0)
+    model = trained(preset="fast", sample_every=0)
     for _ in range(5):
         model.learn_one({"title": "Sourdoughs at altitude", "height": 2.0}, ["bread"])
     x = {"title": "t1w1 SOURDOUGHS", "height": 2.0}

@@ -49,7 +49,7 @@ def brute_force(model, text):
     ids=str,
 )
 def test_top_k_and_thresholds_equal_brute_force(settings):
-    model = trained(900, 120, sample_every=0, **settings)
+    model = trained(900, 120, preset="fast", sample_every=0, **settings)
     for text in QUERIES[:8]:
         scores = brute_force(model, text)
         best = sorted(scores.values(), reverse=True)
@@ -74,7 +74,7 @@ def test_threshold_is_inclusive_and_applies_to_calibrated_scores(trees):
 
 
 def test_ties_are_broken_by_label():
-    model = OPLT()
+    model = OPLT(preset="fast")
     model.learn_one("same", ["pear"])
     model.learn_one("other", ["fig", "date", "apple", "cherry"])
     model.rename_label("apple", "zest")
@@ -83,11 +83,12 @@ def test_ties_are_broken_by_label():
 
 @pytest.mark.parametrize("growth", ["greedy", "cpet", "root"])
 @pytest.mark.parametrize("trees", [1, 2])
-def test_one_label_scores_sum_to_one(growth, trees):
-    model = trained(one_label=True, growth=growth, trees=trees)
+@pytest.mark.parametrize(("preset", "slack"), [("fast", 1e-5), ("accurate", 0.01)])
+def test_one_label_scores_sum_to_one(growth, trees, preset, slack):
+    model = trained(preset=preset, one_label=True, growth=growth, trees=trees)
     for text in QUERIES[:5]:
         ranking = model.rank_one(text + " t0w0", None)
-        assert sum(score for _, score in ranking) == pytest.approx(1, abs=1e-5)
+        assert 1 - slack < sum(score for _, score in ranking) < 1 + 1e-5
     assert [label for label, applies in model.predict_one("t3w0 t3w1").items() if applies] == [
         "label 3"
     ]
@@ -116,7 +117,7 @@ def test_include_and_exclude_keep_the_scores_and_fill_k(trees):
 
 
 def test_a_search_at_its_limit_still_gives_k_labels_with_true_scores():
-    model = trained(2000, 400, arity=3)
+    model = trained(2000, 400, preset="fast", arity=3)
     exact = [dict(model.rank_one(text, None)) for text in QUERIES]
     best = model.rank_many(QUERIES)
     model.reconfigure(search_limit=1)
@@ -135,7 +136,7 @@ def test_singly_in_a_batch_and_in_threads_are_alike(trees):
 
 
 def test_trees_are_grown_apart_and_averaged():
-    model = trained(1500, 300, trees=3, sample_every=0)
+    model = trained(1500, 300, preset="fast", trees=3, sample_every=0)
     forest = model._model.ensemble
     assert len({tree.storage.in_use()["nodes"].tobytes() for tree in forest.trees}) == 3
     vectors, _ = model._model.vectorizer.weigh(inputs.pack_list([QUERIES[0]]))

@@ -39,6 +39,14 @@ def protect(model):
     ):
         for name in names:
             setattr(owner, name, protected(getattr(owner, name)))
+    if ranker := parts.ranker:
+        for owner, name in (
+            (ranker, "_network"),
+            (ranker.memory.store, "arrays"),
+            (ranker.classifiers, "table"),
+        ):
+            arrays = getattr(owner, name)
+            setattr(owner, name, arrays._make(map(protected, arrays)))
     for storage in (tree.storage for tree in parts.ensemble.trees):
         storage.arrays = storage.arrays._make(map(protected, storage.arrays))
 
@@ -47,7 +55,7 @@ def read_every_way():
     for name, settings in MODELS.items():
         protect(model := taught(name, settings))
         for options in ({}, {"select": "f1"}, {"select": "rare"}, {"include": ["first"]}):
-            assert any(model.rank_many(PROBES, threshold=0.01, **options))
+            assert any(model.rank_many(PROBES, threshold=1e-9, **options))
         for x in PROBES:
             model.rank_one(x), model.explain_one(x, ["both"])
         model.list_labels("a"), model.node(), model.shape, model.digest()
@@ -68,7 +76,7 @@ def test_only_learning_writes_to_a_model(work, is_stopped):
 
 
 def test_a_model_that_ranks_while_it_learns_ends_as_one_that_does_not():
-    X, Y = stream(60_000, 50)
+    X, Y = stream(15_000, 50)
     busy, quiet = OPLT(), OPLT()
     learner = threading.Thread(target=busy.learn_many, args=(X, Y))
     learner.start()

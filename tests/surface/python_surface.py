@@ -11,7 +11,14 @@ from typing import Unpack, get_args, get_origin, get_type_hints
 from oplt import metrics, planning
 from oplt.decisions.filter_walk import COSTS
 
-MODULES = ("oplt", "oplt.formats", "oplt.metrics", "oplt.planning", "oplt_service.client")
+MODULES = (
+    "oplt",
+    "oplt.formats",
+    "oplt.metrics",
+    "oplt.planning",
+    "oplt.sklearn",
+    "oplt_service.client",
+)
 _PROTOCOLS = ("__enter__", "__exit__", "__iter__", "__len__", "__getstate__", "__setstate__")
 _BY_PLACE = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 # A new model's defaults may improve, as a stored model spells out its own.

@@ -5,8 +5,10 @@ import mmap
 import os
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from oplt.compiled.jit import Array
+from oplt.compiled.pages import Pages
 
 # Up to this size an arena grows by copying. Then it reserves addresses for all that it may ever
 # need, which costs no memory until they are touched.
@@ -41,15 +43,24 @@ class Arena:
         """Give the system back the pages past `used`. Bytes there that were zero stay zero."""
         start = _whole_pages(used)
         if start < len(self._map):
+            self._map.make_anonymous(start)
             _advise(self._map, "MADV_DONTNEED", start)
+
+
+def zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
+    """Like `np.zeros`, in memory that a model file can be mapped over."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    if size < _SMALL:
+        return np.zeros(shape, dtype)
+    return np.frombuffer(_anonymous(size), np.uint8)[:size].view(dtype).reshape(shape)
 
 
 def _whole_pages(size: int) -> int:
     return -(-size // mmap.PAGESIZE) * mmap.PAGESIZE
 
 
-def _anonymous(size: int) -> mmap.mmap:
-    pages = mmap.mmap(-1, _whole_pages(size), access=mmap.ACCESS_COPY)
+def _anonymous(size: int) -> Pages:
+    pages = Pages(-1, _whole_pages(size), access=mmap.ACCESS_COPY)
     if size > _SMALL:
         # Rows are visited at random, so small pages cost as much as the arithmetic.
         _advise(pages, "MADV_HUGEPAGE", 0)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from oplt.compiled.arena import zeros
 from oplt.compiled.jit import Array
 
 NONE = -1
@@ -75,6 +76,6 @@ def lengthened(array: Array, length: int) -> Array:
     """The array if it is this long, or else a longer copy that ends in zeros."""
     if length <= len(array):
         return array
-    longer = np.zeros((length + length // 4 + 16, *array.shape[1:]), array.dtype)
+    longer = zeros((length + length // 4 + 16, *array.shape[1:]), array.dtype)
     longer[: len(array)] = array
     return longer

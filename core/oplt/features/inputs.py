@@ -1,10 +1,10 @@
 """Checking what callers pass as inputs, and packing it into arrays."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from functools import lru_cache
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from xxhash import xxh32_intdigest
@@ -13,6 +13,7 @@ from oplt.compiled.jit import Array
 from oplt.errors import InputError
 from oplt.example import (
     Example,
+    check_embedding,
     check_features,
     check_number,
     check_string,
@@ -20,8 +21,10 @@ from oplt.example import (
     entry_field,
 )
 from oplt.features import characters
+from oplt.features.markup import strip_html
 from oplt.features.weigh import Inputs
 from oplt.features.words import LENGTH_KEY
+from oplt.formats.frames import input_rows
 from oplt.model import CheckedInputs
 
 Input = str | Mapping[Any, Any] | Example
@@ -35,6 +38,16 @@ _ONE_FIELD, _ONE_WITHOUT_NUMBERS = np.arange(2), np.zeros(2, np.int64)
 _CHUNK_INPUTS, _CHUNK_SIZE = 1024, 200_000
 
 
+class Reading(NamedTuple):
+    """The settings `strip_html` and `field_weights`."""
+
+    strip_html: bool
+    weights: Mapping[str, float]
+
+
+_AS_GIVEN = Reading(False, {})
+
+
 def check_input(x: object) -> str | Example:
     """In a mapping, strings are text fields and numbers are features."""
     if isinstance(x, str):
@@ -43,17 +56,19 @@ def check_input(x: object) -> str | Example:
         return _check_example(x)
     if not isinstance(x, dict | Mapping):
         raise InputError("x", "must be a string, or a dict of text fields and numbers")
-    text, features = {}, {}
+    text, features, embedding = {}, {}, None
     for name, value in x.items():
         try:
             key = name if type(name) is str and name.isascii() else check_string("", str(name))
             if isinstance(value, str):
                 text[key] = check_string("", value)
+            elif key == "embedding" and isinstance(value, Sized):
+                embedding = check_embedding("", value)
             elif value is not None:
                 features[key] = check_number("", value)
         except InputError as error:
             raise error.within(entry_field("x", name)) from None
-    return Example(text, features)
+    return Example(text, features, embedding=embedding)
 
 
 def _check_example(x: Example) -> Example:
@@ -61,6 +76,8 @@ def _check_example(x: Example) -> Example:
     text, features = x.text, x.features
     if text is not None:
         check_text(text)
+    if x.embedding is not None:
+        x = Example(text, features, embedding=check_embedding("embedding", x.embedding))
     if features is None or (
         type(features) is dict
         and set(map(type, features)) <= {str}
@@ -69,14 +86,13 @@ def _check_example(x: Example) -> Example:
         and math.isfinite(sum(features.values()))
     ):
         return x
-    return Example(text, check_features(features))
+    return Example(text, check_features(features), embedding=x.embedding)
 
 
 def check_batch(inputs: Any) -> CheckedInputs:
+    inputs = input_rows(inputs)
     if hasattr(inputs, "tocsr") or (isinstance(inputs, np.ndarray) and inputs.ndim == 2):
         return _check_matrix(inputs)
-    if hasattr(inputs, "columns") and hasattr(inputs, "to_dict"):
-        inputs = inputs.to_dict("records")
     if isinstance(inputs, str | bytes | Mapping) or not hasattr(inputs, "__iter__"):
         raise InputError("X", "must be a list of inputs, or a SciPy matrix")
     checked = list(inputs)
@@ -110,12 +126,12 @@ def chunks(batch: CheckedInputs) -> Iterator[tuple[int, int]]:
         start = stop
 
 
-def pack(batch: CheckedInputs, places: Sequence[int]) -> Inputs:
+def pack(batch: CheckedInputs, places: Sequence[int], reading: Reading = _AS_GIVEN) -> Inputs:
     if not isinstance(places, range):
         chosen = [batch[at] for at in places] if isinstance(batch, list) else batch[places]
-        return pack(chosen, range(len(places)))
+        return pack(chosen, range(len(places)), reading)
     if isinstance(batch, list):
-        return pack_list(batch[places.start : places.stop])
+        return pack_list(batch[places.start : places.stop], reading)
     bounds = batch.indptr[places.start : places.stop + 1].astype(np.int64)
     part = slice(bounds[0], bounds[-1])
     keys = batch.indices[part].astype(np.uint32) + np.uint32(1)
@@ -124,7 +140,9 @@ def pack(batch: CheckedInputs, places: Sequence[int]) -> Inputs:
     return Inputs(_NO_TEXT, _NO_TEXT_BOUNDS, no_fields, keys, numbers, bounds - bounds[0])
 
 
-def pack_list(inputs: Sequence[Any]) -> Inputs:
+def pack_list(inputs: Sequence[Any], reading: Reading = _AS_GIVEN) -> Inputs:
+    if reading.strip_html:
+        inputs = [without_html(x) for x in inputs]
     if len(inputs) == 1 and type(inputs[0]) is str:
         text, bounds = characters.encode(inputs)
         return Inputs(text, bounds, _ONE_FIELD, _NO_KEYS, _NO_NUMBERS, _ONE_WITHOUT_NUMBERS)
@@ -148,13 +166,38 @@ def pack_list(inputs: Sequence[Any]) -> Inputs:
             names += map(feature_key, named)
             values += named.values()
     keys, numbers = _NO_KEYS, _NO_NUMBERS
+    field_weights, number_weights = _weights(inputs, reading.weights)
     if names:
         keys, numbers = np.array(names, np.uint32), np.array(values, np.float64)
         # In order of key, so that sums do not depend on the order of a dict.
         order = (np.repeat(np.arange(len(inputs)) << 32, feature_counts) | keys).argsort()
         keys, numbers = keys[order], numbers[order]
+        number_weights = number_weights[order] if reading.weights else number_weights
     text, bounds = characters.encode(texts)
-    return Inputs(text, bounds, _bounds(field_counts), keys, numbers, _bounds(feature_counts))
+    parts = text, bounds, _bounds(field_counts), keys, numbers, _bounds(feature_counts)
+    return Inputs(*parts, field_weights, number_weights)
+
+
+def without_html(x: str | Example) -> str | Example:
+    text = x if isinstance(x, str) else x.text
+    if isinstance(text, dict):
+        text = {name: strip_html(field) for name, field in text.items()}
+    elif text is not None:
+        text = strip_html(text)
+    return Example(text, None if isinstance(x, str) else x.features)
+
+
+def _weights(inputs: Sequence[Any], weights: Mapping[str, float]) -> tuple[Array, Array]:
+    """A text without a name is the field `text`, and `colour=red` has the weight of `colour`."""
+    if not weights:
+        return _NO_NUMBERS, _NO_NUMBERS
+    fields, numbers = [], []
+    for x in inputs:
+        text, features = (x, None) if isinstance(x, str) else (x.text, x.features)
+        names = ["text"] if isinstance(text, str) else sorted(text or ())
+        fields += [weights.get(name, 1.0) for name in names]
+        numbers += [weights.get(name.partition("=")[0], 1.0) for name in features or ()]
+    return np.array(fields, np.float64), np.array(numbers, np.float64)
 
 
 def text_fields(x: str | Example) -> list[str]:

@@ -18,6 +18,7 @@ class Scratch(NamedTuple):
     """A hash table from a key to its place among the input's features, plus one."""
     token_places: Array
     field_stops: Array
+    field_weights: Array
     counts: Array
     idf: Array
     priorities: Array
@@ -32,6 +33,7 @@ def new_scratch(tokens: int, fields: int) -> Scratch:
         np.empty(4 * tokens + 16, np.uint32),
         np.empty(tokens, np.uint32),
         np.empty(fields, np.int64),
+        np.empty(fields),
         np.empty(tokens, np.int64),
         np.empty(tokens),
         np.empty(tokens, np.float32),
@@ -95,9 +97,15 @@ def weigh_text(
             scratch.priorities[place], exempt = np.inf, exempt + 1
         scratch.counts[place], scratch.sums[place] = 0, 0.0
     start = 0
-    for stop in scratch.field_stops[:fields]:
+    # A lone text says what it is about at its start. Beside others, a field of a few frequent words
+    # is most likely a category, and must not count as much as they do.
+    floor = state.lead_floor if fields == 1 else 1.0
+    least = state.least_field_length * ceiling * (fields > 1)
+    for field in range(fields):
+        stop, weight = scratch.field_stops[field], scratch.field_weights[field]
         if stop > start:
-            _add_field(state, scratch, scratch.token_places[start:stop], tokens.starts[start:stop])
+            places, starts = scratch.token_places[start:stop], tokens.starts[start:stop]
+            _add_field(state, scratch, places, starts, floor, least, weight)
         start = stop
     wanted = exempt + state.kept_features + int((distinct - exempt) * state.kept_share)
     if distinct > wanted:
@@ -112,19 +120,28 @@ def weigh_text(
 
 
 @inline
-def _add_field(state: Record, scratch: Scratch, places: Array, starts: Array) -> None:
+def _add_field(
+    state: Record,
+    scratch: Scratch,
+    places: Array,
+    starts: Array,
+    floor: float,
+    least: float,
+    weight: float,
+) -> None:
     """Add a field's tf-idf, at length 1, to the sums. `scratch.counts` is zero before and after."""
     distinct = 0
     for token in range(len(places)):
         place, lead = places[token], state.lead_characters / (starts[token] - starts[0] + 1)
-        places[distinct], scratch.leads[distinct] = place, max(state.lead_floor, min(1.0, lead))
+        lead = 1.0 if scratch.priorities[place] == np.inf else lead
+        places[distinct], scratch.leads[distinct] = place, max(floor, min(1.0, lead))
         distinct += scratch.counts[place] == 0
         scratch.counts[place] += 1
     square = 0.0
     for at in range(distinct):
         scratch.leads[at] *= (1 + _log(scratch.counts[places[at]])) * scratch.idf[places[at]]
         square += scratch.leads[at] ** 2
-    scale = 1 / math.sqrt(square)
+    scale = weight / max(least, math.sqrt(square))
     for at in range(distinct):
         scratch.sums[places[at]] += scratch.leads[at] * scale
         scratch.counts[places[at]] = 0

@@ -13,11 +13,12 @@ from oplt.compiled.records import Vectors, new_record
 from oplt.compiled.table import BUCKET_BYTES, BUCKET_WORDS, FRESH, FULL, SLOTS
 from oplt.example import Example
 from oplt.features import characters
-from oplt.features.inputs import feature_key, text_fields
+from oplt.features.inputs import Reading, feature_key, text_fields, without_html
 from oplt.features.weigh import STATE, Inputs, weigh
 from oplt.features.words import tokens_of
 from oplt.modelfile.checks import count, require
 from oplt.recipe import Recipe
+from oplt.settings import parse_weights
 
 
 class Vectorizer:
@@ -32,7 +33,11 @@ class Vectorizer:
         self.state = new_record(STATE, asdict(tuned))
         details = tuned.whole_weight, tuned.stem_weight, tuned.pair_weight, tuned.gram_weight
         self.state["kind_weights"] = 1, *details
+        self.state["gram_characters"] *= recipe.settings.preset == "accurate"
         self.counts = new_table(64)
+        self.reading = Reading(
+            recipe.settings.strip_html, parse_weights(recipe.settings.field_weights)
+        )
 
     @property
     def bytes(self) -> int:
@@ -84,7 +89,9 @@ class Vectorizer:
         """The word, pair of words or feature name behind each key. A stem stands for its word."""
         named = {} if isinstance(x, str) else x.features or {}
         sources = {feature_key(name): name for name in named}
-        for text in map(characters.fold, text_fields(x)):
+        for text in map(
+            characters.fold, text_fields(without_html(x) if self.reading.strip_html else x)
+        ):
             tokens, total = tokens_of(self.state, characters.TABLE, characters.encode([text])[0])
             for key, _, start, stop in zip(*(one[:total].tolist() for one in tokens), strict=True):
                 sources.setdefault(key, text[start:stop])

@@ -16,12 +16,15 @@ STATE = np.dtype(
         ("stem_length", "<i8"),
         ("word_length", "<i8"),
         ("detailed_characters", "<i8"),
+        ("joins_broken_words", "<i8"),
         ("gram_characters", "<i8"),
         ("shortest_gram", "<i8"),
         ("longest_gram", "<i8"),
         ("lead_characters", "<f8"),
         ("lead_floor", "<f8"),
         ("frequent_share", "<f8"),
+        ("least_field_length", "<f8"),
+        ("category_weight", "<f8"),
         ("kept_features", "<i8"),
         ("kept_share", "<f8"),
         ("unseen_priority", "<f8"),
@@ -48,6 +51,9 @@ class Inputs(NamedTuple):
     keys: Array
     numbers: Array
     number_bounds: Array
+    field_weights: Array = np.zeros(0)
+    number_weights: Array = np.zeros(0)
+    """Both are empty if all weights are 1."""
 
 
 @kernel
@@ -86,10 +92,13 @@ def weigh(
     for index in range(first, stop):
         done = index - first
         count, fields = i64(0), 0
+        own = inputs.text_bounds[inputs.field_bounds[index] : inputs.field_bounds[index + 1] + 1]
         for field in range(inputs.field_bounds[index], inputs.field_bounds[index + 1]):
             low, high = inputs.text_bounds[field], inputs.text_bounds[field + 1]
-            count = cut(state, characters, inputs.text, low, high, tokens, count)
+            count = cut(state, characters, inputs.text, low, high, own[-1] - own[0], tokens, count)
             scratch.field_stops[fields] = count
+            weighted = len(inputs.field_weights)
+            scratch.field_weights[fields] = inputs.field_weights[field] if weighted else 1.0
             fields += 1
         low, high = inputs.number_bounds[index], inputs.number_bounds[index + 1]
         fits = state.keys + count + high - low <= len(counts) // BUCKET_WORDS * FULL
@@ -103,8 +112,10 @@ def weigh(
             at, bias = at + added, state.text_bias
         if high > low:
             names, numbers = inputs.keys[low:high], inputs.numbers[low:high]
+            weights = inputs.number_weights[low:high]
+            category = state.category_weight if count else 1.0
             added, seen = _weigh_numbers(
-                state, counts, counting, names, numbers, keys[at:], values[at:]
+                state, counts, counting, names, numbers, weights, category, keys[at:], values[at:]
             )
             at, known[done] = at + added, known[done] | seen
         keys[at], values[at] = BIAS_KEY, bias
@@ -125,10 +136,15 @@ def _weigh_numbers(
     counting: bool,
     names: Array,
     numbers: Array,
+    weights: Array,
+    category: float,
     keys: Array,
     values: Array,
 ) -> tuple[int, bool]:
-    """A vector longer than 1 is scaled down to that, and its length becomes a feature."""
+    """A vector longer than 1 is scaled down to that, and its length becomes a feature.
+
+    A number that is exactly 1 is taken for a category, and has that weight besides its own.
+    """
     square = 0.0
     for index in range(len(names)):
         square += _damp(numbers[index]) ** 2
@@ -139,7 +155,9 @@ def _weigh_numbers(
     for index in range(len(names)):
         if numbers[index]:
             known |= count_key(state, counts, names[index], counting) > 0
-            keys[u64(added)], values[u64(added)] = names[index], _damp(numbers[index]) * scale
+            weight = weights[index] if len(weights) else 1.0
+            weight *= scale * (category if numbers[index] == 1 else 1.0)
+            keys[u64(added)], values[u64(added)] = names[index], _damp(numbers[index]) * weight
             added += 1
     if length > 1.001:
         keys[added], values[added] = LENGTH_KEY, state.length_weight * math.log(length)

@@ -86,16 +86,28 @@ def _pair(first: np.uint64, second: np.uint64) -> np.uint64:
 
 @step
 def cut(
-    state: Record, characters: Array, text: Array, at: int, stop: int, tokens: Tokens, count: int
+    state: Record,
+    characters: Array,
+    text: Array,
+    at: int,
+    stop: int,
+    total: int,
+    tokens: Tokens,
+    count: int,
 ) -> int:
-    """Append the tokens of `text[at:stop]`, and return their count."""
-    detailed, grams_end = at + state.detailed_characters, at + state.gram_characters
+    """Append the tokens of `text[at:stop]`, and return their count.
+
+    `total` is the length of the input's whole text. The longer it is, the fewer grams it needs.
+    """
+    detailed, grams_end = at + state.detailed_characters, at + state.gram_characters - total
     stem_length, word_length = state.stem_length, state.word_length
     previous, previous_start = u64(0), 0
     while at < stop:
         kind, start = _kind(characters, text, at, stop), at
         if kind < SYLLABLE or kind == MARK:
-            at += 1
+            at, code = at + 1, i64(characters[text[u64(start)]] & _CODE)
+            if start < grams_end and kind <= JOINER and 32 < code < 127:
+                count = _emit(tokens, count, _extend(_START, code), GRAM, start, at)
             continue
         if kind <= IDEOGRAPH:
             at, count = _cut_unspaced(characters, text, at, stop, tokens, count)
@@ -106,6 +118,10 @@ def cut(
             entry = characters[text[u64(at)]]
             before, kind = kind, entry >> KIND_SHIFT & 15
             if kind < MARK:
+                rest = _rest(characters, text, at, stop) if state.joins_broken_words else at
+                if rest > at:
+                    at = rest
+                    continue
                 if kind == IGNORED:
                     at += 1
                     continue
@@ -133,6 +149,21 @@ def cut(
     return count
 
 
+@inline
+def _rest(characters: Array, text: Array, at: int, stop: int) -> int:
+    """Where a word goes on after a hyphen at a line's end, or an invisible character; or `at`."""
+    code, end = characters[text[u64(at)]] & _CODE, at + 1
+    if code in (0x2D, 0xAD, 0x2010):
+        lines = 0
+        while end < stop and text[u64(end)] in (9, 10, 13, 32):
+            lines, end = lines + (text[u64(end)] == 10), end + 1
+        if lines != 1:
+            return at
+    elif not (code == 0x200B or 0x202A <= code <= 0x202E or 0x2061 <= code <= 0x2069):
+        return at
+    return end if _kind(characters, text, end, stop) == LETTER else at
+
+
 @step
 def _cut_grams(
     state: Record, characters: Array, text: Array, start: int, stop: int, tokens: Tokens, count: int
@@ -140,7 +171,7 @@ def _cut_grams(
     """Grams find the parts of compounds, and words that are inflected or mistyped."""
     window, length = u64(_EDGE), 1
     for at in range(start, min(stop, start + 40) + 1):
-        if _kind(characters, text, at, stop) == IGNORED:
+        if at < stop and _kind(characters, text, at, stop) < MARK:
             continue
         code = characters[text[u64(at)]] if at < stop else _EDGE
         window, length = window << u64(_GRAM_BITS) | u64(code & (1 << _GRAM_BITS) - 1), length + 1
@@ -183,4 +214,4 @@ def _cut_unspaced(
 @kernel
 def tokens_of(record: Array, characters: Array, text: Array) -> tuple[Tokens, int]:
     tokens, first = new_tokens(len(text)), i64(0)
-    return tokens, cut(record[0], characters, text, first, len(text), tokens, first)
+    return tokens, cut(record[0], characters, text, first, len(text), len(text), tokens, first)

@@ -170,14 +170,22 @@ class Ensemble:
     # Scoring
 
     def propose(
-        self, inputs: Vectors, wanted: Array, k: int, bound: float, penalties: list[Array] | None
+        self,
+        inputs: Vectors,
+        wanted: Array,
+        k: int,
+        bound: float,
+        penalties: list[Array] | None,
+        *,
+        briefly: bool = False,
     ) -> Candidates:
         """For each `wanted` input, labels that hold the best `k` of cost up to `bound`.
 
         With `penalties`, as `spread` gives them, the best are those of least cost plus penalty.
-        One tree's search is exact.
+        One tree's search is exact, unless it is made `briefly`, as for a sampled prediction.
         """
-        found = []
+        found, limit = [], self.recipe.settings.search_limit
+        limit = min(limit, self.recipe.tree.sample_search_limit) if briefly else limit
         k += self.recipe.tree.extra_candidates * (len(self.trees) > 1)
         for place, tree in enumerate(self.trees):
             with tree.lock.reading:
@@ -187,7 +195,9 @@ class Ensemble:
                     penalty = np.pad(penalty, (0, tree.state["nodes"] - len(penalty)))
                 arrays = tree.storage.arrays
                 workspace = search.workspace(arrays)
-                found.append(search.search(arrays, workspace, inputs, wanted, k, bound, penalty))
+                found.append(
+                    search.search(arrays, workspace, inputs, wanted, k, bound, limit, penalty)
+                )
         sums_leaves = self.labels.merged and self.recipe.settings.one_label
         if len(found) == 1 and not sums_leaves:
             return Candidates(*found[0])

@@ -62,7 +62,7 @@ _INTEGERS = (
 )
 _SINGLES = (
     *("balance", "regularization", "rate", "unit", "least_loss"),
-    *("smoothing", "inner_weight", "head_start", "adagrad_share"),
+    *("smoothing", "inner_weight", "head_start", "adagrad_share", "noise", "most_noise"),
 )
 _DOUBLES = ("table_gaps", "headroom_share", "evicted_share", "eviction_batch", "eviction_sample")
 

@@ -198,14 +198,17 @@ def _update_compact(
         gradient = gradient * (state.rate / np.sqrt(floor))
     else:
         gain = state.rate * share / floor
-        gradient = gradient / (floor + variance)
+        noise = f32(1) + min(
+            state.most_noise, state.noise * f32(state.updates / (state.leaves + 1))
+        )
+        gradient = gradient / (floor * noise + variance)
     gradient = gradient * (f32(256) / state.unit)
     # Rounding up or down by a dither keeps updates that are smaller than a unit from vanishing.
-    noise = state.updates * 0x9E3779B1 >> 8
+    offsets = state.updates * 0x9E3779B1 >> 8
     for index in range(len(keys)):
         offset, value = found[index], values[index]
         if offset:
-            dither = (noise + index * 157) & 255
+            dither = (offsets + index * 157) & 255
             before = simd.load_code(rows, offset + last)
             after = before + gain * value * value
             add_shorts(

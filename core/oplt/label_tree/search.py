@@ -182,12 +182,19 @@ def _with_penalty(tree: Arrays, scratch: Scratch, penalty: Array, place: int) ->
 
 @kernel
 def search(
-    tree: Arrays, room: Array, inputs: Vectors, wanted: Array, k: int, most: float, penalty: Array
+    tree: Arrays,
+    room: Array,
+    inputs: Vectors,
+    wanted: Array,
+    k: int,
+    most: float,
+    limit: int,
+    penalty: Array,
 ) -> tuple[Array, Array, Array]:
     """The labels that `best_first` finds for each `wanted` input, as in `Candidates`."""
     scratch = new_scratch(tree, room, inputs.bounds[-1] - inputs.bounds[0])
     found, bounds = np.empty(8 * len(wanted), np.int64), np.zeros(len(wanted) + 1, np.int64)
-    total, limit = 0, tree.state[0].search_limit
+    total = 0
     for index in range(len(wanted)):
         start, stop = inputs.bounds[index], inputs.bounds[index + 1]
         keys, values = inputs.keys[start:stop], inputs.values[start:stop]

@@ -12,9 +12,10 @@ import numba
 import numpy as np
 
 from oplt.compiled import heap, simd, table
+from oplt.compiled.arena import zeros
 from oplt.compiled.jit import Array, f32, i64, inline, kernel, step, u64
 from oplt.compiled.records import NONE, Vectors
-from oplt.compiled.table import BUCKET_WORDS
+from oplt.compiled.table import BUCKET_BYTES, BUCKET_WORDS
 
 # An entry's words are its features' keys, the labels that apply, those rejected, and its id.
 ENTRY = np.dtype(
@@ -67,6 +68,12 @@ class Scratch(NamedTuple):
     best: Array
 
 
+def new_buckets(size: int) -> Array:
+    """Zeros, each bucket on a cache line."""
+    words = zeros((size + 1) * BUCKET_WORDS, np.uint32)
+    return words[-words.ctypes.data % BUCKET_BYTES // 4 :][: size * BUCKET_WORDS]
+
+
 @kernel
 def new_scratch(store: Arrays) -> Scratch:
     return Scratch(
@@ -97,6 +104,14 @@ def id_of(store: Arrays, number: int) -> Array:
     entry = store.entries[number]
     first = entry.start + entry.features + entry.labels + entry.rejected
     return store.words[first : first + entry.id]
+
+
+@inline
+def holds(labels: Array, label: int) -> bool:
+    found = False
+    for other in labels:
+        found |= other == label
+    return found
 
 
 @inline
@@ -283,12 +298,13 @@ def find(
 
 
 @kernel
-def find_all(store: Arrays, inputs: Vectors, queries: Array, found: Neighbours) -> None:
-    """Fill a row of `found` for each input whose index is in `queries`."""
+def find_all(store: Arrays, inputs: Vectors, wanted: Array, found: Neighbours) -> None:
+    """Fill the row of `found` of each input that is `wanted`."""
     scratch = new_scratch(store)
-    for row in range(len(queries)):
-        start, stop = inputs.bounds[queries[row]], inputs.bounds[queries[row] + 1]
-        find(store, inputs.keys[start:stop], inputs.values[start:stop], scratch, found, row)
+    for row in range(len(wanted)):
+        start, stop = inputs.bounds[row], inputs.bounds[row + 1]
+        if wanted[row]:
+            find(store, inputs.keys[start:stop], inputs.values[start:stop], scratch, found, row)
 
 
 @kernel

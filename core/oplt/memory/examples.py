@@ -30,6 +30,8 @@ class Schedule(NamedTuple):
     targets: Targets
     rows: Array
     """Where each new example is in those."""
+    order: Array
+    """For each row a new example's index, or minus one minus the number of an entry."""
     neighbours: Neighbours
     """Of each example, before it was stored."""
     in_run: Array
@@ -57,6 +59,7 @@ class Memory:
         self._budget = int(settings.max_memory * self._tuned.examples_share)
         self.store = Store(**asdict(self._tuned))
         self._counts = np.zeros(0, LABEL)
+        self._run_share = np.zeros(1)
         self.lock = ReadWriteLock()
 
     def take(
@@ -83,6 +86,7 @@ class Memory:
                     self._constants,
                     arrays,
                     self._counts,
+                    self._run_share,
                     inputs,
                     targets,
                     notes,
@@ -96,12 +100,10 @@ class Memory:
             # One giant example must not flush out everything else.
             if lacked * 40 < self._budget:
                 self._make_room(lacked)
-        *vectors, labels, bounds, partial = remember.lay_out(
-            self._constants, arrays, inputs, targets, order, serial
-        )
+        *vectors, labels, bounds, partial = remember.lay_out(arrays, inputs, targets, order)
         rows = (order >= 0).nonzero()[0]
         laid_out = Targets(labels, bounds, partial, np.full(len(order), NONE))
-        return Schedule(Vectors(*vectors), laid_out, rows, found, in_run)
+        return Schedule(Vectors(*vectors), laid_out, rows, order, found, in_run)
 
     def _make_room(self, words: int) -> None:
         keys = remember.eviction_keys(self._constants, self.store.arrays, self._counts)
@@ -127,7 +129,7 @@ class Memory:
         """The neighbours of one input that have an id, each with its cosine and its labels."""
         listed = []
         with self.lock.reading:
-            found = self.store.find(inputs, np.zeros(1, np.int64), self._tuned.neighbours)
+            found = self.store.find(inputs, np.ones(1, np.bool_), self._tuned.neighbours)
             for number, cosine in zip(found.entries[0], found.cosines[0].tolist(), strict=True):
                 if number >= 0:
                     start, _, features, labels, rejected, id, *_ = self.store.entries[number].item()
@@ -144,7 +146,7 @@ class Memory:
 
     def arrays(self) -> list[Array]:
         self._counts = lengthened(self._counts, len(self._labels.forms))
-        return [self._counts[: len(self._labels.forms)], *self.store.in_use()]
+        return [self._run_share, self._counts[: len(self._labels.forms)], *self.store.in_use()]
 
     def check(self) -> None:
         require(within(self._counts.view(np.float64), 0, 2**62), "a label's counts are wrong")

@@ -1,101 +1,149 @@
-"""Labels' names, indexed so that a text finds those that it mentions."""
+"""Labels' names and synonyms, indexed so that a text finds those that it mentions."""
 
 import re
 from collections.abc import Collection
-from dataclasses import replace
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from oplt.compiled.jit import Array, kernel
-from oplt.compiled.records import Vectors
-from oplt.features.inputs import pack_list
-from oplt.features.vectorizer import Vectorizer
+from oplt.compiled.arena import zeros
+from oplt.compiled.jit import Array
+from oplt.compiled.records import NONE, new_record
+from oplt.compiled.table import BUCKET_BYTES, BUCKET_WORDS
+from oplt.features import characters
+from oplt.features.weigh import Inputs
 from oplt.labels.registry import Labels
-from oplt.memory import entries
-from oplt.memory.entries import Arrays
-from oplt.memory.store import Store
-from oplt.modelfile.checks import count, require
+from oplt.memory import mentions
+from oplt.memory.mentions import CONSTANTS, ENTRY, ENTRY_BITS, Arrays, Mentions
+from oplt.modelfile.checks import count, require, within
 from oplt.recipe import Recipe
-from oplt.threads import ReadWriteLock
 
 # A label that is a code or an address says nothing of its meaning.
-_CODE = re.compile(r"\d\d|://")
+_CODE = re.compile(r"\d\d|://|^\d$")
 _LONGEST = 200
+# A feature has a key, a weight and half a count. A name has an entry and a bucket.
+_KEY_BYTES, _NAME_BYTES = 6, ENTRY.itemsize + BUCKET_BYTES
 
 
 class Names:
-    """A label is known by its display name, or else by itself. Its number is its entry's id."""
+    """A label is known by its names in the vocabulary, or else by itself.
+
+    Finding takes no lock: names are only appended, and larger arrays replace the others whole.
+    """
 
     def __init__(self, recipe: Recipe, labels: Labels) -> None:
-        tuned, self._labels = recipe.memory, labels
-        # Words count most: a text has the other kinds of token only near the start of a field.
-        detail = tuned.name_detail
-        light = {f"{kind}_weight": detail for kind in ("whole", "stem", "pair")}
-        features = replace(recipe.features, gram_weight=detail / 2, **light)  # type: ignore[arg-type]
-        self._vectorizer = Vectorizer(replace(recipe, features=features))
-        self._share = tuned.names_share
+        self._labels, self._matches = labels, recipe.ranker.name_matches
+        self._constants = new_record(CONSTANTS, asdict(recipe.memory) | asdict(recipe.ranker))
+        self._share = recipe.memory.names_share
         self._budget = int(recipe.settings.max_memory * self._share)
-        self.store = Store(index_depth=2, proposals=tuned.proposals, index_least=0.02)
+        self._arrays, self._count = _allocate(0, 0), 0
         self.indexed = 0
         """The labels below this number have been looked at."""
-        self.lock = ReadWriteLock()
+
+    @property
+    def bytes(self) -> int:
+        return _bytes(len(self._arrays.entries) - 1, len(self._arrays.keys))
+
+    def find(self, inputs: Inputs, wanted: Array) -> Mentions:
+        """The labels whose names are in each of the inputs that are wanted."""
+        shape = len(wanted), self._matches
+        found = Mentions(np.full(shape, NONE), *np.zeros((2, *shape), np.float32))
+        if self._count:
+            mentions.find(self._constants, self._arrays, characters.TABLE, inputs, wanted, found)
+        return found
 
     def update(self, leaves: int, changed: Collection[int]) -> None:
         """Index the labels that have come, up to this many leaves, and those that have changed."""
-        labels = self._labels
-        numbers = sorted({*changed, *range(self.indexed, leaves)})
+        labels, names, owners = self._labels, [], []
+        if changed:
+            held = self._arrays.entries["label"]
+            held[np.isin(held, [leaf for n in changed for leaf in labels.leaves_of(n)])] = NONE
+        for number in sorted({*changed, *range(self.indexed, leaves)}):
+            if labels.numbers[labels.forms[number]] == number and not labels.is_retired(number):
+                own = [name for leaf in labels.leaves_of(number) for name in self._names_of(leaf)]
+                names += own
+                owners += [number] * len(own)
         self.indexed = leaves
-        named = {}
-        for number in numbers:
-            label = str(labels.forms[number])
-            name = labels.vocabulary.get(label) or ("" if _CODE.search(label) else label)
-            if labels.numbers[label] == number and (name or number in changed):
-                named[number] = name[:_LONGEST]
-        if named:
-            vectors, _ = self._vectorizer.weigh(pack_list(list(named.values())))
-            words, state = int(vectors.bounds[-1]) + 2 * len(named), self.store.arrays.state[0]
-            lacks_entries = state["entries"] + len(named) > len(self.store.arrays.entries)
-            if lacks_entries or state["words"] + words > len(self.store.arrays.words):
-                self._make_room(len(named), words)
-            with self.lock.writing:
-                _add(self.store.arrays, vectors, np.fromiter(named, np.int64))
+        if names:
+            self._add(*mentions.cut(characters.TABLE, *characters.encode(names)), np.array(owners))
 
-    def _make_room(self, more: int, words: int) -> None:
-        """Past the budget, the names that came last are kept."""
-        arrays = self.store.copy(-np.arange(len(self.store.entries)), self._budget, more, words)
-        with self.lock.writing:
-            self.store.arrays = arrays
+    def _names_of(self, leaf: int) -> list[str]:
+        label = str(self._labels.forms[leaf])
+        names = self._labels.concepts.all_names(label) or ([] if _CODE.search(label) else [label])
+        return [name[:_LONGEST] for name in names]
+
+    def _add(self, keys: Array, bounds: Array, owners: Array) -> None:
+        arrays, first = self._arrays, self._count
+        used = int(arrays.entries["start"][first])
+        has_room = first + len(owners) < len(arrays.entries) and used + len(keys) <= len(
+            arrays.keys
+        )
+        if has_room:
+            self._count = self._append(arrays, first, keys, bounds, owners)
+        elif self.bytes < self._budget * 0.99 or (arrays.entries["label"][:first] == NONE).any():
+            self._copy(keys, bounds, owners)
+
+    def _copy(self, keys: Array, bounds: Array, owners: Array) -> None:
+        """Index all anew, with room for more. Past the budget, those that came first are kept."""
+        held = self._arrays.entries[: self._count + 1]
+        lengths, is_kept = np.diff(held["start"]), held["label"][:-1] != NONE
+        old_keys = self._arrays.keys[: held["start"][-1]][np.repeat(is_kept, lengths)]
+        keys, owners = np.append(old_keys, keys), np.append(held["label"][:-1][is_kept], owners)
+        bounds = np.cumsum(np.concatenate([[0], lengths[is_kept], np.diff(bounds)]))
+        needs = _bytes(np.arange(len(bounds)), bounds)[: 2 ** (ENTRY_BITS - 1)]
+        kept = int(needs.searchsorted(min(self._budget, 2**32), "right")) - 1
+        growth = min(1.6, self._budget / max(1, needs[kept]))
+        arrays = _allocate(int(kept * growth), int(bounds[kept] * growth))
+        self._count = self._append(
+            arrays, 0, keys[: bounds[kept]], bounds[: kept + 1], owners[:kept]
+        )
+        self._arrays = arrays
+
+    def _append(self, arrays: Arrays, first: int, keys: Array, bounds: Array, owners: Array) -> int:
+        used, stop = arrays.entries["start"][first], first + len(owners)
+        arrays.keys[used : used + len(keys)] = keys
+        arrays.entries["start"][first : stop + 1] = used + bounds
+        arrays.entries["label"][first:stop] = owners
+        mentions.index_names(self._constants, arrays, first, stop)
+        return stop
 
     def fit(self, max_memory: int) -> None:
         self._budget = int(max_memory * self._share)
-        if self.store.bytes > self._budget:
-            self._make_room(0, 0)
+        if self.bytes > self._budget:
+            self._copy(np.zeros(0, np.uint32), np.zeros(1, np.int64), np.zeros(0, np.int64))
 
     def header(self) -> Any:
-        return {"indexed": self.indexed, "sizes": self.store.header()}
+        return [self.indexed, self._count, len(self._arrays.entries) - 1, len(self._arrays.keys)]
 
     def restore(self, header: Any) -> None:
-        self.indexed = count(header["indexed"])
-        self.store.restore(header["sizes"], self._budget)
+        self.indexed, self._count, names, keys = map(count, header)
+        require(self._count <= names and _bytes(names, keys) <= self._budget, "too many names")
+        self._arrays = _allocate(names, keys)
 
     def arrays(self) -> list[Array]:
-        return self.store.in_use()
+        return list(self._arrays)
 
     def check(self) -> None:
-        leaves = len(self._labels.forms)
-        require(self.indexed <= leaves and (self.store.entries["labels"] == 1).all(), "bad names")
-        self.store.check(leaves)
+        leaves, (entries, keys, _, _, index) = len(self._labels.forms), self._arrays
+        held = entries[: self._count + 1]
+        ordered = within(np.diff(held["start"]), 0, len(keys)) and within(
+            held["start"], 0, len(keys)
+        )
+        sound = self.indexed <= leaves and within(held["label"][:-1], NONE, leaves - 1)
+        posted = within(index[index > 0] % 2**ENTRY_BITS, 1, self._count)
+        require(ordered and sound and posted, "bad names")
 
 
-@kernel
-def _add(store: Arrays, names: Vectors, numbers: Array) -> None:
-    for index in range(len(numbers)):
-        start, stop = names.bounds[index], names.bounds[index + 1]
-        if entries.has_room(store, stop - start + 2):
-            entries.begin(store, names.keys[start:stop], names.values[start:stop], index)
-            entry = store.entries[store.state[0].entries]
-            entry.labels = entry.id = 1
-            entries.append_word(store, numbers[index])
-            entries.append_word(store, numbers[index])
-            entries.finish(store)
+def _bytes(names: Any, keys: Any) -> Any:
+    return names * _NAME_BYTES + keys * _KEY_BYTES
+
+
+def _allocate(names: int, keys: int) -> Arrays:
+    return Arrays(
+        zeros(names + 1, ENTRY),
+        zeros(keys, np.uint32),
+        zeros(keys, np.uint8),
+        zeros(keys // 2 + 1, np.uint16),
+        zeros(max(1, names) * BUCKET_WORDS, np.uint32),
+    )

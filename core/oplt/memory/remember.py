@@ -5,20 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oplt.compiled.jit import Array, Record, f32, inline, kernel, step
+from oplt.compiled.jit import Array, Record, f32, kernel, step
 from oplt.compiled.records import NONE, Targets, Vectors
 from oplt.memory import entries
-from oplt.memory.entries import UNIT, Arrays, Neighbours, labels_of, mix, rejected_of
+from oplt.memory.entries import UNIT, Arrays, Neighbours, holds, labels_of, mix, rejected_of
 
 CONSTANTS = np.dtype(
-    [(name, "<i8") for name in ("seed", "one_label")]
-    + [
-        (name, "<f8")
-        for name in (
-            *("rehearsals", "run_rehearsals", "run_surprise", "rehearsed_share"),
-            *("change_evidence", "change_share", "rare_examples", "near_rehearsals"),
-        )
-    ]
+    [(name, "<i8") for name in ("seed", "one_label", "rehearsals")]
+    + [(name, "<f8") for name in ("rehearsal_power", "run_surprise", "sorted_share")]
+    + [(name, "<f8") for name in ("change_evidence", "change_share", "rare_examples")]
 )
 # What is counted of each label: its examples; the last of them, and how many in a row ended there;
 # how often neighbours agreed on it, and wrongly; and the evidence that its meaning has changed.
@@ -39,6 +34,7 @@ def remember(
     constants: Array,
     store: Arrays,
     counts: Array,
+    run_share: Array,
     inputs: Vectors,
     targets: Targets,
     notes: Notes,
@@ -52,7 +48,7 @@ def remember(
     entry to rehearse. Also which examples are in a run of one label, and the words lacked, or 0.
     """
     tuned, scratch, total = constants[0], entries.new_scratch(store), len(targets.partial)
-    most = int(max(tuned.rehearsals, tuned.run_rehearsals) + tuned.near_rehearsals) + 3
+    most = tuned.rehearsals + 1
     order, length, in_run = np.empty(total * most, np.int64), 0, np.zeros(total, np.bool_)
     for index in range(total):
         start, stop = inputs.bounds[index], inputs.bounds[index + 1]
@@ -71,18 +67,16 @@ def remember(
             store.entries[earlier].removed = 1
         entries.find(store, keys, values, scratch, found, index)
         in_run[index] = _count(tuned, counts, labels, now)
+        # Between the runs of a sorted file, each first example is of a label that none expects.
+        run_share[0] += (in_run[index] - run_share[0]) / 32
+        in_run[index] |= run_share[0] > tuned.sorted_share
         if not (partial or in_run[index] or earlier != NONE):
             _watch_meaning(tuned, store, counts, labels, found, index)
-        rate = tuned.run_rehearsals if in_run[index] else tuned.rehearsals
         # A rejection is about one input, and its effect is best judged with nothing beside it.
-        for draw in range(0 if len(rejected) else int(rate * (now + 1)) - int(rate * now)):
-            number = mix(mix(now * 64 + draw) + tuned.seed) * store.state[0].entries >> 32
-            if store.state[0].entries and not store.entries[number].removed:
-                order[length], length = -1 - number, length + 1
-        wanted = int(tuned.near_rehearsals * (now + 1)) - int(tuned.near_rehearsals * now)
-        for draw in range(wanted):
-            number = found.entries[index, mix(now * 64 + 63 - draw) * found.entries.shape[1] >> 32]
-            if number != NONE and not store.entries[number].removed:
+        for draw in range(tuned.rehearsals if in_run[index] and not len(rejected) else 0):
+            place = (mix(mix(now * 64 + draw) + tuned.seed) / 2**32) ** tuned.rehearsal_power
+            number = int(place * store.state[0].entries)
+            if number < store.state[0].entries and not store.entries[number].removed:
                 order[length], length = -1 - number, length + 1
         order[length], length = index, length + 1
         if entries.has_room(store, words):
@@ -93,14 +87,6 @@ def remember(
             store.entries[store.state[0].entries].id = len(id)
             entries.finish(store)
     return order[:length], in_run, 0
-
-
-@inline
-def holds(labels: Array, label: int) -> bool:
-    found = False
-    for other in labels:
-        found |= other == label
-    return found
 
 
 @step
@@ -164,7 +150,7 @@ def _watch_meaning(
 
 @kernel
 def lay_out(
-    constants: Array, store: Arrays, inputs: Vectors, targets: Targets, order: Array, serial: int
+    store: Arrays, inputs: Vectors, targets: Targets, order: Array
 ) -> tuple[Array, Array, Array, Array, Array, Array]:
     """The parts of the `Vectors` and the `Targets` that are to be learned in this order."""
     size, label_count = inputs.bounds[-1] - inputs.bounds[0], targets.bounds[-1] - targets.bounds[0]
@@ -175,7 +161,7 @@ def lay_out(
     keys, values = np.empty(size, np.uint32), np.empty(size, f32)
     labels, partial = np.empty(label_count, np.int64), np.empty(len(order), np.bool_)
     bounds, label_bounds = np.zeros(len(order) + 1, np.int64), np.zeros(len(order) + 1, np.int64)
-    share, end, label_end = constants[0].rehearsed_share, 0, 0
+    end, label_end = 0, 0
     for row in range(len(order)):
         place = order[row]
         if place >= 0:
@@ -183,15 +169,11 @@ def lay_out(
                 keys[end], values[end], end = inputs.keys[at], inputs.values[at], end + 1
             for label in targets.leaves[targets.bounds[place] : targets.bounds[place + 1]]:
                 labels[label_end], label_end = label, label_end + 1
-            partial[row], serial = targets.partial[place], serial + 1
+            partial[row] = targets.partial[place]
         else:
-            # A rehearsal has only some of its features, so that it is not learned by heart.
-            entry, noise = store.entries[-1 - place], mix(serial << 20 | -place)
-            bias, scale = entry.start + entry.features - 1, UNIT / f32(math.sqrt(share))
-            for at in range(entry.start, bias):
-                keys[end], values[end] = store.words[at], store.values[at] * scale
-                end += mix(noise << 32 | keys[end]) < share * 2**32
-            keys[end], values[end], end = store.words[bias], store.values[bias] * UNIT, end + 1
+            entry = store.entries[-1 - place]
+            for at in range(entry.start, entry.start + entry.features):
+                keys[end], values[end], end = store.words[at], store.values[at] * UNIT, end + 1
             for word in labels_of(store, -1 - place):
                 labels[label_end], label_end = word, label_end + 1
             partial[row] = entry.partial != 0

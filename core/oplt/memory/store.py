@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 from oplt.compiled import table
+from oplt.compiled.arena import zeros
 from oplt.compiled.jit import Array
 from oplt.compiled.records import Vectors, new_record
-from oplt.compiled.table import BUCKET_BYTES, BUCKET_WORDS, SLOTS
+from oplt.compiled.table import BUCKET_BYTES, SLOTS
 from oplt.memory import entries
-from oplt.memory.entries import ENTRY, ENTRY_BITS, STATE, Arrays, Neighbours
+from oplt.memory.entries import ENTRY, ENTRY_BITS, STATE, Arrays, Neighbours, new_buckets
 from oplt.modelfile.checks import count, require, within
 
 # The index has a bucket for this many words, and the table of ids one for this many entries.
@@ -36,10 +37,10 @@ class Store:
     def _allocate(self, size: int, words: int) -> Arrays:
         arrays = Arrays(
             new_record(STATE, self._constants),
-            np.zeros(size, ENTRY),
-            np.zeros(words, np.uint32),
-            np.zeros(words, np.int16),
-            *(_buckets(1 + n) for n in (words // _BUCKET_WORDS, size // _BUCKET_ENTRIES)),
+            zeros(size, ENTRY),
+            zeros(words, np.uint32),
+            zeros(words, np.int16),
+            *(new_buckets(1 + n) for n in (words // _BUCKET_WORDS, size // _BUCKET_ENTRIES)),
         )
         self.bytes = sum(array.nbytes for array in arrays[1:]) - 2 * BUCKET_BYTES
         return arrays
@@ -48,10 +49,8 @@ class Store:
     def entries(self) -> Array:
         return self.arrays.entries[: self.arrays.state[0]["entries"]]
 
-    def find(self, inputs: Vectors, queries: Array, length: int) -> Neighbours:
-        entries.find_all(
-            self.arrays, inputs, queries, found := new_neighbours(len(queries), length)
-        )
+    def find(self, inputs: Vectors, wanted: Array, length: int) -> Neighbours:
+        entries.find_all(self.arrays, inputs, wanted, found := new_neighbours(len(wanted), length))
         return found
 
     def copy(self, priorities: Array, budget: int, more: int, more_words: int) -> Arrays:
@@ -113,9 +112,3 @@ class Store:
 
 def _sizes(held: Array) -> Array:
     return held["features"].astype(np.int64) + held["labels"] + held["rejected"] + held["id"]  # type: ignore[no-any-return]
-
-
-def _buckets(size: int) -> Array:
-    """Zeros, each bucket on a cache line."""
-    words = np.zeros((size + 1) * BUCKET_WORDS, np.uint32)
-    return words[-words.ctypes.data % BUCKET_BYTES // 4 :][: size * BUCKET_WORDS]

@@ -1,7 +1,7 @@
 """Past examples, as the two matrices that planners read."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -45,15 +45,19 @@ class History:
 
 def read_history(model: Model, batches: Iterable[Batch], with_features: bool) -> History:
     """One pass, which leaves the model as it is. Of a stream, only the weighted features stay."""
-    labels, vectorizer = Labels(), Vectorizer(model.recipe)
+    # Grams would only blur what two labels have in common.
+    fast = replace(model.recipe, features=replace(model.recipe.features, gram_characters=0))
+    labels, vectorizer = Labels(), Vectorizer(fast)
     labels.vocabulary, labels.other_bytes = model.labels.vocabulary, model.labels.other_bytes
+    labels.concepts = model.labels.concepts
     targets, vectors, partial = _Rows(), _Rows(), []
     for batch in batches:
         for start, stop in inputs.chunks(batch.inputs):
             kept = labels.resolve(batch, start, stop, model.recipe.settings, Learned({}, [], []))
             partial += kept.partial.tolist()
             targets.add(kept.leaves, np.ones(len(kept.leaves), np.float32), kept.bounds)
-            runs = vectorizer.count(inputs.pack(batch.inputs, kept.places)) if with_features else ()
+            packed = with_features and inputs.pack(batch.inputs, kept.places, vectorizer.reading)
+            runs = vectorizer.count(packed) if packed else ()
             for _, (keys, values, ends), _ in runs:
                 # The bias and the length say nothing of what an example is about.
                 telling = np.flatnonzero(keys[: ends[-1]] < LENGTH_KEY)

@@ -76,7 +76,7 @@ class _Trial:
 
     def __init__(self, labels: list[int], history: History, context: Context) -> None:
         self._numbers = {label: number for number, label in enumerate(labels)}
-        plain = {"trees": 1, "sample_every": 0, "closed_vocabulary": False}
+        plain = {"preset": "fast", "trees": 1, "sample_every": 0, "closed_vocabulary": False}
         self._new_model = partial(context.new_model, context.recipe.with_settings(plain))
         targets = history.labels[:, labels]
         rows = np.flatnonzero((np.diff(targets.indptr) > 0) & ~history.partial)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oplt.compiled.jit import Array, Record, i64, inline, step
+from oplt.compiled.jit import Array, Record, inline, step
 from oplt.compiled.records import NONE
-from oplt.memory.entries import Arrays, Neighbours, labels_of, rejected_of
-from oplt.memory.remember import holds
+from oplt.memory.entries import Arrays, Neighbours, holds, labels_of, rejected_of
+from oplt.memory.mentions import Mentions
 
 # The columns of a candidate's row. Each is about 1 in size.
 (
@@ -38,12 +38,17 @@ from oplt.memory.remember import holds
     # How many examples it has had.
     LOG_COUNT,
     RARITY,
-    # How much of its name the text holds, whether that is nearly all, and how much of the text.
+    # How much of its name the text holds, whether that is nearly all, and the log of its strength.
     NAME_COVERAGE,
     WHOLE_NAME,
-    NAME_COSINE,
+    NAME_STRENGTH,
+    # Its own classifier's margin, its share in a softmax over the candidates, and how far it is
+    # below the best.
+    MARGIN,
+    MARGIN_SHARE,
+    MARGIN_GAP,
     INPUTS,
-) = range(22)
+) = range(25)
 # Further columns, which the network does not see: the tree's log odds before any clipping, and
 # how near an example is in which the label was rejected.
 BASE, REJECTION, COLUMNS = range(INPUTS, INPUTS + 3)
@@ -54,8 +59,7 @@ class Sources(NamedTuple):
 
     examples: Arrays
     neighbours: Neighbours
-    names: Arrays
-    matches: Neighbours
+    mentions: Mentions
     hidden: Array
     """The retired labels, sorted."""
 
@@ -103,16 +107,15 @@ def describe(
     for at in range(listed):
         rows[at] = 0
         rows[at, TREE_SCORE] = math.exp(-costs[at])
-    matches, for_names = sources.matches, listed + sources.matches.entries.shape[1]
-    for place in range(matches.entries.shape[1]):
-        coverage = matches.coverages[row, place]
-        if matches.entries[row, place] != NONE:
-            label = i64(labels_of(sources.names, matches.entries[row, place])[0])
-            room = for_names if coverage >= tuned.least_coverage else count
-            at, count = _row_for(labels[:room], rows, count, label, sources.hidden)
-            if at != NONE and coverage > rows[at, NAME_COVERAGE]:
+    mentions = sources.mentions
+    for place in range(mentions.labels.shape[1]):
+        label = mentions.labels[row, place]
+        if label != NONE:
+            at, count = _row_for(labels, rows, count, label, sources.hidden)
+            if at != NONE:
+                coverage = mentions.coverages[row, place]
                 rows[at, NAME_COVERAGE], rows[at, WHOLE_NAME] = coverage, coverage**4
-                rows[at, NAME_COSINE] = 2 * matches.cosines[row, place]
+                rows[at, NAME_STRENGTH] = math.log(1 + 10 * mentions.strengths[row, place]) / 2
     count = _add_votes(tuned, sources, row, listed, count, labels, rows)
     nearest = sources.neighbours.cosines[row, 0]
     for at in range(count):
@@ -120,6 +123,9 @@ def describe(
         seen = counts[labels[at]].examples if labels[at] < len(counts) else 0
         own[BASE] = -cost if tuned.one_label else -cost - math.log(1.02 - math.exp(-cost))
         own[ONE], own[TREE_ODDS] = 1, max(own[BASE], -16) / 4
+        if not seen:
+            by_name = tuned.untaught_offset + tuned.untaught_mention * 2 * own[NAME_STRENGTH]
+            own[BASE] = tuned.untaught_tree * own[BASE] + by_name
         own[TREE_GAP], own[TREE_BEST] = min(cost - costs[0], 12) / 4, math.exp(-costs[0])
         own[TREE_PLACE], own[UNLISTED] = 1 / (1 + min(at, listed)), at >= listed
         own[LOG_VOTE] = math.log(1 + 100 * own[VOTE]) / 4
@@ -168,3 +174,16 @@ def _add_votes(
             if at < count:
                 rows[at, REJECTION] = max(rows[at, REJECTION], strength)
     return count
+
+
+@step
+def add_margins(margins: Array, rows: Array) -> None:
+    best, total = -np.inf, 0.0
+    for margin in margins:
+        best = max(best, margin)
+    for margin in margins:
+        total += math.exp(margin - best)
+    for at in range(len(margins)):
+        rows[at, MARGIN] = max(-12, min(margins[at], 12)) / 4
+        rows[at, MARGIN_GAP] = max(margins[at] - best, -12) / 4
+        rows[at, MARGIN_SHARE] = math.exp(margins[at] - best) / total

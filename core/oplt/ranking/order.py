@@ -10,6 +10,10 @@ from oplt.compiled.records import Candidates
 from oplt.results import Label, Ranking
 
 
+def no_candidates(inputs: int) -> Candidates:
+    return Candidates(np.zeros(0, np.int64), np.zeros(0), np.zeros(inputs + 1, np.int64))
+
+
 def best(
     candidates: Candidates, keys: Array, scores: Array, k: int, names: Sequence[Label]
 ) -> list[Ranking]:
@@ -67,12 +71,3 @@ def _sort(
     for at in range(count):
         kept_labels[at], kept_scores[at] = labels[places[at]], scores[places[at]]
     return places, kept_labels, kept_scores, ends, tied[:ties]
-
-
-def joined(first: Candidates, second: Candidates) -> Candidates:
-    """Each input's candidates of both lists, once."""
-    rows = np.arange(len(first.bounds)) << 32
-    both = [np.repeat(rows[:-1], np.diff(one.bounds)) | one.labels for one in (first, second)]
-    pairs, places = np.unique(np.concatenate(both), return_index=True)
-    costs = np.append(first.costs, second.costs)[places]
-    return Candidates(pairs & 0xFFFFFFFF, costs, pairs.searchsorted(rows))

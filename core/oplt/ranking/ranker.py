@@ -1,6 +1,6 @@
 """The learned ranker, with the memory and the names that propose candidates beside the tree."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import chain
 from typing import Any
@@ -19,18 +19,21 @@ from oplt.compiled.records import (
     new_record,
     new_shortlists,
 )
+from oplt.features.weigh import Inputs
 from oplt.label_tree.ensemble import Ensemble
 from oplt.labels.targets import choose_samples, sort
 from oplt.memory import remember
-from oplt.memory.entries import Arrays, Neighbours
 from oplt.memory.examples import Memory
+from oplt.memory.mentions import Mentions
 from oplt.memory.names import Names
 from oplt.modelfile.checks import require, within
 from oplt.modelfile.contents import Stage
-from oplt.ranking import evidence, network
+from oplt.ranking import evidence
+from oplt.ranking.classifiers import Classifiers
 from oplt.ranking.evidence import INPUTS, Sources
-from oplt.ranking.network import CONSTANTS, LABEL, SQUARES, WEIGHTS
-from oplt.ranking.order import joined
+from oplt.ranking.network import CONSTANTS, LABEL, SQUARES, WEIGHTS, Network
+from oplt.ranking.order import no_candidates
+from oplt.ranking.rerank import Feedback, rerank
 from oplt.recipe import Recipe
 
 LEAF_BYTES = LABEL.itemsize + remember.LABEL.itemsize
@@ -46,49 +49,57 @@ class Ranker:
         self._labels = labels = ensemble.labels
         self.memory, self.names = Memory(recipe, labels), Names(recipe, labels)
         tuned = asdict(self.tuned) | recipe.settings.to_dict()
-        self._constants = new_record(CONSTANTS, tuned)
+        constants = new_record(CONSTANTS, tuned)
         for name in (name for name in tuned if name.startswith("weight_")):
             column = getattr(evidence, name.removeprefix("weight_").upper())
-            self._constants["prior"][0, column] = tuned[name]
-        self._state = np.zeros((2, INPUTS + 1, LANES), np.float32)
+            constants["prior"][0, column] = tuned[name]
+        layers = np.zeros((2, INPUTS + 1, LANES), np.float32)
         # Legacy seeding, as NumPy promises that its numbers never change.
         random = np.random.RandomState(recipe.settings.seed)
-        self._state[WEIGHTS, :INPUTS, 1:] = random.uniform(-0.4, 0.4, (INPUTS, LANES - 1))
-        self._state[WEIGHTS, INPUTS, 0] = 1
-        self._counts = np.zeros(0, LABEL)
+        layers[WEIGHTS, :INPUTS, 1:] = random.uniform(-0.4, 0.4, (INPUTS, LANES - 1))
+        layers[WEIGHTS, INPUTS, 0] = 1
+        self._network = Network(constants, layers, np.zeros(0, LABEL))
+        self.classifiers = Classifiers(recipe)
         self._hidden, self._looked_at = _NO_LABELS, 0
 
     @property
     def bytes(self) -> int:
-        return self.memory.store.bytes + self.names.store.bytes
+        return self.memory.store.bytes + self.names.bytes + self.classifiers.bytes
 
     def stages(self) -> dict[str, Stage]:
-        return {"memory": self.memory, "names": self.names, "ranker": self}
+        return {
+            "memory": self.memory,
+            "names": self.names,
+            "classifiers": self.classifiers,
+            "ranker": self,
+        }
 
-    def rank(self, inputs: Vectors, known: Array, asked: Candidates | None, age: int) -> Candidates:
+    def rank(
+        self, inputs: Vectors, known: Array, mentions: Mentions, asked: Candidates, age: int
+    ) -> Candidates:
         """The candidates of the trees, the neighbours and the names, and those `asked` for.
 
         No cost depends on which were asked for, and none of those only asked for is lowered.
         """
-        tree = self._ensemble.propose(inputs, known, self.tuned.tree_candidates, np.inf, None)
-        tree = tree if asked is None else joined(tree, asked)
-        rows = np.arange(len(tree.bounds) - 1)
+        wanted, rows = self.tuned.tree_candidates, np.arange(len(known))
+        tree = self._ensemble.propose(inputs, known, wanted, np.inf, None, briefly=True)
         with self.memory.lock.reading:
             examples = self.memory.store.arrays
-            found = self.memory.store.find(inputs, rows, self._recipe.memory.neighbours)
-        sources = self._sources(inputs, rows, examples, found)
-        nothing = Targets(_NO_LABELS, np.zeros(len(rows) + 1, np.int64), _NO_FLAGS, rows)
-        parts = self._constants, self._state, self._counts
-        return Candidates(*network.rerank(*parts, tree, sources, nothing, _NO_FLAGS, age))
+            found = self.memory.store.find(inputs, known, self._recipe.memory.neighbours)
+        sources = Sources(examples, found, mentions, self._hidden)
+        unknown = Targets(_NO_LABELS, np.zeros(len(known) + 1, np.int64), _NO_FLAGS, rows)
+        parts = self._network, self.classifiers.table, inputs, tree, asked, sources
+        return Candidates(*rerank(*parts, Feedback(unknown, _NO_FLAGS, _NO_LABELS), age))
 
     def longest_run(self, age: int) -> int:
-        """How many examples `learn` may take: names are indexed at fixed counts of examples."""
-        every = self._recipe.memory.names_every
+        """How many examples `learn` may take: tables grow at fixed counts of examples."""
+        every = min(self._recipe.memory.names_every, 1 << max(0, age.bit_length() - 3))
         return every - age % every
 
     def learn(
         self,
         inputs: Vectors,
+        texts: Inputs,
         targets: Targets,
         rejected: dict[int, list[int]],
         ids: Sequence[str | None],
@@ -99,7 +110,8 @@ class Ranker:
         Returns their targets, and the rankings that those which are sampled had beforehand.
         """
         ensemble, tuned, before = self._ensemble, self.tuned, self.bytes
-        if age % self._recipe.memory.names_every == 0:
+        if age == 0 or self.longest_run(age - 1) == 1:
+            self.classifiers.fit()
             self.names.update(ensemble.trees[0].n_leaves, ())
         numbers = _as_numbers(targets, self._labels.merged)
         schedule = self.memory.take(inputs, numbers, rejected, ids, age)
@@ -119,33 +131,42 @@ class Ranker:
         ensemble.learn(schedule.vectors, leaves, lists, rejected)
 
         self._find_retired()
-        found = Neighbours(*(part[rows] for part in schedule.neighbours))
-        sources = self._sources(inputs, rows, self.memory.store.arrays, found)
+        mentions = self.names.find(texts, numbers.sample != NONE)
+        sources = Sources(self.memory.store.arrays, schedule.neighbours, mentions, self._hidden)
         bounds = np.arange(len(rows) + 1) * tuned.tree_candidates
         tree = Candidates(lists.labels.ravel(), lists.costs.ravel(), bounds)
         # A copy, so that another thread's ranking sees a whole network.
-        state, counts = self._state.copy(), lengthened(self._counts, len(self._labels.forms))
-        ranked = network.rerank(self._constants, state, counts, tree, sources, numbers, trains, age)
-        self._state, self._counts = state, counts
+        net = self._network._replace(layers=self._network.layers.copy(), labels=self._by_label())
+        feedback = Feedback(numbers, trains, schedule.order)
+        ranked = rerank(
+            net,
+            self.classifiers.table,
+            inputs,
+            tree,
+            no_candidates(len(rows)),
+            sources,
+            feedback,
+            age,
+        )
+        self._network = net
         sampled = numbers.sample[targets.sample != NONE]
         return targets, _shortlists(Candidates(*ranked), sampled, self._recipe.decisions.shortlist)
 
-    def _sources(
-        self, inputs: Vectors, rows: Array, examples: Arrays, found: Neighbours
-    ) -> Sources:
-        with self.names.lock.reading:
-            names = self.names.store.arrays
-            matches = self.names.store.find(inputs, rows, self.tuned.name_matches)
-        return Sources(examples, found, names, matches, self._hidden)
+    def _by_label(self) -> Array:
+        """What the network keeps of each label, with room for all."""
+        kept = lengthened(self._network.labels, len(self._labels.forms))
+        if kept is not self._network.labels:
+            self._network = self._network._replace(labels=kept)
+        return kept
 
-    def update_labels(self, changed: list[int], renamed: Collection[int]) -> None:
-        """Follow an edit: `changed` as `apply_edit` gives them, and those newly named."""
-        self._counts = lengthened(self._counts, len(self._labels.forms))
+    def update_labels(self, changed: list[int]) -> None:
+        """Follow an edit: `changed` as `apply_edit` gives them."""
         for number in changed:
             self.memory.update_label(number)
-            self._counts["examples"][number] = self._labels.examples[number]
-        self.names.update(len(self._labels.forms), {*changed, *renamed})
+            self._by_label()["examples"][number] = self._labels.examples[number]
+        self.names.update(len(self._labels.forms), changed)
         if changed:
+            self.classifiers.follow_merges(self._labels.merged)
             self._looked_at = 0
             self._find_retired()
 
@@ -154,35 +175,32 @@ class Ranker:
         labels, start = self._labels, self._looked_at
         self._looked_at = len(labels.forms)
         if labels.retired or not start:
-            found = filter(
-                labels.is_retired, range(start, self._looked_at if labels.retired else 0)
-            )
-            self._hidden = np.fromiter(chain(self._hidden if start else (), found), np.int64)
+            new = range(start, self._looked_at if labels.retired else 0)
+            kept = self._hidden if start else ()
+            self._hidden = np.fromiter(chain(kept, filter(labels.is_retired, new)), np.int64)
 
     def fit(self, max_memory: int) -> None:
         self.memory.fit(max_memory)
         self.names.fit(max_memory)
+        self.classifiers.fit(max_memory)
 
     def header(self) -> None:
         return None
 
     def restore(self, header: Any) -> None:
         require(header is None, "a bad ranker")
+        self.classifiers.follow_merges(self._labels.merged)
         self._find_retired()
 
     def arrays(self) -> list[Array]:
-        self._counts = lengthened(self._counts, len(self._labels.forms))
-        return [self._state, self._counts[: len(self._labels.forms)]]
+        return [self._network.layers, self._by_label()[: len(self._labels.forms)]]
 
     def check(self) -> None:
-        counts, squares = self._counts, self._state[SQUARES]
-        positive = (
-            within(one, 0, 1e30) for one in (squares, counts["examples"], counts["squares"])
-        )
-        finite = (
-            within(one, -1e4, 1e4) for one in (self._state[WEIGHTS], counts["bias"], counts["name"])
-        )
-        require(all(positive) and all(finite), "a bad ranker")
+        _, layers, labels = self._network
+        sums = layers[SQUARES], labels["examples"], labels["squares"]
+        weights = layers[WEIGHTS], labels["bias"], labels["name"]
+        sound = all(within(one, 0, 1e30) for one in sums)
+        require(sound and all(within(one, -1e4, 1e4) for one in weights), "a bad ranker")
 
 
 def _as_numbers(targets: Targets, merged: dict[int, list[int]]) -> Targets:

@@ -26,10 +26,11 @@ def calibration_error(model):
 
 @pytest.mark.parametrize("trees", [1, 2])
 def test_scores_match_how_often_they_are_right(trees):
-    calibrated, raw = OPLT(trees=trees), OPLT(trees=trees, sample_every=0)
-    for model in (calibrated, raw):
+    calibrated, raw = (OPLT(preset="fast", trees=trees, sample_every=n) for n in (16, 0))
+    for model in (calibrated, raw, accurate := OPLT(trees=trees)):
         model.learn_examples(list(noisy(20_000, seed=0)))
     assert calibration_error(calibrated) < 0.03 < calibration_error(raw)
+    assert calibration_error(accurate) < 0.03
 
 
 def test_calibration_keeps_the_ranking_and_is_strictly_increasing():

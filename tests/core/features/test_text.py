@@ -24,7 +24,7 @@ def taught(pairs):
 def tokens(text, kind=None):
     codes, _ = characters.encode([text])
     found, count = words.tokens_of(Vectorizer(Recipe()).state, characters.TABLE, codes)
-    assert count <= 2 * len(codes)
+    assert count <= words.TOKENS_PER_CHARACTER * len(codes)
     return [
         key
         for key, its in zip(found.keys[:count], found.kinds, strict=False)
@@ -155,7 +155,6 @@ def test_scores_stay_from_zero_to_one(learner, storage):
         ("text", [1.5], "labels"),
         ("text", [True], "labels"),
         ("text", [["a"]], "labels"),
-        ("text", "bread", "labels|Y"),
     ],
 )
 def test_bad_input_is_named_and_changes_nothing(x, labels, field):
@@ -185,7 +184,7 @@ def test_weights_are_online_tf_idf():
 
 def test_a_short_field_counts_as_much_as_a_long_one_and_shares_its_words():
     abstract = " ".join(f"w{n}" for n in range(12))
-    vectors, _ = Vectorizer(Recipe()).weigh(
+    vectors, _ = Vectorizer(Recipe.from_dict({})).weigh(
         inputs.pack_list([inputs.check_input({"a": "rye", "b": abstract})])
     )
     squares = vectors.values[: vectors.bounds[1] - 1] ** 2

@@ -41,7 +41,7 @@ def test_a_lowered_ceiling_applies_at_once_and_keeps_what_matters():
 
 @pytest.mark.parametrize("storage", ["compact", "exact"])
 def test_eviction_keeps_the_light_weights_of_features_that_are_often_there(storage):
-    rng, model = np.random.default_rng(0), OPLT(storage=storage)
+    rng, model = np.random.default_rng(0), OPLT(preset="fast", storage=storage)
     common = [f"common {n}" for n in range(20)]
     X = [
         {name: rng.normal() for name in common} | {f"{index} {n}": 1.0 for n in range(20)}

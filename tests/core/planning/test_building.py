@@ -47,7 +47,7 @@ def test_a_planned_model_learns_saves_and_goes_on_growing(tree, growth):
 
 def test_a_label_added_later_has_the_classifier_of_one_that_was_planned():
     def flat(examples):
-        model = OPLT(storage="exact", arity=100, sample_every=0)
+        model = OPLT(preset="fast", storage="exact", arity=100, sample_every=0)
         model.plan(examples, tree="flat")
         model.learn_examples([*EXAMPLES, late])
         return dict(model.rank_one("0x1 late", k=None))

@@ -17,7 +17,13 @@ from tests.stored.model.tokens import checksums
 
 MODELS = {
     "default": {},
-    "exact-cpet": {"storage": "exact", "growth": "cpet", "learner": "adagrad", "sample_every": 0},
+    "exact-cpet": {
+        "preset": "fast",
+        "storage": "exact",
+        "growth": "cpet",
+        "learner": "adagrad",
+        "sample_every": 0,
+    },
     "one-label": {"one_label": True, "growth": "leaf", "arity": 3},
     "planned-forest": {"trees": 2, "arity": 5, "costs": "f1,jaccard,hamming"},
     "at-the-ceiling": {"max_memory": "1MB", "growth": "root", "storage": "exact", "trees": 8},
