@@ -178,7 +178,10 @@ class Pipeline:
                 # After a merge, one label may be both given and rejected, under two names.
                 given = targets.leaves[targets.bounds[index] : targets.bounds[index + 1]]
                 numbers = self.labels.known(batch.rejected[place], self.recipe.settings)
-                rejected[index] = sorted(numbers.difference(given))
+                # The registry already has the labels that later examples of the batch bring.
+                met = targets.leaves[targets.bounds[0] : targets.bounds[index]].max(initial=-1)
+                leaves = max(self.ensemble.trees[0].n_leaves, met + 1)
+                rejected[index] = sorted(n for n in numbers.difference(given) if n < leaves)
         return rejected
 
     def _learn_decisions(

@@ -87,7 +87,7 @@ class TreeRecipe(Checked):
     arow_regularization: float = _weight(0.6)
     arow_rate: float = _weight(0.55)
     arow_unit: float = _weight(2**-12)
-    arow_least_loss: float = _weight(1.0, low=0)
+    arow_least_loss: float = _weight(0.9, low=0)
     adagrad_regularization: float = _weight(0.01)
     adagrad_rate: float = _weight(1.0)
     adagrad_unit: float = _weight(2**-10)

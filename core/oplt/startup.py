@@ -43,8 +43,10 @@ def _exercise() -> None:
     # Enough words to reach the ceiling.
     model.reconfigure(max_memory="1MB")
     model.learn_many(
-        [" ".join(map(str, range(n, n + 2000))) for n in range(0, 40_000, 2000)],
-        [["a", "b"]] * 20,
+        [" ".join(map(str, range(n, n + 2000))) for n in range(0, 20_000, 2000)],
+        [["a", "b"]] * 10,
     )
+    single.learn_many([{str(n): 1 for n in range(40_000)}] * 2, [["a"], ["b"]])
+    single.reconfigure(max_memory="1MB")
     model.save(file := io.BytesIO())
     OPLT.load(io.BytesIO(file.getvalue()))

@@ -43,7 +43,7 @@ class Names:
 
     @property
     def bytes(self) -> int:
-        return _bytes(len(self._arrays.entries) - 1, len(self._arrays.keys))
+        return int(_bytes(len(self._arrays.entries) - 1, len(self._arrays.keys)))
 
     def find(self, inputs: Inputs, wanted: Array) -> Mentions:
         """The labels whose names are in each of the inputs that are wanted."""

@@ -119,7 +119,7 @@ def _margin(buckets: Array, keys: Array, values: Array, label: int) -> float:
         place = first_of_8(buckets, 4 * word, key)
         weight = _weight(buckets[u64(word + SLOTS + (place & 7))]) * (place < SLOTS)
         total += f32(weight) * values[index]
-    return total * _UNIT  # type: ignore[no-any-return]
+    return total * _UNIT
 
 
 @step

@@ -177,7 +177,7 @@ class Ranker:
         if labels.retired or not start:
             new = range(start, self._looked_at if labels.retired else 0)
             kept = self._hidden if start else ()
-            self._hidden = np.fromiter(chain(kept, filter(labels.is_retired, new)), np.int64)
+            self._hidden = np.fromiter([*kept, *(n for n in new if labels.is_retired(n))], np.int64)
 
     def fit(self, max_memory: int) -> None:
         self.memory.fit(max_memory)

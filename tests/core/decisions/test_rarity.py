@@ -7,9 +7,10 @@ from tests.core.streams import names, stream, trained
 TEXTS = stream(40, 200, seed=3)[0]
 
 
-@pytest.mark.parametrize("threshold", [None, 0.01])
-def test_rare_equals_brute_force_on_score_over_propensity(threshold):
-    model, reordered = trained(1500, 200, arity=4, sample_every=0), 0
+@pytest.mark.parametrize("threshold", [None, 1e-4])
+@pytest.mark.parametrize("preset", ["fast", "accurate"])
+def test_rare_equals_brute_force_on_score_over_propensity(threshold, preset):
+    model, reordered = trained(1500, 200, preset=preset, arity=4, sample_every=0), 0
     for text in TEXTS:
         model.learn_one(text, [f"new {text}"])
         weighted = {
