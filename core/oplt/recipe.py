@@ -285,7 +285,7 @@ class Recipe:
     3
     """
 
-    version: int = VERSION
+    version: int = field(default_factory=lambda: VERSION)
     settings: Settings = field(default_factory=Settings)
     features: FeatureRecipe = field(default_factory=FeatureRecipe)
     tree: TreeRecipe = field(default_factory=TreeRecipe)

@@ -96,7 +96,7 @@ def _multiplier(label: int) -> np.uint64:
 
 @inline
 def _key(multiplier: np.uint64, feature: int) -> int:
-    return max(1, i64(multiplier * u64(feature) >> u64(32)))  # type: ignore[no-any-return]
+    return max(1, i64(multiplier * u64(feature) >> u64(32)))
 
 
 @inline
