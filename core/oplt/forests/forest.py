@@ -52,8 +52,8 @@ class Forest:
         for name in LABEL_TREE_SETTINGS:
             usual = getattr(Settings, name), RECIPE_1["settings"][name]
             if getattr(recipe.settings, name) not in usual:
-                mend = "; a forest has forest_trees" if name == "trees" else ""
-                raise ConflictError(name, f"is a setting of label trees only{mend}")
+                mend = "has forest_trees" if name == "trees" else "needs its default"
+                raise ConflictError(name, f"is a setting of label trees only; a forest {mend}")
         self.recipe, self.labels, self.n_examples = recipe, Labels(), 0
         # Splits need inputs to be weighed as they were then. So later features are counted apart,
         # only to know that they have been seen.
