@@ -110,7 +110,8 @@ def _best_set(model: Ranker) -> dict[str, Any]:
     """Suggestions that a person agrees to are taught as they stand, so they are a set."""
     if model.settings["one_label"]:
         return {"k": 1}
-    return {"select": "f1"} if "f1" in model.settings["costs"] else {"threshold": 0.5}
+    is_tree = model.settings.get("algorithm", "oplt") == "oplt"  # A 0.1.0 service names none.
+    return {"select": "f1"} if is_tree and "f1" in model.settings["costs"] else {"threshold": 0.5}
 
 
 def _typed_lines() -> Iterator[Batch]:

@@ -138,6 +138,12 @@ def test_suggestions_come_back_as_corrections(oplt, served, path):
     assert oplt(f"predict {served}", stdin="sponge icing").json["labels"][0]["label"] != "cake"
 
 
+def test_a_forest_suggests_too(oplt):
+    oplt("train kitchen.txt -o f.oplt --algorithm craftml --forest-trees 3")
+    oplt("predict f.oplt -o out.csv", stdin="Rye sourdough starter")
+    assert "bread" in rows_of("out.csv")[1][1]
+
+
 def test_other_formats_become_a_table_of_their_ids_and_texts(oplt, trained):
     line = json.dumps({"id": 7, "text": {"title": "sponge\x01", "body": "icing"}})
     oplt("predict m.oplt -o out.xlsx", stdin=line)
