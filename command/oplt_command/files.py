@@ -95,7 +95,7 @@ def file_or_stream(file: Path) -> Path | BinaryIO:
 
 
 def can_be_read_again(file: Path) -> bool:
-    return file != STANDARD_INPUT and file.is_file()
+    return file != STANDARD_INPUT and (file.is_file() or file.is_dir())
 
 
 def _batched(rows: Iterator[tuple[Any, ...]], size: int) -> Iterator[Batch]:

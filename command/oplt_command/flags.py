@@ -24,7 +24,7 @@ Files = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for a script to read.")]
 Language = Annotated[
-    str | None, typer.Option(help="Which label_xx column of a vocabulary gives the names.")
+    str | None, typer.Option(help="The language of the labels' names, such as de.")
 ]
 
 

@@ -50,21 +50,21 @@ class Served:
         return model_file, files
 
     @contextmanager
-    def open(self, model_file: Path | None) -> Iterator[Ranker]:
+    def open(self, model_file: Path | None, language: str | None = None) -> Iterator[Ranker]:
         if model_file:
-            yield _FileModel(model_file)
+            yield _FileModel(model_file, language)
             return
         from oplt_service.client import Client
 
         with Client(
             self.url or "", model=self.model, key=self.key, patience=self.patience
         ) as client:
-            yield _ServedModel(client)
+            yield _ServedModel(client, language)
 
 
 class _FileModel:
-    def __init__(self, path: Path) -> None:
-        self._model = load_model(path)
+    def __init__(self, path: Path, language: str | None) -> None:
+        self._model, self._language = load_model(path), language
         self.n_examples, self.settings = self._model.n_examples, self._model.settings.to_dict()
 
     def rank(self, examples: Sequence[Example], **options: Any) -> list[Ranking]:
@@ -82,12 +82,12 @@ class _FileModel:
         return True
 
     def name(self, label: str) -> str | None:
-        return self._model.label_info(label).name
+        return self._model.concept(label).name_in(self._language)
 
 
 class _ServedModel:
-    def __init__(self, client: "Client") -> None:
-        self._client, info = client, client.info()
+    def __init__(self, client: "Client", language: str | None) -> None:
+        self._client, self._language, info = client, language, client.info()
         self.n_examples, self.settings = info["examples"], info["settings"]
         self._names: dict[str, str | None] = {}
 
@@ -97,6 +97,7 @@ class _ServedModel:
         inputs = [*map(request_input, examples)]
         for one, known in zip(inputs, options.pop("known", ()), strict=False):
             one.update({"known": known} if known else {})
+        options["language"] = self._language
         given = {name: value for name, value in options.items() if value is not None}
         found = [one.labels for one in self._client.predict_batch(inputs, **given)]
         self._names.update((scored.label, scored.name) for row in found for scored in row)

@@ -11,7 +11,7 @@ import typer
 from oplt import Example, InputError
 from oplt.formats import FormatError, Options, review
 from oplt_command.files import STANDARD_INPUT, Batch, Inputs, check_output
-from oplt_command.flags import ModelOrFile, with_reading_flags, with_served
+from oplt_command.flags import Language, ModelOrFile, with_reading_flags, with_served
 from oplt_command.local.suggestions import write_suggestions
 from oplt_command.rankers import Ranker, Ranking, Served
 from oplt_command.spreadsheets import SUFFIXES
@@ -23,7 +23,10 @@ from oplt_command.terminal import count_of, say, show, show_json
 def predict(
     model_file: ModelOrFile = None,
     file: Annotated[
-        Path, typer.Argument(help="Examples, or a text on each line; - is standard input.")
+        Path,
+        typer.Argument(
+            help="Examples, a text on each line, or a folder of .txt files; - is standard input."
+        ),
     ] = STANDARD_INPUT,
     *,
     output: Annotated[
@@ -59,6 +62,7 @@ def predict(
             help="Give the set that is best by f1, jaccard or hamming; or rare labels first."
         ),
     ] = None,
+    language: Language = None,
     served: Served,
     reading: Options,
 ) -> None:
@@ -73,7 +77,7 @@ def predict(
         check_output(output, [model_file, first])
         if output.suffix.lower() not in SUFFIXES:
             raise InputError("--output", f"must end in {', '.join(SUFFIXES)}; for JSON, use >")
-    with served.open(model_file) as model:
+    with served.open(model_file, language) as model:
         for label in (*(include or ()), *(exclude or ()), *(known or ())):
             if not model.has(label):
                 say(f"The model has no label {label!r}. Give the flag once for each label.")
@@ -110,8 +114,7 @@ def _best_set(model: Ranker) -> dict[str, Any]:
     """Suggestions that a person agrees to are taught as they stand, so they are a set."""
     if model.settings["one_label"]:
         return {"k": 1}
-    is_tree = model.settings.get("algorithm", "oplt") == "oplt"  # A 0.1.0 service names none.
-    return {"select": "f1"} if is_tree and "f1" in model.settings["costs"] else {"threshold": 0.5}
+    return {"select": "f1"} if "f1" in model.settings["costs"] else {"threshold": 0.5}
 
 
 def _typed_lines() -> Iterator[Batch]:

@@ -14,9 +14,13 @@ from rich import filesize
 
 import oplt
 from oplt import Example, InputError
-from oplt.formats import Options, read_vocabulary
+from oplt.editions import compare
+from oplt.formats import Options, read_concepts
+from oplt.formats.columns import listed
+from oplt.settings import parse_weights
+from oplt_command.editions import Teach, describe_edition, warn_if_unrelated
 from oplt_command.files import Inputs, can_be_read_again, check_output, load_model, new_model
-from oplt_command.flags import AsJson, Files, Language, with_reading_flags, with_setting_flags
+from oplt_command.flags import AsJson, Language, with_reading_flags, with_setting_flags
 from oplt_command.local.forests import first_pass
 from oplt_command.planner_flags import Taxonomy, Tree, TreeOptions, read_plan
 from oplt_command.terminal import count_of, say, show, show_json
@@ -29,7 +33,10 @@ _SAMPLED = 2000
 @with_reading_flags
 @with_setting_flags
 def train(
-    files: Files,
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="FILE", help="Files or folders of examples; - is standard input."),
+    ] = None,
     *,
     output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
     epochs: Annotated[int, typer.Option(min=1, help="How many passes to make.")] = 1,
@@ -46,14 +53,14 @@ def train(
         Path | None, typer.Option(help="A vocabulary file, which gives labels their names.")
     ] = None,
     language: Language = None,
-    teach: Annotated[
-        bool, typer.Option("--teach", help="Teach each label its name in the vocabulary.")
-    ] = False,
+    teach: Teach = None,
     as_json: AsJson = False,
     settings: dict[str, Any],
     reading: Options,
 ) -> None:
     """Learn from files of examples, and write a model file."""
+    if not (files := files or []) and vocabulary is None:
+        raise InputError("FILE", "is missing; give examples, a --vocabulary or both")
     inputs = Inputs(files, reading)
     check_output(output, [*files, vocabulary, taxonomy])
     plan = read_plan(tree, tree_option or [], taxonomy)
@@ -64,7 +71,7 @@ def train(
         raise InputError(flag, "needs files that can be read again, not a pipe")
     if vocabulary is None and (teach or language):
         raise InputError("--teach" if teach else "--language", "needs --vocabulary")
-    names = read_vocabulary(vocabulary, language=language, on_note=say) if vocabulary else {}
+    concepts = read_concepts(vocabulary, language=language, on_note=say) if vocabulary else {}
 
     if resume:
         model = load_model(output)
@@ -72,13 +79,21 @@ def train(
     else:
         model = new_model(settings)
     started = time.perf_counter()
+    teach = (
+        model.settings.teach_names and model.settings.algorithm == "oplt"
+        if teach is None
+        else teach
+    )
+    if concepts and resume:
+        describe_edition(model.load_vocabulary(concepts, dry_run=True))
     with first_pass(model, epochs=epochs, plan=bool(plan), resume=resume):
         if plan and isinstance(model, oplt.OPLT):
             # A closed vocabulary decides which examples count, and a taught name needs a leaf.
-            model.import_vocabulary(names)
+            model.import_vocabulary(concepts)
+            names = model.vocabulary
             model.plan(_history(files, reading, names if teach else {}), **plan)
-        if names:
-            model.import_vocabulary(names, teach=teach)
+        if concepts:
+            model.import_vocabulary(concepts, teach=teach)
         rng = random.Random(model.settings.seed) if shuffle else None
         check = _DataCheck()
         for batch in inputs.shuffled("Learning", rng) if rng else inputs.batches("Learning"):
@@ -86,7 +101,11 @@ def train(
             for index, error in model.learn_examples(batch.examples).refused.items():
                 batch.refuse(index, error)
                 check.refused += 1
-        check.report(model)
+        if files:
+            check.report(model)
+    if concepts and not resume:
+        used = [str(info.label) for info in model.list_labels(limit=1000)[1] if info.examples]
+        warn_if_unrelated(compare({}, concepts, used))
     for epoch in range(2, epochs + 1):
         # The first pass has already printed the files' notes.
         again, verb = Inputs(files, reading, lambda note: None), f"Pass {epoch} over"
@@ -123,10 +142,14 @@ class _DataCheck:
         self.refused = 0
         self._has_input = False
         self._first_labels: Counter[tuple[str, ...]] = Counter()
+        self._fields: set[str] = set()
         self._repeats = self._sampled = self._with_markup = 0
 
     def update(self, examples: list[Example]) -> None:
         self._has_input = self._has_input or any(one.text or one.features for one in examples)
+        for example in examples if len(self._fields) < _SAMPLED else ():
+            self._fields.update(example.text if isinstance(example.text, dict) else ())
+            self._fields.update(name.partition("=")[0] for name in example.features or ())
         # All of the first examples, and then a few of each batch.
         for example in examples[:: 1 if self._sampled < _SAMPLED else 32]:
             texts = (
@@ -152,9 +175,10 @@ class _DataCheck:
             say("The examples seem sorted by label, so the last labels will win. Try --shuffle.")
         if (none := self._first_labels[()]) > total / 10:
             say(f"{none:,} examples teach that no label applies. Remove any not labelled yet.")
-        if (
-            self._with_markup > self._sampled / 10
-            and model.settings.to_dict().get("strip_html") is False
-        ):
+        if self._with_markup > self._sampled / 10 and not model.settings.strip_html:
             share = f"{self._with_markup / self._sampled:.0%} of the texts"
             say(f"About {share} hold HTML, whose markup is learned as words. Try --strip-html.")
+        unmet = sorted(parse_weights(model.settings.field_weights).keys() - self._fields)
+        if unmet and len(self._fields) < _SAMPLED:
+            fields = listed(sorted(self._fields)) or "none, as a single text has no name"
+            say(f"--field-weights names {listed(unmet)}, but the examples' fields are {fields}.")

@@ -10,6 +10,15 @@ from oplt.formats.options import Options
 from oplt.formats.reader import FORMATS, Reader
 from oplt.formats.source import FormatError
 from oplt.formats.taxonomy import read_taxonomy
-from oplt.formats.vocabulary import read_vocabulary
+from oplt.formats.vocabulary import read_concepts, read_vocabulary, write_concepts
 
-__all__ = ["FORMATS", "FormatError", "Options", "Reader", "read_taxonomy", "read_vocabulary"]
+__all__ = [
+    "FORMATS",
+    "FormatError",
+    "Options",
+    "Reader",
+    "read_concepts",
+    "read_taxonomy",
+    "read_vocabulary",
+    "write_concepts",
+]

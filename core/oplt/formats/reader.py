@@ -1,13 +1,15 @@
 """`Reader`, which detects a file's format and parses it."""
 
+import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from importlib import import_module
+from pathlib import Path
 from typing import Any, cast
 
 from oplt.errors import InputError
 from oplt.example import Example
-from oplt.formats import review
+from oplt.formats import folder, review
 from oplt.formats.cells import composed
 from oplt.formats.columns import listed, parse_table
 from oplt.formats.csv import unusual_header
@@ -111,6 +113,10 @@ class Reader:
             origin, rows = Origin(self.name, self._on_note), enumerate(map(composed, cells), 1)
             records = parse_table(origin, self.options, 0, [*map(str, names)], rows)
             yield from self._examples(origin, records)
+            return
+        if isinstance(self._file, str | os.PathLike) and os.path.isdir(self._file):
+            self.format, origin = "annif", Origin(self.name, self._on_note)
+            yield from self._examples(origin, folder.parse(Path(self._file), self.options, origin))
             return
         with open_source(self._file, self.options.encoding, self._on_note, tables=True) as source:
             self.format = source.binary_format or self.format or _detect(source, self.options)

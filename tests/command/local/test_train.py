@@ -122,3 +122,25 @@ def test_a_plan_has_leaves_for_taught_names_and_none_for_refused_labels(oplt):
 def test_a_mistaken_plan_is_named_and_writes_nothing(oplt, arguments, message):
     assert message in oplt(f"train {arguments} -o m.oplt", code=1).err
     assert not Path("m.oplt").exists()
+
+
+def test_html_is_stripped_once_train_has_suggested_it(oplt):
+    page = '<div style="font-family:Arial"><p>{}</p></div>'.format
+    rows = f"__label__cover {page('my&nbsp;insurance')}\n__label__card {page('lost card')}\n"
+    assert "--strip-html" in oplt("train - -o m.oplt", stdin=rows).err
+    assert "--strip-html" not in oplt("train kitchen.txt -o m.oplt").err
+    assert "--strip-html" not in oplt("train - -o m.oplt --strip-html", stdin=rows).err
+    asked = f"{page('my&nbsp;insurance')}\nmy insurance\n"
+    marked, plain = oplt("predict m.oplt", stdin=asked).lines
+    assert marked["labels"] == plain["labels"] != []
+
+
+def test_a_column_can_have_a_weight(oplt):
+    table = "Title,Body,label\n" + "rye,rye,bread\nsponge,sponge,cake\n" * 5
+    for weights, best in ("title=4", "bread"), ("body=4", "cake"):
+        trained = oplt(f"train - -o m.oplt --field-weights {weights}", stdin=table)
+        assert "--field-weights" not in trained.err
+        answer = oplt("predict m.oplt", stdin="Title,Body\nrye,sponge\n").json
+        assert answer["labels"][0]["label"] == best
+    said = oplt("train - -o m.oplt --field-weights Title=4", stdin=table).err
+    assert "names 'Title', but the examples' fields are 'body', 'title'" in said
