@@ -58,7 +58,7 @@ def measured(settings: str = "", reading: str = "") -> dict[str, Any]:
 
 
 def percents(results: Sequence[dict[str, Any]], key: str) -> list[str]:
-    return [f"{100 * result[key]:.1f}" for result in results]
+    return [f"{100 * result[key]:.2f}" for result in results]
 
 
 def useless_columns(folder: Path) -> None:
