@@ -108,10 +108,13 @@ def new_model(settings: dict[str, Any]) -> "oplt.Estimator":
     return oplt.create(**settings)
 
 
-def load_model(path: Path) -> "oplt.Estimator":
+def load_model(path: Path, *, shared: bool = False) -> "oplt.Estimator":
+    """Processes that load a `shared` model hold its file's pages only once."""
     with path.open("rb") as file:
         oplt.warm_up(_say_compiling)
         try:
+            if shared and path.is_file():
+                return oplt.Estimator.load(file, mmap=True, check=True)
             return oplt.load(file)
         except ModelFileError as error:
             raise type(error)(f"{path}: {error}") from None

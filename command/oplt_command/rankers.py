@@ -64,7 +64,7 @@ class Served:
 
 class _FileModel:
     def __init__(self, path: Path, language: str | None) -> None:
-        self._model, self._language = load_model(path), language
+        self._model, self._language = load_model(path, shared=True), language
         self.n_examples, self.settings = self._model.n_examples, self._model.settings.to_dict()
 
     def rank(self, examples: Sequence[Example], **options: Any) -> list[Ranking]:
