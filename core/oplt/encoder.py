@@ -58,7 +58,7 @@ class Encoder:
             self._inputs = [one.name for one in self._session.get_inputs()]
             outputs = [one.name for one in self._session.get_outputs()]
             self._output = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
-            self.size = len(self.encode(["a text"])[0] or b"")
+            self.size = self._run([self._tokenizer.encode("a text").ids]).shape[1]
         except ImportError:
             rule = 'needs the extra: pip install "oplt[embeddings]"'
             raise ConflictError("encoder", rule, code="encoder_missing") from None
@@ -69,8 +69,6 @@ class Encoder:
 
     def encode(self, texts: Sequence[str]) -> list[bytes | None]:
         """Texts go together only if they have as many tokens, so no time is spent on padding."""
-        import numpy as np
-
         places, ids = (
             defaultdict(list),
             [self._tokenizer.encode(t[:_CHARACTERS]).ids for t in texts],
@@ -81,15 +79,21 @@ class Encoder:
         embeddings: list[bytes | None] = [None] * len(texts)
         for length, group in places.items():
             for start in range(0, len(group), size := _BATCH_TOKENS // length):
-                tokens = np.array([ids[place] for place in group[start : start + size]], np.int64)
-                given = {"input_ids": tokens, "attention_mask": np.ones_like(tokens)}
-                feed = {name: given.get(name, np.zeros_like(tokens)) for name in self._inputs}
-                (vectors,) = self._session.run([self._output], feed)
-                if vectors.ndim == 3:
-                    vectors = vectors.mean(axis=1) if self._is_mean else vectors[:, 0]
+                vectors = self._run([ids[place] for place in group[start : start + size]])
                 for place, vector in zip(group[start : start + size], vectors, strict=True):
                     embeddings[place] = check_embedding("encoder", vector) if vector.any() else None
         return embeddings
+
+    def _run(self, ids: list[list[int]]) -> Any:
+        import numpy as np
+
+        tokens = np.array(ids, np.int64)
+        given = {"input_ids": tokens, "attention_mask": np.ones_like(tokens)}
+        feed = {name: given.get(name, np.zeros_like(tokens)) for name in self._inputs}
+        (vectors,) = self._session.run([self._output], feed)
+        if vectors.ndim == 2:
+            return vectors
+        return vectors.mean(axis=1) if self._is_mean else vectors[:, 0]
 
 
 def load(name: str, checksum: str | None) -> Encoder:

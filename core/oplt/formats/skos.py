@@ -4,8 +4,9 @@ import io
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
+from xml.parsers import expat
 
 from oplt.concept import Concept, is_language, language_code
 from oplt.formats.source import Source, is_unicode, quoted
@@ -128,8 +129,16 @@ def _triples(source: Source) -> Iterator[Any]:
     is_xml = _XML.match(source.head[0])
     # N-Triples is a subset of Turtle. Leniently, as published vocabularies hold a few bad IRIs.
     kind = RdfFormat.RDF_XML if is_xml else RdfFormat.TURTLE
+    # The RDF parser takes XML that stops between two elements, which would pass for an edition.
+    xml = expat.ParserCreate()
+    stream = _Utf8(source, xml.Parse if is_xml else len)
     try:
-        yield from parse(io.BufferedReader(_Utf8(source)), kind, lenient=True)
+        yield from parse(io.BufferedReader(stream), kind, lenient=True)
+        if is_xml:
+            xml.Parse(b"", True)
+    except expat.ExpatError as error:
+        cause = f"is not valid RDF/XML, or is cut short: {expat.ErrorString(error.code)}"
+        raise source.error(error.lineno, cause) from None
     except SyntaxError as error:
         cause = re.sub(r"^Parser error (at|between) [^:]*: ", "", error.msg)
         raise source.error(error.lineno, f"is not valid {kind.name}: {cause[:200]!r}") from None
@@ -138,8 +147,8 @@ def _triples(source: Source) -> Iterator[Any]:
 class _Utf8(io.RawIOBase):
     """A source's text as the bytes that the parser reads."""
 
-    def __init__(self, source: Source) -> None:
-        self._source, self._pieces = source, source.pieces()
+    def __init__(self, source: Source, on_bytes: Callable[[bytes], object]) -> None:
+        self._source, self._pieces, self._on_bytes = source, source.pieces(), on_bytes
         self._unread = self._encode(_DECLARATION.sub("", next(self._pieces, ""), 1))
 
     def readable(self) -> bool:
@@ -150,6 +159,7 @@ class _Utf8(io.RawIOBase):
             self._unread += self._encode(piece)
         data, self._unread = self._unread[: len(buffer)], self._unread[len(buffer) :]
         buffer[: len(data)] = data
+        self._on_bytes(data)
         return len(data)
 
     def _encode(self, piece: str) -> bytes:

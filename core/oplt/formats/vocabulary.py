@@ -199,7 +199,7 @@ def _table_entries(table: Table, language: str | None) -> Iterator[_Entry]:
     wanted = column_key(f"label_{language}")
     if (not names and label != "label") or (language and wanted not in keys):
         raise source.error(table.header_line, f"has no column {wanted if language else 'label_xx'}")
-    names.sort(key=lambda key: key != wanted)
+    names.sort(key=lambda key: (key != wanted, key != "name"))
     if len(names) > 1 and not language and names[0] != "name":
         source.note(f"display names are from the column {quoted(names[0])} (see --language)")
     for number, cells in table.rows():

@@ -1,6 +1,7 @@
 """A model's vocabulary: what it says of each label, and which labels have a given name."""
 
 import unicodedata
+from collections.abc import Iterable
 from threading import Lock
 
 import numpy as np
@@ -35,6 +36,12 @@ class Concepts:
         self._hashes, self._places = np.zeros((2, 0), np.int64)
         """The hash of every name, sorted, and its label's place in `_indexed`. Some are stale."""
         self._indexing = Lock()
+
+    def fill(self, names: Iterable[tuple[str, str]], details: Iterable[tuple[str, str]]) -> None:
+        """As `put` for each, when there are none yet."""
+        self.names.update(names)
+        self.details.update(details)
+        self._unindexed += self.names
 
     def get(self, label: str) -> Concept:
         details = orjson.loads(self.details.get(label, "{}"))

@@ -242,6 +242,14 @@ class Labels:
         self.numbers[form] = self.numbers[str(form)] = number
         return number
 
+    def fill(self, forms: list[Label]) -> None:
+        """As `add` for each, on an empty registry, in a fraction of the time."""
+        self.examples.frombytes(bytes(self.examples.itemsize * len(forms)))
+        self._bytes.extend(accumulate(map(name_bytes, forms)))
+        self.forms.extend(forms)
+        self.numbers.update(zip(map(str, forms), range(len(forms)), strict=True))
+        self.numbers.update((form, n) for n, form in enumerate(forms) if type(form) is int)
+
     def truncate(self, leaves: int) -> None:
         """Forget the labels past this many, which no tree has placed."""
         while len(self.forms) > leaves:

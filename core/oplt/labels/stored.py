@@ -1,5 +1,6 @@
 """The registry in a model file."""
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -34,8 +35,10 @@ class StoredLabels:
 
     def restore(self, header: Any) -> None:
         labels = self._labels
-        for form in header["names"]:
-            labels.add(_name(form) if isinstance(form, str) else int(_name(form[0])))
+        # This is most of the time that mapping a model takes, so the names are checked later.
+        labels.fill(
+            [form if type(form) is str else int(_name(form[0])) for form in header["names"]]
+        )
         for number, leaves in header["merged"]:
             labels.merged[count(number)] = [count(leaf) for leaf in leaves]
             # A merged label may have taken the name of one of its other leaves.
@@ -44,12 +47,11 @@ class StoredLabels:
             labels.numbers[_name(name)] = count(number)
         # An integer form is a shortcut to what its name leads to.
         for form in labels.forms:
-            labels.numbers[form] = labels.numbers[str(form)]
+            if type(form) is int:
+                labels.numbers[form] = labels.numbers[str(form)]
         labels.retired = set(map(_name, header["retired"]))
         labels.withdrawn = set(map(_name, header["withdrawn"]))
-        details = dict(header.get("details", ()))
-        for key, name in header["vocabulary"]:
-            labels.concepts.put(_name(key), _name(name), _details(details.get(key, "")))
+        labels.concepts.fill(header["vocabulary"], header.get("details", ()))
         replaced = header.get("replacements", ())
         labels.concepts.replacements = {_name(old): _name(new) for old, new in replaced}
         labels.other_bytes = count(header["bytes"]) - labels.bytes()
@@ -60,6 +62,12 @@ class StoredLabels:
 
     def check(self) -> None:
         labels, leaves = self._labels, len(self._labels.forms)
+        for form in labels.forms:
+            check_name("name", form)
+        for name in chain.from_iterable(labels.vocabulary.items()):
+            _name(name)
+        for text in labels.concepts.details.values():
+            require(pack_details(Concept.from_dict(orjson.loads(text))) == text, "a bad concept")
         grouped = [leaf for group in labels.merged.values() for leaf in group]
         apart = len(set(grouped)) == len(grouped) and max(grouped, default=-1) < leaves
         require(apart and all(n in group for n, group in labels.merged.items()), "bad merges")
@@ -69,13 +77,6 @@ class StoredLabels:
         require([labels.numbers[form] for form in labels.forms] == owners, "a label is there twice")
         require(within(self._examples, 0, 2**62), "a label's count is negative")
         require(0 <= labels.bytes() <= self._max_memory // 2, "labels pass max_memory")
-
-
-def _details(text: Any) -> str:
-    require(
-        text == "" or pack_details(Concept.from_dict(orjson.loads(text))) == text, "a bad concept"
-    )
-    return str(text)
 
 
 def _name(value: Any) -> str:

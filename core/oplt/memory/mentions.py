@@ -40,7 +40,7 @@ class Arrays(NamedTuple):
     weights: Array
     counts: Array
     """By a key's hash, in how many names it is."""
-    index: Array
+    postings: Array
 
 
 class Mentions(NamedTuple):
@@ -293,7 +293,7 @@ def find(
             ]
             used = _add_field(text, used, keys[: _features(characters, part, keys)], len(part))
             room -= len(part) + 1
-        proposed = names[: _propose(arrays.index, text, used, hits, names)]
+        proposed = names[: _propose(arrays.postings, text, used, hits, names)]
         _compare_all(tuned, arrays, text, proposed, found, row)
         for cell in cells[:used]:
             marks[_place(text.keys[cell], len(marks))] = 0

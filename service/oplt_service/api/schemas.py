@@ -55,7 +55,8 @@ def setting_schemas() -> dict[str, dict[str, Any]]:
     schemas = {}
     for setting in fields(Settings):
         rules, annotation = setting.metadata, str(setting.type)
-        types = [kind for word, kind in _JSON_TYPES.items() if word in annotation] or ["string"]
+        types = [kind for word, kind in _JSON_TYPES.items() if word in annotation]
+        types = ["string", *types] if setting.type in (str, str | None) else types
         fixed = "" if rules["live"] else " Once anything is learned, only a rebuild changes it."
         facets = {
             "type": [*types, "string"] if setting.name == "max_memory" else types,

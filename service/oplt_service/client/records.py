@@ -144,6 +144,7 @@ def read_prediction(result: Mapping[str, Any], position: str) -> Prediction:
         Explanation(
             features=[(reason["feature"], reason["weight"]) for reason in one["features"]],
             path=[(step["node"], step["score"]) for step in one["path"]],
+            neighbours=[(near["id"], near["similarity"]) for near in one.get("neighbours", ())],
         )
         for one in result["labels"]
         if "path" in one

@@ -32,7 +32,10 @@ export function qualityPage({ api, health, signal }) {
     about: "Coverage is the share of examples with a label that high.",
     x: { of: (point) => point.threshold, say: (t) => `at ${t.toFixed(2)}`, tick: (t) => t.toFixed(1), rest: 0.5 },
     y: SHARE,
-    series: ["Precision", "Coverage", "Recall"].map((name) => ({ name, of: (point) => point[name.toLowerCase()] })),
+    series: [
+      ...["Precision", "Coverage", "Recall"].map((name) => ({ name, of: (point) => point[name.toLowerCase()] })),
+      { name: "Precision, at least", of: (point) => point.precision_interval?.[0] },
+    ],
     whenEmpty: NO_SAMPLES,
   }, signal);
   const lag = lineChart({
@@ -48,7 +51,7 @@ export function qualityPage({ api, health, signal }) {
     const quality = await api.get("/quality");
     const rate = quality.new_label_rate;
     update(tiles,
-      FIGURES.map(([name, key, meaning]) => tile(name, percent(quality[key], 1), meaning)),
+      FIGURES.map(([name, key, meaning]) => tile(name, percent(quality[key], 1), meaning, describeInterval(quality.intervals[key], quality.counts[key]))),
       tile("New labels", rate == null ? "–" : compact(1000 * rate), "For every 1,000 examples"));
     update(basis, describeBasis(quality));
     update(alarms, listAlarms(quality));
@@ -65,8 +68,11 @@ export function qualityPage({ api, health, signal }) {
         alarms)));
 }
 
-function tile(name, value, meaning) {
-  return h("div", { class: "card" }, h("dt", {}, name), h("dd", { class: "figure number" }, value), h("dd", { class: "soft" }, meaning));
+const describeInterval = (ends, n) => ends && `95% interval ${percent(ends[0])} to ${percent(ends[1])}, from ${counted(n, "sample")}`;
+
+function tile(name, value, meaning, basis) {
+  return h("div", { class: "card" }, h("dt", {}, name), h("dd", { class: "figure number" }, value), h("dd", { class: "soft" }, meaning),
+    basis && h("dd", { class: "soft" }, basis));
 }
 
 function describeBasis({ window, sample_every }) {

@@ -25,7 +25,7 @@ export function drawRanking(list, { model, labels, before, lesson, judge, fallba
       h("div", { class: "name" }, inTree(model, item), before && movement(item.score, before.get(item.label))),
       h("b", { class: "score number" }, percent(item.score)),
       meter(item.score),
-      words(item.features),
+      words(item.features, item.neighbours ?? []),
       h("div", { class: "row choices" }, choice("Confirm", true), choice("Reject", false)));
   }));
   if (!before || matchMedia("(prefers-reduced-motion)").matches) return;
@@ -49,9 +49,16 @@ function movement(score, former) {
   return h("span", { class: `tag number ${points > 0 ? "good" : "bad"}` }, `${points > 0 ? "▲" : "▼"} from ${percent(former)}`);
 }
 
-function words(features) {
+function resembles(neighbours) {
+  if (!neighbours.length) return null;
+  return h("span", { class: "soft" }, "Like example ",
+    h("bdi", { title: `Similarity ${neighbours[0].similarity.toFixed(2)}` }, neighbours[0].id));
+}
+
+function words(features, neighbours) {
   const strong = features.filter(({ weight }) => weight >= FAINT * features[0].weight).slice(0, WORDS);
   return h("div", { class: "words" }, strong.length
     ? strong.map(({ feature, weight }) => h("bdi", { class: "tag", title: `Adds ${weight.toFixed(2)}` }, feature))
-    : h("span", { class: "soft" }, "No word of the text raised it."));
+    : h("span", { class: "soft" }, "No word of the text raised it."),
+    resembles(neighbours));
 }

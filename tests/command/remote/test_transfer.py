@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from oplt import OPLT
+from oplt.formats import read_vocabulary
 
 
 @pytest.fixture
@@ -42,3 +43,16 @@ def test_a_vocabulary_file_names_and_retires_labels(oplt, there, service, model)
     reply = service.http.post(f"/v1/models/{model}/predict", json={"text": "rye sourdough"})
     names = {scored["label"]: scored.get("name") for scored in reply.json()["labels"]}
     assert names == {"bread": "Brot", "cake": None, "tea": None}
+
+
+def test_an_edition_is_shown_first_and_the_vocabulary_is_exported(oplt, there):
+    Path("old.txt").write_text("bread\ncake\n")
+    Path("new.csv").write_text("label,name\nbread,Loaves\ntea,Tea\n")
+    assert "taught" in oplt(f"vocabulary old.txt {there}").out
+    shown = oplt(f"vocabulary new.csv --dry-run {there}").err
+    assert "Renames 1 label: 'bread' to 'Loaves'\nNo longer lists 1 label: 'cake'" in shown
+    assert "2 named, 1 retired" in oplt(f"vocabulary new.csv --retire-dropped {there}").out
+    oplt(f"vocabulary out.csv --export {there}")
+    assert read_vocabulary("out.csv") == {"bread": "Loaves", "cake": None, "tea": "Tea"}
+    Path("other.txt").write_text("rain\n")
+    assert "lists only 0 of 2 labels" in oplt(f"vocabulary other.txt {there}").err

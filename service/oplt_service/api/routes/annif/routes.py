@@ -100,10 +100,10 @@ async def annif_info(request: Request) -> Response:
 
 @router.get("/vocabs", response_model=Vocabs, response_description="The vocabularies.")
 async def annif_list_vocabs(request: Request) -> Response:
-    """Each model's vocabulary."""
+    """The vocabulary of each model that is in memory."""
     models, _ = await describe_all(replica := replica_of(request))
     vocabs = []
-    for name in (model["name"] for model in models):
+    for name in (model["name"] for model in models if model.get("loaded", True)):
         labels = (await find_model(replica, name)).model.labels
         if size := len(await asyncio.to_thread(labels.listed)):
             languages = await asyncio.to_thread(labels.concepts.languages)
