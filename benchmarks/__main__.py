@@ -24,6 +24,7 @@ PARTS = (
     "workers",
     "overload",
     "many_models",
+    "vocabulary",
     "forests",
     "tables",
 )

@@ -119,6 +119,8 @@ class Pipeline:
                         self._learn(batch, resolved, again, not (again or are_names), learned)
                     except BaseException:
                         labels.truncate(max(tree.n_leaves for tree in self.ensemble.trees))
+                        if self.ranker:
+                            self.ranker.memory.forget_unknown_labels()
                         raise
         return learned
 

@@ -42,15 +42,21 @@ class FeatureRecipe(Checked):
     whole_weight: float = _weight(0.7)
     stem_weight: float = _weight(1.0)
     pair_weight: float = _weight(0.6)
+    # 1 joins a word across a hyphen at a line's end, and across an invisible character.
     joins_broken_words: int = _count(1, high=1)
-    least_field_length: float = _weight(1.5, low=0)
-    category_weight: float = _weight(0.35)
+    # In the accurate preset a field's first characters, this many less the length of the whole
+    # text, also give runs of letters, and punctuation. They find compounds and inflected forms in
+    # short texts, for three times the time and memory.
     gram_characters: int = _count(320)
-    shortest_gram: int = _count(4, low=3, high=5)
-    longest_gram: int = _count(4, low=3, high=5)
     gram_weight: float = _weight(0.4)
+    # In a text of one field, a word past so many characters counts ever less, down to the floor.
     lead_characters: int = _count(80, low=1)
     lead_floor: float = _share(0.4, low=0.01)
+    # Beside other fields, one that weighs less than so many unseen words is not lengthened. Beside
+    # text, a feature of value 1 has this weight. Both keep useless categories cheap.
+    least_field_length: float = _weight(1.5, low=0)
+    category_weight: float = _weight(0.35)
+    # A word in this share of the texts is always kept, and counts wherever it stands.
     frequent_share: float = _share(0.03)
     # A text keeps its heaviest features: this many, and this share of all. Time and memory follow.
     kept_features: int = _count(48, low=1)
@@ -147,10 +153,10 @@ class MemoryRecipe(Checked):
     # sorted while this share of its last few dozen examples is in runs.
     run_surprise: float = _weight(6.0)
     sorted_share: float = _share(0.25)
-    # Then so many past examples are learned again for each new one. A power under 1 favours the
-    # recent, which have had fewer turns.
+    # Then so many past examples are learned again for each new one. Past a long run, the trees
+    # learn ever fewer of its examples, and rehearse less.
     rehearsals: int = _count(4, high=60)
-    rehearsal_power: float = _weight(1.0)
+    long_run: float = _weight(200.0)
     # A label's meaning has changed once neighbours who give it this share of their votes have been
     # wrong so often that it is this unlikely by chance, in nats. Its examples are then forgotten.
     change_share: float = _share(0.6)
@@ -209,8 +215,8 @@ class RankerRecipe(Checked):
     # below which going with them says little.
     known_weight: float = _weight(1.0, low=0)
     known_floor: float = _weight(0.02)
-    # What a rejection for the very same input takes from a label's log odds.
-    rejection_odds: float = _weight(4.0, low=0)
+    # A rejection for the very same input leaves a label's log odds this far under 0, at least.
+    rejection_odds: float = _weight(3.0, low=0)
     # It learns from each of the first examples, and then from one in so many. That costs a search.
     always_sampled: int = _count(8192)
     sample_every: int = _count(4, low=1)
@@ -222,6 +228,7 @@ class RankerRecipe(Checked):
     fading: float = _share(0.9999)
     # Before it has learned, it adds this much of each column of `oplt.ranking.evidence` to the
     # tree's log odds. Half of that applies after so many examples.
+    weight_same_input: float = _weight(2.0, low=-100)
     weight_one: float = _weight(-0.5, low=-100)
     weight_tree_odds: float = _weight(-0.8, low=-100)
     weight_log_vote: float = _weight(0.7, low=-100)
@@ -363,7 +370,6 @@ RECIPE_1: dict[str, dict[str, Any]] = {
         unseen_priority=0.5, text_scale=1.3, number_scale=0.85, text_bias=0.4, number_bias=0.3,
         length_weight=0.3, memory_share=1 / 16, gram_characters=0,
         joins_broken_words=0, least_field_length=0.0, category_weight=1.0,
-        shortest_gram=4, longest_gram=4,
         gram_weight=0.5, lead_characters=80, lead_floor=1.0, frequent_share=1.0,
     ),
     "tree": dict(
@@ -384,16 +390,16 @@ RECIPE_1: dict[str, dict[str, Any]] = {
     "memory": dict(
         examples_share=1 / 8, names_share=1 / 16, rare_examples=4.0, index_depth=4,
         index_least=0.08, proposals=32, neighbours=16, run_surprise=6.0, sorted_share=0.25,
-        rehearsals=4, rehearsal_power=1.0, change_share=0.6, change_evidence=12.0, name_ending=0.4,
+        rehearsals=4, long_run=200.0, change_share=0.6, change_evidence=12.0, name_ending=0.4,
         name_word=1.0, name_pair=1.0, name_postings=3, name_characters=3000, names_every=128,
     ),
     "ranker": dict(
         tree_candidates=16, name_matches=8, other_candidates=12, least_coverage=0.45,
         untaught_tree=0.1, untaught_mention=1.5, untaught_offset=-4.7, vote_power=4,
-        known_weight=1.0, known_floor=0.02, rejection_odds=4.0, always_sampled=8192, sample_every=4,
-        rate=0.1, label_rate=0.1, floor=100.0, fading=0.9999, weight_one=-0.5,
-        weight_tree_odds=-0.8, weight_log_vote=0.7, weight_margin_gap=0.3, weight_margin_share=1.0,
-        weight_name_strength=2.2, prior_examples=100.0,
+        known_weight=1.0, known_floor=0.02, rejection_odds=3.0, always_sampled=8192, sample_every=4,
+        rate=0.1, label_rate=0.1, floor=100.0, fading=0.9999, weight_same_input=2.0,
+        weight_one=-0.5, weight_tree_odds=-0.8, weight_log_vote=0.7, weight_margin_gap=0.3,
+        weight_margin_share=1.0, weight_name_strength=2.2, prior_examples=100.0,
     ),
     "embeddings": EMBEDDINGS_1,
     "classifiers": dict(

@@ -18,8 +18,6 @@ STATE = np.dtype(
         ("detailed_characters", "<i8"),
         ("joins_broken_words", "<i8"),
         ("gram_characters", "<i8"),
-        ("shortest_gram", "<i8"),
-        ("longest_gram", "<i8"),
         ("lead_characters", "<f8"),
         ("lead_floor", "<f8"),
         ("frequent_share", "<f8"),

@@ -14,11 +14,10 @@ _CODE = (1 << KIND_SHIFT) - 1
 
 # The kinds of token. A WORD is cut to `word_length` letters, unless it has a digit. The others
 # add detail to the start of a field, where a text says what it is about: the WHOLE of a word that
-# was cut, its first few letters as a STEM, each PAIR of neighbours, and each GRAM, which is a few
-# characters in a row.
-# Only a WORD makes a text known.
+# was cut, its first few letters as a STEM, each PAIR of neighbours, and each GRAM, which is four
+# letters in a row or a punctuation mark. Only a WORD makes a text known.
 WORD, WHOLE, STEM, PAIR, GRAM = range(5)
-TOKENS_PER_CHARACTER = 5
+TOKENS_PER_CHARACTER = 3
 # The bits that stand for a character in a gram, and the code of a word's start and end.
 _GRAM_BITS, _EDGE = 12, 32
 
@@ -136,7 +135,7 @@ def cut(
         word = whole if digits else word
         count = _emit(tokens, count, word, WORD, start, at)
         if start < grams_end:
-            count = _cut_grams(state, characters, text, start, at, tokens, count)
+            count = _cut_grams(characters, text, start, at, tokens, count)
         if start < detailed:
             # Each is written, and kept only if it counts, which spares the processor a guess.
             _emit(tokens, count, whole, WHOLE, start, at)
@@ -166,7 +165,7 @@ def _rest(characters: Array, text: Array, at: int, stop: int) -> int:
 
 @step
 def _cut_grams(
-    state: Record, characters: Array, text: Array, start: int, stop: int, tokens: Tokens, count: int
+    characters: Array, text: Array, start: int, stop: int, tokens: Tokens, count: int
 ) -> int:
     """Grams find the parts of compounds, and words that are inflected or mistyped."""
     window, length = u64(_EDGE), 1
@@ -175,8 +174,8 @@ def _cut_grams(
             continue
         code = characters[text[u64(at)]] if at < stop else _EDGE
         window, length = window << u64(_GRAM_BITS) | u64(code & (1 << _GRAM_BITS) - 1), length + 1
-        for size in range(state.shortest_gram, min(state.longest_gram, length) + 1):
-            gram = window & u64((1 << _GRAM_BITS * size) - 1)
+        if length >= 4:
+            gram = window & u64((1 << 4 * _GRAM_BITS) - 1)
             count = _emit(tokens, count, _extend(_START, gram), GRAM, start, stop)
     return count
 

@@ -82,7 +82,7 @@ class Memory:
         while True:
             arrays = self.store.arrays
             with self.lock.writing:
-                order, in_run, lacked = remember.remember(
+                order, in_run, skipped, lacked = remember.remember(
                     self._constants,
                     arrays,
                     self._counts,
@@ -100,7 +100,9 @@ class Memory:
             # One giant example must not flush out everything else.
             if lacked * 40 < self._budget:
                 self._make_room(lacked)
-        *vectors, labels, bounds, partial = remember.lay_out(arrays, inputs, targets, order)
+        *vectors, labels, bounds, partial = remember.lay_out(
+            arrays, inputs, targets, order, skipped
+        )
         rows = (order >= 0).nonzero()[0]
         laid_out = Targets(labels, bounds, partial, np.full(len(order), NONE))
         return Schedule(Vectors(*vectors), laid_out, rows, order, found, in_run)
@@ -124,6 +126,14 @@ class Memory:
             self._counts["seen"][number] = self._labels.examples[number]
             with self.lock.writing:
                 words[places[np.isin(words[places], parts)]] = number
+
+    def forget_unknown_labels(self) -> None:
+        """After a failure, the registry may have dropped labels whose examples were stored."""
+        held, places, words = self.store.entries, self.store.label_places(), self.store.arrays.words
+        unknown = places[words[places] >= len(self._labels.forms)]
+        with self.lock.writing:
+            held["removed"][held["start"].searchsorted(unknown, "right") - 1] = 1
+            words[unknown] = 0
 
     def ids(self, inputs: Vectors) -> list[tuple[str, float, list[int]]]:
         """The neighbours of one input that have an id, each with its cosine and its labels."""

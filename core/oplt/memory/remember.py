@@ -12,7 +12,7 @@ from oplt.memory.entries import UNIT, Arrays, Neighbours, holds, labels_of, mix,
 
 CONSTANTS = np.dtype(
     [(name, "<i8") for name in ("seed", "one_label", "rehearsals")]
-    + [(name, "<f8") for name in ("rehearsal_power", "run_surprise", "sorted_share")]
+    + [(name, "<f8") for name in ("run_surprise", "sorted_share", "long_run")]
     + [(name, "<f8") for name in ("change_evidence", "change_share", "rare_examples")]
 )
 # What is counted of each label: its examples; the last of them, and how many in a row ended there;
@@ -41,15 +41,17 @@ def remember(
     serial: int,
     force: bool,
     found: Neighbours,
-) -> tuple[Array, Array, int]:
+) -> tuple[Array, Array, Array, int]:
     """Take examples until one has no room. With `force`, the first is taken, if only to count it.
 
     Returns the order in which to learn: an example's index, or minus one minus the number of an
-    entry to rehearse. Also which examples are in a run of one label, and the words lacked, or 0.
+    entry to rehearse. Also which examples are in a run of one label, which of those the trees are
+    to skip, and the words lacked, or 0.
     """
     tuned, scratch, total = constants[0], entries.new_scratch(store), len(targets.partial)
     most = tuned.rehearsals + 1
     order, length, in_run = np.empty(total * most, np.int64), 0, np.zeros(total, np.bool_)
+    skipped = np.zeros(total, np.bool_)
     for index in range(total):
         start, stop = inputs.bounds[index], inputs.bounds[index + 1]
         keys, values = inputs.keys[start:stop], inputs.values[start:stop]
@@ -61,7 +63,7 @@ def remember(
         if earlier != NONE:
             words += store.entries[earlier].labels + store.entries[earlier].rejected
         if not entries.has_room(store, words) and not (force and index == 0):
-            return order[:length], in_run[:index], words
+            return order[:length], in_run[:index], skipped, words
         now, partial = serial + index, targets.partial[index]
         if earlier != NONE:
             store.entries[earlier].removed = 1
@@ -73,9 +75,11 @@ def remember(
         if not (partial or in_run[index] or earlier != NONE):
             _watch_meaning(tuned, store, counts, labels, found, index)
         # A rejection is about one input, and its effect is best judged with nothing beside it.
-        for draw in range(tuned.rehearsals if in_run[index] and not len(rejected) else 0):
-            place = (mix(mix(now * 64 + draw) + tuned.seed) / 2**32) ** tuned.rehearsal_power
-            number = int(place * store.state[0].entries)
+        share = _share_to_learn(tuned, counts, labels) if in_run[index] else 1.0
+        skipped[index] = mix(now) >= share * 2**32 and not len(rejected)
+        draws = int(tuned.rehearsals * math.sqrt(share) + mix(-now) / 2**32)
+        for draw in range(draws if in_run[index] and not len(rejected) else 0):
+            number = mix(mix(now * 64 + draw) + tuned.seed) * store.state[0].entries >> 32
             if number < store.state[0].entries and not store.entries[number].removed:
                 order[length], length = -1 - number, length + 1
         order[length], length = index, length + 1
@@ -86,7 +90,7 @@ def remember(
                 entries.append_word(store, word)
             store.entries[store.state[0].entries].id = len(id)
             entries.finish(store)
-    return order[:length], in_run, 0
+    return order[:length], in_run, skipped, 0
 
 
 @step
@@ -122,6 +126,17 @@ def _count(tuned: Record, counts: Array, labels: Array, now: int) -> bool:
 
 
 @step
+def _share_to_learn(tuned: Record, counts: Array, labels: Array) -> float:
+    """A long run would fill the trees' recent past with its label, so they learn only some."""
+    longest = 1.0
+    for label in labels:
+        longest = max(longest, counts[label].run)
+    for label in labels:
+        longest = min(longest, counts[label].seen)
+    return min(1.0, tuned.long_run / longest)  # type: ignore[no-any-return]
+
+
+@step
 def _watch_meaning(
     tuned: Record, store: Arrays, counts: Array, labels: Array, found: Neighbours, row: int
 ) -> None:
@@ -150,7 +165,7 @@ def _watch_meaning(
 
 @kernel
 def lay_out(
-    store: Arrays, inputs: Vectors, targets: Targets, order: Array
+    store: Arrays, inputs: Vectors, targets: Targets, order: Array, skipped: Array
 ) -> tuple[Array, Array, Array, Array, Array, Array]:
     """The parts of the `Vectors` and the `Targets` that are to be learned in this order."""
     size, label_count = inputs.bounds[-1] - inputs.bounds[0], targets.bounds[-1] - targets.bounds[0]
@@ -168,8 +183,8 @@ def lay_out(
             for at in range(inputs.bounds[place], inputs.bounds[place + 1]):
                 keys[end], values[end], end = inputs.keys[at], inputs.values[at], end + 1
             for label in targets.leaves[targets.bounds[place] : targets.bounds[place + 1]]:
-                labels[label_end], label_end = label, label_end + 1
-            partial[row] = targets.partial[place]
+                labels[label_end], label_end = label, label_end + (not skipped[place])
+            partial[row] = targets.partial[place] or skipped[place]
         else:
             entry = store.entries[-1 - place]
             for at in range(entry.start, entry.start + entry.features):

@@ -47,14 +47,15 @@ def odds(net: Network, weights: Array, label: int, row: Array, age: int) -> floa
     """The prior, which is what serves on most corpora, comes in as the model grows older."""
     tuned, counts = net.constants[0], net.labels
     outputs = _units(weights, row) * load_16_floats(weights, INPUTS * _ROW)
-    total, prior = row[BASE] - tuned.rejection_odds * row[REJECTION], 0.0
+    total, prior = row[BASE], 0.0
     for unit in range(LANES):
         total += lane(outputs, unit)
     for column in range(INPUTS):
         prior += tuned.prior[column] * row[column]
     if label < len(counts):
         total += counts[label].bias + counts[label].name * row[NAME_COVERAGE]
-    return total + prior * age / (age + tuned.prior_examples)  # type: ignore[no-any-return]
+    total += prior * age / (age + tuned.prior_examples)
+    return total - row[REJECTION] * (max(total, 0) + tuned.rejection_odds)  # type: ignore[no-any-return]
 
 
 @step
