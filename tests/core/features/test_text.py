@@ -192,3 +192,59 @@ def test_a_short_field_counts_as_much_as_a_long_one_and_shares_its_words():
     model = OPLT()
     model.learn_many([{"title": "rye"}, {"title": "sponge"}], [["bread"], ["cake"]])
     assert model.rank_one({"abstract": "rye"}) == model.rank_one("rye")
+
+
+@pytest.mark.parametrize(
+    "broken",
+    ["insur-\nance", "insur-\r\n  ance", "insur\xad\nance", "insur\u200bance", "insur\u2063ance"],
+    ids=ascii,
+)
+def test_a_broken_word_is_whole(broken):
+    assert tokens(f"my {broken} claim") == tokens("my insurance claim")
+
+
+@pytest.mark.parametrize("apart", ["well-known", "well -\nknown", "well-\n\nknown"], ids=ascii)
+def test_other_hyphens_part_words(apart):
+    assert tokens(apart, words.WORD) == tokens("well known", words.WORD)
+
+
+def test_a_frequent_word_in_a_long_text_decides_its_label():
+    rng = np.random.default_rng(0)
+    texts = [" ".join(f"w{n}" for n in rng.integers(0, 5000, 150)) for _ in range(700)]
+    texts = [f"{text} book" if n % 2 else text for n, text in enumerate(texts)]
+    labels = [["book" if n % 2 else "none"] for n in range(700)]
+    right = []
+    for model in (OPLT.from_recipe(Recipe.from_dict({})), OPLT(preset="fast")):
+        model.learn_many(texts[:500], labels[:500])
+        right.append(
+            np.mean(
+                [
+                    names(r) == y
+                    for r, y in zip(model.rank_many(texts[500:], 1), labels[500:], strict=True)
+                ]
+            )
+        )
+    assert right[0] < 0.55 < 0.65 < right[1]
+
+
+def test_the_first_words_of_a_lone_text_count_for_more():
+    filler = " ".join(f"w{n}" for n in range(60))
+    model = taught({"rye": "bread", "sponge": "cake"})
+    assert model.rank_one(f"rye {filler} sponge")[0][0] == "bread"
+    assert model.rank_one(f"sponge {filler} rye")[0][0] == "cake"
+
+
+@pytest.mark.parametrize(("weights", "best"), [("a=3", "bread"), ({"a": 0.3}, "cake")])
+def test_a_field_counts_by_its_weight(weights, best):
+    model = OPLT(field_weights=weights)
+    model.learn_many(["rye loaf", "iced buns"], [["bread"], ["cake"]])
+    assert model.rank_one({"a": "rye loaf", "b": "iced buns"})[0][0] == best
+    with pytest.raises(InputError, match="field_weights: must be like"):
+        OPLT(field_weights="a:3")
+
+
+def test_html_can_be_stripped():
+    model = OPLT(strip_html=True)
+    model.learn_many(["<b>my</b> insurance", "a <i>div</i> style"], [["a"], ["b"]])
+    html = '<div style="color:red"><p>my&nbsp;insurance</p></div>'
+    assert model.rank_one(html) == model.rank_one({"body": html}) == model.rank_one("my insurance")
