@@ -1,5 +1,6 @@
 """A thousand models on one replica and real Redis, within OPLT_MEMORY."""
 
+import io
 import random
 import statistics
 import tempfile
@@ -8,11 +9,22 @@ from pathlib import Path
 
 from benchmarks import data
 from benchmarks.measuring import heading, row
-from benchmarks.serving import batches, cpu_seconds, feed, megabytes
+from benchmarks.serving import cpu_seconds, megabytes
+from oplt import OPLT, Example
 from tests.service.processes import RedisServer, Service
 
 _MODELS, _EXAMPLES, _MEMORY = 1000, 2000, "1.5GB"
+# The models are imported copies of this many, which the service does not know.
+_DISTINCT = 10
 _IDLE_SECONDS = 60
+
+
+def _trained(examples: list[Example]) -> tuple[bytes, str]:
+    """A model's file, and a text that it knows."""
+    model = OPLT()
+    model.learn_examples(examples)
+    model.save(file := io.BytesIO())
+    return file.getvalue(), examples[0].text
 
 
 def _milliseconds(service: Service, name: str, text: str) -> float:
@@ -25,19 +37,15 @@ def _milliseconds(service: Service, name: str, text: str) -> float:
 
 def main(folder: Path) -> None:
     train, _ = data.examples(folder, "cooking")
+    files = [_trained(random.Random(seed).sample(train, _EXAMPLES)) for seed in range(_DISTINCT)]
     heading("Many models", "Measure", "Result")
     with tempfile.TemporaryDirectory() as scratch, RedisServer(Path(scratch, "redis")) as redis:
         settings = {"redis_url": redis.url, "memory": _MEMORY, "max_models": _MODELS + 1}
         with Service(Path(scratch, "oplt"), **settings) as service:
             texts = {}
             for number in range(_MODELS):
-                examples, path = (
-                    random.Random(number).sample(train, _EXAMPLES),
-                    f"/v1/models/m{number}",
-                )
-                service.http.put(path).raise_for_status()
-                feed(service, batches(examples), path)
-                texts[f"m{number}"] = examples[0].text
+                file, texts[f"m{number}"] = files[number % _DISTINCT]
+                service.http.put(f"/v1/models/m{number}/file", content=file).raise_for_status()
             first, second = [], []
             for name, text in texts.items():  # The order in which each has just been unloaded.
                 first.append(_milliseconds(service, name, text))

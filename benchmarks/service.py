@@ -1,5 +1,6 @@
 """The service on real Redis: requests a second, latency under learning, feedback, start-up."""
 
+import math
 import os
 import statistics
 import tempfile
@@ -12,7 +13,9 @@ from benchmarks.measuring import heading, row
 from benchmarks.serving import MODEL, EmptyApp, batches, compare, feed, load, pids, write_script
 from tests.service.processes import RedisServer, Service
 
-_TURNS, _REPEATS = 5, 15
+_TURNS = 5
+# Work for this long keeps the learner busy all through a measurement.
+_BACKLOG_SECONDS = 8
 
 
 @contextmanager
@@ -39,7 +42,7 @@ def _latencies(
     idle = load(service, script, 1).p99
     stream = f"{service.settings['redis_prefix']}:{{default}}:events"
     with redis.client.pipeline() as entries:
-        for body in bodies * _REPEATS:
+        for body in bodies:
             entries.xadd(stream, {"json": body})
         last = entries.execute()[-1].decode()
     service.http.get(MODEL)  # It may have been idle.
@@ -78,8 +81,9 @@ def main(folder: Path) -> None:
                 compare(f"Predict, {title}", "requests/s", "an empty route", pairs)
                 pairs = [(own.cpu, other.cpu) for own, other in loads]
                 compare(f"Processor time of one, {title}", "µs", "an empty route", pairs)
+                backlog = bodies * math.ceil(_BACKLOG_SECONDS * max(rates) / len(train))
                 with _a_core_each(service) if workers else nullcontext():
-                    pairs = [_latencies(service, redis, bodies, script) for _ in range(_TURNS)]
+                    pairs = [_latencies(service, redis, backlog, script) for _ in range(_TURNS)]
                 compare(f"Predict p99 while learning flat out, {title}", "µs", "when idle", pairs)
                 starts = []
                 for _ in range(_TURNS):

@@ -106,6 +106,11 @@ class Step(BaseModel):
     score: float = Field(description="Its factor of the raw score.")
 
 
+class Neighbour(BaseModel):
+    id: str = Field(description="The example's.")
+    similarity: float = Field(description="Its cosine with the input.")
+
+
 class Scored(BaseModel):
     label: str = Field(description="As examples gave it.")
     score: float = Field(description="From 0 to 1: the estimated chance that the label applies.")
@@ -113,6 +118,7 @@ class Scored(BaseModel):
     notation: str = optional("Its code, where a vocabulary gives one.")
     features: list[Reason] = optional("With `explain`: what raised it, strongest first.")
     path: list[Step] = optional("With `explain`: the nodes from the root to its leaf.")
+    neighbours: list[Neighbour] = optional("With `explain`: the nearest examples with this label.")
 
 
 class Ranking(BaseModel):
@@ -255,6 +261,9 @@ def _format_ranking(
             features, path = explanation.features, explanation.path
             item["features"] = [{"feature": word, "weight": float(w)} for word, w in features]
             item["path"] = [{"node": int(node), "score": float(factor)} for node, factor in path]
+            item["neighbours"] = [
+                {"id": id_, "similarity": float(cosine)} for id_, cosine in explanation.neighbours
+            ]
     return {"labels": labels}
 
 

@@ -87,3 +87,11 @@ def test_known_labels_are_not_given_again(call):
     for wrong in (first, [None]):
         batch = {"inputs": [{"text": text, "known": wrong}]}
         assert "inputs[0].known" in call("POST", "/predict-batch", 422, json=batch)
+
+
+def test_an_explanation_names_the_nearest_examples(call):
+    example = {"id": "loaf-1", "text": "pumpernickel crumb", "labels": ["pumpernickel"]}
+    call("POST", "/feedback?wait=true", 200, json=example)
+    query = {"text": "pumpernickel crumb", "include": ["pumpernickel"], "explain": True}
+    (best,) = call("POST", "/predict", 200, json=query)["labels"]
+    assert best["neighbours"] == [{"id": "loaf-1", "similarity": pytest.approx(1, abs=0.1)}]
