@@ -11,6 +11,7 @@ import random
 from collections.abc import Iterable, Sequence
 from contextlib import chdir, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
+from statistics import mean
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -22,6 +23,7 @@ from tests.service.inprocess import serving
 
 REGIONS = ("north", "south", "east", "west")
 CHANNELS = ("web", "phone", "mail", "branch", "partner")
+DRAWS = 4
 MARKUP = (
     '<div style="font-family:Arial"><p>{}</p></div>',
     '<html><body><table><tr><td class="message">{}<br></td></tr></table></body></html>',
@@ -39,10 +41,10 @@ def oplt(arguments: str) -> dict[str, Any]:
 
 
 def write(
-    name: str, examples: Iterable[Example], *, markup: bool = False, blank: float = 0
+    name: str, examples: Iterable[Example], *, markup: bool = False, blank: float = 0, draw: int = 0
 ) -> None:
     """With two columns of random categories, and the share `blank` of its label cells empty."""
-    rng = random.Random(name)
+    rng = random.Random(name + "+" * draw)
     with open(name, "w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(("text", "region", "channel", "labels"))
@@ -62,19 +64,22 @@ def percents(results: Sequence[dict[str, Any]], key: str) -> list[str]:
 
 
 def useless_columns(folder: Path) -> None:
-    heading("Two useless columns on NAICS, P@1", "Model", "Not read", "As categories", "As text")
-    for name, examples in zip(
-        ("train.csv", "test.csv"), data.examples(folder, "NAICS"), strict=True
-    ):
-        write(name, examples)
+    heading("Two useless columns on NAICS", "Model", "P@1", "As categories", "As text")
+    train, test = data.examples(folder, "NAICS")
     readings = (
-        "",
         "--category-column region --category-column channel",
         "--text-column text --text-column region --text-column channel",
     )
     for settings in ("--one-label", ""):
-        results = [measured(settings, reading) for reading in readings]
-        row(settings or "default", *percents(results, "p@1"))
+        found = []
+        for draw in range(DRAWS):
+            write("train.csv", train, draw=draw)
+            write("test.csv", test, draw=draw)
+            found.append([100 * measured(settings, reading)["p@1"] for reading in readings])
+        plain = 100 * measured(settings)["p@1"]
+        losses = ([plain - one for one in column] for column in zip(*found, strict=True))
+        costs = (f"{mean(one):.2f} ({min(one):.2f} to {max(one):.2f})" for one in losses)
+        row(settings or "default", f"{plain:.2f}", *costs)
 
 
 def blanks_and_markup(folder: Path) -> None:
