@@ -209,6 +209,8 @@ class RankerRecipe(Checked):
     untaught_tree: float = _share(0.1)
     untaught_mention: float = _weight(1.5, low=0)
     untaught_offset: float = _weight(-4.7, low=-100)
+    # Or, if that is more, from the tree's, less this much of how far its mention trails the best.
+    untaught_doubt: float = _weight(20.0, low=0)
     # A neighbour's vote is its cosine to this power.
     vote_power: int = _count(4, low=1, high=16)
     # How much the labels that an input is known to have count, and the share of their examples
@@ -395,9 +397,9 @@ RECIPE_1: dict[str, dict[str, Any]] = {
     ),
     "ranker": dict(
         tree_candidates=16, name_matches=8, other_candidates=12, least_coverage=0.45,
-        untaught_tree=0.1, untaught_mention=1.5, untaught_offset=-4.7, vote_power=4,
-        known_weight=1.0, known_floor=0.02, rejection_odds=3.0, always_sampled=8192, sample_every=4,
-        rate=0.1, label_rate=0.1, floor=100.0, fading=0.9999, weight_same_input=2.0,
+        untaught_tree=0.1, untaught_mention=1.5, untaught_offset=-4.7, untaught_doubt=20.0,
+        vote_power=4, known_weight=1.0, known_floor=0.02, rejection_odds=3.0, always_sampled=8192,
+        sample_every=4, rate=0.1, label_rate=0.1, floor=100.0, fading=0.9999, weight_same_input=2.0,
         weight_one=-0.5, weight_tree_odds=-0.8, weight_log_vote=0.7, weight_margin_gap=0.3,
         weight_margin_share=1.0, weight_name_strength=2.2, prior_examples=100.0,
     ),

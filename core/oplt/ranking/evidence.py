@@ -125,7 +125,9 @@ def describe(
         own[ONE], own[TREE_ODDS] = 1, max(own[BASE], -16) / 4
         if not seen:
             by_name = tuned.untaught_offset + tuned.untaught_mention * 2 * own[NAME_STRENGTH]
-            own[BASE] = tuned.untaught_tree * own[BASE] + by_name
+            behind = math.log(1 + 10 * mentions.strengths[row, 0]) - 2 * own[NAME_STRENGTH]
+            by_tree = own[BASE] - tuned.untaught_doubt * behind
+            own[BASE] = max(tuned.untaught_tree * own[BASE] + by_name, by_tree)
         own[TREE_GAP], own[TREE_BEST] = min(cost - costs[0], 12) / 4, math.exp(-costs[0])
         own[TREE_PLACE], own[UNLISTED] = 1 / (1 + min(at, listed)), at >= listed
         own[LOG_VOTE] = math.log(1 + 100 * own[VOTE]) / 4

@@ -18,7 +18,7 @@ CONSTANTS = np.dtype(
     [(name, "<i8") for name in ("one_label", "tree_candidates", "other_candidates", "vote_power")]
     + [(name, "<f8") for name in ("rejection_odds", "prior_examples")]
     + [(name, "<f8") for name in ("rate", "floor", "fading", "label_rate")]
-    + [(f"untaught_{name}", "<f8") for name in ("tree", "mention", "offset")]
+    + [(f"untaught_{name}", "<f8") for name in ("tree", "mention", "offset", "doubt")]
     + [("prior", "<f8", (INPUTS,))]
 )
 # A label's examples; its own bias and trust in its name; and their summed squared gradients.
