@@ -3,6 +3,7 @@
 import random
 import time
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -36,9 +37,11 @@ def main(folder: Path, sets: tuple[str, ...] = SETS) -> None:
         for algorithm in (*FORESTS, "oplt"):
             cells, completions[algorithm] = measuring.isolated(_measure, folder, name, algorithm)
             row(algorithm, *cells)
-        if peer := systems.measure(systems.omikuji, data.matrices(folder, name), trees=3):
-            precision, _, micros, _ = systems.cells(peer, 1)
-            row("Omikuji, 3 trees", precision, "", f"{peer.train_seconds:.1f}", micros, "", "")
+        # Only its training is wanted here, and its ranking would take longer than that.
+        split = data.matrices(folder, name)
+        split = replace(split, x_test=split.x_test[:1], y_test=split.y_test[:1])
+        if peer := systems.measure(systems.omikuji, split, trees=3):
+            row("Omikuji, 3 trees", "", "", f"{peer.train_seconds:.1f}", "", "", "")
         heading(f"P@3 on half the labels of {name}", "Model", "The rest excluded", "The rest known")
         for algorithm in ("swiftxml", "oplt"):
             row(algorithm, *completions[algorithm])

@@ -173,16 +173,17 @@ def create(**settings: Any) -> Estimator:
     return _CLASSES[recipe.settings.algorithm].from_recipe(recipe)
 
 
-def load(file: File) -> Estimator:
+def load(file: File, *, mmap: bool = False, check: bool | None = None) -> Estimator:
     """Read a model of any kind. Raises `ModelFileError` for a damaged or newer file.
 
     Args:
         file: A path, or an open file, which is left just past the model.
+        mmap, check: As for `Estimator.load`.
 
     >>> CraftML().fit(["Rye starter"], [["bread"]]).save("forest.oplt")
     >>> type(load("forest.oplt")).__name__
     'CraftML'
     """
-    model = Estimator.load(file)._model
+    model = Estimator.load(file, mmap=mmap, check=check)._model
     kind = _CLASSES[model.recipe.settings.algorithm]
     return kind.__new__(kind)._wrap(model)

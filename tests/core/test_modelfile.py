@@ -125,7 +125,8 @@ def test_a_wrong_file_with_a_right_checksum_is_refused_or_safe_to_use(settings):
         if rng.random() < 0.4:
             mangle_header(header, rng)
         else:
-            words = rng.choice([a for a in arrays if a.size]).reshape(-1).view(np.int32)
+            raw = rng.choice([a for a in arrays if a.nbytes >= 4]).reshape(-1).view(np.uint8)
+            words = raw[: len(raw) // 4 * 4].view(np.int32)
             place = rng.randrange(len(words))
             near = np.array([int(words[place]) - 1, int(words[place]) + 1]).astype(np.int32)
             words[place] = rng.choice([*near, -1, 0, 16, 2**31 - 1, -(2**31)])

@@ -19,7 +19,7 @@ from oplt_command.terminal import show, show_json, show_table
 _CHILDREN_SHOWN = 16
 _NOT_OF_FORESTS = (
     *LABEL_TREE_SETTINGS,
-    *("preset", "search_limit", "costs", "blocks", "temporary_classifiers", "evicted_rows"),
+    *("search_limit", "costs", "blocks", "temporary_classifiers", "evicted_rows"),
 )
 
 

@@ -149,7 +149,7 @@ class Forest:
         return learned
 
     def _learn(self, batch: Batch, resolved: Resolved, counted: bool, learned: Learned) -> None:
-        packed, tuned = inputs.pack(batch.inputs, resolved.places), self.recipe.decisions
+        packed = inputs.pack(batch.inputs, resolved.places, self.vectorizer.reading)
         rejected = dict(rejections(batch, resolved, self.labels))
         leaves, bounds, partial = resolved[1:]
         if self._history:
@@ -162,14 +162,16 @@ class Forest:
         for start, _, seen_later in self._later.count(packed):
             is_seen[start : start + len(seen_later)] |= seen_later
         every = self.recipe.settings.sample_every if counted else 0
-        sample, _ = choose_samples(self.n_examples, every, tuned.always_sampled, partial)
+        sample, _ = choose_samples(
+            self.n_examples, every, self.recipe.decisions.always_sampled, partial
+        )
         owners = self.labels.owners() if self.labels.merged else None
         for index, reached in enumerate(self.splits.route(rows)):
             given = leaves[bounds[index] : bounds[index + 1]]
             given = given if owners is None else np.unique(owners[given])
             if sample[index] != NONE:
                 one = np.array([index])
-                query = Query(tuned.shortlist)
+                query = Query(self.recipe.decisions.shortlist)
                 [best] = self._best(rows.take(one), reached[None], is_seen[one], query)
                 hits = [self.labels.numbers[label] in given.tolist() for label, _ in best]
                 scores = [score for _, score in best]
@@ -197,7 +199,7 @@ class Forest:
         known = np.array(sorted(self.labels.known(query.known or ())))
 
         def rank_run(start: int) -> list[Ranking]:
-            packed = inputs.pack(batch, places[start : start + _RUN])
+            packed = inputs.pack(batch, places[start : start + _RUN], self.vectorizer.reading)
             rows, is_seen = self._rows(packed)
             routed = rows
             if not is_seen.all():
@@ -252,7 +254,8 @@ class Forest:
 
     def explain(self, x: str | Example, labels: Iterable[Label]) -> list[Explanation]:
         numbers = [self.labels.number(label, "labels") for label in as_labels("labels", labels)]
-        (row, _), sources = self._rows(inputs.pack_list([x])), self.vectorizer.sources(x)
+        row, _ = self._rows(inputs.pack_list([x], self.vectorizer.reading))
+        sources = self.vectorizer.sources(x)
         with self._lock.reading:
             shares = self.leaves.shares(self.splits.route(row).reshape(-1, 1), self._owners)
         names = [*map(sources.get, self.space.keys[row.columns].tolist())]

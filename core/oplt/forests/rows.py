@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from oplt.compiled.arena import zeros
 from oplt.compiled.jit import Array, i64, inline, u64
 from oplt.modelfile.checks import within
 
@@ -28,9 +29,8 @@ class Rows(NamedTuple):
 
     @classmethod
     def empty(cls, rows: int, entries: int = 0) -> "Rows":
-        """Zeros, to be filled."""
-        columns, values = np.zeros(entries, np.int32), np.zeros(entries, np.float32)
-        return cls(columns, values, np.zeros(rows + 1, np.int64))
+        """Zeros, to be filled, or for a model file to be mapped over."""
+        return cls(zeros(entries, np.int32), zeros(entries, np.float32), zeros(rows + 1, np.int64))
 
     @classmethod
     def from_matrix(cls, matrix: Any) -> "Rows":

@@ -76,6 +76,19 @@ def test_a_saved_forest_ranks_and_learns_on_as_the_original(kind):
         OPLT.load(saved(forest))
 
 
+def test_a_mapped_forest_ranks_the_same_and_learns_without_changing_its_file(tmp_path):
+    (forest := fitted(CraftML)).save(path := tmp_path / "forest.oplt")
+    mapped = oplt.load(path, mmap=True)
+    assert mapped.rank_one(about(1), None) == forest.rank_one(about(1), None)
+    mapped.learn_one(about(1), ["new"])
+    assert oplt.load(path).digest() == forest.digest() != mapped.digest()
+
+
+def test_it_reads_text_as_its_settings_say():
+    forest = FastXML(trees=2, strip_html=True).fit(["<span>rye</span>"], [["bread"]])
+    assert [*map(names, forest.rank_many(["span", "<rye>new</rye>", "rye"]))] == [[], [], ["bread"]]
+
+
 @pytest.mark.parametrize(
     "damage",
     [
@@ -161,7 +174,8 @@ def test_swiftxml_finds_a_label_that_only_a_known_one_tells():
     texts, known = [f"w{rng.randrange(30)}" for _ in labels], [[f"a{n}"] for n in range(8)]
 
     def found(kind):
-        rankings = kind(trees=10).fit(texts, labels).rank_many(["w1"] * 8, 1, known=known)
+        forest = kind(trees=10, known_weight=1).fit(texts, labels)
+        rankings = forest.rank_many(["w1"] * 8, 1, known=known)
         return sum(names(ranking) == [f"b{n}"] for n, ranking in enumerate(rankings))
 
     assert found(PfastreXML) <= 2
