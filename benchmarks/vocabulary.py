@@ -20,13 +20,13 @@ from oplt.formats import read_concepts
 ENCODER = "Xenova/all-MiniLM-L6-v2"
 # It is nearly three times as fast, which the larger sets need.
 QUANTISED = f"{ENCODER}/onnx/model_quantized.onnx"
-_SETS = tuple("TIB-SID 20k" if name == "TIB-SID" else name for name in data.TEXT_SETS)
-_TESTED = 5000
+# Embedding takes most of the time, so the largest sets are cut.
+_LEARNED, _TESTED = {"GoEmotions": 15_000, "TIB-SID": 8000}, 4000
 
 
 def _vocabulary(folder: Path, name: str) -> dict[str, Concept]:
     """The set's own. Where it has none, each label names itself; NAICS's are only codes."""
-    if name.startswith("TIB-SID"):
+    if name == "TIB-SID":
         return read_concepts(folder / "tib-sid/vocabulary.tsv")
     if name == "YSO":
         return read_concepts(folder / "yso/yso-archaeology.ttl", language="fi")
@@ -41,7 +41,7 @@ def _embedded(folder: Path, name: str) -> tuple[dict[str, Concept], list[Example
     settings = Settings(**pinned({"encoder": ENCODER if name == "banking77" else QUANTISED}))
     train, test = data.examples(folder, name)
     concepts = embed_concepts(settings, _vocabulary(folder, name))
-    return concepts, embed(settings, train), embed(settings, test[:_TESTED])
+    return concepts, embed(settings, train[: _LEARNED.get(name)]), embed(settings, test[:_TESTED])
 
 
 def _trained(concepts: dict[str, Concept], train: list[Example], embeds: bool) -> OPLT:
@@ -113,8 +113,8 @@ def names(folder: Path) -> None:
 
 
 def sets(folder: Path) -> None:
-    heading("All examples, P@1 / P@5", "Set", "Neither", "Vocabulary", "Encoder", "Both")
-    for name in _SETS:
+    heading("With examples, P@1 / P@5", "Set", "Neither", "Vocabulary", "Encoder", "Both")
+    for name in data.TEXT_SETS:
         concepts, train, test = _embedded(folder, name)
         train = data.shuffled(train)
         runs = (_precision(c, train, test, e) for e in (False, True) for c in ({}, concepts))

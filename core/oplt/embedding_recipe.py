@@ -32,13 +32,17 @@ class EmbeddingRecipe(Checked):
     rejection_odds: float = checked(6.0, low=0, high=100)
     # Nothing is weighed in a run of one label that is this unlikely by chance, in nats.
     run_surprise: float = checked(3.0, low=0, high=10**6)
+    # The characters up to which a text counts as short, and from which as long.
+    short_text: int = checked(150, low=0, high=10**6)
+    long_text: int = checked(500, low=0, high=10**6)
     # How far a weight may be from its prior, and how much it may drift with each example.
     prior_variance: float = checked(0.01, low=0, high=100)
     drift_variance: float = checked(1e-6, low=0, high=1)
     # The weight of each column of `oplt.embeddings.scoring`, before anything is learned.
     weight_one: float = _prior(0.0)
     weight_word_odds: float = _prior(0.0)
-    weight_word_gap: float = _prior(0.3)
+    weight_word_gap: float = _prior(0.02)
+    weight_long_word_gap: float = _prior(1.6)
     weight_mean_odds: float = _prior(0.8)
     weight_mean_share: float = _prior(0.0)
     weight_mean_nearness: float = _prior(0.0)

@@ -16,16 +16,17 @@ from oplt.embeddings.vectors import SLOTS, Arrays, Nearest, dot, holds, remember
 # A candidate's columns. Nearness is a cosine, on a scale on which that of the average is 0.
 NAMES = (
     "one",
-    # Its log odds by the words, and how far its log score is below the best.
-    *("word_odds", "word_gap"),
+    # Its log odds by the words, and how far its log score is below the best. That gap again,
+    # times how long the text is: an encoder is made for sentences, and reads only a text's start.
+    *("word_odds", "word_gap", "long_word_gap"),
     # The log of its share by the nearness of each label's mean, that share, and the nearness.
     *("mean_odds", "mean_share", "mean_nearness"),
     # How much less near its nearest example is than the nearest of all, and its share of the votes.
     *("example_gap", "vote", "log_vote"),
     "rarity",
 )
-ONE, WORD_ODDS, WORD_GAP, MEAN_ODDS, MEAN_SHARE, MEAN_NEARNESS = range(6)
-EXAMPLE_GAP, VOTE, LOG_VOTE, RARITY, INPUTS = range(6, 11)
+ONE, WORD_ODDS, WORD_GAP, LONG_WORD_GAP, MEAN_ODDS, MEAN_SHARE, MEAN_NEARNESS = range(7)
+EXAMPLE_GAP, VOTE, LOG_VOTE, RARITY, INPUTS = range(7, 12)
 # A further column, whose weight is fixed.
 REJECTION = INPUTS
 CONSTANTS = np.dtype(
@@ -36,7 +37,7 @@ CONSTANTS = np.dtype(
 
 
 class Examples(NamedTuple):
-    """`vectors` has a row of zeros for an input without an embedding."""
+    """A row of `vectors` is an embedding and its text's length, from 0 to 127; or all zeros."""
 
     vectors: Array
     targets: Targets
@@ -70,7 +71,7 @@ def rerank(
     columns, sums, end = np.empty((longest + proposals, INPUTS + 1)), np.empty(INPUTS), 0
     means = Nearest(np.empty(tuned.near_labels, np.int64), np.empty(tuned.near_labels))
     near = Nearest(np.empty(tuned.near_examples, np.int64), np.empty(tuned.near_examples))
-    vector = np.empty(examples.vectors.shape[1], np.int16)
+    vector = np.empty(examples.vectors.shape[1] - 1, np.int16)
     for index in range(len(targets.sample)):
         row, said = (
             targets.sample[index],
@@ -88,6 +89,10 @@ def rerank(
             if has_vector:
                 parts = labels[start:], costs[start:], end - start, columns
                 end = start + _describe(tuned, arrays, hidden, vector, means, near, *parts)
+                for at in range(end - start):
+                    columns[at, LONG_WORD_GAP] = (
+                        columns[at, WORD_GAP] * examples.vectors[index, -1] / 127
+                    )
                 _score(tuned, weights[0], columns, costs[start:end])
                 if is_usual:
                     _learn(tuned, weights, labels[start:end], columns, said, sums)

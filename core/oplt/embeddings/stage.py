@@ -16,6 +16,7 @@ from oplt.embeddings.scoring import CONSTANTS, INPUTS, NAMES, Examples
 from oplt.embeddings.vectors import ENTRY, LABEL, Arrays, add_names
 from oplt.encoder import check_size
 from oplt.errors import InputError
+from oplt.features.inputs import text_fields
 from oplt.labels.editing import Edited
 from oplt.labels.registry import Labels
 from oplt.model import CheckedInputs
@@ -92,9 +93,15 @@ class Embeddings:
         return refused
 
     def vectors(self, inputs: CheckedInputs, places: Sequence[int]) -> Array:
-        """A row for each place, of zeros where the input has no embedding."""
-        chosen = (inputs[at] if isinstance(inputs, list) else None for at in places)
-        return self._matrix([getattr(x, "embedding", None) for x in chosen])
+        """A row for each place, as `Examples.vectors` has them."""
+        rows = np.zeros((len(places), self._size + 1), np.int8)
+        short, long = self._tuned.short_text, self._tuned.long_text
+        for row, x in enumerate(inputs[at] for at in places if isinstance(inputs, list)):
+            if len(getattr(x, "embedding", None) or b"") == self._size:
+                length = (sum(map(len, text_fields(x))) - short) / max(1, long - short)
+                rows[row, :-1] = np.frombuffer(x.embedding, np.int8)
+                rows[row, -1] = 127 * min(1, max(0, length))
+        return rows
 
     def _matrix(self, embeddings: Sequence[Any]) -> Array:
         rows = (one if one and len(one) == self._size else bytes(self._size) for one in embeddings)
