@@ -65,9 +65,11 @@ async def open_stream(replica: Replica, name: str) -> ServedModel:
     _check_served(replica, name)
     if replica.config.memory is not None and name not in replica.models:
         await asyncio.to_thread(replica.loaded.make_room)
-    served, deadline = _hold(replica, name), time.monotonic() + _LOADING_SECONDS
+    served, began = _hold(replica, name), time.monotonic()
     while not served.ready.is_set():
-        if time.monotonic() > deadline:
+        # A model that is loaded on demand is no nearer on any other replica.
+        is_on_demand = replica.config.memory is not None and replica.is_ready and not served.outage
+        if time.monotonic() - began > (DEFAULT_TIMEOUT if is_on_demand else _LOADING_SECONDS):
             cause = served.outage or "Retry, or ask another replica."
             raise UnavailableError(f"This replica is still loading the model. {cause}")
         await asyncio.sleep(0.002)

@@ -1,7 +1,9 @@
 """In a worker: passes on to the learner each request that needs more than a published model."""
 
+import asyncio
 import re
-from collections.abc import AsyncIterator
+import time
+from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing, suppress
 
 import httpx
@@ -16,12 +18,14 @@ _OWN_PATHS = re.compile(
 )
 _OF_ONE_CONNECTION = b"connection", b"expect", b"upgrade"
 _OF_ONE_REPLY = b"connection", b"date", b"transfer-encoding"
-_LOST = "The learner ended during this request, and is being started again. Retry."
+_LOST = "This replica's learner has ended, and is being started again. Retry."
+# A learner that is nearly back is worth a short wait.
+_RESTART_SECONDS = 2.0
 
 
 class Forwarding:
-    def __init__(self, app: ASGIApp, address: str) -> None:
-        self._app = app
+    def __init__(self, app: ASGIApp, address: str, has_learner: Callable[[], bool]) -> None:
+        self._app, self._has_learner = app, has_learner
         limits = httpx.Limits(max_connections=None, max_keepalive_connections=16)
         self._learner = httpx.AsyncHTTPTransport(uds=address, limits=limits, verify=False)
 
@@ -44,6 +48,11 @@ class Forwarding:
     async def _forward(
         self, scope: Scope, body: AsyncIterator[bytes], receive: Receive, send: Send
     ) -> None:
+        deadline = time.monotonic() + _RESTART_SECONDS
+        while not self._has_learner():
+            if time.monotonic() > deadline:
+                return await problem(UnavailableError(_LOST))(scope, receive, send)
+            await asyncio.sleep(0.02)
         target = scope["raw_path"] + (b"?" + query if (query := scope["query_string"]) else b"")
         headers = [header for header in scope["headers"] if header[0] not in _OF_ONE_CONNECTION]
         if not any(name == b"host" for name, _ in headers):

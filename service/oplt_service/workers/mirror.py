@@ -55,7 +55,8 @@ class Mirror(_StandIn):
         self.config = config.model_copy(update={"memory": None})  # The learner does the unloading.
         self.models: dict[str, MappedModel] = {}
         self.is_ready = False
-        self.is_filled = threading.Event()
+        self.has_learner = threading.Event()
+        """Set while there is one, once it has handed over all its models."""
         self._address = address
         self._used: set[str] = set()
         threading.Thread(target=self._run, name="mirror", daemon=True).start()
@@ -70,6 +71,7 @@ class Mirror(_StandIn):
                     while True:
                         self._take_message(learner)
                         learner.send([self._used.pop() for _ in range(len(self._used))])
+                self.has_learner.clear()
         except Exception:
             logger.exception("A worker cannot follow the learner, and ends.")
             os._exit(1)
@@ -78,7 +80,7 @@ class Mirror(_StandIn):
         match learner.recv():
             case Heartbeat(is_ready):
                 self.is_ready |= is_ready
-                self.is_filled.set()
+                self.has_learner.set()
             case Withdrawn(name):
                 self.models.pop(name, None)
             case Published() as published:

@@ -134,8 +134,9 @@ class _Supervisor:
     def _answer(self) -> None:
         mirror = Mirror(self._config, self._models.getsockname())
         app = create_app(cast(Replica, mirror), self._keys)
-        mirror.is_filled.wait()
-        server.serve(Forwarding(app, self._requests.getsockname()), self._config, self._public)
+        mirror.has_learner.wait()
+        front = Forwarding(app, self._requests.getsockname(), mirror.has_learner.is_set)
+        server.serve(front, self._config, self._public)
 
 
 def _listen(path: str) -> socket.socket:

@@ -164,6 +164,7 @@ def test_workers_answer_while_the_learner_is_dead(service):
         until(lambda: not is_running(learner))
         assert {best(service, 4) for _ in range(10)} == {"l4"}
         assert service.http.get("/readyz").status_code == 200
+        assert service.http.post(f"{MODEL}/feedback", json=example(9)).status_code == 503
     finally:
         service.process.send_signal(signal.SIGCONT)
     until(lambda: service.http.get(MODEL).status_code == 200)

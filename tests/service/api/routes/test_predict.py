@@ -33,7 +33,8 @@ def test_the_service_predicts_as_the_library_does_singly_and_in_a_batch(call):
 
 
 def test_options_choose_the_labels(call):
-    call("POST", "/feedback?wait=true", json=[*BAKING, {"text": "many", "labels": [*range(9)]}])
+    more = {"text": "many", "labels": [*range(9)]}, {"text": "sourdough", "labels": ["bread"]}
+    call("POST", "/feedback?wait=true", json=[*BAKING, *more])
 
     def predict(text="sourdough", **options):
         return call("POST", "/predict", json={"text": text} | options)
