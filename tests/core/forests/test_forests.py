@@ -174,12 +174,12 @@ def test_swiftxml_finds_a_label_that_only_a_known_one_tells():
     texts, known = [f"w{rng.randrange(30)}" for _ in labels], [[f"a{n}"] for n in range(8)]
 
     def found(kind):
-        forest = kind(trees=10, known_weight=1).fit(texts, labels)
+        forest = kind(trees=10, known_weight=1, distance_weight=0).fit(texts, labels)
         rankings = forest.rank_many(["w1"] * 8, 1, known=known)
         return sum(names(ranking) == [f"b{n}"] for n, ranking in enumerate(rankings))
 
     assert found(PfastreXML) <= 2
-    assert found(SwiftXML) >= 7
+    assert found(SwiftXML) == 8
 
 
 def test_sides_that_rank_the_labels_alike_still_part():
