@@ -35,6 +35,9 @@ class EmbeddingRecipe(Checked):
     # The characters up to which a text counts as short, and from which as long.
     short_text: int = checked(150, low=0, high=10**6)
     long_text: int = checked(500, low=0, high=10**6)
+    # The trust in a short text's words rises to this share of a long one's, half of it by then.
+    aged_trust: float = checked(0.4, low=0, high=1)
+    trust_examples: float = checked(200.0, low=1, high=10**9)
     # How far a weight may be from its prior, and how much it may drift with each example.
     prior_variance: float = checked(0.01, low=0, high=100)
     drift_variance: float = checked(1e-6, low=0, high=1)
@@ -42,7 +45,7 @@ class EmbeddingRecipe(Checked):
     weight_one: float = _prior(0.0)
     weight_word_odds: float = _prior(0.0)
     weight_word_gap: float = _prior(0.02)
-    weight_long_word_gap: float = _prior(1.6)
+    weight_trusted_gap: float = _prior(1.6)
     weight_mean_odds: float = _prior(0.8)
     weight_mean_share: float = _prior(0.0)
     weight_mean_nearness: float = _prior(0.0)

@@ -17,15 +17,16 @@ from oplt.embeddings.vectors import SLOTS, Arrays, Nearest, dot, holds, remember
 NAMES = (
     "one",
     # Its log odds by the words, and how far its log score is below the best. That gap again,
-    # times how long the text is: an encoder is made for sentences, and reads only a text's start.
-    *("word_odds", "word_gap", "long_word_gap"),
+    # times the trust in words. It grows with the examples, and with the text's length: an encoder
+    # is made for sentences, and reads only a text's start.
+    *("word_odds", "word_gap", "trusted_gap"),
     # The log of its share by the nearness of each label's mean, that share, and the nearness.
     *("mean_odds", "mean_share", "mean_nearness"),
     # How much less near its nearest example is than the nearest of all, and its share of the votes.
     *("example_gap", "vote", "log_vote"),
     "rarity",
 )
-ONE, WORD_ODDS, WORD_GAP, LONG_WORD_GAP, MEAN_ODDS, MEAN_SHARE, MEAN_NEARNESS = range(7)
+ONE, WORD_ODDS, WORD_GAP, TRUSTED_GAP, MEAN_ODDS, MEAN_SHARE, MEAN_NEARNESS = range(7)
 EXAMPLE_GAP, VOTE, LOG_VOTE, RARITY, INPUTS = range(7, 12)
 # A further column, whose weight is fixed.
 REJECTION = INPUTS
@@ -33,6 +34,7 @@ CONSTANTS = np.dtype(
     [(name, "<i8") for name in ("one_label", "near_labels", "near_examples", "shortlist", "rows")]
     + [(name, "<f8") for name in ("name_examples", "mean_memory", "rejection_odds", "run_surprise")]
     + [(name, "<f8") for name in ("label_sharpness", "example_sharpness", "drift_variance")]
+    + [(name, "<f8") for name in ("aged_trust", "trust_examples")]
 )
 
 
@@ -59,7 +61,8 @@ def rerank(
     """The parts of `Candidates`: those of the words and those proposed here, in no order.
 
     `targets.sample` gives each example's row in `words`, or NONE. `weights` holds the weights
-    above their covariance, and `counters` the examples seen and those kept.
+    above their covariance, and `counters` the examples seen, those kept, and whether the last was
+    in a run of one label. The one that ends a run teaches the weights as little as those in it.
     """
     tuned, targets = constants[0], examples.targets
     proposals = tuned.near_labels + tuned.near_examples * SLOTS
@@ -89,12 +92,12 @@ def rerank(
             if has_vector:
                 parts = labels[start:], costs[start:], end - start, columns
                 end = start + _describe(tuned, arrays, hidden, vector, means, near, *parts)
+                age = tuned.aged_trust * counters[0] / (counters[0] + tuned.trust_examples)
+                trust = max(examples.vectors[index, -1] / 127, age)
                 for at in range(end - start):
-                    columns[at, LONG_WORD_GAP] = (
-                        columns[at, WORD_GAP] * examples.vectors[index, -1] / 127
-                    )
+                    columns[at, TRUSTED_GAP] = columns[at, WORD_GAP] * trust
                 _score(tuned, weights[0], columns, costs[start:end])
-                if is_usual:
+                if is_usual and not counters[2]:
                     _learn(tuned, weights, labels[start:end], columns, said, sums)
             bounds[row + 1] = end
         if is_learning and has_vector:
@@ -104,7 +107,7 @@ def rerank(
                 place = np.int64(u64(place) * u64(0x9E3779B97F4A7C15) >> u64(33)) % tuned.rows
             partial, id = targets.partial[index], examples.ids[index]
             counters[1] += remember(tuned, arrays, place, vector, said, partial, id)
-            counters[0] += 1
+            counters[0], counters[2] = counters[0] + 1, not is_usual
     return labels[:end], costs[:end], bounds
 
 

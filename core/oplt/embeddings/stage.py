@@ -35,7 +35,7 @@ class Embeddings:
         self._constants = new_record(CONSTANTS, tuned | {"shortlist": recipe.decisions.shortlist})
         priors = [tuned[f"weight_{name}"] for name in NAMES]
         self._weights = np.vstack([priors, np.eye(INPUTS) * self._tuned.prior_variance])
-        self._counters = np.zeros(2, np.int64)
+        self._counters = np.zeros(3, np.int64)
         self._arrays = Arrays(
             np.zeros((0, size), np.int16),
             np.zeros(0, LABEL),

@@ -44,9 +44,11 @@ class Applied(Accepted):
     skipped: list[Skipped] = Field(description="Those that the model refused.")
 
 
+NO_ENCODER = error_response(409, "The model's encoder is missing, or has other files.")
 REPLIES: Responses = {
     200: {"model": Applied, "description": "With `wait`: this replica has applied it."},
     202: {"model": Accepted, "description": "It is in the log."},
+    **NO_ENCODER,
     **error_response(429),
 }
 _LABELS = {"type": "array", "items": NAME}

@@ -43,6 +43,7 @@ from oplt_service.api.routes.annif.schemas import (
     SuggestOptions,
     Vocabs,
 )
+from oplt_service.api.routes.feedback import NO_ENCODER
 from oplt_service.api.schemas import names_of
 from oplt_service.errors import UnknownModelError
 from oplt_service.events import DEFAULT_MODEL, Feedback, Limits, Position, is_model_name
@@ -129,7 +130,7 @@ async def annif_project(project: _Found) -> Response:
     "/projects/{project_id}/suggest",
     response_model=Suggestions,
     response_description="The subjects.",
-    responses=error_response(400),
+    responses=error_response(400) | NO_ENCODER,
     openapi_extra=request_body(SuggestForm, media_type=_FORM),
 )
 async def annif_suggest(request: Request, project: _Found) -> Response:
@@ -159,7 +160,7 @@ async def annif_suggest(request: Request, project: _Found) -> Response:
     "/projects/{project_id}/suggest-batch",
     response_model=list[DocumentSuggestions],
     response_description="The subjects of each document, in their order.",
-    responses=error_response(400),
+    responses=error_response(400) | NO_ENCODER,
     openapi_extra=request_body(Documents),
 )
 async def annif_suggest_batch(
@@ -188,6 +189,7 @@ async def annif_suggest_batch(
     | error_response(
         400, "Malformed, and nothing is logged; or the model refused some, and learned the rest."
     )
+    | NO_ENCODER
     | error_response(429),
     openapi_extra=request_body(IndexedDocuments),
 )
