@@ -9,6 +9,7 @@ from pathlib import Path
 
 PARTS = (
     "fair",
+    "features",
     "peers",
     "scores",
     "sets",

@@ -18,7 +18,7 @@ from benchmarks.measuring import heading, row
 from benchmarks.tuning import FIGURES, Run
 
 # Each system's name, and its arguments to OPLT.
-SYSTEMS: dict[str, dict[str, Any]] = {"oplt": {}}
+SYSTEMS: dict[str, dict[str, Any]] = {"accurate": {}, "fast": {"preset": "fast"}}
 ORDERS = {"shuffled": data.shuffled, "sorted by label": data.sorted_by_label}
 CACHE = Path.home() / ".cache" / "oplt-benchmarks"
 _COMPARED = ("p@1", "p@5")

@@ -7,34 +7,30 @@ from typing import Any
 from benchmarks import data, systems
 from benchmarks.measuring import heading, row
 
-BOUNDED = "oplt, `search_limit=64`"
+BOUNDED = "fast, `search_limit=64`"
 _SYSTEMS = {
     "napkinXC online": (systems.napkinxc, {"online": True}),
-    "oplt": (systems.oplt, {}),
-    "oplt, raw text": (systems.oplt, {}),
+    "accurate": (systems.oplt, {}),
+    "fast": (systems.oplt, {"preset": "fast"}),
     "napkinXC batch": (systems.napkinxc, {"online": False}),
     "Omikuji, 1 tree": (systems.omikuji, {"trees": 1}),
-    BOUNDED: (systems.oplt, {"search_limit": 64}),
+    BOUNDED: (systems.oplt, {"preset": "fast", "search_limit": 64}),
     "Omikuji, 3 trees": (systems.omikuji, {"trees": 3}),
     "Vowpal Wabbit PLT": (systems.vowpal_wabbit, {}),
 }
 ALL = tuple(name for name in _SYSTEMS if name not in ("Omikuji, 1 tree", BOUNDED))
 # napkinXC online cannot hold all of TIB-SID. Omikuji's accuracy on it is among the planners'.
 _RUNS = dict.fromkeys(("cooking", "Bibtex", "Delicious", "NAICS", "TIB-SID 20k"), ALL) | {
-    "TIB-SID": ("oplt", BOUNDED),
+    "TIB-SID": ("accurate", "fast"),
 }
 
 
 def contenders(
     folder: Path, name: str, titles: tuple[str, ...]
 ) -> Iterator[tuple[str, Callable[..., Any], dict[str, Any], data.Split]]:
-    """Each system that applies to a data set, with its options and its form of the data."""
-    has_text = data.examples(folder, name)[0][0].text is not None
+    """Each system, with its options and the data."""
     for title in titles:
-        if not title.endswith("raw text"):
-            yield title, *_SYSTEMS[title], data.matrices(folder, name)
-        elif has_text:
-            yield title, *_SYSTEMS[title], data.raw(folder, name)
+        yield title, *_SYSTEMS[title], data.matrices(folder, name)
 
 
 def main(folder: Path) -> None:

@@ -60,7 +60,7 @@ def _measure(
     warm_up()
     if plan:
         OPLT().plan(["to load the planner"], [["a"]], **plan)
-    model, before = OPLT(sample_every=0, **settings), measuring.reset_peak()
+    model, before = OPLT(preset="fast", sample_every=0, **settings), measuring.reset_peak()
     planning, _ = measuring.timed(
         lambda: plan and model.plan(split.x_train, split.y_train, **plan), budget=0
     )
@@ -105,7 +105,7 @@ def _taxonomy_row(title: str, split: Split, plan: dict[str, Any]) -> tuple[float
 
     tested, errors, nodes = [], [], []
     for seed in range(_SEEDS):
-        model = OPLT(one_label=True, sample_every=0, seed=seed)
+        model = OPLT(preset="fast", one_label=True, sample_every=0, seed=seed)
         if plan:
             model.plan(split.x_train, split.y_train, **plan)
         model.learn_many(split.x_train, split.y_train)

@@ -17,7 +17,7 @@ _SETTINGS: list[dict[str, Any]] = [
 
 def _report(title: str, split: data.Split, settings: dict[str, Any]) -> None:
     def train() -> OPLT:
-        model = OPLT(**settings)
+        model = OPLT(preset="fast", **settings)
         model.learn_many(split.x_train, split.y_train)
         return model
 

@@ -28,7 +28,7 @@ def _matrix(columns: Any) -> Any:
 
 def _run(count: int) -> list[str]:
     warm_up()
-    rng, model = np.random.default_rng(0), OPLT(max_memory="8GB")
+    rng, model = np.random.default_rng(0), OPLT(preset="fast", max_memory="8GB")
 
     def learn(labels: Any) -> float:
         X, Y = _inputs(labels, rng), labels[:, None].tolist()

@@ -10,7 +10,7 @@ from benchmarks.measuring import heading, row
 _INPUTS = 1000
 _RUNS = dict.fromkeys(("cooking", "Bibtex", "Delicious"), peers.ALL) | {
     "TIB-SID 20k": peers.ALL[:3],
-    "TIB-SID": ("Omikuji, 1 tree", "oplt", peers.BOUNDED, "oplt, raw text"),
+    "TIB-SID": ("Omikuji, 1 tree", "Omikuji, 3 trees", "accurate", "fast", peers.BOUNDED),
 }
 
 

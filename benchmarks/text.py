@@ -13,7 +13,10 @@ from oplt.features.vectorizer import Vectorizer
 
 
 def _vectorize(texts: list[str]) -> None:
-    vectorizer, batch = Vectorizer(Recipe()), inputs.check_batch(texts)
+    vectorizer, batch = (
+        Vectorizer(Recipe().with_settings({"preset": "fast"})),
+        inputs.check_batch(texts),
+    )
     for start, stop in inputs.chunks(batch):
         list(vectorizer.count(inputs.pack(batch, range(start, stop))))
 
@@ -32,12 +35,13 @@ def _features(folder: Path, name: str) -> None:
     _row(f"Text to features, {name}", "`TfidfVectorizer`", peer, own, len(texts))
 
 
-def _one_at_a_time(folder: Path) -> None:
+def _one_at_a_time(folder: Path, preset: str) -> None:
     from river import feature_extraction, linear_model
 
     split = data.raw(folder, "cooking")
     pairs = list(zip(split.x_test, split.y_test, strict=True))
-    tfidf, regression, model = feature_extraction.TFIDF(), linear_model.LogisticRegression(), OPLT()
+    tfidf, regression = feature_extraction.TFIDF(), linear_model.LogisticRegression()
+    model = OPLT(preset=preset)
     for text in split.x_train:
         tfidf.learn_one(text)
     model.learn_many(split.x_train, split.y_train)
@@ -47,7 +51,7 @@ def _one_at_a_time(folder: Path) -> None:
         lambda: [model.rank_one(x) for x, _ in pairs],
     )
     for title, own in (("`learn_one`", learning), ("`rank_one`", ranking)):
-        _row(f"{title}, cooking", "River, one label", peer, own, len(pairs))
+        _row(f"{title}, cooking, {preset}", "River, one label", peer, own, len(pairs))
 
 
 def _row(title: str, peer_name: str, peer: float, own: float, count: int) -> None:
@@ -60,4 +64,5 @@ def main(folder: Path) -> None:
     heading("Text", "Work", "Peer", "Peer, µs", "oplt, µs", "×")
     _features(folder, "cooking")
     _features(folder, "TIB-SID 20k")
-    _one_at_a_time(folder)
+    _one_at_a_time(folder, "fast")
+    _one_at_a_time(folder, "accurate")

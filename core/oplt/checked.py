@@ -35,6 +35,14 @@ class Checked:
 
     @classmethod
     def check_names(cls, data: Mapping[str, Any], noun: str) -> None:
+        """Raise `InputError` for a name that is no field.
+
+        Args:
+            data: Values by name.
+            noun: What a field is called in the message.
+
+        >>> Checked.check_names({}, "a setting")
+        """
         names = [one.name for one in fields(cls)]
         for name in (str(name)[:40] for name in data if name not in names):
             near = difflib.get_close_matches(name, names, n=1)

@@ -45,6 +45,9 @@ class InputError(OpltError, ValueError):
     def within(self, place: str) -> Self:
         """The same error, for the input at `place` among many.
 
+        Args:
+            place: The field that holds this one.
+
         >>> str(InputError("text", "is missing").within("X[3]"))
         'X[3].text: is missing'
         """

@@ -481,8 +481,29 @@ class OPLT(Estimator, base.MultiLabelClassifier):
     """An online probabilistic label tree. It starts with no labels, and grows as they appear.
 
     An input is a text, or a dict in which strings are text fields and numbers are features.
-    Labels are strings or integers. The arguments are those of `Settings`. Any thread may rank
-    while another learns. A method that raises `InputError` has changed nothing.
+    Labels are strings or integers. Any thread may rank while another learns. A method that raises
+    `InputError` has changed nothing.
+
+    Args:
+        preset: "accurate" adds a memory of examples and a learned ranker; "fast" is the tree alone.
+        growth, arity: Where the tree puts a new label, and the most children of a node.
+        learner, regularization, learning_rate: The node learner, "arow" or "adagrad", and its rates.
+        storage: "compact" for 16-bit weights, or "exact" for 32-bit ones.
+        one_label: Whether each example has exactly one label, so that scores sum to 1.
+        trees: How many differently grown trees to average.
+        max_memory, max_labels: The ceilings: in bytes or as a size such as "500MB", and in labels.
+        seed: That of every random choice.
+        search_limit: The nodes that a search opens before it settles.
+        sample_every: One example in this many is predicted before it is learned, to calibrate.
+        costs: Those for which it learns to choose sets, split by commas.
+        closed_vocabulary: Refuse labels that are neither known nor in the vocabulary.
+        field_weights: How much fields and features count, as in `{"title": 2}`.
+        strip_html: Read texts as HTML.
+        teach_names: Whether `load_vocabulary` teaches new labels their names.
+        names_as_labels: What a label's name in feedback means: "resolve", "refuse" or "new".
+        encoder, encoder_checksum: A sentence encoder's name or folder, and its files' checksum.
+        embedding_size: The length of the embeddings that callers send.
+        algorithm, forest_trees: For the forests, which have classes of their own.
 
     The methods' examples go on from this one:
 

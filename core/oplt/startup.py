@@ -12,7 +12,12 @@ from oplt.estimator import OPLT
 def warm_up(on_compile: Callable[[], None] | None = None) -> None:
     """Load the kernels that learning and ranking use.
 
-    They are compiled on a machine's first run, and cached. `on_compile` is called once before that.
+    They are compiled on a machine's first run, and cached.
+
+    Args:
+        on_compile: Called once, before anything is compiled.
+
+    >>> warm_up()
     """
     pending = [on_compile] if on_compile else []
 

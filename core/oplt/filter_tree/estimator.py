@@ -25,8 +25,11 @@ class CondensedFilterTree(base.MultiLabelClassifier):
     Each label has a linear classifier, which sees the features and the decisions on the labels
     before it. Features are numbers, best on one scale. Labels are strings or integers.
 
-    `cost` is "f1", "jaccard", "hamming", "rank", or a function of the true and the predicted set.
-    `rounds` and the penalty `l2` are for `fit`; AdaGrad's `learning_rate` is for `learn_one`.
+    Args:
+        cost: "f1", "jaccard", "hamming", "rank", or a function of the true and the predicted set.
+        rounds: How many `fit` makes.
+        l2: The penalty of `fit`.
+        learning_rate: AdaGrad's, for `learn_one`.
 
     Where one example in three is urgent, it pays to say so only if a miss is dear:
 
@@ -56,7 +59,14 @@ class CondensedFilterTree(base.MultiLabelClassifier):
         self._levels = Levels(1, 0)
 
     def learn_one(self, x: Mapping[Any, Any], y: Iterable[Label] | Mapping[Any, bool]) -> None:
-        """Learn that the labels in `y` apply, and no others. A new label gets the last level."""
+        """Learn that the labels in `y` apply, and no others. A new label gets the last level.
+
+        Args:
+            x: Features by name.
+            y: The labels, as a collection or as River's `{label: bool}`.
+
+        >>> CondensedFilterTree().learn_one({"outage": 1}, {"urgent"})
+        """
         features = arguments.features(inputs.check_input(x))
         named, true = arguments.labelling(y)
         labels = arguments.with_labels(self._labels, named)
@@ -74,8 +84,12 @@ class CondensedFilterTree(base.MultiLabelClassifier):
     def fit(self, X: Any, Y: Any) -> Self:
         """Train in rounds, in place of all that was learned. `learn_one` can go on from there.
 
-        `X` is a list of dicts, or a matrix whose column j is the feature named j. `Y` has each
-        example's labels, or is a sparse matrix of 0 and 1.
+        Args:
+            X: A list of dicts, or a matrix whose column j is the feature named j.
+            Y: Each example's labels, or a sparse matrix of 0 and 1.
+
+        >>> CondensedFilterTree().fit([{"a": 1}, {"b": 1}], [["x"], []]).predict_one({"a": 1})
+        {'x': True}
         """
         columns, matrix = arguments.matrix(inputs.check_batch(X))
         labels, truths = arguments.truths(Y)
@@ -90,7 +104,15 @@ class CondensedFilterTree(base.MultiLabelClassifier):
         return self
 
     def predict_one(self, x: Mapping[Any, Any], **kwargs: Any) -> dict[Any, bool]:
-        """For each label met so far, whether it is in the set."""
+        """For each label met so far, whether it is in the set.
+
+        Args:
+            x: Features by name.
+            kwargs: Ignored; River may pass some.
+
+        >>> CondensedFilterTree().predict_one({"outage": 1})
+        {}
+        """
         features = arguments.features(inputs.check_input(x))
         known = [name for name in features if name in self._columns]
         columns = np.array([_BIAS, *(self._columns[name] for name in known)])
@@ -98,6 +120,15 @@ class CondensedFilterTree(base.MultiLabelClassifier):
         return dict(zip(self._labels.values(), path.tolist(), strict=True))
 
     def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, dict[bool, float]]:
+        """Raises `NotImplementedError`, by which River knows to call `predict_one`.
+
+        Args:
+            x, kwargs: Ignored.
+
+        >>> CondensedFilterTree().predict_proba_one({})
+        Traceback (most recent call last):
+        NotImplementedError: a filter tree weighs costs, and gives no probabilities
+        """
         raise NotImplementedError("a filter tree weighs costs, and gives no probabilities")
 
     def __getstate__(self) -> dict[str, Any]:

@@ -97,6 +97,10 @@ def complexity_ratio(taxonomy: Mapping[Any, Any], labels: Iterable[str | int]) -
 
     The smaller it is, the more it favours the hierarchy (Babbar et al., 2013).
 
+    Args:
+        taxonomy: Each node's parent.
+        labels: Those that the model has to tell apart.
+
     >>> taxonomy = {"rye": "bread", "wheat": "bread", "green": "tea", "black": "tea"}
     >>> complexity_ratio(taxonomy, ["rye", "wheat", "green", "black"])
     0.5
