@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from benchmarks import data
-from benchmarks.measuring import heading, labels_only, precision, row
+from benchmarks.measuring import heading, row
 from oplt import OPLT, Example
-from oplt.formats import read_vocabulary
 
 
 def _top_five(model: OPLT, examples: list[Example]) -> Any:
@@ -41,25 +40,7 @@ def _calibration(folder: Path, name: str) -> None:
         row("", title, *_errors(*_top_five(model, test)))
 
 
-def _vocabulary(folder: Path) -> None:
-    train, test = data.examples(folder, "TIB-SID")
-    names = read_vocabulary(folder / "tib-sid/vocabulary.tsv")
-    true = [example.labels for example in test]
-    heading("Vocabulary", "Examples learned", "Names taught", "P@1 / 3 / 5", "Unseen labels found")
-    for teach in (False, True):
-        model, done = OPLT(), 0
-        model.import_vocabulary(names, teach=teach)
-        for count in (0, 1000, len(train)):
-            model.learn_examples(train[done:count])
-            done, seen = count, {label for example in train[:count] for label in example.labels}
-            ranked = labels_only(model.rank_many(test))
-            unseen = [n in top for y, top in zip(true, ranked, strict=True) for n in set(y) - seen]
-            figures = " / ".join(f"{value:.1f}" for value in precision(true, ranked))
-            row(f"{count:,}", "yes" if teach else "no", figures, f"{np.mean(unseen):.1%}")
-
-
 def main(folder: Path) -> None:
     heading("Calibration", "Set", "Scores", "Calibration error", "Brier score")
     for name in ("cooking", "TIB-SID"):
         _calibration(folder, name)
-    _vocabulary(folder)

@@ -487,7 +487,7 @@ class OPLT(Estimator, base.MultiLabelClassifier):
     Args:
         preset: "accurate" adds a memory of examples and a learned ranker; "fast" is the tree alone.
         growth, arity: Where the tree puts a new label, and the most children of a node.
-        learner, regularization, learning_rate: The node learner, "arow" or "adagrad", and its rates.
+        learner, regularization, learning_rate: The node learner, and its rates.
         storage: "compact" for 16-bit weights, or "exact" for 32-bit ones.
         one_label: Whether each example has exactly one label, so that scores sum to 1.
         trees: How many differently grown trees to average.

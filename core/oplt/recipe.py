@@ -51,13 +51,14 @@ class FeatureRecipe(Checked):
     gram_weight: float = _weight(0.4)
     # In a text of one field, a word past so many characters counts ever less, down to the floor.
     lead_characters: int = _count(80, low=1)
-    lead_floor: float = _share(0.4, low=0.01)
+    lead_floor: float = _share(0.5, low=0.01)
     # Beside other fields, one that weighs less than so many unseen words is not lengthened. Beside
     # text, a feature of value 1 has this weight. Both keep useless categories cheap.
-    least_field_length: float = _weight(1.5, low=0)
-    category_weight: float = _weight(0.35)
-    # A word in this share of the texts is always kept, and counts wherever it stands.
+    least_field_length: float = _weight(2.5, low=0)
+    category_weight: float = _weight(0.25)
+    # A word in this share of the texts is always kept, and has a floor of its own.
     frequent_share: float = _share(0.03)
+    frequent_floor: float = _share(0.75)
     # A text keeps its heaviest features: this many, and this share of all. Time and memory follow.
     kept_features: int = _count(48, low=1)
     kept_share: float = _share(1 / 8)
@@ -178,7 +179,7 @@ class MemoryRecipe(Checked):
 class ClassifierRecipe(Checked):
     """How the accurate preset trains each label's own classifier."""
 
-    memory_share: float = checked(1 / 16, low=0.005, high=0.1)
+    memory_share: float = checked(1 / 32, low=0.005, high=0.1)
     # The wrong labels that an example is set against, and how many of them its ranking gives.
     negatives: int = _count(12, high=100)
     ranked_negatives: int = _count(6, high=100)
@@ -371,7 +372,7 @@ RECIPE_1: dict[str, dict[str, Any]] = {
         pair_weight=0.6, kept_features=48, kept_share=1 / 8, unseen_weight=0.7,
         unseen_priority=0.5, text_scale=1.3, number_scale=0.85, text_bias=0.4, number_bias=0.3,
         length_weight=0.3, memory_share=1 / 16, gram_characters=0,
-        joins_broken_words=0, least_field_length=0.0, category_weight=1.0,
+        joins_broken_words=0, least_field_length=0.0, category_weight=1.0, frequent_floor=1.0,
         gram_weight=0.5, lead_characters=80, lead_floor=1.0, frequent_share=1.0,
     ),
     "tree": dict(

@@ -133,7 +133,7 @@ def _add_field(
     distinct = 0
     for token in range(len(places)):
         place, lead = places[token], state.lead_characters / (starts[token] - starts[0] + 1)
-        lead = 1.0 if scratch.priorities[place] == np.inf else lead
+        lead = max(lead, state.frequent_floor * (scratch.priorities[place] == np.inf))
         places[distinct], scratch.leads[distinct] = place, max(floor, min(1.0, lead))
         distinct += scratch.counts[place] == 0
         scratch.counts[place] += 1

@@ -20,6 +20,7 @@ STATE = np.dtype(
         ("gram_characters", "<i8"),
         ("lead_characters", "<f8"),
         ("lead_floor", "<f8"),
+        ("frequent_floor", "<f8"),
         ("frequent_share", "<f8"),
         ("least_field_length", "<f8"),
         ("category_weight", "<f8"),
