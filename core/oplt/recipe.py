@@ -184,9 +184,9 @@ class ClassifierRecipe(Checked):
     negatives: int = _count(12, high=100)
     ranked_negatives: int = _count(6, high=100)
     # Neighbours learned again for each example. That helps where labels have few examples.
-    rehearsals: int = _count(2, high=60)
+    rehearsals: int = _count(3, high=60)
     # AdaGrad's rate, and what it adds to the sum of squares.
-    rate: float = _weight(1.0)
+    rate: float = _weight(0.7)
     floor: float = _weight(0.01)
     # A smaller error moves nothing, and a smaller gradient adds no weight. Both save memory.
     least_error: float = _weight(0.02, low=0)
@@ -223,16 +223,18 @@ class RankerRecipe(Checked):
     # It learns from each of the first examples, and then from one in so many. That costs a search.
     always_sampled: int = _count(8192)
     sample_every: int = _count(4, low=1)
-    # AdaGrad's rates for the network and for each label's own weights, and what is kept of the
-    # network's squared gradients at each step.
+    # AdaGrad's rates for the network and for each label's own weights; what is added to the
+    # network's squared gradients, and what is kept of them at each step.
     rate: float = _weight(0.1, low=0)
     label_rate: float = _weight(0.1, low=0)
     floor: float = _weight(100.0)
     fading: float = _share(0.9999)
+    # An example for which no candidate is right counts half after so many examples.
+    miss_examples: float = _weight(1000.0)
     # Before it has learned, it adds this much of each column of `oplt.ranking.evidence` to the
     # tree's log odds. Half of that applies after so many examples.
     weight_same_input: float = _weight(2.0, low=-100)
-    weight_one: float = _weight(-0.5, low=-100)
+    weight_one: float = _weight(-1.5, low=-100)
     weight_tree_odds: float = _weight(-0.8, low=-100)
     weight_log_vote: float = _weight(0.7, low=-100)
     weight_margin_gap: float = _weight(0.3, low=-100)
@@ -400,13 +402,14 @@ RECIPE_1: dict[str, dict[str, Any]] = {
         tree_candidates=16, name_matches=8, other_candidates=12, least_coverage=0.45,
         untaught_tree=0.1, untaught_mention=1.5, untaught_offset=-4.7, untaught_doubt=20.0,
         vote_power=4, known_weight=1.0, known_floor=0.02, rejection_odds=3.0, always_sampled=8192,
-        sample_every=4, rate=0.1, label_rate=0.1, floor=100.0, fading=0.9999, weight_same_input=2.0,
-        weight_one=-0.5, weight_tree_odds=-0.8, weight_log_vote=0.7, weight_margin_gap=0.3,
-        weight_margin_share=1.0, weight_name_strength=2.2, prior_examples=100.0,
+        sample_every=4, rate=0.1, label_rate=0.1, floor=100.0, fading=0.9999, miss_examples=1000.0,
+        weight_same_input=2.0, weight_one=-1.5, weight_tree_odds=-0.8, weight_log_vote=0.7,
+        weight_margin_gap=0.3, weight_margin_share=1.0, weight_name_strength=2.2,
+        prior_examples=100.0,
     ),
     "embeddings": EMBEDDINGS_1,
     "classifiers": dict(
-        memory_share=1 / 16, negatives=12, ranked_negatives=6, rehearsals=2, rate=1.0, floor=0.01,
+        memory_share=1 / 32, negatives=12, ranked_negatives=6, rehearsals=3, rate=0.7, floor=0.01,
         least_error=0.02, least_slope=0.01, label_power=0.5,
     ),
     "forest": FOREST_1,

@@ -133,7 +133,7 @@ def _share_to_learn(tuned: Record, counts: Array, labels: Array) -> float:
         longest = max(longest, counts[label].run)
     for label in labels:
         longest = min(longest, counts[label].seen)
-    return min(1.0, tuned.long_run / longest)  # type: ignore[no-any-return]
+    return min(1.0, tuned.long_run / longest)
 
 
 @step

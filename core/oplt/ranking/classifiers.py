@@ -67,8 +67,8 @@ class Classifiers:
             state["weights"] = _rebuild(buckets, resized := new_buckets(wanted))
             self.table = self.table._replace(buckets=resized)
 
-    def follow_merges(self, merged: dict[int, list[int]]) -> None:
-        next_parts = np.full(1 + max(map(max, merged.values()), default=-1), NONE)
+    def follow_merges(self, merged: dict[int, list[int]], labels: int) -> None:
+        next_parts = np.full(labels if merged else 0, NONE)
         for number, leaves in merged.items():
             parts = [number, *(leaf for leaf in leaves if leaf != number)]
             next_parts[parts[:-1]] = parts[1:]

@@ -16,7 +16,7 @@ from oplt.ranking.evidence import BASE, INPUTS, NAME_COVERAGE, REJECTION
 
 CONSTANTS = np.dtype(
     [(name, "<i8") for name in ("one_label", "tree_candidates", "other_candidates", "vote_power")]
-    + [(name, "<f8") for name in ("rejection_odds", "prior_examples")]
+    + [(name, "<f8") for name in ("rejection_odds", "prior_examples", "miss_examples")]
     + [(name, "<f8") for name in ("rate", "floor", "fading", "label_rate")]
     + [(f"untaught_{name}", "<f8") for name in ("tree", "mention", "offset", "doubt")]
     + [("prior", "<f8", (INPUTS,))]

@@ -166,7 +166,7 @@ class Ranker:
             self._by_label()["examples"][number] = self._labels.examples[number]
         self.names.update(len(self._labels.forms), changed)
         if changed:
-            self.classifiers.follow_merges(self._labels.merged)
+            self.classifiers.follow_merges(self._labels.merged, len(self._labels.forms))
             self._looked_at = 0
             self._find_retired()
 
@@ -189,7 +189,7 @@ class Ranker:
 
     def restore(self, header: Any) -> None:
         require(header is None, "a bad ranker")
-        self.classifiers.follow_merges(self._labels.merged)
+        self.classifiers.follow_merges(self._labels.merged, len(self._labels.forms))
         self._find_retired()
 
     def arrays(self) -> list[Array]:

@@ -53,6 +53,16 @@ def _to_costs(tuned: Record, odds: Array, tree_costs: Array, places: Array) -> f
     return max(0.0, shift + 1, last - tree_costs[-1] + 1e-6)
 
 
+@step
+def _to_errors(tuned: Record, labels: Array, true: Array, age: int, costs: Array) -> None:
+    """A young model often proposes no true label. That says nothing of their order."""
+    weight = age / (age + tuned.miss_examples)
+    for label in true:
+        weight = 1.0 if holds(labels, label) else weight
+    for at in range(len(labels)):
+        costs[at] = weight * (holds(true, labels[at]) - math.exp(-costs[at]))
+
+
 @kernel
 def rerank(
     net: Network,
@@ -108,8 +118,7 @@ def rerank(
                 ranked_costs[end] = max(asked.costs[at], tree_costs[listed - 1]) + shift
                 end += not holds(labels[:count], asked.labels[at])
             if is_learning and feedback.trains[index]:
-                for at in range(count):
-                    costs[at] = holds(true, labels[at]) - math.exp(-costs[at])
+                _to_errors(tuned, labels[:count], true, now, costs)
                 network.learn(net, labels[:count], rows, costs, sums)
         if row != NONE:
             bounds[row + 1] = end
