@@ -79,7 +79,7 @@ def test_a_vocabulary_names_teaches_and_retires_labels(call):
     names = {"bread": "Brot", "rye": None, "pie": "apple pie"}
     body = {"labels": [{"label": a, "name": b} for a, b in names.items()], "teach": True}
     assert call("PUT", "/vocabulary?wait=true", json=body)["learned"] == 3
-    reply = call("POST", "/predict", json={"text": "sourdough"})
+    reply = call("POST", "/predict", json={"text": "rye sourdough"})
     assert (reply["labels"][0]["name"], "rye" in labels(reply)) == ("Brot", False)
     assert labels(call("POST", "/predict", json={"text": "apple"}))[0] == "pie"
     bad = {"labels": [{"label": " ", "name": "x"}]}

@@ -91,7 +91,8 @@ def test_a_replay_needs_no_encoder(tmp_path):
         assert "has 2 numbers" in service.http.get("/v1/models/m/skipped").text
         digest = Model(service.http, "m").digest()
     shutil.rmtree(folder)
-    shutil.rmtree(tmp_path / "data" / "store", ignore_errors=True)
+    for snapshot in list(tmp_path.rglob("*snapshot*")):
+        shutil.rmtree(snapshot) if snapshot.is_dir() else snapshot.unlink(missing_ok=True)
     encoder._loaded.clear()
     with serving(tmp_path) as service, Client(service.url, model="m") as client:
         assert Model(service.http, "m").digest() == digest
