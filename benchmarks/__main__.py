@@ -16,7 +16,6 @@ PARTS = (
     "filters",
     "memory",
     "planners",
-    "speed",
     "text",
     "scaling",
     "policies",

@@ -51,6 +51,19 @@ def oplt_results(folder: Path, name: str) -> dict[str, Run]:
     }
 
 
+def _more_results(folder: Path, name: str) -> dict[str, Run]:
+    """What no peer is set against: the help of a vocabulary, and the price of a ceiling."""
+    if name != "TIB-SID":
+        return {}
+    train, test = data.examples(folder, name)
+    more = {
+        "accurate, with its vocabulary": {"vocabulary": folder / "tib-sid/vocabulary.tsv"},
+        "accurate, within 250 MB": {"max_memory": "250MB"},
+    }
+    split = data.as_split(data.shuffled(train), test)
+    return {title: tuning.run(systems.oplt, split, settings) for title, settings in more.items()}
+
+
 def print_margins(ours: dict[str, dict[str, Run]], peers: dict[str, dict[str, Any]]) -> None:
     """Both are by set, then by system. Each figure is set against the best peer at that figure."""
     titles = list(next(iter(ours.values())))
@@ -91,7 +104,8 @@ def main(folder: Path, names: Sequence[str] = data.TEXT_SETS, fit: str = "missin
     ours, peers = {}, {}
     for name in names:
         ours[name], peers[name] = oplt_results(folder, name), peer_results(folder, name, fit)
-        for index, (title, result) in enumerate((ours[name] | peers[name]).items()):
+        results = ours[name] | _more_results(folder, name) | peers[name]
+        for index, (title, result) in enumerate(results.items()):
             row("" if index else name, title, *_cells(result))
     print_margins(ours, peers)
 

@@ -1,42 +1,55 @@
-"""Accuracy and memory beside napkinXC, Omikuji and Vowpal Wabbit, on the same features."""
+"""Accuracy, memory and speed beside napkinXC, Omikuji and Vowpal Wabbit, on the same features."""
 
-from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from benchmarks import data, systems
 from benchmarks.measuring import heading, row
 
-BOUNDED = "fast, `search_limit=64`"
 _SYSTEMS = {
     "napkinXC online": (systems.napkinxc, {"online": True}),
-    "accurate": (systems.oplt, {}),
-    "fast": (systems.oplt, {"preset": "fast"}),
-    "napkinXC batch": (systems.napkinxc, {"online": False}),
     "Omikuji, 1 tree": (systems.omikuji, {"trees": 1}),
-    BOUNDED: (systems.oplt, {"preset": "fast", "search_limit": 64}),
     "Omikuji, 3 trees": (systems.omikuji, {"trees": 3}),
     "Vowpal Wabbit PLT": (systems.vowpal_wabbit, {}),
+    "accurate": (systems.oplt, {}),
+    "fast": (systems.oplt, {"preset": "fast"}),
 }
-ALL = tuple(name for name in _SYSTEMS if name not in ("Omikuji, 1 tree", BOUNDED))
-# napkinXC online cannot hold all of TIB-SID. Omikuji's accuracy on it is among the planners'.
-_RUNS = dict.fromkeys(("cooking", "Bibtex", "Delicious", "NAICS", "TIB-SID 20k"), ALL) | {
-    "TIB-SID": ("accurate", "fast"),
+_SMALL = ("napkinXC online", "accurate", "fast", "Omikuji, 3 trees", "Vowpal Wabbit PLT")
+# napkinXC online cannot hold all of TIB-SID. Speeds are set against each set's first system.
+RUNS = dict.fromkeys(("cooking", "Bibtex", "Delicious", "NAICS"), _SMALL) | {
+    "TIB-SID 20k": _SMALL[:3],
+    "TIB-SID": ("Omikuji, 3 trees", "Omikuji, 1 tree", "accurate", "fast"),
 }
+# A peer takes minutes to rank all of TIB-SID's test file.
+_INPUTS = 4000
 
 
-def contenders(
-    folder: Path, name: str, titles: tuple[str, ...]
-) -> Iterator[tuple[str, Callable[..., Any], dict[str, Any], data.Split]]:
-    """Each system, with its options and the data."""
-    for title in titles:
-        yield title, *_SYSTEMS[title], data.matrices(folder, name)
+def compare(folder: Path, name: str) -> None:
+    split, first = data.matrices(folder, name), None
+    split = replace(split, x_test=split.x_test[:_INPUTS], y_test=split.y_test[:_INPUTS])
+    for title in RUNS[name]:
+        system, options = _SYSTEMS[title]
+        result = systems.measure(system, split, **options)
+        precision, rate, top_five, memory = systems.cells(result, len(split.y_train))
+        learning = ranking = ""
+        if result:
+            first = first or result
+            learning = f"{first.train_seconds / result.train_seconds:.1f}"
+            ranking = f"{first.predict_seconds / result.predict_seconds:.1f}"
+        row(
+            name * (title == RUNS[name][0]),
+            title,
+            precision,
+            memory,
+            rate,
+            learning,
+            top_five,
+            ranking,
+        )
 
 
 def main(folder: Path) -> None:
-    heading("Accuracy", "Set", "System", "P@1 / 3 / 5", "Memory, MB")
-    for name in _RUNS:
-        runs = contenders(folder, name, _RUNS[name])
-        for index, (title, system, options, split) in enumerate(runs):
-            precision, _, _, memory = systems.cells(systems.measure(system, split, **options), 1)
-            row("" if index else name, title, precision, memory)
+    columns = ("P@1 / 3 / 5", "Memory, MB", "Examples/s", "×", "Top 5, µs", "×")
+    heading("The same features", "Set", "System", *columns)
+    for name in RUNS:
+        compare(folder, name)

@@ -25,13 +25,17 @@ class Result(NamedTuple):
     """The rise of the process's peak while training."""
 
 
-def oplt(split: Split, _: Path, epochs: int = 1, **settings: Any) -> Steps:
+def oplt(
+    split: Split, _: Path, epochs: int = 1, vocabulary: Path | None = None, **settings: Any
+) -> Steps:
     from oplt import OPLT, warm_up
 
     warm_up()
 
     def train() -> Any:
         model = OPLT(**settings)
+        if vocabulary:
+            model.load_vocabulary(vocabulary)
         model.learn_many(split.x_train, split.y_train, epochs=epochs)
         return model
 
