@@ -59,6 +59,14 @@ def _feed_anew(service: Service, bodies: list[bytes]) -> float:
     return feed(service, bodies)
 
 
+def _compare_rates(title: str, service: Service, empty: EmptyApp, script: Path) -> None:
+    loads = [(load(service, script, 8), load(empty, script, 8)) for _ in range(_TURNS)]
+    pairs = [(own.rate, other.rate) for own, other in loads]
+    compare(f"Predict, {title}", "requests/s", "an empty route", pairs)
+    pairs = [(own.cpu, other.cpu) for own, other in loads]
+    compare(f"Processor time of one, {title}", "µs", "an empty route", pairs)
+
+
 def main(folder: Path) -> None:
     train, test = data.examples(folder, "cooking")
     bodies = batches(train)
@@ -76,11 +84,7 @@ def main(folder: Path) -> None:
                 rates = [len(train) / _feed_anew(service, bodies) for _ in range(_TURNS)]
                 pairs = [(rate, len(train) / peer.train_seconds) for rate in rates]
                 compare(f"Feedback until learned, {title}", "examples/s", "napkinXC online", pairs)
-                loads = [(load(service, script, 8), load(empty, script, 8)) for _ in range(_TURNS)]
-                pairs = [(own.rate, other.rate) for own, other in loads]
-                compare(f"Predict, {title}", "requests/s", "an empty route", pairs)
-                pairs = [(own.cpu, other.cpu) for own, other in loads]
-                compare(f"Processor time of one, {title}", "µs", "an empty route", pairs)
+                _compare_rates(title, service, empty, script)
                 backlog = bodies * math.ceil(_BACKLOG_SECONDS * max(rates) / len(train))
                 with _a_core_each(service) if workers else nullcontext():
                     pairs = [_latencies(service, redis, backlog, script) for _ in range(_TURNS)]
@@ -94,3 +98,7 @@ def main(folder: Path) -> None:
                 row(
                     f"Warm start until ready, {title}", f"{statistics.median(starts):.1f} s", "", ""
                 )
+                service.http.delete(MODEL).raise_for_status()
+                service.http.patch(MODEL, json={"preset": "fast"}).raise_for_status()
+                feed(service, bodies)
+                _compare_rates(f"{title}, `fast`", service, empty, script)
