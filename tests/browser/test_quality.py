@@ -17,8 +17,9 @@ def test_the_figures_and_the_curve_are_the_services(desk, page):
     point = quality["thresholds"][1]
     reading = curve.get_attribute("aria-valuetext").split(", ")
     assert reading[0] == f"at {point['threshold']:.2f}"
+    point["precision at least"] = point["precision_interval"][0]
     for shown in reading[1:]:
-        name, value = shown.removesuffix("%").split()
+        name, value = shown.removesuffix("%").rsplit(maxsplit=1)
         assert abs(int(value) - 100 * point[name.lower()]) <= 0.5001
 
 

@@ -11,8 +11,8 @@ def row(page, label):
     return page.locator(f'.ranking > li[data-label="{label}"]')
 
 
-def scores(model):
-    ranked = model.post("/predict", {"text": TEXT, "k": 100})["labels"]
+def scores(model, text=TEXT):
+    ranked = model.post("/predict", {"text": text, "k": 100})["labels"]
     return {item["label"]: item["score"] for item in ranked}
 
 
@@ -29,11 +29,12 @@ def test_a_text_gets_the_services_labels_and_scores_with_the_words_behind_them(d
 
 
 def test_rejecting_and_confirming_move_the_ranking_by_keyboard_alone(desk, page):
-    before = scores(desk)
+    text = "my laptop"  # Its second label is unlikely, and so has room to rise.
+    before = scores(desk, text)
     first, second, *_ = before
     desk.open("try")
     expect(page.get_by_label("Text", exact=True)).to_be_focused()
-    page.keyboard.insert_text(TEXT)
+    page.keyboard.insert_text(text)
     expect(row(page, first)).to_be_visible()
 
     for key in ["Tab"] * 5 + ["Enter"]:
@@ -41,11 +42,11 @@ def test_rejecting_and_confirming_move_the_ranking_by_keyboard_alone(desk, page)
     expect(row(page, second)).to_contain_text(f"▲ from {before[second]:.0%}")
     expect(page.get_by_role("button", name=f"Confirm {second}", pressed=True)).to_be_focused()
 
-    confirmed = scores(desk)[second]
+    confirmed = scores(desk, text)[second]
     page.keyboard.press("Tab")
     page.keyboard.press("Space")
     expect(page.locator(".taught li")).to_have_text([f"✕ not {second}"])
-    assert scores(desk)[second] < confirmed
+    assert scores(desk, text)[second] < confirmed
 
 
 def test_an_empty_model_learns_its_first_label(blank, page):

@@ -34,7 +34,7 @@ export function qualityPage({ api, health, signal }) {
     y: SHARE,
     series: [
       ...["Precision", "Coverage", "Recall"].map((name) => ({ name, of: (point) => point[name.toLowerCase()] })),
-      { name: "Precision, at least", of: (point) => point.precision_interval?.[0] },
+      { name: "Precision at least", of: (point) => point.precision_interval?.[0] },
     ],
     whenEmpty: NO_SAMPLES,
   }, signal);
