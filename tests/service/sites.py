@@ -22,7 +22,8 @@ def example(number, **fields):
 def digest_after(numbers):
     """The digest of a model that learned these examples without any service."""
     model = OPLT()
-    model.learn_examples([Example.from_dict(example(number)) for number in numbers])
+    given = (one if isinstance(one, dict) else example(one) for one in numbers)
+    model.learn_examples(list(map(Example.from_dict, given)))
     return model.digest()
 
 

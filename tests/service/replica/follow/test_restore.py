@@ -89,7 +89,7 @@ def test_a_restart_goes_on_where_it_stopped(any_site):
     assert replica.http.post(f"{MODEL}/feedback?wait=1", json=example(0, id="a")).json()[
         "duplicates"
     ]
-    assert replica.digest() == digest_after(range(3))
+    assert replica.digest() == digest_after([example(0, id="a"), 1, 2])
 
 
 def test_a_new_replica_starts_from_the_snapshot_and_is_ready_once_caught_up(site, monkeypatch):
