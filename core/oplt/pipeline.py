@@ -14,7 +14,7 @@ from oplt.compiled.jit import Array
 from oplt.compiled.records import NONE, Candidates, Shortlists, Targets, Vectors, new_shortlists
 from oplt.decisions.calibration import Calibration, calibrate, cost_bound
 from oplt.decisions.sets import SetSelector
-from oplt.edits import Configure, Edit
+from oplt.edits import Configure, Edit, Rename
 from oplt.embeddings.stage import Embeddings
 from oplt.errors import ConflictError, InputError
 from oplt.example import Example, as_labels
@@ -244,28 +244,28 @@ class Pipeline:
             self.calibration.map,
         )
         packed = inputs.pack(batch, places, self.vectorizer.reading)
-        vectors, known = self.vectorizer.weigh(packed)
+        vectors, familiar = self.vectorizer.weigh(packed)
         if ranker:
-            mentions = ranker.names.find(packed, np.ones_like(known))
-            known |= mentions.coverages[:, 0] > 0.5  # A name, in a form that was never seen.
+            mentions = ranker.names.find(packed, np.ones_like(familiar))
+            familiar |= mentions.coverages[:, 0] > 0.5  # A name, in a form that was never seen.
         excluded = labels.known(chain(query.exclude or (), query.known or ()))
         rare = self.rarity.penalties(ensemble, self.n_examples) if query.select == "rare" else None
         companions, wanted = self._companions(query), k + len(excluded)
         if query.include is not None:
             allowed = labels.known(query.include) - excluded
             listed = np.array([n for n in allowed if not labels.is_retired(n)], np.int64)
-            candidates = self._score(vectors, known, listed)
+            candidates = self._score(vectors, familiar, listed)
         elif ranker and not rare and wanted <= ranker.tuned.tree_candidates:
-            candidates = self._score(vectors, known, companions.best if companions else None)
+            candidates = self._score(vectors, familiar, companions.best if companions else None)
         else:
             # Any label above a threshold may be among the best once it is weighted.
             wanted = len(labels.forms) if rare and threshold else wanted
             wanted += ranker.tuned.other_candidates if ranker else 0
             penalties = rare.by_node if rare and not threshold else None
-            bound = cost_bound(mapped, threshold)
-            candidates = ensemble.propose(vectors, known, wanted, bound, penalties)
+            bound = math.inf if companions else cost_bound(mapped, threshold)
+            candidates = ensemble.propose(vectors, familiar, wanted, bound, penalties)
         if ranker:
-            candidates = ranker.rank(vectors, known, mentions, candidates, self.n_examples)
+            candidates = ranker.rank(vectors, familiar, mentions, candidates, self.n_examples)
         if self.embeddings:
             candidates = self.embeddings.rank(self.embeddings.vectors(batch, places), candidates)
         if companions:
@@ -280,12 +280,12 @@ class Pipeline:
             keys[np.isin(candidates.labels, list(excluded))] = math.inf
         return order.best(candidates, keys, scores, k, labels.forms)
 
-    def _score(self, vectors: Vectors, known: Array, numbers: Array | None) -> Candidates:
-        """The trees' costs of the same labels for each known input."""
+    def _score(self, vectors: Vectors, familiar: Array, numbers: Array | None) -> Candidates:
+        """The trees' costs of the same labels for each input that is not wholly new."""
         if numbers is None:
-            return order.no_candidates(len(known))
-        bounds = np.append(0, np.cumsum(known)) * len(numbers)
-        return self.ensemble.score(vectors, np.tile(numbers, known.sum()), bounds)
+            return order.no_candidates(len(familiar))
+        bounds = np.append(0, np.cumsum(familiar)) * len(numbers)
+        return self.ensemble.score(vectors, np.tile(numbers, familiar.sum()), bounds)
 
     def _companions(self, query: Query) -> Companions | None:
         if not (query.known and self.ranker) or self.recipe.settings.one_label:
@@ -329,7 +329,8 @@ class Pipeline:
             self.share_memory()
             labels = [(label,) for label in names]
             self.learn(Batch([*names.values()], labels, [False] * len(names), {}), are_names=True)
-            if self.ranker:
+            # A renamed label is still found by the name that it had, so no score moves.
+            if self.ranker and not isinstance(edit, Rename):
                 self.ranker.update_labels(changed)
                 self.share_memory()
             if self.embeddings:

@@ -158,3 +158,60 @@ def test_a_known_label_raises_those_that_go_with_it():
     pairs = [rng.randrange(30) for _ in range(900)]
     model.learn_many(["a record"] * 900, [[f"a{n}", f"b{n}"] for n in pairs])
     assert all(model.rank_one("a record", known=[f"a{n}"])[0][0] == f"b{n}" for n in range(30))
+
+
+def test_a_merge_does_not_turn_a_rejection_against_the_label_that_was_given():
+    model = trained()
+    model.learn_one("quince jelly", ["label 1"], rejected=["label 2"])
+    model.merge_labels(["label 2"], "label 1")
+    assert score(model, "quince jelly", "label 1") > 0.3
+
+
+def test_an_amendment_does_not_undo_a_rejection():
+    model = trained()
+    model.learn_examples([Example(about(1), labels=("label 1",), id="a")])
+    model.learn_one(about(1), [], partial=True, rejected=["label 1"])
+    model.learn_examples([Example(about(1), labels=("label 2",), partial=True, id="a")])
+    assert score(model, about(1), "label 1") < 0.5
+
+
+def test_a_rejection_counts_on_dense_numbers_of_either_sign():
+    rng, model = np.random.default_rng(0), OPLT()
+    classes = rng.integers(0, 3, 400)
+    X = rng.normal(size=(3, 600))[classes] + rng.normal(size=(400, 600))
+    model.learn_many(X[:390], classes[:390, None].tolist())
+    for row, label in zip(X[390:], classes[390:].tolist(), strict=True):
+        model.learn_one(x := dict(enumerate(row)), [], partial=True, rejected=[label])
+        assert score(model, x, label) < 0.5
+
+
+def test_replaced_examples_do_not_crowd_out_neighbours():
+    model = trained()
+    model.learn_examples([Example(about(1), labels=("label 1",), id=f"{n}") for n in range(5)])
+    model.learn_examples([Example(about(1) + " a", labels=("label 1",), id="often")] * 40)
+    assert len(model.explain_one(about(1) + " a", ["label 1"])[0].neighbours) == 6
+
+
+def test_a_rename_moves_no_score():
+    model = OPLT()
+    model.learn_many(["bread with rye", "iced cake"] * 5, [["bread"], ["cake"]] * 5)
+    before = score(model, "some bread", "bread")
+    model.rename_label("bread", "L123")
+    assert score(model, "some bread", "L123") == before
+
+
+def test_a_threshold_is_a_plain_cut_with_known_labels_too():
+    model = trained(1500, 200)
+    for text in stream(10, 200, seed=2)[0]:
+        whole = model.rank_one(text, None, known=["label 30"])
+        cut = model.rank_one(text, None, threshold=whole[20][1], known=["label 30"])
+        assert cut == [pair for pair in whole if pair[1] >= whole[20][1]]
+
+
+def test_a_model_loads_after_any_lowering_of_its_ceiling():
+    model = trained()
+    held = model._model.ranker.memory.store.bytes
+    for ceiling in range(8 * held + 1200, 8 * held - 200, -100):
+        model.reconfigure(max_memory=ceiling)
+        model = pickle.loads(pickle.dumps(model))
+    assert model._model.ranker.memory.store.bytes < held

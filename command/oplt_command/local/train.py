@@ -172,7 +172,7 @@ class _DataCheck:
         # Neighbouring examples are often alike. A third more than by chance means a sorted file.
         is_sorted = total >= 100 and self._repeats - by_chance > total / 3
         if is_sorted and model.settings.algorithm == "oplt":
-            say("The examples seem sorted by label, so the last labels will win. Try --shuffle.")
+            say("The examples seem sorted by label, which costs accuracy. Try --shuffle.")
         if (none := self._first_labels[()]) > total / 10:
             say(f"{none:,} examples teach that no label applies. Remove any not labelled yet.")
         if self._with_markup > self._sampled / 10 and not model.settings.strip_html:

@@ -17,10 +17,12 @@ from oplt.compiled.jit import Array, f32, i64, inline, kernel, step, u64
 from oplt.compiled.records import NONE, Vectors
 from oplt.compiled.table import BUCKET_BYTES, BUCKET_WORDS
 
-# An entry's words are its features' keys, the labels that apply, those rejected, and its id.
+# An entry's 32-bit words are its features' keys, the labels that apply, those rejected, and its id.
+# The first labels were `given` with it, and the others with the example that it amends.
 ENTRY = np.dtype(
     [(name, "<i8") for name in ("start", "serial")]
-    + [(name, "<i4") for name in ("features", "labels", "rejected", "id", "partial", "removed")]
+    + [(name, "<i4") for name in ("features", "labels", "rejected", "id", "given")]
+    + [(name, "<i2") for name in ("partial", "removed")]
 )
 STATE = np.dtype(
     [(name, "<i8") for name in ("entries", "words", "index_depth", "proposals")]
@@ -186,6 +188,21 @@ def begin(store: Arrays, keys: Array, values: Array, serial: int) -> None:
         append_word(store, keys[at])
 
 
+@inline
+def _least(store: Arrays, values: Array, unit: float) -> float:
+    """The least weight that the index takes. A dense vector has only light features."""
+    heaviest = 1e-9
+    for value in values:
+        heaviest = max(heaviest, abs(value * unit))
+    return min(store.state[0].index_least, 0.7 * heaviest)  # type: ignore[no-any-return]
+
+
+@inline
+def _signed(key: int, value: float) -> int:
+    """To the index, a negative value is another feature."""
+    return i64(key) ^ 0x5BD1E995 * (value < 0)  # type: ignore[no-any-return]
+
+
 @step
 def finish(store: Arrays) -> None:
     """Index the next entry. It replaces any other of the same id."""
@@ -198,9 +215,11 @@ def finish(store: Arrays) -> None:
             store.entries[store.ids[slot + table.SLOTS] - 1].removed = 1
         store.ids[slot], store.ids[slot + table.SLOTS] = id_key, number + 1
     # The last feature is the bias, which all entries share.
-    for at in range(entry.start, entry.start + entry.features - 1):
-        key, value = store.words[at], store.values[at] * UNIT
-        if value >= state.index_least:
+    stop = entry.start + entry.features - 1
+    least = _least(store, store.values[entry.start : stop], UNIT)
+    for at in range(entry.start, stop):
+        key, value = _signed(store.words[at], store.values[at]), abs(store.values[at] * UNIT)
+        if value >= least:
             weight = max(1, min(63, int(value * 64)))
             _post(store, key, (weight << _TAG_BITS | _tag(key)) << ENTRY_BITS | number)
 
@@ -226,15 +245,16 @@ def _propose(store: Arrays, keys: Array, values: Array, least: float, scratch: S
     """Put the entries with the largest indexed products in `scratch.best`; return their number."""
     index, met, sums, touched = store.postings, scratch.met, scratch.sums, 0
     for at in range(len(keys)):
-        if values[at] >= least:
-            simd.prefetch(index, 4 * _bucket(store, keys[at], 0))
+        if abs(values[at]) >= least:
+            simd.prefetch(index, 4 * _bucket(store, _signed(keys[at], values[at]), 0))
     for at in range(len(keys)):
-        value, tag = values[at], _tag(keys[at])
+        key, value = _signed(keys[at], values[at]), abs(values[at])
+        tag = _tag(key)
         for depth in range(store.state[0].index_depth if value >= least else 0):
-            word = _bucket(store, keys[at], depth)
+            word = _bucket(store, key, depth)
             is_full = index[word + BUCKET_WORDS - 1] != 0
             if is_full:
-                simd.prefetch(index, 4 * _bucket(store, keys[at], depth + 1))
+                simd.prefetch(index, 4 * _bucket(store, key, depth + 1))
             for posting in index[word : word + BUCKET_WORDS]:
                 if posting >> ENTRY_BITS & _TAG != tag or not posting or touched == _CELLS // 2:
                     continue
@@ -251,10 +271,12 @@ def _propose(store: Arrays, keys: Array, values: Array, least: float, scratch: S
     kept = 0
     for cell in scratch.cells[:touched]:
         entry = heap.entry(sums[cell], met[cell] - 1)
-        met[cell] = 0
-        if kept < len(scratch.best):
+        met[cell], is_full = 0, kept == len(scratch.best)
+        if (is_full and entry <= scratch.best[0]) or store.entries[heap.place_of(entry)].removed:
+            continue
+        if not is_full:
             kept = heap.push(scratch.best, kept, entry)
-        elif entry > scratch.best[0]:
+        else:
             heap.replace_least(scratch.best, kept, entry)
     return kept
 
@@ -265,7 +287,7 @@ def find(
 ) -> None:
     """Fill a row of `found`. Of equally similar entries, the newest comes first."""
     keys, square = keys[:-1], 1e-12
-    kept = _propose(store, keys, values, store.state[0].index_least, scratch)
+    kept = _propose(store, keys, values, _least(store, values[:-1], 1.0), scratch)
     for proposal in scratch.best[:kept]:
         start = store.entries[heap.place_of(proposal)].start
         simd.prefetch(store.words, 4 * start)
@@ -288,7 +310,7 @@ def find(
         cosine, place = f32(product / np.sqrt(square * whole)), len(numbers)
         while place and (cosine, number) > (cosines[place - 1], numbers[place - 1]):
             place -= 1
-        if place < len(numbers) and cosine > 0 and not entry.removed:
+        if place < len(numbers) and cosine > 0:
             for at in range(len(numbers) - 1, place, -1):
                 numbers[at], cosines[at] = numbers[at - 1], cosines[at - 1]
                 coverages[at] = coverages[at - 1]

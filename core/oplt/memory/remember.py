@@ -108,7 +108,10 @@ def _write_labels(
             for word in rejected_of(store, earlier) if kind else labels_of(store, earlier):
                 if not (holds(labels, word) or holds(rejected, word)):
                     entries.append_word(store, word)
-        entry.labels, entry.rejected = entry.rejected, state.words - first
+        if kind:
+            entry.rejected = state.words - first
+        else:
+            entry.labels, entry.given = state.words - first, len(labels)
     entry.partial = partial and (not amends or store.entries[earlier].partial)
     entry.partial |= tuned.one_label and not entry.labels
 

@@ -75,7 +75,10 @@ class Store:
 
     def restore(self, header: Any, budget: int) -> None:
         size, words, used, used_words = map(count, header)
-        fits = words * _WORD_BYTES + size * _ENTRY_BYTES <= budget and size <= 2**ENTRY_BITS
+        fits = (
+            words * _WORD_BYTES + size * _ENTRY_BYTES <= budget + 2 * BUCKET_BYTES
+            and size <= 2**ENTRY_BITS
+        )
         require(fits and used <= size and used_words <= words, "the memory passes its budget")
         self.arrays = self._allocate(size, words)
         self.arrays.state["entries"], self.arrays.state["words"] = used, used_words
@@ -99,7 +102,9 @@ class Store:
 
     def check(self, labels: int) -> None:
         held, (state, _, words, _, index, ids) = self.entries, self.arrays
-        counts = [held[name] for name in ("labels", "rejected", "id", "partial", "removed")]
+        counts = [
+            held[name] for name in ("labels", "rejected", "id", "given", "partial", "removed")
+        ]
         sound = within(held["features"], 1, 2**30) and within(np.array(counts), 0, 2**28)
         ends = np.cumsum(np.append(0, _sizes(held)))
         packed = np.array_equal(held["start"], ends[:-1]) and ends[-1] == state[0]["words"]

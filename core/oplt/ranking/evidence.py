@@ -117,6 +117,7 @@ def describe(
                 rows[at, NAME_COVERAGE], rows[at, WHOLE_NAME] = coverage, coverage**4
                 rows[at, NAME_STRENGTH] = math.log(1 + 10 * mentions.strengths[row, place]) / 2
     count = _add_votes(tuned, sources, row, listed, count, labels, rows)
+    _add_rejections(sources, row, labels[:count], rows)
     nearest = sources.neighbours.cosines[row, 0]
     for at in range(count):
         own, cost = rows[at], costs[at] if at < listed else costs[listed - 1] + 1
@@ -131,7 +132,9 @@ def describe(
         own[TREE_GAP], own[TREE_BEST] = min(cost - costs[0], 12) / 4, math.exp(-costs[0])
         own[TREE_PLACE], own[UNLISTED] = 1 / (1 + min(at, listed)), at >= listed
         own[LOG_VOTE] = math.log(1 + 100 * own[VOTE]) / 4
-        own[VOTE_DENSITY] /= math.sqrt(1 + seen)
+        # Many copies of one example must not lead the network far from what it was trained on.
+        own[VOTE_DENSITY] = min(own[VOTE_DENSITY] / math.sqrt(1 + seen), 1.5)
+        own[CO_OCCURRENCE] = min(own[CO_OCCURRENCE], 1.5)
         own[NEAREST_OF_ALL], own[NEAREST_RATIO] = nearest, own[NEAREST] / (nearest + 1e-6)
         own[LOG_COUNT], own[RARITY] = math.log(1 + seen) / 5, 2 / (2 + seen)
     return count
@@ -154,9 +157,10 @@ def _add_votes(
         for label in own_labels:
             at = _place(labels, listed, label)
             expected += rows[at, TREE_SCORE] if at < listed else 0
-        for label in own_labels:
+        for index, label in enumerate(own_labels):
             at, count = _row_for(labels, rows, count, label, sources.hidden)
-            if at != NONE:
+            # After a merge an entry may hold a label twice.
+            if at != NONE and not holds(own_labels[:index], label):
                 own = rows[at]
                 others = (expected - own[TREE_SCORE]) / math.sqrt(max(1, len(own_labels) - 1))
                 own[VOTE], own[EVEN_VOTE] = own[VOTE] + vote, own[EVEN_VOTE] + cosine / even_total
@@ -164,18 +168,27 @@ def _add_votes(
                 own[VOTE_DENSITY] += 4 * cosine * cosine
                 own[NEAREST] = max(own[NEAREST], cosine)
                 own[SAME_INPUT] += (place == 0) * cosine**16
-    for place in range(len(numbers)):
-        for label in (
-            rejected_of(store, numbers[place]) if numbers[place] != NONE else store.words[:0]
-        ):
-            at, strength = _place(labels, count, label), cosines[place] ** 4
-            # A later example, as near, that has the label takes the rejection back.
-            for other in range(len(numbers)):
-                if numbers[other] > numbers[place] and cosines[other] > cosines[place] - 0.05:
-                    strength *= not holds(labels_of(store, numbers[other]), label)
-            if at < count:
-                rows[at, REJECTION] = max(rows[at, REJECTION], strength)
     return count
+
+
+@inline
+def _add_rejections(sources: Sources, row: int, labels: Array, rows: Array) -> None:
+    """A later example, as near, that was given the label takes a rejection back."""
+    store = sources.examples
+    numbers, cosines = sources.neighbours.entries[row], sources.neighbours.cosines[row]
+    for place, number in enumerate(numbers):
+        if number == NONE:
+            break
+        for label in rejected_of(store, number):
+            # After a merge, one label may be both given and rejected.
+            strength = cosines[place] ** 4 * (not holds(labels_of(store, number), label))
+            for other, later in enumerate(numbers):
+                if later > number and cosines[other] > cosines[place] - 0.05:
+                    given = labels_of(store, later)[: store.entries[later].given]
+                    strength *= not holds(given, label)
+            at = _place(labels, len(labels), label)
+            if at < len(labels):
+                rows[at, REJECTION] = max(rows[at, REJECTION], strength)
 
 
 @step
