@@ -36,7 +36,15 @@ class Example:
 
     @classmethod
     def from_dict(cls, data: object, *, labelled: bool = True) -> "Example":
-        """Check decoded JSON. With `labelled=False` it is an input, whose labels may be absent."""
+        """Check decoded JSON.
+
+        Args:
+            data: An object with the fields of an example.
+            labelled: False for an input, whose labels may be absent.
+
+        >>> Example.from_dict({"text": "Rye starter"}, labelled=False).labels
+        ()
+        """
         if not isinstance(data, dict):
             raise InputError("", 'an example must be an object, as in {"text": "", "labels": []}')
         if not data.keys() <= _FIELDS:
@@ -66,7 +74,11 @@ class Example:
         return example
 
     def to_dict(self) -> dict[str, Any]:
-        """The JSON form, without the fields that have their default."""
+        """The JSON form, without the fields that have their default.
+
+        >>> Example("Rye starter", labels=("bread",)).to_dict()
+        {'text': 'Rye starter', 'labels': ['bread']}
+        """
         data: dict[str, Any] = {} if self.id is None else {"id": self.id}
         if self.text is not None:
             data["text"] = self.text

@@ -3,11 +3,15 @@
 `python -m tests.stored.later_release ARGUMENTS` runs pytest under it.
 """
 
+import re
 import sys
 from importlib.machinery import SourceFileLoader
 
 import pytest
 
+# Another default for these would be another kind of model, or would need a download.
+KEPT = ("algorithm", "encoder", "encoder_checksum", "embedding_size")
+_REPLACED = "_unchanged, checked = checked, _later(checked)\n"
 _ADDED = '\n    added: int = checked(3, "A setting that no stored model has.", low=1, high=9)'
 
 
@@ -16,7 +20,7 @@ def changed(checked):
         if rules.get("choices"):
             other = next(choice for choice in rules["choices"] if choice != default)
         elif isinstance(default, bool | str | None):
-            other = {True: False, False: True, None: 3}.get(default, "hamming")
+            other = {True: False, False: True, None: 3, "": "title=2"}.get(default, "hamming")
         else:
             other = type(default)(default * 0.7)
             other = other if rules["low"] <= other != default else default + 1
@@ -26,19 +30,21 @@ def changed(checked):
 
 
 def install():
-    """Rewrite the two modules that hold defaults, as they are imported."""
+    """Rewrite the modules that hold defaults, as they are imported."""
     get_code = SourceFileLoader.get_code
 
     def get_later_code(loader, name):
-        if name not in ("oplt.settings", "oplt.recipe"):
+        if not re.fullmatch(r"oplt\.(settings|\w*recipe)", name):
             return get_code(loader, name)
         source = loader.get_source(name)
         for old, new in (
-            ("import Checked, checked\n", "import Checked, checked\nchecked = _later(checked)\n"),
+            ("import Checked, checked\n", "import Checked, checked\n" + _REPLACED),
             ("\n    growth: str", _ADDED + "\n    growth: str"),
             ("\nVERSION = ", "\nVERSION = 1 + "),
         ):
             source = source.replace(old, new)
+        for kept in KEPT:
+            source = re.sub(rf"(\n    {kept}: .* = )checked\(", r"\1_unchanged(", source)
         sys.modules[name]._later = changed
         return compile(source, loader.path, "exec")
 

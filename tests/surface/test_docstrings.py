@@ -23,7 +23,7 @@ def test_no_parameter_or_example_is_missing():
     missing = []
     for name, function in (functions := list(public())):
         text = inspect.getdoc(function) or ""
-        listed = ", ".join(re.findall(r"^ +([\w, ]+):", text, re.MULTILINE)).split(", ")
+        listed = ", ".join(re.findall(r"^ +\**([\w, ]+):", text, re.MULTILINE)).split(", ")
         unexplained = inspect.signature(function).parameters.keys() - {"self", *listed}
         missing += [(name, lack) for lack in (*unexplained, *["example"][">>>" in text :])]
     assert len(functions) > 100

@@ -48,7 +48,8 @@ def test_every_route_parameter_and_field_is_described():
 
 def test_an_operation_has_the_name_of_the_clients_method():
     names = {operation["operationId"] for _, _, operation in operations()}
-    assert {name for name in vars(Client) if not name.startswith("_")} - names == {"close"}
+    methods = {name for name in vars(Client) if not name.startswith("_")}
+    assert methods - names == {"close", "concepts", "learn_many"}
 
 
 def test_the_examples_in_the_schema_are_taken(call):

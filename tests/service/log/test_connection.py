@@ -105,7 +105,7 @@ def test_learning_goes_on_across_a_sentinel_failover(watched):
 
     # The new master has no replica, so the one that asks for a copy does not acknowledge.
     until(lambda: "0 of 1" in confirming.http.post(f"{MODEL}/feedback", json=retried).text)
-    assert confirming.digest() == other.digest() == digest_after(range(6))
+    assert confirming.digest() == other.digest() == digest_after([*range(5), retried])
     assert other.info()["warnings"] == []
 
 

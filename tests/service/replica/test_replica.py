@@ -47,7 +47,7 @@ def test_a_model_deleted_and_made_again_starts_empty_everywhere(site):
     position = other.http.post(f"{OTHER}/feedback", json=example(2, id="a")).json()["position"]
     for replica in (one, other):
         assert replica.best(1, OTHER, after=position) is None
-        assert replica.digest(OTHER) == digest_after([2])
+        assert replica.digest(OTHER) == digest_after([example(2, id="a")])
 
 
 def test_deleting_the_default_model_empties_it(any_site):

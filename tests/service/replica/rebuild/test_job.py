@@ -4,6 +4,7 @@ from functools import partial
 
 import pytest
 
+from oplt import Example
 from oplt_service.archive import SNAPSHOT, ModelArchive
 from oplt_service.events import Switch
 from oplt_service.replica.rebuild.training import Training
@@ -50,7 +51,7 @@ def test_every_replica_switches_and_no_event_is_missed_or_doubled(site, held):
     assert two.teach(RECORDS)["duplicates"] == 50
     expected = learned(RECORDS[:40])
     expected.rename_label("l1", "first")
-    expected.learn_many([e["text"] for e in RECORDS[40:]], [e["labels"] for e in RECORDS[40:]])
+    expected.learn_examples(map(Example.from_dict, RECORDS[40:]))
     third = Model(site.start().http)
     assert one.digest() == two.digest() == third.digest() == expected.digest()
     assert third.status() == one.status()
