@@ -53,9 +53,15 @@ def with_dropped(concepts: Mapping[str, Concept], edition: Edition) -> dict[str,
 
 
 def compare(
-    old: Mapping[str, Concept], new: Mapping[str, Concept], labels: Collection[str]
+    old: Mapping[str, Concept],
+    new: Mapping[str, Concept],
+    labels: Collection[str],
+    former: Mapping[str, str],
 ) -> Edition:
-    """`labels` are those that the model predicts, or the most used of them."""
+    """`labels` are those that the model predicts, or the most used of them.
+
+    `former` has what labels have become by a rename or a merge. Those are not dropped.
+    """
     added, renamed, changed, deprecated = [], {}, [], {}
     for label, concept in new.items():
         before = old.get(label)
@@ -68,12 +74,14 @@ def compare(
             renamed[label] = str(before.name), str(concept.name)
         elif before != concept:
             changed.append(label)
+    kept = {*new, *(concept.replaced_by for concept in new.values())}
+    kept |= {present for name, present in former.items() if name in kept}
     return Edition(
-        added=added,
+        added=[label for label in added if label not in former],
         renamed=renamed,
         changed=changed,
         deprecated=deprecated,
-        dropped=[label for label, was in old.items() if not (was.deprecated or label in new)],
-        matched=sum(label in new for label in labels),
+        dropped=[label for label, was in old.items() if not (was.deprecated or label in kept)],
+        matched=sum(label in kept for label in labels),
         compared=len(labels),
     )

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 from oplt import arguments, edits
+from oplt.encoder import pinned
 from oplt.errors import InputError
 from oplt.estimator import OPLT, Estimator, File
 from oplt.forest_recipe import ForestRecipe
@@ -94,8 +95,8 @@ class ForestEstimator(Estimator):
         Query(threads=threads)
         old, self._model = self._model, (new := Forest(self.recipe))
         try:
-            names = old.labels.display_names()
-            new.edit(edits.Vocabulary(names, False, {n: old.labels.concept(n) for n in names}))
+            concepts = {label: old.labels.concept(label) for label in old.labels.listed()}
+            new.edit(edits.Vocabulary.of(concepts, teach=False))
             with new.growing(threads, progress):
                 yield
         except BaseException:
@@ -169,7 +170,7 @@ def create(**settings: Any) -> Estimator:
     >>> type(create(algorithm="craftml", forest_trees=20)).__name__
     'CraftML'
     """
-    recipe = Recipe(settings=Settings.from_dict(settings))
+    recipe = Recipe(settings=Settings.from_dict(pinned(settings)))
     return _CLASSES[recipe.settings.algorithm].from_recipe(recipe)
 
 

@@ -4,7 +4,7 @@ import pickle
 
 import pytest
 
-from oplt import OPLT, Concept, ConflictError, Example, InputError, UnknownLabelError
+from oplt import OPLT, Concept, ConflictError, Example, FastXML, InputError, UnknownLabelError
 
 CONCEPTS = {
     "x:1": Concept(names={"en": "Bread", "de": "Brot"}, synonyms=["loaf", "roll"], notation="6.1"),
@@ -159,3 +159,30 @@ def test_a_bad_concept_is_named_and_changes_nothing(entry):
     with pytest.raises(InputError, match=r"vocabulary\['x:2'\]"):
         model.load_vocabulary({"x:1": "Bread", "x:2": entry})
     assert model.concepts == {}
+
+
+def test_an_edition_does_not_drop_what_its_labels_have_become():
+    model = loaded()
+    model.rename_label("x:1", "bread")
+    model.merge_labels(["x:2"], "x:4")
+    edition = model.load_vocabulary({k: CONCEPTS[k] for k in ("x:1", "x:2")}, retire_dropped=True)
+    assert (edition.added, edition.dropped) == ([], ["x:3"])
+    assert not model.label_info("bread").retired
+
+
+def test_a_forest_keeps_replacements_and_reads_a_rejected_name():
+    forest = FastXML(trees=2)
+    forest.load_vocabulary({"old": Concept(deprecated=True, replaced_by="x:1"), **CONCEPTS})
+    forest.fit(["rye", "sponge"] * 20, [["old"], ["x:2"]] * 20)
+    ((label, before),) = forest.rank_one("rye", 1)
+    assert label == "x:1"
+    forest.learn_one("rye", [], partial=True, rejected=["Bread"])
+    assert dict(forest.rank_one("rye"))["x:1"] < before
+
+
+def test_vectors_may_follow_the_names():
+    model = OPLT(embedding_size=2)
+    model.load_vocabulary({"a": "Apples", "b": "Beans"})
+    vectors = {"a": ("Apples", [1, 0]), "b": ("Beans", [0, 1])}
+    model.load_vocabulary({k: Concept(name, embedding=one) for k, (name, one) in vectors.items()})
+    assert best(model, Example(embedding=[0.1, 0.9])) == ["b"]

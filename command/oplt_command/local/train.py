@@ -84,6 +84,8 @@ def train(
         if teach is None
         else teach
     )
+    if not (files or teach or resume):
+        raise InputError("--vocabulary", "alone teaches nothing here; give examples, or --teach")
     if concepts and resume:
         describe_edition(model.load_vocabulary(concepts, dry_run=True))
     with first_pass(model, epochs=epochs, plan=bool(plan), resume=resume):
@@ -105,7 +107,7 @@ def train(
             check.report(model)
     if concepts and not resume:
         used = [str(info.label) for info in model.list_labels(limit=1000)[1] if info.examples]
-        warn_if_unrelated(compare({}, concepts, used))
+        warn_if_unrelated(compare({}, concepts, used, {}))
     for epoch in range(2, epochs + 1):
         # The first pass has already printed the files' notes.
         again, verb = Inputs(files, reading, lambda note: None), f"Pass {epoch} over"

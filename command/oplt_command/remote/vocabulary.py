@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from oplt import InputError
 from oplt.formats.vocabulary import read_concepts, write_concepts
 from oplt_command.editions import Teach, describe_edition
 from oplt_command.files import check_output, file_or_stream
@@ -36,6 +37,8 @@ def vocabulary(
     client: "Client",
 ) -> None:
     """Load a vocabulary into a running service, after showing what it changes."""
+    if export and (dry_run or retire_dropped or teach is not None):
+        raise InputError("--export", "writes the file, and takes no option for loading one")
     if export:
         _export(client, file, as_json)
         return

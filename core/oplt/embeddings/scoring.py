@@ -166,6 +166,11 @@ def _describe(
             votes += math.exp(example_rate * (farthest - near.cosines[0]))
             for word in arrays.entries[near.rows[place]].labels:
                 count = _propose(labels, count, word - 1, hidden)
+    # While few labels have an example, the nearest label's mean takes a share of the votes, or one
+    # far example would have them all.
+    if searched and near.rows[0] != NONE:
+        unfilled = max(0.0, 1 - len(arrays.entries) / (4.0 * searched))
+        votes += unfilled * math.exp(min(50.0, example_rate * (means.cosines[0] - near.cosines[0])))
     best, last = _best_and_last(costs[:listed], tuned.shortlist)
     for at in range(count):
         own, label = columns[at], labels[at]

@@ -165,10 +165,12 @@ class Embeddings:
             for part in set(labels.leaves_of(number)) - {number}:
                 self._hidden[part] = True
                 _join(arrays, number, part)
+        unnamed = arrays.labels["weight"] == 0
         named = {
             labels.numbers[label]: concept.embedding
             for label, concept in (edit.concepts if isinstance(edit, Vocabulary) else {}).items()
-            if (label in edited.to_teach or labels.numbers.get(label) in changed)
+            if (own := labels.numbers.get(label)) is not None
+            and (label in edited.to_teach or own in changed or unnamed[own])
             and not labels.is_former(label)
         }
         numbers, vectors = np.fromiter(named, np.int64), self._matrix(list(named.values()))

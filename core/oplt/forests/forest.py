@@ -150,7 +150,7 @@ class Forest:
 
     def _learn(self, batch: Batch, resolved: Resolved, counted: bool, learned: Learned) -> None:
         packed = inputs.pack(batch.inputs, resolved.places, self.vectorizer.reading)
-        rejected = dict(rejections(batch, resolved, self.labels))
+        rejected = dict(rejections(batch, resolved, self.labels, self.recipe.settings))
         leaves, bounds, partial = resolved[1:]
         if self._history:
             deque(self.vectorizer.count(packed), 0)

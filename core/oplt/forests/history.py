@@ -12,12 +12,15 @@ from oplt.forests.rows import Rows
 from oplt.forests.space import Space
 from oplt.labels.registry import Labels, Resolved
 from oplt.model import Batch
+from oplt.settings import Settings
 
 
-def rejections(batch: Batch, resolved: Resolved, labels: Labels) -> Iterator[tuple[int, Array]]:
+def rejections(
+    batch: Batch, resolved: Resolved, labels: Labels, settings: Settings
+) -> Iterator[tuple[int, Array]]:
     """By index in `resolved`. After a merge, one label may be both given and rejected."""
     for index, place in enumerate(resolved.places if batch.rejected else ()):
-        numbers = labels.known(batch.rejected.get(place, ()))
+        numbers = labels.known(batch.rejected.get(place, ()), settings)
         given = resolved.leaves[resolved.bounds[index] : resolved.bounds[index + 1]]
         if rejected := {leaf for n in numbers for leaf in labels.leaves_of(n)}.difference(given):
             yield index, np.array(sorted(rejected), np.int32)

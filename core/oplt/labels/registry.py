@@ -185,12 +185,17 @@ class Labels:
     def compare(self, concepts: Mapping[str, Concept]) -> Edition:
         """What loading these would change."""
         live = [str(info.label) for info in self.page()[1] if not info.retired]
-        return compare({label: self.concept(label) for label in self.listed()}, concepts, live)
+        old = {label: self.concept(label) for label in self.listed()}
+        return compare(old, concepts, live, self.present_names())
 
     def former_names(self) -> list[str]:
         return sorted(
-            name for name in self.numbers if isinstance(name, str) and self.is_former(name)
+            name for name in list(self.numbers) if isinstance(name, str) and self.is_former(name)
         )
+
+    def present_names(self) -> dict[str, str]:
+        """What each former name leads to."""
+        return {name: str(self.forms[self.numbers[name]]) for name in self.former_names()}
 
     def is_listed(self, name: str) -> bool:
         """Whether a vocabulary has named or retired it."""

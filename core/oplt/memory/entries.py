@@ -194,7 +194,7 @@ def _least(store: Arrays, values: Array, unit: float) -> float:
     heaviest = 1e-9
     for value in values:
         heaviest = max(heaviest, abs(value * unit))
-    return min(store.state[0].index_least, 0.7 * heaviest)  # type: ignore[no-any-return]
+    return min(store.state[0].index_least, 0.7 * heaviest)
 
 
 @inline

@@ -57,11 +57,18 @@ class Classifiers:
     def bytes(self) -> int:
         return self.table.buckets.nbytes
 
-    def fit(self, max_memory: int | None = None) -> None:
-        """Grow a table that is half full, within its share of the memory."""
-        self._max_memory, (state, buckets, _) = max_memory or self._max_memory, self.table
-        size, weights = self.bytes // BUCKET_BYTES, int(state["weights"][0])
-        wanted = weights * 2 // 5 if weights > size * SLOTS // 2 else size
+    def grow(self) -> None:
+        """Make a table that is half full larger."""
+        size, weights = self.bytes // BUCKET_BYTES, int(self.table.state["weights"][0])
+        self._resize(weights * 2 // 5 if weights > size * SLOTS // 2 else size)
+
+    def fit(self, max_memory: int) -> None:
+        self._max_memory = max_memory
+        self._resize(self.bytes // BUCKET_BYTES)
+
+    def _resize(self, wanted: int) -> None:
+        state, buckets, _ = self.table
+        size = self.bytes // BUCKET_BYTES
         wanted = min(wanted, int(self._max_memory * self._share) // BUCKET_BYTES)
         if wanted != size:
             state["weights"] = _rebuild(buckets, resized := new_buckets(wanted))
@@ -111,7 +118,7 @@ def _weight(value: int) -> int:
 
 
 @inline
-def _margin(buckets: Array, keys: Array, values: Array, label: int) -> float:
+def _margin(buckets: Array, keys: Array, values: Array, label: int) -> np.float32:
     own, total = _multiplier(label), f32(0)
     for index in range(len(keys)):
         key = _key(own, keys[index])
@@ -119,7 +126,7 @@ def _margin(buckets: Array, keys: Array, values: Array, label: int) -> float:
         place = first_of_8(buckets, 4 * word, key)
         weight = _weight(buckets[u64(word + SLOTS + (place & 7))]) * (place < SLOTS)
         total += f32(weight) * values[index]
-    return total * _UNIT
+    return total * _UNIT  # type: ignore[no-any-return]
 
 
 @step

@@ -111,7 +111,7 @@ class Ranker:
         """
         ensemble, tuned, before = self._ensemble, self.tuned, self.bytes
         if age == 0 or self.longest_run(age - 1) == 1:
-            self.classifiers.fit()
+            self.classifiers.grow()
             self.names.update(ensemble.trees[0].n_leaves, ())
         numbers = _as_numbers(targets, self._labels.merged)
         schedule = self.memory.take(inputs, numbers, rejected, ids, age)

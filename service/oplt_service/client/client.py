@@ -198,7 +198,8 @@ class Client:
         """
         concepts = concepts_from(vocabulary, language)
         live = [str(info.label) for info in self.list_labels(limit=1000)[1] if not info.retired]
-        edition = compare(self.concepts(), concepts, live)
+        former = self._call("GET", "/vocabulary?limit=1")["former_names"]
+        edition = compare(self.concepts(), concepts, live, former)
         if on_edition:
             on_edition(edition)
         if dry_run:

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from oplt.forest_recipe import FORESTS
@@ -27,3 +29,9 @@ def test_a_resumed_forest_keeps_its_splits(oplt):
 @pytest.mark.parametrize("flags", ["--epochs 2", "--tree flat", "--trees 5"])
 def test_a_flag_of_label_trees_is_refused(oplt, flags):
     assert "label trees" in oplt(f"train kitchen.txt -o m --algorithm craftml {flags}", code=1).err
+
+
+def test_a_vocabulary_alone_that_would_teach_nothing_is_refused(oplt):
+    Path("labels.txt").write_text("bread\ncake\n")
+    refused = oplt("train --vocabulary labels.txt --algorithm fastxml -o m.oplt", code=1)
+    assert "--teach" in refused.err

@@ -6,6 +6,7 @@ import pytest
 
 from oplt import OPLT
 from oplt.formats import read_vocabulary
+from oplt_service.client import Client
 
 
 @pytest.fixture
@@ -56,3 +57,14 @@ def test_an_edition_is_shown_first_and_the_vocabulary_is_exported(oplt, there):
     assert read_vocabulary("out.csv") == {"bread": "Loaves", "cake": None, "tea": "Tea"}
     Path("other.txt").write_text("rain\n")
     assert "lists only 0 of 2 labels" in oplt(f"vocabulary other.txt {there}").err
+
+
+def test_an_edition_keeps_a_renamed_label_and_an_export_takes_no_loading_option(oplt, there):
+    Path("labels.txt").write_text("bread\ncake\n")
+    oplt(f"vocabulary labels.txt {there}")
+    url, model = there.split()[1::2]
+    with Client(url, model=model) as client:
+        client.rename_label("bread", "loaves")
+    assert "0 retired" in oplt(f"vocabulary labels.txt --retire-dropped {there}").out
+    assert "--export" in oplt(f"vocabulary labels.txt --export --dry-run {there}", code=1).err
+    assert Path("labels.txt").read_text() == "bread\ncake\n"

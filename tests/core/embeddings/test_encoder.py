@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from oplt import OPLT, ConflictError, InputError, encoder
+from oplt import OPLT, ConflictError, InputError, create, encoder
 from tests.core.embeddings import tiny
 
 NAMES = {"lost": "Stolen card", "bread": "Bread", "tea": "Tea"}
@@ -61,3 +61,7 @@ def test_a_size_that_is_not_the_encoders_is_refused(tmp_path):
 def test_none_of_the_extra_is_loaded_until_an_encoder_is_named():
     code = "import sys, oplt.encoder; print({'onnxruntime', 'huggingface_hub'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_create_pins_the_encoder_too(model):
+    assert create(encoder=model.settings.encoder).settings == model.settings

@@ -77,6 +77,9 @@ class Edition(BaseModel):
 
 class VocabularyPage(Reached):
     total: int = Field(description="All the labels of the vocabulary.")
+    former_names: dict[str, str] = Field(
+        description="On the first page, what each renamed or merged label has become."
+    )
     labels: list[Annotated[Any, WithJsonSchema(closed_object(_FIELDS, required=["label"]))]] = (
         Field(description="Sorted by label, in the form in which they are sent.")
     )
@@ -94,7 +97,9 @@ async def export_vocabulary(
     def answer() -> Response:
         listed = labels.listed()
         page = [{"label": y} | labels.concept(y).to_dict() for y in listed[offset : offset + limit]]
-        return reply({"total": len(listed), "labels": page, "position": position})
+        former = {} if offset else labels.present_names()
+        body = {"total": len(listed), "labels": page, "former_names": former}
+        return reply(body | {"position": position})
 
     return await asyncio.to_thread(answer)
 
