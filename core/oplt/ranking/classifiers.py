@@ -139,7 +139,7 @@ def score(
             following = _multiplier(labels[at + 1])
             for feature in keys:
                 prefetch(table.buckets, 4 * _bucket(table.buckets, _key(following, feature)))
-        part, best = labels[at] if at >= 0 else NONE, -np.inf
+        part, best = labels[at] if at >= 0 else NONE, f32(-np.inf)
         while part != NONE:
             margin = _margin(table.buckets, keys, values, part)
             if margin > best:
