@@ -219,7 +219,7 @@ class RankerRecipe(Checked):
     known_weight: float = _weight(1.0, low=0)
     known_floor: float = _weight(0.02)
     # A rejection for the very same input leaves a label's log odds this far under 0, at least.
-    rejection_odds: float = _weight(3.0, low=0)
+    rejection_odds: float = _weight(7.0, low=0)
     # It learns from each of the first examples, and then from one in so many. That costs a search.
     always_sampled: int = _count(8192)
     sample_every: int = _count(4, low=1)
@@ -401,7 +401,7 @@ RECIPE_1: dict[str, dict[str, Any]] = {
     "ranker": dict(
         tree_candidates=16, name_matches=8, other_candidates=12, least_coverage=0.45,
         untaught_tree=0.1, untaught_mention=1.5, untaught_offset=-4.7, untaught_doubt=20.0,
-        vote_power=4, known_weight=1.0, known_floor=0.02, rejection_odds=3.0, always_sampled=8192,
+        vote_power=4, known_weight=1.0, known_floor=0.02, rejection_odds=7.0, always_sampled=8192,
         sample_every=4, rate=0.1, label_rate=0.1, floor=100.0, fading=0.9999, miss_examples=1000.0,
         weight_same_input=2.0, weight_one=-1.5, weight_tree_odds=-0.8, weight_log_vote=0.7,
         weight_margin_gap=0.3, weight_margin_share=1.0, weight_name_strength=2.2,
