@@ -11,7 +11,8 @@ import numpy as np
 
 from oplt.compiled.jit import Array, Record, inline, kernel, step, u64
 from oplt.compiled.records import NONE, Candidates, Targets
-from oplt.embeddings.vectors import SLOTS, Arrays, Nearest, dot, holds, remember, scale_of, search
+from oplt.embeddings.vectors import SLOTS, Arrays, Nearest, dot, remember, scale_of, search
+from oplt.memory.entries import holds
 
 # A candidate's columns. Nearness is a cosine, on a scale on which that of the average is 0.
 NAMES = (

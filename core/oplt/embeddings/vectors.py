@@ -10,6 +10,7 @@ import numpy as np
 
 from oplt.compiled.jit import Array, Record, i64, inline, kernel, step, u64
 from oplt.compiled.records import NONE
+from oplt.memory.entries import holds
 
 # A mean of unit vectors is stored as multiples of one over this.
 _SCALE = 16384
@@ -87,14 +88,6 @@ def add_names(constants: Array, arrays: Arrays, numbers: Array, vectors: Array) 
     tuned = constants[0]
     for at in range(len(numbers)):
         move_mean(tuned, arrays, numbers[at], vectors[at], tuned.name_examples)
-
-
-@inline
-def holds(labels: Array, label: int) -> bool:
-    found = False
-    for other in labels:
-        found |= other == label
-    return found
 
 
 @step

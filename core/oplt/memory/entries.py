@@ -55,8 +55,6 @@ class Neighbours(NamedTuple):
 
     entries: Array
     cosines: Array
-    coverages: Array
-    """The share of the entry's squared length that lies in the query's features."""
 
 
 class Scratch(NamedTuple):
@@ -297,24 +295,23 @@ def find(
         # The few features that share a cell with a heavier one are left out.
         if abs(values[at]) > abs(scratch.values[cell]):
             scratch.keys[cell], scratch.values[cell] = keys[at], values[at]
-    numbers, cosines, coverages = found.entries[row], found.cosines[row], found.coverages[row]
-    numbers[:], cosines[:], coverages[:] = NONE, 0, 0
+    numbers, cosines = found.entries[row], found.cosines[row]
+    numbers[:], cosines[:] = NONE, 0
     for proposal in scratch.best[:kept]:
         number = heap.place_of(proposal)
-        entry, product, shared, whole = store.entries[number], f32(0), f32(0), f32(1e-6)
+        entry, product, whole = store.entries[number], f32(0), f32(1e-6)
         for at in range(entry.start, entry.start + entry.features - 1):
             key, value = store.words[u64(at)], f32(store.values[u64(at)])
             matched = value * f32(scratch.keys[_cell(key)] == key)
             product += matched * scratch.values[_cell(key)]
-            shared, whole = shared + matched * matched, whole + value * value
+            whole += value * value
         cosine, place = f32(product / np.sqrt(square * whole)), len(numbers)
         while place and (cosine, number) > (cosines[place - 1], numbers[place - 1]):
             place -= 1
         if place < len(numbers) and cosine > 0:
             for at in range(len(numbers) - 1, place, -1):
                 numbers[at], cosines[at] = numbers[at - 1], cosines[at - 1]
-                coverages[at] = coverages[at - 1]
-            numbers[place], cosines[place], coverages[place] = number, cosine, shared / whole
+            numbers[place], cosines[place] = number, cosine
     for key in keys:
         scratch.keys[_cell(key)], scratch.values[_cell(key)] = 0, 0
 

@@ -22,8 +22,7 @@ _GROWTH, _LEAST_GROWTH = 1.6, 1.15
 
 
 def new_neighbours(rows: int, length: int) -> Neighbours:
-    cosines, coverages = np.empty((2, rows, length), np.float32)
-    return Neighbours(np.empty((rows, length), np.int64), cosines, coverages)
+    return Neighbours(np.empty((rows, length), np.int64), np.empty((rows, length), np.float32))
 
 
 class Store:

@@ -43,9 +43,9 @@ def _units(weights: Array, inputs: Array) -> Lanes:
 
 
 @inline
-def odds(net: Network, weights: Array, label: int, row: Array, age: int) -> float:
+def odds(net: Network, label: int, row: Array, age: int) -> float:
     """The prior, which is what serves on most corpora, comes in as the model grows older."""
-    tuned, counts = net.constants[0], net.labels
+    tuned, weights, counts = net.constants[0], net.layers[WEIGHTS], net.labels
     outputs = _units(weights, row) * load_16_floats(weights, INPUTS * _ROW)
     total, prior = row[BASE], 0.0
     for unit in range(LANES):

@@ -12,7 +12,7 @@ from oplt.memory.entries import holds, mix
 from oplt.ranking import classifiers, network
 from oplt.ranking.classifiers import Scratch, Table
 from oplt.ranking.evidence import COLUMNS, INPUTS, Sources, add_margins, describe
-from oplt.ranking.network import WEIGHTS, Network
+from oplt.ranking.network import Network
 from oplt.ranking.order import sort_places
 
 
@@ -109,7 +109,7 @@ def rerank(
             classifiers.score(table, keys, values, labels[:count], costs, places)
             add_margins(costs[:count], rows)
             for at in range(count):
-                costs[at] = network.odds(net, net.layers[WEIGHTS], labels[at], rows[at], now)
+                costs[at] = network.odds(net, labels[at], rows[at], now)
             shift = _to_costs(tuned, costs[:count], tree_costs[:listed], places)
             for at in places[:count]:
                 ranked[end], ranked_costs[end], end = labels[at], costs[at], end + 1
