@@ -3,8 +3,9 @@
 import random
 import time
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
+from oplt_service.events import START
 from oplt_service.log.redis import RedisLog
 from tests.chaos.clients import Client
 from tests.chaos.trial import end_of, learn_undisturbed, whole_log
@@ -43,6 +44,9 @@ def run_sharded_trial(directory, faults, seed, program="redis-server"):
             else:
                 cluster.move(key, lambda: time.sleep(chance.uniform(0, 0.1)))
                 report["slots moved"] += 1
+        # A few faults can be over before each model has had the snapshots that allow a trim.
+        with closing(RedisLog(cluster.url)) as log:
+            until(lambda: all(log.events.read(n, START.position).head.removed for n in NAMES))
         for client in clients:
             client.finish.set()
         until(lambda: not any(client.is_alive() for client in clients))
