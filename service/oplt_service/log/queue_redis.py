@@ -1,0 +1,180 @@
+"""The review queue on Redis.
+
+A hash holds the records by id. Sorted sets of the ids give their order of arrival, and their order
+within each state. A second hash counts their `bytes` and their `arrivals`.
+"""
+
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+from oplt_service.errors import UnavailableError
+from oplt_service.events import Position
+from oplt_service.log import stream_is_closed, stream_is_gone
+from oplt_service.log.queue import RECORD_OVERHEAD, STATES, Queue, Record, State
+
+if TYPE_CHECKING:
+    from oplt_service.log.redis import _Server
+
+_OWN = ("queue", "queue:totals", "queue:arrivals", *(f"queue:{state}" for state in STATES))
+_KEYS = (*_OWN, "events", "deleted")
+_PRELUDE = f"""
+local records, totals, arrivals = KEYS[1], KEYS[2], KEYS[3]
+local states = {{{", ".join(f"{state} = KEYS[{at}]" for at, state in enumerate(STATES, 4))}}}
+local events, deleted = KEYS[#KEYS - 1], KEYS[#KEYS]
+local function size_of(id)
+  local length = redis.call('HSTRLEN', records, id)
+  return length > 0 and length + {RECORD_OVERHEAD} or 0
+end
+local function unlist(id)
+  redis.call('HINCRBY', totals, 'bytes', 0 - size_of(id))
+  for _, key in pairs(states) do redis.call('ZREM', key, id) end
+end
+local function store(id, state, rank, record)
+  redis.call('HSET', records, id, record)
+  redis.call('ZADD', states[state], rank, id)
+  redis.call('HINCRBY', totals, 'bytes', size_of(id))
+end
+local function is_unchanged(id, digest)
+  return redis.sha1hex(redis.call('HGET', records, id) or '') == digest
+end
+"""
+# It writes even if no record is new, so that a retry too waits for Redis's replicas.
+_ADD = f"""#!lua{_PRELUDE}
+if redis.call('EXISTS', deleted) == 1 then return 'closed' end
+local new, needed = {{}}, 0
+for i = 2, #ARGV, 4 do
+  if size_of(ARGV[i]) == 0 then
+    new[#new + 1], needed = i, needed + #ARGV[i + 3] + {RECORD_OVERHEAD}
+  end
+end
+local used = redis.call('HINCRBY', totals, 'bytes', 0)
+if #new > 0 and used + needed > tonumber(ARGV[1]) then return false end
+for _, i in ipairs(new) do
+  store(unpack(ARGV, i, i + 3))
+  redis.call('ZADD', arrivals, redis.call('HINCRBY', totals, 'arrivals', 1), ARGV[i])
+end
+return #new
+"""
+_READ = f"""#!lua flags=no-writes{_PRELUDE}
+local size, found = tonumber(ARGV[4]), {{}}
+local listed = redis.call('ZRANGE', states[ARGV[1]] or arrivals, '(' .. ARGV[2], '+inf',
+  'BYSCORE', 'LIMIT', 0, ARGV[3], 'WITHSCORES')
+for i = 1, #listed, 2 do
+  if size <= 0 then break end
+  local record = redis.call('HGET', records, listed[i])
+  found[#found + 1], size = {{listed[i + 1], record}}, size - #record
+end
+return found
+"""
+_SWAP = f"""#!lua{_PRELUDE}
+local swapped = 0
+for i = 1, #ARGV, 5 do
+  if is_unchanged(ARGV[i + 1], ARGV[i]) then
+    unlist(ARGV[i + 1])
+    store(unpack(ARGV, i + 1, i + 4))
+    swapped = swapped + 1
+  end
+end
+return swapped
+"""
+_SWAP_AND_LOG = f"""#!lua{_PRELUDE}
+if not is_unchanged(ARGV[2], ARGV[1]) then return false end
+if redis.call('EXISTS', deleted) == 1 then return 'closed' end
+local position = redis.call('XADD', events, 'NOMKSTREAM', '*', unpack(ARGV, 6))
+if not position then return 'gone' end
+unlist(ARGV[2])
+store(unpack(ARGV, 2, 5))
+return position
+"""
+_REMOVE = f"""#!lua flags=allow-oom{_PRELUDE}
+local removed = 0
+for _, id in ipairs(ARGV) do
+  unlist(id)
+  redis.call('ZREM', arrivals, id)
+  removed = removed + redis.call('HDEL', records, id)
+end
+if redis.call('EXISTS', records) == 0 then redis.call('DEL', totals) end
+return removed
+"""
+_TOTALS = f"""#!lua flags=no-writes{_PRELUDE}
+local counts = {{}}
+for i = 4, #KEYS - 2 do counts[#counts + 1] = redis.call('ZCARD', KEYS[i]) end
+counts[#counts + 1] = tonumber(redis.call('HGET', totals, 'bytes') or 0)
+return counts
+"""
+
+
+class RedisQueue(Queue):
+    """`replicated` is the event log's: it makes a write, and counts the replicas that confirm."""
+
+    def __init__(
+        self,
+        server: "_Server",
+        replicated: Callable[[str, Callable[[Any], object]], tuple[Any, int]],
+        wait_replicas: int,
+    ) -> None:
+        self._server, self._replicated, self._wait_replicas = server, replicated, wait_replicas
+
+    def add(self, name: str, records: Sequence[Record], room: int) -> int | None:
+        added = self._write(_ADD, name, room, *chain.from_iterable(map(_arguments, records)))
+        return None if added is None else int(added)
+
+    def get(self, name: str, id_: str) -> Record | None:
+        (key,) = self._server.keys(name, "queue")
+        stored = self._server.call(key, lambda redis: redis.hget(key, id_))
+        return Record.unpack(stored) if stored else None
+
+    def read(
+        self, name: str, state: State | None, after: int = -1, count: int = 500, size: int = 2**20
+    ) -> list[tuple[int, Record]]:
+        keys = self._server.keys(name, *_KEYS)
+        found = self._server.run(_READ, keys, state or "", after, count, size)
+        return [(int(float(place)), Record.unpack(stored)) for place, stored in found]
+
+    def swap(self, name: str, records: Sequence[Record]) -> int:
+        return int(self._write(_SWAP, name, *chain.from_iterable(map(_swap_arguments, records))))
+
+    def swap_and_log(
+        self, name: str, record: Record, fields: Mapping[bytes, bytes]
+    ) -> Position | None:
+        entry = chain.from_iterable(fields.items())
+        reply = self._write(_SWAP_AND_LOG, name, *_swap_arguments(record), *entry)
+        return Position.parse(reply.decode()) if reply else None
+
+    def remove(self, name: str, ids: Sequence[str]) -> int:
+        return int(self._write(_REMOVE, name, *ids))
+
+    def forget(self, name: str) -> None:
+        keys = self._server.keys(name, *_OWN)
+        self._confirmed(keys[0], lambda commands: commands.unlink(*keys))
+
+    def totals(self, name: str) -> dict[str, int]:
+        counts = self._server.run(_TOTALS, self._server.keys(name, *_KEYS))
+        return dict(zip((*STATES, "bytes"), counts, strict=True))
+
+    def _write(self, script: str, name: str, *arguments: object) -> Any:
+        keys = self._server.keys(name, *_KEYS)
+        given = script, len(keys), *keys, *arguments
+        reply = self._confirmed(keys[0], lambda commands: commands.eval(*given))
+        if reply in (b"closed", b"gone"):
+            raise (stream_is_closed if reply == b"closed" else stream_is_gone)(name)
+        return reply
+
+    def _confirmed(self, key: str, write: Callable[[Any], object]) -> Any:
+        reply, copies = self._replicated(key, write)
+        if copies < self._wait_replicas:
+            raise UnavailableError(
+                f"Only {copies} of {self._wait_replicas} Redis replicas confirmed the change to "
+                "the queue. It may still hold, and a retry is safe."
+            )
+        return reply
+
+
+def _arguments(record: Record) -> tuple[object, ...]:
+    return record.id, record.state, record.rank, record.pack()
+
+
+def _swap_arguments(record: Record) -> tuple[object, ...]:
+    return hashlib.sha1(record.stored, usedforsecurity=False).hexdigest(), *_arguments(record)
