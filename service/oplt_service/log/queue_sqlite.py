@@ -8,7 +8,7 @@ from oplt_service.events import Position
 from oplt_service.log import stream_is_closed
 from oplt_service.log.queue import RECORD_OVERHEAD, STATES, Queue, Record, State
 
-SCHEMA = f"""
+QUEUE_SCHEMA = f"""
 BEGIN;
 CREATE TABLE IF NOT EXISTS queue (
     number INTEGER PRIMARY KEY, name TEXT NOT NULL, id TEXT NOT NULL, state TEXT NOT NULL,
