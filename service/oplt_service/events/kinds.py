@@ -148,6 +148,8 @@ class Switch(Change):
     """What its caller should know of the result."""
     all_former_names: bool = False
     """Whether the rebuilt model inherits them all, or only those of edits in the history."""
+    from_import: bool = False
+    """Whether the rebuild started from the imported model, and not from an empty one."""
 
 
 class Mark(Change):

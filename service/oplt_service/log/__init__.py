@@ -1,4 +1,4 @@
-"""What replicas share through Redis or SQLite: events, leases, remembered inputs and notes.
+"""What replicas share through Redis or SQLite: events, leases, inputs, notes and the review queue.
 
 Any method may raise `UnavailableError`.
 """
@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from oplt_service.errors import UnavailableError, UnknownModelError
 from oplt_service.events import START, Cursor, Entry, Position
+from oplt_service.log.queue import Queue
 
 # About what a remembered input costs beside its own bytes: its id, and its place in an index.
 # The stored sums count it, so it is part of the log's format.
@@ -144,6 +145,7 @@ class Log(ABC):
     leases: Leases
     inputs: Inputs
     notes: Notes
+    queue: Queue
 
     @abstractmethod
     def close(self) -> None: ...

@@ -17,6 +17,7 @@ from oplt_service.events import Cursor, Entry, Position
 from oplt_service.log import Head, Page, Step, stream_is_closed, stream_is_gone
 from oplt_service.log.cluster import Cluster
 from oplt_service.log.connection import OneMaster, connect, inspect_server
+from oplt_service.log.queue_redis import RedisQueue
 from oplt_service.log.scripts import APPEND, EXPIRE, LEASE, READ, RECALL, REMEMBER, TRIM
 
 T = TypeVar("T")
@@ -38,7 +39,8 @@ class RedisLog(log.Log):
         client, place = connect(url, timeout)
         self.address = f"{place} (prefix {prefix})"
         self._server = server = _Server(client, prefix)
-        self.events = _Events(server, timeout, wait_replicas)
+        self.events = events = _Events(server, timeout, wait_replicas)
+        self.queue = RedisQueue(server, events.replicated, wait_replicas)
         self.leases, self.inputs, self.notes = _Leases(server), _Inputs(server), _Notes(server)
 
     def check(self) -> None:
@@ -140,7 +142,7 @@ class _Events(log.EventLog):
             else:
                 commands.eval(APPEND, 2, *streams, step, *chain.from_iterable(fields.items()))
 
-        id_, copies = self._replicated(streams[0], add)
+        id_, copies = self.replicated(streams[0], add)
         if id_ is None:
             is_closed = self._server.call(streams[1], lambda redis: redis.exists(streams[1]))
             raise (stream_is_closed if is_closed else stream_is_gone)(name)
@@ -180,9 +182,9 @@ class _Events(log.EventLog):
 
     def list_name(self, name: str, listed: bool = True) -> None:
         command = "SADD" if listed else "SREM", self._names, name
-        self._replicated(self._names, lambda commands: commands.execute_command(*command))
+        self.replicated(self._names, lambda commands: commands.execute_command(*command))
 
-    def _replicated(self, key: str, write: Callable[[Any], object]) -> tuple[Any, int]:
+    def replicated(self, key: str, write: Callable[[Any], object]) -> tuple[Any, int]:
         """The reply to one write, and how many Redis replicas have confirmed it."""
 
         def run_on(redis: Any) -> tuple[Any, int]:

@@ -4,7 +4,7 @@ import fcntl
 import sqlite3
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from oplt_service import log
 from oplt_service.errors import NewerFormatError, SetupError, UnavailableError, check_version
 from oplt_service.events import START, Cursor, Entry, Position
 from oplt_service.log import INPUT_OVERHEAD, Head, Page, Step, stream_is_closed, stream_is_gone
+from oplt_service.log.queue_sqlite import QUEUE_SCHEMA, SqliteQueue
 
 _VERSION = 1
 _OPTIONS = """
@@ -69,7 +70,8 @@ class SqliteLog(log.Log):
             self._lock_file.close()
             raise SetupError(f"Cannot open the log {path}: {error}.") from None
         self.leases = leases = _Leases()
-        self.events = _Events(database, leases)
+        self.events = events = _Events(database, leases)
+        self.queue = SqliteQueue(database.use, events.append)
         self.inputs, self.notes = _Inputs(database), _Notes(database)
 
     def check(self) -> None:
@@ -91,6 +93,7 @@ class _Database:
             (version,) = db.execute("PRAGMA user_version").fetchone()
             check_version("it", version, _VERSION)
             db.executescript(_OPTIONS if version else _OPTIONS + _SCHEMA)
+            db.executescript(QUEUE_SCHEMA)
         except BaseException:
             db.close()
             raise
@@ -130,10 +133,18 @@ class _Events(log.EventLog):
         self._appended: dict[str, threading.Condition] = {}
         self._last: dict[str, Position] = {}
 
-    def append(self, name: str, fields: Mapping[bytes, bytes], step: Step = "add") -> Position:
+    def append(
+        self,
+        name: str,
+        fields: Mapping[bytes, bytes],
+        step: Step = "add",
+        also: Callable[[sqlite3.Connection], None] = lambda db: None,
+    ) -> Position:
+        """`also` runs in the entry's own transaction."""
         packed = Entry.of(START.position, fields).pack()
         with self._database.use() as db, db:
             db.execute("BEGIN")
+            also(db)
             last = db.execute(_ENDS.format("DESC"), (name,)).fetchone()
             if last is None and step != "create":
                 raise stream_is_gone(name)

@@ -225,7 +225,10 @@ class Snapshotter:
             )
             if end <= oldest.position and is_needless:
                 self._archive.delete_segment(segment)
+        imported = state.lineage.imported
         for name, stored in self._archive.files().items():
+            if imported and name == imported.name:
+                continue
             if name in state.files:
                 if state.files[name] <= oldest.position:
                     self._archive.delete_file(name)

@@ -9,7 +9,7 @@ from oplt_service.events import Entry, Limits, Position, Switch
 from oplt_service.replica.fold.catch_up import NO_LABEL_LIMITS, CatchUp, ensure_settings
 from oplt_service.replica.fold.fold import Fold, Outcome
 from oplt_service.replica.history import History
-from oplt_service.replica.state import State, read_model, read_snapshot
+from oplt_service.replica.state import ImportedFile, State, read_model, read_snapshot
 
 
 def apply_switch(fold: Fold, entry: Entry, switch: Switch, history: History) -> State:
@@ -48,9 +48,8 @@ def _take_rebuilt(state: State, rebuilt: State, switch: Switch, at: Position) ->
         ensure_settings(new, rebuild.settings | NO_LABEL_LIMITS)
         lineage = state.lineage
         names = lineage.edited + (old.labels.former_names() if switch.all_former_names else [])
-        inherit(
-            new, old.labels, names, teach_names=rebuild.accept_incomplete or bool(lineage.lacks)
-        )
+        has_lost = rebuild.accept_incomplete or (bool(lineage.lacks) and not switch.from_import)
+        inherit(new, old.labels, names, teach_names=has_lost)
         ensure_settings(new, rebuild.settings)
     except OpltError as error:
         state.end_rebuild(at, "failed", f"The new model cannot take the old one's place: {error}")
@@ -63,7 +62,12 @@ def _take_rebuilt(state: State, rebuilt: State, switch: Switch, at: Position) ->
     if rebuild.exclusions != lineage.exclusions:
         state.quality.empty_window()
     lineage.exclusions = [replace(one, switched=one.switched or at) for one in rebuild.exclusions]
-    lineage.is_lack_accepted, lineage.refused = lineage.lacks is not None, []
+    lineage.refused = []
+    if not switch.from_import:
+        lineage.imported = None
+    lineage.is_lack_accepted = lineage.lacks == "gap" or bool(
+        lineage.lacks and not lineage.imported
+    )
     state.note_rules(at)
     state.rebuild = replace(
         rebuild, status="done", ended=at, counts=switch.counts, detail=switch.detail
@@ -85,6 +89,7 @@ def _take_imported(state: State, archive: ModelArchive, switch: Switch, at: Posi
         # The file may be an export of this model. A name that it does not know is ignored.
         state.lineage.edited = edited
     state.lineage.lacks = "import"
+    state.lineage.imported = ImportedFile(switch.file, switch.checksum)
     return created
 
 

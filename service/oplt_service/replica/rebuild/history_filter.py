@@ -17,21 +17,29 @@ from oplt_service.replica.fold.catch_up import NO_LABEL_LIMITS
 from oplt_service.replica.fold.fold import Fold, Outcome, Queued
 from oplt_service.replica.rebuild.rollback import Rollback
 from oplt_service.replica.rebuild.spool import Record, Spool
-from oplt_service.replica.state import Attempt, Lineage, State
+from oplt_service.replica.state import Exclusion, Lineage, State
 from oplt_service.replica.state.lineage import Rules
 
 _UNLIMITED = Recipe.from_dict({"settings": NO_LABEL_LIMITS | {"max_memory": 10**11}}).settings
 
 
 class HistoryFilter(Fold):
-    def __init__(self, lineage: Lineage, rebuild: Attempt, spool: Spool) -> None:
+    """`labels` are those that the history began with, as after an import. They are changed."""
+
+    def __init__(
+        self,
+        lineage: Lineage,
+        exclusions: list[Exclusion],
+        spool: Spool,
+        labels: Labels | None = None,
+    ) -> None:
         super().__init__(State())
         self._spool = spool
-        self._labels, self._settings = Labels(), _UNLIMITED
+        self._labels, self._settings = Labels() if labels is None else labels, _UNLIMITED
         self._edited = Labels()
         """The names in all renames and merges, also of labels whose examples are gone."""
         self._rules, self._given_up = deque(lineage.rules), set(lineage.given_up)
-        self.rollback = Rollback(rebuild.exclusions, self.state)
+        self.rollback = Rollback(exclusions, self.state)
         self.current: Model | None = None
         """Set if a part of the history is missing. Only it then knows a closed vocabulary."""
         self.first_names: dict[str, str] = {}
@@ -152,5 +160,6 @@ class HistoryFilter(Fold):
 
         labels = unmentioned(earlier.labels) + example.labels
         rejected = unmentioned(earlier.rejected) + example.rejected
-        partial = earlier.partial or (one_label and not labels)
+        # Taking away the last label does not say that none applies.
+        partial = earlier.partial or (not labels and (one_label or bool(earlier.labels)))
         return replace(example, labels=labels, rejected=rejected, partial=partial)

@@ -101,7 +101,7 @@ class Job:
         return state
 
     def _read(self, lineage: Lineage, rebuild: Attempt, spool: Spool) -> HistoryFilter:
-        filtered, history = HistoryFilter(lineage, rebuild, spool), self.served.history
+        filtered, history = HistoryFilter(lineage, rebuild.exclusions, spool), self.served.history
         cursor, through, rollback = lineage.after, rebuild.position, filtered.rollback
         if lineage.is_lack_accepted:
             filtered.current = self.served.model

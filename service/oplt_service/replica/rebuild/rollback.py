@@ -22,6 +22,8 @@ class Rollback:
         self._labels: dict[str, Position] = {}
         """The labels that were brought in, and until when the model had them."""
         self.left_out = 0
+        self.on_left_out: Callable[[Example, Position, int], None] = lambda *_: None
+        """Told of each example that `left_out` counts, with its position and index."""
         self.repeats = 0
         """Examples that fit, but are duplicates of earlier ones that stay."""
         self.retried_keys: set[bytes] = set()
@@ -90,7 +92,9 @@ class Rollback:
             if key and is_retry and any(one.is_new and one.spans(at) for one in matched):
                 self.retried_keys.add(key)
             return False
-        self.left_out += not was_counted
+        if not was_counted:
+            self.left_out += 1
+            self.on_left_out(example, at, index)
         if keyed is not None:
             self._keys.add(keyed)
         if matched and example.id is not None:

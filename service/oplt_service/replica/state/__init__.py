@@ -2,6 +2,7 @@
 
 from oplt_service.replica.state.lineage import Attempt as Attempt
 from oplt_service.replica.state.lineage import Exclusion as Exclusion
+from oplt_service.replica.state.lineage import ImportedFile as ImportedFile
 from oplt_service.replica.state.lineage import Lineage as Lineage
 from oplt_service.replica.state.snapshot import read_model as read_model
 from oplt_service.replica.state.snapshot import read_snapshot as read_snapshot

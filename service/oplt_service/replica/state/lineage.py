@@ -36,6 +36,12 @@ class Exclusion:
     """Until then the model had the labels of what is left out, and accepted examples with them."""
 
 
+@dataclass(frozen=True)
+class ImportedFile:
+    name: str
+    checksum: str
+
+
 @dataclass
 class Lineage:
     after: StoredCursor = START
@@ -52,6 +58,8 @@ class Lineage:
     edited: list[str] = field(default_factory=list)
     """Each name in a rename or a merge. A switch of event format 1 inherits only these."""
     exclusions: list[Exclusion] = field(default_factory=list)
+    imported: ImportedFile | None = None
+    """The model that the history went on from. The store keeps it for rebuilds to start from."""
 
     def note_edit(self, edit: Edit) -> None:
         if isinstance(edit, Rename):
