@@ -14,6 +14,7 @@ from oplt_command.flags import AsJson, Files, with_client, with_reading_flags
 from oplt_command.remote.checkpoint import Checkpoint, checkpoint_path
 from oplt_command.remote.sender import Sender
 from oplt_command.terminal import count_of, progress, say, show, show_json
+from oplt_service.sending import BATCH_SIZE
 
 if TYPE_CHECKING:
     from oplt_service.client import Client
@@ -40,7 +41,9 @@ def send(
             metavar="NAME", help="The source of examples that name none, to roll back by."
         ),
     ] = None,
-    batch_size: Annotated[int, typer.Option(min=1, help="The most examples a request.")] = 1000,
+    batch_size: Annotated[
+        int, typer.Option(min=1, help="The most examples a request.")
+    ] = BATCH_SIZE,
     wait: Annotated[
         bool, typer.Option(help="Wait until each batch is learned, and count what became of it.")
     ] = True,

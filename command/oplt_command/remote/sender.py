@@ -8,36 +8,24 @@ Neither knows what a rollback removed from the model. So after one, a file that 
 before is refused until the user says what is meant.
 """
 
-import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-import orjson
-
-from oplt import Example, OpltError
+from oplt import OpltError
 from oplt.formats import FormatError, Reader
 from oplt_command.remote.checkpoint import Checkpoint
 from oplt_command.terminal import count_of, say
+from oplt_service.sending import Row, batch_key, next_batch, rows_of
 
 if TYPE_CHECKING:
     from oplt_service.client import Client, Receipt
 
-# Far below the service's default limit on a body, so that long texts seldom have to go twice.
-_BATCH_BYTES = 2_000_000
 _SKIPPED_SHOWN = 10
-
-
-class _Row(NamedTuple):
-    line: int
-    example: Example
-    size: int
-    digest: str
-    """Of the file's examples up to and including this one."""
 
 
 @dataclass
@@ -57,29 +45,19 @@ class Sender:
 
     def send(self, batch_size: int, *, wait: bool) -> Iterator[None]:
         """Send the file, pausing after each batch."""
-        rows = self._rows()
+        rows = rows_of(self.reader, self.reader, self.source)
         if self.checkpoint.sent:
             self._skip_sent(rows)
-        batch = list(islice(rows, self.checkpoint.pending)) or _next_batch(rows, batch_size)
+        batch = list(islice(rows, self.checkpoint.pending)) or next_batch(rows, batch_size)
         while batch:
             self._post(batch, wait)
             yield
-            batch = _next_batch(rows, batch_size)
+            batch = next_batch(rows, batch_size)
         self.checkpoint.pending = 0
         if self.checkpoint.sent:
             self._save()
 
-    def _rows(self) -> Iterator[_Row]:
-        so_far = hashlib.blake2b(digest_size=16)
-        for example in self.reader:
-            encoded = orjson.dumps(example.to_dict())
-            so_far.update(encoded)
-            # After the digest: under another source, these are still the examples that were sent.
-            if self.source is not None and example.source is None:
-                example = replace(example, source=self.source)
-            yield _Row(self.reader.line, example, len(encoded), so_far.hexdigest())
-
-    def _skip_sent(self, rows: Iterator[_Row]) -> None:
+    def _skip_sent(self, rows: Iterator[Row]) -> None:
         sent, name = self.checkpoint.sent, self.reader.name
         if self._may_be_rolled_back:
             raise self._rollback_error()
@@ -91,7 +69,7 @@ class Sender:
         say(f"{name}: resuming after {count_of(sent, 'example')}, at line {last.line}.")
         self.counts["resumed_after"] = sent
 
-    def _post(self, batch: list[_Row], wait: bool) -> None:
+    def _post(self, batch: list[Row], wait: bool) -> None:
         from oplt_service.client import ServiceError
 
         parts = [batch]
@@ -118,13 +96,11 @@ class Sender:
             self.checkpoint.sent += len(part)
             self.checkpoint.digest = part[-1].digest
 
-    def _feedback(self, batch: list[_Row], wait: bool) -> "Receipt":
-        # A rerun by a later release must make the same keys, so their form is fixed for good.
-        key = f"send-{self.checkpoint.salt}{batch[0].digest}"
-        examples = [row.example for row in batch]
+    def _feedback(self, batch: list[Row], wait: bool) -> "Receipt":
+        examples, key = [row.example for row in batch], batch_key(batch, self.checkpoint.salt)
         return self.client.feedback(examples, wait=wait, idempotency_key=key, split=False)
 
-    def _count(self, receipt: "Receipt", batch: list[_Row]) -> None:
+    def _count(self, receipt: "Receipt", batch: list[Row]) -> None:
         self.position, probed, self._probed = receipt.position, self._probed, 0
         self.counts["accepted"] += receipt.accepted
         if receipt.learned is not None and receipt.duplicates is not None:
@@ -141,7 +117,7 @@ class Sender:
     def _may_be_rolled_back(self) -> bool:
         return self.rollback not in (None, self.checkpoint.rollback)
 
-    def _probe(self, batch: list[_Row]) -> None:
+    def _probe(self, batch: list[Row]) -> None:
         """Find out whether the file was sent before, by as little of its start as will tell.
 
         Every key depends on that start, so if it is new, all are. The whole batch goes next
@@ -180,13 +156,3 @@ class Sender:
                 "XDG_STATE_HOME). A rerun would rely on the service's window of duplicates."
             )
             self.path = None
-
-
-def _next_batch(rows: Iterator[_Row], most: int) -> list[_Row]:
-    batch, size = [], 0
-    for row in islice(rows, most):
-        batch.append(row)
-        size += row.size
-        if size >= _BATCH_BYTES:
-            break
-    return batch
