@@ -1,6 +1,7 @@
 """Routes that import a vocabulary, load an edition of one, and give it back."""
 
 import asyncio
+import sys
 from dataclasses import asdict
 from typing import Annotated, Any
 
@@ -11,6 +12,8 @@ from oplt import InputError
 from oplt.concept import Concept
 from oplt.editions import with_dropped
 from oplt.encoder import embed_concepts
+from oplt.formats import read_concepts
+from oplt.formats.source import quoted
 from oplt_service.api.access import ADMIN
 from oplt_service.api.bodies import parse_as, read_json_bytes, reply
 from oplt_service.api.lookup import CaughtUp, find_model, reach_end_of_log, replica_of
@@ -18,6 +21,7 @@ from oplt_service.api.openapi import error_response, request_body
 from oplt_service.api.parameters import DEFAULT_TIMEOUT, IdempotencyKey, ModelName, Offset, Timeout
 from oplt_service.api.routes.feedback import REPLIES, Wait, acknowledge
 from oplt_service.api.schemas import EMBEDDING, NAME, Body, Reached, closed_object
+from oplt_service.api.uploads import FILE_BODY, FILE_ERRORS, FileName, Upload, receive_file
 from oplt_service.errors import UnavailableError
 from oplt_service.events import Limits, Vocabulary, encode
 from oplt_service.monitoring.logs import ModelLogger
@@ -45,6 +49,10 @@ _TERM = closed_object(_FIELDS | {"embedding": EMBEDDING}, required=["label"])
 # Pydantic would hold the GIL while it checked 100,000 of these.
 _Terms = list[Annotated[Any, WithJsonSchema(_TERM)]]
 _EXAMPLES: Any = {"examples": [{"labels": [{"label": "s42", "name": "Bread"}]}]}
+_REFUSALS = error_response(409, "The model has no room for it, or it is another vocabulary.")
+_REFUSALS |= error_response(429)
+# Concepts of a file in one event. Feedback waits while an event's are learned.
+_PART = 5000
 
 
 class VocabularyRequest(Body):
@@ -73,6 +81,15 @@ class Edition(BaseModel):
     compared: int = Field(description="Out of how many.")
     unrelated: bool = Field(description="Whether that is almost none.")
     position: str | None = Field(description="Its place in the log; null for a dry run.")
+
+
+class FileEdition(Edition):
+    labels: int = Field(description="How many the file lists.")
+    notes: list[str] = Field(description="Each guess that was made in reading it.")
+
+
+def _described(field: str) -> str | None:
+    return EditionRequest.model_fields[field].description
 
 
 class VocabularyPage(Reached):
@@ -131,29 +148,84 @@ async def import_vocabulary(
     dependencies=[ADMIN],
     response_model=Edition,
     response_description="What it changes.",
-    responses=error_response(409, "The model has no room for it, or it is another vocabulary.")
-    | error_response(429),
+    responses=_REFUSALS,
     openapi_extra=request_body(EditionRequest),
 )
 async def load_vocabulary(
     request: Request, name: ModelName, timeout: Timeout = DEFAULT_TIMEOUT
 ) -> Response:
     """Compare a whole edition with the model's vocabulary, load it, and wait for that."""
-    served = await find_model(replica := replica_of(request), name)
+    served = await find_model(replica_of(request), name)
     asked = await asyncio.to_thread(parse_as, EditionRequest, await read_json_bytes(request))
     concepts = await asyncio.to_thread(_read_terms, served.limits, asked.labels)
-    if not await reach_end_of_log(replica, served, timeout):
+    choices = asked.model_dump(exclude={"labels"})
+    return reply(await _load(request, served, concepts, timeout, sys.maxsize, **choices))
+
+
+@router.post(
+    "/vocabulary-file",
+    dependencies=[ADMIN],
+    response_model=FileEdition,
+    response_description="What it changes.",
+    responses=_REFUSALS | FILE_ERRORS,
+    openapi_extra=FILE_BODY,
+)
+async def load_vocabulary_file(
+    request: Request,
+    name: ModelName,
+    filename: FileName = "upload",
+    language: Annotated[str | None, Query(description="That of the display names.")] = None,
+    encoding: Annotated[str | None, Query(description="By default it is detected.")] = None,
+    teach: Annotated[bool | None, Query(description=_described("teach"))] = None,
+    retire_dropped: Annotated[bool, Query(description=_described("retire_dropped"))] = False,
+    dry_run: Annotated[bool, Query(description=_described("dry_run"))] = False,
+    timeout: Timeout = DEFAULT_TIMEOUT,
+) -> Response:
+    """Load an edition from SKOS, Annif's TSV or CSV, or a list of labels, as the command does.
+
+    A large one is logged in parts. After any failure, send the file again.
+    """
+    served = await find_model(replica_of(request), name)
+
+    def read(upload: Upload) -> dict[str, Concept]:
+        note = upload.notes.append
+        concepts = read_concepts(upload.file, language=language, encoding=encoding, on_note=note)
+        for label, concept in concepts.items():
+            for text in (label, concept.name, concept.replaced_by):
+                served.limits.check_length(f"the label {quoted(label)}", text or "")
+        return concepts
+
+    async with receive_file(request, filename) as upload:
+        concepts = await upload.run(read, upload)
+    edition = await _load(request, served, concepts, timeout, _PART, teach, retire_dropped, dry_run)
+    return reply(edition | {"labels": len(concepts), "notes": upload.notes})
+
+
+async def _load(
+    request: Request,
+    served: ServedModel,
+    concepts: dict[str, Concept],
+    timeout: float,
+    part: int,
+    teach: bool | None,
+    retire_dropped: bool,
+    dry_run: bool,
+) -> dict[str, Any]:
+    """Compare an edition, and log it in events of `part` concepts."""
+    if not await reach_end_of_log(replica_of(request), served, timeout):
         raise UnavailableError("This replica is too far behind to compare the edition; retry.")
     edition, position = await asyncio.to_thread(served.model.labels.compare, concepts), None
-    if not asked.dry_run:
-        teach = served.model.recipe.settings.teach_names if asked.teach is None else asked.teach
-        concepts = with_dropped(concepts, edition) if asked.retire_dropped else concepts
-        receipt = await _log(request, served, concepts, teach, timeout, None)
-        if receipt.outcome and receipt.outcome.error:
-            raise receipt.outcome.error
-        position = str(receipt.position)
+    if not dry_run:
+        teach = served.model.recipe.settings.teach_names if teach is None else teach
+        entries = [*(with_dropped(concepts, edition) if retire_dropped else concepts).items()]
+        for start in range(0, len(entries) or 1, part):
+            some = dict(entries[start : start + part])
+            receipt = await _log(request, served, some, teach, timeout, None)
+            if receipt.outcome and receipt.outcome.error:
+                raise receipt.outcome.error
+            position = str(receipt.position)
     changes = await asyncio.to_thread(asdict, edition)
-    return reply(changes | {"unrelated": edition.is_unrelated, "position": position})
+    return changes | {"unrelated": edition.is_unrelated, "position": position}
 
 
 async def _log(

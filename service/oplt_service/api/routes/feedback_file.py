@@ -1,0 +1,185 @@
+"""Routes that say how a file of examples is read, and that teach it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Annotated, Any, BinaryIO
+
+import orjson
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import BaseModel, Field
+
+from oplt import Example, InputError, UnknownLabelError
+from oplt.formats import FormatError, Reader
+from oplt_service.api.access import WRITE
+from oplt_service.api.bodies import reply
+from oplt_service.api.lookup import find_model, reach_end_of_log, replica_of
+from oplt_service.api.openapi import error_response
+from oplt_service.api.parameters import DEFAULT_TIMEOUT, ModelName, Timeout
+from oplt_service.api.routes.feedback import NO_ENCODER, FeedbackBody
+from oplt_service.api.schemas import Logged
+from oplt_service.api.uploads import (
+    FILE_BODY,
+    FILE_ERRORS,
+    FileName,
+    Reading,
+    checked,
+    receive_file,
+)
+from oplt_service.events import Feedback
+from oplt_service.replica.served import ServedModel
+from oplt_service.replica.writer import check_learning
+from oplt_service.sending import BATCH_SIZE, batch_key, next_batch, rows_of
+
+router = APIRouter(prefix="/v1/models/{name}", tags=["learn"])
+_FIRST, _SKIPS_SHOWN = 5, 10
+
+
+class FileCounts(BaseModel):
+    format: str = Field(description="The file's, as it was detected or given.")
+    examples: int = Field(description="How many the file holds, without bad and unlabelled rows.")
+    bad_lines: int = Field(description="How many `skip_bad` passed over.")
+    unlabelled: int = Field(description="How many rows were left out, as not labelled yet.")
+    notes: list[str] = Field(description="How a table was read, each guess, and the first skips.")
+
+
+class FileContents(FileCounts):
+    labels: int = Field(description="How many different labels its examples have.")
+    new_labels: int = Field(description="How many of those the model lacks.")
+    first: list[dict[str, Any]] = Field(description="Its first examples, as `feedback` takes them.")
+
+
+class FileTaught(FileCounts, Logged):
+    learned: int = Field(description="How many were learned before the reply.")
+    duplicates: int = Field(description="How many had been learned before.")
+    skipped: int = Field(description="How many the model refused. The notes name the first.")
+
+
+@router.post(
+    "/read-file",
+    response_model=FileContents,
+    response_description="What it holds.",
+    responses=FILE_ERRORS,
+    openapi_extra=FILE_BODY,
+)
+async def read_file(
+    request: Request,
+    name: ModelName,
+    reading: Reading,
+    filename: FileName = "upload",
+    labelled: Annotated[bool, Query(description="False reads inputs to predict.")] = True,
+) -> Response:
+    """Say how a file would be read, and check all of it. Nothing is learned or kept."""
+    served = await find_model(replica_of(request), name)
+
+    def read(reader: Reader) -> dict[str, Any]:
+        count, labels, first = 0, set[str](), []
+        for count, example in enumerate(_examples(served, reader), 1):
+            labels.update(example.labels)
+            if count <= _FIRST:
+                first.append(example.to_dict())
+        new = sum(served.model.labels.find(label) is None for label in labels)
+        return _counts(reader, count) | {"labels": len(labels), "new_labels": new, "first": first}
+
+    async with receive_file(request, filename) as upload:
+        contents = await upload.run(read, upload.reader(reading, labelled=labelled))
+    return reply(contents | {"notes": upload.notes})
+
+
+@router.post(
+    "/feedback-file",
+    dependencies=[WRITE],
+    response_model=FileTaught,
+    response_description="All of it is in the log.",
+    responses=FILE_ERRORS
+    | NO_ENCODER
+    | error_response(429, "The learner is too far behind. Send the file again later."),
+    openapi_extra=FILE_BODY,
+)
+async def feedback_file(
+    request: Request,
+    name: ModelName,
+    reading: Reading,
+    filename: FileName = "upload",
+    source: Annotated[str | None, Query(description="That of examples that name none.")] = None,
+    again: Annotated[
+        str,
+        Query(pattern="^[0-9a-z]{0,32}$", description="A word not used before teaches it anew."),
+    ] = "",
+    timeout: Timeout = DEFAULT_TIMEOUT,
+) -> Response:
+    """Teach a file as `oplt send` does. Unless every line is good or skipped, none is logged.
+
+    What was sent before is not learned twice, so after any failure, send the file again.
+    """
+    served = await find_model(replica := replica_of(request), name)
+    check_learning(served)
+    if source is not None:
+        source = served.limits.check_label("source", source)
+    async with receive_file(request, filename) as upload:
+        await reach_end_of_log(replica, served, timeout)  # Its labels may be in a new vocabulary.
+        reader, counts = upload.reader(reading, labelled=True), Counter[str]()
+        with replica.store.scratch() as spool:
+            total = await upload.run(_write_batches, served, reader, source, again, spool)
+            batches = _read_batches(served, spool)
+            while batch := await upload.run(next, batches, None):
+                key, lines, event = batch
+                receipt = await replica.writer.submit(served, event, timeout, key)
+                if outcome := receipt.outcome:
+                    counts.update(learned=outcome.learned, duplicates=outcome.duplicates)
+                    for skip in outcome.skipped[: max(0, _SKIPS_SHOWN - counts["skipped"])]:
+                        cause = FormatError(filename, lines[skip.example or 0], skip.reason)
+                        upload.notes.append(f"the model skipped {cause}")
+                    counts["skipped"] += len(lines) - outcome.learned - outcome.duplicates
+    outcomes = {one: counts[one] for one in ("learned", "duplicates", "skipped")}
+    told = {"notes": upload.notes, "position": str(receipt.position)}
+    return reply(_counts(reader, total) | outcomes | told)
+
+
+def _examples(served: ServedModel, reader: Reader) -> Iterator[Example]:
+    def check_labels(example: Example) -> None:
+        model = served.model
+        try:
+            model.labels.check_example(example.labels, example.partial, model.recipe.settings)
+        except UnknownLabelError:
+            raise
+        except InputError:
+            pass  # It depends on the examples before this one, so the fold decides.
+
+    if reader.options.labelled:
+        return checked(reader, served.limits, check_labels)
+    return checked(reader, served.limits)
+
+
+def _counts(reader: Reader, examples: int) -> dict[str, Any]:
+    left_out = {"bad_lines": reader.bad_lines, "unlabelled": reader.unlabelled}
+    return {"format": reader.format, "examples": examples} | left_out
+
+
+def _write_batches(
+    served: ServedModel, reader: Reader, source: str | None, salt: str, spool: BinaryIO
+) -> int:
+    """Two lines for each batch: its key with its lines' numbers, and its examples."""
+    rows, total = rows_of(reader, _examples(served, reader), source), 0
+    # A batch grows by its sources and its embeddings, and must still fit in an event.
+    while batch := next_batch(
+        rows, min(BATCH_SIZE, served.limits.max_batch_size), served.limits.max_body_size // 4
+    ):
+        head = batch_key(batch, salt), [row.line for row in batch]
+        body = orjson.dumps([row.example.to_dict() for row in batch])
+        served.limits.check_size(f"the batch from line {batch[0].line}", len(body))
+        spool.write(b"%b\n%b\n" % (orjson.dumps(head), body))
+        total += len(batch)
+    return total
+
+
+def _read_batches(
+    served: ServedModel, spool: BinaryIO
+) -> Iterator[tuple[str, list[int], Feedback]]:
+    spool.seek(0)
+    for head in spool:
+        key, lines = orjson.loads(head)
+        body = FeedbackBody(served.limits, next(spool).rstrip(), by_line=False)
+        settings = served.model.recipe.settings
+        if settings.encoder or any(example.embedding for example in body.examples):
+            body.embed(settings)
+        yield key, lines, body.event
