@@ -1,5 +1,6 @@
 """Puts the routes together around one replica."""
 
+import asyncio
 from importlib.metadata import version
 from typing import Any
 
@@ -17,6 +18,7 @@ from oplt_service.api.routes import (
     faults,
     feedback,
     files,
+    history,
     labels,
     models,
     pages,
@@ -31,10 +33,13 @@ from oplt_service.monitoring.metrics import Metrics, MetricsMiddleware
 from oplt_service.replica.replica import Replica
 
 # Routes are tried in order, so the busiest come first.
-_PARTS = predict, feedback, vocabulary, models, files, labels, tree, quality, rebuild, faults
+_PARTS = [predict, feedback, vocabulary, models, files, labels, tree]
+_PARTS += [quality, history, rebuild, faults]
 _STRICT = [part.router for part in _PARTS]
 # Probes, scrapers, Annif's clients and browsers add query parameters of their own.
 _LENIENT = [probes.router, annif.router, pages.router]
+# Each holds a duplicate window and a segment in memory, and takes a share of the GIL.
+_HISTORY_READERS = 2
 
 
 class _App(FastAPI):
@@ -70,6 +75,7 @@ def create_app(replica: Replica, keys: Keys) -> FastAPI:
     app.state.replica = replica
     app.state.budget = Budget(int(replica.config.max_pending_bytes))
     app.state.metrics = Metrics()
+    app.state.history_readers = asyncio.Semaphore(_HISTORY_READERS)
     for router in _STRICT:
         app.include_router(router, dependencies=[KNOWN_PARAMETERS])
     for router in _LENIENT:

@@ -1,13 +1,16 @@
 """The parameters that routes share, and the refusal of a query parameter that a route lacks."""
 
+import re
 from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta
 from typing import Annotated
 
 from fastapi import Depends, Header, Path, Query, Request
 from fastapi.dependencies.models import Dependant
 
 from oplt import InputError
-from oplt_service.events import DEFAULT_MODEL, NAME_PATTERN
+from oplt_service.events import DEFAULT_MODEL, NAME_PATTERN, Position
 
 DEFAULT_TIMEOUT = 30.0
 MAX_TIMEOUT = 300.0
@@ -29,6 +32,28 @@ After = Annotated[
 ]
 Timeout = Annotated[float, Query(ge=0, le=MAX_TIMEOUT, description="Seconds to wait at most.")]
 Offset = Annotated[int, Query(ge=0, le=10**9, description="How many to pass over.")]
+
+
+def position_of(text: str, field: str, *, is_end: bool = False) -> Position:
+    """The first or the last position that a day, a time or a position stands for.
+
+    >>> position_of("1970-01-02", "from"), position_of("1970-01-02", "to", is_end=True)[0]
+    (Position(milliseconds=86400000, sequence=0), 172799999)
+    >>> position_of("1970-01-01T03:00+02:00", "from"), position_of("17-2", "from")
+    (Position(milliseconds=3600000, sequence=0), Position(milliseconds=17, sequence=2))
+    """
+    # 2026-12 would pass for a stream id.
+    if re.fullmatch(r"\d+-\d+", text) and not re.fullmatch(r"\d{4}-\d\d", text):
+        return Position.parse(text, field)
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        forms = "a day such as 2026-12-27, a time such as 2026-12-27T09:30Z, or a position"
+        raise InputError(field, f"must be {forms}") from None
+    with suppress(ValueError):
+        moment = datetime.combine(date.fromisoformat(text), time.max if is_end else time.min)
+    since = moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.fromtimestamp(0, UTC)
+    return Position(max(0, since // timedelta(milliseconds=1)), (2**64 - 1) * is_end)
 
 
 def _names(dependant: Dependant) -> Iterator[str]:

@@ -13,12 +13,14 @@ from typing import Any
 from oplt import Learned, Trial
 from oplt_service.monitoring.drift import Drift
 from oplt_service.monitoring.samples import WINDOW, Sample, Samples, share, thresholds
+from oplt_service.monitoring.sources import Sources
 
 _POINTS = 256
 _FIRST_STRIDE, _LAST_STRIDE = 4, 1024
 _ALARMS_KEPT = 100
 # The rate of new labels is over this many of the latest examples.
 _NOVELTY_EXAMPLES = 10_000
+_DRIFTING = "Predictions have lately got worse. If bad feedback is the cause, rebuild without it."
 
 
 class Quality:
@@ -28,6 +30,7 @@ class Quality:
         self._lock = threading.Lock()
         self._examples = self._sampled = self.n_alarms = 0
         self._samples = Samples()
+        self._sources = Sources()
         self._drift = Drift()
         self._drifting_until = 0
         """The sample with which the latest alarm leaves the window."""
@@ -39,9 +42,11 @@ class Quality:
         """The number of each recent example that brought new labels, and how many."""
         self._new_labels = 0
 
-    def observe(self, learned: Learned, milliseconds: Sequence[int]) -> None:
-        """Take in one call of `learn_examples`, given the log time of each of its examples."""
-        refused = sorted(learned.refused)
+    def observe(
+        self, learned: Learned, milliseconds: Sequence[int], sources: Sequence[str | None] = ()
+    ) -> None:
+        """Take in one call of `learn_examples`, given the log time and source of each example."""
+        refused, introduced = sorted(learned.refused), set(learned.introduced)
         arrivals = deque(Counter(learned.introduced).items())
         with self._lock:
             first = self._examples + 1
@@ -56,14 +61,32 @@ class Quality:
                     self._new_labels -= self._arrivals.popleft()[1]
 
             for trial in learned.trials:
-                move_to(trial.index)
-                self._add(trial, milliseconds[trial.index])
+                move_to(index := trial.index)
+                self._add(trial, milliseconds[index])
+                source, hit = sources[index] if sources else None, any(trial.hits[:1])
+                self._sources.add(source, hit, index in introduced, milliseconds[index])
             move_to(len(milliseconds) - 1)
 
     def empty_window(self) -> None:
-        """The samples so far say nothing of the model from here on. History and alarms stay."""
+        """The samples so far say nothing of the model from here on. History and alarms stay.
+
+        So do the sources that are not flagged, for the next bad one to be compared with.
+        """
         with self._lock:
             self._samples, self._drift, self._drifting_until = Samples(), Drift(), 0
+            for source in self._sources.flagged():
+                self._sources.forget(source)
+
+    def forget_source(self, source: str) -> None:
+        """Keep neither its name nor its figures."""
+        with self._lock:
+            self._sources.forget(source)
+
+    def warnings(self) -> list[str]:
+        """What an operator should read."""
+        with self._lock:
+            flagged = map(self._sources.describe, self._sources.flagged())
+            return [_DRIFTING] * (self._sampled < self._drifting_until) + [*map(_warning, flagged)]
 
     def summary(self) -> dict[str, Any]:
         """The present figures, which are cheap to read."""
@@ -71,10 +94,11 @@ class Quality:
             return self._summary()
 
     def report(self) -> dict[str, Any]:
-        """The summary, with the history, the figures at each threshold and the alarms."""
+        """The summary, with the history, the alarms, and the figures by threshold and source."""
         with self._lock:
             summary, samples = self._summary(), list(self._samples.kept)
             history, alarms = list(self._history), list(self._alarms)
+            summary["sources"] = self._sources.report()
         return summary | {"history": history, "thresholds": thresholds(samples), "alarms": alarms}
 
     def to_json(self) -> dict[str, Any]:
@@ -84,6 +108,7 @@ class Quality:
                 "examples": self._examples,
                 "sampled": self._sampled,
                 "samples": [list(sample) for sample in self._samples.kept],
+                "sources": self._sources.to_json(),
                 "drift": self._drift.values.hex(),
                 "drifting_until": self._drifting_until,
                 "n_alarms": self.n_alarms,
@@ -98,6 +123,7 @@ class Quality:
         quality = cls()
         quality._examples, quality._sampled = data["examples"], data["sampled"]
         quality._samples = Samples(Sample(*sample) for sample in data["samples"])
+        quality._sources = Sources(data.get("sources"))  # Version 1 has none.
         quality._drift = Drift(bytes.fromhex(data["drift"]))
         quality._drifting_until, quality.n_alarms = data["drifting_until"], data["n_alarms"]
         quality._alarms.extend(data["alarms"])
@@ -142,4 +168,15 @@ class Quality:
             **self._samples.certainty(),
             "drifting": self._sampled < self._drifting_until,
             "total_alarms": self.n_alarms,
+            "flagged_sources": len(self._sources.flagged()),
         }
+
+
+def _warning(row: dict[str, Any]) -> str:
+    name, others = row["source"], row["others"]
+    who = "Feedback without a source" if name is None else f"The source {name!r}"
+    rest = f", against {others['p@1']:.0%} of {others['sampled']:,}" if others["sampled"] else ""
+    return (
+        f"{who} has disagreed with the model far more than the rest: it agrees in {row['p@1']:.0%} "
+        f"of {row['sampled']} samples{rest}. Look at its history; if it is bad, rebuild without it."
+    )

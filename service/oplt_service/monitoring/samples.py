@@ -63,7 +63,7 @@ class Samples:
     def certainty(self) -> dict[str, dict[str, Any]]:
         """How many samples each figure rests on, and its 95% interval."""
         counts = {"p@1": len(self.kept), "p@5": len(self.kept), "recall@5": self._labelled}
-        intervals = {name: _interval(value, counts[name]) for name, value in self.figures().items()}
+        intervals = {name: interval(value, counts[name]) for name, value in self.figures().items()}
         return {"counts": counts, "intervals": intervals}
 
     def _count(self, sample: Sample, sign: int) -> None:
@@ -94,15 +94,15 @@ def thresholds(samples: Iterable[Sample]) -> list[dict[str, Any]]:
             "recall": share(right[step], true),
             "coverage": share(covered[step], count),
             "accepted": shown[step],
-            "precision_interval": _interval(share(right[step], shown[step]), shown[step]),
-            "recall_interval": _interval(share(right[step], true), true),
-            "coverage_interval": _interval(share(covered[step], count), count),
+            "precision_interval": interval(share(right[step], shown[step]), shown[step]),
+            "recall_interval": interval(share(right[step], true), true),
+            "coverage_interval": interval(share(covered[step], count), count),
         }
         for step in range(_STEPS)
     ]
 
 
-def _interval(figure: float | None, count: int) -> list[float] | None:
+def interval(figure: float | None, count: int) -> list[float] | None:
     return None if figure is None else list(wilson_interval(figure, count))
 
 

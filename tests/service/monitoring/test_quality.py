@@ -17,7 +17,8 @@ def stream(count, seed=0, shift=0):
         topic = draw.randrange(40)
         words = [f"t{topic}w{draw.randrange(30)}", f"common{draw.randrange(50)}"]
         label = (topic + shift) % 40 if draw.random() < 0.8 else draw.randrange(40)
-        yield Example(" ".join(words), labels=(f"l{label}", f"group{label % 3}")[: 1 + topic % 2])
+        labels = (f"l{label}", f"group{label % 3}")[: 1 + topic % 2]
+        yield Example(" ".join(words), labels=labels, source=f"shift {shift}")
 
 
 def watch(examples, cuts=(), **settings):
@@ -25,7 +26,8 @@ def watch(examples, cuts=(), **settings):
     model, quality, examples = OPLT(**{"sample_every": 8} | settings), Quality(), list(examples)
     for start, stop in zip((0, *cuts), (*cuts, len(examples)), strict=True):
         quality = Quality.from_json(orjson.loads(orjson.dumps(quality.to_json())))
-        quality.observe(model.learn_examples(examples[start:stop]), range(start, stop))
+        sources = [example.source for example in examples[start:stop]]
+        quality.observe(model.learn_examples(examples[start:stop]), range(start, stop), sources)
     return quality.report()
 
 
@@ -86,6 +88,7 @@ def test_the_report_does_not_depend_on_batches_or_snapshots(monkeypatch):
     settings = {"sample_every": 2, "max_labels": 100}
     whole = watch(examples, **settings)
     assert whole["alarms"]
+    assert "shift 7" in [row["source"] for row in whole["sources"] if row["flagged_at"]]
     assert whole["examples"] < 6000
     assert len({point["new_label_rate"] for point in whole["history"]}) > 50
     cuts = sorted([0, 1, 2, 50, 51, 5950, 5951, *random.Random(0).sample(range(6000), 15)])

@@ -101,3 +101,4 @@ def _read_model(served: ServedModel) -> Iterator[tuple[str, float | None, str]]:
     yield "new_label_rate", live["new_label_rate"], "New labels an example, lately."
     yield "drifting", live["drifting"], "1 while the latest drift alarm is in the rolling window."
     yield "drift_alarms_total", live["total_alarms"], "Falls of P@1 that ADWIN has found."
+    yield "flagged_sources", live["flagged_sources"], "Sources that disagree far more than others."

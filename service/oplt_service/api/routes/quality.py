@@ -53,6 +53,22 @@ class Alarm(Progress):
     after: float = Field(description="Its value after the fall.")
 
 
+class Agreement(BaseModel):
+    sampled: int = Field(description="The samples that it rests on: a source's latest 200.")
+    p_at_1: float | None = Field(alias="p@1", description="How often the best label was right.")
+    interval: _Interval
+
+
+class SourceQuality(Agreement):
+    source: str | None = Field(description="Null for the examples without one.")
+    others: Agreement = Field(description="The same for the other sources that are not flagged.")
+    flagged: bool = Field(
+        description="Whether it has disagreed with the model far more than they. The flag ends "
+        "with a rollback, or 1,000 of the model's samples after that stopped."
+    )
+    flagged_at: float | None = Field(description="When it was last flagged, in Unix seconds.")
+
+
 class Quality(Figures, Reached):
     """A figure is null while there is nothing to measure it on."""
 
@@ -65,6 +81,8 @@ class Quality(Figures, Reached):
     alarms: list[Alarm] = Field(description="The latest drift alarms, oldest first.")
     total_alarms: int = Field(description="All that were ever raised.")
     drifting: bool = Field(description="Whether the latest alarm lies within the window.")
+    sources: list[SourceQuality] = Field(description="The latest 100, those flagged first.")
+    flagged_sources: int = Field(description="How many are flagged.")
 
 
 @router.get("/quality", response_model=Quality, response_description="The live figures.")

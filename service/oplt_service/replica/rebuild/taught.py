@@ -1,0 +1,120 @@
+"""What a model was taught: its history as the fold read it, without retries and refusals."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import replace
+from types import SimpleNamespace
+from typing import Any, NamedTuple, cast
+
+from oplt import Example
+from oplt.edits import LabelEdit
+from oplt_service.events import Entry, Position
+from oplt_service.replica.history import MissingEventsError
+from oplt_service.replica.priority import PRIORITY
+from oplt_service.replica.rebuild.history_filter import HistoryFilter
+from oplt_service.replica.rebuild.rollback import Rollback
+from oplt_service.replica.rebuild.spool import Record, Spool
+from oplt_service.replica.served import ServedModel
+
+# Entries that are read at a time. All their examples are in memory together.
+_ENTRIES = 64
+_LACKS = {
+    "import": "the model was imported, and what it had learned before is not listed",
+    "gap": "the log once lost events, and the model was recovered across the gap",
+}
+
+
+class Taught(NamedTuple):
+    position: Position
+    number: int
+    """The example's index in its event."""
+    example: Example
+    is_left_out: bool
+    """Whether a rebuild has since taken it out of the model."""
+
+
+class TaughtExamples:
+    """Iterates over them in the log's order, with the names that their labels have now.
+
+    Whether an example was a retry depends on all before it, so reading always starts at the start.
+    """
+
+    def __init__(self, served: ServedModel) -> None:
+        self._history, self._model = served.history, served.model
+        self.through = served.position  # Read first, so that the lineage covers it.
+        self.last = self.through
+        """Where reading stops. It may be lowered."""
+        self._lineage = deepcopy(served.state.lineage)
+        self.lacks = self._lineage.lacks and _LACKS[self._lineage.lacks]
+        """Why some of what the model has learned is missing. A gap shows only once it is read."""
+
+    def __iter__(self) -> Iterator[Taught]:
+        found = _Found()
+        rebuild: Any = SimpleNamespace(exclusions=self._lineage.exclusions)
+        reader = HistoryFilter(self._lineage, rebuild, cast(Spool, found))
+        reader.rollback = _Noting(self._lineage.exclusions, reader.state)
+        reader.rollback.found = found
+        for entries in self._entries():
+            reader.current = self._model if self.lacks else None
+            reader.read(entries)
+            reader.outcomes.clear()
+            found.sort(key=lambda one: one[:2])
+            for one in found:
+                yield self._renamed(one)
+                PRIORITY.yield_to_predictions()
+            found.clear()
+
+    def present_name(self, label: str) -> str:
+        labels = self._model.labels
+        number = labels.numbers.get(label)
+        return label if number is None else str(labels.forms[number])
+
+    def _entries(self) -> Iterator[list[Entry]]:
+        cursor = self._lineage.after
+        while cursor.position < self.last:
+            try:
+                entries, cursor = self._history.next(cursor, self.through)
+            except MissingEventsError as missing:
+                self.lacks = self.lacks or str(missing)
+                entries, cursor = self._history.next_after_gap(cursor, self.through)
+            entries = [entry for entry in entries if entry.position <= self.last]
+            for start in range(0, len(entries), _ENTRIES):
+                yield entries[start : start + _ENTRIES]
+
+    def _renamed(self, one: Taught) -> Taught:
+        example = one.example
+        if not any(map(self._model.labels.is_former, example.labels + example.rejected)):
+            return one
+        labels = dict.fromkeys(map(self.present_name, example.labels))
+        rejected = dict.fromkeys(map(self.present_name, example.rejected))
+        kept = tuple(label for label in rejected if label not in labels)
+        return one._replace(example=replace(example, labels=tuple(labels), rejected=kept))
+
+
+class _Found(list[Taught]):
+    """Stands in for a rebuild's spool. It keeps every form of a record, as each was taught."""
+
+    def add(self, record: Record) -> None:
+        self.append(Taught(Position.parse(record.position), record.number, record.example, False))
+
+    def add_left_out(self, example: Example, position: Position, number: int) -> None:
+        self.append(Taught(position, number, example, True))
+
+    def add_edit(self, edit: LabelEdit) -> None:
+        pass
+
+    def find(self, id_: str) -> None:
+        pass
+
+
+class _Noting(Rollback):
+    found: _Found
+
+    def _leave_out(
+        self, example: Example, key: bytes | None, index: int, matched: Any, at: Position
+    ) -> bool:
+        before = self.left_out
+        is_original = super()._leave_out(example, key, index, matched, at)
+        if self.left_out > before:
+            self.found.add_left_out(example, at, index)
+        return is_original

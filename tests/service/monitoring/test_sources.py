@@ -1,0 +1,39 @@
+import random
+
+import orjson
+
+from oplt_service.monitoring.sources import Sources
+
+
+def send(sources, name, count, rate, new_labels=0.0):
+    draw = random.Random(count)
+    for _ in range(count):
+        sources.add(name, draw.random() < rate, draw.random() < new_labels, 5000)
+    return sources
+
+
+def test_a_source_is_flagged_only_if_it_is_far_worse_than_the_rest():
+    assert send(Sources(), "alone", 500, 0.0).flagged() == []
+    sources = send(Sources(), "desk", 300, 0.7)
+    send(sources, "harder records", 2000, 0.55)
+    send(sources, "new field", 100, 0.05, new_labels=0.5)
+    assert not any(row["flagged_at"] for row in sources.report())
+    assert send(send(sources, "bot", 40, 0.02), None, 40, 0.02).flagged() == ["bot", None]
+    row = sources.report()[0]
+    assert (row["sampled"], row["others"]["sampled"], row["flagged_at"]) == (40, 500, 5)
+    assert row["interval"][1] < row["others"]["interval"][0]
+
+
+def test_a_flag_outlasts_the_models_learning_from_the_source_and_then_ends():
+    sources = send(send(Sources(), "desk", 300, 0.7), "bot", 30, 0.0)
+    assert send(sources, "bot", 999, 1.0).flagged() == ["bot"]
+    assert send(sources, "desk", 1, 1.0).flagged() == []
+
+
+def test_many_sources_take_bounded_room_and_do_not_push_out_a_flag():
+    sources = send(send(Sources(), "desk", 300, 0.7), "bot", 30, 0.0)
+    for number in range(500):
+        send(sources, f"user {number}", 1, 0.7)
+    stored = Sources(orjson.loads(orjson.dumps(sources.to_json())))
+    assert (len(stored.report()), stored.flagged()) == (100, ["bot"])
+    assert send(stored, "one more", 9, 0.5).report() == send(sources, "one more", 9, 0.5).report()
