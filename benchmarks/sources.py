@@ -18,9 +18,7 @@ _SENT, _AFTER, _STEP = 800, 2400, 16
 
 
 def main(folder: Path) -> None:
-    print(
-        "\n| Data | The new source sends | Flagged | After examples: median, most | Others flagged |"
-    )
+    print("\n| Data | The new source sends | Flagged | Examples: median, most | Others flagged |")
     print("|---|---|---|---|---|")
     for name, other in _SETS.items():
         results: dict[str, list[tuple[int | None, bool]]] = {}

@@ -75,6 +75,7 @@ class Config(BaseSettings):
 
     remember_seconds: Seconds = 7 * 86_400
     remember_bytes: Size = ByteSize(128_000_000)
+    queue_bytes: Size = ByteSize(256_000_000)
 
     api_keys: SecretStr | None = None
     api_keys_file: Path | None = None

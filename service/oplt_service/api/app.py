@@ -25,6 +25,7 @@ from oplt_service.api.routes import (
     predict,
     probes,
     quality,
+    queue,
     rebuild,
     tree,
     vocabulary,
@@ -34,7 +35,7 @@ from oplt_service.replica.replica import Replica
 
 # Routes are tried in order, so the busiest come first.
 _PARTS = [predict, feedback, vocabulary, models, files, labels, tree]
-_PARTS += [quality, history, rebuild, faults]
+_PARTS += [queue, quality, history, rebuild, faults]
 _STRICT = [part.router for part in _PARTS]
 # Probes, scrapers, Annif's clients and browsers add query parameters of their own.
 _LENIENT = [probes.router, annif.router, pages.router]

@@ -23,9 +23,10 @@ values to its lists of choices, so ignore those that you do not know.
 TAGS = [
     {"name": "predict", "description": "Rank labels."},
     {"name": "learn", "description": "Send examples and vocabularies."},
+    {"name": "review", "description": "Queue records, and label the most useful first."},
     {"name": "models", "description": "Create, change, export and import models."},
     {"name": "labels", "description": "Browse and edit a model's labels."},
-    {"name": "rebuild", "description": "Make a model anew from its history."},
+    {"name": "rebuild", "description": "Read a model's history, and make it anew from that."},
     {"name": "operate", "description": "Quality, health, and ways out of a fault."},
     {"name": "annif", "description": "Annif's REST API. A project is a model."},
 ]

@@ -70,17 +70,11 @@ class Quality:
     def empty_window(self) -> None:
         """The samples so far say nothing of the model from here on. History and alarms stay.
 
-        So do the sources that are not flagged, for the next bad one to be compared with.
+        No source's name is kept, which erasure relies on.
         """
         with self._lock:
             self._samples, self._drift, self._drifting_until = Samples(), Drift(), 0
-            for source in self._sources.flagged():
-                self._sources.forget(source)
-
-    def forget_source(self, source: str) -> None:
-        """Keep neither its name nor its figures."""
-        with self._lock:
-            self._sources.forget(source)
+            self._sources.forget_all()
 
     def warnings(self) -> list[str]:
         """What an operator should read."""

@@ -6,6 +6,7 @@ a flag outlasts the disagreement that raised it.
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import astuple, dataclass
 from typing import Any
 
@@ -47,6 +48,8 @@ class Sources:
             name: _Source(*fields) for name, *fields in (stored["kept"] if stored else ())
         }
         """The source that was sampled longest ago comes first."""
+        self._earlier: str = stored["earlier"] if stored else ""
+        """Hits from before `forget_all`, to judge by until the others have new ones."""
 
     def add(self, name: str | None, hit: bool, has_new_label: bool, milliseconds: int) -> None:
         """Take in a sample. One with a new label counts in its source's favour, like a hit."""
@@ -67,8 +70,9 @@ class Sources:
         source.hits = (source.hits + "01"[hit])[-_SAMPLES:]
         self._kept[name] = source
 
-    def forget(self, name: str | None) -> None:
-        self._kept.pop(name, None)
+    def forget_all(self) -> None:
+        self._earlier = self._hits_of(n for n in self._kept if not self._is_flagged(n))[-_SAMPLES:]
+        self._kept = {}
 
     def flagged(self) -> list[str | None]:
         return [*filter(self._is_flagged, self._kept)]
@@ -84,7 +88,7 @@ class Sources:
 
     def to_json(self) -> dict[str, Any]:
         kept = [[name, *astuple(source)] for name, source in self._kept.items()]
-        return {"sampled": self._sampled, "kept": kept}
+        return {"sampled": self._sampled, "kept": kept, "earlier": self._earlier}
 
     def _is_flagged(self, name: str | None) -> bool:
         return self._sampled < self._kept[name].flagged_until
@@ -92,7 +96,11 @@ class Sources:
     def _of_others(self, name: str | None) -> dict[str, Any]:
         """Without those that are flagged, or two bad sources would excuse each other."""
         now, kept = self._sampled, self._kept.items()
-        return _figures("".join(s.hits for n, s in kept if n != name and s.flagged_until <= now))
+        return _figures(self._hits_of(n for n, s in kept if n != name and s.flagged_until <= now))
+
+    def _hits_of(self, names: Iterable[str | None]) -> str:
+        hits = "".join(self._kept[name].hits for name in names)
+        return self._earlier[len(hits) :] + hits
 
 
 def _figures(hits: str) -> dict[str, Any]:

@@ -37,3 +37,10 @@ def test_many_sources_take_bounded_room_and_do_not_push_out_a_flag():
     stored = Sources(orjson.loads(orjson.dumps(sources.to_json())))
     assert (len(stored.report()), stored.flagged()) == (100, ["bot"])
     assert send(stored, "one more", 9, 0.5).report() == send(sources, "one more", 9, 0.5).report()
+
+
+def test_after_a_rollback_no_name_is_kept_and_a_bad_source_is_flagged_again():
+    sources = send(send(Sources(), "desk", 300, 0.7), "bot", 30, 0.0)
+    sources.forget_all()
+    assert not any(name in str(sources.to_json()) for name in ("desk", "bot"))
+    assert send(Sources(sources.to_json()), "bot", 30, 0.0).flagged() == ["bot"]

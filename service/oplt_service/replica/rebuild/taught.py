@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import replace
-from types import SimpleNamespace
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 from oplt import Example
 from oplt.edits import LabelEdit
@@ -12,7 +11,7 @@ from oplt_service.events import Entry, Position
 from oplt_service.replica.history import MissingEventsError
 from oplt_service.replica.priority import PRIORITY
 from oplt_service.replica.rebuild.history_filter import HistoryFilter
-from oplt_service.replica.rebuild.rollback import Rollback
+from oplt_service.replica.rebuild.imported import load_imported
 from oplt_service.replica.rebuild.spool import Record, Spool
 from oplt_service.replica.served import ServedModel
 
@@ -45,17 +44,21 @@ class TaughtExamples:
         self.last = self.through
         """Where reading stops. It may be lowered."""
         self._lineage = deepcopy(served.state.lineage)
+        self._needs_labels = bool(served.state.n_skipped or self._model.labels.vocabulary)
         self.lacks = self._lineage.lacks and _LACKS[self._lineage.lacks]
         """Why some of what the model has learned is missing. A gap shows only once it is read."""
 
     def __iter__(self) -> Iterator[Taught]:
         found = _Found()
-        rebuild: Any = SimpleNamespace(exclusions=self._lineage.exclusions)
-        reader = HistoryFilter(self._lineage, rebuild, cast(Spool, found))
-        reader.rollback = _Noting(self._lineage.exclusions, reader.state)
-        reader.rollback.found = found
+        # Only the imported model's labels tell what it refused, or what a name stood for.
+        imported = self._needs_labels and load_imported(self._history.archive, self._lineage)
+        labels = imported.labels if imported else None
+        del imported
+        reader = HistoryFilter(self._lineage, self._lineage.exclusions, cast(Spool, found), labels)
+        reader.rollback.on_left_out = found.add_left_out
         for entries in self._entries():
-            reader.current = self._model if self.lacks else None
+            if self.lacks and (labels is None or self.lacks != _LACKS["import"]):
+                reader.current = self._model
             reader.read(entries)
             reader.outcomes.clear()
             found.sort(key=lambda one: one[:2])
@@ -75,7 +78,7 @@ class TaughtExamples:
             try:
                 entries, cursor = self._history.next(cursor, self.through)
             except MissingEventsError as missing:
-                self.lacks = self.lacks or str(missing)
+                self.lacks = str(missing)
                 entries, cursor = self._history.next_after_gap(cursor, self.through)
             entries = [entry for entry in entries if entry.position <= self.last]
             for start in range(0, len(entries), _ENTRIES):
@@ -105,16 +108,3 @@ class _Found(list[Taught]):
 
     def find(self, id_: str) -> None:
         pass
-
-
-class _Noting(Rollback):
-    found: _Found
-
-    def _leave_out(
-        self, example: Example, key: bytes | None, index: int, matched: Any, at: Position
-    ) -> bool:
-        before = self.left_out
-        is_original = super()._leave_out(example, key, index, matched, at)
-        if self.left_out > before:
-            self.found.add_left_out(example, at, index)
-        return is_original
