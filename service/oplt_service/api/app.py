@@ -17,12 +17,14 @@ from oplt_service.api.routes import (
     annif,
     faults,
     feedback,
+    feedback_file,
     files,
     history,
     labels,
     models,
     pages,
     predict,
+    predict_file,
     probes,
     quality,
     queue,
@@ -35,7 +37,7 @@ from oplt_service.replica.replica import Replica
 
 # Routes are tried in order, so the busiest come first.
 _PARTS = [predict, feedback, vocabulary, models, files, labels, tree]
-_PARTS += [queue, quality, history, rebuild, faults]
+_PARTS += [queue, feedback_file, predict_file, quality, history, rebuild, faults]
 _STRICT = [part.router for part in _PARTS]
 # Probes, scrapers, Annif's clients and browsers add query parameters of their own.
 _LENIENT = [probes.router, annif.router, pages.router]

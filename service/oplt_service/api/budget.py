@@ -1,4 +1,13 @@
-"""Bounds the bytes and the work of all the requests that a process has in hand."""
+"""Bounds the bytes and the work of all the requests that a process has in hand.
+
+A body of more than 4 KB counts toward `OPLT_MAX_PENDING_BYTES` from its arrival until its reply is
+sent, and so does each label that a batch may return, as 48 bytes. A request that does not fit gets
+503, but one that is alone always fits. Requests of up to 64 KB have a further quarter of the limit
+and threads of their own, and a short prediction is never refused.
+
+A JSON body is refused before it is parsed if it has more arrays and objects than both
+`OPLT_MAX_BODY_SIZE` / 32 and 8 × `OPLT_MAX_BATCH_SIZE`.
+"""
 
 import asyncio
 from typing import Any

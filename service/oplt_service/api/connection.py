@@ -1,4 +1,8 @@
-"""Ends connections on which a request has stalled, which Uvicorn would keep for ever."""
+"""Ends connections on which a request has stalled, which Uvicorn would keep for ever.
+
+Connections are checked every `OPLT_REQUEST_TIMEOUT`. One whose request came at less than 1 KB a
+second throughout is closed. On Linux, so is one whose reply goes unread for twice that time.
+"""
 
 import asyncio
 import socket

@@ -1,4 +1,36 @@
-"""Errors as RFC 9457 problems. None of them repeats the request's content."""
+"""Errors as RFC 9457 problems. None of them repeats the request's content.
+
+Replies with 429 and 503 carry `Retry-After`. The statuses and their codes are:
+
+- 400 `bad_request`: the request ended before its body did.
+- 401 `unauthorized`: there is no key, or a wrong one.
+- 403 `forbidden`: the key's scope is too small, or a page of another origin sent the request.
+- 404 `unknown_model`: there is no such model, or this replica does not serve it.
+- 404, 422 `unknown_label`: there is no such label, or it is outside a closed vocabulary.
+- 404 `not_found`: there is no such route, file or node.
+- 405 `method_not_allowed`: the route takes another method.
+- 408 `request_timeout`: the request stalled.
+- 409 `conflict`: the model's state rules the change out.
+- 409 `encoder_missing`, `encoder_differs`: the encoder cannot be loaded, or is not the model's.
+- 409 `unrelated_vocabulary`: `retire_dropped` would retire nearly every label.
+- 409 `rebuild_running`: another rebuild is running.
+- 409 `incomplete_history`: a rebuild would lack events, and `accept_incomplete` is not set.
+- 409, 503 `model_stopped`: the model has stopped learning.
+- 409, 422, 503 `newer_format`: a later release wrote the upload, or an event or a file.
+- 410 `expired`: a `prediction_id` has expired, or is not this model's.
+- 413 `too_large`: the request is past a size limit, which `detail` names.
+- 415 `unsupported_media_type`: the route does not take this content type.
+- 422 `invalid_input`: the request is malformed, past another limit, or nested more than four levels
+  deep. Annif's routes reply with 400.
+- 422 `name_for_label`: feedback gives a name that cannot be resolved to one label.
+- 422 `wrong_embedding_size`: an `embedding` is not as long as the model's.
+- 422 `invalid_model_file`: the upload is damaged, or is no model file.
+- 422 `too_many_models`: one more model would be past `OPLT_MAX_MODELS`.
+- 429 `behind`: the learner is too far behind. Nothing was logged.
+- 500 `internal`: the service failed, and its log has the cause.
+- 503 `overloaded`: too many large requests are in hand. Nothing was done.
+- 503 `unavailable`: the log is away or full, the model is loading, or `after` timed out.
+"""
 
 from collections.abc import Iterable, Mapping
 from http import HTTPStatus

@@ -1,4 +1,11 @@
-"""The process's log: one line a record, whatever its values hold."""
+"""The process's log: one line a record, whatever its values hold.
+
+In JSON, each line has `time`, `level`, `logger` and `message`, and where they apply, `model` and
+`exception`. Every replica logs a model's creation, emptying, import and deletion, the start and end
+of a rebuild, a drift alarm and a stop. The replica that does the work logs a label edit, a
+vocabulary or a snapshot. Keys and examples' texts are never logged. Labels and paths are escaped,
+so that none can start a line or send a command to a terminal.
+"""
 
 import json
 import logging

@@ -36,7 +36,7 @@ def check_reply(reply):
             assert all(name in reply.headers for name in described.get("headers", ())), call
             kind = reply.headers.get("content-type", "").partition(";")[0]
             assert kind in described.get("content", [""]), f"{call} as {kind}"
-            if "json" in kind:
+            if kind.endswith(("/json", "+json")):
                 validator = _validator(json.dumps(described["content"][kind]["schema"]))
                 faults = [
                     fault.message for fault in validator.iter_errors(json.loads(reply.read()))

@@ -1,6 +1,7 @@
 """Keys, their scopes, and the guard against other origins."""
 
 import logging
+import re
 
 import pytest
 
@@ -50,7 +51,7 @@ def test_every_route_asks_for_exactly_the_scope_that_the_schema_says(tmp_path):
     with serving(tmp_path, api_keys=LISTED) as running:
         for method, path, operation in operations():
             needed = operation["security"][0]["key"][0] if "security" in operation else None
-            if method != "GET" and "predict" not in path and "suggest" not in path:
+            if method != "GET" and not re.search("predict|suggest|read-file", path):
                 assert needed in ("write", "admin"), path
             url = path.format(name="default", project_id="default")
             for holder in holders:

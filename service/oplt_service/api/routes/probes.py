@@ -47,7 +47,12 @@ async def readyz(request: Request) -> Ready:
     "/metrics", response_class=PlainTextResponse, response_description="Prometheus's text format."
 )
 async def metrics(request: Request) -> Response:
-    """This replica's figures, for Prometheus. It answers while the log is away."""
+    """This replica's figures, for Prometheus. It answers while the log is away.
+
+    Scrape each replica by itself. Only loaded models have figures. On Linux there are also the
+    usual `process_*` figures. With workers, those have the label `process`, and requests are summed
+    over all processes.
+    """
     replica = replica_of(request)
     text = await asyncio.to_thread(request.app.state.metrics.text, _readings(replica))
     return Response(text, media_type=MEDIA_TYPE)

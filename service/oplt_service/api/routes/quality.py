@@ -87,7 +87,19 @@ class Quality(Figures, Reached):
 
 @router.get("/quality", response_model=Quality, response_description="The live figures.")
 async def quality(served: CaughtUp) -> Response:
-    """How well the model predicted examples just before it learned them."""
+    """How well the model predicted examples just before it learned them.
+
+    The first 256 examples are sampled, and then one in `sample_every`, unless they are partial. The
+    figures rest on the latest 1,000 samples, and their intervals are Wilson's. They describe the
+    feedback that comes: if only doubtful cases are reviewed, they are lower than on all traffic.
+    `history` has up to 256 evenly spaced readings, and `thresholds` counts each sample's eight best
+    labels. Emptying or importing the model starts all figures anew, and a rebuild that leaves
+    examples out empties the window.
+
+    ADWIN's test, with δ = 0.0001, watches whether each sample's best label was right. A fall raises
+    an alarm, which takes some tens of samples after a sharp shift and more after a slight one. A
+    rise raises none. The model goes on learning either way.
+    """
     every = served.model.recipe.settings.sample_every
     standing = {"sample_every": every, "position": str(served.position)}
     return reply(await asyncio.to_thread(served.state.quality.report) | standing)

@@ -194,7 +194,10 @@ async def annif_suggest_batch(
     openapi_extra=request_body(IndexedDocuments),
 )
 async def annif_learn(request: Request, project: _Found, key: IdempotencyKey = None) -> Response:
-    """Log documents with their subjects, and reply once they are learned."""
+    """Log documents with their subjects, and reply once they are learned.
+
+    If the model refuses a document, the others are learned and a 400 names it.
+    """
     body = await read_json_bytes(request)
     writer = replica_of(request).writer
     writer.check_lag(project)
