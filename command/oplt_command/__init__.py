@@ -18,7 +18,8 @@ from oplt_command.local.inspect import convert, inspect
 from oplt_command.local.predict import predict
 from oplt_command.local.replay import replay
 from oplt_command.local.train import train
-from oplt_command.remote.models import create, export, import_
+from oplt_command.remote.labels import labels
+from oplt_command.remote.models import configure, create, delete, export, import_
 from oplt_command.remote.rebuild import rebuild
 from oplt_command.remote.send import send
 from oplt_command.remote.status import recover, skip, status
@@ -28,7 +29,8 @@ from oplt_command.terminal import say, show_json
 
 _PANELS: dict[str, list[Callable[..., object]]] = {
     "Work with files": [train, evaluate, predict, replay, compare, inspect, convert],
-    "Work with a service": [create, send, vocabulary, export, import_, rebuild],
+    "Teach a service": [send, vocabulary, labels, rebuild],
+    "Keep a service's models": [create, configure, delete, export, import_],
     "Run a service": [serve, status, recover, skip],
 }
 

@@ -1,17 +1,19 @@
-"""`oplt create`, `export` and `import`: a service's model as a whole."""
+"""`oplt create`, `configure`, `delete`, `export` and `import`: a service's model as a whole."""
 
+import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+import orjson
 import typer
 from rich import filesize
 
-from oplt import OpltError
+from oplt import InputError, OpltError, Settings
 from oplt_command.files import check_output
 from oplt_command.flags import AsJson, ModelFile, with_client, with_setting_flags
-from oplt_command.terminal import count_of, progress, say, show, show_json
+from oplt_command.terminal import count_of, progress, say, show, show_json, show_table
 
 if TYPE_CHECKING:
     from oplt_service.client import Client
@@ -23,6 +25,54 @@ def create(*, settings: dict[str, Any], client: "Client") -> None:
     """Create a model in a running service, unless it is there with these settings."""
     client.create(**settings)
     show(f"The model {client.model} is there.")
+
+
+@with_setting_flags
+@with_client
+def configure(
+    *,
+    unset: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SETTING", help="Give a setting its default. May be repeated."),
+    ] = None,
+    as_json: AsJson = False,
+    settings: dict[str, Any],
+    client: "Client",
+) -> None:
+    """Change settings of a running service's model. With none given, show them all."""
+    defaults = Settings().to_dict()
+    for name in (one.replace("-", "_") for one in unset or ()):
+        Settings.check_names({name: None}, "a setting")
+        if name in settings:
+            raise InputError(name, "is both given and unset; choose one")
+        settings = settings | {name: defaults[name]}
+    info = client.reconfigure(**settings) if settings else client.info()
+    if as_json:
+        show_json(info)
+    elif "settings" not in info:
+        show(f"The model {client.model} will change once it has caught up.")
+    else:
+        shown = {name: info["settings"][name] for name in settings or info["settings"]}
+        show_table([(name, orjson.dumps(value).decode()) for name, value in shown.items()], left=2)
+
+
+@with_client
+def delete(
+    *,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    client: "Client",
+) -> None:
+    """Delete a running service's model, with all that it has learned. `default` is emptied."""
+    verb = "Empty" if client.model == "default" else "Delete"
+    if not yes:
+        what = (
+            f"the model {client.model}, with its {count_of(client.info()['examples'], 'example')}"
+        )
+        if not sys.stdin.isatty():
+            raise OpltError(f"to {verb.lower()} {what}, give --yes", code="not_confirmed")
+        typer.confirm(f"{verb} {what}? This cannot be undone", abort=True, err=True)
+    client.delete()
+    show(f"The model {client.model} is {'empty' if verb == 'Empty' else 'deleted'}.")
 
 
 @with_client

@@ -1,0 +1,51 @@
+"""A model's settings, labels and end, from the command."""
+
+import pytest
+
+from tests.service.inprocess import serving
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    with serving(tmp_path_factory.mktemp("models")) as service:
+        yield service
+
+
+@pytest.fixture
+def there(oplt, running, request):
+    """Runs a command on a model of the test's own, which has learned kitchen.txt."""
+    flags = f"--url {running.url} --model {request.node.name[5:40]}"
+    oplt(f"create {flags}")
+    oplt(f"send kitchen.txt {flags}")
+    return lambda command, **options: oplt(f"{command} {flags}", **options)
+
+
+def test_settings_are_changed_shown_and_unset(there):
+    assert there("configure --max-labels 9").out.split() == ["max_labels", "9"]
+    assert ["max_labels", "9"] in [line.split() for line in there("configure").out.splitlines()]
+    assert there("configure --unset max-labels --json").json["settings"]["max_labels"] == 2_000_000
+    assert "did you mean max_labels" in there("configure --unset max_label", code=1).err
+    assert "rebuild" in there("configure --trees 2", code=1).err
+
+
+def test_labels_are_renamed_merged_retired_and_restored(there):
+    def listed():
+        return {one["label"]: one["retired"] for one in there("labels --json").json["labels"]}
+
+    there("labels --rename tea drinks")
+    there("labels --merge rye --merge cake --into bread")
+    there("labels --retire drinks")
+    assert listed() == {"bread": False, "drinks": True}
+    assert there("labels dri").out.splitlines()[1].split() == ["4", "drinks", "retired"]
+    there("labels --restore drinks")
+    assert "give only one" in there("labels --retire bread --restore drinks", code=1).err
+    assert "--into" in there("labels --merge bread", code=1).err
+    assert listed() == {"bread": False, "drinks": False}
+    assert "1 of 2 labels" in there("labels --limit 1").err
+
+
+def test_a_deletion_must_be_confirmed(there):
+    assert "with its 20 examples, give --yes" in there("delete", code=1).err
+    assert there("labels --json").json["total"] == 4
+    there("delete --yes")
+    assert "There is no model" in there("labels", code=1).err
