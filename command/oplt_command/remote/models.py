@@ -98,7 +98,11 @@ def import_(
     as_json: AsJson = False,
     client: "Client",
 ) -> None:
-    """Put a model file into a running service, where it goes on learning on every replica."""
+    """Put a model file into a running service, where it goes on learning on every replica.
+
+    The model is created if it is absent. Files that were sent to the old model
+    still count as sent, so they need `oplt send --again`.
+    """
     file.stat()
     if not replace and (learned := _examples_learned(client)):
         rule = f"has learned {count_of(learned, 'example')}; give --replace to replace it"

@@ -60,7 +60,26 @@ def send(
     client: "Client",
     reading: Options,
 ) -> None:
-    """Teach a running service from files. If it is interrupted, run it again."""
+    """Teach a running service from files. If it is interrupted, run it again.
+
+    Nothing is taught twice, with ids or without. A checkpoint under
+    $XDG_STATE_HOME/oplt/send lets a second run pass over what was sent. You may
+    correct the file past that point; if the part already sent has changed, send
+    asks for --restart.
+
+    Each batch also has an idempotency key, made from the file's content up to
+    it. So even without a checkpoint the service drops what it already has, given
+    the same --batch-size and within its duplicate window. A file that has grown
+    teaches only its new end.
+
+    --again teaches a file once more on purpose, except for examples whose id the
+    service knows with the same content. After a rebuild has left examples out, a
+    file that was sent before needs either --again or --only-new.
+
+    An example that the model skips makes the exit code 1, unless --skip-bad is
+    given. --json has the keys accepted, learned, duplicates, skipped, bad_lines,
+    unlabelled, resumed_after and position.
+    """
     if again and only_new:
         raise InputError("--again", "and --only-new contradict each other; give one")
     if source is not None and not source.strip():

@@ -36,7 +36,10 @@ def vocabulary(
     as_json: AsJson = False,
     client: "Client",
 ) -> None:
-    """Load a vocabulary into a running service, after showing what it changes."""
+    """Load a vocabulary into a running service, after showing what it changes.
+
+    --json has the keys named, retired, edition and position.
+    """
     if export and (dry_run or retire_dropped or teach is not None):
         raise InputError("--export", "writes the file, and takes no option for loading one")
     if export:

@@ -19,6 +19,8 @@ from oplt_service.client.records import (
 )
 
 CHUNK = 1 << 20
+# Some replies begin only once the whole history has been read.
+READING_SECONDS = 3600
 
 
 class _Calls:

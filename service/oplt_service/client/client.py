@@ -3,6 +3,7 @@
 from typing import Self
 
 from oplt_service.client.connection import Connection
+from oplt_service.client.erasures import _Erasures
 from oplt_service.client.history import _History
 from oplt_service.client.labels import _Labels
 from oplt_service.client.learning import _Learning
@@ -14,13 +15,26 @@ from oplt_service.client.vocabulary import _Vocabulary
 
 
 class Client(
-    _Learning, _Predictions, _Vocabulary, _Labels, _Models, _History, _Rebuilds, _Operations
+    _Learning,
+    _Predictions,
+    _Vocabulary,
+    _Labels,
+    _Models,
+    _History,
+    _Rebuilds,
+    _Erasures,
+    _Operations,
 ):
     """One model of a running service. It may be shared between threads.
 
     A request that finds the service busy or restarting is retried. Any method that makes a request
     raises `ServiceError` if it fails; the codes particular to a method are named there. In the
     examples, `client` has learned "Rye starter" as bread and "Sponge with icing" as cake.
+
+    It retries after 429, 502, 503, 504 or a broken connection, doubles its pause up to five
+    seconds, and obeys `Retry-After`. Feedback always carries an idempotency key, so a lost reply
+    teaches nothing twice. Calls that are not safe to repeat are retried only where they cannot have
+    taken effect. An address that has never answered fails at once.
 
     Args:
         url: The service's address.

@@ -4,11 +4,8 @@ import os
 from datetime import date
 from typing import Any, TypedDict, Unpack
 
-from oplt_service.client.calls import _Calls, query
+from oplt_service.client.calls import READING_SECONDS, _Calls, query
 from oplt_service.client.records import OnProgress
-
-# The reply begins only once the whole history has been read.
-_READING_SECONDS = 3600
 
 
 class Filters(TypedDict, total=False):
@@ -43,7 +40,7 @@ class _History(_Calls):
         ['Sponge with icing']
         """
         route = "/history" + _query(filters, limit=limit, before=before)
-        return self._call("GET", route, timeout=_READING_SECONDS)
+        return self._call("GET", route, timeout=READING_SECONDS)
 
     def history_counts(self, *, limit: int = 100, **filters: Unpack[Filters]) -> dict[str, Any]:
         """Count the examples that the model was sent, by source, day and label.
@@ -59,7 +56,7 @@ class _History(_Calls):
         1
         """
         route = "/history/counts" + _query(filters, limit=limit)
-        return self._call("GET", route, timeout=_READING_SECONDS)
+        return self._call("GET", route, timeout=READING_SECONDS)
 
     def export_history(
         self,
@@ -85,7 +82,7 @@ class _History(_Calls):
         2
         """
         route = "/history/export" + _query(filters)
-        headers = self._download(route, path, on_progress, _READING_SECONDS)
+        headers = self._download(route, path, on_progress, READING_SECONDS)
         return {
             "examples": int(headers["oplt-examples"]),
             "position": headers["oplt-position"],

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from oplt_service.client.calls import _Calls
+from oplt_service.client.calls import READING_SECONDS, _Calls
 
 
 class _Rebuilds(_Calls):
@@ -11,18 +11,36 @@ class _Rebuilds(_Calls):
 
         Args:
             **options: `tree`, `tree_options`, `epochs`, `without`, `reinstate`,
-                `accept_incomplete` and any setting, as in docs/rebuild.md.
+                `accept_incomplete` and any setting, as `POST /v1/models/{name}/rebuild` takes them.
 
         Returns:
             The status, as from `rebuild_status`.
 
         Raises:
-            ServiceError: `rebuild_running` or `incomplete_history`.
+            ServiceError: `rebuild_running`, `incomplete_history` or `unknown_source`.
 
         >>> client.rebuild(epochs=2)["epochs"]
         2
         """
-        return self._call("POST", "/rebuild", options, repeatable=False)
+        return self._call("POST", "/rebuild", options, repeatable=False, timeout=READING_SECONDS)
+
+    def preview_rebuild(self, **options: Any) -> dict[str, Any]:
+        """Count what a rebuild would learn and leave out, without starting it.
+
+        Args:
+            **options: Those of `rebuild`.
+
+        Returns:
+            The `counts`, and how many examples would be `newly_left_out`.
+
+        Raises:
+            ServiceError: As from `rebuild`.
+
+        >>> receipt = client.learn_many(["Rye"], ["junk"], source="crawler", wait=True)
+        >>> client.preview_rebuild(without={"source": "crawler"})["newly_left_out"]
+        1
+        """
+        return self._call("POST", "/rebuild/preview", options, timeout=READING_SECONDS)
 
     def rebuild_status(self) -> dict[str, Any]:
         """How the latest rebuild is doing.

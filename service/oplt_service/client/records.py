@@ -16,10 +16,13 @@ _Record = TypeVar("_Record")
 class ServiceError(OpltError):
     """The service refused a request, or could not be reached.
 
+    Its `code` is one of the service's; or `no_answer`; or `http_error` for a reply without a code,
+    such as one from a proxy or from a service of release 0.1.0.
+
     Args:
         status: The HTTP status, or None if there was no answer.
         detail: The cause in words, which may change from release to release.
-        code: The kind of error, which does not change. docs/client.md lists the codes.
+        code: The kind of error, which does not change.
         field: Where the request is wrong, as in `[1].text`, or "" if at no one place.
 
     >>> try:

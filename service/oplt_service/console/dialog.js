@@ -1,24 +1,19 @@
 // A modal form. It stays open, with the cause shown, until its action succeeds or it is cancelled.
 
 import { h } from "./dom.js";
-import { button, form, problems } from "./widgets.js";
+import { button, form, once, problems } from "./widgets.js";
 
 /** Resolves to whether the action was carried out. */
-export function ask({ title, body, verb, action }) {
+export function ask({ title, body, verb, action, danger = false }) {
   const { element: problem, guard } = problems();
-  const confirm = h("button", { class: "primary" }, verb);
+  const confirm = h("button", { class: danger ? "primary danger" : "primary" }, verb);
   let done = false;
 
-  async function submit() {
-    if (confirm.ariaDisabled === "true") return;
-    confirm.ariaDisabled = "true";
-    await guard(async () => {
-      await action();
-      done = true;
-      dialog.close();
-    });
-    confirm.ariaDisabled = "false";
-  }
+  const submit = once(confirm, () => guard(async () => {
+    await action();
+    done = true;
+    dialog.close();
+  }));
 
   const dialog = h("dialog", { class: "card", "aria-label": title },
     form(submit, { class: "stack" },

@@ -3,6 +3,7 @@
 import { fill, h, update } from "./dom.js";
 import { bytes, count, counted, noun } from "./format.js";
 import { poll } from "./timing.js";
+import { notice } from "./widgets.js";
 
 const EVERY = 2000;
 const READINGS_KEPT = 450;
@@ -64,4 +65,3 @@ function show(figures, messages) {
 
 const pulse = (kind, text) => h("span", { class: `pulse ${kind}` }, text);
 const fact = (value, name) => h("span", {}, h("b", { class: "number" }, value), ` ${name}`);
-const notice = (kind, text) => h("p", { class: `notice ${kind}` }, text);

@@ -3,11 +3,14 @@
 import { here, link } from "./address.js";
 import { call, modelApi } from "./api.js";
 import { fill, h, update } from "./dom.js";
+import { filesPage } from "./files.js";
 import { watchHealth } from "./health.js";
+import { historyPage } from "./history.js";
 import { askForKey, currentKey } from "./key.js";
 import { labelsPage } from "./labels.js";
 import { qualityPage } from "./quality.js";
 import { rebuildPage } from "./rebuild.js";
+import { createModel, settingsPage } from "./settings.js";
 import { poll } from "./timing.js";
 import { treePage } from "./tree.js";
 import { tryPage } from "./try.js";
@@ -15,10 +18,13 @@ import { button, empty } from "./widgets.js";
 
 const PAGES = new Map([
   ["try", { title: "Try", build: tryPage }],
+  ["files", { title: "Files", build: filesPage }],
   ["quality", { title: "Quality", build: qualityPage }],
+  ["history", { title: "History", build: historyPage }],
   ["labels", { title: "Labels", build: labelsPage }],
   ["tree", { title: "Tree", build: treePage }],
   ["rebuild", { title: "Rebuild", build: rebuildPage }],
+  ["settings", { title: "Settings", build: settingsPage }],
 ]);
 const [nav, picker, keyButton, main] = ["pages", "model", "key", "page"].map((id) => document.getElementById(id));
 const links = new Map([...PAGES].map(([page, { title }]) => [page, h("a", {}, title)]));
@@ -44,7 +50,7 @@ function show() {
   const { signal } = shown.ending;
   const api = modelApi(model, signal);
   const health = watchHealth(model, api, signal);
-  fill(main, h("h1", { class: "unseen" }, title), build({ model, api, health, signal, query: address.query }));
+  fill(main, h("h1", { class: "unseen" }, title), build({ model, api, health, signal, query: address.query, listModels }));
   // On arrival, and after a link inside a page, the focus has nowhere else to be.
   if (document.activeElement === document.body) main.querySelector("[data-start]")?.focus();
 }
@@ -68,6 +74,7 @@ async function listModels() {
   }
   if (shown) offerModels();
   else show();
+  return names;
 }
 
 async function changeKey() {
@@ -78,5 +85,6 @@ fill(nav, [...links.values()]);
 keyButton.hidden = !currentKey();
 keyButton.addEventListener("click", changeKey);
 picker.addEventListener("change", () => (location.hash = link(picker.value, shown.page)));
+document.getElementById("new").addEventListener("click", () => createModel(listModels));
 addEventListener("hashchange", show);
 poll(listModels, 10_000, new AbortController().signal);

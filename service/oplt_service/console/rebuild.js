@@ -16,7 +16,8 @@ const COUNTS = {
   refused: "Refused",
 };
 
-export function rebuildPage({ api, health, signal }) {
+export function rebuildPage(context) {
+  const { api, signal } = context;
   const { element: problem, guard } = problems();
   const [headline, details] = [h("div", { role: "status" }), h("div", { class: "stack" })];
   const stop = button("Cancel the rebuild", cancel, { hidden: true });
@@ -27,11 +28,6 @@ export function rebuildPage({ api, health, signal }) {
     stop.hidden = !running;
     update(headline, summarize(rebuild));
     update(details, running && stages(rebuild), rebuild.state !== "none" && facts(rebuild), exclusions(rebuild.without));
-  }
-
-  async function start(request) {
-    show(await api.change("/rebuild", request));
-    await Promise.all([refresh(), health.refresh()]);
   }
 
   function cancel() {
@@ -46,7 +42,7 @@ export function rebuildPage({ api, health, signal }) {
   poll(refresh, 700, signal);
   return h("div", { class: "halves" },
     h("section", { class: "card stack" }, h("h2", {}, "Latest rebuild"), problem, headline, details, h("div", {}, stop)),
-    rebuildForm(start));
+    rebuildForm(context, refresh));
 }
 
 const timeOf = (position) => moment(parseInt(position, 10));
@@ -87,7 +83,7 @@ function exclusions(without) {
   const lines = without.flatMap(({ source, ids, from, to }) => [
     ...source.map((name) => `the source “${name}”`),
     ...(ids ? [counted(ids, "record")] : []),
-    ...(from || to ? [`positions from ${from ?? "the start"} to ${to ?? "that rebuild"}`] : []),
+    ...(from || to ? [`what came from ${from ? timeOf(from) : "the start"} to ${to ? timeOf(to) : "that rebuild"}`] : []),
   ]);
   return lines.length > 0 && h("p", { class: "soft" }, `Every later rebuild also leaves out ${lines.join("; ")}.`);
 }

@@ -1,9 +1,11 @@
-// Asks how to rebuild, and then whether to.
+// Asks how to rebuild, counts what that would leave out, and then asks whether to.
 
-import { call } from "./api.js";
+import { link } from "./address.js";
+import { described } from "./api.js";
 import { ask } from "./dialog.js";
 import { h } from "./dom.js";
-import { field, form, problems } from "./widgets.js";
+import { count, counted } from "./format.js";
+import { checkbox, field, form, notice, once, problems } from "./widgets.js";
 
 const HINTS = {
   parabel: "balanced clusters",
@@ -15,45 +17,70 @@ const HINTS = {
   flat: "every label under the root",
 };
 
-export function rebuildForm(start) {
+export function rebuildForm(context, onStart) {
   const tree = h("select", {}, h("option", { value: "" }, "no plan: grow it online again"));
   const { element: problem, guard } = problems();
   guard(async () => tree.append(...(await planners()).map((name) =>
     h("option", { value: name }, name in HINTS ? `${name}: ${HINTS[name]}` : name))));
   const epochs = h("input", { type: "number", min: 1, value: 1, required: true });
-  const source = h("input", { autocomplete: "off", placeholder: "None" });
-  const incomplete = h("input", { type: "checkbox" });
+  const [source, from, to] = ["None", "2026-01-31", "2026-01-31T14:30Z"].map((placeholder) => h("input", { autocomplete: "off", placeholder }));
+  const reinstate = h("input", { type: "checkbox" });
+  const start = h("button", { class: "primary" }, "Start a rebuild");
 
-  function confirm() {
-    const unwanted = source.value.trim();
-    const request = { tree: tree.value || null, epochs: epochs.valueAsNumber, accept_incomplete: incomplete.checked };
-    if (unwanted) request.without = { source: unwanted };
-    ask({
-      title: "Rebuild this model",
-      body: [
-        h("p", {}, "When the new model is ready, it replaces the present one on every replica."),
-        unwanted && h("p", { class: "notice" }, `What “${unwanted}” has sent is left out, now and in every later rebuild.`),
-        incomplete.checked && h("p", { class: "notice" }, "Whatever the archive lacks will be forgotten."),
-      ],
-      verb: "Rebuild",
-      action: () => start(request),
-    });
-  }
+  const submit = once(start, () => guard(async () => {
+    const request = { tree: tree.value || null, epochs: epochs.valueAsNumber, reinstate: reinstate.checked };
+    const without = Object.entries({ source, from, to }).map(([name, { value }]) => [name, value.trim()]).filter(([, value]) => value);
+    if (without.length) request.without = Object.fromEntries(without);
+    if (await confirmRebuild(context, request)) await onStart();
+  }));
 
-  return form(confirm, { class: "card stack" },
+  return form(submit, { class: "card stack" },
     h("div", {},
       h("h2", {}, "Start a rebuild"),
       h("p", { class: "soft" }, "Learns the model's history afresh. Label edits are kept.")),
-    problem,
     field("Tree", tree),
     field("Epochs", epochs, "Passes over the examples."),
-    field("Leave out a source", source, "Rolls back a bad batch. What you teach here has the source “console”."),
-    h("label", { class: "check" }, incomplete, "Go ahead even if the history is incomplete (accept_incomplete)"),
-    h("div", {}, h("button", { class: "primary" }, "Start a rebuild")));
+    field("Leave out a source", source, "Rolls back a bad batch. What you teach on the Try page has the source “console”."),
+    h("div", { class: "halves" },
+      field("Also leave out all from", from, "A day in UTC, a time, or a position."),
+      field("Up to and including", to, "Empty means until now.")),
+    checkbox(reinstate, "Take back what earlier rebuilds left out"),
+    problem,
+    h("div", {}, start));
+}
+
+/** Resolves to whether the rebuild was started, and then shows its page. */
+export async function confirmRebuild({ model, api, signal }, request, reason) {
+  let lack = null;
+  const [{ counts, newly_left_out }, latest] = await Promise.all([
+    api.change("/rebuild/preview", request).catch((error) => {
+      if (error.code !== "incomplete_history") throw error;
+      lack = error.message;
+      return api.change("/rebuild/preview", (request = { ...request, accept_incomplete: true }));
+    }),
+    api.get("/rebuild"),
+  ]);
+  signal.throwIfAborted();
+  const earlier = counts.left_out - newly_left_out;
+  const started = await ask({
+    title: request.without?.source ? `Rebuild without “${request.without.source}”` : "Rebuild this model",
+    body: [
+      reason && h("p", {}, reason),
+      request.without && notice("", h("b", {}, `${counted(newly_left_out, "example")} will be left out`), ", now and in every later rebuild."),
+      h("p", {}, `The new model learns ${counted(counts.examples, "example")} from the history`,
+        earlier > 0 && `, without ${count(earlier)} that earlier rebuilds left out`, ". When it is ready, it replaces the present one on every replica."),
+      latest.state === "done" && latest.tree && !request.tree && h("p", {}, `The tree, last planned by ${latest.tree}, grows online again.`),
+      lack && [notice("bad", lack), checkbox(h("input", { type: "checkbox", required: true }), "Go ahead, and forget what the history lacks")],
+    ],
+    verb: "Rebuild",
+    action: () => api.change("/rebuild", request),
+  });
+  if (started) location.hash = link(model, "rebuild");
+  return started;
 }
 
 /** Those that the service has. A taxonomy needs a file, so it is left to `oplt rebuild`. */
 async function planners() {
-  const { components } = await call("openapi.json", { background: true });
+  const { components } = await described();
   return components.schemas.RebuildRequest.properties.tree.enum.filter((name) => name && name !== "taxonomy");
 }

@@ -27,6 +27,36 @@ export function field(name, control, help) {
     help && h("p", { class: "soft", id: `${id}-help` }, help));
 }
 
+export const checkbox = (control, ...text) => h("label", { class: "check" }, control, h("span", {}, ...text));
+export const notice = (kind, ...text) => h("p", { class: `notice ${kind}` }, ...text);
+
+/** A card with a heading, and a line that says what it is for. */
+export function card(title, about, ...children) {
+  return h("section", { class: "card stack", "aria-label": title },
+    h("div", {}, h("h2", {}, title), about && h("p", { class: "soft" }, about)), ...children);
+}
+
+/** A head that starts with # is over numbers. Each row is a list of cells. */
+export function table(heads, rows) {
+  const kinds = heads.map((head) => head.startsWith("#") && "count number");
+  return h("div", { class: "scroll" }, h("table", { class: "table" },
+    h("thead", {}, h("tr", {}, heads.map((head, at) => h(head ? "th" : "td", { class: kinds[at] }, head.replace(/^#/, ""))))),
+    h("tbody", {}, rows.map((cells) => h("tr", {}, cells.map((cell, at) => h("td", { class: kinds[at] }, cell)))))));
+}
+
+/** Wraps a task so that its button shows it running, and a second press meanwhile does nothing. */
+export function once(control, task) {
+  return async (...given) => {
+    if (control.ariaDisabled === "true") return;
+    control.ariaDisabled = control.ariaBusy = "true";
+    try {
+      await task(...given);
+    } finally {
+      control.ariaDisabled = control.ariaBusy = null;
+    }
+  };
+}
+
 export function empty(title, ...advice) {
   return h("p", { class: "empty" }, h("b", {}, title), ...advice);
 }

@@ -71,7 +71,11 @@ async def list_labels(
     offset: Offset = 0,
     limit: Annotated[int, Query(ge=1, le=1000, description="The most to list.")] = 100,
 ) -> Response:
-    """The labels that the model has learned, or those of them that match."""
+    """The labels that the model has learned, or those of them that match.
+
+    The search looks in labels and display names, in any letter case. A vocabulary's label is listed
+    once it has been taught or used.
+    """
     position = str(served.position)
     total, page = await asyncio.to_thread(served.model.labels.page, search, offset, limit)
     return reply({"total": total, "labels": [*map(_listed, page)], "position": position})
@@ -81,7 +85,11 @@ async def list_labels(
 async def rename_label(
     request: Request, name: ModelName, timeout: Timeout = DEFAULT_TIMEOUT
 ) -> Response:
-    """Scores stay as they are, and later feedback under the old name follows the label."""
+    """Scores stay as they are, and later feedback under the old name follows the label.
+
+    To take a name that another label has or once had, merge the two instead. A vocabulary's entry
+    under a former name is ignored, so that it cannot retire what the label has become.
+    """
     return await _edit(request, name, timeout, RenameRequest, Rename)
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from dataclasses import fields
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -27,6 +28,7 @@ from oplt_service.api.schemas import closed_object, setting_schemas
 from oplt_service.errors import UnavailableError
 from oplt_service.events import DEFAULT_MODEL, Clear, Configure, Create, Delete, parse_json
 from oplt_service.replica.fold.changes import check_same_settings
+from oplt_service.replica.writer import check_learning
 
 router = APIRouter(prefix="/v1/models", tags=["models"])
 _EXAMPLES = [{"max_memory": "500MB"}]
@@ -37,6 +39,8 @@ _SETTINGS = closed_object(
     examples=_EXAMPLES,
 )
 _CHANGES = closed_object(setting_schemas(), title="SettingChanges", examples=_EXAMPLES)
+# The console's form tells by this which changes need a rebuild.
+_CHANGES["x-live"] = [setting.name for setting in fields(Settings) if setting.metadata["live"]]
 _DELETED = {"description": "Deleted.", "headers": {"Oplt-Position": header("The deletion's.")}}
 
 
@@ -69,7 +73,11 @@ async def info(request: Request, served: CaughtUp) -> Response:
     openapi_extra=request_body(_SETTINGS, required=False),
 )
 async def create(request: Request, name: ModelName, timeout: Timeout = DEFAULT_TIMEOUT) -> Response:
-    """Create a model, unless it exists."""
+    """Create a model, unless it exists.
+
+    A name is 1 to 64 ASCII letters, digits, dots, dashes and underscores. It starts with a letter
+    or a digit, and does not end with a dot.
+    """
     settings = Settings.from_dict(await _read_settings(request))
     served = await open_for_creation(replica := replica_of(request), name)
     if served.exists and not served.lag:
@@ -109,9 +117,13 @@ async def delete(request: Request, name: ModelName, timeout: Timeout = DEFAULT_T
     served = await find_model(replica := replica_of(request), name)
     recipe = Recipe(settings=served.model.recipe.settings)
     event = Clear(recipe=recipe.to_dict()) if name == DEFAULT_MODEL else Delete()
+    check_learning(served)  # A deletion that is refused must keep the queue.
+    # Before, so that no crash leaves its records to a later model of this name, and again after.
+    await replica.writer.in_thread(replica.log.queue.forget, name)
     receipt = await replica.writer.change(served, event, timeout)
     with suppress(UnavailableError):  # The deletion stands, and the inputs expire by themselves.
         await replica.writer.in_thread(replica.log.inputs.forget, name)
+        await replica.writer.in_thread(replica.log.queue.forget, name)
     position = str(receipt.position)
     if receipt.outcome is None:
         return reply({"position": position}, 202)

@@ -135,7 +135,11 @@ async def import_vocabulary(
     timeout: Timeout = DEFAULT_TIMEOUT,
     key: IdempotencyKey = None,
 ) -> Response:
-    """Give labels their names. Labels that are not listed stay as they are."""
+    """Give labels their names. Labels that are not listed stay as they are.
+
+    An entry replaces all that was said of its label. A `name` of `null` retires the label until a
+    vocabulary names it again; a label that was retired by an edit needs `restore`.
+    """
     served = await find_model(replica_of(request), name)
     asked = await asyncio.to_thread(parse_as, VocabularyRequest, await read_json_bytes(request))
     concepts = await asyncio.to_thread(_read_terms, served.limits, asked.labels)
@@ -154,7 +158,11 @@ async def import_vocabulary(
 async def load_vocabulary(
     request: Request, name: ModelName, timeout: Timeout = DEFAULT_TIMEOUT
 ) -> Response:
-    """Compare a whole edition with the model's vocabulary, load it, and wait for that."""
+    """Compare a whole edition with the model's vocabulary, load it, and wait for that.
+
+    Predictions go on meanwhile, and feedback waits its turn. For an edition that is too large for
+    one request, use `oplt vocabulary` or the client, which send it in parts.
+    """
     served = await find_model(replica_of(request), name)
     asked = await asyncio.to_thread(parse_as, EditionRequest, await read_json_bytes(request))
     concepts = await asyncio.to_thread(_read_terms, served.limits, asked.labels)
