@@ -1,6 +1,12 @@
 """oplt from raw text in one pass, in two orders, beside batch peers at their best.
 
 The peers' results are kept, so that later runs train only oplt. Progress goes to standard error.
+
+Each peer has its best of word tf-idf and word-and-character n-grams, and of three values of C,
+chosen on held-out training data. On TIB-SID the choice is made on a sample of 8,000, and fields are
+kept apart. Omikuji has three trees. fastText has the better of its tutorial's settings and 45
+seconds of autotune. Training time leaves out the search for settings, and the making of a peer's
+tf-idf features.
 """
 
 import argparse
@@ -13,7 +19,7 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
-from benchmarks import batch_peers, data, systems, tuning
+from benchmarks import batch_peers, data, plot, systems, tuning
 from benchmarks.measuring import heading, row
 from benchmarks.tuning import FIGURES, Run
 
@@ -88,6 +94,14 @@ def print_margins(ours: dict[str, dict[str, Run]], peers: dict[str, dict[str, An
     row(f"Mean of {len(margins[titles[0]])}", "", "", *map(_signed, means))
 
 
+def print_summary(measured: dict[str, dict[str, Any]]) -> None:
+    """The table of docs/benchmarks.md. A dash is a system that failed or was not run."""
+    heading("From raw text, P@1 / P@5", "System", *measured)
+    for title in dict.fromkeys(title for results in measured.values() for title in results):
+        found = [(results.get(title) or {}).get("figures") for results in measured.values()]
+        row(title, *(f"{one['p@1']:.1f} / {one['p@5']:.1f}" if one else "–" for one in found))
+
+
 def _signed(margins: list[float]) -> str:
     return " / ".join(f"{margin:+.1f}" for margin in margins)
 
@@ -101,13 +115,15 @@ def _cells(result: Run | None) -> list[str]:
 
 def main(folder: Path, names: Sequence[str] = data.TEXT_SETS, fit: str = "missing") -> None:
     heading("From raw text", "Set", "System", *FIGURES.values(), "Training, s", "Chosen")
-    ours, peers = {}, {}
+    ours, peers, measured = {}, {}, {}
     for name in names:
         ours[name], peers[name] = oplt_results(folder, name), peer_results(folder, name, fit)
-        results = ours[name] | _more_results(folder, name) | peers[name]
-        for index, (title, result) in enumerate(results.items()):
+        measured[name] = ours[name] | _more_results(folder, name) | peers[name]
+        for index, (title, result) in enumerate(measured[name].items()):
             row("" if index else name, title, *_cells(result))
     print_margins(ours, peers)
+    print_summary(measured)
+    plot.draw(plot.record(measured))
 
 
 def _command() -> None:

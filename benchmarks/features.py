@@ -1,4 +1,7 @@
-"""What keeping only a long text's heaviest features costs, and a text in one field or two."""
+"""What keeping only a long text's heaviest features costs, and a text in one field or two.
+
+"By rule" is 30,000 TIB-SID records, each labelled with whichever of three frequent words it holds.
+"""
 
 import re
 import time

@@ -1,6 +1,10 @@
 """Condensed filter trees on small label sets, beside one classifier a label and a chain.
 
 Whatever has a setting gets the one that did best on a held-out part of the training file.
+
+Rows are scaled to length 1, and dense ones are standardised first. All but the online column share
+one L2 logistic regression. The held-out part is a third, and the filter tree's penalty is chosen
+for 8 rounds.
 """
 
 from collections.abc import Callable, Iterable

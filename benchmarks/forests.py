@@ -1,4 +1,9 @@
-"""The forests beside their published figures and Omikuji, and what known labels are worth."""
+"""The forests beside their published figures and Omikuji, and what known labels are worth.
+
+The forests have their defaults, raw inputs and one seed. The published figures are the Extreme
+Classification Repository's, whose splits may differ. Omikuji's time is that of its training thread
+alone, on word tf-idf that was made beforehand.
+"""
 
 import random
 import time

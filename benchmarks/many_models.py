@@ -1,4 +1,7 @@
-"""A thousand models on one replica and real Redis, within OPLT_MEMORY."""
+"""A thousand models on one replica and real Redis, within OPLT_MEMORY.
+
+Each model has learned 2,000 cooking examples. They are imported as copies of ten.
+"""
 
 import io
 import random

@@ -1,4 +1,8 @@
-"""What a ceiling costs in accuracy, how far the process stays from it, and the longest pause."""
+"""What a ceiling costs in accuracy, how far the process stays from it, and the longest pause.
+
+The model's size is the largest `memory_bytes` seen. The peak is the process's, less the
+interpreter's, through growing, saving and loading. A step is ten examples.
+"""
 
 import tempfile
 import time

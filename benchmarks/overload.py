@@ -1,4 +1,7 @@
-"""The service under three loads that are too much for it: its memory, and a small prediction."""
+"""The service under three loads that are too much for it: its memory, and a small prediction.
+
+Each load runs once on one process, while a client asks for a small prediction every 10 ms.
+"""
 
 import json
 import socket

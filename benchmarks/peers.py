@@ -1,4 +1,11 @@
-"""Accuracy, memory and speed beside napkinXC, Omikuji and Vowpal Wabbit, on the same features."""
+"""Accuracy, memory and speed beside napkinXC, Omikuji and Vowpal Wabbit, on the same features.
+
+Each system runs in a process of its own, on scikit-learn's sublinear word tf-idf or on
+length-normalised features, and is tested on at most 4,000 inputs. Memory is the rise of the
+process's peak while training. Work that takes under three seconds is repeated for its median.
+napkinXC's training includes writing its model, and Omikuji's includes reading its file. Vowpal
+Wabbit has the best of six learning rules on held-out data.
+"""
 
 from dataclasses import replace
 from pathlib import Path

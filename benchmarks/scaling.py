@@ -1,4 +1,8 @@
-"""Time per example as the label set grows, on generated data."""
+"""Time per example as the label set grows, on generated data.
+
+Examples have ten features and one label. Each label is met once, and then 50,000 known ones are
+learned. "Noise" resembles no label, so its search ends at `search_limit`.
+"""
 
 from pathlib import Path
 from typing import Any

@@ -1,4 +1,8 @@
-"""How well scores are calibrated, and what teaching a vocabulary's names is worth."""
+"""How well scores are calibrated, and what teaching a vocabulary's names is worth.
+
+The five best labels of each test example count, in ten equal bins. The offline isotonic fit is made
+on the last tenth of the training file, for a model that learned the rest.
+"""
 
 from pathlib import Path
 from typing import Any

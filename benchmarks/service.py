@@ -1,4 +1,8 @@
-"""The service on real Redis: requests a second, latency under learning, feedback, start-up."""
+"""The service on real Redis: requests a second, latency under learning, feedback, start-up.
+
+Each figure is the median of three turns beside its yardstick, in wall time. It needs `wrk`, which
+shares the cores.
+"""
 
 import math
 import os

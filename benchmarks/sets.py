@@ -1,4 +1,9 @@
-"""Choosing labels from the label tree: a set for F1, and rare labels."""
+"""Choosing labels from the label tree: a set for F1, and rare labels.
+
+F1 is averaged over examples. The best k and threshold are chosen on the last tenth of the training
+file, before it is learned. The last column is the paired difference and its standard error.
+Propensities come from the training file.
+"""
 
 from collections import Counter
 from collections.abc import Iterable

@@ -1,6 +1,9 @@
 """Data as it arrives: useless columns, blank labels and HTML; and whether scores are calibrated.
 
 Each figure comes from the command, on CSV files that are written here.
+
+The two useless columns hold random categories, with four and five values. Their cost is the mean of
+four draws, with its range. HTML is one of three wrappers, in both the training and test files.
 """
 
 import csv

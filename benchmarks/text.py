@@ -1,4 +1,7 @@
-"""From text to features, and one example at a time, beside scikit-learn and River."""
+"""From text to features, and one example at a time, beside scikit-learn and River.
+
+River's work is a `TFIDF` transform and one update of one logistic regression.
+"""
 
 import statistics
 from collections.abc import Callable

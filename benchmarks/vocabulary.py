@@ -1,4 +1,10 @@
-"""What names and a sentence encoder are worth, and what they cost."""
+"""What names and a sentence encoder are worth, and what they cost.
+
+The encoder is Xenova/all-MiniLM-L6-v2. The peer is logistic regression on the same embeddings or,
+with no examples, the nearest name. The table of all sets uses the encoder's quantised file and at
+most 4,000 test rows. Labels are their own names there, except in YSO and TIB-SID, which have
+vocabularies, and in NAICS, whose labels are codes.
+"""
 
 import tempfile
 import threading

@@ -32,16 +32,20 @@ def rebuild(
         list[str] | None, typer.Option(help="Leave out this record. May be repeated.")
     ] = None,
     without_from: Annotated[
-        str | None, typer.Option(help="Leave out the examples from this position on.")
+        str | None,
+        typer.Option(help="Leave out the examples from this position, day (UTC) or time on."),
     ] = None,
     without_to: Annotated[
-        str | None, typer.Option(help="Leave out the examples up to this position.")
+        str | None, typer.Option(help="Leave out the examples up to this position, day or time.")
     ] = None,
     reinstate: Annotated[
         bool, typer.Option("--reinstate", help="Take back what earlier rebuilds left out.")
     ] = False,
     accept_incomplete: Annotated[
         bool, typer.Option("--accept-incomplete", help="Rebuild from what is left of the history.")
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only say how many examples it would leave out.")
     ] = False,
     wait: Annotated[bool, typer.Option(help="Follow it to its end.")] = True,
     cancel: Annotated[bool, typer.Option("--cancel", help="Cancel the running rebuild.")] = False,
@@ -56,15 +60,24 @@ def rebuild(
     if cancel:
         status = client.cancel_rebuild()
     else:
-        status = client.rebuild(
-            tree=plan.pop("tree", None),
-            tree_options=plan,
-            epochs=epochs,
-            without=without or None,
-            reinstate=reinstate,
-            accept_incomplete=accept_incomplete,
-            **settings,
-        )
+        order = settings | {
+            "tree": plan.pop("tree", None),
+            "tree_options": plan,
+            "epochs": epochs,
+            "without": without or None,
+            "reinstate": reinstate,
+            "accept_incomplete": accept_incomplete,
+        }
+        if dry_run:
+            preview = client.preview_rebuild(**order)
+            if as_json:
+                show_json(preview)
+            else:
+                show(_forecast(preview))
+            return
+        if without:
+            say(_forecast(client.preview_rebuild(**order)))
+        status = client.rebuild(**order)
         if wait:
             status = _follow(client, status)
     if as_json:
@@ -93,6 +106,13 @@ def _follow(client: "Client", status: dict[str, Any]) -> dict[str, Any]:
                 detail = "A later rebuild has begun, so this one's end is not known."
                 raise OpltError(detail, code="rebuild_superseded")
     return status
+
+
+def _forecast(preview: dict[str, Any]) -> str:
+    counts, newly = preview["counts"], preview["newly_left_out"]
+    earlier = f", besides {n:,} from before," if (n := counts["left_out"] - newly) else ""
+    learned = f"{counts['examples']:,}"
+    return f"The rebuild leaves out {count_of(newly, 'example')}{earlier} and learns {learned}."
 
 
 def _summary(model: str, status: dict[str, Any]) -> str:

@@ -31,6 +31,12 @@ class DirectoryStore(Store):
         with self._available():
             return tempfile.TemporaryFile(dir=self._root)
 
+    def drafts(self) -> set[str]:
+        with self._available():
+            _make_folder(self._drafts)
+            self._sweep()
+            return set(os.listdir(self._drafts))
+
     @contextmanager
     def _create(self, key: str) -> Iterator[BinaryIO]:
         path, draft = self._root / key, self._drafts / secrets.token_hex(16)
@@ -40,6 +46,7 @@ class DirectoryStore(Store):
             try:
                 with draft.open("x+b") as file:
                     fcntl.flock(file, fcntl.LOCK_EX)
+                    file.truncate(1)  # Tells `_sweep` that it has been locked.
                     yield file
                     file.flush()
                     os.fsync(file.fileno())
@@ -69,10 +76,10 @@ class DirectoryStore(Store):
             (self._root / key).unlink(missing_ok=True)
 
     def _sweep(self) -> None:
-        """Remove what killed writers left. A living writer locks its draft as soon as it can."""
+        """Remove what killed writers left. A living writer locks its draft before it has a size."""
         for draft in self._drafts.iterdir():
             with suppress(OSError), draft.open("r+b") as file:
-                if draft.stat().st_mtime < time.time() - 10:
+                if (stat := draft.stat()).st_size or stat.st_mtime < time.time() - 10:
                     fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                     draft.unlink()
 

@@ -5,20 +5,22 @@
     models/NAME/files/ID                      what a switch event points at
 
 Names say what a file holds, so a writer that is late or doubled cannot damage another's work.
+
+A capital letter in NAME is written as `!` and the small letter. A cursor is a position, the count
+of entries up to it, and a digest of the entry there. The latest two snapshots are kept.
 """
 
 import re
 import secrets
 import struct
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress
-from functools import partial
 from typing import BinaryIO, NamedTuple
 
 import zstandard
 
-from oplt_service.archive.formats import IMPORT, SEGMENT, SNAPSHOT, Format
+from oplt_service.archive.formats import IMPORT, REDACTED_SEGMENT, SEGMENT, SNAPSHOT, Format
 from oplt_service.archive.store import Store, Write
 from oplt_service.errors import DamagedError
 from oplt_service.events import Cursor, Entry, Position, is_model_name
@@ -77,10 +79,23 @@ class ModelArchive:
         self._listed = sorted(Segment(*cursors) for cursors in self._named("events", "events", 2))
         return self._listed
 
-    def put_segment(self, after: Cursor, entries: list[Entry]) -> Segment:
+    def put_segment(
+        self, after: Cursor, entries: list[Entry], check: Callable[[], None] = lambda: None
+    ) -> Segment:
+        """`check` is called once the draft exists, and may raise to stop the work."""
         segment = Segment(after, after.past(entries[-1], len(entries)))
-        self._store.put(self._segment_key(segment), SEGMENT, partial(_write_entries, entries))
+
+        def write(file: BinaryIO) -> None:
+            check()
+            _write_entries(entries, file)
+
+        self._store.put(self._segment_key(segment), SEGMENT, write)
         return segment
+
+    def replace_segment(self, segment: Segment, redact: Callable[[Segment], list[Entry]]) -> None:
+        """`redact` is called once the draft exists, and gives the entries that are to stay."""
+        key = self._segment_key(segment)
+        self._store.put(key, REDACTED_SEGMENT, lambda file: _write_entries(redact(segment), file))
 
     def read_segment(self, segment: Segment) -> list[Entry]:
         with self._store.get(self._segment_key(segment), SEGMENT) as file:
@@ -108,6 +123,13 @@ class ModelArchive:
         self, name: str, checksum: str, format: Format
     ) -> AbstractContextManager[BinaryIO]:
         return self._store.get(self._file_key(name), format, checksum)
+
+    def is_upload(self, name: str) -> bool:
+        return self._store.is_of(self._file_key(name), IMPORT)
+
+    def drafts(self) -> set[str]:
+        """Of all models."""
+        return self._store.drafts()
 
     def delete_file(self, name: str) -> None:
         self._store.delete(self._file_key(name))

@@ -59,6 +59,13 @@ class Store(ABC):
     def refuse_newer(self, key: str) -> None:
         refuse_newer(key, self._peek(key, HEAD_BYTES))
 
+    def is_of(self, key: str, format: Format) -> bool:
+        return self._peek(key, HEAD_BYTES).startswith(format.magic)
+
+    def drafts(self) -> set[str]:
+        """The files that are being written, where the store can tell."""
+        return set()
+
     @abstractmethod
     def list(self, folder: str) -> list[str]:
         """The names of the files and folders directly in a folder."""

@@ -14,6 +14,8 @@ from oplt_service.events.kinds import Configure as Configure
 from oplt_service.events.kinds import Create as Create
 from oplt_service.events.kinds import Delete as Delete
 from oplt_service.events.kinds import Edit as Edit
+from oplt_service.events.kinds import Erase as Erase
+from oplt_service.events.kinds import Erased as Erased
 from oplt_service.events.kinds import Event as Event
 from oplt_service.events.kinds import Feedback as Feedback
 from oplt_service.events.kinds import Mark as Mark

@@ -4,6 +4,12 @@ An entry has the fields `json` (the event's body), `type` (left out for feedback
 version of the format, 1 if left out), and optionally `key` and `ticket`. A release that adds a
 kind of event, or a field or a value to one, must write it with a higher version: older replicas
 then stop at it instead of skipping what the newer ones learn.
+
+An event has the lowest version that can hold it. `create`, `clear` and `rebuild` hold the whole
+recipe, and `create` every limit, so no default of the release that reads a log changes how it
+replays. A `create` without a recipe means recipe 1, and a `clear` without one keeps the model's. A
+setting, constant or limit that is missing has its value of release 0.1.0, or for a later one, the
+value that changes nothing.
 """
 
 import json
@@ -15,12 +21,13 @@ import orjson
 
 from oplt import InputError, NewerModelFileError, Recipe, Settings
 from oplt_service.errors import NewerFormatError, check_version
-from oplt_service.events.kinds import Change, Create, Event, Feedback, Switch
+from oplt_service.events.kinds import Change, Create, Erase, Erased, Event, Feedback, Switch
 from oplt_service.events.limits import Limits
 
 _NEWEST_VERSION = 2
 # The version that brought each field, if not the first. Such a field is left out while it is unset.
-_ADDED_IN = {"recipe": 2, "all_former_names": 2, "details": 2, "from_import": 2}
+_ADDED_IN = {"recipe": 2, "all_former_names": 2, "details": 2, "from_import": 2, "erases": 2}
+_KIND_ADDED_IN: dict[type, int] = {Erase: 2, Erased: 2}
 _MAX_DEPTH = 1024
 _CHANGES = {kind.__name__.lower().encode(): kind for kind in Change.__subclasses__()}
 _NAMES = {
@@ -39,8 +46,9 @@ def encode(event: Event, key: bytes | None = None) -> dict[bytes, bytes]:
     else:
         # Each event has the lowest version that can hold it, so that older replicas read on.
         body = {name: value for name, value in event if value or name not in _ADDED_IN}
+        versions = [_KIND_ADDED_IN.get(type(event), 1), *(_ADDED_IN.get(name, 1) for name in body)]
         entry = {
-            b"v": b"%d" % max((_ADDED_IN.get(name, 1) for name in body), default=1),
+            b"v": b"%d" % max(versions),
             b"type": type(event).__name__.lower().encode(),
             b"json": orjson.dumps(body, default=dict),
         }

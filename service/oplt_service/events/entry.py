@@ -64,6 +64,8 @@ class Entry(NamedTuple):
 
     position: Position
     parts: list[bytes]
+    original_digest: str = ""
+    """Set once examples have been erased from it. Cursors still know it by this."""
 
     @classmethod
     def of(cls, position: Position, fields: Mapping[bytes, bytes]) -> "Entry":
@@ -79,12 +81,18 @@ class Entry(NamedTuple):
 
     @property
     def digest(self) -> str:
+        if self.original_digest:
+            return self.original_digest
         sample = b"".join(b"%d:%b" % (len(part), part[:DIGEST_BYTES]) for part in self.parts)
         return hashlib.sha1(sample, usedforsecurity=False).hexdigest()[:16]
 
     def pack(self) -> bytes:
-        """The parts as one string of bytes, for SQLite and the archive."""
-        return b"".join(piece for part in self.parts for piece in (_LENGTH.pack(len(part)), part))
+        """The parts as one string of bytes, for SQLite and the archive.
+
+        Fields come in pairs, so an odd part at the end is the original digest.
+        """
+        parts = [*self.parts, self.original_digest.encode()] if self.original_digest else self.parts
+        return b"".join(piece for part in parts for piece in (_LENGTH.pack(len(part)), part))
 
     @classmethod
     def unpack(cls, position: Position, packed: bytes) -> "Entry":
@@ -93,4 +101,5 @@ class Entry(NamedTuple):
             start = offset + _LENGTH.size
             offset = start + _LENGTH.unpack_from(packed, offset)[0]
             parts.append(packed[start:offset])
-        return cls(position, parts)
+        original_digest = parts.pop().decode() if len(parts) % 2 else ""
+        return cls(position, parts, original_digest)

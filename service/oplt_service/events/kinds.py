@@ -13,6 +13,7 @@ from oplt_service.events.entry import Position
 _Recipe = dict[str, Any] | None
 _LimitValues = dict[str, Annotated[int, Field(ge=1, le=2**53)]]
 _PositionText = Annotated[str, AfterValidator(lambda text: str(Position.parse(text)))]
+_Count = Annotated[int, Field(ge=0, le=2**53)]
 _Token = Annotated[str, StringConstraints(pattern=r"^[0-9a-f-]{1,64}$")]
 
 
@@ -116,6 +117,26 @@ class Rebuild(Change):
     reinstate: bool = False
     """Whether to take back what earlier rebuilds left out."""
     accept_incomplete: bool = False
+    erases: dict[_PositionText, dict[str, _Count]] = {}
+    """The erasures that it is for, each with the counts of what was found for it."""
+
+
+class Erase(Change):
+    """Ask that the earlier examples of these ids or sources be erased. Both come as hashes."""
+
+    ids: list[_Token] = []
+    sources: list[_Token] = []
+    accept_incomplete: bool = False
+    queued: _Count = 0
+    """How many records the request took from the review queue."""
+
+
+class Erased(Change):
+    """End the erasures up to this position, if they have had their rebuild."""
+
+    through: _PositionText
+    problems: list[str] = []
+    notes: list[str] = []
 
 
 class Abandon(Change):
@@ -142,7 +163,7 @@ class Switch(Change):
     """Of an import: all the limits, in case it creates the model."""
     rebuild: _Token | None = None
     """The rebuild that made the file. If that has ended, the event changes nothing."""
-    counts: dict[str, Annotated[int, Field(ge=0, le=2**53)]] = {}
+    counts: dict[str, _Count] = {}
     """What the rebuild made of the history's examples."""
     detail: str | None = None
     """What its caller should know of the result."""

@@ -4,7 +4,7 @@ Any method may raise `UnavailableError`.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from oplt_service.errors import UnavailableError, UnknownModelError
@@ -120,6 +120,10 @@ class Inputs(ABC):
         """Drop all that a model has remembered."""
 
     @abstractmethod
+    def erase(self, name: str, is_erased: Callable[[bytes], bool]) -> None:
+        """Drop those of a model's inputs that `is_erased` picks."""
+
+    @abstractmethod
     def expire(self, names: Iterable[str]) -> None:
         """Drop the expired inputs of at least these models."""
 
@@ -153,6 +157,13 @@ class Log(ABC):
     @abstractmethod
     def check(self) -> None:
         """Called often. Raises `NewerFormatError` if a later release has taken the log over."""
+
+    @abstractmethod
+    def compact(self, name: str, pause: Callable[[], None]) -> list[str]:
+        """Rewrite its own files without the bytes of what a model has trimmed or dropped.
+
+        Returns what is left to the operator. It waits by calling `pause`, which may raise.
+        """
 
     def is_nearly_full(self) -> bool:
         """Whether the log is short of room, so that trimming should not wait."""

@@ -1,4 +1,11 @@
-"""Finds the master of a key in a Redis Cluster."""
+"""Finds the master of a key in a Redis Cluster.
+
+All of a model's keys lie in the slot of its name, so models spread over the shards and one model
+never does. The URL names any of the nodes, by addresses that last. A model's feedback waits while
+its slot moves, and gets 503 while its shard fails over. Four small keys describe the whole service,
+so all feedback gets 503 while one of their shards fails over. Redis moves a slot without its
+replicas' confirmation, so a master that dies just as it takes one over can lose events.
+"""
 
 import threading
 import time

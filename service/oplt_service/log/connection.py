@@ -1,4 +1,16 @@
-"""Connects to Redis by a URL, directly, through Sentinel or as a cluster, and checks it."""
+"""Connects to Redis by a URL, directly, through Sentinel or as a cluster, and checks it.
+
+The forms of a URL are:
+
+    redis://[user:password@]host:6379/0
+    rediss://:password@host:6380/0?ssl_ca_certs=/etc/ca.pem
+    redis+sentinel://:password@s1:26379,s2:26379,s3:26379/mymaster/0?sentinel_password=...
+    redis+cluster://:password@node1:6379,node2:6379,node3:6379
+
+`rediss`, `rediss+sentinel` and `rediss+cluster` use TLS, which also takes `ssl_certfile` and
+`ssl_keyfile`. Percent-encode passwords. Valkey takes the same URLs. While no Sentinel answers, open
+connections go on but no new one is made, so feedback may get 503.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -12,7 +24,7 @@ from redis.connection import parse_url
 from redis.exceptions import AuthenticationError, ResponseError
 from redis.retry import Retry
 
-from oplt_service.errors import SetupError
+from oplt_service.errors import SetupError, UnavailableError
 from oplt_service.log.cluster import Cluster
 
 T = TypeVar("T")
@@ -98,6 +110,27 @@ def inspect_server(redis: Any) -> list[str]:
             "Redis refuses CONFIG GET, so check by hand that appendonly is yes, "
             "appendfsync is always and maxmemory-policy is noeviction."
         ]
+
+
+def rewrite_append_file(redis: Any, pause: Callable[[], None]) -> list[str]:
+    """Have a master write its append-only file anew. Returns what is left to the operator."""
+
+    def when_idle() -> dict[str, Any]:
+        while (info := redis.info())["aof_rewrite_in_progress"] or info["aof_rewrite_scheduled"]:
+            pause()
+        return dict(info)
+
+    try:
+        if (before := when_idle())["aof_enabled"]:
+            redis.bgrewriteaof()
+            after = when_idle()
+            if (after["run_id"], after["aof_last_bgrewrite_status"]) != (before["run_id"], "ok"):
+                raise UnavailableError("Redis has failed to rewrite its append-only file.")
+    except (ResponseError, KeyError):
+        if redis.info().get("aof_rewrite_in_progress"):  # Another one began at that very moment.
+            raise
+        return ["Redis refuses BGREWRITEAOF. Its files hold the texts until they are rewritten."]
+    return []
 
 
 def _risks(config: Mapping[str, str]) -> Iterator[str]:

@@ -1,4 +1,20 @@
-"""The log on Redis. A model's keys share one hash tag, as Redis Cluster needs."""
+"""The log on Redis. A model's keys share one hash tag, as Redis Cluster needs.
+
+After the prefix `oplt:`, the keys are:
+
+- `{NAME}:events`: the stream of a model's events. While the model is deleted, the stream is
+  `{NAME}:deleted`, out of producers' reach.
+- `{NAME}:inputs`, `{NAME}:expiries`: remembered inputs by id, and when each expires.
+- `{NAME}:lease`, `{NAME/TOKEN}:lease`, `{NAME}:rebuild`: who takes a snapshot, that a rebuild's
+  replica is alive, and its progress.
+- `{NAME/erasure}:lease`: who works on an erasure.
+- `{NAME}:summary`: an unloaded model's description.
+- `{NAME}:queue`, and keys that start so: the review queue.
+- `{/creation}:lease`: which request is counting the models in order to add one.
+- `models`: the names of the streams.
+- `format`, `identity`, `paired`: the version, the id that is shared with the store, and that the
+  store has recorded it.
+"""
 
 import math
 import time
@@ -16,9 +32,9 @@ from oplt_service.errors import UnavailableError, check_version
 from oplt_service.events import Cursor, Entry, Position
 from oplt_service.log import Head, Page, Step, stream_is_closed, stream_is_gone
 from oplt_service.log.cluster import Cluster
-from oplt_service.log.connection import OneMaster, connect, inspect_server
+from oplt_service.log.connection import OneMaster, connect, inspect_server, rewrite_append_file
 from oplt_service.log.queue_redis import RedisQueue
-from oplt_service.log.scripts import APPEND, EXPIRE, LEASE, READ, RECALL, REMEMBER, TRIM
+from oplt_service.log.scripts import APPEND, COPY, EXPIRE, LEASE, READ, RECALL, REMEMBER, TRIM
 
 T = TypeVar("T")
 # Of the keys as a whole: their names, types and meanings. It is kept under the key "format".
@@ -50,6 +66,10 @@ class RedisLog(log.Log):
             key = self._server.key("format")
             raise UnavailableError(f"The Redis key {key} holds no format version.")
         check_version(f"the Redis log at {self.address}", int(version), _VERSION)
+
+    def compact(self, name: str, pause: Callable[[], None]) -> list[str]:
+        self._server.run(COPY, keys := self._server.keys(name, *_STREAMS, "copy"))
+        return self._server.call(keys[0], lambda redis: rewrite_append_file(redis, pause))
 
     def close(self) -> None:
         self._server.client.disconnect()
@@ -224,6 +244,17 @@ class _Inputs(log.Inputs):
     def forget(self, name: str) -> None:
         keys = self._server.keys(name, *_INPUTS)
         self._server.call(keys[0], lambda redis: redis.unlink(*keys))
+
+    def erase(self, name: str, is_erased: Callable[[bytes], bool]) -> None:
+        inputs, expiries = self._server.keys(name, *_INPUTS)
+
+        def make_expire(redis: Any) -> None:
+            for id_, input_ in redis.hscan_iter(inputs, count=100):
+                if id_ != b"bytes" and is_erased(input_):
+                    redis.zadd(expiries, {id_: 0}, xx=True)
+
+        self._server.call(inputs, make_expire)
+        self.expire([name])
 
     def expire(self, names: Iterable[str]) -> None:
         for name in names:

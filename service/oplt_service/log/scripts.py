@@ -18,6 +18,9 @@ if place ~= stream then redis.call('RENAME', stream, place) end
 return id
 """
 
+_INFO = """local reply, info = redis.call('XINFO', 'STREAM', stream), {}
+for i = 1, #reply, 2 do info[reply[i]] = reply[i + 1] end"""
+
 # Must give the same result as Entry.digest.
 _DIGEST_AT = f"""{_STREAM}
 local function digest_at(id)
@@ -34,8 +37,7 @@ end
 READ = f"""#!lua flags=no-writes
 {_DIGEST_AT}
 if redis.call('EXISTS', stream) == 0 then return false end
-local reply, info = redis.call('XINFO', 'STREAM', stream), {{}}
-for i = 1, #reply, 2 do info[reply[i]] = reply[i + 1] end
+{_INFO}
 local after, count, size, entries, step = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]), {{}}, 1
 while #entries < count and size > 0 and after ~= info['last-generated-id'] do
   local room = size
@@ -68,6 +70,28 @@ TRIM = f"""#!lua flags=allow-oom
 {_DIGEST_AT}
 if redis.call('GET', KEYS[3]) ~= ARGV[3] or digest_at(ARGV[1]) ~= ARGV[2] then return 0 end
 redis.call('XTRIM', stream, 'MINID', ARGV[1])
+return 1
+"""
+
+# A trim only flags the entries that share a node with a kept one: their bytes stay, and are saved.
+# So the stream is copied. It takes the old one's place only if all has gone well.
+COPY = f"""#!lua flags=allow-oom
+{_STREAM}
+if redis.call('EXISTS', stream) == 0 then return 0 end
+{_INFO}
+redis.call('DEL', KEYS[3])
+local some = redis.call('XRANGE', stream, '-', '+', 'COUNT', 16)
+if #some == 0 then return 0 end
+while #some > 0 do
+  for _, entry in ipairs(some) do redis.call('XADD', KEYS[3], entry[1], unpack(entry[2])) end
+  some = redis.call('XRANGE', stream, '(' .. some[#some][1], '+', 'COUNT', 16)
+end
+redis.call('XSETID', KEYS[3], info['last-generated-id'], 'ENTRIESADDED', info['entries-added'],
+  'MAXDELETEDID', info['max-deleted-entry-id'])
+for _, group in ipairs(redis.call('XINFO', 'GROUPS', stream)) do
+  redis.call('XGROUP', 'CREATE', KEYS[3], group[2], group[8])
+end
+redis.call('RENAME', KEYS[3], stream)
 return 1
 """
 

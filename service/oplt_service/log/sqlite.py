@@ -1,4 +1,9 @@
-"""The embedded log of a single process: SQLite in WAL mode, synced at every commit."""
+"""The embedded log of a single process: SQLite in WAL mode, synced at every commit.
+
+`log.sqlite` holds what the Redis log does, in the tables `entries`, `closed`, `inputs`,
+`input_sizes`, `names` and `notes`. Its version is `PRAGMA user_version`. Leases are in memory, and
+`log.lock` keeps a second process out.
+"""
 
 import fcntl
 import sqlite3
@@ -76,6 +81,14 @@ class SqliteLog(log.Log):
 
     def check(self) -> None:
         """The version was checked on opening, and no other process has had the file since."""
+
+    def compact(self, name: str, pause: Callable[[], None]) -> list[str]:
+        with self._database.use() as db:
+            db.execute("VACUUM")
+            (is_busy, _, _) = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        if is_busy:
+            raise UnavailableError("Another program is reading the SQLite log.")
+        return []
 
     def close(self) -> None:
         with self._database.use() as db:
@@ -237,6 +250,17 @@ class _Inputs(log.Inputs):
     def forget(self, name: str) -> None:
         with self._database.use() as db:
             db.execute("DELETE FROM inputs WHERE name = ?", (name,))
+
+    def erase(self, name: str, is_erased: Callable[[bytes], bool]) -> None:
+        query, last = "SELECT id, input FROM inputs WHERE name = ? AND id > ? ORDER BY id", ""
+        while True:  # A few at a time, as feedback waits for the same connection.
+            with self._database.use() as db:
+                rows = db.execute(f"{query} LIMIT 100", (name, last)).fetchall()
+                erased = [(name, id_) for id_, input_ in rows if is_erased(input_)]
+                db.executemany("DELETE FROM inputs WHERE name = ? AND id = ?", erased)
+            if not rows:
+                return
+            last = rows[-1][0]
 
     def expire(self, names: Iterable[str]) -> None:
         with self._database.use() as db:

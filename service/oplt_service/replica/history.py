@@ -27,6 +27,15 @@ class History:
             entries, cursor = self.next(cursor, through)
             yield entries
 
+    def read_available(self, cursor: Cursor, through: Position) -> Iterator[list[Entry]]:
+        """As `read`, but it passes over what is missing."""
+        while cursor.position < through:
+            try:
+                entries, cursor = self.next(cursor, through)
+            except MissingEventsError:
+                entries, cursor = self.next_after_gap(cursor, through)
+            yield entries
+
     def next(self, cursor: Cursor, through: Position) -> tuple[list[Entry], Cursor]:
         """The entries that come next, and the cursor past them."""
         # The log is asked first, as events are archived before they are trimmed.

@@ -1,4 +1,9 @@
-"""The models that a replica has in memory: it loads them, and unloads the least recently used."""
+"""The models that a replica has in memory: it loads them, and unloads the least recently used.
+
+With `OPLT_MEMORY`, a request waits up to 30 seconds for its model. A model stays, even past the
+limit, while it has a request, events to learn or a rebuild, or is the last one asked for. One that
+has been idle for two seconds gives up its thread and its connection.
+"""
 
 import threading
 import time
@@ -103,7 +108,8 @@ class LoadedModels:
         """Leave a description in the log, by which replicas list the model without loading it."""
         if self._config.memory is not None and not self._pairing.outage:
             ordinal = served.state.cursor.ordinal
-            summary = {"ordinal": ordinal, "model": served.describe()} if served.exists else None
+            progress = {"ordinal": ordinal, "erasing": served.state.is_erasing}
+            summary = progress | {"model": served.describe()} if served.exists else None
             with suppress(UnavailableError):
                 self._pairing.log.notes.put(
                     _summary_key(served.name), orjson.dumps(summary).decode()
@@ -111,11 +117,17 @@ class LoadedModels:
 
     def summary(self, name: str) -> dict[str, Any] | None:
         """A model as it was last saved, with its lag as it is now."""
-        log = self._pairing.log
-        if not (noted := orjson.loads(log.notes.get(_summary_key(name)) or "null")):
+        if not (noted := self._noted(name)):
             return None
-        lag = max(0, log.events.head(name).added - noted["ordinal"])
+        lag = max(0, self._pairing.log.events.head(name).added - noted["ordinal"])
         return {**noted["model"], "lag": lag, "loaded": False}
+
+    def was_erasing(self, name: str) -> bool:
+        """Whether a model had an erasure under way when it was last saved."""
+        return bool(self._noted(name).get("erasing"))
+
+    def _noted(self, name: str) -> dict[str, Any]:
+        return orjson.loads(self._pairing.log.notes.get(_summary_key(name)) or "null") or {}
 
     def _drop(self, served: ServedModel, unasked_since: float) -> bool:
         name = served.name

@@ -13,6 +13,7 @@ from oplt_service.archive import archived_models
 from oplt_service.config import Config
 from oplt_service.errors import UnavailableError, UnknownModelError
 from oplt_service.events import DEFAULT_MODEL, START, Configure, Create, Position, is_model_name
+from oplt_service.replica.erasure.eraser import Eraser
 from oplt_service.replica.loaded import LoadedModels
 from oplt_service.replica.pairing import Pairing
 from oplt_service.replica.rebuild.rebuilds import Rebuilds
@@ -29,7 +30,7 @@ _FILLED = 0.95
 
 
 class Replica:
-    """Runs a follower for each busy model, and a thread each for the log, snapshots and rebuilds.
+    """Runs a follower for each busy model, and threads for the log, snapshots, leases and erasures.
 
     Without the setting `memory`, every model is loaded at once and for good.
     """
@@ -46,12 +47,14 @@ class Replica:
         self.models, self.follow = loaded.models, loaded.follow
         self.followers, self.snapshotters = loaded.followers, loaded.snapshotters
         self.writer = Writer(config, self.pairing, self.models)
-        self.rebuilds = Rebuilds(config, self.log.leases, self.log.notes, self.writer.append)
+        self.rebuilds = Rebuilds(config, self.log.leases, self.log.notes, self.writer)
         self._sweep = Sweep(config, loaded)
         self._configured: dict[str, Position] = {}
         self._next_expiry = 0.0
         self._closing = threading.Event()
+        self.eraser = Eraser(config, self.log, loaded, self.rebuilds, self.writer, self._closing)
         tasks = {"watcher": self._watch, "snapshotter": self._snapshot, "leases": self._renew}
+        tasks["eraser"] = self._erase
         self._threads = [
             threading.Thread(target=self._repeat, args=(task,), name=name, daemon=True)
             for name, task in tasks.items()
@@ -144,6 +147,10 @@ class Replica:
     def _renew(self) -> None:
         if self.pairing.is_valid.is_set():
             self.rebuilds.renew_leases(self._awake())
+
+    def _erase(self) -> None:
+        if self.pairing.is_valid.is_set() and not self.pairing.outage:
+            self.eraser.advance()
 
     def _snapshot(self) -> None:
         self.loaded.make_room(_FILLED)

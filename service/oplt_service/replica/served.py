@@ -19,8 +19,6 @@ from oplt_service.replica.fold.fold import Outcome
 from oplt_service.replica.history import History
 from oplt_service.replica.state import State
 
-_DRIFTING = "Predictions have lately got worse. If bad feedback is the cause, rebuild without it."
-
 
 class Fault(NamedTuple):
     """Why a model has stopped learning, in words for the operator."""
@@ -114,7 +112,8 @@ class ServedModel:
     def is_settled(self) -> bool:
         """Whether it has nothing to do, and nobody waits for it."""
         is_awaited = self.progress.has_waiters or self.published.has_waiters
-        is_busy = is_awaited or self.lag or self.fault or self.state.running_rebuild
+        has_work = self.state.running_rebuild or self.state.is_erasing
+        is_busy = is_awaited or self.lag or self.fault or has_work
         return self.has_caught_up and not is_busy
 
     async def wait_for(self, position: Position, timeout: float) -> bool:
@@ -135,8 +134,7 @@ class ServedModel:
         lag, position, model, fault = self.lag, self.position, self.model, self.fault
         snapshot = self.snapshot.cursor
         warnings = [outage or self.outage, self.snapshot_error, *self.warnings]
-        if self.state.quality.summary()["drifting"]:
-            warnings.append(_DRIFTING)
+        warnings += self.state.quality.warnings()
         return {
             "name": self.name,
             "settings": model.recipe.settings.to_dict(),

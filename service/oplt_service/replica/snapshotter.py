@@ -3,17 +3,23 @@
 The lease only saves work. A holder that stalls and wakes is harmless: it writes files whose names
 say what they hold, deletes only what two verified snapshots make needless, and the log refuses its
 trim.
+
+With `OPLT_ARCHIVE_DAYS`, an event is deleted once it is that old and two snapshots lie past it, so
+that a damaged snapshot loses nothing. The archive is deleted a segment at a time, and not while a
+rebuild runs. If expired events are left in an idle model's log, a replica logs up to two `mark`
+events, which change only its position, and takes a snapshot at each.
 """
 
 import threading
 import time
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import BinaryIO
 
 from oplt import OpltError
 from oplt_service.config import Config
 from oplt_service.errors import DamagedError, UnavailableError
-from oplt_service.events import START, Cursor, Mark, Position, encode
+from oplt_service.events import START, Cursor, Entry, Mark, Position, encode
 from oplt_service.log import Leases
 from oplt_service.monitoring.logs import ModelLogger
 from oplt_service.replica.follow.follower import Follower
@@ -41,6 +47,10 @@ def _is_expired(position: Position, days: float | None) -> bool:
     return days is not None and position.milliseconds / 1000 <= time.time() - days * 86_400
 
 
+class _OvertakenError(Exception):
+    """Another replica has got further. What this one was to write may have been erased since."""
+
+
 class Snapshotter:
     def __init__(self, follower: Follower, leases: Leases, config: Config, holder: str) -> None:
         self._follower, self._leases, self._config, self._holder = follower, leases, config, holder
@@ -51,19 +61,21 @@ class Snapshotter:
         self._not_before = self._expiry_checked_at = 0.0
         self._running = threading.Lock()
 
-    def run_if_due(self, *, log_is_full: bool = False, closing: bool = False) -> None:
-        """Do a round if one is due. When closing, one is due if anything is new."""
+    def run_if_due(
+        self, *, log_is_full: bool = False, closing: bool = False, urgent: bool = False
+    ) -> None:
+        """Do a round if one is due or `urgent`. When closing, one is due if anything is new."""
         with self._running:
-            self._run_if_due(log_is_full, closing)
+            self._run_if_due(log_is_full, closing, urgent)
 
-    def _run_if_due(self, log_is_full: bool, closing: bool) -> None:
+    def _run_if_due(self, log_is_full: bool, closing: bool, urgent: bool) -> None:
         served, began = self._served, time.monotonic()
         if not (served.has_caught_up and self._follower.is_settled):
             return
         if served.snapshot.cursor == served.state.cursor if closing else began < self._not_before:
             return
         try:
-            is_due = closing or self._is_due(log_is_full)
+            is_due = closing or urgent or self._is_due(log_is_full)
             if not (is_due or self._is_expiry_due()):
                 return
             # Once a later release snapshots this model, the store and the trimming are left to it.
@@ -78,6 +90,8 @@ class Snapshotter:
                 finally:
                     self._leases.hold(self._name, self._holder, 0)
             served.snapshot_error = None
+        except _OvertakenError:
+            pass
         except Exception as error:
             message = f"Snapshots fail here, so the log is not trimmed: {error}"
             if message != served.snapshot_error:
@@ -164,6 +178,9 @@ class Snapshotter:
             taken = KnownSnapshot(state.cursor, state.logged_bytes, time.monotonic())
 
             def write(file: BinaryIO) -> None:
+                has_later = any(one > taken.cursor for one in self._archive.snapshots())
+                if has_later and (self._served.outage or not self._history.continues(taken.cursor)):
+                    raise _OvertakenError
                 write_snapshot(state, file)
                 details["bytes"] = file.tell()
                 details["paused_seconds"] = round(time.monotonic() - taken.seen_at, 3)
@@ -189,9 +206,16 @@ class Snapshotter:
                     self._served.warn(f"{lack}: another program removed them from the log.")
                 # A segment that joins no other one marks the gap for every later reader.
                 cursor = Cursor(cursor.position, max(cursor.ordinal, page.head.removed), "")
-            segment = self._archive.put_segment(cursor, entries)
+            segment = self._archive.put_segment(
+                cursor, entries, partial(self._check_logged, entries)
+            )
             self._archive.verify(segment)
             cursor = segment.through
+
+    def _check_logged(self, entries: list[Entry]) -> None:
+        first = self._log.head(self._name).first
+        if first is None or first > entries[0].position:
+            raise _OvertakenError
 
     def _archive_end(self) -> Cursor:
         """How far intact segments cover the log without a break, counting from its first entry."""

@@ -1,4 +1,9 @@
-"""Looks after the models that have no thread, a few at a time, at one cost for any number."""
+"""Looks after the models that have no thread, a few at a time, at one cost for any number.
+
+It looks at 16 models a second, and wakes a loaded one that has new events. It loads an unloaded one
+only if no replica has saved its events for twice `OPLT_SNAPSHOT_SECONDS`, so that what other
+programs add to a stream is learned and trimmed too.
+"""
 
 import time
 from collections.abc import Iterable
@@ -55,6 +60,8 @@ class Sweep:
         if before and now - before.at < 2 * self._config.snapshot_seconds:
             return False
         self._checks[name] = _Check(now, history.events.head(name).last)
+        if self._loaded.was_erasing(name):
+            return True
         if before is None:
             return False
         saved = (history.archive.snapshots() or [START])[0].position

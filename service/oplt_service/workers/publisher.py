@@ -1,4 +1,9 @@
-"""In the learner: saves each model that has changed to shared memory, and hands it to workers."""
+"""In the learner: saves each model that has changed to shared memory, and hands it to workers.
+
+Saving takes time in proportion to the model's size, and gets at most a tenth of the learner's time.
+Answers therefore trail the learner by about ten times the time of a save, or by a second if that is
+more. `wait` and `after` bring the next save forward, and wait until every worker has it.
+"""
 
 import logging
 import os

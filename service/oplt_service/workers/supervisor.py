@@ -2,6 +2,9 @@
 
 They are forked from this one, which has the kernels loaded and no thread, so they start at once and
 share its pages. It owns every listening socket, so a connection waits while a process is replaced.
+
+When a worker is killed, only its own connections break. While a killed learner restarts, workers
+answer predictions from the last published state, and other requests get 503 after two seconds.
 """
 
 import ctypes

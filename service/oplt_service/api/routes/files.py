@@ -44,7 +44,7 @@ async def export_model(request: Request, served: CaughtUp) -> Response:
         "Content-Disposition": f'attachment; filename="{served.name}.oplt"',
         "Oplt-Position": str(position),
     }
-    return StreamingResponse(_pieces(file), headers=headers, media_type=_MEDIA_TYPE)
+    return StreamingResponse(pieces(file), headers=headers, media_type=_MEDIA_TYPE)
 
 
 @router.put(
@@ -57,9 +57,12 @@ async def export_model(request: Request, served: CaughtUp) -> Response:
 async def import_model(
     request: Request, name: ModelName, timeout: Timeout = MAX_TIMEOUT
 ) -> Response:
-    """Replace or create the model from a file, on every replica. It goes on learning."""
+    """Replace or create the model from a file, on every replica. It goes on learning.
+
+    The upload is checked in full first. The file's own settings and recipe replace the model's.
+    """
     served = await open_for_creation(replica := replica_of(request), name)
-    with _disk_errors(), replica.store.scratch() as file:
+    with disk_errors(), replica.store.scratch() as file:
         async for piece in stream_body(request, "max_file_size"):
             await asyncio.to_thread(file.write, piece)
         stored, checksum = await asyncio.to_thread(_check_and_store, served, file)
@@ -73,7 +76,7 @@ async def import_model(
 
 
 def _save(served: ServedModel, file: BinaryIO) -> Position:
-    with _disk_errors():
+    with disk_errors():
         with served.paused():
             position = served.position
             served.model.save(file)
@@ -81,7 +84,7 @@ def _save(served: ServedModel, file: BinaryIO) -> Position:
     return position
 
 
-def _pieces(file: BinaryIO) -> Iterator[bytes]:
+def pieces(file: BinaryIO) -> Iterator[bytes]:
     with file:
         file.seek(0)
         while piece := file.read(_PIECE):
@@ -98,8 +101,11 @@ def _check_and_store(served: ServedModel, file: BinaryIO) -> tuple[str, str]:
 
 
 @contextmanager
-def _disk_errors() -> Iterator[None]:
+def disk_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:
         raise UnavailableError(f"The data directory cannot be used: {error.strerror}.") from None
+
+
+_disk_errors, _pieces = disk_errors, pieces

@@ -16,10 +16,11 @@ from oplt_service.api.access import ADMIN
 from oplt_service.api.bodies import check_as, read_json_bytes, reply
 from oplt_service.api.lookup import CaughtUp, find_model, reach_end_of_log, replica_of
 from oplt_service.api.openapi import error_response, request_body, schema_of
-from oplt_service.api.parameters import DEFAULT_TIMEOUT, ModelName, Timeout
+from oplt_service.api.parameters import DEFAULT_TIMEOUT, ModelName, Timeout, position_of
 from oplt_service.api.schemas import NAME, Body, setting_schemas
 from oplt_service.errors import UnavailableError
 from oplt_service.events import Abandon, Position, Rebuild, Without, parse_json
+from oplt_service.replica.rebuild.preview import preview
 from oplt_service.replica.replica import Replica
 from oplt_service.replica.served import ServedModel
 from oplt_service.replica.state import Exclusion
@@ -28,14 +29,14 @@ from oplt_service.replica.writer import check_learning
 router = APIRouter(prefix="/v1/models/{name}/rebuild", tags=["rebuild"])
 _LAG_SECONDS = 1.0
 _SETTINGS = [setting.name for setting in fields(Settings)]
-_Name = Annotated[
+Name = Annotated[
     str,
     StringConstraints(min_length=1),
     BeforeValidator(lambda name: str(name) if type(name) is int else name),
     WithJsonSchema(NAME),
 ]
-_OneOrMany = Annotated[
-    list[_Name],
+OneOrMany = Annotated[
+    list[Name],
     BeforeValidator(lambda names: [names] if type(names) in (str, int) else names),
     WithJsonSchema({"anyOf": [NAME, {"type": "array", "items": NAME}]}),
 ]
@@ -47,10 +48,16 @@ _Planner = Annotated[
 class WithoutRequest(Body):
     """An example is left out if any of these fits it, and it was logged before the request."""
 
-    source: _OneOrMany = Field([], description="A source, or several.")
-    ids: list[_Name] = Field([], description="Records, in all their forms.")
-    first: str | None = Field(None, alias="from", description="The first position of a range.")
-    last: str | None = Field(None, alias="to", description="Its last position.")
+    source: OneOrMany = Field([], description="A source, or several.")
+    ids: list[Name] = Field([], description="Records, in all their forms.")
+    first: str | None = Field(
+        None,
+        alias="from",
+        description="The start of a range: a position, a day in UTC, or an ISO time.",
+    )
+    last: str | None = Field(
+        None, alias="to", description="Its end, likewise. A day is included whole."
+    )
 
 
 class RebuildRequest(Body):
@@ -99,6 +106,11 @@ class RebuildStatus(BaseModel):
     without: list[LeftOut] = Field(description="What every later rebuild leaves out.")
 
 
+class RebuildPreview(BaseModel):
+    counts: RebuildCounts = Field(description="What would become of the history's examples.")
+    newly_left_out: int = Field(description="Those of `left_out` that no earlier rebuild left out.")
+
+
 _BODY = schema_of(RebuildRequest)
 _BODY["examples"] = [{"tree": "parabel", "trees": 3}]
 _BODY["properties"] |= setting_schemas()
@@ -119,13 +131,46 @@ _NO_COUNTS = dict.fromkeys(RebuildCounts.model_fields, 0)
 async def rebuild(
     request: Request, name: ModelName, timeout: Timeout = DEFAULT_TIMEOUT
 ) -> Response:
-    """Make the model anew from its history, in the background, and switch every replica to it."""
+    """Make the model anew from its history, in the background, and switch every replica to it.
+
+    After an import it starts from the imported model, unless it plans a tree or changes a fixed
+    setting; it then keeps that model's recipe. A source in `without` that matches no example is
+    refused.
+
+    The new model has the newest recipe, and learns the history by these rules:
+
+    1. What `without` names is left out, now and in every later rebuild. It covers only what was
+       logged before the request, so a source that was mended can send again.
+    2. Duplicates are dropped, and examples are refused, by the settings and limits of their day. A
+       narrower `max_labels` or a `closed_vocabulary` holds from the switch on.
+    3. A full example replaces the earlier ones of its `id`, and a partial one amends them. The
+       record is learned once, at the place of its last form.
+    4. Label edits and vocabularies are applied in their order. An edit holds even if the examples
+       that it was made on are gone.
+    5. What was logged during the rebuild is learned last. A setting that is changed meanwhile
+       overrides the request's. Emptying, deleting or importing the model cancels the rebuild.
+
+    With only `without` given, the result is bit for bit the model that never saw those examples,
+    unless the recipe or a setting has changed, records were corrected, or an edit named a label
+    that only they had.
+
+    A retry is left out with its original, but never the reverse. So the position in the reply to a
+    retry does not name the batch: its examples are counted as `repeats` and stay, and `detail`
+    gives the position of the first try if it had an `Idempotency-Key`. A left-out batch that is
+    sent again under the same key is still a duplicate.
+
+    If the working replica stops, the rebuild fails within `OPLT_LEASE_SECONDS` and the old model
+    stays; no other replica takes the work over. `accept_incomplete` must be given at every rebuild
+    of an archive that has a gap. Labels then keep their former names and their retirement, and the
+    whole vocabulary stays.
+    """
     served = await find_model(replica := replica_of(request), name)
     event = await asyncio.to_thread(_read_request, await read_json_bytes(request))
-    await _catch_up_briefly(replica, served)
+    await catch_up_briefly(replica, served)
     check_learning(served)
     replica.pairing.require_log()
-    position = await replica.writer.in_thread(replica.rebuilds.begin, served, event)
+    event = await replica.writer.in_thread(replica.rebuilds.check, served, event)
+    position = await replica.writer.in_thread(replica.rebuilds.start, served, event)
     if not await served.wait_for(position, timeout):
         waiting = {"state": "running", "position": str(position), "stage": "reading"}
         return reply(
@@ -138,10 +183,29 @@ async def rebuild(
     return reply(await _status(replica, served), 202)
 
 
+@router.post(
+    "/preview",
+    dependencies=[ADMIN],
+    response_model=RebuildPreview,
+    response_description="What it would do.",
+    responses=error_response(409, "The rebuild would be refused."),
+    openapi_extra=request_body(_BODY, required=False),
+)
+async def preview_rebuild(request: Request, name: ModelName) -> Response:
+    """How many examples a rebuild would learn and leave out. It reads the whole history, and
+    changes nothing. What a rebuild would refuse, it refuses too."""
+    served = await find_model(replica := replica_of(request), name)
+    event = await asyncio.to_thread(_read_request, await read_json_bytes(request))
+    await catch_up_briefly(replica, served)
+    replica.pairing.require_log()
+    await replica.writer.in_thread(replica.rebuilds.check, served, event)
+    return reply(await replica.writer.in_thread(preview, served, event, replica.config.data_dir))
+
+
 @router.get("", response_model=RebuildStatus, response_description="Its status.")
 async def rebuild_status(request: Request, served: CaughtUp) -> Response:
     """The latest rebuild, whichever replica runs it."""
-    await _catch_up_briefly(replica := replica_of(request), served)
+    await catch_up_briefly(replica := replica_of(request), served)
     return reply(await _status(replica, served))
 
 
@@ -157,10 +221,12 @@ async def cancel_rebuild(
 ) -> Response:
     """Cancel the running rebuild."""
     served = await find_model(replica := replica_of(request), name)
-    await _catch_up_briefly(replica, served)
+    await catch_up_briefly(replica, served)
     attempt = served.state.running_rebuild
     if attempt is None:
         raise ConflictError("", "No rebuild is running.")
+    if attempt.erases:
+        raise ConflictError("", "This rebuild is an erasure's, which cannot be cancelled.")
     event = Abandon(rebuild=attempt.token, reason="A request cancelled it.", cancelled=True)
     await replica.writer.change(served, event, timeout)
     return reply(await _status(replica, served))
@@ -193,7 +259,7 @@ def _read_request(body: bytes) -> Rebuild:
 
 def _check_without(body: WithoutRequest) -> Without:
     first, last = (
-        None if text is None else str(Position.parse(text, f"without.{field}"))
+        None if text is None else str(position_of(text, f"without.{field}", is_end=field == "to"))
         for field, text in (("from", body.first), ("to", body.last))
     )
     if not (body.source or body.ids or first or last):
@@ -203,7 +269,7 @@ def _check_without(body: WithoutRequest) -> Without:
     return Without(sources=body.source, ids=body.ids, first=first, last=last)
 
 
-async def _catch_up_briefly(replica: Replica, served: ServedModel) -> None:
+async def catch_up_briefly(replica: Replica, served: ServedModel) -> None:
     """Else a call just after one to another replica could get the previous rebuild's status."""
     if not (served.fault or replica.pairing.outage):
         with suppress(UnavailableError):

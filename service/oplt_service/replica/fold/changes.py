@@ -10,6 +10,7 @@ from oplt import ConflictError, Recipe, Settings, edits, factory
 from oplt.model import Model
 from oplt_service import events
 from oplt_service.events import Edit, Event, Limits, Position, as_edit
+from oplt_service.replica.fold import erasures
 from oplt_service.replica.state import Attempt, Exclusion, State
 
 _LIVE = frozenset(setting.name for setting in fields(Settings) if setting.metadata["live"])
@@ -40,6 +41,10 @@ def apply_change(state: State, event: Event, position: Position) -> None:
             _begin_rebuild(state, state.require_model(), event, position)
         case events.Abandon() if state.is_rebuilding(event.rebuild):
             state.end_rebuild(position, "cancelled" if event.cancelled else "failed", event.reason)
+        case events.Erase():
+            erasures.add_erasure(state, event, position)
+        case events.Erased():
+            erasures.end_erasures(state, event, position)
         case _ if isinstance(event, Edit):
             model = state.require_model()
             _check_edit(state.limits, event)
@@ -63,6 +68,8 @@ def _configure(state: State, model: Model, event: events.Configure) -> None:
 def _begin_rebuild(state: State, model: Model, event: events.Rebuild, position: Position) -> None:
     check_no_rebuild(state)
     check_same_encoder(model.recipe, event.settings)
+    settings = model.recipe.with_settings(event.settings).settings.to_dict()
+    erases = erasures.take_erasures(state, event)
     state.lineage.refused = []
     exclusions = [] if event.reinstate else list(state.lineage.exclusions)
     if event.without:
@@ -74,8 +81,9 @@ def _begin_rebuild(state: State, model: Model, event: events.Rebuild, position: 
         tree=event.tree,
         epochs=event.epochs,
         accept_incomplete=event.accept_incomplete,
-        settings=model.recipe.with_settings(event.settings).settings.to_dict(),
+        settings=settings,
         exclusions=exclusions,
+        erases=erases,
     )
 
 

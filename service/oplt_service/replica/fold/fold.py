@@ -76,7 +76,7 @@ class Fold:
         try:
             event = decode(fields)
             if isinstance(event, Feedback):
-                self._add_feedback(event, fields.get(b"key"), entry.position, outcome)
+                self._add_feedback(event, fields.get(b"key"), entry, outcome)
             elif not isinstance(event, Switch):
                 self.finish()
                 self._add_change(event, fields, entry.position, outcome)
@@ -127,7 +127,8 @@ class Fold:
     def learn(self, examples: list[Example], queue: list[Queued]) -> dict[int, InputError]:
         """Learn examples that are no duplicates, and return the refusals."""
         learned = self.state.require_model().learn(Batch.of(examples))
-        self.state.quality.observe(learned, [queued.position.milliseconds for queued in queue])
+        times = [queued.position.milliseconds for queued in queue]
+        self.state.quality.observe(learned, times, [example.source for example in examples])
         return learned.refused
 
     def change(self, event: Event, position: Position) -> None:
@@ -154,10 +155,11 @@ class Fold:
             state.window.put(identity, 0, state.window.advance(state.limits.duplicate_window))
 
     def _add_feedback(
-        self, event: Feedback, key: bytes | None, position: Position, outcome: Outcome
+        self, event: Feedback, key: bytes | None, entry: Entry, outcome: Outcome
     ) -> None:
         window, size = self.state.window, self.state.limits.duplicate_window
-        examples = self.admit(self._read_examples(event, position, outcome), key, position)
+        position = entry.position
+        examples = self.admit(self._read_examples(event, entry, outcome), key, position)
         repeated = self._repeated_corrections(examples) if len(examples) > 1 else set()
         for index in list(examples):
             example = examples.pop(index)  # Freed all at once, they would hold up a prediction.
@@ -181,9 +183,7 @@ class Fold:
                 self._learn_queue()
                 PRIORITY.yield_to_predictions()
 
-    def _read_examples(
-        self, event: Feedback, position: Position, outcome: Outcome
-    ) -> dict[int, Example]:
+    def _read_examples(self, event: Feedback, entry: Entry, outcome: Outcome) -> dict[int, Example]:
         self.check_model()
         limits = self.state.limits
         limits.check_size("json", len(event.json))
@@ -198,7 +198,9 @@ class Fold:
             try:
                 examples[index] = limits.read_example(item)
             except InputError as error:
-                self._skipped.append((Skipped(str(position), index, None, str(error)), outcome))
+                if item is not None or not entry.original_digest:  # Else it was erased.
+                    skipped = Skipped(str(entry.position), index, None, str(error))
+                    self._skipped.append((skipped, outcome))
         return examples
 
     def _is_duplicate(self, identities: list[int], content: int, number: int) -> bool:

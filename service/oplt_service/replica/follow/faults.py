@@ -1,4 +1,12 @@
-"""The faults at which a model stops learning, each with its cause and what to do."""
+"""The faults at which a model stops learning, each with its cause and what to do.
+
+- `gap`: the stream was trimmed, flushed or forked, and no snapshot or segment closes the gap.
+- `newer`: an event, or a file that the model needs, is of a later release. It is never taken for
+  damage, so none of it is skipped, trimmed or deleted. A newer snapshot that is not needed only
+  gives a warning, and a newer log or identity keeps the replica from starting.
+- `failure`: the learner failed on an event, and the model has gone back to just before it.
+- `file`: the file of an import or a rebuild cannot be read. The replica keeps trying.
+"""
 
 from oplt_service.errors import NewerFormatError
 from oplt_service.events import Cursor, Position

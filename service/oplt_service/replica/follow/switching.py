@@ -54,12 +54,21 @@ def _take_rebuilt(state: State, rebuilt: State, switch: Switch, at: Position) ->
     except OpltError as error:
         state.end_rebuild(at, "failed", f"The new model cannot take the old one's place: {error}")
         return
+    if rebuild.erases:  # An id or a reason may be an erased example's.
+        kept, since = (
+            {(one.position, one.example) for one in rebuilt.skipped},
+            str(rebuild.position),
+        )
+        for one in state.skipped.copy():
+            is_found_again = one.example is None or (one.position, one.example) in kept
+            if one.position < since and not is_found_again:
+                state.skipped.remove(one)
     listed = {(skipped.position, skipped.example) for skipped in state.skipped}
     for skipped in rebuilt.skipped:
         if skipped.example is not None and (skipped.position, skipped.example) not in listed:
             state.skip(skipped)
     state.model, state.window = new, rebuilt.window
-    if rebuild.exclusions != lineage.exclusions:
+    if rebuild.erases or rebuild.exclusions != lineage.exclusions:
         state.quality.empty_window()
     lineage.exclusions = [replace(one, switched=one.switched or at) for one in rebuild.exclusions]
     lineage.refused = []
@@ -69,9 +78,8 @@ def _take_rebuilt(state: State, rebuilt: State, switch: Switch, at: Position) ->
         lineage.lacks and not lineage.imported
     )
     state.note_rules(at)
-    state.rebuild = replace(
-        rebuild, status="done", ended=at, counts=switch.counts, detail=switch.detail
-    )
+    state.rebuild = replace(rebuild, counts=switch.counts)
+    state.end_rebuild(at, "done", switch.detail)
 
 
 def _take_imported(state: State, archive: ModelArchive, switch: Switch, at: Position) -> bool:

@@ -12,7 +12,7 @@ from oplt import Example, InputError, Recipe, UnknownLabelError, edits
 from oplt.labels.editing import apply_edit
 from oplt.labels.registry import Labels
 from oplt.model import Model
-from oplt_service.events import Edit, Entry, Event, Limits, Position, Vocabulary, as_edit
+from oplt_service.events import Edit, Entry, Event, Limits, Position, Rebuild, Vocabulary, as_edit
 from oplt_service.replica.fold.catch_up import NO_LABEL_LIMITS
 from oplt_service.replica.fold.fold import Fold, Outcome, Queued
 from oplt_service.replica.rebuild.rollback import Rollback
@@ -44,15 +44,31 @@ class HistoryFilter(Fold):
         """Set if a part of the history is missing. Only it then knows a closed vocabulary."""
         self.first_names: dict[str, str] = {}
         """For each name that an edit brought in, the name under which its label first came."""
+        self.erased_from: Labels | None = None
+        """The model's labels, if examples were ever erased. Those may have brought some in."""
+        self.latest_rebuild: Rebuild | None = None
+        """The request of the latest one that took effect, other than for an erasure."""
+        self._rebuilds: dict[str, Rebuild] = {}
+        self._switches = {rules.since for rules in lineage.rules}
         self.taken = self.refused = 0
 
     def read(self, entries: list[Entry]) -> None:
         for entry in entries:
             while self._rules and self._rules[0].since < entry.position:
                 self._use_rules(self._rules.popleft())
-            if entry.position not in self._given_up and self.add(entry):
+            if entry.position not in self._given_up and (switch := self.add(entry)):
                 self.mark_applied(entry, Outcome())
+                if entry.position in self._switches:
+                    self.latest_rebuild = self._rebuilds.get(
+                        switch.rebuild or "", self.latest_rebuild
+                    )
         self.finish()
+
+    def counts(self, examples: int) -> dict[str, int]:
+        """What became of the examples, given how many are in the spool."""
+        rollback, replaced = self.rollback, self.taken - examples
+        others = {"left_out": rollback.left_out, "repeats": rollback.repeats, "replaced": replaced}
+        return {"examples": examples, **others, "refused": self.refused}
 
     def check_model(self) -> None:
         """The history starts with the model's creation, so the model exists throughout."""
@@ -87,6 +103,8 @@ class HistoryFilter(Fold):
 
     def change(self, event: Event, position: Position) -> None:
         """Only labels matter here: the lineage has the settings, and where the model began."""
+        if isinstance(event, Rebuild) and not event.erases:
+            self._rebuilds[event.token] = event
         if not isinstance(event, Edit | Vocabulary):
             return
         edit, brought = as_edit(event), {}
@@ -120,10 +138,16 @@ class HistoryFilter(Fold):
         """A closed vocabulary had the labels of what is left out now, and their later names."""
         for label in example.labels:
             if self._labels.find(label) is None and (
-                self.rollback.had_brought(label, position) or self._edited.find(label)
+                self.rollback.had_brought(label, position)
+                or self._edited.find(label)
+                or self._came_with_an_example(label)
             ):
                 with suppress(InputError):
                     apply_edit(self._labels, edits.Vocabulary({label: label}), self._settings)
+
+    def _came_with_an_example(self, label: str) -> bool:
+        labels = self.erased_from
+        return labels is not None and bool(labels.find(label)) and not labels.is_listed(label)
 
     def _use_rules(self, rules: Rules) -> None:
         self.finish()

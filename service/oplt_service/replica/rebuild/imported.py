@@ -1,12 +1,12 @@
 """The imported model that a history went on from, and when a rebuild can start from it."""
 
 from dataclasses import fields
-from typing import Any
 
 from oplt import Settings
 from oplt.model import Model
 from oplt_service.archive import IMPORT, ModelArchive
 from oplt_service.errors import DamagedError
+from oplt_service.events import Rebuild
 from oplt_service.replica.state import Lineage, read_model
 
 
@@ -21,9 +21,20 @@ def load_imported(archive: ModelArchive, lineage: Lineage) -> Model | None:
         return None
 
 
-def needing_examples(model: Model, tree: str | None, settings: dict[str, Any]) -> list[str]:
-    """The options of a rebuild that only a model without any examples can take."""
+def missing_history(lineage: Lineage, uses_import: bool) -> str | None:
+    """Why even a whole archive would not give the model back, unless that loss was accepted."""
+    if lineage.imported and not uses_import:
+        return "the model was imported, and the examples that it had learned are not in the archive"
+    if lineage.lacks is None or lineage.is_lack_accepted:
+        return None
+    if lineage.lacks == "gap":
+        return "the log once lost events, and the model was recovered across the gap"
+    return None if uses_import else "the model was imported by a release that did not keep the file"
+
+
+def needs_empty_model(model: Model, request: Rebuild) -> bool:
+    """Whether a rebuild plans a tree, changes a fixed setting, or erases an import too."""
     present = model.recipe.settings.to_dict()
     fixed = (setting.name for setting in fields(Settings) if not setting.metadata["live"])
-    changed = [name for name in fixed if settings.get(name, present[name]) != present[name]]
-    return ["tree", *changed] if tree else changed
+    changes = any(request.settings.get(name, present[name]) != present[name] for name in fixed)
+    return changes or request.tree is not None or bool(request.erases and request.accept_incomplete)

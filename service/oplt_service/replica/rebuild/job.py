@@ -4,37 +4,35 @@ import sqlite3
 import threading
 from collections.abc import Callable
 from concurrent.futures import wait
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from oplt import ConflictError, OpltError, Recipe, factory
 from oplt.model import Model
 from oplt.threads import cores
 from oplt_service.archive import SNAPSHOT
-from oplt_service.errors import UnavailableError, UnknownModelError
-from oplt_service.events import Abandon, Cursor, Event, Position, Rebuild, Switch
+from oplt_service.errors import DamagedError, UnavailableError, UnknownModelError
+from oplt_service.events import Abandon, Cursor, Position, Rebuild, Switch
 from oplt_service.monitoring.logs import ModelLogger
-from oplt_service.replica.fold.catch_up import NO_LABEL_LIMITS, CatchUp
+from oplt_service.replica.erasure.redaction import Redactor
+from oplt_service.replica.fold.catch_up import NO_LABEL_LIMITS, CatchUp, ensure_settings
 from oplt_service.replica.history import MissingEventsError
 from oplt_service.replica.rebuild.history_filter import HistoryFilter
+from oplt_service.replica.rebuild.imported import load_imported, missing_history, needs_empty_model
 from oplt_service.replica.rebuild.spool import Spool
 from oplt_service.replica.rebuild.training import Training
 from oplt_service.replica.served import ServedModel
 from oplt_service.replica.state import Attempt, Lineage, State, write_snapshot
+from oplt_service.replica.writer import Writer
 
 T = TypeVar("T")
-Append = Callable[[ServedModel, Event], Position]
 _RETRY_SECONDS = 0.25
 # Whatever is logged after the last round, every replica learns again at the switch. More rounds
 # leave less of that, but under a flood of feedback they would never end.
 _CATCH_UP_ROUNDS = 3
-MISSING_HISTORY = {
-    "import": "the model was imported, and the examples that it had learned are not in the archive",
-    "gap": "the log once lost events, and the model was recovered across the gap",
-}
 
 
 class Stage(NamedTuple):
@@ -56,15 +54,16 @@ def incomplete_history(cause: str, model: Model) -> ConflictError:
 
 class Job:
     def __init__(
-        self, served: ServedModel, request: Rebuild, append: Append, scratch: Path
+        self, served: ServedModel, request: Rebuild, writer: Writer, scratch: Path
     ) -> None:
         self.served, self.request = served, request
-        self._append, self._scratch = append, scratch
+        self._append, self._scratch = writer.append, scratch
         self._logger = ModelLogger("oplt.rebuild", served.name)
         self.stage = Stage("reading")
         self.counts = {"examples": 0, "left_out": 0, "repeats": 0, "replaced": 0, "refused": 0}
         self.stopping = threading.Event()
         self._detail: str | None = None
+        self._uses_import = False
 
     def run(self, position: Position) -> None:
         """`position` is that of the request, which the fold may yet refuse."""
@@ -88,25 +87,49 @@ class Job:
         lineage = deepcopy(self.served.state.lineage)
         with closing(Spool(self._scratch)) as spool:
             filtered = self._read(lineage, rebuild, spool)
-            recipe = Recipe.from_dict(self.request.recipe or {})
-            model = factory.create(recipe.with_settings(rebuild.settings | NO_LABEL_LIMITS))
+            model = self._first_model(lineage, rebuild.settings | NO_LABEL_LIMITS)
             state = State(rebuild.after, model=model, window=filtered.state.window)
             # With other labels than in their day, examples may be refused that were learned then.
-            if rebuild.exclusions or lineage.exclusions or filtered.current:
+            if rebuild.exclusions or lineage.exclusions or filtered.current or rebuild.erases:
                 state.skipped = filtered.state.skipped
-            self._train(state, model, spool, filtered.first_names)
+            # An erasure leaves the model as it was last built.
+            order = (filtered.latest_rebuild if rebuild.erases else None) or self.request
+            self._train(state, model, spool, order, filtered.first_names)
         state.limits = filtered.state.limits
         for _ in range(_CATCH_UP_ROUNDS):
             self._catch_up(state)
         return state
 
+    def _first_model(self, lineage: Lineage, settings: dict[str, Any]) -> Model:
+        if not self._uses_import:
+            recipe = Recipe.from_dict(self.request.recipe or {})
+            return factory.create(recipe.with_settings(settings))
+        # It is loaded again, as the filter has changed the labels of the first copy.
+        if (model := self._retry(load_imported, self.served.history.archive, lineage)) is None:
+            raise DamagedError("The imported model's file is no longer in the store.")
+        ensure_settings(model, settings)
+        return model
+
+    def _start_filter(self, lineage: Lineage, rebuild: Attempt, spool: Spool) -> HistoryFilter:
+        served, labels = self.served, None
+        if not needs_empty_model(served.model, self.request):
+            imported = self._retry(load_imported, served.history.archive, lineage)
+            labels = None if imported is None else imported.labels
+        self._uses_import = labels is not None
+        filtered = HistoryFilter(lineage, rebuild.exclusions, spool, labels)
+        if served.state.erasures:
+            filtered.erased_from = served.model.labels
+        if cause := missing_history(lineage, self._uses_import):
+            self._accept_missing(cause, filtered)
+        elif lineage.is_lack_accepted:
+            filtered.current = served.model
+        return filtered
+
     def _read(self, lineage: Lineage, rebuild: Attempt, spool: Spool) -> HistoryFilter:
-        filtered, history = HistoryFilter(lineage, rebuild.exclusions, spool), self.served.history
+        filtered, history = self._start_filter(lineage, rebuild, spool), self.served.history
         cursor, through, rollback = lineage.after, rebuild.position, filtered.rollback
-        if lineage.is_lack_accepted:
-            filtered.current = self.served.model
-        elif lineage.lacks:
-            self._accept_missing(MISSING_HISTORY[lineage.lacks], filtered)
+        erasures = [one for one in self.served.state.erasures if one.position in rebuild.erases]
+        redactor = Redactor(erasures)
         self.stage = Stage("reading", total=rebuild.after.ordinal - cursor.ordinal)
         while cursor.position < through:
             try:
@@ -114,16 +137,16 @@ class Job:
             except MissingEventsError as missing:
                 self._accept_missing(str(missing), filtered)
                 entries, cursor = self._retry(history.next_after_gap, cursor, through)
-            filtered.read(entries)
+            filtered.read([*map(redactor.redact, entries)] if erasures else entries)
             self.counts |= {"left_out": rollback.left_out, "repeats": rollback.repeats}
             self.counts["refused"] = filtered.refused
             self._advance(len(entries))
         had = self.served.model.n_examples
-        if filtered.current and had and not (filtered.taken or self.counts["left_out"]):
+        found = filtered.taken + rollback.left_out + sum(e.counts["examples"] for e in erasures)
+        if filtered.current and had and not (found or self._uses_import):
             lost = f"The history holds none of the model's {had:,} examples"
             raise ConflictError("", f"{lost}, so a rebuild would empty it.")
-        self.counts["examples"] = spool.count_examples()
-        self.counts["replaced"] = filtered.taken - self.counts["examples"]
+        self.counts = filtered.counts(spool.count_examples())
         if first := self._find_first_try(lineage.after, through, rollback.retried_keys):
             self._detail = (
                 f"The range holds a retry of the batch at {first}, which stays. "
@@ -148,15 +171,18 @@ class Job:
             raise incomplete_history(cause, self.served.model)
         filtered.current = self.served.model
 
-    def _train(self, state: State, model: Model, spool: Spool, names: dict[str, str]) -> None:
-        request, examples = self.request, self.counts["examples"]
+    def _train(
+        self, state: State, model: Model, spool: Spool, request: Rebuild, names: dict[str, str]
+    ) -> None:
+        examples = self.counts["examples"]
         training = Training(model, spool, self._advance)
         if request.tree is not None:
             self.stage = Stage("planning")
             training.plan(request.tree, request.options, names)
         self.stage = Stage("training", total=examples * request.epochs)
         # One core is left to predictions.
-        with factory.first_training(model, max(1, cores() - 1), self._note_trees):
+        growing = factory.first_training(model, max(1, cores() - 1), self._note_trees)
+        with nullcontext() if self._uses_import else growing:
             for skipped in training.first_pass():
                 state.skip(skipped)
                 self.counts["refused"] += 1
@@ -197,6 +223,7 @@ class Job:
             counts=self.counts,
             detail=self._detail,
             all_former_names=True,
+            from_import=self._uses_import,
         )
         return switch, state.cursor
 

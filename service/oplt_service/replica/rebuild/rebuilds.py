@@ -13,43 +13,59 @@ from oplt_service.errors import UnavailableError, UnknownModelError
 from oplt_service.events import Abandon, Position, Rebuild
 from oplt_service.log import Leases, Notes
 from oplt_service.replica.fold.changes import check_no_rebuild, check_same_encoder
-from oplt_service.replica.rebuild.job import MISSING_HISTORY, Append, Job, incomplete_history
+from oplt_service.replica.fold.erasures import check_no_erasure
+from oplt_service.replica.rebuild.imported import missing_history, needs_empty_model
+from oplt_service.replica.rebuild.job import Job, incomplete_history
+from oplt_service.replica.rebuild.preview import check_sources
 from oplt_service.replica.served import ServedModel
 from oplt_service.replica.state import Attempt
+from oplt_service.replica.writer import Writer
 
 _STOPPED = "The replica that ran it stopped, or lost touch with the log."
+# An erasure gets another rebuild after one that was cut short, up to this many in all.
+_ERASURE_ATTEMPTS = 10
 
 
 class Rebuilds:
-    """A rebuild is never taken over: one that ran out of memory would end each replica in turn."""
+    """A rebuild is never taken over: one that ran out of memory would end each replica in turn.
 
-    def __init__(self, config: Config, leases: Leases, notes: Notes, append: Append) -> None:
-        self._config, self._leases, self._notes, self._append = config, leases, notes, append
+    Only an erasure asks for another.
+    """
+
+    def __init__(self, config: Config, leases: Leases, notes: Notes, writer: Writer) -> None:
+        self._config, self._leases, self._notes, self._writer = config, leases, notes, writer
         self._jobs: dict[str, Job] = {}
         self._abandoned: set[str] = set()
 
-    def begin(self, served: ServedModel, request: Rebuild) -> Position:
-        """Log the request with the newest recipe, and start on it.
+    def check(self, served: ServedModel, request: Rebuild) -> Rebuild:
+        """Refuse what can be foreseen, and return the request with the newest recipe.
 
-        What can be foreseen is refused at once. The fold may still refuse, if two come together.
+        The fold may still refuse it, if two come together.
         """
-        state = served.state
-        settings = served.model.recipe.with_settings(request.settings).settings
-        recipe = Recipe(settings=settings)
-        request = request.model_copy(update={"recipe": recipe.to_dict()})
+        state, model = served.state, served.model
+        recipe = Recipe(settings=model.recipe.with_settings(request.settings).settings)
         factory.check_training(recipe, request.tree, request.options, request.epochs)
+        check_no_erasure(state)
         check_no_rebuild(state)
-        check_same_encoder(served.model.recipe, request.settings)
+        check_same_encoder(model.recipe, request.settings)
         if not request.accept_incomplete:
-            if state.lineage.lacks and not state.lineage.is_lack_accepted:
-                raise incomplete_history(MISSING_HISTORY[state.lineage.lacks], served.model)
+            uses_import = bool(state.lineage.imported) and not needs_empty_model(model, request)
+            if cause := missing_history(state.lineage, uses_import):
+                raise incomplete_history(cause, model)
             if not served.history.is_complete(state.lineage.after):
                 cause = "some of its events have expired from the archive, or are lost"
-                raise incomplete_history(cause, served.model)
+                raise incomplete_history(cause, model)
+        if request.without and request.without.sources:
+            check_sources(served, request.without.sources)
+        return request.model_copy(update={"recipe": recipe.to_dict()})
+
+    def start(self, served: ServedModel, request: Rebuild) -> Position:
+        """Log the request, and begin the work."""
         # The lease comes first: once the request is in the log, its lack means that we died.
         self._hold_lease(served, request.token, "runner")
-        position = self._append(served, request)
-        job = Job(served, request, self._append, self._config.data_dir)
+        # With a ticket, a refusal is not listed among what the model has skipped.
+        position = self._writer.append(served, request, ticket=request.token.encode())
+        job = Job(served, request, self._writer, self._config.data_dir)
         self._jobs[request.token] = job
         name = f"rebuild {served.name}"
         threading.Thread(target=self._run, args=(job, position), name=name, daemon=True).start()
@@ -82,7 +98,7 @@ class Rebuilds:
         for token, job in self._jobs.copy().items():
             job.stopping.set()
             with suppress(UnavailableError, UnknownModelError):
-                self._append(job.served, Abandon(rebuild=token, reason=_STOPPED))
+                self._abandon(job.served, token)
 
     def _run(self, job: Job, position: Position) -> None:
         try:
@@ -100,8 +116,15 @@ class Rebuilds:
     def _abandon_if_dead(self, served: ServedModel, token: str) -> None:
         """If its switch is in the log already, the event that this adds changes nothing."""
         if token not in self._abandoned and self._hold_lease(served, token, "watcher"):
-            self._append(served, Abandon(rebuild=token, reason=_STOPPED))
+            self._abandon(served, token)
             self._abandoned.add(token)
+
+    def _abandon(self, served: ServedModel, token: str) -> None:
+        attempts = [one.attempts for one in served.state.erasures if one.rebuilt is None]
+        job, rebuild = self._jobs.get(token), served.state.running_rebuild
+        erases = bool(job.request.erases if job else rebuild and rebuild.erases)
+        again = erases and max(attempts, default=0) < _ERASURE_ATTEMPTS
+        self._writer.append(served, Abandon(rebuild=token, reason=_STOPPED, cancelled=again))
 
     def _hold_lease(self, served: ServedModel, token: str, holder: str) -> bool:
         return self._leases.hold(f"{served.name}/{token}", holder, self._config.lease_seconds)

@@ -87,3 +87,5 @@ class Attempt:
     ended: StoredPosition | None = None
     detail: str | None = None
     counts: dict[str, int] = field(default_factory=dict)
+    erases: list[StoredPosition] = field(default_factory=list)
+    """The erasures that it is for."""

@@ -2,7 +2,7 @@
 
 import struct
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
 import orjson
@@ -14,6 +14,7 @@ from oplt_service.errors import DamagedError, NewerFormatError
 from oplt_service.events import Limits
 from oplt_service.monitoring.quality import Quality
 from oplt_service.replica.state.duplicates import DuplicateWindow
+from oplt_service.replica.state.erasure import Erasure
 from oplt_service.replica.state.lineage import Attempt, Lineage, StoredCursor, StoredPosition
 from oplt_service.replica.state.state import SKIPPED_KEPT, Skipped, State
 
@@ -42,11 +43,13 @@ class _Header:
     window_oldest: int
     window_entries: int
     has_model: bool
+    erasures: list[Erasure] = field(default_factory=list)
 
 
 _HEADER = TypeAdapter(_Header)
 # The header's fields that are stored as the state has them, each with its name in the state.
-_SAME = "cursor origin logged_bytes switched files limits n_learned n_skipped lineage rebuild"
+_SAME = """cursor origin logged_bytes switched files limits n_learned n_skipped lineage rebuild
+erasures"""
 _COPIED = {name: name for name in _SAME.split()} | {"born": "started", "milestone": "snapshot_due"}
 
 

@@ -8,6 +8,7 @@ from oplt_service.errors import UnknownModelError
 from oplt_service.events import START, Cursor, Limits, Position
 from oplt_service.monitoring.quality import Quality
 from oplt_service.replica.state.duplicates import DuplicateWindow
+from oplt_service.replica.state.erasure import Erasure
 from oplt_service.replica.state.lineage import Attempt, Lineage, Rules, Status
 
 SKIPPED_KEPT = 1000
@@ -15,6 +16,11 @@ _FILES_KEPT = 100
 # Beyond its own count, a model takes Python's objects and live figures, and the unused ends of its
 # arrays' huge pages, which can double a small one.
 _OVERHEAD, _UNUSED = 500_000, 6_000_000
+_IMPORTED = (
+    "The model started from an imported file, and what that file learned cannot be checked. If it "
+    "learned these examples, import one that did not, or erase again with accept_incomplete, "
+    "which drops it."
+)
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,13 @@ class State:
     lineage: Lineage = field(default_factory=Lineage)
     rebuild: Attempt | None = None
     """The latest one, running or not."""
+    erasures: list[Erasure] = field(default_factory=list)
+    """In the order in which they came, and so in which they end."""
+
+    @property
+    def is_erasing(self) -> bool:
+        erasures = self.erasures
+        return self.model is not None and bool(erasures) and erasures[-1].ended is None
 
     @property
     def running_rebuild(self) -> Attempt | None:
@@ -102,8 +115,20 @@ class State:
         self.files = dict([*self.files.items(), (file, at)][-_FILES_KEPT:])
 
     def end_rebuild(self, at: Position, status: Status, detail: str | None = None) -> None:
-        if rebuild := self.running_rebuild:
-            self.rebuild = replace(rebuild, status=status, ended=at, detail=detail)
+        """An erasure goes on after a failed rebuild, and gets another after a cancelled one."""
+        if (rebuild := self.running_rebuild) is None:
+            return
+        if status != "cancelled":
+            problems = [_IMPORTED] if self.lineage.imported else []
+            if status == "failed":
+                problems = [f"The model still holds what it learned from them. {detail}"]
+            self.erasures = [
+                replace(one, rebuilt=at, problems=problems)
+                if one.position in rebuild.erases
+                else one
+                for one in self.erasures
+            ]
+        self.rebuild = replace(rebuild, status=status, ended=at, detail=detail)
 
     def skip(self, skipped: Skipped) -> None:
         self.n_skipped += 1

@@ -1,0 +1,98 @@
+"""Takes erased examples out of an entry, and leaves the others byte for byte as they were."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from oplt import InputError
+from oplt_service.events import Entry, Position, parse_json
+from oplt_service.replica.state.erasure import Erasure, name_hash
+
+_STRING = rb'"[^"\\]*(?:\\.[^"\\]*)*"'
+_STRING_OR_BRACKET = re.compile(rb"%b|[\[\]{}]" % _STRING)
+_NAME_FIELD = re.compile(rb'"(id|source)"\s*:\s*(%b|-?\d+)' % _STRING)
+
+
+class Redactor:
+    """
+    >>> erasure = Erasure(Position(9, 0), [name_hash("7")], [], False, {})
+    >>> entry = Entry(Position(1, 0), [b"json", b'[{"id": 7, "text": "]"}, {"id": 8}]'])
+    >>> Redactor([erasure]).redact(entry).parts[1]
+    b'[null                  , {"id": 8}]'
+    """
+
+    def __init__(self, erasures: Iterable[Erasure]) -> None:
+        self._requests: dict[tuple[str, str], list[Position]] = defaultdict(list)
+        for erasure in erasures:
+            for field, names in ("id", erasure.ids), ("source", erasure.sources):
+                for name in names:
+                    self._requests[field, name].append(erasure.position)
+
+    def requests_for(self, item: object, position: Position) -> set[Position]:
+        """The positions of the requests that erase an item which was logged at this one."""
+        names = ((field, name_of(item, field)) for field in ("id", "source"))
+        found = (self._requests.get((field, name_hash(name)), ()) for field, name in names if name)
+        return {request for requests in found for request in requests if position < request}
+
+    def redact(self, entry: Entry) -> Entry:
+        """The very same entry, if nothing in it is erased.
+
+        An example gives way to a `null` of its length. So the others keep their indexes, and the
+        event is within the same limits as before.
+        """
+        items, is_json = read_items(entry)
+        erased = [bool(self.requests_for(item, entry.position)) for item in items]
+        if not any(erased):
+            return entry
+        if not is_json:  # Nothing was learned from it, and no part can be told from another.
+            return Entry(entry.position, [b"json", b"null"], entry.digest)
+        body = bytearray(entry.fields[b"json"])
+        for (start, end), is_erased in zip(list(_object_spans(body)), erased, strict=True):
+            if is_erased:
+                body[start:end] = b"null".ljust(end - start)
+        redacted = Entry.of(entry.position, entry.fields | {b"json": bytes(body)})
+        return redacted._replace(original_digest=entry.digest)
+
+
+def read_items(entry: Entry) -> tuple[list[dict[str, Any]], bool]:
+    """The objects in an entry, valid as examples or not, and whether it was JSON that held them.
+
+    Other programs can log anything. What is not JSON is searched for ids and sources.
+    """
+    fields = entry.fields
+    if b"json" not in fields:
+        texts = (part.decode(errors="replace") for part in entry.parts)
+        return [dict(zip(texts, texts, strict=True))], False
+    with suppress(InputError):
+        data = parse_json(fields[b"json"], "json")
+        items = data if isinstance(data, list) else [data]
+        return [item for item in items if isinstance(item, dict)], True
+    found = []
+    for field, value in _NAME_FIELD.findall(fields[b"json"]):
+        with suppress(InputError):
+            found.append({field.decode(): parse_json(value, "json")})
+    return found, False
+
+
+def name_of(item: object, field: str) -> str | None:
+    """An item's id or source, as the fold would read it."""
+    value = item.get(field) if isinstance(item, dict) else None
+    return str(value) if type(value) in (str, int) else None
+
+
+def _object_spans(body: bytes | bytearray) -> Iterator[tuple[int, int]]:
+    """Where each object of valid JSON starts and ends: the whole, or the items of its array."""
+    depth, start, level = 0, 0, None
+    for match in _STRING_OR_BRACKET.finditer(body):
+        token = bytes(match[0][:1])
+        if level is None:
+            level = int(token == b"[")
+        if token in b"[{":
+            start = match.start() if depth == level else start
+            depth += 1
+        elif token in b"]}":
+            depth -= 1
+            if depth == level and token == b"}":
+                yield start, match.end()
