@@ -18,6 +18,7 @@ from oplt_command.local.inspect import convert, inspect
 from oplt_command.local.predict import predict
 from oplt_command.local.replay import replay
 from oplt_command.local.train import train
+from oplt_command.remote.erase import erase
 from oplt_command.remote.history import history
 from oplt_command.remote.labels import labels
 from oplt_command.remote.models import configure, create, delete, export, import_
@@ -30,7 +31,7 @@ from oplt_command.terminal import say, show_json
 
 _PANELS: dict[str, list[Callable[..., object]]] = {
     "Work with files": [train, evaluate, predict, replay, compare, inspect, convert],
-    "Teach a service": [send, vocabulary, labels, history, rebuild],
+    "Teach a service": [send, vocabulary, labels, history, rebuild, erase],
     "Keep a service's models": [create, configure, delete, export, import_],
     "Run a service": [serve, status, recover, skip],
 }

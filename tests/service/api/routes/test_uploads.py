@@ -9,6 +9,7 @@ import zipfile
 import pytest
 from openpyxl import Workbook
 
+from oplt.formats import Reader
 from tests.service.inprocess import serving
 
 TABLE = (
@@ -48,8 +49,9 @@ def test_reading_says_how_a_table_was_read_and_learns_nothing(post, call, conten
     read = post("/read-file", content, filename="desk.csv")
     assert read["first"][1] == {"id": "2", "text": "Sponge with icing", "labels": ["cake"]}
     assert (read["examples"], read["unlabelled"], read["new_labels"]) == (2, 1, 2)
-    assert [note.startswith("desk.csv: ") for note in read["notes"]] == [True, True]
-    assert "desk" in read["notes"][0].removeprefix("desk.csv")
+    said = []
+    list(Reader(io.BytesIO(content), on_note=said.append, on_table=said.append))
+    assert read["notes"] == [note.replace("<stream>", "desk.csv") for note in said] != []
     assert post("/read-file", content, label_column="desk")["first"][0]["labels"] == ["a"]
     assert call("GET")["examples"] == 0
 
