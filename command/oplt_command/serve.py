@@ -43,7 +43,10 @@ def serve(
         bool, _flag("--adopt", "Pair the data directory with this log, as after a restore.")
     ] = False,
 ) -> None:
-    """Serve models over HTTP, and learn from feedback. docs/operations.md has every setting."""
+    """Serve models over HTTP, and learn from feedback.
+
+    docs/reference/service-settings.md has every setting.
+    """
     flags = dict(locals())
     gc.disable()  # It only slows the imports. The server turns it back on.
     from oplt_service.config import Config

@@ -35,68 +35,175 @@ def _as_origin(text: str) -> str:
     return match[1].removesuffix(":443" if match[1].startswith("https") else ":80")
 
 
+def _as_host(text: str) -> str:
+    if not re.fullmatch(r"\*|(\*\.)?[\w-]+(\.[\w-]+)*", text, re.ASCII):
+        raise ValueError("each must be a name without a port, such as oplt.example.org")
+    return text.lower()
+
+
+def _setting(default: Any, description: str) -> Any:
+    return Field(default, description=description)
+
+
+def _model_limit(default: Any, description: str) -> Any:
+    """It decides what is learned, so it is logged with each model."""
+    return _setting(default, f"{description} {_LOGGED}")
+
+
+_LOGGED = (
+    "Logged with each model, for all replicas: starting with it set changes every served model, "
+    "and unsetting it changes nothing."
+)
 # The command's own variables, with which it reaches a service.
 _OF_THE_COMMAND = frozenset({"URL", "MODEL", "KEY", "PATIENCE"})
 Count = Annotated[int, Field(ge=1, le=2**53)]
 Size = Annotated[ByteSize, Field(ge=1, le=2**53)]
 Seconds = Annotated[float, Field(gt=0, le=10**9)]
 Words = Annotated[list[str], NoDecode, BeforeValidator(_split)]
+Hosts = Annotated[Words, AfterValidator(lambda words: [*map(_as_host, words)])]
+Origins = Annotated[Words, AfterValidator(lambda words: [*map(_as_origin, words)])]
 
 
 class Config(BaseSettings):
-    """docs/operations.md says what each setting does."""
+    """docs/reference/service-settings.md is made from these descriptions."""
 
     model_config = SettingsConfigDict(env_prefix="OPLT_", env_ignore_empty=True, frozen=True)
 
-    host: str = "127.0.0.1"
-    port: Annotated[int, Field(ge=0, le=65535)] = 8000
-    data_dir: Path = Path("oplt-data")
-    models: Words = []
-    demo: bool = False
-    memory: Size | None = None
-    workers: Annotated[int, Field(ge=0, le=1024)] = 0
+    host: str = _setting("127.0.0.1", "The address to listen on.")
+    port: Annotated[int, Field(ge=0, le=65535)] = _setting(8000, "The port. 0 takes a free one.")
+    data_dir: Path = _setting(Path("oplt-data"), "The store, the SQLite log, and scratch files.")
+    models: Words = _setting(
+        [], "The models that this replica serves, with commas between. Unset, all."
+    )
+    demo: bool = _setting(
+        False,
+        "If `default` is empty, teach it a few model-labelled examples, and set its "
+        "`sample_every` to 1.",
+    )
+    memory: Size | None = _setting(
+        None, "Load models on demand, and keep this much of them. Unset, all are loaded at once."
+    )
+    workers: Annotated[int, Field(ge=0, le=1024)] = _setting(
+        0, "Processes that answer predictions, beside one that learns. With 0, one does both."
+    )
 
-    log_format: Literal["auto", "json", "text"] = "auto"
-    log_level: Literal["debug", "info", "warning", "error"] = "info"
-    access_log: bool = False
+    log_format: Literal["auto", "json", "text"] = _setting(
+        "auto", "Of the process's log. `auto` is text on a terminal, and JSON elsewhere."
+    )
+    log_level: Literal["debug", "info", "warning", "error"] = _setting(
+        "info", "The least that the process logs."
+    )
+    access_log: bool = _setting(
+        False, "Log each request, with `method`, `path`, `status` and `seconds`."
+    )
 
-    redis_url: SecretStr | None = None
-    redis_prefix: Annotated[str, Field(pattern=r"^[^{}\s]+$")] = "oplt"
-    redis_timeout: Seconds = 2
-    redis_wait_replicas: Annotated[int, Field(ge=0)] = 0
-    startup_timeout: Seconds = 30
+    redis_url: SecretStr | None = _setting(
+        None, "Keep the log in Redis or Valkey, for replicas to share. Unset, it is in SQLite."
+    )
+    redis_prefix: Annotated[str, Field(pattern=r"^[^{}\s]+$")] = _setting(
+        "oplt", "The start of every key, so that services can share a Redis."
+    )
+    redis_timeout: Seconds = _setting(
+        2, "Seconds before Redis counts as away. The URL cannot change it."
+    )
+    redis_wait_replicas: Annotated[int, Field(ge=0)] = _setting(
+        0, "Redis replicas that must confirm an event before it is acknowledged."
+    )
+    startup_timeout: Seconds = _setting(
+        30, "Seconds to wait for the store, and at the first start for the log, before exiting."
+    )
 
-    store_url: str | None = None
-    adopt: bool = False
-    snapshot_seconds: Seconds = 300
-    snapshot_bytes: Size = ByteSize(128_000_000)
-    lease_seconds: Seconds = 60
-    archive_days: Annotated[float, Field(ge=0, le=10**6)] | None = None
+    store_url: str | None = _setting(
+        None,
+        "Keep the store in `s3://bucket/prefix`. It needs the extra `s3`, and reads the usual "
+        "`AWS_*` variables, such as `AWS_ENDPOINT_URL`.",
+    )
+    adopt: bool = _setting(False, "Pair this store with this log, as after a restore.")
+    snapshot_seconds: Seconds = _setting(300, "A snapshot is due after this long.")
+    snapshot_bytes: Size = _setting(
+        ByteSize(128_000_000), "A snapshot is due once this much was logged."
+    )
+    lease_seconds: Seconds = _setting(
+        60, "How long a replica that dies in a snapshot holds up the others'."
+    )
+    archive_days: Annotated[float, Field(ge=0, le=10**6)] | None = _setting(
+        None, "How long events are kept, once two snapshots lie past them. Unset, for ever."
+    )
 
-    remember_seconds: Seconds = 7 * 86_400
-    remember_bytes: Size = ByteSize(128_000_000)
-    queue_bytes: Size = ByteSize(256_000_000)
+    remember_seconds: Seconds = _setting(7 * 86_400, "How long a `prediction_id` is good.")
+    remember_bytes: Size = _setting(
+        ByteSize(128_000_000),
+        "Of one model's remembered inputs, each counted with 200 bytes more. Past it, 409.",
+    )
+    queue_bytes: Size = _setting(
+        ByteSize(256_000_000),
+        "The most that one model's review queue holds, finished records included. "
+        "A record takes its own size and about 400 bytes.",
+    )
 
-    api_keys: SecretStr | None = None
-    api_keys_file: Path | None = None
-    anonymous_scope: Literal["read", "write", "admin"] | None = None
-    no_auth: bool = False
-    allowed_origins: Annotated[Words, AfterValidator(lambda all_: [*map(_as_origin, all_)])] = []
+    api_keys: SecretStr | None = _setting(
+        None,
+        "`SCOPE:KEY`, with commas between. The scope is `read`, `write` or `admin`, and a key has "
+        "16 characters or more. `write@books+films:KEY` limits a key to those models. "
+        "With no keys, every caller is `admin`.",
+    )
+    api_keys_file: Path | None = _setting(
+        None,
+        "A file of more keys, one a line; `#` starts a comment. A change holds within two seconds. "
+        "If the file is then empty, cut within a key or malformed, the earlier keys stay, and an "
+        "error is logged.",
+    )
+    anonymous_scope: Literal["read", "write", "admin"] | None = _setting(
+        None,
+        "What callers without a key, such as Annif's client, may do on every model. "
+        "A key never gets less, even one that is limited to models.",
+    )
+    no_auth: bool = _setting(
+        False, "Allow an address other than loopback without any key. Keys that are set still hold."
+    )
+    allowed_hosts: Hosts = _setting(
+        [],
+        "Names under which callers without a key are answered, such as `oplt.example.org`, "
+        "`*.example.org`, or `*` for any. These need no listing: IP addresses, names without a "
+        "dot, names that end in `.localhost`, `.local`, `.internal`, `.svc` or `.home.arpa`, and "
+        "the hosts of allowed origins. Any other gets 403.",
+    )
+    allowed_origins: Origins = _setting(
+        [],
+        "Origins whose pages may call the service, such as `https://catalogue.example.org`. They "
+        "get CORS headers, and without a key may do all that any caller without one may.",
+    )
 
-    max_lag: Count = 10_000
-    max_lag_bytes: Size = ByteSize(128_000_000)
-    max_pending_bytes: Size = ByteSize(64_000_000)
-    request_timeout: Annotated[float, Field(gt=0, le=10**5)] = 10
-    max_models: Count = 100
-    max_k: Count = 10_000
-    max_file_size: Size = ByteSize(8_000_000_000)
-    max_body_size: Size = ByteSize(32_000_000)
-    max_batch_size: Count = 10_000
-    max_text_length: Count = 2_000_000
-    max_example_features: Count = 100_000
-    max_example_labels: Count = 10_000
-    max_label_length: Count = 1_000
-    duplicate_window: Count = 1_000_000
+    max_lag: Count = _setting(10_000, "Events that are not yet applied. Past it, 429.")
+    max_lag_bytes: Size = _setting(
+        ByteSize(128_000_000), "Logged by this replica and not yet applied. Past it, 429."
+    )
+    max_pending_bytes: Size = _setting(
+        ByteSize(64_000_000), "Of the requests in hand, in each process. Past it, 503."
+    )
+    request_timeout: Annotated[float, Field(gt=0, le=10**5)] = _setting(
+        10, "Seconds for which a request may stall. Past it, 408."
+    )
+    max_models: Count = _setting(
+        100, "On all replicas together. Past it, 422, unless a key names the new model."
+    )
+    max_k: Count = _setting(10_000, "Labels that a prediction may ask for. Past it, 422.")
+    max_file_size: Size = _setting(ByteSize(8_000_000_000), "Of an uploaded file. Past it, 413.")
+    max_body_size: Size = _model_limit(
+        ByteSize(32_000_000), "Of a request or a stream entry. Past it, 413."
+    )
+    max_batch_size: Count = _model_limit(10_000, "Examples or inputs in one request. Past it, 413.")
+    max_text_length: Count = _model_limit(2_000_000, "Characters of an example. Past it, 413.")
+    max_example_features: Count = _model_limit(
+        100_000, "Features or text fields of an example. Past it, 413."
+    )
+    max_example_labels: Count = _model_limit(10_000, "Labels of an example. Past it, 413.")
+    max_label_length: Count = _model_limit(
+        1_000, "Characters of a label, display name, id or source. Past it, 422."
+    )
+    duplicate_window: Count = _model_limit(
+        1_000_000, "Examples whose ids and keys are remembered. A later retry is learned again."
+    )
 
     @field_validator("models")
     @classmethod

@@ -8,9 +8,10 @@ from fastapi import FastAPI
 from starlette.types import Receive, Scope, Send
 
 from oplt_service.api import openapi
-from oplt_service.api.access import AuthMiddleware, Keys
+from oplt_service.api.access import AuthMiddleware
 from oplt_service.api.budget import Budget
 from oplt_service.api.direct import DirectPredictions
+from oplt_service.api.keys import Keys
 from oplt_service.api.parameters import KNOWN_PARAMETERS
 from oplt_service.api.problems import HANDLED_ERRORS, as_problem
 from oplt_service.api.routes import (
@@ -50,7 +51,7 @@ class _App(FastAPI):
 
     def put_in_front(self, replica: Replica, keys: Keys) -> None:
         config, direct = replica.config, DirectPredictions(super().__call__)
-        guarded = AuthMiddleware(direct, keys, config.allowed_origins)
+        guarded = AuthMiddleware(direct, keys, config)
         self._front = MetricsMiddleware(guarded, self.state.metrics, config.access_log)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -86,4 +87,9 @@ def create_app(replica: Replica, keys: Keys) -> FastAPI:
     for kind in HANDLED_ERRORS:
         app.add_exception_handler(kind, as_problem)
     app.put_in_front(replica, keys)
+    if keys:
+        keys.watch()
+        if isinstance(replica, Replica):  # A worker creates no models.
+            # To refuse a limited key its own model would tell it that there are others.
+            replica.writer.is_reserved = keys.names
     return app

@@ -7,8 +7,9 @@ from typing import Annotated, Any, Literal
 from fastapi import Response
 from pydantic import BaseModel, Field, WithJsonSchema
 
+from oplt_service.api.access import rights_of
 from oplt_service.api.bodies import reply
-from oplt_service.api.lookup import find_model
+from oplt_service.api.lookup import find_model, replica_of
 from oplt_service.api.openapi import Responses
 from oplt_service.api.schemas import Logged, Reached, setting_schemas
 from oplt_service.errors import UnavailableError, UnknownModelError
@@ -88,13 +89,17 @@ async def describe_with_lag(replica: Replica, served: ServedModel) -> dict[str, 
     return info
 
 
-async def describe_all(replica: Replica) -> tuple[list[dict[str, Any]], dict[str, str]]:
-    """The models that this replica serves, and by name, why it cannot describe the others."""
+async def describe_all(request: Any) -> tuple[list[dict[str, Any]], dict[str, str]]:
+    """The caller's models on this replica, and by name, why it cannot describe some of them."""
+    is_old = isinstance(request, Replica)
+    replica = request if is_old else replica_of(request)
     models, unavailable, names = [], {}, set(replica.models)
     if not replica.pairing.outage:
         with suppress(UnavailableError):
             names |= replica.known | await replica.writer.in_thread(replica.log.events.names)
-    for name in sorted(filter(replica.serves, names)):
+    for name in sorted(
+        filter(replica.serves, filter(None if is_old else rights_of(request).on, names))
+    ):
         try:
             # In a task of its own, which is as long as a model is held in memory.
             models.append(await asyncio.create_task(_describe_idle(replica, name)))

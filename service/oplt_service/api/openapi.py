@@ -34,13 +34,13 @@ _KEY = {
     "type": "http",
     "scheme": "bearer",
     "description": "Needed once `OPLT_API_KEYS` is set. Each scope includes those before it: "
-    "`read`, `write`, `admin`.",
+    "`read`, `write`, `admin`. A key that is limited to models gets 404 for any other.",
 }
 _CAUSES = {
     400: "The request is malformed.",
     401: "There is no key, or a wrong one.",
-    403: "The key's scope is too small, or a page of another origin sent this without a key.",
-    404: "The model does not exist, or this replica does not serve it.",
+    403: "The key's scope is too small, or without a key, the host or origin is not allowed.",
+    404: "The model does not exist, is not the key's, or is not served by this replica.",
     413: "The request is past a limit, which `detail` names.",
     415: "The body has another content type.",
     422: "The request is malformed, or past a limit.",
@@ -95,7 +95,7 @@ def complete_schema(document: dict[str, Any], routers: Iterable[APIRouter]) -> d
             for method in route.methods or ():
                 operation = document["paths"][route.path][method.lower()]
                 _add_access(operation, route)
-                _add_errors(operation, route, method)
+                _add_errors(operation, route)
                 for content in operation.get("requestBody", {}).get("content", {}).values():
                     content["schema"] = _named(content["schema"], components["schemas"])
     return document
@@ -109,13 +109,11 @@ def _add_access(operation: dict[str, Any], route: APIRoute) -> None:
         operation["description"] += f"\n\nScope: `{scope}`."
 
 
-def _add_errors(operation: dict[str, Any], route: APIRoute, method: str) -> None:
+def _add_errors(operation: dict[str, Any], route: APIRoute) -> None:
     responses, statuses = operation["responses"], set()
     malformed = 400 if "400" in responses else 422
     if not is_open(route.path):
-        statuses.add(401)
-    if method != "GET" or scope_of(route) != "read":
-        statuses.add(403)
+        statuses |= {401, 403}
     if route.path.startswith("/v1/"):
         statuses.add(malformed)
     if route.param_convertors:

@@ -5,7 +5,8 @@ Replies with 429 and 503 carry `Retry-After`. The statuses and their codes are:
 - 400 `bad_request`: the request ended before its body did.
 - 401 `unauthorized`: there is no key, or a wrong one.
 - 403 `forbidden`: the key's scope is too small, or a page of another origin sent the request.
-- 404 `unknown_model`: there is no such model, or this replica does not serve it.
+- 403 `host_not_allowed`: there is no key, and `Host` is neither local nor in `OPLT_ALLOWED_HOSTS`.
+- 404 `unknown_model`: there is no such model for this key, or this replica does not serve it.
 - 404, 422 `unknown_label`: there is no such label, or it is outside a closed vocabulary.
 - 404 `not_found`: there is no such route, file or node.
 - 405 `method_not_allowed`: the route takes another method.

@@ -12,13 +12,14 @@ from functools import partial
 
 import orjson
 import uvicorn
+from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
 import oplt
 from oplt_service import demo
-from oplt_service.api.access import Keys
 from oplt_service.api.app import create_app
 from oplt_service.api.connection import Connection
+from oplt_service.api.keys import Keys
 from oplt_service.config import Config
 from oplt_service.errors import SetupError
 from oplt_service.events import DEFAULT_MODEL, Configure, Feedback
@@ -34,6 +35,8 @@ _DRAIN_SECONDS = 20
 _STOPS = signal.SIGTERM, signal.SIGINT
 # Longer than a proxy's own, so that it never sends a request down a connection that is closing.
 _KEEP_ALIVE_SECONDS = 75
+_EXPOSED_HEADERS = ["Content-Disposition", "Retry-After", "WWW-Authenticate"]
+_EXPOSED_HEADERS += ["Oplt-Examples", "Oplt-Incomplete", "Oplt-Position"]
 
 
 def run(config: Config) -> None:
@@ -98,7 +101,7 @@ def url_of(config: Config, listener: socket.socket) -> str:
 
 def http_server(app: ASGIApp, config: Config) -> uvicorn.Server:
     options = uvicorn.Config(
-        app,
+        _with_cors(app, config.allowed_origins),
         http=partial(Connection, timeout=config.request_timeout),  # type: ignore[arg-type]
         log_config=None,
         access_log=False,
@@ -110,6 +113,20 @@ def http_server(app: ASGIApp, config: Config) -> uvicorn.Server:
         timeout_graceful_shutdown=_DRAIN_SECONDS,
     )
     return uvicorn.Server(options)
+
+
+def _with_cors(app: ASGIApp, origins: list[str]) -> ASGIApp:
+    """Outermost, so that a page can read every error too."""
+    if not origins:
+        return app
+    return CORSMiddleware(
+        app,
+        origins,
+        allow_methods=["*"],
+        allow_headers=["*"],
+        allow_private_network=True,
+        expose_headers=_EXPOSED_HEADERS,
+    )
 
 
 def bind(config: Config) -> socket.socket:

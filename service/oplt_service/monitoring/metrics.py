@@ -57,7 +57,11 @@ class Metrics:
         else:
             own = prometheus.ProcessCollector(registry=None).collect()
             families = [*self._registry.collect(), *own, *readings]
-        return prometheus.generate_latest(SimpleNamespace(collect=lambda: families))
+        return as_text(families)
+
+
+def as_text(families: Iterable[Metric]) -> bytes:
+    return prometheus.generate_latest(SimpleNamespace(collect=lambda: families))
 
 
 def _of_processes(processes: dict[str, int]) -> Iterator[Metric]:

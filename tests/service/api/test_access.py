@@ -5,11 +5,14 @@ import re
 
 import pytest
 
-from oplt_service.api.access import Keys
+from oplt_service.api import keys as keys_module
+from oplt_service.api.hosts import HostGuard
+from oplt_service.api.keys import Keys
 from oplt_service.config import Config
 from oplt_service.errors import SetupError
 from tests.service.api.described import operations
 from tests.service.inprocess import serving
+from tests.service.processes import until
 from tests.service.sites import MODEL, example
 
 KEYS = {scope: f"{scope}-0123456789abcdef" for scope in ("read", "write", "admin")}
@@ -19,7 +22,9 @@ LISTED = ",".join(f"{scope}:{key}" for scope, key in KEYS.items())
 @pytest.fixture(scope="module")
 def keyless(tmp_path_factory):
     origins = "HTTPS://tools.example.org:443/"
-    with serving(tmp_path_factory.mktemp("keyless"), allowed_origins=origins) as running:
+    with serving(
+        tmp_path_factory.mktemp("keyless"), allowed_origins=origins, allowed_hosts="*.Lib.example"
+    ) as running:
         yield running.http
 
 
@@ -80,7 +85,15 @@ def test_a_public_address_needs_keys_or_consent(host):
 
 
 @pytest.mark.parametrize(
-    "listed", ["admin:secret", "secret-0123456789abcdef", "all:secret" * 9, ","]
+    "listed",
+    [
+        "admin:secret",
+        "secret-0123456789abcdef",
+        "all:secret" * 9,
+        ",",
+        "read@:" + "secret" * 9,
+        "read@a+*:" + "secret" * 9,
+    ],
 )
 def test_a_malformed_key_is_refused_without_showing_it(listed):
     with pytest.raises(SetupError) as refusal:
@@ -97,6 +110,8 @@ def test_a_malformed_key_is_refused_without_showing_it(listed):
         ("http://127.0.0.1:3000", "127.0.0.1:8000", 403),
         ("https://other.example", "127.0.0.1:8000", 403),
         ("http://other.example:8000", "other.example:8000", 403),
+        ("https://oplt.lib.example", "oplt.lib.example", 202),
+        ("http://other.local", "other.local", 403),
         ("null", "127.0.0.1:8000", 403),
         ("http://[", "127.0.0.1:8000", 403),
     ],
@@ -112,3 +127,103 @@ def test_no_route_that_changes_anything_is_open_to_another_origin(keyless):
             url = path.format(name="default", project_id="default")
             reply = keyless.request(method, url, headers={"Origin": "https://other.example"})
             assert reply.status_code == 403, (method, path)
+
+
+def test_without_a_key_only_local_and_allowed_names_are_answered(keyless):
+    def status(host, path=f"{MODEL}/labels", **headers):
+        return keyless.get(path, headers={"Host": host} | headers).status_code
+
+    local = "localhost:80 10.1.2.3 [::1]:8000 proxy oplt.ns.svc oplt.ns.svc.cluster.local.:8000"
+    assert {*map(status, [*local.split(), "A.lib.example:1", "tools.example.org"])} == {200}
+    others = "other.example localhost.other.example 127.0.0.1.other.example notlib.example [a.b"
+    assert {*map(status, others.split())} == {403}
+    assert status("other.example", Authorization="Bearer made up") == 403
+    assert status("other.example", "/metrics") == status("other.example", f"{MODEL}/file") == 403
+    assert status("other.example", "/readyz") == 200
+    refusal = keyless.post(f"{MODEL}/predict", headers={"Host": "other.example"}).json()
+    assert refusal["code"] == "host_not_allowed"
+    assert "OPLT_ALLOWED_HOSTS" in refusal["detail"]
+
+
+def test_answering_under_any_name_lets_no_other_page_write():
+    guard = HostGuard(Config.load(allowed_hosts="*"))
+    headers = {b"host": b"other.example", b"origin": b"http://other.example"}
+    assert guard.refusal("GET", headers) is None
+    assert guard.refusal("POST", headers).code == "forbidden"
+
+
+def test_an_allowed_origin_can_read_replies_and_errors(keyless):
+    def allowed(origin, method, path, **options):
+        headers = {"Origin": origin, "Access-Control-Request-Method": "POST"}
+        headers["Access-Control-Request-Headers"] = "authorization,idempotency-key"
+        reply = keyless.request(method, MODEL + path, headers=headers, **options)
+        return reply.status_code, reply.headers.get("access-control-allow-origin")
+
+    own = "https://tools.example.org"
+    assert allowed(own, "OPTIONS", "/predict") == (200, own)
+    assert allowed(own, "POST", "/predict", json={"text": "a"}) == (200, own)
+    assert allowed(own, "POST", "/predict", json={}) == (422, own)
+    assert allowed(own, "GET", "-absent") == (404, own)
+    assert allowed("https://other.example", "OPTIONS", "/predict") == (400, None)
+    assert allowed("https://other.example", "GET", "") == (200, None)
+
+
+def test_a_limited_key_cannot_tell_that_other_models_exist(tmp_path):
+    own, admin = ({"Authorization": f"Bearer {key}"} for key in ("own" * 6, KEYS["admin"]))
+    listed = f"{LISTED},admin@books:{'own' * 6},read@default:{'own' * 6}"
+    with serving(tmp_path, api_keys=listed, max_models=2) as running:
+        http = running.http
+        assert http.put("/v1/models/hidden", headers=admin).status_code == 201
+        terms = {"labels": [{"label": "a", "name": "A"}]}
+        http.put("/v1/models/hidden/vocabulary?wait=true", json=terms, headers=admin)
+        assert http.put("/v1/models/another", headers=admin).status_code == 422
+        assert http.put("/v1/models/books", headers=own).status_code == 201
+        assert statuses(http, "own" * 6) == [200, 200, 403, 403]
+        for method, path, _ in operations():
+            hidden, absent = (
+                http.request(method, re.sub("{.*?}", name, path), headers=own)
+                for name in ("hidden", "absent")
+            )
+            assert "hidden" not in hidden.text, path
+            if "{" in path:
+                assert (hidden.status_code, hidden.text) == (404, absent.text), path
+        models = http.get("/v1/models", headers=own).json()["models"]
+        assert [model["name"] for model in models] == ["books", "default"]
+        lines = http.get("/metrics", headers=own).text.splitlines()
+        assert 'oplt_flagged_sources{model="books"} 0.0' in lines
+        of_all = {line.split()[0] for line in lines if "{model=" not in line}
+        assert of_all == {"#", "oplt_ready", "oplt_log_up"}
+        assert http.get(MODEL, headers=own | {"Host": "any.example"}).status_code == 200
+
+
+def test_the_keys_file_is_read_again_while_the_service_runs(tmp_path, monkeypatch):
+    monkeypatch.setattr(keys_module, "_RELOAD_SECONDS", 0.01)
+    (file := tmp_path / "keys").write_text(f"admin:{KEYS['admin']}")
+    with serving(tmp_path, api_keys_file=file) as running:
+        file.write_text(f"# The desk\r\nread:{KEYS['read']}  # until May\r\n")
+        until(lambda: statuses(running.http, KEYS["read"]) == [200, 200, 403, 403])
+        assert statuses(running.http, KEYS["admin"]) == [200, 401, 401, 401]
+
+
+@pytest.mark.parametrize(
+    "broken", [None, b"", b"# none\n", b"\xff", LISTED[:-1].encode(), LISTED[:-20].encode()]
+)
+def test_a_broken_keys_file_keeps_the_old_keys_and_is_logged_once(tmp_path, caplog, broken):
+    (file := tmp_path / "keys").write_text(LISTED)
+    keys = Keys(Config.load(api_keys_file=file))
+    file.unlink() if broken is None else file.write_bytes(broken)
+    for _ in range(4):
+        keys.reload()
+    assert (keys.rights(f"Bearer {KEYS['admin']}".encode()).level, keys.anonymous) == (3, 0)
+    assert caplog.text.count("stay in force") == 1
+    assert "0123456789" not in caplog.text
+
+
+def test_a_keys_file_counts_only_once_it_stands_still(tmp_path):
+    (file := tmp_path / "keys").write_text(LISTED)
+    keys = Keys(Config.load(api_keys_file=file))
+    file.write_text(LISTED.partition(",")[0])
+    keys.reload()
+    assert keys.rights(admin := f"Bearer {KEYS['admin']}".encode())
+    keys.reload()
+    assert not keys.rights(admin)

@@ -19,7 +19,7 @@ from oplt import InputError
 from oplt_service.api.access import ADMIN, require
 from oplt_service.api.bodies import reply
 from oplt_service.api.lookup import CaughtUp, replica_of
-from oplt_service.api.openapi import error_response, header
+from oplt_service.api.openapi import header
 from oplt_service.api.parameters import position_of
 from oplt_service.api.routes.files import _disk_errors, _pieces
 from oplt_service.events import START, Position
@@ -171,7 +171,6 @@ async def history(
     "/counts",
     response_model=HistoryCounts,
     response_description="The counts.",
-    responses=error_response(403),
 )
 async def history_counts(
     reading: _Filtered,

@@ -10,10 +10,12 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from pydantic import BaseModel, Field
 
+from oplt_service.api.access import rights_of
+from oplt_service.api.keys import Rights
 from oplt_service.api.lookup import replica_of
 from oplt_service.api.openapi import error_response
 from oplt_service.errors import UnavailableError
-from oplt_service.monitoring.metrics import MEDIA_TYPE
+from oplt_service.monitoring.metrics import MEDIA_TYPE, as_text
 from oplt_service.replica.replica import Replica
 from oplt_service.replica.served import ServedModel
 
@@ -52,26 +54,32 @@ async def metrics(request: Request) -> Response:
     Scrape each replica by itself. Only loaded models have figures. On Linux there are also the
     usual `process_*` figures. With workers, those have the label `process`, and requests are summed
     over all processes.
+
+    A key that is limited to models gets only their figures.
     """
-    replica = replica_of(request)
-    text = await asyncio.to_thread(request.app.state.metrics.text, _readings(replica))
+    readings = _readings(replica_of(request), rights := rights_of(request))
+    write = request.app.state.metrics.text if rights.level else as_text
+    text = await asyncio.to_thread(write, readings)
     return Response(text, media_type=MEDIA_TYPE)
 
 
-def _readings(replica: Replica) -> Iterator[Metric]:
+def _readings(replica: Replica, rights: Rights) -> Iterator[Metric]:
     caught_up = "1 once this replica has first caught up with the log."
     yield GaugeMetricFamily("oplt_ready", caught_up, replica.is_ready)
     log_up = replica.pairing.outage is None
     yield GaugeMetricFamily("oplt_log_up", "1 while the log can be reached.", log_up)
-    loaded = replica.loaded
-    yield GaugeMetricFamily("oplt_loaded_models", "Models in memory.", len(loaded.models))
-    yield GaugeMetricFamily(
-        "oplt_loaded_bytes", "What they count toward OPLT_MEMORY.", loaded.bytes
-    )
-    yield CounterMetricFamily("oplt_model_loads", "Times that a model was loaded.", loaded.n_loads)
+    if rights.level:
+        loaded, counted = replica.loaded, "What they count toward OPLT_MEMORY."
+        yield GaugeMetricFamily("oplt_loaded_models", "Models in memory.", len(loaded.models))
+        yield GaugeMetricFamily("oplt_loaded_bytes", counted, loaded.bytes)
+        yield CounterMetricFamily(
+            "oplt_model_loads", "Times that a model was loaded.", loaded.n_loads
+        )
     families: dict[str, GaugeMetricFamily | CounterMetricFamily] = {}
     for model, served in sorted(replica.models.copy().items()):
-        for name, value, meaning in _read_model(served) if served.exists or served.fault else ():
+        if not (rights.on(model) and (served.exists or served.fault)):
+            continue
+        for name, value, meaning in _read_model(served):
             if name not in families:
                 kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
                 families[name] = kind(f"oplt_{name}", meaning, labels=["model"])

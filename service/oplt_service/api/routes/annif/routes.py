@@ -102,10 +102,10 @@ async def annif_info(request: Request) -> Response:
 @router.get("/vocabs", response_model=Vocabs, response_description="The vocabularies.")
 async def annif_list_vocabs(request: Request) -> Response:
     """The vocabulary of each model that is in memory."""
-    models, _ = await describe_all(replica := replica_of(request))
+    models, _ = await describe_all(request)
     vocabs = []
     for name in (model["name"] for model in models if model.get("loaded", True)):
-        labels = (await find_model(replica, name)).model.labels
+        labels = (await find_model(replica_of(request), name)).model.labels
         if size := len(await asyncio.to_thread(labels.listed)):
             languages = await asyncio.to_thread(labels.concepts.languages)
             vocabs.append({"vocab_id": name, "languages": languages, "size": size, "loaded": True})
@@ -115,7 +115,7 @@ async def annif_list_vocabs(request: Request) -> Response:
 @router.get("/projects", response_model=Projects, response_description="The projects.")
 async def annif_list_projects(request: Request) -> Response:
     """Each model as a project."""
-    models, _ = await describe_all(replica_of(request))
+    models, _ = await describe_all(request)
     projects = [_project(m["name"], m["examples"], Position.parse(m["position"])) for m in models]
     return reply({"projects": projects})
 
