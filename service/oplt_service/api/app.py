@@ -16,6 +16,7 @@ from oplt_service.api.parameters import KNOWN_PARAMETERS
 from oplt_service.api.problems import HANDLED_ERRORS, as_problem
 from oplt_service.api.routes import (
     annif,
+    erase,
     faults,
     feedback,
     feedback_file,
@@ -38,7 +39,7 @@ from oplt_service.replica.replica import Replica
 
 # Routes are tried in order, so the busiest come first.
 _PARTS = [predict, feedback, vocabulary, models, files, labels, tree]
-_PARTS += [queue, feedback_file, predict_file, quality, history, rebuild, faults]
+_PARTS += [queue, feedback_file, predict_file, quality, history, rebuild, erase, faults]
 _STRICT = [part.router for part in _PARTS]
 # Probes, scrapers, Annif's clients and browsers add query parameters of their own.
 _LENIENT = [probes.router, annif.router, pages.router]

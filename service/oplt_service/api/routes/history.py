@@ -21,7 +21,7 @@ from oplt_service.api.bodies import reply
 from oplt_service.api.lookup import CaughtUp, replica_of
 from oplt_service.api.openapi import header
 from oplt_service.api.parameters import position_of
-from oplt_service.api.routes.files import _disk_errors, _pieces
+from oplt_service.api.routes.files import disk_errors, pieces
 from oplt_service.events import START, Position
 from oplt_service.replica.rebuild.taught import Taught, TaughtExamples
 
@@ -207,7 +207,7 @@ async def export_history(
 
     # Through a file without a name: a slow client then holds up no other reader, and the headers
     # can tell of a gap.
-    with _disk_errors(), ExitStack() as on_error:
+    with disk_errors(), ExitStack() as on_error:
         file = on_error.enter_context(replica_of(request).store.scratch())
         about = await reading.read(status, write)
         file.flush()
@@ -220,7 +220,7 @@ async def export_history(
     }
     if about["incomplete"]:
         headers["Oplt-Incomplete"] = about["incomplete"]
-    return StreamingResponse(_pieces(file), headers=headers, media_type=_JSON_LINES)
+    return StreamingResponse(pieces(file), headers=headers, media_type=_JSON_LINES)
 
 
 class _Page:
