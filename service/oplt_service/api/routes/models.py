@@ -52,7 +52,7 @@ class ModelList(BaseModel):
 @router.get("", response_model=ModelList, response_description="The models.")
 async def list_models(request: Request) -> Response:
     """The models that this replica serves."""
-    models, unavailable = await describe_all(replica_of(request))
+    models, unavailable = await describe_all(request)
     return reply({"models": models, "unavailable": unavailable})
 
 
