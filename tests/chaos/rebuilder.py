@@ -1,4 +1,4 @@
-"""An operator who poisons the model, rolls that back, and then rebuilds it again and again."""
+"""An operator who poisons the model, rolls that back, and then rebuilds and erases in turns."""
 
 import random
 import threading
@@ -14,8 +14,9 @@ POISON = "poison"
 class Rebuilder(threading.Thread):
     """Only the first rebuild that succeeds is told what to leave out; the others must remember."""
 
-    def __init__(self, urls, seed):
+    def __init__(self, urls, eraser, seed):
         super().__init__(daemon=True)
+        self.eraser = eraser
         self.urls, self.random = urls, random.Random(f"{seed} rebuilds")
         self.http = httpx.Client(timeout=10, trust_env=False, verify=False)
         self.finish, self.has_rolled_back = threading.Event(), threading.Event()
@@ -35,8 +36,10 @@ class Rebuilder(threading.Thread):
         if status is None or status["state"] == "running":
             return
         if status["without"]:
+            if not self.eraser.done or self.random.random() < 0.5:
+                self.eraser.turn()
             self.has_rolled_back.set()
-        if seen := self._call("GET", f"{url}{MODEL}/digest"):
+        if seen := self._call("GET", f"{url}{MODEL}/digest", params={"after": self.eraser.ended}):
             self.digests.add((seen["position"], seen["digest"]))
         order = {} if status["without"] else {"without": {"source": POISON}}
         self._call("POST", f"{url}{MODEL}/rebuild", json=order)

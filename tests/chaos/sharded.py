@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing
 from oplt_service.events import START
 from oplt_service.log.redis import RedisLog
 from tests.chaos.clients import Client
+from tests.chaos.eraser import Eraser
 from tests.chaos.trial import end_of, learn_undisturbed, whole_log
 from tests.service.cluster import RedisCluster
 from tests.service.forked import ForkedService
@@ -32,6 +33,10 @@ def run_sharded_trial(directory, faults, seed, program="redis-server"):
             clients.append(Client(way, urls, None, f"{seed} {name}", name))
             clients[-1].start()
             running.callback(clients[-1].finish.set)
+        # Redis's replicas rewrite their files only when told to, so those are not searched.
+        eraser = Eraser(urls, [data], seed, NAMES[0])
+        eraser.start()
+        running.callback(eraser.finish.set)
         for number in range(faults):
             before = [len(client.acknowledged) for client in clients]
             until(lambda: all(len(c.acknowledged) > n for c, n in zip(clients, before)))  # noqa: B023, B905
@@ -47,10 +52,11 @@ def run_sharded_trial(directory, faults, seed, program="redis-server"):
         # A few faults can be over before each model has had the snapshots that allow a trim.
         with closing(RedisLog(cluster.url)) as log:
             until(lambda: all(log.events.read(n, START.position).head.removed for n in NAMES))
-        for client in clients:
+        for client in (callers := [*clients, eraser]):
             client.finish.set()
-        until(lambda: not any(client.is_alive() for client in clients))
-        assert not [surprise for client in clients for surprise in client.surprises]
+        until(lambda: not any(client.is_alive() for client in callers))
+        assert not [surprise for client in callers for surprise in client.surprises]
+        report["erasures done, and no marker found"] = eraser.done
         ends = [[end_of(replica, name, may_fork=True) for replica in replicas] for name in NAMES]
         for replica in replicas:
             assert replica.stop() == 0

@@ -15,6 +15,7 @@ from oplt_service.events import START
 from oplt_service.log.redis import RedisLog
 from oplt_service.log.sqlite import SqliteLog
 from tests.chaos.clients import Client
+from tests.chaos.eraser import Eraser
 from tests.chaos.predictor import Predictor
 from tests.chaos.rebuilder import POISON, Rebuilder
 from tests.service.forked import ForkedService
@@ -28,7 +29,7 @@ def run_trial(directory, log, kills, seed, program="redis-server", **options):
     with ExitStack() as running:
         redis = None
         if log == "redis":
-            redis = running.enter_context(RedisServer(directory / "redis", program))
+            redis = running.enter_context(RedisServer(directory / "redis", program, rdbcompression="no"))
             settings["redis_url"] = redis.url
         replicas = [
             running.enter_context(ForkedService(directory, **settings))
@@ -37,7 +38,8 @@ def run_trial(directory, log, kills, seed, program="redis-server", **options):
         urls = [replica.url for replica in replicas]
         ways = ["ids", "key", "stream"] if redis else ["ids", "key"]
         clients = [Client(way, urls, redis and redis.client, seed) for way in ways]
-        rebuilder, predictor = Rebuilder(urls, seed), Predictor(urls)
+        eraser = Eraser(urls, [data, directory / "redis"], seed)
+        rebuilder, predictor = Rebuilder(urls, eraser, seed), Predictor(urls)
         callers = [*clients, rebuilder, predictor]
         for client in callers:
             client.start()
@@ -47,7 +49,7 @@ def run_trial(directory, log, kills, seed, program="redis-server", **options):
         for client in callers:
             client.finish.set()
         until(lambda: not any(client.is_alive() for client in callers))
-        assert not [surprise for client in callers for surprise in client.surprises]
+        assert not [surprise for client in [*callers, eraser] for surprise in client.surprises]
 
         ends = [end_of(replica) for replica in replicas]
         for replica in replicas:
@@ -71,6 +73,8 @@ def run_trial(directory, log, kills, seed, program="redis-server", **options):
     assert ends == [(len(acknowledged), model.digest())] * len(ends)
     report["examples acknowledged, and learned once"] = len(acknowledged)
     report["examples logged again, and dropped"] = repeats
+    report["erasures done, and no marker found"] = eraser.done
+    report["erasures given up after ten kills, and repeated"] = eraser.incomplete
     report["batches predicted"] = predictor.answered
     report["requests retried"] = sum(client.counts["retries"] for client in clients)
     return dict(sorted(report.items()))
@@ -185,9 +189,9 @@ def learn_undisturbed(entries, digests, without=None):
     """
     model, learned, repeats, met = OPLT(), set(), 0, set()
     stops = {position for position, _ in digests}
-    for entry in entries:
+    for entry in entries:  # An erased example has become null.
         examples = [] if b"type" in entry.fields else json.loads(entry.fields[b"json"])
-        wanted = [example for example in examples if example["source"] != without]
+        wanted = [example for example in examples if example and example["source"] != without]
         new = [example for example in wanted if example["source"] not in learned]
         model.learn_examples([Example.from_dict(example) for example in new])
         learned.update(example["source"] for example in new)

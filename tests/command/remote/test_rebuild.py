@@ -18,3 +18,13 @@ def test_a_rebuild_that_fails_exits_with_1_and_shows_in_status(oplt, service, mo
     failed = oplt(f"rebuild --tree flat --tree-option limit=2 {there}", code=1)
     assert "was not rebuilt" in failed.out
     assert f"{model}: its last rebuild failed" in oplt(f"status --url {service.url}").out
+
+
+def test_an_undo_says_first_what_it_leaves_out_and_an_erasure_what_it_found(oplt, service, model):
+    there = f"--url {service.url} --model {model}"
+    oplt(f"send kitchen.txt --source bot {there}")
+    assert "'bott' matches no" in oplt(f"rebuild --without-source bott {there}", code=1).err
+    assert "leaves out 20 examples" in oplt(f"rebuild --without-source bot --dry-run {there}").out
+    assert "Nothing has been erased" in oplt(f"erase --status {there}").out
+    assert "leaves out 20 examples" in oplt(f"rebuild --without-source bot {there}").err
+    assert f"Erased 20 examples from {model}." in oplt(f"erase --source bot {there}").out

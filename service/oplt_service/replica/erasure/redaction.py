@@ -10,6 +10,7 @@ from oplt import InputError
 from oplt_service.events import Entry, Position, parse_json
 from oplt_service.replica.state.erasure import Erasure, name_hash
 
+_KNOWN_FIELDS = b"json", b"v", b"type", b"key", b"ticket"
 _STRING = rb'"[^"\\]*(?:\\.[^"\\]*)*"'
 _STRING_OR_BRACKET = re.compile(rb"%b|[\[\]{}]" % _STRING)
 _NAME_FIELD = re.compile(rb'"(id|source)"\s*:\s*(%b|-?\d+)' % _STRING)
@@ -52,7 +53,9 @@ class Redactor:
         for (start, end), is_erased in zip(list(_object_spans(body)), erased, strict=True):
             if is_erased:
                 body[start:end] = b"null".ljust(end - start)
-        redacted = Entry.of(entry.position, entry.fields | {b"json": bytes(body)})
+        # A field of another program's own may repeat what is erased, and the fold reads none.
+        known = {name: value for name, value in entry.fields.items() if name in _KNOWN_FIELDS}
+        redacted = Entry.of(entry.position, known | {b"json": bytes(body)})
         return redacted._replace(original_digest=entry.digest)
 
 

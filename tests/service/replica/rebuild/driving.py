@@ -79,6 +79,19 @@ class Model:
         assert status["state"] == "done", status
         return status
 
+    def start_erasure(self, **named):
+        return self.call("POST", "/erase", json=named).json()
+
+    def erasure(self, started=None):
+        params = {"position": started["position"]} if started else {}
+        return self.call("GET", "/erase", params=params).json()
+
+    def erasure_end(self, started=None):
+        return until(lambda: (status := self.erasure(started))["state"] != "running" and status)
+
+    def erase(self, **named):
+        return self.erasure_end(self.start_erasure(**named))
+
     def digest(self):
         until(lambda: self.call("GET").json()["lag"] == 0)
         return self.call("GET", "/digest").json()["digest"]

@@ -2,25 +2,78 @@
 
 import pytest
 
+from oplt import Example, FastXML
 from oplt_service.archive import ModelArchive
 from tests.service.processes import until
-from tests.service.replica.rebuild.driving import GOOD, JUNK, RECORDS, SPAM, Model, learned
+from tests.service.replica.rebuild.driving import (
+    GOOD,
+    JUNK,
+    RECORDS,
+    SPAM,
+    WITHOUT_BOT,
+    Model,
+    counts,
+    learned,
+)
 from tests.service.sites import example
 
 
-def test_after_an_import_the_caller_must_accept_the_loss(m):
+def test_an_undo_starts_from_the_imported_model_however_many_snapshots_later(alone):
+    replica = alone.start()
+    m = Model(replica.http)
+    imported = learned(GOOD[:100])
+    imported.rename_label("l0", "zero")
+    m.import_(imported)
+    for examples in GOOD[100:150], SPAM, GOOD[150:]:
+        m.teach(examples)
+        replica.snapshot()
+    m.edit("merge", labels=["l1"], into="l0")
+    replica.stop()
+    m = Model(alone.start().http)
+    imported.learn_examples([*map(Example.from_dict, GOOD[100:])])
+    imported.merge_labels(["l1"], "l0")
+    for order in WITHOUT_BOT, {}, {"accept_incomplete": True}:
+        assert m.rebuild(**order)["counts"] == counts(100, left_out=len(SPAM))
+        assert m.digest() == imported.digest()
+
+
+def test_an_undo_after_an_import_keeps_a_closed_vocabulary_and_a_forest(m):
+    forest = FastXML(trees=2, closed_vocabulary=False)
+    forest.fit([one["text"] for one in GOOD], [one["labels"] for one in GOOD])
+    m.import_(forest)
+    m.configure(closed_vocabulary=True)
+    m.teach(GOOD[:5])
+    before = m.digest()
+    m.teach(example(1, source="bot"))
+    assert m.rebuild(**WITHOUT_BOT)["counts"] == counts(5, left_out=1)
+    assert m.digest() == before
+
+
+def test_a_lost_import_fails_the_rebuild_unless_accepted(alone):
+    m = Model(alone.start().http)
+    m.import_(learned(GOOD))
+    m.teach(SPAM)
+    [file] = (alone.data / "models/default/files").iterdir()
+    file.unlink()
+    m.start()
+    assert (m.end()["state"], "imported" in m.end()["detail"]) == ("failed", True)
+    m.rebuild(accept_incomplete=True)
+    assert m.digest() == learned(SPAM).digest()
+
+
+def test_a_new_tree_after_an_import_needs_the_loss_accepted(m):
     m.teach(SPAM)
     imported = learned(GOOD[:3])
     imported.rename_label("l0", "zero")
     imported.import_vocabulary({"l1": "One"})
     m.import_(imported)
     m.teach([example(0), example(1)])
-    refusal = m.http.post(f"{m.path}/rebuild")
+    refusal = m.http.post(f"{m.path}/rebuild", json={"tree": "huffman"})
     assert refusal.status_code == 409
     assert "imported" in refusal.text
     assert "accept_incomplete" in refusal.text
     assert m.status()["state"] == "none"
-    assert m.rebuild(accept_incomplete=True)["counts"]["examples"] == 2
+    assert m.rebuild(tree="huffman", accept_incomplete=True)["counts"]["examples"] == 2
     assert {label: info["name"] for label, info in m.labels().items()} == {
         "zero": None,
         "l1": "One",
@@ -29,14 +82,14 @@ def test_after_an_import_the_caller_must_accept_the_loss(m):
 
 def test_a_rebuild_does_not_empty_an_imported_model_and_a_loss_is_accepted_once(m):
     m.import_(learned(GOOD))
-    assert "200 examples" in m.http.post(f"{m.path}/rebuild").text
-    m.start(accept_incomplete=True)
+    assert "200 examples" in m.http.post(f"{m.path}/rebuild", json={"seed": 1}).text
+    m.start(seed=1, accept_incomplete=True)
     assert (m.end()["state"], "would empty it" in m.end()["detail"]) == ("failed", True)
     assert m.digest() == learned(GOOD).digest()
     m.teach(SPAM)
-    m.rebuild(accept_incomplete=True)
+    m.rebuild(seed=1, accept_incomplete=True)
     m.rebuild()
-    assert m.digest() == learned(SPAM).digest()
+    assert m.digest() == learned(SPAM, seed=1).digest()
 
 
 def test_expired_history_is_refused_unless_accepted_and_edits_outlive_it(alone):
@@ -156,9 +209,9 @@ def test_a_lost_vocabulary_keeps_the_entries_that_no_example_used(alone, loss):
         m.teach(example(1))
         replica.snapshot()
     m.teach(example(1))
-    assert m.http.post(f"{m.path}/rebuild").status_code == 409
+    assert m.http.post(f"{m.path}/rebuild", json={"seed": 1}).status_code == 409
     for _ in range(2):
-        m.rebuild(accept_incomplete=True)
+        m.rebuild(seed=1, accept_incomplete=True)
         assert m.export().vocabulary == before.vocabulary
         assert m.best("green leaves") == "tea"
         assert (m.labels()["old"]["name"], m.labels()["old"]["retired"]) == ("Out of use", True)

@@ -89,8 +89,8 @@ def test_a_late_switch_does_not_undo_what_came_meanwhile(alone, held, change):
         [],
     )
     m.teach(example(99))
-    m.rebuild(accept_incomplete=change == "import")
-    assert m.digest() == learned([*(kept if change == "cancel" else []), example(99)]).digest()
+    m.rebuild()
+    assert m.digest() == learned([*kept, example(99)]).digest()
 
 
 def test_a_setting_that_changes_meanwhile_is_the_later_word(alone, held):

@@ -118,7 +118,7 @@ def test_former_names_outlive_an_export_and_import(m):
     m.edit("rename", label="loaf", to="bread")
     m.import_(m.export())
     m.teach(example(1))
-    m.rebuild(accept_incomplete=True)
+    m.rebuild(seed=1, accept_incomplete=True)
     m.teach(example(0, labels=["loaf"]))
     assert m.examples_by_label() == {"l1": 1, "bread": 1}
 
@@ -134,6 +134,6 @@ def test_a_former_name_from_an_imported_file_is_kept_but_by_a_switch_of_version_
     offline.rename_label("loaf", "bread")
     m.import_(offline)
     m.teach(example(1))
-    m.rebuild(accept_incomplete=True)
+    m.rebuild(seed=1, accept_incomplete=True)
     m.teach(example(0, labels=["loaf"]))
     assert m.examples_by_label() == {"l1": 1, label: 1}

@@ -1,7 +1,10 @@
 """Leaving examples out."""
 
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
+from oplt_service.events import Position
 from tests.service.monitoring.test_quality import stream
 from tests.service.replica.rebuild.driving import GOOD, SPAM, counts, learned
 from tests.service.sites import example
@@ -105,3 +108,43 @@ def test_a_rollback_ends_the_drift_that_the_bad_batch_raised(create):
     after = m.call("GET", "/quality").json()
     assert (after["drifting"], after["window"], after["p@1"]) == (False, 0, None)
     assert (after["history"], after["alarms"]) == (before["history"], before["alarms"])
+
+
+def test_a_preview_counts_what_the_rebuild_then_does_and_changes_nothing(m):
+    m.teach(GOOD, SPAM, GOOD[1] | {"labels": ["l9"]})
+    m.rebuild(without={"ids": ["r0"]})
+    order, before = {"without": {"source": "bot"}}, m.status()
+    preview = m.call("POST", "/rebuild/preview", json=order).json()
+    assert (preview["newly_left_out"], m.status()) == (len(SPAM), before)
+    assert preview["counts"] == m.rebuild(**order)["counts"]
+    assert preview["counts"] == counts(199, left_out=len(SPAM) + 1, replaced=1)
+
+
+def test_a_source_that_matches_nothing_is_refused(m):
+    m.teach(GOOD[:3], example(1, source=7))
+    for path in "/rebuild", "/rebuild/preview":
+        reply = m.http.post(m.path + path, json={"without": {"source": [7, "staff", "Staff"]}})
+        assert (reply.json()["code"], "'Staff'" in reply.json()["detail"]) == (
+            "unknown_source",
+            True,
+        )
+    assert m.status()["state"] == "none"
+
+
+def test_a_range_takes_days_and_times(m):
+    logged = Position.parse(m.teach(SPAM)["position"]).milliseconds
+    moment = datetime.fromtimestamp(logged / 1000, UTC)
+    day, a_day = moment.date(), timedelta(days=1)
+
+    def left_out(first, last):
+        order = {"without": {"from": first and first.isoformat(), "to": last and last.isoformat()}}
+        return m.call("POST", "/rebuild/preview", json=order).json()["newly_left_out"]
+
+    assert [left_out(day, day), left_out(None, day - a_day), left_out(day + a_day, None)] == [
+        40,
+        0,
+        0,
+    ]
+    second = timedelta(seconds=1)
+    assert [left_out(moment - second, moment + second), left_out(moment + second, None)] == [40, 0]
+    assert m.rebuild(without={"from": str(day), "to": str(day)})["counts"]["left_out"] == 40

@@ -1,0 +1,216 @@
+"""What an erasure removes, and what it says when it cannot."""
+
+import threading
+
+import pytest
+
+from oplt_service.archive import ModelArchive
+from oplt_service.replica.rebuild.training import Training
+from tests.service.processes import RedisServer, until
+from tests.service.replica.rebuild.driving import GOOD, RECORDS, Model, learned
+from tests.service.sites import Site, example
+from tests.service.stored_bytes import decompressed, files_with
+
+MARKER = b"qzmarker"
+BY_ID = {"id": "qzmarker-id", "text": "qzmarker one", "labels": ["l1", "qzmarker label"]}
+BY_SOURCE = {"source": "qzmarker-desk", "text": {"title": "qzmarker two"}, "labels": ["l2"]}
+NAMED = {"ids": [BY_ID["id"]], "source": BY_SOURCE["source"]}
+
+
+def without_names(example):
+    return {"text": example["text"]}
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def own_site(request, tmp_path):
+    """All of its files, Redis's too, lie in its directory."""
+    if request.param == "sqlite":
+        with Site(tmp_path) as site:
+            yield site
+    else:
+        with (
+            RedisServer(tmp_path / "redis", rdbcompression="no") as redis,
+            Site(tmp_path, redis) as site,
+        ):
+            yield site
+
+
+def test_no_stored_byte_holds_them_and_the_model_never_saw_them(own_site):
+    replica = own_site.start()
+    m = Model(replica.http)
+    m.teach(BY_ID)
+    m.call("DELETE")  # The archive still has the model's earlier life.
+    m.teach([*RECORDS[:20], BY_ID, *RECORDS[20:30]], BY_SOURCE, key="first")
+    m.rebuild(tree="huffman", epochs=2)
+    for records in RECORDS[30:40], RECORDS[40:50]:
+        replica.snapshot()
+        m.teach([BY_SOURCE, *records, BY_ID | {"partial": True, "labels": ["l3"]}])
+    remembered = [
+        m.call("POST", "/predict", json=without_names(one) | {"remember": True}).json()
+        for one in (BY_ID, BY_SOURCE, RECORDS[0])
+    ]
+    m.call("POST", "/queue", json=[without_names(BY_SOURCE) | {"source": NAMED["source"]}])
+    replica.replica.log.events.append("default", {b"json": b'{"id": "qzmarker-id", "qzmarker": 1}'})
+    m.teach(RECORDS[50:])
+    kinds = {name.rpartition(".")[2] for name in files_with(MARKER, own_site.directory)}
+    assert {"events", "snapshot"} < kinds
+
+    status = m.erase(**NAMED)
+    assert files_with(MARKER, own_site.directory) == set()
+    assert (status["state"], status["left"], status["problems"]) == ("done", [], [])
+    assert status["counts"] == {"ids": 1, "sources": 1, "queued": 1, "examples": 8, "copies": 0}
+    assert "qzmarker" not in m.call("GET", "/skipped").text + m.call("GET", "/quality").text
+    clean = Model(replica.http, "clean")
+    clean.call("PUT")
+    clean.teach(RECORDS)
+    clean.rebuild(tree="huffman", epochs=2)
+    assert m.digest() == clean.digest()
+
+    replica.stop()
+    m = Model(own_site.start().http)
+    assert m.rebuild(reinstate=True)["counts"]["examples"] == len(RECORDS)
+    assert m.digest() == learned(RECORDS).digest()
+    assert m.call("GET", "/skipped").json()["skipped"] == []
+    late = [{"prediction_id": one["prediction_id"], "labels": []} for one in remembered]
+    replies = [m.http.post(f"{m.path}/feedback", json=one).status_code for one in late]
+    assert replies == [410, 410, 202]
+
+
+def test_an_archive_on_s3_is_cleared_too(tmp_path, s3_url):
+    with Site(tmp_path, store_url=s3_url) as site:
+        replica = site.start()
+        m, store = Model(replica.http), replica.replica.store
+
+        def holding():
+            folders = (f"models/default/{kind}" for kind in ("events", "snapshots", "files"))
+            keys = [f"{folder}/{name}" for folder in folders for name in store.list(folder)]
+            return [key for key in keys if MARKER in decompressed(store._peek(key, 10**8))]
+
+        for records in [BY_ID], RECORDS[:5]:
+            m.teach(records)
+            replica.snapshot()
+        assert len(holding()) == 3
+        assert m.erase(**NAMED)["state"] == "done"
+        assert holding() == []
+
+
+def test_requests_during_a_rebuild_share_the_next_and_learning_goes_on(m, held):
+    m.teach(RECORDS[:30])
+    with held(Training, "first_pass") as training:
+        first = m.start_erasure(ids=["r0"])
+        training()
+        later = [m.start_erasure(ids=[f"r{number}"]) for number in range(1, 6)]
+        m.teach(RECORDS[30:], RECORDS[0])
+        assert m.best("word35") == "l35"
+        assert (m.erasure(first)["left"][0], m.erasure()["left"][0]) == (
+            "model",
+            "remembered inputs",
+        )
+        assert m.http.post(f"{m.path}/rebuild").json()["code"] == "rebuild_running"
+        assert m.http.delete(f"{m.path}/rebuild").status_code == 409
+    ends = [m.erasure_end(one) for one in [first, *later]]
+    assert {one["state"] for one in ends} == {"done"}
+    assert len({one["ended"] for one in ends}) == 2
+    # The record that was sent again after its erasure is new data.
+    assert m.digest() == learned([*RECORDS[6:], RECORDS[0]]).digest()
+
+
+def test_a_replica_goes_on_where_another_stopped(site, held):
+    first = site.start()
+    m = Model(first.http)
+    m.teach([*RECORDS, BY_ID])
+    with held(Training, "first_pass") as training:
+        m.start_erasure(**NAMED)
+        training()
+        first.crash()
+    m = Model(site.start().http)
+    assert m.erasure_end()["state"] == "done"
+    assert m.digest() == learned(RECORDS).digest()
+
+
+def test_a_stalled_replica_cannot_put_back_what_was_erased(site, monkeypatch):
+    stalled, other = site.start(lease_seconds=0.05), site.start()
+    m = Model(other.http)
+    stalled.teach([0])
+    stalled.snapshot()
+    m.teach(BY_ID)
+    stalled.digest()
+    stalled.snapshot()
+    stalled.teach([1])
+    has_read, resume, put = threading.Event(), threading.Event(), ModelArchive.put_segment
+
+    def put_late(archive, *arguments):
+        if threading.current_thread().name == "stalled":
+            has_read.set()
+            resume.wait()
+        return put(archive, *arguments)
+
+    monkeypatch.setattr(ModelArchive, "put_segment", put_late)
+    round_ = stalled.replica.snapshotters["default"]
+    round_._not_before = 0
+    monkeypatch.setattr(stalled.replica.eraser, "advance", lambda: None)
+    thread = threading.Thread(target=round_.run_if_due, kwargs={"urgent": True}, name="stalled")
+    thread.start()
+    try:
+        until(has_read.is_set)
+        assert m.erase(**NAMED)["state"] == "done"
+    finally:
+        resume.set()
+        thread.join()
+    assert files_with(MARKER, site.data) == set()
+
+
+def test_an_imported_model_is_kept_and_named_unless_its_loss_is_accepted(m):
+    m.import_(learned(GOOD[:50]))
+    m.teach([BY_ID, *GOOD[50:60]])
+    status = m.erase(**NAMED)
+    assert (status["state"], "imported" in status["problems"][0]) == ("incomplete", True)
+    assert m.digest() == learned(GOOD[:60]).digest()
+    assert m.erase(accept_incomplete=True, **NAMED)["state"] == "done"
+    assert m.digest() == learned(GOOD[50:60]).digest()
+
+
+@pytest.mark.parametrize("loss", ["expired", "damaged"])
+def test_an_incomplete_history_is_never_reported_done_unless_accepted(alone, loss):
+    replica = alone.start()
+    m = Model(replica.http)
+    for records in [BY_ID], RECORDS[:10], [BY_SOURCE, *RECORDS[10:20]]:
+        m.teach(records)
+        replica.snapshot()
+    segment = alone.segments()[1]
+    if loss == "expired":
+        segment.unlink()
+    else:
+        segment.write_bytes(segment.read_bytes()[:-1])
+    before = m.digest()
+    status = m.erase(**NAMED)
+    assert (status["state"], len(status["problems"])) == ("incomplete", 1 + (loss == "damaged"))
+    assert "still holds what it learned" in status["problems"][0]
+    assert m.digest() == before
+    assert files_with(b"qzmarker two", alone.data) == set()
+    assert m.erase(accept_incomplete=True, **NAMED)["state"] == "done"
+    assert m.digest() == learned(RECORDS[:20]).digest()
+    assert files_with(MARKER, alone.data) == set()
+
+
+def test_the_same_text_under_another_name_stays_and_is_counted(m):
+    m.teach([BY_ID, BY_ID | {"id": "other"}])
+    status = m.erase(ids=[BY_ID["id"]])
+    assert (status["counts"]["copies"], len(status["notes"])) == (1, 1)
+
+
+def test_a_closed_vocabulary_keeps_a_label_that_an_erased_example_brought_and_others_used(m):
+    m.teach(BY_ID)
+    m.configure(closed_vocabulary=True)
+    m.teach(example(1))
+    m.erase(**NAMED)
+    assert m.examples_by_label() == {"l1": 1}
+    m.rebuild()
+    assert m.examples_by_label() == {"l1": 1}
+
+
+def test_a_request_must_name_something(m):
+    assert m.erasure()["state"] == "none"
+    for body in {}, {"ids": []}, {"ids": [""]}, {"id": "r1"}:
+        assert m.http.post(f"{m.path}/erase", json=body).status_code == 422
+    assert m.http.get(f"{m.path}/erase?position=1-0").status_code == 422
