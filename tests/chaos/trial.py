@@ -29,7 +29,9 @@ def run_trial(directory, log, kills, seed, program="redis-server", **options):
     with ExitStack() as running:
         redis = None
         if log == "redis":
-            redis = running.enter_context(RedisServer(directory / "redis", program, rdbcompression="no"))
+            redis = running.enter_context(
+                RedisServer(directory / "redis", program, rdbcompression="no")
+            )
             settings["redis_url"] = redis.url
         replicas = [
             running.enter_context(ForkedService(directory, **settings))

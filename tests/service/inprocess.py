@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import httpx
 
-from oplt_service.api.access import Keys
 from oplt_service.api.app import create_app
+from oplt_service.api.keys import Keys
 from oplt_service.api.server import http_server
 from oplt_service.config import Config
 from oplt_service.replica.replica import Replica

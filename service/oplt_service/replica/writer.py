@@ -50,6 +50,8 @@ class Writer:
         self._config, self._pairing, self._models = config, pairing, models
         self._events, self._leases = pairing.log.events, pairing.log.leases
         self._threads = ThreadPoolExecutor(_LOG_THREADS, "log")
+        self.is_reserved: Callable[[str], bool] = lambda _: False
+        """Whether a model may be created even past `max_models`, as a key names it."""
 
     async def in_thread(self, work: Callable[..., T], *arguments: object) -> T:
         """Calls to the log have their own threads: while it hangs, predictions keep theirs."""
@@ -116,6 +118,8 @@ class Writer:
 
     def check_model_count(self, name: str) -> None:
         """Refuse a new model of this name if the others fill `max_models`."""
+        if self.is_reserved(name):
+            return
         others, most = self._events.names() - {name}, self._config.max_models
         if len(others) >= most and sum(map(self._may_exist, others)) >= most:
             rule = f"would be past {most} models (max_models); delete one first"

@@ -24,8 +24,8 @@ from multiprocessing.process import BaseProcess
 from typing import cast
 
 from oplt_service.api import server
-from oplt_service.api.access import Keys
 from oplt_service.api.app import create_app
+from oplt_service.api.keys import Keys
 from oplt_service.config import Config
 from oplt_service.errors import SetupError
 from oplt_service.monitoring.metrics import count_across_processes
@@ -72,7 +72,8 @@ class _Supervisor:
             for number in range(1, self._config.workers + 1):
                 self._start(f"worker-{number}", self._answer)
             while True:
-                wait([process.sentinel for process, _, _ in self._running.values()])
+                wait([process.sentinel for process, _, _ in self._running.values()], 0.5)
+                self._keys.reload()  # For the processes that are forked later.
                 for name, (process, work, started) in self._running.copy().items():
                     if not process.is_alive():
                         logger.error(

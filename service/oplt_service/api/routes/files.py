@@ -106,6 +106,3 @@ def disk_errors() -> Iterator[None]:
         yield
     except OSError as error:
         raise UnavailableError(f"The data directory cannot be used: {error.strerror}.") from None
-
-
-_disk_errors, _pieces = disk_errors, pieces

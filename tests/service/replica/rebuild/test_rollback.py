@@ -32,8 +32,8 @@ def test_what_is_left_out_stays_out_until_it_is_reinstated(m):
     m.teach(GOOD[70:], SPAM)
     m.rebuild(without={"from": first, "to": last})
     assert m.digest() == learned(GOOD[:50] + GOOD[70:] + SPAM).digest()
-    m.rebuild(without={"ids": ["r0", "r1"], "source": ["bot", 7]})
-    assert [one["ids"] for one in m.rebuild()["without"]] == [0, 2]
+    m.rebuild(without={"ids": ["r0", "r1", 7], "source": ["bot"]})
+    assert [one["ids"] for one in m.rebuild()["without"]] == [0, 3]
     assert m.digest() == learned(GOOD[2:50] + GOOD[70:]).digest()
     assert m.rebuild(reinstate=True)["without"] == []
     assert m.digest() == learned(GOOD + SPAM).digest()
