@@ -27,7 +27,7 @@ STATES: tuple[State, ...] = get_args(State)
 class Record:
     """
     >>> Record("a", {"text": "rye"}).pack()
-    b'{"v":1,"id":"a","input":{"text":"rye"},"state":"waiting"}'
+    b'{"v":1,"id":"a","input":{"text":"rye"},"state":"waiting","rank":0}'
     """
 
     id: str
@@ -40,15 +40,15 @@ class Record:
     reviewer: str | None = None
     labels: Sequence[str] = ()
     """The answer. Until a record is answered or accepted, one that was taken back."""
-    rejected: Sequence[str] = ()
-    scores: Sequence[float] = ()
-    """Those of the labels, if the record was accepted."""
+    scores: dict[str, float] | None = None
+    """The labels that the model held likely when the record was first answered, or accepted."""
     stored: bytes = field(default=b"", compare=False, repr=False)
     """What it was read from. `replace` keeps this, and a swap expects to find it."""
 
     def pack(self) -> bytes:
         given = {name: getattr(self, name) for name in self.__slots__ if name != "stored"}
-        return orjson.dumps({"v": _VERSION} | {name: v for name, v in given.items() if v})
+        kept = {name: value for name, value in given.items() if value not in (None, (), [])}
+        return orjson.dumps({"v": _VERSION} | kept)
 
     @classmethod
     def unpack(cls, stored: bytes) -> "Record":
@@ -101,12 +101,13 @@ class Queue(ABC):
     def totals(self, name: str) -> dict[str, int]:
         """How many records each state has, and the `bytes` of them all."""
 
-    def pages(self, name: str, state: State | None = None) -> Iterator[list[Record]]:
-        """All the records, or those of one state, in the order of their arrival."""
-        after = -1
-        while page := self.read(name, None, after):
+    def pages(
+        self, name: str, state: State | None = None, after: int = -1
+    ) -> Iterator[list[Record]]:
+        """All that `read` gives, one call after another."""
+        while page := self.read(name, state, after):
             after = page[-1][0]
-            yield [record for _, record in page if state in (None, record.state)]
+            yield [record for _, record in page]
 
     def erase(self, name: str, ids: Collection[str], sources: Collection[str]) -> int:
         """Drop the records that have one of these ids or sources, and return how many.

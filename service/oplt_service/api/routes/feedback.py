@@ -95,7 +95,20 @@ async def feedback(
     timeout: Timeout = DEFAULT_TIMEOUT,
     key: IdempotencyKey = None,
 ) -> Response:
-    """Log one example, an array of them, or one a line. All are logged, or none."""
+    """Log one example, an array of them, or one a line. All are logged, or none.
+
+    For one example a line, send `Content-Type: application/x-ndjson`. A malformed example fails the
+    whole request, and so does a label outside a closed vocabulary or an ambiguous name. An example
+    that only the model's state rules out, such as one past `max_labels`, is skipped when its turn
+    comes, and the others are learned.
+
+    A retry is learned once if it has the same `Idempotency-Key` and the same examples, or if each
+    example has an `id`. An id with the content that it last had is a duplicate, whatever its
+    `source` and the order of its labels. With other content it is a correction, so a late retry
+    could undo a correction, which a key prevents. Ids and keys are remembered for the last
+    `duplicate_window` examples. Those of skipped examples are not, so they can be sent again.
+    Deleting a model forgets them, and an import does not.
+    """
     served = await find_model(replica := replica_of(request), name)
     body = await read_json_bytes(request, also=NDJSON_TYPES)
     replica.writer.check_lag(served)

@@ -149,7 +149,17 @@ class _Ranked(NamedTuple):
     openapi_extra=request_body(PredictRequest),
 )
 async def predict(request: Request, name: ModelName) -> Response:
-    """The best labels for one input, best first."""
+    """The best labels for one input, best first.
+
+    With `remember`, the input is kept beside the log, as durably as an event, so the call fails
+    while the log is away. Its `prediction_id` is good on any replica, any number of times, for
+    `OPLT_REMEMBER_SECONDS`, and is never dropped to make room. The input takes the id's place
+    before feedback is logged, so the id alone does not make a retry a duplicate, and a stream entry
+    cannot hold one.
+
+    With `explain`, a label has up to ten `features`. They are the tree's reasons, and the ranker
+    has others too. The product of the scores along its `path` is the tree's raw score.
+    """
     served = await find_model(replica := replica_of(request), name)
     body = await read_json_bytes(request)
     is_short = len(body) <= INLINE_BYTES
@@ -181,7 +191,11 @@ async def predict(request: Request, name: ModelName) -> Response:
     openapi_extra=request_body(PredictBatchRequest),
 )
 async def predict_batch(request: Request, name: ModelName) -> Response:
-    """The best labels for each of several inputs, in their order."""
+    """The best labels for each of several inputs, in their order.
+
+    `k` times the number of inputs may be at most 100 times `OPLT_MAX_K`, or 1,000 with `explain`.
+    If `k` is left out, it is cut to fit.
+    """
     served = await find_model(replica := replica_of(request), name)
     body = await read_json_bytes(request)
     query = await _in_thread(body, 0, parse_as, PredictBatchRequest, body)

@@ -1,5 +1,327 @@
 """The routes of the review queue."""
 
-from fastapi import APIRouter
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated, Any, Literal, TypeVar
 
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import StreamingResponse
+
+from oplt import Example, InputError, UnknownLabelError, model
+from oplt.encoder import check_size, embed
+from oplt_service.api import queue_schemas as schemas
+from oplt_service.api.access import ADMIN, WRITE
+from oplt_service.api.bodies import parse_as, read_json_bytes, reply
+from oplt_service.api.lookup import catch_up, find_model, replica_of
+from oplt_service.api.openapi import error_response, request_body
+from oplt_service.api.parameters import DEFAULT_TIMEOUT, ModelName, Timeout
+from oplt_service.api.routes.feedback import NO_ENCODER, REPLIES, acknowledge
+from oplt_service.api.schemas import names_of
+from oplt_service.api.uploads import (
+    FILE_BODY,
+    FILE_ERRORS,
+    FileName,
+    Reading,
+    checked,
+    receive_file,
+)
+from oplt_service.events import Position, parse_json
+from oplt_service.log.queue import STATES, Record, State
+from oplt_service.queue import choice, result
+from oplt_service.queue.review import Review
+from oplt_service.replica.replica import Replica
+from oplt_service.replica.served import ServedModel
+from oplt_service.replica.writer import Receipt
+from oplt_service.sending import BATCH_SIZE, next_batch, rows_of
+
+T = TypeVar("T")
 router = APIRouter(prefix="/v1/models/{name}/queue", tags=["review"])
+# Work on many records has threads of its own, so that it holds up no reviewer and no prediction.
+_BULK_THREADS = ThreadPoolExecutor(2, "queue")
+_FULL = error_response(409, "The queue is full, or the model's encoder is missing.")
+_ONE_RECORD = error_response(409, "The record is gone, or another reviewer has it.")
+_MEDIA_TYPES = {"jsonl": "application/x-ndjson", "csv": "text/csv"}
+_FILES = {kind: {"schema": {"type": "string"}} for kind in _MEDIA_TYPES.values()}
+States = Annotated[list[State], Query(description="Only records in this state. May be repeated.")]
+
+
+async def _open(request: Request, name: str) -> tuple[Replica, ServedModel, Review]:
+    served = await find_model(replica := replica_of(request), name)
+    replica.pairing.require_log()
+    return replica, served, Review(replica.log.queue, served)
+
+
+async def _in_bulk(work: Callable[..., T], *arguments: object) -> T:
+    return await asyncio.wrap_future(_BULK_THREADS.submit(work, *arguments))
+
+
+@router.get("", response_model=schemas.QueueTotals, response_description="Its size.")
+async def queue_status(request: Request, name: ModelName) -> Response:
+    """How many records the review queue has in each state."""
+    replica, _, _ = await _open(request, name)
+    return reply(await replica.writer.in_thread(_totals, replica, name))
+
+
+def _totals(replica: Replica, name: str) -> dict[str, int]:
+    return replica.log.queue.totals(name) | {"max_bytes": int(replica.config.queue_bytes)}
+
+
+@router.post(
+    "",
+    dependencies=[WRITE],
+    response_model=schemas.Queued,
+    response_description="They are in the queue.",
+    responses=_FULL,
+    openapi_extra=request_body(schemas.RECORDS),
+)
+async def queue_records(request: Request, name: ModelName) -> Response:
+    """Add an unlabelled record to the review queue, or an array of them: all, or none."""
+    replica, served, review = await _open(request, name)
+    body = await read_json_bytes(request)
+
+    def add() -> dict[str, int]:
+        examples = embed(served.model.recipe.settings, _read_records(served, body))
+        added = review.add(examples, replica.config.queue_bytes)
+        return {"added": added, "duplicates": len(examples) - added}
+
+    return reply(await _in_bulk(add))
+
+
+def _read_records(served: ServedModel, body: bytes) -> list[Example]:
+    data, examples = parse_json(body, "body"), []
+    served.limits.check_batch("body", len(items := data if isinstance(data, list) else [data]))
+    for index, item in enumerate(items):
+        try:
+            example = served.limits.read_example(item, labelled=False)
+            if example.labels or example.rejected or example.partial:
+                raise InputError("labels", "are the reviewer's to give; send these as feedback")
+        except InputError as error:
+            raise error.within(f"[{index}]") if items is data else error from None
+        examples.append(example)
+    return examples
+
+
+@router.post(
+    "/file",
+    dependencies=[WRITE],
+    response_model=schemas.QueuedFile,
+    response_description="Its records are in the queue.",
+    responses=_FULL | FILE_ERRORS,
+    openapi_extra=FILE_BODY,
+)
+async def queue_file(
+    request: Request, name: ModelName, reading: Reading, filename: FileName = "upload"
+) -> Response:
+    """Add a file's records to the review queue, without any labels that they have.
+
+    A file with a bad line adds nothing. If the queue fills, the records added so far stay.
+    """
+    replica, served, review = await _open(request, name)
+    settings = served.model.recipe.settings
+    async with receive_file(request, filename) as upload:
+        reader = upload.reader(reading, labelled=False)
+
+        def check(example: Example) -> None:
+            if example.embedding is not None:
+                check_size(settings, example.embedding)
+
+        def add() -> dict[str, Any]:
+            count = sum(1 for _ in checked(reader, served.limits, check))
+            upload.notes.clear()
+            again = upload.reader(reading, labelled=False)
+            rows, added = rows_of(again, checked(again, served.limits, check), None), 0
+            while batch := next_batch(rows, BATCH_SIZE):
+                examples = embed(settings, [row.example for row in batch])
+                added += review.add(examples, replica.config.queue_bytes)
+            return {"added": added, "duplicates": count - added, "bad_lines": reader.bad_lines}
+
+        return reply(await upload.run(add) | {"notes": upload.notes})
+
+
+@router.post(
+    "/claim",
+    dependencies=[WRITE],
+    response_model=schemas.Claim,
+    response_description="The record, with suggestions.",
+    responses=NO_ENCODER,
+    openapi_extra=request_body(schemas.ClaimRequest),
+)
+async def claim_record(request: Request, name: ModelName) -> Response:
+    """The next record for a reviewer, which no other is given for five minutes.
+
+    Until it is answered or skipped, each call gives the same record, and five minutes more.
+    """
+    replica, served, review = await _open(request, name)
+    asked = parse_as(schemas.ClaimRequest, await read_json_bytes(request))
+    await catch_up(served, asked.after, asked.timeout)
+
+    def claim() -> dict[str, Any]:
+        record = review.claim(asked.reviewer)
+        shown = record and _shown(served.model, record, asked)
+        return {"record": shown, "queue": _totals(replica, name)}
+
+    return reply(await replica.writer.in_thread(claim))
+
+
+def _shown(learned: model.Model, record: Record, asked: schemas.ClaimRequest) -> dict[str, Any]:
+    def named(label: str) -> dict[str, Any]:
+        return {"label": label, **names_of(learned, label, asked.language)}
+
+    (scores,) = choice.rank(learned, [record], model.Query(asked.k))
+    shown = result.as_row(learned, record)
+    shown["suggestions"] = [named(label) | {"score": score} for label, score in scores.items()]
+    shown["taken_back"] = [*map(named, record.labels)]
+    return shown
+
+
+@router.post(
+    "/answer",
+    dependencies=[WRITE],
+    responses=REPLIES | _ONE_RECORD,
+    openapi_extra=request_body(schemas.AnswerRequest),
+)
+async def answer_record(
+    request: Request, name: ModelName, timeout: Timeout = DEFAULT_TIMEOUT
+) -> Response:
+    """Give all of a record's labels, and wait until the model has learned them.
+
+    They are logged as feedback with the record's `id` and `source`. A retry is a duplicate.
+    """
+    replica, served, review = await _open(request, name)
+    asked = parse_as(schemas.AnswerRequest, await read_json_bytes(request))
+    given = asked.reviewer, served.limits.check_label("id", asked.id), asked.labels, asked.rejected
+    return await _teach(replica, served, timeout, review.answer, *given)
+
+
+@router.post(
+    "/take-back",
+    dependencies=[WRITE],
+    responses=REPLIES | _ONE_RECORD,
+    openapi_extra=request_body(schemas.RecordRequest),
+)
+async def take_back_answer(
+    request: Request, name: ModelName, timeout: Timeout = DEFAULT_TIMEOUT
+) -> Response:
+    """Take back a reviewer's answer. The record is the next that they claim.
+
+    The model learns at once that the answer's labels do not apply. A rebuild learns only the
+    record's next answer or, while it has none, only that rejection.
+    """
+    replica, served, review = await _open(request, name)
+    asked = parse_as(schemas.RecordRequest, await read_json_bytes(request))
+    id_ = served.limits.check_label("id", asked.id)
+    return await _teach(replica, served, timeout, review.take_back, asked.reviewer, id_)
+
+
+async def _teach(
+    replica: Replica,
+    served: ServedModel,
+    timeout: float,
+    step: Callable[..., Position | None],
+    *arguments: object,
+) -> Response:
+    replica.writer.check_lag(served)
+    with served.progress.ticket() as ticket:
+        try:
+            position = await replica.writer.in_thread(step, *arguments, ticket)
+        except UnknownLabelError as error:  # As in feedback, it is a fault of the body.
+            raise InputError(error.field, error.rule, code=error.code) from None
+        if position is None:
+            head = await replica.writer.in_thread(served.refresh_head)
+            return acknowledge(Receipt(head.last, None), 0)
+        is_learned = not served.fault and await served.wait_for(position, timeout)
+        outcome = served.progress.outcome(ticket) if is_learned else None
+    return acknowledge(Receipt(position, outcome), 1)
+
+
+@router.post(
+    "/skip",
+    dependencies=[WRITE],
+    response_model=schemas.QueueTotals,
+    response_description="The queue's size.",
+    responses=_ONE_RECORD,
+    openapi_extra=request_body(schemas.RecordRequest),
+)
+async def skip_record(request: Request, name: ModelName) -> Response:
+    """Leave a record unanswered. It is given out again only once no other waits."""
+    replica, served, review = await _open(request, name)
+    asked = parse_as(schemas.RecordRequest, await read_json_bytes(request))
+    id_ = served.limits.check_label("id", asked.id)
+    await replica.writer.in_thread(review.skip, asked.reviewer, id_)
+    return reply(await replica.writer.in_thread(_totals, replica, name))
+
+
+@router.post(
+    "/accept",
+    dependencies=[WRITE],
+    response_model=schemas.AcceptedRecords,
+    response_description="What was accepted.",
+    responses=NO_ENCODER,
+    openapi_extra=request_body(schemas.AcceptRequest),
+)
+async def accept_records(request: Request, name: ModelName) -> Response:
+    """Accept the model's own labels for the waiting records that it is sure of. None is learned.
+
+    The threshold is the lowest score, from 0.5 up, at which its labels have lately had that
+    precision, with two more counted as wrong. A record is sure if it has a label from 0.5 up, and
+    all of those reach the threshold. It may lack labels that apply.
+    """
+    _, _, review = await _open(request, name)
+    asked = parse_as(schemas.AcceptRequest, await read_json_bytes(request))
+
+    def accept() -> dict[str, Any]:
+        if (threshold := review.threshold(asked.precision)) is None:
+            return {"accepted": 0, "examined": 0, "cursor": None, "threshold": None}
+        cursor = -1 if asked.cursor is None else asked.cursor
+        done = review.accept(threshold, cursor, asked.timeout, dry_run=asked.dry_run)
+        return done._asdict() | {"threshold": threshold._asdict()}
+
+    return reply(await _in_bulk(accept))
+
+
+@router.get(
+    "/records",
+    dependencies=[WRITE],
+    response_class=Response,
+    responses={200: {"description": "The records, in their order of arrival.", "content": _FILES}},
+)
+async def export_queue(
+    request: Request,
+    name: ModelName,
+    format: Annotated[Literal["jsonl", "csv"], Query(description="JSON Lines, or CSV.")] = "jsonl",
+    state: States = list(STATES),  # noqa: B006
+) -> Response:
+    """The records with their `id`, their `labels`, and `labelled_by`: `reviewer` or `model`.
+
+    One that is not finished has neither. Display `names` and the model's `scores` come with the
+    labels. In CSV, a cell that a spreadsheet would run as a formula starts with an apostrophe.
+    """
+    replica, served, _ = await _open(request, name)
+
+    def pages() -> Iterator[list[Record]]:
+        for page in replica.log.queue.pages(name):
+            yield [record for record in page if record.state in state]
+
+    pieces = (result.csv_lines if format == "csv" else result.json_lines)(served.model, pages)
+    first = await _in_bulk(next, pieces, b"")  # While an error can still be the reply.
+
+    async def body() -> AsyncIterator[bytes]:
+        yield first
+        while (piece := await _in_bulk(next, pieces, None)) is not None:
+            yield piece
+
+    headers = {"Content-Disposition": f'attachment; filename="{name}-queue.{format}"'}
+    return StreamingResponse(body(), headers=headers, media_type=_MEDIA_TYPES[format])
+
+
+@router.delete(
+    "/records",
+    dependencies=[ADMIN],
+    response_model=schemas.Removed,
+    response_description="How many were removed.",
+)
+async def clear_queue(request: Request, name: ModelName, state: States) -> Response:
+    """Remove records from the queue, to make room. What the model has learned from them stays."""
+    _, _, review = await _open(request, name)
+    return reply({"removed": await _in_bulk(review.remove, state)})

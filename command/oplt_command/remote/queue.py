@@ -1,0 +1,157 @@
+"""`oplt queue`: records for people to label in the console, and the result."""
+
+import dataclasses
+import re
+from collections import Counter
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from oplt import InputError
+from oplt.formats import FormatError, Options, Reader
+from oplt_command.files import check_output, open_readers
+from oplt_command.flags import AsJson, with_client, with_reading_flags
+from oplt_command.terminal import count_of, progress, show, show_json
+from oplt_service.sending import BATCH_SIZE, Row, next_batch, rows_of
+
+if TYPE_CHECKING:
+    from oplt_service.client import Client
+
+
+class State(StrEnum):
+    WAITING = "waiting"
+    CLAIMED = "claimed"
+    SKIPPED = "skipped"
+    ANSWERED = "answered"
+    ACCEPTED = "accepted"
+
+
+@with_reading_flags
+@with_client
+def queue(
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="FILE", help="Files of records to add; - is standard input."),
+    ] = None,
+    *,
+    source: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The source of records that name none, to erase by."),
+    ] = None,
+    accept: Annotated[
+        float | None,
+        typer.Option(
+            metavar="PRECISION",
+            min=0.5,
+            max=1,
+            help="Accept the model's labels where it is this sure, as in 0.95. None is learned.",
+        ),
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only count what --accept would accept.")
+    ] = False,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="Write the records with their labels: .csv or .jsonl."),
+    ] = None,
+    only: Annotated[
+        list[State] | None, typer.Option(help="Write only the records in this state. Repeatable.")
+    ] = None,
+    remove: Annotated[
+        list[State] | None, typer.Option(help="Remove the records in this state. Repeatable.")
+    ] = None,
+    as_json: AsJson = False,
+    client: "Client",
+    reading: Options,
+) -> None:
+    """Queue records for review in the console, and fetch the result.
+
+    It adds, accepts, writes and removes, in that order, and then shows the queue's size. Labels in
+    a file are left out. No record is added twice, so a run that was cut off can be repeated.
+    """
+    if source is not None and not source.strip():
+        raise InputError("--source", "must not be blank")
+    if dry_run and (accept is None or files or remove):
+        raise InputError("--dry-run", "goes with --accept, and not with a file or --remove")
+    if only and not output:
+        raise InputError("--only", "needs --output")
+    if output:
+        check_output(output, files or ())
+        if output.suffix.lower() not in (".csv", ".jsonl"):
+            raise InputError("--output", "must end in .csv or .jsonl")
+    report: dict[str, Any] = {}
+    tell = (lambda line: None) if as_json else show
+    if files:
+        counts = Counter(added=0, duplicates=0, bad_lines=0)
+        for reader in open_readers(files, dataclasses.replace(reading, labelled=False)):
+            _add_file(client, reader, source, counts)
+        report |= counts
+        tell(_added(counts))
+    if accept is not None:
+        report["acceptance"] = client.accept_records(accept, dry_run=dry_run)
+        tell(_accepted(accept, dry_run, **report["acceptance"]))
+    if output:
+        client.export_queue(output, states=only or ())
+        tell(f"Wrote {output}.")
+    if remove:
+        report["removed"] = client.clear_queue(remove)
+        tell(f"Removed {count_of(report['removed'], 'record')}.")
+    totals = report["queue"] = client.queue_status()
+    listed = ", ".join(f"{totals[state]:,} {state}" for state in State if totals[state])
+    tell(f"In the queue: {listed}." if listed else "The queue is empty.")
+    if totals[State.WAITING]:
+        tell(f"Review them at {client.url}/#/{client.model}/review")
+    if as_json:
+        show_json(report)
+
+
+def _add_file(client: "Client", reader: Reader, source: str | None, counts: Counter[str]) -> None:
+    rows, read = rows_of(reader, reader, source), 0
+    with progress(f"Queueing {Path(reader.name).name}") as move:
+        while batch := next_batch(rows, BATCH_SIZE):
+            read += len(batch)
+            _add_batch(client, reader, batch, counts)
+            move(reader.progress, count_of(read, "record"))
+    if not read:
+        raise FormatError(reader.name, None, "holds no inputs")
+    counts["bad_lines"] += reader.bad_lines
+
+
+def _add_batch(client: "Client", reader: Reader, batch: list[Row], counts: Counter[str]) -> None:
+    """A record that the service refuses is a bad line like any other."""
+    from oplt_service.client import ServiceError
+
+    while batch:
+        try:
+            counts.update(client.queue_records([row.example for row in batch]))
+            return
+        except ServiceError as error:
+            if not (named := re.match(r"\[(\d+)\]\.?", error.field)):
+                raise
+            reader.skip(batch.pop(int(named[1])).line, error.detail.removeprefix(named[0]))
+
+
+def _added(counts: Counter[str]) -> str:
+    sentences = [f"Added {count_of(counts['added'], 'record')}."]
+    if counts["duplicates"]:
+        sentences += [f"Left out {counts['duplicates']:,} whose id or text the queue has."]
+    if counts["bad_lines"]:
+        sentences += [f"Skipped {count_of(counts['bad_lines'], 'bad line')}."]
+    return " ".join(sentences)
+
+
+def _accepted(
+    precision: float, dry_run: bool, accepted: int, examined: int, threshold: dict[str, Any] | None
+) -> str:
+    if threshold is None:
+        return (
+            f"Accepted none, as the model has yet to show a precision of {precision}. "
+            "Review more records, or ask for less."
+        )
+    return (
+        f"{'Would accept' if dry_run else 'Accepted'} {accepted:,} of {examined:,} waiting, with "
+        f"scores from {threshold['score']}. Of the last {threshold['labels']:,} such labels, "
+        f"{threshold['precision']:.1%} were right."
+    )

@@ -1,0 +1,128 @@
+"""The requests and replies of the review queue."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, WithJsonSchema
+
+from oplt_service.api.openapi import reference
+from oplt_service.api.parameters import DEFAULT_TIMEOUT, MAX_TIMEOUT
+from oplt_service.api.schemas import (
+    EMBEDDING,
+    FEATURES,
+    NAME,
+    TEXT,
+    Body,
+    Label,
+    closed_object,
+    optional,
+)
+
+_RECORD = closed_object(
+    {
+        "text": TEXT,
+        "features": FEATURES,
+        "embedding": EMBEDDING,
+        "id": NAME | {"description": "By default it is made from the text and the features."},
+        "source": NAME | {"description": "Who or what it comes from. Its answer has this too."},
+    },
+    description="An input to label. It needs `text` or `features`.",
+    examples=[{"id": "r1", "text": "Sourdough at altitude"}],
+)
+_ONE = reference("NewRecord")
+RECORDS = {"anyOf": [_ONE, {"type": "array", "items": _ONE}], "$defs": {"NewRecord": _RECORD}}
+
+
+class ReviewerRequest(Body):
+    reviewer: str = Field(
+        min_length=1, max_length=200, description="Any name that no other reviewer uses."
+    )
+
+
+class ClaimRequest(ReviewerRequest):
+    k: int = Field(5, ge=1, le=100, description="The most labels to suggest.")
+    language: str | None = Field(None, description="That of each `name`, where it has one.")
+    after: str | None = Field(
+        None, description="First wait until this replica has learned up to this position."
+    )
+    timeout: float = Field(
+        DEFAULT_TIMEOUT, ge=0, le=MAX_TIMEOUT, description="Seconds to wait for that at most."
+    )
+
+
+class RecordRequest(ReviewerRequest):
+    id: Label = Field(description="The record's.")
+
+
+class AnswerRequest(RecordRequest):
+    labels: list[Label] = Field(description="All the labels that apply.")
+    rejected: list[Label] = Field([], description="Suggestions that the reviewer turned down.")
+
+
+class AcceptRequest(Body):
+    precision: float = Field(ge=0.5, le=1, description="The share of labels that should be right.")
+    dry_run: bool = Field(False, description="Only count the records.")
+    timeout: float = Field(
+        DEFAULT_TIMEOUT, ge=0, le=MAX_TIMEOUT, description="After these seconds, give a `cursor`."
+    )
+    cursor: int | None = Field(None, ge=0, le=2**53, description="From the last reply, to go on.")
+
+
+class QueueTotals(BaseModel):
+    waiting: int = Field(description="Records that nobody has been given.")
+    claimed: int = Field(description="Those with a reviewer, or left by one and next in line.")
+    skipped: int = Field(description="Those that come last.")
+    answered: int = Field(description="Those that a reviewer labelled.")
+    accepted: int = Field(description="Those with the model's own labels.")
+    bytes: int = Field(description="What all of them take.")
+    max_bytes: int = Field(description="What they may take: the setting `queue_bytes`.")
+
+
+class Queued(BaseModel):
+    added: int = Field(description="How many records are new.")
+    duplicates: int = Field(description="How many were left out, as the queue has their id.")
+
+
+class QueuedFile(Queued):
+    bad_lines: int = Field(description="How many `skip_bad` passed over.")
+    notes: list[str] = Field(description="How the file was read, and each guess.")
+
+
+class NamedLabel(BaseModel):
+    label: str = Field(description="As examples gave it.")
+    name: str = optional("The display name, where a vocabulary gives one.")
+    notation: str = optional("Its code, where a vocabulary gives one.")
+
+
+class SuggestedLabel(NamedLabel):
+    score: float = Field(description="From 0 to 1: the estimated chance that the label applies.")
+
+
+class ClaimedRecord(BaseModel):
+    id: str = Field(description="By which to answer or skip it.")
+    text: Annotated[Any, WithJsonSchema(TEXT)] = optional("As it was sent.")
+    features: dict[str, float] = optional("As they were sent.")
+    source: str = optional("As it was sent.")
+    suggestions: list[SuggestedLabel] = Field(description="The model's best labels, best first.")
+    taken_back: list[NamedLabel] = Field(description="The labels of an answer that was taken back.")
+
+
+class Claim(BaseModel):
+    record: ClaimedRecord | None = Field(description="Null if no record is free.")
+    queue: QueueTotals = Field(description="The queue's size.")
+
+
+class Threshold(BaseModel):
+    score: float = Field(description="The lowest score of an accepted label.")
+    precision: float = Field(description="The share of such labels that were right, lately.")
+    labels: int = Field(description="On how many that was measured.")
+
+
+class AcceptedRecords(BaseModel):
+    accepted: int = Field(description="How many records were accepted, or would be.")
+    examined: int = Field(description="Of how many waiting ones, taken in a random order.")
+    cursor: int | None = Field(description="Null, unless the time ran out before the last record.")
+    threshold: Threshold | None = Field(description="Null if no score has shown that precision.")
+
+
+class Removed(BaseModel):
+    removed: int = Field(description="How many records.")

@@ -1,0 +1,100 @@
+"""What the model's scores say of a record: how useful its answer would be, and whether it is sure.
+
+No order is stored. Each choice scores a fresh sample with the model as it is then, so its cost does
+not grow with the queue, and it is never out of date.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from oplt import Example, Trial
+from oplt.encoder import embed_logged
+from oplt.model import Batch, Model, Query
+from oplt_service.log.queue import Record
+from oplt_service.monitoring.samples import Sample, thresholds
+from oplt_service.replica.priority import PRIORITY
+
+Scores = dict[str, float]
+# A label with at least this score is more likely right than wrong.
+_LIKELY = 0.5
+# A measured precision counts this many more labels as wrong, so that a few lucky ones prove none.
+_DOUBTED = 2
+# Records ranked before a prediction may go first.
+_RUN = 32
+
+
+class Threshold(NamedTuple):
+    score: float
+    precision: float
+    """That of the labels which scored as much before their answer was learned."""
+    labels: int
+    """How many those were."""
+
+
+def as_examples(model: Model, records: Iterable[Record]) -> list[Example]:
+    """With the embeddings that the model takes now, which a rebuild may have changed."""
+    settings, examples = model.recipe.settings, []
+    for record in records:
+        given = record.input | {"id": record.id, "source": record.source}
+        examples.append(example := Example.from_dict(given, labelled=False))
+        if example.embedding and len(example.embedding) != settings.embedding_size:
+            example.embedding, example.text = None, example.text or ""
+    return embed_logged(settings, examples)
+
+
+def rank(model: Model, records: Sequence[Record], query: Query) -> list[Scores]:
+    """The best labels of each record, best first."""
+    rankings = []
+    for start in range(0, len(records), _RUN):
+        examples = as_examples(model, records[start : start + _RUN])
+        rankings += model.rank(Batch.of(examples).inputs, query)
+        PRIORITY.yield_to_predictions()
+    return [{str(label): float(score) for label, score in ranking} for ranking in rankings]
+
+
+def likely_labels(model: Model, records: Sequence[Record]) -> list[Scores]:
+    return rank(model, records, Query(None, _LIKELY))
+
+
+def most_useful_first(model: Model, records: Sequence[Record]) -> list[Record]:
+    leads = [lead(scores.values()) for scores in rank(model, records, Query(2))]
+    return [records[at] for at in sorted(range(len(records)), key=leads.__getitem__)]
+
+
+def lead(scores: Iterable[float]) -> float:
+    """How far the best label is ahead of the next. The less it is, the more an answer teaches.
+
+    The next label is a rival only as far as the best may be wrong, since both may apply.
+
+    >>> lead([0.5, 0.5]), lead([0.75, 0.25]), lead([1.0, 1.0]), lead([])
+    (0.0, 0.5, 1.0, 0.0)
+    """
+    first, second, *_ = *scores, 0.0, 0.0
+    return first - min(second, 1 - first)
+
+
+def threshold_for(
+    precision: float, answered: Iterable[Record], live: Sequence[dict[str, Any]]
+) -> Threshold | None:
+    """The lowest score from which labels have been right that often.
+
+    A score alone will not do: a model that has learned mostly hard records misjudges the easy ones.
+    Each threshold is judged by the queue's answers or by the `live` quality, whichever has more.
+    """
+    for rows in zip(thresholds(map(_sample, answered)), live, strict=True):
+        row = max(rows, key=lambda row: row["accepted"])
+        right = round((row["precision"] or 0) * row["accepted"])
+        if row["threshold"] >= _LIKELY and right / (row["accepted"] + _DOUBTED) >= precision:
+            return Threshold(row["threshold"], row["precision"], row["accepted"])
+    return None
+
+
+def is_sure(likely: Scores, threshold: Threshold) -> bool:
+    """Whether a record has a likely label, and all of those reach the threshold."""
+    return min(likely.values(), default=0) >= threshold.score
+
+
+def _sample(record: Record) -> Sample:
+    scores = record.scores or {}
+    hits = [label in record.labels for label in scores]
+    return Sample.of(Trial(0, [*scores.values()], hits, len(record.labels)))
