@@ -45,6 +45,7 @@ class TaughtExamples:
         """Where reading stops. It may be lowered."""
         self._lineage = deepcopy(served.state.lineage)
         self._needs_labels = bool(served.state.n_skipped or self._model.labels.vocabulary)
+        self._has_erased = bool(served.state.erasures)
         self.lacks = self._lineage.lacks and _LACKS[self._lineage.lacks]
         """Why some of what the model has learned is missing. A gap shows only once it is read."""
 
@@ -55,6 +56,7 @@ class TaughtExamples:
         labels = imported.labels if imported else None
         del imported
         reader = HistoryFilter(self._lineage, self._lineage.exclusions, cast(Spool, found), labels)
+        reader.erased_from = self._model.labels if self._has_erased else None
         reader.rollback.on_left_out = found.add_left_out
         for entries in self._entries():
             if self.lacks and (labels is None or self.lacks != _LACKS["import"]):

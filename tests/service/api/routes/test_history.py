@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from oplt_service.api.routes import history
+from tests.service.processes import until
 from tests.service.replica.rebuild.driving import GOOD, JUNK, RECORDS, WITHOUT_BOT, Model, learned
 from tests.service.sites import Site, example, run
 
@@ -114,3 +115,18 @@ def test_it_reads_the_archive_and_says_what_is_missing(tmp_path, monkeypatch):
         m.import_(learned(GOOD[:3]))
         m.teach(JUNK)
         assert (counted(m)["taught"], "imported" in counted(m)["incomplete"]) == (5, True)
+
+
+def test_a_bad_source_is_flagged_until_it_is_erased_and_is_then_named_nowhere(m, service, capsys):
+    m.configure(sample_every=1)
+    honest = [example(number % 10, source="staff") for number in range(200)]
+    m.teach(honest, [example(n, labels=[f"l{(n + 3) % 10}"], source="bot") for n in range(10)] * 2)
+    run("status", "--url", service.url)
+    assert f"{m.name}: The source 'bot' has disagreed" in capsys.readouterr().out
+    assert f'oplt_flagged_sources{{model="{m.name}"}} 1.0' in service.http.get("/metrics").text
+    assert [row["flagged"] for row in m.call("GET", "/quality").json()["sources"]] == [True, False]
+    m.call("POST", "/erase", json={"source": "bot"})
+    until(lambda: m.call("GET", "/erase").json()["state"] == "done")
+    for path in ("", "/quality", "/history", "/history/counts"):
+        assert "bot" not in m.call("GET", path).text
+    assert counted(m)["taught"] == 200
