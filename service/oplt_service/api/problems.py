@@ -16,6 +16,10 @@ Replies with 429 and 503 carry `Retry-After`. The statuses and their codes are:
 - 409 `unrelated_vocabulary`: `retire_dropped` would retire nearly every label.
 - 409 `rebuild_running`: another rebuild is running.
 - 409 `incomplete_history`: a rebuild would lack events, and `accept_incomplete` is not set.
+- 409 `queue_full`: the review queue would pass `OPLT_QUEUE_BYTES`.
+- 409 `unknown_record`: the review queue has no such record, or no longer.
+- 409 `record_taken`: another reviewer holds the record, or has answered it.
+- 409 `not_answered`: the record has no answer to take back.
 - 409, 503 `model_stopped`: the model has stopped learning.
 - 409, 422, 503 `newer_format`: a later release wrote the upload, or an event or a file.
 - 410 `expired`: a `prediction_id` has expired, or is not this model's.
