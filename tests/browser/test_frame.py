@@ -17,6 +17,7 @@ def test_users_text_stays_text_and_fits_a_narrow_screen(blank, page):
     page.get_by_label("Text", exact=True).fill("<b>bold</b> " + "x" * 90)
 
     landmarks = {"Try": MARKUP, "Tree": MARKUP, "Quality": "at 0.50", "Rebuild": "not been"}
+    landmarks |= {"History": "<b>bold</b>", "Files": "Choose a file", "Settings": "max_memory"}
     for name, landmark in (landmarks | {"Labels": MARKUP}).items():
         page.get_by_role("link", name=name, exact=True).click()
         expect(page.get_by_role("heading", level=1)).to_have_text(name)
@@ -78,6 +79,21 @@ def test_a_refusal_that_no_key_would_change_asks_for_none(server, blank, page):
     page.get_by_label("Text", exact=True).fill("rye")
     expect(page.get_by_role("alert")).to_contain_text("OPLT_ALLOWED_ORIGINS")
     expect(page.get_by_role("dialog")).to_have_count(0)
+
+
+def test_a_key_for_one_model_opens_that_model_alone(tmp_path, page):
+    with serving(tmp_path, api_keys=f"admin:{ADMIN},admin@books:{READ}") as locked:
+        for name in ("books", "secret"):
+            locked.http.put(f"/v1/models/{name}", headers={"Authorization": f"Bearer {ADMIN}"})
+        page.goto(locked.url)
+        page.get_by_label("API key", exact=True).fill(READ)
+        page.keyboard.press("Enter")
+        expect(page.get_by_label("Model", exact=True).get_by_role("option")).to_have_text(["books"])
+        page.get_by_role("link", name="History").click()
+        with page.expect_download() as saved:  # A download must carry the key too.
+            page.get_by_role("button", name="Export as JSON Lines").click()
+        assert saved.value.suggested_filename == "books-history.jsonl"
+        page.goto("about:blank")
 
 
 def test_a_key_is_asked_for_when_one_is_needed(tmp_path, page):

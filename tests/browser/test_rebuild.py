@@ -17,6 +17,8 @@ def test_a_rebuild_rolls_back_a_source(desk, page):
     tree.select_option("huffman")
     page.get_by_label("Leave out a source").fill("bad import")
     page.keyboard.press("Enter")
+    expect(page.get_by_role("dialog")).to_contain_text("1 example will be left out")
+    assert desk.get("/rebuild")["state"] == "none"
     page.get_by_role("dialog").get_by_role("button", name="Rebuild").click()
     # A first rebuild may have kernels to compile.
     expect(page.get_by_text("Ended", exact=True)).to_be_visible(timeout=120_000)
@@ -24,6 +26,18 @@ def test_a_rebuild_rolls_back_a_source(desk, page):
     expect(page.get_by_text("leaves out the source “bad import”")).to_be_visible()
     assert desk.get("/rebuild")["tree"] == "huffman"
     assert desk.get("/labels?search=junk")["total"] == 0
+
+
+def test_a_range_of_dates_is_counted_and_an_unknown_source_is_refused(desk, page):
+    desk.open("rebuild")
+    page.get_by_label("Also leave out all from").fill("2020-01-01")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("dialog")).to_contain_text("241 examples will be left out")
+    page.get_by_role("button", name="Cancel", exact=True).click()
+    page.get_by_label("Leave out a source").fill("nobody")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("nobody")
+    assert desk.get("/rebuild")["state"] == "none"
 
 
 def test_progress_is_shown_and_a_refused_cancellation_says_why(blank, page):

@@ -7,9 +7,9 @@ import { latest, poll } from "./timing.js";
 import { listNotes } from "./upload.js";
 import { card, checkbox, field, form, notice, problems } from "./widgets.js";
 
-/** `onEnd` is called when an erasure that was seen running has ended. */
-export function erasure({ api, signal }, onEnd) {
-  const [ids, source] = [h("textarea", { rows: 1 }), h("input", { autocomplete: "off" })];
+/** It starts with the record `id`, if any. `onEnd` is called when a running erasure has ended. */
+export function erasure({ api, signal }, id, onEnd) {
+  const [ids, source] = [h("textarea", { rows: 1 }, id), h("input", { autocomplete: "off" })];
   const [reading, asking] = [problems(), problems()];
   const status = h("div", { class: "stack", role: "status" });
   let running = false;

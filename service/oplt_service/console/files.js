@@ -35,7 +35,7 @@ function teaching(context) {
     ];
   }
 
-  const controls = h("div", { class: "fields" }, field("Source", source, "Lets you find these examples, or undo them."));
+  const controls = h("div", { class: "fields" }, field("Source", source, "To find or undo them later."));
   return fileForm(context, { labelled: true, verb: "Teach", controls, send });
 }
 
@@ -61,7 +61,7 @@ function summarize({ examples, learned, duplicates, skipped }) {
 }
 
 function tagging(context) {
-  const output = h("select", {}, h("option", { value: "csv" }, "CSV, to correct in a spreadsheet"), h("option", { value: "jsonl" }, "JSON Lines"));
+  const output = h("select", {}, h("option", { value: "csv" }, "CSV, to correct"), h("option", { value: "jsonl" }, "JSON Lines"));
   const k = h("input", { type: "number", min: 1, max: 100, placeholder: "Automatic" });
   const threshold = h("input", { type: "number", min: 0, max: 1, step: "any", placeholder: "None" });
 
@@ -82,7 +82,7 @@ function vocabulary(context) {
   const [language, encoding] = [h("input", { autocomplete: "off" }), h("input", { autocomplete: "off" })];
   const retire = h("input", { type: "checkbox" });
   const teach = h("select", {},
-    h("option", { value: "" }, "As the setting teach_names says"), h("option", { value: "true" }, "Yes"), h("option", { value: "false" }, "No"));
+    h("option", { value: "" }, "As teach_names says"), h("option", { value: "true" }, "Yes"), h("option", { value: "false" }, "No"));
   const given = (controls) => Object.entries(controls).map(([name, { value }]) => [name, value.trim()]).filter(([, value]) => value);
 
   async function send(file, query) {
@@ -96,7 +96,7 @@ function vocabulary(context) {
       field("--language", language, "That of the display names, such as de."), field("--encoding", encoding, "By default it is detected.")),
     reading: () => given({ language, encoding }),
     preview: async (file, query, signal) => describeEdition(await api.upload("/vocabulary-file", file, [...query, ["dry_run", true]], { signal })),
-    controls: [h("div", { class: "fields" }, field("Teach each new label its names", teach)), checkbox(retire, "Retire the labels that it no longer lists")],
+    controls: [h("div", { class: "fields" }, field("Teach new labels their names", teach)), checkbox(retire, "Retire the labels that it no longer lists")],
     verb: "Import",
     send,
   });
@@ -115,6 +115,6 @@ function describeEdition({ labels, notes, added, renamed, changed, deprecated, d
     h("p", {}, h("b", {}, `${counted(labels, "label")}.`), !changes.length && " It changes nothing."),
     listNotes(notes),
     changes.length > 0 && table(["Change", "#Labels", "Such as"], changes.map(([verb, some]) => [h("span", { class: "number" }, verb), count(some.length), sample(some)])),
-    unrelated && notice("", `It lists only ${count(matched)} of the model's ${counted(compared, "label")}. Is it the right one, with ids in the same form?`),
+    unrelated && notice("", `It lists ${matched ? `only ${count(matched)}` : "none"} of the model's ${counted(compared, "label")}. Is it the right one, with ids in the same form?`),
   ];
 }

@@ -2,14 +2,19 @@
 
 import { fill, h, update } from "./dom.js";
 import { bytes, count, counted, noun } from "./format.js";
+import { sourceFlag } from "./sources.js";
 import { poll } from "./timing.js";
-import { notice } from "./widgets.js";
+import { notice, problems } from "./widgets.js";
 
 const EVERY = 2000;
 const READINGS_KEPT = 450;
+const FLAGS_SHOWN = 3;
 const facts = h("div", { class: "facts" });
 const notices = h("div", { class: "stack", role: "status", hidden: true });
-fill(document.getElementById("health"), facts, notices);
+const flags = h("div", { class: "stack", role: "status", hidden: true });
+fill(document.getElementById("health"), facts, notices, flags);
+// The model's warning of a flagged source gives way to a notice from which it can be undone.
+const isFlag = (warning) => /disagreed? with the model/.test(warning);
 
 // The service keeps no history of lag, so it is gathered here, from page to page of one model.
 let watched = { model: null, lags: [] };
@@ -19,9 +24,19 @@ export function watchHealth(model, api, signal) {
   if (watched.model !== model) {
     watched = { model, lags: [] };
     show([], []);
+    flags.hidden = true;
   }
   const { lags } = watched;
   const health = Object.assign(new EventTarget(), { lags, refresh });
+  const { element: problem, guard } = problems();
+  let flagged = null;
+
+  function showFlags(sources) {
+    flags.hidden = !sources.length;
+    if (flagged === JSON.stringify(sources)) return;
+    flagged = JSON.stringify(sources);
+    fill(flags, sources.map((source) => sourceFlag({ model, api, signal }, source, guard)), problem);
+  }
 
   async function refresh() {
     let lag = null;
@@ -29,6 +44,7 @@ export function watchHealth(model, api, signal) {
       const info = await api.get("");
       describe(info);
       lag = info.lag;
+      showFlags(info.warnings.some(isFlag) ? (await api.get("/quality")).sources.filter((source) => source.flagged).slice(0, FLAGS_SHOWN) : []);
     } catch (error) {
       if (signal.aborted) return;
       show(pulse("down", "Unavailable"), [notice("bad", error.message)]);
@@ -53,7 +69,7 @@ function describe({ examples, labels, lag, skipped, memory_bytes, stopped, warni
       skipped > 0 && fact(count(skipped), "skipped"),
       fact(bytes(memory_bytes), "in memory"),
     ],
-    [...(stopped ? [notice("bad", stopped.detail)] : []), ...warnings.map((warning) => notice("", warning))],
+    [...(stopped ? [notice("bad", stopped.detail)] : []), ...warnings.filter((warning) => !isFlag(warning)).map((warning) => notice("", warning))],
   );
 }
 

@@ -9,20 +9,21 @@ import { count, counted, moment } from "./format.js";
 import { sourceName, undoButton } from "./sources.js";
 import { button, card, empty, field, form, notice, once, problems, table } from "./widgets.js";
 
-const [ROWS, MOST_ROWS, PAGE] = [8, 1000, 25];
+const [ROWS, MOST_ROWS, PAGE] = [5, 1000, 20];
 const FILTERS = { source: "Source", label: "Label", id: "Record id", from: "From (UTC)", to: "To (UTC)" };
 
 export function historyPage(context) {
   const { model, query } = context;
   const filters = Object.fromEntries([...query].filter(([name]) => name in FILTERS));
   const narrowed = (more) => link(model, "history", { ...filters, ...more });
+  const erasing = erasure(context, filters.id, () => reload());
   const [counts, examples] = [counting(context, filters, narrowed), listing(context, filters)];
   const reload = () => [counts, examples].forEach(({ load }) => load());
   reload();
-  return h("div", { class: "stack" }, filterForm(context, filters, reload), counts.element, examples.element, erasure(context, reload));
+  return h("div", { class: "stack" }, filterForm(context, filters, reload, erasing), counts.element, examples.element, erasing);
 }
 
-function filterForm({ model, api }, filters, reload) {
+function filterForm({ model, api }, filters, reload, erasing) {
   const inputs = Object.keys(FILTERS).map((name) => h("input", {
     name,
     value: filters[name],
@@ -52,6 +53,7 @@ function filterForm({ model, api }, filters, reload) {
   return form(apply, { class: "card stack" },
     h("div", { class: "fields filters" }, inputs.map((input) => field(FILTERS[input.name], input))),
     h("div", { class: "row" }, h("button", { class: "primary" }, "Filter"), download,
+      button("Erase…", () => erasing.querySelector("textarea").focus()),
       Object.keys(filters).length > 0 && h("a", { href: link(model, "history") }, "Show all")),
     problem, outcome);
 }
@@ -100,7 +102,7 @@ function listing({ api }, filters) {
     [h("span", { class: "soft number" }, time == null ? "–" : moment(1000 * time)), left_out && h("div", {}, h("span", { class: "tag bad number" }, "left out"))],
     inputOf(example),
     labelsOf(example),
-    h("bdi", { class: "short" }, example.source),
+    h("bdi", { class: "short", title: example.source }, example.source),
     h("bdi", { class: "short soft" }, example.id),
   ];
 

@@ -87,4 +87,6 @@ keyButton.addEventListener("click", changeKey);
 picker.addEventListener("change", () => (location.hash = link(picker.value, shown.page)));
 document.getElementById("new").addEventListener("click", () => createModel(listModels));
 addEventListener("hashchange", show);
+// A file that is dropped beside its place must not replace the console.
+for (const kind of ["dragover", "drop"]) addEventListener(kind, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
 poll(listModels, 10_000, new AbortController().signal);

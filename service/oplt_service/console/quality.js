@@ -3,9 +3,9 @@
 import { lineChart } from "./chart.js";
 import { h, update } from "./dom.js";
 import { clock, compact, count, counted, moment, percent } from "./format.js";
-import { sourceQuality } from "./sources.js";
+import { sourceTable } from "./sources.js";
 import { poll } from "./timing.js";
-import { problems } from "./widgets.js";
+import { card, problems } from "./widgets.js";
 
 const ALARMS_SHOWN = 5;
 const SHARE = { max: 1, say: percent };
@@ -16,12 +16,11 @@ const FIGURES = [
 ];
 const NO_SAMPLES = "Too few examples have been measured. Only those with all their labels count.";
 
-export function qualityPage(context) {
-  const { api, health, signal } = context;
-  const sources = sourceQuality(context);
+export function qualityPage({ model, api, health, signal }) {
   const { element: problem, guard } = problems();
   const [tiles, basis] = [h("dl", { class: "tiles" }), h("p", { class: "soft" })];
   const alarms = h("div", { class: "stack" });
+  const sources = h("div", {});
   const history = lineChart({
     title: "Quality over time",
     about: "Rolling figures, by the number of examples learned.",
@@ -58,19 +57,19 @@ export function qualityPage(context) {
       tile("New labels", rate == null ? "–" : compact(1000 * rate), "For every 1,000 examples"));
     update(basis, describeBasis(quality));
     update(alarms, listAlarms(quality));
-    sources.show(quality.sources);
+    update(sources, sourceTable(model, quality.sources));
     history.show(quality.history);
     curve.show(quality.window ? quality.thresholds : []);
   }
 
   health.addEventListener("reading", () => lag.show(health.lags));
   poll(() => guard(refresh), 2000, signal);
-  return h("div", { class: "stack" }, problem, sources.flags, tiles, basis,
+  return h("div", { class: "stack" }, problem, tiles, basis,
     h("div", { class: "charts" }, history.element, curve.element, lag.element,
       h("section", { class: "card stack" },
         h("div", {}, h("h2", {}, "Drift alarms"), h("p", { class: "soft" }, "Raised when P@1 falls by more than chance explains.")),
         alarms)),
-    sources.element);
+    card("Quality by source", "How often the model's best label was among a source's own, just before it learned them.", sources));
 }
 
 const describeInterval = (ends, n) => ends && `95% interval ${percent(ends[0])} to ${percent(ends[1])}, from ${counted(n, "sample")}`;

@@ -52,7 +52,7 @@ export function settingsPage(context) {
       const reply = await api.change("", changes, "PATCH");
       toast("settings" in reply ? "Saved." : "Saved. The model has yet to apply it.");
     } catch (error) {
-      if (error.status !== 409 || !Object.keys(groups[1].changes()).length) throw error;
+      if (error.status !== 409 || !/\brebuild\b/.test(error.message)) throw error;
       const listed = Object.entries(changes).map(([name, value]) => `${name} to ${JSON.stringify(value)}`).join(", ");
       return confirmRebuild(context, changes, `It takes a rebuild to set ${listed}.`);
     }

@@ -6,7 +6,7 @@ import { inputOf, labelsOf } from "./examples.js";
 import { bytes, count, counted } from "./format.js";
 import { schemaFields } from "./schema.js";
 import { latest } from "./timing.js";
-import { button, form, once, problems, table } from "./widgets.js";
+import { button, form, notice, once, problems, table } from "./widgets.js";
 
 const NOT_OPTIONS = ["name", "filename", "labelled"];
 
@@ -87,9 +87,9 @@ export function uploadForm({ signal }, { options, reading, preview, controls, ve
 
 export const listNotes = (notes) => h("ul", { class: "notes" }, notes.map((note) => h("li", {}, note)));
 
-function describeFile({ format, examples, labels, new_labels, bad_lines, notes, first }, labelled) {
+function describeFile({ format, examples, labels, new_labels, bad_lines, notes, first, sorted }, labelled) {
   const summary = labelled
-    ? `${counted(examples, "example")} with ${counted(labels, "label")}, ${count(new_labels)} of them new to the model.`
+    ? `${counted(examples, "example")} with ${counted(labels, "label")}${new_labels ? `, ${count(new_labels)} of them new to the model` : ""}.`
     : `${counted(examples, "record")}.`;
   const columns = [
     first.some(({ id }) => id != null) && ["Id", ({ id }) => h("bdi", {}, id)],
@@ -99,6 +99,7 @@ function describeFile({ format, examples, labels, new_labels, bad_lines, notes, 
   return [
     h("p", {}, h("b", {}, summary), ` Read as ${format}.`, bad_lines > 0 && ` Skipped ${counted(bad_lines, "bad line")}.`),
     listNotes(notes),
+    labelled && sorted && notice("", "The examples seem sorted by label, which costs accuracy. Shuffle the rows first."),
     table(columns.map(([head]) => head), first.map((example) => columns.map(([, cell]) => cell(example)))),
   ];
 }

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 
 from oplt import Example, InputError, UnknownLabelError
 from oplt.formats import FormatError, Reader
+from oplt.formats.order import LabelOrder
 from oplt_service.api.access import WRITE
 from oplt_service.api.bodies import reply
 from oplt_service.api.lookup import find_model, reach_end_of_log, replica_of
@@ -45,6 +46,7 @@ class FileCounts(BaseModel):
 class FileContents(FileCounts):
     labels: int = Field(description="How many different labels its examples have.")
     new_labels: int = Field(description="How many of those the model lacks.")
+    sorted: bool = Field(description="Whether they seem sorted by label, which costs accuracy.")
     first: list[dict[str, Any]] = Field(description="Its first examples, as `feedback` takes them.")
 
 
@@ -73,12 +75,15 @@ async def read_file(
 
     def read(reader: Reader) -> dict[str, Any]:
         count, labels, first = 0, set[str](), []
+        order = LabelOrder()
         for count, example in enumerate(_examples(served, reader), 1):
             labels.update(example.labels)
+            order.update(example)
             if count <= _FIRST:
                 first.append(example.to_dict())
         new = sum(served.model.labels.find(label) is None for label in labels)
-        return _counts(reader, count) | {"labels": len(labels), "new_labels": new, "first": first}
+        contents = {"labels": len(labels), "new_labels": new, "first": first}
+        return _counts(reader, count) | contents | {"sorted": order.is_sorted}
 
     async with receive_file(request, filename) as upload:
         contents = await upload.run(read, upload.reader(reading, labelled=labelled))

@@ -1,0 +1,34 @@
+"""Notices a file that is sorted by label, from which an online model learns badly."""
+
+from collections import Counter
+
+from oplt.example import Example
+
+
+class LabelOrder:
+    """Give it a file's examples, in order.
+
+    >>> order = LabelOrder()
+    >>> for label in "a" * 50 + "b" * 50:
+    ...     order.update(Example("rye", labels=(label,)))
+    >>> order.is_sorted
+    True
+    """
+
+    def __init__(self) -> None:
+        self.first_labels: Counter[tuple[str, ...]] = Counter()
+        self._last: tuple[str, ...] | None = None
+        self._repeats = 0
+
+    def update(self, example: Example) -> None:
+        first = example.labels[:1]
+        self.first_labels[first] += 1
+        self._repeats += first == self._last
+        self._last = first
+
+    @property
+    def is_sorted(self) -> bool:
+        """Neighbouring examples are often alike. A third more than by chance means sorted."""
+        total = self.first_labels.total()
+        by_chance = sum(count * count for count in self.first_labels.values()) / (total or 1)
+        return total >= 100 and self._repeats - by_chance > total / 3

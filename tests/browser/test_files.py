@@ -1,0 +1,84 @@
+"""Teaching from a file, tagging one, and importing a vocabulary."""
+
+import csv
+
+from playwright.sync_api import expect
+
+TABLE = "Nr;Wunsch;Fach\n1;Rye starter;bread\n2;<i>Sponge</i>;cake\n3;Green leaves;\n"
+
+
+def choose(page, job, name, text):
+    card = page.get_by_role("region", name=job)
+    with page.expect_file_chooser() as chooser:
+        card.get_by_role("button", name="Choose a file").click()
+    chooser.value.set_files({"name": name, "mimeType": "text/plain", "buffer": text.encode()})
+    return card
+
+
+def test_a_table_is_explained_and_then_taught_once(blank, page):
+    blank.open("files")
+    card = choose(page, "Teach from a file", "desk.csv", TABLE)
+    expect(card.get_by_role("alert")).to_contain_text("--text-column")
+    card.get_by_label("--text-column").fill("Wunsch")
+    card.get_by_label("--label-column").fill("Fach")
+    page.keyboard.press("Tab")
+    expect(card).to_contain_text("2 examples with 2 labels")
+    expect(card).to_contain_text("left out 1 row that is not labelled yet")
+    expect(card.get_by_role("cell", name="<i>Sponge</i>")).to_be_visible()
+    assert blank.get()["examples"] == 0
+
+    for outcome in ("2 learned", "2 had been sent before"):
+        card.get_by_role("button", name="Teach", exact=True).click()
+        expect(card.get_by_role("status")).to_contain_text(outcome)
+    assert blank.get("/history/counts?source=desk.csv")["taught"] == blank.get()["examples"] == 2
+    card.get_by_role("button", name="Teach it again anyway").click()
+    page.get_by_role("button", name="Teach again").click()
+    expect(page.locator("#health")).to_contain_text("4 examples")
+
+
+def test_a_dropped_file_with_a_bad_line_cannot_be_taught_until_that_is_skipped(blank, page):
+    blank.open("files")
+    card = page.get_by_role("region", name="Teach from a file")
+    dropped = page.evaluate_handle(
+        "text => { const d = new DataTransfer(); d.items.add(new File([text], 'a.jsonl')); return d }",
+        '{"text": "rye", "labels": ["bread"]}\n{"text": 7, "labels": []}\n',
+    )
+    card.locator(".drop").dispatch_event("drop", {"dataTransfer": dropped})
+    expect(card.get_by_role("alert")).to_contain_text("a.jsonl, line 2")
+    expect(card.get_by_role("button", name="Teach", exact=True)).to_be_hidden()
+    card.get_by_text("Change how it is read").click()
+    card.get_by_label("--skip-bad").check()
+    card.get_by_role("button", name="Teach", exact=True).click()
+    expect(card.get_by_role("status")).to_contain_text("1 learned")
+
+
+def test_a_sorted_file_is_pointed_out(blank, page):
+    blank.open("files")
+    card = choose(page, "Teach from a file", "a.txt", "__label__a x\n" * 50 + "__label__b y\n" * 50)
+    expect(card).to_contain_text("seem sorted by label")
+
+
+def test_a_tagged_file_is_downloaded(desk, page):
+    desk.open("files")
+    card = choose(page, "Tag a file", "new.csv", "id,text\n7,=paper jam\n")
+    card.get_by_label("Most labels").fill("1")
+    with page.expect_download() as saved:
+        card.get_by_role("button", name="Tag and download").click()
+    assert saved.value.suggested_filename == "new-tagged.csv"
+    [row] = csv.DictReader(saved.value.path().read_text("utf-8-sig").splitlines())
+    assert (row["id"], row["text"], row["suggested_labels"]) == ("7", "'=paper jam", "printer")
+
+
+def test_a_vocabulary_shows_its_changes_before_it_is_imported(blank, page):
+    blank.give_names({"gnd:1": "Loaves"})
+    blank.open("files")
+    card = choose(page, "Import a vocabulary", "v.csv", "uri,label_en,label_de\ngnd:1,Bread,Brot\n")
+    expect(card).to_contain_text("Loaves → Bread")
+    card.get_by_text("Change how it is read").click()
+    card.get_by_label("--language").fill("de")
+    page.keyboard.press("Tab")
+    expect(card).to_contain_text("Loaves → Brot")
+    assert blank.get("/vocabulary")["labels"][0]["name"] == "Loaves"
+    card.get_by_role("button", name="Import").click()
+    expect(card.get_by_role("status")).to_contain_text("Imported 1 label")
+    assert blank.get("/vocabulary")["labels"][0]["name"] == "Brot"

@@ -1,0 +1,61 @@
+"""Seeing what was taught, exporting it, and taking it back."""
+
+import json
+
+from playwright.sync_api import expect
+
+from oplt_service.demo import examples
+
+
+def orders(count):
+    return [
+        {"id": f"o{n}", "text": f"order {n}", "labels": ["order"], "source": "a&b"}
+        for n in range(count)
+    ]
+
+
+def test_the_history_is_narrowed_paged_and_exported(blank, page):
+    blank.teach([{"text": "rye", "labels": ["bread"]}, *orders(25)])
+    blank.open("history")
+    expect(page.get_by_text("26 examples taught.")).to_be_visible()
+    page.get_by_role("link", name="no source").click()
+    expect(page.get_by_text("1 example taught.")).to_be_visible()
+    page.get_by_role("link", name="Show all").click()
+    page.get_by_role("link", name="a&b").click()
+    inputs = page.locator(".excerpt")
+    expect(inputs).to_have_count(20)
+    page.get_by_role("button", name="Show older ones").click()
+    expect(inputs).to_have_text([f"order {n}" for n in reversed(range(25))])
+    with page.expect_download() as saved:
+        page.get_by_role("button", name="Export as JSON Lines").click()
+    assert [*map(json.loads, saved.value.path().read_text().splitlines())] == orders(25)
+
+
+def test_a_source_that_disagrees_is_flagged_on_any_page_and_undone_from_there(blank, page):
+    good = [{"text": one.text, "labels": one.labels} for one in examples()]
+    blank.teach(good * 2)
+    wrong = zip(good[:60], good[100:], strict=False)
+    blank.teach([one | {"labels": other["labels"], "source": "crawler"} for one, other in wrong])
+    blank.open("quality")
+    expect(page.get_by_role("row").filter(has_text="flagged")).to_contain_text("crawler")
+    page.get_by_role("link", name="Labels").click()
+    flag = page.locator("#health .notice")
+    expect(flag).to_contain_text("The source “crawler” disagrees with the model.")
+    flag.get_by_role("button", name="Undo crawler").click()
+    expect(page.get_by_role("dialog")).to_contain_text("60 examples will be left out")
+    page.get_by_role("dialog").get_by_role("button", name="Rebuild").click()
+    expect(page.get_by_text("The rebuilt model has taken over")).to_be_visible(timeout=120_000)
+    expect(flag).to_have_count(0)
+    assert blank.get()["examples"] == 2 * len(good)
+
+
+def test_a_record_is_erased(blank, page):
+    blank.teach(orders(3))
+    blank.open("history")
+    page.get_by_role("button", name="Erase…").click()
+    page.keyboard.type("o1")
+    page.get_by_role("button", name="Erase", exact=True).click()
+    expect(page.get_by_role("dialog")).to_contain_text("Erase 1 record")
+    page.get_by_role("button", name="Erase for good").click()
+    expect(page.get_by_text("is done: 1 example erased.")).to_be_visible(timeout=120_000)
+    expect(page.locator(".excerpt")).to_have_text(["order 2", "order 0"])

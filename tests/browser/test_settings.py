@@ -1,0 +1,51 @@
+"""Creating, configuring and deleting a model."""
+
+from playwright.sync_api import expect
+
+
+def test_a_model_is_created_configured_and_deleted(server, page):
+    def fetch():
+        return server.http.get("/v1/models/books")
+
+    page.goto(server.url)
+    page.get_by_role("button", name="New model").click()
+    page.get_by_label("Name", exact=True).fill("default")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_have_text("There is a model of this name already.")
+    page.get_by_label("Name", exact=True).fill("books")
+    page.get_by_label("exactly one label").check()
+    page.get_by_role("button", name="Create").click()
+    expect(page).to_have_title("Files · books · oplt")
+    before = fetch().json()["settings"]
+    assert before["one_label"]
+
+    page.get_by_role("link", name="Settings").click()
+    page.get_by_label("max_memory").fill("lots")
+    page.get_by_label("arity").fill("4")
+    page.get_by_label("strip_html").check()
+    page.get_by_role("button", name="Save changes").click()
+    expect(page.get_by_role("alert")).to_contain_text("max_memory: must be")
+    page.get_by_label("max_memory").fill("500MB")
+    page.keyboard.press("Enter")
+    expect(page.get_by_label("max_memory")).to_have_value("500000000")
+    changes = {"max_memory": 500_000_000, "arity": 4, "strip_html": True}
+    assert fetch().json()["settings"] == before | changes
+
+    page.get_by_role("button", name="Delete the model").click()
+    page.get_by_label("Type its name").fill("book")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_have_text("That is not “books”.")
+    page.get_by_label("Type its name").fill("books")
+    page.keyboard.press("Enter")
+    expect(page).to_have_title("Try · default · oplt")
+    assert fetch().status_code == 404
+
+
+def test_a_fixed_setting_of_a_model_that_has_learned_is_changed_by_a_rebuild(desk, page):
+    desk.open("settings")
+    page.get_by_label("seed", exact=True).fill("7")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("dialog")).to_contain_text("It takes a rebuild to set seed to 7.")
+    page.get_by_role("dialog").get_by_role("button", name="Rebuild").click()
+    expect(page.get_by_text("The rebuilt model has taken over")).to_be_visible(timeout=120_000)
+    assert (desk.get()["settings"]["seed"], desk.get()["examples"]) == (7, 241)
