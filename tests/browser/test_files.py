@@ -40,7 +40,7 @@ def test_a_dropped_file_with_a_bad_line_cannot_be_taught_until_that_is_skipped(b
     blank.open("files")
     card = page.get_by_role("region", name="Teach from a file")
     dropped = page.evaluate_handle(
-        "text => { const d = new DataTransfer(); d.items.add(new File([text], 'a.jsonl')); return d }",
+        "t => { const d = new DataTransfer(); d.items.add(new File([t], 'a.jsonl')); return d }",
         '{"text": "rye", "labels": ["bread"]}\n{"text": 7, "labels": []}\n',
     )
     card.locator(".drop").dispatch_event("drop", {"dataTransfer": dropped})

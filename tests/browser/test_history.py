@@ -39,7 +39,7 @@ def test_a_source_that_disagrees_is_flagged_on_any_page_and_undone_from_there(bl
     blank.open("quality")
     expect(page.get_by_role("row").filter(has_text="flagged")).to_contain_text("crawler")
     page.get_by_role("link", name="Labels").click()
-    flag = page.locator("#health .notice")
+    flag = page.locator("#health .flag")
     expect(flag).to_contain_text("The source “crawler” disagrees with the model.")
     flag.get_by_role("button", name="Undo crawler").click()
     expect(page.get_by_role("dialog")).to_contain_text("60 examples will be left out")

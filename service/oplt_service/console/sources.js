@@ -8,7 +8,7 @@ import { button, once, table } from "./widgets.js";
 
 const historyOf = (model, source) => link(model, "history", { source: source ?? "" });
 
-export const sourceName = (source) => (source == null ? h("i", {}, "no source") : h("bdi", {}, source));
+export const sourceName = (source) => (source == null ? h("em", {}, "no source") : h("bdi", {}, source));
 
 export function sourceTable(model, sources) {
   if (!sources.length) return h("p", { class: "empty" }, "No example has been measured yet.");

@@ -1,5 +1,7 @@
 """A model's settings, labels and end, from the command."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.service.inprocess import serving
@@ -42,6 +44,16 @@ def test_labels_are_renamed_merged_retired_and_restored(there):
     assert "--into" in there("labels --merge bread", code=1).err
     assert listed() == {"bread": False, "drinks": False}
     assert "1 of 2 labels" in there("labels --limit 1").err
+
+
+def test_the_console_knows_a_file_that_the_command_sent_and_tags_it_alike(there, running):
+    model = f"/v1/models/{there('configure --json').json['name']}"
+    taught = running.http.post(f"{model}/feedback-file", content=Path("kitchen.txt").read_bytes())
+    assert (taught.json()["learned"], taught.json()["duplicates"]) == (0, 20)
+    Path("new.csv").write_text("text;note\nrye loaves;=1+1\ngreen icing;é\n")
+    there("predict new.csv -o tagged.csv")
+    tagged = running.http.post(f"{model}/predict-file", content=Path("new.csv").read_bytes())
+    assert tagged.content == Path("tagged.csv").read_bytes()
 
 
 def test_a_deletion_must_be_confirmed(there):
