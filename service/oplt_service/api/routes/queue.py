@@ -111,7 +111,11 @@ def _read_records(served: ServedModel, body: bytes) -> list[Example]:
     openapi_extra=FILE_BODY,
 )
 async def queue_file(
-    request: Request, name: ModelName, reading: Reading, filename: FileName = "upload"
+    request: Request,
+    name: ModelName,
+    reading: Reading,
+    filename: FileName = "upload",
+    source: Annotated[str | None, Query(description="That of records which name none.")] = None,
 ) -> Response:
     """Add a file's records to the review queue, without any labels that they have.
 
@@ -119,6 +123,8 @@ async def queue_file(
     """
     replica, served, review = await _open(request, name)
     settings = served.model.recipe.settings
+    if source is not None:
+        served.limits.check_label("source", source)
     async with receive_file(request, filename) as upload:
         reader = upload.reader(reading, labelled=False)
 
@@ -130,7 +136,7 @@ async def queue_file(
             count = sum(1 for _ in checked(reader, served.limits, check))
             upload.notes.clear()
             again = upload.reader(reading, labelled=False)
-            rows, added = rows_of(again, checked(again, served.limits, check), None), 0
+            rows, added = rows_of(again, checked(again, served.limits, check), source), 0
             while batch := next_batch(rows, BATCH_SIZE):
                 examples = embed(settings, [row.example for row in batch])
                 added += review.add(examples, replica.config.queue_bytes)
