@@ -22,6 +22,7 @@ from oplt_command.remote.erase import erase
 from oplt_command.remote.history import history
 from oplt_command.remote.labels import labels
 from oplt_command.remote.models import configure, create, delete, export, import_
+from oplt_command.remote.queue import queue
 from oplt_command.remote.rebuild import rebuild
 from oplt_command.remote.send import send
 from oplt_command.remote.status import recover, skip, status
@@ -31,7 +32,7 @@ from oplt_command.terminal import say, show_json
 
 _PANELS: dict[str, list[Callable[..., object]]] = {
     "Work with files": [train, evaluate, predict, replay, compare, inspect, convert],
-    "Teach a service": [send, vocabulary, labels, history, rebuild, erase],
+    "Teach a service": [send, queue, vocabulary, labels, history, rebuild, erase],
     "Keep a service's models": [create, configure, delete, export, import_],
     "Run a service": [serve, status, recover, skip],
 }

@@ -10,6 +10,7 @@ from oplt_service.client.learning import _Learning
 from oplt_service.client.models import _Models
 from oplt_service.client.operations import _Operations
 from oplt_service.client.predictions import _Predictions
+from oplt_service.client.queue import _Queue
 from oplt_service.client.rebuilds import _Rebuilds
 from oplt_service.client.vocabulary import _Vocabulary
 
@@ -17,6 +18,7 @@ from oplt_service.client.vocabulary import _Vocabulary
 class Client(
     _Learning,
     _Predictions,
+    _Queue,
     _Vocabulary,
     _Labels,
     _Models,
