@@ -10,6 +10,7 @@ import { askForKey, currentKey } from "./key.js";
 import { labelsPage } from "./labels.js";
 import { qualityPage } from "./quality.js";
 import { rebuildPage } from "./rebuild.js";
+import { reviewPage } from "./review.js";
 import { createModel, settingsPage } from "./settings.js";
 import { poll } from "./timing.js";
 import { treePage } from "./tree.js";
@@ -18,6 +19,7 @@ import { button, empty } from "./widgets.js";
 
 const PAGES = new Map([
   ["try", { title: "Try", build: tryPage }],
+  ["review", { title: "Review", build: reviewPage }],
   ["files", { title: "Files", build: filesPage }],
   ["quality", { title: "Quality", build: qualityPage }],
   ["history", { title: "History", build: historyPage }],
