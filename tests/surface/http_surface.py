@@ -20,7 +20,7 @@ SCHEMA = Path(__file__).with_name("http.openapi.json")
 def promises():
     yield from route_promises(document())
     yield from setting_promises(Config)
-    yield from metric_promises(_scrape())
+    yield from metric_promises(scrape())
 
 
 def keep():
@@ -55,7 +55,7 @@ def metric_promises(text):
                     yield from (f"{subject} by {label}", f"{subject}, but split by {label}")
 
 
-def _scrape():
+def scrape():
     """Of a real replica, once each of its metrics has a value."""
 
     def whole():

@@ -70,7 +70,8 @@ def _of_class(name, kind):
     if not ours:
         return
     for base in kind.__mro__[1:-1]:
-        if _is_ours(base) or base.__module__ == "builtins" or base in kind.__bases__:
+        is_shown = _is_ours(base) or base.__module__ == "builtins" or base in kind.__bases__
+        if is_shown and not base.__name__.startswith("_"):
             yield f"{name} is a {base.__name__}"
     if any("__init__" in vars(base) for base in ours):
         yield from _of_call(name, kind)
