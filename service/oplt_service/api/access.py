@@ -9,8 +9,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from oplt import OpltError
 from oplt_service.api.hosts import HostGuard
-from oplt_service.api.keys import LEVELS, Rights
-from oplt_service.api.keys import Keys as Keys
+from oplt_service.api.keys import LEVELS, Keys, Rights
 from oplt_service.api.problems import HttpError, problem
 from oplt_service.config import Config
 from oplt_service.errors import UnknownModelError

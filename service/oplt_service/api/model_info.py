@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 from typing import Annotated, Any, Literal
 
-from fastapi import Response
+from fastapi import Request, Response
 from pydantic import BaseModel, Field, WithJsonSchema
 
 from oplt_service.api.access import rights_of
@@ -89,17 +89,15 @@ async def describe_with_lag(replica: Replica, served: ServedModel) -> dict[str, 
     return info
 
 
-async def describe_all(request: Any) -> tuple[list[dict[str, Any]], dict[str, str]]:
+async def describe_all(request: Request) -> tuple[list[dict[str, Any]], dict[str, str]]:
     """The caller's models on this replica, and by name, why it cannot describe some of them."""
-    is_old = isinstance(request, Replica)
-    replica = request if is_old else replica_of(request)
+    replica = replica_of(request)
     models, unavailable, names = [], {}, set(replica.models)
     if not replica.pairing.outage:
         with suppress(UnavailableError):
             names |= replica.known | await replica.writer.in_thread(replica.log.events.names)
-    for name in sorted(
-        filter(replica.serves, filter(None if is_old else rights_of(request).on, names))
-    ):
+    rights = rights_of(request)
+    for name in sorted(name for name in names if replica.serves(name) and rights.on(name)):
         try:
             # In a task of its own, which is as long as a model is held in memory.
             models.append(await asyncio.create_task(_describe_idle(replica, name)))

@@ -43,7 +43,7 @@ class Quality:
         self._new_labels = 0
 
     def observe(
-        self, learned: Learned, milliseconds: Sequence[int], sources: Sequence[str | None] = ()
+        self, learned: Learned, milliseconds: Sequence[int], sources: Sequence[str | None]
     ) -> None:
         """Take in one call of `learn_examples`, given the log time and source of each example."""
         refused, introduced = sorted(learned.refused), set(learned.introduced)
@@ -63,7 +63,7 @@ class Quality:
             for trial in learned.trials:
                 move_to(index := trial.index)
                 self._add(trial, milliseconds[index])
-                source, hit = sources[index] if sources else None, any(trial.hits[:1])
+                source, hit = sources[index], any(trial.hits[:1])
                 self._sources.add(source, hit, index in introduced, milliseconds[index])
             move_to(len(milliseconds) - 1)
 
