@@ -19,7 +19,7 @@ class Client(threading.Thread):
     def __init__(self, way, urls, redis_client, seed, name="default"):
         super().__init__(daemon=True)
         self.way, self.urls, self.redis = way, urls, redis_client
-        self.path = f"/v1/models/{name}"
+        self.path, self.prefix = f"/v1/models/{name}", f"{seed}-{way}"
         self.random = random.Random(f"{seed} {way}")
         self.http = httpx.Client(timeout=10, trust_env=False, verify=False)
         self.finish = threading.Event()
@@ -48,10 +48,10 @@ class Client(threading.Thread):
         for index in range(self.random.randint(1, 20)):
             topics = {int(self.random.paretovariate(0.4)) % 500 for _ in range(3)}
             words = [f"w{topic}x{self.random.randrange(8)}" for topic in sorted(topics) * 3]
-            serial = f"{self.way}-{number}-{index}"
+            serial = f"{self.prefix}-{number}-{index}"
             example = {"text": " ".join(words), "labels": sorted(topics), "source": serial}
             batch.append(example | {"id": serial} if self.way == "ids" else example)
-        return f"{self.way}-{number}", batch
+        return f"{self.prefix}-{number}", batch
 
     def _send(self, key, batch):
         try:

@@ -28,7 +28,8 @@ def live(site):
     replica = site.start(max_label_length=30, remember_seconds=10**9)
     # Snapshots fall only where they are asked for, and none at the end.
     replica.replica.snapshotters["default"].run_if_due = lambda **_: None
-    with mock.patch.object(Snapshotter, "run_if_due"):
+    with mock.patch.object(Snapshotter, "run_if_due", _only_for_an_erasure):
+        _be_erased_from(replica)
         _be_edited_and_rebuilt(replica)
         _be_mended(replica)
         plain, imported, deleted = (
@@ -45,6 +46,11 @@ def live(site):
         seen = observe(replica)
         replica.crash()
     return seen, prediction_id
+
+
+def _only_for_an_erasure(snapshotter, *, urgent=False, _run=Snapshotter.run_if_due, **_):
+    if urgent:
+        _run(snapshotter, urgent=True)
 
 
 def observe(replica):
@@ -91,6 +97,13 @@ def _be_edited_and_rebuilt(replica):
     replica.snapshot()
     model.edit("restore", label="jam")
     model.teach(LATE)
+
+
+def _be_erased_from(replica):
+    model = Model(replica.http, "erased")
+    model.call("PUT", json=SMALL)
+    model.teach(RECORDS)
+    model.erase(ids=["r1"])
 
 
 def _be_mended(replica):

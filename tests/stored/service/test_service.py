@@ -16,6 +16,7 @@ from oplt_service.events.kinds import Change
 from oplt_service.replica.state import read_snapshot, write_snapshot
 from tests.service.replica.rebuild.driving import Model
 from tests.service.sites import Site
+from tests.service.stored_bytes import files_with
 from tests.stored.service import keys
 from tests.stored.service.life import KEY, KEYED, LATE, RECORDS, REMEMBERED, observe
 from tests.stored.service.make import make
@@ -78,6 +79,17 @@ def test_it_opens_predicts_goes_on_learning_and_is_rebuilt(stored):
     assert Model(stored.start().http).digest() == digest
 
 
+def test_what_it_stored_can_be_erased(stored):
+    model = Model(stored.start().http)
+    labels, text = model.examples_by_label(), RECORDS[3]["text"].encode()
+    assert files_with(b"Cheap pills", stored.data / "models/default")
+    assert model.erase(source=["bot", "desk"])["state"] == "done"
+    for marker in b"Cheap pills", text, text.decode().encode("unicode_escape"):
+        assert not files_with(marker, stored.data / "models/default")
+    assert not files_with(b"Cheap pills", stored.data)  # No other model was sent this one.
+    assert model.examples_by_label() == labels | {"tea": labels["tea"] - 1}
+
+
 def test_its_log_and_archive_replay_alike_under_other_defaults(stored, monkeypatch):
     """It also fails if a new model's tokeniser changes, or what an unset setting stands for."""
     others = {"seed": 5, "trees": 2, "learner": "adagrad", "sample_every": 0, "max_labels": 2}
@@ -97,13 +109,15 @@ def test_the_newest_fixture_has_every_kind_of_event_and_of_file(tmp_path):
     shutil.unpack_archive(VERSIONS[-1] / "redis/data.zip", tmp_path)
     streams = json.loads((VERSIONS[-1] / "redis/keys.json").read_bytes()).values()
     logged = [f for s in streams if s["type"] == "stream" for _, f in s["value"]["entries"]]
-    archive = ModelArchive(DirectoryStore(tmp_path), "default")
-    archived = [entry for segment in archive.segments() for entry in archive.read_segment(segment)]
+    store = DirectoryStore(tmp_path)
+    archives = [ModelArchive(store, name) for name in archived_models(store)]
+    archived = [e for one in archives for s in one.segments() for e in one.read_segment(s)]
     kinds = {f.get("type", "") for f in logged} | {
         entry.fields.get(b"type", b"").decode() for entry in archived
     }
     assert kinds == {"", *(kind.__name__.lower() for kind in Change.__subclasses__())}
-    assert archive.segments()[0].after == START
+    assert ModelArchive(store, "default").segments()[0].after == START
+    assert any(entry.original_digest for entry in archived)
     heads = {path.read_bytes()[:8] for path in tmp_path.rglob("*") if path.is_file()}
     assert heads == {b"OPLTSTOR", b"OPLTEVTS", b"OPLTSNAP", b"OPLTMODL"}
 
@@ -119,7 +133,7 @@ def test_a_snapshot_is_still_written_as_the_newest_fixture_has_it(tmp_path):
             write_snapshot(read_snapshot(io.BytesIO(content)), again := io.BytesIO())
             assert again.getvalue() == content
             compared += 1
-    assert compared == 3
+    assert compared == 5
 
 
 def test_a_fixture_is_never_made_again():

@@ -1,0 +1,138 @@
+"""Upgrades a service as the manual says, and checks predictions, history, rebuild and erasure."""
+
+from contextlib import ExitStack
+
+from tests.chaos.clients import Client
+from tests.chaos.predictor import Predictor
+from tests.service.processes import RedisServer, Service, until
+from tests.service.replica.rebuild.driving import Model
+from tests.service.stored_bytes import files_with
+
+MARKER = "qzmarker"
+PERSONAL = [
+    {"id": f"p{n}", "text": f"{MARKER} w{n}x0", "labels": [MARKER], "source": "desk"}
+    for n in range(20)
+]
+SPAM = [{"text": f"w{n}x1", "labels": ["spam"], "source": "bot"} for n in range(30)]
+PROBES = [f"w{topic}x{topic % 8} w1x1" for topic in range(50)] + [MARKER]
+SETTINGS = {"snapshot_seconds": 1, "lease_seconds": 5}
+
+
+class Replica(Service):
+    """It runs `program` until it is upgraded, and then this checkout."""
+
+    program = None
+
+    def command(self):
+        return [self.program, "serve"] if self.program else super().command()
+
+    def upgrade(self):
+        assert self.stop() == 0
+        self.program = None
+        self.start()
+
+
+def upgrade_on_sqlite(directory, program):
+    with ExitStack() as running:
+        [replica] = _start(running, 1, program, directory)
+        clients = _fill(running, [replica], ["ids", "key"])
+        taught = _finish(clients)
+        before = _predictions(replica)
+        replica.upgrade()
+        assert _predictions(replica) == before
+        return _check([replica], taught, directory)
+
+
+def upgrade_on_redis(directory, program):
+    """One replica at a time, under load. In between, both releases answer alike."""
+    with ExitStack() as running:
+        redis = running.enter_context(RedisServer(directory / "redis", rdbcompression="no"))
+        replicas = _start(running, 2, program, directory, redis_url=redis.url)
+        clients = _fill(running, replicas, ["ids", "key", "stream"], redis.client)
+        (predictor := Predictor([replica.url for replica in replicas])).start()
+        running.callback(predictor.finish.set)
+        replicas[0].upgrade()
+        _go_on(clients)
+        taught = _finish(clients)
+        assert _predictions(replicas[0]) == _predictions(replicas[1])
+        clients = _load(running, replicas, ["ids", "key"], None, "later")
+        replicas[1].upgrade()
+        _go_on(clients)
+        taught += _finish(clients)
+        assert _predictions(replicas[0]) == _predictions(replicas[1])
+        report = _check(replicas, taught, directory)
+        assert not predictor.surprises
+        return report | {"batches predicted meanwhile": predictor.answered}
+
+
+def _start(running, count, program, directory, **settings):
+    replicas = [Replica(directory, **SETTINGS, **settings) for _ in range(count)]
+    for replica in replicas:
+        replica.program = program
+        running.enter_context(replica)
+    return replicas
+
+
+def _fill(running, replicas, ways, redis=None):
+    """Leaves clients sending, after a life with an edit and a rebuild."""
+    model = Model(replicas[0].http)
+    model.teach(PERSONAL[:10], SPAM)
+    clients = _load(running, replicas, ways, redis, "first")
+    _go_on(clients)
+    model.call("POST", "/predict", json={"text": PERSONAL[0]["text"], "remember": True})
+    model.edit("rename", label="1", to="one")
+    model.rebuild()
+    model.teach(PERSONAL[10:])
+    _go_on(clients)
+    return clients
+
+
+def _load(running, replicas, ways, redis, seed):
+    clients = [Client(way, [one.url for one in replicas], redis, seed) for way in ways]
+    for client in clients:
+        client.start()
+        running.callback(client.finish.set)
+    return clients
+
+
+def _go_on(clients):
+    goal = sum(len(client.acknowledged) for client in clients) + 3000
+    until(lambda: sum(len(client.acknowledged) for client in clients) > goal)
+
+
+def _finish(clients):
+    for client in clients:
+        client.finish.set()
+    until(lambda: not any(client.is_alive() for client in clients))
+    assert not [surprise for client in clients for surprise in client.surprises]
+    return sum(len(client.acknowledged) for client in clients)
+
+
+def _predictions(replica):
+    model = Model(replica.http)
+    model.teach([])  # Its reply comes once all that was logged before is learned.
+    results = model.call("POST", "/predict-batch", json={"inputs": PROBES}).json()["results"]
+    return [[(one["label"], one["score"]) for one in result["labels"]] for result in results]
+
+
+def _check(replicas, taught, directory):
+    model = Model(replicas[0].http)
+    info, history = model.call("GET").json(), model.call("GET", "/history/counts").json()
+    assert (info["examples"], info["recipe"]) == (taught + len(PERSONAL) + len(SPAM), 1)
+    assert (history["taught"], history["incomplete"]) == (info["examples"], None)
+
+    assert files_with(MARKER.encode(), directory)
+    erasure = model.erase(source="desk")
+    assert (erasure["state"], erasure["counts"]["examples"]) == ("done", len(PERSONAL))
+    assert not files_with(MARKER.encode(), directory)
+    assert model.call("GET").json()["recipe"] == 1
+
+    counts = model.rebuild(without={"source": "bot"})["counts"]
+    assert (counts["examples"], counts["left_out"]) == (taught, len(SPAM))
+    assert model.call("GET").json()["recipe"] == 2
+    assert (model.best("w1x0 w1x1"), model.call("GET").json()["skipped"]) == ("one", 0)
+    for replica in replicas:
+        Model(replica.http).teach([])
+    assert len({Model(replica.http).digest() for replica in replicas}) == 1
+    assert not [replica.output for replica in replicas if "Traceback" in replica.output]
+    return {"examples acknowledged, learned once and listed": taught, "erased": len(PERSONAL)}
