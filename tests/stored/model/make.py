@@ -12,6 +12,7 @@ from pathlib import Path
 from oplt import OPLT, CondensedFilterTree
 from oplt.modelfile.frames import VERSION
 from tests.core.streams import stream
+from tests.stored.model import kinds
 from tests.stored.model.behaviour import TEXTS, behaviour
 from tests.stored.model.tokens import checksums
 
@@ -46,17 +47,23 @@ def taught(name, settings):
     return model
 
 
+def store(model, behaviour, path):
+    with lzma.open(path.with_suffix(".oplt.xz"), "wb") as file:
+        model.save(file)
+    lines = [json.dumps(line, ensure_ascii=False) for line in behaviour(model)]
+    path.with_suffix(".jsonl").write_text("\n".join(lines) + "\n", "utf-8")
+
+
 def main():
     folder = Path(__file__).parent / f"v{VERSION}"
     if folder.exists():
         sys.exit(f"{folder} exists. A change of format takes the next version.")
     folder.mkdir()
     for name, settings in MODELS.items():
-        model, path = taught(name, settings), folder / f"{name}.oplt.xz"
-        with lzma.open(path, "wb") as file:
-            model.save(file)
-        lines = [json.dumps(line, ensure_ascii=False) for line in behaviour(model)]
-        (folder / f"{name}.jsonl").write_text("\n".join(lines) + "\n", "utf-8")
+        store(taught(name, settings), behaviour, folder / name)
+    (folder / "kinds").mkdir()
+    for name in kinds.KINDS:
+        store(kinds.taught(name), kinds.behaviour, folder / "kinds" / name)
     model = OPLT()
     (folder / "tokens.txt").write_text("".join(f"{line}\n" for line in checksums(model)))
     model.learn_many(["rye loaf", "sponge"], [["bread"], ["cake"]])

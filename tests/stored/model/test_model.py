@@ -11,6 +11,7 @@ import pytest
 from oplt import OPLT
 from oplt.features import characters
 from oplt.modelfile.frames import VERSION
+from tests.stored.model import kinds
 from tests.stored.model.behaviour import behaviour
 from tests.stored.model.tokens import checksums
 
@@ -56,6 +57,15 @@ def test_a_stored_model_predicts_and_learns_as_it_did(path):
 def test_it_is_whole_after_saving_it_again(path):
     load(path).save(file := io.BytesIO())
     assert differences(OPLT.load(io.BytesIO(file.getvalue())), path) == []
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("v*/kinds/*.xz")), ids=lambda path: path.name)
+def test_forests_and_embeddings_behave_as_they_did(path):
+    name = path.name.removesuffix(".oplt.xz")
+    with lzma.open(path) as file:
+        model = kinds.KINDS[name].load(file)
+    expected = [*map(json.loads, path.with_name(f"{name}.jsonl").read_text("utf-8").splitlines())]
+    assert matches(list(kinds.behaviour(model)), expected)
 
 
 @pytest.mark.parametrize("folder", sorted(FOLDER.glob("v*/")), ids=lambda folder: folder.name)

@@ -1,5 +1,6 @@
 """A short life of a service, which leaves behind every kind of thing that it can store."""
 
+import json
 from unittest import mock
 
 from oplt_service.events import Abandon, Feedback, Mark, Rebuild
@@ -71,6 +72,8 @@ def observe(replica):
             "rebuild": [rebuild["state"], len(rebuild["without"])],
             "predictions": [{s["label"]: s["score"] for s in one["labels"]} for one in results],
         }
+        if queued := model.call("GET", "/queue/records", params={"format": "jsonl"}).text:
+            seen[model.name]["queue"] = [*map(json.loads, queued.splitlines())]
     return seen
 
 
@@ -104,6 +107,10 @@ def _be_erased_from(replica):
     model.call("PUT", json=SMALL)
     model.teach(RECORDS)
     model.erase(ids=["r1"])
+    model.call("POST", "/queue", json=[{"id": text, "text": text} for text in TEXTS[:3]])
+    reviewer = {"reviewer": "first"}
+    model.call("POST", "/queue/answer", json=reviewer | {"id": TEXTS[0], "labels": ["bread"]})
+    model.call("POST", "/queue/skip", json=reviewer | {"id": TEXTS[1]})
 
 
 def _be_mended(replica):
