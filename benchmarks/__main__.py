@@ -27,6 +27,9 @@ PARTS = (
     "vocabulary",
     "forests",
     "tables",
+    "queue",
+    "sources",
+    "first_start",
 )
 
 

@@ -16,8 +16,8 @@ import oplt
 from benchmarks import data, measuring, systems
 from benchmarks.measuring import heading, row
 from oplt import Example
-from oplt.forest_recipe import FORESTS
 from oplt.metrics import RankingMetrics, inverse_propensity
+from oplt.settings import FORESTS
 
 SETS = ("Bibtex", "Delicious", "TIB-SID")
 # FastXML's, from the Extreme Classification Repository.

@@ -34,7 +34,7 @@ def install():
     get_code = SourceFileLoader.get_code
 
     def get_later_code(loader, name):
-        if not re.fullmatch(r"oplt\.(settings|\w*recipe)", name):
+        if not re.fullmatch(r"oplt\.(settings|\w*recipe(\.\w+)?)", name):
             return get_code(loader, name)
         source = loader.get_source(name)
         for old, new in (

@@ -7,8 +7,8 @@ from oplt_service.archive import ModelArchive
 from oplt_service.archive.model_archive import Segment
 from oplt_service.errors import DamagedError, UnavailableError
 from oplt_service.events import Entry, Position
-from oplt_service.replica.erasure.redaction import Redactor
 from oplt_service.replica.history import History
+from oplt_service.replica.redaction import Redactor
 from oplt_service.replica.state import State
 from oplt_service.replica.state.erasure import Erasure
 

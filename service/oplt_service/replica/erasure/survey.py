@@ -10,8 +10,8 @@ import orjson
 from oplt import Example, InputError
 from oplt_service.errors import DamagedError
 from oplt_service.events import START, Entry, Position
-from oplt_service.replica.erasure.redaction import Redactor, read_items
 from oplt_service.replica.history import History
+from oplt_service.replica.redaction import Redactor, read_items
 from oplt_service.replica.state.duplicates import content_hash
 from oplt_service.replica.state.erasure import Erasure
 

@@ -17,13 +17,13 @@ from oplt_service.archive import SNAPSHOT
 from oplt_service.errors import DamagedError, UnavailableError, UnknownModelError
 from oplt_service.events import Abandon, Cursor, Position, Rebuild, Switch
 from oplt_service.monitoring.logs import ModelLogger
-from oplt_service.replica.erasure.redaction import Redactor
 from oplt_service.replica.fold.catch_up import NO_LABEL_LIMITS, CatchUp, ensure_settings
 from oplt_service.replica.history import MissingEventsError
 from oplt_service.replica.rebuild.history_filter import HistoryFilter
 from oplt_service.replica.rebuild.imported import load_imported, missing_history, needs_empty_model
 from oplt_service.replica.rebuild.spool import Spool
 from oplt_service.replica.rebuild.training import Training
+from oplt_service.replica.redaction import Redactor
 from oplt_service.replica.served import ServedModel
 from oplt_service.replica.state import Attempt, Lineage, State, write_snapshot
 from oplt_service.replica.writer import Writer

@@ -6,10 +6,10 @@ from typing import Any
 
 from oplt import InputError
 from oplt_service.events import Position, Rebuild
-from oplt_service.replica.erasure.redaction import name_of, read_items
 from oplt_service.replica.rebuild.history_filter import HistoryFilter
 from oplt_service.replica.rebuild.imported import load_imported
 from oplt_service.replica.rebuild.spool import Spool
+from oplt_service.replica.redaction import name_of, read_items
 from oplt_service.replica.served import ServedModel
 from oplt_service.replica.state import Exclusion
 

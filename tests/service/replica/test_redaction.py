@@ -4,7 +4,7 @@ import random
 import pytest
 
 from oplt_service.events import Entry, Position
-from oplt_service.replica.erasure.redaction import Redactor
+from oplt_service.replica.redaction import Redactor
 from oplt_service.replica.state.erasure import Erasure, name_hash
 
 REDACTOR = Redactor([Erasure(Position(9, 0), [name_hash("7")], [name_hash('é"')], False, {})])
