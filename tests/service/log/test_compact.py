@@ -1,0 +1,48 @@
+"""What a log has trimmed is in none of its files once it is compacted."""
+
+from contextlib import closing
+
+import pytest
+
+from oplt_service.events import START
+from oplt_service.log.redis import RedisLog
+from tests.service.processes import RedisServer
+from tests.service.stored_bytes import files_with
+
+STREAM = "oplt:{m}:events"
+
+
+@pytest.fixture
+def server(tmp_path):
+    with RedisServer(tmp_path, rdbcompression="no") as server:
+        yield server
+
+
+@pytest.fixture
+def log(server):
+    """Its first entry was trimmed, and shares a node of the stream with the two that stay."""
+    with closing(RedisLog(server.url)) as log:
+        for body in b"qzmarker", b"kept", b"last":
+            log.events.append("m", {b"json": body}, "create")
+        log.leases.hold("m", "me", 60)
+        assert log.events.trim(
+            "m", START.past(log.events.read("m", START.position).entries[1]), "me"
+        )
+        yield log
+
+
+def test_a_trim_leaves_bytes_that_compacting_removes_and_readers_notice_nothing(server, log):
+    server.client.xgroup_create(STREAM, "audit", "$")
+    before, groups = log.events.read("m", START.position), server.client.xinfo_groups(STREAM)
+    assert b"qzmarker" in server.client.dump(STREAM)
+    assert log.compact("m", lambda: None) == []
+    assert b"qzmarker" not in server.client.dump(STREAM)
+    assert files_with(b"qzmarker", server.directory) == set()
+    assert log.events.read("m", START.position) == before
+    assert server.client.xinfo_groups(STREAM) == groups
+
+
+def test_a_redis_that_refuses_to_rewrite_its_file_gives_a_note(server, log):
+    server.client.execute_command("ACL", "SETUSER", "default", "-bgrewriteaof")
+    [note] = log.compact("m", lambda: None)
+    assert "BGREWRITEAOF" in note
