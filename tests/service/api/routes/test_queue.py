@@ -1,0 +1,215 @@
+"""The review queue, as its users reach it."""
+
+import csv
+import io
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from oplt import Example
+from oplt_service.client import Client, ServiceError
+from oplt_service.log.queue import Record
+from oplt_service.monitoring.samples import thresholds
+from oplt_service.queue import choice, review
+from tests.service.processes import until
+from tests.service.sites import digest_after
+
+TOPICS = {"bread": "rye loaf crust", "cake": "sponge icing sugar", "tea": "green leaves pot"}
+PLAIN = [{"text": text, "labels": [label]} for label, text in TOPICS.items()]
+
+
+def refusal(work, *arguments):
+    with pytest.raises(ServiceError) as caught:
+        work(*arguments)
+    return caught.value.status, caught.value.code
+
+
+def records(call, query=""):
+    return [*map(json.loads, call("GET", f"/queue/records?{query}").splitlines())]
+
+
+@pytest.fixture
+def call(service, model):
+    def call(method, path, status=200, **request):
+        reply = service.http.request(method, f"/v1/models/{model}{path}", **request)
+        assert reply.status_code == status, reply.text
+        return reply.json() if reply.headers["content-type"].endswith("/json") else reply.content
+
+    return call
+
+
+@pytest.fixture
+def client(service, model):
+    with Client(service.url, model=model) as opened:
+        yield opened
+
+
+def test_the_most_doubtful_record_comes_first_and_its_answer_shows_in_the_next(client):
+    client.feedback(PLAIN * 10, wait=True)
+    sure = [{"id": f"{label}{n}", "text": text} for label, text in TOPICS.items() for n in range(9)]
+    client.queue_records([*sure, {"id": "new", "text": "espresso beans", "source": "desk"}])
+    assert client.claim_record("ann")["id"] == client.claim_record("ann")["id"] == "new"
+    assert client.answer_record("ann", "new", ["coffee"]).learned == 1
+    assert client.answer_record("ann", "new", ["coffee"]).duplicates == 1
+    (logged,) = client.history(source="desk", id="new", limit=1)["examples"]
+    assert logged["example"]["labels"] == ["coffee"]
+    client.clear_queue(["waiting"])
+    client.queue_records("espresso beans, ground")
+    assert client.claim_record("ann")["suggestions"][0]["label"] == "coffee"
+
+
+def test_reviewers_on_two_replicas_share_no_record(site):
+    replicas = site.start(), site.start()
+    with Client(replicas[0].url) as first:
+        first.queue_records(f"word{n}" for n in range(40))
+
+        def work(number):
+            done = []
+            with Client(replicas[number % 2].url) as client:
+                while record := client.claim_record(f"desk {number}"):
+                    client.answer_record(f"desk {number}", record["id"], ["a"])
+                    done.append(record["id"])
+            return done
+
+        with ThreadPoolExecutor(4) as pool:
+            done = [id_ for ids in pool.map(work, range(4)) for id_ in ids]
+        assert len(done) == len(set(done)) == first.queue_status()["answered"] == 40
+    assert replicas[0].digest() == replicas[1].digest()
+    assert replicas[0].info()["examples"] == 40
+
+
+def test_a_claim_outlasts_a_crash_and_then_ends_by_itself(any_site, monkeypatch):
+    with Client((replica := any_site.start(queue_bytes=1500)).url) as client:
+        client.queue_records([{"id": "a", "text": "rye"}, {"id": "b", "text": "tea"}])
+        assert refusal(client.queue_records, ["one", "two"]) == (409, "queue_full")
+        client.answer_record("ann", "a", ["bread"])
+        assert client.claim_record("ann")["id"] == "b"
+    replica.crash()
+    with Client(any_site.start().url) as client:
+        assert client.claim_record("bob") is None
+        for id_ in "ab":
+            assert refusal(client.answer_record, "bob", id_, ["x"]) == (409, "record_taken")
+        later = review._now() + review.CLAIM_SECONDS * 10**6
+        monkeypatch.setattr(review, "_now", lambda: later)
+        assert client.claim_record("bob")["id"] == "b"
+        assert refusal(client.answer_record, "ann", "b", ["x"]) == (409, "record_taken")
+        assert client.info()["examples"] == 1
+
+
+def test_a_skipped_record_comes_last(client):
+    client.queue_records(["one", "two", "three"])
+    seen = []
+    for _ in range(6):
+        seen.append(client.claim_record("ann")["id"])
+        client.skip_record("ann", seen[-1])
+    assert len(set(seen)) == 3
+    assert seen[:3] == seen[3:]
+
+
+def test_an_answer_taken_back_is_rejected_now_and_gone_after_a_rebuild(client, call):
+    client.feedback(PLAIN, wait=True)
+    client.queue_records([{"id": "a", "text": "plum tart"}, {"id": "b", "text": "rye"}])
+    assert refusal(client.take_back_answer, "ann", "a") == (409, "not_answered")
+    client.answer_record("ann", "a", ["tea"])
+    assert client.claim_record("ann")["id"] == "b"
+    taught = client.predict("plum tart", include=["tea"]).labels[0].score
+    assert refusal(client.take_back_answer, "bob", "a") == (409, "record_taken")
+    assert [client.take_back_answer("ann", "a").accepted for _ in range(2)] == [1, 0]
+    assert client.predict("plum tart", include=["tea"]).labels[0].score < taught / 2
+    assert client.claim_record("ann")["taken_back"] == [{"label": "tea"}]
+    assert "labels" not in records(call)[0]
+
+    client.answer_record("ann", "a", ["cake"])
+    assert client.predict("plum tart").labels[0].label == "cake"
+    assert client.claim_record("ann")["id"] == "b"
+    client.rebuild()
+    until(lambda: client.rebuild_status()["state"] == "done", 240)
+    final = {"id": "a", "text": "plum tart", "labels": ["cake"]}
+    assert call("GET", "/digest")["digest"] == digest_after([*PLAIN, final])
+
+    client.answer_record("ann", "b", [])
+    client.take_back_answer("ann", "b")
+    assert client.claim_record("ann")["id"] == "b"
+
+
+def test_sure_records_are_accepted_as_the_models_own_and_not_learned(client, call):
+    sure = [{"id": n, "text": f"{TOPICS['cake']} {n}"} for n in range(600)]
+    client.queue_records([*sure, {"id": "new", "text": "espresso"}])
+    client.feedback(PLAIN, wait=True)
+    assert client.accept_records(0.9) == {"accepted": 0, "examined": 0, "threshold": None}
+    client.feedback(PLAIN * 20, wait=True)
+    before = call("GET", "/digest")
+    assert client.accept_records(0.9, dry_run=True)["accepted"] == 600
+    assert client.queue_status()["accepted"] == 0
+
+    part = call("POST", "/queue/accept", json={"precision": 0.9, "timeout": 0})
+    rest = call("POST", "/queue/accept", json={"precision": 0.9, "cursor": part["cursor"]})
+    assert (part["examined"], rest["examined"], rest["cursor"]) == (500, 101, None)
+    accepted = records(call, "state=accepted")
+    assert [row["id"] for row in accepted] == [*map(str, range(600))]
+    assert {(*row["labels"], row["labelled_by"]) for row in accepted} == {("cake", "model")}
+    assert min(row["scores"][0] for row in accepted) >= rest["threshold"]["score"]
+    assert call("GET", "/digest") == before
+    assert client.claim_record("ann")["id"] == "new"
+
+
+def test_the_threshold_follows_the_answers_and_not_the_scores():
+    def answers(count, score, label):
+        return [Record("", {}, labels=[label], scores={"a": score})] * count
+
+    def threshold(precision, answered):
+        return choice.threshold_for(precision, answered, thresholds([]))
+
+    mixed = answers(30, 0.97, "a") + answers(10, 0.92, "b")
+    assert (threshold(0.7, mixed), threshold(0.9, mixed)) == ((0.5, 0.75, 40), (0.95, 1, 30))
+    assert threshold(0.95, mixed) is threshold(0.9, answers(10, 0.99, "a")) is None
+    assert not choice.is_sure({"a": 0.99, "b": 0.6}, threshold(0.9, mixed))
+
+
+def test_the_result_keeps_ids_and_text_stays_text(client, call):
+    formula = {"title": "=1+1", "labels": '@x,"y"\nz'}
+    client.queue_records([{"id": "=id", "text": formula}, Example("Tee", {"n": 2}, id="007")])
+    client.answer_record("ann", "=id", ["=cmd", "old"])
+    client.rename_label("old", "new")
+    client.import_vocabulary({"new": "Nouveauté"}, wait=True)
+    table = call("GET", "/queue/records?format=csv")
+    assert [*csv.reader(io.StringIO(table.decode("utf-8-sig")))] == [
+        ["id", "title", "text.labels", "text", "features", "labels", "names", "labelled_by"],
+        ["'=id", "'=1+1", '\'@x,"y"\nz', "", "", "'=cmd | new", "'=cmd | Nouveauté", "reviewer"],
+        ["007", "", "", "Tee", '{"n":2.0}', "", "", ""],
+    ]
+    assert [(row["id"], row["text"], row.get("labels")) for row in records(call)] == [
+        ("=id", formula, ["=cmd", "new"]),
+        ("007", "Tee", None),
+    ]
+
+
+def test_a_file_is_added_whole_or_not_at_all_and_once(client, call):
+    lines = [json.dumps({"text": f"word{n}", "labels": ["a"]}) for n in range(1200)]
+    bad = "\n".join([*lines, '{"text": 7}'])
+    assert b"a.jsonl, line 1201" in call("POST", "/queue/file?filename=a.jsonl", 422, content=bad)
+    assert client.queue_status()["waiting"] == 0
+    for added in 1200, 0:
+        reply = call("POST", "/queue/file?skip_bad=true&source=desk", content=bad)
+        assert (reply["added"], reply["duplicates"], reply["bad_lines"]) == (added, 1200 - added, 1)
+    assert records(call)[0].keys() == {"id", "text", "source"}
+
+
+def test_what_the_model_would_refuse_is_refused_and_changes_nothing(client, call):
+    client.reconfigure(one_label=True)
+    client.import_vocabulary({"bread": None, "cake": "Cakes", "tea": "Teas"}, wait=True)
+    client.reconfigure(closed_vocabulary=True)
+    assert b"[1].labels" in call("POST", "/queue", 422, json=[{"text": "a"}, PLAIN[0]])
+    assert client.queue_records({"id": "a", "text": "rye"})["added"] == 1
+    assert refusal(client.answer_record, "ann", "a", ["caek"]) == (422, "unknown_label")
+    assert refusal(client.answer_record, "ann", "a", ["cake", "tea"]) == (422, "invalid_input")
+    assert refusal(client.answer_record, "ann", "b", ["cake"]) == (409, "unknown_record")
+    assert (client.queue_status()["waiting"], client.info()["examples"]) == (1, 0)
+
+
+def test_a_deleted_model_leaves_no_queue_to_the_next_of_its_name(client):
+    client.queue_records("rye")
+    client.delete()
+    client.create()
+    assert client.queue_status()["bytes"] == 0
