@@ -1,6 +1,8 @@
 """Teaching from a file, tagging one, and importing a vocabulary."""
 
 import csv
+import os
+import time
 
 from playwright.sync_api import expect
 
@@ -50,6 +52,21 @@ def test_a_dropped_file_with_a_bad_line_cannot_be_taught_until_that_is_skipped(b
     card.get_by_label("--skip-bad").check()
     card.get_by_role("button", name="Teach", exact=True).click()
     expect(card.get_by_role("status")).to_contain_text("1 learned")
+
+
+def test_a_file_that_is_too_large_or_was_saved_again_says_so(blank, page, tmp_path):
+    blank.open("files")
+    card, file = page.get_by_role("region", name="Teach from a file"), tmp_path / "a.txt"
+    file.write_bytes(b"__label__bread rye\n" * 5_000_000)
+    card.locator("[type=file]").set_input_files(file)
+    expect(card.get_by_role("alert")).to_contain_text("max_body_size")
+    file.write_text("__label__bread rye\n")
+    card.locator("[type=file]").set_input_files(file)
+    expect(card).to_contain_text("1 example with 1 label")
+    file.write_text("__label__cake sponge with icing\n")
+    os.utime(file, (0, time.time() + 60))
+    card.get_by_role("button", name="Teach", exact=True).click()
+    expect(card.get_by_role("alert")).to_contain_text("The file has changed")
 
 
 def test_a_sorted_file_is_pointed_out(blank, page):

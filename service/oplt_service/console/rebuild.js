@@ -17,7 +17,8 @@ const COUNTS = {
 };
 
 export function rebuildPage(context) {
-  const { api, signal } = context;
+  const { api, health, signal } = context;
+  let wasRunning = false;
   const { element: problem, guard } = problems();
   const [headline, details] = [h("div", { role: "status" }), h("div", { class: "stack" })];
   const stop = button("Cancel the rebuild", cancel, { hidden: true });
@@ -25,7 +26,8 @@ export function rebuildPage(context) {
 
   function show(rebuild) {
     const running = rebuild.state === "running";
-    stop.hidden = !running;
+    if (wasRunning && !running) health.refresh();
+    [wasRunning, stop.hidden] = [running, !running];
     update(headline, summarize(rebuild));
     update(details, running && stages(rebuild), rebuild.state !== "none" && facts(rebuild), exclusions(rebuild.without));
   }

@@ -23,7 +23,7 @@ export function rebuildForm(context, onStart) {
   guard(async () => tree.append(...(await planners()).map((name) =>
     h("option", { value: name }, name in HINTS ? `${name}: ${HINTS[name]}` : name))));
   const epochs = h("input", { type: "number", min: 1, value: 1, required: true });
-  const [source, from, to] = ["None", "2026-01-31", "2026-01-31T14:30Z"].map((placeholder) => h("input", { autocomplete: "off", placeholder }));
+  const [source, from, to] = [1, 2, 3].map(() => h("input", { autocomplete: "off" }));
   const reinstate = h("input", { type: "checkbox" });
   const start = h("button", { class: "primary" }, "Start a rebuild");
 
@@ -42,8 +42,8 @@ export function rebuildForm(context, onStart) {
     field("Epochs", epochs, "Passes over the examples."),
     field("Leave out a source", source, "Rolls back a bad batch. What you teach on the Try page has the source “console”."),
     h("div", { class: "halves" },
-      field("Also leave out all from", from, "A day in UTC, a time, or a position."),
-      field("Up to and including", to, "Empty means until now.")),
+      field("Also leave out all from", from, "A day in UTC, as 2026-01-31; a time, as 2026-01-31T14:30Z; or a position."),
+      field("Up to and including", to, "In the same form. Empty means until now.")),
     checkbox(reinstate, "Take back what earlier rebuilds left out"),
     problem,
     h("div", {}, start));

@@ -29,7 +29,7 @@ function controlFor({ type, enum: choices, description, minimum, maximum }, valu
   }
   if (types.includes("array")) {
     const control = h("textarea", { rows: 1 });
-    const help = `${description.replace(" May be repeated.", "")} One a line.`;
+    const help = description.replace("May be repeated.", "Put several on separate lines.");
     return { control, help, read: () => control.value.split("\n").filter((line) => line.trim()) };
   }
   const [isText, isNumber] = [types.includes("string"), types.includes("integer") || types.includes("number")];

@@ -4,13 +4,17 @@ import csv
 import gzip
 import io
 import json
+import secrets
 import zipfile
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from openpyxl import Workbook
 
 from oplt.formats import Reader
 from tests.service.inprocess import serving
+from tests.service.processes import until
 
 TABLE = (
     b"id;text;labels;desk\n1;Rye starter;bread;a\n2;Sponge with icing;cake;b\n3;Green leaves;;a\n"
@@ -116,6 +120,23 @@ def test_what_is_no_such_file_is_refused(post, call, route):
     assert "cut short" in post(f"/{route}-file", gzip.compress(TABLE)[:-9], 422)
     assert "--data-binary" in call("POST", f"/{route}-file", 415, files={"file": TABLE})
     assert "has a parameter" in post(f"/{route}-file", TABLE, 422, label_xml="labels.xml")
+
+
+def test_an_upload_is_held_in_a_file_without_a_name_until_its_request_ends(post):
+    def is_held():
+        for file in Path("/proc/self/fd").iterdir():
+            with suppress(OSError):  # It was closed meanwhile.
+                if file.is_file() and not file.stat().st_nlink and marker in file.read_bytes():
+                    return True
+        return False
+
+    def content():
+        yield b"text\n%b\n" % (marker * 2000)
+        until(is_held)
+
+    marker = secrets.token_hex(8).encode()
+    assert marker in post("/predict-file", content())
+    until(lambda: not is_held())
 
 
 def test_a_file_is_bounded_as_it_comes_and_as_it_unpacks(tmp_path):
