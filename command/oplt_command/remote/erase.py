@@ -53,19 +53,19 @@ def erase(
     if as_json:
         show_json(latest)
     else:
-        show("\n".join([_summary(client.model, latest), *latest["problems"], *latest["notes"]]))
+        for line in _summary(client.model, latest), *latest["problems"], *latest["notes"]:
+            show(line)
     if latest["state"] == "incomplete":
         raise typer.Exit(1)
 
 
 def _follow(client: "Client", status: dict[str, Any]) -> dict[str, Any]:
-    said: set[str] = set()
+    said = None
     with progress("Erasing") as move:
         while status["state"] == "running":
             move(None, f"left: {', '.join(status['left'])}")
-            for problem in set(status["problems"]) - said:
-                say(problem)
-                said.add(problem)
+            if status["waits_for"] not in (None, said):
+                say(f"It waits. {(said := status['waits_for'])}")
             time.sleep(_POLL_SECONDS)
             status = client.erasure_status(status["position"])
     return status
@@ -75,7 +75,8 @@ def _summary(model: str, status: dict[str, Any]) -> str:
     if status["state"] == "none":
         return f"Nothing has been erased from {model}."
     if status["state"] == "running":
-        return f"{model} is being erased from. Left to clear: {', '.join(status['left'])}."
+        left, waits = ", ".join(status["left"]), status["waits_for"] or ""
+        return f"An erasure is running in {model}. Left to clear: {left}. {waits}".rstrip()
     examples, queued = status["counts"]["examples"], status["counts"]["queued"]
     found = count_of(examples, "example") + (
         f" and {count_of(queued, 'queued record')}" * bool(queued)

@@ -55,7 +55,8 @@ class ErasureStatus(BaseModel):
     ended: str | None = Field(description="The position at which it ended.")
     left: list[str] = Field(description=f"What is yet to be cleared, of: {', '.join(_STEPS)}.")
     counts: ErasureCounts | None = Field(description="What it names, and what it has found.")
-    problems: list[str] = Field(description="What it could not do, or what it is waiting for.")
+    waits_for: str | None = Field(description="What holds it up on this replica, if anything.")
+    problems: list[str] = Field(description="What it could not do.")
     notes: list[str] = Field(description="What else to know of the result.")
 
 
@@ -128,13 +129,13 @@ def _find(served: ServedModel, position: Position) -> Erasure | None:
 async def _status(replica: Replica, served: ServedModel, erasure: Erasure) -> dict[str, Any]:
     # Workers answer from the old model until they have been given the new one.
     has_ended = erasure.ended is not None and await served.wait_for(erasure.ended, _PUBLISH_SECONDS)
-    problems, notes = list(erasure.problems), list(erasure.notes)
+    notes, waits_for = list(erasure.notes), None
     if has_ended:
-        state, left = "incomplete" if problems else "done", []
+        state, left = "incomplete" if erasure.problems else "done", []
     else:
         state, left = "running", _STEPS[2 if erasure.rebuilt else min(erasure.attempts, 1) :]
-        obstacles = served.fault and served.fault.detail, replica.eraser.obstacles.get(served.name)
-        problems += [f"It waits. {one}" for one in (replica.pairing.outage, *obstacles) if one]
+        stop = served.fault and served.fault.detail
+        waits_for = replica.pairing.outage or stop or replica.eraser.obstacles.get(served.name)
     if copies := erasure.counts.get("copies"):
         stay = "Examples with the same text, but another id and source, stay"
         notes.append(f"{stay}: {copies:,}. Name their ids or sources to erase them too.")
@@ -144,6 +145,7 @@ async def _status(replica: Replica, served: ServedModel, erasure: Erasure) -> di
         "ended": str(erasure.ended) if has_ended else None,
         "left": left,
         "counts": dict.fromkeys(ErasureCounts.model_fields) | erasure.counts,
-        "problems": problems,
+        "waits_for": waits_for,
+        "problems": erasure.problems,
         "notes": notes,
     }

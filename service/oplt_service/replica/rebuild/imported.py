@@ -24,7 +24,10 @@ def load_imported(archive: ModelArchive, lineage: Lineage) -> Model | None:
 def missing_history(lineage: Lineage, uses_import: bool) -> str | None:
     """Why even a whole archive would not give the model back, unless that loss was accepted."""
     if lineage.imported and not uses_import:
-        return "the model was imported, and the examples that it had learned are not in the archive"
+        return (
+            "the model was imported, and this rebuild cannot start from its file, which is lost "
+            "or has another tree or other fixed settings"
+        )
     if lineage.lacks is None or lineage.is_lack_accepted:
         return None
     if lineage.lacks == "gap":
