@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 export PATH := $(CURDIR)/.venv/servers/bin:$(PATH)
 
-.PHONY: run test browser lint servers chaos bench check-install check-compose
+.PHONY: run test browser lint servers chaos bench check-install check-upgrade check-compose
 
 run: .venv/.run
 	$(BIN)/oplt serve $(ARGS)
@@ -34,6 +34,9 @@ bench: .venv/.bench servers
 
 check-install: .venv/.dev
 	$(BIN)/python -m tests.install $(ARGS)
+
+check-upgrade: servers
+	$(BIN)/python -m tests.upgrade $(ARGS)
 
 check-compose:
 	sh scripts/check-compose
