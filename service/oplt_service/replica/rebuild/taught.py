@@ -15,8 +15,8 @@ from oplt_service.replica.rebuild.imported import load_imported
 from oplt_service.replica.rebuild.spool import Record, Spool
 from oplt_service.replica.served import ServedModel
 
-# Entries that are read at a time. All their examples are in memory together.
-_ENTRIES = 64
+# Of entries that are read at a time. Sorting and freeing more examples would hold up predictions.
+_RUN_BYTES = 2**15
 _LACKS = {
     "import": "the model was imported, and what it had learned before is not listed",
     "gap": "the log once lost events, and the model was recovered across the gap",
@@ -82,9 +82,13 @@ class TaughtExamples:
             except MissingEventsError as missing:
                 self.lacks = str(missing)
                 entries, cursor = self._history.next_after_gap(cursor, self.through)
-            entries = [entry for entry in entries if entry.position <= self.last]
-            for start in range(0, len(entries), _ENTRIES):
-                yield entries[start : start + _ENTRIES]
+            run, size = [], 0
+            for entry in (entry for entry in entries if entry.position <= self.last):
+                run.append(entry)
+                if (size := size + entry.size) >= _RUN_BYTES:
+                    yield run
+                    run, size = [], 0
+            yield run
 
     def _renamed(self, one: Taught) -> Taught:
         example = one.example
