@@ -97,6 +97,17 @@ class SuggestedLabel(NamedLabel):
     score: float = Field(description="From 0 to 1: the estimated chance that the label applies.")
 
 
+class Completion(NamedLabel):
+    matched: str = Field(description="The name, synonym or notation that holds the text.")
+    exact: bool = Field(description="Whether the text is all of that, in any case.")
+
+
+class Completions(BaseModel):
+    labels: list[Completion] = Field(
+        description="Exact matches, then those that start so; else most used first."
+    )
+
+
 class ClaimedRecord(BaseModel):
     id: str = Field(description="By which to answer or skip it.")
     text: Annotated[Any, WithJsonSchema(TEXT)] = optional("As it was sent.")

@@ -18,10 +18,9 @@ export function labelFinder({ api, signal }, { mayBeNew, choose, leave }) {
   let [found, at, pending] = [{ typed: "", labels: [] }, 0, null];
 
   async function search(typed, own) {
-    const { labels } = typed ? await api.get("/labels", { search: typed, limit: OFFERED }, { signal: own }) : { labels: [] };
-    const isKnown = labels.some(({ label, name }) => label === typed || name?.toLowerCase() === typed.toLowerCase());
-    const fresh = typed && !isKnown && mayBeNew() ? [{ label: typed, isNew: true }] : [];
-    return { typed, labels: [...labels.filter(({ retired }) => !retired), ...fresh] };
+    const { labels } = typed ? await api.get("/queue/labels", { search: typed, limit: OFFERED }, { signal: own }) : { labels: [] };
+    const fresh = typed && !labels[0]?.exact && mayBeNew() ? [{ label: typed, isNew: true }] : [];
+    return { typed, labels: [...labels, ...fresh] };
   }
 
   const offer = latest((own) => guard(async () => {
@@ -35,7 +34,9 @@ export function labelFinder({ api, signal }, { mayBeNew, choose, leave }) {
     input.setAttribute("aria-activedescendant", isShown && found.labels.length ? `found-${at}` : "");
     fill(list, found.labels.map((item, index) =>
       h("li", { id: `found-${index}`, role: "option", "aria-selected": String(index === at), onmousedown: (event) => take(item, event) },
-        labelName(item), item.isNew && h("span", { class: "tag" }, "new label"))),
+        labelName(item), " ",
+        ![undefined, item.label, item.name].includes(item.matched) && h("bdi", { class: "soft" }, `(${item.matched})`),
+        item.isNew && h("span", { class: "tag" }, "new label"))),
       !found.labels.length && h("li", { class: "soft" }, "No label in use has this in its name."));
   }
 

@@ -1,7 +1,7 @@
 // A record under review: its input, and the labels that the reviewer has marked so far.
 
 import { fill, h } from "./dom.js";
-import { percent } from "./format.js";
+import { called, percent } from "./format.js";
 import { labelName, meter } from "./widgets.js";
 
 const LIKELY = 0.5;
@@ -53,13 +53,14 @@ export function drawInput(element, { id, text, features = {}, source }) {
 
 /** `change(edit)` makes an edit of the answer, and draws it again. */
 export function drawAnswer(list, answer, change) {
+  const isAmbiguous = (row) => answer.rows.some((other) => other !== row && called(other) === called(row));
   fill(list, answer.rows.map((row, at) => {
     const { label, score, applies, isNew, notation } = row;
     const mark = (kind, value, ...content) => h("button", {
       type: "button",
       class: kind,
       tabindex: at < KEYS && -1,
-      "aria-label": `${value ? "Confirm" : "Reject"} ${row.name ?? label}`,
+      "aria-label": `${value ? "Confirm" : "Reject"} ${called(row)}`,
       "aria-pressed": String(applies === value),
       onclick: () => change(() => answer.toggle(at, value)),
     }, ...content);
@@ -67,7 +68,10 @@ export function drawAnswer(list, answer, change) {
       mark("pick", true,
         h("kbd", { class: at >= KEYS && "spare" }, String(at + 1)),
         h("span", { class: "tick" }),
-        h("span", { class: "name" }, notation && h("bdi", { class: "number" }, `${notation} `), labelName(row), isNew && h("span", { class: "tag" }, "new label")),
+        h("span", { class: "name", title: label },
+          notation && h("bdi", { class: "soft number" }, notation), " ",
+          isAmbiguous(row) ? labelName(row) : h("bdi", {}, called(row)), " ",
+          isNew && h("span", { class: "tag" }, "new label")),
         score != null && [meter(score), h("span", { class: "soft number" }, percent(score))]),
       mark("quiet refuse", false, "✕"));
   }), !answer.rows.length && h("li", { class: "soft" }, "The model has no suggestion. Type a label."));

@@ -13,7 +13,7 @@ from oplt.encoder import check_size, embed
 from oplt_service.api import queue_schemas as schemas
 from oplt_service.api.access import ADMIN, WRITE
 from oplt_service.api.bodies import parse_as, read_json_bytes, reply
-from oplt_service.api.lookup import catch_up, find_model, replica_of
+from oplt_service.api.lookup import CaughtUp, catch_up, find_model, replica_of
 from oplt_service.api.openapi import error_response, request_body
 from oplt_service.api.parameters import DEFAULT_TIMEOUT, ModelName, Timeout
 from oplt_service.api.routes.feedback import NO_ENCODER, REPLIES, acknowledge
@@ -29,6 +29,7 @@ from oplt_service.api.uploads import (
 from oplt_service.events import Position, parse_json
 from oplt_service.log.queue import STATES, Record, State
 from oplt_service.queue import choice, result
+from oplt_service.queue.completion import complete
 from oplt_service.queue.review import Review
 from oplt_service.replica.replica import Replica
 from oplt_service.replica.served import ServedModel
@@ -179,6 +180,25 @@ def _shown(learned: model.Model, record: Record, asked: schemas.ClaimRequest) ->
     shown["suggestions"] = [named(label) | {"score": score} for label, score in scores.items()]
     shown["taken_back"] = [*map(named, record.labels)]
     return shown
+
+
+@router.get("/labels", response_model=schemas.Completions, response_description="The best.")
+async def complete_label(
+    served: CaughtUp,
+    search: Annotated[str, Query(max_length=1000, description="What was typed so far.")],
+    limit: Annotated[int, Query(ge=1, le=100, description="The most to list.")] = 10,
+) -> Response:
+    """The labels that a reviewer may mean, by a name in any language, a synonym or a notation.
+
+    They include those of the vocabulary that the model has not learned, and none that is retired.
+    """
+    learned = served.model
+    labels = [
+        {"label": match.label, **names_of(learned, match.label)}
+        | {"matched": match.name, "exact": match.is_exact}
+        for match in await asyncio.to_thread(complete, learned, search, limit)
+    ]
+    return reply({"labels": labels})
 
 
 @router.post(

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from oplt import Example
+from oplt import Concept, Example
 from oplt_service.client import Client, ServiceError
 from oplt_service.log.queue import Record
 from oplt_service.monitoring.samples import thresholds
@@ -206,6 +206,26 @@ def test_what_the_model_would_refuse_is_refused_and_changes_nothing(client, call
     assert refusal(client.answer_record, "ann", "a", ["cake", "tea"]) == (422, "invalid_input")
     assert refusal(client.answer_record, "ann", "b", ["cake"]) == (409, "unknown_record")
     assert (client.queue_status()["waiting"], client.info()["examples"]) == (1, 0)
+
+
+def test_labels_are_completed_from_the_whole_vocabulary_by_any_name(client, call):
+    client.feedback([*PLAIN, {"text": "dark", "labels": ["dark bread", "old bread"]}], wait=True)
+    roll = Concept("Rolls", names={"de": "Brötchen"}, synonyms=["Bread rolls"], notation="641.8")
+    client.load_vocabulary({"y1": roll, "y2": Concept("Buns", description="bread")}, teach=False)
+    client.retire_label("old bread")
+    client.rename_label("tea", "infusion")
+
+    def found(text):
+        labels = call("GET", "/queue/labels", params={"search": text})["labels"]
+        return [(one["label"], one["matched"], one["exact"]) for one in labels]
+
+    assert found("BREAD") == [
+        ("bread", "bread", True),
+        ("y1", "Bread rolls", False),
+        ("dark bread", "dark bread", False),
+    ]
+    assert found("bro\u0308t") == [("y1", "Brötchen", False)]
+    assert (found("641.8"), found("tea")) == ([("y1", "641.8", True)], [])
 
 
 def test_a_deleted_model_leaves_no_queue_to_the_next_of_its_name(client):
