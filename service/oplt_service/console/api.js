@@ -85,6 +85,7 @@ async function send(method, path, body, key, signal) {
     signal?.throwIfAborted();
     // A browser refuses to send a file that was saved again after it was chosen.
     const isStale = body instanceof Blob && (await body.slice(0, 1).arrayBuffer().then(() => false, () => true));
-    throw new Error(isStale ? "The file has changed, or cannot be read. Choose it again." : "The service does not answer.");
+    const message = isStale ? "The file has changed, or cannot be read. Choose it again." : "The service does not answer.";
+    throw Object.assign(new Error(message), { isStale });
   }
 }

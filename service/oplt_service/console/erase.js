@@ -51,13 +51,13 @@ export function erasure({ api, signal }, id, onEnd) {
     reading.element, status);
 }
 
-function describe({ state, position, left, counts, problems, notes }) {
+function describe({ state, position, left, waits_for, counts, problems, notes }) {
   if (state === "none") return null;
   const found = [counts.examples > 0 && counted(counts.examples, "example"), counts.queued > 0 && counted(counts.queued, "queued record")].filter(Boolean);
   const [kind, text] = {
-    running: ["", `is running. Left to do: ${left.join(", ")}.`],
+    running: ["", `is running. Left to do: ${left.join(", ")}.${waits_for ? ` It waits. ${waits_for}` : ""}`],
     done: found.length ? ["good", `is done: ${found.join(" and ")} erased.`] : ["", "is done, but nothing matched it."],
-    incomplete: ["bad", `is incomplete.${left.length ? ` Not erased from: ${left.join(", ")}.` : ""}`],
+    incomplete: ["bad", "is incomplete."],
   }[state];
   return [notice(kind, `The erasure of ${moment(parseInt(position, 10))} ${text}`), listNotes([...problems, ...notes])];
 }

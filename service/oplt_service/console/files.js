@@ -25,7 +25,7 @@ function teaching(context) {
     const teach = (...more) => api.upload("/feedback-file", file, [...named, ...more]).finally(health.refresh);
     const taught = await teach().catch((error) => {
       // A fault of the file is found before anything is taught. Any other may have come midway.
-      if (![401, 403, 413, 422].includes(error.status)) error.message += " Send the file again: what has arrived is not taught twice.";
+      if (!error.isStale && ![401, 403, 413, 422].includes(error.status)) error.message += " Send the file again: what has arrived is not taught twice.";
       throw error;
     });
     return [

@@ -122,16 +122,16 @@ def test_what_is_no_such_file_is_refused(post, call, route):
     assert "has a parameter" in post(f"/{route}-file", TABLE, 422, label_xml="labels.xml")
 
 
-def test_an_upload_is_held_in_a_file_without_a_name_until_its_request_ends(post):
+def test_an_upload_is_held_in_a_file_without_a_name_until_its_request_ends(post, service):
     def is_held():
-        for file in Path("/proc/self/fd").iterdir():
+        for file in Path(f"/proc/{service.process.pid}/fd").iterdir():
             with suppress(OSError):  # It was closed meanwhile.
                 if file.is_file() and not file.stat().st_nlink and marker in file.read_bytes():
                     return True
         return False
 
     def content():
-        yield b"text\n%b\n" % (marker * 2000)
+        yield b"id,text\n1,%b\n" % (marker * 20_000)
         until(is_held)
 
     marker = secrets.token_hex(8).encode()
