@@ -17,7 +17,7 @@ from tests.service.processes import until
 NAMES = "a", "b", "c"  # One on each master, to begin with.
 
 
-def run_sharded_trial(directory, faults, seed, program="redis-server"):
+def run_sharded_trial(directory, faults, seed, program="redis-server", **options):
     """Returns what happened, in counts. Raises AssertionError if a promise was broken."""
     data, report, chance = directory / "data", Counter(), random.Random(seed)
     keys = [f"oplt:{{{name}}}:events" for name in NAMES]
@@ -25,7 +25,7 @@ def run_sharded_trial(directory, faults, seed, program="redis-server"):
         cluster = running.enter_context(RedisCluster(directory, replicas=1, program=program))
         assert len(set(map(cluster.master_of, keys))) == 3
         settings = {"data_dir": data, "snapshot_seconds": 0.5, "lease_seconds": 0.5}
-        settings |= {"redis_url": cluster.url, "redis_wait_replicas": 1}
+        settings |= {"redis_url": cluster.url, "redis_wait_replicas": 1} | options
         replicas = [running.enter_context(ForkedService(directory, **settings)) for _ in range(2)]
         urls, clients = [replica.url for replica in replicas], []
         for name, way in zip(NAMES, ("ids", "key", "ids"), strict=True):
