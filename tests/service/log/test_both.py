@@ -1,6 +1,5 @@
 """One suite for both logs."""
 
-import secrets
 import threading
 import time
 
@@ -9,33 +8,8 @@ import pytest
 from oplt_service.errors import UnavailableError, UnknownModelError
 from oplt_service.events import START, Position
 from oplt_service.log import INPUT_OVERHEAD
-from oplt_service.log.redis import RedisLog
-from oplt_service.log.sqlite import SqliteLog
-from tests.service.cluster import RedisCluster
 from tests.service.log.filling import fill
-from tests.service.processes import RedisServer, until
-
-
-@pytest.fixture(scope="module")
-def valkey(tmp_path_factory):
-    with RedisServer(tmp_path_factory.mktemp("valkey"), "valkey-server") as server:
-        yield server
-
-
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    with RedisCluster(tmp_path_factory.mktemp("cluster")) as server:
-        yield server
-
-
-@pytest.fixture(params=["redis_server", "valkey", "cluster", "sqlite"])
-def log(request, tmp_path):
-    if request.param != "sqlite":
-        log = RedisLog(request.getfixturevalue(request.param).url, prefix=secrets.token_hex(6))
-    else:
-        log = SqliteLog(tmp_path)
-    yield log
-    log.close()
+from tests.service.processes import until
 
 
 def test_entries_come_back_in_order_and_as_sent(log):
