@@ -16,7 +16,7 @@ from oplt_service.events import Edit, Entry, Event, Limits, Position, Rebuild, V
 from oplt_service.replica.fold.catch_up import NO_LABEL_LIMITS
 from oplt_service.replica.fold.fold import Fold, Outcome, Queued
 from oplt_service.replica.rebuild.rollback import Rollback
-from oplt_service.replica.rebuild.spool import Record, Spool
+from oplt_service.replica.rebuild.spool import Record, Sink
 from oplt_service.replica.state import Exclusion, Lineage, State
 from oplt_service.replica.state.lineage import Rules
 
@@ -30,7 +30,7 @@ class HistoryFilter(Fold):
         self,
         lineage: Lineage,
         exclusions: list[Exclusion],
-        spool: Spool,
+        spool: Sink,
         labels: Labels | None = None,
     ) -> None:
         super().__init__(State())

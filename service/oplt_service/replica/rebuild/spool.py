@@ -9,7 +9,7 @@ import sqlite3
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import orjson
 
@@ -33,6 +33,17 @@ class Record(NamedTuple):
     position: str
     number: int
     """The example's index in its event."""
+
+
+class Sink(Protocol):
+    """What takes a history's examples and edits, in their order."""
+
+    def add(self, record: Record) -> None: ...
+
+    def add_edit(self, edit: LabelEdit) -> None: ...
+
+    def find(self, id_: str) -> Example | None:
+        """The latest form of a record, for a partial example to amend."""
 
 
 class Spool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import replace
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from oplt import Example
 from oplt.edits import LabelEdit
@@ -12,7 +12,7 @@ from oplt_service.replica.history import MissingEventsError
 from oplt_service.replica.priority import PRIORITY
 from oplt_service.replica.rebuild.history_filter import HistoryFilter
 from oplt_service.replica.rebuild.imported import load_imported
-from oplt_service.replica.rebuild.spool import Record, Spool
+from oplt_service.replica.rebuild.spool import Record
 from oplt_service.replica.served import ServedModel
 
 # Of entries that are read at a time. Sorting and freeing more examples would hold up predictions.
@@ -55,7 +55,7 @@ class TaughtExamples:
         imported = self._needs_labels and load_imported(self._history.archive, self._lineage)
         labels = imported.labels if imported else None
         del imported
-        reader = HistoryFilter(self._lineage, self._lineage.exclusions, cast(Spool, found), labels)
+        reader = HistoryFilter(self._lineage, self._lineage.exclusions, found, labels)
         reader.erased_from = self._model.labels if self._has_erased else None
         reader.rollback.on_left_out = found.add_left_out
         for entries in self._entries():
@@ -101,7 +101,7 @@ class TaughtExamples:
 
 
 class _Found(list[Taught]):
-    """Stands in for a rebuild's spool. It keeps every form of a record, as each was taught."""
+    """Unlike a rebuild's spool, it keeps every form of a record, as each was taught."""
 
     def add(self, record: Record) -> None:
         self.append(Taught(Position.parse(record.position), record.number, record.example, False))
