@@ -57,10 +57,12 @@ def queue(
         typer.Option("--output", "-o", help="Write the records with their labels: .csv or .jsonl."),
     ] = None,
     only: Annotated[
-        list[State] | None, typer.Option(help="Write only the records in this state. Repeatable.")
+        list[State] | None,
+        typer.Option(metavar="STATE", help="Write only the records in this state. Repeatable."),
     ] = None,
     remove: Annotated[
-        list[State] | None, typer.Option(help="Remove the records in this state. Repeatable.")
+        list[State] | None,
+        typer.Option(metavar="STATE", help="Remove the records in this state. Repeatable."),
     ] = None,
     as_json: AsJson = False,
     client: "Client",
@@ -68,8 +70,9 @@ def queue(
 ) -> None:
     """Queue records for review in the console, and fetch the result.
 
-    It adds, accepts, writes and removes, in that order, and then shows the queue's size. Labels in
-    a file are left out. No record is added twice, so a run that was cut off can be repeated.
+    It adds, accepts, writes and removes, in that order, and shows what is left.
+    Labels in a file are left out. No record is added twice, so it can be rerun.
+    The states are waiting, claimed, skipped, answered and accepted.
     """
     if source is not None and not source.strip():
         raise InputError("--source", "must not be blank")
