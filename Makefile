@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 export PATH := $(CURDIR)/.venv/servers/bin:$(PATH)
 
-.PHONY: run test browser lint servers chaos bench check-install check-upgrade check-compose
+.PHONY: run test browser docs lint servers chaos bench check-install check-upgrade check-compose
 
 run: .venv/.run
 	$(BIN)/oplt serve $(ARGS)
@@ -15,6 +15,9 @@ test: lint servers
 browser: .venv/.dev
 	sh scripts/install-browser
 	$(BIN)/pytest -q tests/browser
+
+docs: .venv/.dev .venv/.docs
+	$(BIN)/python -m mkdocs build --strict
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -50,6 +53,6 @@ $(BIN)/python:
 	$(INSTALL) -e .
 	touch $@
 
-.venv/.dev .venv/.bench: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.dev .venv/.docs .venv/.bench: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) -e '.[$*]'
 	touch $@

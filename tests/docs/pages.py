@@ -7,8 +7,8 @@ from markdown_it import MarkdownIt
 
 from tests.service.processes import ROOT
 
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.md")])
-_MARK = re.compile(r"<!--\s*(not run|given|output|file|request)\b:?(.*?)-->", re.DOTALL)
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*.md")])
+_MARK = re.compile(r"<!--\s*(not run|given|output|real output)\b:?(.*?)-->", re.DOTALL)
 
 
 @dataclass

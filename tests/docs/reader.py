@@ -4,7 +4,6 @@ import json
 import multiprocessing
 import os
 import re
-import shlex
 import shutil
 import socket
 import socketserver
@@ -25,7 +24,10 @@ from tests.service.processes import ROOT, RedisServer, free_port, need, until
 
 _HERE = Path(__file__).parent
 _PROGRAMS = "cat cp cut grep gzip head ls mkdir mv rm sed sort tail tr wc"
-_PROSE = {"text", "mermaid"}
+_PROSE = {"text"}
+_NEEDS_SERVICE = re.compile(
+    r":8000\b|XADD|\boplt (?!train|evaluate|predict|convert|compare|inspect)"
+)
 
 
 def follow(text, folder, *, start="examples"):
@@ -38,6 +40,8 @@ def follow(text, folder, *, start="examples"):
         on_redis = any(re.search(r"redis-cli|redis://|import redis", b.code) for b in wanted)
         redis = stack.enter_context(RedisServer(folder / "redis")) if on_redis else None
         reader = Reader(stack, folder / start, redis)
+        if any(_NEEDS_SERVICE.search(b.code + b.marks.get("given", "")) for b in wanted):
+            reader.serve()
         for block in wanted:
             try:
                 reader.run(block)
@@ -60,20 +64,17 @@ class Reader:
         self._service = self._python = None
         self._output = ""
         self._listen_for_commands()
-        assert self._serve(["serve"], folder, self._environment) == 0
+
+    def serve(self):
+        assert self._serve(["serve"], self._folder, self._environment) == 0
 
     def run(self, block):
         marks, code = block.marks, self._localised(block.code)
         if "given" in marks:
             language = "python" if block.language in ("python", "pycon") else "sh"
             self._run(language, self._localised(marks["given"]))
-        if "output" in marks:
+        if "output" in marks or ("real output" in marks and self._environment["TUTORIAL_FILE"]):
             shown.check(code, self._output)
-        elif "file" in marks:
-            (self._folder / marks["file"]).write_text(code)
-        elif "request" in marks:
-            method, path = marks["request"].split()
-            self._run("sh", f"curl -X {method} '{self._url}{path}' --json {shlex.quote(code)}")
         elif block.language not in _PROSE:
             self._run(block.language, code)
 
@@ -104,6 +105,7 @@ class Reader:
             # The kernels stay where they were compiled, although HOME moves.
             "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache"),
             "NUMBA_CACHE_DIR": os.environ.get("NUMBA_CACHE_DIR", ""),
+            "TUTORIAL_FILE": os.environ.get("TUTORIAL_FILE", ""),
             "OPLT_PORT": str(self._port),
             "OPLT_URL": self._url,
             "DOCS_PYTHON": sys.executable,

@@ -21,7 +21,6 @@ def fenced(language, code):
         (fenced("sh", "echo rye") + "<!-- output -->\n" + fenced("text", "oat"), "The page shows"),
         (fenced("python", "10 + 2  # 1"), "The page shows"),
         (fenced("pycon", ">>> 1 + 1\n3"), "Expected"),
-        ("<!-- request: POST /v1/models/default/predict -->\n" + fenced("json", "[1]"), "422"),
         (fenced("", "oplt --version"), "needs a mark"),
     ],
     ids=lambda value: value.split()[-1] if "```" not in value else "",
@@ -29,6 +28,15 @@ def fenced(language, code):
 def test_a_wrong_page_fails(page, complaint, tmp_path):
     with pytest.raises(AssertionError, match=complaint):
         follow(page, tmp_path)
+
+
+def test_real_output_is_compared_only_on_the_real_file(tmp_path, monkeypatch):
+    page = fenced("sh", "echo rye") + "<!-- real output -->\n" + fenced("text", "oat")
+    monkeypatch.delenv("TUTORIAL_FILE", raising=False)
+    follow(page, tmp_path / "stand-in")
+    monkeypatch.setenv("TUTORIAL_FILE", "cooking.stackexchange.txt")
+    with pytest.raises(AssertionError, match="The page shows"):
+        follow(page, tmp_path / "real")
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,11 @@ def anchors(page):
 
 def is_broken(link, page):
     target = page.parent / link.path if link.path else page
-    return not target.exists() or bool(link.fragment and link.fragment not in anchors(target))
+    if not target.exists():
+        return True
+    # A generated page has its headings only in the site, whose strict build checks them.
+    is_checked = link.fragment and "<!-- generated:" not in target.read_text()
+    return bool(is_checked and link.fragment not in anchors(target))
 
 
 def missing_paths(text):
@@ -49,17 +53,19 @@ def test_named_paths_exist(page):
 
 
 def test_pages_that_the_code_names_exist():
-    sources = [*ROOT.glob("*/oplt*/**/*.py")]
-    named = {page for path in sources for page in re.findall(r"docs/\w+\.md", path.read_text())}
+    patterns = "*/oplt*/**/*.py", "benchmarks/*.py", "docker/**/*.yaml"
+    text = " ".join(path.read_text() for pattern in patterns for path in ROOT.glob(pattern))
+    named = set(re.findall(r"docs/[\w/-]+\.md", text))
     assert named
     assert not missing_paths(" ".join(named))
 
 
 def test_a_missing_path_or_anchor_is_noticed():
     assert missing_paths("`core/oplt/absent.py`, docs/NAME.md.") == ["core/oplt/absent.py"]
-    assert is_broken(urlsplit("docs/api.md#absent"), ROOT / "README.md")
+    assert is_broken(urlsplit("docs/design.md#absent"), ROOT / "README.md")
 
 
 def test_the_readme_lists_every_page():
     listed = {link.path for link in links(ROOT / "README.md")}
-    assert not {name_of(page) for page in ROOT.glob("docs/*.md")} - listed
+    written = [*ROOT.glob("docs/*.md"), *ROOT.glob("docs/guides/*.md")]
+    assert not {*map(name_of, written)} - listed
