@@ -16,6 +16,8 @@ theme:
       primary: blue grey
   features: [content.code.copy, navigation.footer, navigation.sections]
 
+extra_css: [site.css]
+
 exclude_docs: hooks/
 hooks: [docs/hooks/pages.py]
 watch: [README.md, CONTRIBUTING.md]
@@ -48,7 +50,9 @@ plugins:
             members_order: source
             merge_init_into_class: true
             separate_signature: true
+            show_attribute_values: false
             show_bases: false
+            show_if_no_docstring: true
             show_root_full_path: false
             show_root_heading: true
             show_signature_annotations: true

@@ -26,6 +26,7 @@ from tests.surface.python_surface import MODULES
 
 # Their methods come from private bases. Other classes would repeat `Estimator`'s, or River's.
 _ASSEMBLED = ("Client", "Estimator")
+_FIRST = ("OPLT", "Reader", *_ASSEMBLED)
 
 
 def command() -> Iterator[str]:
@@ -39,7 +40,8 @@ def command() -> Iterator[str]:
 def python() -> Iterator[str]:
     for module in MODULES:
         yield f"::: {module}\n    options: {{members: false, show_root_full_path: true}}"
-        for name in import_module(module).__all__:
+        names = import_module(module).__all__
+        for name in sorted(names, key=lambda name: (name not in _FIRST, "Error" in name)):
             options = {"heading_level": 3, "inherited_members": name in _ASSEMBLED}
             yield f"::: {module}.{name}\n    options: {json.dumps(options)}"
 
@@ -98,10 +100,10 @@ def model_settings() -> Iterator[str]:
 
 def service_settings() -> Iterator[str]:
     rows = (
-        (f"`{name.upper()}`", _default(setting.default), setting.description)
+        (f"`OPLT_{name.upper()}`", _default(setting.default), setting.description)
         for name, setting in Config.model_fields.items()
     )
-    yield table(("After `OPLT_`", "Default", "Meaning"), rows)
+    yield table(("Variable", "Default", "Meaning"), rows)
     titles = {
         "Redis URLs": "log.connection",
         "Redis Cluster": "log.cluster",
@@ -144,11 +146,16 @@ def internals() -> Iterator[str]:
         "Snapshots and expiry": "replica.snapshotter",
         "Faults": "replica.follow.faults",
         "Workers": "workers.publisher workers.supervisor",
+        "Remembered inputs": "api.remembered",
+        "The review queue": "queue.choice",
+        "Flagged sources": "monitoring.sources",
+        "Erasure": "replica.erasure",
     }
     stored = {
         "Events": "events.encoding",
         "The Redis log": "log.redis",
         "The SQLite log": "log.sqlite",
+        "Queued records": "log.queue",
         "The store": "archive.model_archive archive.formats",
     }
     yield "## The model"

@@ -11,7 +11,8 @@ Json = dict[str, Any]
 
 def routes(document: Json) -> Iterator[str]:
     yield document["info"]["description"]
-    yield document["components"]["securitySchemes"]["key"]["description"]
+    key = document["components"]["securitySchemes"]["key"]
+    yield f"**The API key** goes in the header `Authorization: Bearer KEY`. {key['description']}"
     for tag in document["tags"]:
         yield f"## {tag['name'].capitalize()}\n\n{tag['description']}"
         for path, methods in document["paths"].items():
