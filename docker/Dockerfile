@@ -14,7 +14,7 @@ RUN useradd --system --uid 10001 --no-create-home oplt \
     && install -d -o oplt /data /var/cache/oplt
 USER oplt
 # Compiled here, the kernels are ready in every replica. On another kind of CPU they compile again.
-RUN python -c "import oplt; oplt.warm_up()"
+RUN python -c "import oplt; oplt.warm_up(everything=True)"
 VOLUME /data
 EXPOSE 8000
 HEALTHCHECK --interval=5s --timeout=5s --start-period=5m \

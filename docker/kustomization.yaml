@@ -1,4 +1,4 @@
-# kubectl apply -k docker. docs/scaling.md says what to provide first.
+# kubectl apply -k docker. docs/operations.md says what to provide first.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

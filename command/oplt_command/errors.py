@@ -1,4 +1,20 @@
-"""How the command reports an error: in words on standard error, and with `--json` as an object."""
+"""How the command reports an error: in words on standard error, and with `--json` as an object.
+
+The exit code is 1 for an error, 2 for a wrong flag and 130 after Ctrl-C. With `--json`, an error is
+also printed as `{"error": {"code": ..., "detail": ...}}`, with `field`, `file`, `line` or the HTTP
+`status` where they are known. Beside the service's and the client's codes, there are these:
+
+- `invalid_input`: a flag's value, or some input, cannot be used.
+- `invalid_file`: a file or a line cannot be read as its format.
+- `invalid_model_file`, `newer_format`: a model file is damaged, or is of a later release.
+- `invalid_setup`: the service must not start as it is configured.
+- `os_error`: a file is missing, or cannot be read or written.
+- `invalid_checkpoint`, `file_changed`: `send` cannot resume, and needs `--restart`.
+- `rolled_back`: `send` needs `--again` or `--only-new`.
+- `skipped`: the model skipped examples or labels.
+- `model_not_empty`: `import` needs `--replace`.
+- `rebuild_superseded`: a later rebuild began before this one's end was seen.
+"""
 
 from dataclasses import fields
 from typing import Any

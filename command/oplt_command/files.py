@@ -5,7 +5,6 @@ import os
 import random
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -13,11 +12,10 @@ from typing import Any, BinaryIO, NamedTuple
 import oplt
 from oplt import Example, InputError, ModelFileError
 from oplt.formats import FormatError, Options, Reader
-from oplt_command.terminal import count_of, progress, say
+from oplt_command.terminal import count_of, progress, progress_once_begun, say
 
 STANDARD_INPUT = Path("-")
 _BATCH = 512
-_say_compiling = partial(say, "Compiling the kernels for this machine, for about a minute.")
 
 
 class Batch(NamedTuple):
@@ -104,20 +102,33 @@ def _batched(rows: Iterator[tuple[Any, ...]], size: int) -> Iterator[Batch]:
 
 
 def new_model(settings: dict[str, Any]) -> "oplt.Estimator":
-    oplt.warm_up(_say_compiling)
-    return oplt.create(**settings)
+    model = oplt.create(**settings)
+    load_kernels(everything=_needs_more_kernels(model))
+    return model
 
 
 def load_model(path: Path, *, shared: bool = False) -> "oplt.Estimator":
     """Processes that load a `shared` model hold its file's pages only once."""
     with path.open("rb") as file:
-        oplt.warm_up(_say_compiling)
+        load_kernels()
         try:
-            if shared and path.is_file():
-                return oplt.Estimator.load(file, mmap=True, check=True)
-            return oplt.load(file)
+            model = oplt.load(file, mmap=shared and path.is_file(), check=True)
         except ModelFileError as error:
             raise type(error)(f"{path}: {error}") from None
+    if _needs_more_kernels(model):
+        load_kernels(everything=True)
+    return model
+
+
+def load_kernels(*, everything: bool = False) -> None:
+    """Say so, and show a bar, if they must be compiled."""
+    with progress_once_begun("Compiling") as report:
+        remark = "Compiling the kernels for this machine. Later runs start at once."
+        oplt.warm_up(lambda: say(remark), progress=report, everything=everything)
+
+
+def _needs_more_kernels(model: "oplt.Estimator") -> bool:
+    return model.settings.algorithm != "oplt" or model.settings.embedding_size is not None
 
 
 def check_output(path: Path, inputs: Iterable[Path | None] = ()) -> None:

@@ -4,14 +4,15 @@ import csv
 import datetime
 import re
 import uuid
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from oplt import InputError
 from oplt.formats import review
-from oplt.formats.cells import as_text, is_missing
+from oplt.formats.cells import is_missing
+from oplt.formats.suggestions import cell_text
 
 SUFFIXES = (".csv", ".tsv", ".xlsx")
 _CELL_LENGTH, _SHEET_ROWS = 32_767, 2**20
@@ -36,7 +37,7 @@ def _delimited(path: Path, delimiter: str) -> Iterator[_Write]:
     # Excel needs the byte-order mark to take a file for UTF-8.
     with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
         writer = csv.writer(file, delimiter=delimiter)
-        yield lambda row: writer.writerow(review.escaped(_as_string(cell)) for cell in row)
+        yield lambda row: writer.writerow(review.escaped(cell_text(cell)) for cell in row)
 
 
 @contextmanager
@@ -51,7 +52,7 @@ def _workbook(path: Path) -> Iterator[_Write]:
     def cell_of(value: Any) -> Any:
         if _fits_a_cell(value):
             return value
-        text = re.sub(r"[\0-\x08\x0b-\x1f]", lambda c: f"_x{ord(c[0]):04X}_", _as_string(value))
+        text = re.sub(r"[\0-\x08\x0b-\x1f]", lambda c: f"_x{ord(c[0]):04X}_", cell_text(value))
         if len(text) > _CELL_LENGTH:
             rule = f"a workbook's cell holds {_CELL_LENGTH:,} characters, and one has more"
             raise InputError("--output", f"{rule}; write a .csv file")
@@ -78,9 +79,3 @@ def _fits_a_cell(value: Any) -> bool:
         return abs(value) < 1e15
     is_moment = isinstance(value, datetime.date) and not is_missing(value)
     return is_moment and getattr(value, "tzinfo", None) is None
-
-
-def _as_string(cell: Any) -> str:
-    if isinstance(cell, Collection) and not isinstance(cell, str | bytes | dict):
-        return review.write_labels([*map(as_text, cell)]) or "[]"
-    return as_text(cell)

@@ -3,7 +3,8 @@
 import re
 import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cache
 
 import orjson
 
@@ -68,6 +69,14 @@ def progress(title: str, *, shown: bool = True) -> Iterator[Callable[[float | No
             bar.update(task, total=None if share is None else 1, completed=share, words=words)
 
         yield move
+
+
+@contextmanager
+def progress_once_begun(title: str) -> Iterator[Callable[[int, int], None]]:
+    """A bar that appears when it is first moved, with how many are done and their total."""
+    with ExitStack() as stack:
+        bar = cache(lambda: stack.enter_context(progress(title)))
+        yield lambda done, total: bar()(done / total, f"{done} of {total}")
 
 
 def _printable(text: str, encoding: str | None) -> str:

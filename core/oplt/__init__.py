@@ -23,7 +23,8 @@ from oplt.results import Explanation, Label, LabelInfo, Learned, Node, Shape, Tr
 from oplt.settings import Settings
 
 if TYPE_CHECKING:
-    from oplt.estimator import OPLT, Estimator
+    from oplt.estimator import OPLT
+    from oplt.estimator.shared import Estimator
     from oplt.filter_tree.estimator import CondensedFilterTree
     from oplt.forest_estimators import (
         CraftML,
@@ -71,7 +72,7 @@ __all__ = [
 # These load Numba and River, which a client or `oplt --help` must not pay for.
 _LAZY = {
     "CondensedFilterTree": "oplt.filter_tree.estimator",
-    "Estimator": "oplt.estimator",
+    "Estimator": "oplt.estimator.shared",
     "OPLT": "oplt.estimator",
     "warm_up": "oplt.startup",
 } | dict.fromkeys(

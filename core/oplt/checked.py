@@ -46,8 +46,10 @@ class Checked:
         names = [one.name for one in fields(cls)]
         for name in (str(name)[:40] for name in data if name not in names):
             near = difflib.get_close_matches(name, names, n=1)
-            mend = f"did you mean {near[0]}?" if near else f"they are {', '.join(names) or 'none'}"
-            raise InputError(ascii(name), f"is not {noun}; {mend}")
+            advice = (
+                f"did you mean {near[0]}?" if near else f"they are {', '.join(names) or 'none'}"
+            )
+            raise InputError(ascii(name), f"is not {noun}; {advice}")
 
 
 def _check(one: Field[Any], value: object) -> Any:

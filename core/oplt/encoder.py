@@ -1,7 +1,17 @@
-"""The sentence encoder, and the door at which texts get their embeddings.
+"""The sentence encoder, and giving texts their embeddings.
 
 A model never runs the encoder. Whoever takes input from outside calls `embed` first, and a log
 holds the vectors, so that every replica learns the same bits and a replay needs no encoder.
+
+The setting `encoder` is a Hugging Face name or a folder, with `tokenizer.json` and either
+`onnx/model.onnx` or `model.onnx`. It may name another file, as in `NAME/onnx/model_quantized.onnx`.
+The encoder runs in ONNX Runtime on the first 128 tokens of a text. A stream entry without an
+`embedding` is learned by its words alone.
+
+The settings keep a checksum of the encoder's files. If they are missing or different, a request
+that needs them fails and changes nothing; `encoder` may then be pointed at a copy. A rebuild can
+add an encoder to a model, but cannot change it. To use an encoder of your own, set `embedding_size`
+instead, and give an `embedding` with each example, input and concept.
 """
 
 import hashlib
@@ -69,10 +79,8 @@ class Encoder:
 
     def encode(self, texts: Sequence[str]) -> list[bytes | None]:
         """Texts go together only if they have as many tokens, so no time is spent on padding."""
-        places, ids = (
-            defaultdict(list),
-            [self._tokenizer.encode(t[:_CHARACTERS]).ids for t in texts],
-        )
+        places = defaultdict(list)
+        ids = [self._tokenizer.encode(text[:_CHARACTERS]).ids for text in texts]
         for place, text in enumerate(texts):
             if text.strip() and ids[place]:
                 places[len(ids[place])].append(place)

@@ -4,7 +4,7 @@ from typing import Self
 
 
 class OpltError(Exception):
-    """The base of every error that names a cause which the user can mend.
+    """The base of every error that names a cause which the user can correct.
 
     Its `code` says what kind of error it is, and stays the same when the wording changes.
 
@@ -25,7 +25,7 @@ class InputError(OpltError, ValueError):
 
     Args:
         field: Where the fault is, or "" for the input as a whole.
-        rule: What is wrong there, and how to mend it.
+        rule: What is wrong there, and how to correct it.
         code: A more exact code than that of the class.
 
     >>> str(InputError("labels[0]", "must not be blank"))

@@ -237,5 +237,5 @@ def _check_label_list(field: str, labels: object) -> tuple[str, ...]:
 
 def _unknown_field(name: str) -> InputError:
     near = difflib.get_close_matches(name[:40], _FIELDS, n=1)
-    mend = f"did you mean {near[0]}?" if near else f"the fields are {', '.join(sorted(_FIELDS))}"
-    return InputError(entry_field("example", name), f"is not a field of an example; {mend}")
+    advice = f"did you mean {near[0]}?" if near else f"the fields are {', '.join(sorted(_FIELDS))}"
+    return InputError(entry_field("example", name), f"is not a field of an example; {advice}")

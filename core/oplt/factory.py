@@ -7,9 +7,9 @@ from types import SimpleNamespace
 from typing import IO, TYPE_CHECKING, Any, cast
 
 from oplt.errors import ConflictError
-from oplt.forest_recipe import FORESTS
 from oplt.model import Model
 from oplt.recipe import Recipe
+from oplt.settings import FORESTS
 
 if TYPE_CHECKING:
     from oplt.forests.forest import Forest
@@ -18,16 +18,11 @@ if TYPE_CHECKING:
 # Models load Numba, which a client or `oplt --help` must not pay for. So they are imported late.
 
 
-def create(recipe: Recipe) -> Model:
-    """An empty model."""
-    return _create(recipe)
-
-
 def load(file: IO[bytes], *, mmap: bool = False, check: bool = True) -> Model:
     """Read a model. The file is left just past it. `OPLT.load` explains the options."""
     from oplt.modelfile import contents
 
-    model = contents.read(file, _create, mmap, check)
+    model = contents.read(file, create, mmap, check)
     if model.recipe.settings.algorithm in FORESTS:
         cast("Forest", model).finish_loading(check)
     return model
@@ -61,7 +56,8 @@ def digest(model: Model) -> str:
     return last[0].hex()
 
 
-def _create(recipe: Recipe) -> "Pipeline | Forest":
+def create(recipe: Recipe) -> "Pipeline | Forest":
+    """An empty model."""
     if recipe.settings.algorithm in FORESTS:
         from oplt.forests.forest import Forest
 

@@ -1,20 +1,21 @@
 """The forests as users see them, and `load`, which opens a model of any kind."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
 from oplt import arguments, edits
 from oplt.encoder import pinned
 from oplt.errors import InputError
-from oplt.estimator import OPLT, Estimator, File
-from oplt.forest_recipe import ForestRecipe
+from oplt.estimator import OPLT
+from oplt.estimator.labels import File
+from oplt.estimator.shared import Estimator
 from oplt.forests.forest import Forest
+from oplt.forests.training import Progress
 from oplt.model import Model, Query
 from oplt.recipe import Recipe
+from oplt.recipe.constants import ForestRecipe
 from oplt.settings import Settings
-
-Progress = Callable[[int, int], None]
 
 
 class ForestEstimator(Estimator):
@@ -22,6 +23,16 @@ class ForestEstimator(Estimator):
 
     `fit` grows the trees. After that `learn_one` and the like teach their leaves, new labels
     included, and leave the splits as they are.
+
+    A score is the label's mean share of the examples in the leaves that an input reaches, and is
+    not calibrated. A label that is in none of those leaves is never given. A leaf has room for a
+    few new labels, and after that a new one takes the place of the rarest. A forest that was never
+    grown is one leaf, which ranks labels by frequency.
+
+    The trees must fit in a little under half of `max_memory`. CraftML drops its smallest weights to
+    fit, and the others say how much they need. Training also holds the examples in memory. A forest
+    refuses the settings of label trees, and `select="rare"`. Only `trees` is a setting: the other
+    arguments are for Python alone, and a rebuild gives them their defaults.
 
     Args:
         trees: How many to grow. It is the setting `forest_trees`.
@@ -92,7 +103,7 @@ class ForestEstimator(Estimator):
         >>> forest.n_labels
         2
         """
-        Query(threads=threads)
+        Query(threads=threads)  # Checks the argument before the work is done.
         old, self._model = self._model, (new := Forest(self.recipe))
         try:
             concepts = {label: old.labels.concept(label) for label in old.labels.listed()}

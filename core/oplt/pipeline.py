@@ -10,7 +10,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from oplt.compiled.jit import Array
+from oplt.compiled.arrays import Array
 from oplt.compiled.records import NONE, Candidates, Shortlists, Targets, Vectors, new_shortlists
 from oplt.decisions.calibration import Calibration, calibrate, cost_bound
 from oplt.decisions.sets import SetSelector
@@ -30,7 +30,7 @@ from oplt.labels.targets import choose_samples
 from oplt.model import Batch, CheckedInputs, Query
 from oplt.modelfile import contents
 from oplt.ranking import order
-from oplt.ranking.known import Companions
+from oplt.ranking.known import KnownLabels
 from oplt.ranking.ranker import LEAF_BYTES, Ranker
 from oplt.ranking.rarity import Rarity
 from oplt.recipe import Recipe
@@ -47,7 +47,8 @@ class _Run(NamedTuple):
     """Examples that are still to be learned, from this one of the resolved on."""
 
     vectors: Vectors
-    known: Array
+    familiar: Array
+    """Whether the model had seen any feature of the input."""
     texts: Inputs
     start: int
 
@@ -130,11 +131,11 @@ class Pipeline:
         vectorizer = self.vectorizer
         packed = inputs.pack(batch.inputs, resolved.places, vectorizer.reading)
         runs = [(0, *vectorizer.weigh(packed))] if again else vectorizer.count(packed)
-        for first, vectors, known in runs:
+        for first, vectors, familiar in runs:
             done = 0
-            while done < len(known):
+            while done < len(familiar):
                 texts = packed._replace(field_bounds=packed.field_bounds[first + done :])
-                run = _Run(vectors.part(done, len(known)), known[done:], texts, first + done)
+                run = _Run(vectors.part(done, len(familiar)), familiar[done:], texts, first + done)
                 done += self._learn_first(batch, resolved, run, counted, learned)
 
     def _learn_first(
@@ -144,8 +145,8 @@ class Pipeline:
         settings, tuned, age = self.recipe.settings, self.recipe.decisions, self.n_examples
         if self.ensemble.pool != settings.max_memory - self._reserved_bytes():
             self.share_memory()
-        ranker, (vectors, known, texts, start) = self.ranker if counted else None, run
-        stop = start + (min(len(known), ranker.longest_run(age)) if ranker else len(known))
+        ranker, (vectors, familiar, texts, start) = self.ranker if counted else None, run
+        stop = start + (min(len(familiar), ranker.longest_run(age)) if ranker else len(familiar))
         places, partial = resolved.places[start:stop], resolved.partial[start:stop]
         every = settings.sample_every * counted
         sample, sampled = choose_samples(age, every, tuned.always_sampled, partial)
@@ -155,20 +156,20 @@ class Pipeline:
             ids = [batch.ids[place] for place in places] if batch.ids else ()
             vectors = vectors.part(0, len(places))
             targets, lists = ranker.learn(vectors, texts, targets, rejected, ids, age)
-            known = known[: len(targets.partial)]
+            familiar = familiar[: len(targets.partial)]
             if self.embeddings:
                 embedded = self.embeddings.vectors(batch.inputs, places)
                 lists = self.embeddings.learn(embedded, targets, rejected, ids, lists)
-                known = known | embedded[: len(known)].any(axis=1)
+                familiar = familiar | embedded[: len(familiar)].any(axis=1)
         else:
             lists = new_shortlists(sampled, tuned.shortlist) if sampled else self._no_shortlists
             self.ensemble.learn(vectors, targets, lists, rejected)
         if counted:
             self.labels.tally(targets.leaves, targets.bounds)
-            self.n_examples += len(known)
+            self.n_examples += len(familiar)
         if len(lists.done):
-            learned.trials.extend(self._learn_decisions(targets, lists, known, places))
-        return len(known)
+            learned.trials.extend(self._learn_decisions(targets, lists, familiar, places))
+        return len(familiar)
 
     def _rejected(
         self, batch: Batch, places: Sequence[int], targets: Targets
@@ -187,12 +188,13 @@ class Pipeline:
         return rejected
 
     def _learn_decisions(
-        self, targets: Targets, shortlists: Shortlists, known: Array, places: Sequence[int]
+        self, targets: Targets, shortlists: Shortlists, familiar: Array, places: Sequence[int]
     ) -> Iterable[Trial]:
-        scores, hits = self.calibration.observe(shortlists, targets, known)
+        scores, hits = self.calibration.observe(shortlists, targets, familiar)
         (sampled,) = (targets.sample != NONE).nonzero()
         lengths = (shortlists.labels != NONE).sum(axis=1)
-        true = self.labels.counts_per_example(targets.leaves, targets.bounds)[sampled]
+        _, bounds = self.labels.first_leaves(targets.leaves, targets.bounds)
+        true = (bounds[1:] - bounds[:-1])[sampled]
         self.selector.learn(scores, hits, lengths, true)
         rows = zip(*(part.tolist() for part in (sampled, lengths, scores, hits, true)), strict=True)
         return (Trial(places[i], score[:n], hit[:n], count) for i, n, score, hit, count in rows)
@@ -237,12 +239,8 @@ class Pipeline:
     def _best(
         self, batch: CheckedInputs, places: range, query: Query, k: int, threshold: float
     ) -> list[Ranking]:
-        labels, ensemble, ranker, mapped = (
-            self.labels,
-            self.ensemble,
-            self.ranker,
-            self.calibration.map,
-        )
+        labels, ensemble, ranker = self.labels, self.ensemble, self.ranker
+        mapped = self.calibration.map
         packed = inputs.pack(batch, places, self.vectorizer.reading)
         vectors, familiar = self.vectorizer.weigh(packed)
         if ranker:
@@ -250,26 +248,26 @@ class Pipeline:
             familiar |= mentions.coverages[:, 0] > 0.5  # A name, in a form that was never seen.
         excluded = labels.known(chain(query.exclude or (), query.known or ()))
         rare = self.rarity.penalties(ensemble, self.n_examples) if query.select == "rare" else None
-        companions, wanted = self._companions(query), k + len(excluded)
+        known, wanted = self._known_labels(query), k + len(excluded)
         if query.include is not None:
             allowed = labels.known(query.include) - excluded
             listed = np.array([n for n in allowed if not labels.is_retired(n)], np.int64)
             candidates = self._score(vectors, familiar, listed)
         elif ranker and not rare and wanted <= ranker.tuned.tree_candidates:
-            candidates = self._score(vectors, familiar, companions.best if companions else None)
+            candidates = self._score(vectors, familiar, known.best if known else None)
         else:
             # Any label above a threshold may be among the best once it is weighted.
             wanted = len(labels.forms) if rare and threshold else wanted
             wanted += ranker.tuned.other_candidates if ranker else 0
             penalties = rare.by_node if rare and not threshold else None
-            bound = math.inf if companions else cost_bound(mapped, threshold)
+            bound = math.inf if known else cost_bound(mapped, threshold)
             candidates = ensemble.propose(vectors, familiar, wanted, bound, penalties)
         if ranker:
             candidates = ranker.rank(vectors, familiar, mentions, candidates, self.n_examples)
         if self.embeddings:
             candidates = self.embeddings.rank(self.embeddings.vectors(batch, places), candidates)
-        if companions:
-            candidates = companions.apply(candidates)
+        if known:
+            candidates = known.apply(candidates)
         scores = calibrate(mapped, candidates.costs)
         keys = candidates.costs + rare.of(candidates.labels) if rare else candidates.costs
         if threshold:
@@ -287,11 +285,11 @@ class Pipeline:
         bounds = np.append(0, np.cumsum(familiar)) * len(numbers)
         return self.ensemble.score(vectors, np.tile(numbers, familiar.sum()), bounds)
 
-    def _companions(self, query: Query) -> Companions | None:
+    def _known_labels(self, query: Query) -> KnownLabels | None:
         if not (query.known and self.ranker) or self.recipe.settings.one_label:
             return None
         numbers, store = self.labels.known(query.known), self.ranker.memory.store.arrays
-        return Companions.of(numbers, store, self.labels, self.ranker.tuned) if numbers else None
+        return KnownLabels.of(numbers, store, self.labels, self.ranker.tuned) if numbers else None
 
     def explain(self, x: str | Example, labels: Iterable[Label]) -> list[Explanation]:
         numbers = [self.labels.number(label, "labels") for label in as_labels("labels", labels)]

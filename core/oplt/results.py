@@ -1,11 +1,16 @@
 """The records that a model hands back. They are no tuples, so that they can gain fields."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from oplt.errors import InputError
 
 Label = str | int
 Ranking = list[tuple[Label, float]]
+
+# How many a `Node` and an `Explanation` list.
+TOP_LABELS, _TOP_FEATURES = 5, 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,3 +84,19 @@ class Explanation:
     """The nodes from the root to its leaf, each with its own factor of the tree's score."""
     neighbours: list[tuple[str, float]] = field(default_factory=list)
     """The ids of the nearest remembered examples that have the label, with their cosines."""
+
+
+def strongest_features(
+    names: Iterable[str | None], effects: Iterable[float]
+) -> list[tuple[str, float]]:
+    """For `Explanation.features`: the names whose summed effect is above 0, strongest first.
+
+    >>> strongest_features(["rye", None, "tea", "rye"], [0.25, 1.0, -1.0, 0.5])
+    [('rye', 0.75)]
+    """
+    added: defaultdict[str, float] = defaultdict(float)
+    for name, effect in zip(names, effects, strict=True):
+        if name is not None:
+            added[name] += effect
+    raised = (pair for pair in added.items() if pair[1] > 0)
+    return sorted(raised, key=lambda pair: -pair[1])[:_TOP_FEATURES]

@@ -7,11 +7,16 @@ from typing import Any
 
 from oplt.checked import Checked, checked
 from oplt.errors import InputError
-from oplt.forest_recipe import FORESTS
 
 # Each is a module of `oplt.label_tree.growth`. They are named here, which loads no kernels.
 GROWTH_POLICIES = ("greedy", "random", "root", "leaf", "cpet")
 SET_COSTS = ("f1", "jaccard", "hamming")
+FORESTS = ("fastxml", "pfastrexml", "swiftxml", "craftml")
+LABEL_TREE_SETTINGS = (
+    *("growth", "arity", "learner", "storage", "trees", "regularization", "learning_rate"),
+    *("encoder", "encoder_checksum", "embedding_size"),
+)
+"""A forest refuses these, so that none seems to have an effect."""
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 _UNITS |= {"ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
 

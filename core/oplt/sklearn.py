@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets, type_of_targe
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from oplt.errors import InputError
-from oplt.estimator import Estimator
+from oplt.estimator.shared import Estimator
 from oplt.example import Example
 from oplt.forest_estimators import ForestEstimator, create
 from oplt.formats import frames
@@ -41,6 +41,11 @@ class OPLTClassifier(_Parameters, ClassifierMixin, BaseEstimator):  # type: igno
 
     `X` is texts, dicts, a data frame, or a dense or sparse matrix. `y` is one class a row, a 0/1
     matrix, or a collection of labels a row; the last two are predicted as a 0/1 matrix.
+
+    It passes `check_estimator` with no expected failure. It has no `decision_function` and takes no
+    `sample_weight`. `predict_proba` has a column for every label, so with very many labels use
+    `model_.rank_many`. With collections of labels, give `cv=KFold(...)`, because scikit-learn
+    cannot stratify them.
 
     Args:
         epochs: How many passes `fit` makes for a label tree.
@@ -179,10 +184,8 @@ class OPLTClassifier(_Parameters, ClassifierMixin, BaseEstimator):  # type: igno
         if is_new:
             self.model_: Estimator = model
             self._multilabel: bool = multilabel
-            self._sparse_y, self._indicator_type = (
-                sparse.issparse(y),
-                getattr(y, "dtype", np.dtype(int)),
-            )
+            self._sparse_y = sparse.issparse(y)
+            self._indicator_type = getattr(y, "dtype", np.dtype(int))
             if self._indicator_type.kind not in "biuf":
                 self._indicator_type = np.dtype(int)
         for more in (declared, None if is_new else self.classes_):

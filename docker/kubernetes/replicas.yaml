@@ -40,7 +40,7 @@ spec:
             - { name: OPLT_MAX_MODELS, value: "10000" }
           ports:
             - { name: http, containerPort: 8000 }
-          # A core for the learner and for each worker. docs/scaling.md has the sum for memory.
+          # A core for the learner and for each worker. docs/operations.md has the sum for memory.
           resources:
             requests: { cpu: "3", memory: 6Gi, ephemeral-storage: 4Gi }
             limits: { memory: 6Gi }

@@ -72,12 +72,8 @@ class Analysis:
         if best not in true:
             self._confused.update((label, best) for label in true - predicted)
             error = {"score": score, "predicted": best, "true": list(example.labels)}
-            error |= {
-                "text": _text_of(example),
-                "id": example.id,
-                "file": place[0],
-                "line": place[1],
-            }
+            error |= {"text": _text_of(example), "id": example.id}
+            error |= {"file": place[0], "line": place[1]}
             keep = heapq.heappush if len(self._errors) < self._most else heapq.heappushpop
             keep(self._errors, (score, -self._examples, error))
 
@@ -85,11 +81,8 @@ class Analysis:
         """Each label that was true or predicted, those with the most errors first."""
         rows: Rows = []
         for label in self.support + self._predicted:
-            support, predicted, hits = (
-                self.support[label],
-                self._predicted[label],
-                self._hits[label],
-            )
+            support, predicted = self.support[label], self._predicted[label]
+            hits = self._hits[label]
             rows.append(
                 {"label": label}
                 | ({"name": self._names.get(label)} if self._names else {})

@@ -5,19 +5,19 @@ import random
 import time
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 import typer
 from rich import filesize
 
 import oplt
 from oplt import Example, InputError, Settings
-from oplt.forest_recipe import FORESTS, LABEL_TREE_SETTINGS
 from oplt.formats import Options, read_taxonomy
 from oplt.metrics import RankingMetrics
 from oplt.planning import PLANNERS, complexity_ratio
+from oplt.settings import FORESTS, LABEL_TREE_SETTINGS
 from oplt_command.errors import describe
-from oplt_command.files import Inputs, new_model
+from oplt_command.files import Inputs, load_kernels, new_model
 from oplt_command.flags import AsJson, Files, with_reading_flags, with_setting_flags
 from oplt_command.terminal import count_of, progress, say, show, show_json, show_table
 
@@ -76,7 +76,19 @@ def compare(
     settings: dict[str, Any],
     reading: Options,
 ) -> None:
-    """Find the best model for some data: try each policy, planner and forest on a held-out part."""
+    """Find the best model for some data: try each policy, planner and forest on a held-out part.
+
+    The examples are held in memory. With very many labels, leaf and cpet are
+    slow, so choose what to try with --only.
+
+    --taxonomy adds two ratios. The complexity ratio compares the pairs of
+    siblings in the taxonomy with those of a flat model, and a low one favours
+    the taxonomy. The error ratio compares their training errors, and a high one
+    favours the flat model.
+
+    --json has the keys examples, held_out and candidates, best first; with a
+    taxonomy, also complexity_ratio and error_ratio.
+    """
     if not 0 < held_out < 1:
         raise InputError("--held-out", "must lie between 0 and 1, as in 0.2")
     for name, plural in ("growth", "policies"), ("algorithm", "forests"):
@@ -93,6 +105,8 @@ def compare(
         labels = (label for example in learned for label in example.labels)
         report["complexity_ratio"] = complexity_ratio(parents, labels)
 
+    if any(candidate.forest for candidate in candidates):
+        load_kernels(everything=True)  # Now, so that it does not count as learning.
     comparison = Comparison(learned, tested, settings, epochs, parents)
     with progress("Comparing") as move:
         for done, candidate in enumerate(candidates):
@@ -162,11 +176,8 @@ class Comparison:
             growth = {"growth": candidate.growth} if candidate.growth else {}
             return oplt.create(**self.settings | growth)
         shared = self.settings.keys() - set(LABEL_TREE_SETTINGS)
-        settings = {name: self.settings[name] for name in shared} | {"algorithm": candidate.forest}
-        # A small one first, so that loading the kernels does not count as learning.
-        small = cast("oplt.ForestEstimator", oplt.create(algorithm=candidate.forest))
-        small.fit(["a", "b"] * 6, [["a"], ["b"]] * 6).rank_one("a")
-        return oplt.create(**settings)
+        settings = {name: self.settings[name] for name in shared}
+        return oplt.create(**settings, algorithm=candidate.forest)
 
     def _options(self, candidate: Candidate) -> dict[str, Any]:
         if candidate.tree != "taxonomy":

@@ -65,7 +65,24 @@ def evaluate(
     served: Served,
     reading: Options,
 ) -> None:
-    """Measure a model on labelled examples, beside always giving the most frequent labels."""
+    """Measure a model on labelled examples, beside always giving the most frequent labels.
+
+    Labels that the model has never seen count as misses, and an example with no
+    label scores 0. Partial examples are counted and left out. --precision tries
+    thresholds in steps of 0.001 on these very examples, so mind the interval
+    that comes with its answer. With -o report.csv, the confused pairs and the
+    errors go to report-confusions.csv and report-errors.csv.
+
+    --json gives figures from 0 to 1. The keys p@k, recall@k, f1@k, ndcg@k and
+    psp@k measure the ranking. The keys macro_f1, micro_f1, example_f1 and
+    hamming_loss measure the labels at --threshold or of --select; macro_f1
+    averages over the labels that were true or predicted at least once.
+    calibration_error is the mean gap between the best label's score and its
+    precision, over ten bins. baseline has the same figures for the most frequent
+    labels. There are also examples, bad_lines, unlabelled and partial; with
+    --report, by_label, confusions and errors; and with --precision,
+    at_precision, which is null if no threshold will do.
+    """
     if not (0 <= propensity[0] <= 10 and 0 < propensity[1] <= 1000):
         raise InputError("--propensity", "must be A from 0 to 10, and B above 0 and up to 1000")
     if select == "rare":

@@ -10,8 +10,8 @@ from rich import filesize
 
 import oplt
 from oplt import Node
-from oplt.forest_recipe import FORESTS, LABEL_TREE_SETTINGS
 from oplt.formats import Options
+from oplt.settings import FORESTS, LABEL_TREE_SETTINGS
 from oplt_command.files import Inputs, load_model
 from oplt_command.flags import AsJson, Files, ModelFile, with_reading_flags
 from oplt_command.terminal import show, show_json, show_table
@@ -31,7 +31,11 @@ def inspect(
     ] = 1,
     as_json: AsJson = False,
 ) -> None:
-    """Show a model's recipe and settings, its size, and the top of its tree."""
+    """Show a model's recipe and settings, its size, and the top of its tree.
+
+    --json has the keys settings, recipe, examples, labels, memory_bytes,
+    file_bytes and tree, and the fields of oplt.Shape.
+    """
     model = load_model(model_file)
     settings = model.settings.to_dict()
     counts = {"examples": model.n_examples, "labels": model.n_labels, **asdict(model.shape)}

@@ -10,6 +10,7 @@ import typer
 
 from oplt import Example, InputError
 from oplt.formats import FormatError, Options, review
+from oplt.formats.suggestions import best_set
 from oplt_command.files import STANDARD_INPUT, Batch, Inputs, check_output
 from oplt_command.flags import Language, ModelOrFile, with_reading_flags, with_served
 from oplt_command.local.suggestions import write_suggestions
@@ -66,7 +67,13 @@ def predict(
     served: Served,
     reading: Options,
 ) -> None:
-    """Rank labels for each input, as JSON Lines on standard output or as a table to correct."""
+    """Rank labels for each input, as JSON Lines on standard output or as a table to correct.
+
+    Each line has the input's line number, its id if it has one, and labels, each
+    with label, score and perhaps name. Typed lines are answered at once, and a
+    pipe is read in batches. In a table, the suggestions are the best set for F1,
+    or the best label of a one-label model, unless flags say otherwise.
+    """
     model_file, (first, *_) = served.split(model_file, [file])
     if file not in (first, STANDARD_INPUT):
         raise InputError("--url", "takes the place of the model file; give only the file of inputs")
@@ -83,7 +90,7 @@ def predict(
                 say(f"The model has no label {label!r}. Give the flag once for each label.")
         options: dict[str, Any] = {"k": k, "threshold": threshold, "select": select}
         if k is None and threshold is None and select in (None, "rare"):
-            options |= _best_set(model) if output and not select else {"k": 5}
+            options |= best_set(model.settings) if output and not select else {"k": 5}
 
         def rankings(examples: list[Example]) -> list[Ranking]:
             had = [[*(known or ()), *(one.labels if complete else ())] for one in examples]
@@ -108,13 +115,6 @@ def predict(
                 place = {"line": line} if example.id is None else {"line": line, "id": example.id}
                 show_json(place | {"labels": [_scored(model, *pair) for pair in ranking]})
             sys.stdout.buffer.flush()
-
-
-def _best_set(model: Ranker) -> dict[str, Any]:
-    """Suggestions that a person agrees to are taught as they stand, so they are a set."""
-    if model.settings["one_label"]:
-        return {"k": 1}
-    return {"select": "f1"} if "f1" in model.settings["costs"] else {"threshold": 0.5}
 
 
 def _typed_lines() -> Iterator[Batch]:

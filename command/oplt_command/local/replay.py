@@ -29,7 +29,15 @@ def replay(
     settings: dict[str, Any],
     reading: Options,
 ) -> None:
-    """Predict and then learn each example in turn, and draw the learning curve."""
+    """Predict and then learn each example in turn, and draw the learning curve.
+
+    This is what a live model would have scored, had the files been its stream.
+    Each point covers the examples since the point before. --plot needs the extra
+    plot.
+
+    --json has the keys p@k, recall@k, ndcg@k, f1@k, examples, bad_lines, labels
+    and curve.
+    """
     inputs = Inputs(files, reading)
     for path in filter(None, (plot, output)):
         check_output(path, files)

@@ -1,11 +1,9 @@
 """`oplt train`: a model file from files of examples."""
 
-import operator
 import random
-import re
 import time
-from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,18 +14,12 @@ import oplt
 from oplt import Example, InputError
 from oplt.editions import compare
 from oplt.formats import Options, read_concepts
-from oplt.formats.columns import listed
-from oplt.settings import parse_weights
 from oplt_command.editions import Teach, describe_edition, warn_if_unrelated
 from oplt_command.files import Inputs, can_be_read_again, check_output, load_model, new_model
 from oplt_command.flags import AsJson, Language, with_reading_flags, with_setting_flags
-from oplt_command.local.forests import first_pass
+from oplt_command.local.data_check import DataCheck
 from oplt_command.planner_flags import Taxonomy, Tree, TreeOptions, read_plan
-from oplt_command.terminal import count_of, say, show, show_json
-
-# An end tag, a line break or an entity. `<` alone is as likely to be mathematics or an address.
-_MARKUP = re.compile(r"</[a-z][a-z1-6]*>|<br\s*/?>|&(nbsp|amp|lt|gt|quot|#\d+);", re.IGNORECASE)
-_SAMPLED = 2000
+from oplt_command.terminal import count_of, progress_once_begun, say, show, show_json
 
 
 @with_reading_flags
@@ -58,7 +50,15 @@ def train(
     settings: dict[str, Any],
     reading: Options,
 ) -> None:
-    """Learn from files of examples, and write a model file."""
+    """Learn from files of examples, and write a model file.
+
+    Examples are learned in the order of the files. With one pass, --resume gives
+    the same model as training on all the files at once. The output file is
+    replaced only once the new model is whole.
+
+    --json has the keys examples, bad_lines, unlabelled, labels, seconds and
+    memory_bytes.
+    """
     if not (files := files or []) and vocabulary is None:
         raise InputError("FILE", "is missing; give examples, a --vocabulary or both")
     inputs = Inputs(files, reading)
@@ -79,16 +79,13 @@ def train(
     else:
         model = new_model(settings)
     started = time.perf_counter()
-    teach = (
-        model.settings.teach_names and model.settings.algorithm == "oplt"
-        if teach is None
-        else teach
-    )
+    if teach is None:
+        teach = model.settings.teach_names and model.settings.algorithm == "oplt"
     if not (files or teach or resume):
         raise InputError("--vocabulary", "alone teaches nothing here; give examples, or --teach")
     if concepts and resume:
         describe_edition(model.load_vocabulary(concepts, dry_run=True))
-    with first_pass(model, epochs=epochs, plan=bool(plan), resume=resume):
+    with _first_pass(model, epochs=epochs, plan=bool(plan), resume=resume):
         if plan and isinstance(model, oplt.OPLT):
             # A closed vocabulary decides which examples count, and a taught name needs a leaf.
             model.import_vocabulary(concepts)
@@ -97,7 +94,7 @@ def train(
         if concepts:
             model.import_vocabulary(concepts, teach=teach)
         rng = random.Random(model.settings.seed) if shuffle else None
-        check = _DataCheck()
+        check = DataCheck()
         for batch in inputs.shuffled("Learning", rng) if rng else inputs.batches("Learning"):
             check.update(batch.examples)
             for index, error in model.learn_examples(batch.examples).refused.items():
@@ -137,50 +134,16 @@ def _history(
         yield from batch.examples
 
 
-class _DataCheck:
-    """Notices files that can be read, but that make a poor model or none."""
-
-    def __init__(self) -> None:
-        self.refused = 0
-        self._has_input = False
-        self._first_labels: Counter[tuple[str, ...]] = Counter()
-        self._fields: set[str] = set()
-        self._repeats = self._sampled = self._with_markup = 0
-
-    def update(self, examples: list[Example]) -> None:
-        self._has_input = self._has_input or any(one.text or one.features for one in examples)
-        for example in examples if len(self._fields) < _SAMPLED else ():
-            self._fields.update(example.text if isinstance(example.text, dict) else ())
-            self._fields.update(name.partition("=")[0] for name in example.features or ())
-        # All of the first examples, and then a few of each batch.
-        for example in examples[:: 1 if self._sampled < _SAMPLED else 32]:
-            texts = (
-                example.text.values() if isinstance(example.text, dict) else [example.text or ""]
-            )
-            self._sampled += 1
-            self._with_markup += any(_MARKUP.search(text) for text in texts)
-        firsts = [example.labels[:1] for example in examples]
-        self._first_labels.update(firsts)
-        self._repeats += sum(map(operator.eq, firsts, firsts[1:]))
-
-    def report(self, model: "oplt.Estimator") -> None:
-        if not (self._has_input and model.n_labels):
-            missing = "a label" if self._has_input else "text or features"
-            raise InputError(
-                "", f"no example has {missing}; `oplt convert FILE` shows what is read"
-            )
-        total = self._first_labels.total()
-        by_chance = sum(count * count for count in self._first_labels.values()) / total
-        # Neighbouring examples are often alike. A third more than by chance means a sorted file.
-        is_sorted = total >= 100 and self._repeats - by_chance > total / 3
-        if is_sorted and model.settings.algorithm == "oplt":
-            say("The examples seem sorted by label, which costs accuracy. Try --shuffle.")
-        if (none := self._first_labels[()]) > total / 10:
-            say(f"{none:,} examples teach that no label applies. Remove any not labelled yet.")
-        if self._with_markup > self._sampled / 10 and not model.settings.strip_html:
-            share = f"{self._with_markup / self._sampled:.0%} of the texts"
-            say(f"About {share} hold HTML, whose markup is learned as words. Try --strip-html.")
-        unmet = sorted(parse_weights(model.settings.field_weights).keys() - self._fields)
-        if unmet and len(self._fields) < _SAMPLED:
-            fields = listed(sorted(self._fields)) or "none, as a single text has no name"
-            say(f"--field-weights names {listed(unmet)}, but the examples' fields are {fields}.")
+@contextmanager
+def _first_pass(
+    model: "oplt.Estimator", *, epochs: int, plan: bool, resume: bool
+) -> Iterator[None]:
+    """A new forest grows its trees at the end of this block. A resumed one keeps its splits."""
+    if isinstance(model, oplt.ForestEstimator) and (epochs > 1 or plan):
+        flag = "--tree" if plan else "--epochs"
+        raise InputError(flag, "is for label trees, not for a forest; leave it out")
+    if resume or not isinstance(model, oplt.ForestEstimator):
+        yield
+        return
+    with progress_once_begun("Growing trees") as report, model.fitting(progress=report):
+        yield

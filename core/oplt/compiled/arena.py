@@ -7,7 +7,7 @@ import os
 import numpy as np
 from numpy.typing import DTypeLike
 
-from oplt.compiled.jit import Array
+from oplt.compiled.arrays import Array
 from oplt.compiled.pages import Pages
 
 # Up to this size an arena grows by copying. Then it reserves addresses for all that it may ever

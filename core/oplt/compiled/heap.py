@@ -4,7 +4,8 @@ from typing import Any
 
 from numba import types
 
-from oplt.compiled.jit import Array, inline, u64
+from oplt.compiled.arrays import Array
+from oplt.compiled.jit import inline, u64
 from oplt.compiled.lanes import F32, I32, instruction
 
 LAST = 2**63 - 1

@@ -11,11 +11,9 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
-Record = Any
-"""An element of a structured array. In a kernel, a reference with the fields as attributes."""
+from oplt.compiled import steps
+
 # Casts. An unsigned index spares Numba the check for a negative one.
 i64: Any = np.int64
 u64: Any = np.uint64
@@ -23,32 +21,45 @@ f32: Any = np.float32
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_SHARED = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+KERNELS: dict[str, Any] = {}
+"""Those of the modules imported so far, by their full names."""
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _IMPORT = re.compile(r"^from (oplt[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
-# Without Numba's runtime a function cannot allocate, and counts no references to its arrays,
-# which would otherwise cost more than the arithmetic.
-_INNER = {**_SHARED, "_nrt": False, "no_cpython_wrapper": True}
 
 
 def kernel(function: F) -> F:
-    """An entry point for Python, cached on disk."""
+    """An entry point for Python, cached on disk. Its annotations must give the exact types."""
     folder = _cache_folder(function.__module__)
     before = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = folder or before
     try:
-        return cast(F, numba.njit(cache=folder is not None, **_SHARED)(function))
+        dispatcher = numba.njit(cache=folder is not None, **_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = before
+    KERNELS[f"{function.__module__}.{function.__name__}"] = dispatcher
+    return cast(F, dispatcher)
 
 
 def step(function: F) -> F:
-    """A part of a kernel."""
-    return cast(F, numba.njit(**_INNER)(function))
+    """A part of a kernel. It cannot make an array or return a slice.
+
+    In return it counts no references to its arrays, which would cost more than the arithmetic.
+    """
+    steps.declare(function)
+    return function
 
 
 def inline(function: F) -> F:
-    """A part of a kernel that is too hot to pay for a call."""
-    return cast(F, numba.njit(forceinline=True, **_INNER)(function))
+    """A step that runs too often to pay for a call."""
+    steps.declare(function, inline=True)
+    return function
+
+
+def allocating(function: F) -> F:
+    """A part of a kernel that makes arrays or returns a slice. A step cannot call it."""
+    steps.declare(function, allocates=True)
+    return function
 
 
 @cache

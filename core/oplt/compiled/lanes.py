@@ -11,7 +11,8 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import intrinsic, lower_builtin, models, register_model
 
 LANES = 16
 I16, I32, F32 = ir.IntType(16), ir.IntType(32), ir.FloatType()
@@ -82,18 +83,20 @@ def larger(builder: Any, a: Any, b: Any) -> Any:
 
 
 def _define_operator(name: str, *operators: Any) -> None:
-    apply = instruction(lanes_type, lanes_type, lanes_type)(
-        lambda builder, a, b: getattr(builder, name)(a, b)
-    )
+    class Typing(AbstractTemplate):  # type: ignore[misc]
+        def generic(self, kinds: Any, _keywords: Any) -> Any:
+            return lanes_type(*kinds) if lanes_type in kinds else None
 
-    def choose(a: Any, b: Any) -> Any:
-        def compiled(a: Any, b: Any) -> Any:
-            return apply(a, b)
-
-        return compiled if lanes_type in (a, b) else None
+    def apply(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        given = zip(values, signature.args, strict=True)
+        a, b = (_convert(context, builder, value, kind, lanes_type) for value, kind in given)
+        return getattr(builder, name)(a, b)
 
     for each in operators:
-        overload(each, jit_options={"forceinline": True})(choose)
+        infer_global(each)(Typing)
+        lower_builtin(each, lanes_type, lanes_type)(apply)
+        lower_builtin(each, lanes_type, types.Number)(apply)
+        lower_builtin(each, types.Number, lanes_type)(apply)
 
 
 _define_operator("fadd", operator.add, operator.iadd)

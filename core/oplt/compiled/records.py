@@ -3,13 +3,24 @@
 A cost is minus the log of a raw score.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from oplt.compiled.arena import zeros
-from oplt.compiled.jit import Array
+from oplt.compiled.arrays import (
+    Array,
+    Bools,
+    Float32s,
+    Float64Matrix,
+    Float64s,
+    Int64Matrix,
+    Int64s,
+    UInt32s,
+)
+from oplt.compiled.jit import inline
 
 NONE = -1
 
@@ -17,9 +28,9 @@ NONE = -1
 class Vectors(NamedTuple):
     """Weighted features. Those of input `i` lie from `bounds[i]` to `bounds[i + 1]`."""
 
-    keys: Array
-    values: Array
-    bounds: Array
+    keys: UInt32s
+    values: Float32s
+    bounds: Int64s
 
     def part(self, start: int, stop: int) -> "Vectors":
         return Vectors(self.keys, self.values, self.bounds[start : stop + 1])
@@ -28,10 +39,10 @@ class Vectors(NamedTuple):
 class Targets(NamedTuple):
     """The leaves that each example is positive for, bounded as in `Vectors`."""
 
-    leaves: Array
-    bounds: Array
-    partial: Array
-    sample: Array
+    leaves: Int64s
+    bounds: Int64s
+    partial: Bools
+    sample: Int64s
     """The example's row in `Shortlists`, or NONE if it is not predicted first."""
 
     def first(self, count: int) -> "Targets":
@@ -46,17 +57,17 @@ class Targets(NamedTuple):
 class Candidates(NamedTuple):
     """Distinct labels for each input, in no order, bounded as in `Vectors`."""
 
-    labels: Array
-    costs: Array
-    bounds: Array
+    labels: Int64s
+    costs: Float64s
+    bounds: Int64s
 
 
 class Shortlists(NamedTuple):
     """The best labels for sampled examples, best first, padded with NONE."""
 
-    labels: Array
-    costs: Array
-    done: Array
+    labels: Int64Matrix
+    costs: Float64Matrix
+    done: Bools
 
 
 def new_shortlists(count: int, length: int) -> Shortlists:
@@ -72,10 +83,28 @@ def new_record(layout: np.dtype[Any], values: Mapping[str, Any]) -> Array:
     return record
 
 
-def lengthened(array: Array, length: int) -> Array:
-    """The array if it is this long, or else a longer copy that ends in zeros."""
-    if length <= len(array):
+def bounds_from(lengths: Iterable[int]) -> Array:
+    """Where each of several runs starts, and where the last one stops.
+
+    >>> bounds_from([2, 0, 3]).tolist()
+    [0, 2, 2, 5]
+    """
+    return np.fromiter(accumulate(lengths, initial=0), np.int64)
+
+
+def lengthened(array: Array, length: int, most: int = 2**62) -> Array:
+    """The array if it is this long, or else a longer copy that ends in zeros, up to `most`."""
+    if length <= len(array) or most <= len(array):
         return array
-    longer = zeros((length + length // 4 + 16, *array.shape[1:]), array.dtype)
+    longer = zeros((min(most, length + length // 4 + 16), *array.shape[1:]), array.dtype)
     longer[: len(array)] = array
     return longer
+
+
+@inline
+def holds(labels: Array, label: int) -> bool:
+    """`label in labels`, without a branch."""
+    found = False
+    for other in labels:
+        found |= other == label
+    return found

@@ -6,7 +6,9 @@ overflows into the next. Key 0 is an empty slot, whose value is 0. A table alway
 
 import numpy as np
 
-from oplt.compiled.jit import Array, i64, inline, kernel, step, u64
+from oplt.compiled.arena import zeros
+from oplt.compiled.arrays import Array, UInt32s
+from oplt.compiled.jit import i64, inline, kernel, step, u64
 from oplt.compiled.simd import first_of_8, prefetch
 
 SLOTS = 8
@@ -20,6 +22,20 @@ FRESH = 4.5
 
 def buckets_for(keys: int) -> int:
     return int(keys / FRESH) + 1
+
+
+def new_buckets(size: int) -> Array:
+    """Zeros, each bucket on a cache line."""
+    words = zeros((size + 1) * BUCKET_WORDS, np.uint32)
+    return words[-words.ctypes.data % BUCKET_BYTES // 4 :][: size * BUCKET_WORDS]
+
+
+@inline
+def mix(number: int) -> int:
+    """32 well-mixed bits."""
+    mixed = (u64(number) + u64(1)) * u64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ mixed >> u64(32)) * u64(0xD6E8FEB86659FD93)
+    return i64(mixed >> u64(32))  # type: ignore[no-any-return]
 
 
 @inline
@@ -87,12 +103,17 @@ def refill(old: Array, buckets: Array, start: int, size: int, least: int) -> int
 
 
 @kernel
-def rebuild(old: Array, new: Array, least: int) -> int:
+def rebuild(old: UInt32s, new: UInt32s, least: int) -> int:
     return refill(old, new, 0, len(new) // BUCKET_WORDS, least)
 
 
 @kernel
-def count_keys(buckets: Array) -> int:
+def count_keys(buckets: UInt32s) -> int:
+    return keys_in(buckets)
+
+
+@step
+def keys_in(buckets: Array) -> int:
     """The keys in a table, or -1 unless each bucket fills from the left, with a value for each."""
     keys = 0
     for word in range(0, len(buckets), BUCKET_WORDS):

@@ -1,12 +1,18 @@
-"""Scores that mean what they say, learned from predictions made before learning."""
+"""Scores that mean what they say, learned from predictions made before learning.
+
+The map from raw scores is a strictly increasing isotonic fit, so it changes no ranking. It is
+fitted to the five best labels of the first 256 examples, and then of one in `sample_every`. Old
+predictions fade, so the map follows a model that improves.
+"""
 
 import math
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 
-from oplt.compiled.jit import Array, inline, kernel, step
+from oplt.compiled.arrays import Array, Bools, Float64Matrix, Float64s
+from oplt.compiled.jit import inline, kernel, step
 from oplt.compiled.records import NONE, Shortlists, Targets, new_record
 from oplt.modelfile.checks import count, require, within
 
@@ -41,12 +47,12 @@ class Calibration:
         return KNOTS if self.fixed else self.table[MAP]
 
     def observe(
-        self, shortlists: Shortlists, targets: Targets, known: Array
+        self, shortlists: Shortlists, targets: Targets, familiar: Array
     ) -> tuple[Array, Array]:
         """Learn from sampled predictions. Returns their scores as they stood, and their hits."""
         table = self.table.copy()
         scores, hits, self.samples = _observe(
-            self._constants, table, self.samples, shortlists, targets, known
+            self._constants, table, self.samples, shortlists, targets, familiar
         )
         self.table = table
         return np.exp(-shortlists.costs) if self.fixed else scores, hits
@@ -88,7 +94,7 @@ def _score(mapped: Array, cost: float) -> float:
 
 
 @kernel
-def calibrate(mapped: Array, costs: Array) -> Array:
+def calibrate(mapped: Float64s, costs: Float64s) -> Array:
     result = np.empty(len(costs))
     for index in range(len(costs)):
         result[index] = _score(mapped, costs[index])
@@ -117,12 +123,12 @@ def _refit(calibration: Array, prior: float, slope: float, pools: Array) -> None
 
 @kernel
 def _observe(
-    constants: Array,
-    calibration: Array,
+    constants: Annotated[Array, _CONSTANTS],
+    calibration: Float64Matrix,
     samples: int,
     shortlists: Shortlists,
     targets: Targets,
-    known: Array,
+    familiar: Bools,
 ) -> tuple[Array, Array, int]:
     """Judge each shortlist, then learn from it.
 
@@ -132,7 +138,7 @@ def _observe(
     before = np.zeros(shortlists.labels.shape)
     hits = np.zeros(shortlists.labels.shape, np.bool_)
     pools, tuned = np.empty((3, len(KNOTS))), constants[0]
-    for index in range(len(known)):
+    for index in range(len(familiar)):
         row = targets.sample[index]
         if row == NONE:
             continue
@@ -143,7 +149,7 @@ def _observe(
             calibration[SEEN, knot] *= keep
             calibration[HITS, knot] *= keep
         for place in range(shortlists.labels.shape[1]):
-            if not known[index]:
+            if not familiar[index]:
                 shortlists.labels[row, place] = NONE
             label, cost = shortlists.labels[row, place], shortlists.costs[row, place]
             if label == NONE:

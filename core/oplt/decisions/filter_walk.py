@@ -6,7 +6,8 @@ gives, plus `links[k, j]` for each label j that was taken before. A path holds t
 
 import numpy as np
 
-from oplt.compiled.jit import Array, inline, kernel
+from oplt.compiled.arrays import Array, BoolMatrix, Float64Matrix, Int64s
+from oplt.compiled.jit import inline, kernel
 
 COSTS = ("f1", "jaccard", "hamming", "rank")
 F1, JACCARD, HAMMING, RANK = range(4)
@@ -51,7 +52,7 @@ def cost_of(kind: int, truth: Array, path: Array, levels: int, true_labels: int)
 
 
 @kernel
-def follow(own: Array, links: Array) -> Array:
+def follow(own: Float64Matrix, links: Float64Matrix) -> Array:
     """The predicted path of each row of `own`."""
     paths = np.zeros(own.shape, np.bool_)
     for row in range(len(own)):
@@ -60,7 +61,9 @@ def follow(own: Array, links: Array) -> Array:
 
 
 @kernel
-def branch(own: Array, links: Array, paths: Array, levels: Array, take: bool) -> Array:
+def branch(
+    own: Float64Matrix, links: Float64Matrix, paths: BoolMatrix, levels: Int64s, take: bool
+) -> Array:
     """Where each node leads after a decision. A node is a row of `own`, a path and a level."""
     ends = np.zeros(paths.shape, np.bool_)
     for node in range(len(paths)):
@@ -69,7 +72,7 @@ def branch(own: Array, links: Array, paths: Array, levels: Array, take: bool) ->
 
 
 @kernel
-def costs(kind: int, truths: Array, paths: Array) -> Array:
+def costs(kind: int, truths: BoolMatrix, paths: BoolMatrix) -> Array:
     result = np.empty(len(paths))
     for row in range(len(paths)):
         true_labels = 0

@@ -1,12 +1,19 @@
-"""How many of the best labels to give: a condensed filter tree on the shortlist."""
+"""How many of the best labels to give: a condensed filter tree on the shortlist.
+
+It sees the scores of the eight best labels and its own decisions so far. It starts from the rule
+that would be best if scores were exact probabilities, and learns from the predictions that
+calibration makes, so it needs no held-out data. Partial examples teach it nothing, because their
+true set is unknown.
+"""
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 
-from oplt.compiled.jit import Array, kernel, step
+from oplt.compiled.arrays import Array, BoolMatrix, Float64Matrix, Float64s, Int64s
+from oplt.compiled.jit import kernel, step
 from oplt.decisions.filter_walk import COSTS, HAMMING, cost_of, decide, finish, margin_at
 from oplt.modelfile.checks import require, within
 
@@ -135,13 +142,13 @@ def _descend(
 
 @kernel
 def _learn(
-    trees: Array,
-    kinds: Array,
+    trees: Annotated[Array, np.float64, 3],
+    kinds: Int64s,
     constants: tuple[float, float, float],
-    scores: Array,
-    hits: Array,
-    lengths: Array,
-    true_labels: Array,
+    scores: Float64Matrix,
+    hits: BoolMatrix,
+    lengths: Int64s,
+    true_labels: Int64s,
 ) -> None:
     """In order, each sample teaches each tree along its true path and its predicted one."""
     size, (true_path, rate, keep) = trees.shape[1], constants
@@ -161,7 +168,7 @@ def _learn(
 
 
 @kernel
-def _choose(tree: Array, kind: int, scores: Array) -> Array:
+def _choose(tree: Float64Matrix, kind: int, scores: Float64s) -> Array:
     """The predicted path through one shortlist."""
     own, path = np.empty(len(scores)), np.empty(len(scores), np.bool_)
     _describe(tree, kind, scores, np.empty((len(scores), SQUARES)), own)

@@ -5,14 +5,24 @@ that serve a model with no examples, and finds a corpus's own within a few hundr
 """
 
 import math
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from oplt.compiled.jit import Array, Record, inline, kernel, step, u64
-from oplt.compiled.records import NONE, Candidates, Targets
-from oplt.embeddings.vectors import SLOTS, Arrays, Nearest, dot, remember, scale_of, search
-from oplt.memory.entries import holds
+from oplt.compiled.arrays import Array, Bools, Float64Matrix, Int64s, Record
+from oplt.compiled.jit import inline, kernel, step, u64
+from oplt.compiled.records import NONE, Candidates, Targets, holds
+from oplt.embeddings.vectors import (
+    CONSTANTS,
+    SLOTS,
+    Arrays,
+    Nearest,
+    dot,
+    remember,
+    scale_of,
+    search,
+)
+from oplt.memory.runs import count_example
 
 # A candidate's columns. Nearness is a cosine, on a scale on which that of the average is 0.
 NAMES = (
@@ -31,30 +41,24 @@ ONE, WORD_ODDS, WORD_GAP, TRUSTED_GAP, MEAN_ODDS, MEAN_SHARE, MEAN_NEARNESS = ra
 EXAMPLE_GAP, VOTE, LOG_VOTE, RARITY, INPUTS = range(7, 12)
 # A further column, whose weight is fixed.
 REJECTION = INPUTS
-CONSTANTS = np.dtype(
-    [(name, "<i8") for name in ("one_label", "near_labels", "near_examples", "shortlist", "rows")]
-    + [(name, "<f8") for name in ("name_examples", "mean_memory", "rejection_odds", "run_surprise")]
-    + [(name, "<f8") for name in ("label_sharpness", "example_sharpness", "drift_variance")]
-    + [(name, "<f8") for name in ("aged_trust", "trust_examples")]
-)
 
 
 class Examples(NamedTuple):
     """A row of `vectors` is an embedding and its text's length, from 0 to 127; or all zeros."""
 
-    vectors: Array
+    vectors: Annotated[Array, np.int8, 2]
     targets: Targets
     """Their labels are in the stored form, and those that apply come first."""
-    ids: Array
+    ids: Annotated[Array, np.uint64]
 
 
 @kernel
 def rerank(
-    constants: Array,
-    weights: Array,
-    counters: Array,
+    constants: Annotated[Array, CONSTANTS],
+    weights: Float64Matrix,
+    counters: Int64s,
     arrays: Arrays,
-    hidden: Array,
+    hidden: Bools,
     examples: Examples,
     words: Candidates,
     is_learning: bool,
@@ -77,14 +81,13 @@ def rerank(
     near = Nearest(np.empty(tuned.near_examples, np.int64), np.empty(tuned.near_examples))
     vector = np.empty(examples.vectors.shape[1] - 1, np.int16)
     for index in range(len(targets.sample)):
-        row, said = (
-            targets.sample[index],
-            targets.leaves[targets.bounds[index] : targets.bounds[index + 1]],
-        )
+        row = targets.sample[index]
+        feedback = targets.leaves[targets.bounds[index] : targets.bounds[index + 1]]
         for at in range(len(vector)):
             vector[at] = examples.vectors[index, at]
         has_vector = scale_of(vector) > 0
-        is_usual = is_learning and has_vector and _count(tuned, arrays.labels, said, counters[0])
+        is_learned = is_learning and has_vector
+        is_usual = is_learned and _count(tuned, arrays.labels, feedback, counters[0])
         if row != NONE:
             start = end
             for at in range(words.bounds[row], words.bounds[row + 1]):
@@ -99,29 +102,27 @@ def rerank(
                     columns[at, TRUSTED_GAP] = columns[at, WORD_GAP] * trust
                 _score(tuned, weights[0], columns, costs[start:end])
                 if is_usual and not counters[2]:
-                    _learn(tuned, weights, labels[start:end], columns, said, sums)
+                    _learn(tuned, weights, labels[start:end], columns, feedback, sums)
             bounds[row + 1] = end
-        if is_learning and has_vector:
+        if is_learned:
             # In a full memory a new example takes the place of a random one.
             place = counters[1]
             if place >= tuned.rows:
                 place = np.int64(u64(place) * u64(0x9E3779B97F4A7C15) >> u64(33)) % tuned.rows
             partial, id = targets.partial[index], examples.ids[index]
-            counters[1] += remember(tuned, arrays, place, vector, said, partial, id)
+            counters[1] += remember(tuned, arrays, place, vector, feedback, partial, id)
             counters[0], counters[2] = counters[0] + 1, not is_usual
     return labels[:end], costs[:end], bounds
 
 
 @step
-def _count(tuned: Record, records: Array, said: Array, now: int) -> bool:
+def _count(tuned: Record, records: Array, feedback: Array, now: int) -> bool:
     """Count an example. False if a label of it has come too often in a row, as in a sorted file."""
     is_usual = True
-    for word in said:
+    for word in feedback:
         if 0 < word <= len(records):
             own = records[word - 1]
-            own.run = own.run + 1 if own.last == now else 0
-            own.examples, own.last = own.examples + 1, now + 1
-            surprise = own.run * math.log((now + 2) / own.examples)
+            surprise = count_example(own, now)
             is_usual &= own.scale > 0 and surprise < tuned.run_surprise and own.run < now / 2
     return is_usual
 
@@ -153,10 +154,8 @@ def _describe(
     # The imagined label, at a cosine of 0, keeps the scale of a model with very few labels sane.
     usual, count, scale = min(0.95, total / (searched + 1)), listed, scale_of(vector)
     search(arrays.vectors, arrays.entries, vector, near)
-    label_rate, example_rate = (
-        tuned.label_sharpness / (1 - usual),
-        tuned.example_sharpness / (1 - usual),
-    )
+    label_rate = tuned.label_sharpness / (1 - usual)
+    example_rate = tuned.example_sharpness / (1 - usual)
     shares, votes, farthest = 0.0, 1e-9, near.cosines[0]
     for place in range(len(means.rows)):
         count = _propose(labels, count, means.rows[place], hidden)
@@ -238,7 +237,7 @@ def _score(tuned: Record, weights: Array, columns: Array, costs: Array) -> None:
 
 @step
 def _learn(
-    tuned: Record, state: Array, labels: Array, columns: Array, said: Array, gains: Array
+    tuned: Record, state: Array, labels: Array, columns: Array, feedback: Array, gains: Array
 ) -> None:
     weights, covariance = state[0], state[1:]
     for column in range(INPUTS):
@@ -246,7 +245,7 @@ def _learn(
     for at in range(len(labels)):
         row, spread = columns[at], 0.0
         score = 1 / (1 + math.exp(-_odds(tuned, weights, row)))
-        error = holds(said, labels[at] + 1) - score
+        error = holds(feedback, labels[at] + 1) - score
         for column in range(INPUTS):
             gains[column] = 0
             for other in range(INPUTS):

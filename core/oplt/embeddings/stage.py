@@ -2,18 +2,27 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from itertools import accumulate, chain, pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from oplt.compiled.jit import Array
-from oplt.compiled.records import NONE, Candidates, Shortlists, Targets, new_record, new_shortlists
+from oplt.compiled.arrays import Array
+from oplt.compiled.records import (
+    NONE,
+    Candidates,
+    Shortlists,
+    Targets,
+    bounds_from,
+    lengthened,
+    new_record,
+    new_shortlists,
+)
 from oplt.edits import LabelEdit, Vocabulary
 from oplt.embeddings import scoring
-from oplt.embeddings.scoring import CONSTANTS, INPUTS, NAMES, Examples
-from oplt.embeddings.vectors import ENTRY, LABEL, Arrays, add_names
+from oplt.embeddings.scoring import INPUTS, NAMES, Examples
+from oplt.embeddings.vectors import CONSTANTS, ENTRY, LABEL, Arrays, add_names
 from oplt.encoder import check_size
 from oplt.errors import InputError
 from oplt.features.inputs import text_fields
@@ -72,8 +81,8 @@ class Embeddings:
         labels, rows = len(self._labels.forms), int(self._counters[1]) + more
         means, records, vectors, entries = self._arrays
         self._arrays = Arrays(
-            *(_lengthened(array, labels, most_labels) for array in (means, records)),
-            *(_lengthened(array, rows, most_rows) for array in (vectors, entries)),
+            *(lengthened(array, labels, most_labels) for array in (means, records)),
+            *(lengthened(array, rows, most_rows) for array in (vectors, entries)),
         )
         if (start := len(self._hidden)) < labels:
             # A label may be retired before it comes.
@@ -124,12 +133,12 @@ class Embeddings:
     ) -> Shortlists:
         """Rank the sampled examples and learn all. Returns those rankings, in place of `words`."""
         total, forms, numbers = len(targets.partial), self._labels.forms, self._labels.numbers
-        said = []
+        feedback = []
         for index, (start, stop) in enumerate(pairwise(targets.bounds.tolist())):
             given = {numbers[forms[leaf]] + 1: None for leaf in targets.leaves[start:stop].tolist()}
-            said.append([*given, *(-1 - number for number in rejected.get(index, ()))])
-        flat = np.fromiter(chain.from_iterable(said), np.int64)
-        ends = np.fromiter(accumulate(map(len, said), initial=0), np.int64)
+            feedback.append([*given, *(-1 - number for number in rejected.get(index, ()))])
+        flat = np.fromiter(chain.from_iterable(feedback), np.int64)
+        ends = bounds_from(map(len, feedback))
         hashes = [xxh3_64_intdigest(id.encode()) if id else 0 for id in ids[:total]] or [0] * total
         stored = targets._replace(leaves=flat, bounds=ends)
         examples = Examples(vectors[:total], stored, np.array(hashes, np.uint64))
@@ -140,10 +149,8 @@ class Embeddings:
         best.labels[:], best.costs[:] = NONE, np.inf
         for row, (start, stop) in enumerate(pairwise(bounds.tolist())):
             places = start + costs[start:stop].argsort(kind="stable")[:length]
-            best.labels[row, : len(places)], best.costs[row, : len(places)] = (
-                labels[places],
-                costs[places],
-            )
+            best.labels[row, : len(places)] = labels[places]
+            best.costs[row, : len(places)] = costs[places]
         return best
 
     def _rerank(
@@ -194,14 +201,6 @@ class Embeddings:
         require(within(entries["labels"], -leaves, leaves), "an embedding has a bad label")
         scales = within(entries["scale"], 0, 1) and within(labels.view(np.float64), 0, 2**62)
         require(scales and within(self._weights, -1e6, 1e6), "bad embeddings")
-
-
-def _lengthened(array: Array, length: int, most: int) -> Array:
-    if min(length, most) <= len(array):
-        return array
-    longer = np.zeros((min(most, length + length // 4 + 16), *array.shape[1:]), array.dtype)
-    longer[: len(array)] = array
-    return longer
 
 
 def _join(arrays: Arrays, whole: int, part: int) -> None:

@@ -4,30 +4,36 @@ Vectors are integers, so their products are exact, and equal on every processor.
 """
 
 import math
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from oplt.compiled.jit import Array, Record, i64, inline, kernel, step, u64
-from oplt.compiled.records import NONE
-from oplt.memory.entries import holds
+from oplt.compiled.arrays import Array, Int64s, Record
+from oplt.compiled.jit import i64, inline, kernel, step, u64
+from oplt.compiled.records import NONE, holds
+from oplt.memory.runs import RUN_FIELDS
 
 # A mean of unit vectors is stored as multiples of one over this.
 _SCALE = 16384
 # An example keeps this many of its labels.
 SLOTS = 12
-# `scale` is one over the length of the stored vector, or 0 where there is none. `last` is one more
-# than the serial number of the label's last example, and `run` how many in a row came before that.
-LABEL = np.dtype([(name, "<f8") for name in ("scale", "weight", "examples", "last", "run")])
+# `scale` is one over the length of the stored vector, or 0 where there is none.
+LABEL = np.dtype([(name, "<f8") for name in ("scale", "weight", *RUN_FIELDS)])
 # A label is stored as its number plus one, negated if it was rejected. 0 is a free slot.
 ENTRY = np.dtype([("scale", "<f8"), ("id", "<u8"), ("labels", "<i4", (SLOTS,))])
+CONSTANTS = np.dtype(
+    [(name, "<i8") for name in ("one_label", "near_labels", "near_examples", "shortlist", "rows")]
+    + [(name, "<f8") for name in ("name_examples", "mean_memory", "rejection_odds", "run_surprise")]
+    + [(name, "<f8") for name in ("label_sharpness", "example_sharpness", "drift_variance")]
+    + [(name, "<f8") for name in ("aged_trust", "trust_examples")]
+)
 
 
 class Arrays(NamedTuple):
-    means: Array
-    labels: Array
-    vectors: Array
-    entries: Array
+    means: Annotated[Array, np.int16, 2]
+    labels: Annotated[Array, LABEL]
+    vectors: Annotated[Array, np.int8, 2]
+    entries: Annotated[Array, ENTRY]
 
 
 class Nearest(NamedTuple):
@@ -84,7 +90,12 @@ def move_mean(tuned: Record, arrays: Arrays, label: int, vector: Array, weight: 
 
 
 @kernel
-def add_names(constants: Array, arrays: Arrays, numbers: Array, vectors: Array) -> None:
+def add_names(
+    constants: Annotated[Array, CONSTANTS],
+    arrays: Arrays,
+    numbers: Int64s,
+    vectors: Annotated[Array, np.int8, 2],
+) -> None:
     tuned = constants[0]
     for at in range(len(numbers)):
         move_mean(tuned, arrays, numbers[at], vectors[at], tuned.name_examples)
@@ -92,11 +103,11 @@ def add_names(constants: Array, arrays: Arrays, numbers: Array, vectors: Array) 
 
 @step
 def remember(
-    tuned: Record, arrays: Arrays, row: int, vector: Array, said: Array, partial: bool, id: int
+    tuned: Record, arrays: Arrays, row: int, vector: Array, feedback: Array, partial: bool, id: int
 ) -> bool:
     """Keep an example in this row, or in that of its id; true if the row was used.
 
-    `said` are its labels in their stored form. A partial example amends the earlier one of its id.
+    `feedback` has its labels as they are stored. A partial example amends the last one of its id.
     """
     entries, earlier = arrays.entries, NONE
     for other in range(len(entries) if id else 0):
@@ -108,12 +119,12 @@ def remember(
         if earlier != NONE and word:
             if word > 0:
                 move_mean(tuned, arrays, word - 1, arrays.vectors[row], -1.0)
-            is_ruled_out = tuned.one_label and word > 0 and len(said) and said[0] > 0
-            if partial and not (is_ruled_out or holds(said, word) or holds(said, -word)):
+            is_ruled_out = tuned.one_label and word > 0 and len(feedback) and feedback[0] > 0
+            if partial and not (is_ruled_out or holds(feedback, word) or holds(feedback, -word)):
                 slots[count], count = word, count + 1
                 if word > 0:
                     move_mean(tuned, arrays, word - 1, vector, 1.0)
-    for word in said:
+    for word in feedback:
         if count < SLOTS:
             slots[count], count = word, count + 1
         if word > 0:

@@ -11,7 +11,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from oplt.compiled.jit import Array
+from oplt.compiled.arrays import Array
 from oplt.features import words
 
 TABLE = np.zeros(0x110000, np.uint32)

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence, Sized
 from functools import lru_cache
-from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 from xxhash import xxh32_intdigest
 
-from oplt.compiled.jit import Array
+from oplt.compiled.arrays import Array
+from oplt.compiled.records import bounds_from
 from oplt.errors import InputError
 from oplt.example import (
     Example,
@@ -174,7 +174,7 @@ def pack_list(inputs: Sequence[Any], reading: Reading = _AS_GIVEN) -> Inputs:
         keys, numbers = keys[order], numbers[order]
         number_weights = number_weights[order] if reading.weights else number_weights
     text, bounds = characters.encode(texts)
-    parts = text, bounds, _bounds(field_counts), keys, numbers, _bounds(feature_counts)
+    parts = text, bounds, bounds_from(field_counts), keys, numbers, bounds_from(feature_counts)
     return Inputs(*parts, field_weights, number_weights)
 
 
@@ -216,10 +216,6 @@ def feature_key(name: str) -> int:
         if column < _COLUMNS and str(column) == name:
             return column + 1
     return min(xxh32_intdigest(name.encode()) | 2**31, LENGTH_KEY - 1)
-
-
-def _bounds(counts: list[int]) -> Array:
-    return np.fromiter(accumulate(counts, initial=0), np.int64, len(counts) + 1)
 
 
 def _size(x: str | Example) -> int:

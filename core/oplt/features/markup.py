@@ -1,5 +1,10 @@
 """The text of HTML, for the setting `strip_html`."""
 
+import re
+
+# As the tokeniser finds it. In HTML the line's end would become a space, and the word two.
+_BROKEN_WORD = re.compile(r"(?<=\w)(?:[-\xad\u2010]|&shy;)[ \t\r]*\n[ \t\r]*(?=[^\W\d_])")
+
 
 def strip_html(text: str) -> str:
     """What a reader of the HTML would see: no tags, styles or scripts, and entities decoded.
@@ -11,4 +16,4 @@ def strip_html(text: str) -> str:
         return text
     import html_text  # It loads lxml, which most models never need.
 
-    return html_text.extract_text(text)
+    return html_text.extract_text(_BROKEN_WORD.sub("", text))

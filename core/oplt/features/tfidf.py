@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from oplt.compiled import table
-from oplt.compiled.jit import Array, Record, f32, i64, inline, kernel, step, u64
+from oplt.compiled.arrays import Array, Record
+from oplt.compiled.jit import allocating, f32, i64, inline, step, u64
 from oplt.compiled.table import BUCKET_WORDS, FULL, SLOTS
 from oplt.features.words import GRAM, WORD, Tokens
 
@@ -27,7 +28,7 @@ class Scratch(NamedTuple):
     """For each distinct token of a field, the weight of the place where it first stands."""
 
 
-@kernel
+@allocating
 def new_scratch(tokens: int, fields: int) -> Scratch:
     return Scratch(
         np.empty(4 * tokens + 16, np.uint32),
@@ -84,11 +85,11 @@ def weigh_text(
     # A prediction takes no lock, so even adding 0 could undo the count of a learning thread.
     if counting:
         state.texts += 1
-    known, frequent, exempt = False, max(state.frequent_share * state.texts, 2), 0
+    familiar, frequent, exempt = False, max(state.frequent_share * state.texts, 2), 0
     for place in range(distinct):
         seen = count_key(state, counts, keys[place], counting)
         kind = scratch.counts[place]
-        known |= (seen > 0) & (kind == WORD)
+        familiar |= (seen > 0) & (kind == WORD)
         weight = state.kind_weights[kind] * (1.0 if seen else state.unseen_weight)
         scratch.idf[place] = weight * (ceiling - _log(seen + 2))
         scratch.priorities[place] = 1.0 if seen else state.unseen_priority
@@ -116,7 +117,7 @@ def weigh_text(
     scale = state.text_scale / math.sqrt(square)
     for place in range(distinct):
         values[place] = scratch.sums[place] * scale
-    return distinct, known
+    return distinct, familiar
 
 
 @inline

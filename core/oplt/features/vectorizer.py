@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from oplt.compiled import table
-from oplt.compiled.arena import Arena
-from oplt.compiled.jit import Array
+from oplt.compiled.arrays import Array
 from oplt.compiled.records import Vectors, new_record
-from oplt.compiled.table import BUCKET_BYTES, BUCKET_WORDS, FRESH, FULL, SLOTS
+from oplt.compiled.table import BUCKET_BYTES, BUCKET_WORDS, FRESH, FULL, SLOTS, new_buckets
 from oplt.example import Example
 from oplt.features import characters
 from oplt.features.inputs import Reading, feature_key, text_fields, without_html
-from oplt.features.weigh import STATE, Inputs, weigh
+from oplt.features.state import STATE
+from oplt.features.weigh import Inputs, weigh
 from oplt.features.words import tokens_of
 from oplt.modelfile.checks import count, require
 from oplt.recipe import Recipe
@@ -34,7 +34,7 @@ class Vectorizer:
         details = tuned.whole_weight, tuned.stem_weight, tuned.pair_weight, tuned.gram_weight
         self.state["kind_weights"] = 1, *details
         self.state["gram_characters"] *= recipe.settings.preset == "accurate"
-        self.counts = new_table(64)
+        self.counts = new_buckets(64)
         self.reading = Reading(
             recipe.settings.strip_html, parse_weights(recipe.settings.field_weights)
         )
@@ -46,10 +46,10 @@ class Vectorizer:
     def weigh(self, inputs: Inputs) -> tuple[Vectors, Array]:
         """The weighted features, and for each input whether the model has seen any of it."""
         stop = len(inputs.field_bounds) - 1
-        keys, values, bounds, known, _ = weigh(
+        keys, values, bounds, familiar, _ = weigh(
             self.state, self.counts, characters.TABLE, inputs, 0, stop, False, False
         )
-        return Vectors(keys, values, bounds), known
+        return Vectors(keys, values, bounds), familiar
 
     def count(self, inputs: Inputs) -> Iterator[tuple[int, Vectors, Array]]:
         """As `weigh`, counting each input. Yields runs of them, each with its first index.
@@ -59,12 +59,12 @@ class Vectorizer:
         """
         start, stop, force = 0, len(inputs.field_bounds) - 1, False
         while start < stop:
-            keys, values, bounds, known, needed = weigh(
+            keys, values, bounds, familiar, needed = weigh(
                 self.state, self.counts, characters.TABLE, inputs, start, stop, True, force
             )
-            if len(known):
-                yield start, Vectors(keys, values, bounds), known
-            start, force = start + len(known), True
+            if len(familiar):
+                yield start, Vectors(keys, values, bounds), familiar
+            start, force = start + len(familiar), True
             if needed:
                 self.fit(self._max_memory, needed)
 
@@ -81,7 +81,7 @@ class Vectorizer:
             seen = self.counts.reshape(-1, 2, SLOTS)[:, 1]
             while np.count_nonzero(seen >= least) > room:
                 least += 1 + least // 2
-        counts = new_table(size)
+        counts = new_buckets(size)
         self.state["keys"] = table.rebuild(self.counts, counts, least)
         self.counts = counts
 
@@ -105,7 +105,7 @@ class Vectorizer:
         self.state["texts"], self.state["keys"] = count(header["texts"]), count(header["keys"])
         buckets = count(header["buckets"])
         require(0 < buckets * BUCKET_BYTES <= self._max_memory, "the counts pass max_memory")
-        self.counts = new_table(buckets)
+        self.counts = new_buckets(buckets)
 
     def arrays(self) -> list[Array]:
         return [self.counts]
@@ -114,9 +114,3 @@ class Vectorizer:
         keys = self.state["keys"][0]
         fits = keys <= len(self.counts) // BUCKET_WORDS * FULL
         require(fits and table.count_keys(self.counts) == keys, "the counts are out of order")
-
-
-def new_table(buckets: int) -> Array:
-    arena = Arena()
-    arena.reserve(buckets * BUCKET_BYTES, 0, 0)
-    return arena.view(np.uint32)[: buckets * BUCKET_WORDS]

@@ -1,65 +1,46 @@
-"""From raw inputs to weighted features: online tf-idf for text, and scaling for numbers."""
+"""From raw inputs to weighted features: online tf-idf for text, and scaling for numbers.
+
+A token's weight is (1 + ln count) × (1 + ln((1 + N) / (1 + df))), where N and df count the examples
+so far and this one. Fields share their words, and each is scaled to the same length, times its
+weight in `field_weights`. A long text keeps only its frequent words and its heaviest features.
+
+A number past 1 counts by its logarithm, and a vector longer than 1 is scaled down. That suits
+counts, tf-idf and indicators; dense measurements should be standardised first.
+"""
 
 import math
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from oplt.compiled import table
-from oplt.compiled.jit import Array, Record, i64, inline, kernel, step, u64
+from oplt.compiled.arrays import Array, Float64s, Int64s, Record, Text, UInt32s
+from oplt.compiled.jit import inline, kernel, step, u64
 from oplt.compiled.table import BUCKET_WORDS, FULL
+from oplt.features.state import STATE
 from oplt.features.tfidf import count_key, new_scratch, weigh_text
 from oplt.features.words import BIAS_KEY, LENGTH_KEY, TOKENS_PER_CHARACTER, cut, new_tokens
-
-STATE = np.dtype(
-    [
-        ("stem_length", "<i8"),
-        ("word_length", "<i8"),
-        ("detailed_characters", "<i8"),
-        ("joins_broken_words", "<i8"),
-        ("gram_characters", "<i8"),
-        ("lead_characters", "<f8"),
-        ("lead_floor", "<f8"),
-        ("frequent_floor", "<f8"),
-        ("frequent_share", "<f8"),
-        ("least_field_length", "<f8"),
-        ("category_weight", "<f8"),
-        ("kept_features", "<i8"),
-        ("kept_share", "<f8"),
-        ("unseen_priority", "<f8"),
-        ("unseen_weight", "<f8"),
-        ("kind_weights", "<f8", (5,)),
-        ("text_scale", "<f8"),
-        ("text_bias", "<f8"),
-        ("number_scale", "<f8"),
-        ("number_bias", "<f8"),
-        ("length_weight", "<f8"),
-        # The examples with text that were counted, and the keys in the table of counts.
-        ("texts", "<i8"),
-        ("keys", "<i8"),
-    ]
-)
 
 
 class Inputs(NamedTuple):
     """Raw inputs. Input `i` has the fields from `field_bounds[i]`, and the numbers likewise."""
 
-    text: Array
-    text_bounds: Array
-    field_bounds: Array
-    keys: Array
-    numbers: Array
-    number_bounds: Array
-    field_weights: Array = np.zeros(0)
-    number_weights: Array = np.zeros(0)
+    text: Text
+    text_bounds: Int64s
+    field_bounds: Int64s
+    keys: UInt32s
+    numbers: Float64s
+    number_bounds: Int64s
+    field_weights: Float64s = np.zeros(0)
+    number_weights: Float64s = np.zeros(0)
     """Both are empty if all weights are 1."""
 
 
 @kernel
 def weigh(
-    record: Array,
-    counts: Array,
-    characters: Array,
+    record: Annotated[Array, STATE],
+    counts: UInt32s,
+    characters: UInt32s,
     inputs: Inputs,
     first: int,
     stop: int,
@@ -87,10 +68,10 @@ def weigh(
     size = TOKENS_PER_CHARACTER * (length + stop - first)
     size += inputs.number_bounds[stop] - inputs.number_bounds[first]
     keys, values = np.empty(size, np.uint32), np.empty(size, np.float32)
-    bounds, known = np.zeros(stop - first + 1, np.int64), np.zeros(stop - first, np.bool_)
+    bounds, familiar = np.zeros(stop - first + 1, np.int64), np.zeros(stop - first, np.bool_)
     for index in range(first, stop):
         done = index - first
-        count, fields = i64(0), 0
+        count, fields = 0, 0
         own = inputs.text_bounds[inputs.field_bounds[index] : inputs.field_bounds[index + 1] + 1]
         for field in range(inputs.field_bounds[index], inputs.field_bounds[index + 1]):
             low, high = inputs.text_bounds[field], inputs.text_bounds[field + 1]
@@ -102,10 +83,10 @@ def weigh(
         low, high = inputs.number_bounds[index], inputs.number_bounds[index + 1]
         fits = state.keys + count + high - low <= len(counts) // BUCKET_WORDS * FULL
         if counting and not fits and not (force and done == 0):
-            return keys, values, bounds[: done + 1], known[:done], count + high - low
+            return keys, values, bounds[: done + 1], familiar[:done], count + high - low
         at, bias = bounds[done], state.number_bias
         if count:
-            added, known[done] = weigh_text(
+            added, familiar[done] = weigh_text(
                 state, counts, counting, tokens, fields, scratch, keys[at:], values[at:]
             )
             at, bias = at + added, state.text_bias
@@ -116,10 +97,10 @@ def weigh(
             added, seen = _weigh_numbers(
                 state, counts, counting, names, numbers, weights, category, keys[at:], values[at:]
             )
-            at, known[done] = at + added, known[done] | seen
+            at, familiar[done] = at + added, familiar[done] | seen
         keys[at], values[at] = BIAS_KEY, bias
         bounds[done + 1] = at + 1
-    return keys, values, bounds, known, 0
+    return keys, values, bounds, familiar, 0
 
 
 @inline
@@ -150,10 +131,10 @@ def _weigh_numbers(
         table.prefetch_bucket(counts, 0, len(counts) // BUCKET_WORDS, names[index])
     length = max(1.0, math.sqrt(square))
     scale = state.number_scale / length
-    added, known = 0, False
+    added, familiar = 0, False
     for index in range(len(names)):
         if numbers[index]:
-            known |= count_key(state, counts, names[index], counting) > 0
+            familiar |= count_key(state, counts, names[index], counting) > 0
             weight = weights[index] if len(weights) else 1.0
             weight *= scale * (category if numbers[index] == 1 else 1.0)
             keys[u64(added)], values[u64(added)] = names[index], _damp(numbers[index]) * weight
@@ -161,4 +142,4 @@ def _weigh_numbers(
     if length > 1.001:
         keys[added], values[added] = LENGTH_KEY, state.length_weight * math.log(length)
         added += 1
-    return added, known
+    return added, familiar

@@ -1,10 +1,22 @@
-"""Cutting text into hashed tokens."""
+"""Cutting text into hashed tokens.
 
-from typing import NamedTuple
+Text is normalised (NFKC) and case-folded. A word is a run of letters, digits and marks, and `C++`,
+`C#`, `10:30` and `M8x1.25` stay whole. Scripts without spaces give pairs of characters. A word is
+joined across a hyphen at a line's end, and across an invisible character.
+
+Each word gives its first seven letters, or all of it if it has a digit. Near the start of a field
+it also gives the whole word, its first four letters and its pair with the next word. In the
+accurate preset, a short text also gives each run of four letters, and its punctuation. A text
+counts as seen if the first seven letters of one of its words were.
+"""
+
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from oplt.compiled.jit import Array, Record, i64, inline, kernel, step, u64
+from oplt.compiled.arrays import Array, Int64s, Record, Text, UInt32s
+from oplt.compiled.jit import allocating, i64, inline, kernel, step, u64
+from oplt.features.state import STATE
 
 # A character's entry is its folded code point, its kind above that, and COMPLEX if the text must
 # be normalised as a whole first. 0 means that the entry has not been filled in.
@@ -34,7 +46,7 @@ class Tokens(NamedTuple):
     stops: Array
 
 
-@kernel
+@allocating
 def new_tokens(characters: int) -> Tokens:
     size = TOKENS_PER_CHARACTER * characters + 4
     return Tokens(
@@ -46,7 +58,7 @@ def new_tokens(characters: int) -> Tokens:
 
 
 @kernel
-def find_unusual(characters: Array, text: Array, bounds: Array) -> tuple[int, Array]:
+def find_unusual(characters: UInt32s, text: Text, bounds: Int64s) -> tuple[int, Array]:
     """A code point that has no entry, or -1; and which fields hold a COMPLEX one."""
     complex_ = np.zeros(len(bounds) - 1, np.bool_)
     for field in range(len(complex_)):
@@ -137,7 +149,7 @@ def cut(
         if start < grams_end:
             count = _cut_grams(characters, text, start, at, tokens, count)
         if start < detailed:
-            # Each is written, and kept only if it counts, which spares the processor a guess.
+            # Each is written, and kept only if it counts, which avoids a branch.
             _emit(tokens, count, whole, WHOLE, start, at)
             count += whole != word
             _emit(tokens, count, _extend(stem, 1), STEM, start, at)
@@ -211,6 +223,9 @@ def _cut_unspaced(
 
 
 @kernel
-def tokens_of(record: Array, characters: Array, text: Array) -> tuple[Tokens, int]:
-    tokens, first = new_tokens(len(text)), i64(0)
-    return tokens, cut(record[0], characters, text, first, len(text), len(text), tokens, first)
+def tokens_of(
+    record: Annotated[Array, STATE], characters: UInt32s, text: Text
+) -> tuple[Tokens, int]:
+    """The tokens of one text, and their number."""
+    tokens = new_tokens(len(text))
+    return tokens, cut(record[0], characters, text, 0, len(text), len(text), tokens, 0)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from oplt.compiled.jit import Array
+from oplt.compiled.arrays import Array
 from oplt.errors import InputError
 from oplt.example import Example, as_labels, check_name, entry_field
 from oplt.filter_tree.costs import LARGEST

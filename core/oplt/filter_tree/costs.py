@@ -6,14 +6,14 @@ from itertools import compress
 
 import numpy as np
 
-from oplt.compiled.jit import Array
+from oplt.compiled.arrays import Array
 from oplt.decisions import filter_walk
 from oplt.errors import InputError
 from oplt.example import check_number
 from oplt.results import Label
 
 Cost = str | Callable[[set[Label], set[Label]], float]
-Judge = Callable[[Array, Array], Array]
+CostFunction = Callable[[Array, Array], Array]
 """From true and predicted sets, as rows of booleans, to the cost of each row."""
 
 # The squares of numbers up to this size can be summed without overflow.
@@ -27,7 +27,7 @@ def check_cost(cost: Cost) -> Cost:
     return cost
 
 
-def judge(cost: Cost, labels: Sequence[Label]) -> Judge:
+def judge(cost: Cost, labels: Sequence[Label]) -> CostFunction:
     """`labels` names the columns."""
     if isinstance(cost, str):
         return partial(filter_walk.costs, filter_walk.COSTS.index(cost))

@@ -25,6 +25,10 @@ class CondensedFilterTree(base.MultiLabelClassifier):
     Each label has a linear classifier, which sees the features and the decisions on the labels
     before it. Features are numbers, best on one scale. Labels are strings or integers.
 
+    An example takes time in the cube of the number of labels. It gives sets and no probabilities.
+    It is for the library alone, and has no lock for threads. Save it with `pickle`, as any River
+    model; later releases open the pickle.
+
     Args:
         cost: "f1", "jaccard", "hamming", "rank", or a function of the true and the predicted set.
         rounds: How many `fit` makes.
@@ -76,8 +80,8 @@ class CondensedFilterTree(base.MultiLabelClassifier):
         values = np.array([1.0, *features.values()])
         truth = np.array([name in true for name in labels], np.bool_)
         levels = self._levels.grown(1 + len(self._columns) + len(new), len(labels))
-        judging = judge(self.cost, list(labels.values()))
-        levels.learn(columns, values, truth, judging, float(self.learning_rate))
+        cost_of = judge(self.cost, list(labels.values()))
+        levels.learn(columns, values, truth, cost_of, float(self.learning_rate))
         self._labels, self._levels = labels, levels
         self._columns.update(new)
 
@@ -98,8 +102,8 @@ class CondensedFilterTree(base.MultiLabelClassifier):
         if not len(truths):
             raise InputError("X", "must hold at least one example")
         levels = Levels(matrix.shape[1], len(labels))
-        judging = judge(self.cost, list(labels.values()))
-        levels.fit(matrix, truths, judging, self.rounds, float(self.l2))
+        cost_of = judge(self.cost, list(labels.values()))
+        levels.fit(matrix, truths, cost_of, self.rounds, float(self.l2))
         self._labels, self._columns, self._levels = labels, columns, levels
         return self
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from oplt.compiled.jit import Array
+from oplt.compiled.arrays import Array
 from oplt.decisions import filter_walk
 from oplt.filter_tree import logistic
-from oplt.filter_tree.costs import Judge
+from oplt.filter_tree.costs import CostFunction
 
 # Added to AdaGrad's sums. With less, a new feature takes a full step however small its error.
 _DAMPING = 0.1
@@ -40,19 +40,23 @@ class Levels:
         path: Array = filter_walk.follow(own[np.newaxis], self.links)[0]
         return path
 
-    def gains(self, own: Array, paths: Array, at: Array, truths: Array, judge: Judge) -> Array:
+    def gains(
+        self, own: Array, paths: Array, at: Array, truths: Array, cost_of: CostFunction
+    ) -> Array:
         """For each node, how much less it costs to take its label than to leave it out.
 
         A node is a row of each array: the input's margins, a path, a level on it, the true set.
         """
         left_out, taken = (
-            judge(truths, filter_walk.branch(own, self.links, paths, at, take))
+            cost_of(truths, filter_walk.branch(own, self.links, paths, at, take))
             for take in (False, True)
         )
         gains: Array = left_out - taken
         return gains
 
-    def learn(self, columns: Array, values: Array, truth: Array, judge: Judge, rate: float) -> None:
+    def learn(
+        self, columns: Array, values: Array, truth: Array, cost_of: CostFunction, rate: float
+    ) -> None:
         """One AdaGrad step at each node of the true path and of the predicted one."""
         size = len(self)
         own = values @ self.weights[columns]
@@ -62,7 +66,7 @@ class Levels:
             paths.repeat(size, axis=0),
             np.tile(np.arange(size), 2),
             np.tile(truth, (2 * size, 1)),
-            judge,
+            cost_of,
         ).reshape(2, size)
         # Nothing has changed so far, so an error in the user's cost leaves the levels whole.
         self.stakes += np.abs(gains).sum(axis=0)
@@ -77,7 +81,9 @@ class Levels:
         self.link_squares += descent**2
         self.links += rate * descent / np.sqrt(_DAMPING + self.link_squares)
 
-    def fit(self, matrix: Any, truths: Array, judge: Judge, rounds: int, l2: float) -> None:
+    def fit(
+        self, matrix: Any, truths: Array, cost_of: CostFunction, rounds: int, l2: float
+    ) -> None:
         """Train from the last level to the first; add the predicted paths; and do it again."""
         examples, features = matrix.shape
         rows, paths, counts = np.arange(examples), truths, np.ones(examples)
@@ -88,7 +94,7 @@ class Levels:
                 rows, paths, counts = _add_paths(rows, paths, counts, predicted)
             for level in reversed(range(len(self))):
                 at = np.full(len(rows), level)
-                gains = counts * self.gains(own[rows], paths, at, truths[rows], judge)
+                gains = counts * self.gains(own[rows], paths, at, truths[rows], cost_of)
                 self.stakes[level], self.nodes[level] = np.abs(gains).sum(), counts.sum()
                 # The weights sum to the number of examples, so `l2` means the same in each round.
                 gains = gains / (self.stakes[level] or 1) * examples

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import optimize, special
 
-from oplt.compiled.jit import Array
+from oplt.compiled.arrays import Array
 
 
 class Nodes(NamedTuple):

@@ -5,7 +5,8 @@ Each cluster has a lane, so one step compares an example with all of them.
 
 import numpy as np
 
-from oplt.compiled.jit import Array, f32, inline, kernel, step, u64
+from oplt.compiled.arrays import Array, Float32Matrix, UInt8s
+from oplt.compiled.jit import f32, inline, kernel, step, u64
 from oplt.compiled.lanes import (
     LANES,
     Lanes,
@@ -42,7 +43,7 @@ def _increase(table: Array, row: int, change: Lanes) -> None:
 
 @kernel
 def cluster(
-    level: Level, labels: Rows, width: int, shape: tuple[int, int, int], random: Array
+    level: Level, labels: Rows, width: int, shape: tuple[int, int, int], random: Float32Matrix
 ) -> Array:
     """Spherical k-means from a k-means++ start. Returns each example's cluster.
 
@@ -122,17 +123,15 @@ def _recentre(labels: Rows, sample: Array, clusters: Array, centres: Array, squa
 
 
 @kernel
-def route_by_means(level: Level, clusters: Array, k: int, width: int, per_example: float) -> Split:
+def route_by_means(level: Level, clusters: UInt8s, k: int, width: int, per_example: float) -> Split:
     """A child's weights are its cluster's mean at length 1.
 
     A node keeps its largest weights: `per_example` for each of its examples.
     """
     entries, nodes = level.entries, len(level.starts)
     means, bounds = np.zeros((width + 1, LANES), np.float32), np.zeros(width + 1, np.int64)
-    scores, choices = (
-        np.zeros((len(clusters), LANES), np.float32),
-        np.zeros(len(clusters), np.uint8),
-    )
+    scores = np.zeros((len(clusters), LANES), np.float32)
+    choices = np.zeros(len(clusters), np.uint8)
     room, used, marks = len(entries.values), 0, np.zeros((LANES + 1, LANES), np.float32)
     # A row for each cluster, with 1 in its lane; and one of zeros, for those left out.
     for index in range(LANES):

@@ -11,7 +11,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from oplt.compiled.jit import Array
+from oplt.compiled.arrays import Array
 from oplt.compiled.records import NONE, Candidates
 from oplt.decisions.sets import SetSelector
 from oplt.edits import Configure, Edit
@@ -20,7 +20,6 @@ from oplt.example import Example, as_labels
 from oplt.features import inputs
 from oplt.features.vectorizer import Vectorizer
 from oplt.features.weigh import Inputs
-from oplt.forest_recipe import LABEL_TREE_SETTINGS
 from oplt.forests import inspection, scoring
 from oplt.forests.history import History, rejections
 from oplt.forests.leaves import Leaves
@@ -36,9 +35,10 @@ from oplt.model import Batch, CheckedInputs, Query
 from oplt.modelfile import contents
 from oplt.modelfile.checks import require
 from oplt.ranking import order
-from oplt.recipe import RECIPE_1, Recipe
+from oplt.recipe import Recipe
+from oplt.recipe.version_1 import RECIPE_1
 from oplt.results import Explanation, Label, Learned, Node, Ranking, Shape, Trial
-from oplt.settings import Settings
+from oplt.settings import LABEL_TREE_SETTINGS, Settings
 from oplt.threads import ReadWriteLock, cores, uninterrupted
 
 # Inputs ranked in one go. They pass through each tree together, while it is in the cache.
@@ -52,8 +52,8 @@ class Forest:
         for name in LABEL_TREE_SETTINGS:
             usual = getattr(Settings, name), RECIPE_1["settings"][name]
             if getattr(recipe.settings, name) not in usual:
-                mend = "has forest_trees" if name == "trees" else "needs its default"
-                raise ConflictError(name, f"is a setting of label trees only; a forest {mend}")
+                advice = "has forest_trees" if name == "trees" else "needs its default"
+                raise ConflictError(name, f"is a setting of label trees only; a forest {advice}")
         self.recipe, self.labels, self.n_examples = recipe, Labels(), 0
         # Splits need inputs to be weighed as they were then. So later features are counted apart,
         # only to know that they have been seen.

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oplt.compiled.jit import Array
+from oplt.compiled.arrays import Array
 from oplt.compiled.lanes import LANES
 from oplt.compiled.records import NONE
 from oplt.forests.level import Entries, Level, Split, hand_down

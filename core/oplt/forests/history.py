@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from oplt.compiled.jit import Array
+from oplt.compiled.arrays import Array
 from oplt.compiled.records import Vectors
 from oplt.features.vectorizer import Vectorizer
 from oplt.features.weigh import Inputs

@@ -1,18 +1,14 @@
 """Looking into a forest: its shape, its nodes, and the reasons for a score."""
 
-from collections import defaultdict
-
 import numpy as np
 
-from oplt.compiled.jit import Array
+from oplt.compiled.arrays import Array
 from oplt.errors import InputError
 from oplt.forests.leaves import Leaves
 from oplt.forests.rows import Rows
 from oplt.forests.splits import Splits
 from oplt.labels.registry import Labels
-from oplt.results import Explanation, Node, Shape
-
-_TOP_LABELS, _TOP_FEATURES = 5, 10
+from oplt.results import TOP_LABELS, Explanation, Node, Shape, strongest_features
 
 
 def shape(splits: Splits) -> Shape:
@@ -30,7 +26,7 @@ def node(splits: Splits, leaves: Leaves, labels: Labels, number: int) -> Node:
     slots = leaves.slots.take(under)
     slots = slots.where(slots.values > 0)
     counts = np.bincount(labels.owners()[slots.columns], slots.values)
-    top = [labels.forms[n] for n in np.argsort(-counts, kind="stable")[:_TOP_LABELS] if counts[n]]
+    top = [labels.forms[n] for n in np.argsort(-counts, kind="stable")[:TOP_LABELS] if counts[n]]
     first, count = int(splits.nodes.first_child[number]), int(splits.nodes.children[number])
     parent = splits.parent(number) if number else None
     return Node(number, parent, None, len(under), [*range(first, first + count)], top)
@@ -43,9 +39,4 @@ def explain(shares: Rows, effects: Array, names: list[str | None], label: int) -
     """
     own = shares.values * (shares.columns == label)
     by_tree = np.bincount(shares.row_of_entries(), own, len(effects))
-    added: defaultdict[str, float] = defaultdict(float)
-    for name, effect in zip(names, (by_tree @ effects / len(effects)).tolist(), strict=True):
-        if name is not None:
-            added[name] += effect
-    raised = sorted((pair for pair in added.items() if pair[1] > 0), key=lambda pair: -pair[1])
-    return Explanation(raised[:_TOP_FEATURES], [])
+    return Explanation(strongest_features(names, (by_tree @ effects / len(effects)).tolist()), [])

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from oplt.compiled.jit import Array, kernel, step, u64
+from oplt.compiled.arrays import Array, Float32s, Int32s, Int64Matrix, Int64s
+from oplt.compiled.jit import kernel, step, u64
 from oplt.compiled.records import NONE
 from oplt.forests.rows import Rows, bounds_of, ranges
 from oplt.modelfile.checks import count, require, within
@@ -105,7 +106,7 @@ def _put(slots: Rows, leaf: int, at: int, label: int, counted: float) -> None:
 
 
 @kernel
-def _learn(slots: Rows, sizes: Array, reached: Array, labels: Array, is_partial: bool) -> None:
+def _learn(slots: Rows, sizes: Float32s, reached: Int64s, labels: Int64s, is_partial: bool) -> None:
     for leaf in reached:
         sizes[leaf] += not is_partial or sizes[leaf] == 0
         for label in labels:
@@ -115,7 +116,7 @@ def _learn(slots: Rows, sizes: Array, reached: Array, labels: Array, is_partial:
 
 
 @kernel
-def _reject(slots: Rows, reached: Array, labels: Array, kept_share: float) -> None:
+def _reject(slots: Rows, reached: Int64s, labels: Int32s, kept_share: float) -> None:
     for leaf in reached:
         for label in labels:
             at = _find(slots, leaf, label)
@@ -125,7 +126,7 @@ def _reject(slots: Rows, reached: Array, labels: Array, kept_share: float) -> No
 
 
 @kernel
-def _shares(slots: Rows, sizes: Array, reached: Array, owners: Array) -> Rows:
+def _shares(slots: Rows, sizes: Float32s, reached: Int64Matrix, owners: Int64s) -> Rows:
     rows, trees = reached.shape
     room, used = 1, 0
     for row in range(rows):

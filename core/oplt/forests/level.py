@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oplt.compiled.jit import Array, f32, inline, kernel, u64
+from oplt.compiled.arrays import Array, Float32s, Int32s, Int64Matrix, Int64s, UInt8s
+from oplt.compiled.jit import f32, inline, kernel, u64
 from oplt.compiled.lanes import LANES
 from oplt.compiled.records import NONE
 from oplt.forests.rows import Rows
@@ -16,18 +17,18 @@ class Entries(NamedTuple):
     Handing them down to the children keeps that order, so they are sorted only once.
     """
 
-    columns: Array
-    examples: Array
-    values: Array
+    columns: Int32s
+    examples: Int32s
+    values: Float32s
 
 
 class Level(NamedTuple):
-    examples: Array
-    bounds: Array
+    examples: Int32s
+    bounds: Int64s
     """Those of each node's examples."""
     entries: Entries
-    starts: Array
-    stops: Array
+    starts: Int64s
+    stops: Int64s
     """Where each node's entries lie."""
 
 
@@ -60,7 +61,7 @@ def end_of_column(columns: Array, start: int, stop: int) -> int:
 
 @kernel
 def hand_down(
-    level: Level, choices: Array, children: Array, least: float, new: Entries
+    level: Level, choices: UInt8s, children: Int64Matrix, least: float, new: Entries
 ) -> tuple[Array, Array]:
     """Copy each node's entries to its children. Returns the children's starts and stops in `new`.
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oplt.compiled.jit import Array, f32, inline, kernel, step, u64
+from oplt.compiled.arrays import Array, UInt8s
+from oplt.compiled.jit import f32, inline, kernel, step, u64
 from oplt.compiled.lanes import LANES
 from oplt.forests.level import Entries, Level, Split, end_of_column
 from oplt.forests.rows import Rows, first_at_least
@@ -42,7 +43,7 @@ class _Scratch(NamedTuple):
 
 
 @kernel
-def separate(level: Level, sides: Array, solver: Solver, width: int) -> Split:
+def separate(level: Level, sides: UInt8s, solver: Solver, width: int) -> Split:
     """Child 1 gets the separator's weights, and child 0 none."""
     entries, nodes, count = level.entries, len(level.starts), len(sides)
     each = np.zeros((4, count), np.float32)

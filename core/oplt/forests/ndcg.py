@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from oplt.compiled.arrays import Array, Float32s, UInt8s
 from oplt.compiled.heap import cost_of, entry, place_of
-from oplt.compiled.jit import Array, f32, kernel, step, u64
+from oplt.compiled.jit import f32, kernel, step, u64
 from oplt.forests.level import Level
 from oplt.forests.rows import Rows
 
@@ -30,7 +31,7 @@ def gains(labels: Rows, weights: Array) -> Rows:
 
 
 @kernel
-def choose_sides(level: Level, gain: Rows, discount: Array, rounds: int, sides: Array) -> None:
+def choose_sides(level: Level, gain: Rows, discount: Float32s, rounds: int, sides: UInt8s) -> None:
     """From the given `sides`, alternate: rank each side's labels, and move each example to the
     side whose ranking gives it the higher nDCG."""
     count = len(discount)

@@ -6,16 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oplt.compiled.arena import zeros
-from oplt.compiled.jit import Array, i64, inline, u64
+from oplt.compiled.arrays import Array, Float32s, Int32s, Int64s
+from oplt.compiled.jit import i64, inline, u64
 from oplt.modelfile.checks import within
 
 
 class Rows(NamedTuple):
     """The entries of row `i` lie from `bounds[i]` to `bounds[i + 1]`."""
 
-    columns: Array
-    values: Array
-    bounds: Array
+    columns: Int32s
+    values: Float32s
+    bounds: Int64s
 
     @classmethod
     def of(cls, columns: Array, values: Array, bounds: Array) -> "Rows":

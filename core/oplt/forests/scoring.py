@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oplt.compiled.jit import Array
+from oplt.compiled.arrays import Array
 from oplt.forests.rows import Rows
 from oplt.metrics import inverse_propensity
 from oplt.recipe import Recipe

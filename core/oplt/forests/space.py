@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from oplt.compiled.jit import Array, f32, kernel, u64
+from oplt.compiled.arrays import Array, Bools, Float32s, Int64s, UInt32s
+from oplt.compiled.jit import f32, kernel, u64
 from oplt.compiled.records import Vectors
 from oplt.features.words import BIAS_KEY, LENGTH_KEY
 from oplt.forests.rows import Rows, bounds_of, first_at_least
@@ -88,7 +89,9 @@ class Space:
 
 
 @kernel
-def _rows(table: Array, full_length: float, keys: Array, values: Array, bounds: Array) -> Rows:
+def _rows(
+    table: UInt32s, full_length: float, keys: UInt32s, values: Float32s, bounds: Int64s
+) -> Rows:
     room, used = bounds[-1], 0
     rows = Rows(
         np.empty(room, np.int32), np.empty(room, np.float32), np.zeros(len(bounds), np.int64)
@@ -109,7 +112,7 @@ def _rows(table: Array, full_length: float, keys: Array, values: Array, bounds: 
 
 
 @kernel
-def _cosines(means: Rows, inputs: Rows, labels: Rows, is_used: Array, width: int) -> Array:
+def _cosines(means: Rows, inputs: Rows, labels: Rows, is_used: Bools, width: int) -> Array:
     cosines, dense = np.empty(len(labels.values), np.float32), np.zeros(width, np.float32)
     for row in range(len(inputs.bounds) - 1):
         for at in range(inputs.bounds[row], inputs.bounds[row + 1]):

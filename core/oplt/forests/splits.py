@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oplt.compiled.jit import Array, kernel, step, u64
+from oplt.compiled.arrays import Array, Int64s, UInt8s
+from oplt.compiled.jit import kernel, step, u64
 from oplt.compiled.lanes import LANES
 from oplt.forests.level import best_lane
 from oplt.forests.rows import Rows, bounds_of, first_at_least, hashed, ranges
@@ -13,12 +14,12 @@ from oplt.modelfile.checks import count, require
 
 
 class Nodes(NamedTuple):
-    roots: Array
-    salts: Array
+    roots: Int64s
+    salts: Int64s
     """By tree: what its projection hashes with."""
     dimensions: int
-    children: Array
-    first_child: Array
+    children: UInt8s
+    first_child: Int64s
     weights: Rows
 
 
@@ -130,10 +131,8 @@ def _project(nodes: Nodes, tree: int, inputs: Rows, row: int, columns: Array, va
 @kernel
 def _route(nodes: Nodes, inputs: Rows) -> Array:
     reached = np.empty((len(inputs.bounds) - 1, len(nodes.roots)), np.int64)
-    columns, values = (
-        np.empty(len(inputs.values), np.int64),
-        np.empty(len(inputs.values), np.float32),
-    )
+    columns = np.empty(len(inputs.values), np.int64)
+    values = np.empty(len(inputs.values), np.float32)
     scores = np.zeros((1, LANES), np.float32)
     # A tree at a time, so that its weights stay in the processor's cache.
     for tree in range(len(nodes.roots)):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from oplt.compiled.jit import Array
+from oplt.compiled.arrays import Array
 from oplt.compiled.lanes import LANES
 from oplt.errors import ConflictError
 from oplt.forests import clusters, logistic, ndcg

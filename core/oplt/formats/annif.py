@@ -1,4 +1,9 @@
-"""Annif's short-text TSV: `text⇥<uri> <uri>`, with no header and no quoting."""
+"""Annif's short-text TSV: `text⇥<uri> <uri>`, with no header and no quoting.
+
+Everything after the first tab is subjects, with or without angle brackets. If the subjects are
+plain words, give `--format annif`. A row without subjects is not labelled yet, and `[]` says that
+none applies.
+"""
 
 import re
 from collections.abc import Iterator
@@ -34,9 +39,9 @@ def split_uris(subjects: str) -> list[str]:
     ['gnd:1', 'gnd:2']
     """
     words = subjects.replace("><", "> <").split()
-    strays = [word for word in words if not is_uri(word)]
-    if strays and (len(strays) < len(words) or "<" in subjects):
-        raise InputError("", f"{quoted(strays[0])} stands among the subjects, but is no URI")
+    others = [word for word in words if not is_uri(word)]
+    if others and (len(others) < len(words) or "<" in subjects):
+        raise InputError("", f"{quoted(others[0])} stands among the subjects, but is no URI")
     uris = [without_brackets(word) for word in words]
     if "" in uris:
         raise InputError("", "a subject is blank")

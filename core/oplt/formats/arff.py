@@ -1,4 +1,11 @@
-"""Mulan's and MEKA's ARFF, with sparse or dense rows."""
+"""Mulan's and MEKA's ARFF, with sparse or dense rows.
+
+The labels are those of the XML file beside it (`yeast.xml` for `yeast-train.arff.gz`), or of
+`--label-xml`. Without such a file, `-C` in the relation line names them. Numeric and `{0,1}`
+attributes become features, other nominal ones become the feature `name=value`, and strings become
+text fields. A feature's `?` is left out. A label's `?` makes the example partial, with its other
+absent labels rejected.
+"""
 
 import math
 import re

@@ -1,4 +1,18 @@
-"""What a cell means, whether it comes from a text file, a workbook or a data frame."""
+"""What a cell means, whether it comes from a text file, a workbook or a data frame.
+
+A cell of labels is read as follows.
+
+- A blank cell means that the row is not labelled yet, so it is counted and left out. The same goes
+  for `NaN`, `<NA>`, `NULL` and Excel's errors, such as `#N/A`. `NA` and `None` are labels.
+- `[]`, or the value of `--no-label`, says that no label applies.
+- `bread|rye` is two labels. So are printed lists, such as `["bread", "rye"]`, `[bread, rye]`,
+  `['bread' 'rye']`, `{'bread', 'rye'}`, `c("bread", "rye")` and Label Studio's `choices`.
+- `<uri> <uri>` is two labels, and under `subject_uris` each word is one.
+- `food, drink` and `food; drink` are ambiguous. In a column for several labels they are an error
+  that asks for `--label-separator`. Elsewhere they are one label, with a note.
+- `12.0` is the label `12`, if the first 100 rows hold only such numbers.
+- `[1, 0, 1]` is an error until `--indicators` names the label of each place.
+"""
 
 import ast
 import datetime

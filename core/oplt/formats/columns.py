@@ -1,4 +1,19 @@
-"""Which cells of a table's row make its example, whatever kind of file the table is in."""
+"""Which cells of a table's row make its example, whatever kind of file the table is in.
+
+Columns are found by their names, in any letter case. For any other name, give the flag.
+
+- Text (`--text-column`): `text`, `title`, `abstract`, `description`, `summary`, `body`, `content`,
+  `headline`, `question`, `sentence`, `document`, `message`, `comment` or `review`. Several text
+  columns become fields, named in lower case with `_` for spaces.
+- Several labels (`--label-column`): `labels`, `subject_uris`, `uris`, `tags`, `subjects`,
+  `categories`, `classes`, `topics` or `keywords`.
+- One label (`--label-column`): `label`, `tag`, `category`, `class`, `topic`, `target` or `intent`.
+- The id (`--id-column`): `id` or `document_id`.
+- A category (`--category-column`) becomes the feature `name=value`, and a number
+  (`--number-column`) becomes the feature `name`.
+- 0/1 columns (`--indicators`) may also hold `true`, `yes` or `x`, and `false`, `no` or a blank. A
+  row that is blank in all of them is not labelled yet.
+"""
 
 import math
 import re

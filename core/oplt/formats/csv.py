@@ -1,4 +1,9 @@
-"""CSV and TSV with a header."""
+"""CSV and TSV with a header.
+
+Cells may be separated by commas, semicolons, tabs or bars, and a quoted cell may hold line breaks.
+A title, or Excel's `sep=` line, may stand above the header. Where a quote could either enclose a
+cell or be part of it, the error asks for `--quoting csv` or `--quoting none`.
+"""
 
 import re
 from collections.abc import Iterator

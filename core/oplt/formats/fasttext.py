@@ -1,4 +1,8 @@
-"""fastText: `__label__a __label__b some text`, with the labels anywhere in the line."""
+"""fastText: `__label__a __label__b some text`, with the labels anywhere in the line.
+
+`--label-prefix` changes their mark. A line without a label is an example to which no label applies,
+whereas fastText itself ignores such lines.
+"""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,8 @@
-"""Annif's full-text corpus: a folder of `.txt` files, with their subjects in files beside them."""
+"""Annif's full-text corpus: a folder of `.txt` files, with their subjects in files beside them.
+
+The subjects are in a `.tsv` or `.key` file, with a `<uri>` or a name on each line. A document's id
+is `folder/name.txt`.
+"""
 
 import os
 import unicodedata

@@ -1,6 +1,15 @@
 """Series, data frames and arrays as plain inputs and labels, for the estimators and the client.
 
 Data frames are read through Narwhals, so those of pandas, Polars and Arrow all serve.
+
+`X` is a list or Series with a text or a dict for each row, a data frame, or a NumPy or SciPy
+matrix. In a data frame, strings are text fields, numbers are features, and a missing cell is left
+out. A missing cell of a Series is an empty text. Column j of a matrix is the feature named j.
+
+`Y` has a collection of labels for each row, or a string or an integer, which is read as a cell of a
+table. A row with `None`, NaN or `NA` is not labelled yet, and is left out with a warning. `Y` may
+also be a matrix of 0 and 1, whose column j is the label j, or a data frame of 0 and 1, whose
+columns name the labels. Nested lists of 0 and 1 are refused, because they are ambiguous.
 """
 
 import warnings

@@ -1,4 +1,10 @@
-"""JSON Lines: an example on each line, in our form or in Annif's."""
+"""JSON Lines: an example on each line, in our form or in Annif's.
+
+An object has the fields of a feedback request, as in `{"text": "Rye", "labels": ["bread"]}`. Where
+it lacks `text` or `labels`, keys with the usual names of a table's columns stand in, and the flags
+for columns name any others. Labels that are `null` mean that it is not labelled yet. In Annif's
+form, `subjects` are the labels, `document_id` is the id, and `metadata` adds text fields.
+"""
 
 import dataclasses
 import re

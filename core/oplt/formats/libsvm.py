@@ -1,4 +1,8 @@
-"""Multi-label LibSVM: `0,4 1:0.5 7:2`."""
+"""Multi-label LibSVM: `0,4 1:0.5 7:2`.
+
+Feature `7` is the same as column 7 of a matrix given to the library. Labels are any words separated
+by commas, and a row may have none. A repeated index is summed, and `#` starts a comment.
+"""
 
 import math
 import re

@@ -1,4 +1,7 @@
-"""Parquet, read a part at a time through PyArrow."""
+"""Parquet, read a part at a time through PyArrow.
+
+It needs the extra `parquet`. Messages give a row's number, from 1, as its line.
+"""
 
 from collections.abc import Iterator
 

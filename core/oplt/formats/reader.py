@@ -41,6 +41,13 @@ _SKIPS_SHOWN = 10
 class Reader:
     """The examples of a data frame, or of a file in any of the `FORMATS`. Each loop reads it anew.
 
+    A bad line is an error that names the file, the line and the cause. With `skip_bad`, the first
+    ten are named and all are counted. A damaged archive, a broken JSON array or an unclear header
+    cannot be skipped. Labels that differ only in case or outer spaces get a note.
+
+    While it is read, a reader has `format`, `line`, `progress`, `bad_lines` and `unlabelled`. For a
+    table it also has `columns`, and the last example's `row`.
+
     Args:
         file: A path, a binary stream, or a data frame.
         on_note: Called with each guess that was made and with what was left unread, the first

@@ -1,4 +1,12 @@
-"""The columns that `oplt predict` adds to a table, by which it is read back as corrections."""
+"""The columns that `oplt predict` adds to a table, by which it is read back as corrections.
+
+They are `suggested_labels`, `suggested_names` if there is a vocabulary, `suggested_scores`, and an
+empty `corrected_labels`. Labels in that last column are taught, and the other suggestions are
+rejected. `ok` teaches `suggested_labels` as that cell now stands, `[]` says that no label applies,
+and a blank teaches nothing. `--label-column suggested_labels` teaches the suggestions of blank rows
+too. In CSV, a text that would run as a formula gets a leading `'`, which is dropped when the file
+is read back.
+"""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,8 @@
-"""SKOS vocabularies, as Turtle, N-Triples or RDF/XML."""
+"""SKOS vocabularies, as Turtle, N-Triples or RDF/XML.
+
+These properties are read: `prefLabel`, `altLabel`, `hiddenLabel`, `definition` or `scopeNote`,
+`notation`, `broader`, `narrower`, `owl:deprecated` and `dct:isReplacedBy`.
+"""
 
 import io
 import re

@@ -1,4 +1,16 @@
-"""A file as numbered lines of text, whatever its compression, encoding and line ends."""
+"""A file as numbered lines of text, whatever its compression, encoding and line ends.
+
+A file may be compressed with gzip, bzip2 or xz, end its lines with LF, CRLF or CR, and hold blank
+lines. Files are streamed, so memory does not grow with their size.
+
+UTF-8, UTF-16, UTF-32 and Windows-1252 are told apart by the first megabyte. A file that seems to be
+in another script's encoding, such as Windows-1251 or GBK, is refused until `--encoding` names it.
+Other encodings, and UTF-8 with a damaged byte, can pass for Windows-1252, so a note shows the first
+word with an accent as it was read. A line that is not valid in the file's encoding is a bad line.
+
+Accents that are stored apart from their letters are composed (NFC). JSON is the exception, because
+a line of JSON means exactly what it would mean as a request.
+"""
 
 import bz2
 import codecs

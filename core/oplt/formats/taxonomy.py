@@ -96,7 +96,7 @@ def _has_broader(head: list[str]) -> bool:
 
 
 def _first_parents(concepts: Mapping[str, Concept]) -> Parents:
-    """Published vocabularies have a few cycles, which their users cannot mend. Each is cut."""
+    """Published vocabularies have a few cycles, which their users cannot correct. Each is cut."""
     live = {label: one for label, one in concepts.items() if not one.deprecated}
     parents = {label: next(iter(one.broader), None) for label, one in live.items()}
     for label in list(_in_cycles(parents)):

@@ -1,4 +1,11 @@
-"""Vocabularies: SKOS, Annif's TSV and CSV, and plain lists of labels."""
+"""Vocabularies: SKOS, Annif's TSV and CSV, and plain lists of labels.
+
+- A list has a label on each line. The label is its own name, with spaces for underscores.
+- Annif's TSV has `<uri>⇥name⇥notation` on each line.
+- A table has a column `uri`, `id` or `label`. It may also have `name`, `label_xx` for each
+  language, `notation`, `description`, `synonyms` and `broader` (both split by `|` or `;`),
+  `deprecated` and `replaced_by`.
+"""
 
 import csv
 import os
@@ -12,7 +19,7 @@ import orjson
 
 from oplt.concept import Concept, check_concepts, is_language, language_code
 from oplt.errors import InputError
-from oplt.formats import skos
+from oplt.formats import review, skos
 from oplt.formats.annif import is_uri, without_brackets
 from oplt.formats.records import mostly
 from oplt.formats.source import File, Source, open_source, quoted
@@ -22,8 +29,6 @@ _Entry = tuple[int, str, Concept]
 """A line's number, its label and what it says of it."""
 _LABEL_COLUMNS = ("uri", "label", "id")
 _COLUMNS = ("notation", "synonyms", "description", "broader", "replaced_by")
-# A spreadsheet would run such a cell as a formula, unless an apostrophe stands before it.
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _LONGEST_LISTED = 100
 
 
@@ -203,7 +208,7 @@ def _table_entries(table: Table, language: str | None) -> Iterator[_Entry]:
     if len(names) > 1 and not language and names[0] != "name":
         source.note(f"display names are from the column {quoted(names[0])} (see --language)")
     for number, cells in table.rows():
-        row = dict(zip(reversed(keys), map(_read_cell, reversed(cells)), strict=True))
+        row = dict(zip(reversed(keys), map(review.unescaped, reversed(cells)), strict=True))
         name = next(filter(None, map(row.get, names)), None) if names else _readable(row[label])
         concept = Concept(
             name,
@@ -231,15 +236,11 @@ def _split(cell: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, map(str.strip, values))))
 
 
-def _read_cell(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
-
-
 def _write_cell(value: Any) -> str:
     if isinstance(value, list | tuple):
         joined = "|".join(value)
         value = joined if _split(joined) == tuple(value) else orjson.dumps(value).decode()
-    return f"'{value}" if value and _FORMULA.match(value) else value or ""
+    return review.escaped(value or "")
 
 
 def _readable(label: str) -> str:

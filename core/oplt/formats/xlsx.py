@@ -1,4 +1,9 @@
-"""A sheet of an Excel workbook, with a header."""
+"""A sheet of an Excel workbook, with a header.
+
+The first visible sheet is read, unless `--sheet` names another. A title may stand above the header.
+A formula gives its stored result, and a code keeps the leading zeros that its format shows. The
+workbook's distinct texts are held in memory. `.xls` and `.ods` files are not read.
+"""
 
 import re
 import warnings

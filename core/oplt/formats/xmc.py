@@ -1,4 +1,7 @@
-"""The Extreme Classification Repository: a header `rows features labels`, then LibSVM rows."""
+"""The Extreme Classification Repository: a header `rows features labels`, then LibSVM rows.
+
+A row count that disagrees with the header is a bad line, so a part of a file needs `--skip-bad`.
+"""
 
 import re
 from collections.abc import Iterator

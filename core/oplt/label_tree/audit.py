@@ -4,7 +4,7 @@ import numpy as np
 
 from oplt.compiled.jit import i64, kernel
 from oplt.compiled.records import NONE
-from oplt.compiled.table import BUCKET_WORDS, SLOTS, count_keys
+from oplt.compiled.table import BUCKET_WORDS, SLOTS, keys_in
 from oplt.label_tree.layout import TOP_BLOCK, Arrays
 
 
@@ -19,7 +19,7 @@ def rows_add_up(tree: Arrays) -> bool:
             block = tree.blocks[index]
             start = i64(block.start) * BUCKET_WORDS
             entries = tree.buckets[start : start + block.size * BUCKET_WORDS]
-            if count_keys(entries) != block.rows or block.rows < 0:
+            if keys_in(entries) != block.rows or block.rows < 0:
                 return False
         else:
             entries = tree.free[: state.free_rows]

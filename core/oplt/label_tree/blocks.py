@@ -3,7 +3,8 @@
 import numpy as np
 
 from oplt.compiled import simd, table
-from oplt.compiled.jit import Array, i64, inline, kernel, u64
+from oplt.compiled.arrays import Array, Int64s, UInt32s
+from oplt.compiled.jit import allocating, i64, inline, kernel, u64
 from oplt.compiled.lanes import everywhere, lane, largest_magnitude, square_root, where
 from oplt.compiled.table import BUCKET_WORDS, FRESH, SLOTS
 from oplt.label_tree.layout import Arrays
@@ -22,7 +23,7 @@ from oplt.label_tree.rows import (
 _WORK = 8_000
 
 
-@kernel
+@allocating
 def _table(tree: Arrays, block: int) -> Array:
     record = tree.blocks[block]
     return tree.buckets[record.start * BUCKET_WORDS : (record.start + record.size) * BUCKET_WORDS]
@@ -117,7 +118,7 @@ def evict(tree: Arrays, block: int, least: float) -> None:
 
 
 @kernel
-def pack_tables(tree: Arrays, order: Array, done: int, top: int) -> tuple[int, int]:
+def pack_tables(tree: Arrays, order: Int64s, done: int, top: int) -> tuple[int, int]:
     """Slide tables down to `top`, taking the blocks in the order of their starts.
 
     Returns how many are done, and the new top.
@@ -153,7 +154,7 @@ def pack_rows(tree: Arrays, bucket: int, top: int) -> int:
 
 
 @kernel
-def lane_weights(tree: Arrays, node: int, keys: Array) -> Array:
+def lane_weights(tree: Arrays, node: int, keys: UInt32s) -> Array:
     """A node's own weight for each feature."""
     record = tree.nodes[node]
     block = tree.blocks[record.block]

@@ -4,6 +4,11 @@ Clock eviction passes over the blocks in turn and frees the rows that are worth 
 take their places. Tables and labels grow into a headroom that rows leave free. When that is used
 up, the gaps are closed. Every decision reads the tree's own counts alone, so it is the same in
 every process. `pause` is called between short steps, with the tree whole.
+
+A row's worth is its largest weight times the root of its accumulator, so a light weight that is
+often used stays. Labels and their names cannot be evicted, so new ones are refused once they need
+half of `max_memory`. A model reserves addresses for its whole ceiling at once, which shows as
+virtual memory but costs none.
 """
 
 from collections.abc import Callable

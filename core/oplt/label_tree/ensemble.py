@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from oplt.compiled.jit import Array
+from oplt.compiled.arrays import Array
 from oplt.compiled.records import NONE, Candidates, Shortlists, Targets, Vectors, new_shortlists
 from oplt.label_tree import ceiling, checks, learn, search
 from oplt.label_tree.growth import POLICIES
@@ -184,8 +184,7 @@ class Ensemble:
         With `penalties`, as `spread` gives them, the best are those of least cost plus penalty.
         One tree's search is exact, unless it is made `briefly`, as for a sampled prediction.
         """
-        found, limit = [], self.recipe.settings.search_limit
-        limit = min(limit, self.recipe.tree.sample_search_limit) if briefly else limit
+        found = []
         k += self.recipe.tree.extra_candidates * (len(self.trees) > 1)
         for place, tree in enumerate(self.trees):
             with tree.lock.reading:
@@ -196,7 +195,7 @@ class Ensemble:
                 arrays = tree.storage.arrays
                 workspace = search.workspace(arrays)
                 found.append(
-                    search.search(arrays, workspace, inputs, wanted, k, bound, limit, penalty)
+                    search.search(arrays, workspace, inputs, wanted, k, bound, briefly, penalty)
                 )
         sums_leaves = self.labels.merged and self.recipe.settings.one_label
         if len(found) == 1 and not sums_leaves:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from oplt.compiled.jit import kernel
+from oplt.compiled.jit import allocating, kernel, step
 from oplt.compiled.lanes import lane
 from oplt.compiled.records import NONE, Vectors
 from oplt.label_tree.layout import Arrays
@@ -13,6 +13,11 @@ from oplt.label_tree.learners import block_margins, costs
 
 @kernel
 def claim(tree: Arrays, parent: int, leaf: int, last_lane: bool) -> int:
+    return _claim(tree, parent, leaf, last_lane)
+
+
+@step
+def _claim(tree: Arrays, parent: int, leaf: int, last_lane: bool) -> int:
     """Give a new node the parent's next spare lane, and return it.
 
     Returns NONE, with nothing done, if an array is full, if there is no spare, or if it is the
@@ -36,11 +41,11 @@ def claim(tree: Arrays, parent: int, leaf: int, last_lane: bool) -> int:
     block.used += 1
     above.children += 1
     if leaf != NONE:
-        tree.leaves[leaf] = climber = node
+        tree.leaves[leaf] = ancestor = node
         state.leaves += 1
-        while climber != NONE:
-            tree.nodes[climber].leaves += 1
-            climber = tree.nodes[climber].parent
+        while ancestor != NONE:
+            tree.nodes[ancestor].leaves += 1
+            ancestor = tree.nodes[ancestor].parent
     return node
 
 
@@ -52,13 +57,13 @@ def descend_and_add(tree: Arrays, inputs: Vectors, index: int, count: int) -> tu
     """
     state, node, added = tree.state[0], _descend(tree, inputs, index), 0
     while added < count and tree.nodes[node].children < state.arity:
-        if claim(tree, node, state.leaves, False) == NONE:
+        if _claim(tree, node, state.leaves, False) == NONE:
             break
         added += 1
     return node, added
 
 
-@kernel
+@allocating
 def _descend(tree: Arrays, inputs: Vectors, index: int) -> int:
     """Follow the inner child with the best (1 - α)·score - α·ln(leaves), while there is one."""
     start, stop = inputs.bounds[index], inputs.bounds[index + 1]

@@ -1,19 +1,16 @@
 """Looking into the trees: their shape, their nodes, and the reasons for a score."""
 
 import math
-from collections import defaultdict
 
 import numpy as np
 
-from oplt.compiled.jit import Array
+from oplt.compiled.arrays import Array
 from oplt.compiled.records import NONE, Vectors
 from oplt.errors import InputError
 from oplt.label_tree import blocks
 from oplt.label_tree.ensemble import Ensemble
 from oplt.label_tree.tree import Tree
-from oplt.results import Explanation, Node, Shape
-
-_TOP_LABELS, _TOP_FEATURES = 5, 10
+from oplt.results import TOP_LABELS, Explanation, Node, Shape, strongest_features
 
 
 def shape(ensemble: Ensemble) -> Shape:
@@ -37,17 +34,13 @@ def node(ensemble: Ensemble, number: int | None) -> Node:
         number = tree.root if number is None else number
         if not 0 <= number < tree.state["nodes"]:
             raise InputError("node", f"must be from 0 to {tree.state['nodes'] - 1}")
-        parent, children, leaves = (
-            tree.parent(number),
-            tree.children(number),
-            tree.leaves_under(number),
-        )
-        listed, is_leaf = children.tolist(), tree.is_leaf(number)
+        parent, is_leaf = tree.parent(number), tree.is_leaf(number)
+        children, leaves = tree.children(number).tolist(), tree.leaves_under(number)
     owners = np.unique(labels.owners()[leaves])
-    top = owners[np.argsort(-labels.example_counts()[owners], kind="stable")[:_TOP_LABELS]]
+    top = owners[np.argsort(-labels.example_counts()[owners], kind="stable")[:TOP_LABELS]]
     forms = [labels.forms[owner] for owner in top.tolist()]
     label = forms[0] if is_leaf else None
-    return Node(number, None if parent == NONE else parent, label, len(leaves), listed, forms)
+    return Node(number, None if parent == NONE else parent, label, len(leaves), children, forms)
 
 
 def explain(
@@ -57,13 +50,9 @@ def explain(
     keys, values = vectors.keys[: vectors.bounds[1]], vectors.values[: vectors.bounds[1]]
     leaves = ensemble.labels.leaves_of(number)
     traced = [_trace(tree, vectors, keys, leaves) for tree in ensemble.trees]
-    added: defaultdict[str, float] = defaultdict(float)
     effects = values * np.mean([weights for _, weights in traced], axis=0)
-    for key, effect in zip(keys.tolist(), effects.tolist(), strict=True):
-        if key in sources:
-            added[sources[key]] += effect
-    raised = sorted((pair for pair in added.items() if pair[1] > 0), key=lambda pair: -pair[1])
-    return Explanation(raised[:_TOP_FEATURES], traced[0][0])
+    names = map(sources.get, keys.tolist())
+    return Explanation(strongest_features(names, effects.tolist()), traced[0][0])
 
 
 def _trace(

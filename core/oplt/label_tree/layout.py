@@ -1,10 +1,10 @@
 """The arrays that make up a tree."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from oplt.compiled.jit import Array
+from oplt.compiled.arrays import Array, Int32s, UInt8s, UInt32s
 
 TOP_BLOCK = 0
 """Its first lane is the root's classifier, and it sees every example."""
@@ -52,7 +52,8 @@ COUNTS = (
     # How much of each array is in use.
     *("nodes", "blocks", "leaves", "rows", "free_rows", "buckets", "free_buckets"),
     *("root", "updates"),
-    # The next block to evict from, and the rows evicted so far.
+    # Clock eviction's hand, which is the next block to evict from,
+    # and the rows evicted so far.
     *("hand", "evicted"),
 )
 # What follows from the recipe.
@@ -77,14 +78,14 @@ STATE = np.dtype(
 class Arrays(NamedTuple):
     """One tree. Row 0 and bucket 0 stay empty: they stand for every missing row and table."""
 
-    state: Array
-    nodes: Array
-    blocks: Array
-    children: Array
+    state: Annotated[Array, STATE]
+    nodes: Annotated[Array, NODE]
+    blocks: Annotated[Array, BLOCK]
+    children: Annotated[Array, np.int32, 2]
     """The node in each lane of each block."""
-    leaves: Array
+    leaves: Int32s
     """The node of each leaf."""
-    buckets: Array
-    rows: Array
-    free: Array
+    buckets: UInt32s
+    rows: UInt8s
+    free: UInt32s
     """A stack of evicted rows."""

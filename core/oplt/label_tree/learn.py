@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from oplt.compiled.jit import Array, i64, inline, kernel, step
+from oplt.compiled.arrays import Array, Int64s
+from oplt.compiled.jit import i64, inline, kernel, step
 from oplt.compiled.records import NONE, Shortlists, Targets, Vectors
 from oplt.compiled.table import BUCKET_WORDS
 from oplt.label_tree.layout import TOP_BLOCK, Arrays
@@ -20,7 +21,7 @@ _WORK = 12_000
 @kernel
 def learn(
     tree: Arrays,
-    workspace: Array,
+    workspace: Int64s,
     inputs: Vectors,
     targets: Targets,
     shortlists: Shortlists,
@@ -40,7 +41,7 @@ def learn(
     scratch = new_scratch(tree, workspace, inputs.bounds[min(last, stop)] - inputs.bounds[index])
     listed = np.empty(state.blocks, np.int64)
     no_penalty = np.empty(0, np.float32)
-    work, limit = 0, min(state.search_limit, state.sample_search_limit)
+    work = 0
     while index < stop and work < _WORK:
         keys = inputs.keys[inputs.bounds[index] : inputs.bounds[index + 1]]
         values = inputs.values[inputs.bounds[index] : inputs.bounds[index + 1]]
@@ -48,7 +49,7 @@ def learn(
         sample = targets.sample[index]
         if sample != NONE and not shortlists.done[sample]:
             length = shortlists.labels.shape[1]
-            count = best_first(tree, keys, values, length, np.inf, limit, no_penalty, scratch)
+            count = best_first(tree, keys, values, length, np.inf, True, no_penalty, scratch)
             sort_reached(tree, scratch, count, shortlists.labels[sample], shortlists.costs[sample])
             shortlists.done[sample] = True
             work += 16 * len(keys)

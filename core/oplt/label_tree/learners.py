@@ -2,6 +2,11 @@
 
 Both are symmetric: an inner lane that saw the opposite labels holds exactly the negated weights.
 Growth depends on that. `active` has a bit for each lane to update, `positive` for each target 1.
+
+`adagrad` is logistic regression, as published. `arow` updates a lane while its margin is under 1,
+by the loss over one plus the input's variance. It asks a margin of 1 + 2/n of a leaf's n-th
+example, because a rare label has few examples to set against a long history of negatives. A node
+scores exp(-h²), where h is the hinge loss with its corner rounded.
 """
 
 import math
@@ -9,7 +14,8 @@ import math
 import numpy as np
 
 from oplt.compiled import simd
-from oplt.compiled.jit import Array, Record, f32, inline, step
+from oplt.compiled.arrays import Array, Record
+from oplt.compiled.jit import f32, inline, step
 from oplt.compiled.lanes import (
     Lanes,
     below,

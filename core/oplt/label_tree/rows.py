@@ -6,7 +6,8 @@ as the factor by which it has raised the regularization.
 """
 
 from oplt.compiled import simd, table
-from oplt.compiled.jit import Array, Record, i64, inline, step, u64
+from oplt.compiled.arrays import Array, Record
+from oplt.compiled.jit import i64, inline, step, u64
 from oplt.compiled.lanes import LANES, Lanes, everywhere
 from oplt.compiled.table import BUCKET_BYTES, BUCKET_WORDS, FRESH, FULL, SLOTS
 from oplt.label_tree.layout import Arrays

@@ -1,4 +1,9 @@
-"""Scoring labels. A cost is minus the log of a score: along a path, a sum that only rises."""
+"""Scoring labels. A cost is minus the log of a score: along a path, a sum that only rises.
+
+A best-first search therefore finds the exact top k, and breaks ties by label. After `search_limit`
+nodes it settles for the best that it has found, which bounds the work on an input unlike any
+example. With several trees, each proposes its best labels, and these are scored in all.
+"""
 
 import math
 import threading
@@ -7,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from oplt.compiled import heap
-from oplt.compiled.jit import Array, f32, i64, inline, kernel, step, u64
+from oplt.compiled.arrays import Array, Bools, Float32s, Int64s
+from oplt.compiled.jit import allocating, f32, i64, inline, kernel, step, u64
 from oplt.compiled.lanes import LANES, below, lane, lowest_bit, where
 from oplt.compiled.records import NONE, Vectors
 from oplt.compiled.simd import load_16_floats, store_16_floats
@@ -41,7 +47,7 @@ def workspace(tree: Arrays) -> Array:
     return room
 
 
-@kernel
+@allocating
 def new_scratch(tree: Arrays, room: Array, features: int) -> Scratch:
     nodes, costs_end = tree.state[0].nodes + 1, tree.state[0].blocks * LANES // 2
     cost, rest = room[:costs_end].view(f32), room[costs_end:]
@@ -108,7 +114,7 @@ def best_first(
     values: Array,
     k: int,
     most: float,
-    limit: int,
+    briefly: bool,
     penalty: Array,
     scratch: Scratch,
 ) -> int:
@@ -117,10 +123,12 @@ def best_first(
     Returns their number, which ties and merged labels can take past `k`. `penalty` is empty, or
     holds for each node the least that will be added to the cost of a leaf under it.
 
-    After `limit` nodes the search ends as soon as it has `k` labels. Until then it dives:
-    it opens the best child of the last node, and keeps the others for later.
+    After `search_limit` nodes, or fewer if it is made `briefly`, the search ends as soon as it has
+    `k` labels. Until then it dives: it opens the best child of the last node, and keeps the others
+    for later.
     """
     state, queue, best = tree.state[0], scratch.queue, scratch.best
+    limit = min(state.search_limit, state.sample_search_limit) if briefly else state.search_limit
     _score_root(tree, keys, values, scratch)
     bound = f32(most)
     queued, kept, reached, opened = 0, 0, 0, 0
@@ -183,13 +191,13 @@ def _with_penalty(tree: Arrays, scratch: Scratch, penalty: Array, place: int) ->
 @kernel
 def search(
     tree: Arrays,
-    room: Array,
+    room: Int64s,
     inputs: Vectors,
-    wanted: Array,
+    wanted: Bools,
     k: int,
     most: float,
-    limit: int,
-    penalty: Array,
+    briefly: bool,
+    penalty: Float32s,
 ) -> tuple[Array, Array, Array]:
     """The labels that `best_first` finds for each `wanted` input, as in `Candidates`."""
     scratch = new_scratch(tree, room, inputs.bounds[-1] - inputs.bounds[0])
@@ -199,7 +207,9 @@ def search(
         start, stop = inputs.bounds[index], inputs.bounds[index + 1]
         keys, values = inputs.keys[start:stop], inputs.values[start:stop]
         count = (
-            best_first(tree, keys, values, k, most, limit, penalty, scratch) if wanted[index] else 0
+            best_first(tree, keys, values, k, most, briefly, penalty, scratch)
+            if wanted[index]
+            else 0
         )
         if total + count > len(found):
             before, found = found, np.empty(2 * (total + count), np.int64)
@@ -230,7 +240,7 @@ def _distinct(tree: Arrays, scratch: Scratch, count: int, found: Array) -> int:
 
 
 @kernel
-def path_costs(tree: Arrays, room: Array, inputs: Vectors, nodes: Array, bounds: Array) -> Array:
+def path_costs(tree: Arrays, room: Int64s, inputs: Vectors, nodes: Int64s, bounds: Int64s) -> Array:
     """The cost of the path to each input's nodes; infinite for NONE. No block is scored twice."""
     scratch = new_scratch(tree, room, inputs.bounds[-1] - inputs.bounds[0])
     opened_for = np.zeros(tree.state[0].nodes, np.int32)
@@ -252,7 +262,7 @@ def path_costs(tree: Arrays, room: Array, inputs: Vectors, nodes: Array, bounds:
 
 
 @kernel
-def least_under(tree: Arrays, by_leaf: Array) -> Array:
+def least_under(tree: Arrays, by_leaf: Float32s) -> Array:
     """For each node, the least of the values of the leaves under it."""
     least = np.full(tree.state[0].nodes, np.inf, f32)
     for leaf in range(tree.state[0].leaves):

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from oplt.compiled.jit import Array, kernel, step
+from oplt.compiled.arrays import Array, Bools, Float64Matrix, Int64Matrix
+from oplt.compiled.jit import kernel, step
 from oplt.compiled.records import NONE, Shortlists
 from oplt.label_tree.layout import Arrays
 from oplt.label_tree.search import Scratch, node_at
@@ -28,7 +29,9 @@ def sort_reached(tree: Arrays, scratch: Scratch, count: int, labels: Array, cost
 
 
 @kernel
-def average_shortlists(labels: Array, costs: Array, done: Array, merged: Shortlists) -> None:
+def average_shortlists(
+    labels: Int64Matrix, costs: Float64Matrix, done: Bools, merged: Shortlists
+) -> None:
     """Merge the trees' shortlists, which lie side by side.
 
     Where a tree did not list a label, half the raw score of its last one stands in.

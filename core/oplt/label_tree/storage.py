@@ -6,7 +6,7 @@ from typing import Any, cast
 import numpy as np
 
 from oplt.compiled.arena import Arena
-from oplt.compiled.jit import Array
+from oplt.compiled.arrays import Array
 from oplt.compiled.lanes import LANES
 from oplt.compiled.records import NONE, lengthened, new_record
 from oplt.compiled.table import BUCKET_BYTES, BUCKET_WORDS

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from oplt.compiled.jit import Array
+from oplt.compiled.arrays import Array
 from oplt.compiled.records import NONE, Vectors
 from oplt.compiled.table import buckets_for
 from oplt.label_tree import blocks, ceiling, grow, search

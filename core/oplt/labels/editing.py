@@ -9,7 +9,8 @@ from oplt.edits import LabelEdit, Merge, Rename, Restore, Retire, Vocabulary
 from oplt.errors import ConflictError, InputError
 from oplt.example import as_labels, check_name, check_string, entry_field
 from oplt.labels.concepts import pack_details
-from oplt.labels.registry import Labels, name_bytes
+from oplt.labels.registry import Labels
+from oplt.labels.table import name_bytes
 from oplt.results import Label
 from oplt.settings import Settings
 
@@ -141,9 +142,9 @@ def _import(labels: Labels, edit: Vocabulary, settings: Settings, has_learned: b
         if label in labels.numbers:
             changed.append(labels.numbers[label])
     changed += _follow_replacements(labels, replaced, settings)
-    lessons = {label: _lesson(named[label][0], concepts.get(label)) for label in to_teach}
+    texts = {label: _text_to_teach(named[label][0], concepts.get(label)) for label in to_teach}
     present = (labels.numbers[str(labels.forms[number])] for number in changed)
-    return Edited([*dict.fromkeys(present)], lessons)
+    return Edited([*dict.fromkeys(present)], texts)
 
 
 def _follow_replacements(labels: Labels, replaced: Iterable[str], settings: Settings) -> list[int]:
@@ -164,7 +165,7 @@ def _follow_replacements(labels: Labels, replaced: Iterable[str], settings: Sett
     return list(parts_of)
 
 
-def _lesson(name: str, concept: Concept | None) -> str:
+def _text_to_teach(name: str, concept: Concept | None) -> str:
     """The text that a label learns before its first example."""
     return "\n".join(filter(None, [*concept.all_names(), concept.description])) if concept else name
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import orjson
 
-from oplt.compiled.jit import Array
+from oplt.compiled.arrays import Array
 from oplt.concept import Concept
 from oplt.example import check_name
 from oplt.labels.concepts import pack_details

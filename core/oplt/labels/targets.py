@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from oplt.compiled.jit import Array, kernel
+from oplt.compiled.arrays import Array, Bools, Int64s
+from oplt.compiled.jit import kernel
 from oplt.compiled.records import NONE
 
 
 @kernel
-def sort(leaves: Array, bounds: Array) -> int:
+def sort(leaves: Int64s, bounds: Int64s) -> int:
     """Sort each example's leaves in place and drop repeats. Returns how many are left."""
     kept, start = 0, 0
     for example in range(1, len(bounds)):
@@ -25,13 +26,13 @@ def sort(leaves: Array, bounds: Array) -> int:
 
 
 @kernel
-def tally(examples: Array, leaves: Array, bounds: Array) -> None:
+def tally(examples: Int64s, leaves: Int64s, bounds: Int64s) -> None:
     for leaf in leaves[bounds[0] : bounds[-1]]:
         examples[leaf] += 1
 
 
 @kernel
-def choose_samples(seen: int, every: int, always: int, partial: Array) -> tuple[Array, int]:
+def choose_samples(seen: int, every: int, always: int, partial: Bools) -> tuple[Array, int]:
     """For each example its row among those to predict first, or NONE; and their number.
 
     The choice steps by the golden ratio: it is even, and in step with no period of a stream.

@@ -1,18 +1,30 @@
-"""The memory of examples: hashed features, labels and ids, and never text."""
+"""The memory of examples: hashed features, labels and ids, and never text.
+
+When its share of `max_memory` is full, it keeps an even sample of the stream, and favours the
+newest examples, rejections and the examples of rare labels.
+
+- An example with a known `id` replaces the earlier one, and a partial one amends it.
+- A rejection counts against its label for inputs that are nearly the same, until one of them is
+  given that label again.
+- When neighbours agree on a label and are wrong far more often than they used to be, its meaning
+  has changed, and its examples are forgotten.
+- A stream in which one label comes too often in a row for chance is taken to be sorted. A few past
+  examples are then learned again beside each new one.
+"""
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from itertools import accumulate, chain
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from oplt.compiled.jit import Array
-from oplt.compiled.records import NONE, Targets, Vectors, lengthened, new_record
+from oplt.compiled.arrays import Array
+from oplt.compiled.records import NONE, Targets, Vectors, bounds_from, lengthened, new_record
 from oplt.labels.registry import Labels
 from oplt.memory import remember
-from oplt.memory.entries import Neighbours
-from oplt.memory.remember import CONSTANTS, LABEL, Notes
+from oplt.memory.neighbours import Neighbours
+from oplt.memory.remember import CONSTANTS, LABEL, Details
 from oplt.memory.store import Store, new_neighbours
 from oplt.modelfile.checks import require, within
 from oplt.recipe import Recipe
@@ -38,17 +50,17 @@ class Schedule(NamedTuple):
     """Whether it is one of an unlikely number in a row with one label, as in a sorted file."""
 
 
-def _notes(count: int, by_index: dict[int, list[int]], ids: Sequence[str | None]) -> Notes:
+def _details(count: int, by_index: dict[int, list[int]], ids: Sequence[str | None]) -> Details:
     if not (by_index or any(ids)):
-        return Notes(_NO_LABELS, bounds := np.zeros(count + 1, np.int64), _NO_WORDS, bounds)
+        return Details(_NO_LABELS, bounds := np.zeros(count + 1, np.int64), _NO_WORDS, bounds)
     rejected = [by_index.get(index, ()) for index in range(count)]
     encoded = [(id or "").encode() for id in ids or [None] * count]
     padded = [id + _PADDING * (-len(id) % 4) for id in encoded]
-    return Notes(
+    return Details(
         np.fromiter(chain.from_iterable(rejected), np.int64),
-        np.fromiter(accumulate(map(len, rejected), initial=0), np.int64),
+        bounds_from(map(len, rejected)),
         np.frombuffer(bytearray().join(padded), np.uint32),
-        np.fromiter(accumulate(map(len, padded), initial=0), np.int64) // 4,
+        bounds_from(map(len, padded)) // 4,
     )
 
 
@@ -77,7 +89,7 @@ class Memory:
         takes the next sees the same memory at each example, however the stream was cut.
         """
         self._counts = lengthened(self._counts, len(self._labels.forms))
-        notes = _notes(len(targets.partial), rejected, ids)
+        details = _details(len(targets.partial), rejected, ids)
         found, force = new_neighbours(len(targets.partial), self._tuned.neighbours), False
         while True:
             arrays = self.store.arrays
@@ -89,7 +101,7 @@ class Memory:
                     self._run_share,
                     inputs,
                     targets,
-                    notes,
+                    details,
                     serial,
                     force,
                     found,
@@ -123,7 +135,7 @@ class Memory:
         if parts := [leaf for leaf in self._labels.leaves_of(number) if leaf != number]:
             places, words = self.store.label_places(), self.store.arrays.words
             self._counts = lengthened(self._counts, len(self._labels.forms))
-            self._counts["seen"][number] = self._labels.examples[number]
+            self._counts["examples"][number] = self._labels.examples[number]
             with self.lock.writing:
                 words[places[np.isin(words[places], parts)]] = number
 

@@ -5,12 +5,23 @@ index of each name's rarest features proposes names, and each is then compared i
 """
 
 import math
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from oplt.compiled import simd
-from oplt.compiled.jit import Array, Record, f32, i64, inline, kernel, step, u64
+from oplt.compiled.arrays import (
+    Array,
+    Bools,
+    Float32Matrix,
+    Int64Matrix,
+    Int64s,
+    Record,
+    Text,
+    UInt8s,
+    UInt32s,
+)
+from oplt.compiled.jit import f32, i64, inline, kernel, step, u64
 from oplt.compiled.lanes import lowest_bit
 from oplt.compiled.records import NONE
 from oplt.compiled.table import BUCKET_WORDS
@@ -34,22 +45,22 @@ _HIT_CELLS, _MOST_PROPOSED = 1 << 16, 8192
 
 
 class Arrays(NamedTuple):
-    entries: Array
+    entries: Annotated[Array, ENTRY]
     """One more than there are names."""
-    keys: Array
-    weights: Array
-    counts: Array
+    keys: UInt32s
+    weights: UInt8s
+    counts: Annotated[Array, np.uint16]
     """By a key's hash, in how many names it is."""
-    postings: Array
+    postings: UInt32s
 
 
 class Mentions(NamedTuple):
     """For each input a row, strongest first, padded with NONE."""
 
-    labels: Array
-    coverages: Array
+    labels: Int64Matrix
+    coverages: Float32Matrix
     """The share of the name's weight that the text holds."""
-    strengths: Array
+    strengths: Float32Matrix
     """It grows with that, with the name's weight, and with how much of the text the name is."""
 
 
@@ -98,14 +109,13 @@ def _features(characters: Array, text: Array, keys: Array) -> int:
 
 
 @kernel
-def cut(characters: Array, text: Array, bounds: Array) -> tuple[Array, Array]:
+def cut(characters: UInt32s, text: Text, bounds: Int64s) -> tuple[Array, Array]:
     """The distinct keys of each name, and their bounds."""
     keys, ends = np.empty(3 * (len(text) + len(bounds)), np.uint32), np.zeros(len(bounds), np.int64)
     for name in range(len(bounds) - 1):
         start = end = ends[name]
-        for key in keys[start:][
-            : _features(characters, text[bounds[name] : bounds[name + 1]], keys[start:])
-        ]:
+        count = _features(characters, text[bounds[name] : bounds[name + 1]], keys[start:])
+        for key in keys[start : start + count]:
             is_new = True
             for other in keys[start:end]:
                 is_new &= other != key
@@ -115,7 +125,9 @@ def cut(characters: Array, text: Array, bounds: Array) -> tuple[Array, Array]:
 
 
 @kernel
-def index_names(constants: Array, arrays: Arrays, first: int, stop: int) -> None:
+def index_names(
+    constants: Annotated[Array, CONSTANTS], arrays: Arrays, first: int, stop: int
+) -> None:
     """Weigh the features of the names that came last by their rarity, and post the heaviest."""
     tuned, (entries, keys, weights, counts, index) = constants[0], arrays
     shares = (1.0, tuned.name_ending, tuned.name_word, tuned.name_pair)
@@ -126,11 +138,8 @@ def index_names(constants: Array, arrays: Arrays, first: int, stop: int) -> None
         for at in range(start, end):
             # The imagined names keep a small vocabulary's weights on the scale of a large one's.
             rarity = math.log(2 + (stop + 1000) / max(1, counts[_place(keys[at], len(counts))]))
-            key, weight, place = (
-                keys[at],
-                max(1, min(255, int(16 * rarity * shares[keys[at] & 3]))),
-                at,
-            )
+            key, place = keys[at], at
+            weight = max(1, min(255, int(16 * rarity * shares[key & 3])))
             while place > start and weights[place - 1] < weight:
                 keys[place], weights[place], place = keys[place - 1], weights[place - 1], place - 1
             keys[place], weights[place] = key, weight
@@ -196,7 +205,7 @@ def _add_field(text: _Text, used: int, keys: Array, length: int) -> int:
 def _propose(index: Array, text: _Text, used: int, hits: Array, names: Array) -> int:
     """Write the names that have two postings in the text, or one that is enough; and count them.
 
-    Names may share a cell of `hits`. That seldom loses one, and spares the processor its guesses.
+    Names may share a cell of `hits`. That seldom loses one, and avoids branches.
     """
     buckets, count, mask = len(index) // BUCKET_WORDS, 0, u64(len(hits) - 1)
     for at in range(len(hits)):
@@ -263,11 +272,11 @@ def _compare_all(
 
 @kernel
 def find(
-    constants: Array,
+    constants: Annotated[Array, CONSTANTS],
     arrays: Arrays,
-    characters: Array,
+    characters: UInt32s,
     inputs: Inputs,
-    wanted: Array,
+    wanted: Bools,
     found: Mentions,
 ) -> None:
     """Fill the row of `found` of each input that is `wanted`."""
@@ -288,9 +297,8 @@ def find(
     for row in range(len(wanted)):
         used, room = 0, 2 * tuned.name_characters
         for field in range(fields[row], fields[row + 1] if wanted[row] else 0):
-            part = inputs.text[bounds[field] : bounds[field + 1]][
-                : max(0, min(room - 1, tuned.name_characters))
-            ]
+            most = max(0, min(room - 1, tuned.name_characters))
+            part = inputs.text[bounds[field] : bounds[field + 1]][:most]
             used = _add_field(text, used, keys[: _features(characters, part, keys)], len(part))
             room -= len(part) + 1
         proposed = names[: _propose(arrays.postings, text, used, hits, names)]

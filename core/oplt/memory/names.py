@@ -1,4 +1,8 @@
-"""Labels' names and synonyms, indexed so that a text finds those that it mentions."""
+"""Labels' names and synonyms, indexed so that a text finds those that it mentions.
+
+Names are looked for in the first 3,000 characters of each field. The index may take a sixteenth of
+`max_memory`, and names that do not fit are only taught. Allow 4 GB for a million names.
+"""
 
 import re
 from collections.abc import Collection
@@ -8,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from oplt.compiled.arena import zeros
-from oplt.compiled.jit import Array
+from oplt.compiled.arrays import Array
 from oplt.compiled.records import NONE, new_record
 from oplt.compiled.table import BUCKET_BYTES, BUCKET_WORDS
 from oplt.features import characters
@@ -76,10 +80,7 @@ class Names:
     def _add(self, keys: Array, bounds: Array, owners: Array) -> None:
         arrays, first = self._arrays, self._count
         used = int(arrays.entries["start"][first])
-        has_room = first + len(owners) < len(arrays.entries) and used + len(keys) <= len(
-            arrays.keys
-        )
-        if has_room:
+        if first + len(owners) < len(arrays.entries) and used + len(keys) <= len(arrays.keys):
             self._count = self._append(arrays, first, keys, bounds, owners)
         elif self.bytes < self._budget * 0.99 or (arrays.entries["label"][:first] == NONE).any():
             self._copy(keys, bounds, owners)
@@ -127,9 +128,8 @@ class Names:
     def check(self) -> None:
         leaves, (entries, keys, _, _, index) = len(self._labels.forms), self._arrays
         held = entries[: self._count + 1]
-        ordered = within(np.diff(held["start"]), 0, len(keys)) and within(
-            held["start"], 0, len(keys)
-        )
+        starts = held["start"]
+        ordered = within(np.diff(starts), 0, len(keys)) and within(starts, 0, len(keys))
         sound = self.indexed <= leaves and within(held["label"][:-1], NONE, leaves - 1)
         posted = within(index[index > 0] % 2**ENTRY_BITS, 1, self._count)
         require(ordered and sound and posted, "bad names")

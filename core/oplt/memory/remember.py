@@ -1,43 +1,47 @@
 """One pass of the memory over a run of examples: find neighbours, choose rehearsals, and store."""
 
 import math
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from oplt.compiled.jit import Array, Record, f32, kernel, step
-from oplt.compiled.records import NONE, Targets, Vectors
-from oplt.memory import entries
-from oplt.memory.entries import UNIT, Arrays, Neighbours, holds, labels_of, mix, rejected_of
+from oplt.compiled.arrays import Array, Bools, Float64s, Int64s, Record, UInt32s
+from oplt.compiled.jit import f32, kernel, step
+from oplt.compiled.records import NONE, Targets, Vectors, holds
+from oplt.compiled.table import mix
+from oplt.memory import entries, neighbours
+from oplt.memory.entries import UNIT, Arrays, labels_of, rejected_of
+from oplt.memory.neighbours import Neighbours
+from oplt.memory.runs import RUN_FIELDS, count_example
 
 CONSTANTS = np.dtype(
     [(name, "<i8") for name in ("seed", "one_label", "rehearsals")]
     + [(name, "<f8") for name in ("run_surprise", "sorted_share", "long_run")]
     + [(name, "<f8") for name in ("change_evidence", "change_share", "rare_examples")]
 )
-# What is counted of each label: its examples; the last of them, and how many in a row ended there;
-# how often neighbours agreed on it, and wrongly; and the evidence that its meaning has changed.
-LABEL = np.dtype([(name, "<f8") for name in ("seen", "last", "run", "voted", "missed", "evidence")])
+# Also how often neighbours agreed on a label, and wrongly; and the evidence that its meaning has
+# changed.
+LABEL = np.dtype([(name, "<f8") for name in (*RUN_FIELDS, "voted", "missed", "evidence")])
 
 
-class Notes(NamedTuple):
-    """What else is known of each example, bounded as in `Vectors`."""
+class Details(NamedTuple):
+    """The rejected labels and the id of each example, bounded as in `Vectors`."""
 
-    rejected: Array
-    rejected_bounds: Array
-    ids: Array
-    id_bounds: Array
+    rejected: Int64s
+    rejected_bounds: Int64s
+    ids: UInt32s
+    id_bounds: Int64s
 
 
 @kernel
 def remember(
-    constants: Array,
+    constants: Annotated[Array, CONSTANTS],
     store: Arrays,
-    counts: Array,
-    run_share: Array,
+    counts: Annotated[Array, LABEL],
+    run_share: Float64s,
     inputs: Vectors,
     targets: Targets,
-    notes: Notes,
+    details: Details,
     serial: int,
     force: bool,
     found: Neighbours,
@@ -48,7 +52,7 @@ def remember(
     entry to rehearse. Also which examples are in a run of one label, which of those the trees are
     to skip, and the words lacked, or 0.
     """
-    tuned, scratch, total = constants[0], entries.new_scratch(store), len(targets.partial)
+    tuned, scratch, total = constants[0], neighbours.new_scratch(store), len(targets.partial)
     most = tuned.rehearsals + 1
     order, length, in_run = np.empty(total * most, np.int64), 0, np.zeros(total, np.bool_)
     skipped = np.zeros(total, np.bool_)
@@ -56,8 +60,10 @@ def remember(
         start, stop = inputs.bounds[index], inputs.bounds[index + 1]
         keys, values = inputs.keys[start:stop], inputs.values[start:stop]
         labels = targets.leaves[targets.bounds[index] : targets.bounds[index + 1]]
-        rejected = notes.rejected[notes.rejected_bounds[index] : notes.rejected_bounds[index + 1]]
-        id = notes.ids[notes.id_bounds[index] : notes.id_bounds[index + 1]]
+        rejected = details.rejected[
+            details.rejected_bounds[index] : details.rejected_bounds[index + 1]
+        ]
+        id = details.ids[details.id_bounds[index] : details.id_bounds[index + 1]]
         earlier = entries.with_id(store, id)
         words = len(keys) + len(labels) + len(rejected) + len(id)
         if earlier != NONE:
@@ -67,13 +73,13 @@ def remember(
         now, partial = serial + index, targets.partial[index]
         if earlier != NONE:
             store.entries[earlier].removed = 1
-        entries.find(store, keys, values, scratch, found, index)
+        neighbours.find(store, keys, values, scratch, found, index)
         in_run[index] = _count(tuned, counts, labels, now)
         # Between the runs of a sorted file, each first example is of a label that none expects.
         run_share[0] += (in_run[index] - run_share[0]) / 32
         in_run[index] |= run_share[0] > tuned.sorted_share
         if not (partial or in_run[index] or earlier != NONE):
-            _watch_meaning(tuned, store, counts, labels, found, index)
+            _forget_if_changed(tuned, store, counts, labels, found, index)
         # A rejection is about one input, and its effect is best judged with nothing beside it.
         share = _share_to_learn(tuned, counts, labels) if in_run[index] else 1.0
         skipped[index] = mix(now) >= share * 2**32 and not len(rejected)
@@ -121,10 +127,7 @@ def _count(tuned: Record, counts: Array, labels: Array, now: int) -> bool:
     """Count an example. True if one of its labels has come too often in a row for chance."""
     in_run = False
     for label in labels:
-        own = counts[label]
-        own.run = own.run + 1 if own.last == now else 0
-        own.seen, own.last = own.seen + 1, now + 1
-        in_run |= own.run * math.log((now + 2) / own.seen) > tuned.run_surprise
+        in_run |= count_example(counts[label], now) > tuned.run_surprise
     return in_run
 
 
@@ -135,12 +138,12 @@ def _share_to_learn(tuned: Record, counts: Array, labels: Array) -> float:
     for label in labels:
         longest = max(longest, counts[label].run)
     for label in labels:
-        longest = min(longest, counts[label].seen)
+        longest = min(longest, counts[label].examples)
     return min(1.0, tuned.long_run / longest)
 
 
 @step
-def _watch_meaning(
+def _forget_if_changed(
     tuned: Record, store: Arrays, counts: Array, labels: Array, found: Neighbours, row: int
 ) -> None:
     """Forget a label's examples once neighbours agree on it wrongly far more often than before.
@@ -168,7 +171,7 @@ def _watch_meaning(
 
 @kernel
 def lay_out(
-    store: Arrays, inputs: Vectors, targets: Targets, order: Array, skipped: Array
+    store: Arrays, inputs: Vectors, targets: Targets, order: Int64s, skipped: Bools
 ) -> tuple[Array, Array, Array, Array, Array, Array]:
     """The parts of the `Vectors` and the `Targets` that are to be learned in this order."""
     size, label_count = inputs.bounds[-1] - inputs.bounds[0], targets.bounds[-1] - targets.bounds[0]
@@ -200,7 +203,9 @@ def lay_out(
 
 
 @kernel
-def eviction_keys(constants: Array, store: Arrays, counts: Array) -> Array:
+def eviction_keys(
+    constants: Annotated[Array, CONSTANTS], store: Arrays, counts: Annotated[Array, LABEL]
+) -> Array:
     """Entries with the highest keys go first.
 
     Each has a random key for life, which makes the memory an even sample of the whole stream. It
@@ -211,6 +216,6 @@ def eviction_keys(constants: Array, store: Arrays, counts: Array) -> Array:
     for number in range(total - total // 16):
         entry, rarest = store.entries[number], tuned.rare_examples
         for label in labels_of(store, number):
-            rarest = min(rarest, counts[label].seen)
+            rarest = min(rarest, counts[label].examples)
         keys[number] = mix(entry.serial + (tuned.seed << 32)) * (1 if entry.rejected else rarest)
     return keys

@@ -6,11 +6,12 @@ import numpy as np
 
 from oplt.compiled import table
 from oplt.compiled.arena import zeros
-from oplt.compiled.jit import Array
+from oplt.compiled.arrays import Array
 from oplt.compiled.records import Vectors, new_record
-from oplt.compiled.table import BUCKET_BYTES, SLOTS
-from oplt.memory import entries
-from oplt.memory.entries import ENTRY, ENTRY_BITS, STATE, Arrays, Neighbours, new_buckets
+from oplt.compiled.table import BUCKET_BYTES, SLOTS, new_buckets
+from oplt.memory import entries, neighbours
+from oplt.memory.entries import ENTRY, ENTRY_BITS, STATE, Arrays
+from oplt.memory.neighbours import Neighbours
 from oplt.modelfile.checks import count, require, within
 
 # The index has a bucket for this many words, and the table of ids one for this many entries.
@@ -49,7 +50,8 @@ class Store:
         return self.arrays.entries[: self.arrays.state[0]["entries"]]
 
     def find(self, inputs: Vectors, wanted: Array, length: int) -> Neighbours:
-        entries.find_all(self.arrays, inputs, wanted, found := new_neighbours(len(wanted), length))
+        found = new_neighbours(len(wanted), length)
+        neighbours.find_all(self.arrays, inputs, wanted, found)
         return found
 
     def copy(self, priorities: Array, budget: int, more: int, more_words: int) -> Arrays:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import IO, Any, Protocol, TypeVar
 
-from oplt.compiled.jit import Array
+from oplt.compiled.arrays import Array
 from oplt.errors import ModelFileError, check_version
 from oplt.modelfile import frames
 from oplt.modelfile.checks import count

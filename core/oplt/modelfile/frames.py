@@ -17,7 +17,7 @@ import numpy as np
 import orjson
 from xxhash import xxh3_128
 
-from oplt.compiled.jit import Array
+from oplt.compiled.arrays import Array
 from oplt.compiled.pages import map_over
 from oplt.errors import ModelFileError, check_version
 

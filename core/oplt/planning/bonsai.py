@@ -7,7 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from oplt.checked import checked
-from oplt.planning.matrices import Array, Matrix, shared_columns, sums_by_label, unit_rows
+from oplt.compiled.arrays import Array
+from oplt.planning.matrices import Matrix, shared_columns, sums_by_label, unit_rows
 from oplt.planning.planner import Branch, Context, Planner
 
 if TYPE_CHECKING:

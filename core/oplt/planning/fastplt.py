@@ -1,4 +1,10 @@
-"""FastPLT (Jasinska et al., 2017): each split lowers the loss of its own two classifiers."""
+"""FastPLT (Jasinska et al., 2017): each split lowers the loss of its own two classifiers.
+
+A split alternates between fitting an L1 logistic model for each side, and moving the labels whose
+move lowers the loss. Unlike in the paper, each side keeps at least half of its share of the labels,
+because the loss is least with all on one side. Partial examples are left out, because they give no
+negatives.
+"""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
@@ -7,9 +13,10 @@ import numpy as np
 from scipy import sparse
 
 from oplt.checked import checked
+from oplt.compiled.arrays import Array
 from oplt.planning.halving import Halving
 from oplt.planning.logistic import Logistic
-from oplt.planning.matrices import Array, Matrix, shared_columns
+from oplt.planning.matrices import Matrix, shared_columns
 from oplt.planning.planner import Branch, Context
 
 if TYPE_CHECKING:

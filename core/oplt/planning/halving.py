@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, Self
 
 from oplt.checked import checked
-from oplt.planning.matrices import Array
+from oplt.compiled.arrays import Array
 from oplt.planning.planner import Branch, Context, Planner
 
 # Larger bottom nodes are more accurate, as a label meets more of its rivals, and slower.

@@ -7,7 +7,7 @@ from oplt.errors import InputError
 from oplt.formats.taxonomy import check_taxonomy
 
 # The width of the balanced subtree that takes the labels which a taxonomy lacks.
-_STRAY_WIDTH = 14
+_UNLISTED_WIDTH = 14
 
 
 class Hierarchy:
@@ -32,20 +32,20 @@ class Hierarchy:
             children[node := root + len(children)] = nodes
             return node
 
-        strays = []
+        unlisted = []
         for node, name in enumerate(names):
             if name not in parents:
-                strays.append(node)
+                unlisted.append(node)
                 continue
             category: str | None = name
             while category is not None and category not in categories:
                 node = categories[category] = join([node])
                 category = parents.get(category)
             children[categories[category]].append(node)
-        while len(strays) > 1:
-            starts = range(0, len(strays), _STRAY_WIDTH)
-            strays = [join(strays[start : start + _STRAY_WIDTH]) for start in starts]
-        children[root] += strays
+        while len(unlisted) > 1:
+            starts = range(0, len(unlisted), _UNLISTED_WIDTH)
+            unlisted = [join(unlisted[start : start + _UNLISTED_WIDTH]) for start in starts]
+        children[root] += unlisted
         return cls(children, root).under(root)
 
     def under(self, top: int) -> Self:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from oplt.compiled.jit import Array
+from oplt.compiled.arrays import Array
 from oplt.features import inputs
 from oplt.features.vectorizer import Vectorizer
 from oplt.features.words import LENGTH_KEY

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.special import expit
 
-from oplt.planning.matrices import Array, Matrix
+from oplt.compiled.arrays import Array
+from oplt.planning.matrices import Matrix
 
 
 class Logistic:

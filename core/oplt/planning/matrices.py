@@ -4,10 +4,10 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
-Array = NDArray[Any]
+from oplt.compiled.arrays import Array
+
 Matrix = Any
 """A SciPy CSR array of float32."""
 

@@ -3,9 +3,10 @@
 import numpy as np
 from scipy import sparse
 
+from oplt.compiled.arrays import Array
 from oplt.planning.hierarchy import Hierarchy
 from oplt.planning.history import History
-from oplt.planning.matrices import Array, Matrix
+from oplt.planning.matrices import Matrix
 
 # A node's word distribution is mixed with this much of the whole's, so no divergence is infinite.
 _SMOOTHING = 0.1

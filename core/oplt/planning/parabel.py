@@ -1,11 +1,17 @@
-"""Parabel (Prabhu et al., 2018): labels split by balanced spherical 2-means."""
+"""Parabel (Prabhu et al., 2018): labels split by balanced spherical 2-means.
+
+A label is the normalised sum of its examples, cut to its 500 heaviest features. Unlike in the
+paper, each split starts along the labels' main axis, and discounts a label's pull on its own
+centre, which would hold sparse labels wherever they start.
+"""
 
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from oplt.compiled.arrays import Array
 from oplt.planning.halving import Halving
-from oplt.planning.matrices import Array, Matrix, shared_columns, squared_lengths
+from oplt.planning.matrices import Matrix, shared_columns, squared_lengths
 from oplt.planning.planner import Branch, Context
 
 if TYPE_CHECKING:

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
 
+from oplt.compiled.arrays import Array
 from oplt.features.inputs import check_batch
 from oplt.model import Batch, Query
 from oplt.planning.building import build
 from oplt.planning.hierarchy import Hierarchy
 from oplt.planning.history import History
-from oplt.planning.matrices import Array
 from oplt.planning.node_features import NodeFeatures
 from oplt.planning.planner import Context
 

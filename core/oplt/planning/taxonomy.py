@@ -1,4 +1,12 @@
-"""The user's own hierarchy, whole or pruned."""
+"""The user's own hierarchy, whole or pruned.
+
+A label that is also a parent becomes a leaf beside its children. A category with one child is left
+out, and so is a label with no example yet, which online growth places when it comes. Labels that
+the taxonomy lacks get a balanced subtree of their own.
+
+Errors cascade down a hierarchy, so one with fewer levels may do better. Pruning removes a node and
+hands its children to its parent. Learned pruning needs the extra `compare`.
+"""
 
 from dataclasses import dataclass
 from importlib.util import find_spec

@@ -7,17 +7,21 @@ table, under a hash of label and feature. A full bucket gives up its lightest we
 
 import math
 from dataclasses import asdict
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import numpy as np
 
-from oplt.compiled.jit import Array, Record, f32, i64, inline, kernel, step, u64
-from oplt.compiled.records import NONE, new_record
+from oplt.compiled.arrays import Array, Int64s, Record, UInt32s
+from oplt.compiled.jit import f32, i64, inline, kernel, step, u64
+from oplt.compiled.records import NONE, holds, new_record
 from oplt.compiled.simd import first_of_8, prefetch
-from oplt.compiled.table import BUCKET_BYTES, BUCKET_WORDS, SLOTS
-from oplt.memory.entries import UNIT, Arrays, holds, labels_of, mix, new_buckets, rejected_of
+from oplt.compiled.table import BUCKET_BYTES, BUCKET_WORDS, SLOTS, mix, new_buckets
+from oplt.memory.entries import UNIT, Arrays, labels_of, rejected_of
 from oplt.modelfile.checks import count, require
-from oplt.recipe import Recipe
+
+if TYPE_CHECKING:
+    from oplt.recipe import Recipe
+
 
 _STATE = np.dtype(
     [(name, "<i8") for name in ("weights", "negatives", "ranked_negatives", "rehearsals")]
@@ -30,9 +34,9 @@ _CACHED_WORDS = 1 << 17
 
 
 class Table(NamedTuple):
-    state: Array
-    buckets: Array
-    next_parts: Array
+    state: Annotated[Array, _STATE]
+    buckets: UInt32s
+    next_parts: Int64s
     """For each leaf of a merged label the next, or NONE. Each keeps its classifier."""
 
 
@@ -48,7 +52,7 @@ class Scratch(NamedTuple):
 class Classifiers:
     """Scoring needs no lock: a weight changes in one step, and a new table replaces the old."""
 
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: "Recipe") -> None:
         self._share, self._max_memory = recipe.classifiers.memory_share, recipe.settings.max_memory
         state = new_record(_STATE, asdict(recipe.classifiers))
         self.table = Table(state, new_buckets(64), np.zeros(0, np.int64))
@@ -246,7 +250,7 @@ def rehearse(table: Table, store: Arrays, number: int, negatives: Array, scratch
 
 
 @kernel
-def _rebuild(old: Array, new: Array) -> int:
+def _rebuild(old: UInt32s, new: UInt32s) -> int:
     """Move the weights to a table of another size, as far as they fit. Returns how many do."""
     kept = 0
     for word in range(0, len(old), BUCKET_WORDS):

@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oplt.compiled.jit import Array, Record, inline, step
-from oplt.compiled.records import NONE
-from oplt.memory.entries import Arrays, Neighbours, holds, labels_of, rejected_of
+from oplt.compiled.arrays import Array, Int64s, Record
+from oplt.compiled.jit import inline, step
+from oplt.compiled.records import NONE, holds
+from oplt.memory.entries import Arrays, labels_of, rejected_of
 from oplt.memory.mentions import Mentions
+from oplt.memory.neighbours import Neighbours
 
 # The columns of a candidate's row. Each is about 1 in size.
 (
@@ -60,7 +62,7 @@ class Sources(NamedTuple):
     examples: Arrays
     neighbours: Neighbours
     mentions: Mentions
-    hidden: Array
+    hidden: Int64s
     """The retired labels, sorted."""
 
 

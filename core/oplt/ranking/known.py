@@ -1,18 +1,21 @@
 """Raising the labels that go with those an input is known to have, in the remembered examples."""
 
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from oplt.compiled.jit import Array, kernel
-from oplt.compiled.records import Candidates
-from oplt.labels.registry import Labels
-from oplt.memory.entries import Arrays, holds, labels_of
-from oplt.recipe import RankerRecipe
+from oplt.compiled.arrays import Array, Int64s
+from oplt.compiled.jit import kernel
+from oplt.compiled.records import Candidates, holds
+from oplt.memory.entries import Arrays, labels_of
+
+if TYPE_CHECKING:
+    from oplt.labels.registry import Labels
+    from oplt.recipe.constants import RankerRecipe
 
 
-class Companions(NamedTuple):
+class KnownLabels(NamedTuple):
     """What the known labels add to each label's log odds."""
 
     gains: Array
@@ -21,8 +24,8 @@ class Companions(NamedTuple):
 
     @classmethod
     def of(
-        cls, known: Collection[int], store: Arrays, labels: Labels, tuned: RankerRecipe
-    ) -> "Companions":
+        cls, known: Collection[int], store: Arrays, labels: "Labels", tuned: "RankerRecipe"
+    ) -> "KnownLabels":
         """A gain is the log of how much likelier a label is beside a known one than at all."""
         beside, usual = _shares(store, np.array(sorted(known), np.int64), len(labels.forms))
         floor = tuned.known_floor
@@ -37,7 +40,7 @@ class Companions(NamedTuple):
 
 
 @kernel
-def _shares(store: Arrays, known: Array, labels: int) -> tuple[Array, Array]:
+def _shares(store: Arrays, known: Int64s, labels: int) -> tuple[Array, Array]:
     """Each label's share of a known label's examples, on average, and of all examples.
 
     Two imagined examples draw the first toward the second.

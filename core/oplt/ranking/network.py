@@ -5,11 +5,12 @@ holds input `i`'s weight in each unit, and the last row the output weights.
 """
 
 import math
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from oplt.compiled.jit import Array, f32, inline, step
+from oplt.compiled.arrays import Array
+from oplt.compiled.jit import f32, inline, step
 from oplt.compiled.lanes import LANES, Lanes, below, everywhere, lane, maximum, square_root, where
 from oplt.compiled.simd import load_16_floats, store_16_floats
 from oplt.ranking.evidence import BASE, INPUTS, NAME_COVERAGE, REJECTION
@@ -28,10 +29,10 @@ _ROW = 4 * LANES
 
 
 class Network(NamedTuple):
-    constants: Array
-    layers: Array
+    constants: Annotated[Array, CONSTANTS]
+    layers: Annotated[Array, np.float32, 3]
     """The weights, and their summed squared gradients."""
-    labels: Array
+    labels: Annotated[Array, LABEL]
 
 
 @inline

@@ -5,7 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from oplt.compiled.jit import Array, kernel, step
+from oplt.compiled.arrays import Array, Float64s, Int64s
+from oplt.compiled.jit import kernel, step
 from oplt.compiled.records import Candidates
 from oplt.results import Label, Ranking
 
@@ -46,7 +47,7 @@ def sort_places(places: Array, keys: Array) -> None:
 
 @kernel
 def _sort(
-    labels: Array, bounds: Array, keys: Array, scores: Array, k: int
+    labels: Int64s, bounds: Int64s, keys: Float64s, scores: Float64s, k: int
 ) -> tuple[Array, Array, Array, Array, Array]:
     """The places, labels, scores and bounds of those kept; and the inputs that have a tie.
 

@@ -1,4 +1,11 @@
-"""The learned ranker, with the memory and the names that propose candidates beside the tree."""
+"""The learned ranker, with the memory and the names that propose candidates beside the tree.
+
+A small network adds to each candidate's log odds from the tree. It sees the tree's score and order,
+the neighbours' votes, which labels they have together, the label's frequency, its own classifier
+and its name. It learns from predictions that are made before learning, but not while the stream is
+sorted by label. Labels that nothing proposed follow the candidates, in the tree's order. No score
+depends on `k` or on a filter.
+"""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -7,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from oplt.compiled.jit import Array
+from oplt.compiled.arrays import Array
 from oplt.compiled.lanes import LANES
 from oplt.compiled.records import (
     NONE,
@@ -75,19 +82,19 @@ class Ranker:
         }
 
     def rank(
-        self, inputs: Vectors, known: Array, mentions: Mentions, asked: Candidates, age: int
+        self, inputs: Vectors, familiar: Array, mentions: Mentions, asked: Candidates, age: int
     ) -> Candidates:
         """The candidates of the trees, the neighbours and the names, and those `asked` for.
 
         No cost depends on which were asked for, and none of those only asked for is lowered.
         """
-        wanted, rows = self.tuned.tree_candidates, np.arange(len(known))
-        tree = self._ensemble.propose(inputs, known, wanted, np.inf, None, briefly=True)
+        wanted, rows = self.tuned.tree_candidates, np.arange(len(familiar))
+        tree = self._ensemble.propose(inputs, familiar, wanted, np.inf, None, briefly=True)
         with self.memory.lock.reading:
             examples = self.memory.store.arrays
-            found = self.memory.store.find(inputs, known, self._recipe.memory.neighbours)
+            found = self.memory.store.find(inputs, familiar, self._recipe.memory.neighbours)
         sources = Sources(examples, found, mentions, self._hidden)
-        unknown = Targets(_NO_LABELS, np.zeros(len(known) + 1, np.int64), _NO_FLAGS, rows)
+        unknown = Targets(_NO_LABELS, np.zeros(len(familiar) + 1, np.int64), _NO_FLAGS, rows)
         parts = self._network, self.classifiers.table, inputs, tree, asked, sources
         return Candidates(*rerank(*parts, Feedback(unknown, _NO_FLAGS, _NO_LABELS), age))
 
@@ -113,7 +120,7 @@ class Ranker:
         if age == 0 or self.longest_run(age - 1) == 1:
             self.classifiers.grow()
             self.names.update(ensemble.trees[0].n_leaves, ())
-        numbers = _as_numbers(targets, self._labels.merged)
+        numbers = Targets(*self._labels.first_leaves(targets.leaves, targets.bounds), *targets[2:])
         schedule = self.memory.take(inputs, numbers, rejected, ids, age)
         if self.bytes != before:
             ensemble.share_memory(ensemble.pool + before - self.bytes)
@@ -201,16 +208,6 @@ class Ranker:
         weights = layers[WEIGHTS], labels["bias"], labels["name"]
         sound = all(within(one, 0, 1e30) for one in sums)
         require(sound and all(within(one, -1e4, 1e4) for one in weights), "a bad ranker")
-
-
-def _as_numbers(targets: Targets, merged: dict[int, list[int]]) -> Targets:
-    """Leave out all but the first leaf of each merged label."""
-    if not merged:
-        return targets
-    leaves = targets.leaves[targets.bounds[0] : targets.bounds[-1]]
-    kept = ~np.isin(leaves, [leaf for n, group in merged.items() for leaf in group if leaf != n])
-    bounds = np.append(0, np.cumsum(kept))[targets.bounds - targets.bounds[0]]
-    return targets._replace(leaves=leaves[kept], bounds=bounds)
 
 
 def _as_leaves(targets: Targets, merged: dict[int, list[int]]) -> Targets:

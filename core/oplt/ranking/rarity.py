@@ -1,11 +1,15 @@
-"""Ranking by score over propensity, which gives rare labels their chance (Wydmuch et al., 2021)."""
+"""Ranking by score over propensity, which gives rare labels their chance (Wydmuch et al., 2021).
+
+Propensity is the chance that a label which applies was recorded (Jain et al., 2016). A label that
+was seen n times in N examples is weighted by 1 + (ln N − 1) · (2.5 / (n + 1.5))^0.55.
+"""
 
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from oplt.compiled.jit import Array
+from oplt.compiled.arrays import Array
 from oplt.label_tree.ensemble import Ensemble
 from oplt.metrics import inverse_propensity
 from oplt.recipe import Recipe

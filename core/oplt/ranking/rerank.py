@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oplt.compiled.jit import Array, Record, f32, kernel, step
+from oplt.compiled.arrays import Array, Bools, Int64s, Record
+from oplt.compiled.jit import f32, kernel, step
 from oplt.compiled.lanes import LANES
-from oplt.compiled.records import NONE, Candidates, Targets, Vectors
-from oplt.memory.entries import holds, mix
+from oplt.compiled.records import NONE, Candidates, Targets, Vectors, holds
+from oplt.compiled.table import mix
 from oplt.ranking import classifiers, network
 from oplt.ranking.classifiers import Scratch, Table
 from oplt.ranking.evidence import COLUMNS, INPUTS, Sources, add_margins, describe
@@ -21,9 +22,9 @@ class Feedback(NamedTuple):
 
     targets: Targets
     """`sample` is the input's row among the trees' candidates, or NONE if it is not ranked."""
-    trains: Array
+    trains: Bools
     """Whether the network learns from its ranking."""
-    order: Array
+    order: Int64s
     """As in `Schedule`."""
 
 
@@ -82,10 +83,8 @@ def rerank(
     most = tuned.tree_candidates + sources.mentions.labels.shape[1] + tuned.other_candidates
     size = len(asked.labels) + (len(tree.bounds) - 1) * most
     ranked, ranked_costs, end = np.empty(size, np.int64), np.empty(size), 0
-    bounds, places = (
-        np.zeros(len(tree.bounds), np.int64),
-        np.empty(most + len(tree.labels), np.int64),
-    )
+    bounds = np.zeros(len(tree.bounds), np.int64)
+    places = np.empty(most + len(tree.labels), np.int64)
     labels, costs, tree_costs = np.empty(most, np.int64), np.empty(most), np.empty(most)
     rows, sums = np.empty((most, COLUMNS), f32), np.empty((INPUTS + 1) * LANES, f32)
     scratch = Scratch(

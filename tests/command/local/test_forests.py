@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from oplt.forest_recipe import FORESTS
+from oplt.settings import FORESTS
 
 
 @pytest.mark.parametrize("algorithm", FORESTS)

@@ -248,3 +248,6 @@ def test_html_can_be_stripped():
     model.learn_many(["<b>my</b> insurance", "a <i>div</i> style"], [["a"], ["b"]])
     html = '<div style="color:red"><p>my&nbsp;insurance</p></div>'
     assert model.rank_one(html) == model.rank_one({"body": html}) == model.rank_one("my insurance")
+    for hyphen in "-\n", "-\r\n    ", "&shy;\n":
+        assert model.rank_one(f"<p>my insur{hyphen}ance</p>") == model.rank_one(html)
+    assert model.rank_one("<p>my-\n\ninsurance</p>") == model.rank_one("my- insurance")

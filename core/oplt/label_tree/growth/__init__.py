@@ -1,6 +1,10 @@
 """Growth policies: where a tree puts the labels that it has not seen.
 
 Each is one module here, which gives its class as `POLICY`.
+
+On `exact` storage, a grown tree holds the very weights that it would have had if it had been given
+from the start. Partial feedback, rejections, merges, eviction and rehearsal are outside that
+guarantee.
 """
 
 from importlib import import_module

@@ -1,4 +1,8 @@
-"""The conditional probability estimation tree (Beygelzimer et al., 2009)."""
+"""The conditional probability estimation tree (Beygelzimer et al., 2009).
+
+A new label goes beside the leaf that scores best, as far as balance allows. Each label needs a
+block of its own, so this suits smaller label sets.
+"""
 
 import numpy as np
 

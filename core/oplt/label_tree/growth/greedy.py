@@ -1,4 +1,7 @@
-"""Best-greedy growth (Jasinska-Kobus et al., 2021)."""
+"""Best-greedy growth (Jasinska-Kobus et al., 2021).
+
+A new label goes under the node that scores best on its example, as far as balance allows.
+"""
 
 from oplt.compiled.records import NONE, Vectors
 from oplt.label_tree import grow

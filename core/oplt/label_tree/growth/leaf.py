@@ -1,4 +1,8 @@
-"""Leaf expansion (Jasinska, Wydmuch and Dembczyński, 2017)."""
+"""Leaf expansion (Jasinska, Wydmuch and Dembczyński, 2017).
+
+A new label goes under the node that is being filled, and then under the oldest, shallowest leaf.
+Each label needs a block of its own, so this suits smaller label sets.
+"""
 
 from oplt.compiled.records import Vectors
 from oplt.label_tree.growth.policy import GrowthPolicy

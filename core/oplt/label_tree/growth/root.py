@@ -1,4 +1,8 @@
-"""Root expansion (Jasinska, Wydmuch and Dembczyński, 2017)."""
+"""Root expansion (Jasinska, Wydmuch and Dembczyński, 2017).
+
+A new label takes the next free place of a complete tree, and a full tree gets a new root. This
+needs the fewest temporary classifiers: at most one for each level.
+"""
 
 from oplt.compiled.records import Vectors
 from oplt.label_tree.growth.policy import GrowthPolicy

@@ -1,34 +1,34 @@
-"""`OPLT`, and what all estimators share. They check arguments, and a `Model` does the work."""
+"""What all estimators share. They check arguments, and a `Model` does the work."""
 
 import io
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import IO, Any, ClassVar, Self
-
-from river import base
+from typing import Any, ClassVar, Self
 
 from oplt import arguments, edits, factory
-from oplt.concept import Concept, check_concepts
-from oplt.editions import Edition, with_dropped
-from oplt.encoder import embed, embed_concepts, pinned
+from oplt.encoder import embed, pinned
 from oplt.errors import InputError, ModelFileError
+from oplt.estimator.labels import File, LabelMethods
 from oplt.example import Example
 from oplt.features.inputs import Input, check_batch, check_input
-from oplt.formats.vocabulary import concepts_from
 from oplt.mini_batches import RIVER_LABELS, MiniBatches, decide
 from oplt.model import Batch, CheckedInputs, Model, Query, rank_each
 from oplt.modelfile.contents import replace_file
 from oplt.recipe import Recipe
-from oplt.results import Explanation, Label, LabelInfo, Learned, Node, Ranking, Shape
+from oplt.results import Explanation, Label, Learned, Node, Ranking, Shape
 from oplt.settings import Settings
 
 Labelling = Iterable[Label] | Mapping[Any, bool]
-File = str | os.PathLike[str] | IO[bytes]
 
 
-class Estimator(MiniBatches):
+class Estimator(LabelMethods, MiniBatches):
     """What `OPLT` and the forests share. `oplt.load` gives one, of the class that a file needs.
+
+    The same examples in the same order give the same bits, however they are cut into batches and
+    wherever the model is saved and loaded. That holds for one release on one platform. Ctrl-C stops
+    a long call between two batches, and leaves the model whole. `7` and `"7"` are one label, which
+    is returned in the form in which it was first given.
 
     >>> isinstance(OPLT(), Estimator)
     True
@@ -141,6 +141,10 @@ class Estimator(MiniBatches):
     ) -> Ranking:
         """Labels with their scores, best first; none if nothing in the input was ever seen.
 
+        A set from `select` has at most eight labels, and `k` and `threshold` cut it after it is
+        chosen. With "rare", the scores are the usual ones, so they need not fall down the list.
+        `include`, `exclude` and `known` take labels, and not their names in a vocabulary.
+
         Args:
             x: The input.
             k: The most labels to give; None for all.
@@ -222,148 +226,6 @@ class Estimator(MiniBatches):
         ['rye']
         """
         return self._model.explain(check_input(x), labels)
-
-    # Labels
-
-    def rename_label(self, label: Label, to: Label) -> None:
-        """Scores stay as they are, and feedback under the old name follows the label.
-
-        Args:
-            label: Its present name, or a former one.
-            to: A name that no other label has had.
-
-        >>> model.rename_label("icing", "frosting")
-        """
-        self._model.edit(edits.Rename(label, to))
-
-    def merge_labels(self, labels: Iterable[Label], into: Label) -> None:
-        """Make one label of several. It is predicted wherever any of them was.
-
-        Args:
-            labels: The labels to merge.
-            into: One of them, another label, or a new name.
-
-        >>> model.merge_labels(["cake", "icing"], into="baking")
-        """
-        self._model.edit(edits.Merge(labels, into))
-
-    def retire_label(self, label: Label) -> None:
-        """Stop predicting a label. It goes on learning, so that it can be restored.
-
-        Args:
-            label: A label of the model.
-
-        >>> model.retire_label("icing")
-        """
-        self._model.edit(edits.Retire(label))
-
-    def restore_label(self, label: Label) -> None:
-        """Predict a retired label again.
-
-        Args:
-            label: A label of the model.
-
-        >>> model.restore_label("icing")
-        """
-        self._model.edit(edits.Restore(label))
-
-    def import_vocabulary(
-        self, names: Mapping[Any, Concept | str | None], *, teach: bool = False
-    ) -> None:
-        """Give labels their display names.
-
-        Args:
-            names: By label. None retires one, until it is given a name again.
-            teach: Whether each new label learns its name, to be suggested before its first example.
-
-        >>> model.import_vocabulary({"gnd:17": "Puff pastry"}, teach=True)
-        """
-        self._import(check_concepts(names), teach)
-
-    def load_vocabulary(
-        self,
-        vocabulary: File | Mapping[Any, Concept | str | None],
-        *,
-        language: str | None = None,
-        teach: bool | None = None,
-        retire_dropped: bool = False,
-        dry_run: bool = False,
-    ) -> Edition:
-        """Load a whole vocabulary, or a new edition of it, and say what that changes.
-
-        Args:
-            vocabulary: A file that `oplt.formats.read_concepts` reads; or by label a `Concept`, a
-                name, or None to retire it.
-            language: That of the display names.
-            teach: Whether each new label learns its names. Unset, it follows `teach_names`.
-            retire_dropped: Retire the labels that the last edition listed and this one does not.
-            dry_run: Change nothing.
-
-        >>> pastry = Concept("Puff pastry", synonyms=["millefeuille"])
-        >>> model.load_vocabulary({"gnd:17": pastry}).added
-        ['gnd:17']
-        >>> [label for label, score in model.rank_one("A millefeuille", k=1)]
-        ['gnd:17']
-        """
-        concepts = concepts_from(vocabulary, language)
-        edition = self._model.labels.compare(concepts)
-        if not dry_run:
-            concepts = with_dropped(concepts, edition) if retire_dropped else concepts
-            self._import(concepts, self.settings.teach_names if teach is None else teach)
-        return edition
-
-    def _import(self, concepts: Mapping[str, Concept], teach: bool) -> None:
-        self._model.edit(edits.Vocabulary.of(embed_concepts(self.settings, concepts), teach))
-
-    @property
-    def concepts(self) -> dict[str, Concept]:
-        """A copy of the whole vocabulary, which `oplt.formats.write_concepts` can export."""
-        labels = self._model.labels
-        return {label: labels.concept(label) for label in labels.listed()}
-
-    def concept(self, label: Label) -> Concept:
-        """What the vocabulary says of a label, such as its name in another language.
-
-        Args:
-            label: As a ranking gives it. One that the vocabulary lacks gets an empty concept.
-
-        >>> model.import_vocabulary({"bread": Concept(names={"en": "Bread", "de": "Brot"})})
-        >>> model.concept("bread").name_in("de")
-        'Brot'
-        """
-        return self._model.labels.concept(str(label))
-
-    @property
-    def vocabulary(self) -> dict[str, str | None]:
-        """A copy of the display names, with None for each label that a vocabulary retired."""
-        return self._model.labels.display_names()
-
-    def label_info(self, label: Label) -> LabelInfo:
-        """What the model knows of a label. Raises `UnknownLabelError` if it has none of this name.
-
-        Args:
-            label: Its present name, or a former one.
-
-        >>> model.label_info("bread")
-        LabelInfo(label='bread', name=None, examples=1, retired=False)
-        """
-        return self._model.labels.info(self._model.labels.number(label, hint=False))
-
-    def list_labels(
-        self, search: str = "", *, offset: int = 0, limit: int | None = None
-    ) -> tuple[int, list[LabelInfo]]:
-        """How many labels match, and a page of them.
-
-        Args:
-            search: Text that a label or its display name must hold. Those that equal it come
-                first, then those that start with it; within each, the most used.
-            offset: How many to skip.
-            limit: The most to give.
-
-        >>> [info.label for info in model.list_labels("c")[1]]
-        ['cake', 'icing']
-        """
-        return self._model.labels.page(search, offset, limit)
 
     # The model as a whole
 
@@ -475,89 +337,3 @@ class Estimator(MiniBatches):
     @property
     def _raw_memory_usage(self) -> int:
         return self.memory_bytes
-
-
-class OPLT(Estimator, base.MultiLabelClassifier):
-    """An online probabilistic label tree. It starts with no labels, and grows as they appear.
-
-    An input is a text, or a dict in which strings are text fields and numbers are features.
-    Labels are strings or integers. Any thread may rank while another learns. A method that raises
-    `InputError` has changed nothing.
-
-    Args:
-        preset: "accurate" adds a memory of examples and a learned ranker; "fast" is the tree alone.
-        growth, arity: Where the tree puts a new label, and the most children of a node.
-        learner, regularization, learning_rate: The node learner, and its rates.
-        storage: "compact" for 16-bit weights, or "exact" for 32-bit ones.
-        one_label: Whether each example has exactly one label, so that scores sum to 1.
-        trees: How many differently grown trees to average.
-        max_memory, max_labels: The ceilings: in bytes or as a size such as "500MB", and in labels.
-        seed: That of every random choice.
-        search_limit: The nodes that a search opens before it settles.
-        sample_every: One example in this many is predicted before it is learned, to calibrate.
-        costs: Those for which it learns to choose sets, split by commas.
-        closed_vocabulary: Refuse labels that are neither known nor in the vocabulary.
-        field_weights: How much fields and features count, as in `{"title": 2}`.
-        strip_html: Read texts as HTML.
-        teach_names: Whether `load_vocabulary` teaches new labels their names.
-        names_as_labels: What a label's name in feedback means: "resolve", "refuse" or "new".
-        encoder, encoder_checksum: A sentence encoder's name or folder, and its files' checksum.
-        embedding_size: The length of the embeddings that callers send.
-        algorithm, forest_trees: For the forests, which have classes of their own.
-
-    The methods' examples go on from this one:
-
-    >>> model = OPLT()
-    >>> model.learn_many(["Rye starter", "Icing a sponge"], [["bread"], ["cake", "icing"]])
-    >>> [label for label, score in model.rank_one("rye sourdough", k=1)]
-    ['bread']
-    """
-
-    _algorithm = "oplt"
-
-    def __init__(
-        self,
-        *,
-        preset: str = Settings.preset,
-        growth: str = Settings.growth,
-        arity: int | None = Settings.arity,
-        learner: str = Settings.learner,
-        storage: str = Settings.storage,
-        one_label: bool = Settings.one_label,
-        trees: int = Settings.trees,
-        max_memory: int | str = Settings.max_memory,
-        max_labels: int = Settings.max_labels,
-        seed: int = Settings.seed,
-        regularization: float | None = Settings.regularization,
-        learning_rate: float | None = Settings.learning_rate,
-        search_limit: int = Settings.search_limit,
-        sample_every: int = Settings.sample_every,
-        costs: str = Settings.costs,
-        closed_vocabulary: bool = Settings.closed_vocabulary,
-        field_weights: str | Mapping[str, float] = Settings.field_weights,
-        strip_html: bool = Settings.strip_html,
-        teach_names: bool = Settings.teach_names,
-        names_as_labels: str = Settings.names_as_labels,
-        encoder: str | None = Settings.encoder,
-        encoder_checksum: str | None = Settings.encoder_checksum,
-        embedding_size: int | None = Settings.embedding_size,
-        algorithm: str = Settings.algorithm,
-        forest_trees: int = Settings.forest_trees,
-    ) -> None:
-        given = {name: value for name, value in locals().items() if name != "self"}
-        self._wrap(factory.create(Recipe(settings=Settings(**pinned(given)))))
-
-    def plan(self, X: Any, Y: Any = None, *, tree: str = "parabel", **options: Any) -> None:
-        """Give a model that has no labels yet a tree planned from past examples.
-
-        Planning teaches nothing: learn them next. The tree goes on growing as new labels appear.
-
-        Args:
-            X: As for `learn_many`, or an iterable of `Example`.
-            Y: As for `learn_many`; None with examples.
-            tree: The planner, one of `oplt.planning.PLANNERS`.
-            options: The planner's options.
-
-        >>> OPLT().plan(["Rye", "Sponge"], [["bread"], ["cake"]], tree="bonsai", width=50)
-        """
-        self._model.plan(arguments.check_history(X, Y, self._model), tree, options)

@@ -1,21 +1,9 @@
-"""The recipe: everything that decides what a model learns and answers, as one versioned record.
+"""The tuned constants of each stage, with what each one trades."""
 
-A new model gets the defaults of the classes here, and keeps them for life: its log and its file
-hold the whole recipe. So a default may change freely, if `VERSION` rises with it. A new field also
-takes an entry in `RECIPE_1`, with the value that leaves earlier models as they were.
-"""
-
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import dataclass
 from typing import Any
 
 from oplt.checked import Checked, checked
-from oplt.embedding_recipe import EMBEDDINGS_1, EmbeddingRecipe
-from oplt.errors import InputError, NewerModelFileError, check_version
-from oplt.forest_recipe import FOREST_1, ForestRecipe
-from oplt.settings import Settings
-
-VERSION = 2
 
 
 def _count(default: int, low: int = 0, high: int = 10**9) -> Any:
@@ -276,142 +264,80 @@ class DecisionRecipe(Checked):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe:
-    """A model's settings and every tuned constant. Made without arguments, it is the newest.
+class EmbeddingRecipe(Checked):
+    """How embeddings are kept, searched and weighed."""
 
-    Args:
-        version: Which release's constants these are. 1 is that of oplt 0.1.0.
-        settings: What the user chose.
-        features: The constants by which inputs become features.
-        tree: Those of the label trees.
-        memory: Those of the memory of examples.
-        classifiers: Those of the labels' own classifiers.
-        ranker: Those of the learned ranker.
-        decisions: Those of calibration, sets and rare labels.
-        embeddings: Those of a model that has an `embedding_size`.
-        forest: Those of the forests.
-
-    The constants' names are no part of the promised interface.
-
-    >>> Recipe(settings=Settings(trees=3)).settings.trees
-    3
-    """
-
-    version: int = field(default_factory=lambda: VERSION)
-    settings: Settings = field(default_factory=Settings)
-    features: FeatureRecipe = field(default_factory=FeatureRecipe)
-    tree: TreeRecipe = field(default_factory=TreeRecipe)
-    memory: MemoryRecipe = field(default_factory=MemoryRecipe)
-    classifiers: ClassifierRecipe = field(default_factory=ClassifierRecipe)
-    ranker: RankerRecipe = field(default_factory=RankerRecipe)
-    decisions: DecisionRecipe = field(default_factory=DecisionRecipe)
-    embeddings: EmbeddingRecipe = field(default_factory=EmbeddingRecipe)
-    forest: ForestRecipe = field(default_factory=ForestRecipe)
-
-    @classmethod
-    def from_dict(cls, data: Mapping[str, Any]) -> "Recipe":
-        """Check a stored recipe. What it lacks did not exist yet, and has its value in recipe 1.
-
-        Args:
-            data: As `to_dict` gives it.
-
-        Raises:
-            NewerModelFileError: A later release wrote it.
-
-        >>> Recipe.from_dict({"settings": {"trees": 3}}).version
-        1
-        """
-        version = data.get("version", 1)
-        if type(version) is not int or version < 1:
-            raise InputError("version", "must be an integer of 1 or more")
-        check_version("the recipe", version, VERSION)
-        kinds: dict[str, Any] = {one.name: one.type for one in fields(cls)[1:]}
-        unknown, parts = data.keys() - kinds.keys() - {"version"}, {}
-        for name, kind in kinds.items():
-            if not isinstance(given := data.get(name, {}), Mapping):
-                raise InputError(name, "must be an object")
-            unknown |= given.keys() - {one.name for one in fields(kind)}
-            parts[name] = RECIPE_1.get(name, {}) | dict(given)
-        if unknown:
-            name = ascii(min(map(str, unknown))[:40])
-            raise NewerModelFileError(f"the recipe has {name}, which is new to this oplt; upgrade")
-        return cls(version=version, **{name: kinds[name](**part) for name, part in parts.items()})
-
-    def to_dict(self) -> dict[str, Any]:
-        """The whole recipe, as JSON.
-
-        >>> Recipe.from_dict(Recipe().to_dict()) == Recipe()
-        True
-        """
-        return asdict(self)
-
-    def with_settings(self, changes: Mapping[str, Any]) -> "Recipe":
-        """The same recipe, with some settings changed.
-
-        Args:
-            changes: Settings by name.
-
-        >>> Recipe().with_settings({"seed": 7}).settings.seed
-        7
-        """
-        return replace(self, settings=Settings.from_dict({**self.settings.to_dict(), **changes}))
+    # The parts of a model's memory that labels' means and examples may take.
+    labels_share: float = checked(3 / 32, low=0.001, high=0.1)
+    examples_share: float = checked(1 / 32, low=0.001, high=0.05)
+    # Every prediction reads all the examples, so more of them cost time.
+    most_examples: int = checked(32_768, low=1, high=10**7)
+    # A label's mean counts its name as so many examples, and follows about its last so many.
+    name_examples: float = checked(2.0, low=0.01, high=1000)
+    mean_memory: float = checked(200.0, low=1, high=10**4)
+    # How many of the nearest labels, and of the nearest examples, propose candidates.
+    near_labels: int = checked(12, low=1, high=100)
+    near_examples: int = checked(16, low=1, high=100)
+    # How fast a label's share, and an example's vote, fall with the distance from the nearest.
+    label_sharpness: float = checked(15.0, low=0.1, high=100)
+    example_sharpness: float = checked(15.0, low=0.1, high=100)
+    # What a rejection for the very same input takes from a label's log odds.
+    rejection_odds: float = checked(6.0, low=0, high=100)
+    # Nothing is weighed in a run of one label that is this unlikely by chance, in nats.
+    run_surprise: float = checked(3.0, low=0, high=10**6)
+    # The characters up to which a text counts as short, and from which as long.
+    short_text: int = checked(150, low=0, high=10**6)
+    long_text: int = checked(500, low=0, high=10**6)
+    # The trust in a short text's words rises to this share of a long one's, half of it by then.
+    aged_trust: float = checked(0.4, low=0, high=1)
+    trust_examples: float = checked(200.0, low=1, high=10**9)
+    # How far a weight may be from its prior, and how much it may drift with each example.
+    prior_variance: float = checked(0.01, low=0, high=100)
+    drift_variance: float = checked(1e-6, low=0, high=1)
+    # The weight of each column of `oplt.embeddings.scoring`, before anything is learned.
+    weight_one: float = _weight(0.0, low=-100, high=100)
+    weight_word_odds: float = _weight(0.0, low=-100, high=100)
+    weight_word_gap: float = _weight(0.02, low=-100, high=100)
+    weight_trusted_gap: float = _weight(1.6, low=-100, high=100)
+    weight_mean_odds: float = _weight(0.8, low=-100, high=100)
+    weight_mean_share: float = _weight(0.0, low=-100, high=100)
+    weight_mean_nearness: float = _weight(0.0, low=-100, high=100)
+    weight_example_gap: float = _weight(0.3, low=-100, high=100)
+    weight_vote: float = _weight(2.5, low=-100, high=100)
+    weight_log_vote: float = _weight(0.5, low=-100, high=100)
+    weight_rarity: float = _weight(0.0, low=-100, high=100)
 
 
-# What every model of release 0.1.0 has. No value here may ever change.
-# ruff: noqa: C408
-# fmt: off
-RECIPE_1: dict[str, dict[str, Any]] = {
-    "settings": dict(
-        growth="greedy", arity=None, learner="arow", storage="compact", one_label=False, trees=1,
-        max_memory=2 * 10**9, max_labels=2_000_000, seed=0, regularization=None,
-        learning_rate=None, search_limit=300, sample_every=16, costs="f1", closed_vocabulary=False,
-        preset="fast", algorithm="oplt", forest_trees=50, teach_names=False,
-        names_as_labels="new", encoder=None, encoder_checksum=None, embedding_size=None,
-        field_weights="", strip_html=False,
-    ),
-    "features": dict(
-        stem_length=4, word_length=7, detailed_characters=200, whole_weight=0.7, stem_weight=1.0,
-        pair_weight=0.6, kept_features=48, kept_share=1 / 8, unseen_weight=0.7,
-        unseen_priority=0.5, text_scale=1.3, number_scale=0.85, text_bias=0.4, number_bias=0.3,
-        length_weight=0.3, memory_share=1 / 16, gram_characters=0,
-        joins_broken_words=0, least_field_length=0.0, category_weight=1.0, frequent_floor=1.0,
-        gram_weight=0.5, lead_characters=80, lead_floor=1.0, frequent_share=1.0,
-    ),
-    "tree": dict(
-        arity=14, root_blocks=4, balance=0.35, binary_balance=0.5, arow_regularization=0.6,
-        arow_rate=0.55, arow_unit=2**-12, arow_least_loss=0.75, adagrad_regularization=0.01,
-        adagrad_rate=1.0, adagrad_unit=2**-10, adagrad_least_loss=0.05, adagrad_share=0.3,
-        smoothing=0.01, inner_weight=0.8, head_start=2.0, rejection_cost=0.7, rejection_steps=12,
-        sample_search_limit=64, extra_candidates=3, table_gaps=0.25, headroom_share=1 / 32,
-        evicted_share=0.1, eviction_sample=2048, eviction_batch=1 / 512, noise=0.0,
-        most_noise=0.0,
-    ),
-    "decisions": dict(
-        shortlist=8, always_sampled=256, calibration_top=5, calibration_prior=2.0,
-        calibration_slope=0.01, calibration_start=50, calibration_age=3.0, calibration_memory=4000,
-        set_prior=3.0, set_rate=0.3, set_memory=4000, set_true_path=0.25, propensity_a=0.55,
-        propensity_b=1.5,
-    ),
-    "memory": dict(
-        examples_share=1 / 8, names_share=1 / 16, rare_examples=4.0, index_depth=4,
-        index_least=0.08, proposals=32, neighbours=16, run_surprise=6.0, sorted_share=0.25,
-        rehearsals=4, long_run=200.0, change_share=0.6, change_evidence=12.0, name_ending=0.4,
-        name_word=1.0, name_pair=1.0, name_postings=3, name_characters=3000, names_every=128,
-    ),
-    "ranker": dict(
-        tree_candidates=16, name_matches=8, other_candidates=12, least_coverage=0.45,
-        untaught_tree=0.1, untaught_mention=1.5, untaught_offset=-4.7, untaught_doubt=20.0,
-        vote_power=4, known_weight=1.0, known_floor=0.02, rejection_odds=7.0, always_sampled=8192,
-        sample_every=4, rate=0.1, label_rate=0.1, floor=100.0, fading=0.9999, miss_examples=1000.0,
-        weight_same_input=2.0, weight_one=-1.5, weight_tree_odds=-0.8, weight_log_vote=0.7,
-        weight_margin_gap=0.3, weight_margin_share=1.0, weight_name_strength=2.2,
-        prior_examples=100.0,
-    ),
-    "embeddings": EMBEDDINGS_1,
-    "classifiers": dict(
-        memory_share=1 / 32, negatives=12, ranked_negatives=6, rehearsals=3, rate=0.7, floor=0.01,
-        least_error=0.02, least_slope=0.01, label_power=0.5,
-    ),
-    "forest": FOREST_1,
-}
-# fmt: on
+@dataclass(frozen=True, kw_only=True)
+class ForestRecipe(Checked):
+    """How forests are grown, and how they score."""
+
+    # A node with no more examples than this is a leaf. Smaller leaves are sharper, but noisier.
+    leaf_size: int = _count(10, low=1)
+    # A leaf keeps its most frequent labels, and room for new ones. Memory follows both.
+    leaf_labels: int = _count(100, low=1)
+    spare_labels: int = _count(4, low=1)
+    # What a rejection leaves of a label's count in each leaf.
+    rejected_share: float = checked(0.5, low=0, high=1)
+    # The most rounds of ranking labels and moving examples. Few nodes need more.
+    ndcg_rounds: int = _count(10, low=1)
+    # C of the separators, on inputs of length 1. More keeps more weights; with less, small nodes
+    # get none and stay whole.
+    loss_weight: float = checked(5.0, low=1e-3, high=1e3)
+    # A rough separator is quick, and the other trees make up for its errors.
+    solver_rounds: int = _count(3, low=1)
+    solver_passes: int = _count(4, low=1)
+    # PfastreXML's α and γ: the forest's part in a score, and how fast distance lowers the rest.
+    forest_share: float = checked(0.8, low=0.01, high=1)
+    distance_weight: float = checked(30.0, low=0, high=100)
+    # A label's vector keeps its largest features; as a known label, fewer.
+    vector_features: int = _count(256, low=1)
+    known_features: int = _count(16, low=0)
+    # The weight of SwiftXML's second separator. It has learned from all of an example's labels and
+    # is too sure of itself. More helps where inputs say little, and hurts on text.
+    known_weight: float = checked(0.35, low=0, high=1e3)
+    # CraftML, as published: k, the rounds of k-means, its sample, and the size of the projections.
+    clusters: int = _count(10, low=2, high=16)
+    cluster_rounds: int = _count(2, low=1)
+    sample_size: int = _count(20_000, low=100)
+    dimensions: int = _count(10_000, low=1, high=10**6)
