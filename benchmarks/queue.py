@@ -2,6 +2,8 @@
 
 Each model starts empty, with the default settings. Its queue is the training file, and it is
 tested on the test file. The rule of the order was chosen on held-out parts of six training files.
+The table of several sets has one run each, on at most 15,000 records. What is accepted there is a
+share of the records that still wait, and is checked against their true labels.
 """
 
 import json

@@ -36,7 +36,7 @@ def complete(model: Model, text: str, limit: int) -> list[Match]:
 
 def _matches(model: Model, wanted: str) -> Iterator[Match]:
     labels, concepts = model.labels, model.labels.concepts
-    for index, label in enumerate({*labels.numbers.copy(), *concepts.names.copy()}):
+    for index, label in enumerate({*map(str, labels.numbers.copy()), *concepts.names.copy()}):
         if not index % _RUN:
             PRIORITY.yield_to_predictions()
         names = [label, concepts.names.get(label, label)]

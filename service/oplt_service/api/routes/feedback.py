@@ -108,6 +108,10 @@ async def feedback(
     could undo a correction, which a key prevents. Ids and keys are remembered for the last
     `duplicate_window` examples. Those of skipped examples are not, so they can be sent again.
     Deleting a model forgets them, and an import does not.
+
+    Before it refuses a label outside a closed vocabulary, a replica catches up with the log, in
+    case the vocabulary has only just been sent. If that takes over two seconds, the request is
+    logged, and the example is skipped in its turn.
     """
     served = await find_model(replica := replica_of(request), name)
     body = await read_json_bytes(request, also=NDJSON_TYPES)

@@ -77,7 +77,10 @@ def _totals(replica: Replica, name: str) -> dict[str, int]:
     openapi_extra=request_body(schemas.RECORDS),
 )
 async def queue_records(request: Request, name: ModelName) -> Response:
-    """Add an unlabelled record to the review queue, or an array of them: all, or none."""
+    """Add an unlabelled record to the review queue, or an array of them: all, or none.
+
+    A record whose `id` the queue has is not added again, even with another text.
+    """
     replica, served, review = await _open(request, name)
     body = await read_json_bytes(request)
 
@@ -158,6 +161,10 @@ async def claim_record(request: Request, name: ModelName) -> Response:
     """The next record for a reviewer, which no other is given for five minutes.
 
     Until it is answered or skipped, each call gives the same record, and five minutes more.
+
+    A record whose claim has ended comes first. Otherwise the model scores 50 waiting records, and
+    gives the one whose best label has the least lead over the next. One in ten is random instead,
+    so that the answers also show how right the model is where it is sure.
     """
     replica, served, review = await _open(request, name)
     asked = parse_as(schemas.ClaimRequest, await read_json_bytes(request))
@@ -292,6 +299,9 @@ async def accept_records(request: Request, name: ModelName) -> Response:
     The threshold is the lowest score, from 0.5 up, at which its labels have lately had that
     precision, with two more counted as wrong. A record is sure if it has a label from 0.5 up, and
     all of those reach the threshold. It may lack labels that apply.
+
+    Precision is measured on the queue's last 1,000 answers or on the live quality, whichever has
+    more labels at that score. So 0.95 takes at least 38 such labels.
     """
     _, _, review = await _open(request, name)
     asked = parse_as(schemas.AcceptRequest, await read_json_bytes(request))

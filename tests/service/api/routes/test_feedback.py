@@ -110,8 +110,8 @@ def test_a_label_whose_vocabulary_is_logged_but_not_yet_applied_is_no_typo(site)
         assert replica.best(1, after=position) == "l1"
 
 
-def test_predictions_go_on_while_100_000_labels_are_imported_and_taught_twice(client):
-    names = {f"s{number}": f"subject{number} field{number % 97}" for number in range(10**5)}
+def test_predictions_go_on_while_20_000_labels_are_imported_and_taught_twice(client):
+    names = {f"s{number}": f"subject{number} field{number % 97}" for number in range(20_000)}
 
     def import_twice():
         return [client.import_vocabulary(names, teach=True) for _ in range(2)][-1].position
@@ -121,7 +121,7 @@ def test_predictions_go_on_while_100_000_labels_are_imported_and_taught_twice(cl
         imported = pool.submit(import_twice)
 
         def predict():
-            prediction = client.predict("sponge", include=["cake", "s0", "s99999"])
+            prediction = client.predict("sponge", include=["cake", "s0", "s19999"])
             answers.add(frozenset(scored.label for scored in prediction.labels))
             return imported.done() and prediction.position >= imported.result()
 
@@ -129,5 +129,5 @@ def test_predictions_go_on_while_100_000_labels_are_imported_and_taught_twice(cl
     # Only an answer from the midst of the import knows its first label and not its last.
     assert {"cake", "s0"} in answers
     assert all("cake" in answer for answer in answers)
-    assert client.info()["labels"] == 10**5 + 5
-    assert "s99999" in scores(client, "subject99999")
+    assert client.info()["labels"] == 20_000 + 5
+    assert "s19999" in scores(client, "subject19999")

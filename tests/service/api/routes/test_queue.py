@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from oplt import Concept, Example
+from oplt import OPLT, Concept, Example
 from oplt_service.client import Client, ServiceError
 from oplt_service.log.queue import Record
 from oplt_service.monitoring.samples import thresholds
@@ -233,3 +233,15 @@ def test_a_deleted_model_leaves_no_queue_to_the_next_of_its_name(client):
     client.delete()
     client.create()
     assert client.queue_status()["bytes"] == 0
+
+
+def test_an_imported_models_integer_labels_are_strings_throughout(client, call, tmp_path):
+    learned = OPLT()
+    learned.learn_many(["rye", "icing"] * 3, [[71], [82]] * 3)
+    learned.save(tmp_path / "m.oplt")
+    client.import_model(tmp_path / "m.oplt")
+    client.queue_records({"id": 1, "text": "rye"})
+    assert client.claim_record("ann")["suggestions"][0]["label"] == "71"
+    assert [one["label"] for one in call("GET", "/queue/labels?search=8")["labels"]] == ["82"]
+    client.answer_record("ann", 1, [71])
+    assert records(call)[0]["labels"] == ["71"]
