@@ -15,7 +15,7 @@ _STYLES = {
     "accurate, shuffled": ("oplt", "#d55e00", "*"),
     "fast, shuffled": ("oplt, fast preset", "#e69f00", "P"),
     "Omikuji Bonsai": ("Omikuji Bonsai", "#0072b2", "o"),
-    "Omikuji Parabel": ("Omikuji Parabel", "#56b4e9", "s"),
+    "Omikuji Parabel": ("Omikuji Parabel", "#56b4e9", "x"),
     "LinearSVC": ("LinearSVC", "#009e73", "^"),
     "fastText": ("fastText", "#666666", "D"),
 }
