@@ -27,6 +27,16 @@ class _Unoptimised(JITCodeLibrary):  # type: ignore[misc]
         self._finalized = True
 
 
+class _Inlined(_Unoptimised):
+    """With the flag `forceinline`, Numba would compile `min` and the like a second time."""
+
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            if not function.is_declaration:
+                function.attributes.add("alwaysinline")
+        super().add_ir_module(module)
+
+
 def declare(function: Callable[..., Any], *, inline: bool = False, allocates: bool = False) -> None:
     """Let kernels call a function, with positional arguments."""
 
@@ -36,12 +46,8 @@ def declare(function: Callable[..., Any], *, inline: bool = False, allocates: bo
         flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
         flags.error_model, flags.nrt = "numpy", allocates
         typing, target = cpu_target.typing_context, cpu_target.target_context
-        library = _Unoptimised(target.codegen(), function.__qualname__)
-        result = compiler.compile_extra(typing, target, function, kinds, None, flags, {}, library)
-        if inline:
-            # Not by a flag, for each value of which Numba compiles `min` and the like anew.
-            library.get_function(result.fndesc.mangled_name).add_function_attribute("alwaysinline")
-        return result
+        library = (_Inlined if inline else _Unoptimised)(target.codegen(), function.__qualname__)
+        return compiler.compile_extra(typing, target, function, kinds, None, flags, {}, library)
 
     class Typing(AbstractTemplate):  # type: ignore[misc]
         key = function

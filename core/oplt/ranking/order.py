@@ -42,7 +42,7 @@ def sort_places(places: Array, keys: Array) -> None:
             while at >= gap and keys[places[at - gap]] > keys[moved]:
                 places[at], at = places[at - gap], at - gap
             places[at] = moved
-        gap = max(gap // 3, gap > 1)
+        gap = max(gap // 3, 1) if gap > 1 else 0
 
 
 @kernel
