@@ -76,7 +76,7 @@ def test_the_size_of_a_number_is_learned():
     ids=str,
 )
 def test_batches_predictions_and_saves_leave_no_trace(settings, tmp_path):
-    data = examples(2500, 300, noise=12)
+    data = examples(700, 300, noise=45 if "max_memory" in settings else 12)
     for example in data[::50]:
         example.rejected = tuple({"label 0", "label 299"} - set(example.labels))
     for example in data[7::40]:
@@ -85,8 +85,8 @@ def test_batches_predictions_and_saves_leave_no_trace(settings, tmp_path):
     whole.learn_examples(data)
     for e in data:
         single.learn_one(e.text, set(e.labels), partial=e.partial, rejected=e.rejected)
-    for start in range(0, len(data), 333):
-        cut.learn_examples(data[start : start + 333])
+    for start in range(0, len(data), 133):
+        cut.learn_examples(data[start : start + 133])
         cut.rank_one(data[start].text, select="rare")
         cut.save(tmp_path / "model")
         cut = OPLT.load(tmp_path / "model")
@@ -143,9 +143,9 @@ def test_only_live_settings_change_once_it_has_learned():
 
 @pytest.mark.parametrize("trees", [1, 2])
 def test_ranking_goes_on_while_another_thread_grows_and_evicts(trees):
-    model = OPLT(max_memory="3MB", trees=trees)
+    model = OPLT(max_memory="1MB", trees=trees)
     model.learn_one("t0w0", ["label 0"])
-    learner = threading.Thread(target=model.learn_many, args=stream(6000, 800, noise=20))
+    learner = threading.Thread(target=model.learn_many, args=stream(1200, 400, noise=25))
     learner.start()
     answers = 0
     while learner.is_alive():

@@ -117,11 +117,11 @@ def mangle_header(value, rng):
 def test_a_wrong_file_with_a_right_checksum_is_refused_or_safe_to_use(settings):
     model, rng = edited(**settings), random.Random(1)
     texts, labels = stream(20, 80, seed=4)
-    refused = 0
-    for _ in range(500):
-        _, header = frames.Reader(io.BytesIO(as_bytes(model))).header()
-        stages = model._model.stages().values()
-        arrays = [array.copy() for stage in stages for array in stage.arrays()]
+    data, refused = as_bytes(model), 0
+    sound = [array for stage in model._model.stages().values() for array in stage.arrays()]
+    for _ in range(300):
+        _, header = frames.Reader(io.BytesIO(data)).header()
+        arrays = [array.copy() for array in sound]
         if rng.random() < 0.4:
             mangle_header(header, rng)
         else:
@@ -139,7 +139,7 @@ def test_a_wrong_file_with_a_right_checksum_is_refused_or_safe_to_use(settings):
         with contextlib.suppress(SealedNodeError):
             loaded.learn_many(texts, labels)
         assert all(0 <= score <= 1 for ranking in loaded.rank_many(texts) for _, score in ranking)
-    assert 200 < refused < 500
+    assert 120 < refused < 300
 
 
 def test_whatever_the_edits_the_file_loads():

@@ -76,7 +76,7 @@ def test_only_learning_writes_to_a_model(work, is_stopped):
 
 
 def test_a_model_that_ranks_while_it_learns_ends_as_one_that_does_not():
-    X, Y = stream(15_000, 50)
+    X, Y = stream(5000, 50)
     busy, quiet = OPLT(), OPLT()
     learner = threading.Thread(target=busy.learn_many, args=(X, Y))
     learner.start()

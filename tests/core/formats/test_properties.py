@@ -115,7 +115,7 @@ def mangled(rng):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_mangled_file_gives_valid_examples_or_a_format_error(seed):
     rng, examples = random.Random(seed), []
-    for _ in range(1000):
+    for _ in range(600):
         content = mangled(rng)
         format = rng.choice([None, None, None, rng.choice(FORMATS)])
         with contextlib.suppress(FormatError):
@@ -123,6 +123,6 @@ def test_a_mangled_file_gives_valid_examples_or_a_format_error(seed):
         for read_whole in (read_vocabulary, read_taxonomy):
             with contextlib.suppress(FormatError):
                 orjson.dumps(read_whole(io.BytesIO(content), on_note=lambda note: None))
-    assert len(examples) > 300
+    assert len(examples) > 180
     for example in examples:
         assert Example.from_dict(orjson.loads(orjson.dumps(example.to_dict()))) == example

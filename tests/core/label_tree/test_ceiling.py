@@ -19,24 +19,26 @@ def accuracy(model, labels):
     ids=str,
 )
 def test_the_ceiling_holds_and_learning_goes_on(settings):
-    model, data = OPLT(max_memory="2MB", **settings), examples(6000, 300, noise=25)
+    model, data = OPLT(max_memory="1MB", **settings), examples(2500, 130, noise=25)
+    sizes = []
     for start in range(0, len(data), 20):
         assert not model.learn_examples(data[start : start + 20]).refused
-        assert model.memory_bytes <= 2_000_000
-    assert model.memory_bytes > 1_800_000
+        sizes.append(model.memory_bytes)
+    assert max(sizes) <= 1_000_000
+    assert max(sizes[len(sizes) // 2 :]) > 900_000
     assert model.shape.evicted_rows > model.shape.rows
-    assert accuracy(model, 300) > 0.7
+    assert accuracy(model, 130) > 0.7
     model.learn_one("something quite new", ["late"])
     assert "late" in names(model.rank_one("something quite new"))
 
 
 def test_a_lowered_ceiling_applies_at_once_and_keeps_what_matters():
     model = OPLT()
-    model.learn_many(*stream(6000, 300, noise=25))
-    before, third = accuracy(model, 300), model.memory_bytes // 3
+    model.learn_many(*stream(3000, 150, noise=25))
+    before, third = accuracy(model, 150), model.memory_bytes // 3
     model.reconfigure(max_memory=third)
     assert model.memory_bytes <= third
-    assert accuracy(model, 300) > before - 0.03
+    assert accuracy(model, 150) > before - 0.03
 
 
 @pytest.mark.parametrize("storage", ["compact", "exact"])

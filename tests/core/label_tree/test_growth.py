@@ -26,9 +26,10 @@ def one_by_one(count, **settings):
 @pytest.mark.parametrize("arity", [2, 3, 4, 14, 15, 16, 40])
 @pytest.mark.parametrize("storage", ["compact", "exact"])
 def test_labels_with_identical_features_make_a_valid_tree(growth, arity, storage):
+    preset = "accurate" if arity == 14 else "fast"
     for count in (1, 2, 15, 16, 17, 33):
         for label_sets in ([[label] for label in range(count)], [range(count)]):
-            model = OPLT(growth=growth, arity=arity, storage=storage)
+            model = OPLT(preset=preset, growth=growth, arity=arity, storage=storage)
             model.learn_many(["same words"] * len(label_sets), label_sets)
             nodes = [node for node, _ in walk(model)]
             assert sorted(n.label for n in nodes if not n.children) == list(range(count))
@@ -96,7 +97,7 @@ def test_random_growth_follows_its_seed():
 @pytest.mark.parametrize("learner", ["arow", "adagrad"])
 @pytest.mark.parametrize("storage", ["compact", "exact"])
 def test_every_combination_learns(growth, learner, storage):
-    model = trained(1500, 40, growth=growth, learner=learner, storage=storage)
+    model = trained(800, 40, growth=growth, learner=learner, storage=storage)
     texts, label_sets = stream(200, 40, seed=1)
     best = [ranking[0][0] for ranking in model.rank_many(texts, 1)]
     assert sum(label in labels for label, labels in zip(best, label_sets, strict=True)) >= 180

@@ -1,6 +1,7 @@
 """A tree grown online holds the classifiers of one that was given from the start."""
 
 import random
+from functools import cache
 
 import numpy as np
 import pytest
@@ -46,12 +47,18 @@ def vector(model, x):
     return dict(zip(vectors.keys[:size].tolist(), vectors.values[:size].tolist(), strict=True))
 
 
-def all_keys(model):
-    return np.array(sorted(vector(model, dict.fromkeys(range(FEATURES), 1.0))), np.uint32)
+@cache
+def all_keys():
+    return np.array(sorted(vector(OPLT(), dict.fromkeys(range(FEATURES), 1.0))), np.uint32)
 
 
 def weights(model, node):
-    return blocks.lane_weights(tree_of(model).storage.arrays, node, all_keys(model))
+    return blocks.lane_weights(tree_of(model).storage.arrays, int(node), all_keys())
+
+
+def preset_for(arity):
+    """The tree is the same in both, and the fast one has little else."""
+    return "fast" if arity else "accurate"
 
 
 def given_in_advance(grown):
@@ -75,7 +82,9 @@ def given_in_advance(grown):
 @every_model
 def test_grown_tree_equals_the_final_tree_given_in_advance(growth, arity, learner):
     X, Y = zip(*numeric_stream(400, 300), strict=True)
-    grown = OPLT(growth=growth, arity=arity, learner=learner, storage="exact")
+    grown = OPLT(
+        preset=preset_for(arity), growth=growth, arity=arity, learner=learner, storage="exact"
+    )
     grown.learn_many(X, Y)
     given, twins = given_in_advance(grown)
     given.learn_many(X, Y)
@@ -89,6 +98,7 @@ def test_grown_tree_equals_the_final_tree_given_in_advance(growth, arity, learne
 @every_model
 def test_grown_tree_matches_the_plain_reference(growth, arity, learner, monkeypatch):
     model = OPLT(
+        preset=preset_for(arity),
         growth=growth,
         arity=arity,
         learner=learner,
@@ -121,7 +131,7 @@ def test_grown_tree_matches_the_plain_reference(growth, arity, learner, monkeypa
         reference.learn(vector(model, x), [model._model.labels.numbers[n] for n in labels])
     assert len(reference.nodes) == model.shape.nodes
     for number, node in enumerate(reference.nodes):
-        expected = [node.classifier.weights[key] for key in all_keys(model).tolist()]
+        expected = [node.classifier.weights[key] for key in all_keys().tolist()]
         assert weights(model, number) == pytest.approx(expected, abs=1e-4)
 
 
