@@ -4,7 +4,7 @@ Edits are replayed in a rebuild, but one finds no label if its examples were lef
 not archived. Stored rebuilds are replayed through these steps, so their order must not change.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from oplt.edits import Configure, Merge, Rename, Restore, Retire, Vocabulary
 from oplt.example import Example
@@ -12,19 +12,27 @@ from oplt.labels.registry import Labels
 from oplt.model import Batch, Model
 
 
-def inherit(new: Model, old: Labels, former_names: Iterable[str], *, teach_names: bool) -> None:
+def inherit(
+    new: Model,
+    old: Labels,
+    former_names: Iterable[str],
+    *,
+    teach_names: bool,
+    without: Callable[[str], bool] = lambda _: False,
+) -> None:
     """Make `former_names`, and the new model's own labels, lead where they do in `old`.
 
-    With `teach_names`, a lost label that had learned only its name learns it again.
+    With `teach_names`, a lost label that had learned only its name learns it again. `without` tells
+    the names that are not to be brought back if the new model lacks them.
     """
-    _inherit_names(new, old, former_names)
+    _inherit_names(new, old, (name for name in former_names if not without(name)))
     if teach_names:
         untaught = (info for info in old.page()[1] if info.name and not info.examples)
         names = {str(one.label): one.name for one in untaught if not new.labels.find(one.label)}
         if names:
             new.edit(Vocabulary(names, True, {label: old.concept(label) for label in names}))
     _restore(new, old)
-    _inherit_vocabulary(new, old)
+    _inherit_vocabulary(new, old, without)
 
 
 def _inherit_names(new: Model, old: Labels, former_names: Iterable[str]) -> None:
@@ -54,7 +62,7 @@ def _restore(new: Model, old: Labels) -> None:
             new.edit(Restore(label))
 
 
-def _inherit_vocabulary(new: Model, old: Labels) -> None:
+def _inherit_vocabulary(new: Model, old: Labels, without: Callable[[str], bool]) -> None:
     """A label keeps its display name and stays retired, whether or not it ever had examples."""
     wanted, labels = old.display_names(), old.page()[1]
     # The vocabulary does not show the name of a label that it has retired.
@@ -70,7 +78,9 @@ def _inherit_vocabulary(new: Model, old: Labels) -> None:
         if lost:
             new.edit(Vocabulary(lost, False, {label: old.concept(label) for label in lost}))
     for label in (str(info.label) for info in labels if info.retired):
-        if label not in withdrawn:  # Retired by hand, which no later vocabulary may undo.
+        stays_out = without(label) and new.labels.find(label) is None
+        # Retired by hand, which no later vocabulary may undo.
+        if not (label in withdrawn or stays_out):
             _add(new, label)
             new.edit(Retire(label))
 
