@@ -12,7 +12,8 @@ Teach = Annotated[
     bool | None,
     typer.Option(
         "--teach/--no-teach",
-        help="Teach each new label its names. By default as the setting teach_names says.",
+        help="Teach each new label its names. By default as the setting teach_names says. "
+        "A forest learns them only with --teach.",
     ),
 ]
 _SHOWN = 5

@@ -39,11 +39,16 @@ class Settings(Checked):
     )
     growth: str = checked("greedy", "Where the tree puts a new label.", choices=GROWTH_POLICIES)
     arity: int | None = checked(
-        None, "The most children of a node. Unset, it follows the policy.", low=2, high=10_000
+        None,
+        "The most children of a node. Unset, it is 14, with a wider root, or 2 for cpet.",
+        low=2,
+        high=10_000,
     )
     learner: str = checked("arow", "The node learner.", choices=("arow", "adagrad"))
     storage: str = checked(
-        "compact", "16-bit or exact 32-bit weights.", choices=("compact", "exact")
+        "compact",
+        "16-bit weights, or exact 32-bit ones, which take about five times the memory.",
+        choices=("compact", "exact"),
     )
     one_label: bool = checked(False, "Each example has exactly one label; scores sum to 1.")
     trees: int = checked(1, "How many differently grown trees to average.", low=1, high=16)
@@ -59,10 +64,16 @@ class Settings(Checked):
     )
     seed: int = checked(0, "The seed of every random choice.", low=0, high=2**32 - 1)
     regularization: float | None = checked(
-        None, "λ of arow, ε of adagrad. Unset, it follows the learner.", low=1e-4, high=1e3
+        None,
+        "λ of arow (0.6 if unset) or ε of adagrad (0.01). Raise it for noisy data.",
+        low=1e-4,
+        high=1e3,
     )
     learning_rate: float | None = checked(
-        None, "η of the node learner. Unset, it follows the learner.", low=1e-4, high=1e2
+        None,
+        "η of the node learner. Unset, it is 0.55 for arow and 1 for adagrad.",
+        low=1e-4,
+        high=1e2,
     )
     search_limit: int = checked(
         300, "Nodes that a search opens before it settles.", low=1, high=10**9, live=True

@@ -29,6 +29,7 @@ _Entry = tuple[int, str, Concept]
 """A line's number, its label and what it says of it."""
 _LABEL_COLUMNS = ("uri", "label", "id")
 _COLUMNS = ("notation", "synonyms", "description", "broader", "replaced_by")
+_LONE_HEADERS = ("label", "labels", "name", "names", "uri", "uris", "id", "ids")
 _LONGEST_LISTED = 100
 
 
@@ -188,7 +189,7 @@ def _listed_entries(source: Source) -> Iterator[_Entry]:
         )
         raise source.error(None, f"is not a vocabulary: {shapes}")
     lines = [(number, line.strip()) for number, line in source.lines() if line.strip()]
-    if lines and column_key(lines[0][1]) in ("label", "labels", "name", "names"):
+    if lines and column_key(lines[0][1]) in _LONE_HEADERS:
         source.note(f"the first line, {quoted(lines.pop(0)[1])}, is taken for a header")
     for number, label in lines:
         yield number, label, Concept(_readable(label))

@@ -3,6 +3,10 @@
 A label is the normalised sum of its examples, cut to its 500 heaviest features. Unlike in the
 paper, each split starts along the labels' main axis, and discounts a label's pull on its own
 centre, which would hold sparse labels wherever they start.
+
+Unless it is given, `cluster_size` is `arity` if that is set, and otherwise 100. A larger one is
+more accurate, and slower both to learn and to predict. Without a `width`, nodes are as wide as
+online growth makes them. The same holds for `fastplt`, `sorted` and `random`.
 """
 
 from typing import TYPE_CHECKING, NamedTuple

@@ -2,6 +2,9 @@
 
 Small models of sub-hierarchies, with and without one node, show where pruning helps. From those
 trials the meta-classifier learns to tell by a node's sizes and word distributions.
+
+It tries up to 400 nodes on a held-out third of the examples. AdaBoost over random forests learns
+from those trials, and then decides for every node, from the top down.
 """
 
 from collections.abc import Callable, Iterator

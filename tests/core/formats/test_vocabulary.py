@@ -59,3 +59,9 @@ def test_a_name_keeps_its_own_quotes():
 def test_a_file_that_retires_every_label_says_so(capsys):
     assert read("<x:1>\n<bread>\n") == {"x:1": None, "bread": None}
     assert "retires them all" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("header", ["uri", "URI", "id", "label"])
+def test_the_header_of_a_single_column_is_no_label(header, capsys):
+    assert list(read(f"{header}\nx:1\nx:2\n")) == ["x:1", "x:2"]
+    assert "taken for a header" in capsys.readouterr().out
