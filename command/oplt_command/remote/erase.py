@@ -84,5 +84,5 @@ def _summary(model: str, status: dict[str, Any]) -> str:
     if status["state"] == "incomplete":
         return f"The erasure is incomplete. It found {found} in {model}."
     if not (examples or queued):
-        return f"{model} holds no such example; check the ids or the source."
+        return f"No such example was found in {model}; check the ids or the source."
     return f"Erased {found} from {model}."

@@ -39,11 +39,11 @@ def position_of(text: str, field: str, *, is_end: bool = False) -> Position:
 
     >>> position_of("1970-01-02", "from"), position_of("1970-01-02", "to", is_end=True)[0]
     (Position(milliseconds=86400000, sequence=0), 172799999)
-    >>> position_of("1970-01-01T03:00+02:00", "from"), position_of("17-2", "from")
-    (Position(milliseconds=3600000, sequence=0), Position(milliseconds=17, sequence=2))
+    >>> position_of("1970-01-01T03:00+02:00", "from"), position_of("17-0", "from")
+    (Position(milliseconds=3600000, sequence=0), Position(milliseconds=17, sequence=0))
     """
-    # 2026-12 would pass for a stream id.
-    if re.fullmatch(r"\d+-\d+", text) and not re.fullmatch(r"\d{4}-\d\d", text):
+    # 2026-12 and 27-12 would pass for stream ids, and so for the start of time.
+    if re.fullmatch(r"\d+-\d+", text) and not re.fullmatch(r"\d{1,4}-0?[1-9]\d{0,3}", text):
         return Position.parse(text, field)
     try:
         moment = datetime.fromisoformat(text)

@@ -26,7 +26,9 @@ from oplt_service.events.limits import Limits
 
 _NEWEST_VERSION = 2
 # The version that brought each field, if not the first. Such a field is left out while it is unset.
-_ADDED_IN = {"recipe": 2, "all_former_names": 2, "details": 2, "from_import": 2, "erases": 2}
+_ADDED_IN = dict.fromkeys(
+    ["recipe", "all_former_names", "details", "from_import", "erases", "erased_labels"], 2
+)
 _KIND_ADDED_IN: dict[type, int] = {Erase: 2, Erased: 2}
 _MAX_DEPTH = 1024
 _CHANGES = {kind.__name__.lower().encode(): kind for kind in Change.__subclasses__()}

@@ -119,6 +119,8 @@ class Rebuild(Change):
     accept_incomplete: bool = False
     erases: dict[_PositionText, dict[str, _Count]] = {}
     """The erasures that it is for, each with the counts of what was found for it."""
+    erased_labels: list[_Token] = []
+    """The hashes of the labels that only their examples used."""
 
 
 class Erase(Change):

@@ -30,6 +30,7 @@ from oplt_service.log.cluster import Cluster
 T = TypeVar("T")
 # Each busy model's learner keeps one connection waiting, besides those that requests use.
 _MAX_CONNECTIONS = 10_000
+_WRITING = "aof_rewrite_in_progress", "aof_rewrite_scheduled", "rdb_bgsave_in_progress"
 _FORMS = (
     "redis://[user:password@]host[:port][/db], rediss://... for TLS, unix://path, "
     "redis[s]+sentinel://[user:password@]host:port,host:port/master[/db], or "
@@ -112,24 +113,34 @@ def inspect_server(redis: Any) -> list[str]:
         ]
 
 
-def rewrite_append_file(redis: Any, pause: Callable[[], None]) -> list[str]:
-    """Have a master write its append-only file anew. Returns what is left to the operator."""
+def rewrite_files(redis: Any, pause: Callable[[], None]) -> list[str]:
+    """Have a master write its append-only file and its dump anew, if it keeps them.
+
+    Returns what is left to the operator.
+    """
 
     def when_idle() -> dict[str, Any]:
-        while (info := redis.info())["aof_rewrite_in_progress"] or info["aof_rewrite_scheduled"]:
+        while any(map((info := redis.info()).get, _WRITING)):
             pause()
         return dict(info)
 
+    def run(command: str, status: str) -> None:
+        before = when_idle()
+        redis.execute_command(command)
+        after = when_idle()
+        if (after["run_id"], after[status]) != (before["run_id"], "ok"):
+            raise UnavailableError(f"Redis has failed at {command}.")
+
     try:
-        if (before := when_idle())["aof_enabled"]:
-            redis.bgrewriteaof()
-            after = when_idle()
-            if (after["run_id"], after["aof_last_bgrewrite_status"]) != (before["run_id"], "ok"):
-                raise UnavailableError("Redis has failed to rewrite its append-only file.")
+        if when_idle()["aof_enabled"]:
+            run("BGREWRITEAOF", "aof_last_bgrewrite_status")
+        if redis.config_get("save")["save"]:
+            run("BGSAVE", "rdb_last_bgsave_status")
     except (ResponseError, KeyError):
-        if redis.info().get("aof_rewrite_in_progress"):  # Another one began at that very moment.
+        if any(map(redis.info().get, _WRITING)):  # Another write began at that very moment.
             raise
-        return ["Redis refuses BGREWRITEAOF. Its files hold the texts until they are rewritten."]
+        refused = "Redis refuses BGREWRITEAOF, BGSAVE or CONFIG GET."
+        return [f"{refused} Its own files may hold the texts until it rewrites them."]
     return []
 
 

@@ -32,7 +32,7 @@ from oplt_service.errors import UnavailableError, check_version
 from oplt_service.events import Cursor, Entry, Position
 from oplt_service.log import Head, Page, Step, stream_is_closed, stream_is_gone
 from oplt_service.log.cluster import Cluster
-from oplt_service.log.connection import OneMaster, connect, inspect_server, rewrite_append_file
+from oplt_service.log.connection import OneMaster, connect, inspect_server, rewrite_files
 from oplt_service.log.queue_redis import RedisQueue
 from oplt_service.log.scripts import APPEND, COPY, EXPIRE, LEASE, READ, RECALL, REMEMBER, TRIM
 
@@ -69,7 +69,7 @@ class RedisLog(log.Log):
 
     def compact(self, name: str, pause: Callable[[], None]) -> list[str]:
         self._server.run(COPY, keys := self._server.keys(name, *_STREAMS, "copy"))
-        return self._server.call(keys[0], lambda redis: rewrite_append_file(redis, pause))
+        return self._server.call(keys[0], lambda redis: rewrite_files(redis, pause))
 
     def close(self) -> None:
         self._server.client.disconnect()

@@ -1,6 +1,6 @@
 """A model's past entries as one stream, from the archive and then from the log."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from oplt_service.archive import ModelArchive
@@ -27,12 +27,15 @@ class History:
             entries, cursor = self.next(cursor, through)
             yield entries
 
-    def read_available(self, cursor: Cursor, through: Position) -> Iterator[list[Entry]]:
-        """As `read`, but it passes over what is missing."""
+    def read_available(
+        self, cursor: Cursor, through: Position, on_gap: Callable[[str], None] = lambda _: None
+    ) -> Iterator[list[Entry]]:
+        """As `read`, but it passes over what is missing, and tells `on_gap` what that is."""
         while cursor.position < through:
             try:
                 entries, cursor = self.next(cursor, through)
-            except MissingEventsError:
+            except MissingEventsError as missing:
+                on_gap(str(missing))
                 entries, cursor = self.next_after_gap(cursor, through)
             yield entries
 

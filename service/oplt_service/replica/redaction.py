@@ -1,14 +1,14 @@
-"""Takes erased examples out of an entry, and leaves the others byte for byte as they were."""
+"""Takes what is erased out of an entry, and leaves other examples byte for byte as they were."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from oplt import InputError
-from oplt_service.events import Entry, Position, parse_json
-from oplt_service.replica.state.erasure import Erasure, name_hash
+from oplt import InputError, OpltError
+from oplt_service.events import START, Edit, Entry, Event, Mark, Merge, Position, Rebuild, decode, encode, parse_json
+from oplt_service.replica.state.erasure import ErasedNames, Erasure, name_hash
 
 _KNOWN_FIELDS = b"json", b"v", b"type", b"key", b"ticket"
 _STRING = rb'"[^"\\]*(?:\\.[^"\\]*)*"'
@@ -24,7 +24,9 @@ class Redactor:
     b'[null                  , {"id": 8}]'
     """
 
-    def __init__(self, erasures: Iterable[Erasure]) -> None:
+    def __init__(self, erasures: list[Erasure]) -> None:
+        self._names = ErasedNames(erasures)
+        self._through = max((one.position for one in erasures), default=START.position)
         self._requests: dict[tuple[str, str], list[Position]] = defaultdict(list)
         for erasure in erasures:
             for field, names in ("id", erasure.ids), ("source", erasure.sources):
@@ -43,6 +45,11 @@ class Redactor:
         An example gives way to a `null` of its length. So the others keep their indexes, and the
         event is within the same limits as before.
         """
+        if change := read_change(entry):
+            if entry.position > self._through or (kept := self._redact_change(change)) == change:
+                return entry
+            fields = entry.fields | encode(kept)
+            return Entry.of(entry.position, fields)._replace(original_digest=entry.digest)
         items, is_json = read_items(entry)
         erased = [bool(self.requests_for(item, entry.position)) for item in items]
         if not any(erased):
@@ -57,6 +64,22 @@ class Redactor:
         known = {name: value for name, value in entry.fields.items() if name in _KNOWN_FIELDS}
         redacted = Entry.of(entry.position, known | {b"json": bytes(body)})
         return redacted._replace(original_digest=entry.digest)
+
+    def _redact_change(self, change: Event) -> Event:
+        """Edits name labels, and an undo names ids and sources."""
+        if isinstance(change, Rebuild) and change.without:
+            return change.model_copy(update={"without": self._names.taken_from(change.without)})
+        if isinstance(change, Merge):
+            labels = [label for label in change.labels if not self._names.has_label(label)]
+            return change.model_copy(update={"labels": labels}) if labels else Mark()
+        return Mark() if isinstance(change, Edit) and self._names.has_label(change.label) else change
+
+
+def read_change(entry: Entry) -> Event | None:
+    """None for feedback, and for what is no event of this release."""
+    with suppress(OpltError):
+        return decode(entry.fields) if b"type" in entry.fields else None
+    return None
 
 
 def read_items(entry: Entry) -> tuple[list[dict[str, Any]], bool]:

@@ -14,7 +14,7 @@ STREAM = "oplt:{m}:events"
 
 @pytest.fixture
 def server(tmp_path):
-    with RedisServer(tmp_path, rdbcompression="no") as server:
+    with RedisServer(tmp_path, rdbcompression="no", save="3600 1") as server:
         yield server
 
 
@@ -34,7 +34,8 @@ def log(server):
 def test_a_trim_leaves_bytes_that_compacting_removes_and_readers_notice_nothing(server, log):
     server.client.xgroup_create(STREAM, "audit", "$")
     before, groups = log.events.read("m", START.position), server.client.xinfo_groups(STREAM)
-    assert b"qzmarker" in server.client.dump(STREAM)
+    server.client.save()
+    assert "dump.rdb" in files_with(b"qzmarker", server.directory)
     assert log.compact("m", lambda: None) == []
     assert b"qzmarker" not in server.client.dump(STREAM)
     assert files_with(b"qzmarker", server.directory) == set()

@@ -15,6 +15,7 @@ from oplt_service.api.routes.rebuild import Name, OneOrMany, catch_up_briefly
 from oplt_service.api.schemas import Body
 from oplt_service.errors import UnavailableError
 from oplt_service.events import Erase, Position, parse_json
+from oplt_service.replica.erasure.queued import erase_records
 from oplt_service.replica.replica import Replica
 from oplt_service.replica.served import ServedModel
 from oplt_service.replica.state.erasure import Erasure, name_hash
@@ -43,7 +44,7 @@ class ErasureCounts(BaseModel):
     queued: int = Field(description="Records that were taken from the review queue.")
     examples: int | None = Field(description="Found in the log and the archive, retries included.")
     copies: int | None = Field(
-        description="Examples with the same text but another id and source. They stay."
+        description="Examples and queued records of the same text but other names. They stay."
     )
 
 
@@ -86,7 +87,7 @@ async def erase(request: Request, name: ModelName, timeout: Timeout = DEFAULT_TI
     check_learning(served)
     replica.pairing.require_log()
     # The queue comes first, so that no answer to an erased record is logged after the request.
-    queued = await replica.writer.in_thread(replica.log.queue.erase, name, asked.ids, asked.source)
+    queued = await replica.writer.in_thread(erase_records, replica.log, name, asked.ids, asked.source)
     event = Erase(
         ids=sorted(set(map(name_hash, asked.ids))),
         sources=sorted(set(map(name_hash, asked.source))),
@@ -137,7 +138,7 @@ async def _status(replica: Replica, served: ServedModel, erasure: Erasure) -> di
         stop = served.fault and served.fault.detail
         waits_for = replica.pairing.outage or stop or replica.eraser.obstacles.get(served.name)
     if copies := erasure.counts.get("copies"):
-        stay = "Examples with the same text, but another id and source, stay"
+        stay = "Records with the same text, but another id and source, stay"
         notes.append(f"{stay}: {copies:,}. Name their ids or sources to erase them too.")
     return {
         "state": state,

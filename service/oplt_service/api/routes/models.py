@@ -8,7 +8,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
-from oplt import InputError, Recipe, Settings
+from oplt import ConflictError, InputError, Recipe, Settings
 from oplt.encoder import pinned
 from oplt_service.api.access import ADMIN
 from oplt_service.api.bodies import read_json_bytes, reply
@@ -110,13 +110,16 @@ async def reconfigure(
     "/{name}",
     status_code=204,
     dependencies=[ADMIN],
-    responses=PENDING | {204: _DELETED} | error_response(409, "The model has stopped."),
+    responses=PENDING | {204: _DELETED} | error_response(409, "The model has stopped, or is erasing."),
 )
 async def delete(request: Request, name: ModelName, timeout: Timeout = DEFAULT_TIMEOUT) -> Response:
     """Delete a model. The default model is emptied instead, and keeps its settings."""
     served = await find_model(replica := replica_of(request), name)
     recipe = Recipe(settings=served.model.recipe.settings)
     event = Clear(recipe=recipe.to_dict()) if name == DEFAULT_MODEL else Delete()
+    if isinstance(event, Delete) and served.state.is_erasing:
+        detail = "An erasure is running, which a deletion would cut short; wait for it."
+        raise ConflictError("", detail, code="erasure_running")
     check_learning(served)  # A deletion that is refused must keep the queue.
     # Before, so that no crash leaves its records to a later model of this name, and again after.
     await replica.writer.in_thread(replica.log.queue.forget, name)

@@ -11,12 +11,12 @@ from oplt_service.config import Config
 from oplt_service.errors import UnavailableError
 from oplt_service.events import START, Erased, Mark, Position, Rebuild
 from oplt_service.log import Log
-from oplt_service.replica.erasure import clearing
+from oplt_service.replica.erasure import clearing, queued
 from oplt_service.replica.erasure.survey import Survey
 from oplt_service.replica.loaded import LoadedModels
 from oplt_service.replica.rebuild.rebuilds import Rebuilds
 from oplt_service.replica.served import ServedModel
-from oplt_service.replica.state.erasure import Erasure
+from oplt_service.replica.state.erasure import ErasedNames, Erasure, name_hash
 from oplt_service.replica.writer import Writer
 
 # Requests share a rebuild if they come within the first of each other, for the second at most.
@@ -76,16 +76,19 @@ class Eraser:
     def _begin_rebuild(self, served: ServedModel, erasures: list[Erasure]) -> None:
         """Remembered inputs go first, while the texts by which they are known are still there."""
         name, history = served.name, served.history
-        survey = Survey(history, erasures, partial(self._check, served))
+        survey = Survey(history, self._log.queue, erasures, partial(self._check, served))
         is_accepted = any(one.accept_incomplete for one in erasures)
         if is_accepted and not history.is_complete(served.state.lineage.after):
             self._log.inputs.forget(name)
         self._log.inputs.erase(name, survey.is_erased)
+        # An imported model that stays may have learned any label.
+        labels = () if served.state.lineage.imported and not is_accepted else survey.labels
         request = Rebuild(
             token=secrets.token_hex(8),
             recipe=served.model.recipe.to_dict(),
             accept_incomplete=is_accepted,
-            erases=survey.counts,
+            erases={str(one.position): survey.counts(one) for one in erasures},
+            erased_labels=sorted(map(name_hash, labels)),
         )
         self._logged[name] = self._rebuilds.start(served, request)
 
@@ -114,6 +117,8 @@ class Eraser:
         clearing.delete_snapshots(history, since)
         clearing.delete_files(archive, files, state)
         problems = clearing.redact_segments(archive, erasures, check)
+        if any(one.labels for one in erasures):
+            queued.erase_suggestions(self._log.queue, served.name, ErasedNames(erasures).has_label)
         notes = self._log.compact(served.name, partial(self._pause, served))
         ended = Erased(through=str(erasures[-1].position), problems=problems, notes=notes)
         self._logged[served.name] = self._append(served, ended)

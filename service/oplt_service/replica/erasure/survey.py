@@ -9,9 +9,10 @@ import orjson
 
 from oplt import Example, InputError
 from oplt_service.errors import DamagedError
-from oplt_service.events import START, Entry, Position
+from oplt_service.events import START, Edit, Entry, Merge, Position, Rename, Vocabulary
+from oplt_service.log.queue import Queue
 from oplt_service.replica.history import History
-from oplt_service.replica.redaction import Redactor, read_items
+from oplt_service.replica.redaction import Redactor, read_change, read_items
 from oplt_service.replica.state.duplicates import content_hash
 from oplt_service.replica.state.erasure import Erasure
 
@@ -19,32 +20,61 @@ from oplt_service.replica.state.erasure import Erasure
 class Survey:
     """`check` is called between pages, and may raise to stop the work."""
 
-    def __init__(self, history: History, erasures: list[Erasure], check: Callable[[], None]):
-        self._history, self._check = history, check
+    def __init__(
+        self, history: History, queue: Queue, erasures: list[Erasure], check: Callable[[], None]
+    ) -> None:
+        self._history, self._check, self._redactor = history, check, Redactor(erasures)
         self._through = max(erasure.position for erasure in erasures)
+        self._examples, self._copies = Counter[Position](), Counter[Position]()
         self._inputs: dict[int | None, set[Position]] = {}
         """The requests that erase an input, by its hash."""
-        redactor, examples, copies = Redactor(erasures), Counter[Position](), Counter[Position]()
-        for position, item in self._items():
-            if requests := redactor.requests_for(item, position):
-                examples.update(requests)
-                self._inputs.setdefault(_input_hash(item), set()).update(requests)
-        self._inputs.pop(None, None)
-        for position, item in self._items() if self._inputs else ():
-            requests = self._inputs.get(_input_hash(item), set())
-            if requests and not redactor.requests_for(item, position):
-                copies.update(requests)
-        self.counts = {
-            str(one.position): {"examples": examples[one.position], "copies": copies[one.position]}
-            for one in erasures
-        }
-        """By request: the examples that it names, and those that stay but have the same input."""
+        self.labels: set[str] = set()
+        """The labels that only the erased examples used, under all the names that they got."""
+        self._find_erased()
+        if self._examples:
+            self._find_shared()
+            for page in queue.pages(history.name):
+                for record in page:
+                    self._copies.update(self._inputs.get(input_hash(record.input), ()))
+
+    def counts(self, erasure: Erasure) -> dict[str, int]:
+        """The examples that it names, and those that stay but have the same input."""
+        at = erasure.position
+        return {"examples": self._examples[at], "copies": self._copies[at]}
 
     def is_erased(self, remembered: bytes) -> bool:
         """A remembered input has no id and no source, so it is known by its text."""
-        return _input_hash(orjson.loads(remembered)) in self._inputs
+        return input_hash(orjson.loads(remembered)) in self._inputs
 
-    def _items(self) -> Iterator[tuple[Position, dict[str, Any]]]:
+    def _find_erased(self) -> None:
+        for entry in self._entries():
+            for item in read_items(entry)[0]:
+                if requests := self._redactor.requests_for(item, entry.position):
+                    self._examples.update(requests)
+                    self._inputs.setdefault(input_hash(item), set()).update(requests)
+                    self.labels |= _labels_of(item)
+        self._inputs.pop(None, None)
+
+    def _find_shared(self) -> None:
+        """What the entries that stay have in common with the erased ones."""
+        used: set[str] = set()
+        edits: list[tuple[Position, Edit]] = []
+        for entry in self._entries():
+            if isinstance(change := read_change(entry), Vocabulary):
+                used.update(change.names)
+            elif isinstance(change, Edit):
+                edits.append((entry.position, change))
+            for item in () if change else read_items(entry)[0]:
+                if not self._redactor.requests_for(item, entry.position):
+                    self._copies.update(self._inputs.get(input_hash(item), ()))
+                    used |= _labels_of(item)
+        for _, edit in sorted(edits, key=lambda pair: pair[0]):
+            if isinstance(edit, Rename | Merge):
+                old, new = ([edit.label], edit.to) if isinstance(edit, Rename) else (edit.labels, edit.into)
+                (self.labels if self.labels - used >= set(old) else used).add(new)
+        self.labels -= used
+
+    def _entries(self) -> Iterator[Entry]:
         """The log and the segments overlap, so each position is taken once."""
         seen: set[Position] = set()
         for entries in self._pages():
@@ -52,7 +82,7 @@ class Survey:
             for entry in entries:
                 if entry.position < self._through and entry.position not in seen:
                     seen.add(entry.position)
-                    yield from ((entry.position, item) for item in read_items(entry)[0])
+                    yield entry
 
     def _pages(self) -> Iterator[list[Entry]]:
         """The log comes first: what is trimmed from it meanwhile is then in the archive."""
@@ -65,10 +95,15 @@ class Survey:
                 yield history.archive.read_segment(segment)
 
 
-def _input_hash(item: dict[str, Any]) -> int | None:
+def input_hash(item: dict[str, Any]) -> int | None:
     """Of the text, or without one, of the numbers."""
     fields = ("text",) if item.get("text") else ("features", "embedding")
     try:
         return content_hash(Example.from_dict({f: item.get(f) for f in fields}, labelled=False))
     except InputError:
         return None
+
+
+def _labels_of(item: dict[str, Any]) -> set[str]:
+    lists = (labels for field in ("labels", "rejected") if type(labels := item.get(field)) is list)
+    return {str(label) for labels in lists for label in labels}

@@ -12,6 +12,7 @@ from oplt_service import events
 from oplt_service.events import Edit, Event, Limits, Position, as_edit
 from oplt_service.replica.fold import erasures
 from oplt_service.replica.state import Attempt, Exclusion, State
+from oplt_service.replica.state.erasure import ErasedNames
 
 _LIVE = frozenset(setting.name for setting in fields(Settings) if setting.metadata["live"])
 
@@ -72,6 +73,10 @@ def _begin_rebuild(state: State, model: Model, event: events.Rebuild, position: 
     erases = erasures.take_erasures(state, event)
     state.lineage.refused = []
     exclusions = [] if event.reinstate else list(state.lineage.exclusions)
+    if erases:
+        names = ErasedNames([one for one in state.erasures if one.position in erases])
+        exclusions = [replace(one, without=names.taken_from(one.without)) for one in exclusions]
+        exclusions = [one for one in exclusions if one.without != events.Without()]
     if event.without:
         exclusions.append(Exclusion(event.without, position))
     state.rebuild = Attempt(

@@ -25,12 +25,13 @@ def take_erasures(state: State, event: Rebuild) -> list[Position]:
         check_no_erasure(state)
     elif not taken or any(one.rebuilt for one in unfinished):
         raise ConflictError("", "These erasures have had their rebuild.")
-    state.erasures = [
-        replace(one, attempts=one.attempts + 1, counts=one.counts | event.erases[str(one.position)])
-        if one.position in taken
-        else one
-        for one in state.erasures
-    ]
+
+    def begun(one: Erasure) -> Erasure:
+        counts = one.counts | event.erases[str(one.position)]
+        labels = event.erased_labels if one.position == taken[-1] else []
+        return replace(one, counts=counts, labels=labels, attempts=one.attempts + 1)
+
+    state.erasures = [begun(one) if one.position in taken else one for one in state.erasures]
     return taken
 
 
@@ -44,8 +45,9 @@ def end_erasures(state: State, event: Erased, position: Position) -> None:
     through, erasures = Position.parse(event.through), []
     for one in state.erasures:
         if one.rebuilt and one.ended is None and one.position <= through:
-            ended = replace(one, ids=[], sources=[], ended=position, notes=event.notes)
-            erasures.append(replace(ended, problems=one.problems + event.problems))
+            ended = replace(one, ids=[], sources=[], labels=[], ended=position)
+            problems, notes = one.problems + event.problems, one.notes + event.notes
+            erasures.append(replace(ended, problems=problems, notes=notes))
         else:
             erasures.append(one)
     excess = sum(one.ended is not None for one in erasures) - _ENDED_KEPT

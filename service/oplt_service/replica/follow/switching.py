@@ -1,6 +1,7 @@
 """Applies a switch: the one event that needs more than the log, as it names a file in the store."""
 
 from dataclasses import replace
+from itertools import filterfalse
 
 from oplt import OpltError
 from oplt.labels.inherit import inherit
@@ -10,6 +11,8 @@ from oplt_service.replica.fold.catch_up import NO_LABEL_LIMITS, CatchUp, ensure_
 from oplt_service.replica.fold.fold import Fold, Outcome
 from oplt_service.replica.history import History
 from oplt_service.replica.state import ImportedFile, State, read_model, read_snapshot
+from oplt_service.replica.state.duplicates import DuplicateWindow
+from oplt_service.replica.state.erasure import ErasedNames
 
 
 def apply_switch(fold: Fold, entry: Entry, switch: Switch, history: History) -> State:
@@ -44,25 +47,19 @@ def _take_rebuilt(state: State, rebuilt: State, switch: Switch, at: Position) ->
     if old is None or new is None or rebuild is None:
         state.end_rebuild(at, "failed", "The file of the switch holds no model.")
         return
+    is_erased = ErasedNames([e for e in state.erasures if e.position in rebuild.erases]).has_label
     try:
         ensure_settings(new, rebuild.settings | NO_LABEL_LIMITS)
         lineage = state.lineage
         names = lineage.edited + (old.labels.former_names() if switch.all_former_names else [])
         has_lost = rebuild.accept_incomplete or (bool(lineage.lacks) and not switch.from_import)
-        inherit(new, old.labels, names, teach_names=has_lost)
+        inherit(new, old.labels, names, teach_names=has_lost, without=is_erased)
         ensure_settings(new, rebuild.settings)
     except OpltError as error:
         state.end_rebuild(at, "failed", f"The new model cannot take the old one's place: {error}")
         return
-    if rebuild.erases:  # An id or a reason may be an erased example's.
-        kept, since = (
-            {(one.position, one.example) for one in rebuilt.skipped},
-            str(rebuild.position),
-        )
-        for one in state.skipped.copy():
-            is_found_again = one.example is None or (one.position, one.example) in kept
-            if one.position < since and not is_found_again:
-                state.skipped.remove(one)
+    if rebuild.erases:
+        _drop_erased_skips(state, rebuilt, rebuild.position)
     listed = {(skipped.position, skipped.example) for skipped in state.skipped}
     for skipped in rebuilt.skipped:
         if skipped.example is not None and (skipped.position, skipped.example) not in listed:
@@ -71,15 +68,24 @@ def _take_rebuilt(state: State, rebuilt: State, switch: Switch, at: Position) ->
     if rebuild.erases or rebuild.exclusions != lineage.exclusions:
         state.quality.empty_window()
     lineage.exclusions = [replace(one, switched=one.switched or at) for one in rebuild.exclusions]
-    lineage.refused = []
+    lineage.refused, lineage.edited = [], [*filterfalse(is_erased, lineage.edited)]
     if not switch.from_import:
-        lineage.imported = None
+        lineage.imported, state.window_at_import = None, DuplicateWindow()
     lineage.is_lack_accepted = lineage.lacks == "gap" or bool(
         lineage.lacks and not lineage.imported
     )
     state.note_rules(at)
     state.rebuild = replace(rebuild, counts=switch.counts)
     state.end_rebuild(at, "done", switch.detail)
+
+
+def _drop_erased_skips(state: State, rebuilt: State, before: Position) -> None:
+    """A skipped example's id or reason may be an erased one's. The rebuild met all others again."""
+    kept = {(one.position, one.example) for one in rebuilt.skipped}
+    for one in state.skipped.copy():
+        is_kept = one.example is None or (one.position, one.example) in kept
+        if one.position < str(before) and not is_kept:
+            state.skipped.remove(one)
 
 
 def _take_imported(state: State, archive: ModelArchive, switch: Switch, at: Position) -> bool:
@@ -96,8 +102,7 @@ def _take_imported(state: State, archive: ModelArchive, switch: Switch, at: Posi
         state.replace_model(model, at, "Another model was imported meanwhile.")
         # The file may be an export of this model. A name that it does not know is ignored.
         state.lineage.edited = edited
-    state.lineage.lacks = "import"
-    state.lineage.imported = ImportedFile(switch.file, switch.checksum)
+    state.note_import(ImportedFile(switch.file, switch.checksum))
     return created
 
 

@@ -34,7 +34,7 @@ class HistoryFilter(Fold):
         labels: Labels | None = None,
     ) -> None:
         super().__init__(State())
-        self._spool = spool
+        self._spool, self.uses_import = spool, labels is not None
         self._labels, self._settings = Labels() if labels is None else labels, _UNLIMITED
         self._edited = Labels()
         """The names in all renames and merges, also of labels whose examples are gone."""

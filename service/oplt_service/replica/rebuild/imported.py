@@ -1,4 +1,4 @@
-"""The imported model that a history went on from, and when a rebuild can start from it."""
+"""Where a history begins: with an empty model, or with an imported one."""
 
 from dataclasses import fields
 
@@ -7,7 +7,10 @@ from oplt.model import Model
 from oplt_service.archive import IMPORT, ModelArchive
 from oplt_service.errors import DamagedError
 from oplt_service.events import Rebuild
-from oplt_service.replica.state import Lineage, read_model
+from oplt_service.replica.rebuild.history_filter import HistoryFilter
+from oplt_service.replica.rebuild.spool import Sink
+from oplt_service.replica.served import ServedModel
+from oplt_service.replica.state import Exclusion, Lineage, read_model
 
 
 def load_imported(archive: ModelArchive, lineage: Lineage) -> Model | None:
@@ -19,6 +22,22 @@ def load_imported(archive: ModelArchive, lineage: Lineage) -> Model | None:
             return read_model(file)
     except DamagedError:
         return None
+
+
+def start_filter(
+    served: ServedModel, lineage: Lineage, exclusions: list[Exclusion], sink: Sink, from_import: bool
+) -> HistoryFilter:
+    """A filter as the model stood where its history begins: as imported if it may, or else empty."""
+    imported = load_imported(served.history.archive, lineage) if from_import else None
+    labels = None if imported is None else imported.labels
+    filtered = HistoryFilter(lineage, exclusions, sink, labels)
+    if filtered.uses_import:
+        filtered.state.window = served.state.window_at_import.copy()
+    if served.state.erasures:
+        filtered.erased_from = served.model.labels
+    if lineage.is_lack_accepted or missing_history(lineage, filtered.uses_import):
+        filtered.current = served.model
+    return filtered
 
 
 def missing_history(lineage: Lineage, uses_import: bool) -> str | None:

@@ -20,7 +20,7 @@ from oplt_service.monitoring.logs import ModelLogger
 from oplt_service.replica.fold.catch_up import NO_LABEL_LIMITS, CatchUp, ensure_settings
 from oplt_service.replica.history import MissingEventsError
 from oplt_service.replica.rebuild.history_filter import HistoryFilter
-from oplt_service.replica.rebuild.imported import load_imported, missing_history, needs_empty_model
+from oplt_service.replica.rebuild.imported import load_imported, missing_history, needs_empty_model, start_filter
 from oplt_service.replica.rebuild.spool import Spool
 from oplt_service.replica.rebuild.training import Training
 from oplt_service.replica.redaction import Redactor
@@ -63,7 +63,7 @@ class Job:
         self.counts = {"examples": 0, "left_out": 0, "repeats": 0, "replaced": 0, "refused": 0}
         self.stopping = threading.Event()
         self._detail: str | None = None
-        self._uses_import = False
+        self._uses_import = self._has_lost = False
 
     def run(self, position: Position) -> None:
         """`position` is that of the request, which the fold may yet refuse."""
@@ -110,23 +110,13 @@ class Job:
         ensure_settings(model, settings)
         return model
 
-    def _start_filter(self, lineage: Lineage, rebuild: Attempt, spool: Spool) -> HistoryFilter:
-        served, labels = self.served, None
-        if not needs_empty_model(served.model, self.request):
-            imported = self._retry(load_imported, served.history.archive, lineage)
-            labels = None if imported is None else imported.labels
-        self._uses_import = labels is not None
-        filtered = HistoryFilter(lineage, rebuild.exclusions, spool, labels)
-        if served.state.erasures:
-            filtered.erased_from = served.model.labels
-        if cause := missing_history(lineage, self._uses_import):
-            self._accept_missing(cause, filtered)
-        elif lineage.is_lack_accepted:
-            filtered.current = served.model
-        return filtered
-
     def _read(self, lineage: Lineage, rebuild: Attempt, spool: Spool) -> HistoryFilter:
-        filtered, history = self._start_filter(lineage, rebuild, spool), self.served.history
+        served, history = self.served, self.served.history
+        from_import = not needs_empty_model(served.model, self.request)
+        filtered = self._retry(start_filter, served, lineage, rebuild.exclusions, spool, from_import)
+        self._uses_import = filtered.uses_import
+        if cause := missing_history(lineage, filtered.uses_import):
+            self._accept_missing(cause, filtered)
         cursor, through, rollback = lineage.after, rebuild.position, filtered.rollback
         erasures = [one for one in self.served.state.erasures if one.position in rebuild.erases]
         redactor = Redactor(erasures)
@@ -142,11 +132,14 @@ class Job:
             self.counts["refused"] = filtered.refused
             self._advance(len(entries))
         had = self.served.model.n_examples
-        found = filtered.taken + rollback.left_out + sum(e.counts["examples"] for e in erasures)
-        if filtered.current and had and not (found or self._uses_import):
+        is_blank = not (filtered.taken or rollback.left_out or self._uses_import)
+        if filtered.current and had and is_blank and not erasures:
             lost = f"The history holds none of the model's {had:,} examples"
             raise ConflictError("", f"{lost}, so a rebuild would empty it.")
         self.counts = filtered.counts(spool.count_examples())
+        if erasures and self._has_lost:
+            left = f"{self.counts['examples']:,}"
+            self._detail = f"The model had {had:,} examples, and has only its history's {left} now."
         if first := self._find_first_try(lineage.after, through, rollback.retried_keys):
             self._detail = (
                 f"The range holds a retry of the batch at {first}, which stays. "
@@ -169,7 +162,7 @@ class Job:
     def _accept_missing(self, cause: str, filtered: HistoryFilter) -> None:
         if not self.request.accept_incomplete:
             raise incomplete_history(cause, self.served.model)
-        filtered.current = self.served.model
+        filtered.current, self._has_lost = self.served.model, True
 
     def _train(
         self, state: State, model: Model, spool: Spool, request: Rebuild, names: dict[str, str]

@@ -6,8 +6,7 @@ from typing import Any
 
 from oplt import InputError
 from oplt_service.events import Position, Rebuild
-from oplt_service.replica.rebuild.history_filter import HistoryFilter
-from oplt_service.replica.rebuild.imported import load_imported
+from oplt_service.replica.rebuild.imported import needs_empty_model, start_filter
 from oplt_service.replica.rebuild.spool import Spool
 from oplt_service.replica.redaction import name_of, read_items
 from oplt_service.replica.served import ServedModel
@@ -37,11 +36,14 @@ def preview(served: ServedModel, request: Rebuild, scratch: Path) -> dict[str, A
         exclusions.append(Exclusion(request.without, Position(through[0], through[1] + 1)))
 
     def count(exclusions: list[Exclusion]) -> dict[str, int]:
-        imported = load_imported(history.archive, lineage)
         with closing(Spool(scratch)) as spool:
-            labels = None if imported is None else imported.labels
-            filtered = HistoryFilter(lineage, exclusions, spool, labels)
-            for entries in history.read_available(lineage.after, through):
+            from_import = not needs_empty_model(served.model, request)
+            filtered = start_filter(served, lineage, exclusions, spool, from_import)
+
+            def note_gap(_: str) -> None:
+                filtered.current = served.model
+
+            for entries in history.read_available(lineage.after, through, note_gap):
                 filtered.read(entries)
             return filtered.counts(spool.count_examples())
 

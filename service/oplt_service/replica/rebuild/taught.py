@@ -1,6 +1,6 @@
 """What a model was taught: its history as the fold read it, without retries and refusals."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import replace
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from oplt_service.events import Entry, Position
 from oplt_service.replica.history import MissingEventsError
 from oplt_service.replica.priority import PRIORITY
 from oplt_service.replica.rebuild.history_filter import HistoryFilter
-from oplt_service.replica.rebuild.imported import load_imported
+from oplt_service.replica.rebuild.imported import start_filter
 from oplt_service.replica.rebuild.spool import Record
 from oplt_service.replica.served import ServedModel
 
@@ -39,28 +39,23 @@ class TaughtExamples:
     """
 
     def __init__(self, served: ServedModel) -> None:
-        self._history, self._model = served.history, served.model
+        self._served, self._model = served, served.model
         self.through = served.position  # Read first, so that the lineage covers it.
         self.last = self.through
         """Where reading stops. It may be lowered."""
         self._lineage = deepcopy(served.state.lineage)
-        self._needs_labels = bool(served.state.n_skipped or self._model.labels.vocabulary)
-        self._has_erased = bool(served.state.erasures)
         self.lacks = self._lineage.lacks and _LACKS[self._lineage.lacks]
         """Why some of what the model has learned is missing. A gap shows only once it is read."""
 
     def __iter__(self) -> Iterator[Taught]:
         found = _Found()
-        # Only the imported model's labels tell what it refused, or what a name stood for.
-        imported = self._needs_labels and load_imported(self._history.archive, self._lineage)
-        labels = imported.labels if imported else None
-        del imported
-        reader = HistoryFilter(self._lineage, self._lineage.exclusions, found, labels)
-        reader.erased_from = self._model.labels if self._has_erased else None
+        reader = start_filter(self._served, self._lineage, self._lineage.exclusions, found, True)
         reader.rollback.on_left_out = found.add_left_out
-        for entries in self._entries():
-            if self.lacks and (labels is None or self.lacks != _LACKS["import"]):
-                reader.current = self._model
+
+        def note_gap(missing: str) -> None:
+            self.lacks, reader.current = missing, self._model
+
+        for entries in self._entries(note_gap):
             reader.read(entries)
             reader.outcomes.clear()
             found.sort(key=lambda one: one[:2])
@@ -74,14 +69,11 @@ class TaughtExamples:
         number = labels.numbers.get(label)
         return label if number is None else str(labels.forms[number])
 
-    def _entries(self) -> Iterator[list[Entry]]:
-        cursor = self._lineage.after
-        while cursor.position < self.last:
-            try:
-                entries, cursor = self._history.next(cursor, self.through)
-            except MissingEventsError as missing:
-                self.lacks = str(missing)
-                entries, cursor = self._history.next_after_gap(cursor, self.through)
+    def _entries(self, on_gap: Callable[[str], None]) -> Iterator[list[Entry]]:
+        history = self._served.history
+        for entries in history.read_available(self._lineage.after, self.through, on_gap):
+            if entries and entries[0].position > self.last:
+                return
             run, size = [], 0
             for entry in (entry for entry in entries if entry.position <= self.last):
                 run.append(entry)

@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass, field
 
+from oplt_service.events import Without
 from oplt_service.replica.state.lineage import StoredPosition
 
 
@@ -16,6 +17,8 @@ class Erasure:
     sources: list[str]
     accept_incomplete: bool
     counts: dict[str, int]
+    labels: list[str] = field(default_factory=list)
+    """Likewise, those that only its examples used. They are known once its rebuild begins."""
     attempts: int = 0
     """How many rebuilds have begun for it."""
     rebuilt: StoredPosition | None = None
@@ -24,6 +27,24 @@ class Erasure:
     problems: list[str] = field(default_factory=list)
     """What it could not do."""
     notes: list[str] = field(default_factory=list)
+
+
+class ErasedNames:
+    """Tells the names that some erasures cover, by their hashes."""
+
+    def __init__(self, erasures: list[Erasure]) -> None:
+        self._ids = {name for one in erasures for name in one.ids}
+        self._sources = {name for one in erasures for name in one.sources}
+        self._labels = {name for one in erasures for name in one.labels}
+
+    def has_label(self, label: str) -> bool:
+        return bool(self._labels) and name_hash(label) in self._labels
+
+    def taken_from(self, without: Without) -> Without:
+        """What a rebuild left out need not be named once it is erased."""
+        ids = [name for name in without.ids if name_hash(name) not in self._ids]
+        sources = [name for name in without.sources if name_hash(name) not in self._sources]
+        return without.model_copy(update={"ids": ids, "sources": sources})
 
 
 def name_hash(name: str) -> str:

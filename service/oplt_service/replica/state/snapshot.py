@@ -44,6 +44,8 @@ class _Header:
     window_entries: int
     has_model: bool
     erasures: list[Erasure] = field(default_factory=list)
+    window_at_import: tuple[int, int, int] = (0, 0, 0)
+    """Its examples, oldest and entries. Its table follows the other window's."""
 
 
 _HEADER = TypeAdapter(_Header)
@@ -54,7 +56,8 @@ _COPIED = {name: name for name in _SAME.split()} | {"born": "started", "mileston
 
 
 def write_snapshot(state: State, file: BinaryIO) -> None:
-    table = state.window.table()
+    table, imported = state.window.table(), state.window_at_import
+    imported_table = imported.table()
     header = _Header(
         **{stored: getattr(state, name) for stored, name in _COPIED.items()},
         skipped=list(state.skipped),
@@ -63,10 +66,12 @@ def write_snapshot(state: State, file: BinaryIO) -> None:
         window_oldest=state.window.oldest,
         window_entries=table.shape[1],
         has_model=state.model is not None,
+        window_at_import=(imported.examples, imported.oldest, imported_table.shape[1]),
     )
     text = orjson.dumps(_HEADER.dump_python(header, mode="json"))
     file.write(_SIZE.pack(len(text)) + text)
     file.write(table.data)
+    file.write(imported_table.data)
     if state.model is not None:
         state.model.save(file)
 
@@ -77,6 +82,9 @@ def read_snapshot(file: BinaryIO) -> State:
         header = _HEADER.validate_python(orjson.loads(file.read(size)))
         window = DuplicateWindow(header.window_examples, header.window_oldest)
         window.read_table(file, header.window_entries)
+        examples, oldest, entries = header.window_at_import
+        window_at_import = DuplicateWindow(examples, oldest)
+        window_at_import.read_table(file, entries)
         quality = Quality.from_json(header.quality)
     except (struct.error, KeyError, TypeError, ValueError) as error:
         # The error's own words may quote the header, which holds users' labels and ids.
@@ -86,6 +94,7 @@ def read_snapshot(file: BinaryIO) -> State:
         skipped=deque(header.skipped, SKIPPED_KEPT),
         quality=quality,
         window=window,
+        window_at_import=window_at_import,
         model=read_model(file) if header.has_model else None,
     )
 

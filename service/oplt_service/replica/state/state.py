@@ -9,7 +9,7 @@ from oplt_service.events import START, Cursor, Limits, Position
 from oplt_service.monitoring.quality import Quality
 from oplt_service.replica.state.duplicates import DuplicateWindow
 from oplt_service.replica.state.erasure import Erasure
-from oplt_service.replica.state.lineage import Attempt, Lineage, Rules, Status
+from oplt_service.replica.state.lineage import Attempt, ImportedFile, Lineage, Rules, Status
 
 SKIPPED_KEPT = 1000
 _FILES_KEPT = 100
@@ -52,6 +52,8 @@ class State:
     model: Model | None = None
     limits: Limits = field(default_factory=Limits)
     window: DuplicateWindow = field(default_factory=DuplicateWindow)
+    window_at_import: DuplicateWindow = field(default_factory=DuplicateWindow)
+    """What a rebuild from the imported model starts with, so that it drops the same retries."""
     quality: Quality = field(default_factory=Quality)
     n_learned: int = 0
     """The examples that feedback has taught. Unlike the model's count, no switch lowers it."""
@@ -78,8 +80,8 @@ class State:
         """About how much memory it takes."""
         if (model := self.model) is None:
             return 0
-        size = model.memory_bytes
-        return size + min(size, _UNUSED) + self.window.bytes + _OVERHEAD
+        size, windows = model.memory_bytes, self.window.bytes + self.window_at_import.bytes
+        return size + min(size, _UNUSED) + windows + _OVERHEAD
 
     def require_model(self) -> Model:
         if (model := self.model) is None:
@@ -102,6 +104,7 @@ class State:
         """Take a model that no earlier event has shaped. The cursor is just before `at`."""
         self.end_rebuild(at, "cancelled", cause)
         self.model, self.quality, self.lineage = model, Quality(), Lineage(after=self.cursor)
+        self.window_at_import = DuplicateWindow()
         self.note_rules(at)
 
     def note_rules(self, at: Position) -> None:
@@ -119,16 +122,25 @@ class State:
         if (rebuild := self.running_rebuild) is None:
             return
         if status != "cancelled":
-            problems = [_IMPORTED] if self.lineage.imported else []
+            problems, notes = [_IMPORTED] * bool(self.lineage.imported), [*filter(None, [detail])]
             if status == "failed":
-                problems = [f"The model still holds what it learned from them. {detail}"]
+                problems, notes = [f"The model still holds what it learned from them. {detail}"], []
             self.erasures = [
-                replace(one, rebuilt=at, problems=problems)
+                replace(one, rebuilt=at, problems=problems, notes=notes)
                 if one.position in rebuild.erases
                 else one
                 for one in self.erasures
             ]
         self.rebuild = replace(rebuild, status=status, ended=at, detail=detail)
+
+    def note_import(self, file: ImportedFile) -> None:
+        """The file may be an export from before an erasure that is just ending."""
+        self.lineage.lacks, self.lineage.imported = "import", file
+        self.window_at_import = self.window.copy()
+        self.erasures = [
+            replace(one, problems=[_IMPORTED]) if one.rebuilt and not one.ended else one
+            for one in self.erasures
+        ]
 
     def skip(self, skipped: Skipped) -> None:
         self.n_skipped += 1

@@ -1,10 +1,12 @@
 """What an erasure removes, and what it says when it cannot."""
 
 import threading
+from dataclasses import replace
 
 import pytest
 
 from oplt_service.archive import ModelArchive
+from oplt_service.replica.erasure.eraser import Eraser
 from oplt_service.replica.rebuild.training import Training
 from tests.service.processes import RedisServer, until
 from tests.service.replica.rebuild.driving import GOOD, RECORDS, Model, learned
@@ -166,8 +168,48 @@ def test_an_imported_model_is_kept_and_named_unless_its_loss_is_accepted(m):
     status = m.erase(**NAMED)
     assert (status["state"], "imported" in status["problems"][0]) == ("incomplete", True)
     assert m.digest() == learned(GOOD[:60]).digest()
-    assert m.erase(accept_incomplete=True, **NAMED)["state"] == "done"
+    status = m.erase(accept_incomplete=True, **NAMED)
+    assert (status["state"], "had 60 examples" in status["notes"][0]) == ("done", True)
     assert m.digest() == learned(GOOD[50:60]).digest()
+    m.import_(learned([BY_ID]))
+    assert m.erase(accept_incomplete=True, **NAMED)["state"] == "done"
+    assert m.labels() == {}
+
+
+def test_an_import_or_a_deletion_cannot_slip_into_an_erasure(m, monkeypatch):
+    m.teach([BY_ID, example(1)])
+    exported = m.export()
+    with monkeypatch.context() as patch:
+        patch.setattr(Eraser, "_clear", lambda *_: None)
+        m.start_erasure(**NAMED)
+        until(lambda: "model" not in m.erasure()["left"])
+        assert m.http.delete(m.path).json()["code"] == "erasure_running"
+        m.import_(exported)
+    assert m.erasure_end()["state"] == "incomplete"
+
+
+def test_names_go_from_edits_undos_and_the_queue_too(alone):
+    replica = alone.start()
+    m, queue = Model(replica.http), replica.replica.log.queue
+    own = [f"qzmarker {name}" for name in ("renamed", "retired", "merged", "plain")]
+    m.teach(RECORDS[:3], [BY_ID | {"labels": [*own, "shared"]}], example(3, labels=["shared"]))
+    m.teach(BY_SOURCE)
+    m.rebuild(without={"source": NAMED["source"], "ids": ["r0"]})
+    m.edit("rename", label=own[0], to="qzmarker new name")
+    m.edit("retire", label=own[1])
+    m.edit("merge", labels=[own[2], "l1"], into="l2")
+    m.edit("rename", label="shared", to="common")
+    waiting = {"id": "qzmarker-waiting", "text": "qzmarker three"}
+    m.call("POST", "/queue", json=[waiting, {"id": "alike", "text": "one"}])
+    m.call("POST", "/predict", json=without_names(waiting) | {"remember": True})
+    alike = queue.get("default", "alike")
+    queue.swap("default", [replace(alike, state="accepted", labels=own[3:], scores={own[3]: 0.9})])
+    assert m.erase(ids=[BY_ID["id"], waiting["id"]], source=NAMED["source"])["state"] == "done"
+    assert files_with(MARKER, alone.data) == set()
+    assert queue.get("default", "alike") == alike
+    for _ in range(2):
+        assert m.examples_by_label() == {"l2": 2, "common": 1}
+        assert [one["ids"] for one in m.rebuild()["without"]] == [1]
 
 
 @pytest.mark.parametrize("loss", ["expired", "damaged"])
@@ -195,8 +237,9 @@ def test_an_incomplete_history_is_never_reported_done_unless_accepted(alone, los
 
 def test_the_same_text_under_another_name_stays_and_is_counted(m):
     m.teach([BY_ID, BY_ID | {"id": "other"}])
+    m.call("POST", "/queue", json=without_names(BY_ID))
     status = m.erase(ids=[BY_ID["id"]])
-    assert (status["counts"]["copies"], len(status["notes"])) == (1, 1)
+    assert (status["counts"]["copies"], len(status["notes"])) == (2, 1)
 
 
 def test_a_closed_vocabulary_keeps_a_label_that_an_erased_example_brought_and_others_used(m):
@@ -205,7 +248,7 @@ def test_a_closed_vocabulary_keeps_a_label_that_an_erased_example_brought_and_ot
     m.teach(example(1))
     m.erase(**NAMED)
     assert m.examples_by_label() == {"l1": 1}
-    m.rebuild()
+    assert m.call("POST", "/rebuild/preview").json()["counts"] == m.rebuild()["counts"]
     assert m.examples_by_label() == {"l1": 1}
 
 

@@ -49,6 +49,19 @@ def test_an_undo_after_an_import_keeps_a_closed_vocabulary_and_a_forest(m):
     assert m.digest() == before
 
 
+def test_what_was_a_retry_across_an_import_stays_one_in_a_rebuild(alone):
+    replica = alone.start()
+    m = Model(replica.http)
+    m.teach(GOOD)
+    m.import_(m.export())
+    assert m.teach(JUNK, GOOD)["duplicates"] == len(GOOD)
+    replica.stop()
+    m = Model(alone.start().http)
+    assert m.call("GET", "/history/counts").json()["taught"] == len(JUNK)
+    m.rebuild(**WITHOUT_BOT)
+    assert m.digest() == learned(GOOD).digest()
+
+
 def test_a_lost_import_fails_the_rebuild_unless_accepted(alone):
     m = Model(alone.start().http)
     m.import_(learned(GOOD))

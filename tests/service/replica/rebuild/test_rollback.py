@@ -145,6 +145,8 @@ def test_a_range_takes_days_and_times(m):
         0,
         0,
     ]
+    for typo in "27-12", "2026-1", "12-2026":
+        assert m.http.post(f"{m.path}/rebuild", json={"without": {"from": typo}}).status_code == 422
     second = timedelta(seconds=1)
     assert [left_out(moment - second, moment + second), left_out(moment + second, None)] == [40, 0]
     assert m.rebuild(without={"from": str(day), "to": str(day)})["counts"]["left_out"] == 40
