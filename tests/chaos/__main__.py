@@ -13,7 +13,7 @@ from tests.chaos.trial import run_trial
 
 LOGS = "redis", "sqlite", "cluster"
 # In a longer trial, a rebuild of its whole history would seldom fit between two kills.
-KILLS_A_TRIAL = 50
+KILLS_A_TRIAL = 20
 
 parser = argparse.ArgumentParser(prog="make chaos ARGS=", description=__doc__)
 parser.add_argument("--log", choices=[*LOGS, "all"], default="all")

@@ -14,11 +14,14 @@ MODEL = "/v1/models/default"
 
 
 class Client(threading.Thread):
-    """`way` is how it makes retries safe: "ids", a "key", or a key in the "stream" itself."""
+    """`way` is how it makes retries safe: "ids", a "key", or a key in the "stream" itself.
 
-    def __init__(self, way, urls, redis_client, seed, name="default"):
+    A batch has up to `most` examples. With many, the history soon outgrows a rebuild between kills.
+    """
+
+    def __init__(self, way, urls, redis_client, seed, name="default", most=3):
         super().__init__(daemon=True)
-        self.way, self.urls, self.redis = way, urls, redis_client
+        self.way, self.urls, self.redis, self.most = way, urls, redis_client, most
         self.path, self.prefix = f"/v1/models/{name}", f"{seed}-{way}"
         self.random = random.Random(f"{seed} {way}")
         self.http = httpx.Client(timeout=10, trust_env=False, verify=False)
@@ -45,7 +48,7 @@ class Client(threading.Thread):
     def _batch(self, number):
         """Each example has a serial number in `source`, which the service does not compare."""
         batch = []
-        for index in range(self.random.randint(1, 20)):
+        for index in range(self.random.randint(1, self.most)):
             topics = {int(self.random.paretovariate(0.4)) % 500 for _ in range(3)}
             words = [f"w{topic}x{self.random.randrange(8)}" for topic in sorted(topics) * 3]
             serial = f"{self.prefix}-{number}-{index}"

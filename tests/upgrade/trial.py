@@ -88,7 +88,7 @@ def _fill(running, replicas, ways, redis=None):
 
 
 def _load(running, replicas, ways, redis, seed):
-    clients = [Client(way, [one.url for one in replicas], redis, seed) for way in ways]
+    clients = [Client(way, [one.url for one in replicas], redis, seed, most=20) for way in ways]
     for client in clients:
         client.start()
         running.callback(client.finish.set)

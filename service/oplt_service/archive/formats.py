@@ -7,7 +7,8 @@ A file is a head of 16 bytes, its content, and the XXH3-128 of both. The head is
 version (u32) and their CRC-32. Integers are little-endian. By magic, the content is:
 
 - `OPLTSTOR`: the store's identity, as a line of JSON.
-- `OPLTSNAP`: a length (u64) and a JSON header, the duplicate window as three arrays of u64 (from version 2 also as it was at an import), and the
+- `OPLTSNAP`: a length (u64) and a JSON header, the duplicate window as three arrays of u64 (from
+  version 2 also as it was at an import), and the
   model file unless the model is deleted.
 - `OPLTEVTS`: a length (u64) and a Zstandard frame. In it, each entry is its position and size
   (three u64), and then its field names and values, each after its length (u32). In

@@ -7,7 +7,21 @@ from contextlib import suppress
 from typing import Any
 
 from oplt import InputError, OpltError
-from oplt_service.events import START, Edit, Entry, Event, Mark, Merge, Position, Rebuild, decode, encode, parse_json
+from oplt_service.events import (
+    START,
+    Entry,
+    Event,
+    Mark,
+    Merge,
+    Position,
+    Rebuild,
+    Rename,
+    Restore,
+    Retire,
+    decode,
+    encode,
+    parse_json,
+)
 from oplt_service.replica.state.erasure import ErasedNames, Erasure, name_hash
 
 _KNOWN_FIELDS = b"json", b"v", b"type", b"key", b"ticket"
@@ -72,7 +86,9 @@ class Redactor:
         if isinstance(change, Merge):
             labels = [label for label in change.labels if not self._names.has_label(label)]
             return change.model_copy(update={"labels": labels}) if labels else Mark()
-        return Mark() if isinstance(change, Edit) and self._names.has_label(change.label) else change
+        if isinstance(change, Rename | Retire | Restore) and self._names.has_label(change.label):
+            return Mark()
+        return change
 
 
 def read_change(entry: Entry) -> Event | None:

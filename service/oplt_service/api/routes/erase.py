@@ -87,7 +87,9 @@ async def erase(request: Request, name: ModelName, timeout: Timeout = DEFAULT_TI
     check_learning(served)
     replica.pairing.require_log()
     # The queue comes first, so that no answer to an erased record is logged after the request.
-    queued = await replica.writer.in_thread(erase_records, replica.log, name, asked.ids, asked.source)
+    queued = await replica.writer.in_thread(
+        erase_records, replica.log, name, asked.ids, asked.source
+    )
     event = Erase(
         ids=sorted(set(map(name_hash, asked.ids))),
         sources=sorted(set(map(name_hash, asked.source))),

@@ -110,7 +110,9 @@ async def reconfigure(
     "/{name}",
     status_code=204,
     dependencies=[ADMIN],
-    responses=PENDING | {204: _DELETED} | error_response(409, "The model has stopped, or is erasing."),
+    responses=PENDING
+    | {204: _DELETED}
+    | error_response(409, "The model has stopped, or is erasing."),
 )
 async def delete(request: Request, name: ModelName, timeout: Timeout = DEFAULT_TIMEOUT) -> Response:
     """Delete a model. The default model is emptied instead, and keeps its settings."""

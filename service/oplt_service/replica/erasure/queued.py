@@ -28,7 +28,9 @@ def erase_suggestions(queue: Queue, name: str, is_erased: Callable[[str], bool])
     while not is_clear:  # A reviewer may change a record between the read and the swap.
         is_clear = True
         for page in queue.pages(name):
-            changed = [_without(one, is_erased) for one in page if any(map(is_erased, one.scores or ()))]
+            changed = [
+                _without(one, is_erased) for one in page if any(map(is_erased, one.scores or ()))
+            ]
             if changed and queue.swap(name, changed) < len(changed):
                 is_clear = False
 

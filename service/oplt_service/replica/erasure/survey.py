@@ -70,7 +70,11 @@ class Survey:
                     used |= _labels_of(item)
         for _, edit in sorted(edits, key=lambda pair: pair[0]):
             if isinstance(edit, Rename | Merge):
-                old, new = ([edit.label], edit.to) if isinstance(edit, Rename) else (edit.labels, edit.into)
+                old, new = (
+                    ([edit.label], edit.to)
+                    if isinstance(edit, Rename)
+                    else (edit.labels, edit.into)
+                )
                 (self.labels if self.labels - used >= set(old) else used).add(new)
         self.labels -= used
 

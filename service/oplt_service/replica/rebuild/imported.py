@@ -25,9 +25,13 @@ def load_imported(archive: ModelArchive, lineage: Lineage) -> Model | None:
 
 
 def start_filter(
-    served: ServedModel, lineage: Lineage, exclusions: list[Exclusion], sink: Sink, from_import: bool
+    served: ServedModel,
+    lineage: Lineage,
+    exclusions: list[Exclusion],
+    sink: Sink,
+    from_import: bool,
 ) -> HistoryFilter:
-    """A filter as the model stood where its history begins: as imported if it may, or else empty."""
+    """A filter that stands where the history begins: at the import if it may, or else empty."""
     imported = load_imported(served.history.archive, lineage) if from_import else None
     labels = None if imported is None else imported.labels
     filtered = HistoryFilter(lineage, exclusions, sink, labels)

@@ -20,7 +20,12 @@ from oplt_service.monitoring.logs import ModelLogger
 from oplt_service.replica.fold.catch_up import NO_LABEL_LIMITS, CatchUp, ensure_settings
 from oplt_service.replica.history import MissingEventsError
 from oplt_service.replica.rebuild.history_filter import HistoryFilter
-from oplt_service.replica.rebuild.imported import load_imported, missing_history, needs_empty_model, start_filter
+from oplt_service.replica.rebuild.imported import (
+    load_imported,
+    missing_history,
+    needs_empty_model,
+    start_filter,
+)
 from oplt_service.replica.rebuild.spool import Spool
 from oplt_service.replica.rebuild.training import Training
 from oplt_service.replica.redaction import Redactor
@@ -113,7 +118,9 @@ class Job:
     def _read(self, lineage: Lineage, rebuild: Attempt, spool: Spool) -> HistoryFilter:
         served, history = self.served, self.served.history
         from_import = not needs_empty_model(served.model, self.request)
-        filtered = self._retry(start_filter, served, lineage, rebuild.exclusions, spool, from_import)
+        filtered = self._retry(
+            start_filter, served, lineage, rebuild.exclusions, spool, from_import
+        )
         self._uses_import = filtered.uses_import
         if cause := missing_history(lineage, filtered.uses_import):
             self._accept_missing(cause, filtered)

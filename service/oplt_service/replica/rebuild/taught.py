@@ -8,9 +8,7 @@ from typing import NamedTuple
 from oplt import Example
 from oplt.edits import LabelEdit
 from oplt_service.events import Entry, Position
-from oplt_service.replica.history import MissingEventsError
 from oplt_service.replica.priority import PRIORITY
-from oplt_service.replica.rebuild.history_filter import HistoryFilter
 from oplt_service.replica.rebuild.imported import start_filter
 from oplt_service.replica.rebuild.spool import Record
 from oplt_service.replica.served import ServedModel
