@@ -9,7 +9,7 @@ import orjson
 
 from oplt import Example, InputError
 from oplt_service.errors import DamagedError
-from oplt_service.events import START, Edit, Entry, Merge, Position, Rename, Vocabulary
+from oplt_service.events import START, Entry, Merge, Position, Rename, Vocabulary
 from oplt_service.log.queue import Queue
 from oplt_service.replica.history import History
 from oplt_service.replica.redaction import Redactor, read_change, read_items
@@ -58,24 +58,22 @@ class Survey:
     def _find_shared(self) -> None:
         """What the entries that stay have in common with the erased ones."""
         used: set[str] = set()
-        edits: list[tuple[Position, Edit]] = []
+        renamings: list[tuple[Position, list[str], str]] = []
         for entry in self._entries():
-            if isinstance(change := read_change(entry), Vocabulary):
-                used.update(change.names)
-            elif isinstance(change, Edit):
-                edits.append((entry.position, change))
+            match change := read_change(entry):
+                case Vocabulary():
+                    used.update(change.names)
+                case Rename():
+                    renamings.append((entry.position, [change.label], change.to))
+                case Merge():
+                    renamings.append((entry.position, change.labels, change.into))
             for item in () if change else read_items(entry)[0]:
                 if not self._redactor.requests_for(item, entry.position):
                     self._copies.update(self._inputs.get(input_hash(item), ()))
                     used |= _labels_of(item)
-        for _, edit in sorted(edits, key=lambda pair: pair[0]):
-            if isinstance(edit, Rename | Merge):
-                old, new = (
-                    ([edit.label], edit.to)
-                    if isinstance(edit, Rename)
-                    else (edit.labels, edit.into)
-                )
-                (self.labels if self.labels - used >= set(old) else used).add(new)
+        for _, old, new in sorted(renamings):
+            is_theirs = all(name in self.labels and name not in used for name in old)
+            (self.labels if is_theirs else used).add(new)
         self.labels -= used
 
     def _entries(self) -> Iterator[Entry]:
