@@ -66,6 +66,9 @@ class ModelInfo(Reached):
     )
     snapshot: str | None = Field(description="The position of the newest known snapshot.")
     stopped: Stop | None = Field(description="Why the model predicts but does not learn.")
+    flagged_sources: int = Field(
+        0, description="How many sources disagree with it. The last warnings are about these."
+    )
     warnings: list[str] = Field(description="What an operator should read.")
 
 

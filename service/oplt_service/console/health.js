@@ -13,8 +13,6 @@ const facts = h("div", { class: "facts" });
 const notices = h("div", { class: "stack", role: "status", hidden: true });
 const flags = h("div", { class: "stack", role: "status", hidden: true });
 fill(document.getElementById("health"), facts, notices, flags);
-// The model's warning of a flagged source gives way to a notice from which it can be undone.
-const isFlag = (warning) => /disagreed? with the model/.test(warning);
 
 // The service keeps no history of lag, so it is gathered here, from page to page of one model.
 let watched = { model: null, lags: [] };
@@ -44,7 +42,7 @@ export function watchHealth(model, api, signal) {
       const info = await api.get("");
       describe(info);
       lag = info.lag;
-      showFlags(info.warnings.some(isFlag) ? (await api.get("/quality")).sources.filter((source) => source.flagged).slice(0, FLAGS_SHOWN) : []);
+      showFlags(info.flagged_sources ? (await api.get("/quality")).sources.filter((source) => source.flagged).slice(0, FLAGS_SHOWN) : []);
     } catch (error) {
       if (signal.aborted) return;
       show(pulse("down", "Unavailable"), [notice("bad", error.message)]);
@@ -58,7 +56,7 @@ export function watchHealth(model, api, signal) {
   return health;
 }
 
-function describe({ examples, labels, lag, skipped, memory_bytes, stopped, warnings }) {
+function describe({ flagged_sources, examples, labels, lag, skipped, memory_bytes, stopped, warnings }) {
   let state = lag ? pulse("behind", `${counted(lag, "event")} behind`) : pulse("", "Up to date");
   if (stopped) state = pulse("down", "Not learning");
   show(
@@ -69,7 +67,7 @@ function describe({ examples, labels, lag, skipped, memory_bytes, stopped, warni
       skipped > 0 && fact(count(skipped), "skipped"),
       fact(bytes(memory_bytes), "in memory"),
     ],
-    [...(stopped ? [notice("bad", stopped.detail)] : []), ...warnings.filter((warning) => !isFlag(warning)).map((warning) => notice("", warning))],
+    [...(stopped ? [notice("bad", stopped.detail)] : []), ...warnings.slice(0, warnings.length - flagged_sources).map((warning) => notice("", warning))],
   );
 }
 

@@ -149,6 +149,7 @@ class ServedModel:
             "loaded": True,
             "snapshot": None if snapshot == START else str(snapshot.position),
             "stopped": fault and fault.describe(),
+            "flagged_sources": self.state.quality.summary()["flagged_sources"],
             "warnings": [warning for warning in warnings if warning],
         }
 
