@@ -48,7 +48,7 @@ def test_a_record_is_labelled_and_taken_back_by_keyboard_alone(desk, page, serve
     expect(page.get_by_role("button", name="Take back")).to_be_visible()
     press(page, "ArrowLeft")
     expect(page.locator(".answer .yes")).to_have_count(len(logged["labels"]))
-    press(page, "0")
+    press(page, "0", "Enter")
     expect(page.get_by_text("Saved: no label applies.")).to_be_visible()
     assert result(server, desk)["t1"]["labels"] == []
 
@@ -137,3 +137,20 @@ def test_a_dropped_file_is_accepted_downloaded_and_removed(blank, page):
     page.get_by_label("still to do").check()
     page.get_by_role("dialog").get_by_role("button", name="Remove").click()
     expect(page.get_by_text("The queue is empty")).to_be_visible()
+
+
+def test_a_typed_code_is_a_label_and_a_second_tab_is_another_reviewer(desk, page, server):
+    codes = ["311811", "332911", "334512", "311812"]
+    desk.post("/feedback?wait=true", [{"text": "valves", "labels": codes}] * 20)
+    desk.post("/queue", [{"id": name, "text": f"valves {name}"} for name in ("first", "second")])
+    desk.open("review")
+    expect(record(page)).to_be_focused()
+    with page.context.expect_page() as opened:
+        page.evaluate("void window.open(location.href)")
+    expect(record(opened.value)).to_be_visible()
+    assert record(opened.value).inner_text() != record(page).inner_text()
+    page.bring_to_front()
+    marked = page.locator(".answer .yes").count()
+    page.keyboard.type("332911")
+    expect(page.locator(".finder").get_by_role("option", selected=True)).to_contain_text("332911")
+    expect(page.locator(".answer .yes")).to_have_count(marked)

@@ -100,7 +100,8 @@ def _kill_at_random(chance, kills, replicas, redis, data, report):
         workers = (
             victims[-1].children() if getattr(victims[-1], "settings", {}).get("workers") else []
         )
-        if workers and chance.random() < 0.7:
+        # A service whose first learner dies takes that for a set-up that cannot work.
+        if len(workers) > 1 and chance.random() < 0.7:
             with suppress(ProcessLookupError):
                 os.kill(chance.choice(workers), signal.SIGKILL)
             report["processes killed: a learner or a worker"] += 1

@@ -13,7 +13,7 @@ from oplt import InputError
 from oplt.formats import FormatError, Options, Reader
 from oplt_command.files import check_output, open_readers
 from oplt_command.flags import AsJson, with_client, with_reading_flags
-from oplt_command.terminal import count_of, progress, show, show_json
+from oplt_command.terminal import count_of, progress, say, show, show_json
 from oplt_service.sending import BATCH_SIZE, Row, next_batch, rows_of
 
 if TYPE_CHECKING:
@@ -95,11 +95,12 @@ def queue(
     if accept is not None:
         report["acceptance"] = client.accept_records(accept, dry_run=dry_run)
         tell(_accepted(accept, dry_run, **report["acceptance"]))
+    exported = client.queue_status()["time"] if output else None
     if output:
         client.export_queue(output, states=only or ())
         tell(f"Wrote {output}.")
     if remove:
-        report["removed"] = client.clear_queue(remove)
+        report["removed"] = client.clear_queue(remove, before=exported)
         tell(f"Removed {count_of(report['removed'], 'record')}.")
     totals = report["queue"] = client.queue_status()
     listed = ", ".join(f"{totals[state]:,} {state}" for state in State if totals[state])
@@ -111,14 +112,20 @@ def queue(
 
 
 def _add_file(client: "Client", reader: Reader, source: str | None, counts: Counter[str]) -> None:
-    rows, read = rows_of(reader, reader, source), 0
+    rows, read, lacks_ids = rows_of(reader, reader, source), 0, False
     with progress(f"Queueing {Path(reader.name).name}") as move:
         while batch := next_batch(rows, BATCH_SIZE):
             read += len(batch)
+            lacks_ids |= any(row.example.id is None for row in batch)
             _add_batch(client, reader, batch, counts)
             move(reader.progress, count_of(read, "record"))
     if not read:
         raise FormatError(reader.name, None, "holds no inputs")
+    if lacks_ids:
+        say(
+            "Records without an id appear in the result by their text alone, and equal ones only "
+            "once. To match the result to your table, name its --id-column."
+        )
     counts["bad_lines"] += reader.bad_lines
 
 
@@ -139,7 +146,7 @@ def _add_batch(client: "Client", reader: Reader, batch: list[Row], counts: Count
 def _added(counts: Counter[str]) -> str:
     sentences = [f"Added {count_of(counts['added'], 'record')}."]
     if counts["duplicates"]:
-        sentences += [f"Left out {counts['duplicates']:,} whose id or text the queue has."]
+        sentences += [f"Left out {counts['duplicates']:,} that the queue has."]
     if counts["bad_lines"]:
         sentences += [f"Skipped {count_of(counts['bad_lines'], 'bad line')}."]
     return " ".join(sentences)

@@ -122,7 +122,9 @@ def _items(text: str) -> list[str]:
 
 def _check_whole(text: str, earlier: str) -> None:
     if not text.strip():
-        raise SetupError("OPLT_API_KEYS_FILE is empty.")
+        raise SetupError(
+            "OPLT_API_KEYS_FILE is empty. To revoke all its keys, leave a # comment in it."
+        )
     last, known = text.replace(",", " ").split(" ")[-1].split("\n")[-1], _items(earlier)
     if last and last not in known and any(item.startswith(last) for item in known):
         raise SetupError("OPLT_API_KEYS_FILE ends in the middle of a key.")

@@ -68,6 +68,7 @@ class AcceptRequest(Body):
 
 
 class QueueTotals(BaseModel):
+    time: float = Field(description="When they were counted, in Unix seconds.")
     waiting: int = Field(description="Records that nobody has been given.")
     claimed: int = Field(description="Those with a reviewer, or left by one and next in line.")
     skipped: int = Field(description="Those that come last.")
@@ -79,10 +80,11 @@ class QueueTotals(BaseModel):
 
 class Queued(BaseModel):
     added: int = Field(description="How many records are new.")
-    duplicates: int = Field(description="How many were left out, as the queue has their id.")
+    duplicates: int = Field(description="How many were left out, as the queue has them.")
 
 
 class QueuedFile(Queued):
+    without_id: int = Field(description="How many will be in the result by their text alone.")
     bad_lines: int = Field(description="How many `skip_bad` passed over.")
     notes: list[str] = Field(description="How the file was read, and each guess.")
 

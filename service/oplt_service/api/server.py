@@ -71,7 +71,11 @@ def _exit(*_: object) -> None:
 
 
 def load_kernels() -> None:
-    oplt.warm_up(lambda: logger.info("Compiling the kernels, for about a minute."))
+    def report(done: int, total: int) -> None:
+        if done % 5 == 0 or done == total:
+            logger.info("Compiling the kernels for this machine, once: %d of %d.", done, total)
+
+    oplt.warm_up(progress=report)
 
 
 def start(replica: Replica) -> None:

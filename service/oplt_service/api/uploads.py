@@ -11,7 +11,7 @@ import zipfile
 import zlib
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, suppress
 from dataclasses import Field, dataclass, field, fields
 from inspect import Parameter, Signature
 from typing import Annotated, Any, BinaryIO, TypeVar, cast
@@ -24,7 +24,8 @@ from oplt_service.api.bodies import media_type, stream_body
 from oplt_service.api.lookup import replica_of
 from oplt_service.api.openapi import error_response, request_body
 from oplt_service.api.problems import HttpError
-from oplt_service.errors import TooLargeError, UnavailableError
+from oplt_service.api.scratch import disk_errors
+from oplt_service.errors import TooLargeError
 from oplt_service.events import Limits
 from oplt_service.replica.priority import PRIORITY
 
@@ -120,14 +121,6 @@ def checked(
     if is_empty:
         kind = f"{'labelled ' * bool(reader.unlabelled)}examples" if labelled else "inputs"
         raise FormatError(reader.name, None, f"holds no {kind}")
-
-
-@contextmanager
-def disk_errors() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise UnavailableError(f"The data directory cannot be used: {error.strerror}.") from None
 
 
 def _unpacked_size(file: BinaryIO, most: int) -> int:

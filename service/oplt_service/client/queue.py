@@ -27,10 +27,11 @@ class _Queue(_Calls):
                 `id` gets one that is made from its input.
 
         Returns:
-            How many were `added`, and how many were `duplicates`, whose id the queue has.
+            How many were `added`, and how many were `duplicates`, which the queue has.
 
         Raises:
-            ServiceError: `queue_full`; or `invalid_input`, with the record's index in `field`.
+            ServiceError: `queue_full`; or `invalid_input` or `id_in_use`, with the record's index
+                in `field`.
 
         >>> client.queue_records(["Rye loaf", {"id": "r2", "text": "Lemon icing"}, "Rye loaf"])
         {'added': 2, 'duplicates': 1}
@@ -44,12 +45,12 @@ class _Queue(_Calls):
         replies = [reply for _, reply in parts]
         return {name: sum(reply[name] for reply in replies) for name in ("added", "duplicates")}
 
-    def queue_status(self) -> dict[str, int]:
+    def queue_status(self) -> dict[str, Any]:
         """Count the records of the review queue.
 
         Returns:
             How many are `waiting`, `claimed`, `skipped`, `answered` and `accepted`; their `bytes`,
-            and the `max_bytes`.
+            the `max_bytes`, and the service's `time`.
 
         >>> client.queue_status()["waiting"]
         0
@@ -186,11 +187,13 @@ class _Queue(_Calls):
         format = "csv" if Path(path).suffix.lower() == ".csv" else "jsonl"
         self._download(_records(states, format=format), path, None, READING_SECONDS)
 
-    def clear_queue(self, states: Sequence[str]) -> int:
+    def clear_queue(self, states: Sequence[str], *, before: float | None = None) -> int:
         """Remove records from the queue. What the model has learned from them stays.
 
         Args:
             states: Those of the records to remove, as `queue_status` names them.
+            before: The `time` that `queue_status` gave before an export. Records that were
+                finished since then stay, as the export may lack them.
 
         Returns:
             How many were removed.
@@ -199,7 +202,8 @@ class _Queue(_Calls):
         >>> client.clear_queue(["waiting"])
         2
         """
-        return int(self._call("DELETE", _records(states), timeout=READING_SECONDS)["removed"])
+        path = _records(states) if before is None else _records(states, before=str(before))
+        return int(self._call("DELETE", path, timeout=READING_SECONDS)["removed"])
 
 
 def _as_json(record: _Record) -> Mapping[str, Any]:

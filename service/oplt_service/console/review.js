@@ -19,17 +19,23 @@ export function reviewPage(context) {
   const { model, api, health, signal } = context;
   // A tab is a reviewer. After a reload it has the same record, and can take back the same answers.
   const stored = `review ${model}`;
-  const { reviewer, answered } = JSON.parse(sessionStorage.getItem(stored)) ?? {
+  // A duplicated tab gets a copy of the storage while it is marked as open, and is a new reviewer.
+  const earlier = JSON.parse(sessionStorage.getItem(stored));
+  const { reviewer, answered } = earlier && !earlier.open ? earlier : {
     reviewer: `console-${crypto.getRandomValues(new BigUint64Array(1))[0].toString(36)}`,
     answered: [],
   };
-  const keep = () => sessionStorage.setItem(stored, JSON.stringify({ reviewer, answered: answered.slice(-ANSWERS_KEPT) }));
+  const keep = (open = !signal.aborted) => sessionStorage.setItem(stored, JSON.stringify({ reviewer, open, answered: answered.slice(-ANSWERS_KEPT) }));
+  window.addEventListener("pagehide", () => keep(false), { signal });
+  signal.addEventListener("abort", () => keep(false));
   const [progress, blank] = [h("div", { class: "progress" }), h("div", { class: "card" })];
   const text = h("article", { class: "card record", tabindex: 0, "aria-label": "Record" });
   const list = h("ol", { class: "answer", "aria-label": "Labels" });
   const said = h("p", { class: "soft", role: "status" });
   const [acting, loading] = [problems(), problems()];
   let [settings, record, answer, position] = [null, null, null, undefined];
+  /** The digits that were typed in a row, and whether 0 was the last key to mark anything. */
+  let [typed, isNone] = ["", false];
   let [running, isActing] = [Promise.resolve(), false];
 
   const finder = labelFinder(context, {
@@ -51,7 +57,7 @@ export function reviewPage(context) {
   });
 
   function show(next) {
-    record = next;
+    [record, typed, isNone] = [next, "", false];
     desk.hidden = !record;
     finder.clear();
     if (!record) return;
@@ -79,6 +85,7 @@ export function reviewPage(context) {
 
   function change(edit) {
     if (!record) return;
+    isNone = false;
     edit();
     fill(acting.element);
     drawAnswer(list, answer, change);
@@ -114,11 +121,11 @@ export function reviewPage(context) {
     return reply.skipped?.[0] ? ` The model did not learn it: ${reply.skipped[0].reason}` : "";
   }
 
-  const save = (none = false) => act(async () => {
+  const save = (none = isNone) => act(async () => {
     if (!record || finder.isOpen()) return false;
     const [labels, rejected] = none ? [[], answer.suggestedAtFirst()] : [answer.marked(true), answer.marked(false)];
     if (!labels.length && !none) {
-      throw new Error(settings.one_label ? "Choose a label." : "Choose a label, or press 0 if none applies.");
+      throw new Error(settings.one_label ? "Choose a label." : "Choose a label, or press 0 and Enter if none applies.");
     }
     const keys = (items) => items.map(({ label }) => label);
     const remark = await teach("answer", { id: record.id, labels: keys(labels), rejected: keys(rejected) });
@@ -145,6 +152,24 @@ export function reviewPage(context) {
     return true;
   });
 
+  /** Digits mark suggestions, unless the labels are codes and they are as many as one has. */
+  function onDigit(digit, confirms) {
+    if (isActing || !record) return;
+    typed += confirms ? digit : "";
+    const isCode = ({ label }) => /^\d\d/.test(label) && typed.length >= Math.max(3, label.replace(/\D/g, "").length);
+    if (record.suggestions.some(isCode)) {
+      const code = typed;
+      show(record);
+      finder.open(code);
+    } else if (digit) {
+      change(() => answer.toggle(digit - 1, confirms));
+    } else if (!settings.one_label) {
+      change(() => answer.clear());
+      isNone = true;
+      fill(said, "No label applies. Press Enter to save that.");
+    }
+  }
+
   function onKey(event) {
     const { key, code, target, shiftKey } = event;
     if (target !== document.body && !work.contains(target)) return;
@@ -154,23 +179,23 @@ export function reviewPage(context) {
     const digit = key !== "/" && Number(/^Digit(\d)$/.exec(code)?.[1] ?? /^\d$/.exec(key)?.[0]);
     let step = { Enter: () => save(), ArrowRight: skip, ArrowLeft: takeBack }[key];
     if (isCommand) step = key === "z" && takeBack;
-    else if (digit === 0) step = () => settings?.one_label || save(true);
-    else if (digit) step = () => isActing || change(() => answer.toggle(digit - 1, !shiftKey));
+    else if (Number.isInteger(digit)) step = () => onDigit(digit, !shiftKey);
     else if (key === "/" || /^\p{L}$/u.test(key)) step = () => isActing || finder.open(key === "/" ? "" : key);
     if (!step || (key.startsWith("Arrow") && shiftKey)) return;
     event.preventDefault();
+    if (!Number.isInteger(digit)) typed = "";
     if (!event.repeat) step();
   }
 
   const keyed = (name, key, step, attributes) => button([name, " ", h("kbd", { "aria-hidden": "true" }, key)], () => step(), attributes);
   const back = keyed("Take back", "←", takeBack, { class: "quiet", hidden: true });
-  const none = keyed("None applies", "0", () => save(true));
+  const none = keyed("None applies", "0, Enter", () => save(true));
   const desk = h("div", { class: "desk", hidden: true },
     text,
     h("section", { class: "card stack" },
       list,
       finder.element,
-      h("div", { class: "row" }, keyed("Save", "Enter", save, { class: "primary" }), none, keyed("Skip", "→", skip)),
+      h("div", { class: "row" }, keyed("Save", "Enter", () => save(), { class: "primary" }), none, keyed("Skip", "→", skip)),
       h("p", { class: "soft" },
         h("kbd", {}, "1"), "–", h("kbd", {}, "9"), " confirm, or with ", h("kbd", {}, "Shift"), " reject. Type to find another label; start with ",
         h("kbd", {}, "/"), " for a number.")));

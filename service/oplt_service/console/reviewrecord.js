@@ -27,6 +27,10 @@ export class Answer {
     this.#tick(this.rows.find(({ label }) => label === item.label));
   }
 
+  clear() {
+    for (const row of this.marked(true)) row.applies = row.likely ? false : null;
+  }
+
   /** To undo the model's own choice is to reject it. */
   toggle(at, applies) {
     const row = this.rows[at];
@@ -36,7 +40,7 @@ export class Answer {
   }
 
   #tick(row) {
-    if (this.oneLabel) for (const other of this.marked(true)) other.applies = other.likely ? false : null;
+    if (this.oneLabel) this.clear();
     row.applies = true;
   }
 }

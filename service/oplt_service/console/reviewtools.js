@@ -33,8 +33,9 @@ function adding(context, changed) {
 
   async function send(file, query) {
     const named = ["source", source.value.trim() || file.name];
-    const { added, duplicates } = await context.api.upload("/queue/file", file, [...query, named]).finally(changed);
-    return notice("good", `Added ${counted(added, "record")}.`, duplicates > 0 && ` Left out ${count(duplicates)} whose id or text the queue has.`);
+    const { added, duplicates, without_id } = await context.api.upload("/queue/file", file, [...query, named]).finally(changed);
+    return notice("good", `Added ${counted(added, "record")}.`, duplicates > 0 && ` Left out ${count(duplicates)} that the queue has.`,
+      without_id > 0 && " Records without an id appear in the result by their text alone. To match it to your table, name its id column.");
   }
 
   const controls = h("div", { class: "fields" }, field("Source", source, "Lets you find these records' answers, or erase them."));
@@ -81,9 +82,16 @@ function accepting({ api }, totals, changed) {
 function result({ model, api }, totals, changed) {
   const { element: problem, guard } = problems();
 
+  // Records that were finished after the latest download are not in it, and must not be removed.
+  let downloaded = null;
+
   function download(name, format) {
     const control = button(name, () => run());
-    const run = once(control, () => guard(() => api.download("/queue/records", { format }, `${model}-queue.${format}`)));
+    const run = once(control, () => guard(async () => {
+      const { time } = await api.get("/queue");
+      await api.download("/queue/records", { format }, `${model}-queue.${format}`);
+      downloaded = time;
+    }));
     return control;
   }
 
@@ -96,13 +104,13 @@ function result({ model, api }, totals, changed) {
     ].map(([states, name], at) => ({ states, name, box: h("input", { type: "checkbox", checked: at < 2 }) }));
     ask({
       title: "Remove records from the queue",
-      body: [h("p", {}, "Download the result first. What the model has learned from them stays."), ...kinds.map(({ box, name }) => checkbox(box, name))],
+      body: [h("p", {}, downloaded ? "Records that were finished since your download stay." : "Download the result first.", " What the model has learned from them stays."), ...kinds.map(({ box, name }) => checkbox(box, name))],
       verb: "Remove",
       danger: true,
       async action() {
         const states = kinds.filter(({ box }) => box.checked).flatMap(({ states }) => states.map((state) => ["state", state]));
         if (!states.length) throw new Error("Choose the records to remove.");
-        const { removed } = await api.change(`/queue/records?${new URLSearchParams(states)}`, undefined, "DELETE");
+        const { removed } = await api.change(`/queue/records?${new URLSearchParams(downloaded ? [...states, ["before", downloaded]] : states)}`, undefined, "DELETE");
         toast(`Removed ${counted(removed, "record")}.`);
         changed();
       },

@@ -42,6 +42,8 @@ class Record:
     """The answer. Until a record is answered or accepted, one that was taken back."""
     scores: dict[str, float] | None = None
     """The labels that the model held likely when the record was first answered, or accepted."""
+    finished: int | None = None
+    """When it was last answered or accepted, in microseconds."""
     stored: bytes = field(default=b"", compare=False, repr=False)
     """What it was read from. `replace` keeps this, and a swap expects to find it."""
 

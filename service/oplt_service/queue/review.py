@@ -4,9 +4,10 @@ A record's rank orders it within its state. Waiting records are in a random orde
 the end of their claims, skipped ones oldest first, and answered ones newest first.
 """
 
+import math
 import random
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from typing import NamedTuple
 import orjson
 from xxhash import xxh3_64_intdigest
 
-from oplt import ConflictError, Example
+from oplt import ConflictError, Example, InputError
 from oplt.formats.review import row_id
 from oplt_service.errors import UnavailableError
 from oplt_service.events import Feedback, Position, encode
@@ -50,7 +51,11 @@ class Review:
     def add(self, examples: Sequence[Example], room: int) -> int:
         """Add all whose ids are new, or none. Returns how many."""
         records: dict[str, Record] = {}
-        for example in examples:
+        for index, example in enumerate(examples):
+            try:
+                self.check_id(example, records)
+            except InputError as error:
+                raise error.within(f"[{index}]") from None
             given = {name: v for name, v in example.to_dict().items() if name in _INPUT}
             has_input = example.text is not None or example.features
             id_ = example.id or row_id(example.text if has_input else given, example.features)
@@ -61,6 +66,15 @@ class Review:
             detail = f"The queue would hold more than {room} bytes (queue_bytes); {rule}."
             raise ConflictError("", detail, code="queue_full")
         return added
+
+    def check_id(self, example: Example, beside: Mapping[str, Record] = {}) -> None:
+        """Taken for a duplicate, another record of the same id would get the first one's labels."""
+        if example.id is None:
+            return
+        known = beside.get(example.id) or self._store.get(self._name, example.id)
+        if known and any(known.input.get(part) != getattr(example, part) for part in _INPUT[:2]):
+            rule = "belongs to another record in the queue; change it, or remove that record first"
+            raise InputError("id", rule, code="id_in_use")
 
     def claim(self, reviewer: str) -> Record | None:
         """The record that the reviewer holds, or else the next. Its claim starts anew."""
@@ -99,7 +113,7 @@ class Review:
             if scores is None:
                 (scores,) = choice.likely_labels(model, [record])
             record = replace(record, state="answered", rank=_RANKS - _now(), reviewer=reviewer)
-            record = replace(record, labels=example.labels, scores=scores)
+            record = replace(record, labels=example.labels, scores=scores, finished=_now())
             if position := self._log(record, example, ticket):
                 return position
 
@@ -121,9 +135,12 @@ class Review:
         return None
 
     def threshold(self, precision: float) -> choice.Threshold | None:
+        """Answers from before an import or a rebuild say nothing of the present model."""
+        state = self._served.state
         latest = self._store.read(self._name, "answered", count=WINDOW, size=_ANSWERS_BYTES)
-        live = self._served.state.quality.report()["thresholds"]
-        return choice.threshold_for(precision, [record for _, record in latest], live)
+        since = state.snapshot_due.milliseconds * 1000
+        answers = [record for _, record in latest if (record.finished or 0) > since]
+        return choice.threshold_for(precision, answers, state.quality.report()["thresholds"])
 
     def accept(
         self, threshold: choice.Threshold, cursor: int, seconds: float, *, dry_run: bool
@@ -135,7 +152,7 @@ class Review:
                 return Acceptance(accepted, examined, cursor)
             pairs = zip(page, choice.likely_labels(self._served.model, page), strict=True)
             sure = [
-                replace(record, state="accepted", labels=[*likely], scores=likely)
+                replace(record, state="accepted", labels=[*likely], scores=likely, finished=_now())
                 for record, likely in pairs
                 if choice.is_sure(likely, threshold)
             ]
@@ -143,11 +160,11 @@ class Review:
             examined, cursor = examined + len(page), page[-1].rank
         return Acceptance(accepted, examined, None)
 
-    def remove(self, states: Sequence[State]) -> int:
-        """What the model has learned from the records stays."""
-        removed = 0
+    def remove(self, states: Sequence[State], before: float | None) -> int:
+        """Records that were finished after `before`, in seconds, stay."""
+        removed, latest = 0, math.inf if before is None else before * 10**6
         for page in self._store.pages(self._name):
-            if ids := [record.id for record in page if record.state in states]:
+            if ids := [r.id for r in page if r.state in states and (r.finished or 0) < latest]:
                 removed += self._store.remove(self._name, ids)
         return removed
 

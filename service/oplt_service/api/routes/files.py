@@ -2,8 +2,7 @@
 
 import asyncio
 import shutil
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from typing import BinaryIO
 
 from fastapi import APIRouter, Request, Response
@@ -16,7 +15,7 @@ from oplt_service.api.lookup import CaughtUp, open_for_creation, replica_of
 from oplt_service.api.model_info import CREATED, PENDING, ModelInfo, change_model
 from oplt_service.api.openapi import error_response, header, request_body
 from oplt_service.api.parameters import MAX_TIMEOUT, ModelName, Timeout
-from oplt_service.errors import UnavailableError
+from oplt_service.api.scratch import PIECE_BYTES, disk_errors, pieces
 from oplt_service.events import Position, Switch
 from oplt_service.replica.served import ServedModel
 
@@ -28,7 +27,6 @@ _EXPORTED = {
     "content": {_MEDIA_TYPE: {"schema": _FILE}},
     "headers": {"Oplt-Position": header("Exactly how far the file has learned.")},
 }
-_PIECE = 2**20
 
 
 @router.get("", response_class=Response, responses={200: _EXPORTED})
@@ -84,25 +82,12 @@ def _save(served: ServedModel, file: BinaryIO) -> Position:
     return position
 
 
-def pieces(file: BinaryIO) -> Iterator[bytes]:
-    with file:
-        file.seek(0)
-        while piece := file.read(_PIECE):
-            yield piece
-
-
 def _check_and_store(served: ServedModel, file: BinaryIO) -> tuple[str, str]:
     file.seek(0)
     factory.load(file)
     if file.read(1):
         raise ModelFileError("The body goes on past the end of the model file.")
     file.seek(0)
-    return served.history.archive.put_file(lambda stored: shutil.copyfileobj(file, stored, _PIECE))
-
-
-@contextmanager
-def disk_errors() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise UnavailableError(f"The data directory cannot be used: {error.strerror}.") from None
+    return served.history.archive.put_file(
+        lambda stored: shutil.copyfileobj(file, stored, PIECE_BYTES)
+    )

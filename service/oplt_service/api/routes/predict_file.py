@@ -19,6 +19,7 @@ from oplt_service.api.lookup import CaughtUp, replica_of
 from oplt_service.api.openapi import header
 from oplt_service.api.routes.feedback import NO_ENCODER
 from oplt_service.api.schemas import names_of
+from oplt_service.api.scratch import pieces
 from oplt_service.api.uploads import (
     FILE_BODY,
     FILE_ERRORS,
@@ -33,7 +34,6 @@ router = APIRouter(prefix="/v1/models/{name}", tags=["predict"])
 # As many as the command ranks at a time, since the first of them settle a table's columns.
 _BATCH = 512
 _DEFAULT_K, _MOST_K = 5, 100
-_PIECE = 2**20
 _MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/octet-stream"}
 _TAGGED = {
     "description": "The tagged file.",
@@ -89,7 +89,7 @@ async def predict_file(
             count = await upload.run(write, served, reader, batches, language, file)
         on_error.pop_all()
     headers = {"Content-Length": str(file.tell()), "Oplt-Examples": str(count)}
-    return StreamingResponse(_pieces(file), headers=headers, media_type=_MEDIA_TYPES[output])
+    return StreamingResponse(pieces(file), headers=headers, media_type=_MEDIA_TYPES[output])
 
 
 def _tag(served: ServedModel, reader: Reader, query: model.Query) -> Iterator[list[_Tagged]]:
@@ -142,10 +142,3 @@ def _write_lines(
         file.write(orjson.dumps(place | {"labels": labels}, option=orjson.OPT_APPEND_NEWLINE))
         count += 1
     return count
-
-
-def _pieces(file: BinaryIO) -> Iterator[bytes]:
-    with file:
-        file.seek(0)
-        while piece := file.read(_PIECE):
-            yield piece

@@ -1,6 +1,8 @@
 """The routes of the review queue."""
 
 import asyncio
+import time
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Any, Literal, TypeVar
@@ -64,8 +66,9 @@ async def queue_status(request: Request, name: ModelName) -> Response:
     return reply(await replica.writer.in_thread(_totals, replica, name))
 
 
-def _totals(replica: Replica, name: str) -> dict[str, int]:
-    return replica.log.queue.totals(name) | {"max_bytes": int(replica.config.queue_bytes)}
+def _totals(replica: Replica, name: str) -> dict[str, float]:
+    most = int(replica.config.queue_bytes)
+    return {"time": time.time(), **replica.log.queue.totals(name), "max_bytes": most}
 
 
 @router.post(
@@ -79,7 +82,7 @@ def _totals(replica: Replica, name: str) -> dict[str, int]:
 async def queue_records(request: Request, name: ModelName) -> Response:
     """Add an unlabelled record to the review queue, or an array of them: all, or none.
 
-    A record whose `id` the queue has is not added again, even with another text.
+    A record that the queue has is not added again. Another record under its `id` is refused.
     """
     replica, served, review = await _open(request, name)
     body = await read_json_bytes(request)
@@ -133,18 +136,21 @@ async def queue_file(
         reader = upload.reader(reading, labelled=False)
 
         def check(example: Example) -> None:
+            review.check_id(example)
             if example.embedding is not None:
                 check_size(settings, example.embedding)
 
         def add() -> dict[str, Any]:
-            count = sum(1 for _ in checked(reader, served.limits, check))
+            has_id = Counter(one.id is not None for one in checked(reader, served.limits, check))
+            count = has_id.total()
             upload.notes.clear()
             again = upload.reader(reading, labelled=False)
             rows, added = rows_of(again, checked(again, served.limits, check), source), 0
             while batch := next_batch(rows, BATCH_SIZE):
                 examples = embed(settings, [row.example for row in batch])
                 added += review.add(examples, replica.config.queue_bytes)
-            return {"added": added, "duplicates": count - added, "bad_lines": reader.bad_lines}
+            counts = {"added": added, "duplicates": count - added, "without_id": has_id[False]}
+            return counts | {"bad_lines": reader.bad_lines}
 
         return reply(await upload.run(add) | {"notes": upload.notes})
 
@@ -183,6 +189,8 @@ def _shown(learned: model.Model, record: Record, asked: schemas.ClaimRequest) ->
         return {"label": label, **names_of(learned, label, asked.language)}
 
     (scores,) = choice.rank(learned, [record], model.Query(asked.k))
+    for label, score in (record.scores or {}).items():  # The answer may have pushed them down.
+        scores.setdefault(label, score)
     shown = result.as_row(learned, record)
     shown["suggestions"] = [named(label) | {"score": score} for label, score in scores.items()]
     shown["taken_back"] = [*map(named, record.labels)]
@@ -239,7 +247,8 @@ async def take_back_answer(
     """Take back a reviewer's answer. The record is the next that they claim.
 
     The model learns at once that the answer's labels do not apply. A rebuild learns only the
-    record's next answer or, while it has none, only that rejection.
+    record's next answer or, while it has none, only that rejection. An answer that no label
+    applies stays learned until the record is answered again.
     """
     replica, served, review = await _open(request, name)
     asked = parse_as(schemas.RecordRequest, await read_json_bytes(request))
@@ -357,7 +366,17 @@ async def export_queue(
     response_model=schemas.Removed,
     response_description="How many were removed.",
 )
-async def clear_queue(request: Request, name: ModelName, state: States) -> Response:
+async def clear_queue(
+    request: Request,
+    name: ModelName,
+    state: States,
+    before: Annotated[
+        float | None,
+        Query(
+            ge=0, le=10**12, description="The queue's `time` before a download. Later answers stay."
+        ),
+    ] = None,
+) -> Response:
     """Remove records from the queue, to make room. What the model has learned from them stays."""
     _, _, review = await _open(request, name)
-    return reply({"removed": await _in_bulk(review.remove, state)})
+    return reply({"removed": await _in_bulk(review.remove, state, before)})

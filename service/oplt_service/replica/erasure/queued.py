@@ -41,4 +41,4 @@ def _without(record: Record, is_erased: Callable[[str], bool]) -> Record:
         return replace(record, scores=scores)
     if scores:
         return replace(record, labels=[*scores], scores=scores)
-    return replace(record, state="waiting", labels=(), scores=None)
+    return replace(record, state="waiting", labels=(), scores=None, finished=None)

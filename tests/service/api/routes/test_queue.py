@@ -245,3 +245,41 @@ def test_an_imported_models_integer_labels_are_strings_throughout(client, call, 
     assert [one["label"] for one in call("GET", "/queue/labels?search=8")["labels"]] == ["82"]
     client.answer_record("ann", 1, [71])
     assert records(call)[0]["labels"] == ["71"]
+
+
+def test_another_record_under_a_known_id_is_refused(client, call):
+    client.queue_records({"id": 1, "text": "rye"})
+    for batch in [{"id": 1, "text": "tyres"}], [{"id": 2, "text": "a"}, {"id": 2, "text": "b"}]:
+        assert refusal(client.queue_records, batch) == (422, "id_in_use")
+    refused = call("POST", "/queue/file?filename=f.csv", 422, content=b"id,text\n3,oil\n1,tyres\n")
+    assert ("line 3" in refused["detail"], client.queue_status()["waiting"]) == (True, 1)
+    assert call("POST", "/queue/file", content=b"oil\n")["without_id"] == 1
+
+
+def test_what_was_answered_after_an_export_is_not_removed(client, call):
+    client.queue_records([{"id": name, "text": name} for name in "ab"])
+    client.answer_record("ann", "a", ["x"])
+    exported = client.queue_status()["time"]
+    client.answer_record("ann", "b", ["x"])
+    assert client.clear_queue(["answered"], before=exported) == 1
+    assert [one["id"] for one in records(call)] == ["b"]
+
+
+def test_an_imported_model_is_not_vouched_for_by_the_answers_before_it(client, tmp_path):
+    client.feedback(PLAIN * 10, wait=True)
+    client.queue_records([{"id": n, "text": TOPICS["tea"]} for n in range(12)])
+    for number in range(10):
+        client.answer_record("ann", str(number), ["tea"])
+    assert client.accept_records(0.8, dry_run=True)["accepted"] == 2
+    (wrong := OPLT()).learn_many([TOPICS["tea"]] * 30, [["cake"]] * 30)
+    wrong.save(tmp_path / "wrong.oplt")
+    client.import_model(tmp_path / "wrong.oplt")
+    assert client.accept_records(0.8)["threshold"] is None
+
+
+def test_a_record_that_was_said_to_have_no_label_comes_back_with_its_suggestions(client):
+    client.feedback([*PLAIN, {"text": "mint", "labels": ["herb"]}] * 10, wait=True)
+    client.queue_records({"id": "a", "text": TOPICS["tea"]})
+    client.answer_record("ann", "a", [], rejected=["tea"])
+    client.take_back_answer("ann", "a")
+    assert "tea" in [one["label"] for one in client.claim_record("ann", k=1)["suggestions"]]
