@@ -252,7 +252,7 @@ def test_another_record_under_a_known_id_is_refused(client, call):
     for batch in [{"id": 1, "text": "tyres"}], [{"id": 2, "text": "a"}, {"id": 2, "text": "b"}]:
         assert refusal(client.queue_records, batch) == (422, "id_in_use")
     refused = call("POST", "/queue/file?filename=f.csv", 422, content=b"id,text\n3,oil\n1,tyres\n")
-    assert ("line 3" in refused["detail"], client.queue_status()["waiting"]) == (True, 1)
+    assert (b"line 3" in refused, client.queue_status()["waiting"]) == (True, 1)
     assert call("POST", "/queue/file", content=b"oil\n")["without_id"] == 1
 
 
