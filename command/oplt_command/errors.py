@@ -12,6 +12,7 @@ also printed as `{"error": {"code": ..., "detail": ...}}`, with `field`, `file`,
 - `invalid_checkpoint`, `file_changed`: `send` cannot resume, and needs `--restart`.
 - `rolled_back`: `send` needs `--again` or `--only-new`.
 - `skipped`: the model skipped examples or labels.
+- `not_confirmed`: `delete` cannot ask, as it is not run from a terminal, and needs `--yes`.
 - `model_not_empty`: `import` needs `--replace`.
 - `rebuild_superseded`: a later rebuild began before this one's end was seen.
 """

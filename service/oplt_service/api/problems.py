@@ -16,6 +16,7 @@ Replies with 429 and 503 carry `Retry-After`. The statuses and their codes are:
 - 409 `unrelated_vocabulary`: `retire_dropped` would retire nearly every label.
 - 409 `rebuild_running`: another rebuild is running.
 - 409 `incomplete_history`: a rebuild would lack events, and `accept_incomplete` is not set.
+- 409 `erasure_running`: a model cannot be deleted while an erasure is running.
 - 409 `queue_full`: the review queue would pass `OPLT_QUEUE_BYTES`.
 - 409 `unknown_record`: the review queue has no such record, or no longer.
 - 409 `record_taken`: another reviewer holds the record, or has answered it.
@@ -31,6 +32,7 @@ Replies with 429 and 503 carry `Retry-After`. The statuses and their codes are:
 - 422 `name_for_label`: feedback gives a name that cannot be resolved to one label.
 - 422 `wrong_embedding_size`: an `embedding` is not as long as the model's.
 - 422 `invalid_model_file`: the upload is damaged, or is no model file.
+- 422 `id_in_use`: the review queue has another record under this id.
 - 422 `too_many_models`: one more model would be past `OPLT_MAX_MODELS`.
 - 429 `behind`: the learner is too far behind. Nothing was logged.
 - 500 `internal`: the service failed, and its log has the cause.
