@@ -23,7 +23,7 @@ from oplt.formats import review, skos
 from oplt.formats.annif import is_uri, without_brackets
 from oplt.formats.records import mostly
 from oplt.formats.source import File, Source, open_source, quoted
-from oplt.formats.tables import Table, check_entry, column_key, find_table, split_line
+from oplt.formats.tables import TITLE_LINES, Table, check_entry, column_key, find_table, split_line
 
 _Entry = tuple[int, str, Concept]
 """A line's number, its label and what it says of it."""
@@ -188,11 +188,21 @@ def _listed_entries(source: Source) -> Iterator[_Entry]:
             "SKOS, CSV with uri and label_en, lines of <uri>, a tab and a name, or of one label"
         )
         raise source.error(None, f"is not a vocabulary: {shapes}")
-    lines = [(number, line.strip()) for number, line in source.lines() if line.strip()]
-    if lines and column_key(lines[0][1]) in _LONE_HEADERS:
+    stripped = ((number, line.strip()) for number, line in source.lines())
+    lines = [(number, line) for number, line in stripped if line and not line.startswith("```")]
+    if all(re.fullmatch('".*"', line) for _, line in lines):
+        lines = [(number, split_line(line, "\t")[0]) for number, line in lines]
+    keys = [column_key(line) for _, line in lines[:TITLE_LINES]]
+    # Further down a header may as well be a label, unless URIs follow it.
+    above = keys.index("uri") if "uri" in keys else 0
+    if above and mostly([line for _, line in lines[above + 1 :]], is_uri):
+        source.note(f"the header is on line {lines[above][0]}; what stands above it is not read")
+        del lines[: above + 1]
+    elif keys and keys[0] in _LONE_HEADERS:
         source.note(f"the first line, {quoted(lines.pop(0)[1])}, is taken for a header")
     for number, label in lines:
-        yield number, label, Concept(_readable(label))
+        if label:
+            yield number, label, Concept(_readable(label))
 
 
 def _table_entries(table: Table, language: str | None) -> Iterator[_Entry]:

@@ -65,3 +65,17 @@ def test_a_file_that_retires_every_label_says_so(capsys):
 def test_the_header_of_a_single_column_is_no_label(header, capsys):
     assert list(read(f"{header}\nx:1\nx:2\n")) == ["x:1", "x:2"]
     assert "taken for a header" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("content", "labels"),
+    [
+        ('"uri"\n"x:1"\n""\n"x:2"\n', ["x:1", "x:2"]),
+        ("Our subjects\n\nuri\nx:1\nx:2\n", ["x:1", "x:2"]),
+        ("```csv\nuri\nx:1\n```\n", ["x:1"]),
+        ("url\nuri\nurn\n", ["url", "uri", "urn"]),
+        ('"Faust"\nGoethe\n', ['"Faust"', "Goethe"]),
+    ],
+)
+def test_a_single_column_may_be_quoted_or_have_a_title(content, labels):
+    assert list(read(content)) == labels
