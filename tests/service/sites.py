@@ -3,12 +3,13 @@
 import json
 import secrets
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import pytest
 
 from oplt import OPLT, Example
 from oplt_command import main
+from oplt_service.replica.snapshotter import _OvertakenError
 from tests.service.inprocess import serving
 from tests.service.processes import until
 
@@ -108,8 +109,9 @@ class Handle:
         snapshotter = self.replica.snapshotters["default"]
         with self._snapshotting:
             until(snapshotter._take_lease)
-            snapshotter._take_snapshot()
-            snapshotter._round(log_is_full=False)
+            with suppress(_OvertakenError):
+                snapshotter._take_snapshot()
+                snapshotter._round(log_is_full=False)
             self.replica.log.leases.hold("default", self.replica.id, 0)
 
     def info(self, model=MODEL):

@@ -28,7 +28,8 @@ def test_import_replaces_what_was_learned_only_when_told_to(oplt, trained, there
     assert "has learned 1 example; give --replace" in oplt(f"import {trained} {there}", code=1).err
     assert "HTTP 422" in oplt(f"import kitchen.txt --replace {there}", code=1).err
     assert oplt(f"import {trained} --replace --json {there}").json["examples"] == 20
-    assert "--accept-incomplete" in oplt(f"rebuild {there}", code=1).err
+    assert "from the imported model" in oplt(f"rebuild {there}").out
+    assert "--accept-incomplete" in oplt(f"rebuild --tree huffman {there}", code=1).err
 
 
 def test_a_failed_export_leaves_the_old_file(oplt, service):

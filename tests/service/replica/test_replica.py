@@ -79,6 +79,11 @@ def test_an_import_switches_every_replica_at_one_position(site):
     for number in (4, 5, 6):
         one.teach([number])
         one.snapshot()
+    assert len(one.served.history.archive.files()) == 1  # Rebuilds start from it.
+    assert one.http.delete(MODEL).status_code == 204
+    for number in (4, 5):
+        one.teach([number])
+        one.snapshot()
     assert one.served.history.archive.files() == {}
 
 

@@ -67,7 +67,7 @@ class Job:
         self.stage = Stage("reading")
         self.counts = {"examples": 0, "left_out": 0, "repeats": 0, "replaced": 0, "refused": 0}
         self.stopping = threading.Event()
-        self._detail: str | None = None
+        self._notes: list[str] = []
         self._uses_import = self._has_lost = False
 
     def run(self, position: Position) -> None:
@@ -146,12 +146,16 @@ class Job:
         self.counts = filtered.counts(spool.count_examples())
         if erasures and self._has_lost:
             left = f"{self.counts['examples']:,}"
-            self._detail = f"The model had {had:,} examples, and has only its history's {left} now."
+            self._notes += [
+                f"The model had {had:,} examples, and has only its history's {left} now."
+            ]
+        elif self._uses_import and not erasures:
+            self._notes += ["It went on from the imported model."]
         if first := self._find_first_try(lineage.after, through, rollback.retried_keys):
-            self._detail = (
-                f"The range holds a retry of the batch at {first}, which stays. "
-                "To leave that out too, rebuild without a range that starts there."
-            )
+            self._notes += [
+                f"The range holds a retry of the batch at {first}, which stays.",
+                "To leave that out too, rebuild without a range that starts there.",
+            ]
         return filtered
 
     def _find_first_try(
@@ -221,7 +225,7 @@ class Job:
             reaches=str(state.cursor.position),
             rebuild=self.request.token,
             counts=self.counts,
-            detail=self._detail,
+            detail=" ".join(self._notes) or None,
             all_former_names=True,
             from_import=self._uses_import,
         )
