@@ -27,7 +27,8 @@ def one_by_one(count, **settings):
 @pytest.mark.parametrize("storage", ["compact", "exact"])
 def test_labels_with_identical_features_make_a_valid_tree(growth, arity, storage):
     preset = "accurate" if arity == 14 else "fast"
-    for count in (1, 2, 15, 16, 17, 33):
+    # Around the size of a block, which is narrow for the small arities.
+    for count in (1, 2, 3, 4, 5, 17) if arity < 14 else (1, 15, 16, 17, 33):
         for label_sets in ([[label] for label in range(count)], [range(count)]):
             model = OPLT(preset=preset, growth=growth, arity=arity, storage=storage)
             model.learn_many(["same words"] * len(label_sets), label_sets)

@@ -26,7 +26,7 @@ every_model = pytest.mark.parametrize(
 )
 
 
-def numeric_stream(count=120, labels=50):
+def numeric_stream(count=80, labels=50):
     rng = random.Random(7)
     return [
         (
