@@ -1,7 +1,7 @@
 # Each target sets up what it needs in .venv. CONTRIBUTING.md says what they do.
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check -c constraints.txt
 export PATH := $(CURDIR)/.venv/servers/bin:$(PATH)
 
 .PHONY: run test browser docs lint servers chaos bench check-install check-upgrade check-compose
