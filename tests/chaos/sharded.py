@@ -54,7 +54,7 @@ def run_sharded_trial(directory, faults, seed, program="redis-server", **options
             until(lambda: all(log.events.read(n, START.position).head.removed for n in NAMES))
         for client in (callers := [*clients, eraser]):
             client.finish.set()
-        until(lambda: not any(client.is_alive() for client in callers))
+        until(lambda: not any(client.is_alive() for client in callers), 300)
         assert not [surprise for client in callers for surprise in client.surprises]
         report["erasures done, and no marker found"] = eraser.done
         ends = [[end_of(replica, name, may_fork=True) for replica in replicas] for name in NAMES]

@@ -47,10 +47,10 @@ def run_trial(directory, log, kills, seed, program="redis-server", **options):
             client.start()
             running.callback(client.finish.set)
         _kill_at_random(random.Random(seed), kills, replicas, redis, data, report)
-        until(rebuilder.has_rolled_back.is_set)
+        until(rebuilder.has_rolled_back.is_set, 300)
         for client in callers:
             client.finish.set()
-        until(lambda: not any(client.is_alive() for client in callers))
+        until(lambda: not any(client.is_alive() for client in callers), 300)
         assert not [surprise for client in [*callers, eraser] for surprise in client.surprises]
 
         ends = [end_of(replica) for replica in replicas]

@@ -20,7 +20,7 @@ from oplt import OpltError
 from oplt_service.config import Config
 from oplt_service.errors import DamagedError, UnavailableError
 from oplt_service.events import START, Cursor, Entry, Mark, Position, encode
-from oplt_service.log import Leases
+from oplt_service.log import Head, Leases
 from oplt_service.monitoring.logs import ModelLogger
 from oplt_service.replica.follow.follower import Follower
 from oplt_service.replica.history import History
@@ -194,13 +194,15 @@ class Snapshotter:
 
     def _archive_through(self, through: Cursor) -> None:
         """Copy every entry up to `through` that the archive lacks, and verify the copy."""
-        cursor = self._archive_end()
+        cursor = self._archive_end(head := self._log.head(self._name))
         while cursor.position < through.position:
             page = self._log.read(self._name, cursor.position, _SEGMENT_ENTRIES, _SEGMENT_BYTES)
             entries = [entry for entry in page.entries if entry.position <= through.position]
             if not entries:
                 return  # The log has changed, and will refuse the trim.
             if not page.follows(cursor):
+                if page.head.first != head.first:  # The next round tells who has trimmed it.
+                    raise _OvertakenError
                 if self._archive.segments():
                     lack = f"The archive lacks events before {entries[-1].position}"
                     self._served.warn(f"{lack}: another program removed them from the log.")
@@ -217,11 +219,11 @@ class Snapshotter:
         if first is None or first > entries[0].position:
             raise _OvertakenError
 
-    def _archive_end(self) -> Cursor:
+    def _archive_end(self, head: Head) -> Cursor:
         """How far intact segments cover the log without a break, counting from its first entry."""
-        head, end = self._log.head(self._name), START
+        end, first = START, head.first or START.position
         for segment in self._archive.segments():
-            at_first = end == START and segment.through.position == head.first
+            at_first = end == START and segment.after.position < first <= segment.through.position
             if (
                 (at_first or segment.after == end)
                 and self._history.continues(segment.through)

@@ -8,7 +8,7 @@ import pytest
 
 from oplt.pipeline import Pipeline
 from oplt_service.errors import DamagedError
-from oplt_service.events import START
+from oplt_service.events import START, Position
 from tests.service.forked import ForkedService
 from tests.service.processes import until
 from tests.service.replica.rebuild.driving import Model
@@ -64,6 +64,41 @@ def test_a_lease_holder_that_stalls_and_wakes_does_no_harm(site, monkeypatch):
         snapshot.unlink()
     site.redis.delete(f"{site.prefix}:{{default}}:lease")
     assert site.start().digest() == digest_after(range(12))
+
+
+def test_another_replica_s_trim_is_not_taken_for_a_gap(site, monkeypatch):
+    stalled, other = site.start(lease_seconds=0.05), site.start()
+    snapshotter = stalled.replica.snapshotters["default"]
+    archive_end = snapshotter._archive_end
+
+    def after_a_stall(head):
+        other.digest()
+        other.snapshot()
+        return archive_end(head)
+
+    for start in (0, 3):
+        stalled.snapshot()
+        stalled.teach(range(start, start + 3))
+    monkeypatch.setattr(snapshotter, "_archive_end", after_a_stall)
+    stalled.snapshot()
+    assert stalled.info()["warnings"] == []
+    assert all(segment.after.digest for segment in stalled.served.history.archive.segments()[1:])
+
+
+def test_a_log_that_starts_inside_a_segment_has_no_gap(site):
+    replica = site.start()
+    positions = [replica.teach([number]) for number in range(3)]
+    replica.snapshot()
+    replica.teach([3])
+    replica.replica.snapshotters["default"]._archive_through(replica.served.snapshot.cursor)
+    site.redis.xtrim(
+        site.stream, minid="{}-{}".format(*Position.parse(positions[1])), approximate=False
+    )
+    for number in (4, 5):
+        replica.teach([number])
+        replica.snapshot()
+    assert replica.info()["warnings"] == []
+    assert replica.served.history.is_complete(START)
 
 
 def test_a_trim_of_events_that_are_learned_but_not_in_a_snapshot_brings_one_on(site):
