@@ -3,6 +3,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check -c constraints.txt
 export PATH := $(CURDIR)/.venv/servers/bin:$(PATH)
+# The install compiles no bytecode, so the first import must keep it, or every process is slow.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test browser docs lint servers chaos bench check-install check-upgrade check-compose
 
