@@ -64,17 +64,24 @@ class Forwarding:
             stream=_Stream(body),
             extensions={"target": target},
         )
+        begun = False
         try:
-            reply = await self._learner.handle_async_request(request)
+            async with aclosing(await self._learner.handle_async_request(request)) as reply:
+                headers = [one for one in reply.headers.raw if one[0].lower() not in _OF_ONE_REPLY]
+                pieces = reply.aiter_raw()
+                # The learner may end between its headers and its body, and that can still be a 503.
+                piece, begun = await anext(pieces, None), True
+                await send(
+                    {"type": "http.response.start", "status": reply.status_code, "headers": headers}
+                )
+                while piece is not None:
+                    await send({"type": "http.response.body", "body": piece, "more_body": True})
+                    piece = await anext(pieces, None)
         except httpx.TransportError:
-            return await problem(UnavailableError(_LOST))(scope, receive, send)
-        headers = [one for one in reply.headers.raw if one[0].lower() not in _OF_ONE_REPLY]
-        async with aclosing(reply):
-            await send(
-                {"type": "http.response.start", "status": reply.status_code, "headers": headers}
-            )
-            async for piece in reply.aiter_raw():
-                await send({"type": "http.response.body", "body": piece, "more_body": True})
+            # The server closes a reply that is left unfinished, so nobody takes it for whole.
+            if not begun:
+                await problem(UnavailableError(_LOST))(scope, receive, send)
+            return None
         return await send({"type": "http.response.body"})
 
 
