@@ -2,17 +2,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check -c constraints.txt
+PYTEST := $(BIN)/pytest -q -n 2 --dist worksteal --ignore tests/browser
 export PATH := $(CURDIR)/.venv/servers/bin:$(PATH)
 # The install compiles no bytecode, so the first import must keep it, or every process is slow.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test browser docs lint servers chaos bench check-install check-upgrade check-compose
+.PHONY: run test test-slow browser docs lint servers chaos bench
+.PHONY: check-install check-upgrade check-compose
 
 run: .venv/.run
 	$(BIN)/oplt serve $(ARGS)
 
 test: lint servers
-	$(BIN)/pytest -q -n 2 --dist worksteal --ignore tests/browser
+	$(PYTEST) -m "not slow"
+
+test-slow: servers
+	$(PYTEST) -m slow
 
 browser: .venv/.dev
 	sh scripts/install-browser

@@ -4,6 +4,7 @@ from tests.chaos.sharded import run_sharded_trial
 from tests.chaos.trial import run_trial
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("log", "kills"), [("redis", 5), ("sqlite", 3)])
 def test_every_replica_equals_a_model_that_learned_undisturbed(tmp_path, log, kills):
     report = run_trial(tmp_path, log, kills, seed=1)
@@ -14,6 +15,7 @@ def test_every_replica_equals_a_model_that_learned_undisturbed(tmp_path, log, ki
     assert report["batches predicted"] > 0
 
 
+@pytest.mark.slow
 def test_a_cluster_loses_nothing_in_resharding_and_failover(tmp_path):
     report = run_sharded_trial(tmp_path, faults=2, seed=1)
     assert (report["slots moved"], report["masters killed"]) == (1, 1)

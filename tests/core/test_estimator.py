@@ -70,6 +70,7 @@ def test_the_size_of_a_number_is_learned():
     assert [model.rank_one({"price": p})[0][0] for p in (2, 5000)] == ["cheap", "dear"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [{}, {"trees": 2}, {"max_memory": "1MB"}, {"growth": "cpet", "max_memory": "1MB"}],
@@ -141,6 +142,7 @@ def test_only_live_settings_change_once_it_has_learned():
     assert (model.arity, model.costs, model.label_info("a").name) == (3, "f1,hamming", "Apples")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trees", [1, 2])
 def test_ranking_goes_on_while_another_thread_grows_and_evicts(trees):
     model = OPLT(max_memory="1MB", trees=trees)

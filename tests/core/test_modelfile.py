@@ -113,6 +113,7 @@ def mangle_header(value, rng):
         value[key] = rng.choice([*near * 3, -1, 0, 2**31, 2**62, 1e30, "x", None, [], {}])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [{"arity": 3}, {"storage": "exact", "arity": 17}], ids=str)
 def test_a_wrong_file_with_a_right_checksum_is_refused_or_safe_to_use(settings):
     model, rng = edited(**settings), random.Random(1)

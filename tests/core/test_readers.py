@@ -66,6 +66,7 @@ def count_a_text():
     next(model._model.vectorizer.count(inputs.pack_list(["rye"])))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("work", "is_stopped"), [("read_every_way", False), ("count_a_text", True)]
 )

@@ -3,6 +3,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 # A new process, as this one may have loaded any kernel already.
 USE_EVERYTHING = """
 import oplt
@@ -59,10 +61,12 @@ def run(script, *arguments, **variables):
     return subprocess.check_output(command, cwd=root, text=True, env=os.environ | variables)
 
 
+@pytest.mark.slow
 def test_after_warming_up_nothing_waits_for_a_kernel():
     assert run(USE_EVERYTHING) == "True []\n[]\n"
 
 
+@pytest.mark.slow
 def test_a_first_start_has_other_processes_compile_and_reports_progress(tmp_path):
     printed = run(START_COLD, sys.executable, NUMBA_CACHE_DIR=str(tmp_path))
     assert printed.splitlines() == ["compiling", "0 2", "1 2", "2 2", "2 from the cache"]

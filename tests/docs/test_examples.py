@@ -9,6 +9,7 @@ from tests.service.processes import ROOT
 every_page = pytest.mark.parametrize("page", PAGES, ids=name_of)
 
 
+@pytest.mark.slow
 @every_page
 def test_the_examples_run(page, tmp_path):
     follow(page.read_text(), tmp_path, start="." if page.parent == ROOT else "examples")

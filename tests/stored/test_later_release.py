@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from oplt import Recipe
 from tests.stored.later_release import KEPT
 
@@ -29,11 +31,13 @@ def test_the_later_release_adds_a_setting_and_changes_every_value():
     assert same == set(KEPT)
 
 
+@pytest.mark.slow
 def test_stored_models_open_under_it_and_behave_as_they_did():
     done = python("-m", "tests.stored.later_release", "tests/stored/model")
     assert done.returncode == 0, done.stdout[-3000:]
 
 
+@pytest.mark.slow
 def test_stored_services_replay_under_it_and_are_rebuilt_to_its_recipe():
     tests = "tests/stored/service", "tests/service/replica/test_recipes.py"
     # A snapshot that it writes has its added setting, and so other bytes.

@@ -89,6 +89,7 @@ def test_labels_that_the_model_does_not_know_are_pointed_out(oplt, held_out):
     assert "have 'Bread', and the model has 'bread'" in said
 
 
+@pytest.mark.slow
 def test_a_served_model_gives_what_its_file_does(oplt, held_out, served):
     for command in ("evaluate {} --json --report --precision 0.7", "predict {} --known rye"):
         assert oplt(command.format(f"test.csv {served}")).out == oplt(command.format(held_out)).out

@@ -24,6 +24,7 @@ def calibration_error(model):
     return np.abs(np.bincount((scores * 10).astype(int), scores - hits)).sum() / len(scores)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trees", [1, 2])
 def test_scores_match_how_often_they_are_right(trees):
     calibrated, raw = (OPLT(preset="fast", trees=trees, sample_every=n) for n in (16, 0))

@@ -13,6 +13,7 @@ def accuracy(model, labels):
     return sum(bool(set(top) & set(true)) for top, true in zip(best, label_sets, strict=True)) / 300
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [{}, {"storage": "exact"}, {"growth": "cpet"}, {"trees": 2}, {"learner": "adagrad"}],

@@ -86,6 +86,7 @@ def test_a_reply_that_is_not_as_described_is_noticed(status, body, fault):
         check_reply(httpx.Response(status, json=body, request=request))
 
 
+@pytest.mark.slow
 def test_no_request_generated_from_the_schema_gives_a_500(tmp_path):
     with serving(tmp_path, max_models=20) as running:
         running.http.post(f"{MODEL}/feedback?wait=true", json=[example(n) for n in range(50)])

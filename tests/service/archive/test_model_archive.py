@@ -1,5 +1,7 @@
 """One model's part of a store."""
 
+import pytest
+
 from oplt_service.archive import ModelArchive, archived_models
 from oplt_service.events import START, Entry, Position
 
@@ -8,6 +10,7 @@ def entries(numbers):
     return [Entry(Position(n, 0), [b"json", b"%d" % n * n, b"key", b""]) for n in numbers]
 
 
+@pytest.mark.slow
 def test_the_archive_is_read_from_any_cursor_but_never_across_a_hole(store):
     archive, run = ModelArchive(store, "m"), entries(range(1, 10))
     first = archive.put_segment(START, run[:4])

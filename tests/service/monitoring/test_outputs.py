@@ -80,6 +80,7 @@ def test_no_value_can_start_a_line_of_the_log(style):
     assert "ValueError" in (rest[-2] if rest else json.loads(first)["exception"])
 
 
+@pytest.mark.slow
 def test_a_process_logs_json_and_the_demo_is_learned_once(tmp_path):
     with ForkedService(tmp_path, demo=True, access_log=True) as service:
         info, first = service.http.get(MODEL).json(), demo.examples()[0]

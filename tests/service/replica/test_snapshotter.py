@@ -190,6 +190,7 @@ def stored_events(replica):
     return stored_events(replica)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_rebuilt", [False, True])
 def test_events_expire_on_a_model_that_gets_no_more(any_site, is_rebuilt):
     replica = any_site.start()

@@ -79,6 +79,7 @@ def test_it_opens_predicts_goes_on_learning_and_is_rebuilt(stored):
     assert Model(stored.start().http).digest() == digest
 
 
+@pytest.mark.slow
 def test_what_it_stored_can_be_erased(stored):
     model = Model(stored.start().http)
     labels, text = model.examples_by_label(), RECORDS[3]["text"].encode()

@@ -37,6 +37,7 @@ def own_site(request, tmp_path):
             yield site
 
 
+@pytest.mark.slow
 def test_no_stored_byte_holds_them_and_the_model_never_saw_them(own_site):
     replica = own_site.start()
     m = Model(replica.http)

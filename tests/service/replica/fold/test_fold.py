@@ -130,6 +130,7 @@ _NEARLY_VALID = st.dictionaries(st.sampled_from(_WORDS.split()[:7]), _JSON, max_
 _KINDS = [b"create", b"configure", b"vocabulary", b"switch", b"mark", b"clear", b"other"]
 
 
+@pytest.mark.slow
 @settings(max_examples=300, deadline=None, derandomize=True, database=None)
 @given(
     st.fixed_dictionaries(

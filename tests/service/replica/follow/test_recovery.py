@@ -12,6 +12,7 @@ from tests.service.processes import until
 from tests.service.sites import MODEL, digest_after, example, run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["trimmed", "deleted"])
 def test_a_gap_stops_learning_is_reported_and_takes_one_command(site, how, capsys):
     one, other = site.start(), site.start()
@@ -86,6 +87,7 @@ def test_garbage_is_skipped_alike_everywhere_whatever_a_replica_is_told(site):
         assert (replica.info()["skipped"], replica.digest()) == (6, digest_after([1]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["newer", "failure", "file"])
 def test_an_event_that_cannot_be_applied_stops_one_model_until_it_is_skipped(
     site, kind, monkeypatch

@@ -191,6 +191,7 @@ def test_after_a_recovery_the_caller_must_accept_the_loss(site):
     assert m.digest() == learned(RECORDS[30:]).digest()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("events", [1, 2, 3])
 def test_a_stream_that_counts_from_zero_again_is_not_spliced_to_the_old_one(site, events):
     replica = site.start()
