@@ -5,6 +5,7 @@ Answers therefore trail the learner by about ten times the time of a save, or by
 more. `wait` and `after` bring the next save forward, and wait until every worker has it.
 """
 
+import ctypes
 import logging
 import os
 import signal
@@ -35,6 +36,7 @@ _REST_IF_AWAITED, _REST = 1, 9
 _BUSY_REST_SECONDS = 1.0
 # A worker that takes longer to answer is killed, as it would go on with an outdated model.
 _PATIENCE_SECONDS = 60
+_MFD_CLOEXEC = 1
 
 
 class _Publication(NamedTuple):
@@ -167,7 +169,7 @@ def _share(model: Model) -> IO[bytes]:
     So there is one copy, but for the pages that the model changes afterwards.
     """
     with ExitStack() as on_error:
-        file = on_error.enter_context(open(os.memfd_create("oplt-model"), "wb"))
+        file = on_error.enter_context(_file_in_memory())
 
         def write(piece: bytes | memoryview) -> None:
             offset = file.tell()
@@ -178,3 +180,11 @@ def _share(model: Model) -> IO[bytes]:
         model.save(cast(IO[bytes], SimpleNamespace(write=write)))
         on_error.pop_all()
     return file
+
+
+def _file_in_memory() -> IO[bytes]:
+    """Asks the C library itself, because conda's builds of Python lack `os.memfd_create`."""
+    descriptor = ctypes.CDLL(None, use_errno=True).memfd_create(b"oplt-model", _MFD_CLOEXEC)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return open(descriptor, "wb")
