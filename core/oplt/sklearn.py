@@ -27,6 +27,7 @@ _DEFAULTS = {one.name: one.default for one in dataclasses.fields(Settings)} | {"
 _Parameters: Any = dataclasses.make_dataclass(
     "_Parameters",
     [(name, Any, value) for name, value in (_DEFAULTS | {"epochs": 1, "shuffle": True}).items()],
+    namespace={"__module__": __name__},
     kw_only=True,
     repr=False,
     eq=False,
