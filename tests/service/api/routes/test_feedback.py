@@ -44,7 +44,7 @@ def test_a_retry_adds_nothing(call):
         ('{"features": {"x": NaN}, "labels": []}', "[1].features['x']: must be finite"),
         ('{"features": {"x": 1e999}, "labels": []}', "[1].features['x']: must be finite"),
         ('{"text": private}', "not valid JSON at line 1"),
-        ("[" * 5000, "nesting"),
+        pytest.param("[" * 5000 + "]" * 5000, "nesting", id="nested"),
     ],
 )
 def test_one_bad_example_keeps_its_whole_batch_out_of_the_log(call, bad, named):
