@@ -118,7 +118,8 @@ class RedisQueue(Queue):
         self._server, self._replicated, self._wait_replicas = server, replicated, wait_replicas
 
     def add(self, name: str, records: Sequence[Record], room: int) -> int | None:
-        added = self._write(_ADD, name, room, *chain.from_iterable(map(_arguments, records)))
+        # redis-py 6 refuses a subclass of int, which the sizes in the settings are.
+        added = self._write(_ADD, name, int(room), *chain.from_iterable(map(_arguments, records)))
         return None if added is None else int(added)
 
     def get(self, name: str, id_: str) -> Record | None:

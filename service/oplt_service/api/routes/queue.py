@@ -89,7 +89,7 @@ async def queue_records(request: Request, name: ModelName) -> Response:
 
     def add() -> dict[str, int]:
         examples = embed(served.model.recipe.settings, _read_records(served, body))
-        added = review.add(examples, int(replica.config.queue_bytes))
+        added = review.add(examples, replica.config.queue_bytes)
         return {"added": added, "duplicates": len(examples) - added}
 
     return reply(await _in_bulk(add))
@@ -148,7 +148,7 @@ async def queue_file(
             rows, added = rows_of(again, checked(again, served.limits, check), source), 0
             while batch := next_batch(rows, BATCH_SIZE):
                 examples = embed(settings, [row.example for row in batch])
-                added += review.add(examples, int(replica.config.queue_bytes))
+                added += review.add(examples, replica.config.queue_bytes)
             counts = {"added": added, "duplicates": count - added, "without_id": has_id[False]}
             return counts | {"bad_lines": reader.bad_lines}
 
