@@ -1,6 +1,6 @@
 """The service on real Redis: requests a second, latency under learning, feedback, start-up.
 
-Each figure is the median of three turns beside its yardstick, in wall time. It needs `wrk`, which
+Each figure is the median of five turns beside its yardstick, in wall time. It needs `wrk`, which
 shares the cores.
 """
 

@@ -59,7 +59,7 @@ def _one_at_a_time(folder: Path, preset: str) -> None:
 
 def _row(title: str, peer_name: str, peer: float, own: float, count: int) -> None:
     each = (f"{seconds / count * 1e6:.1f}" for seconds in (peer, own))
-    row(title, peer_name, *each, f"{peer / own:.1f}")
+    row(title, peer_name, *each, f"{peer / own:.2f}")
 
 
 def main(folder: Path) -> None:
