@@ -29,6 +29,7 @@ PARTS = (
     "tables",
     "queue",
     "sources",
+    "undo",
     "first_start",
 )
 

@@ -1,4 +1,8 @@
-"""Whole files through `oplt send`, HTTP and Redis; and how soon a new label is suggested."""
+"""Whole files through `oplt send`, HTTP and Redis; and whether a correction counts at once.
+
+After the training file, 300 test texts each get a new label, and are then predicted. For 300 others
+the best label is rejected, whether it was right or not.
+"""
 
 import subprocess
 import sys
@@ -31,6 +35,13 @@ def _is_suggested_at_once(service: Service, example: Example, label: str) -> boo
     return label in dict(_rank(service, [example])[0])
 
 
+def _is_demoted_at_once(service: Service, example: Example) -> bool:
+    (best, _), *_ = _rank(service, [example])[0]
+    feedback = {"text": example.text, "labels": [], "partial": True, "rejected": [best]}
+    service.http.post(f"{_MODEL}/feedback?wait=true", json=feedback).raise_for_status()
+    return best not in dict(_rank(service, [example])[0][:1])
+
+
 def _report(folder: Path, name: str, service: Service) -> None:
     train, test = data.examples(folder, name)
     command = [sys.executable, "-c", "from oplt_command import main; main()", "send"]
@@ -46,12 +57,17 @@ def _report(folder: Path, name: str, service: Service) -> None:
     alike = sum(a == b for a, b in zip(served, library.rank_many(test), strict=True))
     figures = precision([example.labels for example in test], labels_only(served))
     found = sum(_is_suggested_at_once(service, test[n], f"new {n}") for n in range(_TRIES))
-    cells = (f"{alike:,} of {len(test):,}", f"{found} of {_TRIES}")
+    demoted = sum(_is_demoted_at_once(service, example) for example in test[-_TRIES:])
+    cells = (f"{alike:,} of {len(test):,}", f"{found} of {_TRIES}", f"{demoted} of {_TRIES}")
     row(name, f"{seconds:.0f}", " / ".join(f"{value:.1f}" for value in figures), *cells)
 
 
 def main(folder: Path) -> None:
-    columns = ("Rankings equal to the library's", "New label in the top 5")
+    columns = (
+        "Rankings equal to the library's",
+        "New label in the top 5",
+        "Rejected one not first",
+    )
     heading("End to end", "Set", "`oplt send`, s", "P@1 / 3 / 5", *columns)
     for name in ("cooking", "TIB-SID"):
         with (

@@ -16,7 +16,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks import data
-from benchmarks.measuring import heading, precision, row
+from benchmarks.measuring import heading, row
+from benchmarks.serving import first_right
 from oplt import Example
 from oplt_service.client import Client
 from tests.service.processes import Service
@@ -57,11 +58,6 @@ def at_random(client: Client, train: list[Example], seed: int) -> Teach:
     return lambda answers: client.feedback([next(order) for _ in range(answers)], wait=True)
 
 
-def _first_right(client: Client, test: list[Example]) -> float:
-    ranked = ([scored.label for scored in one.labels] for one in client.predict_batch(test, k=1))
-    return precision((example.labels for example in test), ranked)[0]
-
-
 def answers_needed(folder: Path, url: str, name: str = "banking77") -> None:
     train, test = data.examples(folder, name)
     heading(f"Answers until {name} is {TARGET}% right", "Order", "Each seed", "Mean", "Of random")
@@ -71,7 +67,7 @@ def answers_needed(folder: Path, url: str, name: str = "banking77") -> None:
         for seed in SEEDS:
             with _new_model(url) as client:
                 teach, answers = order(client, train, seed), 0
-                while _first_right(client, test) < TARGET:
+                while first_right(client, test) < TARGET:
                     teach(STEP)
                     answers += STEP
             needed.append(answers)
@@ -98,7 +94,7 @@ def other_sets(folder: Path, url: str, scratch: Path) -> None:
         for order in at_random, by_queue:
             with _new_model(url) as client:
                 order(client, train[:15_000], 0)(ANSWERS)
-                scores.append(f"{_first_right(client, test):.1f}")
+                scores.append(f"{first_right(client, test):.1f}")
                 if order is by_queue:
                     row(name, *scores, *_accepted(client, train, scratch))
 

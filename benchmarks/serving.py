@@ -13,8 +13,9 @@ from typing import NamedTuple
 
 import httpx
 
-from benchmarks.measuring import row
+from benchmarks.measuring import precision, row
 from oplt import Example
+from oplt_service.client import Client
 from tests.service.processes import ROOT, Process, Service
 
 MODEL = "/v1/models/default"
@@ -100,6 +101,12 @@ def feed(service: Service, bodies: list[bytes], model: str = MODEL) -> float:
         )
         reply.raise_for_status()
     return time.perf_counter() - start
+
+
+def first_right(client: Client, test: list[Example]) -> float:
+    """P@1 in percent."""
+    ranked = ([scored.label for scored in one.labels] for one in client.predict_batch(test, k=1))
+    return precision((example.labels for example in test), ranked)[0]
 
 
 def compare(title: str, unit: str, yardstick: str, pairs: list[tuple[float, float]]) -> None:
