@@ -38,7 +38,7 @@ def send(
     source: Annotated[
         str | None,
         typer.Option(
-            metavar="NAME", help="The source of examples that name none, to roll back by."
+            metavar="NAME", help="The source of examples that name none, to undo them by."
         ),
     ] = None,
     batch_size: Annotated[
@@ -54,7 +54,7 @@ def send(
         bool, typer.Option("--again", help="Teach a file once more, though it was sent before.")
     ] = False,
     only_new: Annotated[
-        bool, typer.Option("--only-new", help="Pass over what was sent, even after a rollback.")
+        bool, typer.Option("--only-new", help="Pass over what was sent, even after an undo.")
     ] = False,
     as_json: AsJson = False,
     client: "Client",

@@ -139,8 +139,8 @@ class Sender:
 
     def _rollback_error(self) -> OpltError:
         return OpltError(
-            f"{self.reader.name}: its start was sent before, and a rollback may have taken that "
-            "out of the model. Give --again to teach the file anew or, if it was not rolled back, "
+            f"{self.reader.name}: its start was sent before, and a rebuild may have left that "
+            "out of the model. Give --again to teach the file anew or, if it was not left out, "
             "--only-new",
             code="rolled_back",
         )

@@ -42,7 +42,9 @@ class ErasureCounts(BaseModel):
     ids: int = Field(description="Named by the request.")
     sources: int = Field(description="Named by the request.")
     queued: int = Field(description="Records that were taken from the review queue.")
-    examples: int | None = Field(description="Found in the log and the archive, retries included.")
+    examples: int | None = Field(
+        description="Found in the log and the archive, less their retries."
+    )
     copies: int | None = Field(
         description="Examples and queued records of the same text but other names. They stay."
     )

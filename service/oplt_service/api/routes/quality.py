@@ -64,7 +64,7 @@ class SourceQuality(Agreement):
     others: Agreement = Field(description="The same for the other sources that are not flagged.")
     flagged: bool = Field(
         description="Whether it has disagreed with the model far more than they. The flag ends "
-        "with a rollback, or 1,000 of the model's samples after that stopped."
+        "with an undo, or 1,000 of the model's samples after that stopped."
     )
     flagged_at: float | None = Field(description="When it was last flagged, in Unix seconds.")
 

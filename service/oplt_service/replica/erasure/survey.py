@@ -28,6 +28,7 @@ class Survey:
         self._examples, self._copies = Counter[Position](), Counter[Position]()
         self._inputs: dict[int | None, set[Position]] = {}
         """The requests that erase an input, by its hash."""
+        self._counted: set[int] = set()
         self.labels: set[str] = set()
         """The labels that only the erased examples used, under all the names that they got."""
         self._find_erased()
@@ -48,9 +49,9 @@ class Survey:
 
     def _find_erased(self) -> None:
         for entry in self._entries():
-            for item in read_items(entry)[0]:
+            for index, item in enumerate(read_items(entry)[0]):
                 if requests := self._redactor.requests_for(item, entry.position):
-                    self._examples.update(requests)
+                    self._count(self._examples, requests, _identity(entry, index, item))
                     self._inputs.setdefault(input_hash(item), set()).update(requests)
                     self.labels |= _labels_of(item)
         self._inputs.pop(None, None)
@@ -67,14 +68,22 @@ class Survey:
                     renamings.append((entry.position, [change.label], change.to))
                 case Merge():
                     renamings.append((entry.position, change.labels, change.into))
-            for item in () if change else read_items(entry)[0]:
+            for index, item in enumerate(() if change else read_items(entry)[0]):
                 if not self._redactor.requests_for(item, entry.position):
-                    self._copies.update(self._inputs.get(input_hash(item), ()))
+                    if requests := self._inputs.get(input_hash(item)):
+                        self._count(self._copies, requests, _identity(entry, index, item))
                     used |= _labels_of(item)
         for _, old, new in sorted(renamings):
             is_theirs = all(name in self.labels and name not in used for name in old)
             (self.labels if is_theirs else used).add(new)
         self.labels -= used
+
+    def _count(self, counts: Counter[Position], requests: set[Position], identity: int) -> None:
+        """An example counts once for each request, however often it was logged."""
+        for request in requests:
+            if (pair := hash((request, identity))) not in self._counted:
+                self._counted.add(pair)
+                counts[request] += 1
 
     def _entries(self) -> Iterator[Entry]:
         """The log and the segments overlap, so each position is taken once."""
@@ -104,6 +113,15 @@ def input_hash(item: dict[str, Any]) -> int | None:
         return content_hash(Example.from_dict({f: item.get(f) for f in fields}, labelled=False))
     except InputError:
         return None
+
+
+def _identity(entry: Entry, index: int, item: dict[str, Any]) -> int:
+    """The same for an example and its retries, which have its content and its id or its key."""
+    with suppress(InputError):
+        example = Example.from_dict(item)
+        place = entry.fields.get(b"key") or entry.position, index
+        return hash((example.id or place, example.source, content_hash(example)))
+    return hash((entry.position, index))
 
 
 def _labels_of(item: dict[str, Any]) -> set[str]:

@@ -61,7 +61,7 @@ def test_no_stored_byte_holds_them_and_the_model_never_saw_them(own_site):
     status = m.erase(**NAMED)
     assert files_with(MARKER, own_site.directory) == set()
     assert (status["state"], status["left"], status["problems"]) == ("done", [], [])
-    assert status["counts"] == {"ids": 1, "sources": 1, "queued": 1, "examples": 8, "copies": 0}
+    assert status["counts"] == {"ids": 1, "sources": 1, "queued": 1, "examples": 6, "copies": 0}
     assert "qzmarker" not in m.call("GET", "/skipped").text + m.call("GET", "/quality").text
     clean = Model(replica.http, "clean")
     clean.call("PUT")
@@ -241,6 +241,16 @@ def test_the_same_text_under_another_name_stays_and_is_counted(m):
     m.call("POST", "/queue", json=without_names(BY_ID))
     status = m.erase(ids=[BY_ID["id"]])
     assert (status["counts"]["copies"], len(status["notes"])) == (2, 1)
+
+
+def test_an_example_and_its_retries_count_as_one(m):
+    copy = BY_SOURCE | {"source": "other"}
+    for _ in range(2):
+        m.teach([BY_ID, BY_ID | {"id": "other"}])
+        m.teach([BY_SOURCE, BY_SOURCE, copy], key="retried")
+    m.teach(BY_ID | {"labels": ["l2"]})
+    counts = m.erase(**NAMED)["counts"]
+    assert (counts["examples"], counts["copies"]) == (4, 2)
 
 
 def test_a_closed_vocabulary_keeps_a_label_that_an_erased_example_brought_and_others_used(m):
