@@ -1,7 +1,7 @@
 """Finds what erasures name among all stored entries, before any of it is removed."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -25,10 +25,11 @@ class Survey:
     ) -> None:
         self._history, self._check, self._redactor = history, check, Redactor(erasures)
         self._through = max(erasure.position for erasure in erasures)
-        self._examples, self._copies = Counter[Position](), Counter[Position]()
+        self._examples: dict[Position, set[Hashable]] = defaultdict(set)
+        """Like `_copies`, the identities that each request found."""
+        self._copies: dict[Position, set[Hashable]] = defaultdict(set)
         self._inputs: dict[int | None, set[Position]] = {}
         """The requests that erase an input, by its hash."""
-        self._counted: set[int] = set()
         self.labels: set[str] = set()
         """The labels that only the erased examples used, under all the names that they got."""
         self._find_erased()
@@ -36,12 +37,13 @@ class Survey:
             self._find_shared()
             for page in queue.pages(history.name):
                 for record in page:
-                    self._copies.update(self._inputs.get(input_hash(record.input), ()))
+                    for request in self._inputs.get(input_hash(record.input), ()):
+                        self._copies[request].add(record.id)
 
     def counts(self, erasure: Erasure) -> dict[str, int]:
         """The examples that it names, and those that stay but have the same input."""
         at = erasure.position
-        return {"examples": self._examples[at], "copies": self._copies[at]}
+        return {"examples": len(self._examples[at]), "copies": len(self._copies[at])}
 
     def is_erased(self, remembered: bytes) -> bool:
         """A remembered input has no id and no source, so it is known by its text."""
@@ -51,7 +53,8 @@ class Survey:
         for entry in self._entries():
             for index, item in enumerate(read_items(entry)[0]):
                 if requests := self._redactor.requests_for(item, entry.position):
-                    self._count(self._examples, requests, _identity(entry, index, item))
+                    for request in requests:
+                        self._examples[request].add(_identity(entry, index, item))
                     self._inputs.setdefault(input_hash(item), set()).update(requests)
                     self.labels |= _labels_of(item)
         self._inputs.pop(None, None)
@@ -70,20 +73,13 @@ class Survey:
                     renamings.append((entry.position, change.labels, change.into))
             for index, item in enumerate(() if change else read_items(entry)[0]):
                 if not self._redactor.requests_for(item, entry.position):
-                    if requests := self._inputs.get(input_hash(item)):
-                        self._count(self._copies, requests, _identity(entry, index, item))
+                    for request in self._inputs.get(input_hash(item), ()):
+                        self._copies[request].add(_identity(entry, index, item))
                     used |= _labels_of(item)
         for _, old, new in sorted(renamings):
             is_theirs = all(name in self.labels and name not in used for name in old)
             (self.labels if is_theirs else used).add(new)
         self.labels -= used
-
-    def _count(self, counts: Counter[Position], requests: set[Position], identity: int) -> None:
-        """An example counts once for each request, however often it was logged."""
-        for request in requests:
-            if (pair := hash((request, identity))) not in self._counted:
-                self._counted.add(pair)
-                counts[request] += 1
 
     def _entries(self) -> Iterator[Entry]:
         """The log and the segments overlap, so each position is taken once."""
