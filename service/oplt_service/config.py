@@ -150,8 +150,18 @@ class Config(BaseSettings):
     api_keys_file: Path | None = _setting(
         None,
         "A file of more keys, one a line; `#` starts a comment. A change holds within two seconds. "
-        "If the file is then empty, cut within a key or malformed, the earlier keys stay, and an "
-        "error is logged.",
+        "Emptying or removing the file revokes its keys, and the service stays closed. A malformed "
+        "line is no key, and an error is logged.",
+    )
+    max_model_memory: Size = _setting(
+        ByteSize(2_000_000_000),
+        "The highest `max_memory` that a key limited to some models may give one. Past it, 403. "
+        "It may always keep or lower what a model has.",
+    )
+    allowed_encoders: Words = _setting(
+        [],
+        "The values of `encoder` that a key limited to some models may set, with commas between. "
+        "Any other gets 403, since an encoder is a folder on this machine or a download.",
     )
     anonymous_scope: Literal["read", "write", "admin"] | None = _setting(
         None,
