@@ -8,7 +8,7 @@ export PATH := $(CURDIR)/.venv/servers/bin:$(PATH)
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-slow browser docs lint servers chaos bench
-.PHONY: check-install check-upgrade check-compose
+.PHONY: breaks check-install check-upgrade check-compose
 
 run: .venv/.run
 	$(BIN)/oplt serve $(ARGS)
@@ -41,6 +41,10 @@ chaos: servers
 bench: .venv/.bench servers
 	$(if $(DATA),,$(error Name the data folder: make bench DATA=path))
 	$(BIN)/python -m benchmarks $(DATA) $(ARGS)
+
+breaks: .venv/.docs
+	$(if $(SINCE),,$(error Name the last release: make breaks SINCE=tag))
+	$(BIN)/python -m tests.docs.breaks $(SINCE)
 
 check-install: .venv/.dev
 	$(BIN)/python -m tests.install $(ARGS)

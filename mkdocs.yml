@@ -20,7 +20,7 @@ extra_css: [site.css]
 
 exclude_docs: hooks/
 hooks: [docs/hooks/pages.py]
-watch: [README.md, CONTRIBUTING.md]
+watch: [README.md, CHANGELOG.md, CONTRIBUTING.md]
 validation:
   omitted_files: warn
   absolute_links: warn
@@ -73,7 +73,7 @@ nav:
   - Background:
       - concepts.md
       - operations.md
-      - upgrading.md
+      - changelog.md
       - benchmarks.md
       - design.md
       - contributing.md

@@ -10,7 +10,11 @@ from mkdocs.structure.files import File, Files
 from docs.hooks import reference
 
 _ROOT = Path(__file__).parents[2]
-_OUTSIDE = {"README.md": "index.md", "CONTRIBUTING.md": "contributing.md"}
+_OUTSIDE = {
+    "README.md": "index.md",
+    "CHANGELOG.md": "changelog.md",
+    "CONTRIBUTING.md": "contributing.md",
+}
 
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:

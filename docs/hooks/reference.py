@@ -8,6 +8,8 @@ import sys
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
 from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -20,9 +22,11 @@ from oplt.formats import FORMATS
 from oplt.planning import PLANNERS
 from oplt.settings import GROWTH_POLICIES, Settings
 from oplt_service.config import Config
+from tests.docs.public import MODULES
 from tests.service.api.described import document
-from tests.surface.http_surface import scrape
-from tests.surface.python_surface import MODULES
+from tests.service.inprocess import serving
+from tests.service.processes import until
+from tests.service.sites import MODEL, example
 
 # Their methods come from private bases. Other classes would repeat `Estimator`'s, or River's.
 _ASSEMBLED = ("Client", "Estimator")
@@ -121,7 +125,7 @@ def metrics() -> Iterator[str]:
             codes(label for label in family.samples[0].labels if label != "le"),
             family.documentation,
         )
-        for family in text_string_to_metric_families(scrape())
+        for family in _scraped()
         if family.name.startswith("oplt_")
     )
     yield table(("Metric", "Type", "Labels", "Meaning"), rows)
@@ -167,6 +171,18 @@ def internals() -> Iterator[str]:
     yield from sections("oplt_service", stored, 3)
     yield "## Benchmark methods"
     yield from (f"### {part}\n\n{docstring(f'benchmarks.{part}')}" for part in PARTS)
+
+
+def _scraped() -> list[Any]:
+    """The metrics of a real replica, once each has a value and so shows its labels."""
+
+    def families() -> list[Any]:
+        found = [*text_string_to_metric_families(running.http.get("/metrics").text)]
+        return found if all(family.samples for family in found) else []
+
+    with TemporaryDirectory() as folder, serving(Path(folder)) as running:
+        running.http.post(f"{MODEL}/feedback?wait=true", json=[example(1)] * 3).raise_for_status()
+        return until(families)
 
 
 def _default(value: object) -> str:

@@ -10,7 +10,7 @@ from tests.service.processes import ROOT
 
 every_page = pytest.mark.parametrize("page", PAGES, ids=name_of)
 _FOLDERS = r"\.ci|benchmarks|command|core|docker|docs|examples|scripts|service|tests"
-# A name in capitals, as in tests/surface/NAME.txt, stands for any. "examples/s" is a unit.
+# A name in capitals, as in docs/guides/NAME.md, stands for any. "examples/s" is a unit.
 _PATH = re.compile(rf"(?<![\w/.-])(?!examples/s\b)(?:{_FOLDERS})/[\w/.*-]*[\w/*]")
 
 

@@ -3,8 +3,10 @@
 import inspect
 import re
 from importlib import import_module
+from pathlib import Path
 
-from tests.surface.python_surface import MODULES
+from tests.docs.public import MODULES
+from tests.service.processes import ROOT
 
 
 def public():
@@ -28,3 +30,9 @@ def test_no_parameter_or_example_is_missing():
         missing += [(name, lack) for lack in (*unexplained, *["example"][">>>" in text :])]
     assert len(functions) > 100
     assert missing == []
+
+
+def test_no_private_module_offers_names():
+    sources = ROOT.glob("*/oplt*/**/*.py")
+    offering = {path.resolve() for path in sources if "\n__all__ = " in path.read_text("utf-8")}
+    assert offering == {Path(import_module(name).__file__).resolve() for name in MODULES}
