@@ -156,3 +156,38 @@ def test_a_closed_vocabulary_takes_a_label_that_it_retired():
     model.import_vocabulary({"cake": "Cake", "gateau": None})
     model.learn_one("sponge", ["cake", "gateau"])
     assert names(model.rank_one("sponge")) == ["cake"]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda model: model.merge_labels(["label 1"], "label 3"),
+        lambda model: model.merge_labels(["label 3"], "label 1"),
+        lambda model: model.rename_label("label 1", "one"),
+        lambda model: model.retire_label("label 1"),
+        lambda model: model.restore_label("label 1"),
+    ],
+)
+def test_an_edit_by_a_former_name_is_refused_with_the_present_one(edit):
+    model = trained(100, 10)
+    model.merge_labels(["label 1"], "label 2")
+    before = model.list_labels()
+    with pytest.raises(ConflictError, match=r"'label 1' was .* now 'label 2'"):
+        edit(model)
+    assert model.list_labels() == before
+
+
+def test_an_edit_can_be_repeated():
+    model = trained(100, 10)
+    for _ in range(2):
+        model.merge_labels(["label 1"], "label 2")
+        model.rename_label("label 3", "three")
+    assert [model.label_info(f"label {n}").label for n in (1, 3)] == ["label 2", "three"]
+
+
+def test_a_live_label_is_not_merged_into_a_retired_one():
+    model = trained(100, 10)
+    model.retire_label("label 2")
+    with pytest.raises(ConflictError, match="restore it first"):
+        model.merge_labels(["label 1"], "label 2")
+    assert names(model.rank_one(about(1), 1)) == ["label 1"]

@@ -8,7 +8,9 @@ from oplt import edits
 from oplt.concept import Concept, check_concepts
 from oplt.editions import Edition, with_dropped
 from oplt.encoder import embed_concepts
+from oplt.example import as_labels
 from oplt.formats.vocabulary import concepts_from
+from oplt.labels.editing import check_names
 from oplt.model import Model
 from oplt.results import Label, LabelInfo
 
@@ -22,23 +24,23 @@ class LabelMethods:
         """Scores stay as they are, and feedback under the old name follows the label.
 
         Args:
-            label: Its present name, or a former one.
+            label: Its present name. Like each edit, it raises `ConflictError` for a former one.
             to: A name that no other label has had.
 
         >>> model.rename_label("icing", "frosting")
         """
-        self._model.edit(edits.Rename(label, to))
+        self._edit(edits.Rename(label, to))
 
     def merge_labels(self, labels: Iterable[Label], into: Label) -> None:
         """Make one label of several. It is predicted wherever any of them was.
 
         Args:
             labels: The labels to merge.
-            into: One of them, another label, or a new name.
+            into: One of them, another label that is not retired, or a new name.
 
         >>> model.merge_labels(["cake", "icing"], into="baking")
         """
-        self._model.edit(edits.Merge(labels, into))
+        self._edit(edits.Merge(as_labels("labels", labels), into))
 
     def retire_label(self, label: Label) -> None:
         """Stop predicting a label. It goes on learning, so that it can be restored.
@@ -48,7 +50,7 @@ class LabelMethods:
 
         >>> model.retire_label("icing")
         """
-        self._model.edit(edits.Retire(label))
+        self._edit(edits.Retire(label))
 
     def restore_label(self, label: Label) -> None:
         """Predict a retired label again.
@@ -58,7 +60,11 @@ class LabelMethods:
 
         >>> model.restore_label("icing")
         """
-        self._model.edit(edits.Restore(label))
+        self._edit(edits.Restore(label))
+
+    def _edit(self, edit: edits.LabelEdit) -> None:
+        check_names(self._model.labels, edit)
+        self._model.edit(edit)
 
     def import_vocabulary(
         self, names: Mapping[Any, Concept | str | None], *, teach: bool = False

@@ -24,6 +24,35 @@ class Edited(NamedTuple):
     """Labels that are to learn their names, with the text. They are added when they are learned."""
 
 
+def check_names(labels: Labels, edit: LabelEdit) -> None:
+    """Refuse an edit that would reach another label than its caller means, or hide a live one.
+
+    It is apart from `apply_edit`, which also replays edits that were logged without this check.
+    A former name passes where it already leads to the edit's target, so that a retry succeeds.
+    """
+    match edit:
+        case Rename(label, to):
+            _check_present(labels, "label", label, check_name("to", to))
+        case Retire(label) | Restore(label):
+            _check_present(labels, "label", label)
+        case Merge(given, into):
+            parts, target = as_labels("labels", given), check_name("into", into)
+            _check_present(labels, "into", into)
+            for index, part in enumerate(parts):
+                _check_present(labels, f"labels[{index}]", part, target)
+            is_retired = target in labels.numbers and target in labels.retired
+            if is_retired and not all(map(labels.is_retired, labels.known(parts))):
+                rule = f"{target!r} is retired, so none would be predicted; restore it first"
+                raise ConflictError("into", rule)
+
+
+def _check_present(labels: Labels, field: str, label: Label, target: str | None = None) -> None:
+    info = labels.find(name := check_name(field, label))
+    if info and (present := str(info.label)) not in (name, target):
+        rule = f"{name!r} was renamed or merged, and is now {present!r}; edit it by that name"
+        raise ConflictError(field, rule)
+
+
 def apply_edit(
     labels: Labels, edit: LabelEdit, settings: Settings, *, has_learned: bool = True
 ) -> Edited:
