@@ -48,6 +48,10 @@ class Inputs:
     def unlabelled(self) -> int:
         return sum(reader.unlabelled for reader in self._readers)
 
+    @property
+    def model_labelled(self) -> int:
+        return sum(reader.model_labelled for reader in self._readers)
+
     def batches(self, verb: str, size: int = _BATCH, *, bar: bool = True) -> Iterator[Batch]:
         """All the examples, in order. A file of labelled examples must hold at least one."""
         for reader in self._readers:
@@ -62,7 +66,7 @@ class Inputs:
                 self._on_note(f"{reader.name}: skipped {count_of(reader.bad_lines, 'bad line')}")
             if self.examples == before and reader.options.labelled:
                 raise FormatError(
-                    reader.name, None, f"holds no {'labelled ' * bool(reader.unlabelled)}examples"
+                    reader.name, None, f"holds no {'labelled ' * bool(reader.left_out)}examples"
                 )
 
     def shuffled(self, verb: str, rng: random.Random) -> Iterator[Batch]:

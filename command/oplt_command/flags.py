@@ -23,6 +23,10 @@ Files = Annotated[
     typer.Argument(metavar="FILE", help="One or more files of examples; - is standard input."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for a script to read.")]
+AcceptLoss = Annotated[
+    bool,
+    typer.Option("--accept-loss", help="Lower --max-memory even if that drops what was learned."),
+]
 Language = Annotated[
     str | None, typer.Option(help="The language of the labels' names, such as de.")
 ]

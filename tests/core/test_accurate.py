@@ -212,6 +212,6 @@ def test_a_model_loads_after_any_lowering_of_its_ceiling():
     model = trained()
     held = model._model.ranker.memory.store.bytes
     for ceiling in range(8 * held + 1200, 8 * held - 200, -100):
-        model.reconfigure(max_memory=ceiling)
+        model.reconfigure(max_memory=ceiling, accept_loss=True)
         model = pickle.loads(pickle.dumps(model))
     assert model._model.ranker.memory.store.bytes < held

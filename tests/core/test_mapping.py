@@ -37,7 +37,7 @@ def test_a_mapped_model_ranks_learns_and_shrinks_as_a_read_one_and_leaves_the_fi
     assert mapped.rank_many(TEXTS[::50]) == read.rank_many(TEXTS[::50])
     for model in mapped, read:
         model.learn_many(TEXTS[1000:1200], LABELS[1000:1200])
-        model.reconfigure(max_memory="1MB")
+        model.reconfigure(max_memory="1MB", accept_loss=True)
         model.reconfigure(max_memory="1GB")
         model.learn_many(TEXTS[1200:], LABELS[1200:])
     assert mapped.digest() == read.digest()

@@ -79,8 +79,8 @@ def evaluate(
     averages over the labels that were true or predicted at least once.
     calibration_error is the mean gap between the best label's score and its
     precision, over ten bins. baseline has the same figures for the most frequent
-    labels. There are also examples, bad_lines, unlabelled and partial; with
-    --report, by_label, confusions and errors; and with --precision,
+    labels. There are also examples, bad_lines, unlabelled, model_labelled and
+    partial; with --report, by_label, confusions and errors; and with --precision,
     at_precision, which is null if no threshold will do.
     """
     if not (0 <= propensity[0] <= 10 and 0 < propensity[1] <= 1000):
@@ -119,7 +119,11 @@ def evaluate(
         say(f"Wrote {', '.join(map(str, written))}.")
     if as_json:
         counts = {"examples": examples, "bad_lines": inputs.bad_lines, "partial": partial}
-        more: dict[str, Any] = {"unlabelled": inputs.unlabelled, "threshold": threshold}
+        more: dict[str, Any] = {
+            "unlabelled": inputs.unlabelled,
+            "model_labelled": inputs.model_labelled,
+            "threshold": threshold,
+        }
         more |= {"calibration_error": analysis.calibration_error(), "baseline": baseline}
         more |= {"select": select} if select else {}
         more |= {} if precision is None else {"at_precision": analysis.at_precision(precision)}

@@ -16,7 +16,7 @@ from oplt.editions import compare
 from oplt.formats import Options, read_concepts
 from oplt_command.editions import Teach, describe_edition, warn_if_unrelated
 from oplt_command.files import Inputs, can_be_read_again, check_output, load_model, new_model
-from oplt_command.flags import AsJson, Language, with_reading_flags, with_setting_flags
+from oplt_command.flags import AcceptLoss, AsJson, Language, with_reading_flags, with_setting_flags
 from oplt_command.local.data_check import DataCheck
 from oplt_command.planner_flags import Taxonomy, Tree, TreeOptions, read_plan
 from oplt_command.terminal import count_of, progress_once_begun, say, show, show_json
@@ -38,6 +38,7 @@ def train(
     resume: Annotated[
         bool, typer.Option("--resume", help="Go on from the model that is in the output file.")
     ] = False,
+    accept_loss: AcceptLoss = False,
     tree: Tree = None,
     tree_option: TreeOptions = None,
     taxonomy: Taxonomy = None,
@@ -56,8 +57,8 @@ def train(
     the same model as training on all the files at once. The output file is
     replaced only once the new model is whole.
 
-    --json has the keys examples, bad_lines, unlabelled, labels, seconds and
-    memory_bytes.
+    --json has the keys examples, bad_lines, unlabelled, model_labelled, labels,
+    seconds and memory_bytes.
     """
     if not (files := files or []) and vocabulary is None:
         raise InputError("FILE", "is missing; give examples, a --vocabulary or both")
@@ -75,7 +76,7 @@ def train(
 
     if resume:
         model = load_model(output)
-        model.reconfigure(**settings)
+        model.reconfigure(accept_loss=accept_loss, **settings)
     else:
         model = new_model(settings)
     started = time.perf_counter()
@@ -116,7 +117,7 @@ def train(
 
     if as_json:
         counts = {"examples": learned, "bad_lines": inputs.bad_lines, "labels": model.n_labels}
-        counts["unlabelled"] = inputs.unlabelled
+        counts |= {"unlabelled": inputs.unlabelled, "model_labelled": inputs.model_labelled}
         show_json(counts | {"seconds": round(seconds, 3), "memory_bytes": model.memory_bytes})
     else:
         show(

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from oplt import arguments, edits, factory
+from oplt.capacity import check_no_loss
 from oplt.encoder import embed, pinned
 from oplt.errors import InputError, ModelFileError
 from oplt.estimator.labels import File, LabelMethods
@@ -270,15 +271,20 @@ class Estimator(LabelMethods, MiniBatches):
         """
         return self._model.node(id)
 
-    def reconfigure(self, **changes: Any) -> None:
+    def reconfigure(self, *, accept_loss: bool = False, **changes: Any) -> None:
         """Change settings.
 
         Args:
+            accept_loss: Lower `max_memory` even if that drops examples or weights. Without it,
+                `ConflictError` says how many.
             changes: Once anything is learned, any but those marked `live` raise `ConflictError`.
 
         >>> model.reconfigure(max_memory="500MB")
         """
-        self._model.edit(edits.Configure(pinned(changes)))
+        changes = pinned(changes)
+        if not accept_loss:
+            check_no_loss(self._model, changes)
+        self._model.edit(edits.Configure(changes))
         self._wrap(self._model)
 
     def save(self, file: File) -> None:

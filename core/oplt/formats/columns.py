@@ -13,6 +13,8 @@ Columns are found by their names, in any letter case. For any other name, give t
   (`--number-column`) becomes the feature `name`.
 - 0/1 columns (`--indicators`) may also hold `true`, `yes` or `x`, and `false`, `no` or a blank. A
   row that is blank in all of them is not labelled yet.
+- A row whose `labelled_by` is `model`, as in the review queue's download, holds a model's own
+  guess. It is left out and counted, unless it has `corrected_labels`.
 """
 
 import math
@@ -27,7 +29,7 @@ from oplt.example import Example, entry_field
 from oplt.formats import review
 from oplt.formats.cells import MISSING, IndicatorError, LabelCells, as_indicator, as_text
 from oplt.formats.options import Options
-from oplt.formats.records import Record
+from oplt.formats.records import LeftOut, Record
 from oplt.formats.source import Origin, is_unicode, quoted
 from oplt.formats.tables import column_key
 
@@ -108,6 +110,7 @@ class _Columns:
         if not is_unicode("".join(names)):
             raise origin.error(line, origin.decoding_fault)
         self._review = self._find(review.COLUMNS) if review.CORRECTED in self._keys else []
+        self._labelled_by = self._find([review.LABELLED_BY]) if options.labelled else []
         # What the user has named is settled first, so that no usual name can claim it.
         self._categories = self._named(options.category_column)
         self._numbers = self._named(options.number_column)
@@ -127,7 +130,7 @@ class _Columns:
         self._cells = {at: self._label_cells(at) for at in (*self._labels, *self._review)}
         self._describe()
 
-    def example(self, line: int, cells: Sequence[Any]) -> Example | None:
+    def example(self, line: int, cells: Sequence[Any]) -> Example | LeftOut | None:
         """None for a row that is not labelled yet."""
         if isinstance(cells[0], str) and cells[0] == self._names[0] and [*cells] == self._names:
             raise InputError("", "repeats the header")
@@ -135,6 +138,9 @@ class _Columns:
         labels, rejected = self._read_labels(cells) if self._options.labelled else ([], [])
         if labels is None:
             return None
+        is_corrected = self._review and as_text(cells[self._review[-1]])
+        if not is_corrected and any(review.is_by_model(cells[at]) for at in self._labelled_by):
+            return LeftOut.MODEL_LABELLED
         fields = {keys[at]: as_text(cells[at]) for at in self._texts}
         text: str | dict[str, str] | None = next(iter(fields.values()), None)
         if len(fields) > 1:
@@ -271,7 +277,7 @@ class _Columns:
         roles = {role: [self._names[at] for at in ats] for role, ats in self._roles().items()}
         parts = (f"{role} from {listed(names)}" for role, names in roles.items() if names)
         self._origin.describe("; ".join(parts))
-        used = {*chain(*self._roles().values()), *self._review}
+        used = {*chain(*self._roles().values()), *self._review, *self._labelled_by}
         unread = [
             name or f"column {at + 1}"
             for at, name in enumerate(self._names)

@@ -38,7 +38,7 @@ def parse(source: Source, options: Options) -> Iterator[Record]:
     elif len(names) == 1:
         source.note(f"line {number} is taken for a header; if it is a text, add --format text")
     rows: Iterator[Row] = split_rows(lines, delimiter, len(names), options.quoting)
-    if review.CORRECTED in map(column_key, names):
+    if {review.CORRECTED, review.LABELLED_BY}.intersection(map(column_key, names)):
         names = [*map(review.unescaped, names)]
         rows = (
             (at, cells if isinstance(cells, InputError) else [*map(review.unescaped, cells)])

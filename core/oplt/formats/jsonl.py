@@ -3,7 +3,8 @@
 An object has the fields of a feedback request, as in `{"text": "Rye", "labels": ["bread"]}`. Where
 it lacks `text` or `labels`, keys with the usual names of a table's columns stand in, and the flags
 for columns name any others. Labels that are `null` mean that it is not labelled yet. In Annif's
-form, `subjects` are the labels, `document_id` is the id, and `metadata` adds text fields.
+form, `subjects` are the labels, `document_id` is the id, and `metadata` adds text fields. An
+object whose `labelled_by` is `model` is left out and counted, as a table's row is.
 """
 
 import dataclasses
@@ -18,7 +19,8 @@ from oplt.example import Example
 from oplt.formats.cells import IndicatorError, LabelCells, are_indicators, as_indicator
 from oplt.formats.columns import LABELS, TEXTS, features_of, listed
 from oplt.formats.options import Options
-from oplt.formats.records import Record, line_by_line, mostly
+from oplt.formats.records import LeftOut, Record, line_by_line, mostly
+from oplt.formats.review import LABELLED_BY, is_by_model
 from oplt.formats.source import Source, quoted
 from oplt.formats.tables import column_key
 
@@ -52,11 +54,13 @@ class Objects:
         separator, names = options.label_separator or "\0", options.indicator_names
         self._cells = LabelCells(source.note, separator, options.no_label, names)
 
-    def example(self, data: Any) -> Example | None:
+    def example(self, data: Any) -> Example | LeftOut | None:
         """None for an object that is not labelled yet."""
         labelled = self._options.labelled
         if not isinstance(data, dict):
             return Example.from_dict(data)
+        if is_by_model(data.get(LABELLED_BY)) and labelled:
+            return LeftOut.MODEL_LABELLED
         if not self._named and not _ANNIF_KEYS.isdisjoint(data):
             data = _from_annif(data)
         given = data.get("labels", [])
@@ -115,7 +119,7 @@ class Objects:
             if len(labels) > 1 and options.labelled:
                 raise InputError("", f"has the keys {listed(labels)}; choose with --label-column")
         picked.pop("labels", None)
-        unread = data.keys() - {*_FIELDS, *named, *texts, *labels}
+        unread = data.keys() - {*_FIELDS, *named, *texts, *labels, LABELLED_BY}
         if options.labelled and (labels or flags):
             picked["labels"] = self._labels(data, labels, flags)
         lacks_labels = options.labelled and picked.keys().isdisjoint(("labels", "partial"))

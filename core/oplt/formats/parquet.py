@@ -5,6 +5,7 @@ It needs the extra `parquet`. Messages give a row's number, from 1, as its line.
 
 from collections.abc import Iterator
 
+from oplt.extras import install_advice
 from oplt.formats.cells import composed
 from oplt.formats.columns import parse_table
 from oplt.formats.options import Options
@@ -21,7 +22,7 @@ def parse(source: Source, options: Options) -> Iterator[Record]:
     try:
         from pyarrow import ArrowException, parquet
     except ImportError:
-        raise source.error(None, "is Parquet; install oplt with its extra `parquet`") from None
+        raise source.error(None, f"is Parquet, which {install_advice('parquet')}") from None
     with source.seekable() as file:
         try:
             table = parquet.ParquetFile(file)

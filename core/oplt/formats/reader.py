@@ -16,7 +16,7 @@ from oplt.formats.csv import unusual_header
 from oplt.formats.frames import frame_rows, is_frame
 from oplt.formats.label_notes import label_notes
 from oplt.formats.options import Options
-from oplt.formats.records import Format, Record
+from oplt.formats.records import Format, LeftOut, Record
 from oplt.formats.source import File, FormatError, Origin, Source, is_unicode, name_of, open_source
 
 # Each is the module of its name. A file is of the first format that recognises it.
@@ -45,8 +45,8 @@ class Reader:
     ten are named and all are counted. A damaged archive, a broken JSON array or an unclear header
     cannot be skipped. Labels that differ only in case or outer spaces get a note.
 
-    While it is read, a reader has `format`, `line`, `progress`, `bad_lines` and `unlabelled`. For a
-    table it also has `columns`, and the last example's `row`.
+    While it is read, a reader has `format`, `line`, `progress`, `bad_lines`, `unlabelled` and
+    `model_labelled`. For a table it also has `columns`, and the last example's `row`.
 
     Args:
         file: A path, a binary stream, or a data frame.
@@ -85,9 +85,16 @@ class Reader:
         """How many `skip_bad` has passed over."""
         self.unlabelled = 0
         """How many rows were left out, as they are not labelled yet."""
+        self.model_labelled = 0
+        """How many were left out, as their `labelled_by` says that a model guessed them."""
         self._file = file
         self._on_note, self._on_table = on_note, on_table
         self._origin = Origin(self.name, on_note)
+
+    @property
+    def left_out(self) -> int:
+        """How many sound rows gave no example."""
+        return self.unlabelled + self.model_labelled
 
     @property
     def columns(self) -> Sequence[str]:
@@ -114,7 +121,7 @@ class Reader:
         return self._origin.progress
 
     def __iter__(self) -> Iterator[Example]:
-        self.line = self.bad_lines = self.unlabelled = 0
+        self.line = self.bad_lines = self.unlabelled = self.model_labelled = 0
         if is_frame(self._file):
             names, cells = frame_rows(self._file)
             origin, rows = Origin(self.name, self._on_note), enumerate(map(composed, cells), 1)
@@ -135,6 +142,8 @@ class Reader:
         for line, record in records:
             if record is None:
                 self.unlabelled += 1
+            elif record is LeftOut.MODEL_LABELLED:
+                self.model_labelled += 1
             elif origin.undecodable_line >= line and _is_undecodable(record, line, origin):
                 self.skip(line, origin.decoding_fault)
             elif isinstance(record, Example):
@@ -145,6 +154,8 @@ class Reader:
                 self.skip(line, str(record))
         if self.unlabelled:
             origin.note(_unlabelled_note(self.unlabelled, origin.columns))
+        if self.model_labelled:
+            origin.note(_model_labelled_note(self.model_labelled))
         for remark in label_notes(labels) if self.options.labelled else ():
             origin.note(remark)
 
@@ -176,6 +187,12 @@ def _unlabelled_note(count: int, columns: Sequence[str]) -> str:
         advice = f"write the right labels under {review.CORRECTED}, or {review.ACCEPT} to agree"
         return f"left out {rows} not reviewed yet; {advice}"
     return f"left out {rows} not labelled yet; where no label applies, write [] (see --no-label)"
+
+
+def _model_labelled_note(count: int) -> str:
+    rows = "1 row" if count == 1 else f"{count:,} rows"
+    advice = f"once a person has checked one, change its {review.LABELLED_BY}"
+    return f"left out {rows} that a model labelled, as those are guesses; {advice}"
 
 
 def _check_format(name: str) -> str:

@@ -1,6 +1,7 @@
 """What a format is: a module that recognises a file, and parses it into records."""
 
 from collections.abc import Callable, Iterable, Iterator
+from enum import Enum, auto
 from typing import Protocol
 
 from oplt.errors import InputError
@@ -8,7 +9,14 @@ from oplt.example import Example
 from oplt.formats.options import Options
 from oplt.formats.source import Source
 
-Record = tuple[int, Example | InputError | None]
+
+class LeftOut(Enum):
+    """Why a sound row is no example, if not for a lack of labels."""
+
+    MODEL_LABELLED = auto()
+
+
+Record = tuple[int, Example | InputError | LeftOut | None]
 """The line on which a row starts, with its example, its fault, or None if it is not labelled."""
 
 
@@ -22,7 +30,7 @@ class Format(Protocol):
 
 def line_by_line(
     lines: Iterable[tuple[int, str]],
-    parse_line: Callable[[str], Example | None],
+    parse_line: Callable[[str], Example | LeftOut | None],
     comments: bool = True,
 ) -> Iterator[Record]:
     """The records of a format with a row on each line.

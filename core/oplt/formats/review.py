@@ -21,6 +21,8 @@ NAMES, SCORES = "suggested_names", "suggested_scores"
 COLUMNS = (SUGGESTED, NAMES, SCORES, CORRECTED)
 ACCEPT = "ok"
 """As a correction, it says that the suggestions are right."""
+LABELLED_BY, BY_MODEL = "labelled_by", "model"
+"""The column by which the review queue's download marks the model's own guesses."""
 
 # A spreadsheet would run such a cell of a CSV file as a formula. A number is no formula.
 _FORMULA = re.compile(r"'*\s*(?![+-][\d.,]+$)[=+\-@]")
@@ -41,6 +43,10 @@ def write_labels(labels: Sequence[str]) -> str:
 
 def read_labels(cell: object) -> list[str]:
     return LabelCells(lambda remark: None).read(as_text(cell)) or []
+
+
+def is_by_model(cell: object) -> bool:
+    return isinstance(cell, str) and cell.strip().casefold() == BY_MODEL
 
 
 def row_id(text: object, features: object) -> str:

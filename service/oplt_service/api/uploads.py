@@ -119,7 +119,7 @@ def checked(
             is_empty = False
             yield example
     if is_empty:
-        kind = f"{'labelled ' * bool(reader.unlabelled)}examples" if labelled else "inputs"
+        kind = f"{'labelled ' * bool(reader.left_out)}examples" if labelled else "inputs"
         raise FormatError(reader.name, None, f"holds no {kind}")
 
 

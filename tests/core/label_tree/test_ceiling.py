@@ -37,7 +37,7 @@ def test_a_lowered_ceiling_applies_at_once_and_keeps_what_matters():
     model = OPLT()
     model.learn_many(*stream(3000, 150, noise=25))
     before, third = accuracy(model, 150), model.memory_bytes // 3
-    model.reconfigure(max_memory=third)
+    model.reconfigure(max_memory=third, accept_loss=True)
     assert model.memory_bytes <= third
     assert accuracy(model, 150) > before - 0.03
 
@@ -51,7 +51,7 @@ def test_eviction_keeps_the_light_weights_of_features_that_are_often_there(stora
         for index in range(6000)
     ]
     model.learn_many(X, rng.integers(0, 2, (len(X), 1)).tolist())
-    model.reconfigure(max_memory="1MB")
+    model.reconfigure(max_memory="1MB", accept_loss=True)
     assert model.shape.evicted_rows > model.shape.rows
     raising = set()
     for sign, name in product((1, -1), common):

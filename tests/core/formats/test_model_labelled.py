@@ -1,0 +1,49 @@
+"""Rows that the review queue's download marks as a model's guesses are never taught."""
+
+import io
+import json
+
+import pandas as pd
+import pytest
+
+from oplt.formats import Reader
+
+ROWS = [
+    {"id": "a", "text": "Rye", "labels": "bread", "labelled_by": "reviewer"},
+    {"id": "b", "text": "Oolong", "labels": "cake", "labelled_by": "model"},
+]
+
+
+def written(kind):
+    frame, file = pd.DataFrame(ROWS), io.BytesIO()
+    match kind:
+        case "frame":
+            return frame
+        case "json":
+            file.write(json.dumps(ROWS, indent=1).encode())
+        case "jsonl":
+            frame.to_json(file, orient="records", lines=True)
+        case _:
+            getattr(frame, f"to_{kind}")(file, index=False)
+    return io.BytesIO(file.getvalue())
+
+
+@pytest.mark.parametrize("kind", ["csv", "excel", "parquet", "frame", "json", "jsonl"])
+def test_they_are_left_out_and_counted_but_can_be_predicted(kind, notes):
+    reader = Reader(written(kind), on_note=notes.append)
+    assert [example.id for example in reader] == ["a"]
+    assert (reader.model_labelled, reader.unlabelled) == (1, 0)
+    [note] = notes
+    assert "left out 1 row that a model labelled" in note
+    inputs = Reader(written(kind), on_note=notes.append, labelled=False)
+    assert [example.id for example in inputs] == ["a", "b"]
+
+
+def test_a_correction_of_such_a_row_is_taught(read):
+    table = "id,text,labelled_by,suggested_labels,corrected_labels\nb,Oolong,model,cake,tea\n"
+    assert [row["labels"] for row in read(table)] == [["tea"]]
+
+
+def test_a_cell_that_the_download_escaped_is_read_as_it_was(read):
+    table = "id,text,labels,labelled_by\n'-a,'=1+1,'@home,reviewer\n"
+    assert read(table) == [{"id": "-a", "text": "=1+1", "labels": ["@home"]}]
