@@ -29,6 +29,7 @@ from oplt.concept import Concept
 from oplt.edits import Vocabulary
 from oplt.errors import ConflictError, InputError
 from oplt.example import Example, check_embedding, entry_field
+from oplt.extras import install_advice
 from oplt.settings import Settings
 from oplt.threads import cores
 
@@ -70,7 +71,7 @@ class Encoder:
             self._output = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
             self.size = self._run([self._tokenizer.encode("a text").ids]).shape[1]
         except ImportError:
-            rule = 'needs the extra: pip install "oplt[embeddings]"'
+            rule = install_advice("embeddings")
             raise ConflictError("encoder", rule, code="encoder_missing") from None
         except Exception as error:  # The three libraries' errors have no other base in common.
             cause = str(error).strip().partition("\n")[0][:300]

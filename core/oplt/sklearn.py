@@ -5,20 +5,25 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import _safe_indexing, check_consistent_length, column_or_1d, gen_batches
-from sklearn.utils.multiclass import check_classification_targets, type_of_target
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from oplt.errors import InputError
 from oplt.estimator.shared import Estimator
 from oplt.example import Example
+from oplt.extras import install_advice
 from oplt.forest_estimators import ForestEstimator, create
 from oplt.formats import frames
 from oplt.formats.cells import are_indicators
 from oplt.metrics import RankingMetrics
 from oplt.results import Label
 from oplt.settings import Settings
+
+try:
+    from sklearn.base import BaseEstimator, ClassifierMixin
+    from sklearn.utils import _safe_indexing, check_consistent_length, column_or_1d, gen_batches
+    from sklearn.utils.multiclass import check_classification_targets, type_of_target
+    from sklearn.utils.validation import check_is_fitted, validate_data
+except ImportError as error:
+    raise ImportError(f"oplt.sklearn {install_advice('sklearn')}") from error
 
 __all__ = ["OPLTClassifier", "TopKScorer"]
 

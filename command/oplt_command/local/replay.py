@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from oplt import InputError
+from oplt.extras import install_advice
 from oplt.formats import Options
 from oplt_command.files import Inputs, check_output, new_model
 from oplt_command.flags import AsJson, Files, with_reading_flags, with_setting_flags
@@ -44,7 +45,7 @@ def replay(
     if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError("--plot", "must end in .png, .svg or .pdf")
     if plot and find_spec("matplotlib") is None:
-        raise InputError("--plot", "needs matplotlib; install oplt with its extra `plot`")
+        raise InputError("--plot", install_advice("plot"))
 
     model, curve = new_model(settings), Curve()
     for batch in inputs.batches("Replaying", size=64):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from oplt import InputError
+from oplt.extras import install_advice
 from oplt_command.local.analysis import Analysis, Rows
 from oplt_command.spreadsheets import write_table
 from oplt_command.terminal import show, show_table
@@ -40,9 +41,7 @@ def report_files(path: Path) -> list[Path]:
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError("--output", "must end in .html or .csv")
     if find_spec("matplotlib") is None:
-        raise InputError(
-            "--output", "needs matplotlib for .html; install oplt with its extra `plot`"
-        )
+        raise InputError("--output", f".html {install_advice('plot')}")
     return [path]
 
 

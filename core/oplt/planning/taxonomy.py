@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from oplt.checked import checked
 from oplt.errors import InputError
+from oplt.extras import install_advice
 from oplt.formats.taxonomy import check_taxonomy
 from oplt.planning.hierarchy import Hierarchy
 from oplt.planning.planner import Branch, Context, Planner
@@ -37,7 +38,7 @@ class Taxonomy(Planner):
             raise InputError("taxonomy", "is missing; give each label's parent")
         object.__setattr__(self, "taxonomy", check_taxonomy(self.taxonomy))
         if self.prune == "learned" and find_spec("sklearn") is None:
-            raise InputError("prune", "learned needs scikit-learn; install oplt[compare]")
+            raise InputError("prune", f"learned {install_advice('compare')}")
 
     @property
     def reads_features(self) -> bool:

@@ -56,7 +56,7 @@ def test_without_scikit_learn_the_rest_is_still_shown(oplt, topics, monkeypatch)
     monkeypatch.setitem(sys.modules, "sklearn", None)
     outcome = oplt("compare topics.jsonl --taxonomy taxonomy.tsv --only taxonomy")
     assert "Left out taxonomy, learned pruning" in outcome.err
-    assert "install oplt[compare]" in outcome.err
+    assert 'pip install ".[compare]"' in outcome.err
     for part in (
         "taxonomy, random pruning",
         "The first is `oplt train --tree",

@@ -49,7 +49,7 @@ def test_a_missing_or_different_encoder_is_named_and_loses_nothing(model, tmp_pa
 
 def test_without_the_extra_the_error_says_what_to_install(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    with pytest.raises(ConflictError, match=r"oplt\[embeddings\]"):
+    with pytest.raises(ConflictError, match=r"pip install .\.\[embeddings\]"):
         OPLT(encoder=tiny.build(tmp_path))
 
 
