@@ -31,7 +31,7 @@ _ADVICE = {
     "unauthorized": "give the key with --key or OPLT_KEY",
     "unknown_model": "run `oplt create --model NAME`",
     "incomplete_history": "that is --accept-incomplete",
-    "would_lose": "that is --accept-loss",
+    "loss_not_accepted": "that is --accept-loss",
     "rebuild_running": "cancel it with `oplt rebuild --cancel`",
 }
 

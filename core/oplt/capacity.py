@@ -46,7 +46,7 @@ def check_no_loss(model: Model, changes: Mapping[str, Any], scratch: Path | None
         counts = ", ".join(f"{lost[kind]:,} of {held[kind]:,} {kind}" for kind in lost)
         rule = f"{wanted:,} bytes would drop {counts}, and raising it again does not restore them"
         advice = "to go ahead, set accept_loss"
-        raise ConflictError("max_memory", f"{rule}; {advice}", code="would_lose")
+        raise ConflictError("max_memory", f"{rule}; {advice}", code="loss_not_accepted")
 
 
 def _shares_used(model: "Pipeline") -> Iterator[float]:

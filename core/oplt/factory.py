@@ -18,11 +18,24 @@ if TYPE_CHECKING:
 # Models load Numba, which a client or `oplt --help` must not pay for. So they are imported late.
 
 
-def load(file: IO[bytes], *, mmap: bool = False, check: bool = True) -> Model:
-    """Read a model. The file is left just past it. `OPLT.load` explains the options."""
+def load(
+    file: IO[bytes],
+    *,
+    mmap: bool = False,
+    check: bool = True,
+    admit: Callable[[Recipe], None] = lambda recipe: None,
+) -> Model:
+    """Read a model. The file is left just past it. `OPLT.load` explains the options.
+
+    `admit` sees the file's recipe before any memory is taken for the model, and may raise.
+    """
     from oplt.modelfile import contents
 
-    model = contents.read(file, create, mmap, check)
+    def create_admitted(recipe: Recipe) -> "Pipeline | Forest":
+        admit(recipe)
+        return create(recipe)
+
+    model = contents.read(file, create_admitted, mmap, check)
     if model.recipe.settings.algorithm in FORESTS:
         cast("Forest", model).finish_loading(check)
     return model

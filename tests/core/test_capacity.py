@@ -18,7 +18,7 @@ def test_a_lower_ceiling_says_truly_what_it_would_drop_and_changes_nothing():
     before, rows = saved(model), model.shape.rows
     with pytest.raises(ConflictError, match="remembered examples") as refusal:
         model.reconfigure(max_memory="1MB")
-    assert refusal.value.code == "would_lose"
+    assert refusal.value.code == "loss_not_accepted"
     assert saved(model) == before
     model.reconfigure(max_memory="1MB", accept_loss=True)
     said = re.search(r"([\d,]+) of ([\d,]+) rows", str(refusal.value)).groups()

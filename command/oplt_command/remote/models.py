@@ -12,7 +12,7 @@ from rich import filesize
 
 from oplt import InputError, OpltError, Settings
 from oplt_command.files import check_output
-from oplt_command.flags import AsJson, ModelFile, with_client, with_setting_flags
+from oplt_command.flags import AcceptLoss, AsJson, ModelFile, with_client, with_setting_flags
 from oplt_command.terminal import count_of, progress, say, show, show_json, show_table
 
 if TYPE_CHECKING:
@@ -35,6 +35,7 @@ def configure(
         list[str] | None,
         typer.Option(metavar="SETTING", help="Give a setting its default. May be repeated."),
     ] = None,
+    accept_loss: AcceptLoss = False,
     as_json: AsJson = False,
     settings: dict[str, Any],
     client: "Client",
@@ -46,7 +47,7 @@ def configure(
         if name in settings:
             raise InputError(name, "is both given and unset; choose one")
         settings = settings | {name: defaults[name]}
-    info = client.reconfigure(**settings) if settings else client.info()
+    info = client.reconfigure(accept_loss=accept_loss, **settings) if settings else client.info()
     if as_json:
         show_json(info)
     elif "settings" not in info:

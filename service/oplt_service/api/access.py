@@ -67,6 +67,12 @@ def rights_of(request: Request) -> Rights:
     return rights
 
 
+def may_see_records(request: Request) -> bool:
+    """Whether the caller may read the history, and so get the ids and texts of others' records."""
+    level: int = request.scope["oplt.access"][0]
+    return level >= LEVELS["admin"]
+
+
 def require(request: Request, scope: str, what: str = "This call") -> None:
     level, has_key = request.scope["oplt.access"]
     if level < LEVELS[scope]:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from fastapi import Request, Response
 from pydantic import BaseModel, Field, WithJsonSchema
 
+from oplt.capacity import at_ceiling
 from oplt_service.api.access import rights_of
 from oplt_service.api.bodies import reply
 from oplt_service.api.lookup import find_model, replica_of
@@ -61,6 +62,9 @@ class ModelInfo(Reached):
     lag: int = Field(description="Events that are logged and not yet applied by this replica.")
     skipped: int = Field(description="Events and examples that could not be learned.")
     memory_bytes: int = Field(description="The memory that counts toward `max_memory`.")
+    at_ceiling: bool = Field(
+        False, description="Whether it has filled `max_memory`, and so forgets in order to learn."
+    )
     loaded: bool = Field(
         description="False in a list, for a model that is not in memory: it is as last saved."
     )
@@ -76,7 +80,7 @@ CREATED: Responses = {201: {"model": ModelInfo, "description": "The new model."}
 
 
 def describe(replica: Replica, served: ServedModel) -> dict[str, Any]:
-    return served.describe(replica.pairing.outage)
+    return served.describe(replica.pairing.outage) | {"at_ceiling": at_ceiling(served.model)}
 
 
 async def describe_with_lag(replica: Replica, served: ServedModel) -> dict[str, Any]:
@@ -116,7 +120,7 @@ async def _describe_idle(replica: Replica, name: str) -> dict[str, Any]:
     served = replica.models.get(name)
     may_be_noted = served is None and replica.config.memory is not None
     if may_be_noted and (summary := await replica.writer.in_thread(replica.loaded.summary, name)):
-        return summary
+        return {"at_ceiling": False} | summary
     if not (served and served.exists and served.ready.is_set()):
         served = await find_model(replica, name)
     return await describe_with_lag(replica, served)

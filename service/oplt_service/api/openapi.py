@@ -34,12 +34,13 @@ _KEY = {
     "type": "http",
     "scheme": "bearer",
     "description": "Needed once `OPLT_API_KEYS` is set. Each scope includes those before it: "
-    "`read`, `write`, `admin`. A key that is limited to models gets 404 for any other.",
+    "`read`, `write`, `admin`. Only `admin` gets the ids and texts of others' records. "
+    "A key that is limited to models gets 404 for any other.",
 }
 _CAUSES = {
     400: "The request is malformed.",
     401: "There is no key, or a wrong one.",
-    403: "The key's scope is too small, or without a key, the host or origin is not allowed.",
+    403: "The key may not do this, or without a key, the host or origin is not allowed.",
     404: "The model does not exist, is not the key's, or is not served by this replica.",
     413: "The request is past a limit, which `detail` names.",
     415: "The body has another content type.",

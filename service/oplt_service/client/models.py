@@ -56,22 +56,24 @@ class _Models(_Calls):
         """
         return self._call("PUT", "", settings)
 
-    def reconfigure(self, **settings: Any) -> dict[str, Any]:
+    def reconfigure(self, *, accept_loss: bool = False, **settings: Any) -> dict[str, Any]:
         """Change settings of the model, and keep the others.
 
         Args:
+            accept_loss: Lower `max_memory` even if that drops examples or weights.
             **settings: Fields of `oplt.Settings`. Some can be changed only by a `rebuild`.
 
         Returns:
             The model's description, as from `info`.
 
         Raises:
-            ServiceError: A setting is invalid, or fixed since the model has learned.
+            ServiceError: A setting is invalid, or fixed since the model has learned; or
+                `loss_not_accepted`, which says what a lower `max_memory` would drop.
 
         >>> client.reconfigure(max_labels=100)["settings"]["max_labels"]
         100
         """
-        return self._call("PATCH", "", settings)
+        return self._call("PATCH", "?accept_loss=true" * accept_loss, settings)
 
     def delete(self) -> None:
         """Delete the model, with all that it has learned.

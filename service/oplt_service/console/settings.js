@@ -49,15 +49,32 @@ export function settingsPage(context) {
     const changes = Object.assign({}, ...groups.map((group) => group.changes()));
     if (!Object.keys(changes).length) return toast("Nothing was changed.");
     try {
-      const reply = await api.change("", changes, "PATCH");
-      toast("settings" in reply ? "Saved." : "Saved. The model has yet to apply it.");
+      await change(changes);
     } catch (error) {
+      if (error.code === "loss_not_accepted") return confirmLoss(changes, error.message);
       if (error.status !== 409 || !/\brebuild\b/.test(error.message)) throw error;
       const listed = Object.entries(changes).map(([name, value]) => `${name} to ${JSON.stringify(value)}`).join(", ");
       return confirmRebuild(context, changes, `It takes a rebuild to set ${listed}.`);
     }
-    await Promise.all([load(), health.refresh()]);
   }));
+
+  async function change(changes, query = "") {
+    const reply = await api.change(query, changes, "PATCH");
+    toast("settings" in reply ? "Saved." : "Saved. The model has yet to apply it.");
+    await Promise.all([load(), health.refresh()]);
+  }
+
+  function confirmLoss(changes, detail) {
+    const [, loss] = detail.match(/^max_memory: (.*);/);
+    const consent = h("input", { type: "checkbox", required: true });
+    ask({
+      title: "Lower the model's memory",
+      body: [h("p", {}, `A ceiling of ${loss}.`), checkbox(consent, "Drop them")],
+      verb: "Lower it",
+      danger: true,
+      action: () => change(changes, "?accept_loss=true"),
+    });
+  }
 
   const verb = model === "default" ? "Empty" : "Delete";
   guard(load);

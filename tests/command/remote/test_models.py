@@ -1,9 +1,12 @@
 """A model's settings, labels and end, from the command."""
 
+import re
 from pathlib import Path
 
 import pytest
 
+from oplt_service.client import Client
+from tests.core.streams import examples
 from tests.service.inprocess import serving
 
 
@@ -61,3 +64,16 @@ def test_a_deletion_must_be_confirmed(there):
     assert there("labels --json").json["total"] == 4
     there("delete --yes")
     assert "There is no model" in there("labels", code=1).err
+
+
+def test_a_lower_ceiling_that_would_drop_weights_needs_consent(oplt, service, model):
+    with Client(service.url, model=model) as client:
+        client.feedback(examples(3000, 200), wait=True)
+        before = client.info()
+        lower = f"configure --max-memory 1MB --url {service.url} --model {model}"
+        refusal = oplt(lower, code=1).err
+        assert re.search(r"would drop [\d,]+ of [\d,]+ remembered.*--accept-loss", refusal)
+        assert client.info()["position"] == before["position"]
+        after = oplt(f"{lower} --accept-loss --json").json
+    assert after["memory_bytes"] <= 10**6 < before["memory_bytes"]
+    assert (before["at_ceiling"], after["at_ceiling"]) == (False, True)

@@ -11,6 +11,7 @@ from oplt_service.api.keys import Keys
 from oplt_service.config import Config
 from oplt_service.errors import SetupError
 from tests.service.api.described import operations
+from tests.service.forked import ForkedService
 from tests.service.inprocess import serving
 from tests.service.processes import until
 from tests.service.sites import MODEL, example
@@ -65,6 +66,51 @@ def test_every_route_asks_for_exactly_the_scope_that_the_schema_says(tmp_path):
                 too_low = holders.index(holder) < holders.index(needed)
                 assert (reply.status_code in (401, 403)) == too_low, (method, path, holder)
                 assert ("www-authenticate" in reply.headers) == too_low
+
+
+def test_no_route_gives_a_lesser_key_the_id_or_text_of_a_record(tmp_path):
+    def call(scope, method, path, **request):
+        headers = {"Authorization": f"Bearer {KEYS[scope]}"}
+        return running.http.request(method, path, headers=headers, **request)
+
+    def readings(scope):
+        for method, path, _ in operations():
+            if method == "GET":
+                yield path, call(scope, "GET", re.sub("{.*?}", "default", path)).text
+        for path, body in ("/predict", {"text": "rye"}), ("/predict-batch", {"inputs": ["rye"]}):
+            reply = call(scope, "POST", MODEL + path, json=body | {"explain": True})
+            assert "features" in reply.text
+            yield path, reply.text
+
+    with serving(tmp_path, api_keys=LISTED) as running:
+        call("admin", "PATCH", MODEL, json={"max_labels": 1})
+        taught = [{"id": f"secret-{y}", "text": "rye secret", "labels": [y]} for y in "ab"]
+        call("write", "POST", f"{MODEL}/feedback?wait=true", json=taught)
+        call("write", "POST", f"{MODEL}/queue", json={"id": "secret-c", "text": "secret"})
+        telling = {
+            scope: {path.rpartition("}")[2] for path, text in readings(scope) if "secret" in text}
+            for scope in KEYS
+        }
+        assert telling["read"] == telling["write"] == set()
+        assert telling["admin"] >= {"/predict", "/predict-batch", "/skipped", "/queue/records"}
+        claim = call("write", "POST", f"{MODEL}/queue/claim", json={"reviewer": "ann"})
+        assert claim.json()["record"]["id"] == "secret-c"
+
+
+@pytest.mark.slow
+def test_workers_too_give_the_ids_of_neighbours_only_to_an_admin(tmp_path):
+    def call(scope, path, body):
+        headers = {"Authorization": f"Bearer {KEYS[scope]}"}
+        return running.http.post(MODEL + path, json=body, headers=headers).raise_for_status().text
+
+    with ForkedService(tmp_path, workers=2, api_keys=LISTED) as running:
+        call("write", "/feedback?wait=true", {"id": "ann@x.org", "text": "rye", "labels": ["a"]})
+        replies = [call(scope, "/predict", {"text": "rye", "explain": True}) for scope in KEYS]
+    assert [("features" in one, "ann@x.org" in one) for one in replies] == [
+        (True, False),
+        (True, False),
+        (True, True),
+    ]
 
 
 def test_callers_without_a_key_can_be_given_a_scope(tmp_path):
@@ -205,17 +251,36 @@ def test_the_keys_file_is_read_again_while_the_service_runs(tmp_path, monkeypatc
         assert statuses(running.http, KEYS["admin"]) == [200, 401, 401, 401]
 
 
-@pytest.mark.parametrize(
-    "broken", [None, b"", b"# none\n", b"\xff", LISTED[:-1].encode(), LISTED[:-20].encode()]
-)
-def test_a_broken_keys_file_keeps_the_old_keys_and_is_logged_once(tmp_path, caplog, broken):
+@pytest.mark.parametrize("left", [None, b"", b"\n", b"# none\n", b"\xff"])
+def test_emptying_the_keys_file_revokes_its_keys_and_opens_nothing(tmp_path, monkeypatch, left):
+    monkeypatch.setattr(keys_module, "_RELOAD_SECONDS", 0.01)
+    (file := tmp_path / "keys").write_text(LISTED)
+    with serving(tmp_path, api_keys_file=file) as running:
+        file.unlink() if left is None else file.write_bytes(left)
+        until(lambda: statuses(running.http, KEYS["admin"]) == [200, 401, 401, 401])
+        assert statuses(running.http, None) == [200, 401, 401, 401]
+        file.write_text(LISTED)
+        until(lambda: statuses(running.http, KEYS["admin"]) == [200, 200, 202, 200])
+
+
+def test_a_service_that_starts_with_an_empty_keys_file_is_closed(tmp_path, monkeypatch):
+    monkeypatch.setattr(keys_module, "_RELOAD_SECONDS", 0.01)
+    (file := tmp_path / "keys").touch()
+    with serving(tmp_path, api_keys_file=file) as running:
+        assert statuses(running.http, None) == [200, 401, 401, 401]
+        file.write_text(LISTED)
+        until(lambda: statuses(running.http, KEYS["admin"]) == [200, 200, 202, 200])
+
+
+def test_a_malformed_line_keeps_no_revoked_key_alive_and_is_logged_once(tmp_path, caplog):
     (file := tmp_path / "keys").write_text(LISTED)
     keys = Keys(Config.load(api_keys_file=file))
-    file.unlink() if broken is None else file.write_bytes(broken)
+    file.write_text(f"read:{KEYS['read']}\nwriet:{KEYS['write']}\n")
     for _ in range(4):
         keys.reload()
-    assert (keys.rights(f"Bearer {KEYS['admin']}".encode()).level, keys.anonymous) == (3, 0)
-    assert caplog.text.count("stay in force") == 1
+    accepted = [scope for scope, key in KEYS.items() if keys.rights(f"Bearer {key}".encode())]
+    assert accepted == ["read"]
+    assert caplog.text.count("number 2 must have the form") == 1
     assert "0123456789" not in caplog.text
 
 

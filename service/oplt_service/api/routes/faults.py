@@ -49,13 +49,18 @@ class Digest(BaseModel):
     position: str = Field(description="Exactly how far the model had learned.")
 
 
-@router.get("/skipped", response_model=SkippedPage, response_description="A page of them.")
+@router.get(
+    "/skipped",
+    dependencies=[ADMIN],
+    response_model=SkippedPage,
+    response_description="A page of them.",
+)
 async def list_skipped(
     served: CaughtUp,
     offset: Offset = 0,
     limit: Annotated[int, Query(ge=1, le=SKIPPED_KEPT, description="The most to list.")] = 100,
 ) -> Response:
-    """The events and examples that were not learned, each with its reason."""
+    """The events and examples that were not learned, each with its id and its reason."""
     state = served.state
     page = list(state.skipped.copy())[::-1][offset : offset + limit]
     items = [

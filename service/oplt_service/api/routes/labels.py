@@ -22,7 +22,7 @@ router = APIRouter(prefix="/v1/models/{name}/labels", tags=["labels"])
 
 
 class LabelRequest(Body):
-    label: Label = Field(description="One of the model's.")
+    label: Label = Field(description="One of the model's, by its present name.")
 
 
 class RenameRequest(LabelRequest):
@@ -30,8 +30,8 @@ class RenameRequest(LabelRequest):
 
 
 class MergeRequest(Body):
-    labels: list[Label] = Field(min_length=1, description="Some of the model's.")
-    into: Label = Field(description="One of them, another label, or a new name.")
+    labels: list[Label] = Field(min_length=1, description="By their present names.")
+    into: Label = Field(description="One of them, another live label, or a new name.")
 
 
 class ListedLabel(BaseModel):
@@ -59,7 +59,7 @@ def _edit_route(body: type[Body]) -> dict[str, Any]:
         "response_description": "The label as it is now.",
         "responses": PENDING
         | error_response(404, "There is no such model or label.")
-        | error_response(409, "The model's labels rule the edit out, or it has stopped."),
+        | error_response(409, "A name is a former one, the edit is ruled out, or it has stopped."),
         "openapi_extra": request_body(body),
     }
 

@@ -3,16 +3,24 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import fields
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
 from oplt import ConflictError, InputError, Recipe, Settings
+from oplt.capacity import check_no_loss
 from oplt.encoder import pinned
 from oplt_service.api.access import ADMIN
+from oplt_service.api.allowance import check_allowance, most_memory
 from oplt_service.api.bodies import read_json_bytes, reply
-from oplt_service.api.lookup import CaughtUp, find_model, open_for_creation, replica_of
+from oplt_service.api.lookup import (
+    CaughtUp,
+    find_model,
+    open_for_creation,
+    reach_end_of_log,
+    replica_of,
+)
 from oplt_service.api.model_info import (
     CREATED,
     PENDING,
@@ -25,9 +33,12 @@ from oplt_service.api.model_info import (
 from oplt_service.api.openapi import error_response, header, request_body
 from oplt_service.api.parameters import DEFAULT_TIMEOUT, ModelName, Timeout
 from oplt_service.api.schemas import closed_object, setting_schemas
-from oplt_service.errors import UnavailableError
+from oplt_service.api.scratch import disk_errors
+from oplt_service.errors import UnavailableError, UnknownModelError
 from oplt_service.events import DEFAULT_MODEL, Clear, Configure, Create, Delete, parse_json
 from oplt_service.replica.fold.changes import check_same_settings
+from oplt_service.replica.replica import Replica
+from oplt_service.replica.served import ServedModel
 from oplt_service.replica.writer import check_learning
 
 router = APIRouter(prefix="/v1/models", tags=["models"])
@@ -77,9 +88,17 @@ async def create(request: Request, name: ModelName, timeout: Timeout = DEFAULT_T
 
     A name is 1 to 64 ASCII letters, digits, dots, dashes and underscores. It starts with a letter
     or a digit, and does not end with a dot.
+
+    A key that is limited to some models is held to `OPLT_MAX_MODEL_MEMORY` and
+    `OPLT_ALLOWED_ENCODERS`, here as in a change, a rebuild or an import. Its default `max_memory`
+    is cut to fit.
     """
-    settings = Settings.from_dict(await _read_settings(request))
-    served = await open_for_creation(replica := replica_of(request), name)
+    replica, present = replica_of(request), None
+    with suppress(UnknownModelError):
+        present = await find_model(replica, name)
+    most = min(Settings.max_memory, most_memory(request, present) or Settings.max_memory)
+    settings = Settings.from_dict({"max_memory": most} | await _read_settings(request, present))
+    served = await open_for_creation(replica, name)
     if served.exists and not served.lag:
         check_same_settings(served.model.recipe.settings, settings)
         return reply(describe(replica, served))
@@ -92,16 +111,28 @@ async def create(request: Request, name: ModelName, timeout: Timeout = DEFAULT_T
     dependencies=[ADMIN],
     response_model=ModelInfo,
     response_description="The changed model.",
-    responses=PENDING | error_response(409, "A setting needs a rebuild, or the model has stopped."),
+    responses=PENDING
+    | error_response(409, "A setting needs a rebuild or `accept_loss`, or the model has stopped."),
     openapi_extra=request_body(_CHANGES),
 )
 async def reconfigure(
-    request: Request, name: ModelName, timeout: Timeout = DEFAULT_TIMEOUT
+    request: Request,
+    name: ModelName,
+    accept_loss: Annotated[
+        bool, Query(description="Lower `max_memory` even if that drops what was learned.")
+    ] = False,
+    timeout: Timeout = DEFAULT_TIMEOUT,
 ) -> Response:
-    """Change settings. Those that are left out stay as they are."""
+    """Change settings. Those that are left out stay as they are.
+
+    A lower `max_memory` is first tried on a copy of the model. If it drops examples or weights, the
+    refusal says how many.
+    """
     served = await find_model(replica := replica_of(request), name)
-    changes = await _read_settings(request)
+    changes = await _read_settings(request, served)
     checked = served.model.recipe.with_settings(changes).settings.to_dict()
+    if checked["max_memory"] < served.model.recipe.settings.max_memory and not accept_loss:
+        await _check_no_loss(replica, served, changes, timeout)
     event = Configure(settings={setting: checked[setting] for setting in changes})
     return await change_model(replica, served, event, timeout)
 
@@ -135,8 +166,22 @@ async def delete(request: Request, name: ModelName, timeout: Timeout = DEFAULT_T
     return Response(status_code=204, headers={"Oplt-Position": position})
 
 
-async def _read_settings(request: Request) -> dict[str, Any]:
+async def _read_settings(request: Request, served: ServedModel | None) -> dict[str, Any]:
     data = parse_json(await read_json_bytes(request) or b"{}", "body")
     if not isinstance(data, dict):
         raise InputError("body", 'must be an object of settings, as in {"max_memory": "500MB"}')
+    check_allowance(request, served, data)
     return await asyncio.to_thread(pinned, data)
+
+
+async def _check_no_loss(
+    replica: Replica, served: ServedModel, changes: dict[str, Any], timeout: float
+) -> None:
+    """The change will meet the model as it is at the log's end, so the trial waits for that."""
+    check_learning(served)
+    replica.pairing.require_log()
+    if not await reach_end_of_log(replica, served, timeout):
+        cause = "the model is still learning what was logged, so what it would drop is not known"
+        raise UnavailableError(f"max_memory: {cause}. Retry, or set accept_loss.")
+    with disk_errors():
+        await asyncio.to_thread(check_no_loss, served.model, changes, replica.config.data_dir)

@@ -12,7 +12,7 @@ from oplt import Example, InputError
 from oplt.encoder import embed
 from oplt.model import Batch, Model, Query, rank_each
 from oplt_service.api import remembered
-from oplt_service.api.access import require
+from oplt_service.api.access import may_see_records, require
 from oplt_service.api.bodies import INLINE_BYTES, parse_as, read_json_bytes, reply
 from oplt_service.api.lookup import catch_up, find_model, replica_of
 from oplt_service.api.openapi import error_response, request_body
@@ -118,7 +118,9 @@ class Scored(BaseModel):
     notation: str = optional("Its code, where a vocabulary gives one.")
     features: list[Reason] = optional("With `explain`: what raised it, strongest first.")
     path: list[Step] = optional("With `explain`: the nodes from the root to its leaf.")
-    neighbours: list[Neighbour] = optional("With `explain`: the nearest examples with this label.")
+    neighbours: list[Neighbour] = optional(
+        "With `explain`, for the admin scope: the nearest examples with this label."
+    )
 
 
 class Ranking(BaseModel):
@@ -178,6 +180,8 @@ async def predict(request: Request, name: ModelName) -> Response:
     else:
         labels = _charge(request, served, query, k, 1)
         ranked = await _in_thread(body, labels, _rank_one, served, query, k)
+    if query.explain and not may_see_records(request):
+        _hide_neighbours(ranked)
     if query.remember:
         await _remember(replica, name, ranked)
     return reply(ranked.results[0] | {"position": ranked.position})
@@ -206,6 +210,8 @@ async def predict_batch(request: Request, name: ModelName) -> Response:
     await catch_up(served, query.after, query.timeout)
     labels = _charge(request, served, query, k, len(query.inputs))
     ranked = await _in_thread(body, labels, _rank_many, served, query, k)
+    if query.explain and not may_see_records(request):
+        _hide_neighbours(ranked)
     if query.remember:
         await _remember(replica, name, ranked)
     results = {"results": ranked.results, "position": ranked.position}
@@ -224,6 +230,13 @@ async def _in_thread(body: bytes, labels: int, work: Callable[..., T], *argument
     is_small = len(body) <= _SMALL_BYTES and labels <= _SMALL_LABELS
     threads = _SMALL_THREADS if is_small else _LARGE_THREADS
     return await asyncio.wrap_future(threads.submit(work, *arguments))
+
+
+def _hide_neighbours(ranked: _Ranked) -> None:
+    """They are other people's records, whose ids are often personal data."""
+    for result in ranked.results:
+        for label in result["labels"]:
+            del label["neighbours"]
 
 
 async def _remember(replica: Replica, name: str, ranked: _Ranked) -> None:

@@ -327,7 +327,7 @@ async def accept_records(request: Request, name: ModelName) -> Response:
 
 @router.get(
     "/records",
-    dependencies=[WRITE],
+    dependencies=[ADMIN],
     response_class=Response,
     responses={200: {"description": "The records, in their order of arrival.", "content": _FILES}},
 )
