@@ -18,4 +18,6 @@ while sleep 1; do
   fi
 done &
 
+# A killed nginx leaves its socket, and the next could not listen on it.
+rm -f /tmp/as-post.sock
 exec nginx -e stderr -c "$conf" -g 'daemon off;'
