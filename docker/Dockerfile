@@ -2,12 +2,15 @@ FROM python:3.11-slim AS build
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/oplt \
-    && /opt/oplt/bin/pip install --no-cache-dir --disable-pip-version-check -c constraints.txt ".[s3]"
+    && /opt/oplt/bin/pip install --no-cache-dir --disable-pip-version-check -c constraints.txt \
+        ".[embeddings,parquet,s3]"
 
 FROM python:3.11-slim
 COPY --from=build /opt/oplt /opt/oplt
+# Encoders are downloaded into the volume, so that replicas share them and a restart keeps them.
 ENV PATH=/opt/oplt/bin:$PATH \
     NUMBA_CACHE_DIR=/var/cache/oplt \
+    HF_HOME=/data/encoders \
     OPLT_HOST=0.0.0.0 \
     OPLT_DATA_DIR=/data
 RUN useradd --system --uid 10001 --no-create-home oplt \
