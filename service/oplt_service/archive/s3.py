@@ -3,11 +3,12 @@
 The endpoint, region and credentials come from the usual AWS_* variables and files.
 """
 
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 from urllib.parse import urlsplit
 
 import boto3
@@ -36,7 +37,15 @@ class S3Store(Store):
         self._bucket = parts.netloc
         self._prefix = f"{parts.path.strip('/')}/".lstrip("/")
         self._scratch_dir = scratch_dir
-        config = Config(connect_timeout=5, retries={"mode": "standard", "max_attempts": 2})
+        # Several stores refuse boto3's own checksums, and every file has ours. A bucket with
+        # Object Lock needs them, so the variable still decides.
+        checksums: Any = os.environ.get("AWS_REQUEST_CHECKSUM_CALCULATION") or "when_required"
+        config = Config(
+            connect_timeout=5,
+            retries={"mode": "standard", "max_attempts": 2},
+            request_checksum_calculation=checksums,
+            response_checksum_validation="when_required",
+        )
         try:
             self._s3 = boto3.Session().client("s3", config=config)
         except (BotoCoreError, ValueError) as error:

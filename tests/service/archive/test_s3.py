@@ -35,6 +35,23 @@ def test_a_download_that_keeps_breaking_off_is_an_outage(s3_url, tmp_path, monke
             server.shutdown()
 
 
+@pytest.mark.parametrize("size", [10, 9_000_000], ids=["whole", "in parts"])
+@pytest.mark.parametrize("asked", ["", "when_supported"])
+def test_checksum_headers_are_sent_only_if_asked_for(s3_url, tmp_path, monkeypatch, size, asked):
+    monkeypatch.delenv("AWS_REQUEST_CHECKSUM_CALCULATION", raising=False)
+    if asked:
+        monkeypatch.setenv("AWS_REQUEST_CHECKSUM_CALCULATION", asked)
+    store, headers = S3Store(s3_url, tmp_path), []
+    store._s3.meta.events.register(
+        "before-send.s3", lambda request, **_: headers.extend(map(str.lower, request.headers))
+    )
+    store.put("a", IMPORT, lambda file: file.write(bytes(size)))
+    store.verify("a", IMPORT)
+    store.delete("a")
+    assert "authorization" in headers
+    assert any("checksum" in name or "trailer" in name for name in headers) == bool(asked)
+
+
 def test_a_missing_bucket_is_not_taken_for_a_missing_file(s3_url, tmp_path):
     with pytest.raises(UnavailableError, match="NoSuchBucket"):
         S3Store("s3://absent", tmp_path).verify("a", IMPORT)
