@@ -18,6 +18,7 @@ from oplt_command.local.inspect import convert, inspect
 from oplt_command.local.predict import predict
 from oplt_command.local.replay import replay
 from oplt_command.local.train import train
+from oplt_command.migrate import migrate
 from oplt_command.remote.erase import erase
 from oplt_command.remote.history import history
 from oplt_command.remote.labels import labels
@@ -34,7 +35,7 @@ _PANELS: dict[str, list[Callable[..., object]]] = {
     "Work with files": [train, evaluate, predict, replay, compare, inspect, convert],
     "Teach a service": [send, queue, vocabulary, labels, history, rebuild, erase],
     "Keep a service's models": [create, configure, delete, export, import_],
-    "Run a service": [serve, status, recover, skip],
+    "Run a service": [serve, status, recover, skip, migrate],
 }
 
 

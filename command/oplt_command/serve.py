@@ -7,40 +7,46 @@ from typing import Annotated, Any
 import typer
 
 
-def _flag(name: str, help: str) -> Any:
+def setting_flag(name: str, help: str) -> Any:
     """Left out, a flag is None, and the setting comes from its variable or its default."""
     variable = "OPLT_" + name[2:].upper().replace("-", "_")
     return typer.Option(name, help=f"{help} Also {variable}.", show_default=False)
 
 
 def serve(
-    host: Annotated[str | None, _flag("--host", "The address. Default: 127.0.0.1.")] = None,
-    port: Annotated[int | None, _flag("--port", "Default: 8000.")] = None,
+    host: Annotated[str | None, setting_flag("--host", "The address. Default: 127.0.0.1.")] = None,
+    port: Annotated[int | None, setting_flag("--port", "Default: 8000.")] = None,
     data_dir: Annotated[
         Path | None,
-        _flag("--data-dir", "For snapshots, the archive and the embedded log. Default: oplt-data."),
+        setting_flag(
+            "--data-dir", "For snapshots, the archive and the embedded log. Default: oplt-data."
+        ),
     ] = None,
     redis_url: Annotated[
-        str | None, _flag("--redis-url", "Keep the log in Redis, for several replicas to share.")
+        str | None,
+        setting_flag("--redis-url", "Keep the log in Redis, for several replicas to share."),
     ] = None,
     store_url: Annotated[
-        str | None, _flag("--store-url", "Keep snapshots and the archive in s3://bucket/prefix.")
+        str | None,
+        setting_flag("--store-url", "Keep snapshots and the archive in s3://bucket/prefix."),
     ] = None,
     models: Annotated[
-        str | None, _flag("--models", "Serve only these models, with commas between.")
+        str | None, setting_flag("--models", "Serve only these models, with commas between.")
     ] = None,
     workers: Annotated[
         int | None,
-        _flag("--workers", "Answer predictions in this many processes, beside one that learns."),
+        setting_flag(
+            "--workers", "Answer predictions in this many processes, beside one that learns."
+        ),
     ] = None,
     demo: Annotated[
-        bool, _flag("--demo", "Teach an empty default model a few model-labelled examples.")
+        bool, setting_flag("--demo", "Teach an empty default model a few model-labelled examples.")
     ] = False,
     no_auth: Annotated[
-        bool, _flag("--no-auth", "Allow a public address although no API key is set.")
+        bool, setting_flag("--no-auth", "Allow a public address although no API key is set.")
     ] = False,
     adopt: Annotated[
-        bool, _flag("--adopt", "Pair the data directory with this log, as after a restore.")
+        bool, setting_flag("--adopt", "Pair the data directory with a new log, if its own is lost.")
     ] = False,
 ) -> None:
     """Serve models over HTTP, and learn from feedback.

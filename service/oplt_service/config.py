@@ -21,6 +21,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from oplt_service.errors import SetupError
 from oplt_service.events import Limits, check_model_name
+from oplt_service.log import RiskName
 
 
 def _split(value: object) -> object:
@@ -60,6 +61,7 @@ Count = Annotated[int, Field(ge=1, le=2**53)]
 Size = Annotated[ByteSize, Field(ge=1, le=2**53)]
 Seconds = Annotated[float, Field(gt=0, le=10**9)]
 Words = Annotated[list[str], NoDecode, BeforeValidator(_split)]
+Risks = Annotated[list[RiskName], NoDecode, BeforeValidator(_split)]
 Hosts = Annotated[Words, AfterValidator(lambda words: [*map(_as_host, words)])]
 Origins = Annotated[Words, AfterValidator(lambda words: [*map(_as_origin, words)])]
 
@@ -106,8 +108,16 @@ class Config(BaseSettings):
     redis_timeout: Seconds = _setting(
         2, "Seconds before Redis counts as away. The URL cannot change it."
     )
-    redis_wait_replicas: Annotated[int, Field(ge=0)] = _setting(
-        0, "Redis replicas that must confirm an event before it is acknowledged."
+    redis_wait_replicas: Annotated[int, Field(ge=0)] | None = _setting(
+        None,
+        "Redis replicas that must confirm an event before it is acknowledged. Unset, with Sentinel "
+        "or Cluster it is all that are following the master, and otherwise none.",
+    )
+    redis_accept_risks: Risks = _setting(
+        [],
+        "Losses of acknowledged events to accept, with commas between. `restart`: Redis has no "
+        "append-only file, and `OPLT_REDIS_WAIT_REPLICAS` is not set. `eviction`: it has a "
+        "`maxmemory` and an `allkeys-*` policy. Otherwise such a Redis is refused.",
     )
     startup_timeout: Seconds = _setting(
         30, "Seconds to wait for the store, and at the first start for the log, before exiting."
@@ -118,7 +128,7 @@ class Config(BaseSettings):
         "Keep the store in `s3://bucket/prefix`. It needs the extra `s3`, and reads the usual "
         "`AWS_*` variables, such as `AWS_ENDPOINT_URL`.",
     )
-    adopt: bool = _setting(False, "Pair this store with this log, as after a restore.")
+    adopt: bool = _setting(False, "Pair this store with a new log, if its own is lost.")
     snapshot_seconds: Seconds = _setting(300, "A snapshot is due after this long.")
     snapshot_bytes: Size = _setting(
         ByteSize(128_000_000), "A snapshot is due once this much was logged."

@@ -52,7 +52,7 @@ def test_a_start_that_cannot_work_ends_in_one_message(tmp_path):
 
 
 def test_it_waits_for_redis_and_names_the_settings_that_can_lose_events(tmp_path):
-    redis = RedisServer(tmp_path / "redis", appendonly="no", maxmemory_policy="allkeys-lru")
+    redis = RedisServer(tmp_path / "redis", appendfsync="no", maxmemory_policy="volatile-lru")
     impatient = ForkedService(tmp_path, redis_url=redis.url, startup_timeout=0.01)
     assert "Redis cannot be reached" in refusal(impatient)
     service = ForkedService(tmp_path, redis_url=redis.url).launch()
@@ -62,5 +62,5 @@ def test_it_waits_for_redis_and_names_the_settings_that_can_lose_events(tmp_path
             service.wait_until_up()
     finally:
         service.kill()
-    assert "appendonly no" in service.output
-    assert "maxmemory-policy allkeys-lru" in service.output
+    assert "appendfsync no" in service.output
+    assert "maxmemory-policy volatile-lru" in service.output

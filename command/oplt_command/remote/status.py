@@ -19,7 +19,10 @@ _TIMEOUT_SECONDS = 30
 
 
 def status(*, as_json: AsJson = False, url: Url = DEFAULT_URL, key: Key = None) -> None:
-    """Show each model's size, lag, recipe and health. Exits with 1 if one has stopped learning."""
+    """Show each model's size, lag, recipe and health.
+
+    Exits with 1 if one has stopped learning, or refuses feedback.
+    """
     from oplt_service.client import Client, ServiceError
 
     connect = partial(Client, url, key=key, request_timeout=_TIMEOUT_SECONDS, patience=0)
@@ -34,7 +37,8 @@ def status(*, as_json: AsJson = False, url: Url = DEFAULT_URL, key: Key = None) 
             # A model that cannot report its rebuild has been shown with its cause above.
             with connect(model=model["name"]) as client, suppress(ServiceError):
                 _show_rebuild(client.model, client.rebuild_status())
-    if listing["unavailable"] or any(model["stopped"] for model in listing["models"]):
+    faults = (model["stopped"] or model.get("refusing") for model in listing["models"])
+    if listing["unavailable"] or any(faults):
         raise typer.Exit(1)
 
 
@@ -48,8 +52,17 @@ def _show(listing: dict[str, Any]) -> None:
     for model in listing["models"]:
         if model["stopped"]:
             show(f"{model['name']} has stopped learning. {model['stopped']['detail']}")
+        if refusing := model.get("refusing"):
+            show(f"{model['name']} refuses feedback. {refusing}")
+        if model.get("at_ceiling"):
+            most = filesize.decimal(model["settings"]["max_memory"])
+            show(
+                f"{model['name']} is at its max_memory of {most}, and forgets in order to learn. "
+                "Raise it with `oplt configure --max-memory`."
+            )
         for warning in model["warnings"]:
-            show(f"{model['name']}: {warning}")
+            if warning != refusing:
+                show(f"{model['name']}: {warning}")
     for name, cause in listing["unavailable"].items():
         show(f"{name} is not available. {cause}")
 

@@ -14,6 +14,7 @@ from oplt_service.api.direct import DirectPredictions
 from oplt_service.api.keys import Keys
 from oplt_service.api.parameters import KNOWN_PARAMETERS
 from oplt_service.api.problems import HANDLED_ERRORS, as_problem
+from oplt_service.api.refusals import RefusalMiddleware
 from oplt_service.api.routes import (
     annif,
     erase,
@@ -87,6 +88,7 @@ def create_app(replica: Replica, keys: Keys) -> FastAPI:
         app.include_router(router)
     for kind in HANDLED_ERRORS:
         app.add_exception_handler(kind, as_problem)
+    app.add_middleware(RefusalMiddleware, replica)
     app.put_in_front(replica, keys)
     if keys:
         keys.watch()

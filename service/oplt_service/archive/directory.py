@@ -16,7 +16,7 @@ from oplt_service.errors import DamagedError, UnavailableError
 
 class DirectoryStore(Store):
     def __init__(self, root: Path) -> None:
-        self.address = str(root)
+        self.address = str(root.absolute())
         self._root = root
         self._drafts = root / "tmp"
 

@@ -56,18 +56,21 @@ export function watchHealth(model, api, signal) {
   return health;
 }
 
-function describe({ flagged_sources, examples, labels, lag, skipped, memory_bytes, stopped, warnings }) {
+function describe({ flagged_sources, examples, labels, lag, skipped, memory_bytes, at_ceiling, stopped, refusing, warnings }) {
   let state = lag ? pulse("behind", `${counted(lag, "event")} behind`) : pulse("", "Up to date");
+  if (refusing) state = pulse("down", "Refusing feedback");
   if (stopped) state = pulse("down", "Not learning");
+  const faults = [stopped?.detail, refusing].filter(Boolean);
+  const others = warnings.slice(0, warnings.length - flagged_sources).filter((warning) => warning !== refusing);
   show(
     [
       state,
       fact(count(examples), noun(examples, "example")),
       fact(count(labels), noun(labels, "label")),
       skipped > 0 && fact(count(skipped), "skipped"),
-      fact(bytes(memory_bytes), "in memory"),
+      fact(bytes(memory_bytes), at_ceiling ? "in memory, at its ceiling" : "in memory"),
     ],
-    [...(stopped ? [notice("bad", stopped.detail)] : []), ...warnings.slice(0, warnings.length - flagged_sources).map((warning) => notice("", warning))],
+    [...faults.map((fault) => notice("bad", fault)), ...others.map((warning) => notice("", warning))],
   );
 }
 

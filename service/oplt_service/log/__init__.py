@@ -20,6 +20,20 @@ Step = Literal["add", "close", "reopen", "create"]
 but takes nothing until it is reopened. "create" reopens, or starts a stream that is not there.
 """
 
+RiskName = Literal["restart", "eviction"]
+
+
+class RefusedError(UnavailableError):
+    """Redis withholds a command from this user. A retry helps only once that is changed."""
+
+
+class Risk(NamedTuple):
+    """A way in which a log, as it is set up, can lose what it has acknowledged."""
+
+    detail: str
+    name: RiskName | None = None
+    """Set if ordinary use loses events. The log is then used only if this name is accepted."""
+
 
 class Head(NamedTuple):
     """A stream's extent. The default is a stream that does not exist."""
@@ -109,6 +123,7 @@ class Inputs(ABC):
         """Keep inputs by their ids until a Unix time. False, and none kept, if they pass `room`.
 
         It bounds all that the model has remembered, each input taking `INPUT_OVERHEAD` bytes more.
+        Raises `ConflictError` if they would take the room that the log keeps for feedback.
         """
 
     @abstractmethod
@@ -159,18 +174,22 @@ class Log(ABC):
         """Called often. Raises `NewerFormatError` if a later release has taken the log over."""
 
     @abstractmethod
+    def probe(self) -> None:
+        """Called often. Raises `UnavailableError` if the log is known to take no writes now."""
+
+    @abstractmethod
     def compact(self, name: str, pause: Callable[[], None]) -> list[str]:
         """Rewrite its own files without the bytes of what a model has trimmed or dropped.
 
-        Returns what is left to the operator. It waits by calling `pause`, which may raise.
+        Returns what is refused, and so left to the operator. It waits by calling `pause`, which
+        may raise.
         """
 
     def is_nearly_full(self) -> bool:
         """Whether the log is short of room, so that trimming should not wait."""
         return False
 
-    def risks(self) -> list[str]:
-        """The ways in which this log, as it is set up, can lose what it has acknowledged."""
+    def risks(self) -> list[Risk]:
         return []
 
 

@@ -1,4 +1,4 @@
-"""Connects to Redis by a URL, directly, through Sentinel or as a cluster, and checks it.
+"""Connects to Redis by a URL, directly, through Sentinel or as a cluster.
 
 The forms of a URL are:
 
@@ -13,7 +13,7 @@ connections go on but no new one is made, so feedback may get 503.
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -21,16 +21,14 @@ from urllib.parse import urlsplit
 from redis import BlockingConnectionPool, Redis, RedisError, Sentinel, SentinelConnectionPool
 from redis.backoff import NoBackoff
 from redis.connection import parse_url
-from redis.exceptions import AuthenticationError, ResponseError
 from redis.retry import Retry
 
-from oplt_service.errors import SetupError, UnavailableError
+from oplt_service.errors import SetupError
 from oplt_service.log.cluster import Cluster
 
 T = TypeVar("T")
 # Each busy model's learner keeps one connection waiting, besides those that requests use.
 _MAX_CONNECTIONS = 10_000
-_WRITING = "aof_rewrite_in_progress", "aof_rewrite_scheduled", "rdb_bgsave_in_progress"
 _FORMS = (
     "redis://[user:password@]host[:port][/db], rediss://... for TLS, unix://path, "
     "redis[s]+sentinel://[user:password@]host:port,host:port/master[/db], or "
@@ -43,6 +41,7 @@ class OneMaster:
 
     def __init__(self, client: Redis) -> None:
         self._client = client
+        self.fails_over = isinstance(client.connection_pool, SentinelConnectionPool)
 
     def call(self, key: str, work: Callable[[Any], T]) -> T:
         """Run `work` on the client of the master that has the key."""
@@ -90,78 +89,6 @@ def connect(url: str, timeout: float) -> tuple[OneMaster | Cluster, str]:
         raise SetupError(f"The Redis URL is not understood. Its forms are {_FORMS}.") from None
     place = options.get("path") or f"{options.get('host', 'localhost')}:{options.get('port', 6379)}"
     return OneMaster(Redis.from_pool(pool)), f"{place}/{options.get('db', 0)}"
-
-
-def inspect_server(redis: Any) -> list[str]:
-    """The settings that can lose events. Raises `SetupError` if the server will not do at all."""
-    try:
-        redis.ping()
-    except AuthenticationError:
-        raise SetupError("Redis refused the user name or password in the URL.") from None
-    except ResponseError:
-        pass  # Managed services may withhold this command, and any below.
-    with suppress(ResponseError):
-        version = str(redis.info("server").get("redis_version", "7"))
-        if int(version.partition(".")[0]) < 7:
-            raise SetupError(f"oplt needs Redis 7.0 or newer, and this is {version}.")
-    try:
-        return list(_risks(redis.config_get("append*", "maxmemory-policy", "no-appendfsync-*")))
-    except ResponseError:
-        return [
-            "Redis refuses CONFIG GET, so check by hand that appendonly is yes, "
-            "appendfsync is always and maxmemory-policy is noeviction."
-        ]
-
-
-def rewrite_files(redis: Any, pause: Callable[[], None]) -> list[str]:
-    """Have a master write its append-only file and its dump anew, if it keeps them.
-
-    Returns what is left to the operator.
-    """
-
-    def when_idle() -> dict[str, Any]:
-        while any(map((info := redis.info()).get, _WRITING)):
-            pause()
-        return dict(info)
-
-    def run(command: str, status: str) -> None:
-        before = when_idle()
-        redis.execute_command(command)
-        after = when_idle()
-        if (after["run_id"], after[status]) != (before["run_id"], "ok"):
-            raise UnavailableError(f"Redis has failed at {command}.")
-
-    try:
-        if when_idle()["aof_enabled"]:
-            run("BGREWRITEAOF", "aof_last_bgrewrite_status")
-        if redis.config_get("save")["save"]:
-            run("BGSAVE", "rdb_last_bgsave_status")
-    except (ResponseError, KeyError):
-        if any(map(redis.info().get, _WRITING)):  # Another write began at that very moment.
-            raise
-        refused = "Redis refuses BGREWRITEAOF, BGSAVE or CONFIG GET."
-        return [f"{refused} Its own files may hold the texts until it rewrites them."]
-    return []
-
-
-def _risks(config: Mapping[str, str]) -> Iterator[str]:
-    if config.get("appendonly") == "no":
-        yield "Redis has appendonly no: a restart loses acknowledged events. Set it to yes."
-    elif config.get("appendfsync", "always") != "always":
-        yield (
-            f"Redis has appendfsync {config['appendfsync']}: a power cut loses the latest "
-            "acknowledged events. Set it to always."
-        )
-    elif config.get("no-appendfsync-on-rewrite") == "yes":
-        yield (
-            "Redis has no-appendfsync-on-rewrite yes: a power cut during a rewrite loses "
-            "acknowledged events. Set it to no."
-        )
-    if config.get("maxmemory-policy", "").startswith("allkeys"):
-        yield (
-            f"Redis has maxmemory-policy {config['maxmemory-policy']}: when full, it drops whole "
-            "streams. Set it to noeviction."
-        )
 
 
 def _split(url: str, port: int) -> tuple[list[tuple[str, int]], list[str], dict[str, Any]]:

@@ -66,7 +66,8 @@ class Queue(ABC):
     def add(self, name: str, records: Sequence[Record], room: int) -> int | None:
         """Add the records whose ids are new, and return how many. Their ids must all differ.
 
-        None, and none added, if the queue would pass `room` bytes.
+        None, and none added, if the queue would pass `room` bytes. Like a swap that makes records
+        larger, it raises `ConflictError` rather than take the room that is kept for feedback.
         """
 
     @abstractmethod

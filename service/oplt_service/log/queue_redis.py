@@ -6,16 +6,16 @@ within each state. A second hash counts their `bytes` and their `arrivals`.
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from oplt_service.errors import UnavailableError
 from oplt_service.events import Position
 from oplt_service.log import stream_is_closed, stream_is_gone
 from oplt_service.log.queue import RECORD_OVERHEAD, STATES, Queue, Record, State
-
-if TYPE_CHECKING:
-    from oplt_service.log.redis import _Server
+from oplt_service.log.room import FOR_CHANGES, FOR_NEW, HAS_ROOM, NO_ROOM, redis_is_full
+from oplt_service.log.server import Server
 
 _OWN = ("queue", "queue:totals", "queue:arrivals", *(f"queue:{state}" for state in STATES))
 _KEYS = (*_OWN, "events", "deleted")
@@ -36,12 +36,13 @@ local function store(id, state, rank, record)
   redis.call('ZADD', states[state], rank, id)
   redis.call('HINCRBY', totals, 'bytes', size_of(id))
 end
+local function growth(id, record) return #record - redis.call('HSTRLEN', records, id) end
 local function is_unchanged(id, digest)
   return redis.sha1hex(redis.call('HGET', records, id) or '') == digest
 end
 """
 # It writes even if no record is new, so that a retry too waits for Redis's replicas.
-_ADD = f"""#!lua{_PRELUDE}
+_ADD = f"""#!lua{HAS_ROOM}{_PRELUDE}
 if redis.call('EXISTS', deleted) == 1 then return 'closed' end
 local new, needed = {{}}, 0
 for i = 2, #ARGV, 4 do
@@ -51,6 +52,7 @@ for i = 2, #ARGV, 4 do
 end
 local used = redis.call('HINCRBY', totals, 'bytes', 0)
 if #new > 0 and used + needed > tonumber(ARGV[1]) then return false end
+if not has_room(needed, {FOR_NEW}) then return 'no room' end
 for _, i in ipairs(new) do
   store(unpack(ARGV, i, i + 3))
   redis.call('ZADD', arrivals, redis.call('HINCRBY', totals, 'arrivals', 1), ARGV[i])
@@ -68,8 +70,10 @@ for i = 1, #listed, 2 do
 end
 return found
 """
-_SWAP = f"""#!lua{_PRELUDE}
-local swapped = 0
+_SWAP = f"""#!lua{HAS_ROOM}{_PRELUDE}
+local swapped, needed = 0, 0
+for i = 1, #ARGV, 5 do needed = needed + growth(ARGV[i + 1], ARGV[i + 4]) end
+if not has_room(needed, {FOR_CHANGES}) then return 'no room' end
 for i = 1, #ARGV, 5 do
   if is_unchanged(ARGV[i + 1], ARGV[i]) then
     unlist(ARGV[i + 1])
@@ -79,9 +83,10 @@ for i = 1, #ARGV, 5 do
 end
 return swapped
 """
-_SWAP_AND_LOG = f"""#!lua{_PRELUDE}
+_SWAP_AND_LOG = f"""#!lua{HAS_ROOM}{_PRELUDE}
 if not is_unchanged(ARGV[2], ARGV[1]) then return false end
 if redis.call('EXISTS', deleted) == 1 then return 'closed' end
+if not has_room(growth(ARGV[2], ARGV[5]), {FOR_CHANGES}) then return 'no room' end
 local position = redis.call('XADD', events, 'NOMKSTREAM', '*', unpack(ARGV, 6))
 if not position then return 'gone' end
 unlist(ARGV[2])
@@ -107,19 +112,12 @@ return counts
 
 
 class RedisQueue(Queue):
-    """`replicated` is the event log's: it makes a write, and counts the replicas that confirm."""
-
-    def __init__(
-        self,
-        server: "_Server",
-        replicated: Callable[[str, Callable[[Any], object]], tuple[Any, int]],
-        wait_replicas: int,
-    ) -> None:
-        self._server, self._replicated, self._wait_replicas = server, replicated, wait_replicas
+    def __init__(self, server: Server) -> None:
+        self._server = server
 
     def add(self, name: str, records: Sequence[Record], room: int) -> int | None:
         # redis-py 6 refuses a subclass of int, which the sizes in the settings are.
-        added = self._write(_ADD, name, int(room), *chain.from_iterable(map(_arguments, records)))
+        added = self._grow(_ADD, name, int(room), *chain.from_iterable(map(_arguments, records)))
         return None if added is None else int(added)
 
     def get(self, name: str, id_: str) -> Record | None:
@@ -135,13 +133,13 @@ class RedisQueue(Queue):
         return [(int(float(place)), Record.unpack(stored)) for place, stored in found]
 
     def swap(self, name: str, records: Sequence[Record]) -> int:
-        return int(self._write(_SWAP, name, *chain.from_iterable(map(_swap_arguments, records))))
+        return int(self._grow(_SWAP, name, *chain.from_iterable(map(_swap_arguments, records))))
 
     def swap_and_log(
         self, name: str, record: Record, fields: Mapping[bytes, bytes]
     ) -> Position | None:
         entry = chain.from_iterable(fields.items())
-        reply = self._write(_SWAP_AND_LOG, name, *_swap_arguments(record), *entry)
+        reply = self._grow(_SWAP_AND_LOG, name, *_swap_arguments(record), *entry)
         return Position.parse(reply.decode()) if reply else None
 
     def remove(self, name: str, ids: Sequence[str]) -> int:
@@ -155,6 +153,12 @@ class RedisQueue(Queue):
         counts = self._server.run(_TOTALS, self._server.keys(name, *_KEYS))
         return dict(zip((*STATES, "bytes"), counts, strict=True))
 
+    def _grow(self, script: str, name: str, *arguments: object) -> Any:
+        reply = self._server.with_room(name, partial(self._write, script, name, *arguments))
+        if reply == NO_ROOM:
+            raise redis_is_full("queue_full")
+        return reply
+
     def _write(self, script: str, name: str, *arguments: object) -> Any:
         keys = self._server.keys(name, *_KEYS)
         given = script, len(keys), *keys, *arguments
@@ -164,11 +168,10 @@ class RedisQueue(Queue):
         return reply
 
     def _confirmed(self, key: str, write: Callable[[Any], object]) -> Any:
-        reply, copies = self._replicated(key, write)
-        if copies < self._wait_replicas:
+        reply, shortfall = self._server.replicated(key, write)
+        if shortfall:
             raise UnavailableError(
-                f"Only {copies} of {self._wait_replicas} Redis replicas confirmed the change to "
-                "the queue. It may still hold, and a retry is safe."
+                f"{shortfall} the change to the queue. It may still hold, and a retry is safe."
             )
         return reply
 

@@ -3,10 +3,12 @@
 import sqlite3
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, suppress
+from pathlib import Path
 
 from oplt_service.events import Position
 from oplt_service.log import stream_is_closed
 from oplt_service.log.queue import RECORD_OVERHEAD, STATES, Queue, Record, State
+from oplt_service.log.room import require_disk
 
 QUEUE_SCHEMA = f"""
 BEGIN;
@@ -45,8 +47,9 @@ class SqliteQueue(Queue):
         self,
         use: Callable[[], AbstractContextManager[sqlite3.Connection]],
         append: Callable[..., Position],
+        folder: Path,
     ) -> None:
-        self._use, self._append = use, append
+        self._use, self._append, self._folder = use, append, folder
 
     def add(self, name: str, records: Sequence[Record], room: int) -> int | None:
         rows = [_row(None, name, record) for record in records]
@@ -54,10 +57,12 @@ class SqliteQueue(Queue):
             db.execute("BEGIN")
             if db.execute("SELECT 1 FROM closed WHERE name = ?", (name,)).fetchone():
                 raise stream_is_closed(name)
-            added = db.executemany(_INSERT, rows).rowcount
-            if added and _totals(db, name)["bytes"] > room:
-                db.rollback()
-                return None
+            before = _totals(db, name)["bytes"]
+            if added := db.executemany(_INSERT, rows).rowcount:
+                if (size := _totals(db, name)["bytes"]) > room:
+                    db.rollback()
+                    return None
+                require_disk(db, self._folder, size - before, "queue_full")
             return added
 
     def get(self, name: str, id_: str) -> Record | None:
@@ -85,6 +90,9 @@ class SqliteQueue(Queue):
     def swap(self, name: str, records: Sequence[Record]) -> int:
         with self._use() as db, db:
             db.execute("BEGIN")
+            # Claims go on. A batch of accepted records, with their scores, can be large.
+            if (growth := sum(len(r.pack()) - len(r.stored) for r in records)) > RECORD_OVERHEAD:
+                require_disk(db, self._folder, growth, "queue_full")
             return sum(_swap(db, name, record) for record in records)
 
     def swap_and_log(

@@ -2,6 +2,7 @@
 
 from oplt_service.events.entry import DIGEST_BYTES
 from oplt_service.log import INPUT_OVERHEAD
+from oplt_service.log.room import FOR_NEW, HAS_ROOM
 
 # A stream is closed by moving it from its first key to its second, where no producer finds it.
 # Whatever a producer then makes under the first is no part of it, and goes when it is reopened.
@@ -58,6 +59,9 @@ return {{
 }}
 """
 
+# Redis refuses a script that might write whenever it would refuse a write.
+PROBE = "#!lua\nreturn 1"
+
 # These must run on a full Redis, or nobody could ever free it.
 LEASE = """#!lua flags=allow-oom
 local holder = redis.call('GET', KEYS[1])
@@ -109,7 +113,7 @@ local function drop_expired(now)
 end
 """
 EXPIRE = f"#!lua flags=allow-oom{_DROP_EXPIRED}return drop_expired(ARGV[1])"
-REMEMBER = f"""#!lua{_DROP_EXPIRED}
+REMEMBER = f"""#!lua{HAS_ROOM}{_DROP_EXPIRED}
 local now, expires, room, needed, used = ARGV[1], ARGV[2], tonumber(ARGV[3]), 0, 0
 for i = 5, #ARGV, 2 do needed = needed + #ARGV[i] + {INPUT_OVERHEAD} end
 if needed > room then return 0 end
@@ -118,6 +122,7 @@ repeat
   used = tonumber(redis.call('HGET', KEYS[1], 'bytes') or 0)
 until dropped == 0 or used + needed <= room
 if used + needed > room then return 0 end
+if not has_room(needed, {FOR_NEW}) then return 'no room' end
 for i = 4, #ARGV, 2 do
   redis.call('HSET', KEYS[1], ARGV[i], ARGV[i + 1])
   redis.call('ZADD', KEYS[2], expires, ARGV[i])

@@ -10,7 +10,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from oplt_service import log
@@ -18,8 +18,12 @@ from oplt_service.errors import NewerFormatError, SetupError, UnavailableError, 
 from oplt_service.events import START, Cursor, Entry, Position
 from oplt_service.log import INPUT_OVERHEAD, Head, Page, Step, stream_is_closed, stream_is_gone
 from oplt_service.log.queue_sqlite import QUEUE_SCHEMA, SqliteQueue
+from oplt_service.log.room import require_disk
 
+FILE = "log.sqlite"
 _VERSION = 1
+# A log that takes this much again counts as having room.
+_PROBE_BYTES = 65_536
 _OPTIONS = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
@@ -55,35 +59,47 @@ _EXPIRE = "DELETE FROM inputs WHERE expires <= ?"
 _ENDS = "SELECT ms, seq, ordinal FROM entries WHERE name = ? ORDER BY ms {0}, seq {0} LIMIT 1"
 
 
+class InUseError(SetupError):
+    """Another process has the log."""
+
+
 class SqliteLog(log.Log):
     kind = "SQLite"
 
     def __init__(self, directory: Path) -> None:
-        path = directory / "log.sqlite"
+        path = directory / FILE
         self.address = path.name
         self._lock_file = (directory / "log.lock").open("ab")
         try:
             fcntl.flock(self._lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            self._database = database = _Database(path)
+            self.database = database = _Database(path)
         except BlockingIOError:
             self._lock_file.close()
-            raise SetupError(
-                f"Another process is serving {directory}. Stop it, give this one its own "
-                "--data-dir, or let both share a log with --redis-url."
+            raise InUseError(
+                f"Another process is serving {directory.absolute()}. Stop it, give this one its "
+                "own --data-dir, or move the log to Redis with `oplt migrate`."
             ) from None
         except (sqlite3.Error, NewerFormatError) as error:
             self._lock_file.close()
             raise SetupError(f"Cannot open the log {path}: {error}.") from None
         self.leases = leases = _Leases()
         self.events = events = _Events(database, leases)
-        self.queue = SqliteQueue(database.use, events.append)
+        self.queue = SqliteQueue(database.use, events.append, directory)
         self.inputs, self.notes = _Inputs(database), _Notes(database)
 
     def check(self) -> None:
         """The version was checked on opening, and no other process has had the file since."""
 
+    def probe(self) -> None:
+        """Only a write can tell, so one is tried only after a failure."""
+        if self.database.has_failed:
+            with self.database.use() as db:
+                db.execute("REPLACE INTO notes VALUES ('probe', ?)", (" " * _PROBE_BYTES,))
+                db.execute("DELETE FROM notes WHERE key = 'probe'")
+                self.database.has_failed = False
+
     def compact(self, name: str, pause: Callable[[], None]) -> list[str]:
-        with self._database.use() as db:
+        with self.database.use() as db:
             db.execute("VACUUM")
             (is_busy, _, _) = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
         if is_busy:
@@ -91,15 +107,27 @@ class SqliteLog(log.Log):
         return []
 
     def close(self) -> None:
-        with self._database.use() as db:
+        with self.database.use() as db:
             db.close()
             self._lock_file.close()
+
+
+def holds_events(directory: Path) -> bool:
+    """Whether the folder has a log with events, or one that cannot be read."""
+    if not (path := directory.absolute() / FILE).exists():
+        return False
+    try:
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as db:
+            return db.execute("SELECT 1 FROM entries").fetchone() is not None
+    except sqlite3.Error:
+        return True
 
 
 class _Database:
     """The one connection, which all parts and threads use in turn."""
 
     def __init__(self, path: Path) -> None:
+        self.folder, self.has_failed = path.parent, False
         self._lock = threading.Lock()
         self._db = db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
         try:
@@ -117,6 +145,7 @@ class _Database:
             try:
                 yield self._db
             except sqlite3.Error as error:
+                self.has_failed = True
                 raise UnavailableError(f"The SQLite log cannot be used: {error}.") from None
 
 
@@ -232,6 +261,7 @@ class _Inputs(log.Inputs):
             used = db.execute("SELECT bytes FROM input_sizes WHERE name = ?", (name,)).fetchone()
             if (used[0] if used else 0) + needed > room:
                 return False
+            require_disk(db, self._database.folder, needed, "conflict")
             rows = ((name, id_, expires, input_) for id_, input_ in inputs.items())
             db.executemany("INSERT INTO inputs VALUES (?, ?, ?, ?)", rows)
             return True

@@ -43,7 +43,26 @@ def test_a_trim_leaves_bytes_that_compacting_removes_and_readers_notice_nothing(
     assert server.client.xinfo_groups(STREAM) == groups
 
 
-def test_a_redis_that_refuses_to_rewrite_its_file_gives_a_note(server, log):
-    server.client.execute_command("ACL", "SETUSER", "default", "-bgrewriteaof")
+@pytest.mark.parametrize(
+    ("withheld", "named"),
+    [
+        ("-bgrewriteaof", "'bgrewriteaof'"),
+        ("-bgsave", "'bgsave'"),
+        ("-config", "'config|get'"),
+        ("-@dangerous", "'info'"),
+        ("-xsetid", "its memory"),
+    ],
+)
+def test_a_command_that_redis_refuses_gives_a_note(server, log, withheld, named):
+    before = log.events.read("m", START.position)
+    server.client.execute_command("ACL", "SETUSER", "default", withheld)
     [note] = log.compact("m", lambda: None)
-    assert "BGREWRITEAOF" in note
+    assert named in note
+    assert log.events.read("m", START.position) == before
+    assert not server.client.exists("oplt:{m}:copy")
+
+
+def test_a_command_that_was_renamed_away_gives_a_note(tmp_path):
+    with RedisServer(tmp_path, rename_command='BGREWRITEAOF ""') as server:
+        [note] = RedisLog(server.url).compact("m", lambda: None)
+    assert "unknown command" in note

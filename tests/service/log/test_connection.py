@@ -1,10 +1,12 @@
 """Passwords, TLS and Sentinel, on real servers."""
 
+import signal
+
 import pytest
 import redis
 import trustme
 
-from oplt_service.errors import SetupError
+from oplt_service.errors import SetupError, UnavailableError
 from oplt_service.log.redis import RedisLog
 from tests.service.processes import RedisServer, until
 from tests.service.sites import MODEL, Site, digest_after, example
@@ -111,7 +113,7 @@ def test_learning_goes_on_across_a_sentinel_failover(watched):
 
 def test_a_master_that_was_replaced_but_still_runs_gets_no_more_events(watched):
     site, _, standby, sentinel = watched
-    log = RedisLog(site.settings["redis_url"])
+    log = RedisLog(site.settings["redis_url"], wait_replicas=0)
     log.check()
     log.events.append("m", {b"json": b"before"}, "create")
     until(lambda: standby.client.exists("oplt:{m}:events"))
@@ -125,3 +127,17 @@ def test_a_master_that_was_replaced_but_still_runs_gets_no_more_events(watched):
     log.check()
     log.events.append("m", {b"json": b"without any Sentinel"})
     assert standby.client.xlen("oplt:{m}:events") == 3
+
+
+def test_by_default_a_master_that_can_fail_over_waits_for_its_replicas(watched):
+    site, master, standby, _ = watched
+    log = RedisLog(site.settings["redis_url"], timeout=0.5)
+    assert log.risks() == []
+    assert "OPLT_REDIS_WAIT_REPLICAS" in RedisLog(master.url).risks()[0].detail
+    standby.process.send_signal(signal.SIGSTOP)
+    with pytest.raises(UnavailableError, match="0 of 1"):
+        log.events.append("m", {b"json": b"unconfirmed"}, "create")
+    standby.kill()
+    until(lambda: master.client.info()["connected_slaves"] == 0)
+    log.probe()
+    log.events.append("m", {b"json": b"alone"})

@@ -113,7 +113,7 @@ def test_a_change_that_no_redis_replica_has_is_not_acknowledged(redis_server):
 
 def test_a_log_from_before_the_queue_gains_one_that_lasts(tmp_path):
     log = SqliteLog(tmp_path)
-    with log._database.use() as db:
+    with log.database.use() as db:
         db.executescript("DROP TABLE queue; DROP TABLE queue_totals")
     log.close()
     for added in 1, 0:

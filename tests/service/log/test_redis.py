@@ -54,20 +54,35 @@ def test_a_bad_url_is_refused_without_showing_it(url):
     assert "secret" not in str(refusal.value)
 
 
-def test_settings_that_can_lose_events_are_named(tmp_path):
-    with RedisServer(tmp_path) as server:
-        log = RedisLog(server.url)
-        assert log.risks() == []
-        for setting, value in [
-            ("no-appendfsync-on-rewrite", "yes"),
-            ("appendfsync", "everysec"),
-            ("appendonly", "no"),
-            ("maxmemory-policy", "allkeys-lru"),
-        ]:
-            server.client.config_set(setting, value)
-            assert f"{setting} {value}" in log.risks()[-1]
-        server.client.execute_command("ACL", "SETUSER", "default", "-config")
-        assert "check by hand" in log.risks()[0]
+@pytest.mark.parametrize(
+    ("settings", "name"),
+    [
+        ({"no-appendfsync-on-rewrite": "yes"}, None),
+        ({"appendfsync": "everysec"}, None),
+        ({"appendonly": "no"}, "restart"),
+        ({"maxmemory-policy": "volatile-lru", "maxmemory": "1gb"}, None),
+        ({"maxmemory-policy": "allkeys-lru"}, None),
+        ({"maxmemory-policy": "allkeys-lru", "maxmemory": "1gb"}, "eviction"),
+    ],
+)
+def test_settings_that_can_lose_events_are_named(tmp_path, settings, name):
+    with RedisServer(tmp_path, **settings) as server:
+        [risk] = RedisLog(server.url).risks()
+        assert " ".join(next(iter(settings.items()))) in risk.detail
+        assert risk.name == name
+
+
+@pytest.mark.parametrize("withheld", ["-config", "-info"])
+def test_either_of_two_commands_is_enough_to_see_a_grave_risk(tmp_path, withheld):
+    options = {"appendonly": "no", "maxmemory": "1gb", "maxmemory_policy": "allkeys-lfu"}
+    with RedisServer(tmp_path, **options) as server:
+        server.client.execute_command("ACL", "SETUSER", "default", withheld)
+        assert [risk.name for risk in RedisLog(server.url).risks()] == ["restart", "eviction", None]
+        confirmed = RedisLog(server.url, wait_replicas=1)
+        assert [risk.name for risk in confirmed.risks()] == [None, "eviction", None]
+        server.client.execute_command("ACL", "SETUSER", "default", "-@dangerous")
+        risks = RedisLog(server.url).risks()
+        assert ("check by hand" in risks[0].detail, any(r.name for r in risks)) == (True, False)
 
 
 def test_a_url_cannot_make_a_wait_outlast_the_timeout(redis_server):

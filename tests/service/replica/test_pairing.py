@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from oplt_service.errors import SetupError
-from tests.service.processes import until
-from tests.service.sites import MODEL, Site, digest_after
+from tests.service.processes import RedisServer, until
+from tests.service.sites import MODEL, Site, digest_after, example
 
 
 def test_a_store_and_a_log_that_do_not_belong_together_are_refused(site, redis_server, tmp_path):
@@ -22,15 +22,16 @@ def test_a_store_and_a_log_that_do_not_belong_together_are_refused(site, redis_s
         ):
             with pytest.raises(SetupError, match="belongs to another log"):
                 site.start(**settings)
+    assert not (site.data / "log.sqlite").exists()
     with pytest.raises(SetupError, match="must share one"):
         site.start(data_dir=tmp_path / "empty")
     assert site.start().best(1) == "l1"
 
 
-def test_a_backup_is_restored_onto_another_log(site, tmp_path):
+def test_a_store_alone_is_restored_onto_another_log(site, tmp_path):
     with Site(tmp_path / "old") as old:
         old.start().teach(range(3))
-    shutil.copytree(old.data, site.data)
+    shutil.copytree(old.data, site.data, ignore=shutil.ignore_patterns("log.*"))
     replica = site.start(adopt=True)
     assert replica.stopped()["kind"] == "gap"
     assert replica.http.post(f"{MODEL}/recover").status_code == 200
@@ -64,3 +65,39 @@ def test_nothing_is_written_to_a_log_that_a_newer_release_has_taken(site, call):
     assert (reply.status_code, "upgrade oplt" in reply.text) == (503, True)
     assert site.redis.xlen(site.stream) == length
     assert not site.redis.keys(f"{site.prefix}:{{default/*")
+
+
+def test_a_new_data_folder_is_announced_once_and_is_private(tmp_path, monkeypatch, caplog):
+    monkeypatch.chdir(tmp_path)
+    with Site(tmp_path, data_dir="here") as site:
+        site.start().stop()
+        site.start()
+    assert caplog.text.count(f"Made a new data folder, {tmp_path / 'here'},") == 1
+    assert (tmp_path / "here").stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize(
+    ("risk", "other", "options"),
+    [
+        ("restart", "eviction", {"appendonly": "no"}),
+        ("eviction", "restart", {"maxmemory": "1gb", "maxmemory_policy": "allkeys-lru"}),
+    ],
+)
+def test_a_redis_that_will_lose_events_is_used_only_by_consent(tmp_path, risk, other, options):
+    with RedisServer(tmp_path / "redis", **options) as redis, Site(tmp_path, redis) as site:
+        for accepted in [], [other]:
+            with pytest.raises(SetupError, match=f"OPLT_REDIS_ACCEPT_RISKS={risk}"):
+                site.start(redis_accept_risks=accepted)
+        assert redis.client.keys() == []
+        site.start(redis_accept_risks=risk).teach([1])
+
+
+def test_feedback_is_refused_while_a_running_redis_is_set_to_lose_it(tmp_path):
+    with RedisServer(tmp_path / "redis") as redis, Site(tmp_path, redis) as site:
+        replica = site.start()
+        redis.client.config_set("appendonly", "no")
+        until(lambda: replica.replica.pairing.outage)
+        reply = replica.http.post(f"{MODEL}/feedback", json=example(1))
+        assert (reply.status_code, "appendonly no" in reply.text) == (503, True)
+        redis.client.config_set("appendonly", "yes")
+        until(lambda: replica.http.post(f"{MODEL}/feedback", json=example(1)).is_success)

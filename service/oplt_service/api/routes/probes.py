@@ -10,10 +10,12 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from pydantic import BaseModel, Field
 
+from oplt.capacity import at_ceiling
 from oplt_service.api.access import rights_of
 from oplt_service.api.keys import Rights
 from oplt_service.api.lookup import replica_of
 from oplt_service.api.openapi import error_response
+from oplt_service.api.refusals import why_refused
 from oplt_service.errors import UnavailableError
 from oplt_service.monitoring.metrics import MEDIA_TYPE, as_text
 from oplt_service.replica.replica import Replica
@@ -66,8 +68,8 @@ async def metrics(request: Request) -> Response:
 def _readings(replica: Replica, rights: Rights) -> Iterator[Metric]:
     caught_up = "1 once this replica has first caught up with the log."
     yield GaugeMetricFamily("oplt_ready", caught_up, replica.is_ready)
-    log_up = replica.pairing.outage is None
-    yield GaugeMetricFamily("oplt_log_up", "1 while the log can be reached.", log_up)
+    log_up = not (replica.pairing.outage or replica.pairing.write_fault)
+    yield GaugeMetricFamily("oplt_log_up", "1 while the log answers and takes writes.", log_up)
     if rights.level:
         loaded, counted = replica.loaded, "What they count toward OPLT_MEMORY."
         yield GaugeMetricFamily("oplt_loaded_models", "Models in memory.", len(loaded.models))
@@ -79,7 +81,7 @@ def _readings(replica: Replica, rights: Rights) -> Iterator[Metric]:
     for model, served in sorted(replica.models.copy().items()):
         if not (rights.on(model) and (served.exists or served.fault)):
             continue
-        for name, value, meaning in _read_model(served):
+        for name, value, meaning in _read_model(replica, served):
             if name not in families:
                 kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
                 families[name] = kind(f"oplt_{name}", meaning, labels=["model"])
@@ -88,11 +90,15 @@ def _readings(replica: Replica, rights: Rights) -> Iterator[Metric]:
     yield from families.values()
 
 
-def _read_model(served: ServedModel) -> Iterator[tuple[str, float | None, str]]:
+def _read_model(replica: Replica, served: ServedModel) -> Iterator[tuple[str, float | None, str]]:
     """Each metric's name without the prefix, its value if it has one, and its meaning."""
     state, snapshot = served.state, served.snapshot.cursor
     yield "lag_events", served.lag, "Events in the log that this replica has yet to apply."
     yield "stopped", served.fault is not None, "1 while the model predicts but does not learn."
+    refusing = why_refused(replica, served.name) is not None
+    yield "refusing_feedback", refusing, "1 while feedback is refused. `oplt status` says why."
+    refused = replica.pairing.refusals.counts[served.name]
+    yield "feedback_refused_total", refused, "Requests with feedback that got 429 or a 5xx."
     yield "events_applied_total", state.cursor.ordinal, "Events of its stream that were applied."
     yield "skipped_total", state.n_skipped, "Events and examples that could not be learned."
     if (model := state.model) is None:
@@ -102,6 +108,7 @@ def _read_model(served: ServedModel) -> Iterator[tuple[str, float | None, str]]:
     yield "labels", len(model.labels), "Labels of the model."
     yield "memory_bytes", model.memory_bytes, "The memory that counts toward max_memory."
     yield "max_memory_bytes", model.recipe.settings.max_memory, "The setting max_memory."
+    yield "at_ceiling", at_ceiling(model), "1 while it fills max_memory, and forgets to learn."
     age = max(0, time.time() - snapshot.position.milliseconds / 1000) if snapshot.ordinal else None
     yield "snapshot_age_seconds", age, "Time since the last event in the newest known snapshot."
     unsaved = max(0, state.cursor.ordinal - snapshot.ordinal)
