@@ -1,19 +1,27 @@
 """`oplt queue`: records for people to label in the console, and the result."""
 
+import csv
 import dataclasses
 import re
+import sys
 from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
 
+import orjson
 import typer
 
-from oplt import InputError
+from oplt import Example, InputError, OpltError
 from oplt.formats import FormatError, Options, Reader
+from oplt.formats.review import LABELLED_BY
 from oplt_command.files import check_output, open_readers
 from oplt_command.flags import AsJson, with_client, with_reading_flags
 from oplt_command.terminal import count_of, progress, say, show, show_json
+from oplt_service.queue.ids import SeenIds
 from oplt_service.sending import BATCH_SIZE, Row, next_batch, rows_of
 
 if TYPE_CHECKING:
@@ -72,6 +80,7 @@ def queue(
 
     It adds, accepts, writes and removes, in that order, and shows what is left.
     Labels in a file are left out. No record is added twice, so it can be rerun.
+    A bad line adds nothing. --output and --remove need an admin key.
     The states are waiting, claimed, skipped, answered and accepted.
     """
     if source is not None and not source.strip():
@@ -87,9 +96,8 @@ def queue(
     report: dict[str, Any] = {}
     tell = (lambda line: None) if as_json else show
     if files:
-        counts = Counter(added=0, duplicates=0, bad_lines=0)
-        for reader in open_readers(files, dataclasses.replace(reading, labelled=False)):
-            _add_file(client, reader, source, counts)
+        readers = open_readers(files, dataclasses.replace(reading, labelled=False))
+        counts = _add_files(client, readers, source)
         report |= counts
         tell(_added(counts))
     if accept is not None:
@@ -97,7 +105,7 @@ def queue(
         tell(_accepted(accept, dry_run, **report["acceptance"]))
     exported = client.queue_status()["time"] if output else None
     if output:
-        client.export_queue(output, states=only or ())
+        _export(client, output, only or ())
         tell(f"Wrote {output}.")
     if remove:
         report["removed"] = client.clear_queue(remove, before=exported)
@@ -111,36 +119,92 @@ def queue(
         show_json(report)
 
 
-def _add_file(client: "Client", reader: Reader, source: str | None, counts: Counter[str]) -> None:
-    rows, read, lacks_ids = rows_of(reader, reader, source), 0, False
-    with progress(f"Queueing {Path(reader.name).name}") as move:
-        while batch := next_batch(rows, BATCH_SIZE):
-            read += len(batch)
-            lacks_ids |= any(row.example.id is None for row in batch)
-            _add_batch(client, reader, batch, counts)
-            move(reader.progress, count_of(read, "record"))
-    if not read:
-        raise FormatError(reader.name, None, "holds no inputs")
-    if lacks_ids:
+def _add_files(client: "Client", readers: list[Reader], source: str | None) -> Counter[str]:
+    """Every file is checked, and held in memory, before any record is added."""
+    seen = SeenIds()
+    batches = [batch for reader in readers for batch in _checked(client, reader, source, seen)]
+    if any(example.id is None for batch in batches for example in batch):
         say(
             "Records without an id appear in the result by their text alone, and equal ones only "
             "once. To match the result to your table, name its --id-column."
         )
-    counts["bad_lines"] += reader.bad_lines
+    counts = Counter(added=0, duplicates=0, bad_lines=sum(one.bad_lines for one in readers))
+    try:
+        with progress("Queueing") as move:
+            for done, batch in enumerate(batches, 1):
+                counts.update(client.queue_records(batch))
+                move(done / len(batches), count_of(counts["added"], "record"))
+    except OpltError:
+        if counts["added"]:
+            say(f"Added {count_of(counts['added'], 'record')} so far. Run it again for the rest.")
+        raise
+    return counts
 
 
-def _add_batch(client: "Client", reader: Reader, batch: list[Row], counts: Counter[str]) -> None:
-    """A record that the service refuses is a bad line like any other."""
+def _checked(
+    client: "Client", reader: Reader, source: str | None, seen: SeenIds
+) -> Iterator[list[Example]]:
+    """The file's records in batches. One that would be refused is a bad line like any other."""
+
+    def with_own_ids() -> Iterator[Example]:
+        for example in reader:
+            try:
+                seen.check(example)
+            except InputError as error:
+                reader.skip(reader.line, str(error))
+            else:
+                yield example
+
+    rows, read = rows_of(reader, with_own_ids(), source), 0
+    with progress(f"Checking {Path(reader.name).name}") as move:
+        while batch := next_batch(rows, BATCH_SIZE):
+            read += len(batch)
+            yield _without_refused(client, reader, batch)
+            move(reader.progress, count_of(read, "record"))
+    if not read:
+        raise FormatError(reader.name, None, "holds no inputs")
+
+
+def _without_refused(client: "Client", reader: Reader, batch: list[Row]) -> list[Example]:
     from oplt_service.client import ServiceError
 
-    while batch:
+    while True:
         try:
-            counts.update(client.queue_records([row.example for row in batch]))
-            return
+            client.check_records(examples := [row.example for row in batch])
+            return examples
         except ServiceError as error:
             if not (named := re.match(r"\[(\d+)\]\.?", error.field)):
                 raise
             reader.skip(batch.pop(int(named[1])).line, error.detail.removeprefix(named[0]))
+
+
+def _export(client: "Client", output: Path, states: Sequence[str]) -> None:
+    """An earlier download may be the only copy of records that were removed since."""
+    with TemporaryDirectory(dir=output.parent, prefix=".") as folder:
+        client.export_queue(draft := Path(folder, output.name), states=states)
+        if output.is_file() and (lost := _labelled_ids(output) - _ids(draft)):
+            held = f"holds the labels of {count_of(len(lost), 'record')}, which would be lost"
+            raise InputError(str(output), f"{held}; choose another name, or delete the file")
+        draft.replace(output)
+
+
+def _labelled_ids(download: Path) -> set[object]:
+    return {row.get("id") for row in _rows(download) if row.get(LABELLED_BY)}
+
+
+def _ids(download: Path) -> set[object]:
+    return {row.get("id") for row in _rows(download)}
+
+
+def _rows(download: Path) -> Iterator[dict[str, Any]]:
+    """Not through a `Reader`, which needs to know the columns with text."""
+    csv.field_size_limit(sys.maxsize)
+    with download.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        if download.suffix.lower() == ".csv":
+            yield from csv.DictReader(file)
+        else:
+            with suppress(ValueError):  # Then it is no download.
+                yield from (orjson.loads(line) for line in file if line.startswith("{"))
 
 
 def _added(counts: Counter[str]) -> str:

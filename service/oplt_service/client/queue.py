@@ -1,25 +1,29 @@
 """The review queue."""
 
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
-from oplt import Example
+from oplt import Example, InputError
 from oplt.formats import Reader
 from oplt.formats.frames import is_frame
 from oplt_service.client import batches
 from oplt_service.client.calls import READING_SECONDS, _Calls
-from oplt_service.client.records import Receipt
+from oplt_service.client.records import Receipt, ServiceError
+from oplt_service.queue.ids import SeenIds
 
 _Record = str | Example | Mapping[str, Any]
 
 
 class _Queue(_Calls):
     def queue_records(self, records: _Record | Iterable[_Record]) -> dict[str, int]:
-        """Add records to the review queue. A batch past the service's limits goes in parts.
+        """Add records to the review queue. If one is bad, none is added.
+
+        A batch past the service's limits goes in parts, which are all checked first.
 
         Args:
             records: One or many, each a text, an `Example` or a dict of its fields; or a data
@@ -36,14 +40,46 @@ class _Queue(_Calls):
         >>> client.queue_records(["Rye loaf", {"id": "r2", "text": "Lemon icing"}, "Rye loaf"])
         {'added': 2, 'duplicates': 1}
         """
-        if is_frame(records):
-            records = Reader(records, labelled=False)
-        many = [records] if isinstance(records, str | Example | Mapping) else records
-        parts = batches.in_parts(
-            [*map(_as_json, many)], lambda _, part: self._call("POST", "/queue", part)
-        )
-        replies = [reply for _, reply in parts]
-        return {name: sum(reply[name] for reply in replies) for name in ("added", "duplicates")}
+        items = _as_items(records)
+        replies = self._in_parts("/queue", items, cache(lambda: self.check_records(items)))
+        return {name: sum(reply[name] for reply in replies) for name in replies[0]}
+
+    def check_records(self, records: _Record | Iterable[_Record]) -> None:
+        """Raise what `queue_records` would for a bad record, but add nothing.
+
+        Args:
+            records: As for `queue_records`.
+
+        >>> client.check_records(["Rye loaf", "Lemon icing"])
+        """
+        self._in_parts("/queue/check", items := _as_items(records))
+        seen = SeenIds()  # The service has seen each part only by itself.
+        for index, item in enumerate(items):
+            try:
+                seen.check(Example.from_dict(dict(item), labelled=False))
+            except InputError as error:
+                at = error.within(f"[{index}]")
+                raise ServiceError(422, str(at), code=at.code, field=at.field) from None
+
+    def _in_parts(
+        self,
+        path: str,
+        items: list[Mapping[str, Any]],
+        before_part: Callable[[], None] = lambda: None,
+    ) -> list[Any]:
+        def send(start: int, part: list[Mapping[str, Any]]) -> Any:
+            if len(part) < len(items):
+                before_part()
+            try:
+                return self._call("POST", path, part)
+            except ServiceError as error:
+                if error.status != 413 or len(part) > 1 or error.field.startswith("["):
+                    raise
+                # This record alone is too large for a request.
+                detail = f"[0].{error.detail}"
+                raise ServiceError(413, detail, code=error.code, field="[0].body") from None
+
+        return [reply for _, reply in batches.in_parts(items, send)]
 
     def queue_status(self) -> dict[str, Any]:
         """Count the records of the review queue.
@@ -174,6 +210,8 @@ class _Queue(_Calls):
     def export_queue(self, path: str | os.PathLike[str], *, states: Sequence[str] = ()) -> None:
         """Save the queue's records with their ids and labels, in the order in which they came.
 
+        It needs the admin scope.
+
         Args:
             path: The file to write: CSV if its name ends in .csv, and else JSON Lines.
             states: Only records in these, as `queue_status` names them. By default all.
@@ -204,6 +242,12 @@ class _Queue(_Calls):
         """
         path = _records(states) if before is None else _records(states, before=str(before))
         return int(self._call("DELETE", path, timeout=READING_SECONDS)["removed"])
+
+
+def _as_items(records: _Record | Iterable[_Record]) -> list[Mapping[str, Any]]:
+    if is_frame(records):
+        records = Reader(records, labelled=False)
+    return [*map(_as_json, [records] if isinstance(records, str | Example | Mapping) else records)]
 
 
 def _as_json(record: _Record) -> Mapping[str, Any]:

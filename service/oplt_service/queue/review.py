@@ -7,7 +7,7 @@ the end of their claims, skipped ones oldest first, and answered ones newest fir
 import math
 import random
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
@@ -15,13 +15,15 @@ from typing import NamedTuple
 import orjson
 from xxhash import xxh3_64_intdigest
 
-from oplt import ConflictError, Example, InputError
+from oplt import ConflictError, Example
+from oplt.encoder import check_size
 from oplt.formats.review import row_id
 from oplt_service.errors import UnavailableError
 from oplt_service.events import Feedback, Position, encode
 from oplt_service.log.queue import Queue, Record, State
 from oplt_service.monitoring.samples import WINDOW
 from oplt_service.queue import choice
+from oplt_service.queue.ids import SeenIds, check_same
 from oplt_service.replica.served import ServedModel
 
 CLAIM_SECONDS = 300
@@ -49,13 +51,9 @@ class Review:
         self._store, self._served, self._name = store, served, served.name
 
     def add(self, examples: Sequence[Example], room: int) -> int:
-        """Add all whose ids are new, or none. Returns how many."""
+        """Add all whose ids are new, or none. Returns how many. Each has passed `check`."""
         records: dict[str, Record] = {}
-        for index, example in enumerate(examples):
-            try:
-                self.check_id(example, records)
-            except InputError as error:
-                raise error.within(f"[{index}]") from None
+        for example in examples:
             given = {name: v for name, v in example.to_dict().items() if name in _INPUT}
             has_input = example.text is not None or example.features
             id_ = example.id or row_id(example.text if has_input else given, example.features)
@@ -67,14 +65,13 @@ class Review:
             raise ConflictError("", detail, code="queue_full")
         return added
 
-    def check_id(self, example: Example, beside: Mapping[str, Record] = {}) -> None:
-        """Taken for a duplicate, another record of the same id would get the first one's labels."""
-        if example.id is None:
-            return
-        known = beside.get(example.id) or self._store.get(self._name, example.id)
-        if known and any(known.input.get(part) != getattr(example, part) for part in _INPUT[:2]):
-            rule = "belongs to another record in the queue; change it, or remove that record first"
-            raise InputError("id", rule, code="id_in_use")
+    def check(self, example: Example, seen: SeenIds) -> None:
+        """Raise what would refuse a record. `seen` has those that came with it."""
+        if example.embedding is not None:
+            check_size(self._served.model.recipe.settings, example.embedding)
+        seen.check(example)
+        if example.id is not None and (known := self._store.get(self._name, example.id)):
+            check_same(example.id, example, known.input)
 
     def claim(self, reviewer: str) -> Record | None:
         """The record that the reviewer holds, or else the next. Its claim starts anew."""

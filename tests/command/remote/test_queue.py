@@ -1,10 +1,12 @@
 """`oplt queue`."""
 
+import json
 from pathlib import Path
 
 import pytest
 
-from oplt_service.client import Client
+from oplt_service.client import Client, ServiceError
+from tests.service.inprocess import serving
 
 
 @pytest.fixture
@@ -37,3 +39,55 @@ def test_a_record_that_the_service_refuses_is_a_bad_line(queue):
 @pytest.mark.parametrize("flags", ["-o a.xlsx", "--only answered", "--dry-run --remove waiting"])
 def test_flags_that_cannot_be_meant_are_refused(queue, flags):
     assert queue(flags, code=1).err.startswith("error: --")
+
+
+@pytest.mark.parametrize(
+    ("last", "cause"),
+    [
+        ('{"id": "r7", "text": "other"}', "id: 'r7' is also the id of an earlier"),
+        ('{"id": "old", "text": "other"}', "id: 'old' belongs to another record in the queue"),
+        ('{"text": "rye", "embedding": [1, 0]}', "embedding: has 2 numbers"),
+        ('{"text": ', "is not valid JSON"),
+    ],
+)
+def test_a_bad_last_row_adds_nothing_by_any_route(queue, service, model, last, cause):
+    rows = [{"id": f"r{n}", "text": f"word{n}"} for n in range(1500)]
+    Path("new.jsonl").write_text(text := "\n".join([*map(json.dumps, rows), last]))
+    queue("-", stdin='{"id": "old", "text": "rye"}')
+    assert f"line 1501: {cause}" in queue("new.jsonl", code=1).err
+    reply = service.http.post(f"/v1/models/{model}/queue/file", content=text)
+    assert f"line 1501: {cause}" in reply.json()["detail"]
+    assert queue("--json").json["queue"]["waiting"] == 1
+    report = queue("new.jsonl --skip-bad --json").json
+    assert (report["added"], report["bad_lines"]) == (1500, 1)
+
+
+def test_a_bad_later_file_adds_nothing(queue):
+    Path("a.csv").write_text("id,text\n1,rye\n")
+    Path("b.csv").write_text("id,text\n2,tea\n1,cake\n")
+    assert "b.csv, line 3: id: '1' is also" in queue("a.csv b.csv", code=1).err
+    assert queue("--json").json["queue"]["waiting"] == 0
+
+
+def test_a_batch_that_goes_in_parts_is_added_whole_or_not_at_all(tmp_path):
+    rows = [{"id": n, "text": f"word{n}"} for n in range(9)]
+    limits = {"max_batch_size": 4, "max_body_size": 2000}
+    with serving(tmp_path, **limits) as running, Client(running.url) as client:
+        for last in {"id": "0", "text": "other"}, {"text": 7}, {"text": "a" * 3000}:
+            with pytest.raises(ServiceError, match=r"^\[9\]\."):
+                client.queue_records([*rows, last])
+        assert client.queue_status()["waiting"] == 0
+        assert client.queue_records(rows)["added"] == 9
+
+
+@pytest.mark.parametrize("name", ["done.csv", "done.jsonl"])
+def test_the_only_copy_of_removed_records_is_not_overwritten(queue, service, model, name):
+    with Client(service.url, model=model) as client:
+        client.queue_records([{"id": "a", "text": "rye"}, {"id": "b", "text": "tea"}])
+        client.answer_record("ann", "a", ["bread"])
+        queue(f"-o {name}")
+        queue(f"-o {name} --remove answered")
+        client.answer_record("ann", "b", ["tea"])
+    before = Path(name).read_bytes()
+    assert "holds the labels of 1 record" in queue(f"-o {name} --remove answered", code=1).err
+    assert (Path(name).read_bytes(), queue("--json").json["queue"]["answered"]) == (before, 1)

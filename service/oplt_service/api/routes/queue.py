@@ -5,13 +5,15 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Annotated, Any, Literal, TypeVar
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from oplt import Example, InputError, UnknownLabelError, model
-from oplt.encoder import check_size, embed
+from oplt.encoder import embed
+from oplt.formats import Reader
 from oplt_service.api import queue_schemas as schemas
 from oplt_service.api.access import ADMIN, WRITE
 from oplt_service.api.bodies import parse_as, read_json_bytes, reply
@@ -32,6 +34,7 @@ from oplt_service.events import Position, parse_json
 from oplt_service.log.queue import STATES, Record, State
 from oplt_service.queue import choice, result
 from oplt_service.queue.completion import complete
+from oplt_service.queue.ids import SeenIds
 from oplt_service.queue.review import Review
 from oplt_service.replica.replica import Replica
 from oplt_service.replica.served import ServedModel
@@ -88,21 +91,38 @@ async def queue_records(request: Request, name: ModelName) -> Response:
     body = await read_json_bytes(request)
 
     def add() -> dict[str, int]:
-        examples = embed(served.model.recipe.settings, _read_records(served, body))
+        examples = embed(served.model.recipe.settings, _read_records(served, review, body))
         added = review.add(examples, replica.config.queue_bytes)
         return {"added": added, "duplicates": len(examples) - added}
 
     return reply(await _in_bulk(add))
 
 
-def _read_records(served: ServedModel, body: bytes) -> list[Example]:
-    data, examples = parse_json(body, "body"), []
+@router.post(
+    "/check",
+    status_code=204,
+    response_class=Response,
+    dependencies=[WRITE],
+    openapi_extra=request_body(schemas.RECORDS),
+)
+async def check_records(request: Request, name: ModelName) -> None:
+    """Refuse a bad record as adding it would, but add nothing.
+
+    A caller with more records than one request takes can so check them all before it adds any.
+    """
+    _, served, review = await _open(request, name)
+    await _in_bulk(_read_records, served, review, await read_json_bytes(request))
+
+
+def _read_records(served: ServedModel, review: Review, body: bytes) -> list[Example]:
+    data, examples, seen = parse_json(body, "body"), [], SeenIds()
     served.limits.check_batch("body", len(items := data if isinstance(data, list) else [data]))
     for index, item in enumerate(items):
         try:
             example = served.limits.read_example(item, labelled=False)
             if example.labels or example.rejected or example.partial:
                 raise InputError("labels", "are the reviewer's to give; send these as feedback")
+            review.check(example, seen)
         except InputError as error:
             raise error.within(f"[{index}]") if items is data else error from None
         examples.append(example)
@@ -135,17 +155,15 @@ async def queue_file(
     async with receive_file(request, filename) as upload:
         reader = upload.reader(reading, labelled=False)
 
-        def check(example: Example) -> None:
-            review.check_id(example)
-            if example.embedding is not None:
-                check_size(settings, example.embedding)
+        def sound(reader: Reader) -> Iterator[Example]:
+            return checked(reader, served.limits, partial(review.check, seen=SeenIds()))
 
         def add() -> dict[str, Any]:
-            has_id = Counter(one.id is not None for one in checked(reader, served.limits, check))
+            has_id = Counter(one.id is not None for one in sound(reader))
             count = has_id.total()
             upload.notes.clear()
             again = upload.reader(reading, labelled=False)
-            rows, added = rows_of(again, checked(again, served.limits, check), source), 0
+            rows, added = rows_of(again, sound(again), source), 0
             while batch := next_batch(rows, BATCH_SIZE):
                 examples = embed(settings, [row.example for row in batch])
                 added += review.add(examples, replica.config.queue_bytes)
