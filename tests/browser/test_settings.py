@@ -2,6 +2,9 @@
 
 from playwright.sync_api import expect
 
+from tests.core.streams import examples
+from tests.service.sites import MODEL
+
 
 def test_a_model_is_created_configured_and_deleted(server, page):
     def fetch():
@@ -49,3 +52,22 @@ def test_a_fixed_setting_of_a_model_that_has_learned_is_changed_by_a_rebuild(des
     page.get_by_role("dialog").get_by_role("button", name="Rebuild").click()
     expect(page.get_by_text("The rebuilt model has taken over")).to_be_visible(timeout=120_000)
     assert (desk.get()["settings"]["seed"], desk.get()["examples"]) == (7, 241)
+
+
+def test_a_ceiling_that_drops_what_was_learned_is_set_only_with_consent(server, page):
+    def ceiling():
+        return server.http.get(MODEL).json()["settings"]["max_memory"]
+
+    taught = [one.to_dict() for one in examples(3000, 200)]
+    server.http.post(f"{MODEL}/feedback?wait=true", json=taught).raise_for_status()
+    page.goto(f"{server.url}/#/default/settings")
+    page.get_by_label("max_memory").fill("1MB")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("dialog")).to_contain_text("A ceiling of 1,000,000 bytes would drop")
+    page.get_by_role("button", name="Lower it").click()
+    assert ceiling() == 2 * 10**9
+    page.get_by_label("Drop them").check()
+    page.get_by_role("button", name="Lower it").click()
+    expect(page.get_by_label("max_memory")).to_have_value("1000000")
+    expect(page.get_by_text("at its ceiling")).to_be_visible()
+    assert ceiling() == 10**6

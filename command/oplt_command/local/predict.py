@@ -13,7 +13,7 @@ from oplt.formats import FormatError, Options, review
 from oplt.formats.suggestions import best_set
 from oplt_command.files import STANDARD_INPUT, Batch, Inputs, check_output
 from oplt_command.flags import Language, ModelOrFile, with_reading_flags, with_served
-from oplt_command.local.suggestions import write_suggestions
+from oplt_command.local.suggestions import check_no_corrections, write_suggestions
 from oplt_command.rankers import Ranker, Ranking, Served
 from oplt_command.spreadsheets import SUFFIXES
 from oplt_command.terminal import count_of, say, show, show_json
@@ -84,6 +84,7 @@ def predict(
         check_output(output, [model_file, first])
         if output.suffix.lower() not in SUFFIXES:
             raise InputError("--output", f"must end in {', '.join(SUFFIXES)}; for JSON, use >")
+        check_no_corrections(output)
     with served.open(model_file, language) as model:
         for label in (*(include or ()), *(exclude or ()), *(known or ())):
             if not model.has(label):

@@ -1,14 +1,29 @@
 """The table that `oplt predict -o` writes: the user's own rows, with suggestions to correct."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from oplt import InputError
+from oplt.formats import FormatError, Reader, review
 from oplt.formats.suggestions import SuggestionTable
 from oplt_command.files import Batch
 from oplt_command.rankers import Ranker, Ranking
 from oplt_command.spreadsheets import write_table
+from oplt_command.terminal import count_of
+
+
+def check_no_corrections(path: Path) -> None:
+    """Refuse to replace a table in which someone has written corrections."""
+    if not path.is_file():
+        return
+    # Any column will do for the text, and a bad row must not hide the corrections after it.
+    options: dict[str, Any] = {"text_column": review.CORRECTED, "labelled": False, "skip_bad": True}
+    with suppress(FormatError):  # Then it is no table of suggestions.
+        if count := sum(bool(row.text) for row in Reader(path, on_note=lambda _: None, **options)):
+            held = f"holds {count_of(count, 'correction')}, which would be lost"
+            raise InputError(str(path), f"{held}; choose another name, or delete the file")
 
 
 @contextmanager

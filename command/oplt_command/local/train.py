@@ -12,6 +12,7 @@ from rich import filesize
 
 import oplt
 from oplt import Example, InputError
+from oplt.capacity import at_ceiling
 from oplt.editions import compare
 from oplt.formats import Options, read_concepts
 from oplt_command.editions import Teach, describe_edition, warn_if_unrelated
@@ -114,6 +115,8 @@ def train(
     learned = inputs.examples - check.refused
     seconds = time.perf_counter() - started
     model.save(output)
+    if at_ceiling(model._model):
+        say("The model has filled --max-memory, so it forgets in order to learn. Try a higher one.")
 
     if as_json:
         counts = {"examples": learned, "bad_lines": inputs.bad_lines, "labels": model.n_labels}

@@ -13,6 +13,7 @@ from rich import filesize
 from oplt import InputError, OpltError, Settings
 from oplt_command.files import check_output
 from oplt_command.flags import AcceptLoss, AsJson, ModelFile, with_client, with_setting_flags
+from oplt_command.remote.queue import State
 from oplt_command.terminal import count_of, progress, say, show, show_json, show_table
 
 if TYPE_CHECKING:
@@ -66,9 +67,10 @@ def delete(
     """Delete a running service's model, with all that it has learned. `default` is emptied."""
     verb = "Empty" if client.model == "default" else "Delete"
     if not yes:
-        what = (
-            f"the model {client.model}, with its {count_of(client.info()['examples'], 'example')}"
-        )
+        totals = client.queue_status()
+        queued = sum(totals[state] for state in State)
+        held = [*_holdings(client), *[count_of(queued, "queued record")] * bool(queued)]
+        what = f"the model {client.model}, with {', '.join(held) or 'nothing in it'}"
         if not sys.stdin.isatty():
             raise OpltError(f"to {verb.lower()} {what}, give --yes", code="not_confirmed")
         typer.confirm(f"{verb} {what}? This cannot be undone", abort=True, err=True)
@@ -105,9 +107,8 @@ def import_(
     still count as sent, so they need `oplt send --again`.
     """
     file.stat()
-    if not replace and (learned := _examples_learned(client)):
-        rule = f"has learned {count_of(learned, 'example')}; give --replace to replace it"
-        raise OpltError(f"the model {client.model} {rule}", code="model_not_empty")
+    if not replace:
+        _check_empty(client)
     with progress(f"Importing {file.name}") as move:
         reply = client.import_model(file, on_progress=partial(_show_bytes, move))
     if as_json:
@@ -123,10 +124,24 @@ def _show_bytes(move: Callable[[float | None, str], None], done: int, size: int 
     move(size and done / size, filesize.decimal(done))
 
 
-def _examples_learned(client: "Client") -> int:
+def _check_empty(client: "Client") -> None:
     try:
-        return int(client.info()["examples"])
+        held = _holdings(client)
     except OpltError as error:
         if getattr(error, "status", None) != 404:
             raise
-        return 0
+        return
+    if held:
+        rule = f"has {', '.join(held)}; give --replace to replace it"
+        raise OpltError(f"the model {client.model} {rule}", code="model_not_empty")
+
+
+def _holdings(client: "Client") -> list[str]:
+    """What replacing the model would lose, in words."""
+    info = client.info()
+    counts = {
+        "example": info["examples"],
+        "label": info["labels"] or len(client.concepts()),
+        "pending event": info["lag"],
+    }
+    return [count_of(count, noun) for noun, count in counts.items() if count]

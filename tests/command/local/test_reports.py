@@ -3,6 +3,7 @@
 import lzma
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from oplt import OPLT
@@ -102,3 +103,18 @@ def test_predict_says_what_it_passed_over(oplt, trained):
     outcome = oplt(f"predict {trained} --include bread,cake", stdin="title\nrye starter\n")
     assert "no label 'bread,cake'" in outcome.err
     assert "line 1 is taken for a header" in outcome.err
+
+
+@pytest.mark.parametrize("name", ["review.csv", "review.xlsx"])
+def test_predict_does_not_overwrite_corrections(oplt, trained, name):
+    def predict(**options):
+        return oplt(f"predict {trained} -o {name}", stdin="rye\ntea\n", **options)
+
+    predict()
+    predict()
+    kind = "csv" if name.endswith("csv") else "excel"
+    table = getattr(pd, f"read_{kind}")(name).assign(corrected_labels=[None, "ok"])
+    getattr(table, f"to_{kind}")(name, index=False)
+    before = Path(name).read_bytes()
+    assert "holds 1 correction," in predict(code=1).err
+    assert Path(name).read_bytes() == before

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from oplt import OPLT
 from oplt.formats import Reader
 from tests.core.planning.topics import nested
+from tests.core.streams import examples
 
 
 def library_model(*passes, **settings):
@@ -144,3 +146,14 @@ def test_a_column_can_have_a_weight(oplt):
         assert answer["labels"][0]["label"] == best
     said = oplt("train - -o m.oplt --field-weights Title=4", stdin=table).err
     assert "names 'Title', but the examples' fields are 'body', 'title'" in said
+
+
+def test_reaching_the_ceiling_is_said_and_lowering_it_needs_consent(oplt):
+    lines = (json.dumps(one.to_dict()) for one in examples(3000, 200))
+    Path("many.jsonl").write_text("\n".join(lines))
+    assert "filled --max-memory" not in oplt("train many.jsonl -o m.oplt").err
+    before = Path("m.oplt").read_bytes()
+    lower = "train kitchen.txt -o m.oplt --resume --max-memory 1MB"
+    assert "--accept-loss" in oplt(lower, code=1).err
+    assert Path("m.oplt").read_bytes() == before
+    assert "filled --max-memory" in oplt(f"{lower} --accept-loss").err

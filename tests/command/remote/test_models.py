@@ -60,7 +60,9 @@ def test_the_console_knows_a_file_that_the_command_sent_and_tags_it_alike(there,
 
 
 def test_a_deletion_must_be_confirmed(there):
-    assert "with its 20 examples, give --yes" in there("delete", code=1).err
+    there("queue -", stdin="rye\n")
+    refusal = there("delete", code=1).err
+    assert "with 20 examples, 4 labels, 1 queued record, give --yes" in refusal
     assert there("labels --json").json["total"] == 4
     there("delete --yes")
     assert "There is no model" in there("labels", code=1).err
@@ -77,3 +79,9 @@ def test_a_lower_ceiling_that_would_drop_weights_needs_consent(oplt, service, mo
         after = oplt(f"{lower} --accept-loss --json").json
     assert after["memory_bytes"] <= 10**6 < before["memory_bytes"]
     assert (before["at_ceiling"], after["at_ceiling"]) == (False, True)
+
+
+def test_an_import_does_not_replace_a_vocabulary_unasked(oplt, trained, service, model):
+    there = f"--url {service.url} --model {model}"
+    oplt(f"vocabulary - --no-teach {there}", stdin="Bread\nCake\n")
+    assert "has 2 labels; give --replace" in oplt(f"import {trained} {there}", code=1).err

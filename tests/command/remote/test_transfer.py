@@ -25,7 +25,7 @@ def test_a_model_trained_offline_goes_on_learning_and_comes_back(oplt, trained, 
 
 def test_import_replaces_what_was_learned_only_when_told_to(oplt, trained, there):
     oplt(f"send - {there}", stdin="__label__jam Plum preserve\n")
-    assert "has learned 1 example; give --replace" in oplt(f"import {trained} {there}", code=1).err
+    assert "has 1 example, 1 label; give --replace" in oplt(f"import {trained} {there}", code=1).err
     assert "HTTP 422" in oplt(f"import kitchen.txt --replace {there}", code=1).err
     assert oplt(f"import {trained} --replace --json {there}").json["examples"] == 20
     assert "from the imported model" in oplt(f"rebuild {there}").out
