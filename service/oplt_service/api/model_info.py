@@ -12,6 +12,7 @@ from oplt_service.api.access import rights_of
 from oplt_service.api.bodies import reply
 from oplt_service.api.lookup import find_model, replica_of
 from oplt_service.api.openapi import Responses
+from oplt_service.api.refusals import why_refused
 from oplt_service.api.schemas import Logged, Reached, setting_schemas
 from oplt_service.errors import UnavailableError, UnknownModelError
 from oplt_service.events import Event, Position
@@ -70,6 +71,9 @@ class ModelInfo(Reached):
     )
     snapshot: str | None = Field(description="The position of the newest known snapshot.")
     stopped: Stop | None = Field(description="Why the model predicts but does not learn.")
+    refusing: str | None = Field(
+        None, description="Why its feedback is refused here now, or its latest was within a minute."
+    )
     flagged_sources: int = Field(
         0, description="How many sources disagree with it. The last warnings are about these."
     )
@@ -80,7 +84,8 @@ CREATED: Responses = {201: {"model": ModelInfo, "description": "The new model."}
 
 
 def describe(replica: Replica, served: ServedModel) -> dict[str, Any]:
-    return served.describe(replica.pairing.outage) | {"at_ceiling": at_ceiling(served.model)}
+    info = served.describe(replica.pairing.outage) | {"at_ceiling": at_ceiling(served.model)}
+    return info | {"refusing": why_refused(replica, served.name)}
 
 
 async def describe_with_lag(replica: Replica, served: ServedModel) -> dict[str, Any]:
@@ -120,7 +125,7 @@ async def _describe_idle(replica: Replica, name: str) -> dict[str, Any]:
     served = replica.models.get(name)
     may_be_noted = served is None and replica.config.memory is not None
     if may_be_noted and (summary := await replica.writer.in_thread(replica.loaded.summary, name)):
-        return {"at_ceiling": False} | summary
+        return {"at_ceiling": False} | summary | {"refusing": why_refused(replica, name)}
     if not (served and served.exists and served.ready.is_set()):
         served = await find_model(replica, name)
     return await describe_with_lag(replica, served)

@@ -101,6 +101,7 @@ async def queue_records(request: Request, name: ModelName) -> Response:
 @router.post(
     "/check",
     status_code=204,
+    response_description="None of them is bad.",
     response_class=Response,
     dependencies=[WRITE],
     openapi_extra=request_body(schemas.RECORDS),
