@@ -53,5 +53,7 @@ class RefusalMiddleware:
         refusals = self._replica.pairing.refusals
         if status < 300:
             refusals.accepted(name)
-        elif (status == 429 or status >= 500) and name in self._replica.models:
-            refusals.refused(name, orjson.loads(body)["detail"])
+        elif status >= 400 and name in self._replica.models:
+            problem = orjson.loads(body)
+            if status == 429 or status >= 500 or problem.get("code") == "queue_full":
+                refusals.refused(name, problem["detail"])

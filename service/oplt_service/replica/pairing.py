@@ -181,6 +181,11 @@ class Pairing:
                     f"The store {store.address} belongs to another log ({_describe(recorded)}), "
                     f"not to {ours}. Give each log its own --data-dir. {_ADOPT}"
                 )
+            if identity and not same and _is_taught(log):
+                raise SetupError(
+                    f"The store {store.address} cannot adopt {ours}, which holds another "
+                    "service's events. Give it a new log."
+                )
             identity = str(log.notes.put(KEY, recorded["id"], replace=not same))
         record = {"id": identity} | self._place
         if recorded != record:
@@ -224,6 +229,11 @@ def read_identity(store: Store) -> dict[str, str] | None:
 
 def write_identity(store: Store, record: dict[str, str]) -> None:
     store.put(KEY, IDENTITY, lambda file: file.write(orjson.dumps(record) + b"\n"))
+
+
+def _is_taught(log: Log) -> bool:
+    """A service that has only been started has logged one event, which creates `default`."""
+    return sum(log.events.head(name).added for name in log.events.names()) > 1
 
 
 def _describe(place: dict[str, str]) -> str:

@@ -39,6 +39,28 @@ def test_a_store_alone_is_restored_onto_another_log(site, tmp_path):
     assert site.start().digest() == digest_after(range(4))
 
 
+def test_another_service_s_log_is_adopted_only_if_that_was_never_used(site, redis_server, tmp_path):
+    site.start().stop()
+    with Site(tmp_path / "used", redis_server) as used, Site(tmp_path / "b", redis_server) as blank:
+        used.start().teach([1])
+        with pytest.raises(SetupError, match="holds another service's events"):
+            site.start(redis_prefix=used.prefix, adopt=True)
+        assert used.start().best(1) == "l1"
+        blank.start().stop()
+        assert site.start(redis_prefix=blank.prefix, adopt=True).stopped()["kind"] == "gap"
+
+
+def test_after_a_flush_every_replica_gets_the_furthest_model_before_any_recovery(site):
+    ahead, behind = site.start(), site.start()
+    with behind.served.paused():
+        last = ahead.teach(range(3))
+        site.flush()
+    until(lambda: (behind.info()["stopped"] or {}).get("position") == last)
+    assert behind.http.post(f"{MODEL}/recover").status_code == 200
+    behind.teach([3])
+    assert ahead.digest() == digest_after(range(4))
+
+
 def test_nothing_is_written_to_a_log_that_has_become_another_store_s(site):
     replica = site.start()
     replica.teach([1])

@@ -98,7 +98,7 @@ def _read_model(replica: Replica, served: ServedModel) -> Iterator[tuple[str, fl
     refusing = why_refused(replica, served.name) is not None
     yield "refusing_feedback", refusing, "1 while feedback is refused. `oplt status` says why."
     refused = replica.pairing.refusals.counts[served.name]
-    yield "feedback_refused_total", refused, "Requests with feedback that got 429 or a 5xx."
+    yield "feedback_refused_total", refused, "Valid feedback that was refused, in requests."
     yield "events_applied_total", state.cursor.ordinal, "Events of its stream that were applied."
     yield "skipped_total", state.n_skipped, "Events and examples that could not be learned."
     if (model := state.model) is None:
