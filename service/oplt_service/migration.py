@@ -79,8 +79,6 @@ def _move(folder: Path, store: Store, identity: str, target: RedisLog, say: Say)
             _mark(folder, target, say)
             _empty(target)
             counts = transfer.copy(source, target, lambda name: say(f"Copying {name}."))
-            target.check()
-            transfer.rewrite(target)
             if target.notes.get(MOVING) != identity:
                 raise SetupError("Redis has lost the copy meanwhile.")
         except (OpltError, OSError) as error:

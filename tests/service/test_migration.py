@@ -198,6 +198,16 @@ def test_a_redis_that_will_not_do_keeps_nothing_and_the_service_stays(tmp_path, 
     assert moved(site) == before
 
 
+@pytest.mark.parametrize("key", ["{open}:events", "{open}:queue:waiting", "moving"])
+def test_the_log_is_not_deleted_if_redis_loses_a_part_of_the_copy(site, monkeypatch, key):
+    before = fill(site)
+    monkeypatch.setattr(transfer, "rewrite", lambda log: site.redis.delete(f"{site.prefix}:{key}"))
+    with pytest.raises(SetupError, match="still on SQLite"):
+        migrate(site)
+    site.settings = {}
+    assert moved(site) == before
+
+
 def test_a_move_must_leave_room_for_feedback(tmp_path):
     fill(site := Site(tmp_path))
     with closing(sqlite.SqliteLog(site.data)) as log:

@@ -31,8 +31,6 @@ def copy(source: SqliteLog, target: RedisLog, progress: Callable[[str], None]) -
     with source.database.use() as db:
         names = [name for (name,) in db.execute(_MODELS)]
         notes = db.execute("SELECT key, value FROM notes WHERE key != 'probe'").fetchall()
-    for note, value in notes:
-        server.write_all(server.key(note), [("SET", server.key(note), value)])
     for name in source.events.names():
         target.events.list_name(name)
     for name in names:
@@ -43,8 +41,13 @@ def copy(source: SqliteLog, target: RedisLog, progress: Callable[[str], None]) -
             commands = chain.from_iterable(part(db, name, key, counts) for part in parts)
             for batch in _batches(commands):
                 server.write_all(key("events"), batch)
-        _compare(source, target, name)
+    # The identity is among them, and an earlier release would serve a Redis that has it.
+    for note, value in notes:
+        server.write_all(server.key(note), [("SET", server.key(note), value)])
+    target.check()
+    rewrite(target)
     for name in names:
+        _compare(source, target, name)
         run = partial(server.run, _LEAVES_ROOM, server.keys(name, "events"))
         if server.with_room(name, run) == NO_ROOM:
             raise SetupError(TOO_SMALL)
