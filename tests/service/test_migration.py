@@ -102,6 +102,7 @@ def test_it_moves_to_a_cluster_with_its_store_on_s3(tmp_path, s3_url, monkeypatc
         Site(tmp_path).start()
 
 
+@pytest.mark.slow
 def test_it_can_be_killed_at_any_step_and_never_leaves_two_services(site, monkeypatch):
     before = fill(site)
     shutil.copytree(site.data, backup := site.directory / "backup")
@@ -208,6 +209,7 @@ def test_the_log_is_not_deleted_if_redis_loses_a_part_of_the_copy(site, monkeypa
     assert moved(site) == before
 
 
+@pytest.mark.slow
 def test_a_move_must_leave_room_for_feedback(tmp_path):
     fill(site := Site(tmp_path))
     with closing(sqlite.SqliteLog(site.data)) as log:
