@@ -57,3 +57,20 @@ def test_progress_is_shown_and_a_refused_cancellation_says_why(blank, page):
         page.get_by_role("button", name="Stop rebuilding").click()
     assert refusal.value.status == 409
     expect(page.get_by_role("dialog")).to_contain_text(refusal.value.json()["detail"])
+
+
+def test_a_setting_that_drops_examples_needs_consent(blank, page):
+    blank.teach(
+        [{"text": "rye", "labels": ["bread"]}, {"text": "bun", "labels": ["bread", "sweet"]}]
+    )
+    blank.open("settings")
+    page.get_by_label("one_label").check()
+    page.get_by_role("button", name="Save").click()
+    dialog = page.get_by_role("dialog")
+    expect(dialog).to_contain_text("learns 1 example")
+    expect(dialog).to_contain_text("They drop 1 of its labels: 'sweet'.")
+    dialog.get_by_role("button", name="Rebuild").click()
+    assert blank.get("/rebuild")["state"] == "none"
+    dialog.get_by_label("Go ahead, and accept this loss").check()
+    dialog.get_by_role("button", name="Rebuild").click()
+    expect(page.get_by_text("The rebuilt model has taken over")).to_be_visible(timeout=120_000)

@@ -32,7 +32,8 @@ class Eraser(threading.Thread):
         batch = [
             {"text": f"{marker} w{n}x0", "labels": [marker, n], "source": marker} for n in range(9)
         ]
-        self._call("POST", "/feedback", json=batch, headers={"Idempotency-Key": str(self.done)})
+        key = {"Idempotency-Key": str(self.done)}
+        self._call("POST", "/feedback", json=batch, headers=key)
         while (status := self._erase(marker))["state"] == "incomplete":
             # Only ten kills in a row may keep the model from being rebuilt.
             self.incomplete += 1
@@ -42,6 +43,9 @@ class Eraser(threading.Thread):
         # A killed Redis leaves its unfinished rewrite behind, as the manual says.
         found = files_with(marker.encode(), *self.folders)
         self.surprises += [f"{marker} in {name}" for name in found if not name.startswith("temp-")]
+        again = self._call("POST", "/feedback?wait=true", json=batch, headers=key)
+        if again.get("learned") or again.get("duplicates"):
+            self.surprises.append(f"sent again: {again}")
         self.done, self.ended = self.done + 1, status["ended"]
 
     def _erase(self, source):

@@ -24,7 +24,7 @@ class Checkpoint:
     pending: int = 0
     """How many more were in flight. They must go again as one batch, under the same key."""
     rollback: str | None = None
-    """The position of the model's latest rollback, if all that was sent came after it."""
+    """The model's `forgot_at` when the run began. With another, it may lack what was sent."""
 
     @classmethod
     def load(cls, path: Path) -> "Checkpoint | None":

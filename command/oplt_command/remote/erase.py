@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from oplt_service.client import Client
 
 _POLL_SECONDS = 0.25
+_Names = dict[str, list[str]]
 
 
 @with_client
@@ -30,6 +31,18 @@ def erase(
             help="Let the model forget all that is not in its history, an imported model included.",
         ),
     ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only say what it would find, and what not.")
+    ] = False,
+    admit: Annotated[
+        bool,
+        typer.Option(
+            "--admit", help="Erase nothing, and let these erased records be taught again."
+        ),
+    ] = False,
+    admit_all: Annotated[
+        bool, typer.Option("--admit-all", help="Let every erased record be taught again.")
+    ] = False,
     wait: Annotated[bool, typer.Option(help="Follow it to its end.")] = True,
     status: Annotated[
         bool, typer.Option("--status", help="Erase nothing, and show the latest erasure.")
@@ -39,24 +52,82 @@ def erase(
 ) -> None:
     """Erase examples from a model and from all that the service stores. It cannot be undone.
 
+    An erased record is left out whenever it is sent again, until it is admitted.
     Exits with 1 if something could not be erased.
     """
-    if status == bool(ids or source):
-        raise typer.BadParameter("give --id or --source, or else --status")
+    named = {"ids": ids or [], "source": source or []}
+    if [bool(ids or source), status, admit_all].count(True) != 1:
+        raise typer.BadParameter("give --id or --source, or else --status or --admit-all")
+    if (admit or dry_run) and (admit == dry_run or not (ids or source)):
+        raise typer.BadParameter("--admit or --dry-run goes with --id or --source, and alone")
+    if admit or admit_all:
+        reply = client.admit(**named, all=admit_all)
+        admitted = f"Admitted {count_of(reply['admitted'], 'record')}, to be taught if sent again."
+        _report(reply, as_json, admitted, *_naming("Nothing is kept out under", reply["unmatched"]))
+        return
+    if dry_run:
+        preview = client.preview_erasure(**named)
+        _report(preview, as_json, *_forecast(preview))
+        return
+    unmatched = []
     if status:
         latest = client.erasure_status()
     else:
-        latest = client.erase(
-            ids=ids or [], source=source or [], accept_incomplete=accept_incomplete
-        )
+        preview = client.preview_erasure(**named)
+        for line in _forecast(preview):
+            say(line)
+        latest = client.erase(**named, accept_incomplete=accept_incomplete)
         latest = _follow(client, latest) if wait else latest
-    if as_json:
-        show_json(latest)
-    else:
-        for line in _summary(client.model, latest), *latest["problems"], *latest["notes"]:
-            show(line)
+        if indexes := latest["unmatched"]:
+            names = {field: [named[field][at] for at in indexes[field]] for field in named}
+            unmatched = _unmatched(names, preview["erased_before"])
+    if status and (count := sum(map(len, (latest["unmatched"] or {}).values()))):
+        unmatched = [f"Of its ids and sources, {count:,} matched nothing."]
+    lines = [_summary(client.model, latest), *unmatched, *latest["problems"], *latest["notes"]]
+    if status and latest["state"] != "none":
+        kept_out, left_out = count_of(latest["kept_out"], "record"), latest["left_out"]
+        lines.append(f"Kept out: {kept_out}. Left out of feedback so far: {left_out:,}.")
+    _report(latest, as_json, *lines)
     if latest["state"] == "incomplete":
         raise typer.Exit(1)
+
+
+def _report(reply: dict[str, Any], as_json: bool, *lines: str) -> None:
+    if as_json:
+        show_json(reply)
+    else:
+        for line in lines:
+            show(line)
+
+
+def _forecast(preview: dict[str, Any]) -> list[str]:
+    found = f"The erasure finds {_found(preview['counts'])}."
+    return [found, *_unmatched(preview["unmatched"], preview["erased_before"])]
+
+
+def _unmatched(names: _Names, erased_before: _Names) -> list[str]:
+    known = {field: set(erased_before[field]) for field in names}
+    unknown = {field: [one for one in names[field] if one not in known[field]] for field in names}
+    gone = {field: [one for one in names[field] if one in known[field]] for field in names}
+    return [*_naming("Nothing matches", unknown), *_naming("An earlier erasure had", gone)]
+
+
+def _naming(start: str, names: _Names) -> list[str]:
+    """
+    >>> _naming("Nothing matches", {"ids": ["a", "b"], "source": []})
+    ["Nothing matches the ids 'a', 'b'."]
+    """
+    kinds = ("id", names["ids"]), ("source", names["source"])
+    return [
+        f"{start} the {kind}{'s' * (len(some) > 1)} {', '.join(map(repr, some))}."
+        for kind, some in kinds
+        if some
+    ]
+
+
+def _found(counts: dict[str, int]) -> str:
+    queued = f" and {count_of(counts['queued'], 'queued record')}" if counts["queued"] else ""
+    return count_of(counts["examples"], "example") + queued
 
 
 def _follow(client: "Client", status: dict[str, Any]) -> dict[str, Any]:
@@ -77,12 +148,10 @@ def _summary(model: str, status: dict[str, Any]) -> str:
     if status["state"] == "running":
         left, waits = ", ".join(status["left"]), status["waits_for"] or ""
         return f"An erasure is running in {model}. Left to clear: {left}. {waits}".rstrip()
-    examples, queued = status["counts"]["examples"], status["counts"]["queued"]
-    found = count_of(examples, "example") + (
-        f" and {count_of(queued, 'queued record')}" * bool(queued)
-    )
+    counts = status["counts"]
+    found = _found(counts)
     if status["state"] == "incomplete":
         return f"The erasure is incomplete. It found {found} in {model}."
-    if not (examples or queued):
-        return f"No such example was found in {model}; check the ids or the source."
+    if not (counts["examples"] or counts["queued"]):
+        return f"No such example was found in {model}."
     return f"Erased {found} from {model}."

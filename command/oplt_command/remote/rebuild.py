@@ -24,7 +24,9 @@ def rebuild(
     tree: Tree = None,
     tree_option: TreeOptions = None,
     taxonomy: Taxonomy = None,
-    epochs: Annotated[int, typer.Option(min=1, help="How many passes to make.")] = 1,
+    epochs: Annotated[
+        int | None, typer.Option(min=1, help="How many passes to make. One, except in an undo.")
+    ] = None,
     without_source: Annotated[
         list[str] | None, typer.Option(help="Leave out what this source sent. May be repeated.")
     ] = None,
@@ -44,8 +46,14 @@ def rebuild(
     accept_incomplete: Annotated[
         bool, typer.Option("--accept-incomplete", help="Rebuild from what is left of the history.")
     ] = False,
+    accept_loss: Annotated[
+        bool,
+        typer.Option(
+            "--accept-loss", help="Go ahead though new settings drop examples, labels or weights."
+        ),
+    ] = False,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Only say how many examples it would leave out.")
+        bool, typer.Option("--dry-run", help="Only say what it would learn, leave out and lose.")
     ] = False,
     wait: Annotated[bool, typer.Option(help="Follow it to its end.")] = True,
     cancel: Annotated[bool, typer.Option("--cancel", help="Cancel the running rebuild.")] = False,
@@ -53,20 +61,25 @@ def rebuild(
     settings: dict[str, Any],
     client: "Client",
 ) -> None:
-    """Make a model anew from its history while it serves. Exits with 1 if that fails."""
+    """Make a model anew from its history while it serves. Exits with 1 if that fails.
+
+    An undo, which has --without-... or --reinstate, keeps the planned tree and the
+    epochs unless --tree or --epochs is given.
+    """
     plan = read_plan(tree, tree_option or [], taxonomy)
     named = {"source": without_source, "ids": without_id, "from": without_from, "to": without_to}
     without = {name: value for name, value in named.items() if value is not None}
     if cancel:
         status = client.cancel_rebuild()
     else:
+        build = {"tree": plan.pop("tree", None), "epochs": epochs}
         order = settings | {
-            "tree": plan.pop("tree", None),
+            **{name: value for name, value in build.items() if value is not None},
             "tree_options": plan,
-            "epochs": epochs,
             "without": without or None,
             "reinstate": reinstate,
             "accept_incomplete": accept_incomplete,
+            "accept_loss": accept_loss,
         }
         if dry_run:
             preview = client.preview_rebuild(**order)
@@ -75,7 +88,7 @@ def rebuild(
             else:
                 show(_forecast(preview))
             return
-        if without:
+        if without or accept_loss:
             say(_forecast(client.preview_rebuild(**order)))
         status = client.rebuild(**order)
         if wait:
@@ -112,7 +125,10 @@ def _forecast(preview: dict[str, Any]) -> str:
     counts, newly = preview["counts"], preview["newly_left_out"]
     earlier = f", besides {n:,} from before," if (n := counts["left_out"] - newly) else ""
     learned = f"{counts['examples']:,}"
-    return f"The rebuild leaves out {count_of(newly, 'example')}{earlier} and learns {learned}."
+    said = [f"The rebuild leaves out {count_of(newly, 'example')}{earlier} and learns {learned}."]
+    if preview["lost_labels"] and not preview["losses"]:
+        said.append(f"That leaves {count_of(preview['lost_labels'], 'label')} without examples.")
+    return " ".join(said + preview["losses"])
 
 
 def _summary(model: str, status: dict[str, Any]) -> str:
@@ -135,7 +151,5 @@ def _note_rollback(counts: dict[str, int]) -> None:
             f"{count_of(counts['repeats'], 'example')} only repeated earlier ones, which stay. "
             "If a batch was retried, name its first position, its ids or its source."
         )
-    if counts["left_out"]:
-        say("To teach a file that was left out, corrected or not, give `oplt send` --again.")
-    else:
+    if not counts["left_out"]:
         say("No example was left out; check the source, the ids or the positions.")

@@ -24,8 +24,10 @@ _COUNTS = (
     "learned",
     "duplicates",
     "skipped",
+    "erased",
     "bad_lines",
     "unlabelled",
+    "model_labelled",
     "resumed_after",
 )
 
@@ -51,10 +53,7 @@ def send(
         bool, typer.Option("--restart", help="Start at the top, not where the last run stopped.")
     ] = False,
     again: Annotated[
-        bool, typer.Option("--again", help="Teach a file once more, though it was sent before.")
-    ] = False,
-    only_new: Annotated[
-        bool, typer.Option("--only-new", help="Pass over what was sent, even after an undo.")
+        bool, typer.Option("--again", help="Teach a file once more, though the model has it.")
     ] = False,
     as_json: AsJson = False,
     client: "Client",
@@ -72,28 +71,23 @@ def send(
     the same --batch-size and within its duplicate window. A file that has grown
     teaches only its new end.
 
-    --again teaches a file once more on purpose, except for examples whose id the
-    service knows with the same content. After a rebuild has left examples out, a
-    file that was sent before needs either --again or --only-new.
+    What an undo or an import has taken from the model is learned again. What was
+    erased is left out and counted. --again teaches a file once more on purpose,
+    except for examples whose id the model has with the same content.
 
     An example that the model skips makes the exit code 1, unless --skip-bad is
-    given. --json has the keys accepted, learned, duplicates, skipped, bad_lines,
-    unlabelled, resumed_after and position.
+    given. --json has the keys accepted, learned, duplicates, skipped, erased,
+    bad_lines, unlabelled, model_labelled, resumed_after and position.
     """
-    if again and only_new:
-        raise InputError("--again", "and --only-new contradict each other; give one")
     if source is not None and not source.strip():
         raise InputError("--source", "must not be blank")
     readers = open_readers(files, reading)
-    model = client.info()
-    # A model that holds nothing is not the one that an earlier run was sending to.
-    restart = restart or model["examples"] == model["lag"] == 0
-    rollback = max((one["before"] for one in client.rebuild_status()["without"]), default=None)
+    forgot_at = client.rebuild_status().get("forgot_at")
     counts, position, paths = Counter[str](), None, []
     for file, reader in zip(files, readers, strict=True):
         path = checkpoint_path(client.url, client.model, file) if can_be_read_again(file) else None
-        checkpoint = _starting_point(None if restart else path, again, rollback)
-        sender = Sender(client, reader, checkpoint, path, source, None if only_new else rollback)
+        checkpoint = _starting_point(None if restart else path, again, forgot_at)
+        sender = Sender(client, reader, checkpoint, path, source)
         try:
             with progress(f"Sending {Path(reader.name).name}") as move:
                 for _ in sender.send(batch_size, wait=wait):
@@ -104,9 +98,10 @@ def send(
             raise
         if not checkpoint.sent:
             raise FormatError(
-                reader.name, None, f"holds no {'labelled ' * bool(reader.unlabelled)}examples"
+                reader.name, None, f"holds no {'labelled ' * bool(reader.left_out)}examples"
             )
         counts.update(sender.counts, bad_lines=reader.bad_lines, unlabelled=reader.unlabelled)
+        counts["model_labelled"] += reader.model_labelled
         position = sender.position or position
         paths.append(sender.path)
     # Only now: with --again, nothing else keeps a rerun from teaching the finished files twice.
@@ -121,34 +116,35 @@ def send(
         show_json(report | ({"error": {"code": "skipped", "detail": detail}} if failed else {}))
     else:
         show(_summary(counts))
-    if counts["duplicates"] == counts["accepted"] > 0 and not (again or only_new):
-        say(
-            "Nothing was taught, as the service has had all of this before. If the model has "
-            "since been replaced by an import, give --again."
-        )
+    if counts["erased"]:
+        say("To let erased records be taught again, run `oplt erase --admit`.")
+    if counts["duplicates"] == counts["accepted"] > 0:
+        say("Nothing was taught, as the model has learned all of this before.")
     if failed:
         say(f"error: {detail}")
         raise typer.Exit(1)
 
 
-def _starting_point(path: Path | None, again: bool, rollback: str | None) -> Checkpoint:
-    """`--again` goes on only from another run with `--again`, since which nothing was undone."""
+def _starting_point(path: Path | None, again: bool, forgot_at: str | None) -> Checkpoint:
+    """`--again` goes on only from another run with `--again`."""
     stored = Checkpoint.load(path) if path else None
-    if not again:
-        return stored or Checkpoint()
-    if stored and stored.salt and stored.rollback == rollback:
-        return stored
-    return Checkpoint(salt=secrets.token_hex(8), rollback=rollback)
+    if stored is None or (again and not stored.salt):
+        return Checkpoint(salt=secrets.token_hex(8) if again else "", rollback=forgot_at)
+    # If the model has forgotten examples since, only the keys can tell which it still has.
+    return stored if stored.rollback == forgot_at else Checkpoint(stored.salt, rollback=forgot_at)
 
 
 def _summary(counts: Counter[str]) -> str:
-    waiting = counts["accepted"] - counts["learned"] - counts["duplicates"] - counts["skipped"]
+    settled = sum(counts[name] for name in ("learned", "duplicates", "skipped", "erased"))
     outcomes = {
         "learned": counts["learned"],
         "had been sent before": counts["duplicates"],
         "skipped by the model": counts["skipped"],
-        "in the log to be learned": waiting,
+        "left out as erased": counts["erased"],
+        "in the log to be learned": counts["accepted"] - settled,
     }
     listed = ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.items() if count)
     bad = f" Skipped {count_of(counts['bad_lines'], 'bad line')}." if counts["bad_lines"] else ""
+    if guesses := counts["model_labelled"]:
+        bad += f" Left out {count_of(guesses, 'row')} that a model had labelled."
     return f"Sent {count_of(counts['accepted'], 'example')}{': ' if listed else ''}{listed}.{bad}"

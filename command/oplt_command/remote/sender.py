@@ -3,9 +3,6 @@
 Two things ensure that. A batch's idempotency key is a digest of the file up to the batch's first
 example, so the service drops what it already has, even from a pipe or another machine. And a
 checkpoint lets a rerun pass over what was sent, which may be more than the service remembers.
-
-Neither knows what a rollback removed from the model. So after one, a file that was sent
-before is refused until the user says what is meant.
 """
 
 import re
@@ -36,12 +33,8 @@ class Sender:
     path: Path | None
     """Where the checkpoint is kept, if it can be."""
     source: str | None
-    rollback: str | None
-    """The position of the model's latest rollback, or None to ignore it, as --only-new does."""
     counts: Counter[str] = field(default_factory=Counter)
     position: str | None = None
-    _probed: int = 0
-    """How many examples the probe taught, which their batch will report as duplicates."""
 
     def send(self, batch_size: int, *, wait: bool) -> Iterator[None]:
         """Send the file, pausing after each batch."""
@@ -59,8 +52,6 @@ class Sender:
 
     def _skip_sent(self, rows: Iterator[Row]) -> None:
         sent, name = self.checkpoint.sent, self.reader.name
-        if self._may_be_rolled_back:
-            raise self._rollback_error()
         last = next(islice(rows, sent - 1, None), None)
         if last is None or last.digest != self.checkpoint.digest:
             rule = f"its first {count_of(sent, 'example')} changed since they were sent"
@@ -76,8 +67,6 @@ class Sender:
         while parts:
             part = parts.pop()
             try:
-                if self._may_be_rolled_back:
-                    self._probe(part)
                 self.checkpoint.pending = len(part)
                 self._save()
                 self._count(self._feedback(part, wait), part)
@@ -101,49 +90,14 @@ class Sender:
         return self.client.feedback(examples, wait=wait, idempotency_key=key, split=False)
 
     def _count(self, receipt: "Receipt", batch: list[Row]) -> None:
-        self.position, probed, self._probed = receipt.position, self._probed, 0
-        self.counts["accepted"] += receipt.accepted
-        if receipt.learned is not None and receipt.duplicates is not None:
-            self.counts.update(
-                learned=receipt.learned + probed, duplicates=receipt.duplicates - probed
-            )
+        self.position = receipt.position
+        self.counts.update(accepted=receipt.accepted, erased=receipt.erased)
+        self.counts.update(learned=receipt.learned or 0, duplicates=receipt.duplicates or 0)
         for skipped in receipt.skipped:
             self.counts["skipped"] += 1
             if self.counts["skipped"] <= _SKIPPED_SHOWN:
                 line = batch[skipped.index or 0].line
                 say(f"the model skipped {FormatError(self.reader.name, line, skipped.reason)}")
-
-    @property
-    def _may_be_rolled_back(self) -> bool:
-        return self.rollback not in (None, self.checkpoint.rollback)
-
-    def _probe(self, batch: list[Row]) -> None:
-        """Find out whether the file was sent before, by as little of its start as will tell.
-
-        Every key depends on that start, so if it is new, all are. The whole batch goes next
-        under the same key, which drops what was taught here.
-        """
-        size = 0
-        while size < len(batch):
-            size = 2 * size or 1
-            receipt = self._feedback(batch[:size], wait=True)
-            if receipt.learned is None:
-                detail = "the model is too far behind to tell what it has; try later"
-                raise OpltError(detail, code="behind")
-            if receipt.duplicates:
-                raise self._rollback_error()
-            if receipt.learned:
-                self.checkpoint.rollback = self.rollback
-                self._probed = receipt.learned
-                return
-
-    def _rollback_error(self) -> OpltError:
-        return OpltError(
-            f"{self.reader.name}: its start was sent before, and a rebuild may have left that "
-            "out of the model. Give --again to teach the file anew or, if it was not left out, "
-            "--only-new",
-            code="rolled_back",
-        )
 
     def _save(self) -> None:
         if self.path is None:

@@ -16,8 +16,9 @@ Replies with 429 and 503 carry `Retry-After`. The statuses and their codes are:
 - 409 `unrelated_vocabulary`: `retire_dropped` would retire nearly every label.
 - 409 `rebuild_running`: another rebuild is running.
 - 409 `incomplete_history`: a rebuild would lack events, and `accept_incomplete` is not set.
-- 409 `erasure_running`: a model cannot be deleted while an erasure is running.
-- 409 `queue_full`: the review queue would pass `OPLT_QUEUE_BYTES`.
+- 409 `loss_not_accepted`: a change would drop examples, labels or weights, and lacks `accept_loss`.
+- 409 `erasure_running`: a model cannot be deleted, nor a record admitted, during an erasure.
+- 409 `queue_full`: the review queue would pass `OPLT_QUEUE_BYTES`, or take feedback's room.
 - 409 `unknown_record`: the review queue has no such record, or no longer.
 - 409 `record_taken`: another reviewer holds the record, or has answered it.
 - 409 `not_answered`: the record has no answer to take back.

@@ -21,6 +21,7 @@ from oplt_service.errors import ExpiredError, check_version
 from oplt_service.events import Limits
 from oplt_service.events.limits import too_large
 from oplt_service.log import Inputs
+from oplt_service.replica.served import ServedModel
 
 # Of an input's stored form.
 _VERSION = 1
@@ -33,13 +34,17 @@ Locate = Callable[[InputError, int], InputError]
 
 
 def remember(
-    store: Inputs, config: Config, name: str, examples: Sequence[Example]
+    store: Inputs, config: Config, served: ServedModel, examples: Sequence[Example]
 ) -> list[dict[str, Any]]:
-    """Store all the inputs or none, and return what each one's reply gains."""
+    """Store all the inputs or none, and return what each one's reply gains.
+
+    An erased record gets an id like any other, but nothing of its input is stored.
+    """
     expires = math.ceil(time.time() + config.remember_seconds)
-    inputs = {f"{expires:0{_TIME_DIGITS}x}{secrets.token_hex(11)}": _pack(e) for e in examples}
+    packed = (_pack(Example() if served.is_erased(one) else one) for one in examples)
+    inputs = {f"{expires:0{_TIME_DIGITS}x}{secrets.token_hex(11)}": one for one in packed}
     # An id that was given out must stay good, so a full store refuses rather than evicts.
-    if inputs and not store.remember(name, inputs, expires, int(config.remember_bytes)):
+    if inputs and not store.remember(served.name, inputs, expires, int(config.remember_bytes)):
         rule = f"would keep more than {int(config.remember_bytes)} bytes (remember_bytes)"
         raise ConflictError(
             "remember", f"{rule}; raise it, lower remember_seconds, or leave it out"
@@ -61,9 +66,9 @@ def find_ids(items: Sequence[Any], locate: Locate) -> dict[int, str]:
 
 def recall(
     store: Inputs, name: str, limits: Limits, items: list[Any], ids: dict[int, str], locate: Locate
-) -> None:
-    """Put each id's input in its place in `items`."""
-    most = limits.max_body_size
+) -> set[int]:
+    """Put each id's input in its place in `items`. Returns the indexes of the erased ones."""
+    most, erased = limits.max_body_size, set()
     inputs = store.recall(name, list(ids.values()), most)
     if len(inputs) < len(ids):
         raise too_large("body", "bytes with its remembered inputs", "max_body_size", most)
@@ -72,7 +77,10 @@ def recall(
             error = ExpiredError(_FIELD, f"is not one that this model remembers; {_ADVICE}")
             raise locate(error, index)
         del items[index][_FIELD]
-        items[index] |= unpack_input(data)
+        items[index] |= (fields := unpack_input(data))
+        if not fields:
+            erased.add(index)
+    return erased
 
 
 def _pack(example: Example) -> bytes:

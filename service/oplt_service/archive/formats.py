@@ -7,9 +7,9 @@ A file is a head of 16 bytes, its content, and the XXH3-128 of both. The head is
 version (u32) and their CRC-32. Integers are little-endian. By magic, the content is:
 
 - `OPLTSTOR`: the store's identity, as a line of JSON.
-- `OPLTSNAP`: a length (u64) and a JSON header, the duplicate window as three arrays of u64 (from
-  version 2 also as it was at an import), and the
-  model file unless the model is deleted.
+- `OPLTSNAP`: a length (u64) and a JSON header, the duplicate window as three arrays of u64 (in
+  version 2 also as it was at an import), from version 3 the erased records as rows of three u64,
+  and the model file unless the model is deleted.
 - `OPLTEVTS`: a length (u64) and a Zstandard frame. In it, each entry is its position and size
   (three u64), and then its field names and values, each after its length (u32). In
   version 2, which only an erasure writes, an erased example is a JSON `null`, and its entry has
@@ -47,8 +47,8 @@ IDENTITY = Format(b"OPLTSTOR", 1)
 SEGMENT = Format(b"OPLTEVTS", 1)
 # Only an erasure writes it, so that older replicas read all other segments.
 REDACTED_SEGMENT = Format(b"OPLTEVTS", 2)
-# These two hold the library's model file, and their versions rise whenever its version does.
-SNAPSHOT = Format(b"OPLTSNAP", 2)
+# These two hold the library's model file, so their versions are at least as high as its own.
+SNAPSHOT = Format(b"OPLTSNAP", 3)
 IMPORT = Format(b"OPLTMODL", 2)
 _NEWEST = dict([IDENTITY, REDACTED_SEGMENT, SNAPSHOT, IMPORT])
 

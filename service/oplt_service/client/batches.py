@@ -108,5 +108,5 @@ def joined(parts: list[tuple[int, Receipt]]) -> Receipt:
         for start, receipt in parts
         for one in receipt.skipped
     ]
-    counts = {name: total(name) for name in ("accepted", "learned", "duplicates")}
+    counts = {name: total(name) for name in ("accepted", "learned", "duplicates", "erased")}
     return replace(parts[-1][1], skipped=skipped, **counts)

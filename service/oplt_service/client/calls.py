@@ -35,7 +35,7 @@ class _Calls:
             raise InputError("idempotency_key", rule)
         reply = self._call(method, path, body, key or uuid.uuid4().hex)
         skipped = [read_record(Skipped, one) for one in reply.get("skipped") or ()]
-        return read_record(Receipt, reply, skipped=skipped)
+        return read_record(Receipt, reply, skipped=skipped, erased=reply.get("erased", 0))
 
     def _download(
         self,

@@ -16,6 +16,8 @@ class _Erasures(_Calls):
     ) -> dict[str, Any]:
         """Start to erase examples for good, and to make the model that never saw them.
 
+        They are left out if they are sent again, until `admit` is called.
+
         Args:
             ids: One record, or several.
             source: All that came from this source, or from these.
@@ -36,6 +38,50 @@ class _Erasures(_Calls):
         body |= {"accept_incomplete": accept_incomplete}
         return self._call("POST", "/erase", body, timeout=READING_SECONDS)
 
+    def preview_erasure(
+        self, ids: str | int | Iterable[str | int] = (), source: str | Iterable[str] = ()
+    ) -> dict[str, Any]:
+        """Count what an erasure would find, without starting it.
+
+        Args:
+            ids: As for `erase`.
+            source: Likewise.
+
+        Returns:
+            The `counts`, the names that are `unmatched`, and those that were `erased_before`.
+
+        >>> client.preview_erasure(ids=["typo"])["unmatched"]["ids"]
+        ['typo']
+        """
+        body = {"ids": _listed(ids), "source": _listed(source)}
+        return self._call("POST", "/erase/preview", body, timeout=READING_SECONDS)
+
+    def admit(
+        self,
+        ids: str | int | Iterable[str | int] = (),
+        source: str | Iterable[str] = (),
+        *,
+        all: bool = False,
+    ) -> dict[str, Any]:
+        """Let erased records be taught again. Nothing comes back until it is sent.
+
+        Args:
+            ids: One record, or several.
+            source: The records that were erased by this source's name, or by these.
+            all: Every record that was ever erased.
+
+        Returns:
+            How many records were `admitted`, and the names that are `unmatched`.
+
+        Raises:
+            ServiceError: `erasure_running`.
+
+        >>> client.admit("never erased")["admitted"]
+        0
+        """
+        body = {"ids": _listed(ids), "source": _listed(source), "all": all}
+        return self._call("POST", "/erase/admit", body)
+
     def erasure_status(self, position: str | None = None) -> dict[str, Any]:
         """How an erasure is doing.
 
@@ -44,6 +90,7 @@ class _Erasures(_Calls):
 
         Returns:
             Its `state`, what is `left` to do, its `counts`, and any `problems` and `notes`.
+            `unmatched` has the indexes of the request's ids and sources that matched nothing.
 
         >>> client.erasure_status()["state"]
         'none'

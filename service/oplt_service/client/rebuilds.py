@@ -11,13 +11,15 @@ class _Rebuilds(_Calls):
 
         Args:
             **options: `tree`, `tree_options`, `epochs`, `without`, `reinstate`,
-                `accept_incomplete` and any setting, as `POST /v1/models/{name}/rebuild` takes them.
+                `accept_incomplete`, `accept_loss` and any setting, as
+                `POST /v1/models/{name}/rebuild` takes them.
 
         Returns:
             The status, as from `rebuild_status`.
 
         Raises:
-            ServiceError: `rebuild_running`, `incomplete_history` or `unknown_source`.
+            ServiceError: `rebuild_running`, `incomplete_history`, `loss_not_accepted` or
+                `unknown_source`.
 
         >>> client.rebuild(epochs=2)["epochs"]
         2
@@ -31,7 +33,8 @@ class _Rebuilds(_Calls):
             **options: Those of `rebuild`.
 
         Returns:
-            The `counts`, and how many examples would be `newly_left_out`.
+            The `counts`, how many examples would be `newly_left_out`, the number of `lost_labels`,
+            and the `losses` for which it needs `accept_loss`.
 
         Raises:
             ServiceError: As from `rebuild`.

@@ -110,11 +110,12 @@ class Receipt:
     """The answer to feedback.
 
     Args:
-        accepted: How many examples were logged.
+        accepted: How many examples were sent.
         position: Their place in the log.
         learned: How many were learned, or None if that was not waited for.
         duplicates: How many the model had before, or None likewise.
         skipped: Those that the model refused.
+        erased: How many were left out, as they had been erased.
 
     >>> receipt = client.feedback([{"id": 1, "text": "Rye", "labels": ["bread"]}] * 2, wait=True)
     >>> receipt.accepted, receipt.learned, receipt.duplicates
@@ -126,6 +127,7 @@ class Receipt:
     learned: int | None = None
     duplicates: int | None = None
     skipped: Sequence[Skipped] = ()
+    erased: int = 0
 
 
 class RankOptions(TypedDict, total=False):

@@ -1,43 +1,72 @@
-// Erases records or a source for good, and follows the latest erasure.
+// Erases records or a source for good, follows the latest erasure, and admits records again.
 
 import { ask } from "./dialog.js";
 import { h, update } from "./dom.js";
-import { counted, moment } from "./format.js";
+import { count, counted, moment } from "./format.js";
 import { latest, poll } from "./timing.js";
 import { listNotes } from "./upload.js";
-import { card, checkbox, field, form, notice, problems } from "./widgets.js";
+import { button, card, checkbox, field, form, notice, once, problems } from "./widgets.js";
 
 /** It starts with the record `id`, if any. `onEnd` is called when a running erasure has ended. */
 export function erasure({ api, signal }, id, onEnd) {
   const [ids, source] = [h("textarea", { rows: 1 }, id), h("input", { autocomplete: "off" })];
   const [reading, asking] = [problems(), problems()];
   const status = h("div", { class: "stack", role: "status" });
+  const [admitted, start] = [h("div", { class: "stack", role: "status" }), h("button", { class: "danger" }, "Erase")];
   let running = false;
+  let asked = null; // The service keeps no names, so only this page can name what matched nothing.
 
   const refresh = latest((own) => reading.guard(async () => {
     const erased = await api.get("/erase", {}, { signal: own });
-    update(status, describe(erased));
+    update(status, describe(erased, asked?.position === erased.position && asked));
     if (running && erased.state !== "running") onEnd();
     running = erased.state === "running";
   }), signal);
 
-  const confirm = () => asking.guard(async () => {
+  function read() {
     const request = { ids: ids.value.split("\n").map((id) => id.trim()).filter(Boolean), source: [source.value.trim()].filter(Boolean) };
     const named = [request.ids.length > 0 && counted(request.ids.length, "record"), ...request.source.map((name) => `all that “${name}” has sent`)].filter(Boolean);
     if (!named.length) throw new Error("Give record ids or a source.");
+    update(admitted);
+    return [request, named.join(" and ")];
+  }
+
+  const confirm = once(start, () => asking.guard(async () => {
+    const [request, named] = read();
+    const { counts, unmatched, erased_before } = await api.change("/erase/preview", request);
+    signal.throwIfAborted();
     const incomplete = h("input", { type: "checkbox" });
     const started = await ask({
-      title: `Erase ${named.join(" and ")}`,
+      title: `Erase ${named}`,
       body: [
-        h("p", {}, "Their texts are removed from all that the service stores, and the model is rebuilt without them. This cannot be undone or cancelled."),
+        h("p", {}, h("b", {}, `It finds ${found(counts) || "nothing"}.`)),
+        missing(unmatched, erased_before),
+        h("p", {}, "Their texts are removed from all that the service stores, and the model is rebuilt without them. They are left out if they are sent again. This cannot be undone or cancelled."),
         checkbox(incomplete, "If the history is incomplete, let the model forget what it lacks (accept_incomplete)"),
       ],
       verb: "Erase for good",
       danger: true,
-      action: () => api.change("/erase", { ...request, accept_incomplete: incomplete.checked }),
+      async action() {
+        const { position } = await api.change("/erase", { ...request, accept_incomplete: incomplete.checked });
+        asked = { ...request, position, erased_before };
+      },
     });
     if (!started) return;
     [ids.value, source.value, running] = ["", "", true];
+    await refresh();
+  }));
+
+  const admit = () => asking.guard(async () => {
+    const [request, named] = read();
+    await ask({
+      title: `Admit ${named} again`,
+      body: h("p", {}, "They were erased, and are left out whenever they are sent. From now on they will be stored and learned if they come again."),
+      verb: "Admit",
+      async action() {
+        const reply = await api.change("/erase/admit", request);
+        update(admitted, notice(reply.admitted ? "good" : "", `Admitted ${counted(reply.admitted, "record")}.`), naming("Nothing is kept out under", reply.unmatched));
+      },
+    });
     await refresh();
   });
 
@@ -47,17 +76,38 @@ export function erasure({ api, signal }, id, onEnd) {
     form(confirm, { class: "stack" },
       h("div", { class: "fields" }, field("Records to erase", ids, "Their ids, one a line."), field("Source to erase", source)),
       asking.element,
-      h("div", {}, h("button", { class: "danger" }, "Erase"))),
-    reading.element, status);
+      h("div", { class: "row" }, start, button("Admit again", admit))),
+    reading.element, admitted, status);
 }
 
-function describe({ state, position, left, waits_for, counts, problems, notes }) {
+const found = ({ examples, queued }) =>
+  [examples > 0 && counted(examples, "example"), queued > 0 && counted(queued, "queued record")].filter(Boolean).join(" and ");
+
+function naming(start, { ids, source }) {
+  const names = [...ids, ...source];
+  return names.length > 0 && notice("", `${start} `, names.map((name, at) => [at > 0 && ", ", "“", h("bdi", {}, name), "”"]), ".");
+}
+
+function missing(unmatched, erasedBefore) {
+  const those = (known) => Object.fromEntries(["ids", "source"].map((field) =>
+    [field, unmatched[field].filter((name) => erasedBefore[field].includes(name) === known)]));
+  return [naming("Nothing matches", those(false)), naming("An earlier erasure had", those(true))];
+}
+
+/** `asked` is the request, if this page made it. */
+function describe({ state, position, left, waits_for, counts, unmatched, problems, notes, kept_out, left_out }, asked) {
   if (state === "none") return null;
-  const found = [counts.examples > 0 && counted(counts.examples, "example"), counts.queued > 0 && counted(counts.queued, "queued record")].filter(Boolean);
+  const lacking = unmatched ? unmatched.ids.length + unmatched.source.length : 0;
+  const names = (field) => unmatched[field].map((at) => asked[field][at]);
   const [kind, text] = {
     running: ["", `is running. Left to do: ${left.join(", ")}.${waits_for ? ` It waits. ${waits_for}` : ""}`],
-    done: found.length ? ["good", `is done: ${found.join(" and ")} erased.`] : ["", "is done, but nothing matched it."],
+    done: found(counts) ? [lacking ? "" : "good", `is done: ${found(counts)} erased.`] : ["", "is done, but nothing matched it."],
     incomplete: ["bad", "is incomplete."],
   }[state];
-  return [notice(kind, `The erasure of ${moment(parseInt(position, 10))} ${text}`), listNotes([...problems, ...notes])];
+  return [
+    notice(kind, `The erasure of ${moment(parseInt(position, 10))} ${text}`),
+    lacking > 0 && (asked ? missing({ ids: names("ids"), source: names("source") }, asked.erased_before) : notice("", `Of its ids and sources, ${count(lacking)} matched nothing.`)),
+    listNotes([...problems, ...notes]),
+    h("p", { class: "soft" }, `Kept out: ${counted(kept_out, "record")}. Left out of feedback so far: ${count(left_out)}.`),
+  ];
 }

@@ -44,18 +44,19 @@ function teachAgain(teach) {
   const again = crypto.getRandomValues(new BigUint64Array(1))[0].toString(36);
   ask({
     title: "Teach this file again",
-    body: h("p", {}, "Do this if a rebuild or an import has since taken its examples out of the model. Otherwise they will count twice."),
+    body: h("p", {}, "The model has learned these examples already. Those without an id will then count twice."),
     verb: "Teach again",
     action: async () => toast(summarize(await teach(["again", again]))),
   });
 }
 
-function summarize({ examples, learned, duplicates, skipped }) {
+function summarize({ examples, learned, duplicates, skipped, erased }) {
   const outcomes = [
     [learned, "learned"],
     [duplicates, "had been sent before"],
     [skipped, "skipped by the model"],
-    [examples - learned - duplicates - skipped, "in the log to be learned"],
+    [erased, "left out as erased"],
+    [examples - learned - duplicates - skipped - erased, "in the log to be learned"],
   ];
   return `Sent ${counted(examples, "example")}: ${outcomes.filter(([n]) => n).map(([n, what]) => `${count(n)} ${what}`).join(", ")}.`;
 }

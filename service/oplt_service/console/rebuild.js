@@ -49,10 +49,10 @@ export function rebuildPage(context) {
 
 const timeOf = (position) => moment(parseInt(position, 10));
 
-function summarize({ state, stage, detail }) {
+function summarize({ state, stage, detail, waits_for }) {
   if (state === "none") return empty("This model has not been rebuilt", "A rebuild's progress will show here.");
   const [kind, text] = {
-    running: ["good", `Rebuilding${stage ? `: ${stage}` : ""}. The present model serves and learns meanwhile.`],
+    running: ["good", `Rebuilding${stage ? `: ${stage}` : ""}. The present model serves and learns meanwhile.${waits_for ? ` It waits. ${waits_for}` : ""}`],
     done: [detail ? "" : "good", `Done. The rebuilt model has taken over. ${detail ?? ""}`],
     failed: ["bad", `Failed, and the former model stays. ${detail ?? ""}`],
     cancelled: ["", `Cancelled, and the former model stays. ${detail ?? ""}`],

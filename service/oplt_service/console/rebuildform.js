@@ -52,7 +52,7 @@ export function rebuildForm(context, onStart) {
 /** Resolves to whether the rebuild was started, and then shows its page. */
 export async function confirmRebuild({ model, api, signal }, request, reason) {
   let lack = null;
-  const [{ counts, newly_left_out }, latest] = await Promise.all([
+  const [{ counts, newly_left_out, lost_labels, first_lost_labels, losses }, latest] = await Promise.all([
     api.change("/rebuild/preview", request).catch((error) => {
       if (error.code !== "incomplete_history") throw error;
       lack = error.message;
@@ -69,11 +69,14 @@ export async function confirmRebuild({ model, api, signal }, request, reason) {
       request.without && notice("", h("b", {}, `${counted(newly_left_out, "example")} will be left out`), ", now and in every later rebuild."),
       h("p", {}, `The new model learns ${counted(counts.examples, "example")} from the history`,
         earlier > 0 && `, without ${count(earlier)} that earlier rebuilds left out`, ". When it is ready, it replaces the present one on every replica."),
-      latest.state === "done" && latest.tree && !request.tree && h("p", {}, `The tree, last planned by ${latest.tree}, grows online again.`),
+      latest.state === "done" && latest.tree && !request.tree && !(request.without && !("tree" in request)) && h("p", {}, `The tree, last planned by ${latest.tree}, grows online again.`),
+      lost_labels > 0 && !losses.length && h("p", {}, `That leaves ${counted(lost_labels, "label")} without examples: `,
+        h("bdi", {}, first_lost_labels.slice(0, 5).join(", ")), lost_labels > 5 ? ", …" : "."),
+      losses.length > 0 && [notice("bad", losses.join(" ")), checkbox(h("input", { type: "checkbox", required: true }), "Go ahead, and accept this loss")],
       lack && [notice("bad", lack), checkbox(h("input", { type: "checkbox", required: true }), "Go ahead, and forget what the history lacks")],
     ],
     verb: "Rebuild",
-    action: () => api.change("/rebuild", request),
+    action: () => api.change("/rebuild", { ...request, accept_loss: losses.length > 0 }),
   });
   if (started) location.hash = link(model, "rebuild");
   return started;

@@ -87,7 +87,7 @@ export function uploadForm({ signal }, { options, reading, preview, controls, ve
 
 export const listNotes = (notes) => h("ul", { class: "notes" }, notes.map((note) => h("li", {}, note)));
 
-function describeFile({ format, examples, labels, new_labels, bad_lines, notes, first, sorted }, labelled) {
+function describeFile({ format, examples, labels, new_labels, bad_lines, erased, notes, first, sorted }, labelled) {
   const summary = labelled
     ? `${counted(examples, "example")} with ${counted(labels, "label")}${new_labels ? `, ${count(new_labels)} of them new to the model` : ""}.`
     : `${counted(examples, "record")}.`;
@@ -98,6 +98,7 @@ function describeFile({ format, examples, labels, new_labels, bad_lines, notes, 
   ].filter(Boolean);
   return [
     h("p", {}, h("b", {}, summary), ` Read as ${format}.`, bad_lines > 0 && ` Skipped ${counted(bad_lines, "bad line")}.`),
+    erased > 0 && notice("", `Left out: ${counted(erased, "erased record")}.`),
     listNotes(notes),
     labelled && sorted && notice("", "The examples seem sorted by label, which costs accuracy. Shuffle the rows first."),
     table(columns.map(([head]) => head), first.map((example) => columns.map(([, cell]) => cell(example)))),

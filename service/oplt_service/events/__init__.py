@@ -9,6 +9,7 @@ from oplt_service.events.entry import Cursor as Cursor
 from oplt_service.events.entry import Entry as Entry
 from oplt_service.events.entry import Position as Position
 from oplt_service.events.kinds import Abandon as Abandon
+from oplt_service.events.kinds import Admit as Admit
 from oplt_service.events.kinds import Clear as Clear
 from oplt_service.events.kinds import Configure as Configure
 from oplt_service.events.kinds import Create as Create
@@ -18,6 +19,7 @@ from oplt_service.events.kinds import Erase as Erase
 from oplt_service.events.kinds import Erased as Erased
 from oplt_service.events.kinds import Event as Event
 from oplt_service.events.kinds import Feedback as Feedback
+from oplt_service.events.kinds import KeepOut as KeepOut
 from oplt_service.events.kinds import Mark as Mark
 from oplt_service.events.kinds import Merge as Merge
 from oplt_service.events.kinds import Rebuild as Rebuild

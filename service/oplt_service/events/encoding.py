@@ -1,9 +1,9 @@
 """An event's form in the log.
 
 An entry has the fields `json` (the event's body), `type` (left out for feedback), `v` (the
-version of the format, 1 if left out), and optionally `key` and `ticket`. A release that adds a
-kind of event, or a field or a value to one, must write it with a higher version: older replicas
-then stop at it instead of skipping what the newer ones learn.
+version of the format, 1 if left out), and optionally `key`, `ticket` and `erased`. A release
+that adds a kind of event, or a field or a value to one, or that changes what one does, must write
+it with a higher version: older replicas then stop at it instead of learning something else.
 
 An event has the lowest version that can hold it. `create`, `clear` and `rebuild` hold the whole
 recipe, and `create` every limit, so no default of the release that reads a log changes how it
@@ -21,15 +21,23 @@ import orjson
 
 from oplt import InputError, NewerModelFileError, Recipe, Settings
 from oplt_service.errors import NewerFormatError, check_version
-from oplt_service.events.kinds import Change, Create, Erase, Erased, Event, Feedback, Switch
+from oplt_service.events import kinds
+from oplt_service.events.kinds import Change, Create, Event, Feedback, Switch
 from oplt_service.events.limits import Limits
 
-_NEWEST_VERSION = 2
+_NEWEST_VERSION = 3
 # The version that brought each field, if not the first. Such a field is left out while it is unset.
 _ADDED_IN = dict.fromkeys(
     ["recipe", "all_former_names", "details", "from_import", "erases", "erased_labels"], 2
-)
-_KIND_ADDED_IN: dict[type, int] = {Erase: 2, Erased: 2}
+) | dict.fromkeys(["key", "unmatched", "strays_before"], 3)
+_KIND_ADDED_IN: dict[type, int] = {
+    kinds.Erase: 2,
+    kinds.Erased: 2,
+    kinds.KeepOut: 3,
+    kinds.Admit: 3,
+}
+# The kinds whose effect changed with version 3. See `Change.old_rules`.
+_CHANGED_IN_3 = kinds.Edit | kinds.Rebuild | Switch
 _MAX_DEPTH = 1024
 _CHANGES = {kind.__name__.lower().encode(): kind for kind in Change.__subclasses__()}
 _NAMES = {
@@ -44,11 +52,15 @@ def encode(event: Event, key: bytes | None = None) -> dict[bytes, bytes]:
     {b'v': b'1', b'json': b'[]', b'key': b'k1'}
     """
     if isinstance(event, Feedback):
-        entry = {b"v": b"1", b"json": event.json}
+        entry = {b"v": b"1", b"json": event.json} | (
+            {b"erased": b"1"} if event.lacks_erased else {}
+        )
     else:
         # Each event has the lowest version that can hold it, so that older replicas read on.
         body = {name: value for name, value in event if value or name not in _ADDED_IN}
         versions = [_KIND_ADDED_IN.get(type(event), 1), *(_ADDED_IN.get(name, 1) for name in body)]
+        if not body.pop("old_rules") and isinstance(event, _CHANGED_IN_3):
+            versions.append(3)
         entry = {
             b"v": b"%d" % max(versions),
             b"type": type(event).__name__.lower().encode(),
@@ -66,7 +78,7 @@ def decode(entry: dict[bytes, bytes]) -> Event:
     if b"json" not in entry:
         raise InputError("json", "is missing; an entry needs a field of this name")
     if b"type" not in entry:
-        return Feedback(entry[b"json"])
+        return Feedback(entry[b"json"], b"erased" in entry)
     kind = _CHANGES.get(entry[b"type"])
     if kind is None:
         raise InputError("type", "is not a kind of event; leave it out for feedback")
@@ -76,7 +88,8 @@ def decode(entry: dict[bytes, bytes]) -> Event:
     except ValueError:
         raise InputError("json", f"is not the body of a {kind.__name__.lower()} event") from None
     _refuse_newer(change)
-    return change
+    old_rules = int(version) < 3 and isinstance(change, _CHANGED_IN_3)
+    return change.model_copy(update={"old_rules": old_rules})
 
 
 def makes_model(event: Event) -> bool:

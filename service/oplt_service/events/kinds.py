@@ -15,6 +15,8 @@ _LimitValues = dict[str, Annotated[int, Field(ge=1, le=2**53)]]
 _PositionText = Annotated[str, AfterValidator(lambda text: str(Position.parse(text)))]
 _Count = Annotated[int, Field(ge=0, le=2**53)]
 _Token = Annotated[str, StringConstraints(pattern=r"^[0-9a-f-]{1,64}$")]
+_Hash = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{32}$")]
+_HashKey = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{0,64}$")]
 
 
 @dataclass(slots=True)
@@ -22,12 +24,18 @@ class Feedback:
     """One example or an array of them, as JSON that nobody has to have checked."""
 
     json: bytes
+    lacks_erased: bool = False
+    """Whether each `null` in the array stands for an erased record that was left out."""
 
 
 class Change(BaseModel):
     """Any event but feedback. Its `type` in the log is its class's name in lower case."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+    old_rules: bool = False
+    """Set by `decode` on an edit, a rebuild or a switch from before format 3, which replays as it
+    did: an edit may use a former name, and an undo or an import forgets no key or id."""
 
 
 class Create(Change):
@@ -121,16 +129,37 @@ class Rebuild(Change):
     """The erasures that it is for, each with the counts of what was found for it."""
     erased_labels: list[_Token] = []
     """The hashes of the labels that only their examples used."""
+    unmatched: dict[_PositionText, dict[str, list[_Count]]] = {}
+    """For each of them, the indexes of the `ids` and of the `source`s that matched nothing."""
 
 
 class Erase(Change):
     """Ask that the earlier examples of these ids or sources be erased. Both come as hashes."""
 
-    ids: list[_Token] = []
-    sources: list[_Token] = []
+    key: _HashKey = ""
+    """That of the hashes. Format 2 had none, and kept nothing out."""
+    ids: list[_Hash] = []
+    sources: list[_Hash] = []
     accept_incomplete: bool = False
     queued: _Count = 0
-    """How many records the request took from the review queue."""
+    """In format 2: how many records the request took from the review queue."""
+
+
+class KeepOut(Change):
+    """Leave these erased records out from now on."""
+
+    key: _HashKey = ""
+    records: list[Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{48}$")]]
+    """Each is three hashes of 64 bits: a row of `ErasedRecords`."""
+
+
+class Admit(Change):
+    """Stop leaving out the records of these ids or sources, or all that have this key."""
+
+    key: _HashKey = ""
+    ids: list[_Hash] = []
+    sources: list[_Hash] = []
+    everything: bool = False
 
 
 class Erased(Change):
@@ -139,6 +168,8 @@ class Erased(Change):
     through: _PositionText
     problems: list[str] = []
     notes: list[str] = []
+    strays_before: _PositionText | None = None
+    """Erased records that were logged again before this position are no longer stored."""
 
 
 class Abandon(Change):
@@ -193,5 +224,6 @@ def as_edit(event: Edit | Vocabulary) -> edits.LabelEdit:
         listed = (label for label in event.details if label in event.names)
         given = {label: event.details[label] | {"name": event.names[label]} for label in listed}
         return edits.Vocabulary(event.names, event.teach, check_concepts(given, "details"))
-    edit: edits.LabelEdit = getattr(edits, type(event).__name__)(**dict(event))
+    fields = event.model_dump(exclude={"old_rules"})
+    edit: edits.LabelEdit = getattr(edits, type(event).__name__)(**fields)
     return edit

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from oplt_service.archive import ModelArchive
 from oplt_service.errors import DamagedError
-from oplt_service.events import Cursor, Entry, Position
+from oplt_service.events import START, Cursor, Entry, Position
 from oplt_service.log import EventLog, Head
 
 
@@ -38,6 +38,27 @@ class History:
                 on_gap(str(missing))
                 entries, cursor = self.next_after_gap(cursor, through)
             yield entries
+
+    def stored_entries(self, check: Callable[[], None]) -> Iterator[Entry]:
+        """Each entry that the log or an intact segment holds, once, and in no fixed order.
+
+        `check` is called between pages.
+        """
+        seen: set[Position] = set()
+        for entries in self._stored_pages():
+            check()
+            yield from (entry for entry in entries if entry.position not in seen)
+            seen.update(entry.position for entry in entries)
+
+    def _stored_pages(self) -> Iterator[list[Entry]]:
+        """The log comes first: what is trimmed from it meanwhile is then in the archive."""
+        after, end = START.position, self.events.head(self.name).last
+        while after < end and (page := self.events.read(self.name, after).entries):
+            yield page
+            after = page[-1].position
+        for segment in self.archive.segments():
+            with suppress(DamagedError):
+                yield self.archive.read_segment(segment)
 
     def next(self, cursor: Cursor, through: Position) -> tuple[list[Entry], Cursor]:
         """The entries that come next, and the cursor past them."""

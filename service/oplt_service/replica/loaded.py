@@ -108,8 +108,9 @@ class LoadedModels:
         """Leave a description in the log, by which replicas list the model without loading it."""
         if self._config.memory is not None and not self._pairing.outage:
             ordinal = served.state.cursor.ordinal
-            progress = {"ordinal": ordinal, "erasing": served.state.is_erasing}
-            summary = progress | {"model": served.describe()} if served.exists else None
+            summary: dict[str, Any] = {"ordinal": ordinal, "erasing": served.has_erasing_to_do}
+            if served.exists:
+                summary["model"] = served.describe()
             with suppress(UnavailableError):
                 self._pairing.log.notes.put(
                     _summary_key(served.name), orjson.dumps(summary).decode()
@@ -117,7 +118,7 @@ class LoadedModels:
 
     def summary(self, name: str) -> dict[str, Any] | None:
         """A model as it was last saved, with its lag as it is now."""
-        if not (noted := self._noted(name)):
+        if "model" not in (noted := self._noted(name)):
             return None
         lag = max(0, self._pairing.log.events.head(name).added - noted["ordinal"])
         return {**noted["model"], "lag": lag, "loaded": False}

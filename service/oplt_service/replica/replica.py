@@ -134,7 +134,8 @@ class Replica:
                 return False
         except (UnavailableError, UnknownModelError):
             return served.exists  # A full log must not keep predictions from being served.
-        if name not in listed and not served.lag and self.loaded.forget(served):
+        is_gone = name not in listed and not (served.lag or served.has_erasing_to_do)
+        if is_gone and self.loaded.forget(served):
             self.known = self.known - {name}
         return True
 

@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any, Literal, NamedTuple
 
+from oplt import Example
+from oplt.capacity import at_ceiling
 from oplt.model import Model
 from oplt_service.events import START, Cursor, Limits, Position
 from oplt_service.log import Head
@@ -79,6 +81,8 @@ class ServedModel:
         self.warnings: deque[str] = deque(maxlen=20)
         self.snapshot = KnownSnapshot(START, 0, time.monotonic())
         self.snapshot_error: str | None = None
+        self.cleared = START.position
+        """The latest deletion or emptying whose texts are known to be gone from storage."""
         self._lock, self._next_in_line = threading.Lock(), threading.Lock()
 
     @property
@@ -103,6 +107,18 @@ class ServedModel:
         """The events in the log that are not yet applied, as last seen."""
         return max(self.head.added - self.state.cursor.ordinal, self.progress.unapplied_events)
 
+    def is_erased(self, example: Example) -> bool:
+        """Whether it is a record that was erased, and so must be neither learned nor stored."""
+        erased = self.state.erased
+        return bool(erased) and erased.has(example.to_dict())
+
+    @property
+    def has_erasing_to_do(self) -> bool:
+        state = self.state
+        has_strays = self.exists and bool(state.strays)
+        is_uncleared = has_strays or self.cleared < state.discarded
+        return state.is_erasing or is_uncleared or state.has_unremembered_erasures
+
     def refresh_head(self) -> Head:
         """Ask the log where it ends, which also brings `lag` up to date."""
         self.head = head = self.history.events.head(self.name)
@@ -112,7 +128,7 @@ class ServedModel:
     def is_settled(self) -> bool:
         """Whether it has nothing to do, and nobody waits for it."""
         is_awaited = self.progress.has_waiters or self.published.has_waiters
-        has_work = self.state.running_rebuild or self.state.is_erasing
+        has_work = self.state.running_rebuild or self.has_erasing_to_do
         is_busy = is_awaited or self.lag or self.fault or has_work
         return self.has_caught_up and not is_busy
 
@@ -146,6 +162,7 @@ class ServedModel:
             "lag": lag,
             "skipped": self.state.n_skipped,
             "memory_bytes": model.memory_bytes,
+            "at_ceiling": at_ceiling(model),
             "loaded": True,
             "snapshot": None if snapshot == START else str(snapshot.position),
             "stopped": fault and fault.describe(),

@@ -111,58 +111,54 @@ def roll_back(oplt, service, model):
     return run
 
 
-@pytest.mark.parametrize("flags", ["", "--no-wait", "--restart", "--batch-size 3"])
-def test_a_file_that_was_rolled_back_does_not_pass_for_sent(send, roll_back, is_taught_once, flags):
+def test_what_was_undone_is_taught_by_sending_it_again(send, roll_back, is_taught_once):
     send("kitchen.txt --source nightly")
     assert "20 left out" in roll_back().out
-    # Had the mended line been taught by the refused run, --again would teach it twice.
     Path("kitchen.txt").write_text(Path("kitchen.txt").read_text().replace("cake", "sponge"))
-    refusal = send(f"kitchen.txt {flags}", code=1)
-    assert (refusal.json["error"]["code"], "Give --again" in refusal.err) == ("rolled_back", True)
-    assert send("kitchen.txt --again").json["learned"] == 20
+    assert send("kitchen.txt --source nightly").json["learned"] == 20
+    assert is_taught_once()
+    roll_back("")
+    assert is_taught_once()
+    assert send("kitchen.txt").json["duplicates"] == 20
+
+
+def test_a_run_that_an_undo_cut_starts_at_the_top(send, proxy, roll_back, is_taught_once):
+    proxy.faults += [None, 403]
+    send("kitchen.txt --batch-size 5 --source nightly", code=1)
+    roll_back()
+    assert send().json["learned"] == 20
     assert is_taught_once()
 
 
-def test_a_run_that_a_rollback_cut_is_not_resumed(send, proxy, roll_back, is_taught_once):
-    send("- --source other", stdin="__label__jam Plum preserve\n")
-    proxy.faults += [None, 403]
-    send("kitchen.txt --batch-size 5 --source nightly --again", code=1)
-    roll_back()
-    assert "Give --again" in send(code=1).err
-    assert send("kitchen.txt --again").json["learned"] == 20
-    Path("both.txt").write_text("__label__jam Plum preserve\n" + Path("kitchen.txt").read_text())
-    assert is_taught_once("both.txt")
-
-
-def test_a_file_that_was_not_rolled_back_sends_its_new_end(send, roll_back, is_taught_once):
+def test_a_file_that_was_not_undone_sends_its_new_end(send, roll_back, is_taught_once):
     send()
     send("- --source nightly", stdin="__label__spam Buy now\n")
     roll_back()
     with open("kitchen.txt", "a") as file:
         file.write("__label__jam Plum preserve\n")
-    assert "--only-new" in send(code=1).err
-    assert send("kitchen.txt --batch-size 5 --only-new").json["learned"] == 1
+    assert send().json["learned"] == 1
     assert is_taught_once()
 
 
-def test_after_a_rollback_a_new_file_goes_as_ever(send, proxy, roll_back, is_taught_once):
-    send("- --source nightly", stdin="__label__spam Buy now\n")
-    roll_back()
-    proxy.faults += [None, None, 403]
-    send(code=1)
-    assert send().json["resumed_after"] == 5
-    assert is_taught_once()
-    counts = send("-", stdin="__label__jam Plum\n__label__jam Fig\n").json
-    assert (counts["learned"], counts["duplicates"]) == (2, 0)
+def test_after_an_import_a_file_is_learned_again(oplt, send, service, model):
+    Path("r.jsonl").write_text('{"id": "a", "text": "Rye", "labels": ["bread"]}\n')
+    target = f"--model {model} --url {service.url}"
+    oplt(f"export empty.oplt {target}")
+    send("r.jsonl")
+    oplt(f"import empty.oplt --replace {target}")
+    assert [send("r.jsonl").json["learned"] for _ in range(2)] == [1, 0]
 
 
-def test_a_rollback_is_noticed_past_an_example_that_the_model_skips(
-    send, roll_back, service, model
-):
-    service.http.patch(f"/v1/models/{model}", json={"max_labels": 1}).raise_for_status()
-    send("kitchen.txt --source nightly --skip-bad")
-    roll_back()
-    assert "Give --again" in send("kitchen.txt --skip-bad", code=1).err
+def test_an_erased_record_is_left_out_until_it_is_admitted(oplt, send, service, model):
+    records = [{"id": id_, "text": f"Text {id_}", "labels": ["x"]} for id_ in "ab"]
+    Path("r.jsonl").write_bytes(b"\n".join(map(orjson.dumps, records)))
+    target = f"--model {model} --url {service.url}"
+    send("r.jsonl")
+    erased = oplt(f"erase --id a --id typo {target}")
+    assert all("Nothing matches the id 'typo'." in said for said in (erased.err, erased.out))
+    assert "1 had been sent before, 1 left out as erased" in oplt(f"send r.jsonl {target}").out
+    assert "Admitted 1 record" in oplt(f"erase --admit --id a {target}").out
+    assert send("r.jsonl").json["learned"] == 1
 
 
 # What the first release leaves of a run that was cut off in its second batch of five.

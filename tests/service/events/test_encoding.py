@@ -1,10 +1,9 @@
-import orjson
 import pytest
 
 from oplt import InputError, Recipe
 from oplt_service.api.remembered import unpack_input
 from oplt_service.errors import NewerFormatError
-from oplt_service.events import Clear, Create, Rebuild, Switch, decode, encode
+from oplt_service.events import Clear, Create, Rebuild, Retire, Switch, decode, encode
 
 RECIPE, FILE = Recipe().to_dict(), {"file": "1-a", "checksum": "00"}
 
@@ -14,8 +13,8 @@ RECIPE, FILE = Recipe().to_dict(), {"file": "1-a", "checksum": "00"}
     [
         Create(recipe=RECIPE),
         Clear(recipe=RECIPE),
-        Rebuild(token="a", recipe=RECIPE),
-        Switch(**FILE, all_former_names=True),
+        Rebuild(token="a", recipe=RECIPE, old_rules=True),
+        Switch(**FILE, all_former_names=True, old_rules=True),
     ],
     ids=lambda event: type(event).__name__,
 )
@@ -25,10 +24,11 @@ def test_an_event_that_version_1_cannot_hold_has_version_2(event):
     assert decode(encode(event)) == event
 
 
-def test_the_switch_of_an_import_or_a_recovery_has_only_the_fields_of_version_1():
-    entry = encode(Switch(**FILE))
-    known = {"file", "checksum", "reaches", "skips", "limits", "rebuild", "counts", "detail"}
-    assert (entry[b"v"], orjson.loads(entry[b"json"]).keys()) == (b"1", known)
+@pytest.mark.parametrize("event", [Switch(**FILE), Rebuild(token="a"), Retire(label="rye")])
+def test_a_kind_whose_effect_changed_has_version_3_and_an_older_one_keeps_its_rules(event):
+    assert (encode(event)[b"v"], decode(encode(event))) == (b"3", event)
+    older = encode(event) | {b"v": b"1"}
+    assert (decode(older).old_rules, encode(decode(older))) == (True, older)
 
 
 def test_a_change_holds_nothing_that_a_snapshot_could_not():

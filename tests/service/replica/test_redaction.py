@@ -7,7 +7,9 @@ from oplt_service.events import Entry, Position
 from oplt_service.replica.redaction import Redactor
 from oplt_service.replica.state.erasure import Erasure, name_hash
 
-REDACTOR = Redactor([Erasure(Position(9, 0), [name_hash("7")], [name_hash('é"')], False, {})])
+REDACTOR = Redactor(
+    [Erasure(Position(9, 0), [name_hash("7", "")], [name_hash('é"', "")], False, {})]
+)
 
 
 def logged(body, at=1):

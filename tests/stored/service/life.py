@@ -4,6 +4,7 @@ import json
 from unittest import mock
 
 from oplt_service.events import Abandon, Feedback, Mark, Rebuild
+from oplt_service.replica.erasure.eraser import Eraser
 from oplt_service.replica.snapshotter import Snapshotter
 from tests.service.processes import until
 from tests.service.replica.rebuild.driving import Model, learned
@@ -29,7 +30,12 @@ def live(site):
     replica = site.start(max_label_length=30, remember_seconds=10**9)
     # Snapshots fall only where they are asked for, and none at the end.
     replica.replica.snapshotters["default"].run_if_due = lambda **_: None
-    with mock.patch.object(Snapshotter, "run_if_due", _only_for_an_erasure):
+    # What the emptied and the deleted model were taught is left for the next start to clear.
+    with (
+        mock.patch.object(Snapshotter, "run_if_due", _only_for_an_erasure),
+        mock.patch.object(Eraser, "_clear", _clear_only_for_an_erasure),
+        mock.patch.object(Eraser, "wait_until_cleared", mock.AsyncMock()),
+    ):
         _be_erased_from(replica)
         _be_edited_and_rebuilt(replica)
         _be_mended(replica)
@@ -54,6 +60,11 @@ def _only_for_an_erasure(snapshotter, *, urgent=False, _run=Snapshotter.run_if_d
         _run(snapshotter, urgent=True)
 
 
+def _clear_only_for_an_erasure(eraser, served, erasures, _clear=Eraser._clear):
+    if erasures:
+        _clear(eraser, served, erasures)
+
+
 def observe(replica):
     """What each model holds and predicts, by name."""
     seen = {}
@@ -63,7 +74,7 @@ def observe(replica):
         results = model.call("POST", "/predict-batch", json={"inputs": TEXTS}).json()["results"]
         rebuild = model.status()
         seen[model.name] = {
-            "info": {field: info[field] for field in ("position", "examples", "skipped", "limits")},
+            "info": {field: info[field] for field in ("examples", "skipped", "limits")},
             "labels": {
                 label: [one["name"], one["examples"], one["retired"]]
                 for label, one in model.labels().items()
@@ -106,7 +117,8 @@ def _be_erased_from(replica):
     model = Model(replica.http, "erased")
     model.call("PUT", json=SMALL)
     model.teach(RECORDS)
-    model.erase(ids=["r1"])
+    model.erase(ids=["r1", "r2"])
+    model.call("POST", "/erase/admit", json={"ids": ["r2"]})
     model.call("POST", "/queue", json=[{"id": text, "text": text} for text in TEXTS[:3]])
     reviewer = {"reviewer": "first"}
     model.call("POST", "/queue/answer", json=reviewer | {"id": TEXTS[0], "labels": ["bread"]})

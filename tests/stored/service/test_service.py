@@ -14,6 +14,7 @@ from oplt_service.archive.directory import DirectoryStore
 from oplt_service.events import START, Limits
 from oplt_service.events.kinds import Change
 from oplt_service.replica.state import read_snapshot, write_snapshot
+from tests.service.processes import until
 from tests.service.replica.rebuild.driving import Model
 from tests.service.sites import Site
 from tests.service.stored_bytes import files_with
@@ -45,10 +46,12 @@ def stored(request, version, tmp_path):
 
 
 def assert_as_expected(replica, site):
+    until(lambda: all(one.is_settled for one in replica.replica.models.copy().values()))
     seen = observe(replica)
     assert seen.keys() == site.expected["models"].keys()
     for name, expected in site.expected["models"].items():
         close = [pytest.approx(scores, abs=TOLERANCE) for scores in expected["predictions"]]
+        expected["info"].pop("position", None)  # Clearing what was deleted logs events.
         assert seen[name] == expected | {"predictions": close}, name
 
 
@@ -77,6 +80,17 @@ def test_it_opens_predicts_goes_on_learning_and_is_rebuilt(stored):
     digest = model.digest()
     replica.stop()
     assert Model(stored.start().http).digest() == digest
+
+
+def test_what_it_erased_is_kept_out_and_what_it_deleted_is_cleared(stored):
+    replica = stored.start()
+    assert_as_expected(replica, stored)
+    assert not files_with(b"Forgotten at once", stored.data)
+    if "erased" in stored.expected["models"]:
+        model = Model(replica.http, "erased")
+        assert model.teach([RECORDS[0], LATE])["erased"] == 1
+        model.call("POST", "/erase/admit", json={"ids": [RECORDS[0]["id"]]})
+        assert model.teach(RECORDS[0])["learned"] == 1
 
 
 @pytest.mark.slow

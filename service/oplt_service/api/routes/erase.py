@@ -1,6 +1,8 @@
-"""Routes that erase examples for good, and say how far that has come."""
+"""Routes that erase examples for good, say how far that has come, and admit them again."""
 
-from typing import Annotated, Any, Literal
+import asyncio
+from dataclasses import replace
+from typing import Annotated, Any, Literal, TypeVar
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
@@ -14,23 +16,34 @@ from oplt_service.api.parameters import DEFAULT_TIMEOUT, ModelName, Timeout
 from oplt_service.api.routes.rebuild import Name, OneOrMany, catch_up_briefly
 from oplt_service.api.schemas import Body
 from oplt_service.errors import UnavailableError
-from oplt_service.events import Erase, Position, parse_json
-from oplt_service.replica.erasure.queued import erase_records
+from oplt_service.events import Admit, Erase, Position, parse_json
+from oplt_service.replica.erasure.survey import Survey
+from oplt_service.replica.fold.erasures import check_may_admit
 from oplt_service.replica.replica import Replica
 from oplt_service.replica.served import ServedModel
+from oplt_service.replica.state.erased_records import ErasedRecords
 from oplt_service.replica.state.erasure import Erasure, name_hash
-from oplt_service.replica.writer import check_learning
 
 router = APIRouter(prefix="/v1/models/{name}/erase", tags=["rebuild"], dependencies=[ADMIN])
 _STEPS = ["remembered inputs", "model", "log", "snapshots", "archive"]
 _PUBLISH_SECONDS = 5.0
+_Request = TypeVar("_Request", bound="_Names")
 
 
-class EraseRequest(Body):
-    """An example is erased if either fits it, and it was logged before the request."""
-
+class _Names(Body):
     ids: list[Name] = Field([], description="Records, in all their forms.")
     source: OneOrMany = Field([], description="A source, or several.")
+
+
+class AdmitRequest(_Names):
+    """A source admits only the records that were erased by that source's name."""
+
+    all: bool = Field(False, description="Admit every record that was ever erased.")
+
+
+class EraseRequest(_Names):
+    """An example is erased if either fits it, and it was logged before the request."""
+
     accept_incomplete: bool = Field(
         False,
         description="Where the history is incomplete, let the model forget all that is not in it, "
@@ -50,6 +63,27 @@ class ErasureCounts(BaseModel):
     )
 
 
+class UnmatchedNames(BaseModel):
+    ids: list[str] = Field(description="As the request gave them.")
+    source: list[str] = Field(description="Likewise.")
+
+
+class UnmatchedIndexes(BaseModel):
+    ids: list[int] = Field(description="Indexes into the request's `ids`, which are not stored.")
+    source: list[int] = Field(description="Likewise, into its `source`.")
+
+
+class ErasurePreview(BaseModel):
+    counts: ErasureCounts = Field(description="What it names, and what it would find.")
+    unmatched: UnmatchedNames = Field(description="The names that no stored record has.")
+    erased_before: UnmatchedNames = Field(description="The names that an earlier erasure had.")
+
+
+class Admitted(BaseModel):
+    admitted: int = Field(description="How many records may be taught again.")
+    unmatched: UnmatchedNames = Field(description="The names under which nothing is kept out.")
+
+
 class ErasureStatus(BaseModel):
     state: Literal["none", "running", "done", "incomplete"] = Field(
         description="`incomplete` has ended, and `problems` says what it could not do."
@@ -58,9 +92,16 @@ class ErasureStatus(BaseModel):
     ended: str | None = Field(description="The position at which it ended.")
     left: list[str] = Field(description=f"What is yet to be cleared, of: {', '.join(_STEPS)}.")
     counts: ErasureCounts | None = Field(description="What it names, and what it has found.")
-    waits_for: str | None = Field(description="What holds it up on this replica, if anything.")
+    unmatched: UnmatchedIndexes | None = Field(
+        description="The names that no stored record had, once that is known."
+    )
+    waits_for: str | None = Field(
+        description="What holds it up, if anything. It goes on by itself."
+    )
     problems: list[str] = Field(description="What it could not do.")
     notes: list[str] = Field(description="What else to know of the result.")
+    kept_out: int = Field(description="How many records all of the model's erasures keep out.")
+    left_out: int = Field(description="How often feedback has brought one, by any route.")
 
 
 _BODY = schema_of(EraseRequest) | {"examples": [{"ids": ["ticket-4711"]}]}
@@ -79,29 +120,102 @@ async def erase(request: Request, name: ModelName, timeout: Timeout = DEFAULT_TI
 
     The model is rebuilt without them while it goes on learning and predicting. Requests that come
     together, or during a rebuild, share the next one.
+
+    From then on a record is left out and counted if it has an erased record's id or text, by
+    whatever route it comes, until `admit` is called. An id that matched nothing is kept out too. A
+    source may send new records as soon as the erasure's rebuild has begun.
     """
     served = await find_model(replica := replica_of(request), name)
-    asked = check_as(EraseRequest, parse_json(await read_json_bytes(request), "body"))
-    if not (asked.ids or asked.source):
+    asked = await _read(request, served, EraseRequest)
+    erasure = _as_erasure(served, asked)
+    event = Erase(
+        key=erasure.key,
+        ids=erasure.ids,
+        sources=erasure.sources,
+        accept_incomplete=asked.accept_incomplete,
+    )
+    position = (await replica.writer.change(served, event, timeout)).position
+    erasure = _find(served, position) or replace(erasure, position=position)
+    return reply(await _status(replica, served, erasure), 202)
+
+
+@router.post(
+    "/preview",
+    response_model=ErasurePreview,
+    response_description="What it would find.",
+    openapi_extra=request_body(_BODY),
+)
+async def preview_erasure(request: Request, name: ModelName) -> Response:
+    """What an erasure would find, and which names match nothing. It reads the whole history, and
+    changes nothing."""
+    served = await find_model(replica := replica_of(request), name)
+    asked = await _read(request, served, EraseRequest)
+    await catch_up_briefly(replica, served)
+    replica.pairing.require_log()
+    erasure, erased = _as_erasure(served, asked), served.state.erased
+    async with request.app.state.history_readers:
+        survey = await asyncio.to_thread(
+            Survey, served.history, replica.log.queue, [erasure], lambda: None
+        )
+    given = {"ids": asked.ids, "source": asked.source}
+    unmatched = {
+        field: [given[field][at] for at in indexes]
+        for field, indexes in survey.unmatched(erasure).items()
+    }
+    counts, known = erasure.counts | survey.counts(erasure), _names(erased, asked, known=True)
+    return reply({"counts": counts, "unmatched": unmatched, "erased_before": known})
+
+
+@router.post(
+    "/admit",
+    response_model=Admitted,
+    response_description="They may be taught again.",
+    responses=error_response(409, "An erasure is running, or the model has stopped."),
+    openapi_extra=request_body(schema_of(AdmitRequest) | {"examples": [{"ids": ["ticket-4711"]}]}),
+)
+async def admit(request: Request, name: ModelName, timeout: Timeout = DEFAULT_TIMEOUT) -> Response:
+    """Stop leaving erased records out. Nothing comes back until it is sent again."""
+    served = await find_model(replica := replica_of(request), name)
+    asked = await _read(request, served, AdmitRequest)
+    await catch_up_briefly(replica, served)
+    check_may_admit(served.state)
+    before = served.state.erased
+    for key in before.tables:
+        ids, sources = (
+            [name_hash(one, key) for one in names] for names in (asked.ids, asked.source)
+        )
+        event = Admit(key=key, ids=ids, sources=sources, everything=asked.all)
+        if (await replica.writer.change(served, event, timeout)).outcome is None:
+            raise UnavailableError("It is logged, but this replica has not yet come to it; retry.")
+    admitted = max(0, len(before) - len(served.state.erased))
+    return reply({"admitted": admitted, "unmatched": _names(before, asked, known=False)})
+
+
+async def _read(request: Request, served: ServedModel, kind: type[_Request]) -> _Request:
+    asked = check_as(kind, parse_json(await read_json_bytes(request), "body"))
+    if not (asked.ids or asked.source or (isinstance(asked, AdmitRequest) and asked.all)):
         raise InputError("body", "names nothing; give ids or a source")
     served.limits.check_batch("ids", len(asked.ids))
     served.limits.check_batch("source", len(asked.source))
-    check_learning(served)
-    replica.pairing.require_log()
-    # The queue comes first, so that no answer to an erased record is logged after the request.
-    queued = await replica.writer.in_thread(
-        erase_records, replica.log, name, asked.ids, asked.source
-    )
-    event = Erase(
-        ids=sorted(set(map(name_hash, asked.ids))),
-        sources=sorted(set(map(name_hash, asked.source))),
-        accept_incomplete=asked.accept_incomplete,
-        queued=queued,
-    )
-    position = (await replica.writer.change(served, event, timeout)).position
-    counts = {"ids": len(event.ids), "sources": len(event.sources), "queued": queued}
-    erasure = _find(served, position) or Erasure(position, [], [], False, counts)
-    return reply(await _status(replica, served, erasure), 202)
+    return asked
+
+
+def _as_erasure(served: ServedModel, asked: EraseRequest) -> Erasure:
+    """It covers all that is logged."""
+    key = served.state.erased.choose_key()
+    ids, sources = ([name_hash(one, key) for one in names] for names in (asked.ids, asked.source))
+    counts = {"ids": len(set(ids)), "sources": len(set(sources)), "queued": 0}
+    return Erasure(Position(2**64 - 1, 0), ids, sources, asked.accept_incomplete, counts, key=key)
+
+
+def _names(erased: ErasedRecords, asked: _Names, *, known: bool) -> dict[str, list[str]]:
+    """Those under which something is kept out, or else the others."""
+    ids = zip(asked.ids, erased.knows("id", asked.ids), strict=True)
+    sources = zip(asked.source, erased.knows("source", asked.source), strict=True)
+    return {
+        "ids": [name for name, is_known in ids if is_known == known],
+        "source": [name for name, is_known in sources if is_known == known],
+    }
 
 
 @router.get("", response_model=ErasureStatus, response_description="Its status.")
@@ -123,7 +237,7 @@ async def erasure_status(
             raise InputError("position", "is not that of an erasure which the model remembers")
     if erasure is None:
         empty = {"state": "none", "left": [], "problems": [], "notes": []}
-        return reply(dict.fromkeys(ErasureStatus.model_fields) | empty)
+        return reply(dict.fromkeys(ErasureStatus.model_fields) | empty | _totals(served))
     return reply(await _status(replica, served, erasure))
 
 
@@ -139,8 +253,7 @@ async def _status(replica: Replica, served: ServedModel, erasure: Erasure) -> di
         state, left = "incomplete" if erasure.problems else "done", []
     else:
         state, left = "running", _STEPS[2 if erasure.rebuilt else min(erasure.attempts, 1) :]
-        stop = served.fault and served.fault.detail
-        waits_for = replica.pairing.outage or stop or replica.eraser.obstacles.get(served.name)
+        waits_for = await _obstacle(replica, served)
     if copies := erasure.counts.get("copies"):
         stay = "Records with the same text, but another id and source, stay"
         notes.append(f"{stay}: {copies:,}. Name their ids or sources to erase them too.")
@@ -150,7 +263,23 @@ async def _status(replica: Replica, served: ServedModel, erasure: Erasure) -> di
         "ended": str(erasure.ended) if has_ended else None,
         "left": left,
         "counts": dict.fromkeys(ErasureCounts.model_fields) | erasure.counts,
+        "unmatched": erasure.unmatched,
         "waits_for": waits_for,
         "problems": erasure.problems,
         "notes": notes,
-    }
+    } | _totals(served)
+
+
+async def _obstacle(replica: Replica, served: ServedModel) -> str | None:
+    if cause := replica.pairing.outage or (served.fault and served.fault.detail) or served.outage:
+        return cause
+    if (rebuild := served.state.running_rebuild) is None:
+        return replica.eraser.obstacles.get(served.name)
+    if not rebuild.erases:
+        return "A rebuild that began earlier has to end first."
+    progress = await replica.writer.in_thread(replica.rebuilds.progress, served, rebuild)
+    return progress.get("waits_for")
+
+
+def _totals(served: ServedModel) -> dict[str, int]:
+    return {"kept_out": len(served.state.erased), "left_out": served.state.n_erased}

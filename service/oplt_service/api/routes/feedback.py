@@ -16,8 +16,16 @@ from oplt_service.api.bodies import INLINE_BYTES, NDJSON_TYPES, media_type, read
 from oplt_service.api.lookup import find_model, reach_end_of_log, replica_of
 from oplt_service.api.openapi import Responses, error_response, reference, request_body
 from oplt_service.api.parameters import DEFAULT_TIMEOUT, IdempotencyKey, ModelName, Timeout
-from oplt_service.api.schemas import EMBEDDING, FEATURES, NAME, TEXT, Logged, closed_object
-from oplt_service.events import Feedback, Limits, parse_json
+from oplt_service.api.schemas import (
+    EMBEDDING,
+    FEATURES,
+    NAME,
+    TEXT,
+    Logged,
+    closed_object,
+    optional,
+)
+from oplt_service.events import Feedback, parse_json
 from oplt_service.log import Inputs
 from oplt_service.replica.replica import Replica
 from oplt_service.replica.served import ServedModel
@@ -30,7 +38,8 @@ Wait = Annotated[bool, Query(description="Reply once this replica has learned it
 
 
 class Accepted(Logged):
-    accepted: int = Field(description="How many examples or labels are in the log.")
+    accepted: int = Field(description="How many examples or labels the request had.")
+    erased: int = optional("How many of them were left out, as they had been erased.")
 
 
 class Skipped(BaseModel):
@@ -107,7 +116,9 @@ async def feedback(
     `source` and the order of its labels. With other content it is a correction, so a late retry
     could undo a correction, which a key prevents. Ids and keys are remembered for the last
     `duplicate_window` examples. Those of skipped examples are not, so they can be sent again.
-    Deleting a model forgets them, and an import does not.
+    The model forgets them along with their examples: at an undo, an import or a deletion.
+
+    An erased record is left out and counted as `erased`, and the others are learned.
 
     Before it refuses a label outside a closed vocabulary, a replica catches up with the log, in
     case the vocabulary has only just been sent. If that takes over two seconds, the request is
@@ -118,31 +129,33 @@ async def feedback(
     replica.writer.check_lag(served)
     by_line = media_type(request) in NDJSON_TYPES
     if len(body) <= INLINE_BYTES:
-        batch = FeedbackBody(served.limits, body, by_line)
+        batch = FeedbackBody(served, body, by_line)
     else:
-        batch = await asyncio.to_thread(FeedbackBody, served.limits, body, by_line)
+        batch = await asyncio.to_thread(FeedbackBody, served, body, by_line)
     if batch.ids:
         await replica.writer.in_thread(batch.recall, replica.log.inputs, name)
     settings = served.model.recipe.settings
     may_be_names = settings.names_as_labels != "new" and served.model.labels.vocabulary
     if settings.closed_vocabulary or may_be_names:
         await _refuse_typos(replica, served, batch)
-    if settings.encoder or any(example.embedding for example in batch.examples):
+    if batch.needs_embedding(settings):
         await asyncio.to_thread(batch.embed, settings)
-    event, count = batch.event, len(batch.examples)
+    event, count, erased = batch.event, len(batch.examples) + len(batch.erased), len(batch.erased)
     del batch  # Its examples would be held, at many times the body's size, all through the wait.
     receipt = await replica.writer.submit(served, event, timeout if wait else None, key)
-    return acknowledge(receipt, count)
+    return acknowledge(receipt, count, erased)
 
 
 class FeedbackBody:
     """The body goes into the log as it came, and the fold reads it by these same rules.
 
-    It is written anew only to put inputs in the place of prediction ids, or to add embeddings.
+    It is written anew only to put inputs in the place of prediction ids, to add embeddings, or to
+    put `null` in the place of an erased record, so that the others keep their indexes.
     """
 
-    def __init__(self, limits: Limits, body: bytes, by_line: bool) -> None:
-        self._limits = limits
+    def __init__(self, served: ServedModel, body: bytes, by_line: bool) -> None:
+        self._limits = limits = served.limits
+        self._erased_records = served.state.erased
         self._items: list[Any]
         if by_line:
             lines = {n: line for n, line in enumerate(body.split(b"\n"), 1) if line.strip()}
@@ -157,26 +170,46 @@ class FeedbackBody:
         limits.check_size("body", len(body))
         limits.check_batch("body", len(self._items))
         self.event = Feedback(body)
+        self.erased: set[int] = set()
+        """The indexes of the records that are left out."""
+        self._leave_out_erased()
         self.ids = remembered.find_ids(self._items, self._locate)
         """The prediction ids, by index. If there are any, `recall` comes next."""
-        self.examples = [] if self.ids else self._checked()
+        self.examples = {} if self.ids else self._checked()
+        if self.erased and not self.ids:
+            self._rewrite()
 
     def recall(self, inputs: Inputs, name: str) -> None:
-        remembered.recall(inputs, name, self._limits, self._items, self.ids, self._locate)
+        self.erased |= remembered.recall(
+            inputs, name, self._limits, self._items, self.ids, self._locate
+        )
+        self._leave_out_erased()
         self.examples = self._checked()
         self._rewrite()
 
+    def needs_embedding(self, settings: Settings) -> bool:
+        return bool(settings.encoder) or any(one.embedding for one in self.examples.values())
+
     def embed(self, settings: Settings) -> None:
-        self.examples = embed(settings, self.examples)
+        embedded = embed(settings, list(self.examples.values()))
+        self.examples = dict(zip(self.examples, embedded, strict=True))
         self._rewrite()
 
+    def _leave_out_erased(self) -> None:
+        for index, item in enumerate(self._items if self._erased_records else ()):
+            if self._erased_records.has(item):
+                self._items[index] = None
+                self.erased.add(index)
+
     def _rewrite(self) -> None:
-        self.event = Feedback(orjson.dumps([example.to_dict() for example in self.examples]))
-        self._limits.check_size("body", len(self.event.json))
+        examples = map(self.examples.get, range(len(self._items)))
+        body = orjson.dumps([example and example.to_dict() for example in examples])
+        self.event = Feedback(body, lacks_erased=bool(self.erased))
+        self._limits.check_size("body", len(body))
 
     def find_typo(self, model: Model) -> InputError | None:
         """The first label that the vocabulary refuses, with what may have been meant."""
-        for index, example in enumerate(self.examples):
+        for index, example in self.examples.items():
             try:
                 model.labels.check_example(example.labels, example.partial, model.recipe.settings)
             except UnknownLabelError as error:
@@ -185,11 +218,12 @@ class FeedbackBody:
                 pass  # It depends on the examples before this one, so the fold decides.
         return None
 
-    def _checked(self) -> list[Example]:
-        examples = []
+    def _checked(self) -> dict[int, Example]:
+        examples = {}
         for index, item in enumerate(self._items):
             try:
-                examples.append(self._limits.read_example(item))
+                if index not in self.erased:
+                    examples[index] = self._limits.read_example(item)
             except InputError as error:
                 raise self._locate(error, index) from None
         return examples
@@ -212,9 +246,12 @@ async def _refuse_typos(replica: Replica, served: ServedModel, batch: FeedbackBo
         raise typo
 
 
-def acknowledge(receipt: Receipt, count: int) -> Response:
-    accepted = {"accepted": count, "position": str(receipt.position)}
-    if (outcome := receipt.outcome) is None:
+def acknowledge(receipt: Receipt, count: int, erased: int = 0) -> Response:
+    """`erased` is the route's own count. The fold's also has what a lagging replica let through."""
+    accepted, outcome = {"accepted": count, "position": str(receipt.position)}, receipt.outcome
+    if erased := outcome.erased if outcome else erased:
+        accepted["erased"] = erased
+    if outcome is None:
         return reply(accepted, 202)
     skipped = [{"index": skip.example, "reason": skip.reason} for skip in outcome.skipped]
     applied = {"learned": outcome.learned, "duplicates": outcome.duplicates, "skipped": skipped}

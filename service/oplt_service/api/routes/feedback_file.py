@@ -40,6 +40,8 @@ class FileCounts(BaseModel):
     examples: int = Field(description="How many the file holds, without bad and unlabelled rows.")
     bad_lines: int = Field(description="How many `skip_bad` passed over.")
     unlabelled: int = Field(description="How many rows were left out, as not labelled yet.")
+    model_labelled: int = Field(description="How many were left out, as a model labelled them.")
+    erased: int = Field(description="How many of the examples are left out, as they were erased.")
     notes: list[str] = Field(description="How a table was read, each guess, and the first skips.")
 
 
@@ -74,15 +76,19 @@ async def read_file(
     served = await find_model(replica_of(request), name)
 
     def read(reader: Reader) -> dict[str, Any]:
-        count, labels, first = 0, set[str](), []
+        count, erased, labels, first = 0, 0, set[str](), list[dict[str, Any]]()
         order = LabelOrder()
-        for count, example in enumerate(_examples(served, reader), 1):
+        for example in _examples(served, reader):
+            count += 1
+            if served.is_erased(example):
+                erased += 1
+                continue
             labels.update(example.labels)
             order.update(example)
-            if count <= _FIRST:
+            if len(first) < _FIRST:
                 first.append(example.to_dict())
         new = sum(served.model.labels.find(label) is None for label in labels)
-        contents = {"labels": len(labels), "new_labels": new, "first": first}
+        contents = {"labels": len(labels), "new_labels": new, "first": first, "erased": erased}
         return _counts(reader, count) | contents | {"sorted": order.is_sorted}
 
     async with receive_file(request, filename) as upload:
@@ -114,7 +120,8 @@ async def feedback_file(
 ) -> Response:
     """Teach a file as `oplt send` does. Unless every line is good or skipped, none is logged.
 
-    What was sent before is not learned twice, so after any failure, send the file again.
+    The model learns only what it lacks, so send the file again after a failure, an undo or an
+    import. Erased records are left out.
     """
     served = await find_model(replica := replica_of(request), name)
     check_learning(served)
@@ -127,15 +134,18 @@ async def feedback_file(
             total = await upload.run(_write_batches, served, reader, source, again, spool)
             batches = _read_batches(served, spool)
             while batch := await upload.run(next, batches, None):
-                key, lines, event = batch
+                key, lines, event, erased = batch
                 receipt = await replica.writer.submit(served, event, timeout, key)
+                counts["erased"] += receipt.outcome.erased if receipt.outcome else erased
                 if outcome := receipt.outcome:
                     counts.update(learned=outcome.learned, duplicates=outcome.duplicates)
                     for skip in outcome.skipped[: max(0, _SKIPS_SHOWN - counts["skipped"])]:
                         cause = FormatError(filename, lines[skip.example or 0], skip.reason)
                         upload.notes.append(f"the model skipped {cause}")
-                    counts["skipped"] += len(lines) - outcome.learned - outcome.duplicates
-    outcomes = {one: counts[one] for one in ("learned", "duplicates", "skipped")}
+                    counts["skipped"] += (
+                        len(lines) - outcome.learned - outcome.duplicates - outcome.erased
+                    )
+    outcomes = {one: counts[one] for one in ("learned", "duplicates", "skipped", "erased")}
     told = {"notes": upload.notes, "position": str(receipt.position)}
     return reply(_counts(reader, total) | outcomes | told)
 
@@ -143,6 +153,8 @@ async def feedback_file(
 def _examples(served: ServedModel, reader: Reader) -> Iterator[Example]:
     def check_labels(example: Example) -> None:
         model = served.model
+        if served.is_erased(example):  # Its labels may have gone with it.
+            return
         try:
             model.labels.check_example(example.labels, example.partial, model.recipe.settings)
         except UnknownLabelError:
@@ -157,6 +169,7 @@ def _examples(served: ServedModel, reader: Reader) -> Iterator[Example]:
 
 def _counts(reader: Reader, examples: int) -> dict[str, Any]:
     left_out = {"bad_lines": reader.bad_lines, "unlabelled": reader.unlabelled}
+    left_out["model_labelled"] = reader.model_labelled
     return {"format": reader.format, "examples": examples} | left_out
 
 
@@ -179,12 +192,12 @@ def _write_batches(
 
 def _read_batches(
     served: ServedModel, spool: BinaryIO
-) -> Iterator[tuple[str, list[int], Feedback]]:
+) -> Iterator[tuple[str, list[int], Feedback, int]]:
     spool.seek(0)
     for head in spool:
         key, lines = orjson.loads(head)
-        body = FeedbackBody(served.limits, next(spool).rstrip(), by_line=False)
+        body = FeedbackBody(served, next(spool).rstrip(), by_line=False)
         settings = served.model.recipe.settings
-        if settings.encoder or any(example.embedding for example in body.examples):
+        if body.needs_embedding(settings):
             body.embed(settings)
-        yield key, lines, body.event
+        yield key, lines, body.event, len(body.erased)

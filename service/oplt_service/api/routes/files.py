@@ -10,6 +10,7 @@ from fastapi.responses import StreamingResponse
 
 from oplt import InputError, ModelFileError, factory
 from oplt_service.api.access import ADMIN
+from oplt_service.api.allowance import check_allowance
 from oplt_service.api.bodies import stream_body
 from oplt_service.api.lookup import CaughtUp, open_for_creation, replica_of
 from oplt_service.api.model_info import CREATED, PENDING, ModelInfo, change_model
@@ -58,12 +59,13 @@ async def import_model(
     """Replace or create the model from a file, on every replica. It goes on learning.
 
     The upload is checked in full first. The file's own settings and recipe replace the model's.
+    Whatever is sent afterwards is learned, even if it was sent before, unless it was erased.
     """
     served = await open_for_creation(replica := replica_of(request), name)
     with disk_errors(), replica.store.scratch() as file:
         async for piece in stream_body(request, "max_file_size"):
             await asyncio.to_thread(file.write, piece)
-        stored, checksum = await asyncio.to_thread(_check_and_store, served, file)
+        stored, checksum = await asyncio.to_thread(_check_and_store, request, served, file)
     event = Switch(file=stored, checksum=checksum, limits=replica.config.limits)
     try:
         served = await open_for_creation(replica, name)  # An upload can take long.
@@ -82,9 +84,9 @@ def _save(served: ServedModel, file: BinaryIO) -> Position:
     return position
 
 
-def _check_and_store(served: ServedModel, file: BinaryIO) -> tuple[str, str]:
+def _check_and_store(request: Request, served: ServedModel, file: BinaryIO) -> tuple[str, str]:
     file.seek(0)
-    factory.load(file)
+    factory.load(file, admit=lambda new: check_allowance(request, served, new.settings.to_dict()))
     if file.read(1):
         raise ModelFileError("The body goes on past the end of the model file.")
     file.seek(0)

@@ -183,7 +183,7 @@ async def predict(request: Request, name: ModelName) -> Response:
     if query.explain and not may_see_records(request):
         _hide_neighbours(ranked)
     if query.remember:
-        await _remember(replica, name, ranked)
+        await _remember(replica, served, ranked)
     return reply(ranked.results[0] | {"position": ranked.position})
 
 
@@ -213,7 +213,7 @@ async def predict_batch(request: Request, name: ModelName) -> Response:
     if query.explain and not may_see_records(request):
         _hide_neighbours(ranked)
     if query.remember:
-        await _remember(replica, name, ranked)
+        await _remember(replica, served, ranked)
     results = {"results": ranked.results, "position": ranked.position}
     return await _in_thread(body, labels, reply, results)
 
@@ -239,10 +239,10 @@ def _hide_neighbours(ranked: _Ranked) -> None:
             del label["neighbours"]
 
 
-async def _remember(replica: Replica, name: str, ranked: _Ranked) -> None:
+async def _remember(replica: Replica, served: ServedModel, ranked: _Ranked) -> None:
     if outage := replica.pairing.outage:
         raise UnavailableError(f"remember: needs the log. {outage}")
-    arguments = replica.log.inputs, replica.config, name, ranked.examples
+    arguments = replica.log.inputs, replica.config, served, ranked.examples
     kept = await replica.writer.in_thread(remembered.remember, *arguments)
     for result, addition in zip(ranked.results, kept, strict=True):
         result.update(addition)

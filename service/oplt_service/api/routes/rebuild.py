@@ -13,6 +13,7 @@ from oplt import ConflictError, InputError, Settings
 from oplt.encoder import pinned
 from oplt.planning import PLANNERS, check_options
 from oplt_service.api.access import ADMIN
+from oplt_service.api.allowance import check_allowance
 from oplt_service.api.bodies import check_as, read_json_bytes, reply
 from oplt_service.api.lookup import CaughtUp, find_model, reach_end_of_log, replica_of
 from oplt_service.api.openapi import error_response, request_body, schema_of
@@ -20,6 +21,7 @@ from oplt_service.api.parameters import DEFAULT_TIMEOUT, ModelName, Timeout, pos
 from oplt_service.api.schemas import NAME, Body, setting_schemas
 from oplt_service.errors import UnavailableError
 from oplt_service.events import Abandon, Position, Rebuild, Without, parse_json
+from oplt_service.replica.rebuild.last_built import as_last_built
 from oplt_service.replica.rebuild.preview import preview
 from oplt_service.replica.replica import Replica
 from oplt_service.replica.served import ServedModel
@@ -61,7 +63,8 @@ class WithoutRequest(Body):
 
 
 class RebuildRequest(Body):
-    """Settings that are left out stay as they are."""
+    """Settings that are left out stay as they are. So do the planned tree and the epochs, in a
+    request that has `without` or `reinstate` and gives neither `tree` nor `epochs`."""
 
     tree: _Planner = Field(None, description="The planner. Left out, the tree grows online.")
     tree_options: dict[str, Any] = Field({}, description="The planner's, such as `taxonomy`.")
@@ -69,6 +72,7 @@ class RebuildRequest(Body):
     without: WithoutRequest | None = Field(None, description="What to leave out, from now on.")
     reinstate: bool = Field(False, description="Take back what earlier rebuilds left out.")
     accept_incomplete: bool = Field(False, description="Rebuild from what is left of the history.")
+    accept_loss: bool = Field(False, description="Go ahead despite the preview's `losses`.")
 
 
 class RebuildCounts(BaseModel):
@@ -99,16 +103,27 @@ class RebuildStatus(BaseModel):
         description="Set while it is running."
     )
     progress: float | None = Field(description="The share of the stage that is done, if known.")
+    waits_for: str | None = Field(description="What holds it up, if anything.")
     counts: RebuildCounts = Field(description="What became of the history's examples.")
     detail: str | None = Field(
         description="Why it failed or was cancelled, or what to know of its result."
     )
     without: list[LeftOut] = Field(description="What every later rebuild leaves out.")
+    forgot_at: str | None = Field(
+        description="The position of the latest undo, import or emptying. The model may lack "
+        "what was sent before it, and learns that if it is sent again."
+    )
 
 
 class RebuildPreview(BaseModel):
     counts: RebuildCounts = Field(description="What would become of the history's examples.")
     newly_left_out: int = Field(description="Those of `left_out` that no earlier rebuild left out.")
+    lost_labels: int = Field(description="How many labels would be left without any example.")
+    first_lost_labels: list[str] = Field(description="Up to 100 of them.")
+    losses: list[str] = Field(
+        description="The examples, labels and weights that the new settings would cost. If there "
+        "are any, the rebuild needs `accept_loss`."
+    )
 
 
 _BODY = schema_of(RebuildRequest)
@@ -124,7 +139,7 @@ _NO_COUNTS = dict.fromkeys(RebuildCounts.model_fields, 0)
     response_model=RebuildStatus,
     response_description="It has begun.",
     responses=error_response(
-        409, "One is running, the history is incomplete, or the model has stopped."
+        409, "One is running, it would lose something unasked, or the model has stopped."
     ),
     openapi_extra=request_body(_BODY, required=False),
 )
@@ -135,7 +150,7 @@ async def rebuild(
 
     After an import it starts from the imported model, unless it plans a tree or changes a fixed
     setting; it then keeps that model's recipe. A source in `without` that matches no example is
-    refused.
+    refused. So are, without `accept_loss`, settings that would cost examples, labels or weights.
 
     The new model has the newest recipe, and learns the history by these rules:
 
@@ -151,13 +166,13 @@ async def rebuild(
        overrides the request's. Emptying, deleting or importing the model cancels the rebuild.
 
     With only `without` given, the result is bit for bit the model that never saw those examples,
-    unless the recipe or a setting has changed, records were corrected, or an edit named a label
-    that only they had.
+    and that had the last rebuild's `tree` and `epochs`. That holds unless the recipe or a setting
+    has changed, records were corrected, or an edit named a label that only they had.
 
     A retry is left out with its original, but never the reverse. So the position in the reply to a
     retry does not name the batch: its examples are counted as `repeats` and stay, and `detail`
-    gives the position of the first try if it had an `Idempotency-Key`. A left-out batch that is
-    sent again under the same key is still a duplicate.
+    gives the position of the first try if it had an `Idempotency-Key`. What was left out is
+    learned if it is sent again after the rebuild.
 
     If the working replica stops, the rebuild fails within `OPLT_LEASE_SECONDS` and the old model
     stays; no other replica takes the work over. `accept_incomplete` must be given at every rebuild
@@ -165,11 +180,15 @@ async def rebuild(
     whole vocabulary stays.
     """
     served = await find_model(replica := replica_of(request), name)
-    event = await asyncio.to_thread(_read_request, await read_json_bytes(request))
+    event, accept_loss = await asyncio.to_thread(
+        _read_request, request, served, await read_json_bytes(request)
+    )
     await catch_up_briefly(replica, served)
     check_learning(served)
     replica.pairing.require_log()
     event = await replica.writer.in_thread(replica.rebuilds.check, served, event)
+    if not accept_loss:
+        await replica.writer.in_thread(replica.rebuilds.refuse_losses, served, event)
     position = await replica.writer.in_thread(replica.rebuilds.start, served, event)
     if not await served.wait_for(position, timeout):
         waiting = {"state": "running", "position": str(position), "stage": "reading"}
@@ -192,10 +211,12 @@ async def rebuild(
     openapi_extra=request_body(_BODY, required=False),
 )
 async def preview_rebuild(request: Request, name: ModelName) -> Response:
-    """How many examples a rebuild would learn and leave out. It reads the whole history, and
-    changes nothing. What a rebuild would refuse, it refuses too."""
+    """What a rebuild would learn, leave out and lose. It reads the whole history, and changes
+    nothing. What a rebuild would refuse, it refuses too, but it needs no `accept_loss`."""
     served = await find_model(replica := replica_of(request), name)
-    event = await asyncio.to_thread(_read_request, await read_json_bytes(request))
+    event, _ = await asyncio.to_thread(
+        _read_request, request, served, await read_json_bytes(request)
+    )
     await catch_up_briefly(replica, served)
     replica.pairing.require_log()
     await replica.writer.in_thread(replica.rebuilds.check, served, event)
@@ -232,9 +253,11 @@ async def cancel_rebuild(
     return reply(await _status(replica, served))
 
 
-def _read_request(body: bytes) -> Rebuild:
+def _read_request(request: Request, served: ServedModel, body: bytes) -> tuple[Rebuild, bool]:
+    """Also returns `accept_loss`."""
     data = parse_json(body or b"{}", "body")
     given = data if isinstance(data, dict) else {}
+    check_allowance(request, served, given)
     changes = pinned({name: given.pop(name) for name in _SETTINGS if name in given})
     asked = check_as(RebuildRequest, data)
     if asked.tree is not None:
@@ -245,7 +268,7 @@ def _read_request(body: bytes) -> Rebuild:
     elif asked.tree_options:
         raise InputError("tree_options", "are a planner's; name it in tree")
     checked = Settings.from_dict(changes).to_dict()
-    return Rebuild(
+    event = Rebuild(
         token=secrets.token_hex(8),
         tree=asked.tree,
         options=asked.tree_options,
@@ -255,6 +278,9 @@ def _read_request(body: bytes) -> Rebuild:
         reinstate=asked.reinstate,
         accept_incomplete=asked.accept_incomplete,
     )
+    if (asked.without or asked.reinstate) and not {"tree", "epochs"} & asked.model_fields_set:
+        event = as_last_built(served, event)
+    return event, asked.accept_loss
 
 
 def _check_without(body: WithoutRequest) -> Without:
@@ -298,7 +324,9 @@ async def _status(replica: Replica, served: ServedModel) -> dict[str, Any]:
 
 def _empty_status(served: ServedModel) -> dict[str, Any]:
     without = [_describe(exclusion) for exclusion in served.state.lineage.exclusions]
-    known = {"state": "none", "counts": _NO_COUNTS, "without": without}
+    known: dict[str, Any] = {"state": "none", "counts": _NO_COUNTS, "without": without}
+    forgot_at = served.state.forgot_at
+    known["forgot_at"] = forgot_at and str(forgot_at)
     return dict.fromkeys(RebuildStatus.model_fields) | known
 
 

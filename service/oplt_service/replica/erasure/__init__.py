@@ -1,6 +1,9 @@
 """Removes examples for good: from the model, and from everything that the service stores.
 
-    Erase event --> survey --> rebuild --> two snapshots, trim --> clear the store --> Erased event
+    Erase --> survey --> KeepOut --> rebuild --> two snapshots, trim --> clear the store --> Erased
+
+The steps after the rebuild also remove what a deleted or emptied model was taught, and strays:
+erased records that were logged again without a check.
 
 What is left to do follows from the log and the store alone, and each step may be done twice. So
 any replica goes on where a killed one stopped.

@@ -3,23 +3,18 @@
 import time
 from collections.abc import Callable
 
-from oplt_service.archive import ModelArchive
+from oplt_service.archive import ModelArchive, archived_models
+from oplt_service.archive.directory import DirectoryStore
 from oplt_service.archive.model_archive import Segment
+from oplt_service.config import Config
 from oplt_service.errors import DamagedError, UnavailableError
 from oplt_service.events import Entry, Position
 from oplt_service.replica.history import History
 from oplt_service.replica.redaction import Redactor
 from oplt_service.replica.state import State
-from oplt_service.replica.state.erasure import Erasure
 
 # An uploaded model that no switch names yet may be about to get one, for this long.
 _UPLOAD_SECONDS = 3600
-
-
-def is_trimmed(history: History, since: Position) -> bool:
-    """Whether the log starts no earlier than this, and so two snapshots lie past it."""
-    first = history.events.head(history.name).first
-    return first is not None and first >= since
 
 
 def delete_snapshots(history: History, since: Position) -> None:
@@ -47,27 +42,46 @@ def delete_files(archive: ModelArchive, files: dict[str, float], state: State) -
 
 
 def redact_segments(
-    archive: ModelArchive, erasures: list[Erasure], check: Callable[[], None]
+    archive: ModelArchive, redactor: Redactor, check: Callable[[], None], *, may_delete: bool
 ) -> list[str]:
-    """Returns what could not be done. `check` raises if the work is no longer this replica's."""
-    redactor, problems = Redactor(erasures), []
-    through = max(erasure.position for erasure in erasures)
+    """Returns what could not be done. `check` raises if the work is no longer this replica's.
+
+    With `may_delete`, a damaged segment is deleted.
+    """
+    problems = []
 
     def redacted(segment: Segment) -> list[Entry]:
         check()
         return [redactor.redact(entry) for entry in archive.read_segment(segment)]
 
     for segment in archive.segments():
-        if segment.after.position >= through:
+        if segment.through.position < redactor.discarded:
+            archive.delete_segment(segment)
+            continue
+        if not redactor.reaches(segment.after.position, segment.through.position):
             continue
         try:
             check()
             if any(redactor.redact(one) is not one for one in archive.read_segment(segment)):
                 archive.replace_segment(segment, redacted)
         except DamagedError as error:
-            if any(erasure.accept_incomplete for erasure in erasures):
+            if may_delete:
                 archive.delete_segment(segment)
             elif segment in archive.segments():  # Else it has just expired.
                 advice = "Erase again with accept_incomplete, which deletes it."
                 problems.append(f"In the store, {error}, and may hold their texts. {advice}")
     return problems
+
+
+def left_over_files(config: Config, name: str) -> list[str]:
+    """What an earlier set-up left in the data folder. It may be the only copy of a history, so it
+    is reported and not deleted."""
+    unused = [*config.data_dir.glob("log.sqlite*")] if config.redis_url else []
+    names = sorted(path.name for path in unused)
+    if config.store_url and name in archived_models(DirectoryStore(config.data_dir)):
+        names.append("the folder models")
+    advice = "Delete that once nothing in it is needed, and erase again."
+    cause = (
+        f"The data folder has {', '.join(names)} from before a move, which may hold their texts."
+    )
+    return [f"{cause} {advice}"] if names else []

@@ -1,25 +1,20 @@
 """What an erasure does to the review queue."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import replace
-from itertools import chain
+from typing import Any
 
-import orjson
-
-from oplt_service.log import Log
 from oplt_service.log.queue import Queue, Record
-from oplt_service.replica.erasure.survey import input_hash
 
 
-def erase_records(log: Log, name: str, ids: Collection[str], sources: Collection[str]) -> int:
-    """Returns how many there were. Remembered inputs go first, as only the texts identify them."""
-    queue, named = log.queue, set(sources)
-    everything = chain.from_iterable(queue.pages(name) if named else ())
-    by_id = filter(None, (queue.get(name, id_) for id_ in ids))
-    records = chain(by_id, (record for record in everything if record.source in named))
-    if inputs := {input_hash(record.input) for record in records} - {None}:
-        log.inputs.erase(name, lambda remembered: input_hash(orjson.loads(remembered)) in inputs)
-    return queue.erase(name, ids, sources)
+def as_item(record: Record) -> dict[str, Any]:
+    return record.input | {"id": record.id, "source": record.source}
+
+
+def erase_records(queue: Queue, name: str, is_erased: Callable[[dict[str, Any]], bool]) -> None:
+    for page in queue.pages(name):
+        if ids := [record.id for record in page if is_erased(as_item(record))]:
+            queue.remove(name, ids)
 
 
 def erase_suggestions(queue: Queue, name: str, is_erased: Callable[[str], bool]) -> None:

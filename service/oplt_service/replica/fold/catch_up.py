@@ -4,19 +4,20 @@ from typing import Any
 
 from oplt import Example, InputError, edits
 from oplt.model import Batch, Model
-from oplt_service.events import Configure, Entry, Event, Position
-from oplt_service.replica.fold.fold import Fold, Outcome, Queued
-from oplt_service.replica.state import Lineage, State
+from oplt_service.events import Admit, Configure, Entry, Erase, Event, KeepOut, Position
+from oplt_service.replica.fold.fold import Outcome, Queued, Replay
+from oplt_service.replica.state import State
 
 # A rebuilt model takes all that was accepted in its day. Its own limits hold from the switch on.
 NO_LABEL_LIMITS: dict[str, Any] = {"closed_vocabulary": False, "max_labels": 10**8}
 
 
-class CatchUp(Fold):
-    """Refuses what the old model refused. `lineage` is the old one's, and covers all the events."""
+class CatchUp(Replay):
+    """Refuses what the old model refused. `old` has applied all the events."""
 
-    def __init__(self, rebuilt: State, lineage: Lineage) -> None:
-        super().__init__(rebuilt)
+    def __init__(self, rebuilt: State, old: State) -> None:
+        super().__init__(rebuilt, old)
+        lineage = old.lineage
         self._given_up, self._refused = set(lineage.given_up), set(lineage.refused)
 
     def apply(self, entries: list[Entry]) -> None:
@@ -37,7 +38,8 @@ class CatchUp(Fold):
         return refused | {places[index]: error for index, error in learned.refused.items()}
 
     def change(self, event: Event, position: Position) -> None:
-        super().change(event, position)
+        if not isinstance(event, Erase | KeepOut | Admit):  # The old state keeps track of these.
+            super().change(event, position)
         if isinstance(event, Configure):
             ensure_settings(self.state.require_model(), NO_LABEL_LIMITS)
 

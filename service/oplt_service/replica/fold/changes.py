@@ -7,6 +7,7 @@ from dataclasses import fields, replace
 from typing import Any
 
 from oplt import ConflictError, Recipe, Settings, edits, factory
+from oplt.labels.editing import check_names
 from oplt.model import Model
 from oplt_service import events
 from oplt_service.events import Edit, Event, Limits, Position, as_edit
@@ -44,11 +45,17 @@ def apply_change(state: State, event: Event, position: Position) -> None:
             state.end_rebuild(position, "cancelled" if event.cancelled else "failed", event.reason)
         case events.Erase():
             erasures.add_erasure(state, event, position)
+        case events.KeepOut():
+            erasures.keep_out(state, event)
+        case events.Admit():
+            erasures.admit(state, event)
         case events.Erased():
             erasures.end_erasures(state, event, position)
         case _ if isinstance(event, Edit):
             model = state.require_model()
             _check_edit(state.limits, event)
+            if not event.old_rules:
+                check_names(model.labels, as_edit(event))
             model.edit(as_edit(event))
             state.lineage.note_edit(event)
 
@@ -79,6 +86,10 @@ def _begin_rebuild(state: State, model: Model, event: events.Rebuild, position: 
         exclusions = [one for one in exclusions if one.without != events.Without()]
     if event.without:
         exclusions.append(Exclusion(event.without, position))
+    if not event.old_rules:
+        exclusions = [
+            replace(one, retries_until=one.retries_until or position) for one in exclusions
+        ]
     state.rebuild = Attempt(
         token=event.token,
         position=position,

@@ -29,6 +29,7 @@ from oplt_service.events import (
 )
 from oplt_service.replica.fold.changes import apply_change
 from oplt_service.replica.priority import PRIORITY
+from oplt_service.replica.redaction import read_items
 from oplt_service.replica.state import Skipped, State
 from oplt_service.replica.state.duplicates import content_hash, id_hash, key_hash
 
@@ -39,6 +40,7 @@ class Outcome:
 
     learned: int = 0
     duplicates: int = 0
+    erased: int = 0
     skipped: list[Skipped] = field(default_factory=list)
     created: bool = False
     error: OpltError | None = None
@@ -86,6 +88,8 @@ class Fold:
             raise
         except OpltError as error:
             outcome.error = error
+            if isinstance(event, Feedback | None):
+                self._note_unread_strays(entry)
             # Among a rebuilt model's labels it might pass, and it must never take effect.
             if isinstance(event, Edit | Vocabulary | Configure):
                 self.state.lineage.given_up.append(entry.position)
@@ -117,6 +121,12 @@ class Fold:
     def check_model(self) -> None:
         """Feedback for a model that does not exist is skipped."""
         self.state.require_model()
+
+    def is_stray(self, item: object, position: Position, index: int) -> bool:
+        """Whether an item is an erased record, which was logged without a check."""
+        if is_erased := self.state.erased.has(item):
+            self.state.strays.setdefault(position, []).append(index)
+        return is_erased
 
     def admit(
         self, examples: dict[int, Example], key: bytes | None, position: Position
@@ -195,13 +205,24 @@ class Fold:
             items[index] = None  # As above.
             if index % PRIORITY.batch_size == 1:  # Also soon after the parse, the longest stretch.
                 PRIORITY.yield_to_predictions()
+            if (item is None and event.lacks_erased) or self.is_stray(item, entry.position, index):
+                outcome.erased += 1
+                continue
             try:
                 examples[index] = limits.read_example(item)
             except InputError as error:
                 if item is not None or not entry.original_digest:  # Else it was erased.
                     skipped = Skipped(str(entry.position), index, None, str(error))
                     self._skipped.append((skipped, outcome))
+        self.state.n_erased += outcome.erased
         return examples
+
+    def _note_unread_strays(self, entry: Entry) -> None:
+        state = self.state
+        items, is_json = read_items(entry) if state.erased else ({}, False)
+        if found := sum(map(state.erased.has, items.values())):
+            state.strays[entry.position] = []
+            state.n_erased += found if is_json else 1
 
     def _is_duplicate(self, identities: list[int], content: int, number: int) -> bool:
         """Whether this is a duplicate, which is then remembered afresh.
@@ -257,3 +278,15 @@ class Fold:
             self.state.skip(skipped)
             outcome.skipped.append(skipped)
         self._skipped.clear()
+
+
+class Replay(Fold):
+    """Reads entries again for another model. It leaves out the strays that the served fold found,
+    whatever has been erased or admitted since."""
+
+    def __init__(self, state: State, served: State) -> None:
+        super().__init__(state)
+        self._strays = {at: set(indexes) for at, indexes in served.strays.copy().items()}
+
+    def is_stray(self, item: object, position: Position, index: int) -> bool:
+        return index in self._strays.get(position, ())

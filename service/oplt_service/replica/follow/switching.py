@@ -24,7 +24,7 @@ def apply_switch(fold: Fold, entry: Entry, switch: Switch, history: History) -> 
     if switch.rebuild is not None:
         if state.is_rebuilding(switch.rebuild):
             rebuilt = _load(archive, switch)
-            catch_up = CatchUp(rebuilt, state.lineage)
+            catch_up = CatchUp(rebuilt, state)
             for entries in history.read(rebuilt.cursor, state.cursor.position):
                 catch_up.apply(entries)
             _take_rebuilt(state, rebuilt, switch, at)
@@ -65,12 +65,13 @@ def _take_rebuilt(state: State, rebuilt: State, switch: Switch, at: Position) ->
         if skipped.example is not None and (skipped.position, skipped.example) not in listed:
             state.skip(skipped)
     state.model, state.window = new, rebuilt.window
-    if rebuild.erases or rebuild.exclusions != lineage.exclusions:
+    undone = [[one.before for one in side.exclusions] for side in (rebuild, lineage)]
+    if rebuild.erases or undone[0] != undone[1]:
         state.quality.empty_window()
     lineage.exclusions = [replace(one, switched=one.switched or at) for one in rebuild.exclusions]
     lineage.refused, lineage.edited = [], [*filterfalse(is_erased, lineage.edited)]
     if not switch.from_import:
-        lineage.imported, state.window_at_import = None, DuplicateWindow()
+        lineage.imported = None
     lineage.is_lack_accepted = lineage.lacks == "gap" or bool(
         lineage.lacks and not lineage.imported
     )
@@ -97,7 +98,8 @@ def _take_imported(state: State, archive: ModelArchive, switch: Switch, at: Posi
         state.limits = Limits(**switch.limits)
         state.start_over(model, at)
     else:
-        # The duplicate window stays: a retry from before the import still adds nothing.
+        if not switch.old_rules:  # Nothing tells what the file has learned, so all may be taught.
+            state.window = DuplicateWindow()
         edited = state.lineage.edited
         state.replace_model(model, at, "Another model was imported meanwhile.")
         # The file may be an export of this model. A name that it does not know is ignored.

@@ -12,9 +12,9 @@ from oplt import Example, InputError, Recipe, UnknownLabelError, edits
 from oplt.labels.editing import apply_edit
 from oplt.labels.registry import Labels
 from oplt.model import Model
-from oplt_service.events import Edit, Entry, Event, Limits, Position, Rebuild, Vocabulary, as_edit
+from oplt_service.events import Edit, Entry, Event, Limits, Position, Vocabulary, as_edit
 from oplt_service.replica.fold.catch_up import NO_LABEL_LIMITS
-from oplt_service.replica.fold.fold import Fold, Outcome, Queued
+from oplt_service.replica.fold.fold import Outcome, Queued, Replay
 from oplt_service.replica.rebuild.rollback import Rollback
 from oplt_service.replica.rebuild.spool import Record, Sink
 from oplt_service.replica.state import Exclusion, Lineage, State
@@ -23,17 +23,18 @@ from oplt_service.replica.state.lineage import Rules
 _UNLIMITED = Recipe.from_dict({"settings": NO_LABEL_LIMITS | {"max_memory": 10**11}}).settings
 
 
-class HistoryFilter(Fold):
+class HistoryFilter(Replay):
     """`labels` are those that the history began with, as after an import. They are changed."""
 
     def __init__(
         self,
+        served: State,
         lineage: Lineage,
         exclusions: list[Exclusion],
         spool: Sink,
         labels: Labels | None = None,
     ) -> None:
-        super().__init__(State())
+        super().__init__(State(), served)
         self._spool, self.uses_import = spool, labels is not None
         self._labels, self._settings = Labels() if labels is None else labels, _UNLIMITED
         self._edited = Labels()
@@ -46,22 +47,14 @@ class HistoryFilter(Fold):
         """For each name that an edit brought in, the name under which its label first came."""
         self.erased_from: Labels | None = None
         """The model's labels, if examples were ever erased. Those may have brought some in."""
-        self.latest_rebuild: Rebuild | None = None
-        """The request of the latest one that took effect, other than for an erasure."""
-        self._rebuilds: dict[str, Rebuild] = {}
-        self._switches = {rules.since for rules in lineage.rules}
         self.taken = self.refused = 0
 
     def read(self, entries: list[Entry]) -> None:
         for entry in entries:
             while self._rules and self._rules[0].since < entry.position:
                 self._use_rules(self._rules.popleft())
-            if entry.position not in self._given_up and (switch := self.add(entry)):
+            if entry.position not in self._given_up and self.add(entry):
                 self.mark_applied(entry, Outcome())
-                if entry.position in self._switches:
-                    self.latest_rebuild = self._rebuilds.get(
-                        switch.rebuild or "", self.latest_rebuild
-                    )
         self.finish()
 
     def counts(self, examples: int) -> dict[str, int]:
@@ -103,8 +96,6 @@ class HistoryFilter(Fold):
 
     def change(self, event: Event, position: Position) -> None:
         """Only labels matter here: the lineage has the settings, and where the model began."""
-        if isinstance(event, Rebuild) and not event.erases:
-            self._rebuilds[event.token] = event
         if not isinstance(event, Edit | Vocabulary):
             return
         edit, brought = as_edit(event), {}

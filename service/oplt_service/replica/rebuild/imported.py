@@ -34,9 +34,7 @@ def start_filter(
     """A filter that stands where the history begins: at the import if it may, or else empty."""
     imported = load_imported(served.history.archive, lineage) if from_import else None
     labels = None if imported is None else imported.labels
-    filtered = HistoryFilter(lineage, exclusions, sink, labels)
-    if filtered.uses_import:
-        filtered.state.window = served.state.window_at_import.copy()
+    filtered = HistoryFilter(served.state, lineage, exclusions, sink, labels)
     if served.state.erasures:
         filtered.erased_from = served.model.labels
     if lineage.is_lack_accepted or missing_history(lineage, filtered.uses_import):

@@ -35,6 +35,8 @@ from oplt_service.replica.writer import Writer
 
 T = TypeVar("T")
 _RETRY_SECONDS = 0.25
+# An erasure's rebuild that the disk has failed begins again after this long.
+_AGAIN_SECONDS = 2.0
 # Whatever is logged after the last round, every replica learns again at the switch. More rounds
 # leave less of that, but under a flood of feedback they would never end.
 _CATCH_UP_ROUNDS = 3
@@ -67,6 +69,8 @@ class Job:
         self.stage = Stage("reading")
         self.counts = {"examples": 0, "left_out": 0, "repeats": 0, "replaced": 0, "refused": 0}
         self.stopping = threading.Event()
+        self.obstacle: str | None = None
+        """What it waits for."""
         self._notes: list[str] = []
         self._uses_import = self._has_lost = False
 
@@ -78,14 +82,25 @@ class Job:
                 if self.stopping.is_set():
                     raise _EndedError
             try:
-                self._retry(self._log_switch, *self._store(self._rebuild()))
+                self._retry(self._log_switch, *self._make_file())
             except (OpltError, sqlite3.Error, OSError) as error:
-                self._abandon(str(error) if isinstance(error, OpltError) else _no_scratch(error))
+                self._abandon(_cause(error))
             except _EndedError:
                 raise
             except Exception as error:
                 self._logger.exception("the rebuild failed.")
                 self._abandon(f"It failed with {type(error).__name__}; see the service's log.")
+
+    def _make_file(self) -> tuple[Switch, Cursor]:
+        """An erasure must not end for a fault that may pass, such as a full disk."""
+        while True:
+            try:
+                return self._store(self._rebuild())
+            except (UnavailableError, sqlite3.OperationalError, OSError) as error:
+                if not self.request.erases:
+                    raise
+                self.obstacle, self._notes = _cause(error), []
+                self.stopping.wait(_AGAIN_SECONDS)
 
     def _rebuild(self) -> State:
         rebuild = self._check_running()
@@ -97,9 +112,7 @@ class Job:
             # With other labels than in their day, examples may be refused that were learned then.
             if rebuild.exclusions or lineage.exclusions or filtered.current or rebuild.erases:
                 state.skipped = filtered.state.skipped
-            # An erasure leaves the model as it was last built.
-            order = (filtered.latest_rebuild if rebuild.erases else None) or self.request
-            self._train(state, model, spool, order, filtered.first_names)
+            self._train(state, model, spool, filtered.first_names)
         state.limits = filtered.state.limits
         for _ in range(_CATCH_UP_ROUNDS):
             self._catch_up(state)
@@ -175,12 +188,10 @@ class Job:
             raise incomplete_history(cause, self.served.model)
         filtered.current, self._has_lost = self.served.model, True
 
-    def _train(
-        self, state: State, model: Model, spool: Spool, request: Rebuild, names: dict[str, str]
-    ) -> None:
-        examples = self.counts["examples"]
+    def _train(self, state: State, model: Model, spool: Spool, names: dict[str, str]) -> None:
+        request, examples = self.request, self.counts["examples"]
         training = Training(model, spool, self._advance)
-        if request.tree is not None:
+        if request.tree is not None and (examples or not (request.erases or request.without)):
             self.stage = Stage("planning")
             training.plan(request.tree, request.options, names)
         self.stage = Stage("training", total=examples * request.epochs)
@@ -202,7 +213,7 @@ class Job:
         """As far as the old model has come, which has found all those events fit to apply."""
         old = self.served.state
         goal = old.cursor  # Read first, so that the lineage has every refusal up to it.
-        catch_up = CatchUp(state, old.lineage)
+        catch_up = CatchUp(state, old)
         self.stage = Stage("catching up", total=goal.ordinal - state.cursor.ordinal)
         while state.cursor.position < goal.position:
             entries, _ = self._retry(self.served.history.next, state.cursor, goal.position)
@@ -229,6 +240,7 @@ class Job:
             all_former_names=True,
             from_import=self._uses_import,
         )
+        self.obstacle = None
         return switch, state.cursor
 
     def _log_switch(self, switch: Switch, reached: Cursor) -> None:
@@ -254,13 +266,19 @@ class Job:
 
     def _retry(self, work: Callable[..., T], *arguments: object) -> T:
         """Wait out an outage rather than lose the work. All that is retried may happen twice."""
+        obstacle = self.obstacle
         while True:
             self._check_running()
             try:
-                return work(*arguments)
-            except UnavailableError:
+                result = work(*arguments)
+                self.obstacle = obstacle
+                return result
+            except UnavailableError as error:
+                self.obstacle = str(error)
                 self.stopping.wait(_RETRY_SECONDS)
 
 
-def _no_scratch(error: Exception) -> str:
+def _cause(error: Exception) -> str:
+    if isinstance(error, OpltError):
+        return str(error)
     return f"The data directory cannot be used: {getattr(error, 'strerror', None) or error}."

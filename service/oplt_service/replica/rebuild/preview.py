@@ -1,16 +1,31 @@
-"""What a rebuild would leave out, worked out before it is asked for."""
+"""What a rebuild would learn, leave out and lose, worked out before it is asked for."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from oplt import InputError
+from oplt import InputError, Settings
+from oplt.encoder import check_size
+from oplt.labels.editing import apply_edit
+from oplt.labels.registry import Labels
 from oplt_service.events import Position, Rebuild
-from oplt_service.replica.rebuild.imported import needs_empty_model, start_filter
-from oplt_service.replica.rebuild.spool import Spool
-from oplt_service.replica.redaction import name_of, read_items
+from oplt_service.replica.fold.catch_up import NO_LABEL_LIMITS
+from oplt_service.replica.rebuild.imported import load_imported, needs_empty_model, start_filter
+from oplt_service.replica.rebuild.spool import Record, Spool
+from oplt_service.replica.redaction import read_items
 from oplt_service.replica.served import ServedModel
 from oplt_service.replica.state import Exclusion
+from oplt_service.replica.state.erased_records import name_of
+
+_LABELS_LISTED, _LABELS_NAMED = 100, 5
+
+
+class _Trial(NamedTuple):
+    """What a model of some settings makes of the spool."""
+
+    refused: int
+    lost_labels: list[str]
+    """Those that the present model has examples of, and it has not."""
 
 
 def check_sources(served: ServedModel, sources: list[str]) -> None:
@@ -18,7 +33,7 @@ def check_sources(served: ServedModel, sources: list[str]) -> None:
     missing, state = set(sources), served.state
     for entries in served.history.read_available(state.lineage.after, state.cursor.position):
         for entry in entries:
-            missing -= {name_of(item, "source") for item in read_items(entry)[0]}
+            missing -= {name_of(item, "source") for item in read_items(entry)[0].values()}
         if not missing:
             return
     if missing:
@@ -27,26 +42,95 @@ def check_sources(served: ServedModel, sources: list[str]) -> None:
 
 
 def preview(served: ServedModel, request: Rebuild, scratch: Path) -> dict[str, Any]:
-    """The counts that the rebuild's status would have, and how many of `left_out` are new."""
-    state, history = served.state, served.history
-    lineage, through = state.lineage, state.cursor.position
-    exclusions = [] if request.reinstate else list(lineage.exclusions)
-    earlier = list(exclusions)
-    if request.without:
-        exclusions.append(Exclusion(request.without, Position(through[0], through[1] + 1)))
+    """The counts that the rebuild's status would have, what of them is new, and its losses."""
+    lineage, through = served.state.lineage, served.position
+    earlier = [] if request.reinstate else list(lineage.exclusions)
+    added = (
+        [Exclusion(request.without, Position(through[0], through[1] + 1))]
+        if request.without
+        else []
+    )
 
-    def count(exclusions: list[Exclusion]) -> dict[str, int]:
+    def read(exclusions: list[Exclusion], spool: Spool) -> tuple[dict[str, int], bool]:
+        from_import = not needs_empty_model(served.model, request)
+        filtered = start_filter(served, lineage, exclusions, spool, from_import)
+
+        def note_gap(_: str) -> None:
+            filtered.current = served.model
+
+        for entries in served.history.read_available(lineage.after, through, note_gap):
+            filtered.read(entries)
+        return filtered.counts(spool.count_examples()), filtered.uses_import
+
+    with closing(Spool(scratch)) as spool:
+        counts, uses_import = read(earlier + added, spool)
+        present = _try(served, spool, {}, uses_import)
+        wanted = _try(served, spool, request.settings, uses_import) if request.settings else present
+    counts["examples"] -= wanted.refused
+    counts["refused"] += wanted.refused
+    newly_left_out = counts["left_out"] if added else 0
+    if earlier and added:
         with closing(Spool(scratch)) as spool:
-            from_import = not needs_empty_model(served.model, request)
-            filtered = start_filter(served, lineage, exclusions, spool, from_import)
+            newly_left_out -= read(earlier, spool)[0]["left_out"]
+    return {
+        "counts": counts,
+        "newly_left_out": newly_left_out,
+        "lost_labels": len(wanted.lost_labels),
+        "first_lost_labels": wanted.lost_labels[:_LABELS_LISTED],
+        "losses": _losses(served, request, present, wanted),
+    }
 
-            def note_gap(_: str) -> None:
-                filtered.current = served.model
 
-            for entries in history.read_available(lineage.after, through, note_gap):
-                filtered.read(entries)
-            return filtered.counts(spool.count_examples())
+def _try(served: ServedModel, spool: Spool, changes: dict[str, Any], uses_import: bool) -> _Trial:
+    """A model refuses an example for its labels or its embedding, so none has to be trained."""
+    old = served.model
+    settings = old.recipe.with_settings(changes | NO_LABEL_LIMITS).settings
+    imported = load_imported(served.history.archive, served.state.lineage) if uses_import else None
+    labels, refused = Labels() if imported is None else imported.labels, 0
+    for step in spool:
+        if isinstance(step, Record):
+            refused += not _takes(labels, step, settings)
+        else:
+            with suppress(InputError):
+                for label in apply_edit(labels, step, settings).to_teach:
+                    labels.add(label)
+    numbers = old.labels.numbers
+    kept = {numbers.get(name) for name in labels.numbers}
+    taught = (str(one.label) for one in old.labels.page()[1] if one.examples and not one.retired)
+    return _Trial(refused, [label for label in taught if numbers[label] not in kept])
 
-    counts = count(exclusions)
-    before = count(earlier)["left_out"] if earlier else 0
-    return {"counts": counts, "newly_left_out": counts["left_out"] - before}
+
+def _takes(labels: Labels, record: Record, settings: Settings) -> bool:
+    example = record.example
+    try:
+        if example.embedding is not None:
+            check_size(settings, example.embedding)
+        labels.check_example(example.labels, example.partial, settings)
+    except InputError:
+        return False
+    for label in labels.unseen(example.labels, settings):
+        labels.add(label)
+    return True
+
+
+def _losses(served: ServedModel, request: Rebuild, present: _Trial, wanted: _Trial) -> list[str]:
+    """What the new settings cost. What `without` names is no loss, since it was asked for."""
+    model, losses = served.model, []
+    if (refused := wanted.refused - present.refused) > 0:
+        losses.append(f"The new settings refuse {refused:,} of the model's examples.")
+    if labels := sorted(set(wanted.lost_labels) - set(present.lost_labels)):
+        named = ", ".join(map(repr, labels[:_LABELS_NAMED])) + ", ..." * (
+            len(labels) > _LABELS_NAMED
+        )
+        losses.append(f"They drop {len(labels):,} of its labels: {named}.")
+    before = model.recipe.settings.max_memory
+    ceiling, size = (
+        model.recipe.with_settings(request.settings).settings.max_memory,
+        model.memory_bytes,
+    )
+    if ceiling < min(before, size):
+        losses.append(
+            f"The model takes {size / 1e6:,.1f} MB, so a max_memory of {ceiling / 1e6:,.1f} MB "
+            "drops weights and remembered examples."
+        )
+    return losses

@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from oplt import Recipe, factory
+from oplt import ConflictError, Recipe, factory
 from oplt_service.config import Config
 from oplt_service.errors import UnavailableError, UnknownModelError
 from oplt_service.events import Abandon, Position, Rebuild
@@ -16,7 +16,7 @@ from oplt_service.replica.fold.changes import check_no_rebuild, check_same_encod
 from oplt_service.replica.fold.erasures import check_no_erasure
 from oplt_service.replica.rebuild.imported import missing_history, needs_empty_model
 from oplt_service.replica.rebuild.job import Job, incomplete_history
-from oplt_service.replica.rebuild.preview import check_sources
+from oplt_service.replica.rebuild.preview import check_sources, preview
 from oplt_service.replica.served import ServedModel
 from oplt_service.replica.state import Attempt
 from oplt_service.replica.writer import Writer
@@ -59,6 +59,14 @@ class Rebuilds:
             check_sources(served, request.without.sources)
         return request.model_copy(update={"recipe": recipe.to_dict()})
 
+    def refuse_losses(self, served: ServedModel, request: Rebuild) -> None:
+        """Only new settings can cost anything that was not asked for. It reads the history."""
+        if request.settings.items() <= served.model.recipe.settings.to_dict().items():
+            return
+        if losses := preview(served, request, self._config.data_dir)["losses"]:
+            detail = f"{' '.join(losses)} Set accept_loss to rebuild all the same."
+            raise ConflictError("", detail, code="loss_not_accepted")
+
     def start(self, served: ServedModel, request: Rebuild) -> Position:
         """Log the request, and begin the work."""
         # The lease comes first: once the request is in the log, its lack means that we died.
@@ -72,7 +80,7 @@ class Rebuilds:
         return position
 
     def progress(self, served: ServedModel, rebuild: Attempt) -> dict[str, Any]:
-        """The stage, its share done and the counts so far, from whichever replica is at work."""
+        """The stage, its share done, the counts and any obstacle, from the replica at work."""
         if job := self._jobs.get(rebuild.token):
             return _progress_of(job)
         with suppress(UnavailableError, orjson.JSONDecodeError):
@@ -133,7 +141,7 @@ class Rebuilds:
 def _progress_of(job: Job) -> dict[str, Any]:
     name, done, total = job.stage
     share = round(min(1.0, done / total), 4) if total and total > 0 else None
-    return {"stage": name, "progress": share, "counts": dict(job.counts)}
+    return {"stage": name, "progress": share, "counts": dict(job.counts), "waits_for": job.obstacle}
 
 
 def _note_key(served: ServedModel) -> str:

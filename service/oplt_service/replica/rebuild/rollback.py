@@ -1,6 +1,7 @@
 """Decides which examples a rebuild leaves out, and remembers what they had brought."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from oplt import Example
 from oplt_service.events import START, Position
@@ -10,15 +11,25 @@ from oplt_service.replica.state.duplicates import content_hash, id_hash, key_has
 _NEVER = Position(2**64 - 1, 2**64 - 1)
 
 
+class _Until(NamedTuple):
+    """What a later copy of a left-out record is, by its position."""
+
+    retry: Position = START.position
+    """Before this it is a retry, and is left out too, though it does not match."""
+    counted: Position = START.position
+    """Before this the model did not learn it a second time."""
+
+
 class Rollback:
     """A retry is left out with its original, but never the reverse: a file that was sent again
     yesterday must not take last year's examples with it when yesterday is rolled back."""
 
     def __init__(self, exclusions: list[Exclusion], state: State) -> None:
         self._filters, self._state = [_Filter(one) for one in exclusions], state
-        self._keys: set[int] = set()
-        self._versions: dict[str, dict[tuple[int, str | None], Position]] = {}
-        """By id, the contents and sources left out, and until when a copy counts as a retry."""
+        self._keys: dict[int, Position] = {}
+        """The keyed examples that are left out, and until when a copy counts as a retry."""
+        self._versions: dict[str, dict[tuple[int, str | None], _Until]] = {}
+        """By id, the contents and sources that are left out."""
         self._labels: dict[str, Position] = {}
         """The labels that were brought in, and until when the model had them."""
         self.left_out = 0
@@ -41,7 +52,7 @@ class Rollback:
         admitted = {}
         for index, example in examples.items():
             matched = [one for one in self._filters if one.matches(example, position)]
-            if matched or self._is_retry(example, position):
+            if matched or self._is_retry(example, key, index, position):
                 flush()
                 is_original = self._leave_out(example, key, index, matched, position)
                 if is_original and matched and not is_closed:
@@ -56,11 +67,19 @@ class Rollback:
     def had_brought(self, label: str, position: Position) -> bool:
         return position < self._labels.get(label, START.position)
 
-    def _is_retry(self, example: Example, position: Position) -> bool:
-        forms = self._versions.get(example.id or "")
-        return forms is not None and position < forms.get(
-            (content_hash(example), example.source), START.position
-        )
+    def _is_retry(
+        self, example: Example, key: bytes | None, index: int, position: Position
+    ) -> bool:
+        if key and self._keys:
+            keyed = key_hash(key, index, content_hash(example))
+            if position < self._keys.get(keyed, START.position):
+                return True
+        return position < self._until(example).retry
+
+    def _until(self, example: Example) -> _Until:
+        if forms := self._versions.get(example.id or ""):
+            return forms.get((content_hash(example), example.source), _Until())
+        return _Until()
 
     def _leave_out(
         self,
@@ -72,8 +91,8 @@ class Rollback:
     ) -> bool:
         """False if it only repeats an example that stays.
 
-        Its key goes into the window, so that no retry brings it back. Its id does not, so that the
-        same record counts if it comes from elsewhere, or again.
+        Neither its key nor its id goes into the window, which holds only what the model learns. So
+        the example is taught if it is sent again after the rebuild.
         """
         state, content = self._state, content_hash(example)
         window, form = state.window, (content, example.source)
@@ -82,12 +101,11 @@ class Rollback:
         identities = [keyed, None if example.id is None else id_hash(example.id)]
         is_known = any(one is not None and window.get(one) == content for one in identities)
         is_retry = keyed is not None and window.get(keyed) == content
-        if keyed is not None:
-            window.put(keyed, content, number)
-        was_counted = (is_known and keyed in self._keys) or form in self._versions.get(
-            example.id or "", ()
-        )
+        counted = max(self._until(example).counted, self._keys.get(keyed or 0, START.position))
+        was_counted = at < counted
         if is_known and not was_counted:
+            if keyed is not None:
+                window.put(keyed, content, number)
             self.repeats += 1
             if key and is_retry and any(one.is_new and one.spans(at) for one in matched):
                 self.retried_keys.add(key)
@@ -95,11 +113,12 @@ class Rollback:
         if not was_counted:
             self.left_out += 1
             self.on_left_out(example, at, index)
+        counted = min((one.retries_until for one in matched), default=counted)
         if keyed is not None:
-            self._keys.add(keyed)
+            self._keys[keyed] = counted
         if matched and example.id is not None:
-            until = max((one.before for one in matched if one.spans(at)), default=START.position)
-            self._versions.setdefault(example.id, {})[form] = until
+            retry = max((one.before for one in matched if one.spans(at)), default=START.position)
+            self._versions.setdefault(example.id, {})[form] = _Until(retry, counted)
         return True
 
 
@@ -107,6 +126,7 @@ class _Filter:
     def __init__(self, exclusion: Exclusion) -> None:
         without, self.before = exclusion.without, exclusion.before
         self.switched = exclusion.switched or _NEVER
+        self.retries_until = exclusion.retries_until or _NEVER
         self.is_new = exclusion.switched is None
         self._sources, self._ids = frozenset(without.sources), frozenset(without.ids)
         self._has_range = bool(without.first or without.last)

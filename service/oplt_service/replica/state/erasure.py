@@ -13,7 +13,7 @@ class Erasure:
 
     position: StoredPosition
     ids: list[str]
-    """Like `sources`, as `name_hash` gives them, and only until the erasure has ended."""
+    """Like `sources`, as `name_hash` gives them, in the request's order, and until it has ended."""
     sources: list[str]
     accept_incomplete: bool
     counts: dict[str, int]
@@ -27,30 +27,43 @@ class Erasure:
     problems: list[str] = field(default_factory=list)
     """What it could not do."""
     notes: list[str] = field(default_factory=list)
+    key: str = ""
+    """That of its hashes."""
+    unmatched: dict[str, list[int]] | None = None
+    """The indexes of the `ids` and of the `source`s that matched nothing, once that is known."""
 
 
 class ErasedNames:
     """Tells the names that some erasures cover, by their hashes."""
 
     def __init__(self, erasures: list[Erasure]) -> None:
+        self._keys = {one.key for one in erasures}
         self._ids = {name for one in erasures for name in one.ids}
         self._sources = {name for one in erasures for name in one.sources}
         self._labels = {name for one in erasures for name in one.labels}
 
+    def hashes(self, name: str) -> list[str]:
+        return [name_hash(name, key) for key in self._keys]
+
     def has_label(self, label: str) -> bool:
-        return bool(self._labels) and name_hash(label) in self._labels
+        return bool(self._labels) and not self._labels.isdisjoint(self.hashes(label))
 
     def taken_from(self, without: Without) -> Without:
         """What a rebuild left out need not be named once it is erased."""
-        ids = [name for name in without.ids if name_hash(name) not in self._ids]
-        sources = [name for name in without.sources if name_hash(name) not in self._sources]
+        ids = [name for name in without.ids if self._ids.isdisjoint(self.hashes(name))]
+        sources = [name for name in without.sources if self._sources.isdisjoint(self.hashes(name))]
         return without.model_copy(update={"ids": ids, "sources": sources})
 
 
-def name_hash(name: str) -> str:
-    """An id or a source may itself be personal data, so a request is logged without them.
+def name_hash(name: str, key: str) -> str:
+    """An id or a source may itself be personal data, so only its keyed hash is stored.
 
-    >>> name_hash("r1")
+    Event format 2 had no key, and another function.
+
+    >>> name_hash("r1", key="")
     '82f3e9c695dc6b8d1b11818d5701919e'
     """
-    return hashlib.sha256(name.encode(errors="surrogatepass")).hexdigest()[:32]
+    data = name.encode(errors="surrogatepass")
+    if not key:
+        return hashlib.sha256(data).hexdigest()[:32]
+    return hashlib.blake2b(data, key=key.encode(), digest_size=16).hexdigest()

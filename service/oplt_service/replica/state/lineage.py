@@ -34,6 +34,9 @@ class Exclusion:
     before: StoredPosition
     switched: StoredPosition | None = None
     """Until then the model had the labels of what is left out, and accepted examples with them."""
+    retries_until: StoredPosition | None = None
+    """Until then a left-out batch under the same key was a retry, and later it is taught anew.
+    After a rebuild of event format 2, that begins only with the next rebuild."""
 
 
 @dataclass(frozen=True)

@@ -1,24 +1,28 @@
-"""A state as a file: a JSON header, the duplicate window, and then the library's model file."""
+"""A state as a file: a JSON header, the duplicate window, erased records and the model file."""
 
 import struct
 from collections import deque
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
+import numpy as np
 import orjson
 from pydantic import TypeAdapter
 
 from oplt import ModelFileError, NewerModelFileError, factory
 from oplt.model import Model
 from oplt_service.errors import DamagedError, NewerFormatError
-from oplt_service.events import Limits
+from oplt_service.events import START, Limits
 from oplt_service.monitoring.quality import Quality
 from oplt_service.replica.state.duplicates import DuplicateWindow
+from oplt_service.replica.state.erased_records import ErasedRecords
 from oplt_service.replica.state.erasure import Erasure
 from oplt_service.replica.state.lineage import Attempt, Lineage, StoredCursor, StoredPosition
 from oplt_service.replica.state.state import SKIPPED_KEPT, Skipped, State
 
 _SIZE = struct.Struct("<Q")
+_WORD = np.dtype("<u8")
+_ROW_BYTES = 3 * _WORD.itemsize
 
 
 @dataclass
@@ -45,19 +49,23 @@ class _Header:
     has_model: bool
     erasures: list[Erasure] = field(default_factory=list)
     window_at_import: tuple[int, int, int] = (0, 0, 0)
-    """Its examples, oldest and entries. Its table follows the other window's."""
+    """Version 2 had a second window after the first. The last number is that of its entries."""
+    discarded: StoredPosition = START.position
+    erased: dict[str, int] | None = None
+    """By key, how many rows follow. None before version 3."""
+    strays: list[tuple[StoredPosition, list[int]]] = field(default_factory=list)
+    n_erased: int = 0
 
 
 _HEADER = TypeAdapter(_Header)
 # The header's fields that are stored as the state has them, each with its name in the state.
 _SAME = """cursor origin logged_bytes switched files limits n_learned n_skipped lineage rebuild
-erasures"""
+erasures discarded n_erased"""
 _COPIED = {name: name for name in _SAME.split()} | {"born": "started", "milestone": "snapshot_due"}
 
 
 def write_snapshot(state: State, file: BinaryIO) -> None:
-    table, imported = state.window.table(), state.window_at_import
-    imported_table = imported.table()
+    table = state.window.table()
     header = _Header(
         **{stored: getattr(state, name) for stored, name in _COPIED.items()},
         skipped=list(state.skipped),
@@ -66,12 +74,14 @@ def write_snapshot(state: State, file: BinaryIO) -> None:
         window_oldest=state.window.oldest,
         window_entries=table.shape[1],
         has_model=state.model is not None,
-        window_at_import=(imported.examples, imported.oldest, imported_table.shape[1]),
+        erased={key: len(rows) for key, rows in state.erased.tables.items()},
+        strays=list(state.strays.items()),
     )
     text = orjson.dumps(_HEADER.dump_python(header, mode="json"))
     file.write(_SIZE.pack(len(text)) + text)
     file.write(table.data)
-    file.write(imported_table.data)
+    for rows in state.erased.tables.values():
+        file.write(rows.astype(_WORD).tobytes())
     if state.model is not None:
         state.model.save(file)
 
@@ -82,19 +92,26 @@ def read_snapshot(file: BinaryIO) -> State:
         header = _HEADER.validate_python(orjson.loads(file.read(size)))
         window = DuplicateWindow(header.window_examples, header.window_oldest)
         window.read_table(file, header.window_entries)
-        examples, oldest, entries = header.window_at_import
-        window_at_import = DuplicateWindow(examples, oldest)
-        window_at_import.read_table(file, entries)
+        file.read(header.window_at_import[2] * _ROW_BYTES)
+        erased = {
+            key: np.frombuffer(file.read(rows * _ROW_BYTES), _WORD)
+            .reshape(rows, 3)
+            .astype(np.uint64)
+            for key, rows in (header.erased or {}).items()
+        }
         quality = Quality.from_json(header.quality)
     except (struct.error, KeyError, TypeError, ValueError) as error:
         # The error's own words may quote the header, which holds users' labels and ids.
         raise DamagedError(f"it is not a valid snapshot ({type(error).__name__})") from None
+    if header.erased is None and header.born != header.origin.position:
+        header.discarded = header.born
     return State(
         **{name: getattr(header, stored) for stored, name in _COPIED.items()},
         skipped=deque(header.skipped, SKIPPED_KEPT),
         quality=quality,
         window=window,
-        window_at_import=window_at_import,
+        erased=ErasedRecords(erased),
+        strays=dict(header.strays),
         model=read_model(file) if header.has_model else None,
     )
 

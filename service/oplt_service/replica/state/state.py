@@ -8,6 +8,7 @@ from oplt_service.errors import UnknownModelError
 from oplt_service.events import START, Cursor, Limits, Position
 from oplt_service.monitoring.quality import Quality
 from oplt_service.replica.state.duplicates import DuplicateWindow
+from oplt_service.replica.state.erased_records import ErasedRecords
 from oplt_service.replica.state.erasure import Erasure
 from oplt_service.replica.state.lineage import Attempt, ImportedFile, Lineage, Rules, Status
 
@@ -44,6 +45,8 @@ class State:
     """The latest creation or deletion. No earlier event bears on the model."""
     snapshot_due: Position = START.position
     """That, or the latest switch, after which a snapshot is due at once."""
+    discarded: Position = START.position
+    """The latest deletion or emptying. No text that was logged before it may stay stored."""
     switched: Position = START.position
     """The latest switch that rewound the cursor. Met again on the way forward, it is ignored."""
     files: dict[str, Position] = field(default_factory=dict)
@@ -52,8 +55,7 @@ class State:
     model: Model | None = None
     limits: Limits = field(default_factory=Limits)
     window: DuplicateWindow = field(default_factory=DuplicateWindow)
-    window_at_import: DuplicateWindow = field(default_factory=DuplicateWindow)
-    """What a rebuild from the imported model starts with, so that it drops the same retries."""
+    """The ids and keys of what the present model has learned."""
     quality: Quality = field(default_factory=Quality)
     n_learned: int = 0
     """The examples that feedback has taught. Unlike the model's count, no switch lowers it."""
@@ -64,11 +66,33 @@ class State:
     """The latest one, running or not."""
     erasures: list[Erasure] = field(default_factory=list)
     """In the order in which they came, and so in which they end."""
+    erased: ErasedRecords = field(default_factory=ErasedRecords)
+    """Like `strays` and `n_erased`, it outlives the model: a later one may get the same files."""
+    strays: dict[Position, list[int]] = field(default_factory=dict)
+    """Erased records that were logged again, unchecked, and are yet to be removed from storage.
+    By entry, their indexes; none means all of an entry that cannot be read."""
+    n_erased: int = 0
+    """The examples that were left out because they had been erased."""
+
+    @property
+    def forgot_at(self) -> Position | None:
+        """The latest emptying, import or undo, after which the model may lack what it was sent."""
+        lineage = self.lineage
+        imports = [lineage.rules[0].since] if lineage.lacks == "import" else []
+        undos = [one.switched for one in lineage.exclusions if one.switched]
+        latest = max([self.discarded, *imports, *undos])
+        return None if latest == START.position else latest
 
     @property
     def is_erasing(self) -> bool:
         erasures = self.erasures
         return self.model is not None and bool(erasures) and erasures[-1].ended is None
+
+    @property
+    def has_unremembered_erasures(self) -> bool:
+        """Whether there are erasures of event format 2 whose records are not yet kept out."""
+        is_unremembered = bool(self.erasures) and "" not in self.erased.tables
+        return is_unremembered and self.model is not None and not self.erasures[0].key
 
     @property
     def running_rebuild(self) -> Attempt | None:
@@ -80,8 +104,8 @@ class State:
         """About how much memory it takes."""
         if (model := self.model) is None:
             return 0
-        size, windows = model.memory_bytes, self.window.bytes + self.window_at_import.bytes
-        return size + min(size, _UNUSED) + windows + _OVERHEAD
+        size = model.memory_bytes
+        return size + min(size, _UNUSED) + self.window.bytes + self.erased.bytes + _OVERHEAD
 
     def require_model(self) -> Model:
         if (model := self.model) is None:
@@ -94,17 +118,20 @@ class State:
 
     def start_over(self, model: Model | None, at: Position) -> None:
         self.started = self.snapshot_due = at
+        if self.model is not None:
+            self.discarded = at
         self.window, self.n_learned, self.n_skipped = DuplicateWindow(), 0, 0
         self.skipped.clear()
         self.replace_model(model, at, "The model was emptied meanwhile.")
-        if model is None:
-            self.rebuild = None
+        # What an undo left out, it names by ids and sources.
+        self.rebuild = (
+            None if model is None else self.rebuild and replace(self.rebuild, exclusions=[])
+        )
 
     def replace_model(self, model: Model | None, at: Position, cause: str) -> None:
         """Take a model that no earlier event has shaped. The cursor is just before `at`."""
         self.end_rebuild(at, "cancelled", cause)
         self.model, self.quality, self.lineage = model, Quality(), Lineage(after=self.cursor)
-        self.window_at_import = DuplicateWindow()
         self.note_rules(at)
 
     def note_rules(self, at: Position) -> None:
@@ -136,7 +163,6 @@ class State:
     def note_import(self, file: ImportedFile) -> None:
         """The file may be an export from before an erasure that is just ending."""
         self.lineage.lacks, self.lineage.imported = "import", file
-        self.window_at_import = self.window.copy()
         self.erasures = [
             replace(one, problems=[_IMPORTED]) if one.rebuilt and not one.ended else one
             for one in self.erasures

@@ -1,14 +1,18 @@
 """What an erasure removes, and what it says when it cannot."""
 
+import errno
 import threading
 from dataclasses import replace
 
 import pytest
 
 from oplt_service.archive import ModelArchive
+from oplt_service.archive.directory import DirectoryStore
+from oplt_service.errors import UnavailableError
 from oplt_service.replica.erasure.eraser import Eraser
+from oplt_service.replica.rebuild import job
 from oplt_service.replica.rebuild.training import Training
-from tests.service.processes import RedisServer, until
+from tests.service.processes import until
 from tests.service.replica.rebuild.driving import GOOD, RECORDS, Model, learned
 from tests.service.sites import Site, example
 from tests.service.stored_bytes import decompressed, files_with
@@ -21,20 +25,6 @@ NAMED = {"ids": [BY_ID["id"]], "source": BY_SOURCE["source"]}
 
 def without_names(example):
     return {"text": example["text"]}
-
-
-@pytest.fixture(params=["sqlite", "redis"])
-def own_site(request, tmp_path):
-    """All of its files, Redis's too, lie in its directory."""
-    if request.param == "sqlite":
-        with Site(tmp_path) as site:
-            yield site
-    else:
-        with (
-            RedisServer(tmp_path / "redis", rdbcompression="no") as redis,
-            Site(tmp_path, redis) as site,
-        ):
-            yield site
 
 
 @pytest.mark.slow
@@ -71,7 +61,7 @@ def test_no_stored_byte_holds_them_and_the_model_never_saw_them(own_site):
 
     replica.stop()
     m = Model(own_site.start().http)
-    assert m.rebuild(reinstate=True)["counts"]["examples"] == len(RECORDS)
+    assert m.rebuild(reinstate=True, tree=None)["counts"]["examples"] == len(RECORDS)
     assert m.digest() == learned(RECORDS).digest()
     assert m.call("GET", "/skipped").json()["skipped"] == []
     late = [{"prediction_id": one["prediction_id"], "labels": []} for one in remembered]
@@ -114,8 +104,7 @@ def test_requests_during_a_rebuild_share_the_next_and_learning_goes_on(m, held):
     ends = [m.erasure_end(one) for one in [first, *later]]
     assert {one["state"] for one in ends} == {"done"}
     assert len({one["ended"] for one in ends}) == 2
-    # The record that was sent again after its erasure is new data.
-    assert m.digest() == learned([*RECORDS[6:], RECORDS[0]]).digest()
+    assert m.digest() == learned(RECORDS[6:]).digest()
 
 
 def test_a_replica_goes_on_where_another_stopped(site, held):
@@ -268,3 +257,82 @@ def test_a_request_must_name_something(m):
     for body in {}, {"ids": []}, {"ids": [""]}, {"id": "r1"}:
         assert m.http.post(f"{m.path}/erase", json=body).status_code == 422
     assert m.http.get(f"{m.path}/erase?position=1-0").status_code == 422
+
+
+def test_names_that_match_nothing_are_told_before_and_after(m):
+    m.teach(RECORDS[:3], BY_SOURCE)
+    m.call("POST", "/queue", json={"id": "queued", "text": "waiting"})
+    named = {"ids": ["typo", "r1", "queued", 7, "r1"], "source": [NAMED["source"], "nobody"]}
+    preview = m.call("POST", "/erase/preview", json=named).json()
+    assert preview["unmatched"] == {"ids": ["typo", "7"], "source": ["nobody"]}
+    status = m.erase(**named)
+    assert status["unmatched"] == {"ids": [0, 3], "source": [1]}
+    assert status["counts"] == preview["counts"]
+    again = m.call("POST", "/erase/preview", json={"ids": ["r1", "r2"]}).json()
+    assert again["unmatched"] == again["erased_before"] == {"ids": ["r1"], "source": []}
+
+
+def test_the_tree_and_the_epochs_outlast_every_erasure(create):
+    m, clean = create(), create()
+    m.teach(RECORDS[:20])
+    clean.teach(RECORDS[2:20])
+    for model in m, clean:
+        model.rebuild(tree="parabel", epochs=2)
+    for id_ in "r0", "r1":
+        m.erase(ids=[id_])
+        assert (m.status()["tree"], m.status()["epochs"]) == ("parabel", 2)
+    assert m.digest() == clean.digest()
+    assert m.erase(ids=[one["id"] for one in RECORDS])["state"] == "done"
+    assert m.labels() == {}
+
+
+@pytest.mark.parametrize("step", ["spool", "model file", "log"])
+def test_it_says_what_it_waits_for_and_then_goes_on(running, m, monkeypatch, step):
+    def no_room(*_):
+        if step == "spool":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        raise UnavailableError("No space left on device.")
+
+    m.teach([BY_ID, *RECORDS[:5]])
+    monkeypatch.setattr(job, "_AGAIN_SECONDS", 0.05)
+    places = {"spool": (job, "Spool"), "model file": (DirectoryStore, "_create")}
+    with monkeypatch.context() as patch:
+        patch.setattr(*places.get(step, (running.replica.log, "compact")), no_room)
+        m.start_erasure(**NAMED)
+        until(lambda: "No space" in (m.erasure()["waits_for"] or ""))
+    status = m.erasure_end()
+    assert (status["state"], status["counts"]["examples"]) == ("done", 1)
+    assert m.digest() == learned(RECORDS[:5]).digest()
+
+
+def test_it_is_not_done_while_the_log_of_an_earlier_set_up_is_left(site):
+    m = Model(site.start().http)
+    m.teach(BY_ID)
+    (site.data / "log.sqlite").write_bytes(MARKER)
+    status = m.erase(accept_incomplete=True, **NAMED)
+    assert (status["state"], "log.sqlite" in status["problems"][0]) == ("incomplete", True)
+    (site.data / "log.sqlite").unlink()
+    assert m.erase(**NAMED)["state"] == "done"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["default", "other"])
+def test_a_deleted_or_emptied_model_leaves_no_text(own_site, name):
+    replica = own_site.start()
+    m = Model(replica.http, name)
+    m.call("PUT")
+    for _ in range(3):
+        m.teach([BY_ID, BY_SOURCE])
+        replica.replica.snapshotters[name].run_if_due(urgent=True)
+    m.rebuild(without={"source": NAMED["source"]})
+    m.edit("rename", label="qzmarker label", to="qzmarker name")
+    m.call("POST", "/queue", json={"text": "qzmarker waits"})
+    m.call("POST", "/predict", json={"text": "qzmarker asked", "remember": True})
+    served = replica.replica.models[name]
+    m.call("DELETE")
+    until(lambda: not served.has_erasing_to_do)
+    assert files_with(MARKER, own_site.directory) == set()
+    m.call("PUT")
+    m.teach(RECORDS[:3])
+    m.rebuild()
+    assert m.digest() == learned(RECORDS[:3]).digest()

@@ -14,7 +14,9 @@ from oplt_service.events import (
     Clear,
     Configure,
     Create,
+    Merge,
     Rebuild,
+    Retire,
     Vocabulary,
     encode,
 )
@@ -151,3 +153,24 @@ def test_no_entry_breaks_the_fold(fields):
 )
 def test_extreme_json_is_skipped(body):
     assert fold([create(), {b"json": body}]).n_skipped == 1
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        Merge(labels=["battery"], into="phone"),
+        Retire(label="battery"),
+        Merge(labels=["phone"], into="fax"),
+    ],
+)
+def test_an_edit_that_raced_another_is_refused_unless_an_earlier_release_logged_it(edit):
+    taught = [{"text": name, "labels": [name]} for name in ("battery", "laptop", "phone", "fax")]
+    edits = Merge(labels=["battery"], into="laptop"), Retire(label="fax")
+    before = [create(), feedback(taught), *map(encode, edits)]
+
+    def shown(*events):
+        labels = fold([*before, *events]).model.labels.page()[1]
+        return {info.label for info in labels if not info.retired}
+
+    assert shown(encode(edit)) == {"laptop", "phone"}
+    assert len(shown(encode(edit) | {b"v": b"1"})) == 1

@@ -27,11 +27,11 @@ def test_an_undo_starts_from_the_imported_model_however_many_snapshots_later(alo
     for examples in GOOD[100:150], SPAM, GOOD[150:]:
         m.teach(examples)
         replica.snapshot()
-    m.edit("merge", labels=["l1"], into="l0")
+    m.edit("merge", labels=["l1"], into="zero")
     replica.stop()
     m = Model(alone.start().http)
     imported.learn_examples([*map(Example.from_dict, GOOD[100:])])
-    imported.merge_labels(["l1"], "l0")
+    imported.merge_labels(["l1"], "zero")
     for order in WITHOUT_BOT, {}, {"accept_incomplete": True}:
         assert m.rebuild(**order)["counts"] == counts(100, left_out=len(SPAM))
         assert m.digest() == imported.digest()
@@ -49,15 +49,10 @@ def test_an_undo_after_an_import_keeps_a_closed_vocabulary_and_a_forest(m):
     assert m.digest() == before
 
 
-def test_what_was_a_retry_across_an_import_stays_one_in_a_rebuild(alone):
-    replica = alone.start()
-    m = Model(replica.http)
+def test_what_is_sent_again_after_an_import_is_learned_once_also_in_a_rebuild(m):
     m.teach(GOOD)
-    m.import_(m.export())
-    assert m.teach(JUNK, GOOD)["duplicates"] == len(GOOD)
-    replica.stop()
-    m = Model(alone.start().http)
-    assert m.call("GET", "/history/counts").json()["taught"] == len(JUNK)
+    m.import_(learned([]))
+    assert m.teach(JUNK, GOOD)["learned"] == m.teach(GOOD)["duplicates"] == len(GOOD)
     m.rebuild(**WITHOUT_BOT)
     assert m.digest() == learned(GOOD).digest()
 

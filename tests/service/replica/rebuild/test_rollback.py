@@ -6,7 +6,7 @@ import pytest
 
 from oplt_service.events import Position
 from tests.service.monitoring.test_quality import stream
-from tests.service.replica.rebuild.driving import GOOD, SPAM, counts, learned
+from tests.service.replica.rebuild.driving import GOOD, JUNK, SPAM, WITHOUT_BOT, counts, learned
 from tests.service.sites import example
 
 
@@ -44,10 +44,30 @@ def test_a_rollback_covers_retries_by_key_but_not_what_is_sent_afresh(m):
     m.teach(GOOD[:9])
     assert m.teach(SPAM, key="k1")["duplicates"] == len(SPAM)
     m.rebuild(without={"to": bad, "ids": ["r0"]})
-    assert m.teach(SPAM, key="k1")["duplicates"] == len(SPAM)
     assert m.teach(GOOD[0])["learned"] == 1
     assert m.rebuild()["counts"]["left_out"] == len(SPAM) + 1
     assert m.digest() == learned(GOOD[1:9] + GOOD[:1]).digest()
+
+
+@pytest.mark.parametrize("batch", [JUNK, [one | {"source": "bot"} for one in GOOD[:5]]])
+def test_what_was_undone_can_be_sent_and_undone_again(m, batch):
+    for _ in range(2):
+        assert m.teach(batch, key="k1")["learned"] == m.teach(batch, key="k1")["duplicates"] == 5
+        assert m.call("POST", "/rebuild/preview", json=WITHOUT_BOT).json()["newly_left_out"] == 5
+        m.rebuild(**WITHOUT_BOT)
+        assert m.labels() == {}
+
+
+def test_an_undo_keeps_the_tree_and_the_epochs_unless_it_gives_its_own(create):
+    m, clean = create(), create()
+    m.teach(GOOD[:20], JUNK)
+    clean.teach(GOOD[:20])
+    for model in m, clean:
+        model.rebuild(tree="huffman", epochs=2)
+    m.rebuild(**WITHOUT_BOT)
+    assert m.digest() == clean.digest()
+    m.rebuild(tree=None, **WITHOUT_BOT)
+    assert m.digest() == learned(GOOD[:20]).digest()
 
 
 def test_a_closed_vocabulary_had_the_labels_that_left_out_examples_brought(m):

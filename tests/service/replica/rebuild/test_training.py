@@ -78,7 +78,7 @@ def test_settings_that_a_rebuild_changed_hold_for_the_next_one(create):
 
 def test_what_the_new_settings_refuse_is_listed(m):
     m.teach([GOOD[0], SPAM[0] | {"id": "two"}])
-    assert m.rebuild(one_label=True)["counts"]["refused"] == 1
+    assert m.rebuild(one_label=True, accept_loss=True)["counts"]["refused"] == 1
     (skipped,) = m.http.get(f"{m.path}/skipped").json()["skipped"]
     assert (skipped["id"], skipped["index"]) == ("two", 1)
     assert "one_label" in skipped["reason"]

@@ -43,10 +43,10 @@ from oplt_service.api.routes.annif.schemas import (
     SuggestOptions,
     Vocabs,
 )
-from oplt_service.api.routes.feedback import NO_ENCODER
+from oplt_service.api.routes.feedback import NO_ENCODER, FeedbackBody
 from oplt_service.api.schemas import names_of
 from oplt_service.errors import UnknownModelError
-from oplt_service.events import DEFAULT_MODEL, Feedback, Limits, Position, is_model_name
+from oplt_service.events import DEFAULT_MODEL, Limits, Position, is_model_name
 from oplt_service.replica.served import ServedModel
 
 _FORM = "application/x-www-form-urlencoded"
@@ -196,29 +196,32 @@ async def annif_suggest_batch(
 async def annif_learn(request: Request, project: _Found, key: IdempotencyKey = None) -> Response:
     """Log documents with their subjects, and reply once they are learned.
 
-    If the model refuses a document, the others are learned and a 400 names it.
+    If the model refuses a document, the others are learned and a 400 names it. An erased
+    document is left out, and the header `Oplt-Erased` counts those.
     """
     body = await read_json_bytes(request)
     writer = replica_of(request).writer
     writer.check_lag(project)
 
-    def as_event() -> Feedback:
+    def read() -> FeedbackBody:
         examples = _examples(project.limits, "", parse_as(IndexedDocuments, body).root)
-        examples = embed(project.model.recipe.settings, examples)
-        event = Feedback(orjson.dumps([example.to_dict() for example in examples]))
-        project.limits.check_size("body", len(event.json))
-        return event
+        batch = FeedbackBody(project, orjson.dumps([one.to_dict() for one in examples]), False)
+        if batch.needs_embedding(settings := project.model.recipe.settings):
+            batch.embed(settings)
+        return batch
 
-    event = await asyncio.to_thread(as_event)
-    outcome = (await writer.submit(project, event, DEFAULT_TIMEOUT, key)).outcome
+    batch = await asyncio.to_thread(read)
+    outcome = (await writer.submit(project, batch.event, DEFAULT_TIMEOUT, key)).outcome
+    erased = outcome.erased if outcome else len(batch.erased)
+    headers = {"Oplt-Erased": str(erased)} if erased else {}
     if outcome is None:
         # An error here would invite a retry, and the documents are already in the log.
-        return Response(status_code=202)
+        return Response(status_code=202, headers=headers)
     if outcome.skipped:
         first = outcome.skipped[0]
         counts = f"{len(outcome.skipped)} refused, {outcome.learned} learned"
         raise InputError(f"[{first.example or 0}]", f"{first.reason} (of the documents, {counts})")
-    return Response(status_code=204)
+    return Response(status_code=204, headers=headers)
 
 
 def _project(name: str, examples: int, position: Position) -> dict[str, Any]:

@@ -1,0 +1,138 @@
+"""An erased record stays erased, by whatever route it comes again, until it is admitted."""
+
+import json
+
+import pytest
+
+from oplt_service.replica.erasure.eraser import Eraser
+from oplt_service.replica.rebuild.training import Training
+from tests.service.processes import until
+from tests.service.replica.erasure.test_erasure import BY_ID, BY_SOURCE, MARKER, NAMED
+from tests.service.replica.rebuild.driving import RECORDS, Model, learned
+from tests.service.stored_bytes import files_with
+
+BOTH = [BY_ID, BY_SOURCE]
+
+
+def log_directly(running, name, body):
+    data = body if isinstance(body, bytes) else json.dumps(body).encode()
+    running.replica.log.events.append(name, {b"json": data})
+
+
+def admit(m, **named):
+    return m.call("POST", "/erase/admit", json=named).json()
+
+
+@pytest.mark.slow
+def test_no_route_learns_or_stores_them_again(own_site):
+    replica = own_site.start()
+    m = Model(replica.http)
+    m.teach([*BOTH, RECORDS[0]])
+    m.erase(**NAMED)
+    renamed = BY_ID | {"id": "another id"}
+    reworded = BY_ID | {"text": "qzmarker reworded"}
+    unnamed = {"text": " qzmarker  two", "labels": ["l2"]}
+    reply = m.teach([*BOTH, RECORDS[1], renamed, reworded, unnamed])
+    assert (reply["learned"], reply["erased"], reply["skipped"]) == (1, 5, [])
+    assert m.call("POST", "/feedback", json=BY_ID).json()["erased"] == 1
+
+    file = "".join(json.dumps(one) + "\n" for one in [*BOTH, RECORDS[2]])
+    upload = {"content": file, "params": {"filename": "r.jsonl"}}
+    assert m.call("POST", "/read-file", **upload).json()["erased"] == 2
+    reply = m.call("POST", "/feedback-file", **upload).json()
+    assert (reply["learned"], reply["erased"], reply["skipped"]) == (1, 2, 0)
+
+    document = {"text": BY_ID["text"], "subjects": [{"uri": "l1", "label": "One"}]}
+    reply = replica.http.post("/annif/v1/projects/default/learn", json=[document])
+    assert (reply.status_code, reply.headers["Oplt-Erased"]) == (204, "1")
+
+    predicted = m.call("POST", "/predict", json={"text": BY_ID["text"], "remember": True}).json()
+    assert m.teach({"prediction_id": predicted["prediction_id"], "labels": ["l1"]})["erased"] == 1
+    assert files_with(MARKER, own_site.directory) == set()
+
+    log_directly(replica, "default", [7, BY_ID, RECORDS[3], BY_SOURCE | {"labels": 0}])
+    log_directly(replica, "default", json.dumps(BY_ID).encode()[:-1])
+    until(lambda: m.erasure()["left_out"] == 13)
+    until(lambda: not replica.served.has_erasing_to_do)
+    assert files_with(MARKER, own_site.directory) == set()
+    assert m.digest() == learned(RECORDS[:4]).digest()
+    m.rebuild()
+    assert m.digest() == learned(RECORDS[:4]).digest()
+
+
+@pytest.mark.slow
+def test_it_lasts_on_every_replica_whatever_becomes_of_the_model(site):
+    first, second = site.start(), site.start()
+    m, other = Model(first.http, "kept"), Model(second.http, "kept")
+    m.call("PUT")
+    m.teach([*BOTH, RECORDS[0]])
+    m.erase(**NAMED)
+
+    def recreate():
+        m.call("DELETE")
+        m.call("PUT")
+
+    for step in m.rebuild, lambda: m.import_(learned(RECORDS[:2])), recreate:
+        step()
+        assert [one.teach(BOTH)["erased"] for one in (m, other)] == [2, 2]
+    for replica in first, second:
+        replica.stop()
+    assert Model(site.start().http, "kept").teach(BOTH)["erased"] == 2
+
+
+def test_only_what_is_admitted_comes_back(m):
+    own = BY_ID | {"source": NAMED["source"]}
+    second = {"id": "second", "text": "three", "labels": ["l3"], "source": NAMED["source"]}
+    m.teach([own, BY_SOURCE, second], key="nightly")
+    m.erase(**NAMED)
+    assert m.teach(BY_SOURCE | {"text": "a new record"})["learned"] == 1
+    assert admit(m, ids=["second", "typo"]) == {
+        "admitted": 1,
+        "unmatched": {"ids": ["typo"], "source": []},
+    }
+    for named, erased in (
+        ({"ids": ["second"]}, 2),
+        ({"source": NAMED["source"]}, 1),
+        ({"all": True}, 0),
+    ):
+        admit(m, **named)
+        reply = m.teach([own, BY_SOURCE, second], key="nightly")
+        assert (reply["learned"], reply.get("erased", 0)) == (1, erased)
+    assert m.erasure()["kept_out"] == 0
+    assert m.http.post(f"{m.path}/erase/admit", json={}).status_code == 422
+
+
+def test_a_record_that_stays_can_be_corrected_though_an_erased_one_shared_its_id_or_text(m):
+    staying = [{"id": "a", "text": "rye", "labels": ["bread"], "source": "staff"}]
+    erased = [
+        staying[0] | {"source": "bot", "labels": []},
+        {"text": "rye", "labels": [], "source": "bot"},
+    ]
+    m.teach(staying, erased)
+    m.erase(source="bot")
+    reply = m.teach([staying[0] | {"labels": ["grain"]}, *erased])
+    assert (reply["learned"], reply["erased"]) == (1, 2)
+
+
+def test_what_comes_while_it_runs_is_left_out_too(running, m, held):
+    m.teach([*BOTH, *RECORDS[:3]])
+    with held(Training, "first_pass") as training:
+        m.start_erasure(**NAMED)
+        assert m.teach(BOTH)["erased"] == 2
+        training()
+        log_directly(running, m.name, [*BOTH, RECORDS[3]])
+        refusal = m.http.post(f"{m.path}/erase/admit", json={"all": True})
+        assert refusal.json()["code"] == "erasure_running"
+    assert m.erasure_end()["state"] == "done"
+    assert m.digest() == learned(RECORDS[:4]).digest()
+
+
+def test_a_stray_that_is_still_stored_is_in_no_history_even_once_admitted(running, m, monkeypatch):
+    m.teach([BY_ID, RECORDS[0]])
+    m.erase(**NAMED)
+    monkeypatch.setattr(Eraser, "_clear", lambda *_: None)
+    log_directly(running, m.name, [BY_ID, RECORDS[1]])
+    admit(m, all=True)
+    assert "qzmarker" not in m.call("GET", "/history").text
+    m.rebuild()
+    assert m.digest() == learned(RECORDS[:2]).digest()
