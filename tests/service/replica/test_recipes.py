@@ -51,7 +51,8 @@ def test_a_clear_keeps_the_settings_that_the_model_has_at_its_position():
 
 def test_each_event_that_makes_a_model_holds_the_whole_newest_recipe(replica):
     default, books = Model(replica.http), Model(replica.http, "books")
-    default.call("DELETE")
+    replica.replica.eraser.advance = lambda: None  # It would add marks, and trim the log.
+    default.call("DELETE", params={"timeout": 1})
     books.call("PUT", json={"seed": 7})
     books.rebuild(trees=2)
     logged = [
