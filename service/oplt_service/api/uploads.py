@@ -120,6 +120,8 @@ def checked(
             yield example
     if is_empty:
         kind = f"{'labelled ' * bool(reader.left_out)}examples" if labelled else "inputs"
+        if reader.model_labelled:
+            kind += f", but for {reader.model_labelled:,} that a model labelled, which are guesses"
         raise FormatError(reader.name, None, f"holds no {kind}")
 
 

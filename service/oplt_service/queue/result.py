@@ -37,8 +37,10 @@ def as_row(model: Model, record: Record) -> dict[str, Any]:
 
 
 def json_lines(model: Model, pages: Callable[[], Pages]) -> Iterator[bytes]:
+    """Labels that are null tell a reader that the record is not labelled yet."""
     for page in pages():
-        yield b"".join(orjson.dumps(as_row(model, record)) + b"\n" for record in page)
+        rows = (as_row(model, record) for record in page)
+        yield b"".join(orjson.dumps(row | {"labels": row.get("labels")}) + b"\n" for row in rows)
 
 
 def csv_lines(model: Model, pages: Callable[[], Pages]) -> Iterator[bytes]:

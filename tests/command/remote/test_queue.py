@@ -1,6 +1,7 @@
 """`oplt queue`."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -91,3 +92,20 @@ def test_the_only_copy_of_removed_records_is_not_overwritten(queue, service, mod
     before = Path(name).read_bytes()
     assert "holds the labels of 1 record" in queue(f"-o {name} --remove answered", code=1).err
     assert (Path(name).read_bytes(), queue("--json").json["queue"]["answered"]) == (before, 1)
+
+
+@pytest.mark.parametrize("name", ["done.csv", "done.jsonl"])
+def test_the_download_teaches_only_what_people_answered(oplt, queue, service, model, name):
+    with Client(service.url, model=model) as client:
+        client.queue_records([{"id": id_, "text": f"rye {id_}"} for id_ in "abc"])
+        client.answer_record("ann", "a", ["bread"])
+        store = service.replica.log.queue
+        store.swap(model, [replace(store.get(model, "b"), state="accepted", labels=["guess"])])
+        queue(f"-o {name}")
+        sent = oplt(f"send {name} --json --url {service.url} --model {model}").json
+        path, content = f"/v1/models/{model}/feedback-file", Path(name).read_bytes()
+        uploaded = service.http.post(path, content=content).json()
+        assert [info.label for info in client.list_labels()[1]] == ["bread"]
+    trained = oplt(f"train {name} -o m.oplt --json").json
+    for report in sent, uploaded, trained:
+        assert (report["unlabelled"], report["model_labelled"]) == (1, 1)

@@ -358,8 +358,9 @@ async def export_queue(
 ) -> Response:
     """The records with their `id`, their `labels`, and `labelled_by`: `reviewer` or `model`.
 
-    One that is not finished has neither. Display `names` and the model's `scores` come with the
-    labels. In CSV, a cell that a spreadsheet would run as a formula starts with an apostrophe.
+    One that is not finished has null or blank `labels`. Display `names` and the model's `scores`
+    come with the labels. In CSV, a cell that a spreadsheet would run as a formula starts with an
+    apostrophe. Teaching from the file takes only the reviewers' answers.
     """
     replica, served, _ = await _open(request, name)
 
