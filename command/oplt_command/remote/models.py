@@ -14,7 +14,7 @@ from oplt import InputError, OpltError, Settings
 from oplt_command.files import check_output
 from oplt_command.flags import AcceptLoss, AsJson, ModelFile, with_client, with_setting_flags
 from oplt_command.remote.queue import State
-from oplt_command.terminal import count_of, progress, say, show, show_json, show_table
+from oplt_command.terminal import count_of, progress, show, show_json, show_table
 
 if TYPE_CHECKING:
     from oplt_service.client import Client
@@ -103,8 +103,8 @@ def import_(
 ) -> None:
     """Put a model file into a running service, where it goes on learning on every replica.
 
-    The model is created if it is absent. Files that were sent to the old model
-    still count as sent, so they need `oplt send --again`.
+    The model is created if it is absent. Whatever is sent afterwards is learned,
+    even if it was sent before.
     """
     file.stat()
     if not replace:
@@ -116,8 +116,6 @@ def import_(
     else:
         goes = "now goes" if "examples" in reply else "will, once it has caught up, go"
         show(f"The model {client.model} {goes} on from {file}.")
-    if replace:
-        say("What was sent before still counts as sent. To teach it, give `oplt send` --again.")
 
 
 def _show_bytes(move: Callable[[float | None, str], None], done: int, size: int | None) -> None:

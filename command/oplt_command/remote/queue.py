@@ -128,7 +128,9 @@ def _add_files(client: "Client", readers: list[Reader], source: str | None) -> C
             "Records without an id appear in the result by their text alone, and equal ones only "
             "once. To match the result to your table, name its --id-column."
         )
-    counts = Counter(added=0, duplicates=0, bad_lines=sum(one.bad_lines for one in readers))
+    counts = Counter(
+        added=0, duplicates=0, erased=0, bad_lines=sum(one.bad_lines for one in readers)
+    )
     try:
         with progress("Queueing") as move:
             for done, batch in enumerate(batches, 1):
@@ -211,6 +213,8 @@ def _added(counts: Counter[str]) -> str:
     sentences = [f"Added {count_of(counts['added'], 'record')}."]
     if counts["duplicates"]:
         sentences += [f"Left out {counts['duplicates']:,} that the queue has."]
+    if counts["erased"]:
+        sentences += [f"Left out {counts['erased']:,} as erased; see `oplt erase --admit`."]
     if counts["bad_lines"]:
         sentences += [f"Skipped {count_of(counts['bad_lines'], 'bad line')}."]
     return " ".join(sentences)

@@ -7,7 +7,6 @@ from typing import Annotated, Any, Literal
 from fastapi import Request, Response
 from pydantic import BaseModel, Field, WithJsonSchema
 
-from oplt.capacity import at_ceiling
 from oplt_service.api.access import rights_of
 from oplt_service.api.bodies import reply
 from oplt_service.api.lookup import find_model, replica_of
@@ -84,7 +83,7 @@ CREATED: Responses = {201: {"model": ModelInfo, "description": "The new model."}
 
 
 def describe(replica: Replica, served: ServedModel) -> dict[str, Any]:
-    info = served.describe(replica.pairing.outage) | {"at_ceiling": at_ceiling(served.model)}
+    info = served.describe(replica.pairing.outage)
     return info | {"refusing": why_refused(replica, served.name)}
 
 
@@ -125,7 +124,7 @@ async def _describe_idle(replica: Replica, name: str) -> dict[str, Any]:
     served = replica.models.get(name)
     may_be_noted = served is None and replica.config.memory is not None
     if may_be_noted and (summary := await replica.writer.in_thread(replica.loaded.summary, name)):
-        return {"at_ceiling": False} | summary | {"refusing": why_refused(replica, name)}
+        return summary | {"refusing": why_refused(replica, name)}
     if not (served and served.exists and served.ready.is_set()):
         served = await find_model(replica, name)
     return await describe_with_lag(replica, served)

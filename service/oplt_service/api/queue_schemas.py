@@ -81,6 +81,7 @@ class QueueTotals(BaseModel):
 class Queued(BaseModel):
     added: int = Field(description="How many records are new.")
     duplicates: int = Field(description="How many were left out, as the queue has them.")
+    erased: int = Field(description="How many were left out, as they were erased.")
 
 
 class QueuedFile(Queued):

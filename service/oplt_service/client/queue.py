@@ -31,14 +31,15 @@ class _Queue(_Calls):
                 `id` gets one that is made from its input.
 
         Returns:
-            How many were `added`, and how many were `duplicates`, which the queue has.
+            How many were `added`, and how many were left out: `duplicates`, which the queue
+            has, and `erased` ones.
 
         Raises:
             ServiceError: `queue_full`; or `invalid_input` or `id_in_use`, with the record's index
                 in `field`.
 
         >>> client.queue_records(["Rye loaf", {"id": "r2", "text": "Lemon icing"}, "Rye loaf"])
-        {'added': 2, 'duplicates': 1}
+        {'added': 2, 'duplicates': 1, 'erased': 0}
         """
         items = _as_items(records)
         replies = self._in_parts("/queue", items, cache(lambda: self.check_records(items)))

@@ -33,8 +33,9 @@ function adding(context, changed) {
 
   async function send(file, query) {
     const named = ["source", source.value.trim() || file.name];
-    const { added, duplicates, without_id } = await context.api.upload("/queue/file", file, [...query, named]).finally(changed);
+    const { added, duplicates, erased, without_id } = await context.api.upload("/queue/file", file, [...query, named]).finally(changed);
     return notice("good", `Added ${counted(added, "record")}.`, duplicates > 0 && ` Left out ${count(duplicates)} that the queue has.`,
+      erased > 0 && ` Left out ${count(erased)} as erased.`,
       without_id > 0 && " Records without an id appear in the result by their text alone. To match it to your table, name its id column.");
   }
 

@@ -7,16 +7,17 @@ the end of their claims, skipped ones oldest first, and answered ones newest fir
 import math
 import random
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
-from typing import NamedTuple
+from itertools import chain, filterfalse
+from typing import Any, NamedTuple
 
 import orjson
 from xxhash import xxh3_64_intdigest
 
 from oplt import ConflictError, Example
-from oplt.encoder import check_size
+from oplt.encoder import check_size, embed
 from oplt.formats.review import row_id
 from oplt_service.errors import UnavailableError
 from oplt_service.events import Feedback, Position, encode
@@ -50,20 +51,19 @@ class Review:
     def __init__(self, store: Queue, served: ServedModel) -> None:
         self._store, self._served, self._name = store, served, served.name
 
-    def add(self, examples: Sequence[Example], room: int) -> int:
-        """Add all whose ids are new, or none. Returns how many. Each has passed `check`."""
+    def add(self, examples: Sequence[Example], room: int) -> Counter[str]:
+        """Add all that are new and were not erased, or none. Each has passed `check`."""
+        kept = [one for one in examples if not self._served.is_erased(replace(one, id=_id_of(one)))]
         records: dict[str, Record] = {}
-        for example in examples:
-            given = {name: v for name, v in example.to_dict().items() if name in _INPUT}
-            has_input = example.text is not None or example.features
-            id_ = example.id or row_id(example.text if has_input else given, example.features)
-            rank = xxh3_64_intdigest(id_.encode()) % _RANKS
-            records.setdefault(id_, Record(id_, given, example.source, rank=rank))
+        embedded = embed(self._served.model.recipe.settings, kept)
+        for given, example in zip(kept, embedded, strict=True):
+            rank = xxh3_64_intdigest((id_ := _id_of(given)).encode()) % _RANKS
+            records.setdefault(id_, Record(id_, _input_of(example), example.source, rank=rank))
         if (added := self._store.add(self._name, [*records.values()], room)) is None:
             rule = "download and remove the finished records, or raise the limit"
             detail = f"The queue would hold more than {room} bytes (queue_bytes); {rule}."
             raise ConflictError("", detail, code="queue_full")
-        return added
+        return Counter(added=added, duplicates=len(kept) - added, erased=len(examples) - len(kept))
 
     def check(self, example: Example, seen: SeenIds) -> None:
         """Raise what would refuse a record. `seen` has those that came with it."""
@@ -73,11 +73,16 @@ class Review:
         if example.id is not None and (known := self._store.get(self._name, example.id)):
             check_same(example.id, example, known.input)
 
+    def is_erased(self, record: Record) -> bool:
+        """Such a record may be here until the eraser removes it, and is shown to nobody."""
+        text, features = record.input.get("text"), record.input.get("features")
+        return self._served.is_erased(Example(text, features, id=record.id, source=record.source))
+
     def claim(self, reviewer: str) -> Record | None:
         """The record that the reviewer holds, or else the next. Its claim starts anew."""
         for _ in range(_ATTEMPTS):
             is_empty = True
-            for record in self._candidates(reviewer):
+            for record in filterfalse(self.is_erased, self._candidates(reviewer)):
                 is_empty, claimed = False, _claimed(record, reviewer)
                 if self._store.swap(self._name, [claimed]):
                     return claimed
@@ -189,7 +194,7 @@ class Review:
 
     def _open_to(self, reviewer: str, id_: str) -> Record:
         """The record, unless another reviewer holds it or has answered it."""
-        if (record := self._store.get(self._name, id_)) is None:
+        if (record := self._store.get(self._name, id_)) is None or self.is_erased(record):
             rule = "is not in the queue; it may have been removed or erased"
             raise ConflictError("id", rule, code="unknown_record")
         if record.reviewer != reviewer:
@@ -207,6 +212,15 @@ class Review:
             served.progress.logged(position, len(event.json))
             served.wake()
         return position
+
+
+def _input_of(example: Example) -> dict[str, Any]:
+    return {name: value for name, value in example.to_dict().items() if name in _INPUT}
+
+
+def _id_of(example: Example) -> str:
+    has_input = example.text is not None or example.features
+    return example.id or row_id(example.text if has_input else _input_of(example), example.features)
 
 
 def _claimed(record: Record, reviewer: str) -> Record:

@@ -85,3 +85,13 @@ def test_an_import_does_not_replace_a_vocabulary_unasked(oplt, trained, service,
     there = f"--url {service.url} --model {model}"
     oplt(f"vocabulary - --no-teach {there}", stdin="Bread\nCake\n")
     assert "has 2 labels; give --replace" in oplt(f"import {trained} {there}", code=1).err
+
+
+def test_an_edit_by_a_former_name_is_refused_with_the_present_one(there):
+    there("labels --merge rye --into bread")
+    before = there("labels --json").json
+    for edit in "--merge rye --into cake", "--retire rye", "--restore rye", "--rename rye oat":
+        assert "is now 'bread'" in there(f"labels {edit}", code=1).err
+    assert there("labels --json").json == before
+    there("labels --retire tea")
+    assert "restore it first" in there("labels --merge cake --into tea", code=1).err

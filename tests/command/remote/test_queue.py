@@ -7,7 +7,15 @@ from pathlib import Path
 import pytest
 
 from oplt_service.client import Client, ServiceError
+from oplt_service.log.queue import Record
 from tests.service.inprocess import serving
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    """In this process, so that a test can put a record straight into the store."""
+    with serving(tmp_path_factory.mktemp("queue")) as running:
+        yield running
 
 
 @pytest.fixture
@@ -109,3 +117,22 @@ def test_the_download_teaches_only_what_people_answered(oplt, queue, service, mo
     trained = oplt(f"train {name} -o m.oplt --json").json
     for report in sent, uploaded, trained:
         assert (report["unlabelled"], report["model_labelled"]) == (1, 1)
+
+
+def test_erased_records_are_left_out_and_counted(oplt, queue, service, model):
+    Path("new.jsonl").write_text('{"id": "a", "text": "rye"}\n{"text": "tea"}\n{"text": "cake"}')
+    queue("new.jsonl -o all.jsonl")
+    made_id = json.loads(Path("all.jsonl").read_text().splitlines()[1])["id"]
+    oplt(f"erase --id a --id {made_id} --url {service.url} --model {model}")
+    path, content = f"/v1/models/{model}/queue/file", Path("new.jsonl").read_bytes()
+    for report in queue("new.jsonl --json").json, service.http.post(path, content=content).json():
+        assert (report["added"], report["duplicates"], report["erased"]) == (0, 1, 2)
+    # As a replica that had not yet heard of the erasure would add it.
+    service.replica.log.queue.add(model, [Record("a", {"text": "rye"})], 10**6)
+    with Client(service.url, model=model) as client:
+        claims = [client.claim_record(name) for name in ("ann", "bo")]
+        assert [one and one["text"] for one in claims] == ["cake", None]
+        with pytest.raises(ServiceError, match="erased"):
+            client.answer_record("bo", "a", ["bread"])
+    queue("-o all.jsonl")
+    assert "rye" not in Path("all.jsonl").read_text()

@@ -32,8 +32,12 @@ def test_every_route_that_takes_settings_refuses_more(http, settings):
     replies = [
         http.put("/v1/models/new", json=settings, headers=OWN),
         http.patch(BOOKS, json=settings, headers=OWN),
+        http.post(f"{BOOKS}/rebuild", json=settings, headers=OWN),
+        http.post(f"{BOOKS}/rebuild/preview", json=settings, headers=OWN),
+        http.put(f"{BOOKS}/file", content=model_file(settings), headers=OWN),
+        http.put("/v1/models/new/file", content=model_file(settings), headers=OWN),
     ]
-    assert [reply.status_code for reply in replies] == [403] * 2
+    assert [reply.status_code for reply in replies] == [403] * 6
     assert all(reply.json()["detail"].startswith([*settings][-1]) for reply in replies)
 
 

@@ -146,7 +146,11 @@ async def reconfigure(
     | error_response(409, "The model has stopped, or is erasing."),
 )
 async def delete(request: Request, name: ModelName, timeout: Timeout = DEFAULT_TIMEOUT) -> Response:
-    """Delete a model. The default model is emptied instead, and keeps its settings."""
+    """Delete a model. The default model is emptied instead, and keeps its settings.
+
+    Its texts go from the log's files and the store as after an erasure. The reply waits for that,
+    up to `timeout`.
+    """
     served = await find_model(replica := replica_of(request), name)
     recipe = Recipe(settings=served.model.recipe.settings)
     event = Clear(recipe=recipe.to_dict()) if name == DEFAULT_MODEL else Delete()
@@ -163,6 +167,7 @@ async def delete(request: Request, name: ModelName, timeout: Timeout = DEFAULT_T
     position = str(receipt.position)
     if receipt.outcome is None:
         return reply({"position": position}, 202)
+    await replica.eraser.wait_until_cleared(served, timeout)
     return Response(status_code=204, headers={"Oplt-Position": position})
 
 

@@ -12,7 +12,6 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from oplt import Example, InputError, UnknownLabelError, model
-from oplt.encoder import embed
 from oplt.formats import Reader
 from oplt_service.api import queue_schemas as schemas
 from oplt_service.api.access import ADMIN, WRITE
@@ -86,14 +85,13 @@ async def queue_records(request: Request, name: ModelName) -> Response:
     """Add an unlabelled record to the review queue, or an array of them: all, or none.
 
     A record that the queue has is not added again. Another record under its `id` is refused.
+    One that was erased is left out and counted.
     """
     replica, served, review = await _open(request, name)
     body = await read_json_bytes(request)
 
     def add() -> dict[str, int]:
-        examples = embed(served.model.recipe.settings, _read_records(served, review, body))
-        added = review.add(examples, replica.config.queue_bytes)
-        return {"added": added, "duplicates": len(examples) - added}
+        return review.add(_read_records(served, review, body), replica.config.queue_bytes)
 
     return reply(await _in_bulk(add))
 
@@ -150,7 +148,6 @@ async def queue_file(
     A file with a bad line adds nothing. If the queue fills, the records added so far stay.
     """
     replica, served, review = await _open(request, name)
-    settings = served.model.recipe.settings
     if source is not None:
         served.limits.check_label("source", source)
     async with receive_file(request, filename) as upload:
@@ -161,15 +158,14 @@ async def queue_file(
 
         def add() -> dict[str, Any]:
             has_id = Counter(one.id is not None for one in sound(reader))
-            count = has_id.total()
             upload.notes.clear()
             again = upload.reader(reading, labelled=False)
-            rows, added = rows_of(again, sound(again), source), 0
+            rows, counts = rows_of(again, sound(again), source), Counter[str]()
             while batch := next_batch(rows, BATCH_SIZE):
-                examples = embed(settings, [row.example for row in batch])
-                added += review.add(examples, replica.config.queue_bytes)
-            counts = {"added": added, "duplicates": count - added, "without_id": has_id[False]}
-            return counts | {"bad_lines": reader.bad_lines}
+                counts.update(
+                    review.add([row.example for row in batch], replica.config.queue_bytes)
+                )
+            return {**counts, "without_id": has_id[False], "bad_lines": reader.bad_lines}
 
         return reply(await upload.run(add) | {"notes": upload.notes})
 
@@ -362,11 +358,11 @@ async def export_queue(
     come with the labels. In CSV, a cell that a spreadsheet would run as a formula starts with an
     apostrophe. Teaching from the file takes only the reviewers' answers.
     """
-    replica, served, _ = await _open(request, name)
+    replica, served, review = await _open(request, name)
 
     def pages() -> Iterator[list[Record]]:
         for page in replica.log.queue.pages(name):
-            yield [record for record in page if record.state in state]
+            yield [one for one in page if one.state in state and not review.is_erased(one)]
 
     pieces = (result.csv_lines if format == "csv" else result.json_lines)(served.model, pages)
     first = await _in_bulk(next, pieces, b"")  # While an error can still be the reply.

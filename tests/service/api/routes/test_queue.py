@@ -118,7 +118,7 @@ def test_an_answer_taken_back_is_rejected_now_and_gone_after_a_rebuild(client, c
     assert [client.take_back_answer("ann", "a").accepted for _ in range(2)] == [1, 0]
     assert client.predict("plum tart", include=["tea"]).labels[0].score < taught / 2
     assert client.claim_record("ann")["taken_back"] == [{"label": "tea"}]
-    assert "labels" not in records(call)[0]
+    assert records(call)[0]["labels"] is None
 
     client.answer_record("ann", "a", ["cake"])
     assert client.predict("plum tart").labels[0].label == "cake"
@@ -193,7 +193,7 @@ def test_a_file_is_added_whole_or_not_at_all_and_once(client, call):
     for added in 1200, 0:
         reply = call("POST", "/queue/file?skip_bad=true&source=desk", content=bad)
         assert (reply["added"], reply["duplicates"], reply["bad_lines"]) == (added, 1200 - added, 1)
-    assert records(call)[0].keys() == {"id", "text", "source"}
+    assert records(call)[0].keys() == {"id", "text", "source", "labels"}
 
 
 def test_what_the_model_would_refuse_is_refused_and_changes_nothing(client, call):
