@@ -86,7 +86,7 @@ def test_two_tabs_get_different_records_and_one_that_is_gone_is_not_saved(desk, 
     other.goto(page.url)
     expect(record(other).locator(".origin")).to_have_text(({"first", "second"} - {mine}).pop())
 
-    server.replica.log.queue.erase(desk.name, [mine], [])
+    server.replica.log.queue.remove(desk.name, [mine])
     press(page, "Enter")
     expect(page.get_by_text("may have been removed or erased")).to_be_visible()
     expect(page.get_by_text("No record is free")).to_be_visible()

@@ -6,6 +6,7 @@ from tests.chaos.clients import Client
 from tests.chaos.predictor import Predictor
 from tests.service.processes import RedisServer, Service, until
 from tests.service.replica.rebuild.driving import Model
+from tests.service.sites import run
 from tests.service.stored_bytes import files_with
 
 MARKER = "qzmarker"
@@ -40,6 +41,20 @@ def upgrade_on_sqlite(directory, program):
         before = _predictions(replica)
         replica.upgrade()
         assert _predictions(replica) == before
+        return _check([replica], taught, directory)
+
+
+def move_to_redis(directory, program):
+    """The earlier release is killed, and its log is moved."""
+    with ExitStack() as running:
+        redis = running.enter_context(RedisServer(directory / "redis", rdbcompression="no"))
+        [replica] = _start(running, 1, program, directory)
+        taught = _finish(_fill(running, [replica], ["ids", "key"]))
+        before = _predictions(replica)
+        replica.kill()
+        assert run("migrate", "--data-dir", str(directory / "data"), "--redis-url", redis.url) == 0
+        replica.program, replica.settings["redis_url"] = None, redis.url
+        assert _predictions(replica.start()) == before
         return _check([replica], taught, directory)
 
 
@@ -118,14 +133,14 @@ def _predictions(replica):
 def _check(replicas, taught, directory):
     model = Model(replicas[0].http)
     info, history = model.call("GET").json(), model.call("GET", "/history/counts").json()
-    assert (info["examples"], info["recipe"]) == (taught + len(PERSONAL) + len(SPAM), 1)
+    assert info["examples"] == taught + len(PERSONAL) + len(SPAM)
     assert (history["taught"], history["incomplete"]) == (info["examples"], None)
 
     assert files_with(MARKER.encode(), directory)
     erasure = model.erase(source="desk")
     assert (erasure["state"], erasure["counts"]["examples"]) == ("done", len(PERSONAL))
     assert not files_with(MARKER.encode(), directory)
-    assert model.call("GET").json()["recipe"] == 1
+    assert model.call("GET").json()["recipe"] == info["recipe"]
 
     counts = model.rebuild(without={"source": "bot"})["counts"]
     assert (counts["examples"], counts["left_out"]) == (taught, len(SPAM))

@@ -5,7 +5,7 @@ log an event in the same atomic step, so an answer is in both the queue and the 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
@@ -111,13 +111,3 @@ class Queue(ABC):
         while page := self.read(name, state, after):
             after = page[-1][0]
             yield [record for _, record in page]
-
-    def erase(self, name: str, ids: Collection[str], sources: Collection[str]) -> int:
-        """Drop the records that have one of these ids or sources, and return how many.
-
-        Once it returns, no answer to any of them can be logged.
-        """
-        listed, named = list(ids), set(sources)
-        for page in self.pages(name) if named else ():
-            listed += [record.id for record in page if record.source in named]
-        return sum(self.remove(name, listed[at : at + 500]) for at in range(0, len(listed), 500))

@@ -82,13 +82,13 @@ def test_a_record_stays_as_it_was_if_its_event_cannot_be_logged(log):
     assert [one for _, one in queue.read("m", None)] == [record(1)]
 
 
-def test_erasure_reaches_each_state_and_refuses_a_later_answer(log):
+def test_removal_reaches_each_state_and_refuses_a_later_answer(log):
     queue = log.queue
     log.events.append("m", EVENT, "create")
     theirs = [record(n, state=STATES[n % 5], source="ann") for n in range(1, 700)]
     queue.add("m", [*theirs, record(700), record(701, source="bob")], ROOM)
     read = queue.get("m", "r700")
-    assert queue.erase("m", ["r700", "r1", "none"], ["ann"]) == 700
+    assert queue.remove("m", ["r700", "r1", "none", *(one.id for one in theirs)]) == 700
     assert queue.swap_and_log("m", replace(read, state="answered"), EVENT) is None
     assert len(log.events.read("m", START.position).entries) == 1
     assert [ids(queue.read("m", state)) for state in STATES] == [["r701"], [], [], [], []]
@@ -96,8 +96,10 @@ def test_erasure_reaches_each_state_and_refuses_a_later_answer(log):
 
 def test_no_key_outlasts_the_records(redis_server):
     log = RedisLog(redis_server.url, prefix=(prefix := secrets.token_hex(6)))
-    for empty in (lambda: log.queue.forget("m"), lambda: log.queue.erase("m", (), ["ann"])):
-        log.queue.add("m", [record(n, state=s, source="ann") for n, s in enumerate(STATES)], ROOM)
+    records = [record(n, state=state) for n, state in enumerate(STATES)]
+    every_id = [one.id for one in records]
+    for empty in (lambda: log.queue.forget("m"), lambda: log.queue.remove("m", every_id)):
+        log.queue.add("m", records, ROOM)
         assert len(redis_server.client.keys(f"{prefix}:{{m}}:*")) == 8
         empty()
         assert redis_server.client.keys(f"{prefix}:*") == []

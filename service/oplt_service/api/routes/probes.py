@@ -101,6 +101,7 @@ def _read_model(replica: Replica, served: ServedModel) -> Iterator[tuple[str, fl
     yield "feedback_refused_total", refused, "Valid feedback that was refused, in requests."
     yield "events_applied_total", state.cursor.ordinal, "Events of its stream that were applied."
     yield "skipped_total", state.n_skipped, "Events and examples that could not be learned."
+    yield "erased_left_out_total", state.n_erased, "Erased examples that were sent again."
     if (model := state.model) is None:
         return
     yield "examples_learned_total", state.n_learned, "Examples that feedback has taught."
