@@ -47,6 +47,8 @@ class Encoder:
     """A transformer in ONNX form. Any thread may use it."""
 
     def __init__(self, name: str) -> None:
+        # ONNX Runtime reports its use to its makers, unless this is set before it starts.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         try:
             import onnxruntime
             import tokenizers

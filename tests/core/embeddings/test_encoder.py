@@ -65,3 +65,18 @@ def test_none_of_the_extra_is_loaded_until_an_encoder_is_named():
 
 def test_create_pins_the_encoder_too(model):
     assert create(encoder=model.settings.encoder).settings == model.settings
+
+
+def test_onnx_runtime_starts_with_its_telemetry_off(tmp_path, monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
+    watch = """
+import os, sys
+from oplt import encoder
+def note(event, arguments):
+    if event == "import" and arguments[0] == "onnxruntime":
+        print(os.environ.get("ORT_DISABLE_TELEMETRY"))
+sys.addaudithook(note)
+encoder.Encoder(sys.argv[1])
+"""
+    command = [sys.executable, "-c", watch, tiny.build(tmp_path / "encoder")]
+    assert subprocess.check_output(command, text=True).split()[:1] == ["1"]
