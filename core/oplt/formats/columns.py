@@ -14,7 +14,8 @@ Columns are found by their names, in any letter case. For any other name, give t
 - 0/1 columns (`--indicators`) may also hold `true`, `yes` or `x`, and `false`, `no` or a blank. A
   row that is blank in all of them is not labelled yet.
 - A row whose `labelled_by` is `model`, as in the review queue's download, holds a model's own
-  guess. It is left out and counted, unless it has `corrected_labels`.
+  guess. It is left out and counted, unless it has `corrected_labels`. In such a table, `source` is
+  each example's source.
 """
 
 import math
@@ -123,6 +124,7 @@ class _Columns:
             self._labels = self._usual_label_column()
         self._texts = [at for at in self._texts or self._usual(TEXTS) if at not in self._labels]
         self._ids = self._ids or self._find(_IDS)[:1]
+        self._sources = self._usual(["source"]) if review.LABELLED_BY in self._keys else []
         if not (self._texts or self._categories or self._numbers):
             raise self._error("has no text column of a usual name; name it with --text-column")
         if not options.labelled:
@@ -154,7 +156,9 @@ class _Columns:
         id_ = as_text(cells[self._ids[0]]) if self._ids else None
         if self._review and not id_:
             id_ = review.row_id(text, features)
-        return Example(text, features, (*dict.fromkeys(labels),), False, (*rejected,), id_ or None)
+        source = as_text(cells[self._sources[0]]) if self._sources else None
+        distinct = (*dict.fromkeys(labels),)
+        return Example(text, features, distinct, False, (*rejected,), id_ or None, source or None)
 
     def _read_labels(self, cells: Sequence[Any]) -> tuple[list[str] | None, list[str]]:
         """Those that apply, and the suggestions that a correction turned down."""
@@ -277,7 +281,7 @@ class _Columns:
         roles = {role: [self._names[at] for at in ats] for role, ats in self._roles().items()}
         parts = (f"{role} from {listed(names)}" for role, names in roles.items() if names)
         self._origin.describe("; ".join(parts))
-        used = {*chain(*self._roles().values()), *self._review, *self._labelled_by}
+        used = {*chain(*self._roles().values()), *self._review, *self._labelled_by, *self._sources}
         unread = [
             name or f"column {at + 1}"
             for at, name in enumerate(self._names)

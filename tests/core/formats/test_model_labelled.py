@@ -47,3 +47,9 @@ def test_a_correction_of_such_a_row_is_taught(read):
 def test_a_cell_that_the_download_escaped_is_read_as_it_was(read):
     table = "id,text,labels,labelled_by\n'-a,'=1+1,'@home,reviewer\n"
     assert read(table) == [{"id": "-a", "text": "=1+1", "labels": ["@home"]}]
+
+
+def test_the_download_keeps_each_records_source_so_that_it_can_be_erased_by_it(read):
+    table = "text,labels,labelled_by,source\nRye,bread,reviewer,desk\nOolong,tea,reviewer,\n"
+    assert [row.get("source") for row in read(table)] == ["desk", None]
+    assert "source" not in read("text,labels,source\nRye,bread,a newspaper\n")[0]
