@@ -84,7 +84,10 @@ def observe(replica):
             "predictions": [{s["label"]: s["score"] for s in one["labels"]} for one in results],
         }
         if queued := model.call("GET", "/queue/records", params={"format": "jsonl"}).text:
-            seen[model.name]["queue"] = [*map(json.loads, queued.splitlines())]
+            rows = map(json.loads, queued.splitlines())
+            seen[model.name]["queue"] = [
+                {k: v for k, v in r.items() if v is not None} for r in rows
+            ]
     return seen
 
 

@@ -158,12 +158,17 @@ async def delete(request: Request, name: ModelName, timeout: Timeout = DEFAULT_T
         detail = "An erasure is running, which a deletion would cut short; wait for it."
         raise ConflictError("", detail, code="erasure_running")
     check_learning(served)  # A deletion that is refused must keep the queue.
-    # Before, so that no crash leaves its records to a later model of this name, and again after.
-    await replica.writer.in_thread(replica.log.queue.forget, name)
+
+    def forget() -> None:
+        replica.log.queue.forget(name)
+        replica.log.inputs.forget(name)
+
+    # Before, so that no crash leaves its records to a later model of this name, and so that the
+    # eraser rewrites the log's files without them. Again after, for those that came meanwhile.
+    await replica.writer.in_thread(forget)
     receipt = await replica.writer.change(served, event, timeout)
     with suppress(UnavailableError):  # The deletion stands, and the inputs expire by themselves.
-        await replica.writer.in_thread(replica.log.inputs.forget, name)
-        await replica.writer.in_thread(replica.log.queue.forget, name)
+        await replica.writer.in_thread(forget)
     position = str(receipt.position)
     if receipt.outcome is None:
         return reply({"position": position}, 202)
