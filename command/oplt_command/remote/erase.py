@@ -66,14 +66,14 @@ def erase(
         _report(reply, as_json, admitted, *_naming("Nothing is kept out under", reply["unmatched"]))
         return
     if dry_run:
-        preview = client.preview_erasure(**named)
+        preview = client.preview_erasure(**named, accept_incomplete=accept_incomplete)
         _report(preview, as_json, *_forecast(preview))
         return
     unmatched = []
     if status:
         latest = client.erasure_status()
     else:
-        preview = client.preview_erasure(**named)
+        preview = client.preview_erasure(**named, accept_incomplete=accept_incomplete)
         for line in _forecast(preview):
             say(line)
         latest = client.erase(**named, accept_incomplete=accept_incomplete)
@@ -102,7 +102,8 @@ def _report(reply: dict[str, Any], as_json: bool, *lines: str) -> None:
 
 def _forecast(preview: dict[str, Any]) -> list[str]:
     found = f"The erasure finds {_found(preview['counts'])}."
-    return [found, *_unmatched(preview["unmatched"], preview["erased_before"])]
+    unmatched = _unmatched(preview["unmatched"], preview["erased_before"])
+    return [found, *unmatched, *preview["problems"], *filter(None, [preview["would_forget"]])]
 
 
 def _unmatched(names: _Names, erased_before: _Names) -> list[str]:

@@ -119,7 +119,7 @@ def send(
     if counts["erased"]:
         say("To let erased records be taught again, run `oplt erase --admit`.")
     if counts["duplicates"] == counts["accepted"] > 0:
-        say("Nothing was taught, as the model has learned all of this before.")
+        say("Nothing was taught, as all of this was sent before.")
     if failed:
         say(f"error: {detail}")
         raise typer.Exit(1)

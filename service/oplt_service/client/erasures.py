@@ -39,21 +39,28 @@ class _Erasures(_Calls):
         return self._call("POST", "/erase", body, timeout=READING_SECONDS)
 
     def preview_erasure(
-        self, ids: str | int | Iterable[str | int] = (), source: str | Iterable[str] = ()
+        self,
+        ids: str | int | Iterable[str | int] = (),
+        source: str | Iterable[str] = (),
+        *,
+        accept_incomplete: bool = False,
     ) -> dict[str, Any]:
         """Count what an erasure would find, without starting it.
 
         Args:
             ids: As for `erase`.
             source: Likewise.
+            accept_incomplete: Likewise.
 
         Returns:
-            The `counts`, the names that are `unmatched`, and those that were `erased_before`.
+            The `counts`, the names that are `unmatched` and those that were `erased_before`, any
+            `problems` ahead, and what the model `would_forget` with `accept_incomplete`.
 
         >>> client.preview_erasure(ids=["typo"])["unmatched"]["ids"]
         ['typo']
         """
         body = {"ids": _listed(ids), "source": _listed(source)}
+        body |= {"accept_incomplete": accept_incomplete}
         return self._call("POST", "/erase/preview", body, timeout=READING_SECONDS)
 
     def admit(

@@ -33,7 +33,7 @@ export function erasure({ api, signal }, id, onEnd) {
 
   const confirm = once(start, () => asking.guard(async () => {
     const [request, named] = read();
-    const { counts, unmatched, erased_before } = await api.change("/erase/preview", request);
+    const { counts, unmatched, erased_before, problems: ahead, would_forget } = await api.change("/erase/preview", request);
     signal.throwIfAborted();
     const incomplete = h("input", { type: "checkbox" });
     const started = await ask({
@@ -42,7 +42,8 @@ export function erasure({ api, signal }, id, onEnd) {
         h("p", {}, h("b", {}, `It finds ${found(counts) || "nothing"}.`)),
         missing(unmatched, erased_before),
         h("p", {}, "Their texts are removed from all that the service stores, and the model is rebuilt without them. They are left out if they are sent again. This cannot be undone or cancelled."),
-        checkbox(incomplete, "If the history is incomplete, let the model forget what it lacks (accept_incomplete)"),
+        ahead.length > 0 && notice("bad", [...ahead, would_forget ?? ""].join(" ")),
+        would_forget && checkbox(incomplete, "Let the model forget what its history lacks (accept_incomplete)"),
       ],
       verb: "Erase for good",
       danger: true,

@@ -106,6 +106,10 @@ class Writer:
     def check_lag(self, served: ServedModel) -> None:
         """Refuse at once what `append` would refuse, before any work is spent on it."""
         self._pairing.require_log()
+        state = served.state
+        if state.has_unremembered_erasures and not (served.fault or state.running_rebuild):
+            cause = "The model is reading which records an earlier release erased"
+            raise UnavailableError(f"{cause}, so as to keep them out. Retry.")
         config, lag = self._config, served.lag
         if lag >= config.max_lag:
             limit = f"{lag} events behind (max_lag is {config.max_lag})"

@@ -5,6 +5,7 @@ import json
 import shutil
 from dataclasses import asdict, fields
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -13,6 +14,7 @@ from oplt_service.archive import ModelArchive, archived_models
 from oplt_service.archive.directory import DirectoryStore
 from oplt_service.events import START, Limits
 from oplt_service.events.kinds import Change
+from oplt_service.replica.erasure.eraser import Eraser
 from oplt_service.replica.state import read_snapshot, write_snapshot
 from tests.service.processes import until
 from tests.service.replica.rebuild.driving import Model
@@ -91,6 +93,15 @@ def test_what_it_erased_is_kept_out_and_what_it_deleted_is_cleared(stored):
         assert model.teach([RECORDS[0], LATE])["erased"] == 1
         model.call("POST", "/erase/admit", json={"ids": [RECORDS[0]["id"]]})
         assert model.teach(RECORDS[0])["learned"] == 1
+
+
+@pytest.mark.parametrize("version", VERSIONS[1:2], ids=lambda path: path.name)
+def test_no_feedback_is_taken_until_the_erasures_of_0_2_0_are_known(stored):
+    with mock.patch.object(Eraser, "advance"):
+        replica = stored.start()
+        assert replica.http.post("/v1/models/erased/feedback", json=RECORDS[0]).status_code == 503
+    until(lambda: replica.replica.models["erased"].is_settled)
+    assert Model(replica.http, "erased").teach(RECORDS[0])["erased"] == 1
 
 
 @pytest.mark.slow

@@ -17,8 +17,10 @@ from oplt_service.api.routes.rebuild import Name, OneOrMany, catch_up_briefly
 from oplt_service.api.schemas import Body
 from oplt_service.errors import UnavailableError
 from oplt_service.events import Admit, Erase, Position, parse_json
+from oplt_service.replica.erasure.clearing import left_over_files
 from oplt_service.replica.erasure.survey import Survey
 from oplt_service.replica.fold.erasures import check_may_admit
+from oplt_service.replica.rebuild.imported import missing_history
 from oplt_service.replica.replica import Replica
 from oplt_service.replica.served import ServedModel
 from oplt_service.replica.state.erased_records import ErasedRecords
@@ -77,6 +79,8 @@ class ErasurePreview(BaseModel):
     counts: ErasureCounts = Field(description="What it names, and what it would find.")
     unmatched: UnmatchedNames = Field(description="The names that no stored record has.")
     erased_before: UnmatchedNames = Field(description="The names that an earlier erasure had.")
+    problems: list[str] = Field(description="What would keep it from being `done`.")
+    would_forget: str | None = Field(description="What `accept_incomplete` would cost the model.")
 
 
 class Admitted(BaseModel):
@@ -163,7 +167,24 @@ async def preview_erasure(request: Request, name: ModelName) -> Response:
         for field, indexes in survey.unmatched(erasure).items()
     }
     counts, known = erasure.counts | survey.counts(erasure), _names(erased, asked, known=True)
-    return reply({"counts": counts, "unmatched": unmatched, "erased_before": known})
+    found = {"counts": counts, "unmatched": unmatched, "erased_before": known}
+    return reply(found | await replica.writer.in_thread(_foresee, replica, served, asked))
+
+
+def _foresee(replica: Replica, served: ServedModel, asked: EraseRequest) -> dict[str, Any]:
+    lineage, would_forget = served.state.lineage, None
+    problems = left_over_files(replica.config, served.name)
+    cause = "the model was imported" if lineage.imported else missing_history(lineage, False)
+    if not (cause or served.history.is_complete(lineage.after)):
+        cause = "some of its events have expired from the archive, or are lost"
+    if cause:
+        would_forget = (
+            "With accept_incomplete, the model forgets all that is not in its history: up to all "
+            f"of its {served.model.n_examples:,} examples."
+        )
+        if not asked.accept_incomplete:
+            problems.append(f"The model may keep what it learned from them, since {cause}.")
+    return {"problems": problems, "would_forget": would_forget}
 
 
 @router.post(

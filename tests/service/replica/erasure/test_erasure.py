@@ -155,6 +155,11 @@ def test_a_stalled_replica_cannot_put_back_what_was_erased(site, monkeypatch):
 def test_an_imported_model_is_kept_and_named_unless_its_loss_is_accepted(m):
     m.import_(learned(GOOD[:50]))
     m.teach([BY_ID, *GOOD[50:60]])
+    preview = m.call("POST", "/erase/preview", json=NAMED).json()
+    assert ("imported" in preview["problems"][0], "61 examples" in preview["would_forget"]) == (
+        True,
+        True,
+    )
     status = m.erase(**NAMED)
     assert (status["state"], "imported" in status["problems"][0]) == ("incomplete", True)
     assert m.digest() == learned(GOOD[:60]).digest()
