@@ -2,6 +2,7 @@
 
 from oplt_service.events import Erase
 from oplt_service.replica.erasure.eraser import Eraser
+from oplt_service.replica.erasure.survey import Survey
 from oplt_service.replica.state.erasure import name_hash
 from tests.service.processes import until
 from tests.service.replica.rebuild.driving import RECORDS
@@ -12,6 +13,7 @@ def test_their_names_are_kept_out_unless_they_were_sent_again(running, m, monkey
     served, sent = running.replica.models[m.name], [example(1, source=s) for s in ("gone", "back")]
     m.teach(RECORDS[:2], sent)
     ids, sources = ([name_hash(n, "") for n in names] for names in (["r0", "r1"], ["gone", "back"]))
+    monkeypatch.setattr(Survey, "rows", lambda *_: [])  # As if that release had finished it.
     with monkeypatch.context() as patch:
         patch.setattr(Eraser, "advance", lambda _: None)
         patch.setattr(running.replica.writer, "check_lag", lambda _: None)
