@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from oplt import InputError, Settings
+from oplt.capacity import check_no_loss
 from oplt.encoder import check_size
 from oplt.labels.editing import apply_edit
 from oplt.labels.registry import Labels
+from oplt.model import Model
 from oplt_service.events import Position, Rebuild
 from oplt_service.replica.fold.catch_up import NO_LABEL_LIMITS
 from oplt_service.replica.rebuild.imported import load_imported, needs_empty_model, start_filter
@@ -77,7 +79,8 @@ def preview(served: ServedModel, request: Rebuild, scratch: Path) -> dict[str, A
         "newly_left_out": newly_left_out,
         "lost_labels": len(wanted.lost_labels),
         "first_lost_labels": wanted.lost_labels[:_LABELS_LISTED],
-        "losses": _losses(served, request, present, wanted),
+        "losses": _refusal_losses(present, wanted)
+        + _ceiling_losses(served.model, request, scratch),
     }
 
 
@@ -113,24 +116,26 @@ def _takes(labels: Labels, record: Record, settings: Settings) -> bool:
     return True
 
 
-def _losses(served: ServedModel, request: Rebuild, present: _Trial, wanted: _Trial) -> list[str]:
+def _refusal_losses(present: _Trial, wanted: _Trial) -> list[str]:
     """What the new settings cost. What `without` names is no loss, since it was asked for."""
-    model, losses = served.model, []
+    losses = []
     if (refused := wanted.refused - present.refused) > 0:
         losses.append(f"The new settings refuse {refused:,} of the model's examples.")
     if labels := sorted(set(wanted.lost_labels) - set(present.lost_labels)):
-        named = ", ".join(map(repr, labels[:_LABELS_NAMED])) + ", ..." * (
+        named = ", ".join(map(repr, labels[:_LABELS_NAMED])) + " and others" * (
             len(labels) > _LABELS_NAMED
         )
         losses.append(f"They drop {len(labels):,} of its labels: {named}.")
-    before = model.recipe.settings.max_memory
-    ceiling, size = (
-        model.recipe.with_settings(request.settings).settings.max_memory,
-        model.memory_bytes,
-    )
-    if ceiling < min(before, size):
-        losses.append(
-            f"The model takes {size / 1e6:,.1f} MB, so a max_memory of {ceiling / 1e6:,.1f} MB "
-            "drops weights and remembered examples."
-        )
     return losses
+
+
+def _ceiling_losses(model: Model, request: Rebuild, scratch: Path) -> list[str]:
+    """The rebuilt model will be much like the present one, so the ceiling is tried on that."""
+    if "max_memory" not in request.settings:
+        return []
+    try:
+        check_no_loss(model, {"max_memory": request.settings["max_memory"]}, scratch)
+    except InputError as error:
+        # The rest advises on a live change, which no later rebuild would make good.
+        return [f"max_memory: {error.rule.partition(', and raising')[0]}."]
+    return []

@@ -34,9 +34,9 @@ def test_one_label_drops_examples_and_labels(m, is_renamed):
 def test_a_ceiling_below_the_models_size_drops_weights(m):
     m.teach([example(n, text=" ".join(f"w{n}x{i}" for i in range(200))) for n in range(100)])
     size = m.call("GET").json()["memory_bytes"]
-    assert preview(m, max_memory=2 * size)["losses"] == []
-    assert "drops weights" in preview(m, max_memory=size - 1)["losses"][0]
-    assert refusal(m, max_memory=size - 1) == (409, "loss_not_accepted")
+    assert preview(m, max_memory=20 * size)["losses"] == []
+    assert "would drop" in preview(m, max_memory=size // 2)["losses"][0]
+    assert refusal(m, max_memory=size // 2) == (409, "loss_not_accepted")
 
 
 def test_what_an_undo_names_is_told_but_needs_no_consent(m):
