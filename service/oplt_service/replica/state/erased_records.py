@@ -65,16 +65,14 @@ class ErasedRecords:
             for key, rows in self.tables.items()
             if len(rows)
         }
-
-    def __len__(self) -> int:
-        """The forms of a record that has an id count as one."""
-        return sum(
-            len(np.unique(rows[rows[:, _ID] != 0, _ID])) + int((rows[:, _ID] == 0).sum())
-            for rows in self.tables.values()
+        # The forms of a record that has an id count as one.
+        self._length = sum(
+            len(self.tables[key]) - int(np.count_nonzero(np.diff(ids) == 0))
+            for key, (_, ids, _) in self._sorted.items()
         )
 
-    def __bool__(self) -> bool:
-        return bool(self._sorted)
+    def __len__(self) -> int:
+        return self._length
 
     @property
     def bytes(self) -> int:
@@ -103,8 +101,11 @@ class ErasedRecords:
         return [*map(bool, found)]
 
     def plus(self, key: str, rows: Iterable[Row]) -> "ErasedRecords":
-        new = np.array(list(rows), np.uint64).reshape(-1, 3)
-        return self._with(key, np.unique(np.concatenate([self._rows(key), new]), axis=0))
+        old, new = self._rows(key), set(rows)
+        # Only a row with the same input can be the same, and few are.
+        alike = old[np.isin(old[:, _INPUT], np.array([row[_INPUT] for row in new], np.uint64))]
+        added = np.array(sorted(new - set(map(tuple, alike.tolist()))), np.uint64)
+        return self._with(key, np.concatenate([old, added.reshape(-1, 3)]))
 
     def minus(self, key: str, ids: list[str], sources: list[str]) -> "ErasedRecords":
         """Without the rows of these names, as `name_hash` gives them."""
