@@ -42,7 +42,7 @@ bench: .venv/.bench servers
 	$(if $(DATA),,$(error Name the data folder: make bench DATA=path))
 	$(BIN)/python -m benchmarks $(DATA) $(ARGS)
 
-breaks: .venv/.docs
+breaks: .venv/.dev
 	$(if $(SINCE),,$(error Name the last release: make breaks SINCE=tag))
 	$(BIN)/python -m tests.docs.breaks $(SINCE)
 

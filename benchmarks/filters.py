@@ -18,8 +18,8 @@ from threadpoolctl import threadpool_limits
 from benchmarks import data
 from benchmarks.measuring import heading, row
 from oplt import CondensedFilterTree
-from oplt.filter_tree import logistic
-from oplt.filter_tree.costs import judge
+from oplt.estimators.filter_tree import logistic
+from oplt.estimators.filter_tree.costs import judge
 
 MULAN = ("emotions", "scene", "yeast", "enron", "medical")
 ROUNDS = (1, 2, 4, 8)

@@ -20,7 +20,7 @@ import numpy as np
 from benchmarks import data
 from benchmarks.measuring import heading, labels_only, precision, resident, row, timed
 from oplt import OPLT, Concept, Example, Settings
-from oplt.encoder import embed, embed_concepts, load, pinned
+from oplt.features.encoder import embed, embed_concepts, load, pinned
 from oplt.formats import read_concepts
 
 ENCODER = "Xenova/all-MiniLM-L6-v2"

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from oplt.editions import Edition
+from oplt.data.editions import Edition
 from oplt_command.terminal import count_of, say
 
 Teach = Annotated[

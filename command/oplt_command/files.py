@@ -127,8 +127,13 @@ def load_model(path: Path, *, shared: bool = False) -> "oplt.Estimator":
 def load_kernels(*, everything: bool = False) -> None:
     """Say so, and show a bar, if they must be compiled."""
     with progress_once_begun("Compiling") as report:
-        remark = "Compiling the kernels for this machine. Later runs start at once."
-        oplt.warm_up(lambda: say(remark), progress=report, everything=everything)
+
+        def show(done: int, total: int) -> None:
+            if not done:
+                say("Compiling the kernels for this machine. Later runs start at once.")
+            report(done, total)
+
+        oplt.warm_up(progress=show, everything=everything)
 
 
 def _needs_more_kernels(model: "oplt.Estimator") -> bool:

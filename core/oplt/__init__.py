@@ -1,14 +1,17 @@
 """Online probabilistic label trees: learn one example at a time, rank among very many labels.
 
-The names in `__all__` here and in `formats`, `metrics` and `planning` are kept from release to
-release. Every other module is private.
+The names in `__all__` here and in `formats`, `metrics` and `planning` are public. Every other
+module is private.
 """
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from oplt.concept import Concept
-from oplt.editions import Edition
+from oplt.data.concept import Concept
+from oplt.data.editions import Edition
+from oplt.data.example import Example
+from oplt.data.results import Explanation, Label, LabelInfo, Learned, Node, Shape, Trial
 from oplt.errors import (
     ConflictError,
     InputError,
@@ -17,16 +20,13 @@ from oplt.errors import (
     OpltError,
     UnknownLabelError,
 )
-from oplt.example import Example
 from oplt.recipe import Recipe
-from oplt.results import Explanation, Label, LabelInfo, Learned, Node, Shape, Trial
 from oplt.settings import Settings
 
 if TYPE_CHECKING:
-    from oplt.estimator import OPLT
-    from oplt.estimator.shared import Estimator
-    from oplt.filter_tree.estimator import CondensedFilterTree
-    from oplt.forest_estimators import (
+    from oplt.estimators.estimator import Estimator
+    from oplt.estimators.filter_tree.estimator import CondensedFilterTree
+    from oplt.estimators.forests import (
         CraftML,
         FastXML,
         ForestEstimator,
@@ -35,7 +35,8 @@ if TYPE_CHECKING:
         create,
         load,
     )
-    from oplt.startup import warm_up
+    from oplt.estimators.label_tree import OPLT
+    from oplt.model.startup import warm_up
 
 __all__ = [
     "OPLT",
@@ -71,14 +72,18 @@ __all__ = [
 
 # These load Numba and River, which a client or `oplt --help` must not pay for.
 _LAZY = {
-    "CondensedFilterTree": "oplt.filter_tree.estimator",
-    "Estimator": "oplt.estimator.shared",
-    "OPLT": "oplt.estimator",
-    "warm_up": "oplt.startup",
+    "CondensedFilterTree": "oplt.estimators.filter_tree.estimator",
+    "Estimator": "oplt.estimators.estimator",
+    "OPLT": "oplt.estimators.label_tree",
+    "warm_up": "oplt.model.startup",
 } | dict.fromkeys(
     ("CraftML", "FastXML", "ForestEstimator", "PfastreXML", "SwiftXML", "create", "load"),
-    "oplt.forest_estimators",
+    "oplt.estimators.forests",
 )
+
+# Pickles of earlier releases name their classes in these modules.
+for _former in ("estimator", "forest_estimators", "filter_tree", "filter_tree.estimator"):
+    sys.modules[f"oplt.{_former}"] = sys.modules[__name__]
 
 
 def __getattr__(name: str) -> Any:

@@ -12,8 +12,8 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from itertools import islice
 
+from oplt.data.results import Label
 from oplt.errors import InputError
-from oplt.results import Label
 
 __all__ = [
     "RankingMetrics",

@@ -5,18 +5,21 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
-from oplt.checked import Checked, checked
-from oplt.errors import InputError
+from oplt.data.checked import Checked, checked
+from oplt.errors import ConflictError, InputError
 
 # Each is a module of `oplt.label_tree.growth`. They are named here, which loads no kernels.
 GROWTH_POLICIES = ("greedy", "random", "root", "leaf", "cpet")
 SET_COSTS = ("f1", "jaccard", "hamming")
 FORESTS = ("fastxml", "pfastrexml", "swiftxml", "craftml")
+_OF_ENCODERS = ("encoder", "encoder_checksum", "embedding_size")
+# A model refuses the settings of the other kind, so that none seems to have an effect.
 LABEL_TREE_SETTINGS = (
-    *("growth", "arity", "learner", "storage", "trees", "regularization", "learning_rate"),
-    *("encoder", "encoder_checksum", "embedding_size"),
+    *("preset", "growth", "arity", "learner", "storage", "trees", "regularization"),
+    *("learning_rate", "search_limit", *_OF_ENCODERS),
 )
-"""A forest refuses these, so that none seems to have an effect."""
+_INSTEAD = {"trees": "a forest has forest_trees", "forest_trees": "a label tree has trees"}
+
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 _UNITS |= {"ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
 
@@ -34,7 +37,7 @@ class Settings(Checked):
 
     preset: str = checked(
         "accurate",
-        "accurate adds a memory of examples and a learned ranker; fast is the tree alone.",
+        "Of a label tree: accurate adds past examples and a ranker; fast is the tree alone.",
         choices=("accurate", "fast"),
     )
     growth: str = checked("greedy", "Where the tree puts a new label.", choices=GROWTH_POLICIES)
@@ -75,8 +78,12 @@ class Settings(Checked):
         low=1e-4,
         high=1e2,
     )
-    search_limit: int = checked(
-        300, "Nodes that a search opens before it settles.", low=1, high=10**9, live=True
+    search_limit: int | None = checked(
+        None,
+        "Nodes that a search opens before it settles. Unset, it is 64, or 300 with fast.",
+        low=1,
+        high=10**9,
+        live=True,
     )
     sample_every: int = checked(
         16,
@@ -127,9 +134,18 @@ class Settings(Checked):
             object.__setattr__(self, "field_weights", weights)
         parse_weights(weights)
         super().__post_init__()
-        if self.embedding_size and (self.algorithm, self.preset) != ("oplt", "accurate"):
+        self._check_kind()
+
+    def _check_kind(self) -> None:
+        is_forest = self.algorithm in FORESTS
+        for name in LABEL_TREE_SETTINGS if is_forest else ("forest_trees",):
+            if getattr(self, name) != getattr(Settings, name):
+                kind = "label trees" if is_forest else "forests"
+                advice = _INSTEAD.get(name, "leave it at its default")
+                raise ConflictError(name, f"is a setting of {kind} only; {advice}")
+        if self.embedding_size and self.preset != "accurate":
             field = "encoder" if self.encoder else "embedding_size"
-            raise InputError(field, "needs the algorithm oplt, with the preset accurate")
+            raise InputError(field, "needs the preset accurate")
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Settings":
@@ -144,6 +160,21 @@ class Settings(Checked):
         """
         cls.check_names(data, "a setting")
         return cls(**data)
+
+    def changed(self, changes: Mapping[str, Any]) -> "Settings":
+        """A copy with changes. With another kind of algorithm, those of the old kind are unset.
+
+        Args:
+            changes: Settings by name.
+
+        >>> Settings(preset="fast").changed({"algorithm": "craftml"}).preset
+        'accurate'
+        """
+        is_forest = changes.get("algorithm", self.algorithm) in FORESTS
+        # An encoder is not given up unasked.
+        unset = set(LABEL_TREE_SETTINGS) - set(_OF_ENCODERS) if is_forest else {"forest_trees"}
+        kept = {name: value for name, value in self.to_dict().items() if name not in unset}
+        return self.from_dict(kept | dict(changes))
 
     def to_dict(self) -> dict[str, Any]:
         """Every setting by name, as JSON.

@@ -6,15 +6,15 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from oplt.data.example import Example
+from oplt.data.results import Label
 from oplt.errors import InputError
-from oplt.estimator.shared import Estimator
-from oplt.example import Example
+from oplt.estimators.estimator import Estimator
+from oplt.estimators.forests import ForestEstimator, create
 from oplt.extras import install_advice
-from oplt.forest_estimators import ForestEstimator, create
 from oplt.formats import frames
 from oplt.formats.cells import are_indicators
 from oplt.metrics import RankingMetrics
-from oplt.results import Label
 from oplt.settings import Settings
 
 try:

@@ -139,12 +139,14 @@ def internals() -> Iterator[str]:
         "Growth": "label_tree.growth",
         "Search": "label_tree.search",
         "The memory ceiling": "label_tree.ceiling",
-        "The memory of examples": "memory.examples",
-        "Names in a text": "memory.mentions memory.names",
-        "The ranker": "ranking.ranker ranking.classifiers ranking.known ranking.rarity",
-        "Embeddings": "embeddings.scoring",
-        "Calibration": "decisions.calibration",
-        "Sets": "decisions.sets",
+        "Sources of candidates": "candidates.source",
+        "The store of examples": "memory.store memory.sparse_index candidates.neighbours",
+        "Names in a text": "candidates.names.mentions candidates.names.source",
+        "The ranker": "ranking.ranker ranking.network ranking.classifiers",
+        "Known and rare labels": "ranking.known ranking.rarity",
+        "Embeddings": "candidates.embeddings.describe memory.dense_index",
+        "Calibration": "ranking.calibration",
+        "Sets": "ranking.sets",
     }
     service = {
         "Snapshots and expiry": "replica.snapshotter",
@@ -167,7 +169,9 @@ def internals() -> Iterator[str]:
     yield "## The service"
     yield from sections("oplt_service", service, 3)
     yield "## Stored formats"
-    yield from sections("oplt", {"The model file": "modelfile.frames"}, 3)
+    yield from sections(
+        "oplt", {"The model file": "storage.frames storage.contents storage.upgrade"}, 3
+    )
     yield from sections("oplt_service", stored, 3)
     yield "## Benchmark methods"
     yield from (f"### {part}\n\n{docstring(f'benchmarks.{part}')}" for part in PARTS)

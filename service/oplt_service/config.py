@@ -183,7 +183,7 @@ class Config(BaseSettings):
     )
     allowed_hosts: Hosts = _setting(
         [],
-        "Names under which callers without a key are answered, such as `oplt.example.org`, "
+        "Names under which callers without a key are answered, such as `oplt.data.example.org`, "
         "`*.example.org`, or `*` for any. These need no listing: IP addresses, names without a "
         "dot, names that end in `.localhost`, `.local`, `.internal`, `.svc` or `.home.arpa`, and "
         "the hosts of allowed origins. Any other gets 403.",

@@ -2,26 +2,36 @@ import numpy as np
 import pytest
 
 from oplt import OPLT, InputError, NewerModelFileError, Recipe, Settings
-from oplt.recipe import RECIPE_1, VERSION
+from oplt.recipe import VERSION
 from tests.core.streams import stream
 
 
-def test_recipe_1_spells_out_every_field():
-    newest = Recipe().to_dict()
-    del newest["version"]
-    assert {part: set(values) for part, values in RECIPE_1.items()} == {
-        part: set(values) for part, values in newest.items()
-    }
-
-
-@pytest.mark.parametrize("later", [{"version": VERSION + 1}, {"tree": {"new": 1}}, {"new": {}}])
-def test_a_later_release_s_recipe_is_named_as_such(later):
-    with pytest.raises(NewerModelFileError, match="upgrade"):
-        Recipe.from_dict(later)
+def test_an_earlier_recipe_keeps_its_features_and_takes_no_other_constant_along():
+    stored = {"version": 2, "features": {"stem_length": 5}, "tree": {"eviction_sample": 10**9}}
+    recipe = Recipe.from_dict(stored)
+    assert (recipe.version, recipe.features.stem_length) == (VERSION, 5)
+    assert recipe.to_dict().keys() == {"version", "settings", "features", "forest"}
 
 
 @pytest.mark.parametrize(
-    "wrong", [{"version": "1"}, {"tree": []}, {"features": {"stem_length": 1}}], ids=str
+    "settings",
+    [{"forest_trees": 3}, {"algorithm": "craftml", "preset": "fast", "search_limit": 9}],
+    ids=str,
+)
+def test_a_setting_of_the_other_kind_is_refused_but_opens_if_it_was_stored(settings):
+    with pytest.raises(InputError, match="only"):
+        Settings(**settings)
+    assert Recipe.from_dict({"version": 2, "settings": settings}).settings.forest_trees == 50
+
+
+@pytest.mark.parametrize("later", [{"version": VERSION + 1}, {"forest": {"new": 1}}, {"new": {}}])
+def test_a_later_release_s_recipe_is_named_as_such(later):
+    with pytest.raises(NewerModelFileError, match="upgrade"):
+        Recipe.from_dict({"version": VERSION} | later)
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"version": "1"}, {"forest": []}, {"features": {"stem_length": 1}}], ids=str
 )
 def test_a_wrong_recipe_is_refused(wrong):
     with pytest.raises(InputError):
@@ -41,9 +51,8 @@ def test_settings_take_any_whole_number_and_nothing_else():
 
 
 def test_a_model_keeps_its_recipe_through_changes_of_settings():
-    model = OPLT.from_recipe(Recipe.from_dict({"tree": {"arity": 3}}))
+    model = OPLT.from_recipe(Recipe.from_dict({"features": {"stem_length": 5}}))
     model.reconfigure(trees=2)
     model.learn_many(*stream(100, 30))
     model.reconfigure(max_labels=500)
-    assert (model.recipe.version, model.recipe.tree.arity, model.settings.trees) == (1, 3, 2)
-    assert len(model.node(model.node().children[0]).children) <= 3
+    assert (model.recipe.features.stem_length, model.settings.trees) == (5, 2)

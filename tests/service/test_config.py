@@ -11,7 +11,9 @@ def test_a_bad_setting_names_its_variable():
         Config.load(max_k="many")
 
 
-@pytest.mark.parametrize("origin", ["*", "oplt.example.org", "https://oplt.example.org/console"])
+@pytest.mark.parametrize(
+    "origin", ["*", "oplt.data.example.org", "https://oplt.example.org/console"]
+)
 def test_an_origin_that_could_never_match_is_refused(origin):
     with pytest.raises(SetupError, match="OPLT_ALLOWED_ORIGINS: each must be an origin"):
         Config.load(allowed_origins=origin)

@@ -172,12 +172,11 @@ class Comparison:
         self.rows[candidate] = row
 
     def _new_model(self, candidate: Candidate) -> "oplt.Estimator":
-        if not candidate.forest:
-            growth = {"growth": candidate.growth} if candidate.growth else {}
-            return oplt.create(**self.settings | growth)
-        shared = self.settings.keys() - set(LABEL_TREE_SETTINGS)
-        settings = {name: self.settings[name] for name in shared}
-        return oplt.create(**settings, algorithm=candidate.forest)
+        others = LABEL_TREE_SETTINGS if candidate.forest else ("forest_trees",)
+        settings = {name: value for name, value in self.settings.items() if name not in others}
+        if candidate.forest:
+            return oplt.create(**settings, algorithm=candidate.forest)
+        return oplt.create(**settings | ({"growth": candidate.growth} if candidate.growth else {}))
 
     def _options(self, candidate: Candidate) -> dict[str, Any]:
         if candidate.tree != "taxonomy":
@@ -214,7 +213,8 @@ def _candidates(only: list[str], with_taxonomy: bool) -> list[Candidate]:
 
 def _read(files: list[Path], reading: Options, settings: dict[str, Any]) -> list[Example]:
     """An example that any model of these settings would refuse is a bad line, as in `train`."""
-    model, examples = new_model(settings), []
+    shared = {name: value for name, value in settings.items() if name != "forest_trees"}
+    model, examples = new_model(shared), []
     for batch in Inputs(files, reading).batches("Reading"):
         for index, example in enumerate(batch.examples):
             try:

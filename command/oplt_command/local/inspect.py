@@ -19,7 +19,7 @@ from oplt_command.terminal import show, show_json, show_table
 _CHILDREN_SHOWN = 16
 _NOT_OF_FORESTS = (
     *LABEL_TREE_SETTINGS,
-    *("search_limit", "costs", "blocks", "temporary_classifiers", "evicted_rows"),
+    *("blocks", "temporary_classifiers", "evicted_rows"),
 )
 
 
@@ -31,7 +31,7 @@ def inspect(
     ] = 1,
     as_json: AsJson = False,
 ) -> None:
-    """Show a model's recipe and settings, its size, and the top of its tree.
+    """Show a model's settings, its size, and the top of its tree.
 
     --json has the keys settings, recipe, examples, labels, memory_bytes,
     file_bytes and tree, and the fields of oplt.Shape.
@@ -51,8 +51,6 @@ def inspect(
         counts["weights"] = counts.pop("rows")
     else:
         del settings["forest_trees"]
-    show(f"Recipe {model.recipe.version}")
-    show()
     show("Settings")
     show_table([[f"  {name}", _formatted(value)] for name, value in settings.items()])
     show()

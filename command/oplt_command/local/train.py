@@ -12,8 +12,7 @@ from rich import filesize
 
 import oplt
 from oplt import Example, InputError
-from oplt.capacity import at_ceiling
-from oplt.editions import compare
+from oplt.data.editions import compare
 from oplt.formats import Options, read_concepts
 from oplt_command.editions import Teach, describe_edition, warn_if_unrelated
 from oplt_command.files import Inputs, can_be_read_again, check_output, load_model, new_model
@@ -90,11 +89,11 @@ def train(
     with _first_pass(model, epochs=epochs, plan=bool(plan), resume=resume):
         if plan and isinstance(model, oplt.OPLT):
             # A closed vocabulary decides which examples count, and a taught name needs a leaf.
-            model.import_vocabulary(concepts)
-            names = model.vocabulary
+            model.load_vocabulary(concepts, teach=False)
+            names = {label: None if c.deprecated else c.name for label, c in concepts.items()}
             model.plan(_history(files, reading, names if teach else {}), **plan)
         if concepts:
-            model.import_vocabulary(concepts, teach=teach)
+            model.load_vocabulary(concepts, teach=teach)
         rng = random.Random(model.settings.seed) if shuffle else None
         check = DataCheck()
         for batch in inputs.shuffled("Learning", rng) if rng else inputs.batches("Learning"):
@@ -115,7 +114,7 @@ def train(
     learned = inputs.examples - check.refused
     seconds = time.perf_counter() - started
     model.save(output)
-    if at_ceiling(model._model):
+    if model.at_ceiling:
         say("The model has filled --max-memory, so it forgets in order to learn. Try a higher one.")
 
     if as_json:

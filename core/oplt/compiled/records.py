@@ -1,25 +1,16 @@
 """The arrays that carry examples and labels from one stage to the next.
 
-A cost is minus the log of a raw score.
+A label is its number in the registry. `cost = -ln(raw score)`.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from oplt.compiled.arena import zeros
-from oplt.compiled.arrays import (
-    Array,
-    Bools,
-    Float32s,
-    Float64Matrix,
-    Float64s,
-    Int64Matrix,
-    Int64s,
-    UInt32s,
-)
+from oplt.compiled.arrays import Array, Bools, Float32s, Float64s, Int64s, UInt32s
 from oplt.compiled.jit import inline
 
 NONE = -1
@@ -36,50 +27,67 @@ class Vectors(NamedTuple):
         return Vectors(self.keys, self.values, self.bounds[start : stop + 1])
 
 
-class Targets(NamedTuple):
-    """The leaves that each example is positive for, bounded as in `Vectors`."""
+class Answers(NamedTuple):
+    """The labels that apply to each example and those rejected, bounded as in `Vectors`."""
 
-    leaves: Int64s
+    labels: Int64s
     bounds: Int64s
+    rejected: Int64s
+    rejected_bounds: Int64s
     partial: Bools
-    sample: Int64s
-    """The example's row in `Shortlists`, or NONE if it is not predicted first."""
 
-    def first(self, count: int) -> "Targets":
-        bounds, partial, sample = (
-            self.bounds[: count + 1],
-            self.partial[:count],
-            self.sample[:count],
-        )
-        return Targets(self.leaves, bounds, partial, sample)
+    def part(self, start: int, stop: int) -> "Answers":
+        if stop - start == len(self.partial):
+            return self
+        bounds, ends = self.bounds[start : stop + 1], self.rejected_bounds[start : stop + 1]
+        return Answers(self.labels, bounds, self.rejected, ends, self.partial[start:stop])
+
+    def labels_at(self, index: int) -> Array:
+        return self.labels[self.bounds[index] : self.bounds[index + 1]]
+
+    def rejected_at(self, index: int) -> Array:
+        return self.rejected[self.rejected_bounds[index] : self.rejected_bounds[index + 1]]
+
+    def rejecting(self) -> list[int]:
+        """The indexes of the examples that reject a label."""
+        if not len(self.rejected):
+            return []
+        return np.diff(self.rejected_bounds).nonzero()[0].tolist()
 
 
 class Candidates(NamedTuple):
-    """Distinct labels for each input, in no order, bounded as in `Vectors`."""
+    """Distinct labels for each input, in no order, bounded as in `Vectors`.
+
+    An entry of infinite cost is padding.
+    """
 
     labels: Int64s
     costs: Float64s
     bounds: Int64s
 
+    @classmethod
+    def none(cls, inputs: int) -> "Candidates":
+        return cls(np.zeros(0, np.int64), np.zeros(0), np.zeros(inputs + 1, np.int64))
 
-class Shortlists(NamedTuple):
-    """The best labels for sampled examples, best first, padded with NONE."""
-
-    labels: Int64Matrix
-    costs: Float64Matrix
-    done: Bools
-
-
-def new_shortlists(count: int, length: int) -> Shortlists:
-    shape = (count, length)
-    return Shortlists(np.empty(shape, np.int64), np.empty(shape), np.zeros(count, np.bool_))
+    @classmethod
+    def of_rows(cls, labels: Array, costs: Array) -> "Candidates":
+        """From two matrices that have a row for each input."""
+        rows, length = labels.shape
+        return cls(labels.ravel(), costs.ravel(), np.arange(0, rows * length + 1, length))
 
 
-def new_record(layout: np.dtype[Any], values: Mapping[str, Any]) -> Array:
-    """Constants and counts as kernels read them. A field that `values` lacks is 0."""
+def new_record(layout: np.dtype[Any], **values: Any) -> Array:
+    """Settings and counts as kernels read them. Every field must be given, and no other.
+
+    >>> new_record(np.dtype([("rate", "<f4"), ("floor", "<f4")]), rate=0.5, flor=1)
+    Traceback (most recent call last):
+    TypeError: missing or unknown fields: floor, flor
+    """
+    if wrong := values.keys() ^ set(layout.names or ()):
+        raise TypeError(f"missing or unknown fields: {', '.join(sorted(wrong))}")
     record = np.zeros(1, layout)
-    for name in values.keys() & set(layout.names or ()):
-        record[name] = values[name]
+    for name, value in values.items():
+        record[name] = value
     return record
 
 
@@ -108,3 +116,11 @@ def holds(labels: Array, label: int) -> bool:
     for other in labels:
         found |= other == label
     return found
+
+
+@inline
+def occurrences(labels: Array, label: int) -> int:
+    count = 0
+    for other in labels:
+        count += other == label
+    return count

@@ -1,7 +1,7 @@
 """Checking what callers pass as inputs, and packing it into arrays."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -10,8 +10,8 @@ from xxhash import xxh32_intdigest
 
 from oplt.compiled.arrays import Array
 from oplt.compiled.records import bounds_from
-from oplt.errors import InputError
-from oplt.example import (
+from oplt.data.batch import CheckedInputs
+from oplt.data.example import (
     Example,
     check_embedding,
     check_features,
@@ -20,12 +20,12 @@ from oplt.example import (
     check_text,
     entry_field,
 )
+from oplt.errors import InputError
 from oplt.features import characters
 from oplt.features.markup import strip_html
-from oplt.features.weigh import Inputs
+from oplt.features.weigh import Packed
 from oplt.features.words import LENGTH_KEY
 from oplt.formats.frames import input_rows
-from oplt.model import CheckedInputs
 
 Input = str | Mapping[Any, Any] | Example
 
@@ -126,7 +126,7 @@ def chunks(batch: CheckedInputs) -> Iterator[tuple[int, int]]:
         start = stop
 
 
-def pack(batch: CheckedInputs, places: Sequence[int], reading: Reading = _AS_GIVEN) -> Inputs:
+def pack(batch: CheckedInputs, places: Sequence[int], reading: Reading = _AS_GIVEN) -> Packed:
     if not isinstance(places, range):
         chosen = [batch[at] for at in places] if isinstance(batch, list) else batch[places]
         return pack(chosen, range(len(places)), reading)
@@ -137,19 +137,19 @@ def pack(batch: CheckedInputs, places: Sequence[int], reading: Reading = _AS_GIV
     keys = batch.indices[part].astype(np.uint32) + np.uint32(1)
     numbers = batch.data[part].astype(np.float64)
     no_fields = np.zeros(len(bounds), np.int64)
-    return Inputs(_NO_TEXT, _NO_TEXT_BOUNDS, no_fields, keys, numbers, bounds - bounds[0])
+    return Packed(_NO_TEXT, _NO_TEXT_BOUNDS, no_fields, keys, numbers, bounds - bounds[0])
 
 
-def pack_list(inputs: Sequence[Any], reading: Reading = _AS_GIVEN) -> Inputs:
+def pack_list(inputs: Sequence[Any], reading: Reading = _AS_GIVEN) -> Packed:
     if reading.strip_html:
         inputs = [without_html(x) for x in inputs]
     if len(inputs) == 1 and type(inputs[0]) is str:
         text, bounds = characters.encode(inputs)
-        return Inputs(text, bounds, _ONE_FIELD, _NO_KEYS, _NO_NUMBERS, _ONE_WITHOUT_NUMBERS)
+        return Packed(text, bounds, _ONE_FIELD, _NO_KEYS, _NO_NUMBERS, _ONE_WITHOUT_NUMBERS)
     if set(map(type, inputs)) <= {str}:
         text, bounds = characters.encode(inputs)
         size = len(bounds)
-        return Inputs(
+        return Packed(
             text, bounds, np.arange(size), _NO_KEYS, _NO_NUMBERS, np.zeros(size, np.int64)
         )
     texts: list[str] = []
@@ -175,7 +175,13 @@ def pack_list(inputs: Sequence[Any], reading: Reading = _AS_GIVEN) -> Inputs:
         number_weights = number_weights[order] if reading.weights else number_weights
     text, bounds = characters.encode(texts)
     parts = text, bounds, bounds_from(field_counts), keys, numbers, bounds_from(feature_counts)
-    return Inputs(*parts, field_weights, number_weights)
+    return Packed(*parts, field_weights, number_weights)
+
+
+def embedding_matrix(embeddings: Iterable[bytes | None], size: int) -> Array:
+    """A row of signed bytes for each, or of zeros where there is none of this size."""
+    rows = (one if one and len(one) == size else bytes(size) for one in embeddings)
+    return np.frombuffer(bytearray().join(rows), np.int8).reshape(-1, size)
 
 
 def without_html(x: str | Example) -> str | Example:

@@ -10,40 +10,43 @@ from oplt.compiled import table
 from oplt.compiled.arrays import Array
 from oplt.compiled.records import Vectors, new_record
 from oplt.compiled.table import BUCKET_BYTES, BUCKET_WORDS, FRESH, FULL, SLOTS, new_buckets
-from oplt.example import Example
+from oplt.data.example import Example
 from oplt.features import characters
 from oplt.features.inputs import Reading, feature_key, text_fields, without_html
 from oplt.features.state import STATE
-from oplt.features.weigh import Inputs, weigh
+from oplt.features.weigh import Packed, weigh
 from oplt.features.words import tokens_of
-from oplt.modelfile.checks import count, require
 from oplt.recipe import Recipe
-from oplt.settings import parse_weights
+from oplt.settings import Settings, parse_weights
+from oplt.stage import Stage
+from oplt.storage.checks import count, require
+
+# The part of `max_memory` that the counts may take. Past it, the rarest are forgotten.
+MEMORY_SHARE = 1 / 16
 
 
-class Vectorizer:
+class Vectorizer(Stage):
     """Counts in how many examples each feature was, and weighs inputs by that.
 
     Weighing needs no lock: a table only gains entries, and a grown one replaces it whole.
     """
 
     def __init__(self, recipe: Recipe) -> None:
-        tuned = recipe.features
-        self._share, self._max_memory = tuned.memory_share, recipe.settings.max_memory
-        self.state = new_record(STATE, asdict(tuned))
-        details = tuned.whole_weight, tuned.stem_weight, tuned.pair_weight, tuned.gram_weight
-        self.state["kind_weights"] = 1, *details
-        self.state["gram_characters"] *= recipe.settings.preset == "accurate"
-        self.counts = new_buckets(64)
-        self.reading = Reading(
-            recipe.settings.strip_html, parse_weights(recipe.settings.field_weights)
-        )
+        settings, constants = recipe.settings, asdict(recipe.features)
+        kinds = [constants.pop(f"{kind}_weight") for kind in ("whole", "stem", "pair", "gram")]
+        constants["gram_characters"] *= settings.preset == "accurate"
+        self.state = new_record(STATE, **constants, kind_weights=(1, *kinds), texts=0, keys=0)
+        self.counts, self._max_memory = new_buckets(64), settings.max_memory
+        self.reading = Reading(settings.strip_html, parse_weights(settings.field_weights))
 
     @property
     def bytes(self) -> int:
         return self.counts.nbytes
 
-    def weigh(self, inputs: Inputs) -> tuple[Vectors, Array]:
+    def holdings(self) -> dict[str, int]:
+        return {"feature counts": int(self.state["keys"][0])}
+
+    def weigh(self, inputs: Packed) -> tuple[Vectors, Array]:
         """The weighted features, and for each input whether the model has seen any of it."""
         stop = len(inputs.field_bounds) - 1
         keys, values, bounds, familiar, _ = weigh(
@@ -51,7 +54,7 @@ class Vectorizer:
         )
         return Vectors(keys, values, bounds), familiar
 
-    def count(self, inputs: Inputs) -> Iterator[tuple[int, Vectors, Array]]:
+    def count(self, inputs: Packed) -> Iterator[tuple[int, Vectors, Array]]:
         """As `weigh`, counting each input. Yields runs of them, each with its first index.
 
         The table grows only between runs, so whoever learns each run before taking the next sees
@@ -66,14 +69,21 @@ class Vectorizer:
                 yield start, Vectors(keys, values, bounds), familiar
             start, force = start + len(familiar), True
             if needed:
-                self.fit(self._max_memory, needed)
+                self._rebuild(needed)
 
-    def fit(self, max_memory: int, more: int = 0) -> None:
-        """Rebuild the table to take `more` keys, within its share of `max_memory`."""
-        self._max_memory = max_memory
-        most = int(max_memory * self._share) // BUCKET_BYTES
-        if not more and self.bytes <= most * BUCKET_BYTES:
-            return
+    def copy_counts(self, other: "Vectorizer") -> None:
+        counts = new_buckets(other.bytes // BUCKET_BYTES)
+        counts[:] = other.counts
+        self.state, self.counts = other.state.copy(), counts
+
+    def resize(self, settings: Settings) -> None:
+        self._max_memory = settings.max_memory
+        if self.bytes > self._max_memory * MEMORY_SHARE:
+            self._rebuild(0)
+
+    def _rebuild(self, more: int) -> None:
+        """Make a table that takes `more` keys, within its share of `max_memory`."""
+        most = int(self._max_memory * MEMORY_SHARE) // BUCKET_BYTES
         keys, least = int(self.state["keys"][0]), 1
         size = min(most, int((keys + more) / (FRESH if keys > 100_000 else FRESH / 2)) + 1)
         room = int(size * FULL * 0.85) - min(more, size)
@@ -107,8 +117,8 @@ class Vectorizer:
         require(0 < buckets * BUCKET_BYTES <= self._max_memory, "the counts pass max_memory")
         self.counts = new_buckets(buckets)
 
-    def arrays(self) -> list[Array]:
-        return [self.counts]
+    def arrays(self) -> dict[str, Array]:
+        return {"counts": self.counts}
 
     def check(self) -> None:
         keys = self.state["keys"][0]

@@ -22,7 +22,7 @@ from oplt.features.tfidf import count_key, new_scratch, weigh_text
 from oplt.features.words import BIAS_KEY, LENGTH_KEY, TOKENS_PER_CHARACTER, cut, new_tokens
 
 
-class Inputs(NamedTuple):
+class Packed(NamedTuple):
     """Raw inputs. Input `i` has the fields from `field_bounds[i]`, and the numbers likewise."""
 
     text: Text
@@ -35,13 +35,23 @@ class Inputs(NamedTuple):
     number_weights: Float64s = np.zeros(0)
     """Both are empty if all weights are 1."""
 
+    def starting_at(self, index: int) -> "Packed":
+        if not index:
+            return self
+        fields, numbers = self.field_bounds[index:], self.number_bounds[index:]
+        return self._replace(field_bounds=fields, number_bounds=numbers)
+
+    def first(self, count: int) -> "Packed":
+        fields, numbers = self.field_bounds[: count + 1], self.number_bounds[: count + 1]
+        return self._replace(field_bounds=fields, number_bounds=numbers)
+
 
 @kernel
 def weigh(
     record: Annotated[Array, STATE],
     counts: UInt32s,
     characters: UInt32s,
-    inputs: Inputs,
+    inputs: Packed,
     first: int,
     stop: int,
     counting: bool,

@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
+from oplt.data.example import Example
 from oplt.errors import InputError
-from oplt.example import Example
 from oplt.formats.options import Options
 from oplt.formats.records import Record, line_by_line, mostly
 from oplt.formats.source import Source, quoted

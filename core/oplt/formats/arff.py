@@ -11,8 +11,8 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 
+from oplt.data.example import Example
 from oplt.errors import InputError
-from oplt.example import Example
 from oplt.formats.arff_header import QUOTED, Attribute, read_header, unquote
 from oplt.formats.options import Options
 from oplt.formats.records import Record, line_by_line

@@ -25,8 +25,8 @@ from typing import Any
 
 import orjson
 
+from oplt.data.example import check_name
 from oplt.errors import InputError
-from oplt.example import check_name
 from oplt.formats.annif import split_uris
 from oplt.formats.source import quoted
 

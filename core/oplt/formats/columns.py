@@ -25,8 +25,8 @@ from fnmatch import fnmatchcase
 from itertools import chain, islice
 from typing import Any
 
+from oplt.data.example import Example, entry_field
 from oplt.errors import InputError
-from oplt.example import Example, entry_field
 from oplt.formats import review
 from oplt.formats.cells import MISSING, IndicatorError, LabelCells, as_indicator, as_text
 from oplt.formats.options import Options

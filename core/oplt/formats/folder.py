@@ -9,8 +9,8 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from oplt.data.example import Example
 from oplt.errors import InputError
-from oplt.example import Example
 from oplt.formats.annif import without_brackets
 from oplt.formats.options import Options
 from oplt.formats.records import Record

@@ -16,8 +16,8 @@ import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from oplt.data.example import as_labels
 from oplt.errors import InputError
-from oplt.example import as_labels
 from oplt.formats.cells import IndicatorError, LabelCells, are_indicators, as_indicator, is_missing
 
 

@@ -14,8 +14,8 @@ from typing import Any
 
 import orjson
 
+from oplt.data.example import Example
 from oplt.errors import InputError
-from oplt.example import Example
 from oplt.formats.cells import IndicatorError, LabelCells, are_indicators, as_indicator
 from oplt.formats.columns import LABELS, TEXTS, features_of, listed
 from oplt.formats.options import Options

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from oplt.example import Example
+from oplt.data.example import Example
 
 
 class LabelOrder:

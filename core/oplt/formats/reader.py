@@ -7,8 +7,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, cast
 
+from oplt.data.example import Example
 from oplt.errors import InputError
-from oplt.example import Example
 from oplt.formats import folder, review
 from oplt.formats.cells import composed
 from oplt.formats.columns import listed, parse_table

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 from xml.parsers import expat
 
-from oplt.concept import Concept, is_language, language_code
+from oplt.data.concept import Concept, is_language, language_code
 from oplt.formats.source import Source, is_unicode, quoted
 
 _SKOS, _OWL = "http://www.w3.org/2004/02/skos/core#", "http://www.w3.org/2002/07/owl#"

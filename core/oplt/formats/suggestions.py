@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
-from oplt.example import Example
+from oplt.data.example import Example
 from oplt.formats import review
 from oplt.formats.cells import as_text
 from oplt.formats.reader import Reader

@@ -4,9 +4,9 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from itertools import product
 
-from oplt.concept import Concept
+from oplt.data.concept import Concept
+from oplt.data.example import check_name, entry_field
 from oplt.errors import InputError
-from oplt.example import check_name, entry_field
 from oplt.formats import skos
 from oplt.formats.annif import without_brackets
 from oplt.formats.source import File, Source, open_source, quoted

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from oplt.example import Example
+from oplt.data.example import Example
 from oplt.formats.columns import listed
 from oplt.formats.csv import unusual_header
 from oplt.formats.options import Options

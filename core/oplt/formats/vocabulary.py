@@ -17,7 +17,7 @@ from typing import Any
 
 import orjson
 
-from oplt.concept import Concept, check_concepts, is_language, language_code
+from oplt.data.concept import Concept, check_concepts, is_language, language_code
 from oplt.errors import InputError
 from oplt.formats import review, skos
 from oplt.formats.annif import is_uri, without_brackets

@@ -5,11 +5,11 @@ import numpy as np
 from oplt.compiled.jit import i64, kernel
 from oplt.compiled.records import NONE
 from oplt.compiled.table import BUCKET_WORDS, SLOTS, keys_in
-from oplt.label_tree.layout import TOP_BLOCK, Arrays
+from oplt.label_tree.layout import TOP_BLOCK, TreeArrays
 
 
 @kernel
-def rows_add_up(tree: Arrays) -> bool:
+def rows_add_up(tree: TreeArrays) -> bool:
     """Whether each row but the first is either free or in one table, once."""
     state = tree.state[0]
     seen = np.zeros(state.rows // 8 + 1, np.uint8)
@@ -35,7 +35,7 @@ def rows_add_up(tree: Arrays) -> bool:
 
 
 @kernel
-def is_tree(tree: Arrays) -> bool:
+def is_tree(tree: TreeArrays) -> bool:
     """Whether the root reaches each node and each block once, and all their counts agree."""
     state = tree.state[0]
     order, leaves = np.empty(state.nodes, np.int64), np.zeros(state.nodes, np.int64)

@@ -7,7 +7,7 @@ from oplt.compiled.arrays import Array, Int64s, UInt32s
 from oplt.compiled.jit import allocating, i64, inline, kernel, u64
 from oplt.compiled.lanes import everywhere, lane, largest_magnitude, square_root, where
 from oplt.compiled.table import BUCKET_WORDS, FRESH, SLOTS
-from oplt.label_tree.layout import Arrays
+from oplt.label_tree.layout import TreeArrays
 from oplt.label_tree.rows import (
     add_row,
     add_shorts,
@@ -24,13 +24,13 @@ _WORK = 8_000
 
 
 @allocating
-def _table(tree: Arrays, block: int) -> Array:
+def _table(tree: TreeArrays, block: int) -> Array:
     record = tree.blocks[block]
     return tree.buckets[record.start * BUCKET_WORDS : (record.start + record.size) * BUCKET_WORDS]
 
 
 @kernel
-def copy_lane(tree: Arrays, source: int, index: int, target: int, negated: int) -> None:
+def copy_lane(tree: TreeArrays, source: int, index: int, target: int, negated: int) -> None:
     """Start every lane of the empty `target` as lane `index` of `source`.
 
     The lanes with a bit in `negated` get the negated weights, and the same accumulators.
@@ -61,7 +61,7 @@ def copy_lane(tree: Arrays, source: int, index: int, target: int, negated: int) 
 
 
 @inline
-def _worth(tree: Arrays, row: int) -> float:
+def _worth(tree: TreeArrays, row: int) -> float:
     """What would be lost with a row: its weight, by the root of how much its feature was used."""
     state = tree.state[0]
     start = row * state.row_bytes
@@ -74,7 +74,7 @@ def _worth(tree: Arrays, row: int) -> float:
 
 
 @kernel
-def sample_worth(tree: Arrays, count: int) -> Array:
+def sample_worth(tree: TreeArrays, count: int) -> Array:
     """The worth of rows spread evenly over the storage. Evicted ones have none."""
     rows = tree.state[0].rows
     worth = np.empty(min(count, rows), np.float32)
@@ -92,7 +92,7 @@ def _move_row(rows: Array, old: int, new: int, size: int) -> None:
 
 
 @kernel
-def evict(tree: Arrays, block: int, least: float) -> None:
+def evict(tree: TreeArrays, block: int, least: float) -> None:
     """Free the block's rows that are worth `least` or less. `free` has room for all of them."""
     state, record = tree.state[0], tree.blocks[block]
     entries = _table(tree, block).copy()
@@ -118,7 +118,7 @@ def evict(tree: Arrays, block: int, least: float) -> None:
 
 
 @kernel
-def pack_tables(tree: Arrays, order: Int64s, done: int, top: int) -> tuple[int, int]:
+def pack_tables(tree: TreeArrays, order: Int64s, done: int, top: int) -> tuple[int, int]:
     """Slide tables down to `top`, taking the blocks in the order of their starts.
 
     Returns how many are done, and the new top.
@@ -135,7 +135,7 @@ def pack_tables(tree: Arrays, order: Int64s, done: int, top: int) -> tuple[int, 
 
 
 @kernel
-def pack_rows(tree: Arrays, bucket: int, top: int) -> int:
+def pack_rows(tree: TreeArrays, bucket: int, top: int) -> int:
     """Move rows from `top` up into the free ones, which are all below it. The tables are packed.
 
     Returns the bucket to go on from.
@@ -154,7 +154,7 @@ def pack_rows(tree: Arrays, bucket: int, top: int) -> int:
 
 
 @kernel
-def lane_weights(tree: Arrays, node: int, keys: UInt32s) -> Array:
+def lane_weights(tree: TreeArrays, node: int, keys: UInt32s) -> Array:
     """A node's own weight for each feature."""
     record = tree.nodes[node]
     block = tree.blocks[record.block]

@@ -21,13 +21,19 @@ from oplt.label_tree.storage import BUDGET, HEADROOM, Storage
 
 Pause = Callable[[], None]
 
+# Rows leave this share of the budget to tables and labels. Less saves memory, for time.
+_HEADROOM = 1 / 32
+# Eviction frees the share `_EVICTED` of the rows that it passes, judged by a sample of `_SAMPLE`,
+# until the share `_BATCH` of all rows is free. Larger shares are quicker, and less exact.
+_EVICTED, _SAMPLE, _BATCH = 0.1, 2048, 1 / 512
+
 
 def set_allowance(storage: Storage, allowance: int, pause: Pause) -> None:
     """Give the tree `allowance` bytes in all, and bring it under them."""
     # The stack of evicted rows and the slack of the small arrays take the part kept back.
     budget = max(4096, allowance - allowance // 128 - storage.shape_bytes * 5 // 4)
     storage.counts[BUDGET] = budget
-    storage.counts[HEADROOM] = int(budget * storage.state["headroom_share"])
+    storage.counts[HEADROOM] = int(budget * _HEADROOM)
     if storage.weight_bytes > budget:
         make_room(storage, 0, 0, pause)
 
@@ -44,7 +50,7 @@ def make_room(storage: Storage, rows: int, buckets: int, pause: Pause) -> None:
         _shrink(storage, budget - headroom - table_bytes, pause)
     unclaimed = max(0, budget - headroom - storage.weight_bytes) // row_bytes
     if wanted_rows > unclaimed + state["free_rows"]:
-        target = wanted_rows + int(state["rows"] * state["eviction_batch"])
+        target = wanted_rows + int(state["rows"] * _BATCH)
         _evict(storage, lambda: state["free_rows"] >= target, pause)
     # Eviction shrinks tables, so more of them may have to grow than were counted.
     storage.reserve(rows, buckets if state["evicted"] == evicted else budget)
@@ -74,9 +80,9 @@ def _shrink(storage: Storage, target: int, pause: Pause) -> None:
 def _evict(storage: Storage, enough: Callable[[], bool], pause: Pause) -> None:
     state = storage.state
     while not enough() and state["rows"] - 1 > state["free_rows"]:
-        worth = blocks.sample_worth(storage.arrays, int(state["eviction_sample"]))
+        worth = blocks.sample_worth(storage.arrays, _SAMPLE)
         worth = np.sort(worth[worth > 0])
-        least = float(worth[int(len(worth) * state["evicted_share"])]) if len(worth) else np.inf
+        least = float(worth[int(len(worth) * _EVICTED)]) if len(worth) else np.inf
         passed = 0
         for _ in range(state["blocks"]):
             block = int(state["hand"])

@@ -8,7 +8,7 @@ from oplt.label_tree import audit
 from oplt.label_tree.layout import TOP_BLOCK
 from oplt.label_tree.storage import Storage
 from oplt.labels.registry import Labels
-from oplt.modelfile.checks import require, within
+from oplt.storage.checks import require, within
 
 _PIECE = 1 << 20
 
@@ -53,11 +53,9 @@ def check_shape(storage: Storage, labels: Labels) -> None:
     require(at_top == (NONE, TOP_BLOCK, 0, NONE, 1, NONE), "the root is out of place")
     require(audit.is_tree(storage.arrays), "the nodes do not form a tree")
     is_leaf = nodes["leaf"] != NONE
-    in_place = np.array_equal(nodes["leaf"][leaves], np.arange(len(labels.forms)))
+    in_place = np.array_equal(nodes["leaf"][leaves], np.arange(len(labels.names)))
     require(in_place and is_leaf.sum() == len(leaves), "the leaves do not match the labels")
-    shown = labels.owners()
-    shown[np.isin(shown, [labels.numbers.get(name, NONE) for name in labels.retired])] = NONE
-    reported = np.array_equal(nodes["label"][leaves], shown)
+    reported = np.array_equal(nodes["label"][leaves], labels.shown[: len(leaves)])
     require(reported and (nodes["label"][~is_leaf] == NONE).all(), "a leaf has the wrong label")
 
 

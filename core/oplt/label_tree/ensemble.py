@@ -1,6 +1,5 @@
 """A model's trees, as one: they learn side by side, and their raw scores are averaged."""
 
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, filterfalse
 from typing import Any
@@ -8,16 +7,17 @@ from typing import Any
 import numpy as np
 
 from oplt.compiled.arrays import Array
-from oplt.compiled.records import NONE, Candidates, Shortlists, Targets, Vectors, new_shortlists
+from oplt.compiled.records import Candidates, Vectors
 from oplt.label_tree import ceiling, checks, learn, search
 from oplt.label_tree.growth import POLICIES
 from oplt.label_tree.layout import COUNTS
 from oplt.label_tree.shortlists import average_shortlists
-from oplt.label_tree.storage import Storage, initial_state
+from oplt.label_tree.storage import Storage, initial_state, search_limits
+from oplt.label_tree.targets import Shortlists, Targets, new_shortlists
 from oplt.label_tree.tree import Tree
 from oplt.labels.registry import Labels
-from oplt.modelfile.checks import count, require
-from oplt.recipe import Recipe
+from oplt.settings import Settings
+from oplt.storage.checks import count, require
 from oplt.threads import cores
 
 # With fewer features than this in a run, threads cost more than they save.
@@ -25,51 +25,66 @@ _THREADED_FEATURES = 2000
 _NO_PENALTY = np.zeros(0, np.float32)
 
 
-def new_tree(recipe: Recipe, index: int) -> Tree:
+# The most children that one compact block holds beside its spare lane and its accumulator.
+_ARITY = 14
+# A root of several blocks saves a level, and with it a classifier that can err, but sees every
+# example.
+_ROOT_BLOCKS = 4
+# How much an even tree counts against putting a label where its input scores best. Less gives
+# truer clusters, but a deeper and larger tree.
+_BALANCE, _BINARY_BALANCE = 0.35, 0.5
+# A rejected label's cost is raised to `max(cost, c) + c`, in up to so many steps. c = 0.7 halves
+# its raw score.
+_REJECTION_COST, _REJECTION_STEPS = 0.7, 12
+# With several trees, each proposes this many labels more than were asked for.
+_EXTRA_CANDIDATES = 3
+
+
+def new_tree(settings: Settings, index: int) -> Tree:
     """Each tree has its own arity, so that even a policy that makes no choices grows it apart."""
-    settings, tuned = recipe.settings, recipe.tree
     policy = POLICIES[settings.growth]
-    arity = settings.arity or (2 if policy.is_binary else tuned.arity)
+    arity = settings.arity or (2 if policy.is_binary else _ARITY)
     arity += -index if 2 * index < arity - 1 else index
-    wide = policy.has_wide_root and not settings.arity
-    shape = {
-        "arity": arity,
-        "root_arity": (arity + 1) * tuned.root_blocks - 1 if wide else arity,
-        "balance": tuned.binary_balance if policy.is_binary else tuned.balance,
-        "seed": settings.seed + index,
-    }
-    return Tree(Storage(initial_state(recipe, **shape)))
+    is_wide = policy.has_wide_root and not settings.arity
+    root_arity = (arity + 1) * _ROOT_BLOCKS - 1 if is_wide else arity
+    balance = _BINARY_BALANCE if policy.is_binary else _BALANCE
+    return Tree(Storage(initial_state(settings, arity, root_arity, balance, settings.seed + index)))
 
 
 class Ensemble:
-    def __init__(self, recipe: Recipe, labels: Labels, leaf_bytes: int = 0) -> None:
-        """`leaf_bytes` is what other stages keep of each leaf."""
-        self.recipe, self.labels, self._leaf_bytes = recipe, labels, leaf_bytes
-        self.trees = [new_tree(recipe, index) for index in range(recipe.settings.trees)]
-        self.policy = POLICIES[recipe.settings.growth]
-        self.pool = 0
-        """The bytes that the trees and the labels share."""
+    def __init__(self, settings: Settings, labels: Labels) -> None:
+        self.settings, self.labels = settings, labels
+        self.trees = [new_tree(settings, index) for index in range(settings.trees)]
+        self.policy = POLICIES[settings.growth]
+        self._room = self._per_leaf = 0
+
+    def configure(self, settings: Settings) -> None:
+        self.settings = settings
+        for tree in self.trees:
+            for name, limit in search_limits(settings).items():
+                tree.state[name] = limit
 
     @property
     def bytes(self) -> int:
         parts = (tree.storage for tree in self.trees)
         sizes = (p.shape_bytes + p.weight_bytes + 4 * int(p.state["free_rows"]) for p in parts)
-        return sum(sizes) + self._leaf_bytes * self.trees[0].n_leaves
+        return sum(sizes)
 
-    def share_memory(self, pool: int) -> None:
-        self.pool = pool
+    def share_memory(self, room: int, per_leaf: int) -> None:
+        """The trees and the labels have `room` bytes, less `per_leaf` for each leaf."""
+        self._room, self._per_leaf = room, per_leaf
         for tree in self.trees:
             with tree.lock.writing:
                 self._set_allowance(tree)
 
     def _set_allowance(self, tree: Tree) -> None:
-        taken = self.labels.bytes(tree.n_leaves) + self._leaf_bytes * tree.n_leaves
-        allowance = (self.pool - taken) // len(self.trees)
+        taken = self.labels.bytes(tree.n_leaves) + self._per_leaf * tree.n_leaves
+        allowance = (self._room - taken) // len(self.trees)
         ceiling.set_allowance(tree.storage, allowance, tree.lock.writing.pause)
 
     def update_label(self, number: int) -> None:
         """Make searches report a label's leaves as it now is: retired, or under its number."""
-        reported = NONE if self.labels.is_retired(number) else number
+        reported = self.labels.shown[number]
         for tree in self.trees:
             with tree.lock.writing:
                 arrays = tree.storage.arrays
@@ -140,8 +155,8 @@ class Ensemble:
     def _grow(self, tree: Tree, count: int, inputs: Vectors, index: int) -> None:
         self.policy(tree).place(count, inputs, index)
         if self.labels.retired:
-            for leaf in filter(self.labels.is_retired, range(tree.n_leaves - count, tree.n_leaves)):
-                tree.storage.arrays.nodes[tree.node_of(leaf)]["label"] = NONE
+            for leaf in range(tree.n_leaves - count, tree.n_leaves):
+                tree.storage.arrays.nodes[tree.node_of(leaf)]["label"] = self.labels.shown[leaf]
         self._set_allowance(tree)
 
     def _learn_rejecting(
@@ -151,16 +166,16 @@ class Ensemble:
 
         A leaf learns only where its parent is positive, so its own lane is stepped directly.
         """
-        x, tuned = inputs.part(index, index + 1), self.recipe.tree
+        x = inputs.part(index, index + 1)
         leaves = np.array([leaf for n in numbers for leaf in self.labels.leaves_of(n)], np.int64)
         leaves = leaves[leaves < self.trees[0].n_leaves]
         before = [tree.leaf_costs(x, leaves) for tree in self.trees]
         self._learn_run(inputs, targets, lists, index, index + 1)
         for tree, costs in zip(self.trees, before, strict=True):
-            goals = np.maximum(costs, tuned.rejection_cost) + tuned.rejection_cost
+            goals = np.maximum(costs, _REJECTION_COST) + _REJECTION_COST
             for leaf, goal in zip(leaves.reshape(-1, 1), goals, strict=True):
                 node, rows = tree.node_of(leaf[0]), int(x.bounds[1] - x.bounds[0])
-                for _ in range(tuned.rejection_steps):
+                for _ in range(_REJECTION_STEPS):
                     if tree.leaf_costs(x, leaf)[0] >= goal:
                         break
                     with tree.lock.writing:
@@ -169,23 +184,20 @@ class Ensemble:
 
     # Scoring
 
-    def propose(
+    def search(
         self,
         inputs: Vectors,
         wanted: Array,
         k: int,
         bound: float,
         penalties: list[Array] | None,
-        *,
-        briefly: bool = False,
     ) -> Candidates:
         """For each `wanted` input, labels that hold the best `k` of cost up to `bound`.
 
         With `penalties`, as `spread` gives them, the best are those of least cost plus penalty.
-        One tree's search is exact, unless it is made `briefly`, as for a sampled prediction.
         """
         found = []
-        k += self.recipe.tree.extra_candidates * (len(self.trees) > 1)
+        k += _EXTRA_CANDIDATES * (len(self.trees) > 1)
         for place, tree in enumerate(self.trees):
             with tree.lock.reading:
                 penalty = _NO_PENALTY if penalties is None else penalties[place]
@@ -194,10 +206,8 @@ class Ensemble:
                     penalty = np.pad(penalty, (0, tree.state["nodes"] - len(penalty)))
                 arrays = tree.storage.arrays
                 workspace = search.workspace(arrays)
-                found.append(
-                    search.search(arrays, workspace, inputs, wanted, k, bound, briefly, penalty)
-                )
-        sums_leaves = self.labels.merged and self.recipe.settings.one_label
+                found.append(search.search(arrays, workspace, inputs, wanted, k, bound, penalty))
+        sums_leaves = self.labels.merged and self.settings.one_label
         if len(found) == 1 and not sums_leaves:
             return Candidates(*found[0])
         # An input's index above a label's number, so that one sort joins the lists of all inputs.
@@ -226,7 +236,7 @@ class Ensemble:
                 by_tree.append(tree.leaf_costs(inputs, leaves, leaf_bounds))
         costs = np.array(by_tree)
         if len(leaves) > len(numbers):
-            join = np.logaddexp if self.recipe.settings.one_label else np.maximum
+            join = np.logaddexp if self.settings.one_label else np.maximum
             costs = -join.reduceat(-costs, starts[:-1], axis=1)
         mean = costs[0] if len(costs) == 1 else np.log(len(costs)) - np.logaddexp.reduce(-costs)
         return Candidates(numbers, mean, bounds)
@@ -240,29 +250,16 @@ class Ensemble:
                 penalties.append(search.least_under(tree.storage.arrays, padded))
         return penalties
 
-    # The model file
-
-    def header(self) -> Any:
-        return [{name: int(tree.state[name]) for name in COUNTS} for tree in self.trees]
-
     def restore(self, header: Any) -> None:
+        """Take over each tree's counts from a model file, and give its arrays their sizes."""
         require(len(header) == len(self.trees), "the number of trees is wrong")
         for index, counts in enumerate(header):
             state = self.trees[index].storage.arrays.state
             for name in COUNTS:
                 state[name] = count(counts[name])
             storage = Storage(state)
-            checks.check_counts(storage, self.recipe.settings.max_memory // len(self.trees))
+            checks.check_counts(storage, self.settings.max_memory // len(self.trees))
             storage.reserve(0, 0, keep=False)
             for name, length in storage.lengths().items():
                 storage.hold(name, length)
             self.trees[index] = Tree(storage)
-
-    def arrays(self) -> Iterator[Array]:
-        for tree in self.trees:
-            yield from tree.storage.in_use().values()
-
-    def check(self) -> None:
-        for tree in self.trees:
-            checks.check_shape(tree.storage, self.labels)
-            checks.check_rows(tree.storage)

@@ -7,17 +7,17 @@ import numpy as np
 from oplt.compiled.jit import allocating, kernel, step
 from oplt.compiled.lanes import lane
 from oplt.compiled.records import NONE, Vectors
-from oplt.label_tree.layout import Arrays
+from oplt.label_tree.layout import TreeArrays
 from oplt.label_tree.learners import block_margins, costs
 
 
 @kernel
-def claim(tree: Arrays, parent: int, leaf: int, last_lane: bool) -> int:
+def claim(tree: TreeArrays, parent: int, leaf: int, last_lane: bool) -> int:
     return _claim(tree, parent, leaf, last_lane)
 
 
 @step
-def _claim(tree: Arrays, parent: int, leaf: int, last_lane: bool) -> int:
+def _claim(tree: TreeArrays, parent: int, leaf: int, last_lane: bool) -> int:
     """Give a new node the parent's next spare lane, and return it.
 
     Returns NONE, with nothing done, if an array is full, if there is no spare, or if it is the
@@ -50,7 +50,7 @@ def _claim(tree: Arrays, parent: int, leaf: int, last_lane: bool) -> int:
 
 
 @kernel
-def descend_and_add(tree: Arrays, inputs: Vectors, index: int, count: int) -> tuple[int, int]:
+def descend_and_add(tree: TreeArrays, inputs: Vectors, index: int, count: int) -> tuple[int, int]:
     """Descend, and add up to `count` leaves there while they fit its block.
 
     Returns the node and how many it took.
@@ -64,7 +64,7 @@ def descend_and_add(tree: Arrays, inputs: Vectors, index: int, count: int) -> tu
 
 
 @allocating
-def _descend(tree: Arrays, inputs: Vectors, index: int) -> int:
+def _descend(tree: TreeArrays, inputs: Vectors, index: int) -> int:
     """Follow the inner child with the best (1 - α)·score - α·ln(leaves), while there is one."""
     start, stop = inputs.bounds[index], inputs.bounds[index + 1]
     keys, values = inputs.keys[start:stop], inputs.values[start:stop]

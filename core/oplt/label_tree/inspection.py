@@ -6,11 +6,11 @@ import numpy as np
 
 from oplt.compiled.arrays import Array
 from oplt.compiled.records import NONE, Vectors
+from oplt.data.results import TOP_LABELS, Explanation, Node, Shape, strongest_features
 from oplt.errors import InputError
 from oplt.label_tree import blocks
 from oplt.label_tree.ensemble import Ensemble
 from oplt.label_tree.tree import Tree
-from oplt.results import TOP_LABELS, Explanation, Node, Shape, strongest_features
 
 
 def shape(ensemble: Ensemble) -> Shape:
@@ -37,8 +37,8 @@ def node(ensemble: Ensemble, number: int | None) -> Node:
         parent, is_leaf = tree.parent(number), tree.is_leaf(number)
         children, leaves = tree.children(number).tolist(), tree.leaves_under(number)
     owners = np.unique(labels.owners()[leaves])
-    top = owners[np.argsort(-labels.example_counts()[owners], kind="stable")[:TOP_LABELS]]
-    forms = [labels.forms[owner] for owner in top.tolist()]
+    top = owners[np.argsort(-labels.counts[owners], kind="stable")[:TOP_LABELS]]
+    forms = [labels.names[owner] for owner in top.tolist()]
     label = forms[0] if is_leaf else None
     return Node(number, None if parent == NONE else parent, label, len(leaves), children, forms)
 

@@ -56,26 +56,19 @@ COUNTS = (
     # and the rows evicted so far.
     *("hand", "evicted"),
 )
-# What follows from the recipe.
+# What follows from the settings.
 _INTEGERS = (
     *("exact", "adagrad", "one_label", "width", "lanes", "row_bytes", "seed"),
     *("arity", "root_arity", "search_limit", "sample_search_limit"),
 )
-_SINGLES = (
-    *("balance", "regularization", "rate", "unit", "least_loss"),
-    *("smoothing", "inner_weight", "head_start", "adagrad_share", "noise", "most_noise"),
-)
-_DOUBLES = ("table_gaps", "headroom_share", "evicted_share", "eviction_batch", "eviction_sample")
-
+_SINGLES = ("balance", "regularization", "rate", "unit", "least_loss", "inner_weight")
 STATE = np.dtype(
-    [(name, "<i8") for name in COUNTS + _INTEGERS]
-    + [(name, "<f8") for name in _DOUBLES]
-    + [(name, "<f4") for name in _SINGLES],
+    [(name, "<i8") for name in COUNTS + _INTEGERS] + [(name, "<f4") for name in _SINGLES],
     align=True,
 )
 
 
-class Arrays(NamedTuple):
+class TreeArrays(NamedTuple):
     """One tree. Row 0 and bucket 0 stay empty: they stand for every missing row and table."""
 
     state: Annotated[Array, STATE]

@@ -4,23 +4,26 @@ import numpy as np
 
 from oplt.compiled.arrays import Array, Int64s
 from oplt.compiled.jit import i64, inline, kernel, step
-from oplt.compiled.records import NONE, Shortlists, Targets, Vectors
+from oplt.compiled.records import NONE, Vectors
 from oplt.compiled.table import BUCKET_WORDS
-from oplt.label_tree.layout import TOP_BLOCK, Arrays
+from oplt.label_tree.layout import TOP_BLOCK, TreeArrays
 from oplt.label_tree.learners import lower, update
 from oplt.label_tree.rows import buckets_fit, buckets_wanted, rows_allowed
 from oplt.label_tree.search import best_first, new_scratch
 from oplt.label_tree.shortlists import sort_reached
+from oplt.label_tree.targets import Shortlists, Targets
 
 # Why `learn` returned.
 PAUSED, NEW_LABEL, NO_ROOM, TOO_MANY_GAPS = range(4)
 # Rows visited in one call. Predictions wait for a call; each call costs a few microseconds.
 _WORK = 12_000
+# Gaps between tables are closed once they are this share of them. Less saves memory, for time.
+_TABLE_GAPS = 0.25
 
 
 @kernel
 def learn(
-    tree: Arrays,
+    tree: TreeArrays,
     workspace: Int64s,
     inputs: Vectors,
     targets: Targets,
@@ -48,14 +51,14 @@ def learn(
         leaves = targets.leaves[targets.bounds[index] : targets.bounds[index + 1]]
         sample = targets.sample[index]
         if sample != NONE and not shortlists.done[sample]:
-            length = shortlists.labels.shape[1]
-            count = best_first(tree, keys, values, length, np.inf, True, no_penalty, scratch)
+            length, limit = shortlists.labels.shape[1], state.sample_search_limit
+            count = best_first(tree, keys, values, length, np.inf, limit, no_penalty, scratch)
             sort_reached(tree, scratch, count, shortlists.labels[sample], shortlists.costs[sample])
             shortlists.done[sample] = True
             work += 16 * len(keys)
         if len(leaves) and leaves[-1] >= state.leaves:
             return index, NEW_LABEL, leaves[-1] + 1 - state.leaves, 0
-        if not force and state.free_buckets > state.table_gaps * state.buckets + 4096:
+        if not force and state.free_buckets > _TABLE_GAPS * state.buckets + 4096:
             return index, TOO_MANY_GAPS, 0, 0
         count = _list_blocks(tree, leaves, listed)
         rows, buckets = count * len(keys), 0
@@ -71,7 +74,7 @@ def learn(
 
 
 @inline
-def _has_room(tree: Arrays, rows: int, buckets: int) -> bool:
+def _has_room(tree: TreeArrays, rows: int, buckets: int) -> bool:
     state = tree.state[0]
     return (
         rows <= rows_allowed(state)
@@ -82,7 +85,7 @@ def _has_room(tree: Arrays, rows: int, buckets: int) -> bool:
 
 
 @step
-def _list_blocks(tree: Arrays, leaves: Array, listed: Array) -> int:
+def _list_blocks(tree: TreeArrays, leaves: Array, listed: Array) -> int:
     """List the blocks of every positive node, and mark the positive lanes in them."""
     listed[0], count = TOP_BLOCK, 1
     for leaf in leaves:
@@ -103,7 +106,7 @@ def _list_blocks(tree: Arrays, leaves: Array, listed: Array) -> int:
 
 @step
 def _update_blocks(
-    tree: Arrays, listed: Array, keys: Array, values: Array, found: Array, partial: bool
+    tree: TreeArrays, listed: Array, keys: Array, values: Array, found: Array, partial: bool
 ) -> None:
     state = tree.state[0]
     for block in listed:
@@ -119,7 +122,7 @@ def _update_blocks(
 
 
 @kernel
-def reject(tree: Arrays, inputs: Vectors, index: int, node: int) -> None:
+def reject(tree: TreeArrays, inputs: Vectors, index: int, node: int) -> None:
     """Step one node's own classifier down, however low it is and whatever its parent is."""
     start, stop = inputs.bounds[index], inputs.bounds[index + 1]
     record = tree.nodes[node]

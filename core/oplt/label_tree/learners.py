@@ -10,6 +10,7 @@ scores exp(-h²), where h is the hinge loss with its corner rounded.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,7 +30,7 @@ from oplt.compiled.lanes import (
     where,
 )
 from oplt.compiled.records import NONE
-from oplt.label_tree.layout import TOP_BLOCK, Arrays
+from oplt.label_tree.layout import TOP_BLOCK, TreeArrays
 from oplt.label_tree.rows import (
     add_row,
     add_shorts,
@@ -41,11 +42,41 @@ from oplt.label_tree.rows import (
     widen,
 )
 
+
+class Learner(NamedTuple):
+    regularization: float
+    rate: float
+    """Those two are what unset settings stand for."""
+    unit: float
+    """Of a compact weight, which reaches 32,767 units. Stored weights depend on it."""
+    least_loss: float
+    """Below this loss a feature of typical size gets no row, which saves memory."""
+    inner_weight: float
+    """The power to which an inner node's score is raised. Such a node stands for many labels and is
+    less sure; trusting it less finds more of an input's labels, for a longer search."""
+
+
+LEARNERS = {
+    "arow": Learner(regularization=0.6, rate=0.55, unit=2**-12, least_loss=0.9, inner_weight=0.8),
+    "adagrad": Learner(regularization=0.01, rate=1.0, unit=2**-10, least_loss=0.05, inner_weight=1),
+}
+
+# A compact row's lanes share one accumulator, which takes this part of the steepest lane's squared
+# gradient. More slows the other lanes down; less makes the steepest one overshoot.
+_ADAGRAD_SHARE = f32(0.3)
+# In compact rows, arow's λ is multiplied by `1 + min(_MOST_NOISE, _NOISE * updates / labels)`. That
+# helps frequent labels, and leaves rare ones alone.
+_NOISE, _MOST_NOISE = f32(0.005), f32(3.0)
+# The hinge is rounded to `(s + √(s² + SMOOTHING)) / 2`, where `s = 1 - margin`.
+SMOOTHING = f32(0.01)
+# arow asks a margin of `1 + HEAD_START / n` of a leaf's n-th example. More lifts rare labels over
+# frequent ones on inputs that are less and less like their own.
+HEAD_START = f32(2.0)
 _MOST_POSITIVES = 2**31 - 1
 
 
 @inline
-def block_margins(tree: Arrays, block: int, keys: Array, values: Array, found: Array) -> Lanes:
+def block_margins(tree: TreeArrays, block: int, keys: Array, values: Array, found: Array) -> Lanes:
     total = margins(tree, tree.blocks[block], keys, values, found)
     # The root starts out sure that some label applies, so arow leaves it empty while one does.
     return total + 1 if block == TOP_BLOCK else total
@@ -57,7 +88,7 @@ def costs(state: Record, margin: Lanes, used: int) -> Lanes:
     if not state.adagrad:
         # The squared hinge, with its corner rounded so that sure labels do not tie.
         short = 1 - margin
-        hinge = (short + square_root(short * short + state.smoothing)) * 0.5
+        hinge = (short + square_root(short * short + SMOOTHING)) * 0.5
         return hinge * hinge
     cost = maximum(0 - margin, 0)
     for index in range(used):
@@ -68,7 +99,13 @@ def costs(state: Record, margin: Lanes, used: int) -> Lanes:
 
 @inline
 def update(
-    tree: Arrays, block: int, keys: Array, values: Array, found: Array, active: int, positive: int
+    tree: TreeArrays,
+    block: int,
+    keys: Array,
+    values: Array,
+    found: Array,
+    active: int,
+    positive: int,
 ) -> None:
     state, record = tree.state[0], tree.blocks[block]
     sign = where(positive, 1, -1)
@@ -88,7 +125,7 @@ def update(
 
 
 @inline
-def _goals(tree: Arrays, block: int, positive: int) -> Lanes:
+def _goals(tree: TreeArrays, block: int, positive: int) -> Lanes:
     """The margin that arow asks of each lane: 1, but more at a leaf's n-th example, by 1/n.
 
     A leaf starts from a long history of negatives, so with one goal for all, rare labels score
@@ -101,12 +138,14 @@ def _goals(tree: Arrays, block: int, positive: int) -> Lanes:
         leaf = tree.nodes[tree.children[block, index]]
         if leaf.first_block == NONE:
             leaf.positives += leaf.positives < _MOST_POSITIVES
-            goals += where(1 << index, tree.state[0].head_start / f32(leaf.positives), 0)
+            goals += where(1 << index, HEAD_START / f32(leaf.positives), 0)
     return goals
 
 
 @step
-def lower(tree: Arrays, block: int, keys: Array, values: Array, found: Array, active: int) -> None:
+def lower(
+    tree: TreeArrays, block: int, keys: Array, values: Array, found: Array, active: int
+) -> None:
     """A negative update as large as for a lane that was undecided."""
     find_rows(tree, tree.blocks[block], keys, found)
     _apply(tree, tree.blocks[block], keys, values, found, where(active, -1, 0), active, f32(1))
@@ -114,7 +153,7 @@ def lower(tree: Arrays, block: int, keys: Array, values: Array, found: Array, ac
 
 @inline
 def _apply(
-    tree: Arrays,
+    tree: TreeArrays,
     block: Record,
     keys: Array,
     values: Array,
@@ -132,7 +171,7 @@ def _apply(
 
 @inline
 def _add_missing_rows(
-    tree: Arrays, block: Record, keys: Array, values: Array, found: Array, least: float
+    tree: TreeArrays, block: Record, keys: Array, values: Array, found: Array, least: float
 ) -> None:
     missing = 0
     for index in range(len(keys)):
@@ -148,7 +187,7 @@ def _add_missing_rows(
 
 @inline
 def _update_exact(
-    tree: Arrays, block: Record, keys: Array, values: Array, found: Array, gradient: Lanes
+    tree: TreeArrays, block: Record, keys: Array, values: Array, found: Array, gradient: Lanes
 ) -> None:
     state, rows = tree.state[0], tree.rows
     width, floor, rate = state.width, state.regularization, state.rate
@@ -177,7 +216,7 @@ def _update_exact(
 
 @inline
 def _update_compact(
-    tree: Arrays,
+    tree: TreeArrays,
     block: Record,
     keys: Array,
     values: Array,
@@ -200,13 +239,11 @@ def _update_compact(
     typical = np.sqrt(square / f32(len(keys)))
     _add_missing_rows(tree, block, keys, values, found, state.least_loss * typical / top_loss)
     if adagrad:
-        gain = top_loss * top_loss * state.adagrad_share / floor
+        gain = top_loss * top_loss * _ADAGRAD_SHARE / floor
         gradient = gradient * (state.rate / np.sqrt(floor))
     else:
         gain = state.rate * share / floor
-        noise = f32(1) + min(
-            state.most_noise, state.noise * f32(state.updates / (state.leaves + 1))
-        )
+        noise = f32(1) + min(_MOST_NOISE, _NOISE * f32(state.updates / (state.leaves + 1)))
         gradient = gradient / (floor * noise + variance)
     gradient = gradient * (f32(256) / state.unit)
     # Rounding up or down by a dither keeps updates that are smaller than a unit from vanishing.

@@ -10,7 +10,7 @@ from oplt.compiled.arrays import Array, Record
 from oplt.compiled.jit import i64, inline, step, u64
 from oplt.compiled.lanes import LANES, Lanes, everywhere
 from oplt.compiled.table import BUCKET_BYTES, BUCKET_WORDS, FRESH, FULL, SLOTS
-from oplt.label_tree.layout import Arrays
+from oplt.label_tree.layout import TreeArrays
 
 # Tables this small stay in the processor's cache, where asking ahead only costs time.
 _CACHED_BUCKETS = 1 << 15
@@ -47,7 +47,7 @@ def add_shorts(rows: Array, offset: int, width: int, change: Lanes, dither: int)
 
 
 @inline
-def weights(tree: Arrays, row: int) -> Lanes:
+def weights(tree: TreeArrays, row: int) -> Lanes:
     state = tree.state[0]
     if state.exact:
         return load_floats(tree.rows, row * state.row_bytes, state.width)
@@ -55,7 +55,7 @@ def weights(tree: Arrays, row: int) -> Lanes:
 
 
 @inline
-def find_rows(tree: Arrays, block: Record, keys: Array, found: Array) -> None:
+def find_rows(tree: TreeArrays, block: Record, keys: Array, found: Array) -> None:
     """Fill `found` with each feature's byte offset in the rows; 0 where it has no row."""
     start, size, row_bytes = block.start, max(block.size, 1), tree.state[0].row_bytes
     if tree.state[0].buckets > _CACHED_BUCKETS:
@@ -68,7 +68,7 @@ def find_rows(tree: Arrays, block: Record, keys: Array, found: Array) -> None:
 
 
 @inline
-def margins(tree: Arrays, block: Record, keys: Array, values: Array, found: Array) -> Lanes:
+def margins(tree: TreeArrays, block: Record, keys: Array, values: Array, found: Array) -> Lanes:
     """Σwx in every lane. Leaves `found` as `find_rows` does."""
     find_rows(tree, block, keys, found)
     state = tree.state[0]
@@ -104,7 +104,7 @@ def buckets_fit(state: Record, more: int) -> bool:
 
 
 @step
-def widen(tree: Arrays, block: Record, more: int) -> None:
+def widen(tree: TreeArrays, block: Record, more: int) -> None:
     """Move the block to a table with room for `more` rows, if the ceiling allows."""
     state = tree.state[0]
     size = buckets_wanted(block, more)
@@ -117,13 +117,13 @@ def widen(tree: Arrays, block: Record, more: int) -> None:
 
 
 @inline
-def rows_open(tree: Arrays, block: Record) -> int:
+def rows_open(tree: TreeArrays, block: Record) -> int:
     """How many times `add_row` may be called for the block."""
     return min(int(block.size * FULL) - block.rows, rows_allowed(tree.state[0]))
 
 
 @inline
-def add_row(tree: Arrays, block: Record, key: int) -> int:
+def add_row(tree: TreeArrays, block: Record, key: int) -> int:
     """The byte offset of the key's row, which starts as zeros."""
     state = tree.state[0]
     slot = table.slot_for(tree.buckets, block.start, block.size, key)

@@ -17,13 +17,13 @@ from oplt.compiled.jit import allocating, f32, i64, inline, kernel, step, u64
 from oplt.compiled.lanes import LANES, below, lane, lowest_bit, where
 from oplt.compiled.records import NONE, Vectors
 from oplt.compiled.simd import load_16_floats, store_16_floats
-from oplt.label_tree.layout import TOP_BLOCK, Arrays
+from oplt.label_tree.layout import TOP_BLOCK, TreeArrays
 from oplt.label_tree.learners import block_margins, costs
 
 _BLOCK_BYTES = 4 * LANES
 
 
-class Scratch(NamedTuple):
+class TreeScratch(NamedTuple):
     """A place is a lane of a block, as one number."""
 
     found: Array
@@ -38,8 +38,8 @@ class Scratch(NamedTuple):
 _threads = threading.local()
 
 
-def workspace(tree: Arrays) -> Array:
-    """This thread's memory for `Scratch`. Fresh pages would cost more than a search."""
+def workspace(tree: TreeArrays) -> Array:
+    """This thread's memory for `TreeScratch`. Fresh pages would cost more than a search."""
     size = 3 * len(tree.nodes) + LANES // 2 * len(tree.blocks) + 16_384
     room: Array | None = getattr(_threads, "room", None)
     if room is None or len(room) < size:
@@ -48,32 +48,36 @@ def workspace(tree: Arrays) -> Array:
 
 
 @allocating
-def new_scratch(tree: Arrays, room: Array, features: int) -> Scratch:
+def new_scratch(tree: TreeArrays, room: Array, features: int) -> TreeScratch:
     nodes, costs_end = tree.state[0].nodes + 1, tree.state[0].blocks * LANES // 2
     cost, rest = room[:costs_end].view(f32), room[costs_end:]
     found = rest[3 * nodes :] if 3 * nodes + features <= len(rest) else np.empty(features, np.int64)
-    return Scratch(found, cost, rest[:nodes], rest[nodes : 2 * nodes], rest[2 * nodes : 3 * nodes])
+    return TreeScratch(
+        found, cost, rest[:nodes], rest[nodes : 2 * nodes], rest[2 * nodes : 3 * nodes]
+    )
 
 
 @inline
-def place_of(tree: Arrays, node: int) -> int:
+def place_of(tree: TreeArrays, node: int) -> int:
     return tree.nodes[node].block * LANES + tree.nodes[node].lane  # type: ignore[no-any-return]
 
 
 @inline
-def node_at(tree: Arrays, place: int) -> int:
+def node_at(tree: TreeArrays, place: int) -> int:
     return tree.children[u64(place >> 4), u64(place & 15)]  # type: ignore[no-any-return]
 
 
 @step
-def _score_root(tree: Arrays, keys: Array, values: Array, scratch: Scratch) -> None:
+def _score_root(tree: TreeArrays, keys: Array, values: Array, scratch: TreeScratch) -> None:
     state = tree.state[0]
     cost = lane(costs(state, block_margins(tree, TOP_BLOCK, keys, values, scratch.found), 1), 0)
     scratch.cost[0] = 0 if state.one_label else cost
 
 
 @inline
-def _score_children(tree: Arrays, node: int, keys: Array, values: Array, scratch: Scratch) -> None:
+def _score_children(
+    tree: TreeArrays, node: int, keys: Array, values: Array, scratch: TreeScratch
+) -> None:
     state = tree.state[0]
     base = f32(0) if state.one_label else scratch.cost[place_of(tree, node)]
     block = i64(tree.nodes[node].first_block)
@@ -89,7 +93,7 @@ def _score_children(tree: Arrays, node: int, keys: Array, values: Array, scratch
 
 
 @step
-def _normalise(tree: Arrays, node: int, cost: Array) -> None:
+def _normalise(tree: TreeArrays, node: int, cost: Array) -> None:
     """Make the children's scores sum to their parent's."""
     least, total = np.inf, 0.0
     for phase in range(3):
@@ -109,26 +113,24 @@ def _normalise(tree: Arrays, node: int, cost: Array) -> None:
 
 @step
 def best_first(
-    tree: Arrays,
+    tree: TreeArrays,
     keys: Array,
     values: Array,
     k: int,
     most: float,
-    briefly: bool,
+    limit: int,
     penalty: Array,
-    scratch: Scratch,
+    scratch: TreeScratch,
 ) -> int:
     """Put the leaves of the `k` best labels that cost `most` or less in `scratch.reached`.
 
     Returns their number, which ties and merged labels can take past `k`. `penalty` is empty, or
     holds for each node the least that will be added to the cost of a leaf under it.
 
-    After `search_limit` nodes, or fewer if it is made `briefly`, the search ends as soon as it has
-    `k` labels. Until then it dives: it opens the best child of the last node, and keeps the others
-    for later.
+    After `limit` nodes the search ends as soon as it has `k` labels. Until then it dives: it opens
+    the best child of the last node, and keeps the others for later.
     """
     state, queue, best = tree.state[0], scratch.queue, scratch.best
-    limit = min(state.search_limit, state.sample_search_limit) if briefly else state.search_limit
     _score_root(tree, keys, values, scratch)
     bound = f32(most)
     queued, kept, reached, opened = 0, 0, 0, 0
@@ -183,33 +185,30 @@ def best_first(
 
 
 @inline
-def _with_penalty(tree: Arrays, scratch: Scratch, penalty: Array, place: int) -> np.float32:
+def _with_penalty(tree: TreeArrays, scratch: TreeScratch, penalty: Array, place: int) -> np.float32:
     cost: np.float32 = scratch.cost[u64(place)]
     return cost + penalty[node_at(tree, place)] if len(penalty) else cost
 
 
 @kernel
 def search(
-    tree: Arrays,
+    tree: TreeArrays,
     room: Int64s,
     inputs: Vectors,
     wanted: Bools,
     k: int,
     most: float,
-    briefly: bool,
     penalty: Float32s,
 ) -> tuple[Array, Array, Array]:
     """The labels that `best_first` finds for each `wanted` input, as in `Candidates`."""
     scratch = new_scratch(tree, room, inputs.bounds[-1] - inputs.bounds[0])
     found, bounds = np.empty(8 * len(wanted), np.int64), np.zeros(len(wanted) + 1, np.int64)
-    total = 0
+    total, limit = 0, tree.state[0].search_limit
     for index in range(len(wanted)):
         start, stop = inputs.bounds[index], inputs.bounds[index + 1]
         keys, values = inputs.keys[start:stop], inputs.values[start:stop]
         count = (
-            best_first(tree, keys, values, k, most, briefly, penalty, scratch)
-            if wanted[index]
-            else 0
+            best_first(tree, keys, values, k, most, limit, penalty, scratch) if wanted[index] else 0
         )
         if total + count > len(found):
             before, found = found, np.empty(2 * (total + count), np.int64)
@@ -224,7 +223,7 @@ def search(
 
 
 @step
-def _distinct(tree: Arrays, scratch: Scratch, count: int, found: Array) -> int:
+def _distinct(tree: TreeArrays, scratch: TreeScratch, count: int, found: Array) -> int:
     """List the labels reached, each with its cost. A merged one has that of its best leaf."""
     total = 0
     for is_first_leaf in (True, False):
@@ -240,7 +239,9 @@ def _distinct(tree: Arrays, scratch: Scratch, count: int, found: Array) -> int:
 
 
 @kernel
-def path_costs(tree: Arrays, room: Int64s, inputs: Vectors, nodes: Int64s, bounds: Int64s) -> Array:
+def path_costs(
+    tree: TreeArrays, room: Int64s, inputs: Vectors, nodes: Int64s, bounds: Int64s
+) -> Array:
     """The cost of the path to each input's nodes; infinite for NONE. No block is scored twice."""
     scratch = new_scratch(tree, room, inputs.bounds[-1] - inputs.bounds[0])
     opened_for = np.zeros(tree.state[0].nodes, np.int32)
@@ -262,7 +263,7 @@ def path_costs(tree: Arrays, room: Int64s, inputs: Vectors, nodes: Int64s, bound
 
 
 @kernel
-def least_under(tree: Arrays, by_leaf: Float32s) -> Array:
+def least_under(tree: TreeArrays, by_leaf: Float32s) -> Array:
     """For each node, the least of the values of the leaves under it."""
     least = np.full(tree.state[0].nodes, np.inf, f32)
     for leaf in range(tree.state[0].leaves):
@@ -273,7 +274,7 @@ def least_under(tree: Arrays, by_leaf: Float32s) -> Array:
 
 
 @kernel
-def child_scores(tree: Arrays, inputs: Vectors, index: int, node: int) -> Array:
+def child_scores(tree: TreeArrays, inputs: Vectors, index: int, node: int) -> Array:
     """Each child's own score, in order."""
     start, stop = inputs.bounds[index], inputs.bounds[index + 1]
     keys, values = inputs.keys[start:stop], inputs.values[start:stop]

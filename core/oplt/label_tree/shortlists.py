@@ -6,13 +6,16 @@ import numpy as np
 
 from oplt.compiled.arrays import Array, Bools, Float64Matrix, Int64Matrix
 from oplt.compiled.jit import kernel, step
-from oplt.compiled.records import NONE, Shortlists
-from oplt.label_tree.layout import Arrays
-from oplt.label_tree.search import Scratch, node_at
+from oplt.compiled.records import NONE
+from oplt.label_tree.layout import TreeArrays
+from oplt.label_tree.search import TreeScratch, node_at
+from oplt.label_tree.targets import Shortlists
 
 
 @step
-def sort_reached(tree: Arrays, scratch: Scratch, count: int, labels: Array, costs: Array) -> None:
+def sort_reached(
+    tree: TreeArrays, scratch: TreeScratch, count: int, labels: Array, costs: Array
+) -> None:
     """Write the best distinct labels that a search reached, best first, padded with NONE."""
     labels[:], costs[:] = NONE, np.inf
     for place in scratch.reached[:count]:

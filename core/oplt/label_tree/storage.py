@@ -1,6 +1,5 @@
 """The arrays of one tree, and how they grow."""
 
-from dataclasses import asdict
 from typing import Any, cast
 
 import numpy as np
@@ -10,8 +9,13 @@ from oplt.compiled.arrays import Array
 from oplt.compiled.lanes import LANES
 from oplt.compiled.records import NONE, lengthened, new_record
 from oplt.compiled.table import BUCKET_BYTES, BUCKET_WORDS
-from oplt.label_tree.layout import BLOCK, NODE, STATE, Arrays
-from oplt.recipe import Recipe
+from oplt.label_tree.layout import BLOCK, COUNTS, NODE, STATE, TreeArrays
+from oplt.label_tree.learners import LEARNERS
+from oplt.settings import Settings
+
+# A long search of a large tree finds labels that are right hardly more often than a short one, and
+# would cost a third of the speed of learning.
+_SHORT_SEARCH, _LONG_SEARCH = 64, 300
 
 _NARROW = 4
 _BLOCK_BYTES = BLOCK.itemsize + 4 * LANES
@@ -21,28 +25,47 @@ _NODES, _BLOCKS, LEAVES, _ROWS, _ROW_BYTES, _BUCKETS, BUDGET, HEADROOM = (
 )
 
 
-def initial_state(recipe: Recipe, **shape: float) -> Array:
-    """The state of an empty tree. `shape` has its arities, its balance and its seed."""
-    settings, tuned = recipe.settings, asdict(recipe.tree)
-    exact, adagrad = settings.storage == "exact", settings.learner == "adagrad"
-    width = _NARROW if shape["arity"] + (not exact) < _NARROW else LANES
-    # Constants that are named after the chosen learner lose that prefix.
-    tuned |= {name.removeprefix(f"{settings.learner}_"): value for name, value in tuned.items()}
-    derived = {
-        "exact": exact,
-        "adagrad": adagrad,
-        "one_label": settings.one_label,
-        "width": width,
-        "lanes": width if exact else width - 1,
-        "row_bytes": width * (8 if exact else 2),
-        "search_limit": settings.search_limit,
-        "regularization": settings.regularization or tuned["regularization"],
-        "rate": settings.learning_rate or tuned["rate"],
-        "inner_weight": 1 if adagrad or settings.one_label else tuned["inner_weight"],
-        "rows": 1,
-        "buckets": 1,
-    }
-    return new_record(STATE, tuned | derived | shape)
+def initial_state(
+    settings: Settings, arity: int, root_arity: int, balance: float, seed: int
+) -> Array:
+    """The state of an empty tree."""
+    exact, adagrad, learner = (
+        settings.storage == "exact",
+        settings.learner == "adagrad",
+        LEARNERS[settings.learner],
+    )
+    width = _NARROW if arity + (not exact) < _NARROW else LANES
+    return new_record(
+        STATE,
+        **dict.fromkeys(COUNTS, 0) | {"rows": 1, "buckets": 1},
+        **search_limits(settings),
+        exact=exact,
+        adagrad=adagrad,
+        one_label=settings.one_label,
+        width=width,
+        lanes=width if exact else width - 1,
+        row_bytes=width * (8 if exact else 2),
+        seed=seed,
+        arity=arity,
+        root_arity=root_arity,
+        balance=balance,
+        regularization=settings.regularization or learner.regularization,
+        rate=settings.learning_rate or learner.rate,
+        unit=learner.unit,
+        least_loss=learner.least_loss,
+        inner_weight=1 if settings.one_label else learner.inner_weight,
+    )
+
+
+def search_limits(settings: Settings) -> dict[str, int]:
+    """The nodes that a search opens: for a prediction, and for an example that is sampled."""
+    if settings.preset == "accurate":
+        # The ranker must learn from the kind of search that it is to rank.
+        limit = sample_limit = settings.search_limit or _SHORT_SEARCH
+    else:
+        limit = settings.search_limit or _LONG_SEARCH
+        sample_limit = min(limit, _SHORT_SEARCH)
+    return {"search_limit": limit, "sample_search_limit": sample_limit}
 
 
 class Storage:
@@ -53,7 +76,7 @@ class Storage:
         self.counts = state.view(np.int64).data
         """The same record as Python's integers, which is several times quicker to read."""
         self._rows, self._buckets = Arena(), Arena()
-        self.arrays = Arrays(
+        self.arrays = TreeArrays(
             state,
             np.zeros(0, NODE),
             np.zeros(0, BLOCK),
@@ -89,6 +112,14 @@ class Storage:
     def weight_bytes(self) -> int:
         counts = self.counts
         return counts[_ROWS] * counts[_ROW_BYTES] + counts[_BUCKETS] * BUCKET_BYTES  # type: ignore[no-any-return]
+
+    @property
+    def fullness(self) -> float:
+        free = self.state["free_rows"] * self.state["row_bytes"]
+        return float((self.weight_bytes - free) / self.state["budget"])
+
+    def header(self) -> dict[str, int]:
+        return {name: int(self.state[name]) for name in COUNTS}
 
     def hold(self, name: str, length: int) -> None:
         """Make one of the small arrays at least this long."""

@@ -1,1 +1,1 @@
-"""The label stage: one registry of names, and the rules for renames, merges and retirement."""
+"""One registry of names, and the rules for renames, merges and retirement."""

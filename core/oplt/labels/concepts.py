@@ -7,7 +7,7 @@ from threading import Lock
 import numpy as np
 import orjson
 
-from oplt.concept import Concept
+from oplt.data.concept import Concept
 
 _DETAILS = ("names", "synonyms", "description", "notation", "broader")
 

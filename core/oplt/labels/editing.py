@@ -4,14 +4,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from oplt.concept import Concept
-from oplt.edits import LabelEdit, Merge, Rename, Restore, Retire, Vocabulary
+from oplt.data.concept import Concept
+from oplt.data.edits import LabelEdit, Merge, Rename, Restore, Retire, Vocabulary
+from oplt.data.example import as_labels, check_name, check_string, entry_field
+from oplt.data.results import Label
 from oplt.errors import ConflictError, InputError
-from oplt.example import as_labels, check_name, check_string, entry_field
 from oplt.labels.concepts import pack_details
-from oplt.labels.registry import Labels
-from oplt.labels.table import name_bytes
-from oplt.results import Label
+from oplt.labels.registry import Labels, name_bytes
 from oplt.settings import Settings
 
 
@@ -68,14 +67,17 @@ def apply_edit(
             number = _merge(labels, given, into, settings)
         case Retire(label) | Restore(label):
             number = labels.number(label)
-            labels.set_retired(str(labels.forms[number]), isinstance(edit, Retire))
+            labels.set_retired(str(labels.names[number]), isinstance(edit, Retire))
         case Vocabulary():
-            return _import(labels, edit, settings, has_learned)
+            edited = _import(labels, edit, settings, has_learned)
+            labels.update_shown(edited.changed)
+            return edited
+    labels.update_shown([number])
     return Edited([number], {})
 
 
 def _rename(labels: Labels, number: int, to: Label, settings: Settings) -> None:
-    old, new = str(labels.forms[number]), check_name("to", to)
+    old, new = str(labels.names[number]), check_name("to", to)
     shown = None if new in labels.vocabulary else labels.vocabulary.get(old)
     more = 0 if new in labels.numbers else name_bytes(new)
     details = labels.concepts.details.get(old, "")
@@ -102,7 +104,7 @@ def _merge(labels: Labels, given: Iterable[Label], into: Label, settings: Settin
         # A new name for the whole: it is shown if any part was. Else a vocabulary may restore it
         # only if it might restore every part.
         target = min(
-            numbers, key=lambda n: (labels.is_retired(n), str(labels.forms[n]) in labels.withdrawn)
+            numbers, key=lambda n: (labels.is_retired(n), str(labels.names[n]) in labels.withdrawn)
         )
         _rename(labels, target, into, settings)
     _join(labels, {target: set(numbers) - {target}})
@@ -118,11 +120,11 @@ def _join(labels: Labels, parts_of: dict[int, set[int]]) -> None:
     for whole, parts in parts_of.items():
         merged[whole] = sorted(leaf for n in {whole, *parts} for leaf in labels.leaves_of(n))
     for part, whole in wholes.items():
-        labels.examples[whole] += labels.examples[part]
+        labels.counts[whole] += labels.counts[part]
     labels.numbers = {name: wholes.get(number, number) for name, number in labels.numbers.items()}
     labels.merged = merged
     for part in wholes:
-        labels.set_retired(str(labels.forms[part]), False)
+        labels.set_retired(str(labels.names[part]), False)
 
 
 def _import(labels: Labels, edit: Vocabulary, settings: Settings, has_learned: bool) -> Edited:
@@ -172,7 +174,7 @@ def _import(labels: Labels, edit: Vocabulary, settings: Settings, has_learned: b
             changed.append(labels.numbers[label])
     changed += _follow_replacements(labels, replaced, settings)
     texts = {label: _text_to_teach(named[label][0], concepts.get(label)) for label in to_teach}
-    present = (labels.numbers[str(labels.forms[number])] for number in changed)
+    present = (labels.numbers[str(labels.names[number])] for number in changed)
     return Edited([*dict.fromkeys(present)], texts)
 
 

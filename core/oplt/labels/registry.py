@@ -1,25 +1,43 @@
-"""The registry: how the labels in feedback become leaves, and which may be added."""
+"""The registry: a model's labels by name and by number, and how feedback is read."""
 
-from collections.abc import Collection, Iterable, Sequence
+from array import array
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain, compress, count, filterfalse
-from operator import not_
+from itertools import accumulate, chain, compress, count, filterfalse
+from operator import itemgetter, not_
+from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from oplt.compiled.arrays import Array
-from oplt.compiled.records import NONE, bounds_from
+from oplt.compiled.records import NONE, Answers, bounds_from, lengthened
+from oplt.data.batch import Batch
+from oplt.data.concept import Concept
+from oplt.data.editions import Edition, compare
+from oplt.data.example import Example, check_name, entry_field
+from oplt.data.results import Label, LabelInfo, Learned
 from oplt.errors import ConflictError, InputError, UnknownLabelError
-from oplt.example import Example, check_name, entry_field
-from oplt.labels import targets
-from oplt.labels.table import LabelTable, name_bytes
-from oplt.model import Batch
-from oplt.results import Label, Learned
+from oplt.labels import counting
+from oplt.labels.concepts import Concepts
+from oplt.labels.spelling import Speller
 from oplt.settings import Settings
 
 _CANDIDATES_SHOWN = 5
+_NO_LABELS = np.zeros(0, np.int64)
+
+# What Python spends on a name beyond its characters, and a tree on a leaf at the very most.
+_NAME_BYTES, _LEAF_BYTES = 160, 256
+_DETAILS_BYTES = 100
+
+
+def name_bytes(name: Label) -> int:
+    return _NAME_BYTES + len(str(name).encode())
+
+
+def _details_bytes(details: str) -> int:
+    return _DETAILS_BYTES + len(details.encode()) if details else 0
 
 
 class Resolved(NamedTuple):
@@ -27,13 +45,248 @@ class Resolved(NamedTuple):
 
     places: Sequence[int]
     """Their indexes in the batch."""
-    leaves: Array
-    bounds: Array
-    partial: Array
+    answers: Answers
 
 
-class Labels(LabelTable):
-    """A model's labels, with the rules for reading feedback."""
+class Labels:
+    """A label's number is that of its first leaf, in every tree. 7 and "7" are one label."""
+
+    def __init__(self) -> None:
+        self.names: list[Label] = []
+        """By leaf: the label as it was first given, or last renamed."""
+        self.numbers: dict[Label, int] = {}
+        """By name, former names included. An integer label is there in both forms."""
+        self.merged: dict[int, list[int]] = {}
+        """All the leaves of each label that has several."""
+        self.counts = np.zeros(0, np.int64)
+        """By number: the label's examples."""
+        self.shown = np.zeros(0, np.int64)
+        """By leaf: the number of the label that is predicted for it, or NONE if that is retired.
+
+        Both arrays may be longer than `names`, and are replaced as they grow.
+        """
+        self.concepts = Concepts()
+        self.vocabulary = self.concepts.names
+        self.retired: set[str] = set()
+        self.withdrawn: set[str] = set()
+        """The retired labels that a vocabulary retired, and so may restore."""
+        self.other_bytes = 0
+        """What former names and the vocabulary take."""
+        self._bytes = array("q", [0])
+        self._edits = 0
+        self._speller: Speller | None = None
+        self._spelled = 0, 0
+        """The edits and the labels that the speller knows of."""
+        self._spelling = Lock()
+        self._listed: tuple[int, list[str]] = -1, []
+
+    def __len__(self) -> int:
+        if not self.merged:
+            return len(self.names)
+        return len(self.names) - sum(len(leaves) - 1 for leaves in self.merged.values())
+
+    def bytes(self, leaves: int | None = None) -> int:
+        """The memory that was taken when there were this many leaves."""
+        return self.other_bytes + self._bytes[-1 if leaves is None else leaves]
+
+    def number(self, label: object, field: str = "label", *, hint: bool = True) -> int:
+        number = self.numbers.get(name := check_name(field, label))
+        if number is not None:
+            return number
+        if self.is_listed(name):
+            advice = "; it is only in the vocabulary, until it is taught or used"
+        else:
+            advice = self._hint(name) if hint else ""
+        raise UnknownLabelError(field, f"is not a label of this model{advice}")
+
+    def find(self, label: Label) -> LabelInfo | None:
+        """The label of this name, or the one that it has become."""
+        number = self.numbers.get(str(label))
+        return None if number is None else self.info(number)
+
+    def page(
+        self, search: str = "", offset: int = 0, limit: int | None = None
+    ) -> tuple[int, list[LabelInfo]]:
+        """As `OPLT.list_labels`."""
+        if offset < 0 or (limit is not None and limit < 0):
+            raise InputError("offset" if offset < 0 else "limit", "must not be negative")
+        owners = self.owners()
+        numbers = np.flatnonzero(owners == np.arange(len(owners)))
+        order = numbers[np.argsort(-self.counts[numbers], kind="stable")].tolist()
+        if wanted := search.casefold():
+            places = ((self._match(number, wanted), number) for number in order)
+            order = [n for _, n in sorted((one for one in places if one[0]), key=itemgetter(0))]
+        stop = None if limit is None else offset + limit
+        return len(order), [self.info(number) for number in order[offset:stop]]
+
+    def _match(self, number: int, wanted: str) -> int:
+        """1 if the label or its display name is the text, 2 if one starts so, 3 if one holds it."""
+        label = str(self.names[number])
+        names = label.casefold(), self.vocabulary.get(label, "").casefold()
+        if wanted not in names[0] and wanted not in names[1]:
+            return 0
+        return 1 if wanted in names else 2 if any(name.startswith(wanted) for name in names) else 3
+
+    def display_names(self) -> dict[str, str | None]:
+        """As `OPLT.vocabulary`."""
+        entries = self.vocabulary | dict.fromkeys(self.withdrawn.copy())
+        return {label: entries[label] for label in sorted(entries) if not self.is_former(label)}
+
+    def concept(self, label: str) -> Concept:
+        concept = self.concepts.get(label)
+        concept.deprecated = label in self.withdrawn or concept.replaced_by is not None
+        return concept
+
+    def listed(self) -> list[str]:
+        """The labels that a vocabulary has named, retired or replaced, sorted."""
+        edits, kept = self._edits, self._listed
+        if kept[0] != edits:
+            labels = self.display_names().keys() | self.concepts.replacements.copy()
+            kept = self._listed = edits, sorted(labels)
+        return kept[1]
+
+    def compare(self, concepts: Mapping[str, Concept]) -> Edition:
+        """What loading these would change."""
+        live = [str(info.label) for info in self.page()[1] if not info.retired]
+        old = {label: self.concept(label) for label in self.listed()}
+        return compare(old, concepts, live, self.present_names())
+
+    def former_names(self) -> list[str]:
+        return sorted(
+            name for name in list(self.numbers) if isinstance(name, str) and self.is_former(name)
+        )
+
+    def present_names(self) -> dict[str, str]:
+        """What each former name leads to."""
+        return {name: str(self.names[self.numbers[name]]) for name in self.former_names()}
+
+    def is_listed(self, name: str) -> bool:
+        """Whether a vocabulary has named or retired it."""
+        return name in self.vocabulary or name in self.withdrawn
+
+    def is_former(self, name: str) -> bool:
+        """Whether the name leads to a label that now has another."""
+        return name in self.numbers and str(self.names[self.numbers[name]]) != name
+
+    def leaves_of(self, number: int) -> list[int]:
+        return self.merged.get(number) or [number]
+
+    def owners(self) -> Array:
+        """By leaf: its label's number."""
+        # Read first: another thread may add a label and merge it, but never the other way round.
+        merged = self.merged
+        owners = np.arange(len(self.names))
+        for number, leaves in merged.items():
+            owners[leaves] = number
+        return owners
+
+    def tally(self, answers: Answers) -> None:
+        counting.tally(self.counts, answers.labels, answers.bounds)
+
+    def is_retired(self, number: int) -> bool:
+        return str(self.names[number]) in self.retired
+
+    def info(self, number: int) -> LabelInfo:
+        form = self.names[number]
+        name = self.vocabulary.get(str(form))
+        return LabelInfo(form, name, int(self.counts[number]), self.is_retired(number))
+
+    def add(self, form: Label) -> int:
+        number = len(self.names)
+        if number == len(self.counts):
+            self._make_room(number + 1)
+        self.counts[number], self.shown[number] = 0, NONE if str(form) in self.retired else number
+        self._bytes.append(self._bytes[-1] + name_bytes(form))
+        self.names.append(form)
+        self.numbers[form] = self.numbers[str(form)] = number
+        return number
+
+    def fill(self, forms: list[Label]) -> None:
+        """As `add` for each, on an empty registry, in a fraction of the time."""
+        self._make_room(len(forms))
+        self._bytes.extend(accumulate(map(name_bytes, forms)))
+        self.names.extend(forms)
+        self.numbers.update(zip(map(str, forms), range(len(forms)), strict=True))
+        self.numbers.update((form, n) for n, form in enumerate(forms) if type(form) is int)
+
+    def _make_room(self, labels: int) -> None:
+        self.counts, self.shown = lengthened(self.counts, labels), lengthened(self.shown, labels)
+
+    def update_shown(self, numbers: Iterable[int] | None = None) -> None:
+        """Follow an edit of these labels; by default, of all."""
+        if numbers is None:
+            self.shown[: len(self.names)] = self.owners()
+            numbers = self.known(self.retired)
+        for number in numbers:
+            self.shown[self.leaves_of(number)] = NONE if self.is_retired(number) else number
+
+    def truncate(self, leaves: int) -> None:
+        """Forget the labels past this many, which no tree has placed."""
+        while len(self.names) > leaves:
+            form = self.names.pop()
+            self.numbers.pop(form)
+            self.numbers.pop(str(form), None)
+            self._bytes.pop()
+            self._edits += 1
+
+    def rename(self, number: int, form: Label) -> None:
+        """The former name still leads to the label."""
+        self.names[number] = form
+        self.numbers[form] = self.numbers[str(form)] = number
+        self._edits += 1
+
+    def set_retired(self, name: str, retired: bool) -> None:
+        self.withdrawn.discard(name)
+        (self.retired.add if retired else self.retired.discard)(name)
+        self._edits += 1
+
+    def withdraw(self, name: str) -> None:
+        self.retired.add(name)
+        self.withdrawn.add(name)
+        self._edits += 1
+
+    def concept_bytes(self, label: str, name: str, details: str) -> int:
+        """What giving a label this display name and these details would add."""
+        old = self.vocabulary.get(label)
+        more = _details_bytes(details) - _details_bytes(self.concepts.details.get(label, ""))
+        return (
+            more + len(name.encode()) + (name_bytes(label) if old is None else -len(old.encode()))
+        )
+
+    def set_concept(self, label: str, name: str, details: str) -> None:
+        self.other_bytes += self.concept_bytes(label, name, details)
+        self.concepts.put(label, name, details)
+        self._edits += 1
+
+    def set_replacement(self, label: str, replacement: str | None) -> None:
+        if old := self.concepts.replacements.pop(label, None):
+            self.other_bytes -= name_bytes(old)
+        if replacement:
+            self.concepts.replacements[label] = replacement
+            self.other_bytes += name_bytes(replacement)
+        self._edits += 1
+
+    def check_room(self, field: str, more: int, leaves: int, settings: Settings) -> None:
+        """Labels cannot be evicted, so they may take only half of the memory."""
+        in_trees = (len(self.names) + leaves) * _LEAF_BYTES * settings.trees
+        if self.bytes() + more + in_trees > settings.max_memory // 2:
+            rule = f"the labels need over half of max_memory ({settings.max_memory}); raise it"
+            raise ConflictError(field, rule)
+
+    def _hint(self, name: str) -> str:
+        with self._spelling:
+            # Read first: an edit is counted after it is made, so a stale index never looks fresh.
+            edits, count = self._edits, len(self.names)
+            if self._speller is None or self._spelled[0] != edits:
+                self._speller = Speller(map(str, self.names[:count]), dict(self.vocabulary))
+            else:
+                for form in self.names[self._spelled[1] : count]:
+                    self._speller.add(str(form))
+            self._spelled = edits, count
+            near = self._speller.nearest(name)
+        return "" if near is None else f"; did you mean {near!r}?"
+
+    # Reading feedback
 
     def known(self, labels: Iterable[Label], settings: Settings | None = None) -> set[int]:
         """The numbers of those that the model has. With `settings`, they are read as feedback."""
@@ -56,7 +309,7 @@ class Labels(LabelTable):
         ranks: dict[str, tuple[bool, bool]] = {}
         for is_synonym, label in sorted(self.concepts.named(name), reverse=True):
             present = label if label in self.numbers else self.concepts.successor(label)
-            present = str(self.forms[self.numbers[present]]) if present in self.numbers else present
+            present = str(self.names[self.numbers[present]]) if present in self.numbers else present
             ranks[present] = present in self.retired, is_synonym
         best = sorted(label for label, rank in ranks.items() if rank == min(ranks.values()))
         if len(best) > 1 or (best and settings.names_as_labels == "refuse"):
@@ -104,13 +357,13 @@ class Labels(LabelTable):
     def resolve(
         self, batch: Batch, start: int, stop: int, settings: Settings, learned: Learned
     ) -> Resolved:
-        """Turn the names of a part of a batch into sorted leaves, adding new labels.
+        """Turn the names of a part of a batch into sorted numbers, adding new labels.
 
         `learned` gets the refusals, and who brought each new label. A refused example adds none.
         """
         places: Sequence[int] = range(start, stop)
         label_sets, partial = batch.labels[start:stop], batch.partial[start:stop]
-        numbers, refused = self.numbers, learned.refused
+        numbers, refused, before = self.numbers, learned.refused, len(self.names)
         for place in places if settings.one_label else ():
             try:
                 self.check_one(batch.labels[place], batch.partial[place], settings)
@@ -122,13 +375,30 @@ class Labels(LabelTable):
             places = [place for place in places if place not in refused]
             label_sets = [batch.labels[place] for place in places]
             partial = [batch.partial[place] for place in places]
-        if self.merged:
-            label_sets = [[n for a in y for n in self.leaves_of(numbers[a])] for y in label_sets]
-        flat = chain.from_iterable(label_sets)
-        leaves = np.fromiter(flat if self.merged else map(numbers.__getitem__, flat), np.int64)
+        labels = np.fromiter(map(numbers.__getitem__, chain.from_iterable(label_sets)), np.int64)
         bounds = bounds_from(map(len, label_sets))
-        leaves = leaves[: targets.sort(leaves, bounds)]
-        return Resolved(places, leaves, bounds, np.array(partial, np.bool_))
+        labels = labels[: counting.sort(labels, bounds)]
+        answers = Answers(labels, bounds, _NO_LABELS, bounds * 0, np.array(partial, np.bool_))
+        if batch.rejected:
+            rejected = [batch.rejected.get(place, ()) for place in places]
+            answers = self._with_rejected(answers, rejected, before, settings)
+        return Resolved(places, answers)
+
+    def _with_rejected(
+        self, answers: Answers, rejected: list[Collection[Any]], before: int, settings: Settings
+    ) -> Answers:
+        """`before` counts the labels that came before the batch.
+
+        An example can reject only a label that came before it, however the stream was cut.
+        """
+        newest = np.maximum.accumulate(np.append(before - 1, answers.labels))[answers.bounds]
+        lists = []
+        for index, names in enumerate(rejected):
+            # After a merge, one label may be both given and rejected, under two names.
+            numbers = self.known(names, settings).difference(answers.labels_at(index).tolist())
+            lists.append(sorted(number for number in numbers if number <= newest[index]))
+        flat = np.fromiter(chain.from_iterable(lists), np.int64)
+        return answers._replace(rejected=flat, rejected_bounds=bounds_from(map(len, lists)))
 
     def _add_new(
         self,

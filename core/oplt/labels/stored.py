@@ -3,28 +3,28 @@
 from itertools import chain
 from typing import Any
 
-import numpy as np
 import orjson
 
 from oplt.compiled.arrays import Array
-from oplt.concept import Concept
-from oplt.example import check_name
+from oplt.data.concept import Concept
+from oplt.data.example import check_name
 from oplt.labels.concepts import pack_details
 from oplt.labels.registry import Labels
-from oplt.modelfile.checks import count, require, within
+from oplt.settings import Settings
+from oplt.stage import Stage
+from oplt.storage.checks import count, require, within
 
 
-class StoredLabels:
-    def __init__(self, labels: Labels, max_memory: int) -> None:
-        self._labels, self._max_memory = labels, max_memory
-        self._examples = labels.example_counts()
+class StoredLabels(Stage):
+    def __init__(self, labels: Labels, settings: Settings) -> None:
+        self._labels, self._max_memory = labels, settings.max_memory
 
     def header(self) -> Any:
         labels = self._labels
         concepts = labels.concepts
         more = {"details": concepts.details, "replacements": concepts.replacements}
         return {name: sorted(part.items()) for name, part in more.items() if part} | {
-            "names": [form if isinstance(form, str) else [str(form)] for form in labels.forms],
+            "names": [form if isinstance(form, str) else [str(form)] for form in labels.names],
             "former_names": [(name, labels.numbers[name]) for name in labels.former_names()],
             "merged": sorted(labels.merged.items()),
             "retired": sorted(labels.retired),
@@ -42,11 +42,11 @@ class StoredLabels:
         for number, leaves in header["merged"]:
             labels.merged[count(number)] = [count(leaf) for leaf in leaves]
             # A merged label may have taken the name of one of its other leaves.
-            labels.numbers[str(labels.forms[number])] = number
+            labels.numbers[str(labels.names[number])] = number
         for name, number in header["former_names"]:
             labels.numbers[_name(name)] = count(number)
         # An integer form is a shortcut to what its name leads to.
-        for form in labels.forms:
+        for form in labels.names:
             if type(form) is int:
                 labels.numbers[form] = labels.numbers[str(form)]
         labels.retired = set(map(_name, header["retired"]))
@@ -55,14 +55,14 @@ class StoredLabels:
         replaced = header.get("replacements", ())
         labels.concepts.replacements = {_name(old): _name(new) for old, new in replaced}
         labels.other_bytes = count(header["bytes"]) - labels.bytes()
-        self._examples = np.frombuffer(labels.examples, np.int64)
+        labels.update_shown()
 
-    def arrays(self) -> list[Array]:
-        return [self._examples]
+    def arrays(self) -> dict[str, Array]:
+        return {"counts": self._labels.counts[: len(self._labels.names)]}
 
     def check(self) -> None:
-        labels, leaves = self._labels, len(self._labels.forms)
-        for form in labels.forms:
+        labels, leaves = self._labels, len(self._labels.names)
+        for form in labels.names:
             check_name("name", form)
         for name in chain.from_iterable(labels.vocabulary.items()):
             _name(name)
@@ -74,8 +74,8 @@ class StoredLabels:
         require(labels.withdrawn <= labels.retired, "a withdrawn label is not retired")
         owners = labels.owners().tolist()
         require(all(n < leaves and owners[n] == n for n in labels.numbers.values()), "bad names")
-        require([labels.numbers[form] for form in labels.forms] == owners, "a label is there twice")
-        require(within(self._examples, 0, 2**62), "a label's count is negative")
+        require([labels.numbers[form] for form in labels.names] == owners, "a label is there twice")
+        require(within(labels.counts, 0, 2**62), "a label's count is negative")
         require(0 <= labels.bytes() <= self._max_memory // 2, "labels pass max_memory")
 
 

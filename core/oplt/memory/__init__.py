@@ -1,1 +1,1 @@
-"""The memory stage: a bounded sample of past examples, to rehearse and to find neighbours in."""
+"""The one store of past examples, with a sparse and a dense index to find neighbours in it."""

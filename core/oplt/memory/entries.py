@@ -1,7 +1,7 @@
-"""Sparse vectors with labels and ids, and their index.
+"""The layout of the store: sparse vectors with their labels and ids, and a table of those ids.
 
-Entries are only appended. A removed one is marked, and its space comes back at the next copy.
-The index holds, for each feature, the entries in which it weighs most.
+Entries are only appended, in order of their serial numbers. A removed one is marked, and its space
+comes back when the store is next copied.
 """
 
 from collections.abc import Callable
@@ -11,87 +11,98 @@ import numba
 import numpy as np
 
 from oplt.compiled import table
-from oplt.compiled.arrays import Array, Int64s, UInt32s
-from oplt.compiled.jit import f32, i64, inline, kernel, step, u64
+from oplt.compiled.arrays import Array, Float32Matrix, Int64Matrix, UInt32s
+from oplt.compiled.jit import f32, i64, inline, kernel, step
 from oplt.compiled.records import NONE
 from oplt.compiled.table import BUCKET_WORDS, mix
 
-# An entry's 32-bit words are its features' keys, the labels that apply, those rejected, and its id.
-# The first labels were `given` with it, and the others with the example that it amends.
 ENTRY = np.dtype(
-    [(name, "<i8") for name in ("start", "serial")]
-    + [(name, "<i4") for name in ("features", "labels", "rejected", "id", "given")]
-    + [(name, "<i2") for name in ("partial", "removed")]
+    [
+        # Its first cell. Its cells hold its features' keys, its labels, those rejected, and its id.
+        ("start", "<i8"),
+        # How many examples the model had learned before it.
+        ("serial", "<i8"),
+        # 0, or one more than the serial number of the example that replaced or outdated it.
+        ("removed", "<i8"),
+        # How many cells each part takes.
+        ("features", "<i4"),
+        ("labels", "<i4"),
+        ("rejected", "<i4"),
+        ("id", "<i4"),
+        # The first `given` labels came with it, and the others with the example that it amends.
+        ("given", "<i4"),
+        ("partial", "<i4"),
+    ]
 )
-STATE = np.dtype(
-    [(name, "<i8") for name in ("entries", "words", "index_depth", "proposals")]
-    + [("index_least", "<f8")]
-)
-# A value is stored as a multiple of this.
+USED = np.dtype([("entries", "<i8"), ("cells", "<i8")])
+
+# A feature's value is stored as a multiple of this.
 UNIT = f32(2**-12)
-# A posting is a weight above a part of its key's hash above an entry's number. 0 is a free place.
-ENTRY_BITS, TAG_BITS = 20, 6
-ENTRY_MASK, TAG_MASK = (1 << ENTRY_BITS) - 1, (1 << TAG_BITS) - 1
-_CELL_BITS = 13
-CELLS = 1 << _CELL_BITS
-_Slicer = Callable[["Arrays", int], Array]
+
+
+class StoreArrays(NamedTuple):
+    used: Annotated[Array, USED]
+    entries: Annotated[Array, ENTRY]
+    cells: UInt32s
+    values: Annotated[Array, np.int16]
+    """By cell, for those that hold a feature's key."""
+    ids: UInt32s
+    """A hash table from an id's hash to `entry + 1`."""
+    postings: UInt32s
+    """The sparse index."""
+
+
+class Neighbours(NamedTuple):
+    """For each input a row of entries of `store`, nearest first, padded with NONE."""
+
+    store: StoreArrays
+    entries: Int64Matrix
+    cosines: Float32Matrix
+
+
+_Slicer = Callable[[StoreArrays, int], Array]
 # A step may return a slice only if Numba itself pastes it into its caller.
 _view: Callable[[_Slicer], _Slicer] = numba.njit(inline="always")
 
 
-class Arrays(NamedTuple):
-    state: Annotated[Array, STATE]
-    entries: Annotated[Array, ENTRY]
-    words: UInt32s
-    values: Annotated[Array, np.int16]
-    postings: UInt32s
-    ids: UInt32s
-    """A hash table from an id's hash to its entry's number, plus one."""
-
-
 @_view
-def labels_of(store: Arrays, number: int) -> Array:
+def labels_of(store: StoreArrays, number: int) -> Array:
     first = store.entries[number].start + store.entries[number].features
-    return store.words[first : first + store.entries[number].labels]
+    return store.cells[first : first + store.entries[number].labels]
 
 
 @_view
-def rejected_of(store: Arrays, number: int) -> Array:
+def rejected_of(store: StoreArrays, number: int) -> Array:
     entry = store.entries[number]
     first = entry.start + entry.features + entry.labels
-    return store.words[first : first + entry.rejected]
+    return store.cells[first : first + entry.rejected]
 
 
 @_view
-def id_of(store: Arrays, number: int) -> Array:
+def id_of(store: StoreArrays, number: int) -> Array:
     entry = store.entries[number]
     first = entry.start + entry.features + entry.labels + entry.rejected
-    return store.words[first : first + entry.id]
-
-
-@inline
-def bucket_of(store: Arrays, key: int, depth: int) -> int:
-    """The first word of one of a key's buckets."""
-    buckets = len(store.postings) // BUCKET_WORDS
-    return (mix(i64(key) | depth << 32) * buckets >> 32) * BUCKET_WORDS
-
-
-@inline
-def cell_of(key: int) -> np.uint64:
-    return (u64(key) * u64(0x9E3779B1) & u64(0xFFFFFFFF)) >> u64(32 - _CELL_BITS)  # type: ignore[no-any-return]
-
-
-@inline
-def tag_of(key: int) -> int:
-    return i64(cell_of(key)) & TAG_MASK  # type: ignore[no-any-return]
+    return store.cells[first : first + entry.id]
 
 
 @step
-def _id_slot(store: Arrays, id: Array) -> tuple[int, int]:
+def with_serial(store: StoreArrays, serial: int, now: int) -> int:
+    """The entry of this serial number, unless it was evicted, or removed before example `now`."""
+    low, high = 0, store.used[0].entries
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if store.entries[middle].serial < serial else (low, middle)
+    if low == store.used[0].entries or store.entries[low].serial != serial:
+        return NONE
+    return NONE if 0 < store.entries[low].removed <= now else low
+
+
+@step
+def _id_slot(store: StoreArrays, id: Array) -> tuple[int, int]:
     """Where the id is in its table, or else belongs; and its key there."""
     key = 0
-    for word in id:
-        key = mix(key << 32 | word)
+    for cell in id:
+        key = mix(key << 32 | cell)
     while True:
         slot = table.slot_for(store.ids, 0, len(store.ids) // BUCKET_WORDS, key | 1)
         number = i64(store.ids[slot + table.SLOTS]) - 1
@@ -104,97 +115,38 @@ def _id_slot(store: Arrays, id: Array) -> tuple[int, int]:
 
 
 @inline
-def with_id(store: Arrays, id: Array) -> int:
-    """The entry that has this id, or NONE."""
-    number = i64(store.ids[_id_slot(store, id)[0] + table.SLOTS]) - 1 if len(id) else NONE
-    return NONE if number == NONE or store.entries[number].removed else number
-
-
-@inline
-def has_room(store: Arrays, words: int) -> bool:
-    state = store.state[0]
-    return state.entries < len(store.entries) and state.words + words <= len(store.words)  # type: ignore[no-any-return]
-
-
-@inline
-def append_word(store: Arrays, word: int) -> None:
-    store.words[store.state[0].words] = word
-    store.state[0].words += 1
-
-
-@step
-def begin(store: Arrays, keys: Array, values: Array, serial: int) -> None:
-    """Write the features of the next entry. Its labels and its id follow, and then `finish`."""
-    state = store.state[0]
-    entry = store.entries[state.entries]
-    entry.start, entry.serial, entry.features = state.words, serial, len(keys)
-    for at in range(len(keys)):
-        store.values[state.words] = max(-32767, min(32767, np.rint(values[at] / UNIT)))
-        append_word(store, keys[at])
-
-
-@inline
-def least_indexed(store: Arrays, values: Array, unit: float) -> float:
-    """The least weight that the index takes. A dense vector has only light features."""
-    heaviest = 1e-9
-    for value in values:
-        heaviest = max(heaviest, abs(value * unit))
-    return min(store.state[0].index_least, 0.7 * heaviest)
-
-
-@inline
-def signed_key(key: int, value: float) -> int:
-    """To the index, a negative value is another feature."""
-    return i64(key) ^ 0x5BD1E995 * (value < 0)  # type: ignore[no-any-return]
-
-
-@step
-def finish(store: Arrays) -> None:
-    """Index the next entry. It replaces any other of the same id."""
-    state = store.state[0]
-    number, entry = state.entries, store.entries[state.entries]
-    state.entries += 1
-    if entry.id:
-        slot, id_key = _id_slot(store, id_of(store, number))
-        if store.ids[slot]:
-            store.entries[store.ids[slot + table.SLOTS] - 1].removed = 1
-        store.ids[slot], store.ids[slot + table.SLOTS] = id_key, number + 1
-    # The last feature is the bias, which all entries share.
-    stop = entry.start + entry.features - 1
-    least = least_indexed(store, store.values[entry.start : stop], UNIT)
-    for at in range(entry.start, stop):
-        key, value = signed_key(store.words[at], store.values[at]), abs(store.values[at] * UNIT)
-        if value >= least:
-            weight = max(1, min(63, int(value * 64)))
-            _post(store, key, (weight << TAG_BITS | tag_of(key)) << ENTRY_BITS | number)
-
-
-@inline
-def _post(store: Arrays, key: int, posting: int) -> None:
-    """Take the first free place in the key's buckets, or else the lightest of one of them."""
-    index, deepest = store.postings, store.state[0].index_depth
-    word = 0
-    for depth in range(deepest + 1):
-        word = bucket_of(store, key, depth if depth < deepest else (posting & ENTRY_MASK) % deepest)
-        if index[word + BUCKET_WORDS - 1] == 0:
-            break
-    least = word
-    for place in range(word + 1, word + BUCKET_WORDS):
-        least = place if index[place] < index[least] else least
-    if posting >> ENTRY_BITS >= index[least] >> ENTRY_BITS:
-        index[least] = posting
+def with_id(store: StoreArrays, id: Array) -> int:
+    """The last entry that had this id, or NONE."""
+    return i64(store.ids[_id_slot(store, id)[0] + table.SLOTS]) - 1 if len(id) else NONE
 
 
 @kernel
-def copy(old: Arrays, numbers: Int64s, new: Arrays) -> None:
-    """Append these entries, for which `new` has room."""
-    state = new.state[0]
-    for number in numbers:
-        entry = old.entries[number]
-        new.entries[state.entries] = entry
-        new.entries[state.entries].start = state.words
-        size = entry.features + entry.labels + entry.rejected + entry.id
-        for at in range(entry.start, entry.start + size):
-            new.values[state.words] = old.values[at]
-            append_word(new, old.words[at])
-        finish(new)
+def find_id(store: StoreArrays, id: UInt32s) -> int:
+    return with_id(store, id)
+
+
+@inline
+def has_room(store: StoreArrays, cells: int) -> bool:
+    used = store.used[0]
+    return used.entries < len(store.entries) and used.cells + cells <= len(store.cells)  # type: ignore[no-any-return]
+
+
+@inline
+def append_cells(store: StoreArrays, cells: Array) -> int:
+    """Returns their number."""
+    used = store.used[0]
+    for at in range(len(cells)):
+        store.cells[used.cells + at] = cells[at]
+    used.cells += len(cells)
+    return len(cells)
+
+
+@step
+def publish(store: StoreArrays) -> int:
+    """Count the entry that has been written, enter its id, and return its number."""
+    number = i64(store.used[0].entries)
+    store.used[0].entries += 1
+    if store.entries[number].id:
+        slot, key = _id_slot(store, id_of(store, number))
+        store.ids[slot], store.ids[slot + table.SLOTS] = key, number + 1
+    return number  # type: ignore[no-any-return]

@@ -1,120 +1,301 @@
-"""The arrays of a set of entries: how they grow within a budget, and how they are stored."""
+"""The store of examples: hashed features, labels and ids, and never text.
 
-from typing import Any
+When its share of `max_memory` is full, it keeps an even sample of the stream, and favours the
+newest examples, rejections and the examples of rare labels.
+
+- An example with a known `id` replaces the earlier one, and a partial one amends it.
+- When neighbours agree on a label and are wrong far more often than they used to be, its meaning
+  has changed, and its examples are forgotten.
+- A stream in which one label comes too often in a row for chance is taken to be sorted. A few past
+  examples are then learned again beside each new one.
+"""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from oplt.compiled import table
 from oplt.compiled.arena import zeros
 from oplt.compiled.arrays import Array
-from oplt.compiled.records import Vectors, new_record
+from oplt.compiled.records import NONE, Answers, Vectors, bounds_from, lengthened
 from oplt.compiled.table import BUCKET_BYTES, SLOTS, new_buckets
-from oplt.memory import entries, neighbours
-from oplt.memory.entries import ENTRY, ENTRY_BITS, STATE, Arrays
-from oplt.memory.neighbours import Neighbours
-from oplt.modelfile.checks import count, require, within
+from oplt.data.answer import Answer, amend
+from oplt.data.edits import LabelChanges
+from oplt.labels.registry import Labels
+from oplt.memory import entries, eviction, remember, sparse_index
+from oplt.memory.entries import ENTRY, USED, Neighbours, StoreArrays
+from oplt.memory.rehearsal import Schedule, new_schedule
+from oplt.memory.remember import Arrivals
+from oplt.memory.sparse_index import ENTRY_BITS, new_neighbours
+from oplt.memory.stream import LABEL, Stream
+from oplt.settings import Settings
+from oplt.stage import Stage
+from oplt.storage.checks import count, require, within
+from oplt.threads import ReadWriteLock
 
-# The index has a bucket for this many words, and the table of ids one for this many entries.
-_BUCKET_WORDS, _BUCKET_ENTRIES = 24, 4
-_WORD_BYTES = 6 + BUCKET_BYTES / _BUCKET_WORDS
+_MEMORY_SHARE = 1 / 8
+
+# The sparse index has a bucket for this many cells, and the table of ids for this many entries.
+_BUCKET_CELLS, _BUCKET_ENTRIES = 24, 4
+_CELL_BYTES = 6 + BUCKET_BYTES / _BUCKET_CELLS
 _ENTRY_BYTES = ENTRY.itemsize + BUCKET_BYTES / _BUCKET_ENTRIES
-# A copy leaves this much room for more, and at least the second where it must drop entries.
+
+# A copy is `_GROWTH` times what it holds, and at least `_LEAST_GROWTH` times where it must evict.
 _GROWTH, _LEAST_GROWTH = 1.6, 1.15
 
+# No UTF-8 text has this byte, which fills an id up to whole cells.
+_PADDING = b"\xff"
+_NO_CELLS = np.zeros(0, np.uint32)
 
-def new_neighbours(rows: int, length: int) -> Neighbours:
-    return Neighbours(np.empty((rows, length), np.int64), np.empty((rows, length), np.float32))
+
+class Remembered(NamedTuple):
+    """What became of a run of examples."""
+
+    neighbours: Neighbours
+    """Of each example, before it was stored."""
+    replaced: Array
+    """The entry that had each example's id, or NONE."""
+    answers: Answers
+    """As amended."""
+    schedule: Schedule
 
 
-class Store:
-    """`arrays` is replaced by each copy. Only the thread that changes it may do without a lock."""
+class ExampleStore(Stage):
+    """`held` is replaced by each copy. Only the thread that changes it may do without the lock."""
 
-    def __init__(self, **constants: float) -> None:
-        self._constants = constants
-        self.arrays = self._allocate(0, 0)
-        self.bytes = 0
+    version = 2
+    bytes_per_label = LABEL.itemsize
 
-    def _allocate(self, size: int, words: int) -> Arrays:
-        arrays = Arrays(
-            new_record(STATE, self._constants),
-            zeros(size, ENTRY),
-            zeros(words, np.uint32),
-            zeros(words, np.int16),
-            *(new_buckets(1 + n) for n in (words // _BUCKET_WORDS, size // _BUCKET_ENTRIES)),
-        )
-        self.bytes = sum(array.nbytes for array in arrays[1:]) - 2 * BUCKET_BYTES
-        return arrays
+    def __init__(self, settings: Settings, labels: Labels) -> None:
+        self._settings, self._labels = settings, labels
+        self._by_label, self._sorted_share = np.zeros(0, LABEL), np.zeros(1)
+        self._lock = ReadWriteLock()
+        self._hold(_allocate(0, 0, 1, 1))
+
+    def _hold(self, arrays: StoreArrays) -> None:
+        with self._lock.writing:
+            self.held = arrays
+        self._bytes = sum(array.nbytes for array in arrays[1:]) - 2 * BUCKET_BYTES
+
+    @property
+    def bytes(self) -> int:
+        return self._bytes
+
+    @property
+    def _budget(self) -> int:
+        return int(self._settings.max_memory * _MEMORY_SHARE)
+
+    @property
+    def fullness(self) -> float:
+        used, entries, cells = self.held[:3]
+        shares = used[0]["entries"] / max(1, len(entries)), used[0]["cells"] / max(1, len(cells))
+        return float(self.bytes * max(shares) / self._budget)
+
+    def holdings(self) -> dict[str, int]:
+        return {"remembered examples": int((self.entries["removed"] == 0).sum())}
 
     @property
     def entries(self) -> Array:
-        return self.arrays.entries[: self.arrays.state[0]["entries"]]
+        return self.held.entries[: self.held.used[0]["entries"]]
 
-    def find(self, inputs: Vectors, wanted: Array, length: int) -> Neighbours:
-        found = new_neighbours(len(wanted), length)
-        neighbours.find_all(self.arrays, inputs, wanted, found)
+    def answer(self, number: int) -> Answer[int]:
+        entry = self.held.entries[number]
+        cells, labels = self.held.cells[entry["start"] + entry["features"] :], entry["labels"]
+        parts = cells[:labels], cells[labels : labels + entry["rejected"]]
+        return Answer(tuple(parts[0].tolist()), tuple(parts[1].tolist()), bool(entry["partial"]))
+
+    # Finding
+
+    def find(self, vectors: Vectors, familiar: Array) -> Neighbours:
+        """The nearest entries by the sparse index."""
+        with self._lock.reading:
+            found = new_neighbours(self.held, len(familiar))
+            sparse_index.find_all(vectors, familiar, found)
         return found
 
-    def copy(self, priorities: Array, budget: int, more: int, more_words: int) -> Arrays:
-        """New arrays with room for more. Entries of the highest priority values may be left out."""
-        held = self.entries
-        numbers = np.argsort(priorities, kind="stable")
+    def nearest_ids(self, vectors: Vectors) -> list[tuple[str, float, list[int]]]:
+        """The neighbours of one input that have an id, each with its cosine and its labels."""
+        (store, numbers, cosines), listed = self.find(vectors, np.ones(1, np.bool_)), []
+        for number, cosine in zip(numbers[0], cosines[0].tolist(), strict=True):
+            if number != NONE and (entry := store.entries[number])["id"]:
+                cells = store.cells[entry["start"] + entry["features"] :]
+                id = cells[entry["labels"] + entry["rejected"] :][: entry["id"]].tobytes()
+                labels = cells[: entry["labels"]].tolist()
+                listed.append((id.rstrip(_PADDING).decode(errors="replace"), cosine, labels))
+        return listed
+
+    # Learning
+
+    def remember(
+        self, vectors: Vectors, answers: Answers, ids: Sequence[str | None], age: int
+    ) -> Remembered:
+        """Store the first examples of a run: as many as there is room for, and at least one.
+
+        The arrays are copied only before the first. So a caller that learns these before it offers
+        the rest sees the same store at each example, however the stream was cut.
+        """
+        total, force = len(answers.partial), False
+        self._by_label = lengthened(self._by_label, len(self._labels.names))
+        seed, counts = self._settings.seed, self._labels.counts
+        stream = Stream(age, seed, counts, self._by_label, self._sorted_share)
+        packed_ids = _pack(ids, total)
+        replaced, schedule = np.empty(total, np.int64), new_schedule(total)
+        while True:
+            amended, found = self._amended(answers, ids), new_neighbours(self.held, total)
+            arrivals = Arrivals(vectors, answers, amended, *packed_ids)
+            with self._lock.writing:
+                taken, length, lacked = remember.remember(
+                    stream, arrivals, force, found, replaced, schedule
+                )
+            if taken:
+                break
+            force = True
+            # One giant example must not flush out everything else.
+            if lacked * 40 < self._budget:
+                self._make_room(lacked)
+        schedule = Schedule(schedule.order[:length], schedule.in_run[:taken], schedule.skipped)
+        return Remembered(found, replaced, amended.part(0, taken), schedule)
+
+    def _amended(self, answers: Answers, ids: Sequence[str | None]) -> Answers:
+        """Each answer as it is to be stored, after the earlier ones of its id."""
+        if not (any(ids) and answers.partial.any()):
+            return answers
+        latest: dict[str, Answer[int]] = {}
+        amended = []
+        for index, id in enumerate(ids):
+            labels, rejected = answers.labels_at(index), answers.rejected_at(index)
+            answer = Answer(
+                (*labels.tolist(),), (*rejected.tolist(),), bool(answers.partial[index])
+            )
+            if id and answer.partial and (earlier := latest.get(id) or self._answer_of(id)):
+                answer = amend(earlier, answer, self._settings.one_label)
+            if id:
+                latest[id] = answer
+            amended.append(answer)
+        all_labels, all_rejected, partial = zip(*amended, strict=True)
+        return Answers(*_flat(all_labels), *_flat(all_rejected), np.array(partial))
+
+    def _answer_of(self, id: str) -> Answer[int] | None:
+        number = entries.find_id(self.held, _pack([id], 1)[0])
+        return None if number == NONE else self.answer(number)
+
+    def _make_room(self, more_cells: int) -> None:
+        """Copy the entries to arrays with room for more, and evict those that do not fit."""
+        held, budget = self.entries, self._budget
+        keys = eviction.keys(self.held, self._labels.counts, self._settings.seed)
+        numbers = np.argsort(keys, kind="stable")
         numbers = numbers[held["removed"][numbers] == 0][: int(2**ENTRY_BITS / _GROWTH)]
-        words = np.cumsum(np.append(more_words, _sizes(held)[numbers]))
-        sizes = np.arange(len(words)) + more
-        needs = words * _WORD_BYTES + sizes * _ENTRY_BYTES
+        cells = np.cumsum(np.append(more_cells, _sizes(held)[numbers]))
+        sizes = np.arange(len(cells)) + 1
+        needs = cells * _CELL_BYTES + sizes * _ENTRY_BYTES
         kept = max(0, int(needs.searchsorted(budget / _LEAST_GROWTH)) - 1)
         growth = min(max(_GROWTH, 16_000 / (needs[kept] + 1)), budget / (needs[kept] + 1))
-        size = min(int(sizes[kept] * growth), 2**ENTRY_BITS)
-        arrays = self._allocate(size, int(words[kept] * growth))
-        entries.copy(self.arrays, np.sort(numbers[:kept]), arrays)
-        return arrays
+        size, room = min(int(sizes[kept] * growth), 2**ENTRY_BITS), int(cells[kept] * growth)
+        arrays = _allocate(size, room, 1 + size // _BUCKET_ENTRIES, 1 + room // _BUCKET_CELLS)
+        eviction.copy(self.held, np.sort(numbers[:kept]), arrays)
+        self._hold(arrays)
 
-    def header(self) -> Any:
-        state = self.arrays.state[0]
-        sizes = (len(self.arrays.entries), len(self.arrays.words), state["entries"], state["words"])
-        return [int(size) for size in sizes]
+    def resize(self, settings: Settings) -> None:
+        shrinks, self._settings = settings.max_memory < self._settings.max_memory, settings
+        if shrinks and self.bytes > self._budget:
+            self._make_room(0)
 
-    def restore(self, header: Any, budget: int) -> None:
-        size, words, used, used_words = map(count, header)
-        fits = (
-            words * _WORD_BYTES + size * _ENTRY_BYTES <= budget + 2 * BUCKET_BYTES
-            and size <= 2**ENTRY_BITS
-        )
-        require(fits and used <= size and used_words <= words, "the memory passes its budget")
-        self.arrays = self._allocate(size, words)
-        self.arrays.state["entries"], self.arrays.state["words"] = used, used_words
+    def follow(self, changes: LabelChanges) -> None:
+        """After a merge, the examples of a label's parts are its own."""
+        if any(number in self._labels.merged for number in changes.edited):
+            places, cells = self._label_cells(), self.held.cells
+            with self._lock.writing:
+                cells[places] = self._labels.owners()[cells[places]]
 
-    def in_use(self) -> list[Array]:
-        arrays, words = self.arrays, self.arrays.state[0]["words"]
-        return [
-            self.entries,
-            arrays.words[:words],
-            arrays.values[:words],
-            arrays.postings,
-            arrays.ids,
-        ]
+    def forget_unknown_labels(self) -> None:
+        """After a failure, the registry may have dropped labels whose examples were stored."""
+        held, places, cells = self.entries, self._label_cells(), self.held.cells
+        unknown = places[cells[places] >= len(self._labels.names)]
+        with self._lock.writing:
+            held["removed"][held["start"].searchsorted(unknown, "right") - 1] = 1
+            cells[unknown] = 0
 
-    def label_places(self) -> Array:
-        """Where in the words the labels are, rejected ones included."""
+    def _label_cells(self) -> Array:
+        """Where the labels are, rejected ones included."""
         held = self.entries
         counts = held["labels"] + held["rejected"]
         firsts = held["start"] + held["features"] - (np.cumsum(counts) - counts)
         return np.repeat(firsts, counts) + np.arange(counts.sum())  # type: ignore[no-any-return]
 
-    def check(self, labels: int) -> None:
-        held, (state, _, words, _, index, ids) = self.entries, self.arrays
-        counts = [
-            held[name] for name in ("labels", "rejected", "id", "given", "partial", "removed")
-        ]
-        sound = within(held["features"], 1, 2**30) and within(np.array(counts), 0, 2**28)
+    # The model file
+
+    def header(self) -> Any:
+        held = self.held
+        return {
+            "entries": [int(held.used[0]["entries"]), len(held.entries)],
+            "cells": [int(held.used[0]["cells"]), len(held.cells)],
+            "id_buckets": held.ids.nbytes // BUCKET_BYTES,
+            "posting_buckets": held.postings.nbytes // BUCKET_BYTES,
+        }
+
+    def restore(self, header: Any) -> None:
+        (used, size), (used_cells, room) = (map(count, header[n]) for n in ("entries", "cells"))
+        buckets = count(header["id_buckets"]), count(header["posting_buckets"])
+        needed = size * ENTRY.itemsize + room * 6 + sum(buckets) * BUCKET_BYTES
+        require(needed <= self._settings.max_memory, "the store passes max_memory")
+        sound = used <= size <= 2**ENTRY_BITS and used_cells <= room and min(buckets) > 0
+        require(sound, "the store's sizes are wrong")
+        self._hold(_allocate(size, room, *buckets))
+        self.held.used[0] = used, used_cells
+
+    def arrays(self) -> dict[str, Array]:
+        held, labels = self.held, len(self._labels.names)
+        self._by_label, cells = lengthened(self._by_label, labels), held.used[0]["cells"]
+        return {
+            "sorted_share": self._sorted_share,
+            "labels": self._by_label[:labels],
+            "entries": self.entries,
+            "cells": held.cells[:cells],
+            "values": held.values[:cells],
+            "postings": held.postings,
+            "ids": held.ids,
+        }
+
+    def check(self) -> None:
+        held, (used, all_entries, cells, _, ids, postings) = self.entries, self.held
+        require(within(self._by_label.view(np.float64), 0, 2**62), "a label's counts are wrong")
+        counts = np.array([held[name] for name in ("labels", "rejected", "id", "given", "partial")])
+        sound = within(held["features"], 1, 2**30) and within(counts, 0, 2**28)
         ends = np.cumsum(np.append(0, _sizes(held)))
-        packed = np.array_equal(held["start"], ends[:-1]) and ends[-1] == state[0]["words"]
-        require(sound and packed, "the memory's entries overlap")
-        require(within(words[self.label_places()], 0, labels - 1), "the memory has a bad label")
-        indexed = within(index[index > 0] % 2**ENTRY_BITS, 0, len(held) - 1)
+        packed = np.array_equal(held["start"], ends[:-1]) and ends[-1] == used[0]["cells"]
+        require(sound and packed, "the store's entries overlap")
+        known = within(cells[self._label_cells()], 0, len(self._labels.names) - 1)
+        require(known, "the store has a bad label")
+        indexed = within(postings[postings > 0] % 2**ENTRY_BITS, 0, len(held) - 1)
         listed = within(ids.reshape(-1, 2, SLOTS)[:, 1], 0, len(held))
-        require(indexed and listed and 0 <= table.count_keys(ids) <= len(held), "a bad index")
+        free = len(ids) // 2 - (len(all_entries) - len(held))
+        require(indexed and listed and 0 <= table.count_keys(ids) < free, "a bad index")
+
+
+def _allocate(size: int, cells: int, id_buckets: int, posting_buckets: int) -> StoreArrays:
+    return StoreArrays(
+        np.zeros(1, USED),
+        zeros(size, ENTRY),
+        zeros(cells, np.uint32),
+        zeros(cells, np.int16),
+        new_buckets(id_buckets),
+        new_buckets(posting_buckets),
+    )
 
 
 def _sizes(held: Array) -> Array:
     return held["features"].astype(np.int64) + held["labels"] + held["rejected"] + held["id"]  # type: ignore[no-any-return]
+
+
+def _flat(lists: Sequence[Sequence[int]]) -> tuple[Array, Array]:
+    return np.fromiter(chain.from_iterable(lists), np.int64), bounds_from(map(len, lists))
+
+
+def _pack(ids: Sequence[str | None], total: int) -> tuple[Array, Array]:
+    """The cells of some ids, and their bounds."""
+    if not any(ids):
+        return _NO_CELLS, np.zeros(total + 1, np.int64)
+    padded = [(text := (id or "").encode()) + _PADDING * (-len(text) % 4) for id in ids]
+    return np.frombuffer(bytearray().join(padded), np.uint32), bounds_from(map(len, padded)) // 4

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import sparse
 
-from oplt.checked import checked
 from oplt.compiled.arrays import Array
+from oplt.data.checked import checked
 from oplt.planning.matrices import Matrix, shared_columns, sums_by_label, unit_rows
 from oplt.planning.planner import Branch, Context, Planner
 

@@ -2,54 +2,58 @@
 
 from collections import deque
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from oplt.data.batch import Batch
+from oplt.data.results import Label
 from oplt.errors import ConflictError
+from oplt.label_tree.ensemble import Ensemble
 from oplt.label_tree.growth import POLICIES
 from oplt.label_tree.tree import Tree
-from oplt.model import Batch
 from oplt.planning.catalogue import new_planner
 from oplt.planning.history import read_history
-from oplt.planning.planner import Branch, Context
-from oplt.results import Label
-
-if TYPE_CHECKING:
-    from oplt.pipeline import Pipeline
+from oplt.planning.planner import Branch, Context, NewModel
+from oplt.recipe import Recipe
 
 
 def plan(
-    model: "Pipeline", batches: Iterable[Batch], name: str, options: Mapping[str, Any]
+    ensemble: Ensemble,
+    recipe: Recipe,
+    batches: Iterable[Batch],
+    name: str,
+    options: Mapping[str, Any],
+    new_model: NewModel,
 ) -> None:
-    """Whatever can fail does so before the model changes."""
+    """Whatever can fail does so before the trees change."""
     planner = new_planner(name, options)
-    if model.labels.forms:
+    if ensemble.labels.names:
         raise ConflictError("tree", "can be planned only for a model that has no labels yet")
-    if not model.ensemble.policy.fits_any_shape:
+    if not ensemble.policy.fits_any_shape:
         fitting = " or ".join(name for name, policy in POLICIES.items() if policy.fits_any_shape)
-        rule = f"{model.recipe.settings.growth} cannot go on from a planned tree; use {fitting}"
+        rule = f"{recipe.settings.growth} cannot go on from a planned tree; use {fitting}"
         raise ConflictError("growth", rule)
-    history, roots = read_history(model, batches, planner.reads_features), []
+    history, roots = read_history(recipe, ensemble.labels, batches, planner.reads_features), []
     if not history.names:
         return
-    for tree in model.ensemble.trees:
+    for tree in ensemble.trees:
         rng, root_arity = np.random.default_rng(int(tree.state["seed"])), tree.state["root_arity"]
-        context = Context(tree.arity, int(root_arity), rng, model.recipe, type(model))
-        roots.append(planner.plan(history, context))
-    build(model, history.names, roots)
+        roots.append(
+            planner.plan(history, Context(tree.arity, int(root_arity), rng, recipe, new_model))
+        )
+    build(ensemble, history.names, roots)
 
 
-def build(model: "Pipeline", names: list[Label], roots: list[Branch]) -> None:
-    """Give an empty model these labels, and each of its trees its root."""
+def build(ensemble: Ensemble, names: list[Label], roots: list[Branch]) -> None:
+    """Give empty trees these labels, and each its root."""
     for name in names:
-        model.labels.add(name)
-    for tree, root in zip(model.ensemble.trees, roots, strict=True):
+        ensemble.labels.add(name)
+    for tree, root in zip(ensemble.trees, roots, strict=True):
         with tree.lock.writing:
             _fill(tree, root)
-    for number in filter(model.labels.is_retired, range(len(names))):
-        model.ensemble.update_label(number)
-    model.share_memory()
+    for number in filter(ensemble.labels.is_retired, range(len(names))):
+        ensemble.update_label(number)
 
 
 def _fill(tree: Tree, root: Branch) -> None:

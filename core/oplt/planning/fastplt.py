@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from oplt.checked import checked
 from oplt.compiled.arrays import Array
+from oplt.data.checked import checked
 from oplt.planning.halving import Halving
 from oplt.planning.logistic import Logistic
 from oplt.planning.matrices import Matrix, shared_columns

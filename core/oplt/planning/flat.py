@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from oplt.checked import checked
+from oplt.data.checked import checked
 from oplt.errors import InputError
 from oplt.planning.planner import Branch, Context, Planner
 

@@ -6,8 +6,8 @@ Layers of splits are collapsed into one node, so a tree is as wide and as shallo
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, Self
 
-from oplt.checked import checked
 from oplt.compiled.arrays import Array
+from oplt.data.checked import checked
 from oplt.planning.planner import Branch, Context, Planner
 
 # Larger bottom nodes are more accurate, as a label meets more of its rivals, and slower.

@@ -8,13 +8,14 @@ import numpy as np
 from scipy import sparse
 
 from oplt.compiled.arrays import Array
+from oplt.data.batch import Batch
+from oplt.data.results import Label, Learned
 from oplt.features import inputs
 from oplt.features.vectorizer import Vectorizer
 from oplt.features.words import LENGTH_KEY
 from oplt.labels.registry import Labels
-from oplt.model import Batch, Model
 from oplt.planning.matrices import Matrix, sums_by_label
-from oplt.results import Label, Learned
+from oplt.recipe import Recipe
 
 
 @dataclass
@@ -43,26 +44,30 @@ class History:
         return shuffled[np.argsort(-self.counts[shuffled], kind="stable")]
 
 
-def read_history(model: Model, batches: Iterable[Batch], with_features: bool) -> History:
-    """One pass, which leaves the model as it is. Of a stream, only the weighted features stay."""
+def read_history(
+    recipe: Recipe, known: Labels, batches: Iterable[Batch], with_features: bool
+) -> History:
+    """One pass, which leaves `known` as it is. Of a stream, only the weighted features stay."""
     # Grams would only blur what two labels have in common.
-    fast = replace(model.recipe, features=replace(model.recipe.features, gram_characters=0))
+    fast = replace(recipe, features=replace(recipe.features, gram_characters=0))
     labels, vectorizer = Labels(), Vectorizer(fast)
-    labels.vocabulary, labels.other_bytes = model.labels.vocabulary, model.labels.other_bytes
-    labels.concepts = model.labels.concepts
+    labels.vocabulary, labels.other_bytes = known.vocabulary, known.other_bytes
+    labels.concepts = known.concepts
     targets, vectors, partial = _Rows(), _Rows(), []
     for batch in batches:
         for start, stop in inputs.chunks(batch.inputs):
-            kept = labels.resolve(batch, start, stop, model.recipe.settings, Learned({}, [], []))
-            partial += kept.partial.tolist()
-            targets.add(kept.leaves, np.ones(len(kept.leaves), np.float32), kept.bounds)
-            packed = with_features and inputs.pack(batch.inputs, kept.places, vectorizer.reading)
+            places, answers = labels.resolve(
+                batch, start, stop, recipe.settings, Learned({}, [], [])
+            )
+            partial += answers.partial.tolist()
+            targets.add(answers.labels, np.ones(len(answers.labels), np.float32), answers.bounds)
+            packed = with_features and inputs.pack(batch.inputs, places, vectorizer.reading)
             runs = vectorizer.count(packed) if packed else ()
             for _, (keys, values, ends), _ in runs:
                 # The bias and the length say nothing of what an example is about.
                 telling = np.flatnonzero(keys[: ends[-1]] < LENGTH_KEY)
                 vectors.add(keys[telling], values[telling], np.searchsorted(telling, ends))
-    return History(labels.forms, targets.matrix(), vectors.matrix(), np.array(partial, np.bool_))
+    return History(labels.names, targets.matrix(), vectors.matrix(), np.array(partial, np.bool_))
 
 
 class _Rows:

@@ -4,7 +4,7 @@ import heapq
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from oplt.checked import checked
+from oplt.data.checked import checked
 from oplt.planning.planner import Branch, Context, Planner
 
 if TYPE_CHECKING:

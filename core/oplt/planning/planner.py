@@ -3,19 +3,30 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
-from oplt.checked import Checked
+from oplt.data.batch import Batch, CheckedInputs, Query
+from oplt.data.checked import Checked
+from oplt.data.results import Label, Learned, Ranking
 from oplt.recipe import Recipe
 
 if TYPE_CHECKING:
-    from oplt.pipeline import Pipeline
     from oplt.planning.history import History
 
 Branch = list["int | Branch"]
 """An inner node: its children, which are labels by number and further branches."""
+
+
+class Learner(Protocol):
+    def learn(self, batch: Batch) -> Learned: ...
+
+    def rank(self, batch: CheckedInputs, query: Query) -> list[Ranking]: ...
+
+
+NewModel = Callable[[Recipe, list[Label], Branch], Learner]
+"""It makes a model that has these labels, in this tree."""
 
 
 class Context(NamedTuple):
@@ -25,7 +36,7 @@ class Context(NamedTuple):
     root_arity: int
     rng: np.random.Generator
     recipe: Recipe
-    new_model: Callable[[Recipe], "Pipeline"]
+    new_model: NewModel
     """For a planner that tries trees out."""
 
 

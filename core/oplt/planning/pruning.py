@@ -15,9 +15,8 @@ import numpy as np
 from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
 
 from oplt.compiled.arrays import Array
+from oplt.data.batch import Batch, Query
 from oplt.features.inputs import check_batch
-from oplt.model import Batch, Query
-from oplt.planning.building import build
 from oplt.planning.hierarchy import Hierarchy
 from oplt.planning.history import History
 from oplt.planning.node_features import NodeFeatures
@@ -91,8 +90,7 @@ class _Trial:
 
     def score(self, hierarchy: Hierarchy) -> float:
         """The summed reciprocal rank of the first true label. Accuracy would mostly tie."""
-        model = self._new_model()
-        build(model, list(self._numbers.values()), [hierarchy.branch(self._numbers)])
+        model = self._new_model(list(self._numbers.values()), hierarchy.branch(self._numbers))
         batch, labels = self._learned
         model.learn(Batch(batch, labels, [False] * len(labels), {}))
         batch, labels = self._held_out

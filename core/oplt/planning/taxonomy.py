@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from oplt.checked import checked
+from oplt.data.checked import checked
 from oplt.errors import InputError
 from oplt.extras import install_advice
 from oplt.formats.taxonomy import check_taxonomy

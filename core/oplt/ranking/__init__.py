@@ -1,1 +1,1 @@
-"""The ranking stage: from an input's candidates to their order."""
+"""From an input's candidates to its answer: their order, calibrated scores, and sets."""

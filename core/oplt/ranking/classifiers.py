@@ -1,204 +1,211 @@
 """A linear classifier for each label, trained only against the labels that it is confused with.
 
 The trees judge a label along its path, and never compare two labels from different branches. These
-classifiers do: they learn by a softmax over one input's candidates. All their weights lie in one
-table, under a hash of label and feature. A full bucket gives up its lightest weight.
+classifiers do: they learn by a softmax over an example's labels and its hard negatives. They
+propose nothing, but score the candidates of all other sources.
 """
 
 import math
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from oplt.compiled.arrays import Array, Int64s, Record, UInt32s
-from oplt.compiled.jit import f32, i64, inline, kernel, step, u64
-from oplt.compiled.records import NONE, holds, new_record
-from oplt.compiled.simd import first_of_8, prefetch
-from oplt.compiled.table import BUCKET_BYTES, BUCKET_WORDS, SLOTS, mix, new_buckets
-from oplt.memory.entries import UNIT, Arrays, labels_of, rejected_of
-from oplt.modelfile.checks import count, require
+from oplt.candidates.evidence import BASE, Columns, Evidence
+from oplt.candidates.source import Request, Run, Source
+from oplt.compiled.arrays import Array, Bools, Int64s
+from oplt.compiled.jit import allocating, f32, inline, kernel, step
+from oplt.compiled.records import NONE, Answers, Vectors, holds
+from oplt.compiled.sorting import sort_places
+from oplt.compiled.table import BUCKET_BYTES, SLOTS, mix, new_buckets
+from oplt.data.edits import LabelChanges
+from oplt.labels.registry import Labels
+from oplt.memory.entries import UNIT, Neighbours, StoreArrays, labels_of, rejected_of
+from oplt.ranking import label_weights
+from oplt.ranking.label_weights import WeightTable
+from oplt.settings import Settings
+from oplt.storage.checks import count, require
 
-if TYPE_CHECKING:
-    from oplt.recipe import Recipe
+COLUMNS = Columns()
+MARGIN = COLUMNS.add("margin")  # margin / 4, within ±3
+SHARE = COLUMNS.add("share", prior=1.0)  # its softmax over the candidates
+GAP = COLUMNS.add("gap", prior=0.3)  # max(margin - best margin, -12) / 4
 
-
-_STATE = np.dtype(
-    [(name, "<i8") for name in ("weights", "negatives", "ranked_negatives", "rehearsals")]
-    + [(name, "<f4") for name in ("rate", "floor", "least_slope", "least_error", "label_power")]
-)
-# A slot's value is a signed weight above AdaGrad's sum of squares, each 16 bits of this unit.
-_UNIT = f32(2**-11)
-# Tables this small stay in the processor's cache, where asking ahead only costs time.
-_CACHED_WORDS = 1 << 17
-
-
-class Table(NamedTuple):
-    state: Annotated[Array, _STATE]
-    buckets: UInt32s
-    next_parts: Int64s
-    """For each leaf of a merged label the next, or NONE. Each keeps its classifier."""
-
-
-class Scratch(NamedTuple):
-    """Its lengths bound the labels of an update, and the features of a rehearsal."""
-
-    labels: Array
-    parts: Array
-    margins: Array
-    values: Array
+_MEMORY_SHARE = 1 / 32
+# An example is set against `_NEGATIVES` labels: the best `_RANKED` of its candidates, if it was
+# ranked, and then its neighbours' labels.
+_NEGATIVES, _RANKED = 12, 6
+# Neighbours learned again for each example. That helps where labels have few examples.
+_REHEARSALS = 3
 
 
-class Classifiers:
+class Classifiers(Source):
     """Scoring needs no lock: a weight changes in one step, and a new table replaces the old."""
 
-    def __init__(self, recipe: "Recipe") -> None:
-        self._share, self._max_memory = recipe.classifiers.memory_share, recipe.settings.max_memory
-        state = new_record(_STATE, asdict(recipe.classifiers))
-        self.table = Table(state, new_buckets(64), np.zeros(0, np.int64))
+    name, columns, proposals = "classifiers", COLUMNS, 0
+
+    def __init__(self, settings: Settings, labels: Labels) -> None:
+        self._max_memory, self._labels = settings.max_memory, labels
+        self.table = WeightTable(np.zeros(1, np.int64), new_buckets(64), np.zeros(0, np.int64))
 
     @property
     def bytes(self) -> int:
         return self.table.buckets.nbytes
 
-    def grow(self) -> None:
-        """Make a table that is half full larger."""
-        size, weights = self.bytes // BUCKET_BYTES, int(self.table.state["weights"][0])
-        self._resize(weights * 2 // 5 if weights > size * SLOTS // 2 else size)
+    def holdings(self) -> dict[str, int]:
+        return {"ranker weights": int(self.table.held[0])}
 
-    def fit(self, max_memory: int) -> None:
-        self._max_memory = max_memory
-        self._resize(self.bytes // BUCKET_BYTES)
+    def propose(self, request: Request, evidence: Evidence) -> None:
+        _describe_all(self.table, evidence, self.first_column, request.inputs.vectors)
 
-    def _resize(self, wanted: int) -> None:
-        state, buckets, _ = self.table
-        size = self.bytes // BUCKET_BYTES
-        wanted = min(wanted, int(self._max_memory * self._share) // BUCKET_BYTES)
+    def learn(self, run: Run, evidence: Evidence) -> None:
+        if remembered := run.remembered:
+            examples = run.inputs.vectors, run.answers, run.rows, run.trains, run.age
+            found, order = remembered.neighbours, remembered.schedule.order
+            _learn(self.table, evidence, self.first_column, *examples, found, order)
+
+    def maintain(self, n_labels: int) -> None:
+        """A table that is half full grows."""
+        weights = int(self.table.held[0])
+        if weights > self.bytes // BUCKET_BYTES * SLOTS // 2:
+            self._rebuild(weights * 2 // 5)
+
+    def resize(self, settings: Settings) -> None:
+        self._max_memory = settings.max_memory
+        self._rebuild(self.bytes // BUCKET_BYTES)
+
+    def _rebuild(self, wanted: int) -> None:
+        """Make it this many buckets, within its share."""
+        (weights, buckets, _), size = self.table, self.bytes // BUCKET_BYTES
+        wanted = min(wanted, int(self._max_memory * _MEMORY_SHARE) // BUCKET_BYTES)
         if wanted != size:
-            state["weights"] = _rebuild(buckets, resized := new_buckets(wanted))
+            weights[0] = label_weights.copy(buckets, resized := new_buckets(wanted))
             self.table = self.table._replace(buckets=resized)
 
-    def follow_merges(self, merged: dict[int, list[int]], labels: int) -> None:
-        next_parts = np.full(labels if merged else 0, NONE)
+    def follow(self, changes: LabelChanges) -> None:
+        if changes.edited:
+            self.finish_loading()
+
+    # The model file
+
+    def header(self) -> Any:
+        return [self.bytes // BUCKET_BYTES, int(self.table.held[0])]
+
+    def restore(self, header: Any) -> None:
+        size, self.table.held[0] = map(count, header)
+        require(0 < size * BUCKET_BYTES <= self._max_memory, "the classifiers pass max_memory")
+        self.table = self.table._replace(buckets=new_buckets(size))
+
+    def arrays(self) -> dict[str, Array]:
+        """Any bits are safe to use, so there is nothing to check."""
+        return {"buckets": self.table.buckets}
+
+    def finish_loading(self) -> None:
+        merged = self._labels.merged
+        next_parts = np.full(len(self._labels.names) if merged else 0, NONE)
         for number, leaves in merged.items():
             parts = [number, *(leaf for leaf in leaves if leaf != number)]
             next_parts[parts[:-1]] = parts[1:]
         self.table = self.table._replace(next_parts=next_parts)
 
-    def header(self) -> Any:
-        return [self.bytes // BUCKET_BYTES, int(self.table.state["weights"][0])]
 
-    def restore(self, header: Any) -> None:
-        size, self.table.state["weights"] = map(count, header)
-        require(0 < size * BUCKET_BYTES <= self._max_memory, "the classifiers pass max_memory")
-        self.table = self.table._replace(buckets=new_buckets(size))
+class ClassifierScratch(NamedTuple):
+    """Its lengths bound the labels of an update, and the features of a rehearsal."""
 
-    def arrays(self) -> list[Array]:
-        return [self.table.buckets]
-
-    def check(self) -> None:
-        """Any bits are safe to use."""
+    labels: Array
+    parts: Array
+    margins: Array
+    negatives: Array
+    values: Array
 
 
-@inline
-def _multiplier(label: int) -> np.uint64:
-    return u64(mix(label)) << u64(32) | u64(mix(-1 - label)) | u64(1)  # type: ignore[no-any-return]
-
-
-@inline
-def _key(multiplier: np.uint64, feature: int) -> int:
-    return max(1, i64(multiplier * u64(feature) >> u64(32)))
-
-
-@inline
-def _bucket(buckets: Array, key: int) -> int:
-    """Its first word."""
-    return i64(u64(key) * u64(len(buckets) // BUCKET_WORDS) >> u64(32)) * BUCKET_WORDS  # type: ignore[no-any-return]
-
-
-@inline
-def _weight(value: int) -> int:
-    return i64(np.int32(value)) >> 16  # type: ignore[no-any-return]
-
-
-@inline
-def _margin(buckets: Array, keys: Array, values: Array, label: int) -> np.float32:
-    own, total = _multiplier(label), f32(0)
-    for index in range(len(keys)):
-        key = _key(own, keys[index])
-        word = _bucket(buckets, key)
-        place = first_of_8(buckets, 4 * word, key)
-        weight = _weight(buckets[u64(word + SLOTS + (place & 7))]) * (place < SLOTS)
-        total += f32(weight) * values[index]
-    return total * _UNIT  # type: ignore[no-any-return]
+@allocating
+def _new_scratch() -> ClassifierScratch:
+    labels, parts, negatives = (
+        np.empty(256, np.int64),
+        np.empty(256, np.int64),
+        np.empty(128, np.int64),
+    )
+    return ClassifierScratch(labels, parts, np.empty(256), negatives, np.empty(1024, f32))
 
 
 @step
-def score(
-    table: Table, keys: Array, values: Array, labels: Array, margins: Array, parts: Array
+def _describe(
+    table: WeightTable,
+    evidence: Evidence,
+    row: int,
+    first: int,
+    keys: Array,
+    values: Array,
+    scratch: ClassifierScratch,
 ) -> None:
-    """Write each label's margin, and the part that gave it: a merged label's is its best."""
-    for at in range(-1, len(labels)):
-        if at + 1 < len(labels) and len(table.buckets) > _CACHED_WORDS:
-            following = _multiplier(labels[at + 1])
-            for feature in keys:
-                prefetch(table.buckets, 4 * _bucket(table.buckets, _key(following, feature)))
-        part, best = labels[at] if at >= 0 else NONE, f32(-np.inf)
-        while part != NONE:
-            margin = _margin(table.buckets, keys, values, part)
-            if margin > best:
-                best, margins[at], parts[at] = margin, margin, part
-            part = table.next_parts[part] if part < len(table.next_parts) else NONE
+    labels = evidence.labels[row, : evidence.lengths[row]]
+    margins, best, total = scratch.margins[: len(labels)], -np.inf, 0.0
+    label_weights.score(table, keys, values, labels, margins, scratch.parts)
+    for margin in margins:
+        best = max(best, margin)
+    for margin in margins:
+        total += math.exp(margin - best)
+    for at, margin in enumerate(margins):
+        own = evidence.columns[row, at, first:]
+        own[MARGIN], own[GAP] = max(-12, min(margin, 12)) / 4, max(margin - best, -12) / 4
+        own[SHARE] = math.exp(margin - best) / total
 
 
-@step
-def _move(state: Record, buckets: Array, keys: Array, values: Array, label: int, by: float) -> None:
-    """One AdaGrad step for a label whose error is `by`."""
-    own = _multiplier(label)
-    for index in range(len(keys)):
-        key, slope = _key(own, keys[index]), f32(by) * values[index]
-        word = _bucket(buckets, key)
-        place, value = first_of_8(buckets, 4 * word, key), 0
-        if place < SLOTS:
-            value = i64(buckets[u64(word + SLOTS + place)])
-        elif abs(slope) < state.least_slope:
-            continue
-        else:
-            place = first_of_8(buckets, 4 * word, 0)
-            state.weights += place < SLOTS
-        squares = min(0xFFFF, (value & 0xFFFF) + int(slope * slope / _UNIT + f32(0.5)))
-        move = state.rate * slope / np.sqrt(f32(squares) * _UNIT + state.floor)
-        weight = max(-0x7FFF, min(0x7FFF, _weight(value) + int(np.rint(move / _UNIT))))
-        if place == SLOTS:
-            lightest = abs(weight)
-            for other in range(SLOTS):
-                size = abs(_weight(buckets[u64(word + SLOTS + other)]))
-                place, lightest = (other, size) if size < lightest else (place, lightest)
-        if place < SLOTS:
-            buckets[u64(word + SLOTS + place)] = (weight & 0xFFFF) << 16 | squares
-            buckets[u64(word + place)] = key
+@kernel
+def _describe_all(table: WeightTable, evidence: Evidence, first: int, inputs: Vectors) -> None:
+    scratch = _new_scratch()
+    for row in range(len(evidence.lengths)):
+        start, stop = inputs.bounds[row], inputs.bounds[row + 1]
+        keys, values = inputs.keys[start:stop], inputs.values[start:stop]
+        _describe(table, evidence, row, first, keys, values, scratch)
 
 
-@step
-def _update(
-    table: Table, keys: Array, values: Array, labels: Array, true: int, scratch: Scratch
+@kernel
+def _learn(
+    table: WeightTable,
+    evidence: Evidence,
+    first: int,
+    inputs: Vectors,
+    answers: Answers,
+    rows: Int64s,
+    trains: Bools,
+    age: int,
+    found: Neighbours,
+    order: Int64s,
 ) -> None:
-    """The first `true` labels apply. Each is set against all that do not, and a margin of 0."""
-    state, odds, rest = table.state[0], scratch.margins, 1.0
-    score(table, keys, values, labels, odds, scratch.parts)
-    for at in range(len(labels)):
-        odds[at] = math.exp(max(-40, min(40, odds[at])))
-        rest += odds[at] * (at >= true)
-    pushed, scale = (true == 0) / rest, 1 / max(1, true) ** state.label_power
-    for at in range(len(labels)):
-        pushed += (at < true) / (rest + odds[at])
-        error = scale * (rest / (rest + odds[at]) if at < true else -odds[at] * pushed)
-        if abs(error) > state.least_error:
-            _move(state, table.buckets, keys, values, scratch.parts[at], error)
+    """`order` is that of the store's schedule."""
+    scratch, store, scheduled = _new_scratch(), found.store, 0
+    for index, row in enumerate(rows):
+        start, stop = inputs.bounds[index], inputs.bounds[index + 1]
+        keys, values = inputs.keys[start:stop], inputs.values[start:stop]
+        true = answers.labels[answers.bounds[index] : answers.bounds[index + 1]]
+        near, partial = found.entries[index], answers.partial[index]
+        if row != NONE:
+            _describe(table, evidence, row, first, keys, values, scratch)
+        # The example's own labels are negatives for the neighbours that lack them.
+        negatives = scratch.negatives
+        length = _extend(negatives, 0, true, len(negatives) // 2)
+        if trains[index]:
+            length = _add_best_candidates(evidence, row, scratch, length)
+        for number in near:
+            if number != NONE:
+                length = _extend(negatives, length, labels_of(store, number), len(negatives))
+        negatives = negatives[:length]
+        while order[scheduled] < 0:
+            _rehearse(table, store, ~order[scheduled], negatives, scratch)
+            scheduled += 1
+        scheduled += 1
+        # Neighbours are confused with the same labels, so they need no search of their own.
+        for draw in range(0 if partial else _REHEARSALS):
+            number = near[mix((age + index) * 64 + draw) * len(near) >> 32]
+            if number != NONE:
+                _rehearse(table, store, number, negatives, scratch)
+        _update(table, keys, values, true, true[:0], partial, negatives, scratch)
 
 
 @inline
 def _extend(labels: Array, length: int, more: Array, most: int) -> int:
+    """Append those of `more` that are new, up to the length `most`. Returns the new length."""
     for label in more:
         if length < min(most, len(labels)) and not holds(labels[:length], label):
             labels[length], length = label, length + 1
@@ -206,58 +213,52 @@ def _extend(labels: Array, length: int, more: Array, most: int) -> int:
 
 
 @step
-def learn(
-    table: Table,
+def _add_best_candidates(
+    evidence: Evidence, row: int, scratch: ClassifierScratch, length: int
+) -> int:
+    """They go by `base + margin`. The scratch still has the margins."""
+    places, keys = scratch.parts[: evidence.lengths[row]], scratch.margins
+    for at in range(len(places)):
+        places[at], keys[at] = at, -(evidence.columns[row, at, BASE] + keys[at])
+    sort_places(places, keys)
+    for at in places[:_RANKED]:
+        length = _extend(scratch.negatives, length, evidence.labels[row, at : at + 1], 128)
+    return length
+
+
+@step
+def _update(
+    table: WeightTable,
     keys: Array,
     values: Array,
     true: Array,
     rejected: Array,
     partial: bool,
     negatives: Array,
-    scratch: Scratch,
+    scratch: ClassifierScratch,
 ) -> None:
     """`negatives` are the labels that may be wrong for the input, likeliest first."""
     labels = scratch.labels
     positive = _extend(labels, 0, true, len(labels) // 2)
     length = _extend(labels, positive, rejected, len(labels))
-    length = _extend(labels, length, negatives, 0 if partial else length + table.state[0].negatives)
-    _update(table, keys, values, labels[:length], positive, scratch)
-
-
-@step
-def list_negatives(
-    store: Arrays, true: Array, ranked: Array, neighbours: Array, negatives: Array
-) -> int:
-    """An example's labels, which its neighbours may lack; the best ranked; the neighbours'."""
-    length = _extend(
-        negatives, _extend(negatives, 0, true, len(negatives) // 2), ranked, len(negatives)
+    length = _extend(labels, length, negatives, 0 if partial else length + _NEGATIVES)
+    label_weights.update(
+        table, keys, values, labels[:length], positive, scratch.margins, scratch.parts
     )
-    for number in neighbours:
-        if number != NONE:
-            length = _extend(negatives, length, labels_of(store, number), len(negatives))
-    return length
 
 
 @step
-def rehearse(table: Table, store: Arrays, number: int, negatives: Array, scratch: Scratch) -> None:
+def _rehearse(
+    table: WeightTable,
+    store: StoreArrays,
+    number: int,
+    negatives: Array,
+    scratch: ClassifierScratch,
+) -> None:
     entry = store.entries[number]
     values = scratch.values[: entry.features]
     for at in range(len(values)):
         values[at] = store.values[entry.start + at] * UNIT
-    keys = store.words[entry.start : entry.start + len(values)]
+    keys = store.cells[entry.start : entry.start + len(values)]
     true, rejected = labels_of(store, number), rejected_of(store, number)
-    learn(table, keys, values, true, rejected, entry.partial != 0, negatives, scratch)
-
-
-@kernel
-def _rebuild(old: UInt32s, new: UInt32s) -> int:
-    """Move the weights to a table of another size, as far as they fit. Returns how many do."""
-    kept = 0
-    for word in range(0, len(old), BUCKET_WORDS):
-        for slot in range(word, word + SLOTS):
-            target = _bucket(new, old[slot])
-            place = first_of_8(new, 4 * target, 0)
-            if old[slot] and place < SLOTS:
-                new[target + place], new[target + SLOTS + place] = old[slot], old[slot + SLOTS]
-                kept += 1
-    return kept
+    _update(table, keys, values, true, rejected, entry.partial != 0, negatives, scratch)

@@ -1,18 +1,20 @@
 """Raising the labels that go with those an input is known to have, in the remembered examples."""
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from oplt.compiled.arrays import Array, Int64s
 from oplt.compiled.jit import kernel
 from oplt.compiled.records import Candidates, holds
-from oplt.memory.entries import Arrays, labels_of
+from oplt.labels.registry import Labels
+from oplt.memory.entries import StoreArrays, labels_of
 
-if TYPE_CHECKING:
-    from oplt.labels.registry import Labels
-    from oplt.recipe.constants import RankerRecipe
+# Going with the known labels in less than this share of their examples says little.
+_FLOOR = 0.02
+# How many of the labels that gain most are ranked, whether or not a source proposes them.
+_RAISED = 12
 
 
 class KnownLabels(NamedTuple):
@@ -23,16 +25,13 @@ class KnownLabels(NamedTuple):
     """The labels that gain most."""
 
     @classmethod
-    def of(
-        cls, known: Collection[int], store: Arrays, labels: "Labels", tuned: "RankerRecipe"
-    ) -> "KnownLabels":
-        """A gain is the log of how much likelier a label is beside a known one than at all."""
-        beside, usual = _shares(store, np.array(sorted(known), np.int64), len(labels.forms))
-        floor = tuned.known_floor
-        gains = tuned.known_weight * np.log((beside + floor) / (usual + floor))
+    def of(cls, known: Collection[int], store: StoreArrays, labels: Labels) -> "KnownLabels":
+        """`gain = ln((P(label | a known label) + _FLOOR) / (P(label) + _FLOOR))`"""
+        beside, usual = _shares(store, np.array(sorted(known), np.int64), len(labels.names))
+        gains = np.log((beside + _FLOOR) / (usual + _FLOOR))
         (raised,) = (gains > 0).nonzero()
-        best = raised[np.argsort(-gains[raised], kind="stable")[: tuned.other_candidates]]
-        return cls(gains, np.array([n for n in best if not labels.is_retired(n)], np.int64))
+        best = raised[np.argsort(-gains[raised], kind="stable")[:_RAISED]]
+        return cls(gains, best[labels.shown[best] == best])
 
     def apply(self, candidates: Candidates) -> Candidates:
         gains = np.append(self.gains, 0)[np.minimum(candidates.labels, len(self.gains))]
@@ -40,13 +39,13 @@ class KnownLabels(NamedTuple):
 
 
 @kernel
-def _shares(store: Arrays, known: Int64s, labels: int) -> tuple[Array, Array]:
+def _shares(store: StoreArrays, known: Int64s, labels: int) -> tuple[Array, Array]:
     """Each label's share of a known label's examples, on average, and of all examples.
 
     Two imagined examples draw the first toward the second.
     """
     beside, usual, counts = np.zeros(labels), np.zeros(labels), np.full(len(known), 2.0)
-    total = store.state[0].entries
+    total = store.used[0].entries
     matches, found = np.empty(total, np.int64), 0
     for number in range(total):
         own, matches[found], is_match = labels_of(store, number), number, False

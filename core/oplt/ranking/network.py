@@ -1,7 +1,13 @@
-"""The ranker's network: one layer of sixteen units, which add to the tree's log odds.
+"""The ranker's network: one layer of sixteen units, whose sum is added to a candidate's log odds.
 
-Unit 0 is linear, and its output weight stays 1. The others are rectified. Row `i` of the weights
-holds input `i`'s weight in each unit, and the last row the output weights.
+With x for a candidate's inputs:
+
+    odds = base + maturity * (prior · x) + w₀ · x + Σᵤ vᵤ relu(wᵤ · x) + bias + trust * mention
+    odds -= rejection * (max(odds, 0) + _REJECTION_ODDS)
+
+`bias` and `trust` are the label's own. `maturity = age / (age + _PRIOR_EXAMPLES)` brings the prior,
+which is what serves on most corpora, in as the model grows older. Row `i` of the weights holds
+input `i`'s weight in each unit, and the last row the output weights v, of which v₀ stays 1.
 """
 
 import math
@@ -9,81 +15,81 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from oplt.compiled.arrays import Array
+from oplt.candidates.evidence import BASE, FIRST_INPUT, MENTION, REJECTION
+from oplt.compiled.arrays import Array, Float64s
 from oplt.compiled.jit import f32, inline, step
 from oplt.compiled.lanes import LANES, Lanes, below, everywhere, lane, maximum, square_root, where
 from oplt.compiled.simd import load_16_floats, store_16_floats
-from oplt.ranking.evidence import BASE, INPUTS, NAME_COVERAGE, REJECTION
 
-CONSTANTS = np.dtype(
-    [(name, "<i8") for name in ("one_label", "tree_candidates", "other_candidates", "vote_power")]
-    + [(name, "<f8") for name in ("rejection_odds", "prior_examples", "miss_examples")]
-    + [(name, "<f8") for name in ("rate", "floor", "fading", "label_rate")]
-    + [(f"untaught_{name}", "<f8") for name in ("tree", "mention", "offset", "doubt")]
-    + [("prior", "<f8", (INPUTS,))]
-)
-# A label's examples; its own bias and trust in its name; and their summed squared gradients.
-LABEL = np.dtype([(name, "<f4") for name in ("examples", "bias", "name", "squares")])
+PRIOR_EXAMPLES = 100.0
+# A rejection for the very same input leaves a label's log odds at least this far under 0.
+REJECTION_ODDS = 7.0
+
+# AdaGrad: `G = FADING * G + g²` and `w += RATE * g / √(G + FLOOR)`. Fading lets the network follow
+# sources that improve. A label's own weights have `LABEL_RATE`, a floor of 1, and no fading.
+RATE, FLOOR, FADING, LABEL_RATE = 0.1, 20.0, 0.9999, 0.1
+# A candidate with a smaller error is passed over, which saves most of the time.
+LEAST_ERROR = 0.002
+
+LABEL = np.dtype([(name, "<f4") for name in ("bias", "trust", "squares")])
 WEIGHTS, SQUARES = range(2)
-_ROW = 4 * LANES
+_ROW_BYTES = 4 * LANES
 
 
 class Network(NamedTuple):
-    constants: Annotated[Array, CONSTANTS]
+    prior: Float64s
     layers: Annotated[Array, np.float32, 3]
-    """The weights, and their summed squared gradients."""
+    """The weights, and their G."""
     labels: Annotated[Array, LABEL]
 
 
 @inline
 def _units(weights: Array, inputs: Array) -> Lanes:
     total = everywhere(0)
-    for column in range(INPUTS):
-        total += load_16_floats(weights, column * _ROW) * inputs[column]
+    for column in range(len(inputs)):
+        total += load_16_floats(weights, column * _ROW_BYTES) * inputs[column]
     return where(1, total, maximum(total, 0))
 
 
 @inline
-def odds(net: Network, label: int, row: Array, age: int) -> float:
-    """The prior, which is what serves on most corpora, comes in as the model grows older."""
-    tuned, weights, counts = net.constants[0], net.layers[WEIGHTS], net.labels
-    outputs = _units(weights, row) * load_16_floats(weights, INPUTS * _ROW)
-    total, prior = row[BASE], 0.0
+def odds(net: Network, label: int, columns: Array, age: int) -> float:
+    weights, inputs = net.layers[WEIGHTS], columns[FIRST_INPUT:]
+    outputs = _units(weights, inputs) * load_16_floats(weights, len(inputs) * _ROW_BYTES)
+    total, prior = np.float64(columns[BASE]), 0.0
     for unit in range(LANES):
         total += lane(outputs, unit)
-    for column in range(INPUTS):
-        prior += tuned.prior[column] * row[column]
-    if label < len(counts):
-        total += counts[label].bias + counts[label].name * row[NAME_COVERAGE]
-    total += prior * age / (age + tuned.prior_examples)
-    return total - row[REJECTION] * (max(total, 0) + tuned.rejection_odds)  # type: ignore[no-any-return]
+    for column in range(len(inputs)):
+        prior += net.prior[column] * inputs[column]
+    if label < len(net.labels):
+        total += net.labels[label].bias + net.labels[label].trust * columns[MENTION]
+    total += prior * age / (age + PRIOR_EXAMPLES)
+    return total - columns[REJECTION] * (max(total, 0) + REJECTION_ODDS)  # type: ignore[no-any-return]
 
 
 @step
-def learn(net: Network, labels: Array, rows: Array, errors: Array, sums: Array) -> None:
-    """One AdaGrad step, whose squared gradients fade, so that it follows an improving tree."""
-    tuned, counts = net.constants[0], net.labels
-    weights, squares = net.layers[WEIGHTS], net.layers[SQUARES]
-    outputs = load_16_floats(weights, INPUTS * _ROW)
-    sums[:] = 0
+def learn(net: Network, labels: Array, columns: Array, errors: Array, gradient: Array) -> None:
+    """One step up `Σ error * odds` over an input's candidates, leaving rejections aside."""
+    weights, squares, size = net.layers[WEIGHTS], net.layers[SQUARES], len(net.prior)
+    outputs = load_16_floats(weights, size * _ROW_BYTES)
+    gradient[:] = 0
     for at in range(len(labels)):
-        row, error = rows[at], f32(errors[at])
-        if abs(error) < 0.002:
+        inputs, error = columns[at, FIRST_INPUT:], f32(errors[at])
+        if abs(error) < LEAST_ERROR:
             continue
-        units = _units(weights, row)
+        units = _units(weights, inputs)
         back = where(below(0, units) | 1, outputs * error, 0)
-        for column in range(INPUTS + 1):
-            slope = back * row[column] if column < INPUTS else where(1, 0, units * error)
-            store_16_floats(sums, column * _ROW, load_16_floats(sums, column * _ROW) + slope)
-        own = counts[labels[at]]
+        for column in range(size + 1):
+            slope = back * inputs[column] if column < size else where(1, 0, units * error)
+            offset = column * _ROW_BYTES
+            store_16_floats(gradient, offset, load_16_floats(gradient, offset) + slope)
+        own = net.labels[labels[at]]
         own.squares += error * error
-        move = tuned.label_rate * error / math.sqrt(1 + own.squares)
-        own.bias, own.name = own.bias + move, own.name + move * row[NAME_COVERAGE]
-    for offset in range(0, (INPUTS + 1) * _ROW, _ROW):
-        slope = load_16_floats(sums, offset)
-        square = load_16_floats(squares, offset) * tuned.fading + slope * slope
+        move = LABEL_RATE * error / math.sqrt(1 + own.squares)
+        own.bias, own.trust = own.bias + move, own.trust + move * columns[at, MENTION]
+    for offset in range(0, (size + 1) * _ROW_BYTES, _ROW_BYTES):
+        slope = load_16_floats(gradient, offset)
+        square = load_16_floats(squares, offset) * FADING + slope * slope
+        # The least value keeps a fading sum from becoming subnormal, which is slow.
         store_16_floats(squares, offset, maximum(square, 1e-9))
-        moved = load_16_floats(weights, offset) + slope * tuned.rate / square_root(
-            square + tuned.floor
-        )
-        store_16_floats(weights, offset, moved)
+        move = slope * RATE / square_root(square + FLOOR)
+        store_16_floats(weights, offset, load_16_floats(weights, offset) + move)

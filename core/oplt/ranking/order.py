@@ -6,13 +6,10 @@ from itertools import pairwise
 import numpy as np
 
 from oplt.compiled.arrays import Array, Float64s, Int64s
-from oplt.compiled.jit import kernel, step
+from oplt.compiled.jit import kernel
 from oplt.compiled.records import Candidates
-from oplt.results import Label, Ranking
-
-
-def no_candidates(inputs: int) -> Candidates:
-    return Candidates(np.zeros(0, np.int64), np.zeros(0), np.zeros(inputs + 1, np.int64))
+from oplt.compiled.sorting import sort_places
+from oplt.data.results import Label, Ranking
 
 
 def best(
@@ -30,19 +27,6 @@ def best(
         ordered = sorted(keyed, key=lambda entry: (entry[0], str(entry[1][0])))
         rankings[row] = [pair for _, pair in ordered[:k]]
     return rankings
-
-
-@step
-def sort_places(places: Array, keys: Array) -> None:
-    """Shell sort, which needs no memory and is quick on the usual short list."""
-    gap = len(places) // 8 + 1
-    while gap:
-        for end in range(gap, len(places)):
-            moved, at = places[end], end
-            while at >= gap and keys[places[at - gap]] > keys[moved]:
-                places[at], at = places[at - gap], at - gap
-            places[at] = moved
-        gap = max(gap // 3, 1) if gap > 1 else 0
 
 
 @kernel

@@ -1,229 +1,172 @@
-"""The learned ranker, with the memory and the names that propose candidates beside the tree.
+"""The learned ranker, which weighs all that the sources say of each candidate.
 
-A small network adds to each candidate's log odds from the tree. It sees the tree's score and order,
-the neighbours' votes, which labels they have together, the label's frequency, its own classifier
-and its name. It learns from predictions that are made before learning, but not while the stream is
-sorted by label. Labels that nothing proposed follow the candidates, in the tree's order. No score
+A small network adds to a candidate's log odds. It learns by the logistic loss, or with `one_label`
+by a softmax, from predictions that are made before learning; but not while the stream is sorted by
+label. Labels that nothing proposed follow the candidates, in the main source's order. No score
 depends on `k` or on a filter.
 """
 
-from collections.abc import Sequence
-from dataclasses import asdict
-from itertools import chain
+import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from oplt.compiled.arrays import Array
+from oplt.candidates.evidence import Evidence
+from oplt.candidates.source import Run
+from oplt.compiled.arrays import Array, Bools, Int64s
+from oplt.compiled.jit import f32, kernel, step
 from oplt.compiled.lanes import LANES
-from oplt.compiled.records import (
-    NONE,
-    Candidates,
-    Shortlists,
-    Targets,
-    Vectors,
-    lengthened,
-    new_record,
-    new_shortlists,
-)
-from oplt.features.weigh import Inputs
-from oplt.label_tree.ensemble import Ensemble
-from oplt.labels.targets import choose_samples, sort
-from oplt.memory import remember
-from oplt.memory.examples import Memory
-from oplt.memory.mentions import Mentions
-from oplt.memory.names import Names
-from oplt.modelfile.checks import require, within
-from oplt.modelfile.contents import Stage
-from oplt.ranking import evidence
-from oplt.ranking.classifiers import Classifiers
-from oplt.ranking.evidence import INPUTS, Sources
-from oplt.ranking.network import CONSTANTS, LABEL, SQUARES, WEIGHTS, Network
-from oplt.ranking.order import no_candidates
-from oplt.ranking.rerank import Feedback, rerank
-from oplt.recipe import Recipe
+from oplt.compiled.records import NONE, Answers, Candidates, holds, lengthened
+from oplt.compiled.sorting import sort_places
+from oplt.labels.counting import choose_samples
+from oplt.labels.registry import Labels
+from oplt.ranking import network
+from oplt.ranking.network import LABEL, SQUARES, WEIGHTS, Network
+from oplt.settings import Settings
+from oplt.stage import Stage
+from oplt.storage.checks import require, within
 
-LEAF_BYTES = LABEL.itemsize + remember.LABEL.itemsize
-"""What the ranker and the memory keep of each label."""
-_NO_LABELS, _NO_FLAGS = np.zeros(0, np.int64), np.zeros(0, np.bool_)
+# It learns from each of the first so many examples, and then from one in so many. Each costs a
+# search, and that of embeddings is several times as slow as the others.
+_SAMPLING, _SAMPLING_WITH_EMBEDDINGS = (8192, 4), (1024, 8)
+# A young model often proposes no true label, which says nothing of the candidates' order. Such an
+# example has the weight `age / (age + MISS_EXAMPLES)`.
+MISS_EXAMPLES = 1000.0
 
 
-class Ranker:
-    """It learns from what the trees predicted for an example just before they learned it."""
+class Ranker(Stage):
+    version = 2
+    bytes_per_label = LABEL.itemsize
 
-    def __init__(self, recipe: Recipe, ensemble: Ensemble) -> None:
-        self.tuned, self._recipe, self._ensemble = recipe.ranker, recipe, ensemble
-        self._labels = labels = ensemble.labels
-        self.memory, self.names = Memory(recipe, labels), Names(recipe, labels)
-        tuned = asdict(self.tuned) | recipe.settings.to_dict()
-        constants = new_record(CONSTANTS, tuned)
-        for name in (name for name in tuned if name.startswith("weight_")):
-            column = getattr(evidence, name.removeprefix("weight_").upper())
-            constants["prior"][0, column] = tuned[name]
-        layers = np.zeros((2, INPUTS + 1, LANES), np.float32)
+    def __init__(self, settings: Settings, labels: Labels, priors: Mapping[str, float]) -> None:
+        """`priors` has the network's inputs by name, in the order of the evidence's columns."""
+        self._one_label, self._labels, self._inputs = settings.one_label, labels, list(priors)
+        self._sampling = _SAMPLING_WITH_EMBEDDINGS if settings.embedding_size else _SAMPLING
+        layers = np.zeros((2, len(priors) + 1, LANES), np.float32)
         # Legacy seeding, as NumPy promises that its numbers never change.
-        random = np.random.RandomState(recipe.settings.seed)
-        layers[WEIGHTS, :INPUTS, 1:] = random.uniform(-0.4, 0.4, (INPUTS, LANES - 1))
-        layers[WEIGHTS, INPUTS, 0] = 1
-        self._network = Network(constants, layers, np.zeros(0, LABEL))
-        self.classifiers = Classifiers(recipe)
-        self._hidden, self._looked_at = _NO_LABELS, 0
+        random = np.random.RandomState(settings.seed)
+        layers[WEIGHTS, :-1, 1:] = random.uniform(-0.4, 0.4, (len(priors), LANES - 1))
+        layers[WEIGHTS, -1, 0] = 1
+        self.network = Network(np.array([*priors.values()]), layers, np.zeros(0, LABEL))
 
-    @property
-    def bytes(self) -> int:
-        return self.memory.store.bytes + self.names.bytes + self.classifiers.bytes
+    def choose_samples(self, age: int, partial: Array) -> Array:
+        """Which of a run's examples it wants to learn from."""
+        always, every = self._sampling
+        return choose_samples(age, every, always, partial)
 
-    def stages(self) -> dict[str, Stage]:
-        return {
-            "memory": self.memory,
-            "names": self.names,
-            "classifiers": self.classifiers,
-            "ranker": self,
-        }
+    def rank(self, evidence: Evidence, tail: Candidates, age: int) -> Candidates:
+        """The candidates with their costs, and after them the rest of the tail."""
+        return Candidates(*_rank(self.network, evidence, tail, age, self._one_label))
 
-    def rank(
-        self, inputs: Vectors, familiar: Array, mentions: Mentions, asked: Candidates, age: int
-    ) -> Candidates:
-        """The candidates of the trees, the neighbours and the names, and those `asked` for.
-
-        No cost depends on which were asked for, and none of those only asked for is lowered.
-        """
-        wanted, rows = self.tuned.tree_candidates, np.arange(len(familiar))
-        tree = self._ensemble.propose(inputs, familiar, wanted, np.inf, None, briefly=True)
-        with self.memory.lock.reading:
-            examples = self.memory.store.arrays
-            found = self.memory.store.find(inputs, familiar, self._recipe.memory.neighbours)
-        sources = Sources(examples, found, mentions, self._hidden)
-        unknown = Targets(_NO_LABELS, np.zeros(len(familiar) + 1, np.int64), _NO_FLAGS, rows)
-        parts = self._network, self.classifiers.table, inputs, tree, asked, sources
-        return Candidates(*rerank(*parts, Feedback(unknown, _NO_FLAGS, _NO_LABELS), age))
-
-    def longest_run(self, age: int) -> int:
-        """How many examples `learn` may take: tables grow at fixed counts of examples."""
-        every = min(self._recipe.memory.names_every, 1 << max(0, age.bit_length() - 3))
-        return every - age % every
-
-    def learn(
-        self,
-        inputs: Vectors,
-        texts: Inputs,
-        targets: Targets,
-        rejected: dict[int, list[int]],
-        ids: Sequence[str | None],
-        age: int,
-    ) -> tuple[Targets, Shortlists]:
-        """Remember the first examples, at least one, and let the trees and the network learn them.
-
-        Returns their targets, and the rankings that those which are sampled had beforehand.
-        """
-        ensemble, tuned, before = self._ensemble, self.tuned, self.bytes
-        if age == 0 or self.longest_run(age - 1) == 1:
-            self.classifiers.grow()
-            self.names.update(ensemble.trees[0].n_leaves, ())
-        numbers = Targets(*self._labels.first_leaves(targets.leaves, targets.bounds), *targets[2:])
-        schedule = self.memory.take(inputs, numbers, rejected, ids, age)
-        if self.bytes != before:
-            ensemble.share_memory(ensemble.pool + before - self.bytes)
-        taken = len(schedule.rows)
-        targets, numbers = targets.first(taken), numbers.first(taken)
-        trains = choose_samples(age, tuned.sample_every, tuned.always_sampled, targets.partial)[0]
-        # In a run of one label the trees expect that label, and are right for the wrong reason.
-        trains = (trains != NONE) & ~schedule.in_run
-        (rows,) = (trains | (targets.sample != NONE)).nonzero()
-        numbers = numbers._replace(sample=np.full(taken, NONE))
-        numbers.sample[rows] = schedule.targets.sample[schedule.rows[rows]] = np.arange(len(rows))
-        lists = new_shortlists(len(rows), tuned.tree_candidates)
-        rejected = {schedule.rows[at]: rejected[at] for at in rejected if at < taken}
-        leaves = _as_leaves(schedule.targets, self._labels.merged)
-        ensemble.learn(schedule.vectors, leaves, lists, rejected)
-
-        self._find_retired()
-        mentions = self.names.find(texts, numbers.sample != NONE)
-        sources = Sources(self.memory.store.arrays, schedule.neighbours, mentions, self._hidden)
-        bounds = np.arange(len(rows) + 1) * tuned.tree_candidates
-        tree = Candidates(lists.labels.ravel(), lists.costs.ravel(), bounds)
+    def learn(self, run: Run, evidence: Evidence) -> None:
+        """Rank each example and then learn it. The evidence's costs become the ranker's."""
         # A copy, so that another thread's ranking sees a whole network.
-        net = self._network._replace(layers=self._network.layers.copy(), labels=self._by_label())
-        feedback = Feedback(numbers, trains, schedule.order)
-        ranked = rerank(
-            net,
-            self.classifiers.table,
-            inputs,
-            tree,
-            no_candidates(len(rows)),
-            sources,
-            feedback,
-            age,
-        )
-        self._network = net
-        sampled = numbers.sample[targets.sample != NONE]
-        return targets, _shortlists(Candidates(*ranked), sampled, self._recipe.decisions.shortlist)
+        net = Network(self.network.prior, self.network.layers.copy(), self._by_label())
+        _learn(net, evidence, run.answers, run.rows, run.trains, run.age, self._one_label)
+        self.network = net
 
     def _by_label(self) -> Array:
-        """What the network keeps of each label, with room for all."""
-        kept = lengthened(self._network.labels, len(self._labels.forms))
-        if kept is not self._network.labels:
-            self._network = self._network._replace(labels=kept)
-        return kept
+        """The labels' own weights, with room for all."""
+        weights = lengthened(self.network.labels, len(self._labels.names))
+        if weights is not self.network.labels:
+            self.network = self.network._replace(labels=weights)
+        return weights
 
-    def update_labels(self, changed: list[int]) -> None:
-        """Follow an edit: `changed` as `apply_edit` gives them."""
-        for number in changed:
-            self.memory.update_label(number)
-            self._by_label()["examples"][number] = self._labels.examples[number]
-        self.names.update(len(self._labels.forms), changed)
-        if changed:
-            self.classifiers.follow_merges(self._labels.merged, len(self._labels.forms))
-            self._looked_at = 0
-            self._find_retired()
-
-    def _find_retired(self) -> None:
-        """A label may be retired before it comes, so each new one is looked at."""
-        labels, start = self._labels, self._looked_at
-        self._looked_at = len(labels.forms)
-        if labels.retired or not start:
-            new = range(start, self._looked_at if labels.retired else 0)
-            kept = self._hidden if start else ()
-            self._hidden = np.fromiter([*kept, *(n for n in new if labels.is_retired(n))], np.int64)
-
-    def fit(self, max_memory: int) -> None:
-        self.memory.fit(max_memory)
-        self.names.fit(max_memory)
-        self.classifiers.fit(max_memory)
-
-    def header(self) -> None:
-        return None
+    def header(self) -> Any:
+        return {"inputs": self._inputs}
 
     def restore(self, header: Any) -> None:
-        require(header is None, "a bad ranker")
-        self.classifiers.follow_merges(self._labels.merged, len(self._labels.forms))
-        self._find_retired()
+        require(header["inputs"] == self._inputs, "the ranker has other inputs")
 
-    def arrays(self) -> list[Array]:
-        return [self._network.layers, self._by_label()[: len(self._labels.forms)]]
+    def arrays(self) -> dict[str, Array]:
+        return {
+            "layers": self.network.layers,
+            "labels": self._by_label()[: len(self._labels.names)],
+        }
 
     def check(self) -> None:
-        _, layers, labels = self._network
-        sums = layers[SQUARES], labels["examples"], labels["squares"]
-        weights = layers[WEIGHTS], labels["bias"], labels["name"]
-        sound = all(within(one, 0, 1e30) for one in sums)
+        _, layers, labels = self.network
+        weights = layers[WEIGHTS], labels["bias"], labels["trust"]
+        sound = within(layers[SQUARES], 0, 1e30) and within(labels["squares"], 0, 1e30)
         require(sound and all(within(one, -1e4, 1e4) for one in weights), "a bad ranker")
 
 
-def _as_leaves(targets: Targets, merged: dict[int, list[int]]) -> Targets:
-    if not merged:
-        return targets
-    groups = [merged.get(number) or [number] for number in targets.leaves.tolist()]
-    leaves = np.fromiter(chain.from_iterable(groups), np.int64)
-    bounds = np.cumsum([0, *map(len, groups)])[targets.bounds]
-    return targets._replace(leaves=leaves[: sort(leaves, bounds)], bounds=bounds)
+@step
+def _score(
+    net: Network, evidence: Evidence, row: int, age: int, one_label: bool, costs: Array
+) -> float:
+    """Write the costs of a row's candidates. Returns what any other label adds to its main cost.
+
+    With `one_label`, `score = e^odds / Z`, and `Z = Σ e^odds + rest / e` leaves a share to the
+    other labels, where `rest` is what the main source's scores leave them.
+    """
+    top, rest = -30.0, 1.0
+    for at in range(len(costs)):
+        costs[at] = network.odds(net, evidence.labels[row, at], evidence.columns[row, at], age)
+        top = max(top, costs[at])
+    if not one_label:
+        for at, odds in enumerate(costs):
+            costs[at] = max(-odds, 0) + math.log1p(math.exp(-abs(odds)))
+        return 0.0
+    total = 1e-30
+    for at in range(len(costs)):
+        rest -= math.exp(-evidence.costs[row, at])
+        total += math.exp(costs[at] - top)
+    log_z = top + math.log(total + max(rest, 0) * math.exp(-top - 1))
+    for at in range(len(costs)):
+        costs[at] = log_z - costs[at]
+    return max(0.0, log_z + 1)
 
 
-def _shortlists(ranked: Candidates, rows: Array, length: int) -> Shortlists:
-    best = new_shortlists(len(rows), length)
-    if len(rows):
-        places = ranked.bounds[rows, None] + np.arange(length)
-        places[places >= ranked.bounds[rows + 1, None]] = -1
-        best.labels[:] = np.append(ranked.labels, NONE)[places]
-        best.costs[:] = np.append(ranked.costs, np.inf)[places]
-    return best
+@kernel
+def _rank(
+    net: Network, evidence: Evidence, tail: Candidates, age: int, one_label: bool
+) -> tuple[Array, Array, Array]:
+    size, end = len(tail.labels) + evidence.lengths.sum(), 0
+    labels, costs = np.empty(size, np.int64), np.empty(size)
+    bounds, places = np.zeros(len(tail.bounds), np.int64), np.empty(size, np.int64)
+    for row, length in enumerate(evidence.lengths):
+        start, end, listed = end, end + length, 0
+        shift = _score(net, evidence, row, age, one_label, costs[start:end])
+        for at in range(length):
+            labels[start + at], places[at] = evidence.labels[row, at], start + at
+            listed += evidence.costs[row, at] < np.inf
+        if listed and tail.bounds[row] < tail.bounds[row + 1]:
+            # The tail starts after as many places as the main source filled, so the best k are
+            # the same whether it was asked for or not. Nor does it ever gain on its main score.
+            sort_places(places[:length], costs)
+            last = evidence.costs[row, listed - 1]
+            shift = max(shift, costs[places[listed - 1]] - last + 1e-6)
+            for at in range(tail.bounds[row], tail.bounds[row + 1]):
+                labels[end], costs[end] = tail.labels[at], max(tail.costs[at], last) + shift
+                end += not holds(labels[start : start + length], tail.labels[at])
+        bounds[row + 1] = end
+    return labels[:end], costs[:end], bounds
+
+
+@kernel
+def _learn(
+    net: Network,
+    evidence: Evidence,
+    answers: Answers,
+    rows: Int64s,
+    trains: Bools,
+    age: int,
+    one_label: bool,
+) -> None:
+    scratch, gradient = np.empty(evidence.labels.shape[1]), np.empty(net.layers[0].size, f32)
+    for index, row in enumerate(rows):
+        if row == NONE:
+            continue
+        labels, now = evidence.labels[row, : evidence.lengths[row]], age + index
+        true = answers.labels[answers.bounds[index] : answers.bounds[index + 1]]
+        errors, weight = scratch[: len(labels)], now / (now + MISS_EXAMPLES)
+        _score(net, evidence, row, now, one_label, errors)
+        for label in true:
+            weight = 1.0 if holds(labels, label) else weight
+        for at, cost in enumerate(errors):
+            evidence.costs[row, at] = cost
+            errors[at] = weight * (holds(true, labels[at]) - math.exp(-cost))
+        if trains[index] and len(labels):
+            network.learn(net, labels, evidence.columns[row], errors, gradient)

@@ -15,7 +15,7 @@ from typing import Any
 import orjson
 
 from oplt import ConflictError, Example, InputError
-from oplt.example import embedding_text
+from oplt.data.example import embedding_text
 from oplt_service.config import Config
 from oplt_service.errors import ExpiredError, check_version
 from oplt_service.events import Limits

@@ -49,7 +49,7 @@ SEGMENT = Format(b"OPLTEVTS", 1)
 REDACTED_SEGMENT = Format(b"OPLTEVTS", 2)
 # These two hold the library's model file, so their versions are at least as high as its own.
 SNAPSHOT = Format(b"OPLTSNAP", 3)
-IMPORT = Format(b"OPLTMODL", 2)
+IMPORT = Format(b"OPLTMODL", 3)
 _NEWEST = dict([IDENTITY, REDACTED_SEGMENT, SNAPSHOT, IMPORT])
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from oplt import Example, InputError
-from oplt.example import check_name, check_number, embedding_text, entry_field
+from oplt.data.example import check_name, check_number, embedding_text, entry_field
 from oplt.formats import frames
 from oplt_service.client.records import Receipt, ServiceError
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from oplt import ConflictError
-from oplt.concept import Concept
-from oplt.editions import Edition, compare, with_dropped
+from oplt.data.concept import Concept
+from oplt.data.editions import Edition, compare, with_dropped
 from oplt.formats.source import File
 from oplt.formats.vocabulary import concepts_from
 from oplt_service.client import batches

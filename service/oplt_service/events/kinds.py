@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 
-from oplt import edits
-from oplt.concept import Concept, check_concepts
+from oplt.data import edits
+from oplt.data.concept import Concept, check_concepts
 from oplt_service.events.entry import Position
 
 _Recipe = dict[str, Any] | None

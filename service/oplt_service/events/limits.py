@@ -6,7 +6,7 @@ They are logged with each model, because every replica must skip the same events
 from dataclasses import dataclass
 
 from oplt import Example, InputError
-from oplt.example import check_name
+from oplt.data.example import check_name
 from oplt_service.errors import TooLargeError
 
 

@@ -8,8 +8,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from oplt import Example, Trial
-from oplt.encoder import embed_logged
-from oplt.model import Batch, Model, Query
+from oplt.data.batch import Batch, Query
+from oplt.features.encoder import embed_logged
+from oplt.model import Model
 from oplt_service.log.queue import Record
 from oplt_service.monitoring.samples import Sample, thresholds
 from oplt_service.replica.priority import PRIORITY

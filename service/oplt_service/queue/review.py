@@ -17,7 +17,7 @@ import orjson
 from xxhash import xxh3_64_intdigest
 
 from oplt import ConflictError, Example
-from oplt.encoder import check_size, embed
+from oplt.features.encoder import check_size, embed
 from oplt.formats.review import row_id
 from oplt_service.errors import UnavailableError
 from oplt_service.events import Feedback, Position, encode

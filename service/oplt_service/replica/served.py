@@ -12,7 +12,6 @@ from dataclasses import asdict
 from typing import Any, Literal, NamedTuple
 
 from oplt import Example
-from oplt.capacity import at_ceiling
 from oplt.model import Model
 from oplt_service.events import START, Cursor, Limits, Position
 from oplt_service.log import Head
@@ -162,7 +161,7 @@ class ServedModel:
             "lag": lag,
             "skipped": self.state.n_skipped,
             "memory_bytes": model.memory_bytes,
-            "at_ceiling": at_ceiling(model),
+            "at_ceiling": model.at_ceiling,
             "loaded": True,
             "snapshot": None if snapshot == START else str(snapshot.position),
             "stopped": fault and fault.describe(),

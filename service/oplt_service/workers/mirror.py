@@ -9,8 +9,7 @@ from multiprocessing.connection import Client, Connection
 from multiprocessing.reduction import recv_handle
 from typing import NoReturn
 
-from oplt import factory
-from oplt.model import Model
+from oplt.model import Model, factory
 from oplt_service.config import Config
 from oplt_service.errors import NeedsLearnerError
 from oplt_service.events import Position

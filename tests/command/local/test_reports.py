@@ -82,10 +82,9 @@ def test_inspect_shows_settings_size_and_tree(oplt, trained):
 def test_inspect_shows_the_recipe_of_a_new_model_and_of_one_from_0_1_0(oplt, trained):
     recipe = OPLT.load(trained).recipe
     assert oplt(f"inspect {trained} --json").json["recipe"] == recipe.to_dict()
-    assert f"Recipe {recipe.version}\n" in oplt(f"inspect {trained}").out
     stored = Path(__file__).parents[2] / "stored/model/v1/default.oplt.xz"
     Path("old.oplt").write_bytes(lzma.decompress(stored.read_bytes()))
-    assert "Recipe 1\n" in oplt("inspect old.oplt").out
+    assert oplt("inspect old.oplt --json").json["recipe"]["features"]["gram_characters"] == 0
 
 
 def test_a_label_cannot_drive_the_terminal(oplt):

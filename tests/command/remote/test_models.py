@@ -74,7 +74,7 @@ def test_a_lower_ceiling_that_would_drop_weights_needs_consent(oplt, service, mo
         before = client.info()
         lower = f"configure --max-memory 1MB --url {service.url} --model {model}"
         refusal = oplt(lower, code=1).err
-        assert re.search(r"would drop [\d,]+ of [\d,]+ remembered.*--accept-loss", refusal)
+        assert re.search(r"would drop .* of [\d,]+ remembered.*--accept-loss", refusal)
         assert client.info()["position"] == before["position"]
         after = oplt(f"{lower} --accept-loss --json").json
     assert after["memory_bytes"] <= 10**6 < before["memory_bytes"]

@@ -77,15 +77,15 @@ def test_labels_may_take_half_of_the_memory():
     assert "half of max_memory" in str(next(iter(learned.refused.values())))
     assert model.memory_bytes <= 1_000_000
     with pytest.raises(ConflictError, match="max_memory"):
-        model.import_vocabulary({"label": "a name " * 100})
+        model.load_vocabulary({"label": "a name " * 100}, teach=False)
 
 
 def test_longer_names_and_retired_ones_count_too():
     model = OPLT(max_memory="1MB")
-    model.import_vocabulary({"a": "short"})
+    model.load_vocabulary({"a": "short"}, teach=False)
     for vocabulary in ({"a": "long " * 200_000}, dict.fromkeys(range(10_000))):
         with pytest.raises(ConflictError, match="max_memory"):
-            model.import_vocabulary(vocabulary)
+            model.load_vocabulary(vocabulary, teach=False)
 
 
 def test_tables_that_eviction_shrank_have_room_to_grow_again():
@@ -95,7 +95,7 @@ def test_tables_that_eviction_shrank_have_room_to_grow_again():
         for _ in range(20):
             x = dict.fromkeys(rng.integers(0, 10**6, 60).tolist(), 1.0)
             model.learn_one(x, rng.integers(0, 30, 3).tolist())
-            for storage in (tree.storage for tree in model._model.ensemble.trees):
+            for storage in (tree.storage for tree in model._model.main.ensemble.trees):
                 assert len(storage.arrays.buckets) >= storage.lengths()["buckets"]
                 if storage.state["evicted"]:
                     assert storage.arrays.buckets.nbytes >= storage.state["budget"] - 64

@@ -38,7 +38,7 @@ def numeric_stream(count=80, labels=50):
 
 
 def tree_of(model):
-    return model._model.ensemble.trees[0]
+    return model._model.main.ensemble.trees[0]
 
 
 def vector(model, x):
@@ -64,7 +64,7 @@ def preset_for(arity):
 def given_in_advance(grown):
     """An untrained model with the grown one's tree, and which of its nodes is which."""
     model = OPLT(**grown.settings.to_dict())
-    for form in grown._model.labels.forms:
+    for form in grown._model.labels.names:
         model._model.labels.add(form)
     source, target = tree_of(grown), tree_of(model)
     twins, queue = {source.root: target.root}, [source.root]

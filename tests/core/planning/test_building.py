@@ -68,7 +68,7 @@ def test_a_stream_plans_as_lists_do_and_a_seed_gives_one_tree(tree):
 def test_each_seed_and_each_tree_of_a_model_has_its_own_plan(tree):
     assert nested(planned(tree, seed=1)) != nested(planned(tree, seed=2))
     first, second = (
-        one.storage.arrays.leaves[:24] for one in planned(tree, trees=2)._model.ensemble.trees
+        one.storage.arrays.leaves[:24] for one in planned(tree, trees=2)._model.main.ensemble.trees
     )
     assert first.tolist() != second.tolist()
 
@@ -107,7 +107,7 @@ def test_examples_are_refused_as_learning_refuses_them(settings):
     examples = [Example("two", labels=many), Example("none", partial=True), *EXAMPLES]
     model, grown = OPLT(arity=4, **settings), OPLT(**settings)
     for one in (model, grown):
-        one.import_vocabulary({"0.0": "First", "0.1": "Second", "1.1": "Third"})
+        one.load_vocabulary({"0.0": "First", "0.1": "Second", "1.1": "Third"}, teach=False)
     model.plan(examples)
     refused = grown.learn_examples(examples).refused.keys()
     assert 0 in refused
@@ -117,7 +117,7 @@ def test_examples_are_refused_as_learning_refuses_them(settings):
 
 def test_a_retired_label_is_planned_but_not_predicted():
     model = OPLT()
-    model.import_vocabulary({"0.0": None})
+    model.load_vocabulary({"0.0": None}, teach=False)
     model.plan(EXAMPLES)
     model.learn_examples(EXAMPLES)
     assert "0.0" not in dict(reloaded(model).rank_one("0y0", k=None))

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from oplt import OPLT, Example, InputError
-from oplt.model import Batch
+from oplt import OPLT, Example, InputError, Recipe
+from oplt.data.batch import Batch
+from oplt.labels.registry import Labels
 from oplt.planning import complexity_ratio
 from oplt.planning.hierarchy import Hierarchy
 from oplt.planning.history import read_history
@@ -68,7 +69,9 @@ def test_random_pruning_hands_children_to_the_parent(share, left):
 
 
 def test_divergences_are_those_of_the_smoothed_word_distributions():
-    history = read_history(OPLT()._model, [Batch.of(list(topic_examples()))], with_features=True)
+    history = read_history(
+        Recipe(), Labels(), [Batch.of(list(topic_examples()))], with_features=True
+    )
     features = NodeFeatures(Hierarchy.of(topic_taxonomy(), history.names), history)
     words = (history.labels.T @ history.features).toarray()
     whole, p, q = (row / row.sum() for row in (words.sum(axis=0), words[0], words[1]))

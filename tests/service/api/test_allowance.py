@@ -4,7 +4,8 @@ import io
 
 import pytest
 
-from oplt import Recipe, Settings, factory
+from oplt import Recipe, Settings
+from oplt.model import factory
 from tests.service.inprocess import serving
 
 OWN, ADMIN = ({"Authorization": f"Bearer {letter * 16}"} for letter in "oa")

@@ -2,19 +2,23 @@
 
 import pickle
 from collections import Counter
+from contextlib import nullcontext
 
 import pytest
 
-from oplt import ConflictError, Explanation, Learned, factory
-from oplt.edits import Configure
+from oplt import ConflictError, Explanation, Learned
+from oplt.data.edits import Configure
 from oplt.labels.editing import apply_edit
 from oplt.labels.registry import Labels
-from oplt.pipeline import Pipeline
+from oplt.model import factory
+from oplt.model.pipeline import Pipeline
 from tests.service.replica.rebuild.driving import JUNK, RECORDS, WITHOUT_BOT, Model
 
 
 class WordCounts:
     """Scores a label by the share of the input's words that it has been seen with."""
+
+    at_ceiling = is_converted = False
 
     def __init__(self, recipe):
         self.recipe, self.labels, self.n_examples = recipe, Labels(), 0
@@ -27,12 +31,14 @@ class WordCounts:
     def learn(self, batch, *, again=False):
         self.history.append(("learn", batch))
         learned = Learned({}, [], [])
-        kept = self.labels.resolve(batch, 0, len(batch.inputs), self.recipe.settings, learned)
-        self.labels.tally(kept.leaves, kept.bounds)
-        for index, place in enumerate(kept.places):
-            leaves = kept.leaves[kept.bounds[index] : kept.bounds[index + 1]].tolist()
+        places, answers = self.labels.resolve(
+            batch, 0, len(batch.inputs), self.recipe.settings, learned
+        )
+        self.labels.tally(answers)
+        for index, place in enumerate(places):
+            leaves = answers.labels_at(index).tolist()
             self.seen.update((word, n) for word in batch.inputs[place].split() for n in leaves)
-        self.n_examples += len(kept.places)
+        self.n_examples += len(places)
         return learned
 
     def rank(self, batch, query):
@@ -41,7 +47,7 @@ class WordCounts:
     def _rank(self, words):
         scores = {
             form: sum((word, number) in self.seen for word in words) / len(words)
-            for number, form in enumerate(self.labels.forms)
+            for number, form in enumerate(self.labels.names)
         }
         return sorted(scores.items(), key=lambda pair: -pair[1])
 
@@ -58,6 +64,9 @@ class WordCounts:
     def plan(self, history, planner, options):
         raise ConflictError("tree", "this model has none")
 
+    def first_training(self, threads, progress):
+        return nullcontext()
+
     def node(self, id=None):
         raise ConflictError("node", "this model has no tree")
 
@@ -65,7 +74,7 @@ class WordCounts:
         file.write(pickle.dumps((self.recipe, self.history)))
 
 
-def load(file):
+def load(file, admit=None):
     recipe, history = pickle.load(file)
     model = WordCounts(recipe)
     for method, argument in history:

@@ -6,7 +6,6 @@ import orjson
 import pytest
 
 from oplt import Recipe, Settings
-from oplt.recipe import RECIPE_1
 from oplt_service.events import START, Clear, Create, encode
 from tests.service.replica.folding import fold
 from tests.service.replica.rebuild.driving import RECORDS, Model
@@ -32,11 +31,9 @@ def log(replica, name, event):
 def test_what_an_event_of_version_1_leaves_out_is_as_in_recipe_1():
     body = b'{"settings": {"arity": 4}, "limits": {"max_batch_size": 5}}'
     state = fold([{b"type": b"create", b"json": body}])
-    recipe = state.model.recipe.to_dict()
-    assert recipe.pop("version") == 1
-    for part, values in RECIPE_1.items():
-        expected = values | {"arity": 4} if part == "settings" else values
-        assert expected.items() <= recipe[part].items()
+    settings, features = state.model.recipe.settings, state.model.recipe.features
+    assert (settings.arity, settings.preset, settings.names_as_labels) == (4, "fast", "new")
+    assert (features.gram_characters, features.joins_broken_words) == (0, 0)
     assert [*asdict(state.limits).values()] == [32 * 10**6, 5, 2 * 10**6, 10**5, 10**4, 1000, 10**6]
 
 
@@ -76,7 +73,7 @@ def history_of(served):
 def test_a_rebuild_moves_a_model_to_the_newest_recipe_and_keeps_its_settings(replica):
     books = log(replica, "books", CREATE_OLD)
     books.teach(RECORDS)
-    assert (books.call("GET").json()["recipe"], books.export().recipe) == (1, OLD)
+    assert books.export().recipe == OLD
     books.rebuild(seed=3)
     newest = Recipe(settings=replace(OLD.settings, seed=3))
     assert (books.call("GET").json()["recipe"], books.export().recipe) == (newest.version, newest)

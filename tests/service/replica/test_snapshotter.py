@@ -6,7 +6,7 @@ from itertools import chain
 
 import pytest
 
-from oplt.pipeline import Pipeline
+from oplt.model.pipeline import Pipeline
 from oplt_service.errors import DamagedError
 from oplt_service.events import START, Position
 from tests.service.forked import ForkedService

@@ -5,7 +5,7 @@ import io
 import pytest
 
 from oplt import OPLT
-from oplt.modelfile import frames
+from oplt.storage import frames
 from oplt_service.archive import IMPORT, SNAPSHOT
 from oplt_service.errors import NewerFormatError, SetupError
 from oplt_service.replica.state import read_snapshot

@@ -1,4 +1,4 @@
-"""What a stored model must go on doing. Lines are compared in order, so add only at the end."""
+"""What a stored model holds and answers. Lines are compared in order, so add only at the end."""
 
 from dataclasses import asdict
 
@@ -44,7 +44,8 @@ def behaviour(model):
     yield ["settings", model.settings.to_dict()]
     yield ["counts", model.n_examples, model.n_labels, model.shape.nodes, model.shape.rows]
     yield ["labels", [asdict(info) for info in model.list_labels(limit=8)[1]]]
-    yield ["edits", model.vocabulary, [model.label_info(f"label {n}").label for n in (1, 2, 3)]]
+    names = {label: None if one.deprecated else one.name for label, one in model.concepts.items()}
+    yield ["edits", names, [model.label_info(f"label {n}").label for n in (1, 2, 3)]]
     for index, x in enumerate(PROBES):
         yield [f"probe {index}", _rounded(model.rank_one(x, 2))]
     for select in ("rare", *model.settings.costs.split(",")):

@@ -1,4 +1,4 @@
-"""Forests, and a model with embeddings: how each is made, and what it must go on doing."""
+"""Forests, and a model with embeddings: how each is made, and what it holds and answers."""
 
 import numpy as np
 

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 from oplt import OPLT, CondensedFilterTree
-from oplt.modelfile.frames import VERSION
+from oplt.storage.frames import VERSION
 from tests.core.streams import stream
 from tests.stored.model import kinds
 from tests.stored.model.behaviour import TEXTS, behaviour
@@ -43,7 +43,7 @@ def taught(name, settings):
     model.rename_label("label 1", "first")
     model.merge_labels(["label 2", "label 3"], "both")
     model.retire_label("label 4")
-    model.import_vocabulary({"label 0": "Zéro", "new": "Roman history", "gone": None}, teach=True)
+    model.load_vocabulary({"label 0": "Zéro", "new": "Roman history", "gone": None}, teach=True)
     return model
 
 

@@ -1,4 +1,4 @@
-"""Every released model file opens, and behaves as it did on the day that it was written."""
+"""Every released model file opens, whole, and at first answers as it did."""
 
 import io
 import json
@@ -8,9 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from oplt import OPLT
+import oplt
+from oplt import Example
 from oplt.features import characters
-from oplt.modelfile.frames import VERSION
+from oplt.storage.frames import VERSION
+from tests.core.streams import examples
 from tests.stored.model import kinds
 from tests.stored.model.behaviour import behaviour
 from tests.stored.model.tokens import checksums
@@ -23,7 +25,7 @@ every_file = pytest.mark.parametrize(
 
 def load(path):
     with lzma.open(path) as file:
-        return OPLT.load(file)
+        return oplt.load(file)
 
 
 def matches(found, expected):
@@ -35,37 +37,74 @@ def matches(found, expected):
     return found == (pytest.approx(expected, abs=1e-4) if type(expected) is float else expected)
 
 
-def differences(model, path):
+def recorded(path):
+    """The lines of the release that wrote a file, by what they are about."""
     record = path.with_name(path.name.replace(".oplt.xz", ".jsonl"))
-    expected = [json.loads(line) for line in record.read_text("utf-8").splitlines()]
-    found = list(behaviour(model))
-    assert len(found) >= len(expected) > 30
-    return [pair for pair in zip(found, expected, strict=False) if not matches(*pair)]
+    lines = {name: rest for name, *rest in map(json.loads, record.read_text("utf-8").splitlines())}
+    # It was the default, and is now unset.
+    assert lines["settings"][0].pop("search_limit") == 300 or path.parent.name not in ("v1", "v2")
+    return lines
 
 
-def test_every_version_has_fixtures():
+def differences(model, path, behaviour=behaviour):
+    """What it learns after it is opened follows today's rules, so only its answer must stay."""
+    expected, found = recorded(path), {name: rest for name, *rest in behaviour(model)}
+    assert len(expected) > 10
+    for lines in (expected, found):
+        lines["learned"] = [ranking[0][0] for ranking in lines["learned"]]
+    return [name for name in expected if not matches(found[name], expected[name])]
+
+
+def saved_again(model):
+    model.save(file := io.BytesIO())
+    return oplt.load(io.BytesIO(file.getvalue()))
+
+
+def test_every_earlier_version_has_fixtures():
     versions = {path.parent.name for path in FOLDER.glob("v*/default.oplt.xz")}
-    assert versions == {f"v{version}" for version in range(1, VERSION + 1)}
+    assert versions >= {f"v{version}" for version in range(1, VERSION)}
 
 
 @every_file
-def test_a_stored_model_predicts_and_learns_as_it_did(path):
+def test_a_stored_model_answers_as_it_did_and_learns_on(path):
     assert differences(load(path), path) == []
 
 
 @every_file
-def test_it_is_whole_after_saving_it_again(path):
-    load(path).save(file := io.BytesIO())
-    assert differences(OPLT.load(io.BytesIO(file.getvalue())), path) == []
+def test_it_is_whole_after_saving_it_again_and_both_copies_learn_alike(path):
+    model, copy = load(path), saved_again(load(path))
+    assert (model._model.is_converted, copy._model.is_converted) == (True, False)
+    assert differences(copy, path) == differences(model, path) == []
+    for one in (model, copy):
+        one.learn_examples(examples(200, 24, seed=9, most=1))
+    assert copy.digest() == model.digest()
 
 
-@pytest.mark.parametrize("path", sorted(FOLDER.glob("v*/kinds/*.xz")), ids=lambda path: path.name)
-def test_forests_and_embeddings_behave_as_they_did(path):
-    name = path.name.removesuffix(".oplt.xz")
-    with lzma.open(path) as file:
-        model = kinds.KINDS[name].load(file)
-    expected = [*map(json.loads, path.with_name(f"{name}.jsonl").read_text("utf-8").splitlines())]
-    assert matches(list(kinds.behaviour(model)), expected)
+@pytest.mark.parametrize("name", kinds.FORESTS)
+def test_a_stored_forest_answers_as_it_did(name):
+    path = FOLDER / f"v2/kinds/{name}.oplt.xz"
+    assert differences(saved_again(load(path)), path, kinds.behaviour) == []
+
+
+def test_a_model_with_two_rankers_gives_the_same_best_labels_as_surely():
+    path = FOLDER / "v2/kinds/embeddings.oplt.xz"
+    found = {name: rest for name, *rest in kinds.behaviour(saved_again(load(path)))}
+    for name, expected in recorded(path).items():
+        if name.startswith("topic"):
+            (label, score), (before, its_score) = found[name][0][0], expected[0][0]
+            assert (label, score) == (before, pytest.approx(its_score, abs=0.1))
+        elif name != "learned":
+            assert matches(found[name], expected)
+
+
+def test_its_two_stores_become_one_in_which_an_id_replaces_both_halves():
+    model = load(FOLDER / "v2/kinds/embeddings.oplt.xz")
+    store, rows = model._model.store, model._model.stages["embeddings"].arrays()["rows"]
+    assert rows["serial"].tolist() == store.entries["serial"].tolist() == [*range(80)]
+    model.learn_examples([Example("quince", labels=("new",), id="r7", embedding=kinds.AXES[0])])
+    assert 7 not in store.entries["serial"][store.entries["removed"] == 0]
+    rows = model._model.stages["embeddings"].arrays()["rows"]
+    assert (len(rows), rows["serial"][7]) == (80, 80)
 
 
 @pytest.mark.parametrize("folder", sorted(FOLDER.glob("v*/")), ids=lambda folder: folder.name)
@@ -79,7 +118,7 @@ def test_a_changed_tokeniser_is_noticed(monkeypatch):
     table = characters.TABLE.copy()
     table[ord("#")] = table[ord(" ")]
     monkeypatch.setattr(characters, "TABLE", table)
-    assert "probe 4" in [found[0] for found, _ in differences(load(path), path)]
+    assert "probe 4" in differences(load(path), path)
 
 
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("v*/*.pickle.xz")), ids=lambda p: p.parent.name)

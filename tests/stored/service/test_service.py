@@ -25,8 +25,8 @@ from tests.stored.service.life import KEY, KEYED, LATE, RECORDS, REMEMBERED, obs
 from tests.stored.service.make import make
 
 VERSIONS = sorted(Path(__file__).parent.glob("v[0-9]*"), key=lambda path: int(path.name[1:]))
-# Equal bits are promised on one platform only.
-TOLERANCE = 0.002
+# Events after the last snapshot are learned by today's rules, so labels this close may swap places.
+CLOSE = 0.15
 
 
 @pytest.fixture(params=VERSIONS, ids=lambda path: path.name)
@@ -52,9 +52,11 @@ def assert_as_expected(replica, site):
     seen = observe(replica)
     assert seen.keys() == site.expected["models"].keys()
     for name, expected in site.expected["models"].items():
-        close = [pytest.approx(scores, abs=TOLERANCE) for scores in expected["predictions"]]
+        for now, then in zip(seen[name].pop("predictions"), expected["predictions"], strict=True):
+            assert bool(now) == bool(then), name
+            assert not then or then[next(iter(now))] > max(then.values()) - CLOSE, name
         expected["info"].pop("position", None)  # Clearing what was deleted logs events.
-        assert seen[name] == expected | {"predictions": close}, name
+        assert seen[name] | {"predictions": expected["predictions"]} == expected, name
 
 
 def test_it_opens_predicts_goes_on_learning_and_is_rebuilt(stored):
@@ -117,7 +119,6 @@ def test_what_it_stored_can_be_erased(stored):
 
 
 def test_its_log_and_archive_replay_alike_under_other_defaults(stored, monkeypatch):
-    """It also fails if a new model's tokeniser changes, or what an unset setting stands for."""
     others = {"seed": 5, "trees": 2, "learner": "adagrad", "sample_every": 0, "max_labels": 2}
     for record, changed in ((Settings, others), (Limits, dict.fromkeys(asdict(Limits()), 1))):
         defaults = {field.name: field.default for field in fields(record)} | changed

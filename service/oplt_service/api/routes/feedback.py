@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
 from oplt import Example, InputError, Settings, UnknownLabelError
-from oplt.encoder import embed
+from oplt.features.encoder import embed
 from oplt.model import Model
 from oplt_service.api import remembered
 from oplt_service.api.access import WRITE

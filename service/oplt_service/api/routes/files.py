@@ -8,7 +8,8 @@ from typing import BinaryIO
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 
-from oplt import InputError, ModelFileError, factory
+from oplt import InputError, ModelFileError
+from oplt.model import factory
 from oplt_service.api.access import ADMIN
 from oplt_service.api.allowance import check_allowance
 from oplt_service.api.bodies import stream_body

@@ -9,8 +9,8 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
 from oplt import ConflictError, InputError, Recipe, Settings
-from oplt.capacity import check_no_loss
-from oplt.encoder import pinned
+from oplt.features.encoder import pinned
+from oplt.model.capacity import check_no_loss
 from oplt_service.api.access import ADMIN
 from oplt_service.api.allowance import check_allowance, most_memory
 from oplt_service.api.bodies import read_json_bytes, reply

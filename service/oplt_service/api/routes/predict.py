@@ -9,8 +9,9 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
 from oplt import Example, InputError
-from oplt.encoder import embed
-from oplt.model import Batch, Model, Query, rank_each
+from oplt.data.batch import Batch, Query
+from oplt.features.encoder import embed
+from oplt.model import Model, rank_each
 from oplt_service.api import remembered
 from oplt_service.api.access import may_see_records, require
 from oplt_service.api.bodies import INLINE_BYTES, parse_as, read_json_bytes, reply

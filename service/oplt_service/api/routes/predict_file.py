@@ -11,8 +11,10 @@ import orjson
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from oplt import Example, InputError, model
-from oplt.encoder import embed
+from oplt import Example, InputError
+from oplt.data.batch import Batch
+from oplt.data.batch import Query as Options
+from oplt.features.encoder import embed
 from oplt.formats import Reader, review
 from oplt.formats.suggestions import SuggestionTable, best_set, cell_text
 from oplt_service.api.lookup import CaughtUp, replica_of
@@ -85,18 +87,18 @@ async def predict_file(
             # A bad line must end in an error, and not in half a file.
             file = on_error.enter_context(replica.store.scratch())
             reader = upload.reader(reading, labelled=False)
-            batches = _tag(served, reader, model.Query(**options))
+            batches = _tag(served, reader, Options(**options))
             count = await upload.run(write, served, reader, batches, language, file)
         on_error.pop_all()
     headers = {"Content-Length": str(file.tell()), "Oplt-Examples": str(count)}
     return StreamingResponse(pieces(file), headers=headers, media_type=_MEDIA_TYPES[output])
 
 
-def _tag(served: ServedModel, reader: Reader, query: model.Query) -> Iterator[list[_Tagged]]:
+def _tag(served: ServedModel, reader: Reader, query: Options) -> Iterator[list[_Tagged]]:
     rows = ((example, reader.line, reader.row) for example in checked(reader, served.limits))
     while batch := list(islice(rows, _BATCH)):
         examples = embed(served.model.recipe.settings, [row[0] for row in batch], "inputs")
-        rankings = served.model.rank(model.Batch.of(examples).inputs, query)
+        rankings = served.model.rank(Batch.of(examples).inputs, query)
         yield [
             _Tagged(*row, [(str(label), float(score)) for label, score in ranking])
             for row, ranking in zip(batch, rankings, strict=True)

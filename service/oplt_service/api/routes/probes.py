@@ -10,7 +10,6 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from pydantic import BaseModel, Field
 
-from oplt.capacity import at_ceiling
 from oplt_service.api.access import rights_of
 from oplt_service.api.keys import Rights
 from oplt_service.api.lookup import replica_of
@@ -109,7 +108,7 @@ def _read_model(replica: Replica, served: ServedModel) -> Iterator[tuple[str, fl
     yield "labels", len(model.labels), "Labels of the model."
     yield "memory_bytes", model.memory_bytes, "The memory that counts toward max_memory."
     yield "max_memory_bytes", model.recipe.settings.max_memory, "The setting max_memory."
-    yield "at_ceiling", at_ceiling(model), "1 while it fills max_memory, and forgets to learn."
+    yield "at_ceiling", model.at_ceiling, "1 while it fills max_memory, and forgets to learn."
     age = max(0, time.time() - snapshot.position.milliseconds / 1000) if snapshot.ordinal else None
     yield "snapshot_age_seconds", age, "Time since the last event in the newest known snapshot."
     unsaved = max(0, state.cursor.ordinal - snapshot.ordinal)

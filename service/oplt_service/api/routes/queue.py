@@ -11,8 +11,10 @@ from typing import Annotated, Any, Literal, TypeVar
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from oplt import Example, InputError, UnknownLabelError, model
+from oplt import Example, InputError, UnknownLabelError
+from oplt.data.batch import Query as Options
 from oplt.formats import Reader
+from oplt.model import Model
 from oplt_service.api import queue_schemas as schemas
 from oplt_service.api.access import ADMIN, WRITE
 from oplt_service.api.bodies import parse_as, read_json_bytes, reply
@@ -199,11 +201,11 @@ async def claim_record(request: Request, name: ModelName) -> Response:
     return reply(await replica.writer.in_thread(claim))
 
 
-def _shown(learned: model.Model, record: Record, asked: schemas.ClaimRequest) -> dict[str, Any]:
+def _shown(learned: Model, record: Record, asked: schemas.ClaimRequest) -> dict[str, Any]:
     def named(label: str) -> dict[str, Any]:
         return {"label": label, **names_of(learned, label, asked.language)}
 
-    (scores,) = choice.rank(learned, [record], model.Query(asked.k))
+    (scores,) = choice.rank(learned, [record], Options(asked.k))
     for label, score in (record.scores or {}).items():  # The answer may have pushed them down.
         scores.setdefault(label, score)
     shown = result.as_row(learned, record)

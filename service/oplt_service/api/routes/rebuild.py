@@ -10,7 +10,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, BeforeValidator, Field, StringConstraints, WithJsonSchema
 
 from oplt import ConflictError, InputError, Settings
-from oplt.encoder import pinned
+from oplt.features.encoder import pinned
 from oplt.planning import PLANNERS, check_options
 from oplt_service.api.access import ADMIN
 from oplt_service.api.allowance import check_allowance

@@ -9,9 +9,9 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
 from oplt import InputError
-from oplt.concept import Concept
-from oplt.editions import with_dropped
-from oplt.encoder import embed_concepts
+from oplt.data.concept import Concept
+from oplt.data.editions import with_dropped
+from oplt.features.encoder import embed_concepts
 from oplt.formats import read_concepts
 from oplt.formats.source import quoted
 from oplt_service.api.access import ADMIN

@@ -2,8 +2,10 @@
 
 from typing import Any
 
-from oplt import Example, InputError, edits
-from oplt.model import Batch, Model
+from oplt import Example, InputError
+from oplt.data import edits
+from oplt.data.batch import Batch
+from oplt.model import Model
 from oplt_service.events import Admit, Configure, Entry, Erase, Event, KeepOut, Position
 from oplt_service.replica.fold.fold import Outcome, Queued, Replay
 from oplt_service.replica.state import State

@@ -6,9 +6,10 @@ A change that the state rules out raises `OpltError` and alters nothing.
 from dataclasses import fields, replace
 from typing import Any
 
-from oplt import ConflictError, Recipe, Settings, edits, factory
+from oplt import ConflictError, Recipe, Settings
+from oplt.data import edits
 from oplt.labels.editing import check_names
-from oplt.model import Model
+from oplt.model import Model, factory
 from oplt_service import events
 from oplt_service.events import Edit, Event, Limits, Position, as_edit
 from oplt_service.replica.fold import erasures

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from xxhash import xxh3_64_intdigest
 
 from oplt import Example, InputError, OpltError
-from oplt.model import Batch
+from oplt.data.batch import Batch
 from oplt_service.errors import NewerFormatError
 from oplt_service.events import (
     START,

@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import filterfalse
 
 from oplt import OpltError
-from oplt.labels.inherit import inherit
+from oplt.model.inherit import inherit
 from oplt_service.archive import IMPORT, SNAPSHOT, ModelArchive
 from oplt_service.events import Entry, Limits, Position, Switch
 from oplt_service.replica.fold.catch_up import NO_LABEL_LIMITS, CatchUp, ensure_settings

@@ -8,7 +8,8 @@ from collections import deque
 from contextlib import suppress
 from dataclasses import replace
 
-from oplt import Example, InputError, Recipe, UnknownLabelError, edits
+from oplt import Example, InputError, Recipe, UnknownLabelError
+from oplt.data import edits
 from oplt.labels.editing import apply_edit
 from oplt.labels.registry import Labels
 from oplt.model import Model

@@ -10,8 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from oplt import ConflictError, OpltError, Recipe, factory
-from oplt.model import Model
+from oplt import ConflictError, OpltError, Recipe
+from oplt.model import Model, factory
 from oplt.threads import cores
 from oplt_service.archive import SNAPSHOT
 from oplt_service.errors import DamagedError, UnavailableError, UnknownModelError
@@ -196,7 +196,7 @@ class Job:
             training.plan(request.tree, request.options, names)
         self.stage = Stage("training", total=examples * request.epochs)
         # One core is left to predictions.
-        growing = factory.first_training(model, max(1, cores() - 1), self._note_trees)
+        growing = model.first_training(max(1, cores() - 1), self._note_trees)
         with nullcontext() if self._uses_import else growing:
             for skipped in training.first_pass():
                 state.skip(skipped)

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from oplt import InputError, Settings
-from oplt.capacity import check_no_loss
-from oplt.encoder import check_size
+from oplt.features.encoder import check_size
 from oplt.labels.editing import apply_edit
 from oplt.labels.registry import Labels
 from oplt.model import Model
+from oplt.model.capacity import check_no_loss
 from oplt_service.events import Position, Rebuild
 from oplt_service.replica.fold.catch_up import NO_LABEL_LIMITS
 from oplt_service.replica.rebuild.imported import load_imported, needs_empty_model, start_filter

@@ -7,7 +7,8 @@ from typing import Any
 
 import orjson
 
-from oplt import ConflictError, Recipe, factory
+from oplt import ConflictError, Recipe
+from oplt.model import factory
 from oplt_service.config import Config
 from oplt_service.errors import UnavailableError, UnknownModelError
 from oplt_service.events import Abandon, Position, Rebuild

@@ -14,7 +14,7 @@ from typing import NamedTuple, Protocol
 import orjson
 
 from oplt import Example
-from oplt.edits import LabelEdit
+from oplt.data.edits import LabelEdit
 
 # An example replaces the row with its id, and takes a new place at the end.
 _SCHEMA = """

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from oplt import Example
-from oplt.edits import LabelEdit
+from oplt.data.edits import LabelEdit
 from oplt_service.events import Entry, Position
 from oplt_service.replica.priority import PRIORITY
 from oplt_service.replica.rebuild.imported import start_filter
@@ -65,7 +65,7 @@ class TaughtExamples:
     def present_name(self, label: str) -> str:
         labels = self._model.labels
         number = labels.numbers.get(label)
-        return label if number is None else str(labels.forms[number])
+        return label if number is None else str(labels.names[number])
 
     def _entries(self, on_gap: Callable[[str], None]) -> Iterator[list[Entry]]:
         history = self._served.history

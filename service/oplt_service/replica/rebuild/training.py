@@ -6,9 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from oplt import Example, InputError
-from oplt.edits import LabelEdit, Vocabulary
-from oplt.encoder import embed_logged, embed_logged_names
-from oplt.model import Batch, Model
+from oplt.data.batch import Batch
+from oplt.data.edits import LabelEdit, Vocabulary
+from oplt.features.encoder import embed_logged, embed_logged_names
+from oplt.model import Model
 from oplt_service.replica.priority import PRIORITY
 from oplt_service.replica.rebuild.spool import Record, Spool
 from oplt_service.replica.state import Skipped

@@ -9,8 +9,8 @@ import numpy as np
 import orjson
 from pydantic import TypeAdapter
 
-from oplt import ModelFileError, NewerModelFileError, factory
-from oplt.model import Model
+from oplt import ModelFileError, NewerModelFileError
+from oplt.model import Model, factory
 from oplt_service.errors import DamagedError, NewerFormatError
 from oplt_service.events import START, Limits
 from oplt_service.monitoring.quality import Quality

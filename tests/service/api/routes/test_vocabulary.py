@@ -5,10 +5,11 @@ import shutil
 import orjson
 import pytest
 
-from oplt import Concept, encoder
+from oplt import Concept
+from oplt.features import encoder
 from oplt_service.client import Client, ServiceError
 from oplt_service.events import Feedback, Vocabulary, encode
-from tests.core.embeddings import tiny
+from tests.core.features import tiny
 from tests.service.inprocess import serving
 from tests.service.replica.rebuild.driving import Model
 

@@ -103,7 +103,7 @@ def test_batches_and_snapshots_do_not_change_the_state():
         {b"v": b"99", b"type": b"unheard-of"},
         {b"type": b"configure", b"json": b'{"settings": {"unheard_of": 1}}'},
         encode(Create(recipe={"version": 99})),
-        encode(Clear(recipe={"tree": {"unheard_of": 1}})),
+        encode(Clear(recipe={"version": 3, "forest": {"unheard_of": 1}})),
         encode(Rebuild(token="a", recipe={"version": 99})),
     ],
 )

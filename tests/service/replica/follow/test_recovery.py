@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 import pytest
 
-from oplt.pipeline import Pipeline
+from oplt.model.pipeline import Pipeline
 from oplt_service.events import Limits, Position, Switch, encode
 from tests.service.processes import until
 from tests.service.sites import MODEL, digest_after, example, run

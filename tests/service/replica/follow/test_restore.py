@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from oplt.pipeline import Pipeline
+from oplt.model.pipeline import Pipeline
 from tests.service.processes import until
 from tests.service.sites import MODEL, digest_after, example
 

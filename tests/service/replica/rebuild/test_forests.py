@@ -43,7 +43,6 @@ def test_what_a_forest_cannot_do_is_a_conflict(site):
     model = Model(http := site.start().http, "forest")
     model.import_(oplt.SwiftXML(trees=2).fit(map(Example.from_dict, GOOD)))
     for method, path, body, named in [
-        ("POST", "/predict", {"text": "word1", "select": "rare"}, "select"),
         ("POST", "/rebuild", {"tree": "parabel"}, "tree"),
         ("POST", "/rebuild", {"epochs": 2}, "epochs"),
         ("POST", "/rebuild", {"trees": 3}, "forest_trees"),

@@ -73,7 +73,7 @@ def test_a_new_tree_after_an_import_needs_the_loss_accepted(m):
     m.teach(SPAM)
     imported = learned(GOOD[:3])
     imported.rename_label("l0", "zero")
-    imported.import_vocabulary({"l1": "One"})
+    imported.load_vocabulary({"l1": "One"}, teach=False)
     m.import_(imported)
     m.teach([example(0), example(1)])
     refusal = m.http.post(f"{m.path}/rebuild", json={"tree": "huffman"})
@@ -221,7 +221,7 @@ def test_a_lost_vocabulary_keeps_the_entries_that_no_example_used(alone, loss):
     assert m.http.post(f"{m.path}/rebuild", json={"seed": 1}).status_code == 409
     for _ in range(2):
         m.rebuild(seed=1, accept_incomplete=True)
-        assert m.export().vocabulary == before.vocabulary
+        assert m.export().concepts == before.concepts
         assert m.best("green leaves") == "tea"
         assert (m.labels()["old"]["name"], m.labels()["old"]["retired"]) == ("Out of use", True)
     assert m.teach(example(2, labels=["unused"]))["learned"] == 1

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from oplt.pipeline import Pipeline
+from oplt.model.pipeline import Pipeline
 from oplt_command import main
 from oplt_service.events import Rebuild, encode
 from oplt_service.replica.rebuild.training import Training

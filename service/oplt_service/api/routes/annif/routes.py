@@ -12,9 +12,9 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 
 from oplt import Example, InputError
-from oplt.encoder import embed
-from oplt.model import Batch
-from oplt.model import Query as RankQuery
+from oplt.data.batch import Batch
+from oplt.data.batch import Query as RankQuery
+from oplt.features.encoder import embed
 from oplt_service.api.access import WRITE
 from oplt_service.api.bodies import (
     check_as,

@@ -1,0 +1,1 @@
+"""The sources of candidate labels. `source.py` has their interface."""

@@ -1,0 +1,169 @@
+"""Labels' names and synonyms, indexed so that a text finds those that it mentions.
+
+Names are looked for in the first 3,000 characters of each field. The index may take a sixteenth of
+`max_memory`, and names that do not fit are only taught. Allow 4 GB for a million names.
+"""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from oplt.candidates.evidence import Evidence
+from oplt.candidates.names import mentions
+from oplt.candidates.names.describe import COLUMNS, describe
+from oplt.candidates.names.mentions import ENTRY, ENTRY_BITS, Mentions, NameIndex
+from oplt.candidates.source import Request, Run, Source
+from oplt.compiled.arena import zeros
+from oplt.compiled.arrays import Array
+from oplt.compiled.records import NONE
+from oplt.compiled.table import BUCKET_BYTES, BUCKET_WORDS
+from oplt.data.edits import LabelChanges
+from oplt.features import characters
+from oplt.features.weigh import Packed
+from oplt.labels.registry import Labels
+from oplt.settings import Settings
+from oplt.storage.checks import count, require, within
+
+# A label that is a code or an address says nothing of its meaning.
+_CODE = re.compile(r"\d\d|://|^\d$")
+_LONGEST = 200
+_MEMORY_SHARE = 1 / 16
+# A feature has a key, a weight and half a count. A name has an entry and a bucket.
+_KEY_BYTES, _NAME_BYTES = 6, ENTRY.itemsize + BUCKET_BYTES
+
+
+class Names(Source):
+    """A label is known by its names in the vocabulary, or else by itself.
+
+    Finding takes no lock: names are only appended, and larger arrays replace the others whole.
+    """
+
+    name, columns, proposals = "names", COLUMNS, 8
+
+    def __init__(self, settings: Settings, labels: Labels) -> None:
+        self._labels, self._budget = labels, int(settings.max_memory * _MEMORY_SHARE)
+        self._arrays, self._count = _allocate(0, 0), 0
+        self._indexed = 0
+        """The labels below this number have been looked at."""
+
+    @property
+    def bytes(self) -> int:
+        return int(_bytes(len(self._arrays.entries) - 1, len(self._arrays.keys)))
+
+    def holdings(self) -> dict[str, int]:
+        return {"indexed names": int((self._arrays.entries["label"][: self._count] != NONE).sum())}
+
+    def propose(self, request: Request, evidence: Evidence) -> None:
+        self._describe(request.inputs.packed, np.arange(len(evidence.lengths)), evidence)
+
+    def learn(self, run: Run, evidence: Evidence) -> None:
+        if len(evidence.lengths):
+            self._describe(run.inputs.packed, run.rows, evidence)
+
+    def _describe(self, inputs: Packed, rows: Array, evidence: Evidence) -> None:
+        shape = len(rows), self.proposals
+        found = Mentions(np.full(shape, NONE), *np.zeros((2, *shape), np.float32))
+        if self._count:
+            mentions.find(self._arrays, characters.TABLE, inputs, rows != NONE, found)
+        describe(evidence, self.first_column, found, rows)
+
+    def follow(self, changes: LabelChanges) -> None:
+        self._index(len(self._labels.names), changes.edited)
+
+    def maintain(self, n_labels: int) -> None:
+        self._index(n_labels, ())
+
+    def _index(self, leaves: int, changed: Collection[int]) -> None:
+        """Index the labels that have come, up to this many leaves, and those that have changed."""
+        labels, names, owners = self._labels, [], []
+        if changed:
+            held = self._arrays.entries["label"]
+            held[np.isin(held, [leaf for n in changed for leaf in labels.leaves_of(n)])] = NONE
+        for number in sorted({*changed, *range(self._indexed, leaves)}):
+            if labels.numbers[labels.names[number]] == number and not labels.is_retired(number):
+                own = [name for leaf in labels.leaves_of(number) for name in self._names_of(leaf)]
+                names += own
+                owners += [number] * len(own)
+        self._indexed = leaves
+        if names:
+            self._add(*mentions.cut(characters.TABLE, *characters.encode(names)), np.array(owners))
+
+    def _names_of(self, leaf: int) -> list[str]:
+        label = str(self._labels.names[leaf])
+        names = self._labels.concepts.all_names(label) or ([] if _CODE.search(label) else [label])
+        return [name[:_LONGEST] for name in names]
+
+    def _add(self, keys: Array, bounds: Array, owners: Array) -> None:
+        arrays, first = self._arrays, self._count
+        used = int(arrays.entries["start"][first])
+        if first + len(owners) < len(arrays.entries) and used + len(keys) <= len(arrays.keys):
+            self._count = self._append(arrays, first, keys, bounds, owners)
+        elif self.bytes < self._budget * 0.99 or (arrays.entries["label"][:first] == NONE).any():
+            self._copy(keys, bounds, owners)
+
+    def _copy(self, keys: Array, bounds: Array, owners: Array) -> None:
+        """Index all anew, with room for more. Past the budget, those that came first are kept."""
+        held = self._arrays.entries[: self._count + 1]
+        lengths, is_kept = np.diff(held["start"]), held["label"][:-1] != NONE
+        old_keys = self._arrays.keys[: held["start"][-1]][np.repeat(is_kept, lengths)]
+        keys, owners = np.append(old_keys, keys), np.append(held["label"][:-1][is_kept], owners)
+        bounds = np.cumsum(np.concatenate([[0], lengths[is_kept], np.diff(bounds)]))
+        needs = _bytes(np.arange(len(bounds)), bounds)[: 2 ** (ENTRY_BITS - 1)]
+        kept = int(needs.searchsorted(min(self._budget, 2**32), "right")) - 1
+        growth = min(1.6, self._budget / max(1, needs[kept]))
+        arrays = _allocate(int(kept * growth), int(bounds[kept] * growth))
+        self._count = self._append(
+            arrays, 0, keys[: bounds[kept]], bounds[: kept + 1], owners[:kept]
+        )
+        self._arrays = arrays
+
+    def _append(
+        self, arrays: NameIndex, first: int, keys: Array, bounds: Array, owners: Array
+    ) -> int:
+        used, stop = arrays.entries["start"][first], first + len(owners)
+        arrays.keys[used : used + len(keys)] = keys
+        arrays.entries["start"][first : stop + 1] = used + bounds
+        arrays.entries["label"][first:stop] = owners
+        mentions.index_names(arrays, first, stop)
+        return stop
+
+    def resize(self, settings: Settings) -> None:
+        self._budget = int(settings.max_memory * _MEMORY_SHARE)
+        if self.bytes > self._budget:
+            self._copy(np.zeros(0, np.uint32), np.zeros(1, np.int64), np.zeros(0, np.int64))
+
+    def header(self) -> Any:
+        return [self._indexed, self._count, len(self._arrays.entries) - 1, len(self._arrays.keys)]
+
+    def restore(self, header: Any) -> None:
+        self._indexed, self._count, names, keys = map(count, header)
+        require(self._count <= names and _bytes(names, keys) <= self._budget, "too many names")
+        self._arrays = _allocate(names, keys)
+
+    def arrays(self) -> dict[str, Array]:
+        return self._arrays._asdict()
+
+    def check(self) -> None:
+        leaves, (entries, keys, _, _, index) = len(self._labels.names), self._arrays
+        held = entries[: self._count + 1]
+        starts = held["start"]
+        ordered = within(np.diff(starts), 0, len(keys)) and within(starts, 0, len(keys))
+        sound = self._indexed <= leaves and within(held["label"][:-1], NONE, leaves - 1)
+        posted = within(index[index > 0] % 2**ENTRY_BITS, 1, self._count)
+        require(ordered and sound and posted, "bad names")
+
+
+def _bytes(names: Any, keys: Any) -> Any:
+    return names * _NAME_BYTES + keys * _KEY_BYTES
+
+
+def _allocate(names: int, keys: int) -> NameIndex:
+    return NameIndex(
+        zeros(names + 1, ENTRY),
+        zeros(keys, np.uint32),
+        zeros(keys, np.uint8),
+        zeros(keys // 2 + 1, np.uint16),
+        zeros(max(1, names) * BUCKET_WORDS, np.uint32),
+    )

@@ -1,0 +1,1 @@
+"""The plain records that go into a model and come out of it."""

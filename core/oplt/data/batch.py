@@ -1,0 +1,70 @@
+"""Examples by column, and the options of a prediction, as a model takes them."""
+
+import numbers
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from oplt.data.example import Example, as_labels, check_name
+from oplt.data.results import Label
+from oplt.errors import InputError
+
+CheckedInputs = Any
+"""A list in which each input is a string or an `Example`; or a CSR matrix."""
+
+
+class Batch(NamedTuple):
+    """Examples, by column."""
+
+    inputs: CheckedInputs
+    labels: Sequence[Collection[Any]]
+    partial: Sequence[bool]
+    rejected: Mapping[int, Collection[Any]]
+    """By index, for the few examples that have any."""
+    ids: Sequence[str | None] = ()
+    """Empty if no example has one."""
+
+    @classmethod
+    def of(cls, examples: Sequence[Example]) -> "Batch":
+        return cls(
+            [
+                x.text if x.features is x.embedding is None and type(x.text) is str else x
+                for x in examples
+            ],
+            [x.labels for x in examples],
+            [x.partial for x in examples],
+            {index: x.rejected for index, x in enumerate(examples) if x.rejected},
+            [x.id for x in examples],
+        )
+
+
+@dataclass(slots=True)
+class Query:
+    """The options of a prediction, as `OPLT.rank_many` describes them. They are checked here."""
+
+    k: int | None = 5
+    threshold: float | None = None
+    include: Iterable[Label] | None = None
+    exclude: Iterable[Label] | None = None
+    select: str | None = None
+    threads: int | None = None
+    known: Iterable[Label] | None = None
+    """As for `rank_one`: every input of the batch has these. See `rank_each`."""
+
+    def __post_init__(self) -> None:
+        for name, value in ("k", self.k), ("threads", self.threads):
+            if value is not None and not (_is(value, int, numbers.Integral) and value >= 1):
+                raise InputError(name, "must be an integer of 1 or more")
+        least = self.threshold
+        if least is not None and not (_is(least, float, numbers.Real) and 0 <= least <= 1):
+            raise InputError("threshold", "must be a number from 0 to 1")
+        if self.include is not None:
+            self.include = [check_name("include", y) for y in as_labels("include", self.include)]
+        if self.exclude is not None:
+            self.exclude = [check_name("exclude", y) for y in as_labels("exclude", self.exclude)]
+        if self.known is not None:
+            self.known = [check_name("known", y) for y in as_labels("known", self.known)]
+
+
+def _is(value: Any, usual: type, kind: type) -> bool:
+    return type(value) is usual or (isinstance(value, kind) and not isinstance(value, bool))

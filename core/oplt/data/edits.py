@@ -1,0 +1,62 @@
+"""The changes that can be made to a living model, other than teaching it examples."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from oplt.data.concept import Concept
+from oplt.data.results import Label
+
+
+@dataclass(frozen=True)
+class Rename:
+    label: Label
+    to: Label
+
+
+@dataclass(frozen=True)
+class Merge:
+    labels: Iterable[Label]
+    into: Label
+
+
+@dataclass(frozen=True)
+class Retire:
+    label: Label
+
+
+@dataclass(frozen=True)
+class Restore:
+    label: Label
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    names: Mapping[Any, str | None]
+    teach: bool = False
+    concepts: Mapping[str, Concept] = field(default_factory=dict)
+    """Checked already, for the labels of which more is known than `names` says."""
+
+    @classmethod
+    def of(cls, concepts: Mapping[str, Concept], teach: bool) -> "Vocabulary":
+        names = {label: None if one.deprecated else one.name for label, one in concepts.items()}
+        return cls(names, teach, concepts)
+
+
+@dataclass(frozen=True)
+class Configure:
+    settings: Mapping[str, Any]
+
+
+LabelEdit = Rename | Merge | Retire | Restore | Vocabulary
+Edit = LabelEdit | Configure
+
+
+@dataclass(frozen=True)
+class LabelChanges:
+    """What the stages are told once the registry is edited. Labels are given by number."""
+
+    edited: Sequence[int]
+    """Those that may have gained leaves or names, or been retired or restored."""
+    embeddings: Mapping[int, bytes]
+    """Of the names in a vocabulary."""

@@ -1,0 +1,104 @@
+"""The records that a model hands back. They are no tuples, so that they can gain fields."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from oplt.errors import InputError
+
+Label = str | int
+Ranking = list[tuple[Label, float]]
+Progress = Callable[[int, int], None]
+"""It is told how many parts are done, and of how many."""
+
+# How many a `Node` and an `Explanation` list.
+TOP_LABELS, _TOP_FEATURES = 5, 10
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """A prediction made for an example just before it was learned."""
+
+    index: int
+    """That of the example in its batch."""
+    scores: list[float]
+    """The scores of the best labels, best first, as a user would have seen them."""
+    hits: list[bool]
+    """Whether each of those labels applied."""
+    true_labels: int
+    """How many labels applied, listed or not."""
+
+
+@dataclass(frozen=True, slots=True)
+class Learned:
+    """What became of a batch of examples."""
+
+    refused: dict[int, InputError]
+    """Why an example was left out, by its index. It changed nothing."""
+    trials: list[Trial]
+    introduced: list[int]
+    """For each new label, the index of the example that brought it."""
+
+
+@dataclass(frozen=True, slots=True)
+class LabelInfo:
+    label: Label
+    name: str | None
+    """The display name that a vocabulary gave."""
+    examples: int
+    retired: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    """A node of the label tree."""
+
+    id: int
+    parent: int | None
+    label: Label | None
+    """Set on a leaf."""
+    leaves: int
+    children: list[int]
+    top_labels: list[Label]
+    """The most frequent labels under the node, which say what it is about."""
+
+
+@dataclass(frozen=True, slots=True)
+class Shape:
+    """The size of the label tree. With several trees, counts are summed."""
+
+    nodes: int
+    depth: int
+    mean_depth: float
+    blocks: int
+    rows: int
+    temporary_classifiers: int
+    evicted_rows: int
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    """Why a label scored as it did."""
+
+    features: list[tuple[str, float]]
+    """The words and features that raised it, strongest first, with what each added."""
+    path: list[tuple[int, float]]
+    """The nodes from the root to its leaf, each with its own factor of the tree's score."""
+    neighbours: list[tuple[str, float]] = field(default_factory=list)
+    """The ids of the nearest remembered examples that have the label, with their cosines."""
+
+
+def strongest_features(
+    names: Iterable[str | None], effects: Iterable[float]
+) -> list[tuple[str, float]]:
+    """For `Explanation.features`: the names whose summed effect is above 0, strongest first.
+
+    >>> strongest_features(["rye", None, "tea", "rye"], [0.25, 1.0, -1.0, 0.5])
+    [('rye', 0.75)]
+    """
+    added: defaultdict[str, float] = defaultdict(float)
+    for name, effect in zip(names, effects, strict=True):
+        if name is not None:
+            added[name] += effect
+    raised = (pair for pair in added.items() if pair[1] > 0)
+    return sorted(raised, key=lambda pair: -pair[1])[:_TOP_FEATURES]

@@ -1,1 +1,0 @@
-"""The embeddings stage: labels and examples as vectors, which propose and order candidates."""

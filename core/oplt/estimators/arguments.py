@@ -1,0 +1,91 @@
+"""Checking the examples that an estimator is given, before anything changes."""
+
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain, islice
+from typing import Any
+
+from oplt.data.batch import Batch, CheckedInputs
+from oplt.data.example import Example, as_labels, check_disjoint, check_name
+from oplt.errors import InputError
+from oplt.features import inputs
+from oplt.formats import frames
+from oplt.model import Model
+
+_STREAMED = 1024
+
+
+def check_one(x: object, y: Any, partial: bool, rejected: Any) -> Batch:
+    checked, labels = inputs.check_input(x), as_labels("labels", y)
+    for label in labels:
+        check_name("labels", label)
+    given = as_labels("rejected", rejected)
+    turned_down = {0: _check_rejected(given, labels)} if given else {}
+    return Batch([checked], [labels], [bool(partial)], turned_down)
+
+
+def check_many(X: Any, Y: Any, model: Model) -> Batch:
+    """Raises if the model would refuse any example, so that none is learned."""
+    batch, settings = inputs.check_batch(X), model.recipe.settings
+    given = frames.label_rows(Y, inputs.count(batch))
+    batch, label_sets = frames.labelled_only(batch, given)
+    flat = list(chain.from_iterable(label_sets))
+    try:
+        # A set would let 1.0 and True hide behind 1.
+        model.labels.unseen(set(flat) if set(map(type, flat)) <= {str, int} else flat, settings)
+        for y in label_sets if settings.one_label else ():
+            model.labels.check_one(y, False, settings)
+    except InputError:
+        for index, y in enumerate(given):
+            try:
+                if y is not None:
+                    model.labels.check_example(y, False, settings)
+            except InputError as error:
+                raise error.within(f"Y[{index}]") from None
+        raise
+    return Batch(batch, label_sets, [False] * len(label_sets), {})
+
+
+def check_known(given: Any, batch: CheckedInputs) -> list[list[str]]:
+    label_sets = [ys or () for ys in frames.label_rows(given, inputs.count(batch), "known")]
+    return [[check_name(f"known[{at}]", y) for y in ys] for at, ys in enumerate(label_sets)]
+
+
+def check_examples(given: Iterable[Example]) -> Batch:
+    """Examples may have been built by hand. Raises if one is malformed, so that none is learned."""
+    batch, labels, partial, rejected, ids = [], [], [], {}, []
+    for index, example in enumerate(given):
+        try:
+            if not isinstance(example, Example):
+                raise InputError("", "must be an Example; make one with Example.from_dict")
+            plain = example.features is example.embedding is None and type(example.text) is str
+            batch.append(inputs.check_input(example.text if plain else example))
+            labels.append(as_labels("labels", example.labels))
+            for label in labels[-1]:
+                if type(label) is not str:
+                    check_name("labels", label)
+            if example.rejected:
+                rejected[index] = _check_rejected(example.rejected, labels[-1])
+            ids.append(None if example.id is None else check_name("id", example.id))
+        except InputError as error:
+            raise error.within(f"examples[{index}]") from None
+        partial.append(bool(example.partial))
+    return Batch(batch, labels, partial, rejected, ids)
+
+
+def check_history(X: Any, Y: Any, model: Model) -> Iterator[Batch]:
+    """Past examples: `X` and `Y`, or a stream of `Example`, which is read a part at a time."""
+    if Y is not None:
+        yield check_many(X, Y, model)
+        return
+    stream = iter(X if isinstance(X, Iterable) else [X])
+    while examples := list(islice(stream, _STREAMED)):
+        if not all(isinstance(example, Example) for example in examples):
+            rule = "is missing; give the labels of X, or X as an iterable of Example"
+            raise InputError("Y", rule)
+        yield check_examples(examples)
+
+
+def _check_rejected(given: Any, labels: Collection[Any]) -> Collection[Any]:
+    names = [check_name("rejected", label) for label in as_labels("rejected", given)]
+    check_disjoint((check_name("labels", label) for label in labels), names)
+    return names

@@ -1,0 +1,30 @@
+"""What a tree is told of a run of examples, and what it predicted for the sampled ones."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from oplt.compiled.arrays import Bools, Float64Matrix, Int64Matrix, Int64s
+
+
+class Targets(NamedTuple):
+    """The leaves that each example is positive for, sorted, and bounded as in `Vectors`."""
+
+    leaves: Int64s
+    bounds: Int64s
+    partial: Bools
+    sample: Int64s
+    """The example's row in `Shortlists`, or NONE if it is not predicted first."""
+
+
+class Shortlists(NamedTuple):
+    """The best labels for sampled examples, best first, padded with NONE."""
+
+    labels: Int64Matrix
+    costs: Float64Matrix
+    done: Bools
+
+
+def new_shortlists(count: int, length: int) -> Shortlists:
+    shape = (count, length)
+    return Shortlists(np.empty(shape, np.int64), np.empty(shape), np.zeros(count, np.bool_))

@@ -1,0 +1,121 @@
+"""Noticing a stream that is sorted by label, and mixing past examples into it.
+
+A learner that sees one label many times in a row forgets the others. While that goes on, a few
+random entries of the store are learned again before each new example.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from oplt.compiled.arrays import Array, Bools, Int64s
+from oplt.compiled.jit import f32, kernel, step
+from oplt.compiled.records import Answers, Vectors, occurrences
+from oplt.compiled.table import mix
+from oplt.memory.entries import UNIT, StoreArrays, labels_of
+from oplt.memory.stream import Stream
+
+# A label that has come n times in a row, and has the frequency p, is in a run if
+# `-(n - 1) ln p > _SURPRISE`. The stream counts as sorted while `_SORTED_SHARE` of about its last
+# `_RECENT` examples are in runs.
+_SURPRISE, _SORTED_SHARE, _RECENT = 6.0, 0.25, 32
+# Entries rehearsed for each example in a run. More protect older labels, for time.
+REHEARSALS = 4
+# Past the first `_LONG_RUN` examples of a run, the trees learn the n-th with the probability
+# `_LONG_RUN / n`, or the run would fill their recent past.
+_LONG_RUN = 200.0
+
+
+class Schedule(NamedTuple):
+    order: Int64s
+    """What to learn, in order: an example's index, or `~entry` for a rehearsal."""
+    in_run: Bools
+    """By example: whether the stream looked sorted there."""
+    skipped: Bools
+    """By example: whether the trees pass over it."""
+
+
+def new_schedule(examples: int) -> Schedule:
+    order = np.empty(examples * (REHEARSALS + 1), np.int64)
+    return Schedule(order, np.empty(examples, np.bool_), np.empty(examples, np.bool_))
+
+
+@step
+def count_runs(stream: Stream, answers: Answers, index: int, schedule: Schedule) -> float:
+    """Set `in_run` for an example, and return the probability that the trees learn it."""
+    # The stream's counts do not yet include the examples of this run.
+    before = answers.labels[answers.bounds[0] : answers.bounds[index]]
+    now, in_run, longest, fewest = stream.age + index, False, 1.0, np.inf
+    for label in answers.labels[answers.bounds[index] : answers.bounds[index + 1]]:
+        own, examples = stream.labels[label], stream.counts[label] + occurrences(before, label) + 1
+        own.run, own.last = own.run + 1 if own.last == now else 0, now + 1
+        in_run |= own.run * math.log((now + 2) / examples) > _SURPRISE
+        longest, fewest = max(longest, own.run), min(fewest, examples)
+    # The first example of each run in a sorted file is unexpected too, so the share also decides.
+    stream.sorted_share[0] += (in_run - stream.sorted_share[0]) / _RECENT
+    schedule.in_run[index] = in_run or stream.sorted_share[0] > _SORTED_SHARE
+    return min(1.0, _LONG_RUN / min(longest, fewest)) if schedule.in_run[index] else 1.0
+
+
+@step
+def plan(
+    stream: Stream,
+    store: StoreArrays,
+    index: int,
+    share: float,
+    rejects: bool,
+    schedule: Schedule,
+    length: int,
+) -> int:
+    """Append an example to the order, after its rehearsals. Returns the order's new length.
+
+    A rejection is about one input, so it is always learned, and with nothing beside it.
+    """
+    now, held = stream.age + index, store.used[0].entries
+    schedule.skipped[index] = mix(now) >= share * 2**32 and not rejects
+    draws = int(REHEARSALS * math.sqrt(share) + mix(-now) / 2**32)
+    for draw in range(draws if schedule.in_run[index] and not rejects else 0):
+        number = mix(mix(now * 64 + draw) + stream.seed) * held >> 32
+        if number < held and not store.entries[number].removed:
+            schedule.order[length], length = ~number, length + 1
+    schedule.order[length] = index
+    return length + 1
+
+
+@kernel
+def lay_out(
+    store: StoreArrays, vectors: Vectors, answers: Answers, schedule: Schedule
+) -> tuple[Array, Array, Array, Array, Array, Array]:
+    """For each place of the order: the parts of `Vectors`, labels with their bounds, and `partial`.
+
+    A skipped example becomes a partial one with no labels, which teaches nothing.
+    """
+    order, skipped = schedule.order, schedule.skipped
+    size = vectors.bounds[-1] - vectors.bounds[0]
+    label_count = answers.bounds[-1] - answers.bounds[0]
+    for place in order:
+        if place < 0:
+            size += store.entries[~place].features
+            label_count += store.entries[~place].labels
+    keys, values = np.empty(size, np.uint32), np.empty(size, f32)
+    labels, partial = np.empty(label_count, np.int64), np.empty(len(order), np.bool_)
+    bounds, label_bounds = np.zeros(len(order) + 1, np.int64), np.zeros(len(order) + 1, np.int64)
+    end, label_end = 0, 0
+    for row in range(len(order)):
+        place = order[row]
+        if place >= 0:
+            for at in range(vectors.bounds[place], vectors.bounds[place + 1]):
+                keys[end], values[end], end = vectors.keys[at], vectors.values[at], end + 1
+            for label in answers.labels[answers.bounds[place] : answers.bounds[place + 1]]:
+                labels[label_end], label_end = label, label_end + (not skipped[place])
+            partial[row] = answers.partial[place] or skipped[place]
+        else:
+            entry = store.entries[~place]
+            for at in range(entry.start, entry.start + entry.features):
+                keys[end], values[end], end = store.cells[at], store.values[at] * UNIT, end + 1
+            for label in labels_of(store, ~place):
+                labels[label_end], label_end = label, label_end + 1
+            partial[row] = entry.partial != 0
+        bounds[row + 1], label_bounds[row + 1] = end, label_end
+    return keys, values, bounds, labels[:label_end], label_bounds, partial

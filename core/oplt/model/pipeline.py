@@ -1,0 +1,447 @@
+"""A model's stages in their order: labels, features, store, sources, ranker and decisions."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import fields, replace
+from itertools import chain
+from threading import RLock
+from typing import IO, Any
+
+import numpy as np
+
+from oplt.candidates.evidence import FIRST_INPUT, LABEL_COLUMNS, Evidence
+from oplt.candidates.forests.forest import Forest
+from oplt.candidates.main_source import Search
+from oplt.candidates.source import Inputs, Request, Run
+from oplt.candidates.trees import Trees
+from oplt.compiled.arrays import Array
+from oplt.compiled.records import NONE, Answers, Candidates
+from oplt.data.batch import Batch, CheckedInputs, Query
+from oplt.data.edits import Configure, Edit, LabelChanges, LabelEdit, Rename, Vocabulary
+from oplt.data.example import Example, as_labels
+from oplt.data.results import Explanation, Label, Learned, Node, Progress, Ranking, Shape, Trial
+from oplt.errors import ConflictError, InputError
+from oplt.features import inputs as given
+from oplt.features.encoder import wrong_sizes
+from oplt.features.vectorizer import Vectorizer
+from oplt.labels.counting import choose_samples
+from oplt.labels.editing import apply_edit
+from oplt.labels.registry import Labels
+from oplt.labels.stored import StoredLabels
+from oplt.memory.store import ExampleStore
+from oplt.model.sources import sources_for
+from oplt.ranking import calibration, order
+from oplt.ranking.calibration import SHORTLIST, Calibration, calibrate, cost_bound
+from oplt.ranking.known import KnownLabels
+from oplt.ranking.ranker import Ranker
+from oplt.ranking.rarity import Rarity
+from oplt.ranking.sets import SetSelector
+from oplt.recipe import Recipe
+from oplt.stage import Stage
+from oplt.storage import contents
+from oplt.threads import cores, uninterrupted
+
+# Threads take the GIL in turns between searches, so they pay only where a search is long.
+_THREADED_LABELS = 500
+# Stages grow, and take note of new labels, once in this many examples; sooner in a young model.
+_CHECKPOINT = 128
+# A stage that drops entries frees up to 15% of its budget at once, so a full one stays above this.
+_FULL = 0.85
+
+_NO_LABELS, _NO_EMBEDDINGS = np.zeros(0, np.int64), np.zeros((0, 0), np.int8)
+
+
+class Pipeline:
+    """A `Model`. Its methods are described there."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.labels, self.n_examples, self.is_converted = Labels(), 0, False
+        self._changing = RLock()
+        """Held by whatever changes the model or needs it to stand still. Ranking never takes it."""
+        self._create_stages(recipe)
+
+    def _create_stages(self, recipe: Recipe) -> None:
+        settings, labels = recipe.settings, self.labels
+        self.recipe, self.vectorizer = recipe, Vectorizer(recipe)
+        self.main, others = sources_for(recipe, labels)
+        self.sources = [self.main, *others]
+        priors = {f"label.{name}": prior for name, prior in LABEL_COLUMNS}
+        for source in self.sources:
+            source.first_column = FIRST_INPUT + len(priors)
+            priors |= {f"{source.name}.{name}": prior for name, prior in source.columns}
+        self._places = sum(source.proposals for source in self.sources)
+        self._columns = FIRST_INPUT + len(priors)
+        # With one source there is nothing to weigh, and no use for past examples.
+        self.store = ExampleStore(settings, labels) if others else None
+        self.ranker = Ranker(settings, labels, priors) if others else None
+        self.calibration, self.selector = Calibration(settings), SetSelector(settings)
+        self._rarity, self._no_evidence = Rarity(labels), self._new_evidence(0)
+        stages = {
+            "labels": StoredLabels(labels, settings),
+            "features": self.vectorizer,
+            **{source.name: source for source in self.sources},
+            "store": self.store,
+            "ranker": self.ranker,
+            "calibration": self.calibration,
+            "sets": self.selector,
+        }
+        self.stages: dict[str, Stage] = {name: one for name, one in stages.items() if one}
+        self._sharing = [self.vectorizer, *others, *filter(None, [self.store])]
+        self._per_label = sum(stage.bytes_per_label for stage in self.stages.values())
+        self._share_memory()
+
+    def _new_evidence(self, rows: int, answers: Answers | None = None, at: Any = ()) -> Evidence:
+        """When learning, the rows are those of the examples `at` among the `answers`."""
+        uncounted, ends = _NO_LABELS, np.zeros(rows, np.int64)
+        if answers:
+            first = answers.bounds[0]
+            uncounted, ends = answers.labels[first:], answers.bounds[at] - first
+        return Evidence(
+            np.empty(rows, np.int64),
+            np.zeros((rows, self._places), np.int64),
+            np.full((rows, self._places), np.inf),
+            np.empty((rows, self._places + 1, self._columns), np.float32),
+            self.labels.shown,
+            self.labels.counts,
+            uncounted,
+            ends,
+        )
+
+    def save(self, file: IO[bytes]) -> None:
+        with self._changing:
+            contents.write(self, file)
+
+    # Memory
+
+    @property
+    def memory_bytes(self) -> int:
+        stages = sum(stage.bytes for stage in self.stages.values())
+        return self.labels.bytes() + stages + self._per_label * self.main.n_labels
+
+    @property
+    def at_ceiling(self) -> bool:
+        return any(stage.fullness >= _FULL for stage in self.stages.values())
+
+    def holdings(self) -> Counter[str]:
+        return sum((Counter(stage.holdings()) for stage in self.stages.values()), Counter())
+
+    def _share_memory(self, *, if_changed: bool = False) -> None:
+        """Give the main source and the labels what the other stages leave of `max_memory`."""
+        room = self.recipe.settings.max_memory - sum([s.reserved_bytes for s in self._sharing])
+        if not (if_changed and room == self._room):
+            self._room: int = room
+            self.main.share_memory(room, self._per_label)
+
+    # Learning
+
+    def learn(self, batch: Batch, *, again: bool = False, are_names: bool = False) -> Learned:
+        """`are_names` marks labels' names, whose words are counted though they are no examples."""
+        learned, labels = Learned({}, [], []), self.labels
+        with self._changing:
+            settings = self.recipe.settings
+            if settings.embedding_size and isinstance(batch.inputs, list):
+                learned.refused.update(wrong_sizes(settings, batch.inputs))
+            for start, stop in given.chunks(batch.inputs):
+                with uninterrupted:
+                    places, answers = labels.resolve(batch, start, stop, settings, learned)
+                    try:
+                        learned.trials.extend(self._learn(batch, places, answers, again, are_names))
+                    except BaseException:
+                        labels.truncate(self.main.n_labels)
+                        if self.store:
+                            self.store.forget_unknown_labels()
+                        raise
+        return learned
+
+    def _learn(
+        self, batch: Batch, places: Sequence[int], answers: Answers, again: bool, are_names: bool
+    ) -> Iterator[Trial]:
+        """Learn a part of a batch in runs, each as long as no table has to grow."""
+        vectorizer = self.vectorizer
+        packed = given.pack(batch.inputs, places, vectorizer.reading)
+        embeddings = self._embeddings(batch.inputs, places)
+        parts = [(0, *vectorizer.weigh(packed))] if again else vectorizer.count(packed)
+        for first, vectors, familiar in parts:
+            start, stop = first, first + len(familiar)
+            while start < stop:
+                inputs = Inputs(
+                    packed.starting_at(start),
+                    vectors.part(start - first, stop - first),
+                    familiar[start - first :],
+                    embeddings[start:stop],
+                )
+                own = answers.part(start, stop)
+                if again or are_names:
+                    run = self._unsampled_run(inputs, own, again, are_names)
+                    self.main.learn(run, self._no_evidence)
+                    break
+                ids = (
+                    [batch.ids[at] for at in places[start:stop][:_CHECKPOINT]]
+                    if self.store and batch.ids
+                    else ()
+                )
+                taken, trials = self._learn_run(_noting_embeddings(inputs), own, ids)
+                yield from (replace(trial, index=places[start + trial.index]) for trial in trials)
+                start += taken
+
+    def _unsampled_run(self, inputs: Inputs, answers: Answers, again: bool, are_names: bool) -> Run:
+        self._share_memory(if_changed=True)
+        rows = np.full(len(answers.partial), NONE)
+        return Run(inputs, answers, self.n_examples, rows, rows != NONE, None, again, are_names)
+
+    def _learn_run(
+        self, inputs: Inputs, answers: Answers, ids: Sequence[str | None]
+    ) -> tuple[int, list[Trial]]:
+        """Learn the first examples, at least one. Returns how many, and their trials."""
+        age, remembered = self.n_examples, None
+        if self.store:
+            # Stages grow only at fixed ages, so it does not matter how the stream is cut.
+            every = min(_CHECKPOINT, 1 << max(0, age.bit_length() - 3))
+            if age % every == 0:
+                for stage in self.stages.values():
+                    stage.maintain(self.main.n_labels)
+            most = min(len(answers.partial), every - age % every)
+            remembered = self.store.remember(inputs.vectors, answers.part(0, most), ids[:most], age)
+            taken = len(remembered.schedule.in_run)
+            inputs, answers = inputs.first(taken), answers.part(0, taken)
+        self._share_memory(if_changed=True)
+
+        every = self.recipe.settings.sample_every * self.main.can_sample
+        calibrates = choose_samples(age, every, calibration.ALWAYS_SAMPLED, answers.partial)
+        trains = is_ranked = calibrates
+        if remembered and self.ranker:
+            trains = self.ranker.choose_samples(age, answers.partial)
+            # In a run of one label the sources expect that label, and are right for a wrong reason.
+            trains &= ~remembered.schedule.in_run
+            is_ranked = trains | calibrates
+        (ranked,), rows = is_ranked.nonzero(), np.full(len(is_ranked), NONE)
+        evidence = self._no_evidence
+        if len(ranked):
+            rows[ranked] = np.arange(len(ranked))
+            evidence = self._new_evidence(len(ranked), answers, ranked)
+
+        run = Run(inputs, answers, age, rows, trains, remembered)
+        for source in self.sources:
+            source.learn(run, evidence)
+        if self.ranker and len(ranked):
+            self.ranker.learn(run, evidence)
+        self.labels.tally(answers)
+        self.n_examples += len(rows)
+
+        (sampled,) = calibrates.nonzero()
+        if not len(sampled):
+            return len(rows), []
+        found = Candidates.of_rows(evidence.labels[rows[sampled]], evidence.costs[rows[sampled]])
+        return len(rows), self._learn_decisions(found, answers, sampled, inputs.familiar)
+
+    def _learn_decisions(
+        self, ranked: Candidates, answers: Answers, sampled: Array, familiar: Array
+    ) -> list[Trial]:
+        judged = self.calibration.learn(ranked, answers, sampled, familiar)
+        self.selector.learn(*judged)
+        rows = zip(*(part.tolist() for part in (sampled, *judged)), strict=True)
+        return [Trial(index, scores[:n], hits[:n], true) for index, scores, hits, n, true in rows]
+
+    @contextmanager
+    def first_training(
+        self, threads: int | None = None, progress: Progress | None = None
+    ) -> Iterator[None]:
+        if not isinstance(forest := self.main, Forest):
+            yield
+            return
+        forest.begin_history()
+        yield
+        ranked, answers = forest.grow(self.vectorizer, self.n_examples, threads, progress)
+        total = len(answers.partial)
+        self._learn_decisions(ranked, answers, np.arange(total), np.ones(total, np.bool_))
+
+    def plan(self, history: Iterable[Batch], planner: str, options: Mapping[str, Any]) -> None:
+        from oplt.planning.building import plan
+
+        if not isinstance(self.main, Trees):
+            raise ConflictError("tree", "plans a label tree, and a forest has none; leave it out")
+        with self._changing:
+            plan(self.main.ensemble, self.recipe, history, planner, options, _planned)
+            self._share_memory()
+
+    # Predicting
+
+    def rank(self, batch: CheckedInputs, query: Query) -> list[Ranking]:
+        if query.select not in (None, "rare", *self.selector.trees):
+            learned = ", ".join(("rare", *self.selector.trees))
+            raise InputError("select", f"must be one of {learned}; the setting `costs` adds others")
+        places, length = range(given.count(batch)), self.main.run_length
+        if not (self.labels.names and places):
+            return [[] for _ in places]
+        if len(places) <= length:
+            return self._rank(batch, places, query)
+
+        def rank_run(start: int) -> list[Ranking]:
+            return self._rank(batch, places[start : start + length], query)
+
+        is_slow = len(self.labels.names) >= _THREADED_LABELS or isinstance(self.main, Forest)
+        threads = query.threads or (cores() if is_slow else 1)
+        with ThreadPoolExecutor(threads) as pool:
+            runs = (pool.map if threads > 1 else map)(rank_run, places[::length])
+            return list(chain.from_iterable(runs))
+
+    def _rank(self, batch: CheckedInputs, places: range, query: Query) -> list[Ranking]:
+        inputs, threshold = self._inputs(batch, places), query.threshold or 0.0
+        k = min(int(query.k or 2**62), len(self.labels.names))
+        if query.select is None or query.select == "rare":
+            return self._best(inputs, query, k, threshold)
+        chosen = []
+        for best in self._best(inputs, query, SHORTLIST, 0.0):
+            kept = self.selector.choose(query.select, [score for _, score in best])
+            chosen.append([best[at] for at in kept if best[at][1] >= threshold][:k])
+        return chosen
+
+    def _inputs(self, batch: CheckedInputs, places: range) -> Inputs:
+        packed = given.pack(batch, places, self.vectorizer.reading)
+        inputs = Inputs(packed, *self.vectorizer.weigh(packed), self._embeddings(batch, places))
+        return _noting_embeddings(inputs)
+
+    def _embeddings(self, batch: CheckedInputs, places: Sequence[int]) -> Array:
+        if not (size := self.recipe.settings.embedding_size):
+            return _NO_EMBEDDINGS
+        chosen = [batch[at] if isinstance(batch, list) else None for at in places]
+        return given.embedding_matrix((getattr(x, "embedding", None) for x in chosen), size)
+
+    def _best(self, inputs: Inputs, query: Query, k: int, threshold: float) -> list[Ranking]:
+        labels, mapped = self.labels, self.calibration.map
+        known = labels.known(query.known) if query.known else set()
+        excluded = known | labels.known(query.exclude) if query.exclude else known
+        penalties = self._rarity.penalties(self.n_examples) if query.select == "rare" else None
+        raised = None
+        if known and self.store and not self.recipe.settings.one_label:
+            raised = KnownLabels.of(known, self.store.held, labels)
+
+        wanted = Search(k + len(excluded), known=known, age=self.n_examples)
+        if query.include is not None:
+            allowed = np.fromiter(labels.known(query.include) - excluded, np.int64)
+            wanted = wanted._replace(among=allowed[labels.shown[allowed] != NONE])
+        elif self.ranker and penalties is None and wanted.k <= self.main.proposals:
+            wanted = wanted._replace(among=raised.best if raised else _NO_LABELS)
+        else:
+            # Any label above a threshold may be among the best once it is weighted.
+            takes_all = penalties is not None and threshold > 0
+            wanted = wanted._replace(
+                k=len(labels.names) if takes_all else wanted.k + self._places - self.main.proposals,
+                bound=math.inf if raised else cost_bound(mapped, threshold),
+                penalties=None if takes_all else penalties,
+            )
+        candidates = self._candidates(inputs, wanted)
+
+        if raised:
+            candidates = raised.apply(candidates)
+        scores, keys = calibrate(mapped, candidates.costs), candidates.costs
+        if penalties is not None:
+            # A label that has come since is as rare as can be.
+            keys = keys + np.append(penalties, 0)[np.minimum(candidates.labels, len(penalties))]
+        if threshold:
+            keys[scores < threshold] = math.inf
+        if query.include is not None:
+            keys[~np.isin(candidates.labels, allowed)] = math.inf
+        if excluded:
+            keys[np.isin(candidates.labels, list(excluded))] = math.inf
+        return order.best(candidates, keys, scores, k, labels.names)
+
+    def _candidates(self, inputs: Inputs, wanted: Search) -> Candidates:
+        """Those wanted of the main source and, with a ranker, all that are proposed."""
+        total = len(inputs.familiar)
+        wants_none = wanted.among is not None and not len(wanted.among)
+        tail = Candidates.none(total) if wants_none else self.main.search(inputs, wanted)
+        if not (self.store and self.ranker):
+            return tail
+        neighbours = self.store.find(inputs.vectors, inputs.familiar)
+        request, evidence = (
+            Request(inputs, neighbours, tail, self.n_examples),
+            self._new_evidence(total),
+        )
+        for source in self.sources:
+            source.propose(request, evidence)
+        return self.ranker.rank(evidence, tail, request.age)
+
+    def explain(self, x: str | Example, labels: Iterable[Label]) -> list[Explanation]:
+        numbers = [self.labels.number(label, "labels") for label in as_labels("labels", labels)]
+        inputs = self._inputs([x], range(1))
+        explained = self.main.explain(inputs, self.vectorizer.sources(x), numbers)
+        near = self.store.nearest_ids(inputs.vectors) if self.store else []
+        return [
+            replace(one, neighbours=[(id, cosine) for id, cosine, own in near if number in own])
+            for number, one in zip(numbers, explained, strict=True)
+        ]
+
+    @property
+    def shape(self) -> Shape:
+        return self.main.shape
+
+    def node(self, id: int | None = None) -> Node:
+        return self.main.node(id)
+
+    # Editing
+
+    def edit(self, edit: Edit) -> None:
+        with self._changing, uninterrupted:
+            if isinstance(edit, Configure):
+                self._configure(self.recipe.with_settings(edit.settings))
+            else:
+                self._edit_labels(edit)
+            self._share_memory()
+
+    def _edit_labels(self, edit: LabelEdit) -> None:
+        labels, settings = self.labels, self.recipe.settings
+        edited, names = apply_edit(labels, edit, settings, has_learned=self.main.has_learned)
+        # A renamed label is still found by the name that it had, so no score moves.
+        if isinstance(edit, Rename):
+            return
+        self._share_memory()
+        self.learn(
+            Batch([*names.values()], [(label,) for label in names], [False] * len(names), {}),
+            are_names=True,
+        )
+        embeddings = {
+            labels.numbers[label]: concept.embedding
+            for label, concept in (edit.concepts if isinstance(edit, Vocabulary) else {}).items()
+            if concept.embedding and label in labels.numbers and not labels.is_former(label)
+        }
+        for stage in self.stages.values():
+            stage.follow(LabelChanges(edited, embeddings))
+
+    def _configure(self, recipe: Recipe) -> None:
+        old, new = self.recipe.settings, recipe.settings
+        if new.algorithm != old.algorithm:
+            raise ConflictError("algorithm", "cannot change; rebuild the model, or make a new one")
+        if new.max_memory < old.max_memory or new.trees > old.trees:
+            self.labels.check_room("max_memory", 0, 0, new)
+        fixed = (setting.name for setting in fields(new) if not setting.metadata["live"])
+        if changed := [name for name in fixed if getattr(old, name) != getattr(new, name)]:
+            if self.n_examples or self.labels.names:
+                rule = "cannot change once the model has learned; rebuild it"
+                raise ConflictError(changed[0], rule)
+            self._create_stages(recipe)
+        # The main source may refuse, so it goes first.
+        for stage in (self.main, *self.stages.values()):
+            stage.resize(new)
+        self.recipe = recipe
+
+
+def _noting_embeddings(inputs: Inputs) -> Inputs:
+    """An input with an embedding is familiar, whatever its words."""
+    if not len(inputs.embeddings):
+        return inputs
+    return inputs._replace(familiar=inputs.familiar | inputs.embeddings.any(axis=1))
+
+
+def _planned(recipe: Recipe, names: list[Label], root: list[Any]) -> Pipeline:
+    """A new model with one given tree, for a planner that tries trees out."""
+    from oplt.planning.building import build
+
+    model = Pipeline(recipe)
+    assert isinstance(model.main, Trees)
+    build(model.main.ensemble, names, [root])
+    model._share_memory()
+    return model

@@ -1,0 +1,80 @@
+"""The hand-written gradients take the same steps as their plain twins."""
+
+import numba
+import numpy as np
+import pytest
+
+from oplt import Settings
+from oplt.candidates.evidence import BASE, FIRST_INPUT, MENTION, Evidence
+from oplt.candidates.source import Run
+from oplt.compiled.records import Answers, Candidates
+from oplt.compiled.table import new_buckets
+from oplt.labels.registry import Labels
+from oplt.ranking import label_weights
+from oplt.ranking.label_weights import WeightTable
+from oplt.ranking.network import WEIGHTS
+from oplt.ranking.ranker import Ranker
+from tests.core.ranking import twins
+
+LABELS, CANDIDATES, INPUTS, FEATURES = 7, 4, 5, 6
+
+
+def evidence_of(seen):
+    labels, main_scores, base, mention, inputs = seen
+    columns = np.zeros((1, CANDIDATES + 1, FIRST_INPUT + INPUTS), np.float32)
+    own = columns[0, :-1]
+    own[:, BASE], own[:, MENTION], own[:, FIRST_INPUT:] = base, mention, inputs
+    unused = [np.zeros(0, np.int64)] * 4
+    return Evidence(
+        np.array([CANDIDATES]), labels[None], -np.log(main_scores)[None], columns, *unused
+    )
+
+
+@pytest.mark.parametrize("one_label", [False, True])
+def test_the_ranker(one_label):
+    random, labels = np.random.default_rng(0), Labels()
+    for label in range(LABELS):
+        labels.add(label)
+    prior = random.normal(0, 0.3, INPUTS)
+    ranker = Ranker(Settings(one_label=one_label), labels, dict(zip("abcde", prior, strict=True)))
+    twin = twins.Ranker(ranker.network.layers[WEIGHTS], prior, LABELS, one_label)
+    for age in range(0, 3000, 100):
+        seen = (
+            random.permutation(LABELS)[:CANDIDATES],
+            random.uniform(0.05, 0.2, CANDIDATES),
+            random.normal(-1, 0.5, CANDIDATES),
+            random.random(CANDIDATES),
+            random.normal(0, 0.6, (CANDIDATES, INPUTS)),
+        )
+        costs = ranker.rank(evidence_of(seen), Candidates.none(1), age).costs
+        assert np.exp(-costs) == pytest.approx(
+            twin.scores(twin.weights, twin.own, seen, age), abs=1e-4
+        )
+        true = random.permutation(LABELS)[: 1 if one_label else random.integers(3)]
+        answers = Answers(
+            true, np.array([0, len(true)]), true[:0], np.zeros(2, int), np.zeros(1, bool)
+        )
+        ranker.learn(Run(None, answers, age, np.zeros(1, int), np.ones(1, bool)), evidence_of(seen))
+        twin.learn(seen, true, age)
+    assert abs(twin.weights[-1, 1:]).max() > 0.05
+    assert ranker.network.layers[WEIGHTS] == pytest.approx(twin.weights, abs=1e-4)
+
+
+def step_and_score(table, keys, values, labels, true, margins, parts):
+    label_weights.update(table, keys, values, labels, true, margins, parts)
+    label_weights.score(table, keys, values, np.arange(len(margins)), margins, parts)
+
+
+def test_the_classifiers():
+    compiled, random = numba.njit(step_and_score), np.random.default_rng(0)
+    table = WeightTable(np.zeros(1, np.int64), new_buckets(256), np.zeros(0, np.int64))
+    twin, keys = twins.Classifiers(LABELS, FEATURES), np.arange(1, FEATURES + 1, dtype=np.uint32)
+    margins, parts = np.empty(LABELS), np.empty(LABELS, np.int64)
+    for _ in range(12):
+        x = (random.uniform(0.4, 0.8, FEATURES) * random.choice([-1, 1], FEATURES)).astype("f4")
+        labels, true = random.permutation(LABELS)[:5], int(random.integers(3))
+        compiled(table, keys, x, labels, true, margins, parts)
+        twin.learn(x, labels[:true], labels[true:])
+        # Weights and their sums of squares are rounded to 2⁻¹¹ at each step.
+        assert margins == pytest.approx(twin.weights @ x, abs=0.03)
+    assert abs(margins).max() > 1
