@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from tests.service.processes import ROOT
-from tests.upgrade.trial import move_to_redis, upgrade_on_redis, upgrade_on_sqlite
+from tests.upgrade.trial import move_to_redis, upgrade_on_redis, upgrade_on_sqlite, upgrade_together
 
 RELEASE_0_1_0 = "acef98d5cbbf9bdd819dcb67697ed69537ac6a0a"
 
@@ -34,6 +34,7 @@ arguments = parser.parse_args()
 with tempfile.TemporaryDirectory(prefix="oplt-upgrade-") as name:
     program = arguments.program or install(arguments.commit, Path(name))
     trials = {"sqlite": upgrade_on_sqlite, "redis": upgrade_on_redis, "moved": move_to_redis}
+    trials["together"] = upgrade_together
     for log, upgrade in trials.items():
         print(log, flush=True)
         for what, count in upgrade(Path(name, log), program).items():

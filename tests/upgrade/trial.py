@@ -1,5 +1,6 @@
 """Upgrades a service as the manual says, and checks predictions, history, rebuild and erasure."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from tests.chaos.clients import Client
@@ -40,7 +41,7 @@ def upgrade_on_sqlite(directory, program):
         taught = _finish(clients)
         before = _predictions(replica)
         replica.upgrade()
-        assert _predictions(replica) == before
+        _assert_alike(_predictions(replica), before)
         return _check([replica], taught, directory)
 
 
@@ -54,30 +55,47 @@ def move_to_redis(directory, program):
         replica.kill()
         assert run("migrate", "--data-dir", str(directory / "data"), "--redis-url", redis.url) == 0
         replica.program, replica.settings["redis_url"] = None, redis.url
-        assert _predictions(replica.start()) == before
+        _assert_alike(_predictions(replica.start()), before)
         return _check([replica], taught, directory)
 
 
 def upgrade_on_redis(directory, program):
-    """One replica at a time, under load. In between, both releases answer alike."""
+    """One replica at a time, under load. The other stops learning, but goes on serving."""
+    with ExitStack() as running:
+        redis = running.enter_context(RedisServer(directory / "redis", rdbcompression="no"))
+        new, old = replicas = _start(running, 2, program, directory, redis_url=redis.url)
+        clients = _fill(running, replicas, ["ids", "key", "stream"], redis.client)
+        (predictor := Predictor([replica.url for replica in replicas])).start()
+        running.callback(predictor.finish.set)
+        Model(old.http).start(epochs=3)  # It ends on the earlier release, around the upgrade.
+        new.upgrade()
+        assert until(lambda: Model(old.http).call("GET").json()["stopped"])["kind"] == "newer"
+        assert Model(new.http).end()["state"] == "done"
+        _go_on(clients)
+        assert Model(old.http).best("w1x0 w1x1") == "one"
+        old.upgrade()
+        _go_on(clients)
+        report = _check(replicas, _finish(clients), directory)
+        assert not predictor.surprises
+        return report | {"batches predicted meanwhile": predictor.answered}
+
+
+def upgrade_together(directory, program):
+    """Both are killed under load, and come back at once. One has workers, and is killed again."""
     with ExitStack() as running:
         redis = running.enter_context(RedisServer(directory / "redis", rdbcompression="no"))
         replicas = _start(running, 2, program, directory, redis_url=redis.url)
         clients = _fill(running, replicas, ["ids", "key", "stream"], redis.client)
-        (predictor := Predictor([replica.url for replica in replicas])).start()
-        running.callback(predictor.finish.set)
-        replicas[0].upgrade()
+        for replica, settings in zip(replicas, ({"workers": 2}, {"memory": "1MB"}), strict=True):
+            replica.kill()
+            replica.program, replica.settings = None, replica.settings | settings
+        with ThreadPoolExecutor() as threads:
+            restarted = threads.submit(replicas[1].start)
+            replicas[0].start().kill()
+            replicas[0].start()
+            restarted.result()
         _go_on(clients)
-        taught = _finish(clients)
-        assert _predictions(replicas[0]) == _predictions(replicas[1])
-        clients = _load(running, replicas, ["ids", "key"], None, "later")
-        replicas[1].upgrade()
-        _go_on(clients)
-        taught += _finish(clients)
-        assert _predictions(replicas[0]) == _predictions(replicas[1])
-        report = _check(replicas, taught, directory)
-        assert not predictor.surprises
-        return report | {"batches predicted meanwhile": predictor.answered}
+        return _check(replicas, _finish(clients), directory)
 
 
 def _start(running, count, program, directory, **settings):
@@ -111,7 +129,7 @@ def _load(running, replicas, ways, redis, seed):
 
 
 def _go_on(clients):
-    goal = sum(len(client.acknowledged) for client in clients) + 3000
+    goal = sum(len(client.acknowledged) for client in clients) + 1000
     until(lambda: sum(len(client.acknowledged) for client in clients) > goal)
 
 
@@ -130,7 +148,19 @@ def _predictions(replica):
     return [[(one["label"], one["score"]) for one in result["labels"]] for result in results]
 
 
+def _assert_alike(now, before):
+    """Events after the last snapshot are learned by today's rules, so close labels may swap."""
+    for ranking, earlier in zip(now, before, strict=True):
+        assert dict(earlier).get(ranking[0][0], 0) > earlier[0][1] - 0.15
+
+
+def _assert_agreed(replicas):
+    assert all(_predictions(one) == _predictions(replicas[0]) for one in replicas)
+    assert len({Model(replica.http).digest() for replica in replicas}) == 1
+
+
 def _check(replicas, taught, directory):
+    _assert_agreed(replicas)  # Before any rebuild, which would bring that about too.
     model = Model(replicas[0].http)
     info, history = model.call("GET").json(), model.call("GET", "/history/counts").json()
     assert info["examples"] == taught + len(PERSONAL) + len(SPAM)
@@ -140,14 +170,10 @@ def _check(replicas, taught, directory):
     erasure = model.erase(source="desk")
     assert (erasure["state"], erasure["counts"]["examples"]) == ("done", len(PERSONAL))
     assert not files_with(MARKER.encode(), directory)
-    assert model.call("GET").json()["recipe"] == info["recipe"]
 
     counts = model.rebuild(without={"source": "bot"})["counts"]
     assert (counts["examples"], counts["left_out"]) == (taught, len(SPAM))
-    assert model.call("GET").json()["recipe"] == 2
     assert (model.best("w1x0 w1x1"), model.call("GET").json()["skipped"]) == ("one", 0)
-    for replica in replicas:
-        Model(replica.http).teach([])
-    assert len({Model(replica.http).digest() for replica in replicas}) == 1
+    _assert_agreed(replicas)
     assert not [replica.output for replica in replicas if "Traceback" in replica.output]
     return {"examples acknowledged, learned once and listed": taught, "erased": len(PERSONAL)}

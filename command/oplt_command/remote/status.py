@@ -19,7 +19,7 @@ _TIMEOUT_SECONDS = 30
 
 
 def status(*, as_json: AsJson = False, url: Url = DEFAULT_URL, key: Key = None) -> None:
-    """Show each model's size, lag, recipe and health.
+    """Show each model's size, lag and health.
 
     Exits with 1 if one has stopped learning, or refuses feedback.
     """
@@ -33,28 +33,27 @@ def status(*, as_json: AsJson = False, url: Url = DEFAULT_URL, key: Key = None) 
     else:
         _show(listing)
         # Asking a model that is not in memory would load it.
-        for model in (model for model in listing["models"] if model.get("loaded", True)):
+        for model in (model for model in listing["models"] if model["loaded"]):
             # A model that cannot report its rebuild has been shown with its cause above.
             with connect(model=model["name"]) as client, suppress(ServiceError):
                 _show_rebuild(client.model, client.rebuild_status())
-    faults = (model["stopped"] or model.get("refusing") for model in listing["models"])
+    faults = (model["stopped"] or model["refusing"] for model in listing["models"])
     if listing["unavailable"] or any(faults):
         raise typer.Exit(1)
 
 
 def _show(listing: dict[str, Any]) -> None:
-    rows = [["model", *_COUNTS, "memory", "recipe"]]
+    rows = [["model", *_COUNTS, "memory"]]
     for model in listing["models"]:
         counts = (f"{model[count]:,}" for count in _COUNTS)
-        recipe = str(model.get("recipe", "-"))  # A 0.1.0 service reports none.
-        rows.append([model["name"], *counts, filesize.decimal(model["memory_bytes"]), recipe])
+        rows.append([model["name"], *counts, filesize.decimal(model["memory_bytes"])])
     show_table(rows)
     for model in listing["models"]:
         if model["stopped"]:
             show(f"{model['name']} has stopped learning. {model['stopped']['detail']}")
-        if refusing := model.get("refusing"):
+        if refusing := model["refusing"]:
             show(f"{model['name']} refuses feedback. {refusing}")
-        if model.get("at_ceiling"):
+        if model["at_ceiling"]:
             most = filesize.decimal(model["settings"]["max_memory"])
             show(
                 f"{model['name']} is at its max_memory of {most}, and forgets in order to learn. "

@@ -55,7 +55,9 @@ class ModelInfo(Reached):
     settings: Annotated[dict[str, Any], WithJsonSchema(_all_settings())] = Field(
         description="As the library names them."
     )
-    recipe: int = Field(description="The version of its constants. A rebuild gives it the newest.")
+    recipe: int = Field(
+        description="The version of the rules by which this replica learns. All its models have it."
+    )
     limits: ModelLimits = Field(description="The service's limits that are logged with the model.")
     examples: int = Field(description="How many it has learned.")
     labels: int = Field(description="How many it has.")

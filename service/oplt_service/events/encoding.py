@@ -20,6 +20,7 @@ from typing import Any
 import orjson
 
 from oplt import InputError, NewerModelFileError, Recipe, Settings
+from oplt.recipe import VERSION
 from oplt_service.errors import NewerFormatError, check_version
 from oplt_service.events import kinds
 from oplt_service.events.kinds import Change, Create, Event, Feedback, Switch
@@ -29,7 +30,7 @@ _NEWEST_VERSION = 3
 # The version that brought each field, if not the first. Such a field is left out while it is unset.
 _ADDED_IN = dict.fromkeys(
     ["recipe", "all_former_names", "details", "from_import", "erases", "erased_labels"], 2
-) | dict.fromkeys(["key", "unmatched", "strays_before"], 3)
+) | dict.fromkeys(["key", "unmatched", "strays_before", "recipe_version"], 3)
 _KIND_ADDED_IN: dict[type, int] = {
     kinds.Erase: 2,
     kinds.Erased: 2,
@@ -101,6 +102,8 @@ def _refuse_newer(change: Change) -> None:
     """Skipping the event would leave this replica with another model than the newer ones have."""
     if any(getattr(change, part, {}).keys() - known for part, known in _NAMES.items()):
         raise NewerFormatError("the event has a setting that this oplt lacks; upgrade oplt")
+    if isinstance(change, Switch):
+        check_version("the recipe", change.recipe_version, VERSION)
     try:
         if recipe := getattr(change, "recipe", None):
             Recipe.from_dict(recipe)

@@ -204,6 +204,9 @@ class Switch(Change):
     """Whether the rebuilt model inherits them all, or only those of edits in the history."""
     from_import: bool = False
     """Whether the rebuild started from the imported model, and not from an empty one."""
+    recipe_version: _Count = 0
+    """Of an upgrade: the rules by which the file goes on learning. If the model was created,
+    emptied, deleted or switched after `reaches`, the event changes nothing."""
 
 
 class Mark(Change):

@@ -7,7 +7,7 @@ After the prefix `oplt:`, the keys are:
 - `{NAME}:inputs`, `{NAME}:expiries`: remembered inputs by id, and when each expires.
 - `{NAME}:lease`, `{NAME/TOKEN}:lease`, `{NAME}:rebuild`: who takes a snapshot, that a rebuild's
   replica is alive, and its progress.
-- `{NAME/erasure}:lease`: who works on an erasure.
+- `{NAME/erasure}:lease`: who works on an erasure or an upgrade.
 - `{NAME}:summary`: an unloaded model's description.
 - `{NAME}:queue`, and keys that start so: the review queue.
 - `{/creation}:lease`: which request is counting the models in order to add one.

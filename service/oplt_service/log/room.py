@@ -16,7 +16,7 @@ FOR_NEW, FOR_CHANGES = 0.6, 0.75
 _DISK_RESERVE = 256_000_000
 
 # Takes the bytes of the streams off the end of ARGV. A Redis that refuses INFO always has room.
-# Buffers do not count, as they are gone in a moment.
+# Clients' buffers count: Redis's figure for them lags, and may still include one that is freed.
 HAS_ROOM = """
 local streams = tonumber(table.remove(ARGV))
 local function has_room(needed, share)
@@ -24,7 +24,7 @@ local function has_room(needed, share)
   local info = redis.pcall('INFO', 'memory')
   if type(info) ~= 'string' then return true end
   local function field(name) return tonumber(info:match('\\n' .. name .. ':(%d+)')) or 0 end
-  local buffers = field('mem_clients_normal') + field('mem_not_counted_for_evict')
+  local buffers = field('mem_not_counted_for_evict')
   local most = field('maxmemory') * share
   return most == 0 or field('used_memory') - buffers - streams + needed <= most
 end

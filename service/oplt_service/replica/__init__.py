@@ -6,5 +6,6 @@ fold/            applies it
 state/           holds the result, which served.py shows to requests
 snapshotter.py   snapshots that, archives the event, and trims the log
 loaded.py        loads and unloads models; sweep.py looks after the idle ones
+upgrader.py      makes replicas agree again after a release has changed how models learn
 rebuild/         learns the archive again
 """

@@ -13,6 +13,7 @@ from typing import Any
 
 import orjson
 
+from oplt.recipe import VERSION
 from oplt_service.archive import ModelArchive
 from oplt_service.config import Config
 from oplt_service.errors import UnavailableError
@@ -121,7 +122,8 @@ class LoadedModels:
         if "model" not in (noted := self._noted(name)):
             return None
         lag = max(0, self._pairing.log.events.head(name).added - noted["ordinal"])
-        return {**noted["model"], "lag": lag, "loaded": False}
+        now = {"lag": lag, "loaded": False, "recipe": VERSION}
+        return {"at_ceiling": False, **noted["model"], **now}  # Release 0.2.0 did not note it.
 
     def was_erasing(self, name: str) -> bool:
         """Whether a model had an erasure under way when it was last saved."""

@@ -19,6 +19,7 @@ from oplt_service.replica.pairing import Pairing
 from oplt_service.replica.rebuild.rebuilds import Rebuilds
 from oplt_service.replica.served import ServedModel
 from oplt_service.replica.sweep import Sweep
+from oplt_service.replica.upgrader import Upgrader
 from oplt_service.replica.writer import Writer
 
 logger = logging.getLogger("oplt.replica")
@@ -30,7 +31,7 @@ _FILLED = 0.95
 
 
 class Replica:
-    """Runs a follower for each busy model, and threads for the log, snapshots, leases and erasures.
+    """Runs a follower for each busy model, and a thread for each of its other tasks.
 
     Without the setting `memory`, every model is loaded at once and for good.
     """
@@ -49,12 +50,13 @@ class Replica:
         self.writer = Writer(config, self.pairing, self.models)
         self.rebuilds = Rebuilds(config, self.log.leases, self.log.notes, self.writer)
         self._sweep = Sweep(config, loaded)
+        self._upgrader = Upgrader(config, self.log.leases, loaded, self.writer)
         self._configured: dict[str, Position] = {}
         self._next_expiry = 0.0
         self._closing = threading.Event()
         self.eraser = Eraser(config, self.log, loaded, self.rebuilds, self.writer, self._closing)
         tasks = {"watcher": self._watch, "snapshotter": self._snapshot, "leases": self._renew}
-        tasks["eraser"] = self._erase
+        tasks |= {"eraser": self._erase, "upgrader": self._upgrade}
         self._threads = [
             threading.Thread(target=self._repeat, args=(task,), name=name, daemon=True)
             for name, task in tasks.items()
@@ -152,6 +154,11 @@ class Replica:
     def _erase(self) -> None:
         if self.pairing.is_valid.is_set() and not self.pairing.outage:
             self.eraser.advance()
+
+    def _upgrade(self) -> None:
+        for follower in self._upgrader.due():
+            if not (self.pairing.outage or self._closing.is_set()):
+                self._upgrader.upgrade(follower)
 
     def _snapshot(self) -> None:
         self.loaded.make_room(_FILLED)

@@ -244,6 +244,8 @@ class Snapshotter:
         # A rebuild reads the archive, and so does each replica that has its switch yet to apply.
         rebuild = state.rebuild
         in_use = rebuild is not None and (rebuild.ended is None or oldest.position < rebuild.ended)
+        # Past a later release's event, one may be running unseen.
+        in_use |= (fault := self._served.fault) is not None and fault.kind == "newer"
         for segment in [] if in_use else self._archive.segments():
             end = segment.through.position
             is_needless = (

@@ -11,7 +11,7 @@ from oplt import ConflictError
 from oplt_service.log.queue import Record
 from oplt_service.log.redis import RedisLog
 from oplt_service.log.sqlite import SqliteLog
-from tests.service.processes import RedisServer
+from tests.service.processes import RedisServer, until
 
 TEXT, ANY = "x" * 3000, 2**40
 
@@ -64,6 +64,21 @@ def test_records_can_grow_for_a_while_after_new_ones_are_refused(log):
     assert fill(log, accept) > 10
     teach(log, 1_000_000)
     assert log.queue.swap("m", [replace(log.queue.get("m", "0-0"), labels=())]) == 1
+
+
+def test_a_freed_buffer_that_redis_still_counts_gives_no_room(log):
+    def buffers():
+        return log.server.call("", lambda redis: redis.info("memory")["mem_clients_normal"])
+
+    fill(log, queue)
+    log.server.call("", lambda redis: redis.config_set("hz", 1))  # How often it counts them.
+    other = log.server.call("", lambda redis: redis.client())
+    other.execute_command("MULTI")
+    other.execute_command("ECHO", bytes(1_000_000))
+    until(lambda: buffers() > 1_000_000)
+    other.execute_command("DISCARD")
+    with pytest.raises(ConflictError, match="kept for feedback"):
+        log.queue.add("m", [Record(f"late-{n}", {"text": TEXT}) for n in range(100)], ANY)
 
 
 def test_events_that_a_snapshot_will_trim_do_not_count_against_the_queue(log):

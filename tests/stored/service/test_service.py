@@ -16,6 +16,7 @@ from oplt_service.events import START, Limits
 from oplt_service.events.kinds import Change
 from oplt_service.replica.erasure.eraser import Eraser
 from oplt_service.replica.state import read_snapshot, write_snapshot
+from oplt_service.replica.upgrader import Upgrader
 from tests.service.processes import until
 from tests.service.replica.rebuild.driving import Model
 from tests.service.sites import Site
@@ -47,8 +48,13 @@ def stored(request, version, tmp_path):
         yield site
 
 
+def is_upgraded(replica):
+    models = replica.replica.models.copy().values()
+    return all(one.is_settled and not one.state.needs_upgrade for one in models)
+
+
 def assert_as_expected(replica, site):
-    until(lambda: all(one.is_settled for one in replica.replica.models.copy().values()))
+    until(lambda: is_upgraded(replica))
     seen = observe(replica)
     assert seen.keys() == site.expected["models"].keys()
     for name, expected in site.expected["models"].items():
@@ -84,6 +90,19 @@ def test_it_opens_predicts_goes_on_learning_and_is_rebuilt(stored):
     digest = model.digest()
     replica.stop()
     assert Model(stored.start().http).digest() == digest
+
+
+@pytest.mark.parametrize("stored", ["redis"], indirect=True)
+@pytest.mark.parametrize("settings", [{}, {"memory": "1MB"}], ids=["loaded", "on demand"])
+def test_a_replica_that_converts_snapshots_agrees_with_one_that_replays(stored, settings):
+    with mock.patch.object(Upgrader, "due", return_value=[]), mock.patch.object(Eraser, "advance"):
+        first = stored.start(**settings)
+        with mock.patch.object(ModelArchive, "snapshots", return_value=[]):
+            second = stored.start()
+    for name, expected in stored.expected["models"].items():
+        models = [Model(replica.http, name) for replica in (first, second)]
+        until(lambda models=models: len({model.digest() for model in models}) == 1)
+        assert models[0].call("GET").json()["examples"] == expected["info"]["examples"]
 
 
 def test_what_it_erased_is_kept_out_and_what_it_deleted_is_cleared(stored):

@@ -25,6 +25,7 @@ def apply_change(state: State, event: Event, position: Position) -> None:
             recipe = Recipe.from_dict(event.recipe or {"settings": event.settings})
             if state.model is None:
                 state.limits = Limits(**event.limits)
+                state.recipe_version = (event.recipe or {}).get("version", 1)
                 state.start_over(factory.create(recipe), position)
             else:
                 check_same_settings(state.model.recipe.settings, recipe.settings)
@@ -63,21 +64,29 @@ def apply_change(state: State, event: Event, position: Position) -> None:
 
 def _configure(state: State, model: Model, event: events.Configure) -> None:
     before = model.recipe.settings.to_dict()
-    if event.settings:
-        model.edit(edits.Configure(event.settings))
+    if settings := _effective(model, event.settings):
+        model.edit(edits.Configure(settings))
     state.limits = replace(state.limits, **event.limits)
     if rebuild := state.running_rebuild:
         # Settings changed during the rebuild override the rebuild's, unless a fixed one is
         # only repeated.
         now = model.recipe.settings.to_dict()
-        changed = {n: now[n] for n in event.settings if n in _LIVE or now[n] != before[n]}
+        changed = {n: now[n] for n in settings if n in _LIVE or now[n] != before[n]}
         state.rebuild = replace(rebuild, settings=rebuild.settings | changed)
+
+
+def _effective(model: Model, changes: dict[str, Any]) -> dict[str, Any]:
+    """Without the settings that releases up to 0.2.0 logged where they had no effect."""
+    is_forest = changes.get("algorithm", model.recipe.settings.algorithm) != "oplt"
+    ignored = ("preset", "search_limit") if is_forest else ("forest_trees",)
+    return {name: value for name, value in changes.items() if name not in ignored}
 
 
 def _begin_rebuild(state: State, model: Model, event: events.Rebuild, position: Position) -> None:
     check_no_rebuild(state)
-    check_same_encoder(model.recipe, event.settings)
-    settings = model.recipe.with_settings(event.settings).settings.to_dict()
+    changes = _effective(model, event.settings)
+    check_same_encoder(model.recipe, changes)
+    settings = model.recipe.with_settings(changes).settings.to_dict()
     erases = erasures.take_erasures(state, event)
     state.lineage.refused = []
     exclusions = [] if event.reinstate else list(state.lineage.exclusions)

@@ -3,12 +3,13 @@
 from dataclasses import replace
 from itertools import filterfalse
 
-from oplt import OpltError
-from oplt.model.inherit import inherit
+from oplt import OpltError, Recipe
 from oplt_service.archive import IMPORT, SNAPSHOT, ModelArchive
+from oplt_service.errors import DamagedError
 from oplt_service.events import Entry, Limits, Position, Switch
 from oplt_service.replica.fold.catch_up import NO_LABEL_LIMITS, CatchUp, ensure_settings
 from oplt_service.replica.fold.fold import Fold, Outcome
+from oplt_service.replica.fold.inherit import inherit
 from oplt_service.replica.history import History
 from oplt_service.replica.state import ImportedFile, State, read_model, read_snapshot
 from oplt_service.replica.state.duplicates import DuplicateWindow
@@ -16,7 +17,7 @@ from oplt_service.replica.state.erasure import ErasedNames
 
 
 def apply_switch(fold: Fold, entry: Entry, switch: Switch, history: History) -> State:
-    """The state to go on from: the fold's own, or after a recovery, the file's.
+    """The state to go on from: the fold's own, or after a recovery or an upgrade, the file's.
 
     Nothing has changed if the file or the history cannot be read.
     """
@@ -31,11 +32,37 @@ def apply_switch(fold: Fold, entry: Entry, switch: Switch, history: History) -> 
         fold.mark_applied(entry, Outcome())
     elif switch.reaches is None:
         fold.mark_applied(entry, Outcome(created=_take_imported(state, archive, switch, at)))
+    elif switch.recipe_version:
+        if state.snapshot_due > Position.parse(switch.reaches):
+            fold.mark_applied(entry, Outcome())
+            state.note_file(switch.file, at)
+            return state
+        state = _take_upgraded(fold, entry, switch, history)
     else:
         state = _load(archive, switch)
         state.switched = at
     state.note_switch(switch.file, at)
     return state
+
+
+def _take_upgraded(fold: Fold, entry: Entry, switch: Switch, history: History) -> State:
+    """The file's state, brought up to the switch.
+
+    Without the file nothing is lost: this replica keeps its state, and will log a switch to that.
+    """
+    try:
+        upgraded = Fold(_load(history.archive, switch))
+        for entries in history.read(upgraded.state.cursor, fold.state.cursor.position):
+            for earlier in entries:
+                if void := upgraded.add(earlier):  # Any other switch would have voided this one.
+                    upgraded.mark_applied(earlier, Outcome())
+                    upgraded.state.note_file(void.file, earlier.position)
+        upgraded.state.recipe_version = switch.recipe_version
+    except DamagedError:
+        upgraded, fold.state.recipe_version = fold, 0
+    upgraded.mark_applied(entry, Outcome())
+    upgraded.finish()
+    return upgraded.state
 
 
 def _take_rebuilt(state: State, rebuilt: State, switch: Switch, at: Position) -> None:
@@ -49,12 +76,17 @@ def _take_rebuilt(state: State, rebuilt: State, switch: Switch, at: Position) ->
         return
     is_erased = ErasedNames([e for e in state.erasures if e.position in rebuild.erases]).has_label
     try:
-        ensure_settings(new, rebuild.settings | NO_LABEL_LIMITS)
+        settings = rebuild.settings
+        if switch.old_rules:  # Only the file still has those that the old model had no use for.
+            own = new.recipe.settings
+            settings = settings | {"preset": own.preset, "forest_trees": own.forest_trees}
+            settings = Recipe.from_dict({"version": 2, "settings": settings}).settings.to_dict()
+        ensure_settings(new, settings | NO_LABEL_LIMITS)
         lineage = state.lineage
         names = lineage.edited + (old.labels.former_names() if switch.all_former_names else [])
         has_lost = rebuild.accept_incomplete or (bool(lineage.lacks) and not switch.from_import)
         inherit(new, old.labels, names, teach_names=has_lost, without=is_erased)
-        ensure_settings(new, rebuild.settings)
+        ensure_settings(new, settings)
     except OpltError as error:
         state.end_rebuild(at, "failed", f"The new model cannot take the old one's place: {error}")
         return
@@ -96,6 +128,7 @@ def _take_imported(state: State, archive: ModelArchive, switch: Switch, at: Posi
     created = state.model is None
     if created:
         state.limits = Limits(**switch.limits)
+        state.recipe_version = 0 if model.is_converted else model.recipe.version
         state.start_over(model, at)
     else:
         if not switch.old_rules:  # Nothing tells what the file has learned, so all may be taught.

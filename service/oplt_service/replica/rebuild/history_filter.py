@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from oplt import Example, InputError, Recipe, UnknownLabelError
 from oplt.data import edits
+from oplt.data.answer import Answer, amend
 from oplt.labels.editing import apply_edit
 from oplt.labels.registry import Labels
 from oplt.model import Model
@@ -162,20 +163,14 @@ class HistoryFilter(Replay):
                     raise
 
     def _amended(self, example: Example) -> Example:
-        """A partial example amends the record's earlier form; where they differ, it is right."""
         earlier = self._spool.find(example.id) if example.partial and example.id else None
         if earlier is None:
             return example
-        one_label, numbers = self._settings.one_label, self._labels.numbers
-        if one_label and example.labels:
-            earlier = replace(earlier, labels=())
-        mentioned = {numbers.get(name, name) for name in example.labels + example.rejected}
-
-        def unmentioned(labels: tuple[str, ...]) -> tuple[str, ...]:
-            return tuple(name for name in labels if numbers.get(name, name) not in mentioned)
-
-        labels = unmentioned(earlier.labels) + example.labels
-        rejected = unmentioned(earlier.rejected) + example.rejected
-        # Taking away the last label does not say that none applies.
-        partial = earlier.partial or (not labels and (one_label or bool(earlier.labels)))
-        return replace(example, labels=labels, rejected=rejected, partial=partial)
+        numbers = self._labels.numbers
+        answer = amend(
+            Answer(earlier.labels, earlier.rejected, earlier.partial),
+            Answer(example.labels, example.rejected, example.partial),
+            self._settings.one_label,
+            lambda name: numbers.get(name, name),
+        )
+        return replace(example, **answer._asdict())

@@ -55,12 +55,13 @@ class _Header:
     """By key, how many rows follow. None before version 3."""
     strays: list[tuple[StoredPosition, list[int]]] = field(default_factory=list)
     n_erased: int = 0
+    recipe_version: int = 0
 
 
 _HEADER = TypeAdapter(_Header)
 # The header's fields that are stored as the state has them, each with its name in the state.
 _SAME = """cursor origin logged_bytes switched files limits n_learned n_skipped lineage rebuild
-erasures discarded n_erased"""
+erasures discarded n_erased recipe_version"""
 _COPIED = {name: name for name in _SAME.split()} | {"born": "started", "milestone": "snapshot_due"}
 
 

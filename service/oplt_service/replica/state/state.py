@@ -4,6 +4,7 @@ from collections import deque
 from dataclasses import asdict, dataclass, field, replace
 
 from oplt.model import Model
+from oplt.recipe import VERSION
 from oplt_service.errors import UnknownModelError
 from oplt_service.events import START, Cursor, Limits, Position
 from oplt_service.monitoring.quality import Quality
@@ -53,6 +54,8 @@ class State:
     """The positions of the latest switches, by the names of their files."""
 
     model: Model | None = None
+    recipe_version: int = 0
+    """Replicas that learn by this version of the rules have the same state. 0 if none do."""
     limits: Limits = field(default_factory=Limits)
     window: DuplicateWindow = field(default_factory=DuplicateWindow)
     """The ids and keys of what the present model has learned."""
@@ -82,6 +85,11 @@ class State:
         undos = [one.switched for one in lineage.exclusions if one.switched]
         latest = max([self.discarded, *imports, *undos])
         return None if latest == START.position else latest
+
+    @property
+    def needs_upgrade(self) -> bool:
+        """Whether other replicas of this release may have other bits at the same position."""
+        return self.model is not None and self.recipe_version < VERSION
 
     @property
     def is_erasing(self) -> bool:
@@ -142,6 +150,9 @@ class State:
 
     def note_switch(self, file: str, at: Position) -> None:
         self.snapshot_due = at
+        self.note_file(file, at)
+
+    def note_file(self, file: str, at: Position) -> None:
         self.files = dict([*self.files.items(), (file, at)][-_FILES_KEPT:])
 
     def end_rebuild(self, at: Position, status: Status, detail: str | None = None) -> None:
