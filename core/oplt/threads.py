@@ -14,8 +14,8 @@ def cores() -> int:
 
 
 class _Uninterrupted:
-    """Python raises KeyboardInterrupt between any two steps of the main thread. Inside this it is
-    raised at the end; a second Ctrl-C gets through at once. A program's own handler is left be."""
+    """Defers KeyboardInterrupt to the end of the block. A second Ctrl-C is raised at once, and a
+    program's own signal handler is left alone."""
 
     def __init__(self) -> None:
         self._thread: int | None = None

@@ -83,7 +83,7 @@ def model_settings() -> Iterator[str]:
         for setting in fields(Settings)
     )
     yield table(("Setting", "Default", "Live", "Meaning"), rows)
-    yield from sections("oplt", {"The sentence encoder": "encoder"})
+    yield from sections("oplt", {"The sentence encoder": "features.encoder"})
     yield "## Growth policies"
     yield from sections("oplt.label_tree.growth", {name: name for name in GROWTH_POLICIES}, 3)
     yield "## Planners"
@@ -134,6 +134,7 @@ def metrics() -> Iterator[str]:
 
 def internals() -> Iterator[str]:
     model = {
+        "The recipe": "recipe",
         "Features": "features.words features.weigh",
         "Node learners": "label_tree.learners label_tree.rows",
         "Growth": "label_tree.growth",

@@ -1,4 +1,7 @@
-"""A binary min-heap of integers, each a cost and a place: float bits sort as their values do."""
+"""A binary min-heap of integers, with the bits `cost:32, place:32`.
+
+The bits of a float that is not negative sort as its value does.
+"""
 
 from typing import Any
 

@@ -1,6 +1,6 @@
-"""Memory that can be shared with a file where it lies, so that no array's owner need know.
+"""Anonymous memory over which a file can be mapped in place, so that arrays stay valid.
 
-The pages are private: a write copies one, and the file never changes.
+The mapping is copy-on-write: the file never changes.
 """
 
 import ctypes
@@ -20,7 +20,7 @@ class Pages(mmap.mmap):
     is_from_file = False
 
     def make_anonymous(self, start: int) -> None:
-        """Drop the file's pages from `start` on, which else would come back in place of zeros."""
+        """Unmap the file from `start` on, so that pages released there read as zeros."""
         if self.is_from_file:
             _map_at(_address(self) + start, len(self) - start, -1, 0)
 

@@ -1,7 +1,7 @@
 """Hash tables from a feature's key to a number, laid in a shared array of buckets.
 
 A bucket is one cache line: eight keys, then their eight values. It fills from the left and
-overflows into the next. Key 0 is an empty slot, whose value is 0. A table always has one.
+overflows into the next. Key 0 is an empty slot, with value 0. A table always has an empty slot.
 """
 
 import numpy as np
@@ -66,7 +66,7 @@ def look_up(buckets: Array, start: int, size: int, key: int) -> int:
 
 @inline
 def slot_for(buckets: Array, start: int, size: int, key: int) -> int:
-    """Where the key is, or else where it belongs. Its value is `SLOTS` words on."""
+    """Where the key is, or else where it belongs. Its value is at `slot + SLOTS`."""
     bucket = _home(key, size)
     while True:
         word = (start + bucket) * BUCKET_WORDS

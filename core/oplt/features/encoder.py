@@ -81,7 +81,7 @@ class Encoder:
             raise ConflictError("encoder", rule, code="encoder_missing") from error
 
     def encode(self, texts: Sequence[str]) -> list[bytes | None]:
-        """Texts go together only if they have as many tokens, so no time is spent on padding."""
+        """Only texts with equal numbers of tokens share a batch, so none is padded."""
         places = defaultdict(list)
         ids = [self._tokenizer.encode(text[:_CHARACTERS]).ids for text in texts]
         for place, text in enumerate(texts):
@@ -183,7 +183,7 @@ def embed_logged(settings: Settings, examples: Sequence[Example]) -> list[Exampl
 
 
 def embed_logged_names(settings: Settings, edit: Vocabulary) -> Vocabulary:
-    """The same for a vocabulary."""
+    """As `embed_logged`, for a vocabulary's concepts."""
     named = {label: name for label, name in edit.names.items() if name and settings.encoder}
     concepts = {label: edit.concepts.get(label) or Concept(name) for label, name in named.items()}
     lacking = {label: one for label, one in concepts.items() if one.embedding is None}
@@ -234,7 +234,7 @@ def _find(name: str) -> tuple[Path, Path]:
 
 
 def _download(name: str, weights: list[str]) -> Path:
-    """A copy that is here already is kept, so a new revision does not change a model's encoder."""
+    """A cached copy is preferred, so a new revision does not change a model's encoder."""
     from huggingface_hub import snapshot_download, try_to_load_from_cache
 
     tokenizer = try_to_load_from_cache(name, _TOKENIZER)

@@ -72,7 +72,7 @@ def check_input(x: object) -> str | Example:
 
 
 def _check_example(x: Example) -> Example:
-    """It is nearly always sound already, so the quick look comes first."""
+    """An `Example` is nearly always valid already, so a cheap test comes before the full one."""
     text, features = x.text, x.features
     if text is not None:
         check_text(text)
@@ -116,7 +116,7 @@ def chunks(batch: CheckedInputs) -> Iterator[tuple[int, int]]:
         stop = min(total, start + _CHUNK_INPUTS)
         if stop - start > 1:
             if isinstance(batch, list):
-                # A few inputs tell how long they run.
+                # Estimate the inputs' size from a sample.
                 sampled = batch[start:stop:16]
                 size = sum(map(_size, sampled)) * (stop - start) // len(sampled)
             else:

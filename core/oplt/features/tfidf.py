@@ -14,7 +14,7 @@ from oplt.features.words import GRAM, WORD, Tokens
 _LOGS = np.array([0.0] + [math.log(count) for count in range(1, 1024)])
 
 
-class Scratch(NamedTuple):
+class TfidfScratch(NamedTuple):
     places: Array
     """A hash table from a key to its place among the input's features, plus one."""
     token_places: Array
@@ -25,12 +25,12 @@ class Scratch(NamedTuple):
     priorities: Array
     sums: Array
     leads: Array
-    """For each distinct token of a field, the weight of the place where it first stands."""
+    """For each distinct token of a field, the position weight of its first occurrence."""
 
 
 @allocating
-def new_scratch(tokens: int, fields: int) -> Scratch:
-    return Scratch(
+def new_scratch(tokens: int, fields: int) -> TfidfScratch:
+    return TfidfScratch(
         np.empty(4 * tokens + 16, np.uint32),
         np.empty(tokens, np.uint32),
         np.empty(fields, np.int64),
@@ -50,7 +50,7 @@ def _log(count: int) -> float:
 
 @inline
 def count_key(state: Record, counts: Array, key: int, counting: bool) -> int:
-    """In how many earlier examples the key was."""
+    """The key's document frequency so far. With `counting`, it is then raised by one."""
     size = len(counts) // BUCKET_WORDS
     if not counting:
         return table.look_up(counts, 0, size, key)
@@ -70,14 +70,14 @@ def weigh_text(
     counting: bool,
     tokens: Tokens,
     fields: int,
-    scratch: Scratch,
+    scratch: TfidfScratch,
     keys: Array,
     values: Array,
 ) -> tuple[int, bool]:
-    """Each field gets length 1, so a short one counts as much as a long one; then the sum does.
+    """Scale each field to norm 1, sum the fields, and scale the sum to `text_scale`.
 
-    The input counts among the examples whether it is learned or not, so a prediction sees the
-    very features that learning it would.
+    N and df include this input whether or not it is learned, so that predicting and learning see
+    the same features.
     """
     total = scratch.field_stops[fields - 1]
     distinct = _gather(tokens, total, counts, scratch, keys)
@@ -93,13 +93,13 @@ def weigh_text(
         weight = state.kind_weights[kind] * (1.0 if seen else state.unseen_weight)
         scratch.idf[place] = weight * (ceiling - _log(seen + 2))
         scratch.priorities[place] = 1.0 if seen else state.unseen_priority
-        # Frequent words weigh least, but are what decides a frequent label.
+        # Frequent words have the lowest idf but decide frequent labels, so they are never dropped.
         if kind == GRAM or (kind == WORD and seen > frequent):
             scratch.priorities[place], exempt = np.inf, exempt + 1
         scratch.counts[place], scratch.sums[place] = 0, 0.0
     start = 0
-    # A lone text says what it is about at its start. Beside others, a field of a few frequent words
-    # is most likely a category, and must not count as much as they do.
+    # A single field's topic is at its start, so later words weigh less. Among several fields, one
+    # of a few frequent words is probably a category, so its norm counts as at least `least`.
     floor = state.lead_floor if fields == 1 else 1.0
     least = state.least_field_length * ceiling * (fields > 1)
     for field in range(fields):
@@ -123,14 +123,14 @@ def weigh_text(
 @inline
 def _add_field(
     state: Record,
-    scratch: Scratch,
+    scratch: TfidfScratch,
     places: Array,
     starts: Array,
     floor: float,
     least: float,
     weight: float,
 ) -> None:
-    """Add a field's tf-idf, at length 1, to the sums. `scratch.counts` is zero before and after."""
+    """Add a field's tf-idf, at norm 1, to the sums. `scratch.counts` is zero before and after."""
     distinct = 0
     for token in range(len(places)):
         place, lead = places[token], state.lead_characters / (starts[token] - starts[0] + 1)
@@ -149,7 +149,7 @@ def _add_field(
 
 
 @inline
-def _keep_heaviest(scratch: Scratch, keys: Array, distinct: int, wanted: int) -> int:
+def _keep_heaviest(scratch: TfidfScratch, keys: Array, distinct: int, wanted: int) -> int:
     """Drop all but about `wanted` features. The light ones of a long text add cost, and noise."""
     priorities = scratch.priorities[:distinct]
     low, high = f32(0), f32(0)
@@ -169,7 +169,7 @@ def _keep_heaviest(scratch: Scratch, keys: Array, distinct: int, wanted: int) ->
 
 
 @inline
-def _gather(tokens: Tokens, total: int, counts: Array, scratch: Scratch, keys: Array) -> int:
+def _gather(tokens: Tokens, total: int, counts: Array, scratch: TfidfScratch, keys: Array) -> int:
     """Write the distinct keys in order of appearance, with their kinds in `scratch.counts`."""
     size = 16
     while size < 2 * total:

@@ -26,7 +26,7 @@ MEMORY_SHARE = 1 / 16
 
 
 class Vectorizer(Stage):
-    """Counts in how many examples each feature was, and weighs inputs by that.
+    """Counts each feature's document frequency, and weighs inputs by tf-idf.
 
     Weighing needs no lock: a table only gains entries, and a grown one replaces it whole.
     """
@@ -55,7 +55,7 @@ class Vectorizer(Stage):
         return Vectors(keys, values, bounds), familiar
 
     def count(self, inputs: Packed) -> Iterator[tuple[int, Vectors, Array]]:
-        """As `weigh`, counting each input. Yields runs of them, each with its first index.
+        """As `weigh`, counting each input. Yields runs of inputs, each with its first index.
 
         The table grows only between runs, so whoever learns each run before taking the next sees
         the same memory at each example, however the stream was cut into batches.

@@ -1,11 +1,11 @@
 """From raw inputs to weighted features: online tf-idf for text, and scaling for numbers.
 
 A token's weight is (1 + ln count) × (1 + ln((1 + N) / (1 + df))), where N and df count the examples
-so far and this one. Fields share their words, and each is scaled to the same length, times its
+so far and this one. Fields share their words, and each is scaled to the same norm, times its
 weight in `field_weights`. A long text keeps only its frequent words and its heaviest features.
 
-A number past 1 counts by its logarithm, and a vector longer than 1 is scaled down. That suits
-counts, tf-idf and indicators; dense measurements should be standardised first.
+A number x with |x| > 1 becomes sign(x) × (1 + ln |x|), and a vector whose norm is above 1 is scaled
+to norm 1. That suits counts, tf-idf and indicators; standardise dense measurements first.
 """
 
 import math
@@ -59,9 +59,9 @@ def weigh(
 ) -> tuple[Array, Array, Array, Array, int]:
     """The keys, values and bounds of inputs from `first` on, and which have a known feature.
 
-    With `counting`, each input is added to `counts`. The result ends before one that might not
-    fit there, and the last value returned is the room that it needs. With `force`, the first
-    input goes through all the same.
+    With `counting`, each input is added to `counts`. The result stops before an input whose keys
+    might not fit there, and the last value returned is their number. With `force`, the first input
+    is weighed even if they do not fit.
     """
     state = record[0]
     longest, fields = 0, 0
@@ -115,7 +115,7 @@ def weigh(
 
 @inline
 def _damp(number: float) -> float:
-    """Past 1 a number counts by its logarithm, as a word's count does."""
+    """Sublinear scaling, as for a word's count."""
     return number if abs(number) <= 1 else math.copysign(1 + math.log(abs(number)), number)
 
 
@@ -131,9 +131,9 @@ def _weigh_numbers(
     keys: Array,
     values: Array,
 ) -> tuple[int, bool]:
-    """A vector longer than 1 is scaled down to that, and its length becomes a feature.
+    """A vector of norm above 1 is scaled to 1, and `ln(norm)` becomes a feature.
 
-    A number that is exactly 1 is taken for a category, and has that weight besides its own.
+    A number that is exactly 1 is taken for a category, and is also multiplied by `category`.
     """
     square = 0.0
     for index in range(len(names)):

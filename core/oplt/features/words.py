@@ -6,7 +6,7 @@ joined across a hyphen at a line's end, and across an invisible character.
 
 Each word gives its first seven letters, or all of it if it has a digit. Near the start of a field
 it also gives the whole word, its first four letters and its pair with the next word. In the
-accurate preset, a short text also gives each run of four letters, and its punctuation. A text
+accurate preset, a short text also gives its character 4-grams, and its punctuation. A text
 counts as seen if the first seven letters of one of its words were.
 """
 
@@ -18,19 +18,19 @@ from oplt.compiled.arrays import Array, Int64s, Record, Text, UInt32s
 from oplt.compiled.jit import allocating, i64, inline, kernel, step, u64
 from oplt.features.state import STATE
 
-# A character's entry is its folded code point, its kind above that, and COMPLEX if the text must
-# be normalised as a whole first. 0 means that the entry has not been filled in.
+# Bits of a character's entry: `COMPLEX:1, kind:7, folded code point:24`. COMPLEX marks a character
+# whose text must be normalised as a whole. An entry of 0 has not been filled in yet.
 KIND_SHIFT, COMPLEX = 24, 1 << 31
 SPACE, SUFFIX, JOINER, IGNORED, SYLLABLE, IDEOGRAPH, MARK, DIGIT, LETTER = range(1, 10)
 _CODE = (1 << KIND_SHIFT) - 1
 
 # The kinds of token. A WORD is cut to `word_length` letters, unless it has a digit. The others
 # add detail to the start of a field, where a text says what it is about: the WHOLE of a word that
-# was cut, its first few letters as a STEM, each PAIR of neighbours, and each GRAM, which is four
-# letters in a row or a punctuation mark. Only a WORD makes a text known.
+# was cut, its first letters as a STEM, each PAIR (bigram) of words, and each GRAM (a character
+# 4-gram or a punctuation mark). Only a WORD makes a text familiar.
 WORD, WHOLE, STEM, PAIR, GRAM = range(5)
 TOKENS_PER_CHARACTER = 3
-# The bits that stand for a character in a gram, and the code of a word's start and end.
+# The bits per character in a 4-gram, and the code that pads a word's start and end.
 _GRAM_BITS, _EDGE = 12, 32
 
 # Keys 1 to 2^31 - 1 are also a matrix's columns; the two highest are the model's own features.
@@ -108,7 +108,7 @@ def cut(
 ) -> int:
     """Append the tokens of `text[at:stop]`, and return their count.
 
-    `total` is the length of the input's whole text. The longer it is, the fewer grams it needs.
+    `total` is the length of all fields. 4-grams cover the first `gram_characters - total`.
     """
     detailed, grams_end = at + state.detailed_characters, at + state.gram_characters - total
     stem_length, word_length = state.stem_length, state.word_length
@@ -179,7 +179,7 @@ def _rest(characters: Array, text: Array, at: int, stop: int) -> int:
 def _cut_grams(
     characters: Array, text: Array, start: int, stop: int, tokens: Tokens, count: int
 ) -> int:
-    """Grams find the parts of compounds, and words that are inflected or mistyped."""
+    """Character 4-grams match parts of compounds, and words that are inflected or mistyped."""
     window, length = u64(_EDGE), 1
     for at in range(start, min(stop, start + 40) + 1):
         if at < stop and _kind(characters, text, at, stop) < MARK:

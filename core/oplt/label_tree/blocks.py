@@ -62,7 +62,7 @@ def copy_lane(tree: TreeArrays, source: int, index: int, target: int, negated: i
 
 @inline
 def _worth(tree: TreeArrays, row: int) -> float:
-    """What would be lost with a row: its weight, by the root of how much its feature was used."""
+    """`max(|weight| * sqrt(accumulator))` over a row's lanes. Rows of least worth are evicted."""
     state = tree.state[0]
     start = row * state.row_bytes
     if state.exact:

@@ -3,7 +3,7 @@
 Clock eviction passes over the blocks in turn and frees the rows that are worth least; new rows
 take their places. Tables and labels grow into a headroom that rows leave free. When that is used
 up, the gaps are closed. Every decision reads the tree's own counts alone, so it is the same in
-every process. `pause` is called between short steps, with the tree whole.
+every process. `pause` is called between short steps, when it is safe to read.
 
 A row's worth is its largest weight times the root of its accumulator, so a light weight that is
 often used stays. Labels and their names cannot be evicted, so new ones are refused once they need
@@ -39,7 +39,7 @@ def set_allowance(storage: Storage, allowance: int, pause: Pause) -> None:
 
 
 def make_room(storage: Storage, rows: int, buckets: int, pause: Pause) -> None:
-    """Make room for this many more rows and buckets, or for as many as is reasonable."""
+    """Make room for this many more rows and buckets, up to 1/8 and 1/4 of the budget."""
     state = storage.state
     budget, headroom, row_bytes = (int(state[n]) for n in ("budget", "headroom", "row_bytes"))
     # One giant example must not flush out everything else.

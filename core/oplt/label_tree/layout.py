@@ -52,8 +52,7 @@ COUNTS = (
     # How much of each array is in use.
     *("nodes", "blocks", "leaves", "rows", "free_rows", "buckets", "free_buckets"),
     *("root", "updates"),
-    # Clock eviction's hand, which is the next block to evict from,
-    # and the rows evicted so far.
+    # The next block that clock eviction visits, and the rows evicted so far.
     *("hand", "evicted"),
 )
 # What follows from the settings.
@@ -61,9 +60,9 @@ _INTEGERS = (
     *("exact", "adagrad", "one_label", "width", "lanes", "row_bytes", "seed"),
     *("arity", "root_arity", "search_limit", "sample_search_limit"),
 )
-_SINGLES = ("balance", "regularization", "rate", "unit", "least_loss", "inner_weight")
+_FLOATS = ("balance", "regularization", "rate", "unit", "least_loss", "inner_weight")
 STATE = np.dtype(
-    [(name, "<i8") for name in COUNTS + _INTEGERS] + [(name, "<f4") for name in _SINGLES],
+    [(name, "<i8") for name in COUNTS + _INTEGERS] + [(name, "<f4") for name in _FLOATS],
     align=True,
 )
 

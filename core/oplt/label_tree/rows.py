@@ -12,7 +12,7 @@ from oplt.compiled.lanes import LANES, Lanes, everywhere
 from oplt.compiled.table import BUCKET_BYTES, BUCKET_WORDS, FRESH, FULL, SLOTS
 from oplt.label_tree.layout import TreeArrays
 
-# Tables this small stay in the processor's cache, where asking ahead only costs time.
+# Tables this small stay in the processor's cache, where prefetching only costs time.
 _CACHED_BUCKETS = 1 << 15
 
 

@@ -1,4 +1,4 @@
-"""Scoring labels. A cost is minus the log of a score: along a path, a sum that only rises.
+"""Scoring labels. `cost = -ln(score)`, which is a sum along the path and never falls with depth.
 
 A best-first search therefore finds the exact top k, and breaks ties by label. After `search_limit`
 nodes it settles for the best that it has found, which bounds the work on an input unlike any
@@ -24,7 +24,7 @@ _BLOCK_BYTES = 4 * LANES
 
 
 class TreeScratch(NamedTuple):
-    """A place is a lane of a block, as one number."""
+    """A node's place is `block * LANES + lane`."""
 
     found: Array
     cost: Array
@@ -39,7 +39,7 @@ _threads = threading.local()
 
 
 def workspace(tree: TreeArrays) -> Array:
-    """This thread's memory for `TreeScratch`. Fresh pages would cost more than a search."""
+    """This thread's memory for `TreeScratch`. Allocating it would cost more than a search."""
     size = 3 * len(tree.nodes) + LANES // 2 * len(tree.blocks) + 16_384
     room: Array | None = getattr(_threads, "room", None)
     if room is None or len(room) < size:

@@ -37,7 +37,7 @@ def average_shortlists(
 ) -> None:
     """Merge the trees' shortlists, which lie side by side.
 
-    Where a tree did not list a label, half the raw score of its last one stands in.
+    Where a tree did not list a label, the label gets half the raw score of that tree's last label.
     """
     length = merged.labels.shape[1]
     trees = labels.shape[1] // length

@@ -13,8 +13,8 @@ from oplt.label_tree.layout import BLOCK, COUNTS, NODE, STATE, TreeArrays
 from oplt.label_tree.learners import LEARNERS
 from oplt.settings import Settings
 
-# A long search of a large tree finds labels that are right hardly more often than a short one, and
-# would cost a third of the speed of learning.
+# Defaults of `search_limit`. In a large tree the long search is barely more precise, and on sampled
+# examples it would slow learning by a third.
 _SHORT_SEARCH, _LONG_SEARCH = 64, 300
 
 _NARROW = 4

@@ -21,9 +21,9 @@ class Tree:
     """Nodes are numbers. Leaves are also numbered apart, in order of arrival.
 
     A node that may grow keeps a spare lane, its temporary classifier. The lane learns "negative"
-    from every example that reaches the node, which is the very history of a child added later;
-    negated, it is that of a node slid in above. So a grown tree holds the weights that it would
-    have had if it had been given from the start.
+    from every example that reaches the node, which is exactly the history of a child added later;
+    negated, it is that of a new parent. So a grown tree has the weights that it would have if its
+    final shape had been given at the start.
 
     Only one thread changes a tree, under `lock.writing`. Any other holds `lock.reading`.
     """
@@ -125,7 +125,7 @@ class Tree:
         return node
 
     def push_down(self, node: int) -> int:
-        """Slide a new parent in above the node, and return it. It takes over the node's lane."""
+        """Insert a new parent above the node, and return it. It takes over the node's lane."""
         block = self._copy_spare(node, negated=1)
         record = self.storage.arrays.nodes[node]
         above, own_block, own_lane, leaves = (

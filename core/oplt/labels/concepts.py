@@ -75,7 +75,7 @@ class Concepts:
         return last
 
     def named(self, name: str) -> list[tuple[bool, str]]:
-        """The labels that have this name in any case, each after whether it is only a synonym."""
+        """`(is_synonym, label)` for each label that has this name, ignoring case."""
         wanted, found = _folded(name), []
         with self._indexing:
             self._index()
@@ -90,7 +90,7 @@ class Concepts:
         return found
 
     def languages(self) -> list[str]:
-        """Those in which some label has a name."""
+        """The languages in which some label has a name."""
         codes: set[str] = set()
         for details in list(self.details.values()):
             codes.update(orjson.loads(details).get("names", ()))

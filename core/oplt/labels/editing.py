@@ -101,8 +101,8 @@ def _merge(labels: Labels, given: Iterable[Label], into: Label, settings: Settin
         raise InputError("labels", "must name a label to merge")
     target = labels.numbers.get(check_name("into", into))
     if target is None:
-        # A new name for the whole: it is shown if any part was. Else a vocabulary may restore it
-        # only if it might restore every part.
+        # A merge under a new name is retired only if every part was. A vocabulary may then restore
+        # it only if it could restore every part.
         target = min(
             numbers, key=lambda n: (labels.is_retired(n), str(labels.names[n]) in labels.withdrawn)
         )
@@ -112,7 +112,7 @@ def _merge(labels: Labels, given: Iterable[Label], into: Label, settings: Settin
 
 
 def _join(labels: Labels, parts_of: dict[int, set[int]]) -> None:
-    """Make labels parts of others. No part is also a whole."""
+    """Merge labels into others. No label is both a part and a target."""
     wholes = {part: whole for whole, parts in parts_of.items() for part in parts}
     if not wholes:
         return
@@ -139,7 +139,7 @@ def _import(labels: Labels, edit: Vocabulary, settings: Settings, has_learned: b
         for label, concept in concepts.items()
         if concept.replaced_by and label in names and not labels.is_former(label)
     }
-    # The name of a label that is retired before it is met has to be kept, too.
+    # A label that is retired before its first example also takes room, for its name.
     unmet = [
         label
         for label in names.keys() - named.keys()
@@ -163,7 +163,7 @@ def _import(labels: Labels, edit: Vocabulary, settings: Settings, has_learned: b
         if name is not None and not labels.concepts.has(label, *named[label]):
             labels.set_concept(label, *named[label])
             changed += [labels.numbers[label]] if label in labels.numbers else []
-        # A name undoes only what a vocabulary did, or each import would undo people's edits.
+        # A vocabulary restores only labels that a vocabulary retired, never those retired by hand.
         if name is None and label not in labels.retired:
             labels.withdraw(label)
         elif name is not None and label in labels.withdrawn:

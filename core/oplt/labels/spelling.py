@@ -18,7 +18,7 @@ def _backwards(name: str) -> tuple[str, str]:
 
 
 class Speller:
-    """A typo spares the start of a name or its end, so the name meant sorts close by one of them.
+    """A typo leaves a name's prefix or suffix whole, so names are sorted forwards and backwards.
 
     The answer depends on the set of names alone, so every replica gives the same.
     """

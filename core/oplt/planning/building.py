@@ -64,7 +64,7 @@ def _fill(tree: Tree, root: Branch) -> None:
     while waiting:
         node, branch = waiting.popleft()
         for child in branch:
-            # An only child has nothing to be told apart from, so it takes its parent's place.
+            # An only child needs no classifier, so it replaces its parent.
             while isinstance(child, list) and len(child) == 1:
                 child = child[0]
             if isinstance(child, list):

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 # Steps of each fit. Later rounds go on from the same weights, so few are needed.
 _STEPS = 15
-# A side keeps this part of its share of the labels: the loss is least with all on one side.
+# A side keeps this fraction of its share of the labels: the loss is least with all on one.
 _LEAST_SHARE = 0.5
 
 
@@ -120,7 +120,7 @@ class Split:
     def _changes(self, side: int, examples: Array | slice) -> Array:
         """What each example's loss would gain if one of its labels left this side.
 
-        Under a margin z, the log loss of target 0 is that of target 1, plus z.
+        At margin z, `loss(target 0) = loss(target 1) + z`.
         """
         here, there = (self._models[one].margins[examples] for one in (side, 1 - side))
         last, first = self._held[side][examples] == 1, self._held[1 - side][examples] == 0

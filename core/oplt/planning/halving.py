@@ -10,7 +10,7 @@ from oplt.compiled.arrays import Array
 from oplt.data.checked import checked
 from oplt.planning.planner import Branch, Context, Planner
 
-# Larger bottom nodes are more accurate, as a label meets more of its rivals, and slower.
+# Larger bottom nodes are more accurate, as a label gets more hard negatives, and slower.
 _CLUSTER_SIZE = 100
 
 
@@ -21,7 +21,7 @@ class Group(Protocol):
     def labels(self) -> Array: ...
 
     def halve(self, size: int) -> tuple[Self, Self]:
-        """Two groups, of which the first has `size` labels or, if it is better so, about that."""
+        """Two groups, of which the first has about `size` labels."""
 
 
 class Run(NamedTuple):

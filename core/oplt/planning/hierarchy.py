@@ -49,7 +49,7 @@ class Hierarchy:
         return cls(children, root).under(root)
 
     def under(self, top: int) -> Self:
-        """A copy of a subtree. An only child takes its parent's place: it has no rival to beat."""
+        """A copy of a subtree, in which an only child replaces its parent."""
 
         def settled(node: int) -> int:
             while len(self.children.get(node, ())) == 1:

@@ -48,7 +48,7 @@ def read_history(
     recipe: Recipe, known: Labels, batches: Iterable[Batch], with_features: bool
 ) -> History:
     """One pass, which leaves `known` as it is. Of a stream, only the weighted features stay."""
-    # Grams would only blur what two labels have in common.
+    # Character 4-grams would only blur what two labels have in common.
     fast = replace(recipe, features=replace(recipe.features, gram_characters=0))
     labels, vectorizer = Labels(), Vectorizer(fast)
     labels.vocabulary, labels.other_bytes = known.vocabulary, known.other_bytes

@@ -1,4 +1,4 @@
-"""What the meta-classifier knows of a node: how things stand before and after it is pruned."""
+"""The meta-classifier's features of a node: sizes and divergences, before and after pruning."""
 
 import numpy as np
 from scipy import sparse
@@ -8,7 +8,7 @@ from oplt.planning.hierarchy import Hierarchy
 from oplt.planning.history import History
 from oplt.planning.matrices import Matrix
 
-# A node's word distribution is mixed with this much of the whole's, so no divergence is infinite.
+# `q = (1 - _SMOOTHING) * node's words + _SMOOTHING * root's words`, so no divergence is infinite.
 _SMOOTHING = 0.1
 # Divergences are taken among at most this many siblings, and as many children.
 _COMPARED = 32
@@ -24,7 +24,7 @@ class NodeFeatures:
         self._labels, self._examples = np.diff(under.indptr), np.diff(reaching.indptr)
         words = reaching @ abs(history.features)
         self._words = sparse.diags_array(1 / words.sum(axis=1).clip(min=1e-9)) @ words
-        # With q mixed, log q is the log of the whole's part plus a lift, which is sparse.
+        # `log q = log(floor) + lift`, where the lift is 0 for words that the node lacks.
         floor = _SMOOTHING * self._words[[hierarchy.root]].toarray()[0, self._words.indices] + 1e-30
         shares = self._words.data
         self._lifts = self._like_words(np.log1p((1 - _SMOOTHING) * shares / floor))
@@ -46,7 +46,7 @@ class NodeFeatures:
         for sizes in (self._examples, self._labels, np.diff(self._words.indptr)):
             features += [sizes[node], sizes[parent], sizes[node] / max(1, sizes[parent])]
             features += [sizes[children].mean(), sizes[children].min(), sizes[siblings].mean()]
-        # The node's rivals before, its children's after, and how far those are from the node.
+        # KL divergences: node to siblings, children to siblings, and children to node.
         children, siblings = children[:_COMPARED], siblings[:_COMPARED]
         table = self.divergences([node, *children], [node, *siblings])
         for divergences in (table[0, 1:], table[1:, 1:], table[1:, 0]):

@@ -1,8 +1,8 @@
 """Parabel (Prabhu et al., 2018): labels split by balanced spherical 2-means.
 
 A label is the normalised sum of its examples, cut to its 500 heaviest features. Unlike in the
-paper, each split starts along the labels' main axis, and discounts a label's pull on its own
-centre, which would hold sparse labels wherever they start.
+paper, each split starts along the labels' first principal component, and discounts a label's
+contribution to its own centroid, which would keep sparse labels in their first cluster.
 
 Unless it is given, `cluster_size` is `arity` if that is set, and otherwise 100. A larger one is
 more accurate, and slower both to learn and to predict. Without a `width`, nodes are as wide as
@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 
 # A split ends when a round adds less than this part to the labels' similarity to their centres.
 _TOLERANCE, _ROUNDS = 1e-4, 30
-# A sparse label is much of its own centre, which would hold it wherever it starts. So this part of
-# its pull on itself is left out; with all of it, labels swap back and forth.
+# A sparse label's similarity to its centroid is mostly similarity to itself, so it would never
+# move. This fraction of that term is left out; with all of it left out, labels oscillate.
 _OWN_PULL_REMOVED = 0.8
 # More steps start a split nearer to the best one, but make the trees of a model more alike.
 _POWER_STEPS = 8
@@ -75,7 +75,7 @@ def two_means(vectors: Matrix, size: int, rng: np.random.Generator) -> Array:
 
 
 def _main_axis(vectors: Matrix, own: Array, rng: np.random.Generator) -> Array:
-    """The rows' places along a direction in which they spread widely, by power iteration."""
+    """The rows' projections on an approximate first principal component, by power iteration."""
     places = rng.standard_normal(len(own), np.float32)
     for _ in range(_POWER_STEPS):
         places -= places.mean()

@@ -1,7 +1,8 @@
 """The walk through a condensed filter tree (Li and Lin, ICML 2014).
 
-Level k decides label k. It takes the label if its margin is positive: `own[k]`, which the input
-gives, plus `links[k, j]` for each label j that was taken before. A path holds those decisions.
+Level k decides label k. A path holds those decisions, and `own` is the input's part of a margin:
+
+    path[k] = own[k] + Σ links[k, j] * path[j] > 0, over j < k
 """
 
 import numpy as np

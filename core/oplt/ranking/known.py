@@ -1,4 +1,4 @@
-"""Raising the labels that go with those an input is known to have, in the remembered examples."""
+"""Raising the labels that co-occur with an input's known labels in the stored examples."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from oplt.compiled.records import Candidates, holds
 from oplt.labels.registry import Labels
 from oplt.memory.entries import StoreArrays, labels_of
 
-# Going with the known labels in less than this share of their examples says little.
+# Added to both probabilities of a gain, so that rare co-occurrences count for little.
 _FLOOR = 0.02
 # How many of the labels that gain most are ranked, whether or not a source proposes them.
 _RAISED = 12
@@ -27,8 +27,10 @@ class KnownLabels(NamedTuple):
     @classmethod
     def of(cls, known: Collection[int], store: StoreArrays, labels: Labels) -> "KnownLabels":
         """`gain = ln((P(label | a known label) + _FLOOR) / (P(label) + _FLOOR))`"""
-        beside, usual = _shares(store, np.array(sorted(known), np.int64), len(labels.names))
-        gains = np.log((beside + _FLOOR) / (usual + _FLOOR))
+        conditional, marginal = _probabilities(
+            store, np.array(sorted(known), np.int64), len(labels.names)
+        )
+        gains = np.log((conditional + _FLOOR) / (marginal + _FLOOR))
         (raised,) = (gains > 0).nonzero()
         best = raised[np.argsort(-gains[raised], kind="stable")[:_RAISED]]
         return cls(gains, best[labels.shown[best] == best])
@@ -39,19 +41,19 @@ class KnownLabels(NamedTuple):
 
 
 @kernel
-def _shares(store: StoreArrays, known: Int64s, labels: int) -> tuple[Array, Array]:
-    """Each label's share of a known label's examples, on average, and of all examples.
+def _probabilities(store: StoreArrays, known: Int64s, labels: int) -> tuple[Array, Array]:
+    """By label, `P(label | k)` averaged over the known labels k, and `P(label)`.
 
-    Two imagined examples draw the first toward the second.
+    `P(label | k) = (n(label, k) + 2 P(label)) / (n(k) + 2)`
     """
-    beside, usual, counts = np.zeros(labels), np.zeros(labels), np.full(len(known), 2.0)
+    conditional, marginal, counts = np.zeros(labels), np.zeros(labels), np.full(len(known), 2.0)
     total = store.used[0].entries
     matches, found = np.empty(total, np.int64), 0
     for number in range(total):
         own, matches[found], is_match = labels_of(store, number), number, False
         if not store.entries[number].removed:
             for label in own:
-                usual[min(label, labels - 1)] += 1 / total
+                marginal[min(label, labels - 1)] += 1 / total
             for at in range(len(known)):
                 counts[at] += holds(own, known[at])
                 is_match |= holds(own, known[at])
@@ -59,8 +61,10 @@ def _shares(store: StoreArrays, known: Int64s, labels: int) -> tuple[Array, Arra
     for at in range(len(known)):
         share = 1 / (counts[at] * len(known))
         for label in range(labels):
-            beside[label] += 2 * share * usual[label]
+            conditional[label] += 2 * share * marginal[label]
         for number in matches[:found]:
             for label in labels_of(store, number):
-                beside[min(label, labels - 1)] += share * holds(labels_of(store, number), known[at])
-    return beside, usual
+                conditional[min(label, labels - 1)] += share * holds(
+                    labels_of(store, number), known[at]
+                )
+    return conditional, marginal

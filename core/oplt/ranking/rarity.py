@@ -12,21 +12,21 @@ from oplt.metrics import inverse_propensity
 
 
 class Rarity:
-    """Works the penalties out when they are first wanted, and again once the counts have moved."""
+    """Caches the labels' penalties until the number of examples or of labels changes."""
 
     def __init__(self, labels: Labels) -> None:
         self._labels = labels
-        self._kept: tuple[tuple[int, ...], Array] | None = None
+        self._cached: tuple[tuple[int, ...], Array] | None = None
 
     def penalties(self, examples: int) -> Array:
         """By label, `ln(largest weight / its weight)`, which is added to its cost."""
         labels = self._labels
-        version, kept = (examples, len(labels.names), len(labels)), self._kept
-        if kept is None or kept[0] != version:
+        version, cached = (examples, len(labels.names), len(labels)), self._cached
+        if cached is None or cached[0] != version:
             owners = labels.owners()
             counts, places = np.unique(labels.counts[owners], return_inverse=True)
             # A label with no example yet is not made to look rarer than one with a single one.
             weights = [inverse_propensity(max(1, count), examples) for count in counts.tolist()]
             penalties = np.log(inverse_propensity(1, examples) / np.array(weights))[places]
-            kept = self._kept = version, penalties.astype(np.float32)
-        return kept[1]
+            cached = self._cached = version, penalties.astype(np.float32)
+        return cached[1]

@@ -25,7 +25,7 @@ VERSION = 3
 _MAGIC = b"\x89OPLT\r\n\x1a"
 _START = struct.Struct("<8sIQ")
 _PIECE = 1 << 22
-# An array of at least the first size starts at a multiple of the second: any system's page.
+# An array of `_LARGE` bytes or more starts at a multiple of `_PAGE`, the largest usual page size.
 _LARGE, _PAGE = 1 << 18, 1 << 16
 
 
@@ -83,7 +83,7 @@ class Reader:
     def _map(self, view: memoryview) -> int:
         descriptor, start = self._file.fileno(), self._file.tell()
         if start + len(view) > os.fstat(descriptor).st_size:
-            return 0  # Reading it will say that it is cut short.
+            return 0  # The read that follows reports the truncation.
         size = map_over(view, descriptor, start)
         self._file.seek(start + size)
         self._offset += size

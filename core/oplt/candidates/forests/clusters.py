@@ -28,7 +28,7 @@ LEFT_OUT = LANES
 
 @kernel
 def project(rows: Rows, salt: int, dimensions: int) -> Rows:
-    """A row may then have a column twice."""
+    """Signed feature hashing. Collisions are not summed, so a row may have a column twice."""
     columns, values = np.empty(len(rows.values), np.int32), np.empty(len(rows.values), np.float32)
     for at in range(len(values)):
         columns[at], sign = hashed(rows.columns[at], salt, dimensions)
@@ -80,7 +80,7 @@ def cluster(
 def _seed(
     labels: Rows, sample: Array, k: int, random: Array, distances: Array, centres: Array
 ) -> int:
-    """Draw centres, each by its squared distance from those before. Returns how many differ."""
+    """k-means++ seeding. Returns the number of distinct centres."""
     total = float(len(sample))
     for example in sample:
         distances[example] = 1
@@ -112,7 +112,7 @@ def _clear(labels: Rows, sample: Array, centres: Array) -> None:
 
 @step
 def _recentre(labels: Rows, sample: Array, clusters: Array, centres: Array, squares: Array) -> None:
-    """Sum each cluster's labels. The last row of `centres` gets what scales them to length 1."""
+    """Sum each cluster's labels. The last row of `centres` gets each sum's `1 / norm`."""
     for example in sample:
         own = clusters[example]
         for at in range(labels.bounds[example], labels.bounds[example + 1]):
@@ -124,7 +124,7 @@ def _recentre(labels: Rows, sample: Array, clusters: Array, centres: Array, squa
 
 @kernel
 def route_by_means(level: Level, clusters: UInt8s, k: int, width: int, per_example: float) -> Split:
-    """A child's weights are its cluster's mean at length 1.
+    """A child's weights are its cluster's mean at norm 1.
 
     A node keeps its largest weights: `per_example` for each of its examples.
     """
@@ -186,7 +186,7 @@ def _sum(
 
 @step
 def _least_kept(means: Array, most: float) -> float:
-    """A size that at most `most` weights pass, found by bisection."""
+    """A threshold that at most `most` weights exceed in magnitude, found by bisection."""
     low, high = 0.0, 1.0
     for turn in range(12):
         size, larger = f32(((low + high) / 2) ** 2 if turn else 0), 0

@@ -25,7 +25,7 @@ class Entries(NamedTuple):
 class Level(NamedTuple):
     examples: Int32s
     bounds: Int64s
-    """Those of each node's examples."""
+    """Where each node's examples lie."""
     entries: Entries
     starts: Int64s
     stops: Int64s
@@ -38,12 +38,12 @@ class Split(NamedTuple):
     choices: Array
     """By example: which child of its node."""
     weights: Rows
-    """By node, sorted. An entry's column is `LANES` times that of its feature, plus its child."""
+    """By node, sorted. An entry's column is `feature * LANES + child`."""
 
 
 @inline
 def best_lane(scores: Array, row: int, count: int) -> int:
-    """The first of the highest."""
+    """The argmax of a row's first `count` scores; in a tie, the first."""
     best, highest = 0, scores[u64(row), 0]
     for index in range(1, count):
         score = scores[u64(row), u64(index)]
@@ -65,8 +65,8 @@ def hand_down(
 ) -> tuple[Array, Array]:
     """Copy each node's entries to its children. Returns the children's starts and stops in `new`.
 
-    `children` has, by node and choice, a node of the next level or NONE for a leaf. With `least`,
-    for two children, one does not get a column whose values' sizes sum to no more than that.
+    `children` has, by node and choice, a node of the next level or NONE for a leaf. If `least` is
+    set, the split is binary, and a child gets no column whose `Σ|value| <= least`.
     """
     columns, examples, values = level.entries
     starts, stops = np.zeros(children.size, np.int64), np.zeros(children.size, np.int64)

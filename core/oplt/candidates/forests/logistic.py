@@ -1,6 +1,6 @@
 """FastXML's second step: a logistic regression with an L1 penalty, which tells the sides apart.
 
-Each round takes the loss's quadratic approximation, and lowers it one weight at a time.
+Each round minimises the loss's quadratic approximation by coordinate descent.
 """
 
 import math
@@ -14,9 +14,9 @@ from oplt.compiled.arrays import Array, UInt8s
 from oplt.compiled.jit import f32, inline, kernel, step, u64
 from oplt.compiled.lanes import LANES
 
-# Where the loss is flatter than this, a step could overshoot.
-_LEAST_CURVE = 0.02
-# A side's examples weigh more as it is the smaller, which keeps trees shallow; this much at most.
+# A floor on the loss's curvature `p (1 - p)`, so that Newton steps do not overshoot.
+_LEAST_CURVATURE = 0.02
+# An example's weight is `min(n / (2 n_side), MOST_WEIGHT)`. Balanced sides keep trees shallow.
 MOST_WEIGHT = 2.0
 
 
@@ -29,13 +29,13 @@ class Solver(NamedTuple):
     """The columns from here on describe the known labels, and get a separator of their own."""
     known_weight: float
     first_column: int = 0
-    """Of features that say the same, the first visited takes the weight. So this should vary."""
+    """Where descent starts. The first of correlated features takes their weight, so vary it."""
 
 
-class _Scratch(NamedTuple):
+class _SolverScratch(NamedTuple):
     margins: Array
-    slopes: Array
-    curves: Array
+    gradients: Array
+    curvatures: Array
     """These three are by example, and the rest by column of the node."""
     bounds: Array
     weights: Array
@@ -48,7 +48,7 @@ def separate(level: Level, sides: UInt8s, solver: Solver, width: int) -> Split:
     entries, nodes, count = level.entries, len(level.starts), len(sides)
     each = np.zeros((4, count), np.float32)
     bounds, active = np.zeros(width + 1, np.int64), np.zeros(width, np.int64)
-    scratch = _Scratch(each[0], each[1], each[2], bounds, np.zeros(width, np.float32), active)
+    scratch = _SolverScratch(each[0], each[1], each[2], bounds, np.zeros(width, np.float32), active)
     totals, choices, used = each[3], np.zeros(count, np.uint8), 0
     room = min(len(entries.values), nodes * width)
     kept = Rows(np.empty(room, np.int32), np.empty(room, np.float32), np.zeros(nodes + 1, np.int64))
@@ -84,10 +84,10 @@ def _fit(
     examples: Array,
     sides: Array,
     solver: Solver,
-    scratch: _Scratch,
+    scratch: _SolverScratch,
 ) -> int:
     """Returns how many columns there are. Their weights are in `scratch`."""
-    margins, slopes, curves, bounds, weights, active = scratch
+    margins, gradients, curvatures, bounds, weights, active = scratch
     width, first, right, count = 0, 0, 0, 0
     while start < stop:
         bounds[width], weights[width] = start, 0
@@ -106,8 +106,8 @@ def _fit(
         for example in examples:
             chance = 1 / (1 + math.exp(-margins[example]))
             cost = solver.loss_weight * costs[sides[example]]
-            slopes[example] = cost * (chance - sides[example])
-            curves[example] = cost * max(chance * (1 - chance), _LEAST_CURVE)
+            gradients[example] = cost * (chance - sides[example])
+            curvatures[example] = cost * max(chance * (1 - chance), _LEAST_CURVATURE)
         for column in range(width):
             active[column] = column + first - width * (column + first >= width)
         count = width
@@ -115,7 +115,7 @@ def _fit(
             listed, count = active[:count], 0
             for column in listed:
                 low, high = bounds[u64(column)], bounds[u64(column + 1)]
-                weight = _descend(entries, low, high, weights[u64(column)], slopes, curves)
+                weight = _descend(entries, low, high, weights[u64(column)], gradients, curvatures)
                 weights[u64(column)], active[u64(count)] = weight, column
                 count += weight != 0
     return width
@@ -123,20 +123,20 @@ def _fit(
 
 @inline
 def _descend(
-    entries: Entries, start: int, stop: int, weight: float, slopes: Array, curves: Array
+    entries: Entries, start: int, stop: int, weight: float, gradients: Array, curvatures: Array
 ) -> float:
-    """The best value of one weight while the others stand. `slopes` follow the change."""
+    """One soft-thresholded Newton step. Returns the new weight, and updates `gradients`."""
     _, examples, values = entries
-    slope, curve = f32(0), f32(1e-9)
+    gradient, curvature = f32(0), f32(1e-9)
     for at in range(start, stop):
-        slope += slopes[u64(examples[u64(at)])] * values[u64(at)]
-    if weight == 0 and abs(slope) <= 1:
+        gradient += gradients[u64(examples[u64(at)])] * values[u64(at)]
+    if weight == 0 and abs(gradient) <= 1:
         return weight
     for at in range(start, stop):
-        curve += curves[u64(examples[u64(at)])] * values[u64(at)] * values[u64(at)]
-    pull = weight * curve - slope
-    new: float = f32(math.copysign(max(abs(pull) - 1, 0), pull) / curve)
+        curvature += curvatures[u64(examples[u64(at)])] * values[u64(at)] * values[u64(at)]
+    pull = weight * curvature - gradient
+    new: float = f32(math.copysign(max(abs(pull) - 1, 0), pull) / curvature)
     for at in range(start, stop):
         example = u64(examples[u64(at)])
-        slopes[example] += (new - weight) * curves[example] * values[u64(at)]
+        gradients[example] += (new - weight) * curvatures[example] * values[u64(at)]
     return new

@@ -15,12 +15,12 @@ TIE_WEIGHT = 0.01
 
 
 def discounts(count: int) -> Array:
-    """What a gain counts for at each rank."""
+    """The DCG discount of each rank."""
     return (1 / np.log2(np.arange(count) + 2)).astype(np.float32)
 
 
 def gains(labels: Rows, weights: Array) -> Rows:
-    """Each example's label weights, over the best DCG that a ranking could reach with them."""
+    """Each example's label weights, divided by its ideal DCG."""
     best = Rows.of(labels.columns, weights[labels.columns], labels.bounds).heaviest_first(
         len(weights)
     )
@@ -80,7 +80,7 @@ def _rank(labels: Array, sums: Array, discount: Array, keys: Array, worth: Array
 
 @step
 def _sort(keys: Array, count: int) -> None:
-    """A stable sort of the first keys by their upper halves. It works in the rest of the array."""
+    """A stable radix sort of `keys[:count]` by their upper 32 bits. The rest is scratch space."""
     if count <= _SHORT:
         for end in range(1, count):
             moved, at = keys[u64(end)], end

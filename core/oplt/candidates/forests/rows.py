@@ -85,14 +85,14 @@ class Rows(NamedTuple):
         return Rows(self.columns[places], self.values[places], places.searchsorted(self.bounds))
 
     def unit(self) -> "Rows":
-        """Each row that is not zero, at length 1."""
+        """Each row that is not zero, scaled to norm 1."""
         rows = self.row_of_entries()
         lengths = np.sqrt(np.bincount(rows, np.square(self.values)))
         scales = (1 / np.where(lengths > 0, lengths, 1)).astype(np.float32)
         return self._replace(values=self.values * scales[rows])
 
     def heaviest_first(self, most: int) -> "Rows":
-        """The `most` entries of each row that are largest in size, in that order."""
+        """The `most` entries of each row that are largest in magnitude, in that order."""
         # The bits of a positive float sort as its value does.
         sizes, rows = np.abs(self.values).view(np.int32), self.row_of_entries()
         order = np.argsort((rows.astype(np.int64) << 32) - sizes, kind="stable")

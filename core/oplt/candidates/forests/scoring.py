@@ -1,4 +1,4 @@
-"""PfastreXML's and SwiftXML's care for rare labels."""
+"""PfastreXML's and SwiftXML's propensity weights and tail-label reranking."""
 
 import numpy as np
 
@@ -20,13 +20,13 @@ def label_weights(counts: Array, n_examples: int) -> Array:
 
 
 def rescore(shares: Rows, weights: Array, cosines: Array, options: ForestOptions) -> Array:
-    """The geometric mean of a label's weighted share and of its nearness to the input.
+    """`score = (share * weight)^α * nearness^(1 - α)`, with `nearness = σ(-γ (1 - cosine))`.
 
-    That is tiny even for a sure label. So an input's scores are scaled up together, until the best
-    of them equals the largest of its shares.
+    That is tiny even for a sure label, so each input's scores are scaled until
+    `max(score) = max(share)`.
     """
     alpha, gamma = options.forest_share, options.distance_weight
-    # At length 1, half the squared distance is one less the cosine.
+    # For unit vectors, `distance² / 2 = 1 - cosine`.
     nearness = 1 / (1 + np.exp(gamma * (1 - cosines.astype(np.float64))))
     scores: Array = (shares.values * weights) ** alpha * nearness ** (1 - alpha)
     lengths = shares.lengths

@@ -22,7 +22,7 @@ _VECTOR_FEATURES, _KNOWN_FEATURES = 256, 16
 
 class Space(Stage):
     def __init__(self, full_length: float, has_bias: bool) -> None:
-        """`full_length` is what the vectorizer scales numbers down to."""
+        """`full_length` is the largest norm that the vectorizer gives numeric features."""
         self._full_length, self._has_bias = full_length, has_bias
         self.keys = np.array([LENGTH_KEY, BIAS_KEY], np.uint32)
         self.means = Rows.empty(0)
@@ -55,10 +55,10 @@ class Space(Stage):
         self.means = sums.unit().heaviest_first(_VECTOR_FEATURES)
 
     def cosines(self, inputs: Rows, labels: Rows, is_used: Array) -> Array:
-        """Of each input with each of its labels.
+        """The cosine of each input with the vector of each of its labels.
 
-        One that has come since the trees were grown has no vector. Once it is used, it ties with
-        the best, or feedback could never bring it to the top.
+        A label that is newer than the trees has no vector. Once it has an example, it gets the
+        input's best cosine, or feedback could never bring it to the top.
         """
         return _cosines(self.means, inputs, labels, is_used, len(self.keys))
 

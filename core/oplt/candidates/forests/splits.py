@@ -17,7 +17,7 @@ from oplt.storage.checks import count, require
 class Nodes(NamedTuple):
     roots: Int64s
     salts: Int64s
-    """By tree: what its projection hashes with."""
+    """By tree: the salt of its projection's hash."""
     dimensions: int
     children: UInt8s
     first_child: Int64s
@@ -57,7 +57,7 @@ class Splits(Stage):
         return _route(self.nodes, inputs)
 
     def effects(self, x: Rows) -> Array:
-        """By tree and entry of one input: what it added to the margins by which its way won."""
+        """By tree and entry of one input: its contribution to the margins along the path."""
         return _effects(self.nodes, x)
 
     def under(self, nodes: Array) -> list[Array]:

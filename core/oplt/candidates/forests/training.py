@@ -92,7 +92,7 @@ class Training:
             turned = solver._replace(first_column=int(rng.integers(len(self._space.keys))))
             return logistic.separate(level, sides, turned, self._width)
 
-        # A column whose values sum to no more than this can never outweigh the penalty.
+        # A column with `Σ|value| <= least` has `|gradient| <= 1`, so L1 keeps its weight at 0.
         least = 1 / (options.loss_weight * logistic.MOST_WEIGHT)
         return grow(self._root, split, options.leaf_size, least)
 

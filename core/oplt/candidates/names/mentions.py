@@ -1,7 +1,7 @@
-"""Finding the names that a text mentions, by the runs of four letters that they share.
+"""Finding the names that a text mentions, by the character 4-grams that they share.
 
-That finds inflected forms, parts of compounds and cognates, with no knowledge of a language. An
-index of each name's rarest features proposes names, and each is then compared in full.
+Those match inflected forms, parts of compounds and cognates in any language. An inverted index of
+each name's rarest features proposes names, and each is then compared with the text in full.
 """
 
 import math
@@ -27,24 +27,24 @@ from oplt.compiled.table import BUCKET_WORDS
 from oplt.features.weigh import Packed
 from oplt.features.words import IDEOGRAPH, IGNORED, KIND_SHIFT, SYLLABLE
 
-# A run of four letters has the weight 1. So have a word's first six letters, and two of those in a
-# row. A run that ends a word, which inflection changes, has this weight.
+# The weight of a 4-gram that ends a word, which inflection changes. Other 4-grams, words (cut to
+# six letters) and bigrams of words have weight 1.
 _ENDING_WEIGHT = 0.4
-# A name is listed under this many of its runs. More find more names that are half there.
+# A name is posted under this many of its 4-grams. More postings find more partial mentions.
 _POSTINGS = 3
-# How far into a field names are looked for, and twice that in all. Time follows.
+# The characters searched in each field; twice as many in a whole input. Time is linear in it.
 _CHARACTERS = 3000
-# How much of a name a text must hold to propose its label.
+# The least coverage at which a name proposes its label.
 _LEAST_COVERAGE = 0.45
 
-# A name's features lie from `start` to the next one's. A name that has gone has the label NONE.
+# A name's features lie from `start` to the next one's. A removed name has the label NONE.
 ENTRY = np.dtype([("start", "<i4"), ("label", "<i4")])
 ENTRY_BYTES = ENTRY.itemsize
-# A posting is 7 bits of its key, whether it alone proposes the name, and the name's number plus 1.
+# Posting bits: `tag:7, alone:1, name + 1:24`. With `alone`, one hit proposes the name; else two.
 ENTRY_BITS = 24
 _ALONE = 1 << ENTRY_BITS
-# A key's lowest bits: a run of letters, one that ends a word, a word's start, or two of those.
-_RUN, _ENDING, _WORD, _PAIR = range(4)
+# A key's lowest two bits are its kind: a 4-gram, a word's last 4-gram, a word, or a bigram.
+_GRAM, _ENDING, _WORD, _PAIR = range(4)
 _WORD_LETTERS, _CODE = 6, (1 << KIND_SHIFT) - 1
 _HIT_CELLS, _MOST_PROPOSED = 1 << 16, 8192
 
@@ -55,7 +55,7 @@ class NameIndex(NamedTuple):
     keys: UInt32s
     weights: UInt8s
     counts: Annotated[Array, np.uint16]
-    """By a key's hash, in how many names it is."""
+    """Document frequencies: by a key's hash, the number of names that have the key."""
     postings: UInt32s
 
 
@@ -66,7 +66,7 @@ class Mentions(NamedTuple):
     coverages: Float32Matrix
     """The share of the name's weight that the text holds."""
     strengths: Float32Matrix
-    """It grows with that, with the name's weight, and with how much of the text the name is."""
+    """`coverage * Σ(name weight * text weight) / sqrt(Σ name weight)`, over the name's keys."""
 
 
 @inline
@@ -76,13 +76,13 @@ def _key(digest: np.uint64, kind: int) -> int:
 
 
 @inline
-def _place(key: int, size: int) -> np.uint64:
+def _index_of(key: int, size: int) -> np.uint64:
     return u64(key) * u64(size) >> u64(32)  # type: ignore[no-any-return]
 
 
 @inline
 def _tag(key: int) -> int:
-    """Never 0, which marks a free place."""
+    """Never 0, which marks a free slot."""
     return max(1, key >> 3 & 127)
 
 
@@ -97,24 +97,24 @@ def _features(characters: Array, text: Array, keys: Array) -> int:
             # The window holds the last four letters, after a blank where the word starts.
             window, length = window << u64(16) ^ code, length + 1
             word = (word ^ code) * u64(0x100000001B3) if length <= _WORD_LETTERS else word
-            keys[count], count, unspaced = _key(window, _RUN), count + (length >= 3), u64(0)
+            keys[count], count, unspaced = _key(window, _GRAM), count + (length >= 3), u64(0)
         elif kind != IGNORED:
             if length:
                 keys[count], keys[count + 1] = _key(window << u64(16), _ENDING), _key(word, _WORD)
                 keys[count + 2] = _key(previous * u64(31) + word, _PAIR)
                 count, previous = count + 2 + (previous != 0), word
                 length, window, word = 0, u64(0), u64(0)
-            # In scripts without spaces, the runs are pairs of characters, and single ideographs.
+            # In scripts without spaces, the n-grams are pairs of characters, and single ideographs.
             if kind == IDEOGRAPH:
                 keys[count], count = _key(code, _ENDING), count + 1
             if kind >= SYLLABLE and unspaced:
-                keys[count], count = _key(unspaced << u64(32) | code, _RUN), count + 1
+                keys[count], count = _key(unspaced << u64(32) | code, _GRAM), count + 1
             unspaced = code if kind >= SYLLABLE else u64(0)
     return count
 
 
 @kernel
-def cut(characters: UInt32s, text: Text, bounds: Int64s) -> tuple[Array, Array]:
+def name_keys(characters: UInt32s, text: Text, bounds: Int64s) -> tuple[Array, Array]:
     """The distinct keys of each name, and their bounds."""
     keys, ends = np.empty(3 * (len(text) + len(bounds)), np.uint32), np.zeros(len(bounds), np.int64)
     for name in range(len(bounds) - 1):
@@ -131,33 +131,33 @@ def cut(characters: UInt32s, text: Text, bounds: Int64s) -> tuple[Array, Array]:
 
 @kernel
 def index_names(arrays: NameIndex, first: int, stop: int) -> None:
-    """Weigh the features of the names that came last by their rarity, and post the heaviest."""
+    """Weigh the features of names `first` to `stop` by idf, and post each name's heaviest."""
     entries, keys, weights, counts, index = arrays
     shares = (1.0, _ENDING_WEIGHT, 1.0, 1.0)
     for key in keys[entries[first].start : entries[stop].start]:
-        counts[_place(key, len(counts))] += counts[_place(key, len(counts))] < 0xFFFF
+        counts[_index_of(key, len(counts))] += counts[_index_of(key, len(counts))] < 0xFFFF
     for number in range(first, stop):
         start, end = entries[number].start, entries[number + 1].start
         for at in range(start, end):
-            # The imagined names keep a small vocabulary's weights on the scale of a large one's.
-            rarity = math.log(2 + (stop + 1000) / max(1, counts[_place(keys[at], len(counts))]))
+            # Adding 1,000 names keeps a small vocabulary's idf on the scale of a large one's.
+            rarity = math.log(2 + (stop + 1000) / max(1, counts[_index_of(keys[at], len(counts))]))
             key, place = keys[at], at
             weight = max(1, min(255, int(16 * rarity * shares[key & 3])))
             while place > start and weights[place - 1] < weight:
                 keys[place], weights[place], place = keys[place - 1], weights[place - 1], place - 1
             keys[place], weights[place] = key, weight
         alone = _ALONE * (end - start < 4)
-        runs = _post(index, keys[start:end], False, _POSTINGS, alone | number + 1)
-        # In a very large vocabulary, the buckets of all of a name's runs may be full.
-        _post(index, keys[start:end], True, 2, _ALONE * (runs < 3) | number + 1)
+        grams = _post(index, keys[start:end], False, _POSTINGS, alone | number + 1)
+        # In a very large vocabulary, the buckets of all of a name's 4-grams may be full.
+        _post(index, keys[start:end], True, 2, _ALONE * (grams < 3) | number + 1)
 
 
 @step
 def _post(index: Array, keys: Array, are_words: bool, most: int, posting: int) -> int:
-    """List a name under its first keys of one sort whose buckets have room, and count those."""
+    """Post a name under up to `most` words or 4-grams whose buckets have room. Returns how many."""
     posted = 0
     for key in keys:
-        word = i64(_place(key, len(index) // BUCKET_WORDS)) * BUCKET_WORDS
+        word = i64(_index_of(key, len(index) // BUCKET_WORDS)) * BUCKET_WORDS
         if posted < most and (key & 3 >= _WORD) == are_words and not index[word + BUCKET_WORDS - 1]:
             while index[word]:
                 word += 1
@@ -165,34 +165,34 @@ def _post(index: Array, keys: Array, are_words: bool, most: int, posting: int) -
     return posted
 
 
-class _Text(NamedTuple):
+class _TextTable(NamedTuple):
     """A hash table of a text's keys, each with its weight, and its count in the present field."""
 
     keys: Array
     values: Array
     counts: Array
     cells: Array
-    """Those in use."""
+    """The cells that are in use."""
     marks: Array
-    """1 at the hash of each key."""
+    """A Bloom filter of the keys, with one hash."""
 
 
 @inline
 def _cell(table: Array, key: int) -> np.uint64:
-    cell = _place(key, len(table))
+    cell = _index_of(key, len(table))
     while table[cell] and table[cell] != key:
         cell = (cell + u64(1)) & u64(len(table) - 1)
     return cell
 
 
 @step
-def _add_field(text: _Text, used: int, keys: Array, length: int) -> int:
-    """A short field, such as a title, says more with each word. Returns the cells now in use."""
+def _add_field(text: _TextTable, used: int, keys: Array, length: int) -> int:
+    """Add `(1 + ln count) / sqrt(length + 20)` to each key's weight. Returns the cells in use."""
     for key in keys:
         cell = _cell(text.keys, key)
         text.cells[used], used = cell, used + (text.keys[cell] == 0)
         text.keys[cell], text.counts[cell] = key, text.counts[cell] + 1
-        text.marks[_place(key, len(text.marks))] = 1
+        text.marks[_index_of(key, len(text.marks))] = 1
     scale = 1 / math.sqrt(length + 20)
     for key in keys:
         cell = _cell(text.keys, key)
@@ -205,8 +205,8 @@ def _add_field(text: _Text, used: int, keys: Array, length: int) -> int:
 
 
 @step
-def _propose(index: Array, text: _Text, used: int, hits: Array, names: Array) -> int:
-    """Write the names that have two postings in the text, or one that is enough; and count them.
+def _propose(index: Array, text: _TextTable, used: int, hits: Array, names: Array) -> int:
+    """Write the names that have two hits in the text, or one marked `alone`. Returns how many.
 
     Names may share a cell of `hits`. That seldom loses one, and avoids branches.
     """
@@ -215,9 +215,9 @@ def _propose(index: Array, text: _Text, used: int, hits: Array, names: Array) ->
         hits[at] = 0
     for at in range(used):
         ahead = text.keys[text.cells[min(at + 8, used - 1)]]
-        simd.prefetch(index, 4 * BUCKET_WORDS * i64(_place(ahead, buckets)))
+        simd.prefetch(index, 4 * BUCKET_WORDS * i64(_index_of(ahead, buckets)))
         key = text.keys[text.cells[at]]
-        word, tag, matches = _place(key, buckets) * u64(BUCKET_WORDS), _tag(key), 0
+        word, tag, matches = _index_of(key, buckets) * u64(BUCKET_WORDS), _tag(key), 0
         for place in range(BUCKET_WORDS):
             matches |= (index[word + u64(place)] >> 25 == tag) << place
         while matches and count < len(names):
@@ -230,19 +230,19 @@ def _propose(index: Array, text: _Text, used: int, hits: Array, names: Array) ->
 
 
 @inline
-def _may_hold(arrays: NameIndex, text: _Text, name: int) -> bool:
-    """A quick look, which may find too much of the name but never too little."""
+def _may_hold(arrays: NameIndex, text: _TextTable, name: int) -> bool:
+    """Whether an upper bound on the name's coverage, from the Bloom filter, is high enough."""
     whole = held = 0
     for at in range(arrays.entries[name].start, arrays.entries[name + 1].start):
         weight = i64(arrays.weights[u64(at)])
         whole += weight
-        held += weight * text.marks[_place(arrays.keys[u64(at)], len(text.marks))]
+        held += weight * text.marks[_index_of(arrays.keys[u64(at)], len(text.marks))]
     return held >= whole * _LEAST_COVERAGE
 
 
 @inline
-def _compare(arrays: NameIndex, text: _Text, name: int, found: Mentions, row: int) -> None:
-    """Put a name's label into its place in the row, unless a stronger name of it is there."""
+def _compare(arrays: NameIndex, text: _TextTable, name: int, found: Mentions, row: int) -> None:
+    """Insert a name's label into the row by strength. A label keeps only its strongest name."""
     label, whole, held, product = arrays.entries[name].label, 1e-9, 0.0, 0.0
     for at in range(arrays.entries[name].start, arrays.entries[name + 1].start):
         weight, value = arrays.weights[at] / 16, text.values[_cell(text.keys, arrays.keys[at])]
@@ -259,7 +259,9 @@ def _compare(arrays: NameIndex, text: _Text, name: int, found: Mentions, row: in
 
 
 @step
-def _compare_all(arrays: NameIndex, text: _Text, names: Array, found: Mentions, row: int) -> None:
+def _compare_all(
+    arrays: NameIndex, text: _TextTable, names: Array, found: Mentions, row: int
+) -> None:
     for at in range(len(names)):
         simd.prefetch(arrays.entries, ENTRY_BYTES * names[min(at + 8, len(names) - 1)])
         ahead = i64(arrays.entries[names[min(at + 4, len(names) - 1)]].start)
@@ -287,7 +289,7 @@ def find(
         size *= 2
     keys, cells = np.empty(size, np.uint32), np.empty(size, np.uint32)
     counts, marks = np.zeros(size, np.uint16), np.zeros(4 * size, np.uint8)
-    text = _Text(np.zeros(size, np.uint32), np.zeros(size, f32), counts, cells, marks)
+    text = _TextTable(np.zeros(size, np.uint32), np.zeros(size, f32), counts, cells, marks)
     size = 64
     while size < min(len(arrays.entries), _HIT_CELLS):
         size *= 2
@@ -302,5 +304,5 @@ def find(
         proposed = names[: _propose(arrays.postings, text, used, hits, names)]
         _compare_all(arrays, text, proposed, found, row)
         for cell in cells[:used]:
-            marks[_place(text.keys[cell], len(marks))] = 0
+            marks[_index_of(text.keys[cell], len(marks))] = 0
             text.keys[cell], text.values[cell] = 0, 0

@@ -26,18 +26,18 @@ from oplt.labels.registry import Labels
 from oplt.settings import Settings
 from oplt.storage.checks import count, require, within
 
-# A label that is a code or an address says nothing of its meaning.
+# A label that is a code or a URL says nothing of its meaning.
 _CODE = re.compile(r"\d\d|://|^\d$")
 _LONGEST = 200
 _MEMORY_SHARE = 1 / 16
-# A feature has a key, a weight and half a count. A name has an entry and a bucket.
+# Bytes per feature: key 4, weight 1, counts 1. Per name: an entry and a bucket of postings.
 _KEY_BYTES, _NAME_BYTES = 6, ENTRY.itemsize + BUCKET_BYTES
 
 
 class Names(Source):
-    """A label is known by its names in the vocabulary, or else by itself.
+    """A label's names are those in the vocabulary, or else the label itself.
 
-    Finding takes no lock: names are only appended, and larger arrays replace the others whole.
+    Ranking takes no lock: names are only appended, and the arrays are replaced all at once.
     """
 
     name, columns, proposals = "names", COLUMNS, 8
@@ -46,7 +46,7 @@ class Names(Source):
         self._labels, self._budget = labels, int(settings.max_memory * _MEMORY_SHARE)
         self._arrays, self._count = _allocate(0, 0), 0
         self._indexed = 0
-        """The labels below this number have been looked at."""
+        """The labels below this number have been indexed, or skipped."""
 
     @property
     def bytes(self) -> int:
@@ -76,7 +76,7 @@ class Names(Source):
         self._index(n_labels, ())
 
     def _index(self, leaves: int, changed: Collection[int]) -> None:
-        """Index the labels that have come, up to this many leaves, and those that have changed."""
+        """Index the new labels below number `leaves`, and index the `changed` ones again."""
         labels, names, owners = self._labels, [], []
         if changed:
             held = self._arrays.entries["label"]
@@ -88,7 +88,9 @@ class Names(Source):
                 owners += [number] * len(own)
         self._indexed = leaves
         if names:
-            self._add(*mentions.cut(characters.TABLE, *characters.encode(names)), np.array(owners))
+            self._add(
+                *mentions.name_keys(characters.TABLE, *characters.encode(names)), np.array(owners)
+            )
 
     def _names_of(self, leaf: int) -> list[str]:
         label = str(self._labels.names[leaf])
@@ -101,10 +103,10 @@ class Names(Source):
         if first + len(owners) < len(arrays.entries) and used + len(keys) <= len(arrays.keys):
             self._count = self._append(arrays, first, keys, bounds, owners)
         elif self.bytes < self._budget * 0.99 or (arrays.entries["label"][:first] == NONE).any():
-            self._copy(keys, bounds, owners)
+            self._rebuild(keys, bounds, owners)
 
-    def _copy(self, keys: Array, bounds: Array, owners: Array) -> None:
-        """Index all anew, with room for more. Past the budget, those that came first are kept."""
+    def _rebuild(self, keys: Array, bounds: Array, owners: Array) -> None:
+        """Rebuild the index with room to grow. Past the budget, the oldest names are kept."""
         held = self._arrays.entries[: self._count + 1]
         lengths, is_kept = np.diff(held["start"]), held["label"][:-1] != NONE
         old_keys = self._arrays.keys[: held["start"][-1]][np.repeat(is_kept, lengths)]
@@ -132,7 +134,7 @@ class Names(Source):
     def resize(self, settings: Settings) -> None:
         self._budget = int(settings.max_memory * _MEMORY_SHARE)
         if self.bytes > self._budget:
-            self._copy(np.zeros(0, np.uint32), np.zeros(1, np.int64), np.zeros(0, np.int64))
+            self._rebuild(np.zeros(0, np.uint32), np.zeros(1, np.int64), np.zeros(0, np.int64))
 
     def header(self) -> Any:
         return [self._indexed, self._count, len(self._arrays.entries) - 1, len(self._arrays.keys)]

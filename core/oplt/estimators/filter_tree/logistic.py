@@ -21,7 +21,7 @@ class Nodes(NamedTuple):
 
 
 def slopes(margins: Array, gains: Array) -> Array:
-    """How fast the weighted logistic loss falls as each margin rises."""
+    """The negative derivative of the weighted logistic loss by each margin."""
     result: Array = gains * special.expit(-np.sign(gains) * margins)
     return result
 

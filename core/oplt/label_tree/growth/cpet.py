@@ -13,8 +13,8 @@ from oplt.label_tree.growth.policy import GrowthPolicy
 class Cpet(GrowthPolicy):
     """Walk to the leaf that suits the input, held back by balance, and split it.
 
-    A child's merit is (1 - α) times its share of the scores, less α·log2 of its leaves. With two
-    children that is the published rule; at a larger arity a node is filled before it is passed.
+    `merit = (1 - α) * score / Σ scores - α * log2(leaves)`. With two children that is the published
+    rule; at a larger arity a node is filled before the walk goes below it.
     """
 
     is_binary = True
