@@ -35,6 +35,7 @@ from oplt_service.api.routes import (
     tree,
     vocabulary,
 )
+from oplt_service.api.view import WorkerView
 from oplt_service.monitoring.metrics import Metrics, MetricsMiddleware
 from oplt_service.replica.replica import Replica
 
@@ -51,7 +52,7 @@ _HISTORY_READERS = 2
 class _App(FastAPI):
     """Our middleware comes before the framework's, which a prediction so passes by."""
 
-    def put_in_front(self, replica: Replica, keys: Keys) -> None:
+    def put_in_front(self, replica: Replica | WorkerView, keys: Keys) -> None:
         config, direct = replica.config, DirectPredictions(super().__call__)
         guarded = AuthMiddleware(direct, keys, config)
         self._front = MetricsMiddleware(guarded, self.state.metrics, config.access_log)
@@ -66,7 +67,7 @@ class _App(FastAPI):
         return self.openapi_schema
 
 
-def create_app(replica: Replica, keys: Keys) -> FastAPI:
+def create_app(replica: Replica | WorkerView, keys: Keys) -> FastAPI:
     app = _App(
         title="oplt",
         summary="Tags things from a huge label set, and learns from each correction as it comes.",
@@ -88,7 +89,8 @@ def create_app(replica: Replica, keys: Keys) -> FastAPI:
         app.include_router(router)
     for kind in HANDLED_ERRORS:
         app.add_exception_handler(kind, as_problem)
-    app.add_middleware(RefusalMiddleware, replica)
+    if isinstance(replica, Replica):  # A worker takes no feedback.
+        app.add_middleware(RefusalMiddleware, replica)
     app.put_in_front(replica, keys)
     if keys:
         keys.watch()

@@ -7,51 +7,29 @@ import threading
 from contextlib import suppress
 from multiprocessing.connection import Client, Connection
 from multiprocessing.reduction import recv_handle
-from typing import NoReturn
+from typing import NamedTuple
 
 from oplt.model import Model, factory
 from oplt_service.config import Config
-from oplt_service.errors import NeedsLearnerError
-from oplt_service.events import Position
+from oplt_service.events import Limits, Position
 from oplt_service.workers.messages import Heartbeat, Published, Withdrawn
 
 logger = logging.getLogger("oplt.workers")
 
 
-class _StandIn:
-    """A route that asks for more than a worker has is run by the learner instead."""
+class MappedModel(NamedTuple):
+    """A `ModelView` of a published file."""
 
-    def __getattr__(self, name: str) -> NoReturn:
-        raise NeedsLearnerError(name)
-
-
-class MappedModel(_StandIn):
-    """As much of a `ServedModel` as a prediction needs."""
-
-    exists = True
-    ready = threading.Event()
-    ready.set()
-
-    def __init__(self, published: Published, model: Model, used: set[str]) -> None:
-        self.name, self.position, self.limits, _ = published
-        self.model, self._used = model, used
-
-    def wake(self) -> bool:
-        """The learner hears of it, and so keeps the model loaded and up to date."""
-        self._used.add(self.name)
-        return False
-
-    async def wait_for(self, position: Position, timeout: float) -> bool:
-        if position > self.position:
-            raise NeedsLearnerError("after")
-        return True
+    model: Model
+    limits: Limits
+    position: Position
 
 
-class Mirror(_StandIn):
-    """As much of a `Replica` as a prediction needs. It outlives the learner."""
+class Mirror:
+    """A `WorkerView`. It outlives the learner."""
 
     def __init__(self, config: Config, address: str) -> None:
-        self.config = config.model_copy(update={"memory": None})  # The learner does the unloading.
+        self.config = config
         self.models: dict[str, MappedModel] = {}
         self.is_ready = False
         self.has_learner = threading.Event()
@@ -59,6 +37,12 @@ class Mirror(_StandIn):
         self._address = address
         self._used: set[str] = set()
         threading.Thread(target=self._run, name="mirror", daemon=True).start()
+
+    def find(self, name: str) -> MappedModel | None:
+        """The learner hears of each use, and so keeps the model loaded and up to date."""
+        if model := self.models.get(name):
+            self._used.add(name)
+        return model
 
     def _run(self) -> None:
         try:
@@ -92,4 +76,6 @@ class Mirror(_StandIn):
             # A learner that starts while the log is away has only its snapshot.
             if published.has_caught_up or held is None or held.position < published.position:
                 model = factory.load(file, mmap=True, check=False)
-                self.models[published.name] = MappedModel(published, model, self._used)
+                self.models[published.name] = MappedModel(
+                    model, published.limits, published.position
+                )

@@ -21,7 +21,6 @@ from collections.abc import Callable
 from contextlib import closing
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
-from typing import cast
 
 from oplt_service.api import server
 from oplt_service.api.app import create_app
@@ -137,7 +136,7 @@ class _Supervisor:
 
     def _answer(self) -> None:
         mirror = Mirror(self._config, self._models.getsockname())
-        app = create_app(cast(Replica, mirror), self._keys)
+        app = create_app(mirror, self._keys)
         mirror.has_learner.wait()
         front = Forwarding(app, self._requests.getsockname(), mirror.has_learner.is_set)
         server.serve(front, self._config, self._public)

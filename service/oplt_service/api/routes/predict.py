@@ -15,7 +15,7 @@ from oplt.model import Model, rank_each
 from oplt_service.api import remembered
 from oplt_service.api.access import may_see_records, require
 from oplt_service.api.bodies import INLINE_BYTES, parse_as, read_json_bytes, reply
-from oplt_service.api.lookup import catch_up, find_model, replica_of
+from oplt_service.api.lookup import replica_of
 from oplt_service.api.openapi import error_response, request_body
 from oplt_service.api.parameters import DEFAULT_TIMEOUT, MAX_TIMEOUT, ModelName
 from oplt_service.api.schemas import (
@@ -30,10 +30,10 @@ from oplt_service.api.schemas import (
     names_of,
     optional,
 )
-from oplt_service.errors import UnavailableError
+from oplt_service.api.view import ModelView, catch_up_view, find_view, view_of
+from oplt_service.errors import NeedsLearnerError, UnavailableError
 from oplt_service.events.limits import Limits, too_large
 from oplt_service.replica.priority import PRIORITY
-from oplt_service.replica.replica import Replica
 from oplt_service.replica.served import ServedModel
 
 router = APIRouter(prefix="/v1/models/{name}", tags=["predict"])
@@ -163,17 +163,17 @@ async def predict(request: Request, name: ModelName) -> Response:
     With `explain`, a label has up to ten `features`. They are the tree's reasons, and the ranker
     has others too. The product of the scores along its `path` is the tree's raw score.
     """
-    served = await find_model(replica := replica_of(request), name)
+    served = await find_view(request, name)
     body = await read_json_bytes(request)
     is_short = len(body) <= INLINE_BYTES
     if is_short:
         query = parse_as(PredictRequest, body)
     else:
         query = await _in_thread(body, 0, parse_as, PredictRequest, body)
-    k = _choose_k(replica.config.max_k, query)
+    k = _choose_k(view_of(request).config.max_k, query)
     if query.remember:
         require(request, "write", "remember")
-    await catch_up(served, query.after, query.timeout)
+    await catch_up_view(served, query.after, query.timeout)
     is_quick = is_short and not served.model.recipe.settings.encoder
     if is_quick and k <= _INLINE_K and not query.explain and query.select != "rare":
         with PRIORITY:
@@ -184,7 +184,7 @@ async def predict(request: Request, name: ModelName) -> Response:
     if query.explain and not may_see_records(request):
         _hide_neighbours(ranked)
     if query.remember:
-        await _remember(replica, served, ranked)
+        await _remember(request, served, ranked)
     return reply(ranked.results[0] | {"position": ranked.position})
 
 
@@ -201,25 +201,25 @@ async def predict_batch(request: Request, name: ModelName) -> Response:
     `k` times the number of inputs may be at most 100 times `OPLT_MAX_K`, or 1,000 with `explain`.
     If `k` is left out, it is cut to fit.
     """
-    served = await find_model(replica := replica_of(request), name)
+    served = await find_view(request, name)
     body = await read_json_bytes(request)
     query = await _in_thread(body, 0, parse_as, PredictBatchRequest, body)
     served.limits.check_batch("inputs", len(query.inputs))
-    k = _choose_k(replica.config.max_k, query, len(query.inputs))
+    k = _choose_k(view_of(request).config.max_k, query, len(query.inputs))
     if query.remember:
         require(request, "write", "remember")
-    await catch_up(served, query.after, query.timeout)
+    await catch_up_view(served, query.after, query.timeout)
     labels = _charge(request, served, query, k, len(query.inputs))
     ranked = await _in_thread(body, labels, _rank_many, served, query, k)
     if query.explain and not may_see_records(request):
         _hide_neighbours(ranked)
     if query.remember:
-        await _remember(replica, served, ranked)
+        await _remember(request, served, ranked)
     results = {"results": ranked.results, "position": ranked.position}
     return await _in_thread(body, labels, reply, results)
 
 
-def _charge(request: Request, served: ServedModel, query: Options, k: int, inputs: int) -> int:
+def _charge(request: Request, served: ModelView, query: Options, k: int, inputs: int) -> int:
     """Charge the most labels that the reply can hold, and return how many those are."""
     budget, labels = request.app.state.budget, inputs * min(k, len(served.model.labels))
     size = _CHARGE + labels * (_EXPLAINED_CHARGE if query.explain else _LABEL_CHARGE)
@@ -240,7 +240,10 @@ def _hide_neighbours(ranked: _Ranked) -> None:
             del label["neighbours"]
 
 
-async def _remember(replica: Replica, served: ServedModel, ranked: _Ranked) -> None:
+async def _remember(request: Request, served: ModelView, ranked: _Ranked) -> None:
+    if not isinstance(served, ServedModel):
+        raise NeedsLearnerError("Only the learner has the log.")
+    replica = replica_of(request)
     if outage := replica.pairing.outage:
         raise UnavailableError(f"remember: needs the log. {outage}")
     arguments = replica.log.inputs, replica.config, served, ranked.examples
@@ -249,12 +252,12 @@ async def _remember(replica: Replica, served: ServedModel, ranked: _Ranked) -> N
         result.update(addition)
 
 
-def _rank_one(served: ServedModel, query: PredictRequest, k: int) -> _Ranked:
+def _rank_one(served: ModelView, query: PredictRequest, k: int) -> _Ranked:
     given = {"text": query.text, "features": query.features, "embedding": query.embedding}
     return _rank(served, [served.limits.read_example(given, labelled=False)], query, k)
 
 
-def _rank_many(served: ServedModel, query: PredictBatchRequest, k: int) -> _Ranked:
+def _rank_many(served: ModelView, query: PredictBatchRequest, k: int) -> _Ranked:
     examples, known = [], []
     for index, item in enumerate(query.inputs):
         try:
@@ -266,7 +269,7 @@ def _rank_many(served: ServedModel, query: PredictBatchRequest, k: int) -> _Rank
 
 
 def _rank(
-    served: ServedModel, examples: list[Example], asked: Options, k: int, known: Sequence[Any] = ()
+    served: ModelView, examples: list[Example], asked: Options, k: int, known: Sequence[Any] = ()
 ) -> _Ranked:
     position, model = served.position, served.model
     query = Query(k, asked.threshold, asked.include, asked.exclude, asked.select, known=asked.known)

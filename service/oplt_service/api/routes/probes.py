@@ -15,6 +15,7 @@ from oplt_service.api.keys import Rights
 from oplt_service.api.lookup import replica_of
 from oplt_service.api.openapi import error_response
 from oplt_service.api.refusals import why_refused
+from oplt_service.api.view import view_of
 from oplt_service.errors import UnavailableError
 from oplt_service.monitoring.metrics import MEDIA_TYPE, as_text
 from oplt_service.replica.replica import Replica
@@ -41,7 +42,7 @@ async def healthz() -> Alive:
 @router.get("/readyz", response_description="Ready.", responses=error_response(503, _NOT_READY))
 async def readyz(request: Request) -> Ready:
     """Whether every model has caught up once. A later burst or outage does not undo it."""
-    if not replica_of(request).is_ready:
+    if not view_of(request).is_ready:
         raise UnavailableError(_NOT_READY)
     return Ready(status="ready")
 

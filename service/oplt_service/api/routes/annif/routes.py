@@ -45,6 +45,7 @@ from oplt_service.api.routes.annif.schemas import (
 )
 from oplt_service.api.routes.feedback import NO_ENCODER, FeedbackBody
 from oplt_service.api.schemas import names_of
+from oplt_service.api.view import ModelView, find_view, view_of
 from oplt_service.errors import UnknownModelError
 from oplt_service.events import DEFAULT_MODEL, Limits, Position, is_model_name
 from oplt_service.replica.served import ServedModel
@@ -76,21 +77,33 @@ class _Route(APIRoute):
 router = APIRouter(prefix="/annif/v1", tags=["annif"], route_class=_Route)
 
 
-async def _find_project(
-    request: Request,
+async def _project_name(
     project_id: Annotated[
         str,
         Path(
             description="The model's name.", openapi_examples={"default": {"value": DEFAULT_MODEL}}
         ),
     ],
-) -> ServedModel:
+) -> str:
     if not is_model_name(project_id):
         raise UnknownModelError("There is no project of this name.")
-    return await find_model(replica_of(request), project_id)
+    return project_id
+
+
+async def _find_project(
+    request: Request, name: Annotated[str, Depends(_project_name)]
+) -> ServedModel:
+    return await find_model(replica_of(request), name)
+
+
+async def _view_project(
+    request: Request, name: Annotated[str, Depends(_project_name)]
+) -> ModelView:
+    return await find_view(request, name)
 
 
 _Found = Annotated[ServedModel, Depends(_find_project)]
+_Viewed = Annotated[ModelView, Depends(_view_project)]
 
 
 @router.get("/", response_model=ApiInfo, response_description="The API's name.")
@@ -133,12 +146,12 @@ async def annif_project(project: _Found) -> Response:
     responses=error_response(400) | NO_ENCODER,
     openapi_extra=request_body(SuggestForm, media_type=_FORM),
 )
-async def annif_suggest(request: Request, project: _Found) -> Response:
+async def annif_suggest(request: Request, project: _Viewed) -> Response:
     """Subjects for one text."""
     if media_type(request) not in (_FORM, ""):
         detail = f"The body must be a form: send the header Content-Type: {_FORM}."
         raise HttpError(415, "unsupported_media_type", detail)
-    body, max_k = await read_body(request), replica_of(request).config.max_k
+    body, max_k = await read_body(request), view_of(request).config.max_k
 
     def answer() -> Response:
         fields = _parse_form(body)
@@ -164,10 +177,10 @@ async def annif_suggest(request: Request, project: _Found) -> Response:
     openapi_extra=request_body(Documents),
 )
 async def annif_suggest_batch(
-    request: Request, project: _Found, options: Annotated[SuggestOptions, Query()]
+    request: Request, project: _Viewed, options: Annotated[SuggestOptions, Query()]
 ) -> Response:
     """Subjects for up to 32 texts."""
-    body, max_k = await read_json_bytes(request), replica_of(request).config.max_k
+    body, max_k = await read_json_bytes(request), view_of(request).config.max_k
 
     def answer() -> Response:
         batch = parse_as(Documents, body).documents
@@ -275,7 +288,7 @@ def _example(limits: Limits, document: Document) -> Example:
 
 
 def _suggest(
-    project: ServedModel, examples: list[Example], options: SuggestOptions, max_k: int
+    project: ModelView, examples: list[Example], options: SuggestOptions, max_k: int
 ) -> list[list[dict[str, Any]]]:
     if options.limit > max_k and "limit" in options.model_fields_set:
         raise InputError("limit", f"must be at most {max_k} (max_k)")
