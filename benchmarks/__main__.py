@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 PARTS = (
+    "habits",
     "fair",
     "features",
     "peers",

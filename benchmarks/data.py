@@ -1,5 +1,7 @@
 """The public data sets, as raw examples and as the matrices that every system is given."""
 
+import json
+import lzma
 import random
 from dataclasses import dataclass
 from functools import cache
@@ -26,6 +28,8 @@ FILES = {
 }
 # From the least text to the most.
 TEXT_SETS = ("YSO", "banking77", "cooking", "NAICS", "GoEmotions", "Reuters", "TIB-SID")
+# One stream in time order, with no test file.
+COMMITS = "curl-commits"
 
 
 @dataclass
@@ -49,6 +53,12 @@ def examples(folder: Path, name: str) -> tuple[list[Example], list[Example]]:
     if test is None:
         return _set_aside(whole, len(whole) // 5, seed=0)
     return whole[:limit], _read(folder / test)
+
+
+def commits(folder: Path) -> list[Example]:
+    """curl's commit subjects, oldest first, each labelled with the files that it changed."""
+    with lzma.open(folder / COMMITS / "stream.jsonl.xz") as lines:
+        return [Example(row["text"], labels=tuple(row["labels"])) for row in map(json.loads, lines)]
 
 
 def shuffled(train: list[Example], seed: int = 1) -> list[Example]:

@@ -73,13 +73,13 @@ def omikuji(split: Split, folder: Path, *, trees: int, **options: Any) -> Steps:
     path, labels = folder / "train.txt", max(map(max, filter(None, split.y_train))) + 1
     with path.open("w") as file:
         print(*split.x_train.shape, labels, file=file)
-        for y, pairs in zip(split.y_train, _pairs(split.x_train), strict=True):
+        for y, pairs in zip(split.y_train, feature_pairs(split.x_train), strict=True):
             print(",".join(map(str, y)), *(f"{i}:{value:.6g}" for i, value in pairs), file=file)
     settings = peer.Model.default_hyper_param()
     settings.n_trees = trees
     for name, value in options.items():
         setattr(settings, name, value)
-    inputs = list(_pairs(split.x_test))
+    inputs = list(feature_pairs(split.x_test))
 
     def predict(model: Any) -> Any:
         return measuring.labels_only(model.predict(pairs, top_k=5) for pairs in inputs)
@@ -97,9 +97,9 @@ def vowpal_wabbit(split: Split, folder: Path) -> Steps:
         return f"{','.join(map(str, sorted(labels)))} | {features}"
 
     path, labels = folder / "train.vw", max(map(max, filter(None, split.y_train))) + 1
-    rows = zip(split.y_train, _pairs(split.x_train), strict=True)
+    rows = zip(split.y_train, feature_pairs(split.x_train), strict=True)
     path.write_text("\n".join(line(*row) for row in rows) + "\n")
-    inputs = [line([], pairs) for pairs in _pairs(split.x_test)]
+    inputs = [line([], pairs) for pairs in feature_pairs(split.x_test)]
     bits = 28 if labels > 10_000 else 24
     options = f"--plt {labels} --kary_tree 16 --loss_function logistic -b {bits} --top_k 5 --quiet"
 
@@ -111,7 +111,7 @@ def vowpal_wabbit(split: Split, folder: Path) -> Steps:
     return train, lambda model: [list(model.predict(text)) for text in inputs]
 
 
-def _pairs(matrix: Any) -> Iterator[list[tuple[int, float]]]:
+def feature_pairs(matrix: Any) -> Iterator[list[tuple[int, float]]]:
     for start, stop in zip(matrix.indptr, matrix.indptr[1:], strict=False):
         indices, values = matrix.indices[start:stop], matrix.data[start:stop]
         yield list(zip(indices.tolist(), values.tolist(), strict=True))
