@@ -12,8 +12,7 @@ Teach = Annotated[
     bool | None,
     typer.Option(
         "--teach/--no-teach",
-        help="Teach each new label its names. By default as the setting teach_names says. "
-        "A forest learns them only with --teach.",
+        help="Teach each new label its names. By default as the setting teach_names says.",
     ),
 ]
 _SHOWN = 5

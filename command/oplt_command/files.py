@@ -5,29 +5,16 @@ import os
 import random
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
 import oplt
-from oplt import Example, InputError, ModelFileError
-from oplt.formats import FormatError, Options, Reader
+from oplt import InputError, ModelFileError
+from oplt.formats import Options, Reader
+from oplt.formats.batches import BATCH_SIZE, Batch, batched, holds_nothing, read_batches
 from oplt_command.terminal import count_of, progress, progress_once_begun, say
 
 STANDARD_INPUT = Path("-")
-_BATCH = 512
-
-
-class Batch(NamedTuple):
-    examples: list[Example]
-    readers: list[Reader]
-    lines: list[int]
-    rows: list[Sequence[Any]]
-    """The cells of each, if it is from a table."""
-
-    def refuse(self, index: int, error: InputError) -> None:
-        """An example that the model refuses is a bad line like any other."""
-        self.readers[index].skip(self.lines[index], str(error))
 
 
 class Inputs:
@@ -38,44 +25,41 @@ class Inputs:
     ) -> None:
         self.examples = 0
         self._on_note = on_note
-        self._readers = open_readers(files, options, on_note)
+        self.readers = open_readers(files, options, on_note)
 
     @property
     def bad_lines(self) -> int:
-        return sum(reader.bad_lines for reader in self._readers)
+        return sum(reader.bad_lines for reader in self.readers)
 
     @property
     def unlabelled(self) -> int:
-        return sum(reader.unlabelled for reader in self._readers)
+        return sum(reader.unlabelled for reader in self.readers)
 
     @property
     def model_labelled(self) -> int:
-        return sum(reader.model_labelled for reader in self._readers)
+        return sum(reader.model_labelled for reader in self.readers)
 
-    def batches(self, verb: str, size: int = _BATCH, *, bar: bool = True) -> Iterator[Batch]:
+    def batches(self, verb: str, size: int = BATCH_SIZE, *, bar: bool = True) -> Iterator[Batch]:
         """All the examples, in order. A file of labelled examples must hold at least one."""
-        for reader in self._readers:
+        for reader in self.readers:
             before = self.examples
             with progress(f"{verb} {Path(reader.name).name}", shown=bar) as move:
-                rows = ((one, reader, reader.line, reader.row) for one in reader)
-                for batch in _batched(rows, size):
+                for batch in read_batches(reader, reader, size):
                     self.examples += len(batch.examples)
                     yield batch
                     move(reader.progress, count_of(self.examples, "example"))
             if reader.bad_lines:
                 self._on_note(f"{reader.name}: skipped {count_of(reader.bad_lines, 'bad line')}")
             if self.examples == before and reader.options.labelled:
-                raise FormatError(
-                    reader.name, None, f"holds no {'labelled ' * bool(reader.left_out)}examples"
-                )
+                raise holds_nothing(reader)
 
     def shuffled(self, verb: str, rng: random.Random) -> Iterator[Batch]:
         """All the examples in a random order, for which they must all be in memory."""
         rows = [row for batch in self.batches("Reading") for row in zip(*batch, strict=True)]
         rng.shuffle(rows)
         with progress(f"{verb} the shuffled examples") as move:
-            for done, batch in enumerate(_batched(iter(rows), _BATCH)):
-                move(done * _BATCH / len(rows), count_of(done * _BATCH, "example"))
+            for done, batch in enumerate(batched(iter(rows), BATCH_SIZE)):
+                move(done * BATCH_SIZE / len(rows), count_of(done * BATCH_SIZE, "example"))
                 yield batch
 
 
@@ -98,11 +82,6 @@ def file_or_stream(file: Path) -> Path | BinaryIO:
 
 def can_be_read_again(file: Path) -> bool:
     return file != STANDARD_INPUT and (file.is_file() or file.is_dir())
-
-
-def _batched(rows: Iterator[tuple[Any, ...]], size: int) -> Iterator[Batch]:
-    while batch := list(islice(rows, size)):
-        yield Batch(*map(list, zip(*batch, strict=True)))
 
 
 def new_model(settings: dict[str, Any]) -> "oplt.Estimator":

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from oplt import Settings
+from oplt import InputError, Settings
 from oplt.formats import FORMATS, Options
 from oplt_command.rankers import Served
 
@@ -60,14 +60,14 @@ def with_reading_flags(command: _Command) -> _Command:
 def with_setting_flags(command: _Command) -> _Command:
     """Give a command a flag for each setting. It gets those given as the dict `settings`."""
 
-    def checked(**given: Any) -> dict[str, Any]:
+    def as_dict(**given: Any) -> dict[str, Any]:
         if given.get("max_memory", "").isdecimal():
             given["max_memory"] = int(given["max_memory"])
-        settings = Settings.from_dict(given)
-        return {name: getattr(settings, name) for name in given}
+        # Whether they suit each other is for the model to say, which may have others already.
+        return given
 
     flags = [_setting_flag(field) for field in dataclasses.fields(Settings)]
-    return _with_flags(command, "settings", flags, checked)
+    return _with_flags(command, "settings", flags, as_dict)
 
 
 def with_client(command: _Command) -> _Command:
@@ -87,8 +87,17 @@ def with_served(command: _Command) -> _Command:
     """Give a command that takes a model file the flags to ask a service instead, as `served`."""
 
     def place(
-        *, url: _ServedAt = None, model: _Model = "default", key: Key = None, patience: _Wait = 300
+        *,
+        context: typer.Context,
+        url: _ServedAt = None,
+        model: _Model = "default",
+        key: Key = None,
+        patience: _Wait = 300,
     ) -> Served:
+        # Their variables may be set for other commands, so only the flags are refused.
+        for name in () if url else ("model", "key", "patience"):
+            if (source := context.get_parameter_source(name)) and source.name == "COMMANDLINE":
+                raise InputError(flag_name(name), "is for a served model, and needs --url")
         return Served(url, model, key, patience)
 
     return _with_flags(command, "served", [*signature(place).parameters.values()], place)

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from oplt import Example, InputError, LabelInfo, UnknownLabelError
+from oplt import Concept, Example, InputError, LabelInfo, UnknownLabelError
+from oplt.data.concept import shown_names
 from oplt_command.files import load_model
 
 if TYPE_CHECKING:
     from oplt_service.client import Client
 
 Ranking = list[tuple[str, float]]
-_PAGE = 1000
 
 
 class Ranker(Protocol):
@@ -28,8 +28,8 @@ class Ranker(Protocol):
 
     def has(self, label: str) -> bool: ...
 
-    def name(self, label: str) -> str | None:
-        """The display name of a label that `rank` has given."""
+    def names(self, label: str) -> dict[str, str]:
+        """The name and the notation of a label that `rank` has given, where it has them."""
 
 
 @dataclass(frozen=True)
@@ -81,15 +81,15 @@ class _FileModel:
             return False
         return True
 
-    def name(self, label: str) -> str | None:
-        return self._model.concept(label).name_in(self._language)
+    def names(self, label: str) -> dict[str, str]:
+        return shown_names(self._model.concept(label), self._language)
 
 
 class _ServedModel:
     def __init__(self, client: "Client", language: str | None) -> None:
         self._client, self._language, info = client, language, client.info()
         self.n_examples, self.settings = info["examples"], info["settings"]
-        self._names: dict[str, str | None] = {}
+        self._names: dict[str, Concept] = {}
 
     def rank(self, examples: Sequence[Example], **options: Any) -> list[Ranking]:
         from oplt_service.client.batches import request_input
@@ -100,17 +100,16 @@ class _ServedModel:
         options["language"] = self._language
         given = {name: value for name, value in options.items() if value is not None}
         found = [one.labels for one in self._client.predict_batch(inputs, **given)]
-        self._names.update((scored.label, scored.name) for row in found for scored in row)
+        self._names.update(
+            (one.label, Concept(one.name, notation=one.notation)) for row in found for one in row
+        )
         return [[(scored.label, scored.score) for scored in row] for row in found]
 
     def labels(self) -> list[LabelInfo]:
-        total, labels = self._client.list_labels(limit=_PAGE)
-        for offset in range(_PAGE, total, _PAGE):
-            labels += self._client.list_labels(offset=offset, limit=_PAGE)[1]
-        return labels
+        return self._client.list_labels(limit=None)[1]
 
     def has(self, label: str) -> bool:
         return any(info.label == label for info in self._client.list_labels(label)[1])
 
-    def name(self, label: str) -> str | None:
-        return self._names[label]
+    def names(self, label: str) -> dict[str, str]:
+        return shown_names(self._names[label], None)

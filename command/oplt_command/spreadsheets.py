@@ -1,51 +1,37 @@
 """Writing a table as CSV or as a workbook, in which users' text stays text."""
 
-import csv
 import datetime
 import re
-import uuid
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from oplt import InputError
-from oplt.formats import review
 from oplt.formats.cells import is_missing
-from oplt.formats.suggestions import cell_text
+from oplt.formats.suggestions import cell_text, write_csv
+from oplt.storage.atomic import replace_file
 
 SUFFIXES = (".csv", ".tsv", ".xlsx")
 _CELL_LENGTH, _SHEET_ROWS = 32_767, 2**20
-_Write = Callable[[Sequence[Any]], None]
 
 
-@contextmanager
-def write_table(path: Path, delimiter: str = ",") -> Iterator[_Write]:
-    """Gives a function that writes a row. The file is replaced only once it is whole."""
-    draft, suffix = path.with_name(f".{uuid.uuid4().hex}.draft"), path.suffix.lower()
-    delimiter = "\t" if suffix == ".tsv" else delimiter.replace("\t", ",")
-    try:
-        with _workbook(draft) if suffix == ".xlsx" else _delimited(draft, delimiter) as write:
-            yield write
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+def write_table(path: Path, rows: Iterable[Sequence[Any]], delimiter: str = ",") -> None:
+    """The file is replaced only once it is whole."""
+    if (suffix := path.suffix.lower()) == ".xlsx":
+        replace_file(path, lambda file: _write_workbook(rows, file))
+        return
+
+    def write(file: IO[bytes]) -> None:
+        write_csv(rows, file, "\t" if suffix == ".tsv" else delimiter.replace("\t", ","))
+
+    replace_file(path, write)
 
 
-@contextmanager
-def _delimited(path: Path, delimiter: str) -> Iterator[_Write]:
-    # Excel needs the byte-order mark to take a file for UTF-8.
-    with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
-        writer = csv.writer(file, delimiter=delimiter)
-        yield lambda row: writer.writerow(review.escaped(cell_text(cell)) for cell in row)
-
-
-@contextmanager
-def _workbook(path: Path) -> Iterator[_Write]:
+def _write_workbook(rows: Iterable[Sequence[Any]], file: IO[bytes]) -> None:
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
 
-    book, written = Workbook(write_only=True), 0
+    book = Workbook(write_only=True)
     sheet = book.create_sheet()
     sheet.freeze_panes = "A2"
 
@@ -61,16 +47,14 @@ def _workbook(path: Path) -> Iterator[_Write]:
         cell.data_type, cell.number_format = "s", "@" if len(text) < 256 else "General"
         return cell
 
-    def write(row: Sequence[Any]) -> None:
-        nonlocal written
-        if (written := written + 1) > _SHEET_ROWS:
-            raise InputError("--output", f"a sheet holds {_SHEET_ROWS:,} rows; write a .csv file")
-        sheet.append([*map(cell_of, row)])
-
     try:
-        yield write
+        for count, row in enumerate(rows, 1):
+            if count > _SHEET_ROWS:
+                rule = f"a sheet holds {_SHEET_ROWS:,} rows; write a .csv file"
+                raise InputError("--output", rule)
+            sheet.append([*map(cell_of, row)])
     finally:
-        book.save(path)  # Also after an error, as it removes openpyxl's own temporary file.
+        book.save(file)  # Also after an error, as it removes openpyxl's own temporary file.
 
 
 def _fits_a_cell(value: Any) -> bool:

@@ -77,7 +77,7 @@ def blank(server, page):
 
     def give_names(names):
         body = {"labels": [{"label": label, "name": name} for label, name in names.items()]}
-        server.http.put(f"{path}/vocabulary?wait=true", json=body).raise_for_status()
+        server.http.post(f"{path}/vocabulary", json=body | {"teach": False}).raise_for_status()
 
     return SimpleNamespace(
         name=name,

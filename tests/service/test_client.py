@@ -44,7 +44,7 @@ def test_waiting_tells_what_became_of_each_example(client):
 
 
 def test_a_vocabulary_gives_names(client):
-    client.import_vocabulary({"bread": "Loaves"}, teach=True, wait=True)
+    client.load_vocabulary({"bread": "Loaves"})
     assert client.predict("loaves").labels[0].name == "Loaves"
 
 

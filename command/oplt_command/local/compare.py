@@ -18,7 +18,7 @@ from oplt.planning import PLANNERS, complexity_ratio
 from oplt.settings import FORESTS, LABEL_TREE_SETTINGS
 from oplt_command.errors import describe
 from oplt_command.files import Inputs, load_kernels, new_model
-from oplt_command.flags import AsJson, Files, with_reading_flags, with_setting_flags
+from oplt_command.flags import AsJson, Files, flag_name, with_reading_flags, with_setting_flags
 from oplt_command.terminal import count_of, progress, say, show, show_json, show_table
 
 _POLICIES = next(one.metadata["choices"] for one in fields(Settings) if one.name == "growth")
@@ -95,6 +95,14 @@ def compare(
         if name in settings:
             raise InputError(f"--{name}", f"is what compare varies; name {plural} with --only")
     candidates = _candidates(only or [], taxonomy is not None)
+    if not any(candidate.forest for candidate in candidates) and "forest_trees" in settings:
+        raise InputError("--forest-trees", "is for forests, and --only names none")
+    if all(candidate.forest for candidate in candidates):
+        for name in [
+            *(one for one in settings if one in LABEL_TREE_SETTINGS),
+            *["epochs"] * (epochs > 1),
+        ]:
+            raise InputError(flag_name(name), "is for label trees, and --only names none")
     parents = read_taxonomy(taxonomy, on_note=say) if taxonomy else None
     rng = random.Random(settings.get("seed", Settings.seed))
     learned, tested = _hold_out(_read(files, reading, settings), held_out, rng)

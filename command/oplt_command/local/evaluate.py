@@ -7,8 +7,9 @@ import typer
 
 from oplt import InputError, Label
 from oplt.formats import Options
+from oplt.formats.batches import Batch
 from oplt.metrics import RankingMetrics, SetMetrics, inverse_propensity
-from oplt_command.files import Batch, Inputs, check_output
+from oplt_command.files import Inputs, check_output
 from oplt_command.flags import AsJson, ModelOrFile, with_reading_flags, with_served
 from oplt_command.local.analysis import LOWEST_THRESHOLD, Analysis
 from oplt_command.local.report import report_files, show_report, tables_of, write_report
@@ -87,6 +88,8 @@ def evaluate(
         raise InputError("--propensity", "must be A from 0 to 10, and B above 0 and up to 1000")
     if select == "rare":
         raise InputError("--select", "must be f1, jaccard or hamming; rare chooses no set")
+    if rows and not (report or output):
+        raise InputError("--rows", "needs --report or --output")
     model_file, files = served.split(model_file, files or [])
     if not files:
         raise InputError("FILE", "is missing; give the examples to measure on")

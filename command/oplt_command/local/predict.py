@@ -3,20 +3,22 @@
 import dataclasses
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from oplt import Example, InputError
-from oplt.formats import FormatError, Options, review
-from oplt.formats.suggestions import best_set
-from oplt_command.files import STANDARD_INPUT, Batch, Inputs, check_output
+from oplt.formats import FormatError, Options, Reader, review
+from oplt.formats.batches import Batch, holds_nothing
+from oplt.formats.suggestions import Tagger, tagging_options
+from oplt_command.files import STANDARD_INPUT, Inputs, check_output
 from oplt_command.flags import Language, ModelOrFile, with_reading_flags, with_served
-from oplt_command.local.suggestions import check_no_corrections, write_suggestions
-from oplt_command.rankers import Ranker, Ranking, Served
-from oplt_command.spreadsheets import SUFFIXES
-from oplt_command.terminal import count_of, say, show, show_json
+from oplt_command.rankers import Ranking, Served
+from oplt_command.spreadsheets import SUFFIXES, write_table
+from oplt_command.terminal import count_of, say, show
 
 
 @with_reading_flags
@@ -70,9 +72,9 @@ def predict(
     """Rank labels for each input, as JSON Lines on standard output or as a table to correct.
 
     Each line has the input's line number, its id if it has one, and labels, each
-    with label, score and perhaps name. Typed lines are answered at once, and a
-    pipe is read in batches. In a table, the suggestions are the best set for F1,
-    or the best label of a one-label model, unless flags say otherwise.
+    with label, score and perhaps name and notation. Typed lines are answered at
+    once, and a pipe is read in batches. In a table, the suggestions are the best
+    set for F1, or the best label of a one-label model, unless flags say otherwise.
     """
     model_file, (first, *_) = served.split(model_file, [file])
     if file not in (first, STANDARD_INPUT):
@@ -84,25 +86,26 @@ def predict(
         check_output(output, [model_file, first])
         if output.suffix.lower() not in SUFFIXES:
             raise InputError("--output", f"must end in {', '.join(SUFFIXES)}; for JSON, use >")
-        check_no_corrections(output)
+        _check_no_corrections(output)
     with served.open(model_file, language) as model:
         for label in (*(include or ()), *(exclude or ()), *(known or ())):
             if not model.has(label):
                 say(f"The model has no label {label!r}. Give the flag once for each label.")
-        options: dict[str, Any] = {"k": k, "threshold": threshold, "select": select}
-        if k is None and threshold is None and select in (None, "rare"):
-            options |= best_set(model.settings) if output and not select else {"k": 5}
+        options = tagging_options(
+            model.settings, table=bool(output), k=k, threshold=threshold, select=select
+        )
 
         def rankings(examples: list[Example]) -> list[Ranking]:
             had = [[*(known or ()), *(one.labels if complete else ())] for one in examples]
             return model.rank(examples, include=include, exclude=exclude, known=had, **options)
 
+        tagger = Tagger(rankings, model.names)
         if output:
-            with write_suggestions(output, model) as write:
-                for batch in inputs.batches("Predicting"):
-                    write(batch, rankings(batch.examples))
-            if not inputs.examples:
-                raise FormatError(str(first), None, "holds no inputs")
+            named = any(info.name for info in model.labels())
+            rows = tagger.table(inputs.batches("Predicting"), named=named)
+            if (header := next(rows, None)) is None:
+                raise holds_nothing(inputs.readers[0])
+            write_table(output, chain([header], rows), inputs.readers[0].delimiter)
             show(
                 f"Wrote {output}: {count_of(inputs.examples, 'row')}. Under {review.CORRECTED}, "
                 f"write the right labels, or {review.ACCEPT} to agree. Then `oplt send` the file."
@@ -110,12 +113,8 @@ def predict(
             return
         typed = first == STANDARD_INPUT and sys.stdin.isatty()
         bar = not sys.stdout.isatty()
-        for batch in _typed_lines() if typed else inputs.batches("Predicting", bar=bar):
-            found = rankings(batch.examples)
-            for example, line, ranking in zip(batch.examples, batch.lines, found, strict=True):
-                place = {"line": line} if example.id is None else {"line": line, "id": example.id}
-                show_json(place | {"labels": [_scored(model, *pair) for pair in ranking]})
-            sys.stdout.buffer.flush()
+        batches = _typed_lines() if typed else inputs.batches("Predicting", bar=bar)
+        tagger.write_lines(batches, sys.stdout.buffer)
 
 
 def _typed_lines() -> Iterator[Batch]:
@@ -125,6 +124,13 @@ def _typed_lines() -> Iterator[Batch]:
         yield Batch([Example.from_dict({"text": line.strip()}, labelled=False)], [], [number], [])
 
 
-def _scored(model: Ranker, label: str, score: float) -> dict[str, Any]:
-    scored, name = {"label": label, "score": score}, model.name(label)
-    return scored if name is None else scored | {"name": name}
+def _check_no_corrections(path: Path) -> None:
+    """Refuse to replace a table in which someone has written corrections."""
+    if not path.is_file():
+        return
+    # Any column will do for the text, and a bad row must not hide the corrections after it.
+    options: dict[str, Any] = {"text_column": review.CORRECTED, "labelled": False, "skip_bad": True}
+    with suppress(FormatError):  # Then it is no table of suggestions.
+        if count := sum(bool(row.text) for row in Reader(path, on_note=lambda _: None, **options)):
+            held = f"holds {count_of(count, 'correction')}, which would be lost"
+            raise InputError(str(path), f"{held}; choose another name, or delete the file")

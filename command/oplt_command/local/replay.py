@@ -9,6 +9,7 @@ import typer
 from oplt import InputError
 from oplt.extras import install_advice
 from oplt.formats import Options
+from oplt.settings import FORESTS
 from oplt_command.files import Inputs, check_output, new_model
 from oplt_command.flags import AsJson, Files, with_reading_flags, with_setting_flags
 from oplt_command.local.curve import Curve
@@ -39,6 +40,9 @@ def replay(
     --json has the keys p@k, recall@k, ndcg@k, f1@k, examples, bad_lines, labels
     and curve.
     """
+    if settings.get("algorithm") in FORESTS:
+        rule = "must be oplt, as a forest grows no trees from a stream; use train and evaluate"
+        raise InputError("--algorithm", rule)
     inputs = Inputs(files, reading)
     for path in filter(None, (plot, output)):
         check_output(path, files)

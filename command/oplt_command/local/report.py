@@ -68,9 +68,10 @@ def write_report(
     tables = tables_of(analysis)
     if path.suffix.lower() == ".csv":
         for file, rows in zip(report_files(path), tables.values(), strict=True):
-            with write_table(file) as write:
-                for cells in [*(list(row) for row in rows[:1]), *(row.values() for row in rows)]:
-                    write([round(cell, 4) if isinstance(cell, float) else cell for cell in cells])
+            rounded = (
+                [round(x, 4) if isinstance(x, float) else x for x in row.values()] for row in rows
+            )
+            write_table(file, [*map(list, rows[:1]), *rounded])
         return
     parts = [
         '<!doctype html><html lang="en"><meta charset="utf-8"><title>Evaluation</title>',

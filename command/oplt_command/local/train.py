@@ -70,8 +70,8 @@ def train(
     if (epochs > 1 or plan) and not all(map(can_be_read_again, files)):
         flag = "--epochs" if epochs > 1 else "--tree"
         raise InputError(flag, "needs files that can be read again, not a pipe")
-    if vocabulary is None and (teach or language):
-        raise InputError("--teach" if teach else "--language", "needs --vocabulary")
+    if vocabulary is None and (teach is not None or language):
+        raise InputError("--language" if language else "--teach", "needs --vocabulary")
     concepts = read_concepts(vocabulary, language=language, on_note=say) if vocabulary else {}
 
     if resume:
@@ -80,8 +80,7 @@ def train(
     else:
         model = new_model(settings)
     started = time.perf_counter()
-    if teach is None:
-        teach = model.settings.teach_names and model.settings.algorithm == "oplt"
+    teach = model.settings.teach_names if teach is None else teach
     if not (files or teach or resume):
         raise InputError("--vocabulary", "alone teaches nothing here; give examples, or --teach")
     if concepts and resume:

@@ -9,6 +9,7 @@ from typing import get_type_hints
 import orjson
 
 from oplt import InputError
+from oplt.storage.atomic import replace_file
 
 _VERSION = 1
 
@@ -46,12 +47,9 @@ class Checkpoint:
 
     def save(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_suffix(".draft")
-        with draft.open("wb") as file:
-            file.write(orjson.dumps({"version": _VERSION} | asdict(self)))
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+        replace_file(
+            path, lambda file: file.writelines([orjson.dumps({"version": _VERSION} | asdict(self))])
+        )
 
 
 def checkpoint_path(url: str, model: str, file: Path) -> Path:

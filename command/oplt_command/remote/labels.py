@@ -12,8 +12,6 @@ from oplt_command.terminal import count_of, say, show, show_json, show_table
 if TYPE_CHECKING:
     from oplt_service.client import Client
 
-_PAGE = 1000
-
 
 def _edit(help: str, metavar: str = "LABEL") -> Any:
     return typer.Option(metavar=metavar, help=help, rich_help_panel="Edits, one at a time")
@@ -62,9 +60,7 @@ def labels(
 
 
 def _list(client: "Client", search: str, limit: int, as_json: bool) -> None:
-    total, found = client.list_labels(search, limit=min(limit, _PAGE))
-    for offset in range(_PAGE, min(total, limit), _PAGE):
-        found += client.list_labels(search, offset=offset, limit=min(limit - offset, _PAGE))[1]
+    total, found = client.list_labels(search, limit=limit)
     if as_json:
         show_json({"total": total, "labels": [*map(asdict, found)]})
         return

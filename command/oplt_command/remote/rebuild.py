@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from oplt import OpltError
+from oplt import InputError, OpltError
 from oplt_command.flags import AsJson, with_client, with_setting_flags
 from oplt_command.planner_flags import Taxonomy, Tree, TreeOptions, read_plan
 from oplt_command.terminal import count_of, progress, say, show, show_json
@@ -70,6 +70,10 @@ def rebuild(
     named = {"source": without_source, "ids": without_id, "from": without_from, "to": without_to}
     without = {name: value for name, value in named.items() if value is not None}
     if cancel:
+        if any(
+            (plan, epochs, without, reinstate, accept_incomplete, accept_loss, dry_run, settings)
+        ):
+            raise InputError("--cancel", "takes no option for starting a rebuild")
         status = client.cancel_rebuild()
     else:
         build = {"tree": plan.pop("tree", None), "epochs": epochs}

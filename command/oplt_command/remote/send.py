@@ -2,19 +2,20 @@
 
 import secrets
 from collections import Counter
+from contextlib import suppress
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oplt import InputError
-from oplt.formats import FormatError, Options
+from oplt import InputError, OpltError
+from oplt.formats import Options
 from oplt_command.files import can_be_read_again, open_readers
 from oplt_command.flags import AsJson, Files, with_client, with_reading_flags
 from oplt_command.remote.checkpoint import Checkpoint, checkpoint_path
-from oplt_command.remote.sender import Sender
 from oplt_command.terminal import count_of, progress, say, show, show_json
-from oplt_service.sending import BATCH_SIZE
+from oplt_service.sending import BATCH_SIZE, Sending
 
 if TYPE_CHECKING:
     from oplt_service.client import Client
@@ -82,31 +83,26 @@ def send(
     if source is not None and not source.strip():
         raise InputError("--source", "must not be blank")
     readers = open_readers(files, reading)
-    forgot_at = client.rebuild_status().get("forgot_at")
+    forgot_at = client.rebuild_status()["forgot_at"]
     counts, position, paths = Counter[str](), None, []
     for file, reader in zip(files, readers, strict=True):
         path = checkpoint_path(client.url, client.model, file) if can_be_read_again(file) else None
         checkpoint = _starting_point(None if restart else path, again, forgot_at)
-        sender = Sender(client, reader, checkpoint, path, source)
+        sending = Sending(reader, source, checkpoint.salt, say)
         try:
-            with progress(f"Sending {Path(reader.name).name}") as move:
-                for _ in sender.send(batch_size, wait=wait):
-                    move(reader.progress, count_of(checkpoint.sent, "example"))
+            _send_file(client, sending, checkpoint, path, batch_size, wait)
         except KeyboardInterrupt:
             rerun = "" if again and path is None else " Run the same command to go on."
-            say(f"{reader.name}: stopped after {count_of(checkpoint.sent, 'example')}.{rerun}")
+            say(f"{reader.name}: stopped after {count_of(sending.sent, 'example')}.{rerun}")
             raise
-        if not checkpoint.sent:
-            raise FormatError(
-                reader.name, None, f"holds no {'labelled ' * bool(reader.left_out)}examples"
-            )
-        counts.update(sender.counts, bad_lines=reader.bad_lines, unlabelled=reader.unlabelled)
-        counts["model_labelled"] += reader.model_labelled
-        position = sender.position or position
-        paths.append(sender.path)
+        counts.update(sending.counts, bad_lines=reader.bad_lines, unlabelled=reader.unlabelled)
+        counts.update(model_labelled=reader.model_labelled, resumed_after=checkpoint.sent)
+        position = sending.position or position
+        paths.append(path)
     # Only now: with --again, nothing else keeps a rerun from teaching the finished files twice.
     for path in filter(None, paths):
-        path.unlink(missing_ok=True)
+        with suppress(OSError):  # It could not be written either.
+            path.unlink()
 
     report = {name: counts[name] for name in _COUNTS} | {"position": position}
     detail = f"the model skipped {count_of(counts['skipped'], 'example')}"
@@ -123,6 +119,48 @@ def send(
     if failed:
         say(f"error: {detail}")
         raise typer.Exit(1)
+
+
+def _send_file(
+    client: "Client", sending: Sending, start: Checkpoint, path: Path | None, size: int, wait: bool
+) -> None:
+    """The checkpoint lets a rerun pass over what was sent, which may be more than keys remember."""
+    from oplt_service.client import ServiceError
+
+    def save(pending: int) -> None:
+        nonlocal path
+        if path is None:
+            return
+        try:
+            replace(start, sent=sending.sent, digest=sending.digest, pending=pending).save(path)
+        except OSError as error:
+            say(
+                f"No checkpoint can be kept in {path.parent} ({error.strerror}; see "
+                "XDG_STATE_HOME). A rerun would rely on the service's window of duplicates."
+            )
+            path = None
+
+    reader, sent = sending.reader, count_of(start.sent, "example")
+    if not sending.resume(start.sent, start.digest, start.pending):
+        rule = f"its first {sent} changed since they were sent"
+        detail = f"{reader.name}: {rule}; give --restart to send it from its start"
+        raise OpltError(detail, code="file_changed")
+    if start.sent:
+        say(f"{reader.name}: resuming after {sent}.")
+    with progress(f"Sending {Path(reader.name).name}") as move:
+        for batch in sending.batches(size):
+            save(len(batch))
+            examples, key = [row.example for row in batch], sending.key(batch)
+            try:
+                receipt = client.feedback(examples, wait=wait, idempotency_key=key, split=False)
+            except ServiceError as error:
+                if error.status not in (413, 422):
+                    raise
+                sending.refused(batch, error.field, error.detail)
+            else:
+                sending.accepted(batch, asdict(receipt))
+            move(reader.progress, count_of(sending.sent, "example"))
+    save(0)
 
 
 def _starting_point(path: Path | None, again: bool, forgot_at: str | None) -> Checkpoint:

@@ -38,9 +38,9 @@ def vocabulary(
 ) -> None:
     """Load a vocabulary into a running service, after showing what it changes.
 
-    --json has the keys named, retired, edition and position.
+    --json has the keys edition and position.
     """
-    if export and (dry_run or retire_dropped or teach is not None):
+    if export and (dry_run or retire_dropped or teach is not None or language or encoding):
         raise InputError("--export", "writes the file, and takes no option for loading one")
     if export:
         _export(client, file, as_json)
@@ -48,7 +48,6 @@ def vocabulary(
     concepts = read_concepts(
         file_or_stream(file), language=language, encoding=encoding, on_note=say
     )
-    teach = client.info()["settings"]["teach_names"] if teach is None else teach
     with progress(f"Sending {file.name}") as move:
         edition = client.load_vocabulary(
             concepts,
@@ -58,18 +57,15 @@ def vocabulary(
             on_edition=describe_edition,
             on_progress=lambda sent, total: move(sent / (total or 1), count_of(sent, "label")),
         )
-    named = sum(not concept.deprecated for concept in concepts.values())
-    retired = len(concepts) - named + len(edition.dropped) * retire_dropped
     if as_json:
         position = None if dry_run else client.info()["position"]
         changes = asdict(edition) | {"unrelated": edition.is_unrelated}
-        show_json({"named": named, "retired": retired, "position": position, "edition": changes})
+        show_json({"position": position, "edition": changes})
     elif dry_run:
         show("Nothing was sent.")
     else:
-        taught = " Each new label was taught its name." if teach else ""
-        counts = f"{named:,} named, {retired:,} retired"
-        show(f"Sent {count_of(named + retired, 'label')}: {counts}.{taught}")
+        retired = f", and retired {len(edition.dropped):,} that it does not list" * retire_dropped
+        show(f"Loaded {count_of(len(concepts), 'label')}{retired}.")
 
 
 def _export(client: "Client", file: Path, as_json: bool) -> None:

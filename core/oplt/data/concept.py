@@ -97,6 +97,12 @@ class Concept:
         return [*filter(None, dict.fromkeys([self.name, *self.names.values(), *self.synonyms]))]
 
 
+def shown_names(concept: Concept, language: str | None) -> dict[str, str]:
+    """What a prediction says beside a label."""
+    names = {"name": concept.name_in(language), "notation": concept.notation}
+    return {field: value for field, value in names.items() if value}
+
+
 def language_code(text: str) -> str:
     return text.strip().lower().replace("_", "-")
 

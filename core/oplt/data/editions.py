@@ -1,13 +1,16 @@
-"""What a new edition of a vocabulary would change."""
+"""Loading an edition of a vocabulary: what it changes, what is taught and what is refused."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from oplt.data.concept import Concept
+from oplt.data.edits import Vocabulary
 from oplt.errors import ConflictError
 
 # An edition that lists less than this share of a model's labels is likely another vocabulary.
 _RELATED_SHARE = 0.05
+PART = 5000
+"""Concepts in one event of a service. Feedback waits while an event's are learned."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -43,13 +46,32 @@ class Edition:
         return self.matched < _RELATED_SHARE * self.compared
 
 
-def with_dropped(concepts: Mapping[str, Concept], edition: Edition) -> dict[str, Concept]:
-    """The edition with entries that retire what it drops."""
-    if edition.is_unrelated and edition.dropped:
-        rule = f"lists only {edition.matched} of {edition.compared} of the model's labels"
-        advice = "to retire nearly all, list them in it without a name"
-        raise ConflictError("vocabulary", f"{rule}; {advice}", code="unrelated_vocabulary")
-    return {**concepts, **dict.fromkeys(edition.dropped, Concept(deprecated=True))}
+def edits_to_load(
+    concepts: Mapping[str, Concept],
+    edition: Edition,
+    *,
+    teach: bool | None,
+    teach_names: bool,
+    retire_dropped: bool,
+    part: int | None = None,
+) -> list[Vocabulary]:
+    """The edits that load an edition, of `part` concepts each. Every front applies these.
+
+    `edition` is what `compare` gave for the concepts, and `teach_names` is the model's setting.
+    """
+    entries = dict(concepts)
+    if retire_dropped and edition.dropped:
+        if edition.is_unrelated:
+            rule = f"lists only {edition.matched} of {edition.compared} of the model's labels"
+            advice = "to retire nearly all, list them in it without a name"
+            raise ConflictError("vocabulary", f"{rule}; {advice}", code="unrelated_vocabulary")
+        entries |= dict.fromkeys(edition.dropped, Concept(deprecated=True))
+    # A replacement comes before the label that it replaces. In a later part it would already have
+    # that label's leaf, and so would not be taught its names.
+    ordered = sorted(entries.items(), key=lambda entry: entry[1].deprecated)
+    total, teach = len(ordered) or 1, teach_names if teach is None else teach
+    size = part or total
+    return [Vocabulary.of(dict(ordered[at : at + size]), teach) for at in range(0, total, size)]
 
 
 def compare(
@@ -58,7 +80,7 @@ def compare(
     labels: Collection[str],
     former: Mapping[str, str],
 ) -> Edition:
-    """`labels` are those that the model predicts, or the most used of them.
+    """`labels` are those that the model predicts.
 
     `former` has what labels have become by a rename or a merge. Those are not dropped.
     """

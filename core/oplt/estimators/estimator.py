@@ -9,7 +9,7 @@ from typing import IO, Any, ClassVar, Self
 from oplt.data import edits
 from oplt.data.batch import Batch, CheckedInputs, Query
 from oplt.data.concept import Concept
-from oplt.data.editions import Edition, with_dropped
+from oplt.data.editions import Edition, edits_to_load
 from oplt.data.example import Example, as_labels
 from oplt.data.results import Explanation, Label, LabelInfo, Learned, Node, Ranking, Shape
 from oplt.errors import InputError, ModelFileError
@@ -110,6 +110,7 @@ class Estimator:
         """
         if type(epochs) is not int or epochs < 1:
             raise InputError("epochs", "must be an integer of 1 or more")
+        factory.check_training(self.recipe, None, {}, epochs)
         batch = arguments.check_many(X, y if Y is None else Y, self._model)
         for epoch in range(epochs):
             for error in self._learn(batch, again=epoch > 0).refused.values():
@@ -355,9 +356,14 @@ class Estimator:
         concepts = concepts_from(vocabulary, language)
         edition = self._model.labels.compare(concepts)
         if not dry_run:
-            concepts = with_dropped(concepts, edition) if retire_dropped else concepts
-            teach = self.settings.teach_names if teach is None else teach
-            self._model.edit(edits.Vocabulary.of(embed_concepts(self.settings, concepts), teach))
+            [edit] = edits_to_load(
+                embed_concepts(self.settings, concepts),
+                edition,
+                teach=teach,
+                teach_names=self.settings.teach_names,
+                retire_dropped=retire_dropped,
+            )
+            self._model.edit(edit)
         return edition
 
     @property

@@ -44,6 +44,8 @@ class ForestEstimator(Estimator):
     """
 
     _SETTING_OF: ClassVar[dict[str, str]] = {"trees": "forest_trees"}
+    _constants: ClassVar[tuple[str, ...]]
+    """The fields of `ForestOptions` that it reads, beside `leaf_size`."""
 
     def __init__(
         self,
@@ -53,6 +55,8 @@ class ForestEstimator(Estimator):
         **options: Any,
     ) -> None:
         own = {name: options.pop(name) for name in [*options] if hasattr(ForestOptions, name)}
+        for name in sorted(own.keys() - {*self._constants}):
+            raise InputError(name, f"is not an argument of {type(self).__name__}")
         settings = {"algorithm": self._algorithm, "forest_trees": trees} | options
         forest = ForestOptions(leaf_size=leaf_size, **own)
         self._wrap(factory.create(Recipe(settings=Settings.from_dict(settings), forest=forest)))
@@ -126,6 +130,7 @@ class FastXML(ForestEstimator):
     """
 
     _algorithm = "fastxml"
+    _constants = ("loss_weight",)
 
 
 class PfastreXML(ForestEstimator):
@@ -139,6 +144,7 @@ class PfastreXML(ForestEstimator):
     """
 
     _algorithm = "pfastrexml"
+    _constants = (*FastXML._constants, "forest_share", "distance_weight")
 
 
 class SwiftXML(ForestEstimator):
@@ -153,6 +159,7 @@ class SwiftXML(ForestEstimator):
     """
 
     _algorithm = "swiftxml"
+    _constants = (*PfastreXML._constants, "known_weight")
 
 
 class CraftML(ForestEstimator):
@@ -167,6 +174,7 @@ class CraftML(ForestEstimator):
     """
 
     _algorithm = "craftml"
+    _constants = ("clusters", "dimensions")
 
 
 _CLASSES = {kind._algorithm: kind for kind in (OPLT, FastXML, PfastreXML, SwiftXML, CraftML)}

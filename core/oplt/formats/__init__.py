@@ -10,7 +10,7 @@ from oplt.formats.options import Options
 from oplt.formats.reader import FORMATS, Reader
 from oplt.formats.source import FormatError
 from oplt.formats.taxonomy import read_taxonomy
-from oplt.formats.vocabulary import read_concepts, read_vocabulary, write_concepts
+from oplt.formats.vocabulary import read_concepts, write_concepts
 
 __all__ = [
     "FORMATS",
@@ -19,6 +19,5 @@ __all__ = [
     "Reader",
     "read_concepts",
     "read_taxonomy",
-    "read_vocabulary",
     "write_concepts",
 ]

@@ -1,60 +1,104 @@
-"""A user's own rows with suggestions added, to correct in a spreadsheet and to send back."""
+"""Tags a file: a ranking on each line, or the user's own rows with suggestions to correct."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import Any
+import codecs
+import csv
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import IO, Any
+
+import orjson
 
 from oplt.data.example import Example
 from oplt.formats import review
+from oplt.formats.batches import Batch
 from oplt.formats.cells import as_text
 from oplt.formats.reader import Reader
 from oplt.formats.source import FormatError
 from oplt.formats.tables import column_key
 
+Ranking = Sequence[tuple[Any, float]]
 
-def best_set(settings: Mapping[str, Any]) -> dict[str, Any]:
+
+def tagging_options(
+    settings: Mapping[str, Any],
+    *,
+    table: bool,
+    k: int | None = None,
+    threshold: float | None = None,
+    select: str | None = None,
+) -> dict[str, Any]:
     """How to rank. Suggestions that a person agrees to are taught as they stand, so they are a set.
 
-    >>> best_set({"one_label": False, "costs": "f1"})
-    {'select': 'f1'}
+    >>> tagging_options({"one_label": False, "costs": "f1"}, table=True)
+    {'k': None, 'threshold': None, 'select': 'f1'}
     """
+    options = {"k": k, "threshold": threshold, "select": select}
+    if k is not None or threshold is not None or select not in (None, "rare"):
+        return options
+    if select or not table:
+        return options | {"k": 5}
     if settings["one_label"]:
-        return {"k": 1}
-    return {"select": "f1"} if "f1" in settings["costs"] else {"threshold": 0.5}
+        return options | {"k": 1}
+    return options | ({"select": "f1"} if "f1" in settings["costs"] else {"threshold": 0.5})
 
 
-class SuggestionTable:
-    """The `first` examples of the reader settle the columns.
+@dataclass(frozen=True)
+class Tagger:
+    """What the command and the service write for a file, wherever the model is."""
 
-    `name_of` gives a label's display name. It is None for a model that has no names.
-    """
+    rank: Callable[[list[Example]], Sequence[Ranking]]
+    names: Callable[[str], Mapping[str, str]]
+    """The `name` and the `notation` of a ranked label, where a vocabulary gives them."""
 
-    def __init__(
-        self, reader: Reader, first: Iterable[Example], name_of: Callable[[str], str | None] | None
-    ) -> None:
-        self._reader, self._name_of = reader, name_of
-        own = (name for example in first for name in _own_cells(example))
-        self._columns = [*(reader.columns or dict.fromkeys(own))]
-        if clash := {*map(column_key, self._columns)} & {*review.COLUMNS}:
-            cause = f"already has the column {min(clash)}; predict from a file without it"
-            raise FormatError(reader.name, None, cause)
-        added = [name for name in review.COLUMNS if name_of or name != review.NAMES]
-        self.header = [*self._columns, *added]
+    def write_lines(self, batches: Iterable[Batch], file: IO[bytes]) -> int:
+        """JSON Lines, flushed after each batch. Returns how many."""
+        count = 0
+        for batch in batches:
+            rankings = self.rank(batch.examples)
+            for example, line, ranking in zip(batch.examples, batch.lines, rankings, strict=True):
+                place = {"line": line} if example.id is None else {"line": line, "id": example.id}
+                labels = [{"label": str(y), "score": p, **self.names(str(y))} for y, p in ranking]
+                file.write(orjson.dumps(place | {"labels": labels}) + b"\n")
+            file.flush()
+            count += len(rankings)
+        return count
 
-    def row(
-        self, example: Example, line: int, row: Sequence[Any], ranking: Sequence[tuple[str, float]]
-    ) -> list[Any]:
-        """`line` and `row` are the reader's, as they were when it gave the example."""
-        if not self._reader.columns:
-            cells = _own_cells(example)
-            if example.features or not cells.keys() <= {*self._columns}:
-                cause = "has features, or a field that the first rows lack; give it as a table"
-                raise FormatError(self._reader.name, line, cause)
-            row = [cells.get(name) for name in self._columns]
-        labels, name_of = [label for label, _ in ranking], self._name_of
-        names = [" | ".join(name_of(label) or label for label in labels)] if name_of else []
-        scores = [round(score, 3) for _, score in ranking]
+    def table(self, batches: Iterable[Batch], *, named: bool) -> Iterator[list[Any]]:
+        """The header and the rows. The first batch settles the columns; `named` adds the names."""
+        columns = None
+        for batch in batches:
+            if columns is None:
+                columns = _own_columns(batch.readers[0], batch.examples)
+                yield [*columns, *(one for one in review.COLUMNS if named or one != review.NAMES)]
+            for example, reader, line, row, ranking in zip(
+                *batch, self.rank(batch.examples), strict=True
+            ):
+                if not reader.columns:
+                    cells = _own_cells(example)
+                    if example.features or not cells.keys() <= {*columns}:
+                        cause = "has features, or a field that the first rows lack"
+                        raise FormatError(reader.name, line, f"{cause}; give it as a table")
+                    row = [cells.get(name) for name in columns]
+                yield [*row, *self._suggestions(ranking, named), None]
+
+    def _suggestions(self, ranking: Ranking, named: bool) -> list[Any]:
+        labels, scores = [str(y) for y, _ in ranking], [round(p, 3) for _, p in ranking]
+        names = [" | ".join(self.names(y).get("name", y) for y in labels)] if named else []
         shown = scores[0] if len(scores) == 1 else " | ".join(map(str, scores))
-        return [*row, review.write_labels(labels), *names, shown, None]
+        return [review.write_labels(labels), *names, shown]
+
+
+def write_csv(rows: Iterable[Sequence[Any]], file: IO[bytes], delimiter: str) -> int:
+    """Write a table in which users' text stays text. Returns how many rows it has."""
+    # Excel needs the byte-order mark to take a file for UTF-8.
+    writer, count = (
+        csv.writer(codecs.getwriter("utf-8-sig")(file, "replace"), delimiter=delimiter),
+        0,
+    )
+    for row in rows:
+        writer.writerow(review.escaped(cell_text(cell)) for cell in row)
+        count += 1
+    return count
 
 
 def cell_text(cell: Any) -> str:
@@ -66,6 +110,14 @@ def cell_text(cell: Any) -> str:
     if isinstance(cell, Collection) and not isinstance(cell, str | bytes | dict):
         return review.write_labels([*map(as_text, cell)]) or "[]"
     return as_text(cell)
+
+
+def _own_columns(reader: Reader, first: Iterable[Example]) -> list[str]:
+    columns = [*(reader.columns or dict.fromkeys(name for x in first for name in _own_cells(x)))]
+    if clash := {*map(column_key, columns)} & {*review.COLUMNS}:
+        cause = f"already has the column {min(clash)}; predict from a file without it"
+        raise FormatError(reader.name, None, cause)
+    return columns
 
 
 def _own_cells(example: Example) -> dict[str, str]:

@@ -63,32 +63,6 @@ def read_concepts(
         return read_source(source, language)
 
 
-def read_vocabulary(
-    file: File,
-    *,
-    language: str | None = None,
-    encoding: str | None = None,
-    on_note: Callable[[str], None] = warnings.warn,
-) -> dict[str, str | None]:
-    """Read only the display names of a vocabulary.
-
-    Args:
-        file, language, encoding, on_note: As for `read_concepts`.
-
-    Returns:
-        Each label's name, or None for a retired label, as `OPLT.import_vocabulary` takes them.
-
-    Raises:
-        FormatError: The file cannot be read, or gives a label two names.
-
-    >>> import io
-    >>> read_vocabulary(io.BytesIO(b"<gnd:1>\\tBread\\n<gnd:2>\\t\\n"))
-    {'gnd:1': 'Bread', 'gnd:2': None}
-    """
-    concepts = read_concepts(file, language=language, encoding=encoding, on_note=on_note)
-    return {label: None if one.deprecated else one.name for label, one in concepts.items()}
-
-
 def write_concepts(concepts: Mapping[str, Concept], path: str | os.PathLike[str]) -> None:
     """Write a vocabulary as CSV, with Annif's columns and the others that `read_concepts` reads.
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
 from oplt import Settings
+from oplt.data.concept import shown_names
 from oplt.model import Model
 
 NAME = {"type": ["string", "integer"], "minLength": 1}
@@ -74,9 +75,7 @@ def names_of(model: Model, label: str | int, language: str | None = None) -> dic
     concepts = model.labels.concepts
     if (key := str(label)) not in concepts.details:
         return {"name": concepts.names[key]} if key in concepts.names else {}
-    concept = concepts.get(key)
-    names = {"name": concept.name_in(language), "notation": concept.notation}
-    return {field: value for field, value in names.items() if value}
+    return shown_names(concepts.get(key), language)
 
 
 def display_name(model: Model, label: str | int) -> str | None:

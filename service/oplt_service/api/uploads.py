@@ -19,7 +19,8 @@ from typing import Annotated, Any, BinaryIO, TypeVar, cast
 from fastapi import Depends, Query, Request
 
 from oplt import Example, InputError
-from oplt.formats import FORMATS, FormatError, Options, Reader
+from oplt.formats import FORMATS, Options, Reader
+from oplt.formats.batches import holds_nothing
 from oplt_service.api.bodies import media_type, stream_body
 from oplt_service.api.lookup import replica_of
 from oplt_service.api.openapi import error_response, request_body
@@ -119,10 +120,7 @@ def checked(
             is_empty = False
             yield example
     if is_empty:
-        kind = f"{'labelled ' * bool(reader.left_out)}examples" if labelled else "inputs"
-        if reader.model_labelled:
-            kind += f", but for {reader.model_labelled:,} that a model labelled, which are guesses"
-        raise FormatError(reader.name, None, f"holds no {kind}")
+        raise holds_nothing(reader)
 
 
 def _unpacked_size(file: BinaryIO, most: int) -> int:

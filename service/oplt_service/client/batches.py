@@ -1,13 +1,13 @@
 """The library's kinds of input as requests, and large batches in parts that the service takes."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from oplt import Example, InputError
 from oplt.data.example import check_name, check_number, embedding_text, entry_field
-from oplt.formats import frames
-from oplt_service.client.records import Receipt, ServiceError
+from oplt.formats import Reader, frames
+from oplt_service.client.records import Input, Receipt, ServiceError
 
 _Reply = TypeVar("_Reply")
 # The service's default for max_batch_size. Where a limit is lower, its refusal halves the part.
@@ -67,6 +67,23 @@ def request_examples(X: Any, Y: Any) -> list[dict[str, Any]]:
         x | {"labels": [check_name("Y", label) for label in y]}
         for x, y in zip(inputs, named, strict=True)
     ]
+
+
+def request_records(records: Input | Iterable[Input]) -> list[Mapping[str, Any]]:
+    """Whatever `Client.queue_records` takes, without labels."""
+
+    def as_json(record: Input) -> Mapping[str, Any]:
+        if isinstance(record, Example):
+            return replace(record, labels=(), rejected=(), partial=False).to_dict()
+        return {"text": record} if isinstance(record, str) else record
+
+    if frames.is_frame(records):
+        records = Reader(records, labelled=False)
+    return [*map(as_json, [records] if isinstance(records, str | Example | Mapping) else records)]
+
+
+def listed(names: str | int | Iterable[str | int]) -> Any:
+    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
 
 
 def in_parts(

@@ -2,18 +2,32 @@
 
 import itertools
 import math
+import os
 import random
 import time
+import uuid
 from collections.abc import Callable, Collection, Iterator, Mapping
-from typing import Any
-from urllib.parse import quote
+from contextlib import closing
+from datetime import date
+from pathlib import Path
+from typing import IO, Any
+from urllib.parse import quote, urlencode
 
 import httpx
 import orjson
 
 from oplt import InputError
-from oplt_service.client.records import ServiceError
+from oplt.storage.atomic import replace_file
+from oplt_service.client.records import (
+    Filters,
+    OnProgress,
+    Receipt,
+    ServiceError,
+    Skipped,
+    read_record,
+)
 
+CHUNK = 1 << 20
 _MODELS = "/v1/models"
 _BUSY = (429, 502, 503, 504)
 
@@ -94,6 +108,53 @@ class Connection:
             time.sleep(pause * random.uniform(1, 1.25))
         raise failure
 
+    def append(
+        self, path: str, body: object, wait: bool = False, key: str | None = None
+    ) -> Receipt:
+        """Have an event logged, under an idempotency key so that a retry adds nothing."""
+        path += "?wait=true" if wait else ""
+        if key and not (key.isascii() and key.isprintable() and key == key.strip()):
+            rule = "must be printable ASCII, as it travels in a header"
+            raise InputError("idempotency_key", rule)
+        reply = self.call("POST", path, body, key or uuid.uuid4().hex)
+        skipped = [read_record(Skipped, one) for one in reply.get("skipped") or ()]
+        return read_record(Receipt, reply, skipped=skipped, erased=reply.get("erased", 0))
+
+    def download(
+        self,
+        route: str,
+        path: str | os.PathLike[str],
+        on_progress: OnProgress | None,
+        timeout: float = 0,
+    ) -> httpx.Headers:
+        """The file is replaced only once all has come. Returns the reply's headers."""
+
+        def write(file: IO[bytes]) -> None:
+            size = int(reply.headers.get("content-length", 0)) or None
+            for chunk in reply.iter_bytes(CHUNK):
+                file.write(chunk)
+                if on_progress:
+                    on_progress(reply.num_bytes_downloaded, size)
+
+        try:
+            with closing(self.send("GET", route, stream=True, timeout=timeout)) as reply:
+                replace_file(Path(path), write)
+        except httpx.HTTPError as error:
+            raise ServiceError(None, f"the download broke off: {error}") from None
+        return reply.headers
+
+
+def query(**parameters: object) -> str:
+    given = {name: value for name, value in parameters.items() if value is not None}
+    return "?" + urlencode(given, doseq=True, errors="replace")
+
+
+def history_query(filters: Filters, **more: object) -> str:
+    names = {"first": "from", "last": "to"}
+    for name, value in filters.items():
+        more[names.get(name, name)] = value.isoformat() if isinstance(value, date) else value
+    return query(**more)
+
 
 def _encoded(body: object) -> bytes:
     def as_json(value: object) -> object:
@@ -117,10 +178,10 @@ def decoded(reply: httpx.Response) -> dict[str, Any]:
 
 
 def _error_of(reply: httpx.Response) -> ServiceError:
-    """A proxy's reply is no problem+json, and that of release 0.1.0 has no code and no field."""
+    """A proxy's reply is no problem+json."""
     try:
         problem = orjson.loads(reply.read())
-        named = {key: str(problem[key]) for key in ("code", "field") if key in problem}
+        named = {"code": str(problem["code"]), "field": str(problem.get("field", ""))}
         return ServiceError(reply.status_code, str(problem["detail"]), **named)
     except (ValueError, KeyError, TypeError):
         detail = f"{reply.reason_phrase or 'Refused'}, from something other than oplt"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
+from datetime import date
 from typing import Any, TypedDict, TypeVar, cast
 
 from oplt import Example, Explanation, OpltError
@@ -16,8 +17,8 @@ _Record = TypeVar("_Record")
 class ServiceError(OpltError):
     """The service refused a request, or could not be reached.
 
-    Its `code` is one of the service's; or `no_answer`; or `http_error` for a reply without a code,
-    such as one from a proxy or from a service of release 0.1.0.
+    Its `code` is one of the service's; or `no_answer`; or `http_error` for a reply that is not
+    the service's, such as a proxy's.
 
     Args:
         status: The HTTP status, or None if there was no answer.
@@ -128,6 +129,15 @@ class Receipt:
     duplicates: int | None = None
     skipped: Sequence[Skipped] = ()
     erased: int = 0
+
+
+class Filters(TypedDict, total=False):
+    source: str | None
+    label: str | None
+    id: str | None
+    first: str | date | None
+    last: str | date | None
+    status: str | None
 
 
 class RankOptions(TypedDict, total=False):

@@ -31,7 +31,9 @@ def test_a_flag_of_label_trees_is_refused(oplt, flags):
     assert "label trees" in oplt(f"train kitchen.txt -o m --algorithm craftml {flags}", code=1).err
 
 
-def test_a_vocabulary_alone_that_would_teach_nothing_is_refused(oplt):
-    Path("labels.txt").write_text("bread\ncake\n")
-    refused = oplt("train --vocabulary labels.txt --algorithm fastxml -o m.oplt", code=1)
-    assert "--teach" in refused.err
+def test_a_forest_learns_a_vocabulary_s_names_as_teach_names_says(oplt):
+    Path("labels.txt").write_text("bread\njam\n")
+    train = "train --vocabulary labels.txt --algorithm fastxml -o m.oplt --json"
+    assert oplt(f"{train} kitchen.txt").json["labels"] == 5
+    assert oplt(f"{train} kitchen.txt --no-teach-names").json["labels"] == 4
+    assert "--teach" in oplt(f"{train} --no-teach-names", code=1).err

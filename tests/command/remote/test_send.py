@@ -222,21 +222,12 @@ def test_a_rejected_line_costs_few_requests_and_a_rerun_adds_nothing(send, proxy
     assert is_taught_once()
 
 
-@pytest.mark.parametrize(
-    ("rewrite", "requests"),
-    [
-        pytest.param(lambda problem: problem | {"detail": "Reworded."}, 4, id="reworded"),
-        pytest.param(lambda problem: {"detail": problem["detail"]}, 11, id="release 0.1.0"),
-    ],
-)
-def test_a_rejected_line_is_found_whatever_the_wording(
-    send, proxy, is_taught_once, rewrite, requests
-):
+def test_a_rejected_line_is_found_whatever_the_wording(send, proxy, is_taught_once):
     lines = Path("kitchen.txt").read_text().splitlines(keepends=True)
     Path("long.txt").write_text("".join([*lines[:7], f"__label__{'x' * 1001} y\n", *lines[7:]]))
-    proxy.rewrite = rewrite
+    proxy.rewrite = lambda problem: problem | {"detail": "Reworded."}
     assert "skipped long.txt, line 8: " in send("long.txt --skip-bad").err
-    assert len(proxy.bodies) <= requests
+    assert len(proxy.bodies) <= 4
     assert is_taught_once()
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from oplt import OPLT
-from oplt.formats import read_vocabulary
+from oplt.formats import read_concepts
 from oplt_service.client import Client
 
 
@@ -50,12 +50,16 @@ def test_a_vocabulary_file_names_and_retires_labels(oplt, there, service, model)
 def test_an_edition_is_shown_first_and_the_vocabulary_is_exported(oplt, there):
     Path("old.txt").write_text("bread\ncake\n")
     Path("new.csv").write_text("label,name\nbread,Loaves\ntea,Tea\n")
-    assert "taught" in oplt(f"vocabulary old.txt {there}").out
+    assert "Loaded 2 labels." in oplt(f"vocabulary old.txt {there}").out
     shown = oplt(f"vocabulary new.csv --dry-run {there}").err
     assert "Renames 1 label: 'bread' to 'Loaves'\nNo longer lists 1 label: 'cake'" in shown
-    assert "2 named, 1 retired" in oplt(f"vocabulary new.csv --retire-dropped {there}").out
+    assert "2 labels, and retired 1" in oplt(f"vocabulary new.csv --retire-dropped {there}").out
     oplt(f"vocabulary out.csv --export {there}")
-    assert read_vocabulary("out.csv") == {"bread": "Loaves", "cake": None, "tea": "Tea"}
+    assert {label: one.name for label, one in read_concepts("out.csv").items()} == {
+        "bread": "Loaves",
+        "cake": None,
+        "tea": "Tea",
+    }
     Path("other.txt").write_text("rain\n")
     assert "lists only 0 of 2 labels" in oplt(f"vocabulary other.txt {there}").err
 
@@ -66,6 +70,6 @@ def test_an_edition_keeps_a_renamed_label_and_an_export_takes_no_loading_option(
     url, model = there.split()[1::2]
     with Client(url, model=model) as client:
         client.rename_label("bread", "loaves")
-    assert "0 retired" in oplt(f"vocabulary labels.txt --retire-dropped {there}").out
+    assert "retired 0" in oplt(f"vocabulary labels.txt --retire-dropped {there}").out
     assert "--export" in oplt(f"vocabulary labels.txt --export --dry-run {there}", code=1).err
     assert Path("labels.txt").read_text() == "bread\ncake\n"

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oplt import Example
-from oplt.formats import FORMATS, FormatError, Reader, read_taxonomy, read_vocabulary
+from oplt.formats import FORMATS, FormatError, Reader, read_concepts, read_taxonomy
 from tests.core.formats.test_arff import HEADER
 from tests.core.formats.test_csv import SAVED
 from tests.core.formats.test_source import CLEAN
@@ -120,7 +120,7 @@ def test_a_mangled_file_gives_valid_examples_or_a_format_error(seed):
         format = rng.choice([None, None, None, rng.choice(FORMATS)])
         with contextlib.suppress(FormatError):
             examples += read(content, format=format, skip_bad=True, labelled=rng.random() < 0.8)
-        for read_whole in (read_vocabulary, read_taxonomy):
+        for read_whole in (read_concepts, read_taxonomy):
             with contextlib.suppress(FormatError):
                 orjson.dumps(read_whole(io.BytesIO(content), on_note=lambda note: None))
     assert len(examples) > 180

@@ -2,11 +2,12 @@ import io
 
 import pytest
 
-from oplt.formats import FormatError, read_vocabulary
+from oplt.formats import FormatError, read_concepts
 
 
 def read(text, encoding="utf-8", **options):
-    return read_vocabulary(io.BytesIO(text.encode(encoding)), on_note=print, **options)
+    concepts = read_concepts(io.BytesIO(text.encode(encoding)), on_note=print, **options)
+    return {label: None if one.deprecated else one.name for label, one in concepts.items()}
 
 
 @pytest.mark.parametrize(

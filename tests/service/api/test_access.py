@@ -221,7 +221,7 @@ def test_a_limited_key_cannot_tell_that_other_models_exist(tmp_path):
         http = running.http
         assert http.put("/v1/models/hidden", headers=admin).status_code == 201
         terms = {"labels": [{"label": "a", "name": "A"}]}
-        http.put("/v1/models/hidden/vocabulary?wait=true", json=terms, headers=admin)
+        http.post("/v1/models/hidden/vocabulary", json=terms, headers=admin)
         assert http.put("/v1/models/another", headers=admin).status_code == 422
         assert http.put("/v1/models/books", headers=own).status_code == 201
         assert statuses(http, "own" * 6) == [200, 200, 403, 403]

@@ -79,7 +79,7 @@ def test_a_model_name_cannot_leave_the_data_directory(limited, name):
         ("POST", "/feedback", '{"text": {"a": X}, "labels": []}'),
         ("POST", "/predict", '{"text": "a", "include": X}'),
         ("POST", "/predict-batch", '{"inputs": [{"features": {"a": X}}]}'),
-        ("PUT", "/vocabulary", '{"labels": [{"label": X, "name": null}]}'),
+        ("POST", "/vocabulary", '{"labels": [{"label": X, "name": null}]}'),
         ("PATCH", "", '{"costs": X}'),
         ("POST", "/labels/merge", '{"labels": X, "into": "a"}'),
         ("POST", "/rebuild", '{"tree": "taxonomy", "tree_options": {"taxonomy": {"a": X}}}'),

@@ -58,7 +58,7 @@ def test_the_examples_in_the_schema_are_taken(call):
         ("Settings", "PUT", "-2", 201),
         ("SettingChanges", "PATCH", "", 200),
         ("Example", "POST", "/feedback?wait=true", 200),
-        ("VocabularyRequest", "PUT", "/vocabulary", 202),
+        ("EditionRequest", "POST", "/vocabulary", 200),
         ("PredictRequest", "POST", "/predict", 200),
         ("PredictBatchRequest", "POST", "/predict-batch", 200),
         ("RebuildRequest", "POST", "/rebuild", 202),

@@ -84,7 +84,7 @@ WITHOUT = {"source": "a", "ids": ["a"], "from": "1-0"}
         ("POST M/feedback", {"prediction_id": "f" * 32, "labels": ["a"]}),
         ("POST M/predict", INPUT | {"k": 1, "include": ["a"], "select": "f1", "after": "0-0"}),
         ("POST M/predict-batch", {"inputs": [INPUT], "exclude": ["a"], "explain": True}),
-        ("PUT M/vocabulary", {"labels": [{"label": "a", "name": "A"}]}),
+        ("POST M/vocabulary", {"labels": [{"label": "a", "name": "A"}]}),
         ("PATCH M", {"max_memory": "1GB", "costs": "f1", "growth": "root"}),
         ("POST M/labels/rename", {"label": "a", "to": "b"}),
         ("POST M/labels/merge", {"labels": ["a"], "into": "b"}),

@@ -88,7 +88,7 @@ def test_a_process_logs_json_and_the_demo_is_learned_once(tmp_path):
         with Client(service.url) as client:
             assert client.predict(first, k=1).labels[0].label in first.labels
             assert client.quality()["history"]
-            client.import_vocabulary({"tea": "Tea", "rye": "Rye", "old": None})
+            client.load_vocabulary({"tea": "Tea", "rye": "Rye", "old": None}, teach=False)
             position = client.rename_label(first.labels[0], AWKWARD)
         until(lambda: "labels/rename" in service.output)
         service.kill()

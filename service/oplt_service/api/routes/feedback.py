@@ -38,7 +38,7 @@ Wait = Annotated[bool, Query(description="Reply once this replica has learned it
 
 
 class Accepted(Logged):
-    accepted: int = Field(description="How many examples or labels the request had.")
+    accepted: int = Field(description="How many examples the request had.")
     erased: int = optional("How many of them were left out, as they had been erased.")
 
 
@@ -246,13 +246,20 @@ async def _refuse_typos(replica: Replica, served: ServedModel, batch: FeedbackBo
         raise typo
 
 
-def acknowledge(receipt: Receipt, count: int, erased: int = 0) -> Response:
+def acknowledgement(receipt: Receipt, count: int, erased: int) -> dict[str, Any]:
     """`erased` is the route's own count. The fold's also has what a lagging replica let through."""
     accepted, outcome = {"accepted": count, "position": str(receipt.position)}, receipt.outcome
     if erased := outcome.erased if outcome else erased:
         accepted["erased"] = erased
     if outcome is None:
-        return reply(accepted, 202)
+        return accepted
     skipped = [{"index": skip.example, "reason": skip.reason} for skip in outcome.skipped]
-    applied = {"learned": outcome.learned, "duplicates": outcome.duplicates, "skipped": skipped}
-    return reply(accepted | applied)
+    return accepted | {
+        "learned": outcome.learned,
+        "duplicates": outcome.duplicates,
+        "skipped": skipped,
+    }
+
+
+def acknowledge(receipt: Receipt, count: int, erased: int = 0) -> Response:
+    return reply(acknowledgement(receipt, count, erased), 200 if receipt.outcome else 202)

@@ -1,38 +1,39 @@
 """Routes that say how a file of examples is read, and that teach it."""
 
-from collections import Counter
-from collections.abc import Iterator
-from typing import Annotated, Any, BinaryIO
+from collections import deque
+from functools import partial
+from typing import Annotated, Any
 
 import orjson
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from oplt import Example, InputError, UnknownLabelError
-from oplt.formats import FormatError, Reader
+from oplt import ConflictError, Example, InputError, UnknownLabelError
+from oplt.formats import Reader
 from oplt.formats.order import LabelOrder
 from oplt_service.api.access import WRITE
 from oplt_service.api.bodies import reply
 from oplt_service.api.lookup import find_model, reach_end_of_log, replica_of
 from oplt_service.api.openapi import error_response
 from oplt_service.api.parameters import DEFAULT_TIMEOUT, ModelName, Timeout
-from oplt_service.api.routes.feedback import NO_ENCODER, FeedbackBody
+from oplt_service.api.routes.feedback import NO_ENCODER, FeedbackBody, acknowledgement
 from oplt_service.api.schemas import Logged
 from oplt_service.api.uploads import (
     FILE_BODY,
     FILE_ERRORS,
     FileName,
     Reading,
+    Upload,
     checked,
     receive_file,
 )
-from oplt_service.events import Feedback
+from oplt_service.replica.priority import PRIORITY
 from oplt_service.replica.served import ServedModel
 from oplt_service.replica.writer import check_learning
-from oplt_service.sending import BATCH_SIZE, batch_key, next_batch, rows_of
+from oplt_service.sending import Row, Sending
 
 router = APIRouter(prefix="/v1/models/{name}", tags=["learn"])
-_FIRST, _SKIPS_SHOWN = 5, 10
+_FIRST = 5
 
 
 class FileCounts(BaseModel):
@@ -78,7 +79,8 @@ async def read_file(
     def read(reader: Reader) -> dict[str, Any]:
         count, erased, labels, first = 0, 0, set[str](), list[dict[str, Any]]()
         order = LabelOrder()
-        for example in _examples(served, reader):
+        check = partial(_check, served) if labelled else lambda example: None
+        for example in checked(reader, served.limits, check):
             count += 1
             if served.is_erased(example):
                 erased += 1
@@ -129,75 +131,61 @@ async def feedback_file(
         source = served.limits.check_label("source", source)
     async with receive_file(request, filename) as upload:
         await reach_end_of_log(replica, served, timeout)  # Its labels may be in a new vocabulary.
-        reader, counts = upload.reader(reading, labelled=True), Counter[str]()
-        with replica.store.scratch() as spool:
-            total = await upload.run(_write_batches, served, reader, source, again, spool)
-            batches = _read_batches(served, spool)
-            while batch := await upload.run(next, batches, None):
-                key, lines, event, erased = batch
-                receipt = await replica.writer.submit(served, event, timeout, key)
-                counts["erased"] += receipt.outcome.erased if receipt.outcome else erased
-                if outcome := receipt.outcome:
-                    counts.update(learned=outcome.learned, duplicates=outcome.duplicates)
-                    for skip in outcome.skipped[: max(0, _SKIPS_SHOWN - counts["skipped"])]:
-                        cause = FormatError(filename, lines[skip.example or 0], skip.reason)
-                        upload.notes.append(f"the model skipped {cause}")
-                    counts["skipped"] += (
-                        len(lines) - outcome.learned - outcome.duplicates - outcome.erased
-                    )
-    outcomes = {one: counts[one] for one in ("learned", "duplicates", "skipped", "erased")}
-    told = {"notes": upload.notes, "position": str(receipt.position)}
-    return reply(_counts(reader, total) | outcomes | told)
+        reader, check = upload.reader(reading, labelled=True), partial(_check, served)
+        await upload.run(deque, checked(reader, served.limits, check), 0)
+        # The file is good, and its notes are taken. Now it is read again, to be sent.
+        unnoted = Upload(upload.file).reader(reading, labelled=True)
+        sending = Sending(unnoted, source, again, upload.notes.append)
+        batches = sending.batches()
+        while batch := await upload.run(next, batches, None):
+            try:
+                if reader.bad_lines:
+                    await upload.run(_find_bad_line, served, batch)
+                body = await upload.run(_body_of, served, batch)
+            except ConflictError:
+                raise
+            except InputError as error:
+                sending.refused(batch, error.field, str(error))
+                continue
+            receipt = await replica.writer.submit(served, body.event, timeout, sending.key(batch))
+            sending.accepted(batch, acknowledgement(receipt, len(batch), len(body.erased)))
+    counts = {one: sending.counts[one] for one in ("learned", "duplicates", "skipped", "erased")}
+    told = {"notes": upload.notes, "position": sending.position or str(served.position)}
+    return reply(_counts(unnoted, sending.counts["accepted"]) | counts | told)
 
 
-def _examples(served: ServedModel, reader: Reader) -> Iterator[Example]:
-    def check_labels(example: Example) -> None:
-        model = served.model
-        if served.is_erased(example):  # Its labels may have gone with it.
-            return
+def _check(served: ServedModel, example: Example) -> None:
+    """Raise what `POST /feedback` would for a well-formed example."""
+    model = served.model
+    if served.is_erased(example):  # Its labels may have gone with it.
+        return
+    served.limits.check_size("the example", len(orjson.dumps([example.to_dict()])))
+    try:
+        model.labels.check_example(example.labels, example.partial, model.recipe.settings)
+    except UnknownLabelError:
+        raise
+    except InputError:
+        pass  # It depends on the examples before this one, so the fold decides.
+
+
+def _find_bad_line(served: ServedModel, batch: list[Row]) -> None:
+    for index, row in enumerate(batch):
         try:
-            model.labels.check_example(example.labels, example.partial, model.recipe.settings)
-        except UnknownLabelError:
-            raise
-        except InputError:
-            pass  # It depends on the examples before this one, so the fold decides.
+            served.limits.read_example(row.example.to_dict())
+            _check(served, row.example)
+        except InputError as error:
+            raise InputError(f"[{index}]", str(error)) from None
 
-    if reader.options.labelled:
-        return checked(reader, served.limits, check_labels)
-    return checked(reader, served.limits)
+
+def _body_of(served: ServedModel, batch: list[Row]) -> FeedbackBody:
+    PRIORITY.yield_to_predictions()
+    body = FeedbackBody(served, orjson.dumps([row.example.to_dict() for row in batch]), False)
+    if body.needs_embedding(settings := served.model.recipe.settings):
+        body.embed(settings)
+    return body
 
 
 def _counts(reader: Reader, examples: int) -> dict[str, Any]:
     left_out = {"bad_lines": reader.bad_lines, "unlabelled": reader.unlabelled}
     left_out["model_labelled"] = reader.model_labelled
     return {"format": reader.format, "examples": examples} | left_out
-
-
-def _write_batches(
-    served: ServedModel, reader: Reader, source: str | None, salt: str, spool: BinaryIO
-) -> int:
-    """Two lines for each batch: its key with its lines' numbers, and its examples."""
-    rows, total = rows_of(reader, _examples(served, reader), source), 0
-    # A batch grows by its sources and its embeddings, and must still fit in an event.
-    while batch := next_batch(
-        rows, min(BATCH_SIZE, served.limits.max_batch_size), served.limits.max_body_size // 4
-    ):
-        head = batch_key(batch, salt), [row.line for row in batch]
-        body = orjson.dumps([row.example.to_dict() for row in batch])
-        served.limits.check_size(f"the batch from line {batch[0].line}", len(body))
-        spool.write(b"%b\n%b\n" % (orjson.dumps(head), body))
-        total += len(batch)
-    return total
-
-
-def _read_batches(
-    served: ServedModel, spool: BinaryIO
-) -> Iterator[tuple[str, list[int], Feedback, int]]:
-    spool.seek(0)
-    for head in spool:
-        key, lines = orjson.loads(head)
-        body = FeedbackBody(served, next(spool).rstrip(), by_line=False)
-        settings = served.model.recipe.settings
-        if body.needs_embedding(settings):
-            body.embed(settings)
-        yield key, lines, body.event, len(body.erased)

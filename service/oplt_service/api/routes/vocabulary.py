@@ -1,7 +1,6 @@
-"""Routes that import a vocabulary, load an edition of one, and give it back."""
+"""Routes that load an edition of a vocabulary, and give it back."""
 
 import asyncio
-import sys
 from dataclasses import asdict
 from typing import Annotated, Any
 
@@ -9,8 +8,9 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
 from oplt import InputError
+from oplt.data import edits
 from oplt.data.concept import Concept
-from oplt.data.editions import with_dropped
+from oplt.data.editions import PART, compare, edits_to_load
 from oplt.features.encoder import embed_concepts
 from oplt.formats import read_concepts
 from oplt.formats.source import quoted
@@ -18,15 +18,14 @@ from oplt_service.api.access import ADMIN
 from oplt_service.api.bodies import parse_as, read_json_bytes, reply
 from oplt_service.api.lookup import CaughtUp, find_model, reach_end_of_log, replica_of
 from oplt_service.api.openapi import error_response, request_body
-from oplt_service.api.parameters import DEFAULT_TIMEOUT, IdempotencyKey, ModelName, Offset, Timeout
-from oplt_service.api.routes.feedback import REPLIES, Wait, acknowledge
+from oplt_service.api.parameters import DEFAULT_TIMEOUT, ModelName, Offset, Timeout
 from oplt_service.api.schemas import EMBEDDING, NAME, Body, Reached, closed_object
 from oplt_service.api.uploads import FILE_BODY, FILE_ERRORS, FileName, Upload, receive_file
 from oplt_service.errors import UnavailableError
 from oplt_service.events import Limits, Vocabulary, encode
 from oplt_service.monitoring.logs import ModelLogger
 from oplt_service.replica.served import ServedModel
-from oplt_service.replica.writer import Receipt
+from oplt_service.replica.writer import check_learning
 
 router = APIRouter(prefix="/v1/models/{name}", tags=["learn"])
 _STRING, _OPTIONAL = {"type": "string"}, {"type": ["string", "null"]}
@@ -51,19 +50,12 @@ _Terms = list[Annotated[Any, WithJsonSchema(_TERM)]]
 _EXAMPLES: Any = {"examples": [{"labels": [{"label": "s42", "name": "Bread"}]}]}
 _REFUSALS = error_response(409, "The model has no room for it, or it is another vocabulary.")
 _REFUSALS |= error_response(429)
-# Concepts of a file in one event. Feedback waits while an event's are learned.
-_PART = 5000
-
-
-class VocabularyRequest(Body):
-    model_config = ConfigDict(json_schema_extra=_EXAMPLES)
-    labels: _Terms = Field(description="Labels with their names.")
-    teach: bool = Field(False, description="Teach each new label its own name.")
 
 
 class EditionRequest(Body):
     model_config = ConfigDict(json_schema_extra=_EXAMPLES)
-    labels: _Terms = Field(description="The whole vocabulary.")
+    labels: _Terms = Field(description="The whole vocabulary, unless `partial`.")
+    partial: bool = Field(False, description="These are some labels only, so none is dropped.")
     teach: bool | None = Field(
         None, description="Teach each new label its names. Unset, it follows `teach_names`."
     )
@@ -121,32 +113,6 @@ async def export_vocabulary(
     return await asyncio.to_thread(answer)
 
 
-@router.put(
-    "/vocabulary",
-    status_code=202,
-    dependencies=[ADMIN],
-    responses=REPLIES,
-    openapi_extra=request_body(VocabularyRequest),
-)
-async def import_vocabulary(
-    request: Request,
-    name: ModelName,
-    wait: Wait = False,
-    timeout: Timeout = DEFAULT_TIMEOUT,
-    key: IdempotencyKey = None,
-) -> Response:
-    """Give labels their names. Labels that are not listed stay as they are.
-
-    An entry replaces all that was said of its label. A `name` of `null` retires the label until a
-    vocabulary names it again; a label that was retired by an edit needs `restore`.
-    """
-    served = await find_model(replica_of(request), name)
-    asked = await asyncio.to_thread(parse_as, VocabularyRequest, await read_json_bytes(request))
-    concepts = await asyncio.to_thread(_read_terms, served.limits, asked.labels)
-    receipt = await _log(request, served, concepts, asked.teach, timeout if wait else None, key)
-    return acknowledge(receipt, len(concepts))
-
-
 @router.post(
     "/vocabulary",
     dependencies=[ADMIN],
@@ -158,16 +124,21 @@ async def import_vocabulary(
 async def load_vocabulary(
     request: Request, name: ModelName, timeout: Timeout = DEFAULT_TIMEOUT
 ) -> Response:
-    """Compare a whole edition with the model's vocabulary, load it, and wait for that.
+    """Compare an edition with the model's vocabulary, load it, and wait for that.
+
+    An entry replaces all that was said of its label. A `name` of `null` retires the label until a
+    vocabulary names it again; a label that was retired by an edit needs `restore`.
 
     Predictions go on meanwhile, and feedback waits its turn. For an edition that is too large for
     one request, use `oplt vocabulary` or the client, which send it in parts.
     """
     served = await find_model(replica_of(request), name)
     asked = await asyncio.to_thread(parse_as, EditionRequest, await read_json_bytes(request))
+    if asked.partial and asked.retire_dropped:
+        raise InputError("retire_dropped", "needs the whole vocabulary; leave out partial")
     concepts = await asyncio.to_thread(_read_terms, served.limits, asked.labels)
     choices = asked.model_dump(exclude={"labels"})
-    return reply(await _load(request, served, concepts, timeout, sys.maxsize, **choices))
+    return reply(await _load(request, served, concepts, timeout, **choices))
 
 
 @router.post(
@@ -205,7 +176,8 @@ async def load_vocabulary_file(
 
     async with receive_file(request, filename) as upload:
         concepts = await upload.run(read, upload)
-    edition = await _load(request, served, concepts, timeout, _PART, teach, retire_dropped, dry_run)
+    choices: dict[str, Any] = {"teach": teach, "retire_dropped": retire_dropped, "dry_run": dry_run}
+    edition = await _load(request, served, concepts, timeout, part=PART, **choices)
     return reply(edition | {"labels": len(concepts), "notes": upload.notes})
 
 
@@ -214,48 +186,52 @@ async def _load(
     served: ServedModel,
     concepts: dict[str, Concept],
     timeout: float,
-    part: int,
+    *,
     teach: bool | None,
     retire_dropped: bool,
     dry_run: bool,
+    partial: bool = False,
+    part: int | None = None,
 ) -> dict[str, Any]:
     """Compare an edition, and log it in events of `part` concepts."""
+    if not dry_run:
+        check_learning(served)
     if not await reach_end_of_log(replica_of(request), served, timeout):
         raise UnavailableError("This replica is too far behind to compare the edition; retry.")
-    edition, position = await asyncio.to_thread(served.model.labels.compare, concepts), None
-    if not dry_run:
-        teach = served.model.recipe.settings.teach_names if teach is None else teach
-        entries = [*(with_dropped(concepts, edition) if retire_dropped else concepts).items()]
-        for start in range(0, len(entries) or 1, part):
-            some = dict(entries[start : start + part])
-            receipt = await _log(request, served, some, teach, timeout, None)
-            if receipt.outcome and receipt.outcome.error:
-                raise receipt.outcome.error
-            position = str(receipt.position)
-    changes = await asyncio.to_thread(asdict, edition)
-    return changes | {"unrelated": edition.is_unrelated, "position": position}
+    labels, settings = served.model.labels, served.model.recipe.settings
 
+    def decide() -> tuple[dict[str, Any], list[edits.Vocabulary]]:
+        if partial:
+            old = {label: labels.concept(label) for label in concepts if labels.is_listed(label)}
+            edition = compare(old, concepts, (), labels.present_names())
+        else:
+            edition = labels.compare(concepts)
+        changes = asdict(edition) | {"unrelated": edition.is_unrelated, "position": None}
+        if dry_run:
+            return changes, []
+        return changes, edits_to_load(
+            concepts,
+            edition,
+            teach=teach,
+            teach_names=settings.teach_names,
+            retire_dropped=retire_dropped,
+            part=part,
+        )
 
-async def _log(
-    request: Request,
-    served: ServedModel,
-    concepts: dict[str, Concept],
-    teach: bool,
-    wait: float | None,
-    key: str | None,
-) -> Receipt:
-    def as_event() -> Vocabulary:
-        event = Vocabulary.of(embed_concepts(served.model.recipe.settings, concepts), teach)
+    def as_event(edit: edits.Vocabulary) -> Vocabulary:
+        event = Vocabulary.of(embed_concepts(settings, dict(edit.concepts)), edit.teach)
         served.limits.check_size("body", len(encode(event)[b"json"]))
         return event
 
-    event = await asyncio.to_thread(as_event)
-    receipt = await replica_of(request).writer.submit(served, event, wait, key)
-    named = sum(map(bool, event.names.values()))
-    details = {"position": str(receipt.position), "teach": teach}
-    details |= {"named": named, "retired": len(event.names) - named}
-    ModelLogger("oplt.labels", served.name).info("a vocabulary is logged.", extra=details)
-    return receipt
+    changes, parts = await asyncio.to_thread(decide)
+    for edit in parts:
+        event = await asyncio.to_thread(as_event, edit)
+        receipt = await replica_of(request).writer.change(served, event, timeout)
+        changes["position"], named = str(receipt.position), sum(map(bool, edit.names.values()))
+        details = {"position": changes["position"], "teach": edit.teach}
+        details |= {"named": named, "retired": len(edit.names) - named}
+        ModelLogger("oplt.labels", served.name).info("a vocabulary is logged.", extra=details)
+    return changes
 
 
 def _read_terms(limits: Limits, terms: list[Any]) -> dict[str, Concept]:

@@ -56,7 +56,7 @@ def test_an_unknown_project_is_the_clients_value_error(annif, name):
 
 def test_suggestions_have_our_scores_and_the_vocabularys_names(annif, service, project):
     with Client(service.url, model=project) as client:
-        client.import_vocabulary({BREAD: "Brot"}, wait=True)
+        client.load_vocabulary({BREAD: "Brot"}, teach=False)
         bread, cake = client.predict("für rye").labels
     assert annif.suggest(project, "für rye") == [
         {"uri": BREAD, "label": "Brot", "notation": None, "score": bread.score},

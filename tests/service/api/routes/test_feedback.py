@@ -8,7 +8,7 @@ import pytest
 from oplt_service.client import Client
 from tests.service.api.baking import BAKING, labels, refusal, scores
 from tests.service.processes import until
-from tests.service.sites import example
+from tests.service.sites import MODEL, example
 
 JSON = {"Content-Type": "application/json"}
 
@@ -78,17 +78,19 @@ def test_a_vocabulary_names_teaches_and_retires_labels(call):
     call("POST", "/feedback?wait=true", json=BAKING)
     names = {"bread": "Brot", "rye": None, "pie": "apple pie"}
     body = {"labels": [{"label": a, "name": b} for a, b in names.items()], "teach": True}
-    assert call("PUT", "/vocabulary?wait=true", json=body)["learned"] == 3
+    assert call("POST", "/vocabulary", json=body)["added"] == ["bread", "pie"]
     reply = call("POST", "/predict", json={"text": "rye sourdough"})
     assert (reply["labels"][0]["name"], "rye" in labels(reply)) == ("Brot", False)
     assert labels(call("POST", "/predict", json={"text": "apple"}))[0] == "pie"
     bad = {"labels": [{"label": " ", "name": "x"}]}
-    assert "labels[0].label" in call("PUT", "/vocabulary", 422, json=bad)
+    assert "labels[0].label" in call("POST", "/vocabulary", 422, json=bad)
 
 
 def test_a_vocabulary_of_100_000_labels_fits(call):
     terms = [{"label": f"https://example.org/subject/{n}", "name": f"N {n}"} for n in range(10**5)]
-    assert call("PUT", "/vocabulary?wait=true", json={"labels": terms})["learned"] == 10**5
+    assert (
+        len(call("POST", "/vocabulary", json={"labels": terms, "teach": False})["added"]) == 10**5
+    )
 
 
 def test_a_closed_vocabulary_refuses_a_typo_at_the_request(client):
@@ -105,7 +107,8 @@ def test_a_label_whose_vocabulary_is_logged_but_not_yet_applied_is_no_typo(site)
     with Client(replica.url) as client:
         client.reconfigure(closed_vocabulary=True)
         with replica.served.paused():
-            client.import_vocabulary({"l1": "One"})
+            terms = {"labels": [{"label": "l1", "name": "One"}]}
+            replica.http.post(f"{MODEL}/vocabulary?timeout=0", json=terms).raise_for_status()
             position = client.feedback(example(1)).position
         assert replica.best(1, after=position) == "l1"
 
@@ -114,7 +117,9 @@ def test_predictions_go_on_while_20_000_labels_are_imported_and_taught_twice(cli
     names = {f"s{number}": f"subject{number} field{number % 97}" for number in range(20_000)}
 
     def import_twice():
-        return [client.import_vocabulary(names, teach=True) for _ in range(2)][-1].position
+        for _ in range(2):
+            client.load_vocabulary(names)
+        return client.info()["position"]
 
     answers = set()
     with ThreadPoolExecutor(1) as pool:

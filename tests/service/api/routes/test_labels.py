@@ -7,7 +7,7 @@ from tests.service.sites import MODEL, example
 
 
 def test_labels_are_listed_by_use_in_pages_and_found_by_either_name(client):
-    client.import_vocabulary({"cake": "Gâteau & co"}, wait=True)
+    client.load_vocabulary({"cake": "Gâteau & co"}, teach=False)
     assert client.list_labels(limit=1) == (5, [LabelInfo("bread", None, 2, False)])
     pages = [client.list_labels(offset=at, limit=2)[1] for at in (0, 2, 4, 6)]
     assert [len(page) for page in pages] == [2, 2, 1, 0]

@@ -172,7 +172,7 @@ def test_the_result_keeps_ids_and_text_stays_text(client, call):
     client.queue_records([{"id": "=id", "text": formula}, Example("Tee", {"n": 2}, id="007")])
     client.answer_record("ann", "=id", ["=cmd", "old"])
     client.rename_label("old", "new")
-    client.import_vocabulary({"new": "Nouveauté"}, wait=True)
+    client.load_vocabulary({"new": "Nouveauté"}, teach=False)
     table = call("GET", "/queue/records?format=csv")
     assert [*csv.reader(io.StringIO(table.decode("utf-8-sig")))] == [
         ["id", "title", "text.labels", "text", "features", "labels", "names", "labelled_by"],
@@ -198,7 +198,7 @@ def test_a_file_is_added_whole_or_not_at_all_and_once(client, call):
 
 def test_what_the_model_would_refuse_is_refused_and_changes_nothing(client, call):
     client.reconfigure(one_label=True)
-    client.import_vocabulary({"bread": None, "cake": "Cakes", "tea": "Teas"}, wait=True)
+    client.load_vocabulary({"bread": None, "cake": "Cakes", "tea": "Teas"}, teach=False)
     client.reconfigure(closed_vocabulary=True)
     assert b"[1].labels" in call("POST", "/queue", 422, json=[{"text": "a"}, PLAIN[0]])
     assert client.queue_records({"id": "a", "text": "rye"})["added"] == 1

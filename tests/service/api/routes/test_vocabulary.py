@@ -37,6 +37,14 @@ def test_an_edition_is_compared_taught_and_given_back(call):
     assert "lists only 0 of 1" in call("POST", "/vocabulary", 409, json=other)
 
 
+def test_a_part_of_a_vocabulary_drops_nothing(call):
+    call("POST", "/vocabulary", json={"labels": TERMS})
+    part = {"labels": [{"label": "x:2", "name": "Teas"}], "partial": True}
+    edition = call("POST", "/vocabulary", json=part)
+    assert (edition["renamed"], edition["dropped"]) == ({"x:2": ["Tea", "Teas"]}, [])
+    assert "partial" in call("POST", "/vocabulary", 422, json=part | {"retire_dropped": True})
+
+
 def test_annif_gets_languages_notations_and_vocabs(call, service, model):
     call("POST", "/vocabulary", json={"labels": TERMS})
     form = {"text": "bread", "language": "de"}

@@ -50,7 +50,7 @@ class Model:
 
     def vocabulary(self, names, teach=False):
         terms = [{"label": label, "name": name} for label, name in names.items()]
-        self.call("PUT", "/vocabulary?wait=true", json={"labels": terms, "teach": teach})
+        self.call("POST", "/vocabulary", json={"labels": terms, "teach": teach})
 
     def configure(self, **settings):
         self.call("PATCH", json=settings)
