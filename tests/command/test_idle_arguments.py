@@ -33,5 +33,7 @@ def test_the_variables_of_a_service_do_not_stop_a_model_file(oplt, trained, monk
 def test_a_forest_refuses_another_s_constants_and_epochs():
     with pytest.raises(InputError, match="clusters: is not an argument of FastXML"):
         FastXML(clusters=3)
+    with pytest.raises(InputError, match="leaf_size"):
+        FastXML().leaf_size = 3
     with pytest.raises(InputError, match="epochs"):
         CraftML().learn_many(["rye"], ["bread"], epochs=2)

@@ -44,7 +44,7 @@ class ForestEstimator(Estimator):
     """
 
     _SETTING_OF: ClassVar[dict[str, str]] = {"trees": "forest_trees"}
-    _constants: ClassVar[tuple[str, ...]]
+    _constants: ClassVar[tuple[str, ...]] = ()
     """The fields of `ForestOptions` that it reads, beside `leaf_size`."""
 
     def __init__(
@@ -63,6 +63,11 @@ class ForestEstimator(Estimator):
 
     def _arguments(self) -> dict[str, Any]:
         return super()._arguments() | {"trees": self.settings.forest_trees}
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in ("leaf_size", *self._constants):
+            raise InputError(name, "cannot be assigned; give it to a new forest")
+        super().__setattr__(name, value)
 
     def fit(
         self, X: Any, Y: Any = None, *, threads: int | None = None, progress: Progress | None = None

@@ -174,7 +174,8 @@ def test_swiftxml_finds_a_label_that_only_a_known_one_tells():
     texts, known = [f"w{rng.randrange(30)}" for _ in labels], [[f"a{n}"] for n in range(8)]
 
     def found(kind):
-        forest = kind(trees=10, known_weight=1, distance_weight=0).fit(texts, labels)
+        own = {"known_weight": 1} if kind is SwiftXML else {}
+        forest = kind(trees=10, distance_weight=0, **own).fit(texts, labels)
         rankings = forest.rank_many(["w1"] * 8, 1, known=known)
         return sum(names(ranking) == [f"b{n}"] for n, ranking in enumerate(rankings))
 
