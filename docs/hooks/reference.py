@@ -28,9 +28,7 @@ from tests.service.inprocess import serving
 from tests.service.processes import until
 from tests.service.sites import MODEL, example
 
-# Their methods come from private bases. Other classes would repeat `Estimator`'s, or River's.
-_ASSEMBLED = ("Client", "Estimator")
-_FIRST = ("OPLT", "Reader", *_ASSEMBLED)
+_FIRST = ("OPLT", "Reader", "Client", "Estimator")
 
 
 def command() -> Iterator[str]:
@@ -46,7 +44,7 @@ def python() -> Iterator[str]:
         yield f"::: {module}\n    options: {{members: false, show_root_full_path: true}}"
         names = import_module(module).__all__
         for name in sorted(names, key=lambda name: (name not in _FIRST, "Error" in name)):
-            options = {"heading_level": 3, "inherited_members": name in _ASSEMBLED}
+            options = {"heading_level": 3, "inherited_members": False}
             yield f"::: {module}.{name}\n    options: {json.dumps(options)}"
 
 

@@ -41,7 +41,7 @@ def test_a_failed_export_leaves_the_old_file(oplt, service):
 def test_a_vocabulary_file_names_and_retires_labels(oplt, there, service, model):
     oplt(f"send kitchen.txt {there}")
     Path("names.csv").write_text("uri,label_en,label_de\nbread,Bread,Brot\nrye,,\n")
-    assert "1 named, 1 retired" in oplt(f"vocabulary names.csv --language de {there}").out
+    assert "Loaded 2 labels" in oplt(f"vocabulary names.csv --language de {there}").out
     reply = service.http.post(f"/v1/models/{model}/predict", json={"text": "rye sourdough"})
     names = {scored["label"]: scored.get("name") for scored in reply.json()["labels"]}
     assert names == {"bread": "Brot", "cake": None, "tea": None}
