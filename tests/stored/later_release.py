@@ -1,4 +1,5 @@
-"""A later release, made up: it has one more setting, and every default and constant is changed.
+"""A later release, made up: with a higher `recipe.VERSION`, one more setting, and other defaults
+for the settings and for the constants that a model keeps.
 
 `python -m tests.stored.later_release ARGUMENTS` runs pytest under it.
 """
@@ -9,8 +10,13 @@ from importlib.machinery import SourceFileLoader
 
 import pytest
 
-# Another default for these would be another kind of model, or would need a download.
-KEPT = ("algorithm", "encoder", "encoder_checksum", "embedding_size")
+# Another `algorithm` would be another kind of model. The rest are settings of one kind, which a
+# stored model of the other kind holds at their defaults: a release must convert it to change those.
+KEPT = (
+    *("algorithm", "forest_trees", "preset", "growth", "arity", "learner", "storage", "trees"),
+    *("regularization", "learning_rate", "search_limit"),
+    *("encoder", "encoder_checksum", "embedding_size"),
+)
 _REPLACED = "_unchanged, checked = checked, _later(checked)\n"
 _ADDED = '\n    added: int = checked(3, "A setting that no stored model has.", low=1, high=9)'
 

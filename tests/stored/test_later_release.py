@@ -1,4 +1,4 @@
-"""What is stored does not depend on any default or constant of the release that opens it."""
+"""What is stored opens, and is upgraded, under a later release with other defaults."""
 
 import json
 import subprocess
@@ -32,7 +32,7 @@ def test_the_later_release_adds_a_setting_and_changes_every_value():
 
 
 @pytest.mark.slow
-def test_stored_models_open_under_it_and_behave_as_they_did():
+def test_stored_models_open_under_it_and_answer_as_they_did():
     done = python("-m", "tests.stored.later_release", "tests/stored/model")
     assert done.returncode == 0, done.stdout[-3000:]
 

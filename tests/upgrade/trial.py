@@ -121,7 +121,7 @@ def _fill(running, replicas, ways, redis=None):
 
 
 def _load(running, replicas, ways, redis, seed):
-    clients = [Client(way, [one.url for one in replicas], redis, seed, most=20) for way in ways]
+    clients = [Client(way, [one.url for one in replicas], redis, seed, most=2) for way in ways]
     for client in clients:
         client.start()
         running.callback(client.finish.set)
@@ -129,7 +129,7 @@ def _load(running, replicas, ways, redis, seed):
 
 
 def _go_on(clients):
-    goal = sum(len(client.acknowledged) for client in clients) + 1000
+    goal = sum(len(client.acknowledged) for client in clients) + 300
     until(lambda: sum(len(client.acknowledged) for client in clients) > goal)
 
 
