@@ -11,14 +11,21 @@ from oplt.model import Model, factory
 
 
 def check_no_loss(model: Model, changes: Mapping[str, Any], scratch: Path | None = None) -> None:
-    """Refuse settings whose `max_memory` would drop something, and say how much of what.
+    """Refuse settings whose `max_memory` would drop something, and say how much of what."""
+    if loss := describe_loss(model, changes, scratch):
+        rule = f"{loss}, and raising it again does not restore them; to go ahead, set accept_loss"
+        raise ConflictError("max_memory", rule, code="loss_not_accepted")
+
+
+def describe_loss(model: Model, changes: Mapping[str, Any], scratch: Path | None) -> str | None:
+    """What the `max_memory` of these settings would drop, if anything.
 
     They are tried on a copy. It is mapped from a nameless file in the folder `scratch`, so only
     the pages that change take memory.
     """
     wanted = model.recipe.with_settings(changes).settings.max_memory
     if wanted >= model.recipe.settings.max_memory or not model.labels.names:
-        return
+        return None
     with TemporaryFile(dir=scratch) as file:
         model.save(file)
         file.seek(0)
@@ -27,6 +34,5 @@ def check_no_loss(model: Model, changes: Mapping[str, Any], scratch: Path | None
     copy.edit(Configure(changes))
     if lost := held - copy.holdings():
         counts = ", ".join(f"{lost[kind]:,} of {held[kind]:,} {kind}" for kind in lost)
-        rule = f"{wanted:,} bytes would drop {counts}, and raising it again does not restore them"
-        advice = "to go ahead, set accept_loss"
-        raise ConflictError("max_memory", f"{rule}; {advice}", code="loss_not_accepted")
+        return f"{wanted:,} bytes would drop {counts}"
+    return None

@@ -149,8 +149,10 @@ class KeepOut(Change):
     """Leave these erased records out from now on."""
 
     key: _HashKey = ""
-    records: list[Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{48}$")]]
+    records: list[Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{48}$")]] = []
     """Each is three hashes of 64 bits: a row of `ErasedRecords`."""
+    strays: dict[_PositionText, list[_Count]] = {}
+    """By entry, the indexes of examples that repeat them under other names, and go with them."""
 
 
 class Admit(Change):

@@ -159,12 +159,17 @@ class Log(ABC):
 
     kind: str
     address: str
-    """Where the log is, without any secret."""
+    """Names the log, without any secret. The store records it, so it outlasts a move of both."""
     events: EventLog
     leases: Leases
     inputs: Inputs
     notes: Notes
     queue: Queue
+
+    @property
+    def location(self) -> str:
+        """Where a person finds the log."""
+        return self.address
 
     @abstractmethod
     def close(self) -> None: ...

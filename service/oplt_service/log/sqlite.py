@@ -68,7 +68,7 @@ class SqliteLog(log.Log):
 
     def __init__(self, directory: Path) -> None:
         path = directory / FILE
-        self.address = path.name
+        self.address, self._path = path.name, path.absolute()
         self._lock_file = (directory / "log.lock").open("ab")
         try:
             fcntl.flock(self._lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -86,6 +86,10 @@ class SqliteLog(log.Log):
         self.events = events = _Events(database, leases)
         self.queue = SqliteQueue(database.use, events.append, directory)
         self.inputs, self.notes = _Inputs(database), _Notes(database)
+
+    @property
+    def location(self) -> str:
+        return str(self._path)
 
     def check(self) -> None:
         """The version was checked on opening, and no other process has had the file since."""

@@ -44,7 +44,8 @@ class AdmitRequest(_Names):
 
 
 class EraseRequest(_Names):
-    """An example is erased if either fits it, and it was logged before the request."""
+    """An example is erased if either fits it, and it was logged before the request. So is what
+    repeats it under another source."""
 
     accept_incomplete: bool = Field(
         False,
@@ -61,7 +62,7 @@ class ErasureCounts(BaseModel):
         description="Found in the log and the archive, less their retries."
     )
     copies: int | None = Field(
-        description="Examples and queued records of the same text but other names. They stay."
+        description="Examples and queued records that have an erased text, but stay."
     )
 
 
@@ -201,10 +202,9 @@ async def admit(request: Request, name: ModelName, timeout: Timeout = DEFAULT_TI
     await catch_up_briefly(replica, served)
     check_may_admit(served.state)
     before = served.state.erased
+    known = _names(before, asked, known=True)
     for key in before.tables:
-        ids, sources = (
-            [name_hash(one, key) for one in names] for names in (asked.ids, asked.source)
-        )
+        ids, sources = ([name_hash(one, key) for one in known[f]] for f in ("ids", "source"))
         event = Admit(key=key, ids=ids, sources=sources, everything=asked.all)
         if (await replica.writer.change(served, event, timeout)).outcome is None:
             raise UnavailableError("It is logged, but this replica has not yet come to it; retry.")
@@ -276,8 +276,8 @@ async def _status(replica: Replica, served: ServedModel, erasure: Erasure) -> di
         state, left = "running", _STEPS[2 if erasure.rebuilt else min(erasure.attempts, 1) :]
         waits_for = await _obstacle(replica, served)
     if copies := erasure.counts.get("copies"):
-        stay = "Records with the same text, but another id and source, stay"
-        notes.append(f"{stay}: {copies:,}. Name their ids or sources to erase them too.")
+        stay = f"Other records with the same text stay: {copies:,}."
+        notes.append(f"{stay} Name their ids or sources to erase them too.")
     return {
         "state": state,
         "position": str(erasure.position),

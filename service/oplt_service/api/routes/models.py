@@ -32,6 +32,7 @@ from oplt_service.api.model_info import (
 )
 from oplt_service.api.openapi import error_response, header, request_body
 from oplt_service.api.parameters import DEFAULT_TIMEOUT, ModelName, Timeout
+from oplt_service.api.routes.rebuild import catch_up_briefly
 from oplt_service.api.schemas import closed_object, setting_schemas
 from oplt_service.api.scratch import disk_errors
 from oplt_service.errors import UnavailableError, UnknownModelError
@@ -154,8 +155,9 @@ async def delete(request: Request, name: ModelName, timeout: Timeout = DEFAULT_T
     served = await find_model(replica := replica_of(request), name)
     recipe = Recipe(settings=served.model.recipe.settings)
     event = Clear(recipe=recipe.to_dict()) if name == DEFAULT_MODEL else Delete()
-    if isinstance(event, Delete) and served.state.is_erasing:
-        detail = "An erasure is running, which a deletion would cut short; wait for it."
+    await catch_up_briefly(replica, served)  # Another replica may have logged an erasure.
+    if served.state.is_erasing:
+        detail = "An erasure is running, which this would cut short; wait for it."
         raise ConflictError("", detail, code="erasure_running")
     check_learning(served)  # A deletion that is refused must keep the queue.
 

@@ -6,6 +6,7 @@ import threading
 import time
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 
 import orjson
 
@@ -36,7 +37,7 @@ _PATIENCE_SECONDS = 5.0
 # A producer may log strays all day. Removing them rewrites the log's files, so it gets no more
 # than this share of the time.
 _STRAYS_SHARE = 0.05
-_ROWS_AN_EVENT = 50_000
+_ROWS_AN_EVENT, _ENTRIES_AN_EVENT = 50_000, 500
 
 
 class _LostError(Exception):
@@ -132,7 +133,14 @@ class Eraser:
             self._clear(served, [])
 
     def _remember_earlier(self, served: ServedModel) -> None:
-        rows, are_back = find_earlier(served.history, partial(self._check, served))
+        check = partial(self._check, served)
+        rows, are_back, lost = find_earlier(served.history, served.state.erasures, check)
+        if lost:
+            served.warn(
+                f"The names in {lost:,} of release 0.2.0's erasures are lost, as the model was "
+                "emptied or deleted, or its history expired. Their records are not kept out. "
+                "Erase those ids again, and do not send those sources' old records."
+            )
         if are_back:
             served.warn(
                 f"Of the ids and sources that release 0.2.0 erased, {are_back:,} have been sent "
@@ -144,14 +152,25 @@ class Eraser:
         event = KeepOut(key=key, records=[*map(row_text, rows)])
         self._logged[served.name] = self._append(served, event)
 
+    def _mark_as_strays(self, served: ServedModel, repeats: dict[Position, list[int]]) -> None:
+        """No request names them, so the rebuild and the clearing are told their places."""
+        places = [(str(position), indexes) for position, indexes in repeats.items()]
+        for start in range(0, len(places), _ENTRIES_AN_EVENT):
+            event = KeepOut(strays=dict(places[start : start + _ENTRIES_AN_EVENT]))
+            self._logged[served.name] = self._append(served, event)
+
     def _begin_rebuild(self, served: ServedModel, erasures: list[Erasure]) -> None:
         """Remembered inputs go first, while the texts by which they are known are still there."""
         name, history, lineage = served.name, served.history, served.state.lineage
+        before = served.state.cursor
         survey = Survey(history, self._log.queue, erasures, partial(self._check, served))
         for erasure in erasures:
             rows = [] if erasure.attempts else survey.rows(erasure)
             for start in range(0, len(rows), _ROWS_AN_EVENT):
                 self._keep_out(served, erasure.key, rows[start : start + _ROWS_AN_EVENT])
+        # The fold itself finds the repeats that come after those rows.
+        meanwhile = chain.from_iterable(history.read_available(before, served.refresh_head().last))
+        self._mark_as_strays(served, survey.repeats | survey.repeats_among(meanwhile))
         is_accepted = any(one.accept_incomplete for one in erasures)
         if is_accepted and not history.is_complete(lineage.after):
             self._log.inputs.forget(name)

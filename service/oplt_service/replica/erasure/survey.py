@@ -1,10 +1,14 @@
-"""Finds what erasures name among all stored entries and queued records, before any is removed."""
+"""Finds what erasures name among all stored entries and queued records, before any is removed.
+
+A record belongs to the source that sent it first. If that is erased, so are the record's repeats
+under other sources: its retries, and whatever else has its id and its text. Never the reverse.
+"""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -16,7 +20,15 @@ from oplt_service.replica.history import History
 from oplt_service.replica.redaction import Redactor, read_change, read_items
 from oplt_service.replica.state.duplicates import content_hash
 from oplt_service.replica.state.erased_records import Hashes, Row, input_of, name_of, short
-from oplt_service.replica.state.erasure import Erasure
+from oplt_service.replica.state.erasure import Erasure, name_hash
+
+
+class _Original(NamedTuple):
+    """An example that is erased by its source."""
+
+    place: tuple[Position, int]
+    request: Position
+    source: int
 
 
 @dataclass
@@ -24,7 +36,10 @@ class _Found:
     """What one request names."""
 
     erasure: Erasure
+    sources: set[int]
     records: set[Hashes] = field(default_factory=set)
+    repeats: set[Hashes] = field(default_factory=set)
+    """Each has the source of its original, so that both are admitted together."""
     examples: set[int] = field(default_factory=set)
     """Like `copies`, as identities."""
     copies: set[int] = field(default_factory=set)
@@ -39,16 +54,24 @@ class Survey:
     ) -> None:
         self._history, self._queue, self._check = history, queue, check
         self._redactor = Redactor(erasures)
-        self._found = {erasure.position: _Found(erasure) for erasure in erasures}
+        self._found = {one.position: _Found(one, {*map(short, one.sources)}) for one in erasures}
         self._inputs: dict[int, set[Position]] = defaultdict(set)
         """The requests that erase an input, by its `_input_hash`."""
+        self._originals: dict[int, _Original] = {}
+        """By each of the `_marks` that no earlier example has."""
         self._ids: set[str] = set()
         self._shared_ids: set[str] = set()
         self._shared_inputs: set[tuple[str, int]] = set()
         """Like `_shared_ids`, those that records which stay have too; here by key, as hashes."""
+        self._staying: set[int] = set()
+        """The `whole` hashes of the records that have those inputs."""
+        self.repeats: dict[Position, list[int]] = {}
+        """By entry, the indexes of the examples that go with their originals."""
         self.labels: set[str] = set()
         """The labels that only the erased examples used, under all the names that they got."""
         self._find_erased()
+        if self._originals:
+            self._drop_later_originals()
         if any(found.records for found in self._found.values()):
             self._find_shared()
 
@@ -73,19 +96,34 @@ class Survey:
     def rows(self, erasure: Erasure) -> list[Row]:
         """What to keep out from now on. A record that stays must still be free to be corrected."""
         key, rows = erasure.key, set[Row]()
-        ids, sources = set(map(short, erasure.ids)), set(map(short, erasure.sources))
+        ids, found = set(map(short, erasure.ids)), self._found[erasure.position]
         shared_ids = {Hashes.of({"id": id_}, key).id for id_ in self._shared_ids}
-        for one in self._found[erasure.position].records:
-            is_shared = not one.input or (key, one.input) in self._shared_inputs
-            input_ = one.whole if is_shared else one.input
+        repeats = {
+            one
+            for one in found.repeats
+            if (key, one.input) in self._shared_inputs and one.whole not in self._staying
+        }
+        for one in found.records | repeats:
+            has_own_input = one.input and (key, one.input) not in self._shared_inputs
+            input_ = one.input if has_own_input else one.whole
             if one.id in ids:
                 rows.add((0, one.id, input_))
-            if one.source in sources:
-                rows.add((one.source, 0 if one.id in shared_ids else one.id, input_))
+            if one.source in found.sources:
+                has_own_id = one.id and one.id not in shared_ids
+                rows.add((one.source, one.id if has_own_id else one.whole, input_))
         return sorted(rows)
 
+    def repeats_among(self, entries: Iterable[Entry]) -> dict[Position, list[int]]:
+        """Like `repeats`, for entries that were logged during the survey."""
+        repeats = defaultdict(list)
+        for entry in entries if self._originals else ():
+            for index, item in _examples(entry).items():
+                if self._original_of(item, entry.fields.get(b"key"), index):
+                    repeats[entry.position].append(index)
+        return repeats
+
     def is_queued_for_erasure(self, item: dict[str, Any]) -> bool:
-        return bool(self._requests_for_queued(item))
+        return bool(self._requests_for_queued(item) or self._original_of(item))
 
     def is_erased(self, remembered: bytes) -> bool:
         """A remembered input has no id and no source, so it is known by its text."""
@@ -97,6 +135,7 @@ class Survey:
                 for request in self._redactor.requests_for(item, entry.position):
                     self._note_erased(item, request).examples.add(_identity(entry, index, item))
                     self.labels |= _labels_of(item)
+                    self._note_original(entry, index, item, request)
         for item in self._queued():
             for request in self._requests_for_queued(item):
                 self._note_erased(item, request).queued += 1
@@ -108,6 +147,44 @@ class Survey:
             self._inputs[input_].add(request)
         if id_ := name_of(item, "id"):
             self._ids.add(id_)
+        return found
+
+    def _note_original(
+        self, entry: Entry, index: int, item: dict[str, Any], request: Position
+    ) -> None:
+        found, name = self._found[request], name_of(item, "source")
+        if name and (source := short(name_hash(name, found.erasure.key))) in found.sources:
+            original = _Original((entry.position, index), request, source)
+            for mark in _marks(item, entry.fields.get(b"key"), index):
+                self._originals[mark] = min(original, self._originals.get(mark, original))
+
+    def _drop_later_originals(self) -> None:
+        """An erased example that itself repeats an earlier one takes nothing with it."""
+        for entry in self._entries():
+            for index, item in _examples(entry).items():
+                if _input_hash(item) in self._inputs:
+                    for mark in _marks(item, entry.fields.get(b"key"), index):
+                        original = self._originals.get(mark)
+                        if original and (entry.position, index) < original.place:
+                            del self._originals[mark]
+
+    def _original_of(
+        self, item: dict[str, Any], key: bytes | None = None, index: int = 0
+    ) -> _Original | None:
+        if not self._originals or _input_hash(item) not in self._inputs:
+            return None
+        return next(filter(None, map(self._originals.get, _marks(item, key, index))), None)
+
+    def _note_if_repeat(self, entry: Entry, index: int, item: dict[str, Any]) -> bool:
+        if original := self._original_of(item, entry.fields.get(b"key"), index):
+            self._note_repeat(item, original).examples.add(_identity(entry, index, item))
+            self.repeats.setdefault(entry.position, []).append(index)
+            self.labels |= _labels_of(item)
+        return original is not None
+
+    def _note_repeat(self, item: dict[str, Any], original: _Original) -> _Found:
+        found = self._found[original.request]
+        found.repeats.add(Hashes.of(item, found.erasure.key)._replace(source=original.source))
         return found
 
     def _find_shared(self) -> None:
@@ -122,14 +199,18 @@ class Survey:
                     renamings.append((entry.position, [change.label], change.to))
                 case Merge():
                     renamings.append((entry.position, change.labels, change.into))
-            items, is_json = ({}, False) if change else read_items(entry)
-            for index, item in items.items() if is_json else ():
-                if not self._redactor.requests_for(item, entry.position):
+            for index, item in _examples(entry).items():
+                is_named = self._redactor.requests_for(item, entry.position)
+                if not (is_named or self._note_if_repeat(entry, index, item)):
                     for found in self._note_staying(item):
                         found.copies.add(_identity(entry, index, item))
                     used |= _labels_of(item)
         for item in self._queued():
-            if not self._requests_for_queued(item):
+            if self._requests_for_queued(item):
+                continue
+            if original := self._original_of(item):
+                self._note_repeat(item, original).queued += 1
+            else:
                 for found in self._note_staying(item):
                     found.copies.add(hash(item["id"]))
         for _, old, new in sorted(renamings):
@@ -143,7 +224,9 @@ class Survey:
             self._shared_ids.add(id_)
         requests = [self._found[at] for at in self._inputs.get(_input_hash(item) or 0, ())]
         for key in {found.erasure.key for found in requests}:
-            self._shared_inputs.add((key, Hashes.of(item, key).input))
+            hashes = Hashes.of(item, key)
+            self._shared_inputs.add((key, hashes.input))
+            self._staying.add(hashes.whole)
         return requests
 
     def _requests_for_queued(self, item: dict[str, Any]) -> set[Position]:
@@ -160,6 +243,25 @@ class Survey:
         return self._history.stored_entries(self._check)
 
 
+def _examples(entry: Entry) -> dict[int, dict[str, Any]]:
+    items, is_json = ({}, False) if read_change(entry) else read_items(entry)
+    return items if is_json else {}
+
+
+def _marks(item: dict[str, Any], key: bytes | None, index: int) -> Iterator[int]:
+    """An item repeats an earlier one if they have one of these in common."""
+    if id_ := name_of(item, "id"):
+        yield hash((id_, input_of(item)))
+    try:
+        content = content_hash(Example.from_dict(item))
+    except InputError:
+        return
+    if id_:
+        yield hash((id_, content))
+    if key:
+        yield hash((key, index, content))
+
+
 def _input_hash(item: dict[str, Any]) -> int | None:
     """Good within this process only."""
     return None if (input_ := input_of(item)) is None else hash(input_)
@@ -170,7 +272,7 @@ def _identity(entry: Entry, index: int, item: dict[str, Any]) -> int:
     with suppress(InputError):
         example = Example.from_dict(item)
         place = entry.fields.get(b"key") or entry.position, index
-        return hash((example.id or place, example.source, content_hash(example)))
+        return hash((example.id or place, content_hash(example)))
     return hash((entry.position, index))
 
 

@@ -23,7 +23,12 @@ def add_erasure(state: State, event: Erase, position: Position) -> None:
 
 
 def keep_out(state: State, event: KeepOut) -> None:
-    state.erased = state.erased.plus(event.key, map(parse_row, event.records))
+    strays = {Position.parse(at): indexes for at, indexes in event.strays.items()}
+    if event.records or not strays:
+        state.erased = state.erased.plus(event.key, map(parse_row, event.records))
+    for at, indexes in strays.items():
+        if (known := state.strays.get(at)) != []:  # Else all of the entry goes.
+            state.strays[at] = sorted({*indexes, *(known or ())})
 
 
 def admit(state: State, event: Admit) -> None:

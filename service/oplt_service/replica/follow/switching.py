@@ -96,6 +96,8 @@ def _take_rebuilt(state: State, rebuilt: State, switch: Switch, at: Position) ->
     for skipped in rebuilt.skipped:
         if skipped.example is not None and (skipped.position, skipped.example) not in listed:
             state.skip(skipped)
+    # The list has only the latest ones. The rebuild has counted all that its model lacks.
+    state.n_skipped = max(state.n_skipped, rebuilt.n_skipped)
     state.model, state.window = new, rebuilt.window
     undone = [[one.before for one in side.exclusions] for side in (rebuild, lineage)]
     if rebuild.erases or undone[0] != undone[1]:
@@ -103,7 +105,7 @@ def _take_rebuilt(state: State, rebuilt: State, switch: Switch, at: Position) ->
     lineage.exclusions = [replace(one, switched=one.switched or at) for one in rebuild.exclusions]
     lineage.refused, lineage.edited = [], [*filterfalse(is_erased, lineage.edited)]
     if not switch.from_import:
-        lineage.imported = None
+        lineage.imported, state.window_at_import = None, DuplicateWindow()
     lineage.is_lack_accepted = lineage.lacks == "gap" or bool(
         lineage.lacks and not lineage.imported
     )

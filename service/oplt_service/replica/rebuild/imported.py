@@ -35,6 +35,8 @@ def start_filter(
     imported = load_imported(served.history.archive, lineage) if from_import else None
     labels = None if imported is None else imported.labels
     filtered = HistoryFilter(served.state, lineage, exclusions, sink, labels)
+    if filtered.uses_import:
+        filtered.state.window = served.state.window_at_import.copy()
     if served.state.erasures:
         filtered.erased_from = served.model.labels
     if lineage.is_lack_accepted or missing_history(lineage, filtered.uses_import):

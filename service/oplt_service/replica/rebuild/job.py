@@ -109,6 +109,7 @@ class Job:
             filtered = self._read(lineage, rebuild, spool)
             model = self._first_model(lineage, rebuild.settings | NO_LABEL_LIMITS)
             state = State(rebuild.after, model=model, window=filtered.state.window)
+            state.n_skipped = filtered.state.n_skipped
             # With other labels than in their day, examples may be refused that were learned then.
             if rebuild.exclusions or lineage.exclusions or filtered.current or rebuild.erases:
                 state.skipped = filtered.state.skipped

@@ -9,7 +9,7 @@ from oplt.features.encoder import check_size
 from oplt.labels.editing import apply_edit
 from oplt.labels.registry import Labels
 from oplt.model import Model
-from oplt.model.capacity import check_no_loss
+from oplt.model.capacity import describe_loss
 from oplt_service.events import Position, Rebuild
 from oplt_service.replica.fold.catch_up import NO_LABEL_LIMITS
 from oplt_service.replica.rebuild.imported import load_imported, needs_empty_model, start_filter
@@ -134,8 +134,7 @@ def _ceiling_losses(model: Model, request: Rebuild, scratch: Path) -> list[str]:
     if "max_memory" not in request.settings:
         return []
     try:
-        check_no_loss(model, {"max_memory": request.settings["max_memory"]}, scratch)
-    except InputError as error:
-        # The rest advises on a live change, which no later rebuild would make good.
-        return [f"max_memory: {error.rule.partition(', and raising')[0]}."]
-    return []
+        loss = describe_loss(model, {"max_memory": request.settings["max_memory"]}, scratch)
+    except InputError as error:  # It is too low even for the model's labels.
+        loss = error.rule
+    return [f"max_memory: {loss}."] if loss else []

@@ -68,6 +68,14 @@ class DuplicateWindow:
         self._merge()
         return self._table.astype(_WORD, copy=False)
 
+    def copy(self) -> "DuplicateWindow":
+        """The table is shared, as it is only ever replaced."""
+        copied = DuplicateWindow(self.examples, self.oldest)
+        copied._recent = self._recent.copy()
+        copied._set_table(self._table)
+        copied._merge()
+        return copied
+
     def read_table(self, file: BinaryIO, entries: int) -> None:
         data = file.read(3 * entries * _WORD.itemsize)
         self._set_table(np.frombuffer(data, _WORD).reshape(3, entries).astype(np.uint64))

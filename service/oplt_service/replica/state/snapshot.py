@@ -49,7 +49,7 @@ class _Header:
     has_model: bool
     erasures: list[Erasure] = field(default_factory=list)
     window_at_import: tuple[int, int, int] = (0, 0, 0)
-    """Version 2 had a second window after the first. The last number is that of its entries."""
+    """Its examples, oldest and entries. Its table follows the other window's."""
     discarded: StoredPosition = START.position
     erased: dict[str, int] | None = None
     """By key, how many rows follow. None before version 3."""
@@ -66,7 +66,8 @@ _COPIED = {name: name for name in _SAME.split()} | {"born": "started", "mileston
 
 
 def write_snapshot(state: State, file: BinaryIO) -> None:
-    table = state.window.table()
+    table, at_import = state.window.table(), state.window_at_import
+    import_table = at_import.table()
     header = _Header(
         **{stored: getattr(state, name) for stored, name in _COPIED.items()},
         skipped=list(state.skipped),
@@ -74,6 +75,7 @@ def write_snapshot(state: State, file: BinaryIO) -> None:
         window_examples=state.window.examples,
         window_oldest=state.window.oldest,
         window_entries=table.shape[1],
+        window_at_import=(at_import.examples, at_import.oldest, import_table.shape[1]),
         has_model=state.model is not None,
         erased={key: len(rows) for key, rows in state.erased.tables.items()},
         strays=list(state.strays.items()),
@@ -81,6 +83,7 @@ def write_snapshot(state: State, file: BinaryIO) -> None:
     text = orjson.dumps(_HEADER.dump_python(header, mode="json"))
     file.write(_SIZE.pack(len(text)) + text)
     file.write(table.data)
+    file.write(import_table.data)
     for rows in state.erased.tables.values():
         file.write(rows.astype(_WORD).tobytes())
     if state.model is not None:
@@ -93,7 +96,9 @@ def read_snapshot(file: BinaryIO) -> State:
         header = _HEADER.validate_python(orjson.loads(file.read(size)))
         window = DuplicateWindow(header.window_examples, header.window_oldest)
         window.read_table(file, header.window_entries)
-        file.read(header.window_at_import[2] * _ROW_BYTES)
+        examples, oldest, entries = header.window_at_import
+        window_at_import = DuplicateWindow(examples, oldest)
+        window_at_import.read_table(file, entries)
         erased = {
             key: np.frombuffer(file.read(rows * _ROW_BYTES), _WORD)
             .reshape(rows, 3)
@@ -111,6 +116,7 @@ def read_snapshot(file: BinaryIO) -> State:
         skipped=deque(header.skipped, SKIPPED_KEPT),
         quality=quality,
         window=window,
+        window_at_import=window_at_import,
         erased=ErasedRecords(erased),
         strays=dict(header.strays),
         model=read_model(file) if header.has_model else None,

@@ -59,6 +59,9 @@ class State:
     limits: Limits = field(default_factory=Limits)
     window: DuplicateWindow = field(default_factory=DuplicateWindow)
     """The ids and keys of what the present model has learned."""
+    window_at_import: DuplicateWindow = field(default_factory=DuplicateWindow)
+    """An import of event format 2 kept the window. A rebuild from its file starts with this one,
+    and so drops the same retries."""
     quality: Quality = field(default_factory=Quality)
     n_learned: int = 0
     """The examples that feedback has taught. Unlike the model's count, no switch lowers it."""
@@ -72,8 +75,8 @@ class State:
     erased: ErasedRecords = field(default_factory=ErasedRecords)
     """Like `strays` and `n_erased`, it outlives the model: a later one may get the same files."""
     strays: dict[Position, list[int]] = field(default_factory=dict)
-    """Erased records that were logged again, unchecked, and are yet to be removed from storage.
-    By entry, their indexes; none means all of an entry that cannot be read."""
+    """Erased records that were logged again, unchecked or under another source, and are still
+    stored. By entry, their indexes; none means all of an entry that cannot be read."""
     n_erased: int = 0
     """The examples that were left out because they had been erased."""
 
@@ -113,7 +116,8 @@ class State:
         if (model := self.model) is None:
             return 0
         size = model.memory_bytes
-        return size + min(size, _UNUSED) + self.window.bytes + self.erased.bytes + _OVERHEAD
+        hashes = self.window.bytes + self.window_at_import.bytes + self.erased.bytes
+        return size + min(size, _UNUSED) + hashes + _OVERHEAD
 
     def require_model(self) -> Model:
         if (model := self.model) is None:
@@ -140,6 +144,7 @@ class State:
         """Take a model that no earlier event has shaped. The cursor is just before `at`."""
         self.end_rebuild(at, "cancelled", cause)
         self.model, self.quality, self.lineage = model, Quality(), Lineage(after=self.cursor)
+        self.window_at_import = DuplicateWindow()
         self.note_rules(at)
 
     def note_rules(self, at: Position) -> None:
@@ -174,6 +179,7 @@ class State:
     def note_import(self, file: ImportedFile) -> None:
         """The file may be an export from before an erasure that is just ending."""
         self.lineage.lacks, self.lineage.imported = "import", file
+        self.window_at_import = self.window.copy()
         self.erasures = [
             replace(one, problems=[_IMPORTED]) if one.rebuilt and not one.ended else one
             for one in self.erasures

@@ -1,9 +1,9 @@
 """Erasures of release 0.2.0, which logged hashes without a key and kept nothing out."""
 
-from oplt_service.events import Erase
+from oplt_service.events import Erase, Position
 from oplt_service.replica.erasure.eraser import Eraser
 from oplt_service.replica.erasure.survey import Survey
-from oplt_service.replica.state.erasure import name_hash
+from oplt_service.replica.state.erasure import Erasure, name_hash
 from tests.service.processes import until
 from tests.service.replica.rebuild.driving import RECORDS
 from tests.service.sites import example
@@ -26,3 +26,15 @@ def test_their_names_are_kept_out_unless_they_were_sent_again(running, m, monkey
     assert m.teach([example(9, id="r1"), example(8, source="back")])["learned"] == 2
     m.call("POST", "/erase/admit", json={"ids": ["r0"], "source": "gone"})
     assert m.teach(later)["learned"] == 2
+
+
+def test_a_warning_says_when_their_names_are_no_longer_stored(running, m):
+    served = running.replica.models[m.name]
+    m.teach(RECORDS[:2])
+    with served.paused():  # All that a snapshot has of an erasure from before an emptying.
+        at = Position(1, 0)
+        served.state.erasures = [Erasure(at, [], [], False, {"ids": 1}, rebuilt=at, ended=at)]
+    until(lambda: served.is_settled)
+    assert "Erase those ids again" in m.call("GET").json()["warnings"][0]
+    m.erase(ids=["gone"])
+    assert m.teach(example(9, id="gone"))["erased"] == 1

@@ -10,6 +10,7 @@ from oplt_service.archive import ModelArchive
 from oplt_service.archive.directory import DirectoryStore
 from oplt_service.errors import UnavailableError
 from oplt_service.replica.erasure.eraser import Eraser
+from oplt_service.replica.erasure.survey import Survey
 from oplt_service.replica.rebuild import job
 from oplt_service.replica.rebuild.training import Training
 from tests.service.processes import until
@@ -183,6 +184,19 @@ def test_an_import_or_a_deletion_cannot_slip_into_an_erasure(m, monkeypatch):
     assert m.erasure_end()["state"] == "incomplete"
 
 
+def test_emptying_cannot_take_queued_records_before_an_erasure_knows_them(alone, monkeypatch):
+    m = Model(alone.start().http)
+    record = {"text": "qzmarker waits", "source": "desk"}
+    m.call("POST", "/queue", json=record)
+    with monkeypatch.context() as patch:
+        patch.setattr(Eraser, "advance", lambda _: None)
+        m.start_erasure(source="desk")
+        assert m.http.delete(m.path).json()["code"] == "erasure_running"
+    assert m.erasure_end()["counts"]["queued"] == 1
+    m.call("DELETE")
+    assert m.call("POST", "/queue", json=record).json()["erased"] == 1
+
+
 def test_names_go_from_edits_undos_and_the_queue_too(alone):
     replica = alone.start()
     m, queue = Model(replica.http), replica.replica.log.queue
@@ -235,6 +249,46 @@ def test_the_same_text_under_another_name_stays_and_is_counted(m):
     m.call("POST", "/queue", json=without_names(BY_ID))
     status = m.erase(ids=[BY_ID["id"]])
     assert (status["counts"]["copies"], len(status["notes"])) == (2, 1)
+
+
+@pytest.mark.parametrize("named", [{"id": "a"}, {}], ids=["by id", "by key"])
+def test_retries_under_another_source_go_with_their_original(alone, named):
+    m = Model(alone.start().http)
+    record = {"text": "qzmarker one", "labels": ["qzmarker label"]} | named
+    m.teach(RECORDS[:2])
+    for source in "crm", "nightly":
+        m.teach(record | {"source": source}, key="file")
+    if named:
+        m.teach(record | {"labels": ["l1"], "source": "staff"})
+        m.call("POST", "/queue", json=without_names(record) | named)
+    status = m.erase(source="crm")
+    assert files_with(MARKER, alone.data) == set()
+    found = [status["counts"][kind] for kind in ("examples", "queued", "copies")]
+    assert (found, status["notes"], status["kept_out"]) == ([1 + len(named), len(named), 0], [], 1)
+    assert m.teach(record)["erased"] == 1
+    assert m.digest() == learned(RECORDS[:2]).digest()
+    m.call("POST", "/erase/admit", json={"source": "crm"})
+    assert m.teach(record)["learned"] == 1
+
+
+def test_an_original_does_not_go_with_its_retry(m):
+    m.teach(*(BY_ID | {"source": source} for source in ("crm", "nightly", "crm")))
+    assert m.erase(source="nightly")["counts"]["copies"] == 1
+    assert m.digest() == learned([BY_ID]).digest()
+    assert m.teach(BY_ID | {"source": "crm", "labels": ["l2"]})["learned"] == 1
+
+
+def test_a_retry_that_comes_during_the_survey_goes_too(m, monkeypatch):
+    m.teach(RECORDS[0], BY_ID | {"source": "crm"})
+    rows = Survey.rows
+
+    def rows_after_a_retry(*arguments):
+        m.teach(BY_ID | {"source": "nightly"})
+        return rows(*arguments)
+
+    monkeypatch.setattr(Survey, "rows", rows_after_a_retry)
+    m.erase(source="crm")
+    assert m.digest() == learned(RECORDS[:1]).digest()
 
 
 def test_an_example_and_its_retries_count_as_one(m):

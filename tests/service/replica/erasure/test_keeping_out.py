@@ -114,6 +114,39 @@ def test_a_record_that_stays_can_be_corrected_though_an_erased_one_shared_its_id
     assert (reply["learned"], reply["erased"]) == (1, 2)
 
 
+@pytest.mark.parametrize("text", ["printer ZEBRA cannot print", "Cannot print\nprinter zebra"])
+def test_a_text_is_known_in_any_order_and_case(m, text):
+    m.teach({"id": "a", "text": {"title": "printer ZEBRA", "body": "cannot print"}, "labels": []})
+    m.erase(ids=["a"])
+    reply = m.teach([{"text": one, "labels": []} for one in (text, "printer cannot print")])
+    assert (reply["erased"], reply["learned"]) == (1, 1)
+
+
+@pytest.mark.parametrize("at_once", [True, False])
+@pytest.mark.parametrize(
+    ("first", "second", "field"),
+    [
+        ({"id": "a"}, {"id": "b"}, "id"),
+        ({"source": "a"}, {"source": "b"}, "source"),
+        ({"id": "x", "source": "a"}, {"id": "x", "source": "b", "text": "oat"}, "source"),
+    ],
+    ids=["text by id", "text by source", "id by source"],
+)
+def test_an_admitted_record_is_learned_though_an_erased_one_shares_a_part(
+    m, first, second, field, at_once
+):
+    first, second = ({"text": "rye", "labels": ["bread"]} | one for one in (first, second))
+    names = "ids" if field == "id" else "source"
+    m.teach([first, second])
+    for some in [["a", "b"]] if at_once else [["a"], ["b"]]:
+        m.erase(**{names: some})
+    admit(m, **{names: ["a"]})
+    assert m.teach(first)["learned"] == 1
+    assert m.teach([second, {"text": second["text"], "labels": []}])["erased"] == 2
+    m.erase(**{names: ["a"]})
+    assert m.teach([first, second])["erased"] == 2
+
+
 def test_what_comes_while_it_runs_is_left_out_too(running, m, held):
     m.teach([*BOTH, *RECORDS[:3]])
     with held(Training, "first_pass") as training:

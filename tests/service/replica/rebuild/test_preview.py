@@ -2,6 +2,7 @@
 
 import pytest
 
+from oplt_service.replica.state.state import SKIPPED_KEPT
 from tests.service.replica.rebuild.driving import JUNK, RECORDS, WITHOUT_BOT
 from tests.service.sites import example
 
@@ -31,11 +32,20 @@ def test_one_label_drops_examples_and_labels(m, is_renamed):
     assert preview(m, seed=1)["counts"] == m.rebuild(seed=1)["counts"]
 
 
+def test_all_that_a_rebuild_refuses_is_counted_as_skipped_once(m):
+    refused = [example(number, labels=["l1", "l2"]) for number in range(SKIPPED_KEPT + 10)]
+    m.teach(RECORDS[:2], refused[:500], refused[500:])
+    for order in {"one_label": True, "accept_loss": True}, {}:
+        m.rebuild(**order)
+        assert m.call("GET").json()["skipped"] == len(refused)
+
+
 def test_a_ceiling_below_the_models_size_drops_weights(m):
     m.teach([example(n, text=" ".join(f"w{n}x{i}" for i in range(200))) for n in range(100)])
     size = m.call("GET").json()["memory_bytes"]
     assert preview(m, max_memory=20 * size)["losses"] == []
-    assert "would drop" in preview(m, max_memory=size // 2)["losses"][0]
+    (loss,) = preview(m, max_memory=size // 2)["losses"]
+    assert ("would drop" in loss, "accept_loss" in loss) == (True, False)
     assert refusal(m, max_memory=size // 2) == (409, "loss_not_accepted")
 
 
