@@ -85,7 +85,7 @@ def start(replica: Replica) -> None:
 
 
 def announce(replica: Replica, url: str) -> None:
-    log = f"the {replica.log.kind} log at {replica.log.address}"
+    log = f"the {replica.log.kind} log at {replica.log.location}"
     logger.info("Serving %s from %s, with snapshots in %s.", url, log, replica.store.address)
 
 

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from oplt import Example, InputError, UnknownLabelError
+from oplt import ConflictError, Example, InputError, UnknownLabelError
 from oplt.data.batch import Query as Options
 from oplt.formats import Reader
 from oplt.model import Model
@@ -22,6 +22,7 @@ from oplt_service.api.lookup import CaughtUp, catch_up, find_model, replica_of
 from oplt_service.api.openapi import error_response, request_body
 from oplt_service.api.parameters import DEFAULT_TIMEOUT, ModelName, Timeout
 from oplt_service.api.routes.feedback import NO_ENCODER, REPLIES, acknowledge
+from oplt_service.api.routes.rebuild import catch_up_briefly
 from oplt_service.api.schemas import names_of
 from oplt_service.api.uploads import (
     FILE_BODY,
@@ -383,6 +384,7 @@ async def export_queue(
     dependencies=[ADMIN],
     response_model=schemas.Removed,
     response_description="How many were removed.",
+    responses=error_response(409, "An erasure has yet to read the queue."),
 )
 async def clear_queue(
     request: Request,
@@ -396,5 +398,9 @@ async def clear_queue(
     ] = None,
 ) -> Response:
     """Remove records from the queue, to make room. What the model has learned from them stays."""
-    _, _, review = await _open(request, name)
+    replica, served, review = await _open(request, name)
+    await catch_up_briefly(replica, served)
+    if any(one.ended is None and not one.attempts for one in served.state.erasures):
+        detail = "An erasure has yet to find its records in the queue; wait for it."
+        raise ConflictError("", detail, code="erasure_running")
     return reply({"removed": await _in_bulk(review.remove, state, before)})

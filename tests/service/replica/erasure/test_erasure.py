@@ -191,7 +191,8 @@ def test_emptying_cannot_take_queued_records_before_an_erasure_knows_them(alone,
     with monkeypatch.context() as patch:
         patch.setattr(Eraser, "advance", lambda _: None)
         m.start_erasure(source="desk")
-        assert m.http.delete(m.path).json()["code"] == "erasure_running"
+        for path in "", "/queue/records?state=waiting":
+            assert m.http.delete(m.path + path).json()["code"] == "erasure_running"
     assert m.erasure_end()["counts"]["queued"] == 1
     m.call("DELETE")
     assert m.call("POST", "/queue", json=record).json()["erased"] == 1
