@@ -87,7 +87,8 @@ class Settings(Checked):
     )
     sample_every: int = checked(
         16,
-        "One example in this many is predicted before it is learned, to calibrate. 0: none.",
+        "One example in this many is predicted before it is learned, and so is each partial one. "
+        "0 turns calibration off.",
         low=0,
         high=10**6,
         live=True,
@@ -143,6 +144,8 @@ class Settings(Checked):
                 kind = "label trees" if is_forest else "forests"
                 advice = _INSTEAD.get(name, "leave it at its default")
                 raise ConflictError(name, f"is a setting of {kind} only; {advice}")
+        if self.encoder_checksum and not self.embedding_size and not self.encoder:
+            raise InputError("encoder_checksum", "needs an encoder; leave it out")
         if self.embedding_size and self.preset != "accurate":
             field = "encoder" if self.encoder else "embedding_size"
             raise InputError(field, "needs the preset accurate")

@@ -59,13 +59,21 @@ def _describe(evidence: Evidence, first: int, found: Neighbours, rows: Int64s) -
         _add_votes(evidence, row, first, found.store, numbers, cosines)
         for place in range(len(nearness)):
             nearness[place] = cosines[place]
-        add_rejections(evidence, row, found.store, numbers, nearness, 4)
+        add_rejections(evidence, row, found.store, numbers, nearness, 16)
         for at in range(evidence.lengths[row]):
             own, examples = evidence.columns[row, at, first:], evidence.columns[row, at, EXAMPLES]
             own[LOG_VOTE] = math.log(1 + 100 * own[VOTE]) / 4
             own[DENSITY] = min(own[DENSITY] / math.sqrt(1 + examples), _LARGEST)
             own[CO_OCCURRENCE] = min(own[CO_OCCURRENCE], _LARGEST)
             own[NEAREST_RATIO] = own[NEAREST] / (cosines[0] + 1e-6)
+
+
+@inline
+def _weight(store: StoreArrays, number: int) -> float:
+    """An example that only rejects labels takes no votes from the others."""
+    if number == NONE or (store.entries[number].partial and not store.entries[number].labels):
+        return 0.0
+    return float(store.entries[number].weight)
 
 
 @inline
@@ -78,13 +86,15 @@ def _add_votes(
     evidence: Evidence, row: int, first: int, store: StoreArrays, numbers: Array, cosines: Array
 ) -> None:
     total, even_total = 1e-9, 1e-9
-    for cosine in cosines:
-        total, even_total = total + cosine**4, even_total + cosine
+    for place, cosine in enumerate(cosines):
+        weight = _weight(store, numbers[place])
+        total, even_total = total + weight * cosine**4, even_total + weight * cosine
     for place in range(len(numbers)):
         if numbers[place] == NONE:
             break
         labels, cosine = labels_of(store, numbers[place]), np.float64(cosines[place])
-        vote, expected = cosine**4 / total, 0.0
+        weight = _weight(store, numbers[place])
+        vote, expected = weight * cosine**4 / total, 0.0
         for label in labels if len(labels) > 1 else labels[:0]:
             expected += _main_score(evidence, row, place_of(evidence, row, label))
         for index, label in enumerate(labels):
@@ -93,13 +103,16 @@ def _add_votes(
             if at == NONE or holds(labels[:index], label):
                 continue
             own = evidence.columns[row, at, first:]
-            own[VOTE], own[EVEN_VOTE] = own[VOTE] + vote, own[EVEN_VOTE] + cosine / even_total
+            own[VOTE], own[EVEN_VOTE] = (
+                own[VOTE] + vote,
+                own[EVEN_VOTE] + weight * cosine / even_total,
+            )
             if len(labels) > 1:
                 others = expected - _main_score(evidence, row, at)
                 own[CO_OCCURRENCE] += 2 * vote * others / math.sqrt(len(labels) - 1)
-            own[DENSITY] += 4 * cosine * cosine
+            own[DENSITY] += 4 * weight * cosine * cosine
             own[NEAREST] = max(own[NEAREST], cosine)
-            own[SAME_INPUT] += (place == 0) * cosine**16
+            own[SAME_INPUT] += (place == 0) * min(1, weight) * cosine**16
 
 
 @step

@@ -64,17 +64,21 @@ class Trees(MainSource):
         return self.ensemble.search(vectors, familiar, wanted.k, wanted.bound, by_node)
 
     def learn(self, run: Run, evidence: Evidence) -> None:
-        answers, vectors, sampled = run.answers, run.inputs.vectors, len(evidence.lengths)
-        targets = Targets(answers.labels, answers.bounds, answers.partial, run.rows)
-        rejected = {index: answers.rejected_at(index).tolist() for index in answers.rejecting()}
+        vectors, sampled = run.inputs.vectors, len(evidence.lengths)
+        answers = run.remembered.answers if run.remembered else run.answers
+        targets = Targets(
+            answers.labels, answers.bounds, answers.completeness, answers.weights, run.rows
+        )
+        # Where there is a store, it holds a rejection against that input alone.
+        rejecting = [] if run.remembered else answers.rejecting()
+        rejected = {index: answers.rejected_at(index).tolist() for index in rejecting}
         if run.remembered and run.remembered.schedule.in_run.any():
             store, schedule = run.remembered.neighbours.store, run.remembered.schedule
-            *parts, labels, bounds, partial = rehearsal.lay_out(store, vectors, answers, schedule)
+            parts = rehearsal.lay_out(store, vectors, answers, schedule)
             (places,) = (schedule.order >= 0).nonzero()
-            vectors = Vectors(*parts)
-            targets = Targets(labels, bounds, partial, np.full(len(partial), NONE))
+            vectors = Vectors(*parts[:3])
+            targets = Targets(*parts[3:], np.full(len(schedule.order), NONE))
             targets.sample[places] = run.rows
-            rejected = {places[index]: numbers for index, numbers in rejected.items()}
         lists = new_shortlists(sampled, self._shortlist) if sampled else self._no_shortlists
         self.ensemble.learn(vectors, self._with_all_leaves(targets), lists, rejected)
         if sampled:

@@ -35,12 +35,23 @@ class Answers(NamedTuple):
     rejected: Int64s
     rejected_bounds: Int64s
     partial: Bools
+    completeness: Float64s
+    """From 0 to 1: how far a label that is not given counts as wrong. 1 unless it is `partial`."""
+    weights: Float64s
+
+    @classmethod
+    def of(cls, labels: Array, bounds: Array, partial: Array) -> "Answers":
+        """Answers of weight 1 that reject nothing."""
+        return cls(
+            labels, bounds, labels[:0], bounds * 0, partial, 1.0 - partial, np.ones(len(partial))
+        )
 
     def part(self, start: int, stop: int) -> "Answers":
         if stop - start == len(self.partial):
             return self
         bounds, ends = self.bounds[start : stop + 1], self.rejected_bounds[start : stop + 1]
-        return Answers(self.labels, bounds, self.rejected, ends, self.partial[start:stop])
+        by_example = (part[start:stop] for part in self[4:])
+        return Answers(self.labels, bounds, self.rejected, ends, *by_example)
 
     def labels_at(self, index: int) -> Array:
         return self.labels[self.bounds[index] : self.bounds[index + 1]]

@@ -3,10 +3,12 @@
 import numbers
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from oplt.data.example import Example, as_labels, check_name
 from oplt.data.results import Label
+from oplt.data.served import ServedScores
 from oplt.errors import InputError
 
 CheckedInputs = Any
@@ -23,6 +25,8 @@ class Batch(NamedTuple):
     """By index, for the few examples that have any."""
     ids: Sequence[str | None] = ()
     """Empty if no example has one."""
+    weights: Mapping[int, float] = MappingProxyType({})
+    """By index, for the examples whose weight is not 1."""
 
     @classmethod
     def of(cls, examples: Sequence[Example]) -> "Batch":
@@ -35,6 +39,7 @@ class Batch(NamedTuple):
             [x.partial for x in examples],
             {index: x.rejected for index, x in enumerate(examples) if x.rejected},
             [x.id for x in examples],
+            {index: x.weight for index, x in enumerate(examples) if x.weight != 1},
         )
 
 
@@ -50,6 +55,8 @@ class Query:
     threads: int | None = None
     known: Iterable[Label] | None = None
     """As for `rank_one`: every input of the batch has these. See `rank_each`."""
+    served: ServedScores | None = None
+    """It counts the best scores, unless the query leaves labels out."""
 
     def __post_init__(self) -> None:
         for name, value in ("k", self.k), ("threads", self.threads):

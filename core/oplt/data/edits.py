@@ -48,8 +48,15 @@ class Configure:
     settings: Mapping[str, Any]
 
 
+@dataclass(frozen=True)
+class Served:
+    """The scores of predictions that people may review, as `ServedScores.take` gives them."""
+
+    counts: Sequence[Sequence[int]]
+
+
 LabelEdit = Rename | Merge | Retire | Restore | Vocabulary
-Edit = LabelEdit | Configure
+Edit = LabelEdit | Configure | Served
 
 
 @dataclass(frozen=True)

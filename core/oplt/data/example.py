@@ -10,13 +10,16 @@ from typing import Any
 
 from oplt.errors import InputError
 
+LEAST_WEIGHT, MOST_WEIGHT = 0.001, 100
+
 
 @dataclass(slots=True)
 class Example:
     """An input with what is known of its labels.
 
     Build one from untrusted data with `from_dict`, which checks every field. `embedding` is a
-    vector of numbers for the input; once checked, it is a signed byte for each of them.
+    vector of numbers for the input; once checked, it is a signed byte for each of them. The
+    model learns from it as from `weight` examples.
 
     >>> example = Example.from_dict({"text": "Rye starter", "labels": ["bread", 7, "bread"]})
     >>> example.labels
@@ -33,6 +36,7 @@ class Example:
     id: str | None = None
     source: str | None = None
     embedding: Any = None
+    weight: float = 1.0
 
     @classmethod
     def from_dict(cls, data: object, *, labelled: bool = True) -> "Example":
@@ -68,6 +72,7 @@ class Example:
             None if id_ is None else check_name("id", id_),
             None if source is None else check_name("source", source),
             None if embedding is None else check_embedding("embedding", embedding),
+            1.0 if (weight := get("weight")) is None else check_weight("weight", weight),
         )
         if example.rejected:
             check_disjoint(example.labels, example.rejected)
@@ -91,6 +96,8 @@ class Example:
             data["rejected"] = _as_array(self.rejected)
         if self.source is not None:
             data["source"] = self.source
+        if self.weight != 1:
+            data["weight"] = self.weight
         if self.embedding is not None:
             data["embedding"] = embedding_text(self.embedding)
         return data
@@ -142,6 +149,12 @@ def check_number(field: str, value: Any) -> float:
     if not math.isfinite(number):
         raise InputError(field, "must be finite, not NaN or infinity; leave out what is missing")
     return number
+
+
+def check_weight(field: str, value: Any) -> float:
+    if isinstance(value, bool) or not LEAST_WEIGHT <= check_number(field, value) <= MOST_WEIGHT:
+        raise InputError(field, f"must be a number from {LEAST_WEIGHT} to {MOST_WEIGHT}")
+    return float(value)
 
 
 def as_labels(field: str, labels: Any) -> Collection[Any]:

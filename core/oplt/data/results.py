@@ -27,6 +27,8 @@ class Trial:
     """Whether each of those labels applied."""
     true_labels: int
     """How many labels applied, listed or not."""
+    is_fair: bool = True
+    """Whether feedback then seemed to come whatever the score, and whether right or wrong."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +40,45 @@ class Learned:
     trials: list[Trial]
     introduced: list[int]
     """For each new label, the index of the example that brought it."""
+    collapses: list[int] = field(default_factory=list)
+    """The indexes of the examples at which the model was found to be far worse than its scores."""
+
+
+@dataclass(frozen=True, slots=True)
+class AtThreshold:
+    """What accepting each of an input's five best labels that reaches a score would give."""
+
+    threshold: float
+    precision: float | None
+    precision_interval: tuple[float, float] | None
+    recall: float | None
+    coverage: float
+    """The share of inputs that get a label."""
+
+
+@dataclass(frozen=True, slots=True)
+class Assessment:
+    """How good a model now is, estimated from its calibrated scores on recent inputs.
+
+    The figures are None if it cannot know: with few `examples`, or under selective feedback if it
+    has not been told what it served. Intervals are of 95%.
+    """
+
+    examples: int
+    """Those that it predicted before it learned them."""
+    fair_examples: int
+    """How many fairly drawn ones those are worth."""
+    knows_traffic: bool
+    """Whether the inputs are those that it served, and not only those that got feedback."""
+    is_selective: bool
+    """Whether right and wrong answers seem to get feedback at different rates."""
+    p_at_1: float | None = None
+    p_at_1_interval: tuple[float, float] | None = None
+    p_at_5: float | None = None
+    recall_at_5: float | None = None
+    thresholds: list[AtThreshold] = field(default_factory=list)
+    feedback_rates: tuple[float, float] | None = None
+    """The shares of right and of wrong answers that get feedback."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from itertools import chain, islice
 from typing import Any
 
 from oplt.data.batch import Batch, CheckedInputs
-from oplt.data.example import Example, as_labels, check_disjoint, check_name
+from oplt.data.example import Example, as_labels, check_disjoint, check_name, check_weight
 from oplt.errors import InputError
 from oplt.features import inputs
 from oplt.formats import frames
@@ -14,13 +14,20 @@ from oplt.model import Model
 _STREAMED = 1024
 
 
-def check_one(x: object, y: Any, partial: bool, rejected: Any) -> Batch:
+def check_one(x: object, y: Any, partial: bool, rejected: Any, weight: Any) -> Batch:
     checked, labels = inputs.check_input(x), as_labels("labels", y)
     for label in labels:
         check_name("labels", label)
     given = as_labels("rejected", rejected)
     turned_down = {0: _check_rejected(given, labels)} if given else {}
-    return Batch([checked], [labels], [bool(partial)], turned_down)
+    return Batch(
+        [checked],
+        [labels],
+        [bool(partial)],
+        turned_down,
+        (),
+        {} if weight == 1 else {0: check_weight("weight", weight)},
+    )
 
 
 def check_many(X: Any, Y: Any, model: Model) -> Batch:
@@ -52,7 +59,7 @@ def check_known(given: Any, batch: CheckedInputs) -> list[list[str]]:
 
 def check_examples(given: Iterable[Example]) -> Batch:
     """Examples may have been built by hand. Raises if one is malformed, so that none is learned."""
-    batch, labels, partial, rejected, ids = [], [], [], {}, []
+    batch, labels, partial, rejected, ids, weights = [], [], [], {}, [], {}
     for index, example in enumerate(given):
         try:
             if not isinstance(example, Example):
@@ -65,11 +72,13 @@ def check_examples(given: Iterable[Example]) -> Batch:
                     check_name("labels", label)
             if example.rejected:
                 rejected[index] = _check_rejected(example.rejected, labels[-1])
+            if example.weight != 1:
+                weights[index] = check_weight("weight", example.weight)
             ids.append(None if example.id is None else check_name("id", example.id))
         except InputError as error:
             raise error.within(f"examples[{index}]") from None
         partial.append(bool(example.partial))
-    return Batch(batch, labels, partial, rejected, ids)
+    return Batch(batch, labels, partial, rejected, ids, weights)
 
 
 def check_history(X: Any, Y: Any, model: Model) -> Iterator[Batch]:

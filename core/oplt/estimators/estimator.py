@@ -80,19 +80,27 @@ class Estimator:
     # Learning
 
     def learn_one(
-        self, x: Input, y: Labelling, *, partial: bool = False, rejected: Labelling = ()
+        self,
+        x: Input,
+        y: Labelling,
+        *,
+        partial: bool = False,
+        rejected: Labelling = (),
+        weight: float = 1.0,
     ) -> None:
         """Learn one example.
 
         Args:
             x: The input.
             y: The labels that apply, as a collection or as River's `{label: bool}`.
-            partial: Whether other labels may apply too.
+            partial: Whether other labels may apply too. They count as wrong only as far as this
+                model's complete examples usually have no more labels.
             rejected: Labels that a person turned down. Their scores for `x` fall at once.
+            weight: As how many examples it counts, from 0.001 to 100.
 
         >>> model.learn_one({"title": "Sponge that will not rise", "eggs": 4}, {"cake"})
         """
-        learned = self._learn(arguments.check_one(x, y, partial, rejected))
+        learned = self._learn(arguments.check_one(x, y, partial, rejected, weight))
         for error in learned.refused.values():
             raise error
 

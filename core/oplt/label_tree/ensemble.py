@@ -36,6 +36,8 @@ _BALANCE, _BINARY_BALANCE = 0.35, 0.5
 # A rejected label's cost is raised to `max(cost, c) + c`, in up to so many steps. c = 0.7 halves
 # its raw score.
 _REJECTION_COST, _REJECTION_STEPS = 0.7, 12
+# But not past this cost, as each step also lowers it for other inputs.
+_REJECTED = 4.0
 # With several trees, each proposes this many labels more than were asked for.
 _EXTRA_CANDIDATES = 3
 
@@ -104,7 +106,7 @@ class Ensemble:
             self._learn_run(inputs, targets, lists, done, index)
             self._learn_rejecting(inputs, targets, lists, index, numbers)
             done = index + 1
-        self._learn_run(inputs, targets, lists, done, len(targets.partial))
+        self._learn_run(inputs, targets, lists, done, len(targets.weights))
 
     def _learn_run(
         self, inputs: Vectors, targets: Targets, shortlists: Shortlists, start: int, stop: int
@@ -172,7 +174,7 @@ class Ensemble:
         before = [tree.leaf_costs(x, leaves) for tree in self.trees]
         self._learn_run(inputs, targets, lists, index, index + 1)
         for tree, costs in zip(self.trees, before, strict=True):
-            goals = np.maximum(costs, _REJECTION_COST) + _REJECTION_COST
+            goals = np.minimum(np.maximum(costs, _REJECTION_COST) + _REJECTION_COST, _REJECTED)
             for leaf, goal in zip(leaves.reshape(-1, 1), goals, strict=True):
                 node, rows = tree.node_of(leaf[0]), int(x.bounds[1] - x.bounds[0])
                 for _ in range(_REJECTION_STEPS):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from oplt.compiled.arrays import Array, Int64s
-from oplt.compiled.jit import i64, inline, kernel, step
+from oplt.compiled.jit import f32, i64, inline, kernel, step
 from oplt.compiled.records import NONE, Vectors
 from oplt.compiled.table import BUCKET_WORDS
 from oplt.label_tree.layout import TOP_BLOCK, TreeArrays
@@ -68,7 +68,8 @@ def learn(
             for block in listed[:count]:
                 tree.blocks[block].positive = 0
             return index, NO_ROOM, rows, buckets
-        _update_blocks(tree, listed[:count], keys, values, scratch.found, targets.partial[index])
+        weights = f32(targets.weights[index]), f32(targets.completeness[index])
+        _update_blocks(tree, listed[:count], keys, values, scratch.found, *weights)
         index, work, force = index + 1, work + rows + 16, False
     return index, PAUSED, 0, 0
 
@@ -106,19 +107,26 @@ def _list_blocks(tree: TreeArrays, leaves: Array, listed: Array) -> int:
 
 @step
 def _update_blocks(
-    tree: TreeArrays, listed: Array, keys: Array, values: Array, found: Array, partial: bool
+    tree: TreeArrays,
+    listed: Array,
+    keys: Array,
+    values: Array,
+    found: Array,
+    weight: float,
+    completeness: float,
 ) -> None:
     state = tree.state[0]
     for block in listed:
         record = tree.blocks[block]
         positive = i64(record.positive)
         record.positive = 0
-        active = positive if partial else (1 << (state.lanes if record.spare else record.used)) - 1
+        lanes = state.lanes if record.spare else record.used
+        active = (1 << lanes) - 1 if completeness else positive
         # An empty top block already gives arow the margin that it wants of a positive root.
         settled = block == TOP_BLOCK and positive and record.rows == 0 and not state.adagrad
         if active and not settled:
             state.updates += 1
-            update(tree, block, keys, values, found, active, positive)
+            update(tree, block, keys, values, found, active, positive, weight, completeness)
 
 
 @kernel

@@ -106,7 +106,10 @@ def update(
     found: Array,
     active: int,
     positive: int,
+    weight: float,
+    completeness: float,
 ) -> None:
+    """It counts as `weight` examples, and a negative lane's loss is scaled by `completeness`."""
     state, record = tree.state[0], tree.blocks[block]
     sign = where(positive, 1, -1)
     margin = sign * block_margins(tree, block, keys, values, found)
@@ -121,7 +124,8 @@ def update(
         # A head start is no reason for new rows: they would take a quarter more memory.
         top_loss = largest_magnitude(where(active, maximum(1 - margin, 0), 0))
     if below(0, loss):
-        _apply(tree, record, keys, values, found, sign * loss, active, top_loss)
+        gradient = where(positive, loss, loss * -completeness)
+        _apply(tree, record, keys, values, found, gradient, active, top_loss, weight)
 
 
 @inline
@@ -148,7 +152,9 @@ def lower(
 ) -> None:
     """A negative update as large as for a lane that was undecided."""
     find_rows(tree, tree.blocks[block], keys, found)
-    _apply(tree, tree.blocks[block], keys, values, found, where(active, -1, 0), active, f32(1))
+    _apply(
+        tree, tree.blocks[block], keys, values, found, where(active, -1, 0), active, f32(1), f32(1)
+    )
 
 
 @inline
@@ -161,12 +167,13 @@ def _apply(
     gradient: Lanes,
     active: int,
     top_loss: np.float32,
+    weight: float,
 ) -> None:
     """`top_loss` decides which features are worth a new compact row."""
     if tree.state[0].exact:
-        _update_exact(tree, block, keys, values, found, gradient)
+        _update_exact(tree, block, keys, values, found, gradient, weight)
     else:
-        _update_compact(tree, block, keys, values, found, gradient, active, top_loss)
+        _update_compact(tree, block, keys, values, found, gradient, active, top_loss, weight)
 
 
 @inline
@@ -187,19 +194,25 @@ def _add_missing_rows(
 
 @inline
 def _update_exact(
-    tree: TreeArrays, block: Record, keys: Array, values: Array, found: Array, gradient: Lanes
+    tree: TreeArrays,
+    block: Record,
+    keys: Array,
+    values: Array,
+    found: Array,
+    gradient: Lanes,
+    weight: float,
 ) -> None:
     state, rows = tree.state[0], tree.rows
     width, floor, rate = state.width, state.regularization, state.rate
     half = 4 * width
     _add_missing_rows(tree, block, keys, values, found, 0.0)
-    gain = where(below(0, gradient * gradient), rate, 0)
+    gain, gradient = where(below(0, gradient * gradient), rate * weight, 0), gradient * weight
     if not state.adagrad:
         variance = everywhere(0)
         for index in range(len(keys)):
             square = values[index] * values[index]
             variance += square / (load_floats(rows, found[index] + half, width) + floor)
-        gradient = gradient / (1 + variance)
+        gradient = gradient / (1 + variance * weight)
     for index in range(len(keys)):
         offset, value = found[index], values[index]
         if offset:
@@ -224,6 +237,7 @@ def _update_compact(
     gradient: Lanes,
     active: int,
     top_loss: np.float32,
+    weight: float,
 ) -> None:
     state, rows = tree.state[0], tree.rows
     width, floor, adagrad = state.width, state.regularization, state.adagrad
@@ -239,12 +253,12 @@ def _update_compact(
     typical = np.sqrt(square / f32(len(keys)))
     _add_missing_rows(tree, block, keys, values, found, state.least_loss * typical / top_loss)
     if adagrad:
-        gain = top_loss * top_loss * _ADAGRAD_SHARE / floor
-        gradient = gradient * (state.rate / np.sqrt(floor))
+        gain = top_loss * top_loss * _ADAGRAD_SHARE / floor * (weight * weight)
+        gradient = gradient * (state.rate / np.sqrt(floor) * weight)
     else:
-        gain = state.rate * share / floor
+        gain = state.rate * share / floor * weight
         noise = f32(1) + min(_MOST_NOISE, _NOISE * f32(state.updates / (state.leaves + 1)))
-        gradient = gradient / (floor * noise + variance)
+        gradient = gradient / (floor * noise / weight + variance)
     gradient = gradient * (f32(256) / state.unit)
     # Rounding up or down by a dither keeps updates that are smaller than a unit from vanishing.
     offsets = state.updates * 0x9E3779B1 >> 8

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oplt.compiled.arrays import Bools, Float64Matrix, Int64Matrix, Int64s
+from oplt.compiled.arrays import Bools, Float64Matrix, Float64s, Int64Matrix, Int64s
 
 
 class Targets(NamedTuple):
@@ -12,7 +12,9 @@ class Targets(NamedTuple):
 
     leaves: Int64s
     bounds: Int64s
-    partial: Bools
+    completeness: Float64s
+    """How far the other leaves are learned as negative."""
+    weights: Float64s
     sample: Int64s
     """The example's row in `Shortlists`, or NONE if it is not predicted first."""
 

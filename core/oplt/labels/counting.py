@@ -32,7 +32,7 @@ def tally(examples: Int64s, labels: Int64s, bounds: Int64s) -> None:
 
 @kernel
 def choose_samples(age: int, every: int, always: int, partial: Bools) -> Array:
-    """Which examples to predict first: the first `always` complete ones, and then one in `every`.
+    """Which examples to predict first: the first `always`, then one in `every`, and all partial ones.
 
     The choice steps by the golden ratio: it is even, and in step with no period of a stream.
     """
@@ -40,5 +40,5 @@ def choose_samples(age: int, every: int, always: int, partial: Bools) -> Array:
     for index in range(len(partial) if every else 0):
         number = age + index
         turn = number * 0x9E3779B9 & 0xFFFFFFFF
-        chosen[index] = not partial[index] and (number < always or turn * every < 1 << 32)
+        chosen[index] = partial[index] or number < always or turn * every < 1 << 32
     return chosen

@@ -25,7 +25,6 @@ from oplt.labels.spelling import Speller
 from oplt.settings import Settings
 
 _CANDIDATES_SHOWN = 5
-_NO_LABELS = np.zeros(0, np.int64)
 
 # What Python spends on a name beyond its characters, and a tree on a leaf at the very most.
 _NAME_BYTES, _LEAF_BYTES = 160, 256
@@ -128,7 +127,7 @@ class Labels:
         return 1 if wanted in names else 2 if any(name.startswith(wanted) for name in names) else 3
 
     def display_names(self) -> dict[str, str | None]:
-        """As `OPLT.vocabulary`."""
+        """By label, with None for each that a vocabulary retired."""
         entries = self.vocabulary | dict.fromkeys(self.withdrawn.copy())
         return {label: entries[label] for label in sorted(entries) if not self.is_former(label)}
 
@@ -378,7 +377,9 @@ class Labels:
         labels = np.fromiter(map(numbers.__getitem__, chain.from_iterable(label_sets)), np.int64)
         bounds = bounds_from(map(len, label_sets))
         labels = labels[: counting.sort(labels, bounds)]
-        answers = Answers(labels, bounds, _NO_LABELS, bounds * 0, np.array(partial, np.bool_))
+        answers = Answers.of(labels, bounds, np.array(partial, np.bool_))
+        if batch.weights:
+            answers.weights[:] = [batch.weights.get(place, 1.0) for place in places]
         if batch.rejected:
             rejected = [batch.rejected.get(place, ()) for place in places]
             answers = self._with_rejected(answers, rejected, before, settings)

@@ -32,6 +32,9 @@ ENTRY = np.dtype(
         # The first `given` labels came with it, and the others with the example that it amends.
         ("given", "<i4"),
         ("partial", "<i4"),
+        # As in `Answers`.
+        ("completeness", "<f4"),
+        ("weight", "<f4"),
     ]
 )
 USED = np.dtype([("entries", "<i8"), ("cells", "<i8")])

@@ -86,8 +86,8 @@ def plan(
 @kernel
 def lay_out(
     store: StoreArrays, vectors: Vectors, answers: Answers, schedule: Schedule
-) -> tuple[Array, Array, Array, Array, Array, Array]:
-    """For each place of the order: the parts of `Vectors`, labels with their bounds, and `partial`.
+) -> tuple[Array, Array, Array, Array, Array, Array, Array]:
+    """For each place of the order: the parts of `Vectors`, and the first four of a tree's `Targets`.
 
     A skipped example becomes a partial one with no labels, which teaches nothing.
     """
@@ -99,7 +99,8 @@ def lay_out(
             size += store.entries[~place].features
             label_count += store.entries[~place].labels
     keys, values = np.empty(size, np.uint32), np.empty(size, f32)
-    labels, partial = np.empty(label_count, np.int64), np.empty(len(order), np.bool_)
+    labels = np.empty(label_count, np.int64)
+    completeness, weights = np.empty(len(order)), np.empty(len(order))
     bounds, label_bounds = np.zeros(len(order) + 1, np.int64), np.zeros(len(order) + 1, np.int64)
     end, label_end = 0, 0
     for row in range(len(order)):
@@ -109,13 +110,14 @@ def lay_out(
                 keys[end], values[end], end = vectors.keys[at], vectors.values[at], end + 1
             for label in answers.labels[answers.bounds[place] : answers.bounds[place + 1]]:
                 labels[label_end], label_end = label, label_end + (not skipped[place])
-            partial[row] = answers.partial[place] or skipped[place]
+            completeness[row] = answers.completeness[place] * (not skipped[place])
+            weights[row] = answers.weights[place]
         else:
             entry = store.entries[~place]
             for at in range(entry.start, entry.start + entry.features):
                 keys[end], values[end], end = store.cells[at], store.values[at] * UNIT, end + 1
             for label in labels_of(store, ~place):
                 labels[label_end], label_end = label, label_end + 1
-            partial[row] = entry.partial != 0
+            completeness[row], weights[row] = entry.completeness, entry.weight
         bounds[row + 1], label_bounds[row + 1] = end, label_end
-    return keys, values, bounds, labels[:label_end], label_bounds, partial
+    return keys, values, bounds, labels[:label_end], label_bounds, completeness, weights

@@ -80,6 +80,7 @@ def _append(store: StoreArrays, arrivals: Arrivals, index: int, serial: int) -> 
         given.bounds[index + 1] - given.bounds[index],
         answers.partial[index],
     )
+    entry.completeness, entry.weight = answers.completeness[index], answers.weights[index]
     entry.features = entries.append_cells(store, vectors.keys[start : vectors.bounds[index + 1]])
     for at in range(entry.features):
         units = np.rint(vectors.values[start + at] / UNIT)

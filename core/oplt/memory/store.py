@@ -175,7 +175,9 @@ class ExampleStore(Stage):
                 latest[id] = answer
             amended.append(answer)
         all_labels, all_rejected, partial = zip(*amended, strict=True)
-        return Answers(*_flat(all_labels), *_flat(all_rejected), np.array(partial))
+        completeness = np.where(partial, answers.completeness, 1.0)
+        lists = *_flat(all_labels), *_flat(all_rejected)
+        return Answers(*lists, np.array(partial), completeness, answers.weights)
 
     def _answer_of(self, id: str) -> Answer[int] | None:
         number = entries.find_id(self.held, _pack([id], 1)[0])

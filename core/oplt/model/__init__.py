@@ -14,7 +14,16 @@ from typing import IO, TYPE_CHECKING, Any, Protocol
 from oplt.data.batch import Batch, CheckedInputs, Query
 from oplt.data.edits import Edit
 from oplt.data.example import Example
-from oplt.data.results import Explanation, Label, Learned, Node, Progress, Ranking, Shape
+from oplt.data.results import (
+    Assessment,
+    Explanation,
+    Label,
+    Learned,
+    Node,
+    Progress,
+    Ranking,
+    Shape,
+)
 from oplt.recipe import Recipe
 
 if TYPE_CHECKING:
@@ -49,6 +58,9 @@ class Model(Protocol):
 
     def rank(self, batch: CheckedInputs, query: Query) -> list[Ranking]:
         """The best labels of each input."""
+
+    def assess(self) -> Assessment:
+        """How good it now is."""
 
     def explain(self, x: str | Example, labels: Iterable[Label]) -> list[Explanation]:
         """Why each label scores as it does."""

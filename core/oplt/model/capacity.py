@@ -8,6 +8,7 @@ from typing import Any
 from oplt.data.edits import Configure
 from oplt.errors import ConflictError
 from oplt.model import Model, factory
+from oplt.settings import FORESTS
 
 
 def check_no_loss(model: Model, changes: Mapping[str, Any], scratch: Path | None = None) -> None:
@@ -26,6 +27,8 @@ def describe_loss(model: Model, changes: Mapping[str, Any], scratch: Path | None
     wanted = model.recipe.with_settings(changes).settings.max_memory
     if wanted >= model.recipe.settings.max_memory or not model.labels.names:
         return None
+    if model.recipe.settings.algorithm in FORESTS:
+        return None  # It drops nothing that it has learned, and refuses if it does not fit.
     with TemporaryFile(dir=scratch) as file:
         model.save(file)
         file.seek(0)

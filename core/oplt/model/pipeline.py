@@ -20,22 +20,43 @@ from oplt.candidates.trees import Trees
 from oplt.compiled.arrays import Array
 from oplt.compiled.records import NONE, Answers, Candidates
 from oplt.data.batch import Batch, CheckedInputs, Query
-from oplt.data.edits import Configure, Edit, LabelChanges, LabelEdit, Rename, Vocabulary
+from oplt.data.edits import Configure, Edit, LabelChanges, LabelEdit, Rename, Served, Vocabulary
 from oplt.data.example import Example, as_labels
-from oplt.data.results import Explanation, Label, Learned, Node, Progress, Ranking, Shape, Trial
+from oplt.data.results import (
+    Assessment,
+    Explanation,
+    Label,
+    Learned,
+    Node,
+    Progress,
+    Ranking,
+    Shape,
+    Trial,
+)
 from oplt.errors import ConflictError, InputError
 from oplt.features import inputs as given
 from oplt.features.encoder import wrong_sizes
 from oplt.features.vectorizer import Vectorizer
+from oplt.labels.completeness import Completeness
 from oplt.labels.counting import choose_samples
 from oplt.labels.editing import apply_edit
 from oplt.labels.registry import Labels
 from oplt.labels.stored import StoredLabels
 from oplt.memory.store import ExampleStore
 from oplt.model.sources import sources_for
-from oplt.ranking import calibration, order
-from oplt.ranking.calibration import SHORTLIST, Calibration, calibrate, cost_bound
+from oplt.ranking import order
+from oplt.ranking.assessment import assess
+from oplt.ranking.calibration import (
+    SHORTLIST,
+    TOP,
+    Calibration,
+    calibrate,
+    cost_bound,
+    count_scores,
+)
 from oplt.ranking.known import KnownLabels
+from oplt.ranking.network import NO_NETWORK
+from oplt.ranking.prequential import judge, new_judged
 from oplt.ranking.ranker import Ranker
 from oplt.ranking.rarity import Rarity
 from oplt.ranking.sets import SetSelector
@@ -78,9 +99,11 @@ class Pipeline:
         self.store = ExampleStore(settings, labels) if others else None
         self.ranker = Ranker(settings, labels, priors) if others else None
         self.calibration, self.selector = Calibration(settings), SetSelector(settings)
+        self._completeness = Completeness(settings.one_label)
         self._rarity, self._no_evidence = Rarity(labels), self._new_evidence(0)
         stages = {
             "labels": StoredLabels(labels, settings),
+            "completeness": self._completeness,
             "features": self.vectorizer,
             **{source.name: source for source in self.sources},
             "store": self.store,
@@ -148,7 +171,7 @@ class Pipeline:
                 with uninterrupted:
                     places, answers = labels.resolve(batch, start, stop, settings, learned)
                     try:
-                        learned.trials.extend(self._learn(batch, places, answers, again, are_names))
+                        self._learn(batch, places, answers, again, are_names, learned)
                     except BaseException:
                         labels.truncate(self.main.n_labels)
                         if self.store:
@@ -157,10 +180,18 @@ class Pipeline:
         return learned
 
     def _learn(
-        self, batch: Batch, places: Sequence[int], answers: Answers, again: bool, are_names: bool
-    ) -> Iterator[Trial]:
+        self,
+        batch: Batch,
+        places: Sequence[int],
+        answers: Answers,
+        again: bool,
+        are_names: bool,
+        learned: Learned,
+    ) -> None:
         """Learn a part of a batch in runs, each as long as no table has to grow."""
         vectorizer = self.vectorizer
+        if not (again or are_names):
+            self._completeness.estimate(answers)
         packed = given.pack(batch.inputs, places, vectorizer.reading)
         embeddings = self._embeddings(batch.inputs, places)
         parts = [(0, *vectorizer.weigh(packed))] if again else vectorizer.count(packed)
@@ -183,8 +214,11 @@ class Pipeline:
                     if self.store and batch.ids
                     else ()
                 )
-                taken, trials = self._learn_run(_noting_embeddings(inputs), own, ids)
-                yield from (replace(trial, index=places[start + trial.index]) for trial in trials)
+                taken, trials, collapses = self._learn_run(_noting_embeddings(inputs), own, ids)
+                learned.trials.extend(
+                    replace(one, index=places[start + one.index]) for one in trials
+                )
+                learned.collapses.extend(places[start + index] for index in collapses)
                 start += taken
 
     def _unsampled_run(self, inputs: Inputs, answers: Answers, again: bool, are_names: bool) -> Run:
@@ -194,8 +228,8 @@ class Pipeline:
 
     def _learn_run(
         self, inputs: Inputs, answers: Answers, ids: Sequence[str | None]
-    ) -> tuple[int, list[Trial]]:
-        """Learn the first examples, at least one. Returns how many, and their trials."""
+    ) -> tuple[int, list[Trial], list[int]]:
+        """Learn the first examples, at least one. Returns how many, their trials and collapses."""
         age, remembered = self.n_examples, None
         if self.store:
             # Stages grow only at fixed ages, so it does not matter how the stream is cut.
@@ -210,40 +244,52 @@ class Pipeline:
         self._share_memory(if_changed=True)
 
         every = self.recipe.settings.sample_every * self.main.can_sample
-        calibrates = choose_samples(age, every, calibration.ALWAYS_SAMPLED, answers.partial)
-        trains = is_ranked = calibrates
+        sampled = choose_samples(age, every, self.calibration.always_sampled, answers.partial)
+        teaches = is_ranked = sampled
         if remembered and self.ranker:
-            trains = self.ranker.choose_samples(age, answers.partial)
+            is_ranked = sampled | self.ranker.choose_samples(age, answers.partial)
             # In a run of one label the sources expect that label, and are right for a wrong reason.
-            trains &= ~remembered.schedule.in_run
-            is_ranked = trains | calibrates
+            # Nor is it a test to rank a record that they have learned, and that is now corrected.
+            is_test = ~remembered.schedule.in_run & (remembered.replaced[:taken] == NONE)
+            teaches, is_ranked = is_ranked & is_test, is_ranked & (is_test | sampled)
         (ranked,), rows = is_ranked.nonzero(), np.full(len(is_ranked), NONE)
         evidence = self._no_evidence
         if len(ranked):
             rows[ranked] = np.arange(len(ranked))
             evidence = self._new_evidence(len(ranked), answers, ranked)
 
-        run = Run(inputs, answers, age, rows, trains, remembered)
+        run = Run(inputs, answers, age, rows, teaches, remembered)
         for source in self.sources:
             source.learn(run, evidence)
-        if self.ranker and len(ranked):
-            self.ranker.learn(run, evidence)
+        found = self._learn_from_rankings(run, evidence, sampled) if len(ranked) else ([], [])
         self.labels.tally(answers)
         self.n_examples += len(rows)
+        return len(rows), *found
 
-        (sampled,) = calibrates.nonzero()
-        if not len(sampled):
-            return len(rows), []
-        found = Candidates.of_rows(evidence.labels[rows[sampled]], evidence.costs[rows[sampled]])
-        return len(rows), self._learn_decisions(found, answers, sampled, inputs.familiar)
-
-    def _learn_decisions(
-        self, ranked: Candidates, answers: Answers, sampled: Array, familiar: Array
-    ) -> list[Trial]:
-        judged = self.calibration.learn(ranked, answers, sampled, familiar)
-        self.selector.learn(*judged)
-        rows = zip(*(part.tolist() for part in (sampled, *judged)), strict=True)
-        return [Trial(index, scores[:n], hits[:n], true) for index, scores, hits, n, true in rows]
+    def _learn_from_rankings(
+        self, run: Run, evidence: Evidence, sampled: Array
+    ) -> tuple[list[Trial], list[int]]:
+        """Teach the ranker, the calibration and the sets. Returns the trials, and any collapses."""
+        settings, judged = self.recipe.settings, new_judged(len(evidence.lengths))
+        net = self.ranker.copy_to_train() if self.ranker else NO_NETWORK
+        examples = run.answers, run.rows, run.trains, run.inputs.familiar, run.age
+        options = settings.one_label, settings.sample_every > 0
+        judge(net, self.calibration.state, evidence, *examples, *options, judged)
+        if self.ranker:
+            self.ranker.network = net
+        self.calibration.finish_loading()
+        collapses = (run.rows != NONE).nonzero()[0][judged.collapses].tolist()
+        (complete,) = (sampled & ~run.answers.partial).nonzero()
+        if not len(complete):
+            return [], collapses
+        *shortlists, weights, is_fair, _ = (part[run.rows[complete]] for part in judged)
+        # Sets learn from a fair sample: each example by the chance of its weight.
+        is_drawn = (run.age + complete) * math.sqrt(2) % 1 < weights
+        self.selector.learn(*(part[is_drawn] for part in shortlists))
+        rows = zip(*(part.tolist() for part in (complete, *shortlists, is_fair)), strict=True)
+        return [
+            Trial(at, scores[:n], hits[:n], *rest) for at, scores, hits, n, *rest in rows
+        ], collapses
 
     @contextmanager
     def first_training(
@@ -256,7 +302,10 @@ class Pipeline:
         yield
         ranked, answers = forest.grow(self.vectorizer, self.n_examples, threads, progress)
         total = len(answers.partial)
-        self._learn_decisions(ranked, answers, np.arange(total), np.ones(total, np.bool_))
+        every, evidence = np.ones(total, np.bool_), self._new_evidence(total)
+        forest.start(evidence, ranked)
+        inputs = self._inputs([], range(0))._replace(familiar=every)
+        self._learn_from_rankings(Run(inputs, answers, 0, np.arange(total), every), evidence, every)
 
     def plan(self, history: Iterable[Batch], planner: str, options: Mapping[str, Any]) -> None:
         from oplt.planning.building import plan
@@ -311,7 +360,7 @@ class Pipeline:
         return given.embedding_matrix((getattr(x, "embedding", None) for x in chosen), size)
 
     def _best(self, inputs: Inputs, query: Query, k: int, threshold: float) -> list[Ranking]:
-        labels, mapped = self.labels, self.calibration.map
+        labels, mapped = self.labels, self.calibration.scale
         known = labels.known(query.known) if query.known else set()
         excluded = known | labels.known(query.exclude) if query.exclude else known
         penalties = self._rarity.penalties(self.n_examples) if query.select == "rare" else None
@@ -319,7 +368,10 @@ class Pipeline:
         if known and self.store and not self.recipe.settings.one_label:
             raised = KnownLabels.of(known, self.store.held, labels)
 
-        wanted = Search(k + len(excluded), known=known, age=self.n_examples)
+        served = None if excluded or query.include is not None else query.served
+        wanted = Search(
+            max(k, TOP if served else 0) + len(excluded), known=known, age=self.n_examples
+        )
         if query.include is not None:
             allowed = np.fromiter(labels.known(query.include) - excluded, np.int64)
             wanted = wanted._replace(among=allowed[labels.shown[allowed] != NONE])
@@ -330,11 +382,13 @@ class Pipeline:
             takes_all = penalties is not None and threshold > 0
             wanted = wanted._replace(
                 k=len(labels.names) if takes_all else wanted.k + self._places - self.main.proposals,
-                bound=math.inf if raised else cost_bound(mapped, threshold),
+                bound=math.inf if raised or served else cost_bound(mapped, threshold),
                 penalties=None if takes_all else penalties,
             )
         candidates = self._candidates(inputs, wanted)
 
+        if served:
+            served.add(count_scores(candidates))
         if raised:
             candidates = raised.apply(candidates)
         scores, keys = calibrate(mapped, candidates.costs), candidates.costs
@@ -365,6 +419,10 @@ class Pipeline:
             source.propose(request, evidence)
         return self.ranker.rank(evidence, tail, request.age)
 
+    def assess(self) -> Assessment:
+        with self._changing:
+            return assess(self.calibration.state, self.recipe.settings.one_label)
+
     def explain(self, x: str | Example, labels: Iterable[Label]) -> list[Explanation]:
         numbers = [self.labels.number(label, "labels") for label in as_labels("labels", labels)]
         inputs = self._inputs([x], range(1))
@@ -386,6 +444,9 @@ class Pipeline:
 
     def edit(self, edit: Edit) -> None:
         with self._changing, uninterrupted:
+            if isinstance(edit, Served):
+                self.calibration.count_served(edit.counts, self.n_examples)
+                return
             if isinstance(edit, Configure):
                 self._configure(self.recipe.with_settings(edit.settings))
             else:
@@ -419,7 +480,7 @@ class Pipeline:
             self.labels.check_room("max_memory", 0, 0, new)
         fixed = (setting.name for setting in fields(new) if not setting.metadata["live"])
         if changed := [name for name in fixed if getattr(old, name) != getattr(new, name)]:
-            if self.n_examples or self.labels.names:
+            if self.n_examples or self.labels.names or not self.main.can_sample:
                 rule = "cannot change once the model has learned; rebuild it"
                 raise ConflictError(changed[0], rule)
             self._create_stages(recipe)

@@ -1,177 +1,267 @@
-"""Scores that mean what they say, learned from predictions made before learning.
+"""Scores that mean what they say, whatever feedback people give.
 
-The map from raw scores is a strictly increasing isotonic fit, so it changes no ranking. It is
-fitted to the five best labels of the first 256 examples, and then of one in `sample_every`. Old
-predictions fade, so the map follows a model that improves.
+    score = σ(logit(isotonic(raw score)) + offset)
+
+Both parts are learned from predictions that are made before learning, and neither changes a
+ranking. The isotonic map is fitted to each example's five best labels, weighted so that the examples
+are a fair sample. Where that cannot be done, as under corrections alone, it learns nothing, and the
+offset of `habits` follows the model. A `one_label` model's scores sum to 1, and stay as they are.
 """
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from oplt.compiled.arrays import Array, BoolMatrix, Bools, Float64Matrix, Float64s, Int64s
+from oplt.compiled.arrays import Array, Float64Matrix, Float64s
 from oplt.compiled.jit import inline, kernel, step
-from oplt.compiled.records import Answers, Candidates, holds
+from oplt.compiled.records import Candidates
 from oplt.compiled.sorting import sort_places
+from oplt.data.served import SHAPE
+from oplt.errors import InputError
+from oplt.ranking import collapse, habits, isotonic
+from oplt.ranking.collapse import WATCH
+from oplt.ranking.habits import BIN_SCORES, BINS, Habit, new_habit, shifted
+from oplt.ranking.isotonic import KNOTS, MAP
 from oplt.settings import Settings
 from oplt.stage import Stage
-from oplt.storage.checks import count, require, within
+from oplt.storage.checks import require, within
 
 # How many labels are kept of a sampled prediction. Longer lists cost learning speed.
 SHORTLIST = 8
 # A young model is sampled at every example, so that it is soon calibrated.
-ALWAYS_SAMPLED = 256
-# How many of an example's best labels are counted.
-_TOP = 5
-# Each knot starts with this many imagined labels, for which the raw score was right.
-_PRIOR = 2.0
-# The part of the raw score that is mixed in, so that the map is strictly increasing.
-_SLOPE = 0.01
-# Counts fade over `min(_START + samples / _AGE, _MEMORY)` samples. A longer memory is less noisy,
-# but lags behind a model that is still improving.
+_YOUNG = 256
+# How many of an input's best labels are counted.
+TOP = 5
+# The map's counts fade over `min(_START + samples / _AGE, _MEMORY)` samples. A longer memory is less
+# noisy, but lags behind a model that is still improving.
 _START, _AGE, _MEMORY = 50, 3.0, 4000
 
-# The map is straight between these raw scores: exp(-t²) for evenly spaced t, and 0.
-KNOTS = np.array([0.0] + [math.exp(-((index / 6) ** 2)) for index in range(24, -1, -1)])
-# The rows of a calibration: decayed counts of labels and of hits near each knot, and the map.
-SEEN, HITS, MAP = range(3)
+# A knot of the map starts with this many imagined labels, for which the raw score was right. A
+# ranker's scores are nearly calibrated already.
+_PRIOR, _PRIOR_WITH_RANKER = 2.0, 40.0
+# The scores of a model's first examples say too little to judge a habit by.
+WARM_UP = 50
+
+# For `habits`, traffic fades over this many examples, as a model's scores move when it learns. For
+# its assessment it fades over `_RECENT_MEMORY`, or a tenth of all examples if that is less.
+_TRAFFIC_MEMORY, _RECENT_MEMORY = 100, 300
+# The predictions between two examples count as at most so many, so a burst that nobody reviews
+# cannot outweigh the rest.
+LONGEST_GAP = 50
+# An example stands for this much traffic, which matters only while no served scores are known.
+_EXAMPLE_TRAFFIC = 0.02
+# Under selective feedback a small offset cannot be told from a wrong slope, and a ranker, which
+# still learns from the labels below the best, is the better guide.
+_LEAST_OFFSET_WITH_RANKER = 2.0
+# For so many examples after it has been told of served scores, a model samples every example.
+_LIVE = 1000
+
+# The rows of counts by bin: of each input's best label, and of all its `TOP` best.
+BEST, LISTED = range(2)
+# Places in a ranking from the last of these on count as one.
+PLACES = 6
+# The columns of `mentions`.
+TRUE, FALSE, CONFIRMED, REJECTED = range(4)
+
+TALLY = np.dtype(
+    [
+        # The examples that it has learned from, and the age up to which it samples all.
+        *((name, "<i8") for name in ("samples", "live_until")),
+        # The sum of those examples' fair weights, and the mean of the offset.
+        *((name, "<f8") for name in ("fair", "offset")),
+        # The rest fade as `recent` does. What that has of served inputs, and of examples:
+        *((name, "<f8") for name in ("recent_served", "recent_examples")),
+        # All the predictions that were served, and all the examples that came meanwhile:
+        *((name, "<f8") for name in ("served", "answered")),
+        # Complete examples, and their labels:
+        *((name, "<f8") for name in ("complete", "labels")),
+    ]
+)
 
 
-class Judged(NamedTuple):
-    """Sampled predictions as a user would have seen them: a row for each, best first."""
+class CalibrationState(NamedTuple):
+    tally: Annotated[Array, TALLY]
+    watch: Annotated[Array, WATCH]
+    table: Float64Matrix
+    traffic: Float64s
+    """By bin: the best scores of the latest inputs."""
+    recent: Float64Matrix
+    """By row and bin, over a longer time."""
+    waiting: Float64Matrix
+    """Likewise, what was served since the last example."""
+    mentions: Float64Matrix
+    """By place, over partial answers: the labels expected to be true and false, and those said to."""
+    habit: Habit
 
-    scores: Float64Matrix
-    hits: BoolMatrix
-    lengths: Int64s
-    true_labels: Int64s
-    """How many labels applied, listed or not."""
+
+class Scale(NamedTuple):
+    """What turns a raw score into a score."""
+
+    values: Float64s
+    factor: float
 
 
 class Calibration(Stage):
-    """A strictly increasing map of the raw score, so it never changes a ranking.
-
-    It starts as the identity, and stays that in a one-label model, whose scores sum to 1.
-    """
+    version = 2
 
     def __init__(self, settings: Settings) -> None:
-        self.fixed = settings.one_label
-        self.table = np.zeros((3, len(KNOTS)))
-        self.table[MAP] = KNOTS
-        self.samples = 0
+        self._one_label = settings.one_label
+        counts = np.zeros(BINS), np.zeros(SHAPE), np.zeros(SHAPE), np.zeros((PLACES, 4))
+        self.state = CalibrationState(
+            np.zeros(1, TALLY), np.zeros(1, WATCH), isotonic.new_table(), *counts, new_habit()
+        )
+        self.finish_loading()
+
+    def finish_loading(self) -> None:
+        """Publish the scale, which stays whole for other threads while learning goes on."""
+        factor = math.exp(self.state.tally[0]["offset"])
+        self.scale = (
+            Scale(KNOTS, 1.0) if self._one_label else Scale(self.state.table[MAP].copy(), factor)
+        )
+
+    def count_served(self, counts: Sequence[Sequence[int]], age: int) -> None:
+        given = np.array(counts, np.float64) if np.shape(counts) == SHAPE else None
+        if given is None or not within(given, 0, 1e12):
+            raise InputError("counts", f"must be {SHAPE[0]} rows of {SHAPE[1]} counts")
+        self.state.waiting[:] += given
+        self.state.tally["live_until"] = age + _LIVE
 
     @property
-    def map(self) -> Array:
-        """The map as it is now. It stays whole while learning goes on."""
-        return KNOTS if self.fixed else self.table[MAP]
-
-    def learn(
-        self, ranked: Candidates, answers: Answers, sampled: Array, familiar: Array
-    ) -> Judged:
-        """Learn from the predictions for the `sampled` examples, and judge each beforehand."""
-        shape, table = (len(sampled), SHORTLIST), self.table.copy()
-        judged = Judged(
-            np.zeros(shape), np.zeros(shape, np.bool_), *np.zeros((2, shape[0]), np.int64)
-        )
-        _learn(table, self.fixed, self.samples, ranked, answers, sampled, familiar, judged)
-        self.table, self.samples = table, self.samples + len(sampled)
-        return judged
-
-    def header(self) -> Any:
-        return self.samples
-
-    def restore(self, header: Any) -> None:
-        self.samples = count(header)
+    def always_sampled(self) -> int:
+        """The age up to which every example is sampled. Live feedback is scarce, and says most."""
+        return max(_YOUNG, int(self.state.tally[0]["live_until"]))
 
     def arrays(self) -> dict[str, Array]:
-        return {"table": self.table}
+        own = zip(self.state._fields[:-1], self.state[:-1], strict=True)
+        return dict(own) | self.state.habit._asdict()
 
     def check(self) -> None:
-        seen, hits, mapped = self.table
-        rising = mapped[-1] <= 1 + 1e-9 and (np.diff(mapped) > 0).all()
-        require(within(self.table, 0, 1e12) and (hits <= seen).all() and rising, "bad calibration")
+        tally, watch, (seen, hits, values), *counts, habit = self.state
+        rising = values[0] == 0 and values[-1] <= 1 + 1e-9 and (np.diff(values) > 0).all()
+        sound = all(within(one, 0, 1e18) for one in (seen, hits, *counts, *habit))
+        numbers = tally[0].tolist() + watch[0].tolist()
+        sound &= within(np.array(numbers), -10, 1e18) and abs(tally[0]["offset"]) < 10
+        sound &= habit.belief.sum() > 0 and habit.normalisers.all() and habit.attention.all()
+        require(sound and (hits <= seen + 1e-9).all() and rising, "bad calibration")
 
 
-def cost_bound(mapped: Array, threshold: float) -> float:
+def cost_bound(scale: Scale, threshold: float) -> float:
     """A cost above which no label reaches the threshold, with a little slack for rounding."""
-    raw = float(np.interp(threshold, mapped, KNOTS)) if threshold else 0
-    return 1e-4 - math.log(raw) if raw > 0 else math.inf
-
-
-@inline
-def _locate(raw: float) -> tuple[int, float]:
-    """The knot below a raw score, and how far on toward the next it lies."""
-    knot = 0
-    for inner in range(1, len(KNOTS) - 1):
-        knot += KNOTS[inner] <= raw
-    return knot, (raw - KNOTS[knot]) / (KNOTS[knot + 1] - KNOTS[knot])
-
-
-@inline
-def _score(mapped: Array, cost: float) -> float:
-    knot, part = _locate(math.exp(-cost))
-    return min(1.0, mapped[knot] + part * (mapped[knot + 1] - mapped[knot]))
+    raw = float(np.interp(shifted(threshold, 1 / scale.factor), scale.values, KNOTS))
+    return 1e-4 - math.log(raw) if threshold and raw > 0 else math.inf
 
 
 @kernel
-def calibrate(mapped: Float64s, costs: Float64s) -> Array:
+def calibrate(scale: Scale, costs: Float64s) -> Array:
     result = np.empty(len(costs))
     for index in range(len(costs)):
-        result[index] = _score(mapped, costs[index])
+        result[index] = shifted(
+            isotonic.mapped(scale.values, math.exp(-costs[index])), scale.factor
+        )
     return result
 
 
-@step
-def _refit(calibration: Array, pools: Array) -> None:
-    """Isotonic regression, by pooling adjacent violators."""
-    weight, hits, end = pools[0], pools[1], pools[2]
-    count = 0
-    for knot in range(1, len(KNOTS)):
-        weight[count] = calibration[SEEN, knot] + _PRIOR
-        hits[count] = calibration[HITS, knot] + _PRIOR * KNOTS[knot]
-        while count and hits[count - 1] * weight[count] >= hits[count] * weight[count - 1]:
-            count -= 1
-            weight[count] += weight[count + 1]
-            hits[count] += hits[count + 1]
-        end[count] = knot
-        count += 1
-    pool = 0
-    for knot in range(1, len(KNOTS)):
-        pool += knot > end[pool]
-        calibration[MAP, knot] = (1 - _SLOPE) * hits[pool] / weight[pool] + _SLOPE * KNOTS[knot]
-
-
 @kernel
-def _learn(
-    calibration: Float64Matrix,
-    fixed: bool,
-    samples: int,
-    ranked: Candidates,
-    answers: Answers,
-    sampled: Int64s,
-    familiar: Bools,
-    judged: Judged,
+def count_scores(candidates: Candidates) -> Array:
+    """The best raw scores of each input, counted by row and bin."""
+    counts, places = np.zeros(SHAPE, np.int64), np.arange(len(candidates.costs))
+    for row in range(len(candidates.bounds) - 1):
+        by_cost = places[candidates.bounds[row] : candidates.bounds[row + 1]]
+        sort_places(by_cost, candidates.costs)
+        counts[BEST, habits.bin_of(candidates.costs[by_cost[0]] if len(by_cost) else np.inf)] += 1
+        for at in by_cost[:TOP]:
+            counts[LISTED, habits.bin_of(candidates.costs[at])] += candidates.costs[at] < np.inf
+    return counts
+
+
+@inline
+def before_offset(state: CalibrationState, raw: float, one_label: bool) -> float:
+    return raw if one_label else isotonic.mapped(state.table[MAP], raw)
+
+
+@inline
+def score_of(state: CalibrationState, raw: float, one_label: bool) -> float:
+    factor = 1.0 if one_label else math.exp(state.tally[0].offset)
+    return shifted(before_offset(state, raw, one_label), factor)
+
+
+@step
+def count_traffic(state: CalibrationState, one_label: bool) -> None:
+    """Let one sampled example pass, and take in what was served before it."""
+    tally, waiting, served, errors = state.tally[0], state.waiting, 0.0, 0.0
+    for bin, count in enumerate(waiting[BEST]):
+        if count:
+            served += count
+            errors += count * (1 - score_of(state, BIN_SCORES[bin], one_label))
+    if served:
+        collapse.count_served(state.watch[0], served, errors)
+    share = min(1.0, LONGEST_GAP / max(served, 1.0))
+    keep = 1 - 1 / min(_RECENT_MEMORY, WARM_UP + tally.samples / 10)
+    for bin in range(BINS):
+        state.traffic[bin] = (
+            state.traffic[bin] * (1 - 1 / _TRAFFIC_MEMORY) + share * waiting[BEST, bin]
+        )
+        for row in range(len(waiting)):
+            state.recent[row, bin] = keep * state.recent[row, bin] + share * waiting[row, bin]
+            waiting[row, bin] = 0
+    tally.recent_served = keep * tally.recent_served + share * served
+    tally.served = keep * tally.served + served
+    tally.answered = keep * tally.answered + (tally.served > 0)
+    tally.recent_examples *= keep
+    tally.complete, tally.labels = keep * tally.complete, keep * tally.labels
+
+
+@step
+def observe(
+    state: CalibrationState,
+    cost: float,
+    if_right: float,
+    if_wrong: float,
+    one_label: bool,
+    has_ranker: bool,
+    scratch: Array,
 ) -> None:
-    """An input that the model knew nothing of counts as having got no labels, as a user's would."""
-    pools, places = np.empty((3, len(KNOTS))), np.arange(len(ranked.labels))
-    for row, index in enumerate(sampled):
-        keep = 1 - 1 / min(_MEMORY, _START + (samples + row + 1) / _AGE)
-        for knot in range(len(KNOTS)):
-            calibration[SEEN, knot] *= keep
-            calibration[HITS, knot] *= keep
-        true = answers.labels[answers.bounds[index] : answers.bounds[index + 1]]
-        judged.true_labels[row] = len(true)
-        by_cost = places[ranked.bounds[row] : ranked.bounds[row + 1]]
-        sort_places(by_cost, ranked.costs)
-        for place, at in enumerate(by_cost[: SHORTLIST * familiar[index]]):
-            cost, is_hit = ranked.costs[at], holds(true, ranked.labels[at])
-            if cost == np.inf:
-                break
-            judged.scores[row, place] = math.exp(-cost) if fixed else _score(calibration[MAP], cost)
-            judged.hits[row, place], judged.lengths[row] = is_hit, place + 1
-            if place < _TOP:
-                knot, part = _locate(math.exp(-cost))
-                for near, share in ((knot, 1 - part), (knot + 1, part)):
-                    calibration[SEEN, near] += share
-                    calibration[HITS, near] += share * is_hit
-        _refit(calibration, pools)
+    """Take in an example's best label, as for `habits.observe`."""
+    tally, total = state.tally[0], 1e-9
+    if habits.is_due(tally.samples):
+        for count in state.traffic:
+            total += count
+        for bin in range(BINS):
+            # A little traffic is imagined in every bin.
+            scratch[0, bin] = state.traffic[bin] / total + 0.01 / BINS
+            scratch[1, bin] = before_offset(state, BIN_SCORES[bin], one_label)
+        habits.advance(state.habit, scratch[0], scratch[1], tally.offset)
+    tally.samples += 1
+    if tally.samples <= WARM_UP:
+        return
+    score = before_offset(state, math.exp(-cost), one_label)
+    habits.observe(state.habit, habits.bin_of(cost), score, if_right, if_wrong)
+    tally.offset = habits.mean_offset(state.habit, _LEAST_OFFSET_WITH_RANKER * has_ranker)
+
+
+@step
+def learn(
+    state: CalibrationState,
+    costs: Array,
+    hits: Array,
+    weight: float,
+    has_ranker: bool,
+    pools: Array,
+) -> None:
+    """Fit the map to an example's best labels, each with the chance that it applied.
+
+    A ranker goes on learning where the map cannot, so then the map fades toward the identity.
+    """
+    tally = state.tally[0]
+    tally.fair, tally.recent_examples = tally.fair + weight, tally.recent_examples + weight
+    memory = min(_MEMORY, _START + tally.samples / _AGE)
+    isotonic.fade(state.table, 1 - (1.0 if has_ranker else weight) / memory)
+    best, traffic = habits.bin_of(costs[0] if len(costs) else np.inf), weight * _EXAMPLE_TRAFFIC
+    state.traffic[best] += traffic
+    state.recent[BEST, best] += traffic
+    for place in range(min(TOP, len(costs))):
+        isotonic.count(state.table, math.exp(-costs[place]), hits[place], weight)
+        state.recent[LISTED, habits.bin_of(costs[place])] += traffic
+    isotonic.refit(state.table, _PRIOR_WITH_RANKER if has_ranker else _PRIOR, pools)

@@ -59,7 +59,7 @@ class Classifiers(Source):
 
     def learn(self, run: Run, evidence: Evidence) -> None:
         if remembered := run.remembered:
-            examples = run.inputs.vectors, run.answers, run.rows, run.trains, run.age
+            examples = run.inputs.vectors, remembered.answers, run.rows, run.trains, run.age
             found, order = remembered.neighbours, remembered.schedule.order
             _learn(self.table, evidence, self.first_column, *examples, found, order)
 
@@ -114,6 +114,7 @@ class ClassifierScratch(NamedTuple):
     labels: Array
     parts: Array
     margins: Array
+    shares: Array
     negatives: Array
     values: Array
 
@@ -125,7 +126,9 @@ def _new_scratch() -> ClassifierScratch:
         np.empty(256, np.int64),
         np.empty(128, np.int64),
     )
-    return ClassifierScratch(labels, parts, np.empty(256), negatives, np.empty(1024, f32))
+    return ClassifierScratch(
+        labels, parts, np.empty(256), np.empty(256), negatives, np.empty(1024, f32)
+    )
 
 
 @step
@@ -179,7 +182,10 @@ def _learn(
         start, stop = inputs.bounds[index], inputs.bounds[index + 1]
         keys, values = inputs.keys[start:stop], inputs.values[start:stop]
         true = answers.labels[answers.bounds[index] : answers.bounds[index + 1]]
-        near, partial = found.entries[index], answers.partial[index]
+        rejected = answers.rejected[
+            answers.rejected_bounds[index] : answers.rejected_bounds[index + 1]
+        ]
+        near, weights = found.entries[index], (answers.weights[index], answers.completeness[index])
         if row != NONE:
             _describe(table, evidence, row, first, keys, values, scratch)
         # The example's own labels are negatives for the neighbours that lack them.
@@ -196,11 +202,11 @@ def _learn(
             scheduled += 1
         scheduled += 1
         # Neighbours are confused with the same labels, so they need no search of their own.
-        for draw in range(0 if partial else _REHEARSALS):
+        for draw in range(_REHEARSALS):
             number = near[mix((age + index) * 64 + draw) * len(near) >> 32]
             if number != NONE:
                 _rehearse(table, store, number, negatives, scratch)
-        _update(table, keys, values, true, true[:0], partial, negatives, scratch)
+        _update(table, keys, values, true, rejected, weights, negatives, scratch)
 
 
 @inline
@@ -233,17 +239,30 @@ def _update(
     values: Array,
     true: Array,
     rejected: Array,
-    partial: bool,
+    weights: tuple[float, float],
     negatives: Array,
     scratch: ClassifierScratch,
 ) -> None:
     """`negatives` are the labels that may be wrong for the input, likeliest first."""
     labels = scratch.labels
     positive = _extend(labels, 0, true, len(labels) // 2)
-    length = _extend(labels, positive, rejected, len(labels))
-    length = _extend(labels, length, negatives, 0 if partial else length + _NEGATIVES)
+    # A rejection alone would lower the label for every input that shares a feature.
+    if not (positive or weights[1]):
+        return
+    judged, (weight, completeness) = _extend(labels, positive, rejected, len(labels)), weights
+    length = _extend(labels, judged, negatives, judged + _NEGATIVES if completeness else 0)
+    for at in range(length):
+        scratch.shares[at] = 1 if at < judged else completeness
     label_weights.update(
-        table, keys, values, labels[:length], positive, scratch.margins, scratch.parts
+        table,
+        keys,
+        values,
+        labels[:length],
+        positive,
+        scratch.shares,
+        weight,
+        scratch.margins,
+        scratch.parts,
     )
 
 
@@ -261,4 +280,13 @@ def _rehearse(
         values[at] = store.values[entry.start + at] * UNIT
     keys = store.cells[entry.start : entry.start + len(values)]
     true, rejected = labels_of(store, number), rejected_of(store, number)
-    _update(table, keys, values, true, rejected, entry.partial != 0, negatives, scratch)
+    _update(
+        table,
+        keys,
+        values,
+        true,
+        rejected,
+        (float(entry.weight), float(entry.completeness)),
+        negatives,
+        scratch,
+    )

@@ -119,6 +119,8 @@ def update(
     values: Array,
     labels: Array,
     true: int,
+    weights: Array,
+    weight: float,
     odds: Array,
     parts: Array,
 ) -> None:
@@ -131,8 +133,9 @@ def update(
     rest = 1.0
     for at in range(len(labels)):
         odds[at] = math.exp(max(-40, min(40, odds[at])))
+        odds[at] *= weights[at] if at >= true else 1
         rest += odds[at] * (at >= true)
-    pushed, scale = (true == 0) / rest, 1 / math.sqrt(max(1, true))
+    pushed, scale = (true == 0) / rest, weight / math.sqrt(max(1, true))
     for at in range(len(labels)):
         pushed += (at < true) / (rest + odds[at])
         error = scale * (rest / (rest + odds[at]) if at < true else -odds[at] * pushed)

@@ -16,7 +16,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from oplt.candidates.evidence import BASE, FIRST_INPUT, MENTION, REJECTION
-from oplt.compiled.arrays import Array, Float64s
+from oplt.compiled.arrays import Array, Float64Matrix, Float64s
 from oplt.compiled.jit import f32, inline, step
 from oplt.compiled.lanes import LANES, Lanes, below, everywhere, lane, maximum, square_root, where
 from oplt.compiled.simd import load_16_floats, store_16_floats
@@ -28,6 +28,8 @@ REJECTION_ODDS = 7.0
 # AdaGrad: `G = FADING * G + g²` and `w += RATE * g / √(G + FLOOR)`. Fading lets the network follow
 # sources that improve. A label's own weights have `LABEL_RATE`, a floor of 1, and no fading.
 RATE, FLOOR, FADING, LABEL_RATE = 0.1, 20.0, 0.9999, 0.1
+# So have the terms of `label_sets`, with this rate, within ±`LARGEST_TERM`.
+SET_RATE, LARGEST_TERM = 0.5, 8.0
 # A candidate with a smaller error is passed over, which saves most of the time.
 LEAST_ERROR = 0.002
 
@@ -41,6 +43,13 @@ class Network(NamedTuple):
     layers: Annotated[Array, np.float32, 3]
     """The weights, and their G."""
     labels: Annotated[Array, LABEL]
+    set_terms: Float64Matrix
+    """The log potential of each size of set, and the log odds of all other labels; and their G."""
+
+
+NO_NETWORK = Network(
+    np.zeros(0), np.zeros((2, 1, LANES), f32), np.zeros(0, LABEL), np.zeros((2, 0))
+)
 
 
 @inline
@@ -63,7 +72,20 @@ def odds(net: Network, label: int, columns: Array, age: int) -> float:
     if label < len(net.labels):
         total += net.labels[label].bias + net.labels[label].trust * columns[MENTION]
     total += prior * age / (age + PRIOR_EXAMPLES)
-    return total - columns[REJECTION] * (max(total, 0) + REJECTION_ODDS)  # type: ignore[no-any-return]
+    return after_rejection(total, columns)
+
+
+@inline
+def after_rejection(log_odds: float, columns: Array) -> float:
+    return log_odds - columns[REJECTION] * (max(log_odds, 0) + REJECTION_ODDS)  # type: ignore[no-any-return]
+
+
+@inline
+def learn_set_term(net: Network, term: int, error: float) -> None:
+    terms, squares = net.set_terms[WEIGHTS], net.set_terms[SQUARES]
+    squares[term] = FADING * squares[term] + error * error
+    moved = terms[term] + SET_RATE * error / math.sqrt(1 + squares[term])
+    terms[term] = max(-LARGEST_TERM, min(moved, LARGEST_TERM))
 
 
 @step

@@ -8,21 +8,21 @@ depends on `k` or on a filter.
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from oplt.candidates.evidence import Evidence
-from oplt.candidates.source import Run
-from oplt.compiled.arrays import Array, Bools, Int64s
-from oplt.compiled.jit import f32, kernel, step
+from oplt.candidates.evidence import REJECTION, Evidence
+from oplt.compiled.arrays import Array
+from oplt.compiled.jit import allocating, kernel, step
 from oplt.compiled.lanes import LANES
-from oplt.compiled.records import NONE, Answers, Candidates, holds, lengthened
+from oplt.compiled.records import Candidates, holds, lengthened
 from oplt.compiled.sorting import sort_places
 from oplt.labels.counting import choose_samples
 from oplt.labels.registry import Labels
 from oplt.ranking import network
-from oplt.ranking.network import LABEL, SQUARES, WEIGHTS, Network
+from oplt.ranking.label_sets import SIZES, marginals
+from oplt.ranking.network import LABEL, LARGEST_TERM, SQUARES, WEIGHTS, Network
 from oplt.settings import Settings
 from oplt.stage import Stage
 from oplt.storage.checks import require, within
@@ -48,7 +48,9 @@ class Ranker(Stage):
         random = np.random.RandomState(settings.seed)
         layers[WEIGHTS, :-1, 1:] = random.uniform(-0.4, 0.4, (len(priors), LANES - 1))
         layers[WEIGHTS, -1, 0] = 1
-        self.network = Network(np.array([*priors.values()]), layers, np.zeros(0, LABEL))
+        self.network = Network(
+            np.array([*priors.values()]), layers, np.zeros(0, LABEL), np.zeros((2, SIZES + 1))
+        )
 
     def choose_samples(self, age: int, partial: Array) -> Array:
         """Which of a run's examples it wants to learn from."""
@@ -59,12 +61,10 @@ class Ranker(Stage):
         """The candidates with their costs, and after them the rest of the tail."""
         return Candidates(*_rank(self.network, evidence, tail, age, self._one_label))
 
-    def learn(self, run: Run, evidence: Evidence) -> None:
-        """Rank each example and then learn it. The evidence's costs become the ranker's."""
-        # A copy, so that another thread's ranking sees a whole network.
-        net = Network(self.network.prior, self.network.layers.copy(), self._by_label())
-        _learn(net, evidence, run.answers, run.rows, run.trains, run.age, self._one_label)
-        self.network = net
+    def copy_to_train(self) -> Network:
+        """So that another thread's ranking sees a whole network. Assign it back afterwards."""
+        prior, layers, _, set_terms = self.network
+        return Network(prior, layers.copy(), self._by_label(), set_terms.copy())
 
     def _by_label(self) -> Array:
         """The labels' own weights, with room for all."""
@@ -82,41 +82,74 @@ class Ranker(Stage):
     def arrays(self) -> dict[str, Array]:
         return {
             "layers": self.network.layers,
+            "set_terms": self.network.set_terms,
             "labels": self._by_label()[: len(self._labels.names)],
         }
 
     def check(self) -> None:
-        _, layers, labels = self.network
+        _, layers, labels, set_terms = self.network
         weights = layers[WEIGHTS], labels["bias"], labels["trust"]
         sound = within(layers[SQUARES], 0, 1e30) and within(labels["squares"], 0, 1e30)
+        sound &= within(abs(set_terms[WEIGHTS]), 0, LARGEST_TERM) and within(
+            set_terms[SQUARES], 0, 1e30
+        )
         require(sound and all(within(one, -1e4, 1e4) for one in weights), "a bad ranker")
 
 
+class SetScratch(NamedTuple):
+    """The arguments of `marginals`. After the candidates comes one place for all other labels."""
+
+    odds: Array
+    potential: Array
+    after: Array
+    marginal: Array
+    sizes: Array
+
+
+@allocating
+def new_scratch(most: int) -> SetScratch:
+    after = np.empty((most + 2, SIZES))
+    return SetScratch(
+        np.empty(most + 1), np.empty(SIZES), after, np.empty(most + 1), np.empty(SIZES)
+    )
+
+
 @step
-def _score(
-    net: Network, evidence: Evidence, row: int, age: int, one_label: bool, costs: Array
+def score(
+    net: Network,
+    evidence: Evidence,
+    row: int,
+    age: int,
+    one_label: bool,
+    sets: SetScratch,
+    costs: Array,
 ) -> float:
     """Write the costs of a row's candidates. Returns what any other label adds to its main cost.
 
-    With `one_label`, `score = e^odds / Z`, and `Z = Σ e^odds + rest / e` leaves a share to the
-    other labels, where `rest` is what the main source's scores leave them.
+    With `one_label`, the other labels together have the odds `rest / e`, where `rest` is what the
+    main source's scores leave them.
     """
-    top, rest = -30.0, 1.0
-    for at in range(len(costs)):
-        costs[at] = network.odds(net, evidence.labels[row, at], evidence.columns[row, at], age)
-        top = max(top, costs[at])
-    if not one_label:
-        for at, odds in enumerate(costs):
-            costs[at] = max(-odds, 0) + math.log1p(math.exp(-abs(odds)))
-        return 0.0
-    total = 1e-30
-    for at in range(len(costs)):
-        rest -= math.exp(-evidence.costs[row, at])
-        total += math.exp(costs[at] - top)
-    log_z = top + math.log(total + max(rest, 0) * math.exp(-top - 1))
-    for at in range(len(costs)):
-        costs[at] = log_z - costs[at]
-    return max(0.0, log_z + 1)
+    length = len(costs)
+    odds, rest, top = sets.odds[: length + 1], 1.0, -30.0
+    for at in range(length):
+        odds[at] = network.odds(net, evidence.labels[row, at], evidence.columns[row, at], age)
+        rest, top = rest - math.exp(-evidence.costs[row, at]), max(top, odds[at])
+    rest = max(rest, 1e-12)
+    odds[length] = math.log(rest) - 1 if one_label else net.set_terms[WEIGHTS, SIZES]
+    for at in range(length + 1):
+        odds[at] = math.exp(max(-200, min(odds[at] - top * one_label, 30)))
+    for size in range(SIZES):
+        learned = math.exp(net.set_terms[WEIGHTS, size])
+        sets.potential[size] = max(size == 1, 1e-30) if one_label else learned
+    marginals(odds, sets.potential, sets.after, sets.marginal, sets.sizes)
+    for at in range(length):
+        marginal, columns = sets.marginal[at], evidence.columns[row, at]
+        # That no other label is likely must not bring a rejected one back.
+        if columns[REJECTION] and not one_label:
+            rejected = math.exp(network.after_rejection(math.log(marginal), columns))
+            marginal = min(marginal, max(rejected, odds[at]))
+        costs[at] = math.log1p(1 / marginal)
+    return max(0.0, math.log1p(1 / sets.marginal[length]) + math.log(rest)) if one_label else 0.0
 
 
 @kernel
@@ -126,9 +159,10 @@ def _rank(
     size, end = len(tail.labels) + evidence.lengths.sum(), 0
     labels, costs = np.empty(size, np.int64), np.empty(size)
     bounds, places = np.zeros(len(tail.bounds), np.int64), np.empty(size, np.int64)
+    scratch = new_scratch(evidence.labels.shape[1])
     for row, length in enumerate(evidence.lengths):
         start, end, listed = end, end + length, 0
-        shift = _score(net, evidence, row, age, one_label, costs[start:end])
+        shift = score(net, evidence, row, age, one_label, scratch, costs[start:end])
         for at in range(length):
             labels[start + at], places[at] = evidence.labels[row, at], start + at
             listed += evidence.costs[row, at] < np.inf
@@ -143,30 +177,3 @@ def _rank(
                 end += not holds(labels[start : start + length], tail.labels[at])
         bounds[row + 1] = end
     return labels[:end], costs[:end], bounds
-
-
-@kernel
-def _learn(
-    net: Network,
-    evidence: Evidence,
-    answers: Answers,
-    rows: Int64s,
-    trains: Bools,
-    age: int,
-    one_label: bool,
-) -> None:
-    scratch, gradient = np.empty(evidence.labels.shape[1]), np.empty(net.layers[0].size, f32)
-    for index, row in enumerate(rows):
-        if row == NONE:
-            continue
-        labels, now = evidence.labels[row, : evidence.lengths[row]], age + index
-        true = answers.labels[answers.bounds[index] : answers.bounds[index + 1]]
-        errors, weight = scratch[: len(labels)], now / (now + MISS_EXAMPLES)
-        _score(net, evidence, row, now, one_label, errors)
-        for label in true:
-            weight = 1.0 if holds(labels, label) else weight
-        for at, cost in enumerate(errors):
-            evidence.costs[row, at] = cost
-            errors[at] = weight * (holds(true, labels[at]) - math.exp(-cost))
-        if trains[index] and len(labels):
-            network.learn(net, labels, evidence.columns[row], errors, gradient)

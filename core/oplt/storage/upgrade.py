@@ -86,7 +86,8 @@ def read_version_2(fill: Fill, header: Any, stages: Mapping[str, Stage]) -> None
         for name in ("space", "splits", "leaves"):
             unchanged(parts[name], name)
         return
-    unchanged(stages["calibration"], "calibration")
+    _put(stages["calibration"], table=read(np.float64, 3, 26))
+    stages["calibration"].arrays()["tally"]["samples"] = count(header["calibration"])
     sets = stages["sets"].arrays().values()
     for tree, stored in zip(sets, read(np.float64, len(sets), 8, 15), strict=True):
         tree[:] = stored
@@ -140,6 +141,11 @@ def read_version_2(fill: Fill, header: Any, stages: Mapping[str, Stage]) -> None
         }
     )
     _put(stages["store"], **store)
+    entries = stages["store"].arrays()["entries"]
+    entries["weight"], entries["completeness"] = 1, entries["partial"] == 0
+    # The sizes of its complete examples say how far a partial answer can be trusted.
+    sizes = entries["labels"][entries["partial"] + entries["removed"] == 0]
+    cast(Any, stages["completeness"]).count(sizes[-5000:])
 
 
 def _put(stage: Stage, **arrays: Array) -> None:

@@ -133,7 +133,9 @@ def learn(
             place = dense_index.row_of(index, store.entries[replaced[at]].serial)
         if place != NONE:
             for label in labels_of(store, replaced[at]):
-                label_means.move(means, label, index.vectors[place], -1.0)
+                label_means.move(
+                    means, label, index.vectors[place], -store.entries[replaced[at]].weight
+                )
             index.rows[place].scale = 0
         if not has_embedding:
             continue
@@ -141,7 +143,7 @@ def learn(
             trust = _trust(length_shares[at], now)
             _describe(evidence, rows[at], first, searched, scratch, trust, now, one_label)
         for label in answers.labels[answers.bounds[at] : answers.bounds[at + 1]]:
-            label_means.move(means, label, scratch.vector, 1.0)
+            label_means.move(means, label, scratch.vector, answers.weights[at])
         place = dense_index.free_row(index, store, now) if place == NONE else place
         dense_index.put(index, place, scratch.vector, now)
 
@@ -204,7 +206,7 @@ def _describe(
 
     for place in range(len(examples.cosines)):
         examples.cosines[place] = (examples.cosines[place] - usual) / (1 - usual)
-    add_rejections(evidence, row, store, examples.numbers, examples.cosines, 8)
+    add_rejections(evidence, row, store, examples.numbers, examples.cosines, 16)
     return usual
 
 

@@ -93,7 +93,7 @@ class Forest(MainSource):
             history.weigh(self.vectorizer, self.space),
         )
         held_out = self._hold_out(history.complete())
-        answers = _answers(labels.take(held_out))
+        answers = _answers(labels.take(held_out))._replace(weights=history.weights()[held_out])
         unseen, rejecting = rows.take(held_out), rows.take(np.array([*history.rejected], np.int64))
         grown = np.setdiff1d(labels.lengths.nonzero()[0], held_out)
         if not len(grown):
@@ -106,10 +106,10 @@ class Forest(MainSource):
         room = self._room(self.settings)
         training = Training(self._recipe, self.space, rows, labels, weights, room)
         del rows
-        self.splits, self.leaves = training.run(threads, progress)
+        self.splits, self.leaves = training.run(history.weights()[grown], threads, progress)
         ranked = self._score(unseen, reached := self.splits.route(unseen), n_examples)
         for index, leaves in enumerate(reached):
-            self.leaves.learn(leaves, answers.labels_at(index), False)
+            self.leaves.learn(leaves, answers.labels_at(index), False, answers.weights[index])
         pairs = zip(self.splits.route(rejecting), history.rejected.values(), strict=True)
         for leaves, rejected in pairs:
             self.leaves.reject(leaves, self._leaves_of(rejected))
@@ -136,7 +136,9 @@ class Forest(MainSource):
                 one = rows.take(np.array([index]))
                 ranked.append(self._score(one, reached[None], run.age + index, before))
             with self._lock.writing:
-                self.leaves.learn(reached, answers.labels_at(index), partial[index])
+                self.leaves.learn(
+                    reached, answers.labels_at(index), partial[index], answers.weights[index]
+                )
                 if len(rejected := answers.rejected_at(index)):
                     self.leaves.reject(reached, self._leaves_of(rejected))
         if ranked:
@@ -233,5 +235,4 @@ class Forest(MainSource):
 
 def _answers(labels: Rows) -> Answers:
     """Complete ones, which reject nothing."""
-    numbers, bounds = labels.columns.astype(np.int64), labels.bounds
-    return Answers(numbers, bounds, numbers[:0], bounds * 0, np.zeros(len(bounds) - 1, np.bool_))
+    return Answers.of(labels.columns.astype(np.int64), labels.bounds, labels.lengths < 0)

@@ -17,6 +17,7 @@ class History:
         self._inputs: list[Packed] = []
         self._labels = [Rows.empty(0)]
         self._partial = [np.zeros(0, np.bool_)]
+        self._weights = [np.zeros(0)]
         self._count = 0
         self.rejected: dict[int, Array] = {}
 
@@ -25,8 +26,12 @@ class History:
         self._inputs.append(inputs)
         self._labels.append(Rows.ones(answers.labels[first:stop], answers.bounds - first))
         self._partial.append(partial)
+        self._weights.append(answers.weights)
         self.rejected |= {self._count + at: answers.rejected_at(at) for at in answers.rejecting()}
         self._count += len(partial)
+
+    def weights(self) -> Array:
+        return np.concatenate(self._weights)
 
     def complete(self) -> Array:
         """The indexes of the examples that are not partial."""

@@ -33,8 +33,8 @@ class Leaves(Stage):
         """By node: the examples that it has learned."""
 
     @classmethod
-    def of_tree(cls, children: Array, reached: Array, labels: Rows) -> "Leaves":
-        owners = Rows.ones(reached, np.arange(len(reached) + 1))
+    def of_tree(cls, children: Array, reached: Array, labels: Rows, weights: Array) -> "Leaves":
+        owners = Rows.of(reached, weights, np.arange(len(reached) + 1))
         width = int(labels.columns.max(initial=0)) + 1
         counts = owners.matrix(len(children)).T.tocsr() @ labels.matrix(width)
         kept = Rows.from_matrix(counts).heaviest_first(LEAF_LABELS)
@@ -42,7 +42,10 @@ class Leaves(Stage):
         slots = Rows.empty(0, int(room.sum()))._replace(bounds=bounds_of(room))
         places = ranges(slots.bounds[:-1], kept.lengths)
         slots.columns[places], slots.values[places] = kept.columns, kept.values
-        return cls(slots, np.bincount(reached, minlength=len(children)).astype(np.float32))
+        sizes = np.bincount(reached, weights, len(children)).astype(np.float32)
+        # The two sums are rounded differently.
+        np.minimum(slots.values, np.repeat(sizes, room), out=slots.values)
+        return cls(slots, sizes)
 
     @classmethod
     def joined(cls, trees: Sequence["Leaves"]) -> "Leaves":
@@ -59,9 +62,9 @@ class Leaves(Stage):
     def bytes(self) -> int:
         return sum(array.nbytes for array in self.arrays().values())
 
-    def learn(self, reached: Array, labels: Array, is_partial: bool) -> None:
+    def learn(self, reached: Array, labels: Array, is_partial: bool, weight: float = 1.0) -> None:
         """Count one example. A partial one leaves the other labels' shares as they are."""
-        _learn(self.slots, self.sizes, reached, labels, is_partial)
+        _learn(self.slots, self.sizes, reached, labels, is_partial, weight)
 
     def reject(self, reached: Array, labels: Array) -> None:
         _reject(self.slots, reached, labels)
@@ -109,12 +112,14 @@ def _put(slots: Rows, leaf: int, at: int, label: int, counted: float) -> None:
 
 
 @kernel
-def _learn(slots: Rows, sizes: Float32s, reached: Int64s, labels: Int64s, is_partial: bool) -> None:
+def _learn(
+    slots: Rows, sizes: Float32s, reached: Int64s, labels: Int64s, is_partial: bool, weight: float
+) -> None:
     for leaf in reached:
-        sizes[leaf] += not is_partial or sizes[leaf] == 0
+        sizes[leaf] += weight * (not is_partial or sizes[leaf] == 0)
         for label in labels:
             at = _find(slots, leaf, label)
-            counted = 1.0 if at == NONE else min(slots.values[at] + 1.0, sizes[leaf])
+            counted = min(weight + (0 if at == NONE else slots.values[at]), sizes[leaf])
             _put(slots, leaf, slots.bounds[leaf + 1] - 1 if at == NONE else at, label, counted)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -52,8 +53,13 @@ class Training:
             inputs = space.with_known(inputs, labels)
         self._root = root_of(inputs.matrix(self._width))
 
-    def run(self, threads: int | None, progress: Progress | None) -> tuple[Splits, Leaves]:
-        """Each tree has its own seed, so the number of threads changes nothing."""
+    def run(
+        self, counted: Array, threads: int | None, progress: Progress | None
+    ) -> tuple[Splits, Leaves]:
+        """Each tree has its own seed, so the number of threads changes nothing.
+
+        `counted` is how much each example counts in the leaves.
+        """
         total, used = self._recipe.settings.forest_trees, 0
         salts = np.random.default_rng(self._recipe.settings.seed).integers(2**31, size=total)
         trees, leaves = [], []
@@ -61,7 +67,7 @@ class Training:
         report(0, total)
         pool = ThreadPoolExecutor(threads or cores())
         try:
-            for tree, filled in pool.map(self._tree, salts.tolist()):
+            for tree, filled in pool.map(partial(self._tree, counted), salts.tolist()):
                 trees.append(tree)
                 leaves.append(filled)
                 used += Splits.of([tree], salts[:1], 0).bytes + filled.bytes
@@ -76,10 +82,10 @@ class Training:
             pool.shutdown(cancel_futures=True)
         return Splits.of(trees, salts, self._dimensions), Leaves.joined(leaves)
 
-    def _tree(self, salt: int) -> tuple[tuple[Array, Rows], Leaves]:
+    def _tree(self, counted: Array, salt: int) -> tuple[tuple[Array, Rows], Leaves]:
         rng = np.random.default_rng(salt)
         tree = self._by_clusters(salt, rng) if self._dimensions else self._by_ndcg(rng)
-        return tree[:2], Leaves.of_tree(tree.children, tree.reached, self._labels)
+        return tree[:2], Leaves.of_tree(tree.children, tree.reached, self._labels, counted)
 
     def _by_ndcg(self, rng: np.random.Generator) -> Tree:
         options, discount = self._options, ndcg.discounts(self._n_labels)

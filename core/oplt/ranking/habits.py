@@ -1,0 +1,238 @@
+"""Telling which predictions get feedback from how good the predictions are.
+
+People report a wrong best label more often than a right one, or the other way round, and may look
+only at some scores. A Bayesian filter follows three things, each on a grid and each free to jump:
+
+- The *selection* θ = ln(P(feedback | right) / P(feedback | wrong)). Corrections alone have -∞.
+- The *offset* α. The best label is right with `p = σ(logit(score) + α)`.
+- The *attention* g(score), by which the chance of feedback also depends on the score itself. It
+  stands as well for traffic that nobody reviews.
+
+With n for the distribution of the best score over all traffic, an example has the likelihood
+
+    n(score) g(score) (e^θ p if right, else 1 - p) / Z,    Z = Σ n g (e^θ p + 1 - p)
+
+Outcomes alone give only θ + α. The scores of the examples tell the two apart: corrections come at
+low scores, while a model that has got worse is wrong at all of them.
+"""
+
+import math
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from oplt.compiled.arrays import Array, Float64Matrix, Float64s
+from oplt.compiled.jit import inline, step
+from oplt.data.served import SHAPE
+
+
+def _prior(*weights: float) -> Array:
+    return np.array(weights) / sum(weights)
+
+
+SELECTIONS = np.array([-6, -3, -2, -1.4, -0.9, -0.45, 0, 0.7, 1.5, 2.5, 6])
+_SELECTION_PRIOR = _prior(12, 3, 3, 3, 3, 4, 64, 1, 1, 1, 5)
+# P(feedback | right) and P(feedback | wrong), up to a common factor.
+IF_RIGHT, IF_WRONG = np.minimum(1, np.exp(SELECTIONS)), np.minimum(1, np.exp(-SELECTIONS))
+# The two ends stand for ±∞. Only the likelihood allows them exceptions.
+_SELECTION_FACTORS = np.exp([-15, *SELECTIONS[1:-1], 15])
+
+OFFSETS = np.array([-4.5, -3, -2, -1.4, -1, -0.6, 0, 0.6, 1, 1.4, 2, 3])
+# Scores are mostly right already, and an offset that followed every chance run would add noise. The
+# lowest are reached only by `start_collapse`: under selection, too flat a slope looks the same.
+_OFFSET_PRIOR = _prior(0, 0, 0, 0.5, 0.5, 0.5, 93, 0.5, 0.5, 0.5, 0.5, 0.5)
+_ODDS_FACTORS = np.exp(OFFSETS)
+
+# Each attention is `g = e^(tilt * score)`, times `above` where the score passes a limit. Traffic that
+# nobody reviews mostly scores low, so tilts are positive. A fall with the score is taken for selection.
+_TILTS = (0.0, 0.7, 1.5, 3.0)
+_STEPS = [(limit, above) for limit in (0.5, 0.6, 0.7, 0.8, 0.9) for above in (0.01, 0.6)]
+_STEPS += [(0.5, 30.0), (0.8, 30.0)]
+_ATTENTIONS = np.array([(tilt, 0.5, 1.0) for tilt in _TILTS] + [(0.0, *step) for step in _STEPS])
+_ATTENTION_PRIOR = _prior(70, 4, 4, 2, *[1.5] * 10, 0.5, 0.5)
+
+# Every `_PERIOD` examples, each of the three is drawn anew from its prior, with these chances for
+# each example.
+_PERIOD = 8
+_SELECTION_JUMP, _ATTENTION_JUMP, _OFFSET_JUMP = 3e-4, 3e-4, 2e-3
+# Any outcome has at least this chance, so that no one example decides.
+_SURPRISE = 0.003
+
+# Raw scores are counted in bins that are even in their log odds.
+BINS, _LEAST_LOG_ODDS, _BIN_WIDTH = SHAPE[1], -5.0, 0.375
+BIN_SCORES = 1 / (1 + np.exp(-_LEAST_LOG_ODDS - _BIN_WIDTH * (np.arange(BINS) + 0.5)))
+
+
+class Habit(NamedTuple):
+    belief: Annotated[Array, np.float64, 3]
+    """By attention, selection and offset."""
+    normalisers: Annotated[Array, np.float64, 3]
+    """1 / Z, likewise."""
+    attention: Float64Matrix
+    """g, by attention and bin."""
+    selection: Float64s
+    offset: Float64s
+    """Those two are the belief's marginals."""
+
+
+def new_habit() -> Habit:
+    belief = np.multiply.outer(np.outer(_ATTENTION_PRIOR, _SELECTION_PRIOR), _OFFSET_PRIOR)
+    attention = np.ones((len(_ATTENTIONS), BINS))
+    return Habit(
+        belief, np.ones(belief.shape), attention, _SELECTION_PRIOR.copy(), _OFFSET_PRIOR.copy()
+    )
+
+
+@inline
+def bin_of(cost: float) -> int:
+    log_odds = -cost - math.log(max(1e-12, -math.expm1(-cost)))
+    return int(min(BINS - 1.0, max(0.0, (log_odds - _LEAST_LOG_ODDS) / _BIN_WIDTH)))
+
+
+@inline
+def shifted(score: float, factor: float) -> float:
+    """The score whose odds are `factor` times as high."""
+    return score * factor / (score * factor + 1 - score)
+
+
+@inline
+def mean_offset(habit: Habit, least: float) -> float:
+    """Offsets smaller than `least` count as 0."""
+    total = 0.0
+    for at, offset in enumerate(OFFSETS):
+        total += habit.offset[at] * offset * (abs(offset) >= least)
+    return total
+
+
+@step
+def start_collapse(habit: Habit) -> None:
+    """Believe in the lowest offsets, and start the rest anew."""
+    for kind in range(len(_ATTENTIONS)):
+        for selection in range(len(SELECTIONS)):
+            for at in range(len(OFFSETS)):
+                prior = _ATTENTION_PRIOR[kind] * _SELECTION_PRIOR[selection]
+                habit.belief[kind, selection, at] = prior * (_OFFSET_PRIOR[at] == 0)
+
+
+@step
+def is_fair(habit: Habit) -> bool:
+    """Whether feedback very likely depends on neither the outcome nor a limit on the score."""
+    fair = total = 0.0
+    for kind in range(len(habit.belief)):
+        for selection in range(len(SELECTIONS)):
+            for mass in habit.belief[kind, selection]:
+                fair, total = (
+                    fair + mass * (kind < len(_TILTS) and not SELECTIONS[selection]),
+                    total + mass,
+                )
+    return fair > 0.8 * total
+
+
+@step
+def observe(habit: Habit, bin: int, score: float, if_right: float, if_wrong: float) -> None:
+    """Take in an example, given how likely its answer is if the best label is right, or wrong."""
+    belief, total = habit.belief, 0.0
+    for at, factor in enumerate(_ODDS_FACTORS):
+        habit.offset[at] = _SURPRISE + (1 - 2 * _SURPRISE) * shifted(score, factor)
+    for kind in range(belief.shape[0]):
+        for selection in range(belief.shape[1]):
+            right = habit.attention[kind, bin] * IF_RIGHT[selection] * if_right
+            wrong = habit.attention[kind, bin] * IF_WRONG[selection] * if_wrong
+            for at in range(belief.shape[2]):
+                likelihood = wrong + (right - wrong) * habit.offset[at]
+                belief[kind, selection, at] *= likelihood * habit.normalisers[kind, selection, at]
+    habit.selection[:], habit.offset[:] = 0, 0
+    for kind in range(belief.shape[0]):
+        for selection in range(belief.shape[1]):
+            mass = 0.0
+            for at in range(belief.shape[2]):
+                mass += belief[kind, selection, at]
+                habit.offset[at] += belief[kind, selection, at]
+            habit.selection[selection] += mass
+            total += mass
+    for marginal in (habit.selection, habit.offset):
+        for at in range(len(marginal)):
+            marginal[at] /= total
+
+
+@inline
+def is_due(examples: int) -> bool:
+    return examples % _PERIOD == 0
+
+
+@step
+def advance(habit: Habit, traffic: Array, scores: Array, offset: float) -> None:
+    """Let a period pass. `traffic` and `scores` are by bin: n, and the score before `offset`."""
+    _normalise(habit, traffic, scores, offset)
+    belief, total = habit.belief, 0.0
+    kinds, selections, offsets = belief.shape
+    for kind in range(kinds):
+        for selection in range(selections):
+            for at in range(offsets):
+                total += belief[kind, selection, at]
+    for kind in range(kinds):
+        for selection in range(selections):
+            line = belief[kind, selection]
+            for at in range(offsets):
+                line[at] /= total
+            _jump(line, _OFFSET_PRIOR, _PERIOD * _OFFSET_JUMP)
+    for at in range(offsets):
+        for kind in range(kinds):
+            _jump(belief[kind, :, at], _SELECTION_PRIOR, _PERIOD * _SELECTION_JUMP)
+        for selection in range(selections):
+            _jump(belief[:, selection, at], _ATTENTION_PRIOR, _PERIOD * _ATTENTION_JUMP)
+
+
+@inline
+def _jump(line: Array, prior: Array, chance: float) -> None:
+    mass = 0.0
+    for value in line:
+        mass += value
+    for at in range(len(line)):
+        line[at] += chance * (mass * prior[at] - line[at])
+
+
+@step
+def _normalise(habit: Habit, traffic: Array, scores: Array, offset: float) -> None:
+    factor, attention = math.exp(offset), habit.attention
+    for bin in range(BINS):
+        served = shifted(scores[bin], factor)
+        for kind in range(len(attention)):
+            tilt, limit, above = _ATTENTIONS[kind]
+            # The step is soft, as scores have moved a little since they were served.
+            passed = 1 / (1 + (limit * (1 - served) / ((1 - limit) * served + 1e-12)) ** 4)
+            attention[kind, bin] = (math.exp(tilt * served) if tilt else 1) * (
+                1 + (above - 1) * passed
+            )
+    for kind in range(len(attention)):
+        right, total = habit.normalisers[kind, 0], 0.0
+        right[:] = 0
+        for bin in range(BINS):
+            weight = traffic[bin] * attention[kind, bin]
+            total += weight
+            for at, factor in enumerate(_ODDS_FACTORS):
+                right[at] += weight * (
+                    _SURPRISE + (1 - 2 * _SURPRISE) * shifted(scores[bin], factor)
+                )
+        for selection in range(len(SELECTIONS) - 1, -1, -1):
+            for at in range(len(OFFSETS)):
+                z = IF_RIGHT[selection] * right[at] + IF_WRONG[selection] * (total - right[at])
+                habit.normalisers[kind, selection, at] = 1 / z
+
+
+@inline
+def selected(habit: Habit, score: float) -> float:
+    """The chance that a best label of this score is right, given that it got feedback."""
+    total = 0.0
+    for at, chance in enumerate(habit.selection):
+        total += chance * shifted(score, _SELECTION_FACTORS[at])
+    return total
+
+
+@inline
+def fair_weight(habit: Habit, is_right: float) -> float:
+    """An example's inverse propensity, scaled to at most 1. Weighted so, feedback is a fair sample."""
+    total = 0.0
+    for at, chance in enumerate(habit.selection):
+        total += chance * (is_right * IF_WRONG[at] + (1 - is_right) * IF_RIGHT[at])
+    return total

@@ -1,0 +1,340 @@
+"""Judging each sampled prediction by its answer, and teaching the ranker and the calibration.
+
+A partial answer leaves most candidates unjudged. Each of those counts by its posterior probability,
+given the labels that were confirmed or rejected, and given what the *silence* of answers has meant
+at that place in the ranking.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from oplt.candidates.evidence import Evidence
+from oplt.compiled.arrays import Array, BoolMatrix, Bools, Float64Matrix, Float64s, Int64s
+from oplt.compiled.jit import allocating, f32, inline, kernel, step
+from oplt.compiled.records import NONE, Answers, holds
+from oplt.compiled.sorting import sort_places
+from oplt.ranking import calibration, collapse, habits, network, ranker
+from oplt.ranking.calibration import (
+    CONFIRMED,
+    FALSE,
+    PLACES,
+    REJECTED,
+    SHORTLIST,
+    TRUE,
+    CalibrationState,
+)
+from oplt.ranking.label_sets import SIZES, marginals
+from oplt.ranking.network import Network
+from oplt.ranking.ranker import SetScratch
+
+# How often answers mention a label is counted over this many partial ones.
+_MENTION_MEMORY = 200
+# If answers confirm less than the first share of the right best labels, and reject less than the
+# second share of the wrong ones, they do not say how often the best label is right.
+_FEW_CONFIRMED, _FEW_REJECTED = 0.7, 0.15
+_UNJUDGED = 0.5
+
+
+class Judged(NamedTuple):
+    """Predictions as a user would have seen them: a row for each, best first."""
+
+    scores: Float64Matrix
+    hits: BoolMatrix
+    lengths: Int64s
+    true_labels: Int64s
+    """How many labels were given, listed or not."""
+    weights: Float64s
+    """From 0 to 1. Weighted so, the rows are a fair sample of the traffic."""
+    is_fair: Bools
+    """Whether they seemed to be one even unweighted."""
+    collapses: Bools
+
+
+def new_judged(rows: int) -> Judged:
+    shape = rows, SHORTLIST
+    return Judged(
+        np.zeros(shape),
+        np.zeros(shape, np.bool_),
+        *np.zeros((2, rows), np.int64),
+        np.zeros(rows),
+        *np.zeros((2, rows), np.bool_),
+    )
+
+
+class JudgingScratch(NamedTuple):
+    """Most have a place for each candidate, and then one for all other labels together."""
+
+    sets: SetScratch
+    places: Array
+    verdicts: Array
+    """1, 0 or `_UNJUDGED`."""
+    given_answer: Array
+    posterior: Array
+    errors: Array
+    ordered: Array
+    size_errors: Array
+    gradient: Array
+    pools: Array
+
+
+@allocating
+def _new_scratch(net: Network, most: int) -> JudgingScratch:
+    return JudgingScratch(
+        ranker.new_scratch(most),
+        np.empty(most + 1, np.int64),
+        np.empty(most + 1),
+        np.empty(most + 1),
+        np.empty(most + 1),
+        np.empty(most + 1),
+        np.empty((2, most + 1)),
+        np.empty(SIZES),
+        np.empty(net.layers[0].size, f32),
+        np.empty((3, 32)),
+    )
+
+
+@kernel
+def judge(
+    net: Network,
+    state: CalibrationState,
+    evidence: Evidence,
+    answers: Answers,
+    rows: Int64s,
+    teaches: Bools,
+    familiar: Bools,
+    age: int,
+    one_label: bool,
+    calibrates: bool,
+    judged: Judged,
+) -> None:
+    """A model without a ranker has a network with no inputs, and is judged by its main costs."""
+    scratch, has_ranker = _new_scratch(net, evidence.labels.shape[1]), len(net.prior) > 0
+    for index, row in enumerate(rows):
+        if row == NONE:
+            continue
+        # A user would have got no labels for an input that the model knew nothing of.
+        length, now = evidence.lengths[row] * familiar[index], age + index
+        costs, places = evidence.costs[row, :length], scratch.places[:length]
+        if has_ranker:
+            ranker.score(net, evidence, row, now, one_label, scratch.sets, costs)
+        else:
+            _as_independent(state, costs, one_label, scratch.sets)
+        for at in range(length):
+            places[at] = at
+        sort_places(places, costs)
+        _note_verdicts(evidence.labels[row, :length], answers, index, scratch.verdicts)
+        _report(state, costs, places, scratch.verdicts, one_label, judged, row)
+        judged.true_labels[row] = answers.bounds[index + 1] - answers.bounds[index]
+        weight, partial = answers.weights[index], answers.partial[index]
+        if not teaches[index]:
+            continue
+        if calibrates:
+            calibration.count_traffic(state, one_label)
+            judged.collapses[row] = _watch(
+                state, places, scratch.verdicts, judged.true_labels[row] > 0
+            )
+        if partial and _ignores_the_best(state.mentions):
+            _count_mentions(state.mentions, places, scratch)
+            continue
+
+        # Without a ranker's potentials, only this says how a given label speaks against others.
+        against = 1.0 if has_ranker else 1 - answers.completeness[index]
+        if calibrates:
+            _observe(state, costs, against, one_label, has_ranker, scratch)
+        _find_errors(state, length, against, scratch)
+        if has_ranker and length:
+            _teach_ranker(net, evidence, row, now, weight, not (one_label or partial), scratch)
+        if partial:
+            _count_mentions(state.mentions, places, scratch)
+        is_right = scratch.posterior[places[0]] if length else 0.0
+        judged.weights[row] = fair_weight = habits.fair_weight(state.habit, is_right)
+        judged.is_fair[row] = habits.is_fair(state.habit)
+        if not calibrates:
+            continue
+        state.tally[0].complete += not partial
+        state.tally[0].labels += judged.true_labels[row] * (not partial)
+        ordered, hits = scratch.ordered[0, :length], scratch.ordered[1]
+        for place, at in enumerate(places):
+            ordered[place], hits[place] = costs[at], scratch.posterior[at]
+        calibration.learn(
+            state, ordered, hits, fair_weight * min(1.0, weight), has_ranker, scratch.pools
+        )
+
+
+@step
+def _report(
+    state: CalibrationState,
+    costs: Array,
+    places: Array,
+    verdicts: Array,
+    one_label: bool,
+    judged: Judged,
+    row: int,
+) -> None:
+    judged.lengths[row] = min(len(places), SHORTLIST)
+    for place, at in enumerate(places[:SHORTLIST]):
+        judged.scores[row, place] = calibration.score_of(state, math.exp(-costs[at]), one_label)
+        judged.hits[row, place] = verdicts[at] == 1
+
+
+@step
+def _watch(state: CalibrationState, places: Array, verdicts: Array, has_labels: bool) -> bool:
+    """True at a collapse."""
+    watch, place, near = state.watch[0], 0, min(len(places), collapse.NEAR)
+    all_rejected = near > 1
+    while place < near and verdicts[places[place]] != 1:
+        all_rejected, place = all_rejected and verdicts[places[place]] == 0, place + 1
+    if place and (has_labels or all_rejected):
+        collapse.count_miss(watch, place < near)
+    has_collapsed = collapse.count_example(watch, len(places) > 0 and verdicts[places[0]] == 0)
+    if has_collapsed:
+        habits.start_collapse(state.habit)
+    return has_collapsed
+
+
+@step
+def _observe(
+    state: CalibrationState,
+    costs: Array,
+    against: float,
+    one_label: bool,
+    has_ranker: bool,
+    scratch: JudgingScratch,
+) -> None:
+    """Tell the calibration what the answer says of the best label, as `posterior / prior`."""
+    if not len(costs):
+        calibration.observe(state, np.inf, 0.0, 1.0, one_label, has_ranker, scratch.pools)
+        return
+    best = scratch.places[0]
+    prior, posterior = _clipped(_probability(scratch.sets.marginal[best])), scratch.verdicts[best]
+    if posterior == _UNJUDGED:
+        _infer(state.mentions, len(costs), against, scratch)
+        posterior = scratch.posterior[best]
+    if_right, if_wrong = posterior / prior, (1 - posterior) / (1 - prior)
+    calibration.observe(
+        state, costs[best], if_right, if_wrong, one_label, has_ranker, scratch.pools
+    )
+
+
+@step
+def _find_errors(
+    state: CalibrationState, length: int, against: float, scratch: JudgingScratch
+) -> None:
+    """The log likelihood's gradient in each log odds is `posterior - prior`, and so for sizes.
+
+    Both are given that feedback came, which shifts the best label's odds by the selection.
+    """
+    sets, odds = scratch.sets, scratch.sets.odds[: length + 1]
+    if length:
+        best = scratch.places[0]
+        prior = _clipped(_probability(sets.marginal[best]))
+        selected = habits.selected(state.habit, prior)
+        odds[best] *= selected / (1 - selected) * (1 - prior) / prior
+    _infer(state.mentions, length, against, scratch)
+    marginals(odds, sets.potential, sets.after, sets.marginal, sets.sizes)
+    for at in range(length + 1):
+        scratch.errors[at] = scratch.posterior[at] - _probability(sets.marginal[at])
+    for size in range(SIZES):
+        scratch.size_errors[size] -= sets.sizes[size]
+
+
+@inline
+def _clipped(chance: float) -> float:
+    return min(max(chance, 1e-6), 1 - 1e-6)
+
+
+@inline
+def _probability(odds: float) -> float:
+    return 1 / (1 + 1 / odds)
+
+
+@step
+def _as_independent(
+    state: CalibrationState, costs: Array, one_label: bool, sets: SetScratch
+) -> None:
+    for at, cost in enumerate(costs):
+        score = min(calibration.before_offset(state, math.exp(-cost), one_label), 1 - 1e-9)
+        sets.odds[at] = sets.marginal[at] = max(score, 1e-30) / (1 - score)
+    sets.odds[len(costs)], sets.marginal[len(costs)], sets.potential[:] = 1, 1, 1
+
+
+@step
+def _note_verdicts(labels: Array, answers: Answers, index: int, verdicts: Array) -> None:
+    true = answers.labels[answers.bounds[index] : answers.bounds[index + 1]]
+    rejected = answers.rejected[answers.rejected_bounds[index] : answers.rejected_bounds[index + 1]]
+    unsaid, listed = _UNJUDGED * answers.partial[index], 0
+    for at, label in enumerate(labels):
+        verdicts[at] = 1 if holds(true, label) else 0 if holds(rejected, label) else unsaid
+        listed += verdicts[at] == 1
+    verdicts[len(labels)] = 1 if listed < len(true) else unsaid
+
+
+@step
+def _infer(mentions: Array, length: int, against: float, scratch: JudgingScratch) -> None:
+    """Fill in `posterior`, and the posterior of the set's size in `size_errors`."""
+    sets, given, posterior = scratch.sets, scratch.given_answer[: length + 1], scratch.posterior
+    for place in range(length + 1):
+        at = scratch.places[place] if place < length else length
+        if scratch.verdicts[at] == _UNJUDGED:
+            given[at] = sets.odds[at] * against * _silence(mentions, place)
+        else:
+            given[at] = np.inf if scratch.verdicts[at] else 0
+    marginals(given, sets.potential, sets.after, posterior, scratch.size_errors)
+    for at in range(length + 1):
+        posterior[at] = _probability(posterior[at])
+
+
+@inline
+def _silence(mentions: Array, place: int) -> float:
+    """P(no mention | true) / P(no mention | false), with one imagined silence of each kind."""
+    own = mentions[min(place, PLACES - 1)]
+    if_true = (max(0, own[TRUE] - own[CONFIRMED]) + 1) / (own[TRUE] + 1)
+    return if_true / ((max(0, own[FALSE] - own[REJECTED]) + 1) / (own[FALSE] + 1))  # type: ignore[no-any-return]
+
+
+@inline
+def _ignores_the_best(mentions: Array) -> bool:
+    own = mentions[0]
+    return (
+        own[CONFIRMED] < _FEW_CONFIRMED * own[TRUE] and own[REJECTED] < _FEW_REJECTED * own[FALSE]
+    )  # type: ignore[no-any-return]
+
+
+@step
+def _count_mentions(mentions: Array, places: Array, scratch: JudgingScratch) -> None:
+    for place in range(PLACES):
+        for column in range(mentions.shape[1]):
+            mentions[place, column] *= 1 - 1 / _MENTION_MEMORY
+    for place in range(len(places) + 1):
+        at, own = places[place] if place < len(places) else place, mentions[min(place, PLACES - 1)]
+        expected = _probability(scratch.sets.marginal[at])
+        own[TRUE], own[FALSE] = own[TRUE] + expected, own[FALSE] + 1 - expected
+        own[CONFIRMED] += scratch.verdicts[at] == 1
+        own[REJECTED] += scratch.verdicts[at] == 0
+
+
+@step
+def _teach_ranker(
+    net: Network,
+    evidence: Evidence,
+    row: int,
+    age: int,
+    weight: float,
+    shows_size: bool,
+    scratch: JudgingScratch,
+) -> None:
+    length, errors, found = evidence.lengths[row], scratch.errors, 0.0
+    for at in range(length):
+        found += scratch.posterior[at]
+    weight *= max(min(1.0, found), age / (age + ranker.MISS_EXAMPLES))
+    for at in range(length + 1):
+        errors[at] *= weight
+    network.learn(
+        net, evidence.labels[row, :length], evidence.columns[row], errors, scratch.gradient
+    )
+    if shows_size:
+        for size in range(SIZES):
+            network.learn_set_term(net, size, weight * scratch.size_errors[size])
+        network.learn_set_term(net, SIZES, errors[length])
