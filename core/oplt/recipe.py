@@ -12,7 +12,7 @@ from typing import Any
 
 from oplt.data.checked import Checked, checked
 from oplt.errors import InputError, NewerModelFileError, check_version
-from oplt.settings import Settings
+from oplt.settings import Settings, unused_settings
 
 VERSION = 3
 """Of the rules of learning. Raise it with any change to what a stream teaches a model."""
@@ -148,6 +148,9 @@ class Recipe:
         if unknown:
             name = ascii(min(map(str, unknown))[:40])
             raise NewerModelFileError(f"the recipe has {name}, which is new to this oplt; upgrade")
+        # The other kind's settings have no effect, and were stored with the defaults of their day.
+        unused = unused_settings(parts["settings"].get("algorithm"))
+        parts["settings"] = {k: v for k, v in parts["settings"].items() if k not in unused}
         return cls(**{name: kind(**parts[name]) for name, kind in kinds.items()})
 
     def to_dict(self) -> dict[str, Any]:
@@ -209,11 +212,7 @@ def _upgraded(data: Mapping[str, Any], version: int) -> dict[str, Any]:
         for name, values in _RECIPE_1.items()
     }
     settings = parts["settings"] = parts["settings"] | dict(data.get("settings", {}))
-    # These were accepted where they had no effect, and 300 was the default of both presets.
-    if settings["algorithm"] == "oplt":
-        settings["forest_trees"] = 50
-    else:
-        settings |= {"preset": "accurate", "search_limit": None}
+    # It was the default of both presets.
     if settings["search_limit"] == 300:
         settings["search_limit"] = None
     return parts

@@ -20,6 +20,11 @@ LABEL_TREE_SETTINGS = (
 )
 _INSTEAD = {"trees": "a forest has forest_trees", "forest_trees": "a label tree has trees"}
 
+
+def unused_settings(algorithm: object) -> tuple[str, ...]:
+    return LABEL_TREE_SETTINGS if algorithm in FORESTS else ("forest_trees",)
+
+
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 _UNITS |= {"ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
 
@@ -88,7 +93,7 @@ class Settings(Checked):
     sample_every: int = checked(
         16,
         "One example in this many is predicted before it is learned, and so is each partial one. "
-        "0 turns calibration off.",
+        "0 turns calibration off. A forest heeds only whether it is 0.",
         low=0,
         high=10**6,
         live=True,
@@ -139,7 +144,7 @@ class Settings(Checked):
 
     def _check_kind(self) -> None:
         is_forest = self.algorithm in FORESTS
-        for name in LABEL_TREE_SETTINGS if is_forest else ("forest_trees",):
+        for name in unused_settings(self.algorithm):
             if getattr(self, name) != getattr(Settings, name):
                 kind = "label trees" if is_forest else "forests"
                 advice = _INSTEAD.get(name, "leave it at its default")

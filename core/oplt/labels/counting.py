@@ -32,7 +32,7 @@ def tally(examples: Int64s, labels: Int64s, bounds: Int64s) -> None:
 
 @kernel
 def choose_samples(age: int, every: int, always: int, partial: Bools) -> Array:
-    """Which examples to predict first: the first `always`, then one in `every`, and all partial ones.
+    """Which examples to predict first: the first `always`, one in `every`, and all partial ones.
 
     The choice steps by the golden ratio: it is even, and in step with no period of a stream.
     """

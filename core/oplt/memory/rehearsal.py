@@ -87,7 +87,7 @@ def plan(
 def lay_out(
     store: StoreArrays, vectors: Vectors, answers: Answers, schedule: Schedule
 ) -> tuple[Array, Array, Array, Array, Array, Array, Array]:
-    """For each place of the order: the parts of `Vectors`, and the first four of a tree's `Targets`.
+    """For each place of the order: the parts of `Vectors`, and the first four of `Targets`.
 
     A skipped example becomes a partial one with no labels, which teaches nothing.
     """

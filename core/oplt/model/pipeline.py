@@ -420,8 +420,7 @@ class Pipeline:
         return self.ranker.rank(evidence, tail, request.age)
 
     def assess(self) -> Assessment:
-        with self._changing:
-            return assess(self.calibration.state, self.recipe.settings.one_label)
+        return assess(self.calibration.summary, self.recipe.settings.one_label)
 
     def explain(self, x: str | Example, labels: Iterable[Label]) -> list[Explanation]:
         numbers = [self.labels.number(label, "labels") for label in as_labels("labels", labels)]

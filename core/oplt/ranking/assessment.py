@@ -6,9 +6,9 @@ import numpy as np
 
 from oplt.compiled.arrays import Array
 from oplt.data.results import Assessment, AtThreshold
-from oplt.ranking.calibration import BEST, LONGEST_GAP, TOP, WARM_UP, CalibrationState
+from oplt.ranking.calibration import BEST, LONGEST_GAP, TOP, WARM_UP, Summary
 from oplt.ranking.habits import BIN_SCORES, IF_RIGHT, IF_WRONG, OFFSETS
-from oplt.ranking.isotonic import KNOTS, MAP
+from oplt.ranking.isotonic import KNOTS
 
 # Thresholds are the multiples of `1 / _STEPS`.
 _STEPS = 20
@@ -20,19 +20,19 @@ _SELECTIVE = 0.8
 _LEAST_CHECKS = 100
 
 
-def assess(state: CalibrationState, one_label: bool) -> Assessment:
-    tally, habit = state.tally[0], state.habit
+def assess(state: Summary, one_label: bool) -> Assessment:
+    tally = state.tally[0]
     waiting = min(state.waiting[BEST].sum(), LONGEST_GAP)
     traffic = state.recent + state.waiting * waiting / max(1, state.waiting[BEST].sum())
     total = traffic[BEST].sum()
     is_served = bool(tally["recent_served"] + waiting > _SERVED_SHARE * total)
-    if_right, if_wrong = habit.selection @ IF_RIGHT, habit.selection @ IF_WRONG
+    if_right, if_wrong = state.selection @ IF_RIGHT, state.selection @ IF_WRONG
     is_selective = bool(min(if_right, if_wrong) < _SELECTIVE * max(if_right, if_wrong))
     basis = Assessment(int(tally["samples"]), round(tally["fair"]), is_served, is_selective)
     if tally["samples"] < WARM_UP or not total or (is_selective and not is_served):
         return basis
 
-    plain = BIN_SCORES if one_label else np.interp(BIN_SCORES, KNOTS, state.table[MAP])
+    plain = BIN_SCORES if one_label else np.interp(BIN_SCORES, KNOTS, state.values)
     odds = plain / (1 - np.minimum(plain, 1 - 1e-9)) * np.exp(OFFSETS)[:, None]
     by_offset, (best, listed) = odds / (1 + odds), traffic / total
     chances = plain if one_label else 1 / (1 + np.exp(-tally["offset"]) * (1 - plain) / plain)
@@ -44,7 +44,7 @@ def assess(state: CalibrationState, one_label: bool) -> Assessment:
     def mean_of(weights: Array) -> tuple[float, tuple[float, float]]:
         shares, count = weights / weights.sum(), max(1.0, inputs * weights.sum())
         mean = float(shares @ chances)
-        variance = habit.offset @ (by_offset @ shares - habit.offset @ by_offset @ shares) ** 2
+        variance = state.offset @ (by_offset @ shares - state.offset @ by_offset @ shares) ** 2
         variance += shares @ (chances * (1 - chances)) / max(1.0, checks * weights.sum())
         spread = 1.96 * math.sqrt(variance + shares @ (chances - mean) ** 2 / count)
         return mean, (max(0.0, mean - spread), min(1.0, mean + spread))

@@ -3,9 +3,10 @@
     score = σ(logit(isotonic(raw score)) + offset)
 
 Both parts are learned from predictions that are made before learning, and neither changes a
-ranking. The isotonic map is fitted to each example's five best labels, weighted so that the examples
-are a fair sample. Where that cannot be done, as under corrections alone, it learns nothing, and the
-offset of `habits` follows the model. A `one_label` model's scores sum to 1, and stay as they are.
+ranking. The isotonic map is fitted to each example's five best labels, weighted so that the
+examples are a fair sample. Where that cannot be done, as under corrections alone, it learns
+nothing, and the offset of `habits` follows the model. A `one_label` model's scores sum to 1, and
+stay as they are.
 """
 
 import math
@@ -34,8 +35,8 @@ SHORTLIST = 8
 _YOUNG = 256
 # How many of an input's best labels are counted.
 TOP = 5
-# The map's counts fade over `min(_START + samples / _AGE, _MEMORY)` samples. A longer memory is less
-# noisy, but lags behind a model that is still improving.
+# The map's counts fade over `min(_START + samples / _AGE, _MEMORY)` samples. A longer memory is
+# less noisy, but lags behind a model that is still improving.
 _START, _AGE, _MEMORY = 50, 3.0, 4000
 
 # A knot of the map starts with this many imagined labels, for which the raw score was right. A
@@ -92,7 +93,7 @@ class CalibrationState(NamedTuple):
     waiting: Float64Matrix
     """Likewise, what was served since the last example."""
     mentions: Float64Matrix
-    """By place, over partial answers: the labels expected to be true and false, and those said to."""
+    """By place, over partial answers: how many labels were expected true and false, and said so."""
     habit: Habit
 
 
@@ -101,6 +102,17 @@ class Scale(NamedTuple):
 
     values: Float64s
     factor: float
+
+
+class Summary(NamedTuple):
+    """A copy of what an assessment reads."""
+
+    tally: Array
+    values: Array
+    recent: Array
+    waiting: Array
+    selection: Array
+    offset: Array
 
 
 class Calibration(Stage):
@@ -115,11 +127,12 @@ class Calibration(Stage):
         self.finish_loading()
 
     def finish_loading(self) -> None:
-        """Publish the scale, which stays whole for other threads while learning goes on."""
-        factor = math.exp(self.state.tally[0]["offset"])
-        self.scale = (
-            Scale(KNOTS, 1.0) if self._one_label else Scale(self.state.table[MAP].copy(), factor)
-        )
+        """Publish copies, which stay whole for other threads while learning goes on."""
+        tally, _, table, _, recent, waiting, _, habit = self.state
+        parts = tally, table[MAP], recent, waiting, habit.selection, habit.offset
+        self.summary = Summary(*(part.copy() for part in parts))
+        factor = math.exp(tally[0]["offset"])
+        self.scale = Scale(KNOTS, 1.0) if self._one_label else Scale(self.summary.values, factor)
 
     def count_served(self, counts: Sequence[Sequence[int]], age: int) -> None:
         given = np.array(counts, np.float64) if np.shape(counts) == SHAPE else None
@@ -127,6 +140,7 @@ class Calibration(Stage):
             raise InputError("counts", f"must be {SHAPE[0]} rows of {SHAPE[1]} counts")
         self.state.waiting[:] += given
         self.state.tally["live_until"] = age + _LIVE
+        self.finish_loading()
 
     @property
     def always_sampled(self) -> int:
@@ -143,7 +157,7 @@ class Calibration(Stage):
         sound = all(within(one, 0, 1e18) for one in (seen, hits, *counts, *habit))
         numbers = tally[0].tolist() + watch[0].tolist()
         sound &= within(np.array(numbers), -10, 1e18) and abs(tally[0]["offset"]) < 10
-        sound &= habit.belief.sum() > 0 and habit.normalisers.all() and habit.attention.all()
+        sound &= bool(habit.belief.sum() > 0 and habit.normalisers.all() and habit.attention.all())
         require(sound and (hits <= seen + 1e-9).all() and rising, "bad calibration")
 
 

@@ -39,8 +39,8 @@ _MEMORY, _SERVED_MEMORY, _QUIET = 300, 100, 500
 # Errors are in excess past `_ERROR_FACTOR * expected + _ERROR_MARGIN` of the predictions, and so
 # many of those are a collapse. They count only while examples do not outnumber predictions.
 _ERROR_FACTOR, _ERROR_MARGIN, _EXCESS, _MOST_ANSWERED = 1.1, 0.12, 20.0, 1.2
-# The test is of `_LOST` times the usual share of near misses against `_KEPT` times, which allows for
-# answers that give only one of several labels. `_EVIDENCE` is in nats.
+# The test is of `_LOST` times the usual share of near misses against `_KEPT` times, which allows
+# for answers that give only one of several labels. `_EVIDENCE` is in nats.
 _LOST, _KEPT, _EVIDENCE, _LEAST_MISSES = 0.2, 0.6, 9.0, 20
 
 
@@ -64,7 +64,7 @@ def count_served(watch: Record, served: float, expected_errors: float) -> None:
 
 @inline
 def count_miss(watch: Record, is_near: bool) -> None:
-    """Count an example that did not confirm the best label, and says whether the next ones apply."""
+    """Count an example that did not confirm the best label. It `is_near` if a next one applied."""
     if watch.misses >= _LEAST_MISSES:
         usual = (watch.near_misses + 1) / (watch.misses + 2)
         odds = _LOST / _KEPT if is_near else (1 - _LOST * usual) / (1 - _KEPT * usual)
@@ -85,4 +85,4 @@ def count_example(watch: Record, is_error: bool) -> bool:
     watch.quiet = _QUIET if has_collapsed else max(0.0, watch.quiet - 1)
     if has_collapsed:
         watch.excess = watch.lost = 0
-    return is_new  # type: ignore[no-any-return]
+    return is_new

@@ -27,7 +27,7 @@ from oplt.data.served import SHAPE
 
 
 def _prior(*weights: float) -> Array:
-    return np.array(weights) / sum(weights)
+    return np.divide(weights, sum(weights))
 
 
 SELECTIONS = np.array([-6, -3, -2, -1.4, -0.9, -0.45, 0, 0.7, 1.5, 2.5, 6])
@@ -43,8 +43,9 @@ OFFSETS = np.array([-4.5, -3, -2, -1.4, -1, -0.6, 0, 0.6, 1, 1.4, 2, 3])
 _OFFSET_PRIOR = _prior(0, 0, 0, 0.5, 0.5, 0.5, 93, 0.5, 0.5, 0.5, 0.5, 0.5)
 _ODDS_FACTORS = np.exp(OFFSETS)
 
-# Each attention is `g = e^(tilt * score)`, times `above` where the score passes a limit. Traffic that
-# nobody reviews mostly scores low, so tilts are positive. A fall with the score is taken for selection.
+# Each attention is `g = e^(tilt * score)`, times `above` where the score passes a limit. Traffic
+# that nobody reviews mostly scores low, so tilts are positive. A fall with the score is taken for
+# selection.
 _TILTS = (0.0, 0.7, 1.5, 3.0)
 _STEPS = [(limit, above) for limit in (0.5, 0.6, 0.7, 0.8, 0.9) for above in (0.01, 0.6)]
 _STEPS += [(0.5, 30.0), (0.8, 30.0)]
@@ -231,7 +232,7 @@ def selected(habit: Habit, score: float) -> float:
 
 @inline
 def fair_weight(habit: Habit, is_right: float) -> float:
-    """An example's inverse propensity, scaled to at most 1. Weighted so, feedback is a fair sample."""
+    """An example's inverse propensity, scaled to at most 1. It makes feedback a fair sample."""
     total = 0.0
     for at, chance in enumerate(habit.selection):
         total += chance * (is_right * IF_WRONG[at] + (1 - is_right) * IF_RIGHT[at])

@@ -57,9 +57,11 @@ def new_judged(rows: int) -> Judged:
     return Judged(
         np.zeros(shape),
         np.zeros(shape, np.bool_),
-        *np.zeros((2, rows), np.int64),
+        np.zeros(rows, np.int64),
+        np.zeros(rows, np.int64),
         np.zeros(rows),
-        *np.zeros((2, rows), np.bool_),
+        np.zeros(rows, np.bool_),
+        np.zeros(rows, np.bool_),
     )
 
 
@@ -297,9 +299,8 @@ def _silence(mentions: Array, place: int) -> float:
 @inline
 def _ignores_the_best(mentions: Array) -> bool:
     own = mentions[0]
-    return (
-        own[CONFIRMED] < _FEW_CONFIRMED * own[TRUE] and own[REJECTED] < _FEW_REJECTED * own[FALSE]
-    )  # type: ignore[no-any-return]
+    few_confirmed = own[CONFIRMED] < _FEW_CONFIRMED * own[TRUE]
+    return bool(few_confirmed and own[REJECTED] < _FEW_REJECTED * own[FALSE])
 
 
 @step

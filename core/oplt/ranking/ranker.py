@@ -1,9 +1,8 @@
 """The learned ranker, which weighs all that the sources say of each candidate.
 
-A small network adds to a candidate's log odds. It learns by the logistic loss, or with `one_label`
-by a softmax, from predictions that are made before learning; but not while the stream is sorted by
-label. Labels that nothing proposed follow the candidates, in the main source's order. No score
-depends on `k` or on a filter.
+A small network gives each candidate's log odds, and `label_sets` turns those into the chance that
+it applies. `prequential` trains both. Labels that nothing proposed follow the candidates, in the
+main source's order. No score depends on `k` or on a filter.
 """
 
 import math

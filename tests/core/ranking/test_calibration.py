@@ -35,8 +35,8 @@ def test_scores_match_how_often_they_are_right(trees):
 
 
 def test_calibration_keeps_the_ranking_and_is_strictly_increasing():
-    calibrated, raw = trained(), trained(sample_every=0)
-    assert (np.diff(calibrated._model.calibration.map) > 0).all()
+    calibrated, raw = trained(preset="fast"), trained(preset="fast", sample_every=0)
+    assert (np.diff(calibrated._model.calibration.scale.values) > 0).all()
     for text in stream(20, 60, seed=1)[0]:
         assert names(calibrated.rank_one(text, 20)) == names(raw.rank_one(text, 20))
 

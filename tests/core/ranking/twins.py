@@ -1,8 +1,11 @@
 """The ranker's and the classifiers' losses, written plainly, with gradients by differences."""
 
+from itertools import product
+
 import numpy as np
 
 from oplt.ranking import label_weights, network, ranker
+from oplt.ranking.label_sets import SIZES
 
 
 def gradient(function, point, step=1e-5):
@@ -15,42 +18,55 @@ def gradient(function, point, step=1e-5):
     return slopes
 
 
+def label_sets(odds, potential):
+    """Every set of labels as a row of 0 and 1, and its probability."""
+    sets = np.array([*product([0, 1], repeat=len(odds))])
+    mass = potential[np.minimum(sets.sum(1), SIZES - 1)] * np.where(sets, odds, 1).prod(1)
+    return sets, mass / mass.sum()
+
+
 class Ranker:
-    """`weights` as the network lays them out; `own` has each label's bias and trust."""
+    """`weights` and `terms` as the network lays them out; `own` has each label's bias and trust."""
 
     def __init__(self, weights, prior, labels, one_label):
         self.weights, self.squares = weights.astype(float), np.zeros(weights.shape)
         self.own, self.own_squares = np.zeros((labels, 2)), np.zeros(labels)
+        self.terms, self.term_squares = np.zeros((2, SIZES + 1))
         self.prior, self.one_label = prior, one_label
 
-    def scores(self, weights, own, seen, age):
+    def sets(self, weights, own, terms, seen, age):
         """`seen` has the candidates' labels, main scores, bases, mentions and inputs."""
         labels, main_scores, base, mention, inputs = seen
         units = inputs @ weights[:-1]
         odds = base + units[:, 0] + np.maximum(units[:, 1:], 0) @ weights[-1, 1:]
         odds += inputs @ self.prior * age / (age + network.PRIOR_EXAMPLES)
-        odds += own[labels, 0] + own[labels, 1] * mention
+        odds = np.exp(odds + own[labels, 0] + own[labels, 1] * mention)
         if self.one_label:
-            return np.exp(odds) / (np.exp(odds).sum() + max(0, 1 - main_scores.sum()) / np.e)
-        return 1 / (1 + np.exp(-odds))
+            return label_sets([*odds, (1 - main_scores.sum()) / np.e], np.eye(SIZES)[1])
+        return label_sets([*odds, np.exp(terms[-1])], np.exp(terms[:-1]))
 
-    def log_likelihood(self, weights, own, seen, true, age):
-        scores, hits = self.scores(weights, own, seen, age), np.isin(seen[0], true)
-        if self.one_label:
-            value = np.log(scores[hits].sum() if hits.any() else 1 - scores.sum())
-        else:
-            value = np.log(np.where(hits, scores, 1 - scores)).sum()
-        return value * (1 if hits.any() else age / (age + ranker.MISS_EXAMPLES))
+    def scores(self, seen, age):
+        sets, chances = self.sets(self.weights, self.own, self.terms, seen, age)
+        return (chances @ sets)[:-1]
 
-    def learn(self, seen, true, age):
-        by_weights = gradient(
-            lambda w: self.log_likelihood(w, self.own, seen, true, age), self.weights
-        )
-        by_own = gradient(lambda o: self.log_likelihood(self.weights, o, seen, true, age), self.own)
+    def learn(self, seen, true, age, weight):
+        hits = np.isin(seen[0], true)
+        weight *= 1 if hits.any() else age / (age + ranker.MISS_EXAMPLES)
+
+        def log_likelihood(weights=self.weights, own=self.own, terms=self.terms):
+            sets, chances = self.sets(weights, own, terms, seen, age)
+            is_given = (sets == [*hits, hits.sum() < len(true)]).all(1)
+            return weight * np.log(chances[is_given].sum())
+
+        by_weights = gradient(log_likelihood, self.weights)
+        by_own = gradient(lambda own: log_likelihood(own=own), self.own)
+        by_terms = gradient(lambda terms: log_likelihood(terms=terms), self.terms)
         self.squares = network.FADING * self.squares + by_weights**2
         self.weights += network.RATE * by_weights / np.sqrt(self.squares + network.FLOOR)
         self.own_squares += by_own[:, 0] ** 2
         self.own += network.LABEL_RATE * by_own / np.sqrt(1 + self.own_squares[:, None])
+        self.term_squares = network.FADING * self.term_squares + by_terms**2
+        self.terms += network.SET_RATE * by_terms / np.sqrt(1 + self.term_squares)
 
 
 class Classifiers:

@@ -7,7 +7,8 @@ from contextlib import nullcontext
 import pytest
 
 from oplt import ConflictError, Explanation, Learned
-from oplt.data.edits import Configure
+from oplt.data.edits import Configure, Served
+from oplt.data.results import Assessment
 from oplt.labels.editing import apply_edit
 from oplt.labels.registry import Labels
 from oplt.model import factory
@@ -51,13 +52,16 @@ class WordCounts:
         }
         return sorted(scores.items(), key=lambda pair: -pair[1])
 
+    def assess(self):
+        return Assessment(0, 0, False, False)
+
     def explain(self, x, labels):
         return [Explanation([(x.text, 1.0)], []) for _ in labels]
 
     def edit(self, edit):
         if isinstance(edit, Configure):
             self.recipe = self.recipe.with_settings(edit.settings)
-        else:
+        elif not isinstance(edit, Served):
             apply_edit(self.labels, edit, self.recipe.settings)
         self.history.append(("edit", edit))
 

@@ -12,12 +12,13 @@ import oplt
 from oplt import Example
 from oplt.features import characters
 from oplt.storage.frames import VERSION
-from tests.core.streams import examples
+from tests.core.streams import examples, score
 from tests.stored.model import kinds
 from tests.stored.model.behaviour import behaviour
 from tests.stored.model.tokens import checksums
 
 FOLDER = Path(__file__).parent
+NEAR_A_REJECTION = ("probe 24", "rare", "f1")
 every_file = pytest.mark.parametrize(
     "path", sorted(FOLDER.glob("v*/*.oplt.xz")), ids=lambda path: f"{path.parent.name}/{path.name}"
 )
@@ -47,11 +48,15 @@ def recorded(path):
 
 
 def differences(model, path, behaviour=behaviour):
-    """What it learns after it is opened follows today's rules, so only its answer must stay."""
+    """Only the best label must stay where today's rules decide the rest.
+
+    They decide what it learns after it is opened, and how far a stored rejection reaches.
+    """
     expected, found = recorded(path), {name: rest for name, *rest in behaviour(model)}
     assert len(expected) > 10
     for lines in (expected, found):
-        lines["learned"] = [ranking[0][0] for ranking in lines["learned"]]
+        for name in lines.keys() & {"learned", *NEAR_A_REJECTION}:
+            lines[name] = [ranking[0][0] for ranking in lines[name]]
     return [name for name in expected if not matches(found[name], expected[name])]
 
 
@@ -78,6 +83,11 @@ def test_it_is_whole_after_saving_it_again_and_both_copies_learn_alike(path):
     for one in (model, copy):
         one.learn_examples(examples(200, 24, seed=9, most=1))
     assert copy.digest() == model.digest()
+
+
+def test_a_stored_rejection_still_holds_for_its_input():
+    model = load(FOLDER / "v2/default.oplt.xz")
+    assert score(model, "t0w0 t1w1", "first") < 0.01 < 0.5 < score(model, "t1w0 t1w1", "first")
 
 
 @pytest.mark.parametrize("name", kinds.FORESTS)

@@ -114,8 +114,11 @@ class Names(Source):
         bounds = np.cumsum(np.concatenate([[0], lengths[is_kept], np.diff(bounds)]))
         needs = _bytes(np.arange(len(bounds)), bounds)[: 2 ** (ENTRY_BITS - 1)]
         kept = int(needs.searchsorted(min(self._budget, 2**32), "right")) - 1
-        growth = min(1.6, self._budget / max(1, needs[kept]))
-        arrays = _allocate(int(kept * growth), int(bounds[kept] * growth))
+        room = _next_size(kept), _next_size(int(bounds[kept]))
+        if _bytes(*room) > self._budget:
+            growth = self._budget / max(1, needs[kept])
+            room = int(kept * growth), int(bounds[kept] * growth)
+        arrays = _allocate(*room)
         self._count = self._append(
             arrays, 0, keys[: bounds[kept]], bounds[: kept + 1], owners[:kept]
         )
@@ -159,6 +162,14 @@ class Names(Source):
 
 def _bytes(names: Any, keys: Any) -> Any:
     return names * _NAME_BYTES + keys * _KEY_BYTES
+
+
+def _next_size(needed: int) -> int:
+    """Sizes come from a fixed series, so the index is the same in whatever parts names come."""
+    size = 0
+    while size < needed:
+        size += size // 2 + 8
+    return size
 
 
 def _allocate(names: int, keys: int) -> NameIndex:

@@ -113,7 +113,7 @@ def test_dropping_columns_that_cannot_outweigh_the_penalty_changes_no_tree():
 def test_leaves_that_learn_count_as_those_that_were_grown(monkeypatch):
     monkeypatch.setattr("oplt.candidates.forests.leaves._SPARE_LABELS", LABELS)
     reached, children = np.arange(COUNT) % 3 + 1, np.array([3, 0, 0, 0], np.uint8)
-    leaves = Leaves.of_tree(children, reached[:50], rows(Y[:50]))
+    leaves = Leaves.of_tree(children, reached[:50], rows(Y[:50]), np.ones(50))
     for leaf, labels in zip(reached[50:], Y[50:], strict=True):
         leaves.learn(np.array([leaf]), np.flatnonzero(labels), False)
     found = leaves.shares(np.array([[1], [2], [3]]), np.arange(LABELS))

@@ -1,0 +1,150 @@
+"""A closed loop: the model predicts, and learns only what a habit of feedback sends back."""
+
+import pickle
+import random
+from functools import cache
+
+import numpy as np
+import pytest
+
+from oplt import OPLT, Example, InputError
+from oplt.data.batch import Query
+from oplt.data.edits import Served
+from oplt.data.served import ServedScores
+from tests.core.streams import names
+
+LABELS, BATCH = 30, 25
+
+
+def records(count, seed, shift=0):
+    """Labels come in threes that share words, so some records are clear and others are not."""
+    rng = random.Random(seed)
+    for _ in range(count):
+        label = rng.randrange(LABELS)
+        kin = [label // 3 * 3 + rng.randrange(3) for _ in range(4)]
+        words = [f"t{label if rng.random() < 0.5 else one}w{rng.randrange(5)}" for one in kin]
+        yield " ".join(words), f"label {(label + shift) % LABELS}"
+
+
+def complete(text, true, shown):
+    return Example(text, labels=(true,))
+
+
+def corrections(text, true, shown):
+    return None if shown[0] == true else complete(text, true, shown)
+
+
+def judged(text, true, shown):
+    wrong = tuple(label for label in shown if label != true)
+    return Example(text, labels=(true,) * (true in shown), rejected=wrong, partial=True)
+
+
+def thumbs(text, true, shown):
+    return judged(text, true, shown[:1])
+
+
+def confirmations(text, true, shown):
+    return Example(text, labels=(true,), partial=True)
+
+
+def rejections(text, true, shown):
+    return None if shown[0] == true else thumbs(text, true, shown)
+
+
+HABITS = [complete, corrections, judged, thumbs, confirmations, rejections]
+every_habit = pytest.mark.parametrize("habit", HABITS, ids=lambda habit: habit.__name__)
+
+
+@cache
+def _loaded():
+    model = OPLT()
+    model.learn_examples([complete(*record, []) for record in records(800, seed=0)])
+    return pickle.dumps(model)
+
+
+def loaded():
+    return pickle.loads(_loaded())
+
+
+def live(model, habit, stream, tells=True):
+    """Returns the examples learned before each collapse was reported."""
+    stream, first, collapses = list(stream), model.n_examples, []
+    for start in range(0, len(stream), BATCH):
+        batch, served = stream[start : start + BATCH], ServedScores()
+        rankings = model._model.rank([text for text, _ in batch], Query(3, served=served))
+        if tells:
+            model._model.edit(Served(served.take()))
+        sent = [habit(*one, names(shown)) for one, shown in zip(batch, rankings, strict=True)]
+        before = model.n_examples - first
+        collapses += [before + at for at in model.learn_examples([*filter(None, sent)]).collapses]
+    return collapses
+
+
+def measure(model):
+    """P@1, and the best label's mean score."""
+    texts, true = zip(*records(1000, seed=99), strict=True)
+    labels, scores = zip(*(ranking[0] for ranking in model.rank_many(texts, 1)), strict=True)
+    return np.mean(np.array(labels) == true), np.mean(scores)
+
+
+@every_habit
+def test_scores_and_quality_stay_true_and_nothing_is_unlearned(habit):
+    model = loaded()
+    before, _ = measure(model)
+    assert live(model, habit, records(1500, seed=1)) == []
+    p_at_1, mean_score = measure(model)
+    assert p_at_1 > before - 0.03
+    assert mean_score == pytest.approx(p_at_1, abs=0.08)
+    assert model._model.assess().p_at_1 == pytest.approx(p_at_1, abs=0.08)
+
+
+def test_it_tells_which_answers_get_feedback():
+    rates = {}
+    for habit in (complete, corrections):
+        live(model := loaded(), habit, records(1500, seed=1))
+        rates[habit] = model._model.assess().feedback_rates
+    assert rates[complete] == pytest.approx((1, 1), abs=0.15)
+    assert rates[corrections] == pytest.approx((0, 1), abs=0.3)
+
+
+def test_without_served_scores_corrections_do_not_recalibrate_and_quality_is_unknown():
+    live(model := loaded(), corrections, records(1500, seed=1), tells=False)
+    p_at_1, mean_score = measure(model)
+    assert p_at_1 - 0.2 < mean_score < p_at_1 + 0.05
+    assessment = model._model.assess()
+    assert (assessment.is_selective, assessment.p_at_1) == (True, None)
+
+
+@pytest.mark.parametrize("habit", [complete, corrections, judged, thumbs, rejections])
+def test_a_collapse_is_reported_soon(habit):
+    assert live(model := loaded(), habit, records(400, seed=1)) == []
+    assert live(model, habit, records(200, seed=2, shift=7))
+
+
+def test_a_change_of_habit_is_no_collapse():
+    model = loaded()
+    for seed, habit in enumerate([*HABITS, complete], 1):
+        assert live(model, habit, records(300, seed)) == []
+
+
+def test_it_does_not_matter_how_the_feedback_is_cut_or_whether_the_model_was_saved():
+    whole, cut, served = loaded(), loaded(), ServedScores()
+    texts, true = zip(*records(120, seed=1), strict=True)
+    rankings = whole._model.rank([*texts], Query(3, served=served))
+    counts = served.take()
+    assert [sum(row) for row in counts] == [120, 600]
+    habits = [complete, judged, thumbs, confirmations] * 30
+    sent = [h(*one, names(r)) for h, r, *one in zip(habits, rankings, texts, true, strict=True)]
+    for model in (whole, cut):
+        model._model.edit(Served(counts))
+    whole.learn_examples(sent)
+    for start in range(0, 120, 7):
+        cut.learn_examples(sent[start : start + 7])
+        cut = pickle.loads(pickle.dumps(cut)) if start == 56 else cut
+    assert whole.digest() == cut.digest()
+
+
+@pytest.mark.parametrize("counts", [[], [[1] * 32], [[-1] * 32] * 2, [[np.nan] * 32] * 2], ids=len)
+def test_bad_counts_are_refused(counts):
+    with pytest.raises(InputError, match="counts"):
+        loaded()._model.edit(Served(counts))
