@@ -245,7 +245,8 @@ class Runner:
     def best_options(self, stages: list[list[Options]]) -> Options:
         def attempt(options: Options) -> tuning.Run:
             learner = self._peer.learner(self._inputs, "passed over", **options)
-            learner.learn(self._scenario.in_full(self._scenario.first))
+            # The first rows alone would choose too large a C for all that follow.
+            learner.learn(self._scenario.in_full(range(self._scenario.stream.stop)))
             return {"figures": self._held_out(learner), "options": options}
 
         return tuning.ranked(tuning.search(stages, attempt))[0]["options"]

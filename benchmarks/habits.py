@@ -39,9 +39,9 @@ Omikuji are retrained every 2,500 records and at the end. Partial feedback takes
 The held-out rows choose each habit's form, after 2,500 records. But with one label a record,
 "judged and added" and "confirmations" give that label every time, so they count as "complete". The
 held-out rows also choose the features, C and Omikuji's tree among those that `fair` tries, and
-Vowpal Wabbit's learning rate, after the first 1,500 examples. Two things favour the peers. Their
-tf-idf is fitted on the whole stream's texts. And their scores are not probabilities, so to "unsure"
-every record is doubtful, and they get all its labels.
+Vowpal Wabbit's learning rate, once for each set. Three things favour the peers. Those settings are
+tried on the whole stream with complete labels. Their tf-idf is fitted on all its texts. And their
+scores are not probabilities, so to "unsure" every record is doubtful, and they get all its labels.
 
 `benchmarks/habits.json` keeps the peers' results, and only those that it lacks are run.
 """
