@@ -99,7 +99,7 @@ class _ServedModel:
             one.update({"known": known} if known else {})
         options["language"] = self._language
         given = {name: value for name, value in options.items() if value is not None}
-        found = [one.labels for one in self._client.predict_batch(inputs, **given)]
+        found = [one.labels for one in self._client.predict_batch(inputs, reviewed=False, **given)]
         self._names.update(
             (one.label, Concept(one.name, notation=one.notation)) for row in found for one in row
         )

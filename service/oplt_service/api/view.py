@@ -7,6 +7,7 @@ from typing import Protocol
 
 from fastapi import Request
 
+from oplt.data.served import ServedScores
 from oplt.model import Model
 from oplt_service.api.lookup import catch_up, find_model
 from oplt_service.config import Config
@@ -27,6 +28,9 @@ class ModelView(Protocol):
 
     @property
     def position(self) -> Position: ...
+
+    @property
+    def traffic(self) -> ServedScores: ...
 
 
 class WorkerView(Protocol):

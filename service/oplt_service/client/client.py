@@ -166,6 +166,7 @@ class Client:
             language: That of the labels' names, where the vocabulary has it.
             explain: Add each label's weightiest features, and its path in the tree.
             remember: Keep the input, so that feedback can name it by `prediction_id`.
+            reviewed: False if no feedback will follow, so that the scores do not count as traffic.
             after: A position that the model must have learned before it answers.
             timeout: The seconds to wait for `after`.
 

@@ -150,6 +150,7 @@ class RankOptions(TypedDict, total=False):
     language: str
     explain: bool
     remember: bool
+    reviewed: bool
     after: str
     timeout: float
 

@@ -4,6 +4,7 @@ from oplt_service.events.encoding import decode as decode
 from oplt_service.events.encoding import encode as encode
 from oplt_service.events.encoding import makes_model as makes_model
 from oplt_service.events.encoding import parse_json as parse_json
+from oplt_service.events.encoding import read_served as read_served
 from oplt_service.events.entry import START as START
 from oplt_service.events.entry import Cursor as Cursor
 from oplt_service.events.entry import Entry as Entry
@@ -12,6 +13,7 @@ from oplt_service.events.kinds import Abandon as Abandon
 from oplt_service.events.kinds import Admit as Admit
 from oplt_service.events.kinds import Clear as Clear
 from oplt_service.events.kinds import Configure as Configure
+from oplt_service.events.kinds import Counts as Counts
 from oplt_service.events.kinds import Create as Create
 from oplt_service.events.kinds import Delete as Delete
 from oplt_service.events.kinds import Edit as Edit

@@ -1,9 +1,14 @@
 """An event's form in the log.
 
 An entry has the fields `json` (the event's body), `type` (left out for feedback), `v` (the
-version of the format, 1 if left out), and optionally `key`, `ticket` and `erased`. A release
-that adds a kind of event, or a field or a value to one, or that changes what one does, must write
-it with a higher version: older replicas then stop at it instead of learning something else.
+version of the format, 1 if left out), and optionally `key`, `ticket`, `erased` and, from version
+3, `served`. A release that adds a kind of event, or a field or a value to one, or that changes what
+one does, must write it with a higher version: older replicas then stop at it instead of learning
+something else.
+
+`served` counts the raw scores of predictions. It is a JSON array of two objects, for each input's
+best label and for its five best, and each maps a bin from 0 to 31 to a count. Feedback that is
+logged only for these counts has the body `[]`.
 
 An event has the lowest version that can hold it. `create`, `clear` and `rebuild` hold the whole
 recipe, and `create` every limit, so no default of the release that reads a log changes how it
@@ -20,10 +25,11 @@ from typing import Any
 import orjson
 
 from oplt import InputError, NewerModelFileError, Recipe, Settings
+from oplt.data.served import SHAPE
 from oplt.recipe import VERSION
 from oplt_service.errors import NewerFormatError, check_version
 from oplt_service.events import kinds
-from oplt_service.events.kinds import Change, Create, Event, Feedback, Switch
+from oplt_service.events.kinds import Change, Counts, Create, Event, Feedback, Switch
 from oplt_service.events.limits import Limits
 
 _NEWEST_VERSION = 3
@@ -40,6 +46,7 @@ _KIND_ADDED_IN: dict[type, int] = {
 # The kinds whose effect changed with version 3. See `Change.old_rules`.
 _CHANGED_IN_3 = kinds.Edit | kinds.Rebuild | Switch
 _MAX_DEPTH = 1024
+_BINS, _MAX_COUNT = [str(number) for number in range(SHAPE[1])], 10**12
 _CHANGES = {kind.__name__.lower().encode(): kind for kind in Change.__subclasses__()}
 _NAMES = {
     "settings": frozenset(field.name for field in fields(Settings)),
@@ -56,6 +63,9 @@ def encode(event: Event, key: bytes | None = None) -> dict[bytes, bytes]:
         entry = {b"v": b"1", b"json": event.json} | (
             {b"erased": b"1"} if event.lacks_erased else {}
         )
+        if event.served:
+            rows = [{b: n for b, n in zip(_BINS, row, strict=True) if n} for row in event.served]
+            entry |= {b"v": b"3", b"served": orjson.dumps(rows)}
     else:
         # Each event has the lowest version that can hold it, so that older replicas read on.
         body = {name: value for name, value in event if value or name not in _ADDED_IN}
@@ -79,7 +89,7 @@ def decode(entry: dict[bytes, bytes]) -> Event:
     if b"json" not in entry:
         raise InputError("json", "is missing; an entry needs a field of this name")
     if b"type" not in entry:
-        return Feedback(entry[b"json"], b"erased" in entry)
+        return Feedback(entry[b"json"], b"erased" in entry, read_served(entry))
     kind = _CHANGES.get(entry[b"type"])
     if kind is None:
         raise InputError("type", "is not a kind of event; leave it out for feedback")
@@ -91,6 +101,24 @@ def decode(entry: dict[bytes, bytes]) -> Event:
     _refuse_newer(change)
     old_rules = int(version) < 3 and isinstance(change, _CHANGED_IN_3)
     return change.model_copy(update={"old_rules": old_rules})
+
+
+def read_served(entry: dict[bytes, bytes]) -> Counts | None:
+    """None unless the field holds counts: another program may have one of this name."""
+    if b"served" not in entry or entry.get(b"v", b"1") in (b"1", b"2"):
+        return None
+    with suppress(orjson.JSONDecodeError):
+        rows = orjson.loads(entry[b"served"])
+        if isinstance(rows, list) and len(rows) == SHAPE[0] and all(map(_is_row, rows)):
+            return [[row.get(name, 0) for name in _BINS] for row in rows]
+    return None
+
+
+def _is_row(row: object) -> bool:
+    return isinstance(row, dict) and all(
+        name in _BINS and type(count) is int and 0 <= count <= _MAX_COUNT
+        for name, count in row.items()
+    )
 
 
 def makes_model(event: Event) -> bool:

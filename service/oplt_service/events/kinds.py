@@ -17,6 +17,7 @@ _Count = Annotated[int, Field(ge=0, le=2**53)]
 _Token = Annotated[str, StringConstraints(pattern=r"^[0-9a-f-]{1,64}$")]
 _Hash = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{32}$")]
 _HashKey = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{0,64}$")]
+Counts = list[list[int]]
 
 
 @dataclass(slots=True)
@@ -26,6 +27,8 @@ class Feedback:
     json: bytes
     lacks_erased: bool = False
     """Whether each `null` in the array stands for an erased record that was left out."""
+    served: Counts | None = None
+    """The scores that its replica had served since its last feedback. They are applied first."""
 
 
 class Change(BaseModel):

@@ -207,8 +207,11 @@ class Review:
     def _log(self, record: Record, example: Example, ticket: bytes) -> Position | None:
         served, event = self._served, Feedback(orjson.dumps(example.to_dict()))
         served.limits.check_size("id", len(event.json))
-        fields = encode(event) | {b"ticket": ticket}
-        if position := self._store.swap_and_log(self._name, record, fields):
+
+        def append(event: Feedback) -> Position | None:
+            return self._store.swap_and_log(self._name, record, encode(event) | {b"ticket": ticket})
+
+        if position := served.log_feedback(event, append):
             served.progress.logged(position, len(event.json))
             served.wake()
         return position

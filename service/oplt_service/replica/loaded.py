@@ -23,6 +23,7 @@ from oplt_service.replica.history import History
 from oplt_service.replica.pairing import Pairing
 from oplt_service.replica.served import ServedModel
 from oplt_service.replica.snapshotter import Snapshotter
+from oplt_service.replica.traffic import Traffic
 
 # A request may be about to create a model of a name that was asked for this lately.
 _WANTED_SECONDS = 60
@@ -40,6 +41,8 @@ class LoadedModels:
         self.n_loads = 0
         self._config, self._pairing, self._holder = config, pairing, holder
         self._sizes: dict[str, tuple[Cursor, int]] = {}
+        self._traffic: dict[str, Traffic] = {}
+        """Of unloaded models, as feedback on their predictions may yet come."""
         self._lock, self._unloading = threading.Lock(), threading.Lock()
 
     def history(self, name: str) -> History:
@@ -53,6 +56,7 @@ class LoadedModels:
                     ServedModel(self.history(name), self.on_change),
                     self._pairing.log.leases,
                 )
+                served.traffic = self._traffic.pop(name, served.traffic)
                 self.followers[name] = follower = Follower(served, self._pairing.is_valid)
                 self.snapshotters[name] = Snapshotter(follower, leases, self._config, self._holder)
                 self.models[name] = served
@@ -139,6 +143,8 @@ class LoadedModels:
                 return False
             del self.models[name], self.snapshotters[name]
             follower = self.followers.pop(name)
+            if served.exists and not served.traffic.is_empty:
+                self._traffic[name] = served.traffic
         follower.close()
         served.note_change()
         return True

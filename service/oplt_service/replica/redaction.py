@@ -23,6 +23,7 @@ from oplt_service.events import (
     decode,
     encode,
     parse_json,
+    read_served,
 )
 from oplt_service.replica.state.erased_records import name_of
 from oplt_service.replica.state.erasure import ErasedNames, Erasure
@@ -100,7 +101,8 @@ class Redactor:
             if is_erased:
                 body[start:end] = b"null".ljust(end - start)
         # A field of another program's own may repeat what is erased, and the fold reads none.
-        known = {name: value for name, value in entry.fields.items() if name in _KNOWN_FIELDS}
+        names = (*_KNOWN_FIELDS, b"served") if read_served(entry.fields) else _KNOWN_FIELDS
+        known = {name: value for name, value in entry.fields.items() if name in names}
         redacted = Entry.of(entry.position, known | {b"json": bytes(body)})
         return redacted._replace(original_digest=entry.digest)
 

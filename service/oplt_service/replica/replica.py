@@ -8,11 +8,19 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import asdict
 
-from oplt import Recipe
+from oplt import OpltError, Recipe
 from oplt_service.archive import archived_models
 from oplt_service.config import Config
 from oplt_service.errors import UnavailableError, UnknownModelError
-from oplt_service.events import DEFAULT_MODEL, START, Configure, Create, Position, is_model_name
+from oplt_service.events import (
+    DEFAULT_MODEL,
+    START,
+    Configure,
+    Create,
+    Feedback,
+    Position,
+    is_model_name,
+)
 from oplt_service.replica.erasure.eraser import Eraser
 from oplt_service.replica.loaded import LoadedModels
 from oplt_service.replica.pairing import Pairing
@@ -56,7 +64,7 @@ class Replica:
         self._closing = threading.Event()
         self.eraser = Eraser(config, self.log, loaded, self.rebuilds, self.writer, self._closing)
         tasks = {"watcher": self._watch, "snapshotter": self._snapshot, "leases": self._renew}
-        tasks |= {"eraser": self._erase, "upgrader": self._upgrade}
+        tasks |= {"eraser": self._erase, "upgrader": self._upgrade, "traffic": self._log_traffic}
         self._threads = [
             threading.Thread(target=self._repeat, args=(task,), name=name, daemon=True)
             for name, task in tasks.items()
@@ -150,6 +158,12 @@ class Replica:
     def _renew(self) -> None:
         if self.pairing.is_valid.is_set():
             self.rebuilds.renew_leases(self._awake())
+
+    def _log_traffic(self) -> None:
+        for served in self._awake():
+            if served.traffic.is_overdue and not (served.fault or served.state.needs_upgrade):
+                with suppress(OpltError):  # The counts stay, for the next try.
+                    self.writer.append(served, Feedback(b"[]"))
 
     def _erase(self) -> None:
         if self.pairing.is_valid.is_set() and not self.pairing.outage:

@@ -13,12 +13,13 @@ from typing import Any, Literal, NamedTuple
 
 from oplt import Example
 from oplt.model import Model
-from oplt_service.events import START, Cursor, Limits, Position
+from oplt_service.events import START, Cursor, Feedback, Limits, Position
 from oplt_service.log import Head
 from oplt_service.monitoring.logs import ModelLogger
 from oplt_service.replica.fold.fold import Outcome
 from oplt_service.replica.history import History
 from oplt_service.replica.state import State
+from oplt_service.replica.traffic import Logged, Traffic
 
 
 class Fault(NamedTuple):
@@ -62,6 +63,8 @@ class ServedModel:
         self.progress = Progress()
         self.published = Progress() if on_change else self.progress
         """How far predictions have got. With workers, that comes after the learning."""
+        self.traffic = Traffic()
+        """Predictions that people may review count their scores in it."""
         self.wake: Callable[[], bool] = bool
         """The follower's `wake`."""
         self.asked_at = 0.0
@@ -110,6 +113,10 @@ class ServedModel:
         """Whether it is a record that was erased, and so must be neither learned nor stored."""
         erased = self.state.erased
         return bool(erased) and erased.has(example.to_dict())
+
+    def log_feedback(self, event: Feedback, append: Callable[[Feedback], Logged]) -> Logged:
+        """Until the upgrade, an earlier release may be reading, and would stop at the counts."""
+        return append(event) if self.state.needs_upgrade else self.traffic.log_with(event, append)
 
     @property
     def has_erasing_to_do(self) -> bool:

@@ -87,6 +87,13 @@ class Writer:
         self._pairing.require_log()
         if isinstance(event, Feedback | Vocabulary):
             self.check_lag(served)
+        if isinstance(event, Feedback):
+            return served.log_feedback(event, lambda one: self._append(served, one, key, ticket))
+        return self._append(served, event, key, ticket)
+
+    def _append(
+        self, served: ServedModel, event: Event, key: bytes | None, ticket: bytes
+    ) -> Position:
         fields = encode(event, key) | ({b"ticket": ticket} if ticket else {})
         name = served.name
         if makes_model(event):

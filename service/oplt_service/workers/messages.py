@@ -1,8 +1,8 @@
-"""What the learner tells a worker. The worker answers each with the models it has lately used."""
+"""What the learner tells a worker. The worker answers each with a `Use`."""
 
 from typing import NamedTuple
 
-from oplt_service.events import Limits, Position
+from oplt_service.events import Counts, Limits, Position
 
 
 class Published(NamedTuple):
@@ -22,3 +22,10 @@ class Withdrawn(NamedTuple):
 
 class Heartbeat(NamedTuple):
     is_ready: bool
+
+
+class Use(NamedTuple):
+    """Since the worker's last answer: the models that it used, and the scores that it served."""
+
+    names: list[str]
+    served: dict[str, Counts]

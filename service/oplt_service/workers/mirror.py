@@ -9,10 +9,11 @@ from multiprocessing.connection import Client, Connection
 from multiprocessing.reduction import recv_handle
 from typing import NamedTuple
 
+from oplt.data.served import ServedScores
 from oplt.model import Model, factory
 from oplt_service.config import Config
 from oplt_service.events import Limits, Position
-from oplt_service.workers.messages import Heartbeat, Published, Withdrawn
+from oplt_service.workers.messages import Heartbeat, Published, Use, Withdrawn
 
 logger = logging.getLogger("oplt.workers")
 
@@ -23,6 +24,7 @@ class MappedModel(NamedTuple):
     model: Model
     limits: Limits
     position: Position
+    traffic: ServedScores
 
 
 class Mirror:
@@ -53,11 +55,16 @@ class Mirror:
                     learner.send((name, os.getpid(), list(self.models)))
                     while True:
                         self._take_message(learner)
-                        learner.send([self._used.pop() for _ in range(len(self._used))])
+                        learner.send(self._take_use())
                 self.has_learner.clear()
         except Exception:
             logger.exception("A worker cannot follow the learner, and ends.")
             os._exit(1)
+
+    def _take_use(self) -> Use:
+        taken = ((name, one.traffic.take()) for name, one in self.models.items())
+        served = {name: counts for name, counts in taken if counts}
+        return Use([self._used.pop() for _ in range(len(self._used))], served)
 
     def _take_message(self, learner: Connection) -> None:
         match learner.recv():
@@ -76,6 +83,7 @@ class Mirror:
             # A learner that starts while the log is away has only its snapshot.
             if published.has_caught_up or held is None or held.position < published.position:
                 model = factory.load(file, mmap=True, check=False)
+                traffic = held.traffic if held else ServedScores()
                 self.models[published.name] = MappedModel(
-                    model, published.limits, published.position
+                    model, published.limits, published.position, traffic
                 )

@@ -25,7 +25,7 @@ from oplt.model import Model
 from oplt_service.events import Cursor
 from oplt_service.replica.follow.follower import Follower
 from oplt_service.replica.replica import Replica
-from oplt_service.workers.messages import Heartbeat, Published, Withdrawn
+from oplt_service.workers.messages import Heartbeat, Published, Use, Withdrawn
 
 logger = logging.getLogger("oplt.workers")
 _TICK_SECONDS = 0.25
@@ -153,14 +153,17 @@ class Publisher:
             try:
                 if not worker.poll(_PATIENCE_SECONDS):
                     os.kill(self._workers[worker][1], signal.SIGKILL)
-                used = worker.recv()
+                use: Use = worker.recv()
             except (OSError, EOFError):
                 del self._workers[worker]
                 worker.close()
                 continue
-            for served in filter(None, map(self._replica.models.get, used)):
+            for served in filter(None, map(self._replica.models.get, use.names)):
                 served.asked_at = time.monotonic()
                 served.wake()
+            for name, counts in use.served.items():
+                if loaded := self._replica.models.get(name):
+                    loaded.traffic.put(counts)
 
 
 def _share(model: Model) -> IO[bytes]:

@@ -63,6 +63,18 @@ def best(service, number, model=MODEL, **options):
     return reply.raise_for_status().json()["labels"][0]["label"]
 
 
+def test_the_scores_that_workers_serve_reach_the_model_once(service):
+    model = "/v1/models/counted"
+    service.http.put(model)
+    teach(service, 0, model)
+    for remember in [False] * 9 + [True]:
+        best(service, 0, model, remember=remember)
+    for number in 1, 2:  # Workers hand their counts over when the first is published.
+        teach(service, number, model)
+    exported = OPLT.load(io.BytesIO(service.http.get(f"{model}/file").content))
+    assert exported._model.calibration.state.tally[0]["served"] == pytest.approx(10, abs=0.5)
+
+
 def test_wait_after_and_deletion_hold_on_every_worker(service):
     model = "/v1/models/fresh"
     assert service.http.put(model).status_code == 201

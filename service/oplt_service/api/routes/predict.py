@@ -73,6 +73,11 @@ class Options(Body):
     language: str | None = Field(None, description="That of each `name`, where it has one.")
     explain: bool = Field(False, description="Give each label's features and path.")
     remember: bool = Field(False, description="Keep the input for feedback. Needs the write scope.")
+    reviewed: bool | None = Field(
+        None,
+        description="Whether feedback may follow, so that the scores count as traffic. "
+        "By default true, unless with `explain`.",
+    )
     after: str | None = Field(
         None, description="First wait until this replica has learned up to this position."
     )
@@ -241,8 +246,7 @@ def _hide_neighbours(ranked: _Ranked) -> None:
 
 
 async def _remember(request: Request, served: ModelView, ranked: _Ranked) -> None:
-    if not isinstance(served, ServedModel):
-        raise NeedsLearnerError("Only the learner has the log.")
+    assert isinstance(served, ServedModel)  # A worker has passed the request on before ranking.
     replica = replica_of(request)
     if outage := replica.pairing.outage:
         raise UnavailableError(f"remember: needs the log. {outage}")
@@ -272,7 +276,11 @@ def _rank(
     served: ModelView, examples: list[Example], asked: Options, k: int, known: Sequence[Any] = ()
 ) -> _Ranked:
     position, model = served.position, served.model
+    if asked.remember and not isinstance(served, ServedModel):
+        raise NeedsLearnerError("Only the learner has the log.")
     query = Query(k, asked.threshold, asked.include, asked.exclude, asked.select, known=asked.known)
+    if not asked.explain if asked.reviewed is None else asked.reviewed:
+        query.served = served.traffic
     inputs = Batch.of(embed(model.recipe.settings, examples, "inputs")).inputs
     pairs = zip(examples, rank_each(model, inputs, query, known), strict=True)
     results = [_format_ranking(model, *pair, asked) for pair in pairs]

@@ -9,6 +9,7 @@ from oplt.model import Model
 from oplt_service.events import Admit, Configure, Entry, Erase, Event, KeepOut, Position
 from oplt_service.replica.fold.fold import Outcome, Queued, Replay
 from oplt_service.replica.state import State
+from oplt_service.replica.traffic import score_alike
 
 # A rebuilt model takes all that was accepted in its day. Its own limits hold from the switch on.
 NO_LABEL_LIMITS: dict[str, Any] = {"closed_vocabulary": False, "max_labels": 10**8}
@@ -21,6 +22,7 @@ class CatchUp(Replay):
         super().__init__(rebuilt, old)
         lineage = old.lineage
         self._given_up, self._refused = set(lineage.given_up), set(lineage.refused)
+        self._old_settings = lineage.rules[-1].settings if lineage.rules else {}
 
     def apply(self, entries: list[Entry]) -> None:
         for entry in entries:
@@ -38,6 +40,10 @@ class CatchUp(Replay):
         places = [index for index in range(len(examples)) if index not in refused]
         learned = self.state.require_model().learn(Batch.of([examples[at] for at in places]))
         return refused | {places[index]: error for index, error in learned.refused.items()}
+
+    def count_served(self, served: edits.Served) -> None:
+        if score_alike(self._old_settings, self.state.require_model().recipe.settings.to_dict()):
+            super().count_served(served)
 
     def change(self, event: Event, position: Position) -> None:
         if not isinstance(event, Erase | KeepOut | Admit):  # The old state keeps track of these.

@@ -12,6 +12,7 @@ from xxhash import xxh3_64_intdigest
 
 from oplt import Example, InputError, OpltError
 from oplt.data.batch import Batch
+from oplt.data.edits import Served
 from oplt_service.errors import NewerFormatError
 from oplt_service.events import (
     START,
@@ -62,6 +63,8 @@ class Fold:
         self.state = state
         self.outcomes: dict[bytes, Outcome] = {}
         """By ticket, for the events that carried one."""
+        self.last_examples: Position | None = None
+        """The latest entry that had any."""
         self._last: Entry | None = None
         self._entries = 0
         self._examples: list[Example] = []
@@ -141,6 +144,9 @@ class Fold:
         self.state.quality.observe(learned, times, [example.source for example in examples])
         return learned.refused
 
+    def count_served(self, served: Served) -> None:
+        self.state.require_model().edit(served)
+
     def change(self, event: Event, position: Position) -> None:
         apply_change(self.state, event, position)
 
@@ -169,7 +175,12 @@ class Fold:
     ) -> None:
         window, size = self.state.window, self.state.limits.duplicate_window
         position = entry.position
+        if event.served:
+            self._learn_queue()
+            self.count_served(Served(event.served))
         examples = self.admit(self._read_examples(event, entry, outcome), key, position)
+        if examples:
+            self.last_examples = position
         repeated = self._repeated_corrections(examples) if len(examples) > 1 else set()
         for index in list(examples):
             example = examples.pop(index)  # Freed all at once, they would hold up a prediction.

@@ -72,7 +72,7 @@ class Follower:
 
     def apply(self, entries: list[Entry]) -> Fault | None:
         """While paused: apply entries until one cannot be, or the state must be loaded again."""
-        fold, fault = Fold(self.state), None
+        fold, fault, began = Fold(self.state), None, self.state.lineage.after
         try:
             for entry in entries:
                 if self._failure and self._failure.position == entry.position:
@@ -92,6 +92,10 @@ class Follower:
         except Exception as error:
             self._fail(entries, error)
             return None
+        if self.served.has_caught_up and self.is_settled and self.state.lineage.after != began:
+            self.served.traffic.take()  # They are the scores of a model that is gone.
+        elif fold.last_examples:
+            self.served.traffic.note_feedback(fold.last_examples)
         self.publish(fold.outcomes)
         return fault
 

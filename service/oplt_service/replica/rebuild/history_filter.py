@@ -7,6 +7,7 @@ model gives those answers at little cost.
 from collections import deque
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from oplt import Example, InputError, Recipe, UnknownLabelError
 from oplt.data import edits
@@ -21,6 +22,7 @@ from oplt_service.replica.rebuild.rollback import Rollback
 from oplt_service.replica.rebuild.spool import Record, Sink
 from oplt_service.replica.state import Exclusion, Lineage, State
 from oplt_service.replica.state.lineage import Rules
+from oplt_service.replica.traffic import score_alike
 
 _UNLIMITED = Recipe.from_dict({"settings": NO_LABEL_LIMITS | {"max_memory": 10**11}}).settings
 
@@ -49,6 +51,9 @@ class HistoryFilter(Replay):
         """For each name that an edit brought in, the name under which its label first came."""
         self.erased_from: Labels | None = None
         """The model's labels, if examples were ever erased. Those may have brought some in."""
+        self.new_settings: dict[str, Any] = {}
+        """Served scores are spooled where the model of their day scored as the new one will."""
+        self._scores_alike = False
         self.taken = self.refused = 0
 
     def read(self, entries: list[Entry]) -> None:
@@ -95,6 +100,10 @@ class HistoryFilter(Replay):
         self.taken += len(examples) - len(refused)
         self.refused += len(refused)
         return refused
+
+    def count_served(self, served: edits.Served) -> None:
+        if self._scores_alike:
+            self._spool.add_edit(served)
 
     def change(self, event: Event, position: Position) -> None:
         """Only labels matter here: the lineage has the settings, and where the model began."""
@@ -145,6 +154,7 @@ class HistoryFilter(Replay):
     def _use_rules(self, rules: Rules) -> None:
         self.finish()
         self.state.limits = Limits(**rules.limits)
+        self._scores_alike = score_alike(rules.settings, self.new_settings)
         # A rebuild may have shed labels that the registry still has, and then added trees or
         # lowered the ceiling. Neither may refuse what the model took.
         settings = Recipe.from_dict({"settings": rules.settings | {"trees": 1}}).settings

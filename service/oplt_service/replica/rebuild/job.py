@@ -135,7 +135,7 @@ class Job:
         filtered = self._retry(
             start_filter, served, lineage, rebuild.exclusions, spool, from_import
         )
-        self._uses_import = filtered.uses_import
+        self._uses_import, filtered.new_settings = filtered.uses_import, rebuild.settings
         if cause := missing_history(lineage, filtered.uses_import):
             self._accept_missing(cause, filtered)
         cursor, through, rollback = lineage.after, rebuild.position, filtered.rollback

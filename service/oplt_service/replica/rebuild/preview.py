@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from oplt import InputError, Settings
+from oplt.data.edits import Served
 from oplt.features.encoder import check_size
 from oplt.labels.editing import apply_edit
 from oplt.labels.registry import Labels
@@ -93,7 +94,7 @@ def _try(served: ServedModel, spool: Spool, changes: dict[str, Any], uses_import
     for step in spool:
         if isinstance(step, Record):
             refused += not _takes(labels, step, settings)
-        else:
+        elif not isinstance(step, Served):
             with suppress(InputError):
                 for label in apply_edit(labels, step, settings).to_teach:
                     labels.add(label)

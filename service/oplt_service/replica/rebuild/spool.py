@@ -14,7 +14,7 @@ from typing import NamedTuple, Protocol
 import orjson
 
 from oplt import Example
-from oplt.data.edits import LabelEdit
+from oplt.data.edits import LabelEdit, Served
 
 # An example replaces the row with its id, and takes a new place at the end.
 _SCHEMA = """
@@ -40,7 +40,7 @@ class Sink(Protocol):
 
     def add(self, record: Record) -> None: ...
 
-    def add_edit(self, edit: LabelEdit) -> None: ...
+    def add_edit(self, edit: LabelEdit | Served) -> None: ...
 
     def find(self, id_: str) -> Example | None:
         """The latest form of a record, for a partial example to amend."""
@@ -66,7 +66,7 @@ class Spool:
         row = example.id, record.position, record.number, orjson.dumps([*fields, embedding])
         self._db.execute("INSERT OR REPLACE INTO steps VALUES (NULL, ?, ?, ?, ?)", row)
 
-    def add_edit(self, edit: LabelEdit) -> None:
+    def add_edit(self, edit: LabelEdit | Served) -> None:
         self._db.execute("INSERT INTO steps (body) VALUES (?)", (pickle.dumps(edit),))
 
     def find(self, id_: str) -> Example | None:
@@ -76,7 +76,7 @@ class Spool:
     def count_examples(self) -> int:
         return int(self._db.execute("SELECT count(position) FROM steps").fetchone()[0])
 
-    def __iter__(self) -> Iterator[Record | LabelEdit]:
+    def __iter__(self) -> Iterator[Record | LabelEdit | Served]:
         query = "SELECT id, position, number, body FROM steps ORDER BY place"
         for id_, position, number, body in self._db.execute(query):
             if position is not None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from oplt import Example
-from oplt.data.edits import LabelEdit
+from oplt.data.edits import LabelEdit, Served
 from oplt_service.events import Entry, Position
 from oplt_service.replica.priority import PRIORITY
 from oplt_service.replica.rebuild.imported import start_filter
@@ -99,7 +99,7 @@ class _Found(list[Taught]):
     def add_left_out(self, example: Example, position: Position, number: int) -> None:
         self.append(Taught(position, number, example, True))
 
-    def add_edit(self, edit: LabelEdit) -> None:
+    def add_edit(self, edit: LabelEdit | Served) -> None:
         pass
 
     def find(self, id_: str) -> None:

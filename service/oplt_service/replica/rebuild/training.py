@@ -7,7 +7,7 @@ from typing import Any
 
 from oplt import Example, InputError
 from oplt.data.batch import Batch
-from oplt.data.edits import LabelEdit, Vocabulary
+from oplt.data.edits import LabelEdit, Served, Vocabulary
 from oplt.features.encoder import embed_logged, embed_logged_names
 from oplt.model import Model
 from oplt_service.replica.priority import PRIORITY
@@ -63,7 +63,7 @@ class Training:
                 is_blank = False
                 yield [Example(n, labels=(label,)) for label, n in step.names.items() if n]
 
-    def _steps(self) -> Iterator[list[Record] | LabelEdit]:
+    def _steps(self) -> Iterator[list[Record] | LabelEdit | Served]:
         run: list[Record] = []
         for step in self._spool:
             if run and not (isinstance(step, Record) and len(run) < PRIORITY.batch_size):

@@ -300,5 +300,5 @@ def _suggest(
         return {"uri": uri, "label": name, "notation": notation, "score": float(score)}
 
     inputs = Batch.of(embed(model.recipe.settings, examples)).inputs
-    rankings = model.rank(inputs, RankQuery(k, options.threshold or None))
+    rankings = model.rank(inputs, RankQuery(k, options.threshold or None, served=project.traffic))
     return [[result(*pair) for pair in ranking] for ranking in rankings]

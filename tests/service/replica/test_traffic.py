@@ -1,0 +1,165 @@
+"""Served scores reach the model through the log."""
+
+import json
+import random
+
+import numpy as np
+import pytest
+
+from oplt_service.errors import UnavailableError
+from oplt_service.events import START, Feedback, decode, encode
+from tests.service.processes import until
+from tests.service.replica.rebuild.driving import Model
+from tests.service.sites import MODEL, example, run
+
+
+def logged(handle):
+    """Of each feedback in the log: how many examples it has, and how many predictions."""
+    entries = handle.replica.log.events.read("default", START.position).entries
+    events = (decode(entry.fields) for entry in entries)
+    return [
+        (event.json.count(b'"text"'), sum(event.served[0]) if event.served else 0)
+        for event in events
+        if isinstance(event, Feedback)
+    ]
+
+
+def test_counts_ride_on_the_next_feedback_and_predictions_alone_log_nothing(any_site):
+    one = any_site.start()
+    position = one.teach([0])
+    one.best(0)
+    one.http.post(f"{MODEL}/predict-batch", json={"inputs": ["word0", "word1"]})
+    one.http.post("/annif/v1/projects/default/suggest", data={"text": "word0"})
+    one.best(0, explain=True, reviewed=True)
+    assert not one.served.traffic.is_overdue
+    assert one.info()["position"] == position
+    one.teach([1, 2])
+    assert logged(one) == [(1, 0), (1, 5), (1, 0)]
+
+
+def test_traffic_that_nobody_reviews_counts_nothing(site, tmp_path):
+    one = site.start()
+    one.teach([0, 1])
+    # As the console asks while somebody types.
+    one.best(0, explain=True)
+    one.best(0, known=["l0"])
+    one.best(0, reviewed=False)
+    one.http.post(f"{MODEL}/predict-file?name=a.txt", content="word0\nword1\n").raise_for_status()
+    (file := tmp_path / "a.jsonl").write_text(json.dumps(example(0)))
+    assert not run("predict", str(file), "--url", one.url)
+    assert not run("evaluate", str(file), "--url", one.url)
+    one.http.post(f"{MODEL}/queue", json=[{"text": "word0"}]).raise_for_status()
+    assert one.http.post(f"{MODEL}/queue/claim", json={"reviewer": "a"}).json()["record"]
+    assert one.served.traffic.is_empty
+
+
+def test_a_replica_that_only_predicts_contributes_and_replicas_stay_equal(site):
+    taught, asked = site.start(), site.start()
+    position = taught.teach([0])
+    for _ in range(3):
+        asked.best(0, after=position)
+    taught.teach([1])
+    until(lambda: logged(taught)[-1] == (0, 3))
+    asked.best(0)
+    assert not asked.served.traffic.is_overdue
+    position = taught.teach([2])
+    until(lambda: logged(taught)[-1] == (0, 1))
+    until(
+        lambda: taught.served.position == asked.served.position == asked.served.refresh_head().last
+    )
+    assert taught.digest() == asked.digest() == site.start().digest()
+    assert (taught.info()["examples"], taught.info()["skipped"]) == (3, 0)
+    assert len(taught.http.get(f"{MODEL}/examples").json()["examples"]) == 3
+
+
+def test_counts_outlast_a_failed_append_but_not_their_model(site):
+    one = site.start()
+    one.teach([0])
+    one.best(0)
+
+    def refuse(event):
+        raise UnavailableError("The log is full.")
+
+    with pytest.raises(UnavailableError):
+        one.served.log_feedback(Feedback(b"[]"), refuse)
+    one.teach([1])
+    assert logged(one)[-1] == (1, 1)
+    one.best(0)
+    one.http.delete(MODEL).raise_for_status()
+    assert one.served.traffic.is_empty
+
+
+@pytest.mark.parametrize(
+    ("version", "field"),
+    [
+        (b"1", b'[{"0":1},{}]'),
+        (b"3", b"by Ann"),
+        (b"3", b'[{"32":1},{}]'),
+        (b"3", b'[{"0":-1},{}]'),
+        (b"3", b'[{"0":1}]'),
+    ],
+)
+def test_another_programs_field_of_that_name_is_passed_over(version, field):
+    assert decode({b"v": version, b"json": b"[]", b"served": field}) == Feedback(b"[]")
+
+
+def test_counts_need_the_newer_format():
+    event = Feedback(b"[]", served=[[2] + [0] * 31, [0] * 31 + [7]])
+    assert encode(event) == {b"v": b"3", b"json": b"[]", b"served": b'[{"0":2},{"31":7}]'}
+    assert decode(encode(event)) == event
+
+
+def test_a_rebuild_replays_counts_unless_its_model_scores_otherwise(site):
+    one = site.start()
+    model = Model(one.http)
+    for number in range(8):
+        one.best(number)
+        model.teach([example(number, id=f"r{number}"), example(number + 20)])
+    before = model.digest()
+    model.rebuild()
+    assert model.digest() == before
+    model.erase(ids=["r3"])
+    model.rebuild()
+    assert model.export()._model.calibration.state.tally[0]["served"] > 6
+    model.rebuild(settings={"preset": "fast"})
+    assert model.export()._model.calibration.state.tally[0]["served"] == 0
+
+
+def requests(count, seed):
+    """Two words point at one of 30 labels, and three are noise, so some answers are wrong."""
+    rng = random.Random(seed)
+    for _ in range(count):
+        label = rng.randrange(30)
+        words = [f"w{(10 * label + round(rng.gauss(0, 4))) % 300}" for _ in range(2)]
+        words += [f"w{rng.randrange(300)}" for _ in range(3)]
+        yield {"text": " ".join(words), "labels": [f"l{label}"]}
+
+
+@pytest.mark.slow
+def test_scores_stay_true_under_corrections_alone_and_after_an_undo(site):
+    model = Model(site.start().http)
+
+    def judged(records, **options):
+        asked = {"inputs": [one["text"] for one in records], "k": 1} | options
+        results = model.call("POST", "/predict-batch", json=asked).json()["results"]
+        best = [(one["labels"] or [{"label": None, "score": 0}])[0] for one in results]
+        return [
+            (b["score"], [b["label"]] == r["labels"]) for b, r in zip(best, records, strict=True)
+        ]
+
+    def check():
+        score, accuracy = np.mean(judged(list(requests(1000, 99)), reviewed=False), axis=0)
+        assessment = model.export()._model.assess()
+        print(score, accuracy, assessment.p_at_1)
+        assert score == pytest.approx(accuracy, abs=0.08)
+        assert assessment.knows_traffic
+        assert assessment.p_at_1 == pytest.approx(accuracy, abs=0.08)
+
+    model.teach(list(requests(1000, 0)), example(0, source="bot"))
+    for seed in range(1, 121):
+        records = list(requests(25, seed))
+        pairs = zip(records, judged(records), strict=True)
+        model.teach([record for record, (_, is_right) in pairs if not is_right])
+    check()
+    model.rebuild(without={"source": "bot"})
+    check()
