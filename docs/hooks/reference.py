@@ -149,6 +149,7 @@ def internals() -> Iterator[str]:
     }
     service = {
         "Snapshots and expiry": "replica.snapshotter",
+        "Served scores": "replica.traffic",
         "Faults": "replica.follow.faults",
         "Workers": "workers.publisher workers.supervisor",
         "Remembered inputs": "api.remembered",

@@ -2,7 +2,12 @@
 
 They ride on the next feedback that the replica logs, so the model has them first, and they cost no
 entry or round trip. Only if others log feedback meanwhile do they get an entry of their own. A
-model without feedback therefore logs nothing.
+model without feedback therefore logs nothing. Workers hand their counts to the learner four times a
+second. Counts that are not yet logged are lost when the replica stops.
+
+A rebuild, an undo or an erasure replays the counts in their places, but for those that were served
+under other fixed settings than the new model's. The review queue's suggestions are not counted, as
+it picks the records that the model is unsure of.
 """
 
 import time

@@ -44,7 +44,7 @@ def test_traffic_that_nobody_reviews_counts_nothing(site, tmp_path):
     one.best(0, explain=True)
     one.best(0, known=["l0"])
     one.best(0, reviewed=False)
-    one.http.post(f"{MODEL}/predict-file?name=a.txt", content="word0\nword1\n").raise_for_status()
+    one.http.post(f"{MODEL}/predict-file?format=text", content="word0\nword1\n").raise_for_status()
     (file := tmp_path / "a.jsonl").write_text(json.dumps(example(0)))
     assert not run("predict", str(file), "--url", one.url)
     assert not run("evaluate", str(file), "--url", one.url)
@@ -69,7 +69,7 @@ def test_a_replica_that_only_predicts_contributes_and_replicas_stay_equal(site):
     )
     assert taught.digest() == asked.digest() == site.start().digest()
     assert (taught.info()["examples"], taught.info()["skipped"]) == (3, 0)
-    assert len(taught.http.get(f"{MODEL}/examples").json()["examples"]) == 3
+    assert len(taught.http.get(f"{MODEL}/history").json()["examples"]) == 3
 
 
 def test_counts_outlast_a_failed_append_but_not_their_model(site):
@@ -121,7 +121,7 @@ def test_a_rebuild_replays_counts_unless_its_model_scores_otherwise(site):
     model.erase(ids=["r3"])
     model.rebuild()
     assert model.export()._model.calibration.state.tally[0]["served"] > 6
-    model.rebuild(settings={"preset": "fast"})
+    model.rebuild(preset="fast")
     assert model.export()._model.calibration.state.tally[0]["served"] == 0
 
 
