@@ -41,6 +41,8 @@ OFFSETS = np.array([-4.5, -3, -2, -1.4, -1, -0.6, 0, 0.6, 1, 1.4, 2, 3])
 # Scores are mostly right already, and an offset that followed every chance run would add noise. The
 # lowest are reached only by `start_collapse`: under selection, too flat a slope looks the same.
 _OFFSET_PRIOR = _prior(0, 0, 0, 0.5, 0.5, 0.5, 93, 0.5, 0.5, 0.5, 0.5, 0.5)
+# Without a ranker, the scores of a model that is still improving lag behind it.
+_OFFSET_PRIOR_WITHOUT_RANKER = _prior(0, 0, 0, 1, 2, 4, 55, 25, 8, 3, 1, 1)
 _ODDS_FACTORS = np.exp(OFFSETS)
 
 # Each attention is `g = e^(tilt * score)`, times `above` where the score passes a limit. Traffic
@@ -162,11 +164,12 @@ def is_due(examples: int) -> bool:
 
 
 @step
-def advance(habit: Habit, traffic: Array, scores: Array, offset: float) -> None:
+def advance(habit: Habit, traffic: Array, scores: Array, offset: float, has_ranker: bool) -> None:
     """Let a period pass. `traffic` and `scores` are by bin: n, and the score before `offset`."""
     _normalise(habit, traffic, scores, offset)
     belief, total = habit.belief, 0.0
     kinds, selections, offsets = belief.shape
+    offset_prior = _OFFSET_PRIOR if has_ranker else _OFFSET_PRIOR_WITHOUT_RANKER
     for kind in range(kinds):
         for selection in range(selections):
             for at in range(offsets):
@@ -176,7 +179,7 @@ def advance(habit: Habit, traffic: Array, scores: Array, offset: float) -> None:
             line = belief[kind, selection]
             for at in range(offsets):
                 line[at] /= total
-            _jump(line, _OFFSET_PRIOR, _PERIOD * _OFFSET_JUMP)
+            _jump(line, offset_prior, _PERIOD * _OFFSET_JUMP)
     for at in range(offsets):
         for kind in range(kinds):
             _jump(belief[kind, :, at], _SELECTION_PRIOR, _PERIOD * _SELECTION_JUMP)

@@ -277,10 +277,14 @@ def _note_verdicts(labels: Array, answers: Answers, index: int, verdicts: Array)
 def _infer(mentions: Array, length: int, against: float, scratch: JudgingScratch) -> None:
     """Fill in `posterior`, and the posterior of the set's size in `size_errors`."""
     sets, given, posterior = scratch.sets, scratch.given_answer[: length + 1], scratch.posterior
+    # An answer that confirms nothing may come from somebody who never does.
+    confirms = False
+    for verdict in scratch.verdicts[: length + 1]:
+        confirms |= verdict == 1
     for place in range(length + 1):
         at = scratch.places[place] if place < length else length
         if scratch.verdicts[at] == _UNJUDGED:
-            given[at] = sets.odds[at] * against * _silence(mentions, place)
+            given[at] = sets.odds[at] * against * (_silence(mentions, place) if confirms else 1)
         else:
             given[at] = np.inf if scratch.verdicts[at] else 0
     marginals(given, sets.potential, sets.after, posterior, scratch.size_errors)
@@ -290,10 +294,14 @@ def _infer(mentions: Array, length: int, against: float, scratch: JudgingScratch
 
 @inline
 def _silence(mentions: Array, place: int) -> float:
-    """P(no mention | true) / P(no mention | false), with one imagined silence of each kind."""
+    """P(no mention | true) / P(no mention | false), with one imagined silence of each kind.
+
+    It is at most 1. If silence could count as agreement, scores would feed on themselves.
+    """
     own = mentions[min(place, PLACES - 1)]
     if_true = (max(0, own[TRUE] - own[CONFIRMED]) + 1) / (own[TRUE] + 1)
-    return if_true / ((max(0, own[FALSE] - own[REJECTED]) + 1) / (own[FALSE] + 1))  # type: ignore[no-any-return]
+    if_false = (max(0, own[FALSE] - own[REJECTED]) + 1) / (own[FALSE] + 1)
+    return float(min(1.0, if_true / if_false))
 
 
 @inline
