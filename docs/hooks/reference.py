@@ -144,7 +144,11 @@ def internals() -> Iterator[str]:
         "The ranker": "ranking.ranker ranking.network ranking.classifiers",
         "Known and rare labels": "ranking.known ranking.rarity",
         "Embeddings": "candidates.embeddings.describe memory.dense_index",
-        "Calibration": "ranking.calibration",
+        "Sets of labels, and partial answers": (
+            "ranking.label_sets ranking.prequential labels.completeness"
+        ),
+        "Calibration": "ranking.calibration ranking.habits",
+        "Quality and collapses": "ranking.assessment ranking.collapse",
         "Sets": "ranking.sets",
     }
     service = {

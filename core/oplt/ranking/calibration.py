@@ -131,7 +131,9 @@ class Calibration(Stage):
         tally, _, table, _, recent, waiting, _, habit = self.state
         parts = tally, table[MAP], recent, waiting, habit.selection, habit.offset
         self.summary = Summary(*(part.copy() for part in parts))
-        factor = math.exp(tally[0]["offset"])
+        self.always_sampled = max(_YOUNG, int(tally["live_until"][0]))
+        """The age up to which every example is sampled. Live feedback is scarce, and says most."""
+        factor = math.exp(tally["offset"][0])
         self.scale = Scale(KNOTS, 1.0) if self._one_label else Scale(self.summary.values, factor)
 
     def count_served(self, counts: Sequence[Sequence[int]], age: int) -> None:
@@ -141,11 +143,6 @@ class Calibration(Stage):
         self.state.waiting[:] += given
         self.state.tally["live_until"] = age + _LIVE
         self.finish_loading()
-
-    @property
-    def always_sampled(self) -> int:
-        """The age up to which every example is sampled. Live feedback is scarce, and says most."""
-        return max(_YOUNG, int(self.state.tally[0]["live_until"]))
 
     def arrays(self) -> dict[str, Array]:
         own = zip(self.state._fields[:-1], self.state[:-1], strict=True)
@@ -163,8 +160,8 @@ class Calibration(Stage):
 
 def cost_bound(scale: Scale, threshold: float) -> float:
     """A cost above which no label reaches the threshold, with a little slack for rounding."""
-    raw = float(np.interp(shifted(threshold, 1 / scale.factor), scale.values, KNOTS))
-    return 1e-4 - math.log(raw) if threshold and raw > 0 else math.inf
+    raw = threshold and float(np.interp(shifted(threshold, 1 / scale.factor), scale.values, KNOTS))
+    return 1e-4 - math.log(raw) if raw > 0 else math.inf
 
 
 @kernel

@@ -31,7 +31,7 @@ def _prior(*weights: float) -> Array:
 
 
 SELECTIONS = np.array([-6, -3, -2, -1.4, -0.9, -0.45, 0, 0.7, 1.5, 2.5, 6])
-_SELECTION_PRIOR = _prior(12, 3, 3, 3, 3, 4, 64, 1, 1, 1, 5)
+_SELECTION_PRIOR = _prior(12, 3, 3, 3, 3, 4, 60, 3, 5, 2, 5)
 # P(feedback | right) and P(feedback | wrong), up to a common factor.
 IF_RIGHT, IF_WRONG = np.minimum(1, np.exp(SELECTIONS)), np.minimum(1, np.exp(-SELECTIONS))
 # The two ends stand for ±∞. Only the likelihood allows them exceptions.
@@ -39,10 +39,11 @@ _SELECTION_FACTORS = np.exp([-15, *SELECTIONS[1:-1], 15])
 
 OFFSETS = np.array([-4.5, -3, -2, -1.4, -1, -0.6, 0, 0.6, 1, 1.4, 2, 3])
 # Scores are mostly right already, and an offset that followed every chance run would add noise. The
-# lowest are reached only by `start_collapse`: under selection, too flat a slope looks the same.
-_OFFSET_PRIOR = _prior(0, 0, 0, 0.5, 0.5, 0.5, 93, 0.5, 0.5, 0.5, 0.5, 0.5)
+# lowest are reached only by `start_collapse`, as under selection too flat a slope looks the same.
+# The highest are reached only by `doubt_scores`, as attention to the lowest scores looks the same.
+_OFFSET_PRIOR = _prior(0, 0, 0, 0.5, 0.5, 0.5, 93, 0.5, 0.5, 0.5, 0, 0)
 # Without a ranker, the scores of a model that is still improving lag behind it.
-_OFFSET_PRIOR_WITHOUT_RANKER = _prior(0, 0, 0, 1, 2, 4, 55, 25, 8, 3, 1, 1)
+_OFFSET_PRIOR_WITHOUT_RANKER = _prior(0, 0, 0, 1, 2, 4, 55, 25, 8, 3, 0, 0)
 _ODDS_FACTORS = np.exp(OFFSETS)
 
 # Each attention is `g = e^(tilt * score)`, times `above` where the score passes a limit. Traffic
@@ -51,8 +52,18 @@ _ODDS_FACTORS = np.exp(OFFSETS)
 _TILTS = (0.0, 0.7, 1.5, 3.0)
 _STEPS = [(limit, above) for limit in (0.5, 0.6, 0.7, 0.8, 0.9) for above in (0.01, 0.6)]
 _STEPS += [(0.5, 30.0), (0.8, 30.0)]
+# The attentions from this one on are a review queue's, which asks about doubtful records.
+_QUEUE = len(_TILTS) + len(_STEPS)
+_STEPS += [(0.08, 0.02), (0.15, 0.03), (0.3, 0.05)]
 _ATTENTIONS = np.array([(tilt, 0.5, 1.0) for tilt in _TILTS] + [(0.0, *step) for step in _STEPS])
-_ATTENTION_PRIOR = _prior(70, 4, 4, 2, *[1.5] * 10, 0.5, 0.5)
+# The last attention is free in form. It takes the examples' scores as they lately came,
+# over `_ASKED_MEMORY` of them, so they say nothing of θ or α. As it fits whatever comes, its
+# likelihood has a penalty.
+_FREE, _ASKED_MEMORY, _FREE_PENALTY = len(_ATTENTIONS), 50, 0.88
+_ATTENTION_PRIOR = _prior(70, 4, 4, 2, *[1.5] * 10, 0.5, 0.5, 2, 2, 2, 10)
+# Under those, a mild preference for errors cannot be told from scores that are too high. Believing
+# in it would raise them further, so each example counts against it by this factor.
+_UNDER_A_QUEUE = np.array([0.5 if -6 < one < 0 else 1.0 for one in SELECTIONS])
 
 # Every `_PERIOD` examples, each of the three is drawn anew from its prior, with these chances for
 # each example.
@@ -73,6 +84,8 @@ class Habit(NamedTuple):
     """1 / Z, likewise."""
     attention: Float64Matrix
     """g, by attention and bin."""
+    asked: Float64s
+    """By bin: the latest examples."""
     selection: Float64s
     offset: Float64s
     """Those two are the belief's marginals."""
@@ -80,10 +93,14 @@ class Habit(NamedTuple):
 
 def new_habit() -> Habit:
     belief = np.multiply.outer(np.outer(_ATTENTION_PRIOR, _SELECTION_PRIOR), _OFFSET_PRIOR)
-    attention = np.ones((len(_ATTENTIONS), BINS))
-    return Habit(
-        belief, np.ones(belief.shape), attention, _SELECTION_PRIOR.copy(), _OFFSET_PRIOR.copy()
-    )
+    by_bin = np.ones((len(belief), BINS)), np.zeros(BINS)
+    marginals = _SELECTION_PRIOR.copy(), _OFFSET_PRIOR.copy()
+    return Habit(belief, np.ones(belief.shape), *by_bin, *marginals)
+
+
+def doubt_scores(habit: Habit) -> None:
+    """Allow for a model whose scores are far too low, as release 0.2.0 made them by corrections."""
+    habit.belief[:, :, OFFSETS >= 2] = 0.05 * habit.belief[:, :, OFFSETS == 0]
 
 
 @inline
@@ -110,11 +127,11 @@ def mean_offset(habit: Habit, least: float) -> float:
 @step
 def start_collapse(habit: Habit) -> None:
     """Believe in the lowest offsets, and start the rest anew."""
-    for kind in range(len(_ATTENTIONS)):
+    for kind in range(len(habit.belief)):
         for selection in range(len(SELECTIONS)):
             for at in range(len(OFFSETS)):
                 prior = _ATTENTION_PRIOR[kind] * _SELECTION_PRIOR[selection]
-                habit.belief[kind, selection, at] = prior * (_OFFSET_PRIOR[at] == 0)
+                habit.belief[kind, selection, at] = prior * (OFFSETS[at] <= -2)
 
 
 @step
@@ -137,6 +154,12 @@ def observe(habit: Habit, bin: int, score: float, if_right: float, if_wrong: flo
     belief, total = habit.belief, 0.0
     for at, factor in enumerate(_ODDS_FACTORS):
         habit.offset[at] = _SURPRISE + (1 - 2 * _SURPRISE) * shifted(score, factor)
+    for selection in range(belief.shape[1]):
+        for at, right in enumerate(habit.offset):
+            z = IF_RIGHT[selection] * right + IF_WRONG[selection] * (1 - right)
+            habit.normalisers[_FREE, selection, at] = _UNDER_A_QUEUE[selection] / z
+    for other in range(BINS):
+        habit.asked[other] = (1 - 1 / _ASKED_MEMORY) * habit.asked[other] + (other == bin)
     for kind in range(belief.shape[0]):
         for selection in range(belief.shape[1]):
             right = habit.attention[kind, bin] * IF_RIGHT[selection] * if_right
@@ -198,17 +221,23 @@ def _jump(line: Array, prior: Array, chance: float) -> None:
 
 @step
 def _normalise(habit: Habit, traffic: Array, scores: Array, offset: float) -> None:
-    factor, attention = math.exp(offset), habit.attention
+    factor, attention, asked = math.exp(offset), habit.attention, 1e-9
+    for count in habit.asked:
+        asked += count
     for bin in range(BINS):
+        # Scores move, so each bin shares with the two beside it, and a little with all traffic.
+        beside = habit.asked[max(bin - 1, 0)] + habit.asked[min(bin + 1, BINS - 1)]
+        share = (habit.asked[bin] + beside) / (3 * asked)
+        attention[_FREE, bin] = _FREE_PENALTY * (0.9 * share / traffic[bin] + 0.1)
         served = shifted(scores[bin], factor)
-        for kind in range(len(attention)):
+        for kind in range(_FREE):
             tilt, limit, above = _ATTENTIONS[kind]
             # The step is soft, as scores have moved a little since they were served.
             passed = 1 / (1 + (limit * (1 - served) / ((1 - limit) * served + 1e-12)) ** 4)
             attention[kind, bin] = (math.exp(tilt * served) if tilt else 1) * (
                 1 + (above - 1) * passed
             )
-    for kind in range(len(attention)):
+    for kind in range(_FREE):
         right, total = habit.normalisers[kind, 0], 0.0
         right[:] = 0
         for bin in range(BINS):
@@ -221,7 +250,8 @@ def _normalise(habit: Habit, traffic: Array, scores: Array, offset: float) -> No
         for selection in range(len(SELECTIONS) - 1, -1, -1):
             for at in range(len(OFFSETS)):
                 z = IF_RIGHT[selection] * right[at] + IF_WRONG[selection] * (total - right[at])
-                habit.normalisers[kind, selection, at] = 1 / z
+                factor = _UNDER_A_QUEUE[selection] if kind >= _QUEUE else 1.0
+                habit.normalisers[kind, selection, at] = factor / z
 
 
 @inline

@@ -3,6 +3,7 @@
 import pickle
 import random
 from functools import cache
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -98,6 +99,17 @@ def test_scores_and_quality_stay_true_and_nothing_is_unlearned(habit):
     assert model._model.assess().p_at_1 == pytest.approx(p_at_1, abs=0.08)
 
 
+def test_asking_only_about_the_most_doubtful_records_does_not_raise_the_scores():
+    model, stream = loaded(), records(9000, seed=1)
+    for _ in range(300):
+        pool, served = [*islice(stream, 30)], ServedScores()
+        rankings = model._model.rank([text for text, _ in pool], Query(1, served=served))
+        model._model.edit(Served(served.take()))
+        model.learn_examples([complete(*pool[np.argmin([r[0][1] for r in rankings])], [])])
+    p_at_1, mean_score = measure(model)
+    assert mean_score == pytest.approx(p_at_1, abs=0.06)
+
+
 def test_it_tells_which_answers_get_feedback():
     rates = {}
     for habit in (complete, corrections):
@@ -121,10 +133,13 @@ def test_a_collapse_is_reported_soon(habit):
     assert live(model, habit, records(200, seed=2, shift=7))
 
 
-def test_a_change_of_habit_is_no_collapse():
+def test_a_change_of_habit_is_no_collapse_and_leaves_scores_true():
     model = loaded()
-    for seed, habit in enumerate([*HABITS, complete], 1):
-        assert live(model, habit, records(300, seed)) == []
+    habits = judged, rejections, corrections, confirmations, corrections, thumbs, complete
+    for seed, habit in enumerate(habits, 1):
+        assert live(model, habit, records(600, seed)) == []
+        p_at_1, mean_score = measure(model)
+        assert mean_score == pytest.approx(p_at_1, abs=0.08)
 
 
 def test_it_does_not_matter_how_the_feedback_is_cut_or_whether_the_model_was_saved():
