@@ -52,8 +52,7 @@ _ODDS_FACTORS = np.exp(OFFSETS)
 _TILTS = (0.0, 0.7, 1.5, 3.0)
 _STEPS = [(limit, above) for limit in (0.5, 0.6, 0.7, 0.8, 0.9) for above in (0.01, 0.6)]
 _STEPS += [(0.5, 30.0), (0.8, 30.0)]
-# The attentions from this one on are a review queue's, which asks about doubtful records.
-_QUEUE = len(_TILTS) + len(_STEPS)
+# A review queue asks about the most doubtful records.
 _STEPS += [(0.08, 0.02), (0.15, 0.03), (0.3, 0.05)]
 _ATTENTIONS = np.array([(tilt, 0.5, 1.0) for tilt in _TILTS] + [(0.0, *step) for step in _STEPS])
 # The last attention is free in form. It takes the examples' scores as they lately came,
@@ -61,9 +60,9 @@ _ATTENTIONS = np.array([(tilt, 0.5, 1.0) for tilt in _TILTS] + [(0.0, *step) for
 # likelihood has a penalty.
 _FREE, _ASKED_MEMORY, _FREE_PENALTY = len(_ATTENTIONS), 50, 0.88
 _ATTENTION_PRIOR = _prior(70, 4, 4, 2, *[1.5] * 10, 0.5, 0.5, 2, 2, 2, 10)
-# Under those, a mild preference for errors cannot be told from scores that are too high. Believing
-# in it would raise them further, so each example counts against it by this factor.
-_UNDER_A_QUEUE = np.array([0.5 if -6 < one < 0 else 1.0 for one in SELECTIONS])
+# Where hardly any but doubtful records get feedback, a mild preference for errors cannot be told
+# from scores that are too high. Believing in it would raise them further, so it has this penalty.
+_IF_ONLY_DOUBTFUL = np.array([0.5 if -6 < one < 0 else 1.0 for one in SELECTIONS])
 
 # Every `_PERIOD` examples, each of the three is drawn anew from its prior, with these chances for
 # each example.
@@ -157,7 +156,7 @@ def observe(habit: Habit, bin: int, score: float, if_right: float, if_wrong: flo
     for selection in range(belief.shape[1]):
         for at, right in enumerate(habit.offset):
             z = IF_RIGHT[selection] * right + IF_WRONG[selection] * (1 - right)
-            habit.normalisers[_FREE, selection, at] = _UNDER_A_QUEUE[selection] / z
+            habit.normalisers[_FREE, selection, at] = _IF_ONLY_DOUBTFUL[selection] / z
     for other in range(BINS):
         habit.asked[other] = (1 - 1 / _ASKED_MEMORY) * habit.asked[other] + (other == bin)
     for kind in range(belief.shape[0]):
@@ -250,7 +249,7 @@ def _normalise(habit: Habit, traffic: Array, scores: Array, offset: float) -> No
         for selection in range(len(SELECTIONS) - 1, -1, -1):
             for at in range(len(OFFSETS)):
                 z = IF_RIGHT[selection] * right[at] + IF_WRONG[selection] * (total - right[at])
-                factor = _UNDER_A_QUEUE[selection] if kind >= _QUEUE else 1.0
+                factor = _IF_ONLY_DOUBTFUL[selection] if _ATTENTIONS[kind, 2] < 0.1 else 1.0
                 habit.normalisers[kind, selection, at] = factor / z
 
 

@@ -35,6 +35,18 @@ _MENTION_MEMORY = 200
 # second share of the wrong ones, they do not say how often the best label is right.
 _FEW_CONFIRMED, _FEW_REJECTED = 0.7, 0.15
 _UNJUDGED = 0.5
+# An answer lacks a label with at most so many times the usual chance. Confirmations alone could
+# otherwise raise the odds of all labels without end.
+_MOST_MORE = 4
+
+
+class Unjudged(NamedTuple):
+    """How the labels that an answer does not mention are taken."""
+
+    factor: float
+    """Of their odds."""
+    most: float
+    """If under 1, it bounds how many of them are expected to apply."""
 
 
 class Judged(NamedTuple):
@@ -142,10 +154,11 @@ def judge(
             continue
 
         # Without a ranker's potentials, only this says how a given label speaks against others.
-        against = 1.0 if has_ranker else 1 - answers.completeness[index]
+        more = 1 - answers.completeness[index]
+        unjudged = Unjudged(1.0 if has_ranker else more, _MOST_MORE * more)
         if calibrates:
-            _observe(state, costs, against, one_label, has_ranker, scratch)
-        _find_errors(state, length, against, scratch)
+            _observe(state, costs, unjudged, one_label, has_ranker, scratch)
+        _find_errors(state, length, unjudged, scratch)
         if has_ranker and length:
             _teach_ranker(net, evidence, row, now, weight, not (one_label or partial), scratch)
         if partial:
@@ -200,7 +213,7 @@ def _watch(state: CalibrationState, places: Array, verdicts: Array, has_labels: 
 def _observe(
     state: CalibrationState,
     costs: Array,
-    against: float,
+    unjudged: Unjudged,
     one_label: bool,
     has_ranker: bool,
     scratch: JudgingScratch,
@@ -212,7 +225,7 @@ def _observe(
     best = scratch.places[0]
     prior, posterior = _clipped(_probability(scratch.sets.marginal[best])), scratch.verdicts[best]
     if posterior == _UNJUDGED:
-        _infer(state.mentions, len(costs), against, scratch)
+        _infer(state.mentions, len(costs), unjudged, scratch)
         posterior = scratch.posterior[best]
     if_right, if_wrong = posterior / prior, (1 - posterior) / (1 - prior)
     calibration.observe(
@@ -222,7 +235,7 @@ def _observe(
 
 @step
 def _find_errors(
-    state: CalibrationState, length: int, against: float, scratch: JudgingScratch
+    state: CalibrationState, length: int, unjudged: Unjudged, scratch: JudgingScratch
 ) -> None:
     """The log likelihood's gradient in each log odds is `posterior - prior`, and so for sizes.
 
@@ -234,7 +247,7 @@ def _find_errors(
         prior = _clipped(_probability(sets.marginal[best]))
         selected = habits.selected(state.habit, prior)
         odds[best] *= selected / (1 - selected) * (1 - prior) / prior
-    _infer(state.mentions, length, against, scratch)
+    _infer(state.mentions, length, unjudged, scratch)
     marginals(odds, sets.potential, sets.after, sets.marginal, sets.sizes)
     for at in range(length + 1):
         scratch.errors[at] = scratch.posterior[at] - _probability(sets.marginal[at])
@@ -274,7 +287,7 @@ def _note_verdicts(labels: Array, answers: Answers, index: int, verdicts: Array)
 
 
 @step
-def _infer(mentions: Array, length: int, against: float, scratch: JudgingScratch) -> None:
+def _infer(mentions: Array, length: int, unjudged: Unjudged, scratch: JudgingScratch) -> None:
     """Fill in `posterior`, and the posterior of the set's size in `size_errors`."""
     sets, given, posterior = scratch.sets, scratch.given_answer[: length + 1], scratch.posterior
     # An answer that confirms nothing may come from somebody who never does.
@@ -284,12 +297,17 @@ def _infer(mentions: Array, length: int, against: float, scratch: JudgingScratch
     for place in range(length + 1):
         at = scratch.places[place] if place < length else length
         if scratch.verdicts[at] == _UNJUDGED:
-            given[at] = sets.odds[at] * against * (_silence(mentions, place) if confirms else 1)
+            silence = _silence(mentions, place) if confirms else 1
+            given[at] = sets.odds[at] * unjudged.factor * silence
         else:
             given[at] = np.inf if scratch.verdicts[at] else 0
     marginals(given, sets.potential, sets.after, posterior, scratch.size_errors)
+    expected = 1e-12
     for at in range(length + 1):
         posterior[at] = _probability(posterior[at])
+        expected += posterior[at] * (scratch.verdicts[at] == _UNJUDGED)
+    for at in range(length + 1 if unjudged.most < min(1.0, expected) else 0):
+        posterior[at] *= unjudged.most / expected if scratch.verdicts[at] == _UNJUDGED else 1
 
 
 @inline
@@ -300,7 +318,8 @@ def _silence(mentions: Array, place: int) -> float:
     """
     own = mentions[min(place, PLACES - 1)]
     if_true = (max(0, own[TRUE] - own[CONFIRMED]) + 1) / (own[TRUE] + 1)
-    if_false = (max(0, own[FALSE] - own[REJECTED]) + 1) / (own[FALSE] + 1)
+    # Whoever rejects labels at all rejects a wrong best one.
+    if_false = (max(0, own[FALSE] - own[REJECTED]) + 1) / (own[FALSE] + 1) if place else 1
     return float(min(1.0, if_true / if_false))
 
 

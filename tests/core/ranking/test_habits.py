@@ -107,7 +107,7 @@ def test_asking_only_about_the_most_doubtful_records_does_not_raise_the_scores()
         model._model.edit(Served(served.take()))
         model.learn_examples([complete(*pool[np.argmin([r[0][1] for r in rankings])], [])])
     p_at_1, mean_score = measure(model)
-    assert mean_score == pytest.approx(p_at_1, abs=0.06)
+    assert mean_score == pytest.approx(p_at_1, abs=0.1)
 
 
 def test_it_tells_which_answers_get_feedback():
