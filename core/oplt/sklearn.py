@@ -48,10 +48,10 @@ class OPLTClassifier(_Parameters, ClassifierMixin, BaseEstimator):  # type: igno
     `X` is texts, dicts, a data frame, or a dense or sparse matrix. `y` is one class a row, a 0/1
     matrix, or a collection of labels a row; the last two are predicted as a 0/1 matrix.
 
-    It passes `check_estimator` with no expected failure. It has no `decision_function` and takes no
-    `sample_weight`. `predict_proba` has a column for every label, so with very many labels use
-    `model_.rank_many`. With collections of labels, give `cv=KFold(...)`, because scikit-learn
-    cannot stratify them.
+    It passes `check_estimator`, but for the two checks that `SGDClassifier` fails too: in online
+    learning, a weight of 2 is not exactly two equal rows. It has no `decision_function`.
+    `predict_proba` has a column for every label, so with very many labels use `model_.rank_many`.
+    With collections of labels, give `cv=KFold(...)`, because scikit-learn cannot stratify them.
 
     Args:
         epochs: How many passes `fit` makes for a label tree.
@@ -69,33 +69,35 @@ class OPLTClassifier(_Parameters, ClassifierMixin, BaseEstimator):  # type: igno
     ['bread']
     """
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn anew.
 
         Args:
             X: The inputs.
             y: Their labels.
+            sample_weight: As how many rows each counts, from 0.001 to 100. 0 leaves it out.
 
         >>> OPLTClassifier().fit(["Rye starter", "Icing"], [["bread", "rye"], ["cake"]]).classes_
         array(['bread', 'cake', 'rye'], dtype='<U5')
         """
         if hasattr(self, "model_"):
             del self.model_
-        return self._learn(X, y, None, self.epochs, self.shuffle)
+        return self._learn(X, y, sample_weight, None, self.epochs, self.shuffle)
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn more, in one pass and in order. Labels that are new join `classes_`.
 
         Args:
             X: The inputs.
             y: Their labels, in the form that they had before.
             classes: Labels to have a column before their first example. It is never required.
+            sample_weight: As for `fit`.
 
         >>> classifier = OPLTClassifier().partial_fit(["Rye starter"], ["bread"])
         >>> classifier.partial_fit(["Icing a sponge"], ["cake"]).classes_.tolist()
         ['bread', 'cake']
         """
-        return self._learn(X, y, classes, 1, False)
+        return self._learn(X, y, sample_weight, classes, 1, False)
 
     def predict_proba(self, X: Any) -> Any:
         """A score for each input and class.
@@ -164,12 +166,15 @@ class OPLTClassifier(_Parameters, ClassifierMixin, BaseEstimator):  # type: igno
         tags.classifier_tags.multi_label = True
         return tags
 
-    def _learn(self, X: Any, y: Any, declared: Any, epochs: int, shuffle: bool) -> Self:
+    def _learn(
+        self, X: Any, y: Any, sample_weight: Any, declared: Any, epochs: int, shuffle: bool
+    ) -> Self:
         if y is None:
             raise InputError("", "OPLTClassifier requires y to be passed, but the target y is None")
         is_new = not hasattr(self, "model_")
         inputs, (labels, classes, multilabel) = self._inputs(X, reset=is_new), _targets(y)
         check_consistent_length(inputs, labels)
+        weights = _weights(sample_weight, len(labels))
         if is_new:
             settings = {name: getattr(self, name) for name in _DEFAULTS}
             settings["one_label"] = not multilabel if self.one_label is None else self.one_label
@@ -178,15 +183,17 @@ class OPLTClassifier(_Parameters, ClassifierMixin, BaseEstimator):  # type: igno
             model = self.model_
         else:
             raise InputError("y", "must have the form that it had in the first call")
+        order = np.flatnonzero(weights)
         if shuffle:
-            order = np.random.default_rng(self.seed).permutation(len(labels))
+            order = np.random.default_rng(self.seed).permutation(order)
+        if shuffle or len(order) < len(labels):
             inputs, labels = _safe_indexing(inputs, order), [labels[at] for at in order]
         # In River's form, the labels 0 and 1 are not taken for indicators.
         applying = [dict.fromkeys(row, True) for row in labels]
         if is_new and isinstance(model, ForestEstimator):
-            model.fit(inputs, applying)
+            model.fit(inputs, applying, weights=weights[order])
         else:
-            model.learn_many(inputs, applying, epochs=_plain(epochs))
+            model.learn_many(inputs, applying, weights=weights[order], epochs=_plain(epochs))
         if is_new:
             self.model_: Estimator = model
             self._multilabel: bool = multilabel
@@ -273,6 +280,16 @@ def _targets(y: Any) -> tuple[list[list[Label]], Any, bool]:
     column = column_or_1d(y, warn=True)
     check_classification_targets(column)
     return [[_label(label)] for label in column.tolist()], np.unique(column), False
+
+
+def _weights(given: Any, count: int) -> Any:
+    """Checked before the rows are shuffled, so that an error names the right one."""
+    weights = np.asarray(1 if given is None else given, np.float64)
+    weights = weights if weights.ndim else np.full(count, weights)
+    frames.weight_rows(np.where(weights == 0, 1, weights), count, "sample_weight")
+    if count and not weights.any():
+        raise InputError("sample_weight", "is zero for every row, so there is nothing to learn")
+    return weights
 
 
 def _in_order(row: Any) -> Any:

@@ -85,13 +85,14 @@ def _show_examples(page: dict[str, Any]) -> None:
         text = example.get("text") or ""
         text = " ".join(text.values()) if isinstance(text, dict) else text
         labels = [*example["labels"], *(f"not {label}" for label in example.get("rejected", ()))]
+        weight = f" (weight {example['weight']:g})" if "weight" in example else ""
         rows.append(
             [
                 one["position"],
                 f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M}" if time else "",
                 example.get("source", ""),
                 example.get("id", ""),
-                _shortened(", ".join(labels), _LABELS_SHOWN),
+                _shortened(", ".join(labels), _LABELS_SHOWN) + weight,
                 "(left out) " * one["left_out"] + _shortened(text, _TEXT_SHOWN),
             ]
         )

@@ -102,7 +102,7 @@ def queue(
         tell(_added(counts))
     if accept is not None:
         report["acceptance"] = client.accept_records(accept, dry_run=dry_run)
-        tell(_accepted(accept, dry_run, **report["acceptance"]))
+        tell(_accepted(report["acceptance"], dry_run))
     exported = client.queue_status()["time"] if output else None
     if output:
         _export(client, output, only or ())
@@ -220,16 +220,13 @@ def _added(counts: Counter[str]) -> str:
     return " ".join(sentences)
 
 
-def _accepted(
-    precision: float, dry_run: bool, accepted: int, examined: int, threshold: dict[str, Any] | None
-) -> str:
-    if threshold is None:
-        return (
-            f"Accepted none, as the model has yet to show a precision of {precision}. "
-            "Review more records, or ask for less."
-        )
+def _accepted(reply: dict[str, Any], dry_run: bool) -> str:
+    if (threshold := reply["threshold"]) is None:
+        return f"Accepted none. {reply['reason']}"
+    low, high = threshold["precision_interval"]
     return (
-        f"{'Would accept' if dry_run else 'Accepted'} {accepted:,} of {examined:,} waiting, with "
-        f"scores from {threshold['score']}. Of the last {threshold['labels']:,} such labels, "
-        f"{threshold['precision']:.1%} were right."
+        f"{'Would accept' if dry_run else 'Accepted'} {reply['accepted']:,} of "
+        f"{reply['examined']:,} waiting, with scores from {threshold['score']}. About "
+        f"{threshold['precision']:.1%} of such labels are right ({low:.1%} to {high:.1%})."
+        + (f" Then it stopped. {reply['reason']}" if "reason" in reply else "")
     )

@@ -1,7 +1,7 @@
 """Checking the examples that an estimator is given, before anything changes."""
 
 from collections.abc import Collection, Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from typing import Any
 
 from oplt.data.batch import Batch, CheckedInputs
@@ -30,7 +30,7 @@ def check_one(x: object, y: Any, partial: bool, rejected: Any, weight: Any) -> B
     )
 
 
-def check_many(X: Any, Y: Any, model: Model) -> Batch:
+def check_many(X: Any, Y: Any, weights: Any, model: Model) -> Batch:
     """Raises if the model would refuse any example, so that none is learned."""
     batch, settings = inputs.check_batch(X), model.recipe.settings
     given = frames.label_rows(Y, inputs.count(batch))
@@ -49,7 +49,11 @@ def check_many(X: Any, Y: Any, model: Model) -> Batch:
             except InputError as error:
                 raise error.within(f"Y[{index}]") from None
         raise
-    return Batch(batch, label_sets, [False] * len(label_sets), {})
+    weighted = {}
+    if weights is not None:
+        kept = compress(frames.weight_rows(weights, len(given)), (y is not None for y in given))
+        weighted = {index: weight for index, weight in enumerate(kept) if weight != 1}
+    return Batch(batch, label_sets, [False] * len(label_sets), {}, (), weighted)
 
 
 def check_known(given: Any, batch: CheckedInputs) -> list[list[str]]:
@@ -81,11 +85,13 @@ def check_examples(given: Iterable[Example]) -> Batch:
     return Batch(batch, labels, partial, rejected, ids, weights)
 
 
-def check_history(X: Any, Y: Any, model: Model) -> Iterator[Batch]:
+def check_history(X: Any, Y: Any, weights: Any, model: Model) -> Iterator[Batch]:
     """Past examples: `X` and `Y`, or a stream of `Example`, which is read a part at a time."""
     if Y is not None:
-        yield check_many(X, Y, model)
+        yield check_many(X, Y, weights, model)
         return
+    if weights is not None:
+        raise InputError("weights", "go with Y; an Example has its own weight")
     stream = iter(X if isinstance(X, Iterable) else [X])
     while examples := list(islice(stream, _STREAMED)):
         if not all(isinstance(example, Example) for example in examples):

@@ -87,6 +87,7 @@ class Estimator:
         partial: bool = False,
         rejected: Labelling = (),
         weight: float = 1.0,
+        w: float | None = None,
     ) -> None:
         """Learn one example.
 
@@ -97,29 +98,43 @@ class Estimator:
                 model's complete examples usually have no more labels.
             rejected: Labels that a person turned down. Their scores for `x` fall at once.
             weight: As how many examples it counts, from 0.001 to 100.
+            w: `weight`, under the name that River gives it.
 
         >>> model.learn_one({"title": "Sponge that will not rise", "eggs": 4}, {"cake"})
         """
+        weight = weight if w is None else w
         learned = self._learn(arguments.check_one(x, y, partial, rejected, weight))
         for error in learned.refused.values():
             raise error
 
-    def learn_many(self, X: Any, Y: Any = None, *, epochs: int = 1, y: Any = None) -> None:
+    def learn_many(
+        self,
+        X: Any,
+        Y: Any = None,
+        *,
+        weights: Any = None,
+        epochs: int = 1,
+        y: Any = None,
+        w: Any = None,
+    ) -> None:
         """Learn examples in order. If one is bad, none is learned.
 
         Args:
             X: A list or Series of inputs, a data frame or a matrix. Missing cells are left out.
             Y: Each example's label or labels, or a matrix or data frame of 0 and 1. An example
                 whose labels are missing is left out, with a warning.
+            weights: As how many examples each counts, from 0.001 to 100.
             epochs: How many times to go through them.
             y: `Y`, under the name that a River pipeline gives it.
+            w: `weights`, likewise.
 
         >>> model.learn_many(["Spelt loaf", "Plum tart"], [["bread"], ["pastry"]], epochs=2)
         """
         if type(epochs) is not int or epochs < 1:
             raise InputError("epochs", "must be an integer of 1 or more")
         factory.check_training(self.recipe, None, {}, epochs)
-        batch = arguments.check_many(X, y if Y is None else Y, self._model)
+        Y, weights = y if Y is None else Y, w if weights is None else weights
+        batch = arguments.check_many(X, Y, weights, self._model)
         for epoch in range(epochs):
             for error in self._learn(batch, again=epoch > 0).refused.values():
                 raise error  # Another thread has changed the model since the check.

@@ -70,7 +70,13 @@ class ForestEstimator(Estimator):
         super().__setattr__(name, value)
 
     def fit(
-        self, X: Any, Y: Any = None, *, threads: int | None = None, progress: Progress | None = None
+        self,
+        X: Any,
+        Y: Any = None,
+        *,
+        weights: Any = None,
+        threads: int | None = None,
+        progress: Progress | None = None,
     ) -> Self:
         """Grow new trees from these examples, and forget all else but the vocabulary.
 
@@ -80,6 +86,7 @@ class ForestEstimator(Estimator):
         Args:
             X: A list of inputs, a data frame or a matrix; or an iterable of `Example`.
             Y: Each example's labels, or a sparse matrix of 0 and 1; None with examples.
+            weights: As how many examples each counts in its leaves, from 0.001 to 100.
             threads: How many to use. By default they follow the cores.
             progress: Called with the trees that are done and their total, from 0 on.
 
@@ -89,7 +96,7 @@ class ForestEstimator(Estimator):
         # Other threads rank with the old trees until the new ones are whole.
         new = type(self).__new__(type(self))._wrap(self._model)
         with new.fitting(threads=threads, progress=progress):
-            for batch in arguments.check_history(X, Y, new._model):
+            for batch in arguments.check_history(X, Y, weights, new._model):
                 for error in new._model.learn(batch).refused.values():
                     raise error
             if not new.n_labels:

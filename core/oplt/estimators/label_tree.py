@@ -101,4 +101,4 @@ class OPLT(Estimator, base.MultiLabelClassifier):
 
         >>> OPLT().plan(["Rye", "Sponge"], [["bread"], ["cake"]], tree="bonsai", width=50)
         """
-        self._model.plan(arguments.check_history(X, Y, self._model), tree, options)
+        self._model.plan(arguments.check_history(X, Y, None, self._model), tree, options)

@@ -9,6 +9,8 @@ Columns are found by their names, in any letter case. For any other name, give t
   `categories`, `classes`, `topics` or `keywords`.
 - One label (`--label-column`): `label`, `tag`, `category`, `class`, `topic`, `target` or `intent`.
 - The id (`--id-column`): `id` or `document_id`.
+- The weight (`--weight-column`) has no usual name, as a column `weight` is more often a thing's. It
+  is from 0.001 to 100, and a blank is 1.
 - A category (`--category-column`) becomes the feature `name=value`, and a number
   (`--number-column`) becomes the feature `name`.
 - 0/1 columns (`--indicators`) may also hold `true`, `yes` or `x`, and `false`, `no` or a blank. A
@@ -25,7 +27,7 @@ from fnmatch import fnmatchcase
 from itertools import chain, islice
 from typing import Any
 
-from oplt.data.example import Example, entry_field
+from oplt.data.example import Example, check_weight, entry_field
 from oplt.errors import InputError
 from oplt.formats import review
 from oplt.formats.cells import MISSING, IndicatorError, LabelCells, as_indicator, as_text
@@ -96,6 +98,15 @@ def features_of(
     return features
 
 
+def weight_of(name: str, cell: object) -> float:
+    """
+    >>> weight_of("votes", "2.5"), weight_of("votes", "")
+    (2.5, 1.0)
+    """
+    number = features_of((), [(name, cell)]).get(name, 1.0)
+    return check_weight(entry_field("column", name), number)
+
+
 class _Columns:
     def __init__(
         self,
@@ -116,6 +127,8 @@ class _Columns:
         self._categories = self._named(options.category_column)
         self._numbers = self._named(options.number_column)
         self._ids = self._named([options.id_column] if options.id_column else [])
+        weight = options.weight_column if options.labelled else None
+        self._weights = self._named([weight] if weight else [])
         self._texts = self._named(options.text_column)
         find_labels = self._named if options.labelled else self._find
         self._labels = find_labels(options.label_column)
@@ -158,7 +171,12 @@ class _Columns:
             id_ = review.row_id(text, features)
         source = as_text(cells[self._sources[0]]) if self._sources else None
         distinct = (*dict.fromkeys(labels),)
-        return Example(text, features, distinct, False, (*rejected,), id_ or None, source or None)
+        example = Example(
+            text, features, distinct, False, (*rejected,), id_ or None, source or None
+        )
+        for at in self._weights:
+            example.weight = weight_of(self._names[at], cells[at])
+        return example
 
     def _read_labels(self, cells: Sequence[Any]) -> tuple[list[str] | None, list[str]]:
         """Those that apply, and the suggestions that a correction turned down."""
@@ -272,6 +290,7 @@ class _Columns:
             "categories": self._categories,
             "numbers": self._numbers,
             "id": self._ids,
+            "weight": self._weights,
             "labels": self._labels,
             "0/1 labels": self._indicators,
             "corrections": self._review[-1:],
@@ -289,6 +308,8 @@ class _Columns:
         ]
         if unread:
             flags = "--text-column, --category-column and --number-column"
+            if self._options.labelled and "weight" in map(column_key, unread):
+                flags = f"--weight-column, {flags}"
             self._origin.note(f"columns not read: {listed(unread, len(unread))} (see {flags})")
 
     def _error(self, cause: str) -> Exception:

@@ -13,10 +13,10 @@ columns name the labels. Nested lists of 0 and 1 are refused, because they are a
 """
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from oplt.data.example import as_labels
+from oplt.data.example import as_labels, check_weight
 from oplt.errors import InputError
 from oplt.formats.cells import IndicatorError, LabelCells, are_indicators, as_indicator, is_missing
 
@@ -99,6 +99,22 @@ def label_rows(Y: Any, count: int, field: str = "Y") -> list[Any]:
     if len(rows) != count:
         raise InputError(field, f"has {len(rows)} examples, but X has {count}")
     return rows
+
+
+def weight_rows(weights: Any, count: int, field: str = "weights") -> list[float]:
+    """The weight of each of `count` examples, from a list, an array or a Series. None gives 1s.
+
+    >>> weight_rows([2, 0.5], 2)
+    [2.0, 0.5]
+    """
+    if weights is None:
+        return [1.0] * count
+    if isinstance(weights, str | bytes | Mapping | set) or not isinstance(weights, Iterable):
+        raise InputError(field, "must be a list with a number for each example")
+    rows = weights.tolist() if hasattr(weights, "tolist") else list(weights)
+    if len(rows) != count:
+        raise InputError(field, f"has {len(rows):,} numbers for {count:,} examples")
+    return [check_weight(f"{field}[{index}]", weight) for index, weight in enumerate(rows)]
 
 
 def labelled_only(inputs: Any, labels: list[Any]) -> tuple[Any, list[Any]]:

@@ -5,6 +5,9 @@ it lacks `text` or `labels`, keys with the usual names of a table's columns stan
 for columns name any others. Labels that are `null` mean that it is not labelled yet. In Annif's
 form, `subjects` are the labels, `document_id` is the id, and `metadata` adds text fields. An
 object whose `labelled_by` is `model` is left out and counted, as a table's row is.
+
+The key `weight` is the example's weight only in an object that has nothing but a request's fields,
+and while no flag names a key. Elsewhere it may be a thing's weight, so it needs `--weight-column`.
 """
 
 import dataclasses
@@ -17,7 +20,7 @@ import orjson
 from oplt.data.example import Example
 from oplt.errors import InputError
 from oplt.formats.cells import IndicatorError, LabelCells, are_indicators, as_indicator
-from oplt.formats.columns import LABELS, TEXTS, features_of, listed
+from oplt.formats.columns import LABELS, TEXTS, features_of, listed, weight_of
 from oplt.formats.options import Options
 from oplt.formats.records import LeftOut, Record, line_by_line, mostly
 from oplt.formats.review import LABELLED_BY, is_by_model
@@ -28,6 +31,11 @@ _OBJECT = re.compile(r"""\s*\{\s*["'}]""")
 # Python's json module writes these, though JSON has no such numbers.
 _NOT_FINITE = re.compile(r"NaN|Infinity")
 _FIELDS = frozenset(field.name for field in dataclasses.fields(Example))
+_FIELDS_BUT_WEIGHT = _FIELDS - {"weight"}
+_WEIGHT_NOTE = (
+    "the key 'weight' is read as how many examples each counts for; if it means something else, "
+    "give --number-column weight, or --text-column text to leave it out"
+)
 _KEYS_NOTED = 100
 _ANNIF_KEYS = frozenset({"subjects", "document_id", "metadata"})
 
@@ -47,7 +55,8 @@ class Objects:
 
     def __init__(self, source: Source, options: Options) -> None:
         self._source, self._options = source, options
-        self._named = options.names_columns or bool(options.id_column)
+        self._named = options.names_columns or bool(options.id_column or options.weight_column)
+        self._has_noted_weight = False
         self._unread: set[str] = set()
         self._only_flags: set[tuple[Any, ...]] | None = set()
         # A string is one label, unless a separator is given.
@@ -61,14 +70,19 @@ class Objects:
             return Example.from_dict(data)
         if is_by_model(data.get(LABELLED_BY)) and labelled:
             return LeftOut.MODEL_LABELLED
+        has_own_weight = labelled and not self._named and data.keys() <= _FIELDS
+        if has_own_weight and "weight" in data and not self._has_noted_weight:
+            self._has_noted_weight = True
+            self._source.note(_WEIGHT_NOTE)
+        fields = _FIELDS if has_own_weight else _FIELDS_BUT_WEIGHT
         if not self._named and not _ANNIF_KEYS.isdisjoint(data):
             data = _from_annif(data)
         given = data.get("labels", [])
         is_request = (
-            data.keys() <= _FIELDS and type(given) is list and float not in map(type, given[:1])
+            data.keys() <= fields and type(given) is list and float not in map(type, given[:1])
         )
         if self._named or not is_request:
-            data = self._from_keys(data)
+            data = self._from_keys(data, fields)
             if data.get("labels", ()) is None and labelled and not data.get("partial"):
                 return None
         example = Example.from_dict(data, labelled=labelled)
@@ -86,16 +100,17 @@ class Objects:
         if are_indicators(self._only_flags):
             raise self._source.error(None, str(IndicatorError()))
 
-    def _from_keys(self, data: dict[str, Any]) -> dict[str, Any]:
+    def _from_keys(self, data: dict[str, Any], fields: frozenset[str]) -> dict[str, Any]:
         """The request that an object of another shape stands for."""
         options = self._options
         if options.text_column and data.keys().isdisjoint(options.text_column):
             raise InputError("", f"has no key {quoted(options.text_column[0])}")
         flags = [name for name in options.indicator_names if name in data]
         features = (*options.category_column, *options.number_column)
-        named = {*options.text_column, *features, *options.label_column, *flags, options.id_column}
+        named = {*options.text_column, *features, *options.label_column, *flags}
+        named |= {key for key in (options.id_column, options.weight_column) if key}
         usual = {column_key(key): key for key in data if key not in named}
-        picked = {key: data[key] for key in data.keys() & _FIELDS - named}
+        picked = {key: data[key] for key in data.keys() & fields - named}
 
         texts = options.text_column
         if not texts and "text" not in picked:
@@ -111,6 +126,8 @@ class Objects:
             )
         if options.id_column:
             picked["id"] = data.get(options.id_column)
+        if (key := options.weight_column) and options.labelled:
+            picked["weight"] = weight_of(key, data.get(key))
 
         labels = options.label_column
         if not (labels or flags):
@@ -119,15 +136,17 @@ class Objects:
             if len(labels) > 1 and options.labelled:
                 raise InputError("", f"has the keys {listed(labels)}; choose with --label-column")
         picked.pop("labels", None)
-        unread = data.keys() - {*_FIELDS, *named, *texts, *labels, LABELLED_BY}
+        unread = data.keys() - {*fields, *named, *texts, *labels, LABELLED_BY}
         if options.labelled and (labels or flags):
             picked["labels"] = self._labels(data, labels, flags)
         lacks_labels = options.labelled and picked.keys().isdisjoint(("labels", "partial"))
-        if unread and (lacks_labels or picked.keys().isdisjoint(("text", "features"))):
-            _refuse_unknown(unread)
+        unknown = unread - _FIELDS
+        if unknown and (lacks_labels or picked.keys().isdisjoint(("text", "features"))):
+            _refuse_unknown(unknown)
         if (new := unread - self._unread) and len(self._unread) < _KEYS_NOTED:
             self._unread |= new
-            self._source.note(f"keys not read: {listed(sorted(new), len(new))}")
+            advice = " (see --weight-column)" * ("weight" in new and options.labelled)
+            self._source.note(f"keys not read: {listed(sorted(new), len(new))}{advice}")
         return picked
 
     def _labels(self, data: dict[str, Any], keys: tuple[str, ...], flags: list[str]) -> Any:

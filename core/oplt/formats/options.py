@@ -25,6 +25,7 @@ class Options:
         indicators: The 0/1 columns, one for each label: names split by commas, a range
             `first..last` or a pattern `tag_*`. Or the labels of the places in a 0/1 list.
         id_column: The one with the record's id.
+        weight_column: The one that says as how many examples a row counts. A blank is 1.
         label_separator: What separates labels in a cell: a string, `space` or `none`.
         no_label: The cell that says that no label applies, as `[]` always does. A blank cell
             means that its row is not labelled yet, unless this is "".
@@ -52,6 +53,9 @@ class Options:
         (), "The 0/1 columns, as a,b,c or first..last or tag_*; or the labels of a 0/1 list."
     )
     id_column: str | None = _option(None, "The one with the record's id.")
+    weight_column: str | None = _option(
+        None, "The one that says as how many examples a row counts, from 0.001 to 100."
+    )
     label_separator: str | None = _option(
         None, "What separates labels in a cell: a string, 'space', or 'none' for one label."
     )

@@ -138,6 +138,8 @@ class Reader:
 
     def _examples(self, origin: Origin, records: Iterator[Record]) -> Iterator[Example]:
         self._origin, labels = origin, set[str]()
+        given = self.options.weight_column if self.options.labelled else None
+        has_weights = False
         origin.describe = lambda layout: self._on_table(f"{self.name}: {layout}")
         for line, record in records:
             if record is None:
@@ -149,9 +151,12 @@ class Reader:
             elif isinstance(record, Example):
                 self.line = line
                 labels.update(record.labels)
+                has_weights |= record.weight != 1
                 yield record
             else:
                 self.skip(line, str(record))
+        if given and not has_weights:  # As for a misspelt JSON key, or a format without columns.
+            origin.note(f"no example has a weight other than 1 under {given!r}")
         if self.unlabelled:
             origin.note(_unlabelled_note(self.unlabelled, origin.columns))
         if self.model_labelled:

@@ -127,8 +127,9 @@ class Claim(BaseModel):
 
 class Threshold(BaseModel):
     score: float = Field(description="The lowest score of an accepted label.")
-    precision: float = Field(description="The share of such labels that were right, lately.")
-    labels: int = Field(description="On how many that was measured.")
+    precision: float = Field(description="The estimated share of such labels that are right.")
+    precision_interval: list[float] = Field(description="Its 95% interval: low, high.")
+    labels: int = Field(description="How many of the model's best labels feedback has checked.")
 
 
 class AcceptedRecords(BaseModel):
@@ -136,6 +137,7 @@ class AcceptedRecords(BaseModel):
     examined: int = Field(description="Of how many waiting ones, taken in a random order.")
     cursor: int | None = Field(description="Null, unless the time ran out before the last record.")
     threshold: Threshold | None = Field(description="Null if no score has shown that precision.")
+    reason: str = optional("Why there is no threshold, and what would help.")
 
 
 class Removed(BaseModel):

@@ -58,9 +58,11 @@ def request_inputs(X: Any) -> list[dict[str, Any]]:
     return inputs
 
 
-def request_examples(X: Any, Y: Any) -> list[dict[str, Any]]:
+def request_examples(X: Any, Y: Any, weights: Any) -> list[dict[str, Any]]:
     """Whatever `OPLT.learn_many` takes."""
     inputs = request_inputs(X)
+    for x, weight in zip(inputs, frames.weight_rows(weights, len(inputs)), strict=True):
+        x.update({} if weight == 1 else {"weight": weight})
     inputs, labels = frames.labelled_only(inputs, frames.label_rows(Y, len(inputs)))
     named = (sorted(y, key=str) if isinstance(y, set) else y for y in labels)
     return [
@@ -74,7 +76,7 @@ def request_records(records: Input | Iterable[Input]) -> list[Mapping[str, Any]]
 
     def as_json(record: Input) -> Mapping[str, Any]:
         if isinstance(record, Example):
-            return replace(record, labels=(), rejected=(), partial=False).to_dict()
+            return replace(record, labels=(), rejected=(), partial=False, weight=1).to_dict()
         return {"text": record} if isinstance(record, str) else record
 
     if frames.is_frame(records):

@@ -129,13 +129,14 @@ class Client:
         return batches.joined(list(batches.in_parts(body, send))) if split else send(0, body)
 
     def learn_many(
-        self, X: Any, Y: Any, *, source: str | None = None, wait: bool = False
+        self, X: Any, Y: Any, *, weights: Any = None, source: str | None = None, wait: bool = False
     ) -> Receipt:
         """Teach the model from what `OPLT.learn_many` takes.
 
         Args:
             X: A list or Series of inputs, a data frame or a matrix.
             Y: Each example's label or labels, or a matrix or data frame of 0 and 1.
+            weights: As how many examples each counts, from 0.001 to 100.
             source: Who or what the examples come from.
             wait: As for `feedback`.
 
@@ -146,7 +147,8 @@ class Client:
         2
         """
         named = {} if source is None else {"source": source}
-        return self.feedback([one | named for one in batches.request_examples(X, Y)], wait=wait)
+        examples = batches.request_examples(X, Y, weights)
+        return self.feedback([one | named for one in examples], wait=wait)
 
     # Predicting
 
@@ -570,12 +572,12 @@ class Client:
             dry_run: Only count the records.
 
         Returns:
-            How many were `accepted`, of how many `examined`; and the `threshold`, with its `score`
-            and the `precision` measured on so many `labels`. That is None, and no record is
-            accepted, until the model has shown such a precision.
+            How many were `accepted`, of how many `examined`; and the `threshold`, with its `score`,
+            its `precision` and the `precision_interval`. Until the model has shown such a
+            precision, that is None, no record is accepted, and `reason` says why.
 
-        >>> client.accept_records(0.95)
-        {'accepted': 0, 'examined': 0, 'threshold': None}
+        >>> client.accept_records(0.95)["accepted"]
+        0
         """
         done: dict[str, Any] = {"accepted": 0, "examined": 0}
         body: dict[str, Any] = {"precision": precision, "dry_run": dry_run}
@@ -585,7 +587,7 @@ class Client:
             done["examined"] += reply["examined"]
             done["threshold"] = reply["threshold"] or done.get("threshold")
             if reply["cursor"] is None:
-                return done
+                return done | ({"reason": reply["reason"]} if "reason" in reply else {})
             body["cursor"] = reply["cursor"]
 
     def export_queue(self, path: str | os.PathLike[str], *, states: Sequence[str] = ()) -> None:

@@ -11,9 +11,10 @@ export function inputOf({ text, features = {} }) {
   return h("span", { class: "excerpt", dir: "auto", title: shown }, shown);
 }
 
-export function labelsOf({ labels = [], rejected = [], partial }) {
+export function labelsOf({ labels = [], rejected = [], partial, weight }) {
   return h("span", { class: "tags" },
     labels.map((label) => h("bdi", { class: "tag good" }, label)),
     rejected.map((label) => h("span", { class: "tag bad" }, "not ", h("bdi", {}, label))),
-    !labels.length && !partial && h("span", { class: "soft" }, "none applies"));
+    !labels.length && !partial && h("span", { class: "soft" }, "none applies"),
+    weight != null && h("span", { class: "soft" }, `weight ${weight}`));
 }

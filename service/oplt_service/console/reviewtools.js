@@ -51,15 +51,15 @@ function accepting({ api }, totals, changed) {
 
   const preview = once(look, () => guard(async () => {
     const precision = Number(choice.value);
-    const { accepted, examined, cursor, threshold } = await api.change("/queue/accept", { precision, dry_run: true, timeout: PREVIEW_SECONDS });
-    if (!threshold) throw new Error(`The model has yet to show a precision of ${percent(precision)}. Review more records, or ask for less.`);
+    const { accepted, examined, cursor, threshold, reason } = await api.change("/queue/accept", { precision, dry_run: true, timeout: PREVIEW_SECONDS });
+    if (!threshold) throw new Error(reason);
     if (!accepted) throw new Error("The model is not that sure of any waiting record.");
     const number = cursor == null ? counted(accepted, "record") : `about ${counted(Math.round(accepted / examined * totals().waiting), "record")}`;
     const sofar = h("p", { class: "soft", role: "status" });
     ask({
       title: `Accept ${number}`,
       body: [
-        h("p", {}, `Their labels score ${percent(threshold.score)} or more. Of the last ${count(threshold.labels)} such labels, ${percent(threshold.precision, 1)} were right. A record may still lack a label that applies.`),
+        h("p", {}, `Their labels score ${percent(threshold.score)} or more. About ${percent(threshold.precision, 1)} of such labels are right, and very likely at least ${percent(threshold.precision_interval[0], 1)}. A record may still lack a label that applies.`),
         sofar,
       ],
       verb: "Accept",

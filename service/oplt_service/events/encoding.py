@@ -60,7 +60,7 @@ def encode(event: Event, key: bytes | None = None) -> dict[bytes, bytes]:
     {b'v': b'1', b'json': b'[]', b'key': b'k1'}
     """
     if isinstance(event, Feedback):
-        entry = {b"v": b"1", b"json": event.json} | (
+        entry = {b"v": b"3" if event.has_weights else b"1", b"json": event.json} | (
             {b"erased": b"1"} if event.lacks_erased else {}
         )
         if event.served:

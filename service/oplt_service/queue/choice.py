@@ -4,22 +4,21 @@ No order is stored. Each choice scores a fresh sample with the model as it is th
 not grow with the queue, and it is never out of date.
 """
 
+import math
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from oplt import Example, Trial
+from oplt import Example
 from oplt.data.batch import Batch, Query
+from oplt.data.results import Assessment
 from oplt.features.encoder import embed_logged
 from oplt.model import Model
 from oplt_service.log.queue import Record
-from oplt_service.monitoring.samples import Sample, thresholds
 from oplt_service.replica.priority import PRIORITY
 
 Scores = dict[str, float]
 # A label with at least this score is more likely right than wrong.
 _LIKELY = 0.5
-# A measured precision counts this many more labels as wrong, so that a few lucky ones prove none.
-_DOUBTED = 2
 # Records ranked before a prediction may go first.
 _RUN = 32
 
@@ -27,9 +26,9 @@ _RUN = 32
 class Threshold(NamedTuple):
     score: float
     precision: float
-    """That of the labels which scored as much before their answer was learned."""
+    precision_interval: tuple[float, float]
     labels: int
-    """How many those were."""
+    """How many of the model's best labels feedback has checked."""
 
 
 def as_examples(model: Model, records: Iterable[Record]) -> list[Example]:
@@ -74,28 +73,29 @@ def lead(scores: Iterable[float]) -> float:
     return first - min(second, 1 - first)
 
 
-def threshold_for(
-    precision: float, answered: Iterable[Record], live: Sequence[dict[str, Any]]
-) -> Threshold | None:
-    """The lowest score from which labels have been right that often.
-
-    A score alone will not do: a model that has learned mostly hard records misjudges the easy ones.
-    Each threshold is judged by the queue's answers or by the `live` quality, whichever has more.
-    """
-    for rows in zip(thresholds(map(_sample, answered)), live, strict=True):
-        row = max(rows, key=lambda row: row["accepted"])
-        right = round((row["precision"] or 0) * row["accepted"])
-        if row["threshold"] >= _LIKELY and right / (row["accepted"] + _DOUBTED) >= precision:
-            return Threshold(row["threshold"], row["precision"], row["accepted"])
+def threshold_for(precision: float, assessment: Assessment) -> Threshold | None:
+    """The lowest score from which the whole interval of the labels' precision is that high."""
+    for row in assessment.thresholds:
+        estimate, interval = row.precision, row.precision_interval
+        if row.threshold >= _LIKELY and estimate and interval and interval[0] >= precision:
+            return Threshold(row.threshold, estimate, interval, assessment.examples)
     return None
+
+
+def why_no_threshold(precision: float, assessment: Assessment) -> str:
+    if assessment.p_at_1 is not None:
+        rows = (row for row in assessment.thresholds if row.threshold >= _LIKELY)
+        best = max((row.precision_interval or (0, 0))[0] for row in rows)
+        advice = f"it can vouch for {math.floor(100 * best) / 100}. Review more, or ask for less"
+        if best < _LIKELY:
+            advice = "it is sure of too little. Review more records"
+    elif assessment.is_selective and not assessment.knows_traffic:
+        advice = "its feedback is selective, and so does not show how right it is. Review records"
+    else:
+        advice = "it has had too little feedback to know how right it is. Review more records"
+    return f"The model has yet to show a precision of {precision}: {advice}."
 
 
 def is_sure(likely: Scores, threshold: Threshold) -> bool:
     """Whether a record has a likely label, and all of those reach the threshold."""
     return min(likely.values(), default=0) >= threshold.score
-
-
-def _sample(record: Record) -> Sample:
-    scores = record.scores or {}
-    hits = [label in record.labels for label in scores]
-    return Sample.of(Trial(0, [*scores.values()], hits, len(record.labels)))

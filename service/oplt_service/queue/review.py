@@ -22,7 +22,6 @@ from oplt.formats.review import row_id
 from oplt_service.errors import UnavailableError
 from oplt_service.events import Feedback, Position, encode
 from oplt_service.log.queue import Queue, Record, State
-from oplt_service.monitoring.samples import WINDOW
 from oplt_service.queue import choice
 from oplt_service.queue.ids import SeenIds, check_same
 from oplt_service.replica.served import ServedModel
@@ -34,7 +33,6 @@ _SAMPLE = 50
 _AT_RANDOM = 0.1
 _RANKS = 2**53
 _ATTEMPTS = 20
-_ANSWERS_BYTES = 2**23
 _INPUT = ("text", "features", "embedding")
 
 
@@ -110,7 +108,7 @@ class Review:
             example = limits.read_example(given | {"labels": labels, "rejected": rejected})
             model.labels.check_example(example.labels, False, model.recipe.settings)
             example = model.labels.as_meant(example, model.recipe.settings)
-            # Only from before the first answer do scores say how good the model is.
+            # The suggestions from before the first answer come back if it is taken back.
             scores = record.scores
             if scores is None:
                 (scores,) = choice.likely_labels(model, [record])
@@ -135,14 +133,6 @@ class Review:
             raise ConflictError("id", "has no answer to take back", code="not_answered")
         self._store.swap(self._name, [_claimed(record, reviewer)])  # Also in a retry.
         return None
-
-    def threshold(self, precision: float) -> choice.Threshold | None:
-        """Answers from before an import or a rebuild say nothing of the present model."""
-        state = self._served.state
-        latest = self._store.read(self._name, "answered", count=WINDOW, size=_ANSWERS_BYTES)
-        since = state.snapshot_due.milliseconds * 1000
-        answers = [record for _, record in latest if (record.finished or 0) > since]
-        return choice.threshold_for(precision, answers, state.quality.report()["thresholds"])
 
     def accept(
         self, threshold: choice.Threshold, cursor: int, seconds: float, *, dry_run: bool

@@ -1,6 +1,7 @@
 """The route that takes examples: it checks a request's body and logs it as one event."""
 
 import asyncio
+from dataclasses import replace
 from typing import Annotated, Any
 
 import orjson
@@ -8,6 +9,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
 from oplt import Example, InputError, Settings, UnknownLabelError
+from oplt.data.example import LEAST_WEIGHT, MOST_WEIGHT
 from oplt.features.encoder import embed
 from oplt.model import Model
 from oplt_service.api import remembered
@@ -76,6 +78,13 @@ _EXAMPLE = closed_object(
         "id": NAME
         | {"description": "The record. Sent again, it is a duplicate or else a correction."},
         "source": NAME | {"description": "Who or what sent it."},
+        "weight": {
+            "type": "number",
+            "minimum": LEAST_WEIGHT,
+            "maximum": MOST_WEIGHT,
+            "default": 1,
+            "description": "As how many examples it counts.",
+        },
     },
     description="An input with its labels. It needs `text`, `features` or `prediction_id`.",
     examples=[{"text": "Sourdough at altitude", "labels": ["bread", "high altitude"]}],
@@ -113,10 +122,11 @@ async def feedback(
 
     A retry is learned once if it has the same `Idempotency-Key` and the same examples, or if each
     example has an `id`. An id with the content that it last had is a duplicate, whatever its
-    `source` and the order of its labels. With other content it is a correction, so a late retry
-    could undo a correction, which a key prevents. Ids and keys are remembered for the last
-    `duplicate_window` examples. Those of skipped examples are not, so they can be sent again.
-    The model forgets them along with their examples: at an undo, an import or a deletion.
+    `source` and the order of its labels. With other content or another `weight` it is a
+    correction, so a late retry could undo a correction, which a key prevents. Ids and keys are
+    remembered for the last `duplicate_window` examples. Those of skipped examples are not, so they
+    can be sent again. The model forgets them along with their examples: at an undo, an import or a
+    deletion.
 
     An erased record is left out and counted as `erased`, and the others are learned.
 
@@ -169,7 +179,8 @@ class FeedbackBody:
             self._items, self._places = (data, []) if isinstance(data, list) else ([data], [""])
         limits.check_size("body", len(body))
         limits.check_batch("body", len(self._items))
-        self.event = Feedback(body)
+        has_weights = any(type(item) is dict and "weight" in item for item in self._items)
+        self.event = Feedback(body, has_weights=has_weights)
         self.erased: set[int] = set()
         """The indexes of the records that are left out."""
         self._leave_out_erased()
@@ -204,7 +215,7 @@ class FeedbackBody:
     def _rewrite(self) -> None:
         examples = map(self.examples.get, range(len(self._items)))
         body = orjson.dumps([example and example.to_dict() for example in examples])
-        self.event = Feedback(body, lacks_erased=bool(self.erased))
+        self.event = replace(self.event, json=body, lacks_erased=bool(self.erased))
         self._limits.check_size("body", len(body))
 
     def find_typo(self, model: Model) -> InputError | None:

@@ -124,6 +124,8 @@ def _read_records(served: ServedModel, review: Review, body: bytes) -> list[Exam
             example = served.limits.read_example(item, labelled=False)
             if example.labels or example.rejected or example.partial:
                 raise InputError("labels", "are the reviewer's to give; send these as feedback")
+            if example.weight != 1:
+                raise InputError("weight", "is for feedback; a record to review has none")
             review.check(example, seen)
         except InputError as error:
             raise error.within(f"[{index}]") if items is data else error from None
@@ -323,19 +325,25 @@ async def skip_record(request: Request, name: ModelName) -> Response:
 async def accept_records(request: Request, name: ModelName) -> Response:
     """Accept the model's own labels for the waiting records that it is sure of. None is learned.
 
-    The threshold is the lowest score, from 0.5 up, at which its labels have lately had that
-    precision, with two more counted as wrong. A record is sure if it has a label from 0.5 up, and
-    all of those reach the threshold. It may lack labels that apply.
-
-    Precision is measured on the queue's last 1,000 answers or on the live quality, whichever has
-    more labels at that score. So 0.95 takes at least 38 such labels.
+    The threshold is the lowest of the `thresholds` of `GET /quality`, from 0.5 up, whose whole
+    `precision_interval` reaches that precision. If there is none, or the model cannot know how
+    right it is, nothing is accepted, and `reason` says why. A record is sure if it has a label from
+    0.5 up, and all of those reach the threshold. It may lack labels that apply.
     """
-    _, _, review = await _open(request, name)
+    _, served, review = await _open(request, name)
     asked = parse_as(schemas.AcceptRequest, await read_json_bytes(request))
 
     def accept() -> dict[str, Any]:
-        if (threshold := review.threshold(asked.precision)) is None:
-            return {"accepted": 0, "examined": 0, "cursor": None, "threshold": None}
+        assessment = served.model.assess()
+        if (threshold := choice.threshold_for(asked.precision, assessment)) is None:
+            reason = choice.why_no_threshold(asked.precision, assessment)
+            return {
+                "accepted": 0,
+                "examined": 0,
+                "cursor": None,
+                "threshold": None,
+                "reason": reason,
+            }
         cursor = -1 if asked.cursor is None else asked.cursor
         done = review.accept(threshold, cursor, asked.timeout, dry_run=asked.dry_run)
         return done._asdict() | {"threshold": threshold._asdict()}

@@ -63,7 +63,8 @@ class Spool:
         example = record.example
         fields = example.text, example.features, example.labels, example.partial, example.rejected
         embedding = example.embedding and example.embedding.hex()
-        row = example.id, record.position, record.number, orjson.dumps([*fields, embedding])
+        body = orjson.dumps([*fields, embedding, example.weight])
+        row = example.id, record.position, record.number, body
         self._db.execute("INSERT OR REPLACE INTO steps VALUES (NULL, ?, ?, ?, ?)", row)
 
     def add_edit(self, edit: LabelEdit | Served) -> None:
@@ -86,6 +87,7 @@ class Spool:
 
 
 def _example(body: bytes, id_: str | None) -> Example:
-    text, features, labels, partial, rejected, hexed = orjson.loads(body)
+    text, features, labels, partial, rejected, hexed, weight = orjson.loads(body)
     embedding = hexed and bytes.fromhex(hexed)
-    return Example(text, features, tuple(labels), partial, tuple(rejected), id_, None, embedding)
+    answer = tuple(labels), partial, tuple(rejected)
+    return Example(text, features, *answer, id_, embedding=embedding, weight=weight)

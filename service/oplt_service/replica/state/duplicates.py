@@ -116,13 +116,15 @@ def content_hash(example: Example) -> int:
     True
     """
     names = sorted(example.features or ())
-    taught = [
+    taught: list[object] = [
         example.text,
         names,
         sorted(example.labels),
         example.partial,
         sorted(example.rejected),
     ]
+    if example.weight != 1:
+        taught.append(float(example.weight))
     data = orjson.dumps(taught, option=orjson.OPT_SORT_KEYS)
     if example.features:
         data += struct.pack(f"<{len(names)}d", *(example.features[name] for name in names))

@@ -8,9 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from oplt import OPLT, Concept, Example
+from oplt.data.results import Assessment, AtThreshold
 from oplt_service.client import Client, ServiceError
-from oplt_service.log.queue import Record
-from oplt_service.monitoring.samples import thresholds
 from oplt_service.queue import choice, review
 from tests.service.processes import until
 from tests.service.sites import digest_after
@@ -137,8 +136,10 @@ def test_sure_records_are_accepted_as_the_models_own_and_not_learned(client, cal
     sure = [{"id": n, "text": f"{TOPICS['cake']} {n}"} for n in range(600)]
     client.queue_records([*sure, {"id": "new", "text": "espresso"}])
     client.feedback(PLAIN, wait=True)
-    assert client.accept_records(0.9) == {"accepted": 0, "examined": 0, "threshold": None}
-    client.feedback(PLAIN * 20, wait=True)
+    refused = client.accept_records(0.9)
+    assert "too little feedback" in refused.pop("reason")
+    assert refused == {"accepted": 0, "examined": 0, "threshold": None}
+    client.feedback(PLAIN * 60, wait=True)
     before = call("GET", "/digest")
     assert client.accept_records(0.9, dry_run=True)["accepted"] == 600
     assert client.queue_status()["accepted"] == 0
@@ -154,17 +155,26 @@ def test_sure_records_are_accepted_as_the_models_own_and_not_learned(client, cal
     assert client.claim_record("ann")["id"] == "new"
 
 
-def test_the_threshold_follows_the_answers_and_not_the_scores():
-    def answers(count, score, label):
-        return [Record("", {}, labels=[label], scores={"a": score})] * count
+def test_the_threshold_is_the_lowest_whose_whole_interval_reaches_the_precision():
+    lows = {0.45: 0.7, 0.5: 0.72, 0.9: 0.89, 0.95: 0.935}
+    rows = [AtThreshold(score, low + 0.04, (low, low + 0.06), 1, 1) for score, low in lows.items()]
+    known = Assessment(300, 300, True, False, 0.8, thresholds=rows)
+    scores = [choice.threshold_for(wanted, known).score for wanted in (0.7, 0.75, 0.9)]
+    assert scores == [0.5, 0.9, 0.95]
+    assert not choice.is_sure({"a": 0.99, "b": 0.6}, choice.threshold_for(0.9, known))
+    assert choice.threshold_for(0.95, known) is None
+    assert "can vouch for 0.93" in choice.why_no_threshold(0.95, known)
+    unknown = Assessment(300, 2, knows_traffic=False, is_selective=True)
+    assert choice.threshold_for(0.5, unknown) is None
+    assert "feedback is selective" in choice.why_no_threshold(0.5, unknown)
 
-    def threshold(precision, answered):
-        return choice.threshold_for(precision, answered, thresholds([]))
 
-    mixed = answers(30, 0.97, "a") + answers(10, 0.92, "b")
-    assert (threshold(0.7, mixed), threshold(0.9, mixed)) == ((0.5, 0.75, 40), (0.95, 1, 30))
-    assert threshold(0.95, mixed) is threshold(0.9, answers(10, 0.99, "a")) is None
-    assert not choice.is_sure({"a": 0.99, "b": 0.6}, threshold(0.9, mixed))
+def test_about_one_record_in_ten_is_chosen_at_random(client):
+    client.feedback(PLAIN * 10, wait=True)
+    client.queue_records({"id": f"sure {n}", "text": TOPICS["tea"]} for n in range(800))
+    client.queue_records({"id": f"new {n}", "text": "espresso"} for n in range(200))
+    ids = [client.claim_record(f"desk {number}")["id"] for number in range(100)]
+    assert 4 <= sum(id_.startswith("sure") for id_ in ids) <= 15
 
 
 def test_the_result_keeps_ids_and_text_stays_text(client, call):
@@ -201,7 +211,8 @@ def test_what_the_model_would_refuse_is_refused_and_changes_nothing(client, call
     client.load_vocabulary({"bread": None, "cake": "Cakes", "tea": "Teas"}, teach=False)
     client.reconfigure(closed_vocabulary=True)
     assert b"[1].labels" in call("POST", "/queue", 422, json=[{"text": "a"}, PLAIN[0]])
-    assert client.queue_records({"id": "a", "text": "rye"})["added"] == 1
+    assert b"weight" in call("POST", "/queue", 422, json={"text": "a", "weight": 2})
+    assert client.queue_records(Example("rye", id="a", weight=2))["added"] == 1
     assert refusal(client.answer_record, "ann", "a", ["caek"]) == (422, "unknown_label")
     assert refusal(client.answer_record, "ann", "a", ["cake", "tea"]) == (422, "invalid_input")
     assert refusal(client.answer_record, "ann", "b", ["cake"]) == (409, "unknown_record")
@@ -266,7 +277,7 @@ def test_what_was_answered_after_an_export_is_not_removed(client, call):
 
 
 def test_an_imported_model_is_not_vouched_for_by_the_answers_before_it(client, tmp_path):
-    client.feedback(PLAIN * 10, wait=True)
+    client.feedback(PLAIN * 30, wait=True)
     client.queue_records([{"id": n, "text": TOPICS["tea"]} for n in range(12)])
     for number in range(10):
         client.answer_record("ann", str(number), ["tea"])
