@@ -109,7 +109,11 @@ def test_with_one_label_a_choice_replaces_the_one_before(blank, page, server):
 
 
 def test_a_dropped_file_is_accepted_downloaded_and_removed(blank, page):
-    blank.teach([{"text": "rye", "labels": ["bread"]}, {"text": "icing", "labels": ["cake"]}] * 50)
+    pair = [{"text": "rye", "labels": ["bread"]}, {"text": "icing", "labels": ["cake"]}]
+    blank.teach(pair * 49)
+    for _ in range(10):  # Without traffic, feedback that only confirms shows no precision.
+        blank.post("/predict", {"text": "icing"})
+    blank.teach(pair)
     blank.open("review")
     expect(page.get_by_text("The queue is empty")).to_be_visible()
     dropped = page.evaluate_handle(

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from oplt import Example
 from oplt.data.batch import Batch, Query
 from oplt.data.results import Assessment
+from oplt.data.served import ServedScores
 from oplt.features.encoder import embed_logged
 from oplt.model import Model
 from oplt_service.log.queue import Record
@@ -56,8 +57,11 @@ def likely_labels(model: Model, records: Sequence[Record]) -> list[Scores]:
     return rank(model, records, Query(None, _LIKELY))
 
 
-def most_useful_first(model: Model, records: Sequence[Record]) -> list[Record]:
-    leads = [lead(scores.values()) for scores in rank(model, records, Query(2))]
+def most_useful_first(
+    model: Model, records: Sequence[Record], traffic: ServedScores
+) -> list[Record]:
+    """The records count as traffic, so that quality describes the queue, not its hard part."""
+    leads = [lead(scores.values()) for scores in rank(model, records, Query(2, served=traffic))]
     return [records[at] for at in sorted(range(len(records)), key=leads.__getitem__)]
 
 

@@ -177,7 +177,7 @@ class Review:
         elif chance.random() < _AT_RANDOM:
             yield from sample
         else:
-            yield from choice.most_useful_first(model, sample)
+            yield from choice.most_useful_first(model, sample, self._served.traffic)
 
     def _first(self, state: State, after: int, count: int) -> list[Record]:
         return [record for _, record in self._store.read(self._name, state, after, count)]

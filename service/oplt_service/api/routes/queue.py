@@ -190,7 +190,8 @@ async def claim_record(request: Request, name: ModelName) -> Response:
 
     A record whose claim has ended comes first. Otherwise the model scores 50 waiting records, and
     gives the one whose best label has the least lead over the next. One in ten is random instead,
-    so that the answers also show how right the model is where it is sure.
+    so that the answers also show how right the model is where it is sure. The scores of the 50
+    count as served, so the quality figures describe all the waiting records.
     """
     replica, served, review = await _open(request, name)
     asked = parse_as(schemas.ClaimRequest, await read_json_bytes(request))

@@ -139,7 +139,9 @@ def test_sure_records_are_accepted_as_the_models_own_and_not_learned(client, cal
     refused = client.accept_records(0.9)
     assert "too little feedback" in refused.pop("reason")
     assert refused == {"accepted": 0, "examined": 0, "threshold": None}
-    client.feedback(PLAIN * 60, wait=True)
+    client.feedback(PLAIN * 20, wait=True)
+    client.predict_batch([TOPICS["cake"]] * 20)
+    client.feedback(PLAIN, wait=True)
     before = call("GET", "/digest")
     assert client.accept_records(0.9, dry_run=True)["accepted"] == 600
     assert client.queue_status()["accepted"] == 0
@@ -175,6 +177,20 @@ def test_about_one_record_in_ten_is_chosen_at_random(client):
     client.queue_records({"id": f"new {n}", "text": "espresso"} for n in range(200))
     ids = [client.claim_record(f"desk {number}")["id"] for number in range(100)]
     assert 4 <= sum(id_.startswith("sure") for id_ in ids) <= 15
+
+
+def test_the_waiting_records_count_as_traffic_but_accepting_does_not(site):
+    with Client((replica := site.start()).url) as client:
+        client.feedback(PLAIN * 20, wait=True)
+        client.queue_records({"id": n, "text": f"{TOPICS['tea']} {n}"} for n in range(60))
+        assert not replica.served.model.assess().knows_traffic
+        for _ in range(3):
+            client.answer_record("ann", client.claim_record("ann")["id"], ["tea"])
+        before = replica.served.model.assess()
+        assert before.knows_traffic
+        assert client.accept_records(0.8)["accepted"] == 57
+        assert replica.served.traffic.is_empty
+        assert replica.served.model.assess() == before
 
 
 def test_the_result_keeps_ids_and_text_stays_text(client, call):
@@ -279,8 +295,8 @@ def test_what_was_answered_after_an_export_is_not_removed(client, call):
 def test_an_imported_model_is_not_vouched_for_by_the_answers_before_it(client, tmp_path):
     client.feedback(PLAIN * 30, wait=True)
     client.queue_records([{"id": n, "text": TOPICS["tea"]} for n in range(12)])
-    for number in range(10):
-        client.answer_record("ann", str(number), ["tea"])
+    for _ in range(10):
+        client.answer_record("ann", client.claim_record("ann")["id"], ["tea"])
     assert client.accept_records(0.8, dry_run=True)["accepted"] == 2
     (wrong := OPLT()).learn_many([TOPICS["tea"]] * 30, [["cake"]] * 30)
     wrong.save(tmp_path / "wrong.oplt")
