@@ -50,17 +50,19 @@ def _run(
     def with_labels(choose: Callable[[str], str]) -> list[Example]:
         return [replace(e, labels=tuple(dict.fromkeys(map(choose, e.labels)))) for e in sent]
 
+    model, quality = OPLT(), Quality()
+    _teach(model, quality, known[:cut])
+    corrections = [e for e in known[cut:] if not _is_right(model, e)][:_SENT]
     cases = {
         "random labels": with_labels(lambda _: draw.choice(labels)),
         "swapped labels": with_labels(swapped.__getitem__),
         "swapped labels, among the others'": with_labels(swapped.__getitem__),
         "true labels": sent,
+        "corrections alone": corrections,
         "true labels, new to the model": novel,
         "the same, sorted by label": sorted_by_label(novel),
         "true labels of another field": foreign[:_SENT],
     }
-    model, quality = OPLT(), Quality()
-    _teach(model, quality, known[:cut])
     start = pickle.dumps((model, quality.to_json()))
     for case, own in cases.items():
         stream = [replace(example, source="new") for example in own] + after
@@ -70,15 +72,18 @@ def _run(
         yield case, _teach(model, Quality.from_json(stored), stream)
 
 
+def _is_right(model: OPLT, example: Example) -> bool:
+    return any(label in example.labels for label, _ in model.rank_one(example, k=1))
+
+
 def _teach(model: OPLT, quality: Quality, stream: list[Example]) -> tuple[int | None, bool]:
     """How many the new source had sent when it was flagged, and whether another ever was."""
     sent, flagged_after = 0, None
     for start in range(0, len(stream), _STEP):
         batch = stream[start : start + _STEP]
-        sources = [example.source for example in batch]
-        quality.observe(model.learn_examples(batch), [1] * len(batch), sources)
-        sent += sources.count("new")
+        quality.teach(model._model, batch, [1] * len(batch))
+        sent += sum(example.source == "new" for example in batch)
         if not flagged_after and any("'new'" in warning for warning in quality.warnings()):
             flagged_after = sent
-    rows = quality.report()["sources"]
+    rows = quality.report(model._model)["sources"]
     return flagged_after, any(row["flagged_at"] for row in rows if row["source"] != "new")

@@ -158,6 +158,7 @@ def internals() -> Iterator[str]:
         "Workers": "workers.publisher workers.supervisor",
         "Remembered inputs": "api.remembered",
         "The review queue": "queue.choice",
+        "Quality": "monitoring.quality",
         "Flagged sources": "monitoring.sources",
         "Erasure": "replica.erasure",
     }

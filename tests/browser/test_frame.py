@@ -16,7 +16,7 @@ def test_users_text_stays_text_and_fits_a_narrow_screen(blank, page):
     blank.open("try")
     page.get_by_label("Text", exact=True).fill("<b>bold</b> " + "x" * 90)
 
-    landmarks = {"Try": MARKUP, "Tree": MARKUP, "Quality": "at 0.50", "Rebuild": "not been"}
+    landmarks = {"Try": MARKUP, "Tree": MARKUP, "Quality": "not known", "Rebuild": "not been"}
     landmarks |= {"History": "<b>bold</b>", "Files": "Choose a file", "Settings": "max_memory"}
     for name, landmark in (landmarks | {"Labels": MARKUP}).items():
         page.get_by_role("link", name=name, exact=True).click()

@@ -2,11 +2,14 @@
 
 from playwright.sync_api import expect
 
+from tests.service.monitoring.test_quality import stream
+
 
 def test_the_figures_and_the_curve_are_the_services(desk, page):
     quality = desk.get("/quality")
     desk.open("quality")
     expect(page.locator(".figure").first).to_have_text(f"{quality['p@1']:.1%}")
+    expect(page.get_by_text(quality["explanation"])).to_be_visible()
     history = page.get_by_role("slider", name="Quality over time")
     expect(history).to_have_attribute("aria-valuemax", str(len(quality["history"]) - 1))
     expect(history.locator("path.line")).to_have_count(3)
@@ -24,11 +27,11 @@ def test_the_figures_and_the_curve_are_the_services(desk, page):
 
 
 def test_a_shift_in_the_stream_shows_as_drift(blank, page):
-    blank.teach([{"text": f"word{n % 20}", "labels": [n % 20]} for n in range(600)])
-    blank.teach([{"text": f"word{n % 20}", "labels": [n % 97]} for n in range(300)])
+    blank.teach([one.to_dict() for one in stream(2000)])
+    blank.teach([one.to_dict() for one in stream(300, seed=1, shift=7)])
     blank.open("quality")
     expect(page.locator("#health")).to_contain_text("Predictions have lately got worse")
-    expect(page.get_by_text("P@1 fell from").first).to_be_visible()
+    expect(page.get_by_text("P@1 fell").first).to_be_visible()
 
 
 def test_lag_is_charted_as_it_is_read(blank, page):
@@ -38,4 +41,5 @@ def test_lag_is_charted_as_it_is_read(blank, page):
     blank.open("quality")
     expect(page.get_by_text("1,200 events behind")).to_be_visible()
     expect(page.locator(".legend", has_text="Events")).to_have_text("Events 1.2K")
-    expect(page.get_by_text("Too few examples have been measured")).to_have_count(2)
+    expect(page.get_by_text("There is no estimate to show")).to_have_count(2)
+    expect(page.get_by_text("Its quality is not known yet")).to_be_visible()

@@ -19,7 +19,7 @@ _TIMEOUT_SECONDS = 30
 
 
 def status(*, as_json: AsJson = False, url: Url = DEFAULT_URL, key: Key = None) -> None:
-    """Show each model's size, lag and health.
+    """Show each model's size, lag, quality and health.
 
     Exits with 1 if one has stopped learning, or refuses feedback.
     """
@@ -43,12 +43,15 @@ def status(*, as_json: AsJson = False, url: Url = DEFAULT_URL, key: Key = None) 
 
 
 def _show(listing: dict[str, Any]) -> None:
-    rows = [["model", *_COUNTS, "memory"]]
+    rows = [["model", *_COUNTS, "memory", "P@1"]]
     for model in listing["models"]:
         counts = (f"{model[count]:,}" for count in _COUNTS)
-        rows.append([model["name"], *counts, filesize.decimal(model["memory_bytes"])])
+        memory = filesize.decimal(model["memory_bytes"])
+        rows.append([model["name"], *counts, memory, _p_at_1(model.get("quality"))])
     show_table(rows)
     for model in listing["models"]:
+        if quality := model.get("quality"):
+            show(f"{model['name']}: {quality['explanation']}")
         if model["stopped"]:
             show(f"{model['name']} has stopped learning. {model['stopped']['detail']}")
         if refusing := model["refusing"]:
@@ -64,6 +67,13 @@ def _show(listing: dict[str, Any]) -> None:
                 show(f"{model['name']}: {warning}")
     for name, cause in listing["unavailable"].items():
         show(f"{name} is not available. {cause}")
+
+
+def _p_at_1(quality: dict[str, Any] | None) -> str:
+    if not quality or quality["unknown"]:
+        return "unknown"
+    low, high = quality["interval"]
+    return f"{quality['p@1']:.0%} ({low:.0%} to {high:.0%})"
 
 
 def _show_rebuild(model: str, rebuild: dict[str, Any]) -> None:

@@ -50,6 +50,25 @@ class Stop(BaseModel):
     missing: int | None = Field(description="How many events a gap lacks, where that is known.")
 
 
+Unknown = Annotated[
+    Literal["few_examples", "selective_feedback", "sampling_off"] | None,
+    Field(
+        description="Why there are no figures: too few examples were predicted first; feedback is "
+        "selective and too few predictions were served to correct for it; or `sample_every` is 0."
+    ),
+]
+Explanation = Annotated[
+    str, Field(description="In words: what the figures rest on, or why there are none.")
+]
+
+
+class QualityHeadline(BaseModel):
+    p_at_1: float | None = Field(alias="p@1", description="How often the best label is right.")
+    interval: list[float] | None = Field(description="Its 95% interval: low, high.")
+    unknown: Unknown
+    explanation: Explanation
+
+
 class ModelInfo(Reached):
     name: str = Field(description="The model's.")
     settings: Annotated[dict[str, Any], WithJsonSchema(_all_settings())] = Field(
@@ -74,6 +93,9 @@ class ModelInfo(Reached):
     stopped: Stop | None = Field(description="Why the model predicts but does not learn.")
     refusing: str | None = Field(
         None, description="Why its feedback is refused here now, or its latest was within a minute."
+    )
+    quality: QualityHeadline | None = Field(
+        None, description="Its present estimate for all traffic. `/quality` has the rest."
     )
     flagged_sources: int = Field(
         0, description="How many sources disagree with it. The last warnings are about these."

@@ -1003,10 +1003,10 @@ class Client:
     # Looking into a model, and the ways out of a fault
 
     def quality(self) -> dict[str, Any]:
-        """How well the model predicts the feedback that it then learns.
+        """How good the model now is, on all traffic.
 
         Returns:
-            The live figures, their history, those at each threshold, and the drift alarms.
+            The figures and what they rest on, their history, those at each threshold, and alarms.
 
         >>> client.quality()["drifting"]
         False

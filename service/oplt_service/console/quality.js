@@ -1,4 +1,4 @@
-// How well the model predicts each example just before it learns it, and how far behind it is.
+// How good the model now is on all traffic, what that estimate rests on, and how far behind it is.
 
 import { lineChart } from "./chart.js";
 import { h, update } from "./dom.js";
@@ -10,11 +10,11 @@ import { card, problems } from "./widgets.js";
 const ALARMS_SHOWN = 5;
 const SHARE = { max: 1, say: percent };
 const FIGURES = [
-  ["P@1", "p@1", "The best label was right"],
+  ["P@1", "p@1", "The best label is right"],
   ["P@5", "p@5", "Right among the top five"],
   ["Recall@5", "recall@5", "True labels in the top five"],
 ];
-const NO_SAMPLES = "Too few examples have been measured. Only those with all their labels count.";
+const UNKNOWN = "There is no estimate to show.";
 
 export function qualityPage({ model, api, health, signal }) {
   const { element: problem, guard } = problems();
@@ -23,22 +23,22 @@ export function qualityPage({ model, api, health, signal }) {
   const sources = h("div", {});
   const history = lineChart({
     title: "Quality over time",
-    about: "Rolling figures, by the number of examples learned.",
+    about: "The estimates, by the number of examples learned.",
     x: { of: (point) => point.examples, say: (n) => `after ${counted(n, "example")}`, tick: count },
     y: SHARE,
     series: FIGURES.map(([name, key]) => ({ name, of: (point) => point[key] })),
-    whenEmpty: NO_SAMPLES,
+    whenEmpty: UNKNOWN,
   }, signal);
   const curve = lineChart({
     title: "Precision against threshold",
-    about: "Coverage is the share of examples with a label that high.",
+    about: "Coverage is the share of inputs with a label that high.",
     x: { of: (point) => point.threshold, say: (t) => `at ${t.toFixed(2)}`, tick: (t) => t.toFixed(1), rest: 0.5 },
     y: SHARE,
     series: [
       ...["Precision", "Coverage", "Recall"].map((name) => ({ name, of: (point) => point[name.toLowerCase()] })),
       { name: "Precision at least", of: (point) => point.precision_interval?.[0] },
     ],
-    whenEmpty: NO_SAMPLES,
+    whenEmpty: UNKNOWN,
   }, signal);
   const lag = lineChart({
     title: "Lag over time",
@@ -53,13 +53,13 @@ export function qualityPage({ model, api, health, signal }) {
     const quality = await api.get("/quality");
     const rate = quality.new_label_rate;
     update(tiles,
-      FIGURES.map(([name, key, meaning]) => tile(name, percent(quality[key], 1), meaning, describeInterval(quality.intervals[key], quality.counts[key]))),
+      FIGURES.map(([name, key, meaning]) => tile(name, percent(quality[key], 1), meaning, describeInterval(quality.intervals[key]))),
       tile("New labels", rate == null ? "–" : compact(1000 * rate), "For every 1,000 examples"));
-    update(basis, describeBasis(quality));
+    update(basis, quality.explanation);
     update(alarms, listAlarms(quality));
     update(sources, sourceTable(model, quality.sources));
-    history.show(quality.history);
-    curve.show(quality.window ? quality.thresholds : []);
+    history.show(quality.history.some((point) => point["p@1"] != null) ? quality.history : []);
+    curve.show(quality.thresholds);
   }
 
   health.addEventListener("reading", () => lag.show(health.lags));
@@ -67,25 +67,20 @@ export function qualityPage({ model, api, health, signal }) {
   return h("div", { class: "stack" }, problem, tiles, basis,
     h("div", { class: "charts" }, history.element, curve.element, lag.element,
       h("section", { class: "card stack" },
-        h("div", {}, h("h2", {}, "Drift alarms"), h("p", { class: "soft" }, "Raised when P@1 falls by more than chance explains.")),
+        h("div", {}, h("h2", {}, "Drift alarms"), h("p", { class: "soft" }, "Raised when predictions collapse, whatever feedback people give.")),
         alarms)),
-    card("Quality by source", "How often the model's best label was among a source's own, just before it learned them.", sources));
+    card("Quality by source", "How often the model's best label was among a source's own, just before it learned them. A source that sends only corrections reads low, and is not flagged for that.", sources));
 }
 
-const describeInterval = (ends, n) => ends && `95% interval ${percent(ends[0])} to ${percent(ends[1])}, from ${counted(n, "sample")}`;
+const describeInterval = (ends) => ends && `95% interval ${percent(ends[0])} to ${percent(ends[1])}`;
 
 function tile(name, value, meaning, basis) {
   return h("div", { class: "card" }, h("dt", {}, name), h("dd", { class: "figure number" }, value), h("dd", { class: "soft" }, meaning),
     basis && h("dd", { class: "soft" }, basis));
 }
 
-function describeBasis({ window, sample_every }) {
-  if (!sample_every) return "Measuring is off: the model's sample_every is 0.";
-  const which = sample_every === 1 ? "Each example" : `One example in ${count(sample_every)}`;
-  return `${which} is predicted just before it is learned. ${window ? `These figures cover the latest ${count(window)}.` : "None has been yet."}`;
-}
-
-const describeAlarm = ({ before, after }) => `P@1 fell from ${percent(before)} to ${percent(after)}`;
+const describeAlarm = ({ before, after }) =>
+  before != null && after != null && after < before ? `P@1 fell from ${percent(before)} to ${percent(after)}` : "P@1 fell sharply";
 
 function listAlarms({ alarms, total_alarms }) {
   if (!alarms.length) return h("p", { class: "empty" }, "No alarm has been raised.");

@@ -24,7 +24,7 @@ export function sourceTable(model, sources) {
 export function sourceFlag(context, { source, "p@1": own, sampled, others }, guard) {
   return h("div", { class: "notice bad row apart flag" },
     h("p", {}, h("b", {}, source == null ? "What came without a source" : ["The source “", h("bdi", {}, source), "”"], " disagrees with the model."),
-      ` It agrees in ${percent(own)} of ${counted(sampled, "sample")}`, others.sampled > 0 && `, and the others in ${percent(others["p@1"])}`, "."),
+      ` It agrees in ${percent(own)} of ${counted(sampled, "sample")}`, others.sampled > 0 && `, and the others in ${percent(others["p@1"])}`, ". Its labels were seldom near the top."),
     h("div", { class: "row" }, h("a", { href: historyOf(context.model, source) }, "See what it sent"), source != null && undoButton(context, source, guard)));
 }
 

@@ -1,99 +1,102 @@
-"""A model's live quality: each sampled example is predicted first, and then learned.
+"""What the service keeps of a model's quality: readings over time, alarms and sources.
 
-It is part of the fold. All of it goes by counts of examples and by the log's own times, never by
-a clock or a batch, so replicas agree and a restart changes nothing.
+The present figures are the model's own (`estimate`). The rest is part of the fold. It goes by
+counts of examples and by the log's own times, never by a clock or a batch, so replicas agree and a
+restart changes nothing.
 """
 
 import threading
-from bisect import bisect_left
 from collections import Counter, deque
 from collections.abc import Sequence
 from typing import Any
 
-from oplt import Learned, Trial
-from oplt_service.monitoring.drift import Drift
-from oplt_service.monitoring.samples import WINDOW, Sample, Samples, share, thresholds
-from oplt_service.monitoring.sources import Sources
+from oplt import Example, InputError, Learned
+from oplt.data.batch import Batch
+from oplt.model import Model
+from oplt_service.monitoring.estimate import estimate
+from oplt_service.monitoring.sources import Sources, outcome_of
 
-_POINTS = 256
-_FIRST_STRIDE, _LAST_STRIDE = 4, 1024
-_ALARMS_KEPT = 100
+_READINGS_KEPT, _ALARMS_KEPT = 256, 100
+# Examples from one reading to the next. A reading costs as much as learning a few examples.
+_FIRST_STRIDE, _LAST_STRIDE = 32, 1024
+_FIGURES = "p@1", "p@5", "recall@5"
+# A collapse is found within this many examples, so a reading that is older was taken before it.
+_ALARM_DELAY = 300
+# A model counts as drifting until so many more examples have been predicted first.
+_DRIFTING_SAMPLES = 1000
 # The rate of new labels is over this many of the latest examples.
 _NOVELTY_EXAMPLES = 10_000
 _DRIFTING = "Predictions have lately got worse. If bad feedback is the cause, rebuild without it."
 
 
 class Quality:
-    """One thread observes, and any thread may read."""
+    """One thread teaches, and any thread may read."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._examples = self._sampled = self.n_alarms = 0
-        self._samples = Samples()
         self._sources = Sources()
-        self._drift = Drift()
-        self._drifting_until = 0
-        """The sample with which the latest alarm leaves the window."""
+        self._drifting_for = 0
+        """The samples that are still to come before the latest alarm is over."""
         self._alarms: deque[dict[str, Any]] = deque(maxlen=_ALARMS_KEPT)
         self._history: list[dict[str, Any]] = []
-        self._stride = _FIRST_STRIDE
-        """Samples from one point of the history to the next."""
         self._arrivals: deque[tuple[int, int]] = deque()
         """The number of each recent example that brought new labels, and how many."""
         self._new_labels = 0
 
-    def observe(
-        self, learned: Learned, milliseconds: Sequence[int], sources: Sequence[str | None]
-    ) -> None:
-        """Take in one call of `learn_examples`, given the log time and source of each example."""
-        refused, introduced = sorted(learned.refused), set(learned.introduced)
-        arrivals = deque(Counter(learned.introduced).items())
-        with self._lock:
-            first = self._examples + 1
+    def teach(
+        self, model: Model, examples: Sequence[Example], milliseconds: Sequence[int]
+    ) -> dict[int, InputError]:
+        """Have the model learn examples with these log times, and return its refusals.
 
-            def move_to(index: int) -> None:
-                while arrivals and arrivals[0][0] <= index:
-                    at, count = arrivals.popleft()
-                    self._arrivals.append((first + at - bisect_left(refused, at), count))
-                    self._new_labels += count
-                self._examples = first + index - bisect_left(refused, index + 1)
-                while self._arrivals and self._arrivals[0][0] <= self._examples - _NOVELTY_EXAMPLES:
-                    self._new_labels -= self._arrivals.popleft()[1]
+        The examples are cut where a reading is due, which is at fixed counts.
+        """
+        refused: dict[int, InputError] = {}
+        start = 0
+        while start < len(examples):
+            stride = _stride(self._examples)
+            due = self._examples - self._examples % stride + stride
+            part = slice(start, min(len(examples), start + due - self._examples))
+            n_labels = len(model.labels)
+            learned = model.learn(Batch.of(examples[part]))
+            refused |= {start + index: error for index, error in learned.refused.items()}
+            with self._lock:
+                self._observe(learned, examples[part], milliseconds[part], n_labels)
+            if self._examples == due:
+                self._take_reading(estimate(model), milliseconds[part.stop - 1])
+            start = part.stop
+        return refused
 
-            for trial in learned.trials:
-                move_to(index := trial.index)
-                self._add(trial, milliseconds[index])
-                source, hit = sources[index], any(trial.hits[:1])
-                self._sources.add(source, hit, index in introduced, milliseconds[index])
-            move_to(len(milliseconds) - 1)
-
-    def empty_window(self) -> None:
-        """The samples so far say nothing of the model from here on. History and alarms stay.
+    def note_undo(self) -> None:
+        """Examples were taken out, so flags and drift end. The history and past alarms stay.
 
         No source's name is kept, which erasure relies on.
         """
         with self._lock:
-            self._samples, self._drift, self._drifting_until = Samples(), Drift(), 0
+            self._drifting_for = 0
             self._sources.forget_all()
 
     def warnings(self) -> list[str]:
         """What an operator should read."""
         with self._lock:
             flagged = map(self._sources.describe, self._sources.flagged())
-            return [_DRIFTING] * (self._sampled < self._drifting_until) + [*map(_warning, flagged)]
+            return [_DRIFTING] * (self._drifting_for > 0) + [*map(_warning, flagged)]
 
     def summary(self) -> dict[str, Any]:
-        """The present figures, which are cheap to read."""
+        """The present counts, which are cheap to read."""
         with self._lock:
             return self._summary()
 
-    def report(self) -> dict[str, Any]:
-        """The summary, with the history, the alarms, and the figures by threshold and source."""
+    def report(self, model: Model) -> dict[str, Any]:
+        """The model's estimate and the summary, with the history, the alarms and the sources."""
+        now = estimate(model)
         with self._lock:
-            summary, samples = self._summary(), list(self._samples.kept)
-            history, alarms = list(self._history), list(self._alarms)
-            summary["sources"] = self._sources.report()
-        return summary | {"history": history, "thresholds": thresholds(samples), "alarms": alarms}
+            lists = {
+                "history": list(self._history),
+                "alarms": [{"after": now["p@1"]} | alarm for alarm in self._alarms],
+                "sources": self._sources.report(),
+            }
+            return now | self._summary() | lists
 
     def to_json(self) -> dict[str, Any]:
         """A part of the snapshot's format."""
@@ -101,14 +104,11 @@ class Quality:
             return {
                 "examples": self._examples,
                 "sampled": self._sampled,
-                "samples": [list(sample) for sample in self._samples.kept],
                 "sources": self._sources.to_json(),
-                "drift": self._drift.values.hex(),
-                "drifting_until": self._drifting_until,
+                "drifting_for": self._drifting_for,
                 "n_alarms": self.n_alarms,
                 "alarms": list(self._alarms),
                 "history": list(self._history),
-                "stride": self._stride,
                 "arrivals": [list(arrival) for arrival in self._arrivals],
             }
 
@@ -116,54 +116,83 @@ class Quality:
     def from_json(cls, data: dict[str, Any]) -> "Quality":
         quality = cls()
         quality._examples, quality._sampled = data["examples"], data["sampled"]
-        quality._samples = Samples(Sample(*sample) for sample in data["samples"])
         quality._sources = Sources(data.get("sources"))  # Version 1 has none.
-        quality._drift = Drift(bytes.fromhex(data["drift"]))
-        quality._drifting_until, quality.n_alarms = data["drifting_until"], data["n_alarms"]
+        if "drifting_until" in data:  # Versions 1 and 2.
+            data = data | {"drifting_for": max(0, data["drifting_until"] - data["sampled"])}
+        quality._drifting_for, quality.n_alarms = data["drifting_for"], data["n_alarms"]
         quality._alarms.extend(data["alarms"])
-        quality._history, quality._stride = list(data["history"]), data["stride"]
+        quality._history = list(data["history"])
         quality._arrivals.extend((at, count) for at, count in data["arrivals"])
         quality._new_labels = sum(count for _, count in quality._arrivals)
         return quality
 
-    def _add(self, trial: Trial, milliseconds: int) -> None:
-        self._sampled += 1
-        self._samples.add(Sample.of(trial))
-        if fall := self._drift.update(any(trial.hits[:1])):
-            self.n_alarms += 1
-            self._drifting_until = self._sampled + WINDOW
-            change = {"before": round(fall.before, 4), "after": round(fall.after, 4)}
-            self._alarms.append(self._moment(milliseconds) | {"metric": "p@1"} | change)
-        if self._sampled % self._stride == 0:
-            self._history.append(self._moment(milliseconds) | self._figures())
-            self._thin_history()
+    def _observe(
+        self, learned: Learned, examples: Sequence[Example], times: Sequence[int], n_labels: int
+    ) -> None:
+        trials, introduced = {one.index: one for one in learned.trials}, Counter(learned.introduced)
+        for index, example in enumerate(examples):
+            if index in learned.refused:
+                continue
+            self._examples += 1
+            if new_labels := introduced.get(index, 0):
+                self._arrivals.append((self._examples, new_labels))
+                self._new_labels, n_labels = self._new_labels + new_labels, n_labels + new_labels
+            if trial := trials.get(index):
+                self._sampled += 1
+                outcome = outcome_of(trial, n_labels, has_new_label=new_labels > 0)
+                self._sources.add(example.source, outcome, times[index])
+            if self._drifting_for and (trial or example.partial):
+                self._drifting_for -= 1
+            if index in learned.collapses:
+                self._raise_alarm(times[index])
+        while self._arrivals and self._arrivals[0][0] <= self._examples - _NOVELTY_EXAMPLES:
+            self._new_labels -= self._arrivals.popleft()[1]
 
-    def _thin_history(self) -> None:
+    def _raise_alarm(self, milliseconds: int) -> None:
+        """It has no `after` until the next reading."""
+        self.n_alarms += 1
+        self._drifting_for = _DRIFTING_SAMPLES
+        known = [reading for reading in self._history if reading["p@1"] is not None]
+        earlier = [one for one in known if one["examples"] <= self._examples - _ALARM_DELAY]
+        before = (earlier or known[:1])[-1]["p@1"] if known else None
+        self._alarms.append(self._moment(milliseconds) | {"metric": "p@1", "before": before})
+
+    def _take_reading(self, now: dict[str, Any], milliseconds: int) -> None:
         """A young model's history is its whole life; an old one's is its latest part."""
-        if self._stride < _LAST_STRIDE and len(self._history) == _POINTS:
-            del self._history[::2]
-            self._stride *= 2
-        elif len(self._history) > _POINTS:
-            del self._history[0]
+        with self._lock:
+            figures = {name: now[name] for name in _FIGURES} | self._novelty()
+            self._history.append(self._moment(milliseconds) | figures)
+            if _stride(self._examples) > _stride(self._examples - 1):
+                del self._history[-2::-2]
+            del self._history[:-_READINGS_KEPT]
+            alarms = ({"after": now["p@1"]} | alarm for alarm in self._alarms)
+            self._alarms = deque(alarms, _ALARMS_KEPT)
 
     def _moment(self, milliseconds: int) -> dict[str, Any]:
         return {"time": milliseconds / 1000, "examples": self._examples, "sampled": self._sampled}
 
-    def _figures(self) -> dict[str, Any]:
-        rate = share(self._new_labels, min(self._examples, _NOVELTY_EXAMPLES))
-        return self._samples.figures() | {"new_label_rate": rate}
+    def _novelty(self) -> dict[str, float | None]:
+        examples = min(self._examples, _NOVELTY_EXAMPLES)
+        return {"new_label_rate": round(self._new_labels / examples, 4) if examples else None}
 
     def _summary(self) -> dict[str, Any]:
         return {
             "examples": self._examples,
             "sampled": self._sampled,
-            "window": len(self._samples.kept),
-            **self._figures(),
-            **self._samples.certainty(),
-            "drifting": self._sampled < self._drifting_until,
+            **self._novelty(),
+            "drifting": self._drifting_for > 0,
             "total_alarms": self.n_alarms,
             "flagged_sources": len(self._sources.flagged()),
         }
+
+
+def _stride(examples: int) -> int:
+    """It doubles whenever the history has 128 readings.
+
+    >>> [_stride(examples) for examples in (0, 4095, 4096, 8192, 10**9)]
+    [32, 32, 64, 128, 1024]
+    """
+    return min(_LAST_STRIDE, max(_FIRST_STRIDE, (1 << examples.bit_length()) // 128))
 
 
 def _warning(row: dict[str, Any]) -> str:
@@ -172,5 +201,6 @@ def _warning(row: dict[str, Any]) -> str:
     rest = f", against {others['p@1']:.0%} of {others['sampled']:,}" if others["sampled"] else ""
     return (
         f"{who} has disagreed with the model far more than the rest: it agrees in {row['p@1']:.0%} "
-        f"of {row['sampled']} samples{rest}. Look at its history; if it is bad, rebuild without it."
+        f"of {row['sampled']} samples{rest}, and its labels were seldom near the top. "
+        "Look at its history; if it is bad, rebuild without it."
     )

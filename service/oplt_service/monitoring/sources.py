@@ -1,8 +1,9 @@
-"""How often each source agrees with the model, and which ones do so far less than the rest.
+"""How often each source agrees with the model, and which ones give implausible labels.
 
-The model learns a bad source's labels within a few hundred examples, and its scores fall within a
-few samples. So a source is judged by its hits alone, sample by sample, with Page's CUSUM test, and
-a flag outlasts the disagreement that raised it.
+The share of hits cannot judge a source, since an honest one may send only corrections. But the
+label that corrects an error is usually near the top, and a bad source's label is not. So Page's
+CUSUM test sets each source against the share of near misses among the others' misses. The model
+learns a bad source's labels within a few hundred examples, so a flag outlasts its cause.
 """
 
 import math
@@ -10,21 +11,36 @@ from collections.abc import Iterable
 from dataclasses import astuple, dataclass
 from typing import Any
 
-from oplt_service.monitoring.samples import WINDOW, interval, share
+from oplt import Trial
+from oplt_service.monitoring.estimate import interval
 
+# A sample's outcome. A miss is `UNTOLD` if it has a new label or none, or was stored by 0.2.0.
+HIT, NEAR, FAR, UNTOLD = "1nf0"
 # The sources that are kept, and the latest samples of each that its figures rest on.
 _SOURCES, _SAMPLES = 100, 200
-# The test tells a source with at least the first share of the others' P@1 from one with at most
-# the second. Closer shares find subtler harm, but later, and flag sources with harder records.
-_HONEST, _BAD = 0.7, 0.1
+# The test tells a source with at least the first share of the others' near misses from one with at
+# most the second. Closer shares find subtler harm, but later, and flag sources with harder records.
+_HONEST, _BAD = 0.8, 0.2
+# A good model has few misses to go by. So many are imagined, and are near this share of its P@1.
+_PRIOR_MISSES, _PRIOR_NEAR = 10, 0.9
 # The log of the odds that raise a flag. Less flags sooner, and more often in error.
 _EVIDENCE = 8.0
+# A flag lasts for this many of the model's samples.
+_FLAG_SAMPLES = 1000
+
+
+def outcome_of(trial: Trial, n_labels: int, *, has_new_label: bool) -> str:
+    """Near is among the best tenth of the labels, so that a random label seldom is."""
+    if any(trial.hits[:1]):
+        return HIT
+    if has_new_label or not trial.true_labels:
+        return UNTOLD
+    return NEAR if any(trial.hits[: max(2, n_labels // 10)]) else FAR
 
 
 @dataclass
 class _Source:
-    hits: str = ""
-    """A 1 or a 0 for each sample."""
+    outcomes: str = ""
     evidence: float = 0.0
     flagged_until: int = 0
     """The model's sample with which the flag ends."""
@@ -34,10 +50,11 @@ class _Source:
 class Sources:
     """
     >>> sources = Sources()
-    >>> for hit in [True, True, True, False] * 25:
-    ...     sources.add("desk", hit, False, 0)
+    >>> for outcome in [HIT, HIT, HIT, NEAR] * 25:
+    ...     sources.add("desk", outcome, 0)
     >>> for _ in range(20):
-    ...     sources.add("bot", False, False, 0)
+    ...     sources.add("corrections", NEAR, 0)
+    ...     sources.add("bot", FAR, 0)
     >>> sources.flagged()
     ['bot']
     """
@@ -49,29 +66,29 @@ class Sources:
         }
         """The source that was sampled longest ago comes first."""
         self._earlier: str = stored["earlier"] if stored else ""
-        """Hits from before `forget_all`, to judge by until the others have new ones."""
+        """Outcomes from before `forget_all`, to judge by until the others have new ones."""
 
-    def add(self, name: str | None, hit: bool, has_new_label: bool, milliseconds: int) -> None:
-        """Take in a sample. One with a new label counts in its source's favour, like a hit."""
+    def add(self, name: str | None, outcome: str, milliseconds: int) -> None:
+        """Take in a sample. All but a far miss count in its source's favour."""
         self._sampled += 1
         source = self._kept.pop(name, None) or _Source()
         if len(self._kept) == _SOURCES:
             del self._kept[min(self._kept, key=self._is_flagged)]
-        # The low end of the interval, so that a few lucky samples of others accuse nobody.
-        if usual := (self._of_others(name)["interval"] or [0])[0]:
+        if usual := _share_near(self._of_others(name)):
             honest, bad = _HONEST * usual, _BAD * usual
-            odds = bad / honest if hit or has_new_label else (1 - bad) / (1 - honest)
+            odds = (1 - bad) / (1 - honest) if outcome == FAR else bad / honest
             # Rounded, as platforms differ in a logarithm's last bit.
             source.evidence = min(_EVIDENCE, max(0.0, round(source.evidence + math.log(odds), 6)))
             if source.evidence == _EVIDENCE:
                 if source.flagged_until <= self._sampled:
                     source.flagged_at = milliseconds / 1000
-                source.flagged_until = self._sampled + WINDOW
-        source.hits = (source.hits + "01"[hit])[-_SAMPLES:]
+                source.flagged_until = self._sampled + _FLAG_SAMPLES
+        source.outcomes = (source.outcomes + outcome)[-_SAMPLES:]
         self._kept[name] = source
 
     def forget_all(self) -> None:
-        self._earlier = self._hits_of(n for n in self._kept if not self._is_flagged(n))[-_SAMPLES:]
+        unflagged = (name for name in self._kept if not self._is_flagged(name))
+        self._earlier = self._outcomes_of(unflagged)[-_SAMPLES:]
         self._kept = {}
 
     def flagged(self) -> list[str | None]:
@@ -80,7 +97,8 @@ class Sources:
     def describe(self, name: str | None) -> dict[str, Any]:
         source = self._kept[name]
         flag = {"flagged": self._is_flagged(name), "flagged_at": source.flagged_at}
-        return {"source": name, **_figures(source.hits), "others": self._of_others(name), **flag}
+        others = _figures(self._of_others(name))
+        return {"source": name, **_figures(source.outcomes), "others": others, **flag}
 
     def report(self) -> list[dict[str, Any]]:
         rows = map(self.describe, self._kept)
@@ -93,16 +111,23 @@ class Sources:
     def _is_flagged(self, name: str | None) -> bool:
         return self._sampled < self._kept[name].flagged_until
 
-    def _of_others(self, name: str | None) -> dict[str, Any]:
+    def _of_others(self, name: str | None) -> str:
         """Without those that are flagged, or two bad sources would excuse each other."""
         now, kept = self._sampled, self._kept.items()
-        return _figures(self._hits_of(n for n, s in kept if n != name and s.flagged_until <= now))
+        return self._outcomes_of(n for n, s in kept if n != name and s.flagged_until <= now)
 
-    def _hits_of(self, names: Iterable[str | None]) -> str:
-        hits = "".join(self._kept[name].hits for name in names)
-        return self._earlier[len(hits) :] + hits
+    def _outcomes_of(self, names: Iterable[str | None]) -> str:
+        outcomes = "".join(self._kept[name].outcomes for name in names)
+        return self._earlier[len(outcomes) :] + outcomes
 
 
-def _figures(hits: str) -> dict[str, Any]:
-    figure = share(hits.count("1"), len(hits))
-    return {"sampled": len(hits), "p@1": figure, "interval": interval(figure, len(hits))}
+def _share_near(outcomes: str) -> float:
+    """Of the misses. The prior goes by the least P@1, so that a few lucky samples accuse nobody."""
+    least_p_at_1 = (_figures(outcomes)["interval"] or [0.0])[0]
+    near, far = outcomes.count(NEAR), outcomes.count(FAR)
+    return float(near + _PRIOR_MISSES * _PRIOR_NEAR * least_p_at_1) / (near + far + _PRIOR_MISSES)
+
+
+def _figures(outcomes: str) -> dict[str, Any]:
+    figure = round(outcomes.count(HIT) / len(outcomes), 4) if outcomes else None
+    return {"sampled": len(outcomes), "p@1": figure, "interval": interval(figure, len(outcomes))}

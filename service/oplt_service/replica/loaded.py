@@ -127,7 +127,8 @@ class LoadedModels:
             return None
         lag = max(0, self._pairing.log.events.head(name).added - noted["ordinal"])
         now = {"lag": lag, "loaded": False, "recipe": VERSION}
-        return {"at_ceiling": False, **noted["model"], **now}  # Release 0.2.0 did not note it.
+        unnoted = {"at_ceiling": False, "quality": None}  # By release 0.2.0.
+        return {**unnoted, **noted["model"], **now}
 
     def was_erasing(self, name: str) -> bool:
         """Whether a model had an erasure under way when it was last saved."""

@@ -15,6 +15,7 @@ from oplt import Example
 from oplt.model import Model
 from oplt_service.events import START, Cursor, Feedback, Limits, Position
 from oplt_service.log import Head
+from oplt_service.monitoring.estimate import headline
 from oplt_service.monitoring.logs import ModelLogger
 from oplt_service.replica.fold.fold import Outcome
 from oplt_service.replica.history import History
@@ -172,6 +173,7 @@ class ServedModel:
             "loaded": True,
             "snapshot": None if snapshot == START else str(snapshot.position),
             "stopped": fault and fault.describe(),
+            "quality": headline(model),
             "flagged_sources": self.state.quality.summary()["flagged_sources"],
             "warnings": [warning for warning in warnings if warning],
         }

@@ -34,6 +34,8 @@ def test_a_shift_in_the_feedback_shows_in_quality_and_in_the_metrics(service, mo
     assert metrics["oplt_drifting", model] == 1
     assert metrics["oplt_drift_alarms_total", model] == len(report["alarms"])
     assert metrics["oplt_precision_at_1", model] == report["p@1"]
+    ends = [metrics[f"oplt_precision_at_1_{end}", model] for end in ("low", "high")]
+    assert ends == report["intervals"]["p@1"]
 
 
 def test_metrics_count_requests_by_route_and_follow_the_model(site):

@@ -2,25 +2,35 @@ import random
 
 import orjson
 
-from oplt_service.monitoring.sources import Sources
+from oplt import Trial
+from oplt_service.monitoring.sources import FAR, HIT, NEAR, UNTOLD, Sources, outcome_of
 
 
-def send(sources, name, count, rate, new_labels=0.0):
-    draw = random.Random(count)
+def send(sources, name, count, rate, near=None, new_labels=0.0):
+    """`near` is the share of near misses among the misses, by default like that of hits."""
+    draw, near = random.Random(count), rate if near is None else near
     for _ in range(count):
-        sources.add(name, draw.random() < rate, draw.random() < new_labels, 5000)
+        miss = UNTOLD if draw.random() < new_labels else NEAR if draw.random() < near else FAR
+        sources.add(name, HIT if draw.random() < rate else miss, 5000)
     return sources
+
+
+def test_a_miss_is_near_within_the_best_tenth_of_the_labels():
+    third = Trial(0, [0.5, 0.2, 0.1], [False, False, True], 1)
+    assert [outcome_of(third, n, has_new_label=False) for n in (10, 30)] == [FAR, NEAR]
+    assert outcome_of(third, 10, has_new_label=True) == UNTOLD
 
 
 def test_a_source_is_flagged_only_if_it_is_far_worse_than_the_rest():
     assert send(Sources(), "alone", 500, 0.0).flagged() == []
     sources = send(Sources(), "desk", 300, 0.7)
     send(sources, "harder records", 2000, 0.55)
+    send(sources, "corrections", 2000, 0.0, near=0.7)
     send(sources, "new field", 100, 0.05, new_labels=0.5)
     assert not any(row["flagged_at"] for row in sources.report())
     assert send(send(sources, "bot", 40, 0.02), None, 40, 0.02).flagged() == ["bot", None]
     row = sources.report()[0]
-    assert (row["sampled"], row["others"]["sampled"], row["flagged_at"]) == (40, 500, 5)
+    assert (row["sampled"], row["others"]["sampled"], row["flagged_at"]) == (40, 700, 5)
     assert row["interval"][1] < row["others"]["interval"][0]
 
 

@@ -17,6 +17,7 @@ from oplt_service.api.openapi import error_response
 from oplt_service.api.refusals import why_refused
 from oplt_service.api.view import view_of
 from oplt_service.errors import UnavailableError
+from oplt_service.monitoring.estimate import estimate
 from oplt_service.monitoring.metrics import MEDIA_TYPE, as_text
 from oplt_service.replica.replica import Replica
 from oplt_service.replica.served import ServedModel
@@ -114,12 +115,18 @@ def _read_model(replica: Replica, served: ServedModel) -> Iterator[tuple[str, fl
     yield "snapshot_age_seconds", age, "Time since the last event in the newest known snapshot."
     unsaved = max(0, state.cursor.ordinal - snapshot.ordinal)
     yield "events_since_snapshot", unsaved, "Events that a restart would apply again."
-    live = state.quality.summary()
-    yield "quality_samples", live["window"], "Predictions that the rolling figures rest on."
-    yield "precision_at_1", live["p@1"], "Rolling P@1 of predictions made before learning."
-    yield "precision_at_5", live["p@5"], "Rolling P@5 of predictions made before learning."
-    yield "recall_at_5", live["recall@5"], "Rolling recall@5 of predictions made before learning."
+    live = estimate(model) | state.quality.summary()
+    low, high = live["intervals"]["p@1"] or (None, None)
+    rates = live["feedback_rates"] or {}
+    yield "quality_samples", live["window"], "The fair samples that the estimate of P@1 is worth."
+    yield "precision_at_1", live["p@1"], "Estimated P@1 on all traffic. Absent while unknown."
+    yield "precision_at_1_low", low, "The lower end of its 95% interval."
+    yield "precision_at_1_high", high, "The upper end of its 95% interval."
+    yield "precision_at_5", live["p@5"], "Estimated P@5 on all traffic."
+    yield "recall_at_5", live["recall@5"], "Estimated recall@5 on all traffic."
+    yield "feedback_rate_right", rates.get("right"), "The share of right answers with feedback."
+    yield "feedback_rate_wrong", rates.get("wrong"), "The share of wrong answers with feedback."
     yield "new_label_rate", live["new_label_rate"], "New labels an example, lately."
-    yield "drifting", live["drifting"], "1 while the latest drift alarm is in the rolling window."
-    yield "drift_alarms_total", live["total_alarms"], "Falls of P@1 that ADWIN has found."
+    yield "drifting", live["drifting"], "1 for 1,000 samples after a drift alarm, or until an undo."
+    yield "drift_alarms_total", live["total_alarms"], "Collapses of P@1 that were found."
     yield "flagged_sources", live["flagged_sources"], "Sources that disagree far more than others."

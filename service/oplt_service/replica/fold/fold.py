@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 from xxhash import xxh3_64_intdigest
 
 from oplt import Example, InputError, OpltError
-from oplt.data.batch import Batch
 from oplt.data.edits import Served
 from oplt_service.errors import NewerFormatError
 from oplt_service.events import (
@@ -139,10 +138,8 @@ class Fold:
 
     def learn(self, examples: list[Example], queue: list[Queued]) -> dict[int, InputError]:
         """Learn examples that are no duplicates, and return the refusals."""
-        learned = self.state.require_model().learn(Batch.of(examples))
         times = [queued.position.milliseconds for queued in queue]
-        self.state.quality.observe(learned, times, [example.source for example in examples])
-        return learned.refused
+        return self.state.quality.teach(self.state.require_model(), examples, times)
 
     def count_served(self, served: Served) -> None:
         self.state.require_model().edit(served)

@@ -101,7 +101,7 @@ def _take_rebuilt(state: State, rebuilt: State, switch: Switch, at: Position) ->
     state.model, state.window = new, rebuilt.window
     undone = [[one.before for one in side.exclusions] for side in (rebuild, lineage)]
     if rebuild.erases or undone[0] != undone[1]:
-        state.quality.empty_window()
+        state.quality.note_undo()
     lineage.exclusions = [replace(one, switched=one.switched or at) for one in rebuild.exclusions]
     lineage.refused, lineage.edited = [], [*filterfalse(is_erased, lineage.edited)]
     if not switch.from_import:

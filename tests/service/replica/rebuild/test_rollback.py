@@ -123,10 +123,11 @@ def test_a_rollback_ends_the_drift_that_the_bad_batch_raised(create):
     m.teach([one.to_dict() | {"source": "bot"} for one in stream(300, seed=1, shift=7)])
     m.rebuild()
     before = m.call("GET", "/quality").json()
-    assert (before["drifting"], before["window"]) == (True, 1000)
+    assert before["drifting"]
     m.rebuild(without={"source": "bot"})
     after = m.call("GET", "/quality").json()
-    assert (after["drifting"], after["window"], after["p@1"]) == (False, 0, None)
+    assert not after["drifting"]
+    assert before["p@1"] < 0.7 < after["p@1"]
     assert (after["history"], after["alarms"]) == (before["history"], before["alarms"])
 
 
