@@ -59,6 +59,26 @@ def test_progress_is_shown_and_a_refused_cancellation_says_why(blank, page):
     expect(page.get_by_role("dialog")).to_contain_text(refusal.value.json()["detail"])
 
 
+def test_a_worse_rebuild_shows_its_figures_and_waits_for_consent(blank, page):
+    texts = [{"title": f"topic{n % 20}", "body": f"filler{n * 7 % 23}"} for n in range(460)]
+    blank.teach([{"text": text, "labels": [text["title"]]} for text in texts])
+    blank.open("rebuild")
+    page.get_by_role("button", name="Start a rebuild").click()
+    page.get_by_label("Only compare it").check()
+    page.get_by_role("dialog").get_by_role("button", name="Rebuild").click()
+    expect(page.get_by_text("nothing was changed")).to_be_visible(timeout=120_000)
+    blank.open("settings")
+    page.get_by_label("field_weights").fill("title=0.01,body=100")
+    page.get_by_role("button", name="Save").click()
+    page.get_by_role("dialog").get_by_role("button", name="Rebuild").click()
+    expect(page.get_by_text("The rebuild is clearly worse")).to_be_visible(timeout=120_000)
+    expect(page.get_by_role("row", name="Present")).to_contain_text("100.0%")
+    page.get_by_role("button", name="Rebuild all the same").click()
+    page.get_by_role("dialog").get_by_role("button", name="Rebuild").click()
+    expect(page.get_by_text("has taken over")).to_be_visible(timeout=120_000)
+    assert blank.get()["settings"]["field_weights"].startswith("title=")
+
+
 def test_a_setting_that_drops_examples_needs_consent(blank, page):
     blank.teach(
         [{"text": "rye", "labels": ["bread"]}, {"text": "bun", "labels": ["bread", "sweet"]}]

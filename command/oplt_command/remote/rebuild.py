@@ -1,5 +1,6 @@
 """`oplt rebuild`: a service's model, made anew from its history."""
 
+import shlex
 import sys
 import time
 from typing import TYPE_CHECKING, Annotated, Any
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from oplt import InputError, OpltError
-from oplt_command.flags import AsJson, with_client, with_setting_flags
+from oplt_command.flags import DEFAULT_URL, AsJson, with_client, with_setting_flags
 from oplt_command.planner_flags import Taxonomy, Tree, TreeOptions, read_plan
 from oplt_command.terminal import count_of, progress, say, show, show_json
 
@@ -52,16 +53,29 @@ def rebuild(
             "--accept-loss", help="Go ahead though new settings drop examples, labels or weights."
         ),
     ] = False,
+    accept_worse: Annotated[
+        bool, typer.Option("--accept-worse", help="Take over without a comparison.")
+    ] = False,
+    compare: Annotated[
+        bool, typer.Option("--compare", help="Only say how good it would be, and change nothing.")
+    ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only say what it would learn, leave out and lose.")
     ] = False,
     wait: Annotated[bool, typer.Option(help="Follow it to its end.")] = True,
-    cancel: Annotated[bool, typer.Option("--cancel", help="Cancel the running rebuild.")] = False,
+    accept: Annotated[
+        bool, typer.Option("--accept", help="Let the waiting rebuild go ahead, though it is worse.")
+    ] = False,
+    cancel: Annotated[
+        bool, typer.Option("--cancel", help="Cancel the running or waiting rebuild.")
+    ] = False,
     as_json: AsJson = False,
     settings: dict[str, Any],
     client: "Client",
 ) -> None:
-    """Make a model anew from its history while it serves. Exits with 1 if that fails.
+    """Make a model anew from its history while it serves. Exits with 1 if that fails or waits.
+
+    A rebuild that is clearly worse than the present model waits for --accept or --cancel.
 
     An undo, which has --without-... or --reinstate, keeps the planned tree and the
     epochs unless --tree or --epochs is given.
@@ -69,21 +83,30 @@ def rebuild(
     plan = read_plan(tree, tree_option or [], taxonomy)
     named = {"source": without_source, "ids": without_id, "from": without_from, "to": without_to}
     without = {name: value for name, value in named.items() if value is not None}
-    if cancel:
-        if any(
-            (plan, epochs, without, reinstate, accept_incomplete, accept_loss, dry_run, settings)
-        ):
-            raise InputError("--cancel", "takes no option for starting a rebuild")
-        status = client.cancel_rebuild()
+    switches = {
+        "reinstate": reinstate,
+        "accept_incomplete": accept_incomplete,
+        "accept_loss": accept_loss,
+        "accept_worse": accept_worse,
+        "compare": compare,
+    }
+    switches = {name: True for name, is_on in switches.items() if is_on}
+    if cancel and accept:
+        raise InputError("--accept", "cannot go with --cancel")
+    if compare and dry_run:
+        raise InputError("--compare", "cannot go with --dry-run, which trains nothing")
+    if cancel or accept:
+        if any((plan, epochs, without, switches, dry_run, settings)):
+            flag = "--cancel" if cancel else "--accept"
+            raise InputError(flag, "takes no option for starting a rebuild")
+        status = client.cancel_rebuild() if cancel else client.accept_rebuild()
     else:
         build = {"tree": plan.pop("tree", None), "epochs": epochs}
         order = settings | {
             **{name: value for name, value in build.items() if value is not None},
             "tree_options": plan,
             "without": without or None,
-            "reinstate": reinstate,
-            "accept_incomplete": accept_incomplete,
-            "accept_loss": accept_loss,
+            **switches,
         }
         if dry_run:
             preview = client.preview_rebuild(**order)
@@ -95,16 +118,25 @@ def rebuild(
         if without or accept_loss:
             say(_forecast(client.preview_rebuild(**order)))
         status = client.rebuild(**order)
-        if wait:
-            status = _follow(client, status)
+    if wait and not cancel:
+        status = _follow(client, status)
     if as_json:
         show_json(status)
     else:
         show(_summary(client.model, status))
     if status["state"] == "done" and without:
         _note_rollback(status["counts"])
-    if status["state"] not in (("cancelled",) if cancel else ("running", "done")):
+    if status["state"] == "waiting":
+        command = _command_for(client)
+        say(f"To go ahead all the same: {command} --accept")
+        say(f"To drop it: {command} --cancel")
+    if status["state"] not in (("cancelled",) if cancel else ("running", "done", "compared")):
         raise typer.Exit(1)
+
+
+def _command_for(client: "Client") -> str:
+    place = [] if client.url == DEFAULT_URL else ["--url", client.url]
+    return shlex.join(["oplt", "rebuild", *place, "--model", client.model])
 
 
 def _follow(client: "Client", status: dict[str, Any]) -> dict[str, Any]:
@@ -137,10 +169,15 @@ def _forecast(preview: dict[str, Any]) -> str:
 
 def _summary(model: str, status: dict[str, Any]) -> str:
     if status["state"] == "running":
-        return f"{model} is being rebuilt."
-    detail = status["detail"] or ""
+        return f"{model} is being {'compared with a rebuild' if status['compare'] else 'rebuilt'}."
+    comparison = status["comparison"]
+    detail = " ".join(filter(None, [status["detail"], comparison and comparison["detail"]]))
+    if status["state"] == "compared":
+        return f"{model} is unchanged. {detail}"
+    if status["state"] == "waiting":
+        return f"{model} was not rebuilt: that waits for your consent. {detail}"
     if status["state"] != "done":
-        return f"{model} was not rebuilt. {detail}"
+        return f"{model} was not rebuilt. {status['detail'] or ''}"
     counts = status["counts"]
     return (
         f"{model} was rebuilt from {count_of(counts['examples'], 'example')}: "

@@ -78,7 +78,11 @@ def _p_at_1(quality: dict[str, Any] | None) -> str:
 
 def _show_rebuild(model: str, rebuild: dict[str, Any]) -> None:
     if rebuild["state"] == "running":
-        show(f"{model} is being rebuilt: {rebuild['stage']}.")
+        doing = "compared with a rebuild" if rebuild["compare"] else "rebuilt"
+        show(f"{model} is being {doing}: {rebuild['stage']}.")
+    elif rebuild["state"] == "waiting":
+        show(f"{model}: a rebuild waits for `oplt rebuild --accept` or `--cancel`.")
+        show(rebuild["comparison"]["detail"])
     elif rebuild["state"] == "failed":
         show(f"{model}: its last rebuild failed. {rebuild['detail'] or ''}")
 

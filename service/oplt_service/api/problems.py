@@ -14,7 +14,7 @@ Replies with 429 and 503 carry `Retry-After`. The statuses and their codes are:
 - 409 `conflict`: the model's state rules the change out.
 - 409 `encoder_missing`, `encoder_differs`: the encoder cannot be loaded, or is not the model's.
 - 409 `unrelated_vocabulary`: `retire_dropped` would retire nearly every label.
-- 409 `rebuild_running`: another rebuild is running.
+- 409 `rebuild_running`: another rebuild is running, or a comparison finds one waiting.
 - 409 `incomplete_history`: a rebuild would lack events, and `accept_incomplete` is not set.
 - 409 `loss_not_accepted`: a change would drop examples, labels or weights, and lacks `accept_loss`.
 - 409 `erasure_running`: a model cannot be deleted, nor a record admitted, during an erasure.

@@ -706,9 +706,11 @@ class Client:
     def rebuild(self, **options: Any) -> dict[str, Any]:
         """Start to learn the model's history afresh, while the old model serves.
 
+        One that turns out clearly worse waits for `accept_rebuild` or `cancel_rebuild`.
+
         Args:
-            **options: `tree`, `tree_options`, `epochs`, `without`, `reinstate`,
-                `accept_incomplete`, `accept_loss` and any setting, as
+            **options: `tree`, `tree_options`, `epochs`, `without`, `reinstate`, `compare`,
+                `accept_incomplete`, `accept_loss`, `accept_worse` and any setting, as
                 `POST /v1/models/{name}/rebuild` takes them.
 
         Returns:
@@ -746,15 +748,29 @@ class Client:
         """How the latest rebuild is doing.
 
         Returns:
-            Its `state`, `stage`, `progress` and `counts`, and the `detail` of a failure.
+            Its `state`, `stage`, `progress`, `counts` and `comparison`, and a failure's `detail`.
 
         >>> client.rebuild_status()["state"]
         'none'
         """
         return self._call("GET", "/rebuild")
 
+    def accept_rebuild(self) -> dict[str, Any]:
+        """Let the rebuild that is `waiting` go ahead, though it is clearly worse.
+
+        Returns:
+            The status, as from `rebuild_status`.
+
+        Raises:
+            ServiceError: `conflict` if none waits.
+
+        >>> if client.rebuild_status()["state"] == "waiting":
+        ...     status = client.accept_rebuild()
+        """
+        return self._call("POST", "/rebuild/accept", repeatable=False, timeout=_LONG_SECONDS)
+
     def cancel_rebuild(self) -> dict[str, Any]:
-        """End the running rebuild, and keep the old model.
+        """End the running or waiting rebuild, and keep the old model.
 
         Returns:
             The status, as from `rebuild_status`.

@@ -1,13 +1,13 @@
-// Follows the latest rebuild, and starts or cancels one.
+// Follows the latest rebuild, and starts, accepts or cancels one.
 
 import { ask } from "./dialog.js";
 import { h, update } from "./dom.js";
 import { count, counted, moment, percent } from "./format.js";
 import { rebuildForm } from "./rebuildform.js";
 import { latest, poll } from "./timing.js";
-import { button, empty, problems } from "./widgets.js";
+import { button, empty, problems, table } from "./widgets.js";
 
-const STAGES = ["reading", "planning", "training", "catching up", "switching"];
+const STAGES = ["reading", "comparing", "planning", "training", "catching up", "switching"];
 const COUNTS = {
   examples: "Examples",
   left_out: "Left out",
@@ -22,14 +22,16 @@ export function rebuildPage(context) {
   const { element: problem, guard } = problems();
   const [headline, details] = [h("div", { role: "status" }), h("div", { class: "stack" })];
   const stop = button("Cancel the rebuild", cancel, { hidden: true });
+  const consent = button("Rebuild all the same", accept, { hidden: true });
   const refresh = latest((own) => guard(async () => show(await api.get("/rebuild", {}, { signal: own }))), signal);
 
   function show(rebuild) {
     const running = rebuild.state === "running";
     if (wasRunning && !running) health.refresh();
-    [wasRunning, stop.hidden] = [running, !running];
+    const waiting = rebuild.state === "waiting";
+    [wasRunning, stop.hidden, consent.hidden] = [running, !running && !waiting, !waiting];
     update(headline, summarize(rebuild));
-    update(details, running && stages(rebuild), rebuild.state !== "none" && facts(rebuild), exclusions(rebuild.without));
+    update(details, running && stages(rebuild), figures(rebuild.comparison), rebuild.state !== "none" && facts(rebuild), exclusions(rebuild.without));
   }
 
   function cancel() {
@@ -41,18 +43,30 @@ export function rebuildPage(context) {
     });
   }
 
+  function accept() {
+    ask({
+      title: "Accept a worse model",
+      body: h("p", {}, "The rebuilt model will replace the present one on every replica, though it tested clearly worse."),
+      verb: "Rebuild",
+      danger: true,
+      action: async () => show(await api.change("/rebuild/accept", null)),
+    });
+  }
+
   poll(refresh, 700, signal);
   return h("div", { class: "halves" },
-    h("section", { class: "card stack" }, h("h2", {}, "Latest rebuild"), problem, headline, details, h("div", {}, stop)),
+    h("section", { class: "card stack" }, h("h2", {}, "Latest rebuild"), problem, headline, details, h("div", { class: "row" }, stop, consent)),
     rebuildForm(context, refresh));
 }
 
 const timeOf = (position) => moment(parseInt(position, 10));
 
-function summarize({ state, stage, detail, waits_for }) {
+function summarize({ state, stage, detail, waits_for, compare }) {
   if (state === "none") return empty("This model has not been rebuilt", "A rebuild's progress will show here.");
   const [kind, text] = {
-    running: ["good", `Rebuilding${stage ? `: ${stage}` : ""}. The present model serves and learns meanwhile.${waits_for ? ` It waits. ${waits_for}` : ""}`],
+    running: ["good", `${compare ? "Trying a rebuild out" : "Rebuilding"}${stage ? `: ${stage}` : ""}. The present model serves and learns meanwhile.${waits_for ? ` It waits. ${waits_for}` : ""}`],
+    waiting: ["bad", `The rebuild is clearly worse, and waits for your consent. The present model stays meanwhile. ${detail ?? ""}`],
+    compared: ["", "The comparison has ended, and nothing was changed."],
     done: [detail ? "" : "good", `Done. The rebuilt model has taken over. ${detail ?? ""}`],
     failed: ["bad", `Failed, and the former model stays. ${detail ?? ""}`],
     cancelled: ["", `Cancelled, and the former model stays. ${detail ?? ""}`],
@@ -60,8 +74,17 @@ function summarize({ state, stage, detail, waits_for }) {
   return h("p", { class: `notice ${kind}` }, text);
 }
 
-function stages({ stage, progress, tree }) {
-  const steps = STAGES.filter((step) => tree || step !== "planning");
+function figures(comparison) {
+  if (!comparison) return null;
+  const row = (name, { p_at_1, mrr }) => [name, percent(p_at_1, 1), mrr.toFixed(3)];
+  return [
+    h("p", {}, comparison.detail),
+    comparison.present && table(["Model", "#P@1", "#Mean reciprocal rank"], [row("Present", comparison.present), row("Rebuilt", comparison.rebuilt)]),
+  ];
+}
+
+function stages({ stage, progress, tree, compare }) {
+  const steps = compare ? STAGES.slice(0, 2) : STAGES.filter((step) => tree || step !== "planning");
   const now = steps.indexOf(stage);
   return h("ol", { class: "stages" }, steps.map((step, place) =>
     h("li", { class: place < now && "past", "aria-current": place === now && "step" },

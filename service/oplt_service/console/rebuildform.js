@@ -62,13 +62,15 @@ export async function confirmRebuild({ model, api, signal }, request, reason) {
   ]);
   signal.throwIfAborted();
   const earlier = counts.left_out - newly_left_out;
+  const compare = h("input", { type: "checkbox" });
   const started = await ask({
     title: request.without?.source ? `Rebuild without “${request.without.source}”` : "Rebuild this model",
     body: [
       reason && h("p", {}, reason),
       request.without && notice("", h("b", {}, `${counted(newly_left_out, "example")} will be left out`), ", now and in every later rebuild."),
       h("p", {}, `The new model learns ${counted(counts.examples, "example")} from the history`,
-        earlier > 0 && `, without ${count(earlier)} that earlier rebuilds left out`, ". When it is ready, it replaces the present one on every replica."),
+        earlier > 0 && `, without ${count(earlier)} that earlier rebuilds left out`, ". When it is ready, it replaces the present one on every replica. If it tests clearly worse, it waits for your consent."),
+      latest.state === "waiting" ? notice("", "This drops the rebuild that waits for consent.") : checkbox(compare, "Only compare it with the present model, and change nothing"),
       latest.state === "done" && latest.tree && !request.tree && !(request.without && !("tree" in request)) && h("p", {}, `The tree, last planned by ${latest.tree}, grows online again.`),
       lost_labels > 0 && !losses.length && h("p", {}, `That leaves ${counted(lost_labels, "label")} without examples: `,
         h("bdi", {}, first_lost_labels.slice(0, 5).join(", ")), lost_labels > 5 ? ", …" : "."),
@@ -76,7 +78,7 @@ export async function confirmRebuild({ model, api, signal }, request, reason) {
       lack && [notice("bad", lack), checkbox(h("input", { type: "checkbox", required: true }), "Go ahead, and forget what the history lacks")],
     ],
     verb: "Rebuild",
-    action: () => api.change("/rebuild", { ...request, accept_loss: losses.length > 0 }),
+    action: () => api.change("/rebuild", { ...request, accept_loss: losses.length > 0, compare: compare.checked }),
   });
   if (started) location.hash = link(model, "rebuild");
   return started;

@@ -37,6 +37,7 @@ _NEWEST_VERSION = 3
 _ADDED_IN = dict.fromkeys(
     ["recipe", "all_former_names", "details", "from_import", "erases", "erased_labels"], 2
 ) | dict.fromkeys(["key", "unmatched", "strays_before", "recipe_version"], 3)
+_ADDED_IN |= dict.fromkeys(["compare_only", "accept_worse", "accepts", "comparison"], 3)
 _KIND_ADDED_IN: dict[type, int] = {
     kinds.Erase: 2,
     kinds.Erased: 2,

@@ -130,6 +130,12 @@ class Rebuild(Change):
     reinstate: bool = False
     """Whether to take back what earlier rebuilds left out."""
     accept_incomplete: bool = False
+    compare_only: bool = False
+    """Whether it ends with its comparison, and never switches."""
+    accept_worse: bool = False
+    """Whether it switches without a comparison."""
+    accepts: _Token | None = None
+    """The waiting rebuild that it carries out. It is refused if that one no longer waits."""
     erases: dict[_PositionText, dict[str, _Count]] = {}
     """The erasures that it is for, each with the counts of what was found for it."""
     erased_labels: list[_Token] = []
@@ -180,11 +186,14 @@ class Erased(Change):
 
 
 class Abandon(Change):
-    """End a rebuild without a switch. It changes nothing if that rebuild has ended."""
+    """End a rebuild without a switch. It changes nothing if that rebuild has ended, except that
+    it can cancel one that waits for consent."""
 
     rebuild: _Token
     reason: str
     cancelled: bool = False
+    comparison: dict[str, Any] | None = None
+    """Set if its comparison ends it. Unless that was all it was for, it then waits for consent."""
 
 
 class Switch(Change):
@@ -207,6 +216,8 @@ class Switch(Change):
     """What the rebuild made of the history's examples."""
     detail: str | None = None
     """What its caller should know of the result."""
+    comparison: dict[str, Any] | None = None
+    """The figures of the rebuilt model beside those of the present one."""
     all_former_names: bool = False
     """Whether the rebuilt model inherits them all, or only those of edits in the history."""
     from_import: bool = False

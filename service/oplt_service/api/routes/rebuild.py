@@ -1,4 +1,4 @@
-"""Routes that start, watch and cancel a rebuild."""
+"""Routes that start, watch, accept and cancel a rebuild."""
 
 import asyncio
 import secrets
@@ -73,6 +73,8 @@ class RebuildRequest(Body):
     reinstate: bool = Field(False, description="Take back what earlier rebuilds left out.")
     accept_incomplete: bool = Field(False, description="Rebuild from what is left of the history.")
     accept_loss: bool = Field(False, description="Go ahead despite the preview's `losses`.")
+    accept_worse: bool = Field(False, description="Take over without a comparison.")
+    compare: bool = Field(False, description="Only compare, and change nothing.")
 
 
 class RebuildCounts(BaseModel):
@@ -91,17 +93,42 @@ class LeftOut(BaseModel):
     before: str = Field(description="The position of the request. Later examples stay.")
 
 
+class ComparedFigures(BaseModel):
+    p_at_1: float = Field(description="The share of the examples whose best label is a true one.")
+    mrr: float = Field(description="The mean of 1 / the rank of the best true label; 0 past ten.")
+
+
+class RebuildComparison(BaseModel):
+    """The examples are feedback, so their figures need not be those of all traffic."""
+
+    verdict: Literal["worse", "similar", "better", "unknown"] = Field(
+        description="`worse` or `better` if `mrr` differs by 5% of the present model's, and by "
+        "three standard errors. `unknown` if they were not compared."
+    )
+    detail: str = Field(description="The result in words, or why there is none.")
+    examples: int = Field(description="How many were held out from both models.")
+    present: ComparedFigures | None = Field(description="Built as the present model was.")
+    rebuilt: ComparedFigures | None = Field(description="Built as requested.")
+    standard_error: float | None = Field(description="That of the paired difference in `mrr`.")
+
+
+_Stage = Literal["reading", "comparing", "planning", "training", "catching up", "switching"]
+
+
 class RebuildStatus(BaseModel):
-    state: Literal["none", "running", "done", "failed", "cancelled"] = Field(
-        description="A replica that says `done` serves the new model."
+    state: Literal["none", "running", "waiting", "compared", "done", "failed", "cancelled"] = Field(
+        description="A replica that says `done` serves the new model. One that is clearly worse "
+        "is `waiting` for consent. A request with `compare` ends as `compared`."
+    )
+    compare: bool | None = Field(description="As requested.")
+    comparison: RebuildComparison | None = Field(
+        description="Set once it has ended, unless it is an erasure's or had `accept_worse`."
     )
     position: str | None = Field(description="The request's.")
-    ended: str | None = Field(description="The position of the switch, or of the failure.")
+    ended: str | None = Field(description="The position of the switch, or of another end.")
     tree: str | None = Field(description="As requested.")
     epochs: int | None = Field(description="As requested.")
-    stage: Literal["reading", "planning", "training", "catching up", "switching"] | None = Field(
-        description="Set while it is running."
-    )
+    stage: _Stage | None = Field(description="Set while it is running.")
     progress: float | None = Field(description="The share of the stage that is done, if known.")
     waits_for: str | None = Field(description="What holds it up, if anything.")
     counts: RebuildCounts = Field(description="What became of the history's examples.")
@@ -152,6 +179,11 @@ async def rebuild(
     setting; it then keeps that model's recipe. A source in `without` that matches no example is
     refused. So are, without `accept_loss`, settings that would cost examples, labels or weights.
 
+    First, two trial models learn the history but for up to 1,000 recent examples: one built as the
+    present model was, and one as requested. If the second ranks those examples clearly worse, the
+    rebuild is `waiting` until it is accepted or cancelled, or another rebuild or an erasure takes
+    its place. With `compare` it ends there in any case, and needs no `accept_loss`.
+
     The new model has the newest recipe, and learns the history by these rules:
 
     1. What `without` names is left out, now and in every later rebuild. It covers only what was
@@ -187,14 +219,42 @@ async def rebuild(
     check_learning(served)
     replica.pairing.require_log()
     event = await replica.writer.in_thread(replica.rebuilds.check, served, event)
-    if not accept_loss:
+    if not (accept_loss or event.compare_only):
         await replica.writer.in_thread(replica.rebuilds.refuse_losses, served, event)
+    return await _start(replica, served, event, timeout)
+
+
+@router.post(
+    "/accept",
+    status_code=202,
+    dependencies=[ADMIN],
+    response_model=RebuildStatus,
+    response_description="It has begun again, and will take over.",
+    responses=error_response(409, "None waits, or the model has stopped."),
+)
+async def accept_rebuild(
+    request: Request, name: ModelName, timeout: Timeout = DEFAULT_TIMEOUT
+) -> Response:
+    """Let the waiting rebuild go ahead, though it is clearly worse.
+
+    It gets a new `position`, and also learns what has come since. Its `without` still covers only
+    what was logged before the first request.
+    """
+    served = await find_model(replica := replica_of(request), name)
+    await catch_up_briefly(replica, served)
+    check_learning(served)
+    replica.pairing.require_log()
+    event = await replica.writer.in_thread(replica.rebuilds.accepted, served)
+    event = await replica.writer.in_thread(replica.rebuilds.check, served, event)
+    return await _start(replica, served, event, timeout)
+
+
+async def _start(replica: Replica, served: ServedModel, event: Rebuild, timeout: float) -> Response:
     position = await replica.writer.in_thread(replica.rebuilds.start, served, event)
     if not await served.wait_for(position, timeout):
-        waiting = {"state": "running", "position": str(position), "stage": "reading"}
-        return reply(
-            _empty_status(served) | waiting | {"tree": event.tree, "epochs": event.epochs}, 202
-        )
+        begun = {"state": "running", "position": str(position), "stage": "reading"}
+        asked = {"tree": event.tree, "epochs": event.epochs, "compare": event.compare_only}
+        return reply(_empty_status(served) | begun | asked, 202)
     attempt = served.state.rebuild
     if attempt is None or attempt.token != event.token:
         detail = "Another rebuild, or a deletion, came first; look at the model."
@@ -235,15 +295,15 @@ async def rebuild_status(request: Request, served: CaughtUp) -> Response:
     dependencies=[ADMIN],
     response_model=RebuildStatus,
     response_description="Its status: `done` if its switch came first.",
-    responses=error_response(409, "None is running, or the model has stopped."),
+    responses=error_response(409, "None is running or waiting, or the model has stopped."),
 )
 async def cancel_rebuild(
     request: Request, name: ModelName, timeout: Timeout = DEFAULT_TIMEOUT
 ) -> Response:
-    """Cancel the running rebuild."""
+    """Cancel the rebuild that is running, or that waits for consent."""
     served = await find_model(replica := replica_of(request), name)
     await catch_up_briefly(replica, served)
-    attempt = served.state.running_rebuild
+    attempt = served.state.running_rebuild or served.state.waiting_rebuild
     if attempt is None:
         raise ConflictError("", "No rebuild is running.")
     if attempt.erases:
@@ -267,6 +327,8 @@ def _read_request(request: Request, served: ServedModel, body: bytes) -> tuple[R
             raise error if error.field == "tree" else error.within("tree_options") from None
     elif asked.tree_options:
         raise InputError("tree_options", "are a planner's; name it in tree")
+    if asked.compare and asked.accept_worse:
+        raise InputError("accept_worse", "skips the comparison, so it cannot go with compare")
     checked = Settings.from_dict(changes).to_dict()
     event = Rebuild(
         token=secrets.token_hex(8),
@@ -277,6 +339,8 @@ def _read_request(request: Request, served: ServedModel, body: bytes) -> tuple[R
         without=None if asked.without is None else _check_without(asked.without),
         reinstate=asked.reinstate,
         accept_incomplete=asked.accept_incomplete,
+        compare_only=asked.compare,
+        accept_worse=asked.accept_worse,
     )
     if (asked.without or asked.reinstate) and not {"tree", "epochs"} & asked.model_fields_set:
         event = as_last_built(served, event)
@@ -314,6 +378,8 @@ async def _status(replica: Replica, served: ServedModel) -> dict[str, Any]:
         "epochs": attempt.epochs,
         "counts": attempt.counts or _NO_COUNTS,
         "detail": attempt.detail,
+        "compare": attempt.compare_only,
+        "comparison": attempt.comparison,
     }
     if attempt.status == "running":
         status["stage"] = "reading"

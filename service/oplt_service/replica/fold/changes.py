@@ -17,6 +17,7 @@ from oplt_service.replica.state import Attempt, Exclusion, State
 from oplt_service.replica.state.erasure import ErasedNames
 
 _LIVE = frozenset(setting.name for setting in fields(Settings) if setting.metadata["live"])
+_DISPLACED = "An earlier rebuild was waiting for consent, and is dropped."
 
 
 def apply_change(state: State, event: Event, position: Position) -> None:
@@ -43,8 +44,8 @@ def apply_change(state: State, event: Event, position: Position) -> None:
             state.require_model().edit(as_edit(event))
         case events.Rebuild():
             _begin_rebuild(state, state.require_model(), event, position)
-        case events.Abandon() if state.is_rebuilding(event.rebuild):
-            state.end_rebuild(position, "cancelled" if event.cancelled else "failed", event.reason)
+        case events.Abandon():
+            _abandon_rebuild(state, event, position)
         case events.Erase():
             erasures.add_erasure(state, event, position)
         case events.KeepOut():
@@ -84,6 +85,9 @@ def _effective(model: Model, changes: dict[str, Any]) -> dict[str, Any]:
 
 def _begin_rebuild(state: State, model: Model, event: events.Rebuild, position: Position) -> None:
     check_no_rebuild(state)
+    check_waiting(state, event)
+    waiting = state.waiting_rebuild
+    accepted = waiting if event.accepts else None
     changes = _effective(model, event.settings)
     check_same_encoder(model.recipe, changes)
     settings = model.recipe.with_settings(changes).settings.to_dict()
@@ -95,7 +99,8 @@ def _begin_rebuild(state: State, model: Model, event: events.Rebuild, position: 
         exclusions = [replace(one, without=names.taken_from(one.without)) for one in exclusions]
         exclusions = [one for one in exclusions if one.without != events.Without()]
     if event.without:
-        exclusions.append(Exclusion(event.without, position))
+        # What was sent while it waited for consent stays.
+        exclusions.append(Exclusion(event.without, accepted.position if accepted else position))
     if not event.old_rules:
         exclusions = [
             replace(one, retries_until=one.retries_until or position) for one in exclusions
@@ -110,7 +115,30 @@ def _begin_rebuild(state: State, model: Model, event: events.Rebuild, position: 
         settings=settings,
         exclusions=exclusions,
         erases=erases,
+        compare_only=event.compare_only,
+        comparison=accepted.comparison if accepted else None,
+        detail=_DISPLACED if waiting and not accepted else None,
     )
+
+
+def _abandon_rebuild(state: State, event: events.Abandon, position: Position) -> None:
+    if (rebuild := state.rebuild) is None or rebuild.token != event.rebuild:
+        return
+    if event.comparison and rebuild.status == "running":
+        state.rebuild = replace(rebuild, comparison=event.comparison)
+        state.end_rebuild(position, "compared" if rebuild.compare_only else "waiting")
+    else:
+        state.end_rebuild(position, "cancelled" if event.cancelled else "failed", event.reason)
+
+
+def check_waiting(state: State, event: events.Rebuild) -> None:
+    """Another rebuild takes a waiting one's place, but a mere comparison must change nothing."""
+    waiting = state.waiting_rebuild
+    if event.accepts and not (waiting and waiting.token == event.accepts):
+        raise ConflictError("", "That rebuild no longer waits for consent.")
+    if waiting and event.compare_only:
+        detail = "A rebuild waits for consent; accept it, or cancel it with DELETE."
+        raise ConflictError("", detail, code="rebuild_running")
 
 
 def check_no_rebuild(state: State) -> None:

@@ -39,10 +39,10 @@ class LifecycleLogger:
         if known is None or known.token != rebuild.token:
             known, details = None, {"tree": rebuild.tree, "epochs": rebuild.epochs}
             self._logger.info("a rebuild begins at %s.", at, extra=details)
-        if rebuild.ended and not (known and known.ended):
+        if rebuild.ended and not (known and known.ended == rebuild.ended):
             seconds = (rebuild.ended.milliseconds - at.milliseconds) / 1000
             self._logger.log(
-                logging.WARNING if rebuild.status == "failed" else logging.INFO,
+                logging.WARNING if rebuild.status in ("failed", "waiting") else logging.INFO,
                 f"the rebuild ends at {rebuild.ended}, {rebuild.status}.",
                 extra={"seconds": seconds, "counts": rebuild.counts, "detail": rebuild.detail},
             )

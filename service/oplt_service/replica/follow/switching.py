@@ -110,7 +110,9 @@ def _take_rebuilt(state: State, rebuilt: State, switch: Switch, at: Position) ->
         lineage.lacks and not lineage.imported
     )
     state.note_rules(at)
-    state.rebuild = replace(rebuild, counts=switch.counts)
+    state.rebuild = replace(
+        rebuild, counts=switch.counts, comparison=switch.comparison or rebuild.comparison
+    )
     state.end_rebuild(at, "done", switch.detail)
 
 

@@ -2,11 +2,12 @@
 
 from dataclasses import fields
 
-from oplt import Settings
-from oplt.model import Model
+from oplt import Recipe, Settings
+from oplt.model import Model, factory
 from oplt_service.archive import IMPORT, ModelArchive
 from oplt_service.errors import DamagedError
 from oplt_service.events import Rebuild
+from oplt_service.replica.fold.catch_up import NO_LABEL_LIMITS, ensure_settings
 from oplt_service.replica.rebuild.history_filter import HistoryFilter
 from oplt_service.replica.rebuild.spool import Sink
 from oplt_service.replica.served import ServedModel
@@ -22,6 +23,18 @@ def load_imported(archive: ModelArchive, lineage: Lineage) -> Model | None:
             return read_model(file)
     except DamagedError:
         return None
+
+
+def first_model(served: ServedModel, lineage: Lineage, recipe: Recipe, from_import: bool) -> Model:
+    """The model that is to learn the history. An imported one takes only the recipe's settings."""
+    recipe = recipe.with_settings(NO_LABEL_LIMITS)
+    if not from_import:
+        return factory.create(recipe)
+    # It is loaded again, as a filter changes the labels of its copy.
+    if (model := load_imported(served.history.archive, lineage)) is None:
+        raise DamagedError("The imported model's file is no longer in the store.")
+    ensure_settings(model, recipe.settings.to_dict())
+    return model
 
 
 def start_filter(

@@ -4,30 +4,30 @@ import sqlite3
 import threading
 from collections.abc import Callable
 from concurrent.futures import wait
-from contextlib import closing, nullcontext, suppress
+from contextlib import closing, suppress
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from oplt import ConflictError, OpltError, Recipe
-from oplt.model import Model, factory
-from oplt.threads import cores
+from oplt.model import Model
 from oplt_service.archive import SNAPSHOT
-from oplt_service.errors import DamagedError, UnavailableError, UnknownModelError
+from oplt_service.errors import UnavailableError, UnknownModelError
 from oplt_service.events import Abandon, Cursor, Position, Rebuild, Switch
 from oplt_service.monitoring.logs import ModelLogger
-from oplt_service.replica.fold.catch_up import NO_LABEL_LIMITS, CatchUp, ensure_settings
+from oplt_service.replica.fold.catch_up import CatchUp
 from oplt_service.replica.history import MissingEventsError
 from oplt_service.replica.rebuild.history_filter import HistoryFilter
 from oplt_service.replica.rebuild.imported import (
-    load_imported,
+    first_model,
     missing_history,
     needs_empty_model,
     start_filter,
 )
 from oplt_service.replica.rebuild.spool import Spool
 from oplt_service.replica.rebuild.training import Training
+from oplt_service.replica.rebuild.trials import Build, Trials
 from oplt_service.replica.redaction import Redactor
 from oplt_service.replica.served import ServedModel
 from oplt_service.replica.state import Attempt, Lineage, State, write_snapshot
@@ -52,6 +52,10 @@ class _EndedError(Exception):
     """The log says that this rebuild is over, or the replica is closing."""
 
 
+class _ComparedError(Exception):
+    """The comparison is as far as this rebuild goes."""
+
+
 def incomplete_history(cause: str, model: Model) -> ConflictError:
     loss = f"A rebuild would forget up to all {model.n_examples:,} examples of the model."
     advice = "Set accept_incomplete to rebuild from what is left."
@@ -72,6 +76,7 @@ class Job:
         self.obstacle: str | None = None
         """What it waits for."""
         self._notes: list[str] = []
+        self._comparison: dict[str, Any] | None = None
         self._uses_import = self._has_lost = False
 
     def run(self, position: Position) -> None:
@@ -83,6 +88,8 @@ class Job:
                     raise _EndedError
             try:
                 self._retry(self._log_switch, *self._make_file())
+            except _ComparedError:
+                self._end_with_comparison()
             except (OpltError, sqlite3.Error, OSError) as error:
                 self._abandon(_cause(error))
             except _EndedError:
@@ -107,7 +114,11 @@ class Job:
         lineage = deepcopy(self.served.state.lineage)
         with closing(Spool(self._scratch)) as spool:
             filtered = self._read(lineage, rebuild, spool)
-            model = self._first_model(lineage, rebuild.settings | NO_LABEL_LIMITS)
+            recipe = Recipe.from_dict(self.request.recipe or {}).with_settings(rebuild.settings)
+            build = Build(recipe, self.request, self._uses_import, spool, filtered.first_names)
+            if not (self.request.erases or self.request.accept_worse):
+                self._compare(build, lineage, rebuild)
+            model = self._retry(first_model, self.served, lineage, recipe, self._uses_import)
             state = State(rebuild.after, model=model, window=filtered.state.window)
             state.n_skipped = filtered.state.n_skipped
             # With other labels than in their day, examples may be refused that were learned then.
@@ -119,15 +130,21 @@ class Job:
             self._catch_up(state)
         return state
 
-    def _first_model(self, lineage: Lineage, settings: dict[str, Any]) -> Model:
-        if not self._uses_import:
-            recipe = Recipe.from_dict(self.request.recipe or {})
-            return factory.create(recipe.with_settings(settings))
-        # It is loaded again, as the filter has changed the labels of the first copy.
-        if (model := self._retry(load_imported, self.served.history.archive, lineage)) is None:
-            raise DamagedError("The imported model's file is no longer in the store.")
-        ensure_settings(model, settings)
-        return model
+    def _compare(self, build: Build, lineage: Lineage, rebuild: Attempt) -> None:
+        """It returns only if the rebuild is to go on."""
+        self.stage = Stage("comparing")
+        trials = Trials(self.served, lineage, self._scratch, self._note_trials)
+        self._comparison = self._retry(trials.run, build, rebuild)
+        if self._comparison["verdict"] == "worse" or self.request.compare_only:
+            raise _ComparedError
+
+    def _note_trials(self, done: int, total: int) -> None:
+        self.stage = Stage("comparing", done, total)
+        self._check_running()
+
+    def _end_with_comparison(self) -> None:
+        event = Abandon(rebuild=self.request.token, reason="", comparison=self._comparison)
+        self._retry(self._append, self.served, event)
 
     def _read(self, lineage: Lineage, rebuild: Attempt, spool: Spool) -> HistoryFilter:
         served, history = self.served, self.served.history
@@ -196,15 +213,10 @@ class Job:
             self.stage = Stage("planning")
             training.plan(request.tree, request.options, names)
         self.stage = Stage("training", total=examples * request.epochs)
-        # One core is left to predictions.
-        growing = model.first_training(max(1, cores() - 1), self._note_trees)
-        with nullcontext() if self._uses_import else growing:
-            for skipped in training.first_pass():
-                state.skip(skipped)
-                self.counts["refused"] += 1
-                self.counts["examples"] -= 1
-        for _ in range(request.epochs - 1):
-            training.later_pass()
+        for skipped in training.passes(request.epochs, not self._uses_import, self._note_trees):
+            state.skip(skipped)
+            self.counts["refused"] += 1
+            self.counts["examples"] -= 1
 
     def _note_trees(self, done: int, total: int) -> None:
         self.stage = Stage("training", done, total)
@@ -238,6 +250,7 @@ class Job:
             rebuild=self.request.token,
             counts=self.counts,
             detail=" ".join(self._notes) or None,
+            comparison=self._comparison,
             all_former_names=True,
             from_import=self._uses_import,
         )

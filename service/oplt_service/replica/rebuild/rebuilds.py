@@ -1,5 +1,6 @@
 """Starts this replica's rebuilds, shares their progress, and ends those of dead replicas."""
 
+import secrets
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
@@ -13,11 +14,13 @@ from oplt_service.config import Config
 from oplt_service.errors import UnavailableError, UnknownModelError
 from oplt_service.events import Abandon, Position, Rebuild
 from oplt_service.log import Leases, Notes
-from oplt_service.replica.fold.changes import check_no_rebuild, check_same_encoder
+from oplt_service.replica.fold.changes import check_no_rebuild, check_same_encoder, check_waiting
 from oplt_service.replica.fold.erasures import check_no_erasure
+from oplt_service.replica.history import MissingEventsError
 from oplt_service.replica.rebuild.imported import missing_history, needs_empty_model
 from oplt_service.replica.rebuild.job import Job, incomplete_history
 from oplt_service.replica.rebuild.preview import check_sources, preview
+from oplt_service.replica.redaction import read_change
 from oplt_service.replica.served import ServedModel
 from oplt_service.replica.state import Attempt
 from oplt_service.replica.writer import Writer
@@ -48,6 +51,7 @@ class Rebuilds:
         factory.check_training(recipe, request.tree, request.options, request.epochs)
         check_no_erasure(state)
         check_no_rebuild(state)
+        check_waiting(state, request)
         check_same_encoder(model.recipe, request.settings)
         if not request.accept_incomplete:
             uses_import = bool(state.lineage.imported) and not needs_empty_model(model, request)
@@ -59,6 +63,18 @@ class Rebuilds:
         if request.without and request.without.sources:
             check_sources(served, request.without.sources)
         return request.model_copy(update={"recipe": recipe.to_dict()})
+
+    def accepted(self, served: ServedModel) -> Rebuild:
+        """The request that carries out the waiting rebuild."""
+        if (waiting := served.state.waiting_rebuild) is None:
+            raise ConflictError("", "No rebuild waits for consent.")
+        with suppress(MissingEventsError):
+            entries, _ = served.history.next(waiting.after, waiting.position)
+            if isinstance(request := read_change(entries[-1]), Rebuild):
+                consent = {"accept_worse": True, "accepts": waiting.token}
+                return request.model_copy(update={"token": secrets.token_hex(8), **consent})
+        detail = "Its request is no longer in the history. Ask for it again, with accept_worse."
+        raise ConflictError("", detail)
 
     def refuse_losses(self, served: ServedModel, request: Rebuild) -> None:
         """Only new settings can cost anything that was not asked for. It reads the history."""

@@ -1,24 +1,28 @@
 """Plans a tree from the spool, and teaches a new model all that is in it."""
 
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
 from oplt import Example, InputError
 from oplt.data.batch import Batch
 from oplt.data.edits import LabelEdit, Served, Vocabulary
+from oplt.data.results import Progress
 from oplt.features.encoder import embed_logged, embed_logged_names
 from oplt.model import Model
+from oplt.threads import cores
 from oplt_service.replica.priority import PRIORITY
-from oplt_service.replica.rebuild.spool import Record, Spool
+from oplt_service.replica.rebuild.spool import Record
 from oplt_service.replica.state import Skipped
 
 
 class Training:
     """`advance` is called after each run of examples, and may raise to stop the work."""
 
-    def __init__(self, model: Model, spool: Spool, advance: Callable[[int], None]) -> None:
+    def __init__(
+        self, model: Model, spool: Iterable[Record | LabelEdit], advance: Callable[[int], None]
+    ) -> None:
         self._model, self._spool, self._advance = model, spool, advance
 
     def plan(self, tree: str, options: dict[str, Any], first_names: dict[str, str]) -> None:
@@ -26,6 +30,15 @@ class Training:
         if isinstance(taxonomy := options.get("taxonomy"), dict):
             options = options | {"taxonomy": _under_first_names(taxonomy, first_names)}
         self._model.plan(map(Batch.of, self._for_planning(first_names)), tree, options)
+
+    def passes(self, epochs: int, is_new: bool, on_trees: Progress) -> Iterator[Skipped]:
+        """Yields what the model refuses. `is_new` is false for an imported model."""
+        # One core is left to predictions.
+        growing = self._model.first_training(max(1, cores() - 1), on_trees)
+        with growing if is_new else nullcontext():
+            yield from self.first_pass()
+        for _ in range(epochs - 1):
+            self.later_pass()
 
     def first_pass(self) -> Iterator[Skipped]:
         """Examples, edits and vocabularies in their order. Yields what the model refuses."""

@@ -14,7 +14,7 @@ StoredPosition = Annotated[
     Position, PlainValidator(lambda text: Position.parse(text)), PlainSerializer(str)
 ]
 StoredCursor = Annotated[Cursor, PlainValidator(Cursor.parse), PlainSerializer(str)]
-Status = Literal["running", "done", "failed", "cancelled"]
+Status = Literal["running", "waiting", "compared", "done", "failed", "cancelled"]
 
 
 @dataclass(frozen=True)
@@ -92,3 +92,5 @@ class Attempt:
     counts: dict[str, int] = field(default_factory=dict)
     erases: list[StoredPosition] = field(default_factory=list)
     """The erasures that it is for."""
+    compare_only: bool = False
+    comparison: dict[str, Any] | None = None

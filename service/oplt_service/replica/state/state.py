@@ -111,6 +111,12 @@ class State:
         return rebuild if rebuild and rebuild.status == "running" else None
 
     @property
+    def waiting_rebuild(self) -> Attempt | None:
+        """One that was found clearly worse. It holds no model or lease: consent starts it anew."""
+        rebuild = self.rebuild
+        return rebuild if rebuild and rebuild.status == "waiting" else None
+
+    @property
     def bytes(self) -> int:
         """About how much memory it takes."""
         if (model := self.model) is None:
@@ -162,8 +168,11 @@ class State:
 
     def end_rebuild(self, at: Position, status: Status, detail: str | None = None) -> None:
         """An erasure goes on after a failed rebuild, and gets another after a cancelled one."""
+        if status == "cancelled" and (waiting := self.waiting_rebuild):
+            self.rebuild = replace(waiting, status=status, ended=at, detail=detail)
         if (rebuild := self.running_rebuild) is None:
             return
+        detail = " ".join(filter(None, [detail, rebuild.detail])) or None
         if status != "cancelled":
             problems, notes = [_IMPORTED] * bool(self.lineage.imported), [*filter(None, [detail])]
             if status == "failed":

@@ -1,0 +1,114 @@
+"""A paired test of two models, on examples that are held out from both.
+
+The measure is the reciprocal rank of an example's best true label. Corrections are the examples
+that the present model got wrong, so by P@1 on them no other model could look much worse.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import orjson
+from xxhash import xxh3_64_intdigest
+
+from oplt import Example
+from oplt.compiled.arrays import Array
+from oplt.data.batch import Batch, Query
+from oplt.data.edits import LabelEdit
+from oplt.features.encoder import embed_logged
+from oplt.model import Model
+from oplt_service.replica.priority import PRIORITY
+from oplt_service.replica.rebuild.spool import Record
+
+# One input in `_EVERY` may be held out. The very last examples would be no test: in a file that is
+# sorted by label, they have labels that neither model has met.
+_EVERY, _MOST = 5, 1000
+FEWEST = 50
+_DEPTH = 10
+# Clearly worse: loss >= _MARGIN * present, and loss > _Z * its standard error.
+_MARGIN, _Z = 0.05, 3.0
+
+
+def hold_out(steps: Iterable[Record | LabelEdit]) -> dict[int, Example]:
+    """The latest test examples, by the hash of their input.
+
+    Each has a true label. A rejection alone is no test, as a model that knows nothing passes it.
+    """
+    held: dict[int, Example] = {}
+    for step in steps:
+        if not (isinstance(step, Record) and step.example.labels):
+            continue
+        if (key := _input_hash(step.example)) % _EVERY == 0:
+            held.pop(key, None)
+            held[key] = step.example
+            if len(held) > _MOST:
+                del held[next(iter(held))]
+            PRIORITY.yield_to_predictions()
+    return held
+
+
+class Remainder:
+    """The steps without any example of a held-out input, whatever its id, source or labels."""
+
+    def __init__(self, steps: Iterable[Record | LabelEdit], held: dict[int, Example]) -> None:
+        self._steps, self._held = steps, held
+
+    def __iter__(self) -> Iterator[Record | LabelEdit]:
+        for step in self._steps:
+            if not (isinstance(step, Record) and _input_hash(step.example) in self._held):
+                yield step
+
+
+def reciprocal_ranks(model: Model, examples: list[Example]) -> Array:
+    """For each example, 1 / the rank of its best true label, or 0 past `_DEPTH`."""
+    numbers, found = model.labels.numbers, []
+    for start in range(0, len(examples), PRIORITY.batch_size):
+        run = embed_logged(model.recipe.settings, examples[start : start + PRIORITY.batch_size])
+        rankings = model.rank(Batch.of(run).inputs, Query(k=_DEPTH, threads=1))
+        for example, ranking in zip(run, rankings, strict=True):
+            # By number, since a label may have been renamed or merged.
+            true = {numbers.get(label) for label in example.labels}
+            hits = (1 / at for at, (y, _) in enumerate(ranking, 1) if numbers[y] in true)
+            found.append(next(hits, 0.0))
+        PRIORITY.yield_to_predictions()
+    return np.array(found)
+
+
+def compare(present: Array, rebuilt: Array) -> dict[str, Any]:
+    """The figures and the verdict, from both models' reciprocal ranks.
+
+    >>> compare(np.ones(100), np.tile([1, 0.5], 50))["verdict"]
+    'worse'
+    """
+    gains = rebuilt - present
+    gain, error = float(gains.mean()), float(gains.std(ddof=1)) / math.sqrt(len(gains))
+    is_clear = abs(gain) > _Z * error and abs(gain) >= _MARGIN * present.mean()
+    verdict = ("better" if gain > 0 else "worse") if is_clear else "similar"
+    said = f"clearly {verdict}" if is_clear else "not clearly better or worse"
+    old, new = _figures(present), _figures(rebuilt)
+    detail = (
+        f"On {len(gains):,} held-out examples, the rebuilt model is {said}: "
+        f"P@1 goes from {old['p_at_1']:.1%} to {new['p_at_1']:.1%}, "
+        f"and the mean reciprocal rank from {old['mrr']:.3f} to {new['mrr']:.3f}."
+    )
+    figures = {"present": old, "rebuilt": new, "standard_error": round(error, 4)}
+    return {"verdict": verdict, "detail": detail, "examples": len(gains)} | figures
+
+
+def not_compared(cause: str) -> dict[str, Any]:
+    detail = f"It was not compared with the present model, as {cause}."
+    figures = dict.fromkeys(["present", "rebuilt", "standard_error"])
+    return {"verdict": "unknown", "detail": detail, "examples": 0} | figures
+
+
+def _figures(ranks: Array) -> dict[str, float]:
+    return {"p_at_1": round(float(np.mean(ranks == 1)), 4), "mrr": round(float(ranks.mean()), 4)}
+
+
+def _input_hash(example: Example) -> int:
+    """An encoder's embedding only repeats the text, and earlier examples may lack it."""
+    if example.text is example.features is None:
+        return xxh3_64_intdigest(example.embedding)
+    given = [example.text, example.features]
+    return xxh3_64_intdigest(orjson.dumps(given, option=orjson.OPT_SORT_KEYS))

@@ -1,0 +1,118 @@
+"""Tries a rebuild out beside a twin of the present model.
+
+The served model has learned every example, and no snapshot need be old enough. So its twin is
+trained from the history, with its recipe, tree, epochs and exclusions. A planner or a forest sees
+all examples at once, so the rebuild's side needs a trial model too. They are trained in turn, and
+only one is in memory at a time.
+"""
+
+from collections import deque
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from oplt import Example, InputError, Recipe
+from oplt.compiled.arrays import Array
+from oplt.data.results import Progress
+from oplt_service.events import Rebuild
+from oplt_service.replica.rebuild.comparison import (
+    FEWEST,
+    Remainder,
+    compare,
+    hold_out,
+    not_compared,
+    reciprocal_ranks,
+)
+from oplt_service.replica.rebuild.imported import first_model, start_filter
+from oplt_service.replica.rebuild.last_built import as_last_built
+from oplt_service.replica.rebuild.spool import Spool
+from oplt_service.replica.rebuild.training import Training
+from oplt_service.replica.served import ServedModel
+from oplt_service.replica.state import Attempt, Lineage
+
+
+class Build(NamedTuple):
+    """What a model is made from."""
+
+    recipe: Recipe
+    request: Rebuild
+    """Only its tree, options and epochs count."""
+    from_import: bool
+    spool: Spool
+    first_names: dict[str, str]
+
+    @property
+    def method(self) -> tuple[object, ...]:
+        request = self.request
+        return self.recipe, request.tree, request.options, request.epochs, self.from_import
+
+    def count_steps(self) -> int:
+        return self.spool.count_examples() * (self.request.epochs + bool(self.request.tree))
+
+
+class Trials:
+    """`progress` is called often, and may raise to stop the work."""
+
+    def __init__(
+        self, served: ServedModel, lineage: Lineage, scratch: Path, progress: Progress
+    ) -> None:
+        self._served, self._lineage, self._scratch = served, lineage, scratch
+        self._progress, self._done, self._total = progress, 0, 0
+
+    def run(self, wanted: Build, rebuild: Attempt) -> dict[str, Any]:
+        """The test examples are among those that the rebuild keeps."""
+        held = hold_out(wanted.spool)
+        if len(held) < FEWEST:
+            return not_compared(
+                f"only {len(held)} examples could be held out, and it takes {FEWEST}"
+            )
+        served, lineage = self._served, self._lineage
+        last = as_last_built(served, Rebuild(token=rebuild.token), self._advance)
+        present = wanted._replace(recipe=served.model.recipe, request=last)
+        if wanted.from_import:  # Both then keep the imported model's features.
+            present = present._replace(
+                recipe=wanted.recipe.with_settings(present.recipe.settings.to_dict())
+            )
+        undone = [[one.before for one in side.exclusions] for side in (rebuild, lineage)]
+        if undone[0] != undone[1] or (lineage.imported and not wanted.from_import):
+            with closing(Spool(self._scratch)) as spool:
+                return self._compare(self._read(present, spool, rebuild), wanted, held)
+        if present.method != wanted.method or rebuild.compare_only:
+            return self._compare(present, wanted, held)
+        return not_compared("it is built in the same way, from the same history")
+
+    def _read(self, present: Build, spool: Spool, rebuild: Attempt) -> Build:
+        """The build, with the history as the present model has it."""
+        served, lineage = self._served, self._lineage
+        filtered = start_filter(served, lineage, lineage.exclusions, spool, True)
+
+        def note_gap(_: str) -> None:
+            filtered.current = served.model
+
+        for entries in served.history.read_available(lineage.after, rebuild.position, note_gap):
+            filtered.read(entries)
+            self._advance()
+        return present._replace(
+            from_import=filtered.uses_import, spool=spool, first_names=filtered.first_names
+        )
+
+    def _compare(self, present: Build, wanted: Build, held: dict[int, Example]) -> dict[str, Any]:
+        self._done, self._total = 0, wanted.count_steps() + present.count_steps()
+        rebuilt = self._try(wanted, held)
+        # Its planner may refuse the labels that have come since.
+        with suppress(InputError):
+            return compare(self._try(present, held), rebuilt)
+        return not_compared("that can no longer be built as it was")
+
+    def _try(self, build: Build, held: dict[int, Example]) -> Array:
+        request = build.request
+        model = first_model(self._served, self._lineage, build.recipe, build.from_import)
+        training = Training(model, Remainder(build.spool, held), self._advance)
+        if request.tree is not None:
+            training.plan(request.tree, request.options, build.first_names)
+        deque(training.passes(request.epochs, not build.from_import, lambda *_: self._advance()), 0)
+        return reciprocal_ranks(model, [*held.values()])
+
+    def _advance(self, steps: int = 0) -> None:
+        self._done += steps
+        self._progress(self._done, self._total)
