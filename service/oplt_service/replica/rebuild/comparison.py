@@ -48,6 +48,17 @@ def hold_out(steps: Iterable[Record | LabelEdit]) -> dict[int, Example]:
     return held
 
 
+def common(first: Iterable[object], second: Iterable[object]) -> Iterator[Record]:
+    """The records that two spools share. Both are in the log's order."""
+    others = (step for step in second if isinstance(step, Record))
+    other = next(others, None)
+    for record in (step for step in first if isinstance(step, Record)):
+        while other and other[1:] < record[1:]:
+            other = next(others, None)
+        if other and other[1:] == record[1:]:
+            yield record
+
+
 class Remainder:
     """The steps without any example of a held-out input, whatever its id, source or labels."""
 

@@ -18,6 +18,7 @@ from oplt_service.events import Rebuild
 from oplt_service.replica.rebuild.comparison import (
     FEWEST,
     Remainder,
+    common,
     compare,
     hold_out,
     not_compared,
@@ -36,7 +37,6 @@ class Build(NamedTuple):
 
     recipe: Recipe
     request: Rebuild
-    """Only its tree, options and epochs count."""
     from_import: bool
     spool: Spool
     first_names: dict[str, str]
@@ -60,12 +60,9 @@ class Trials:
         self._progress, self._done, self._total = progress, 0, 0
 
     def run(self, wanted: Build, rebuild: Attempt) -> dict[str, Any]:
-        """The test examples are among those that the rebuild keeps."""
-        held = hold_out(wanted.spool)
-        if len(held) < FEWEST:
-            return not_compared(
-                f"only {len(held)} examples could be held out, and it takes {FEWEST}"
-            )
+        """The test examples are among those that both models keep."""
+        if len(held := hold_out(wanted.spool)) < FEWEST:
+            return _too_few(held)
         served, lineage = self._served, self._lineage
         last = as_last_built(served, Rebuild(token=rebuild.token), self._advance)
         present = wanted._replace(recipe=served.model.recipe, request=last)
@@ -76,7 +73,10 @@ class Trials:
         undone = [[one.before for one in side.exclusions] for side in (rebuild, lineage)]
         if undone[0] != undone[1] or (lineage.imported and not wanted.from_import):
             with closing(Spool(self._scratch)) as spool:
-                return self._compare(self._read(present, spool, rebuild), wanted, held)
+                present = self._read(present, spool, rebuild)
+                if wanted.request.reinstate and lineage.exclusions:
+                    held = hold_out(common(wanted.spool, spool))
+                return self._compare(present, wanted, held)
         if present.method != wanted.method or rebuild.compare_only:
             return self._compare(present, wanted, held)
         return not_compared("it is built in the same way, from the same history")
@@ -97,6 +97,8 @@ class Trials:
         )
 
     def _compare(self, present: Build, wanted: Build, held: dict[int, Example]) -> dict[str, Any]:
+        if len(held) < FEWEST:
+            return _too_few(held)
         self._done, self._total = 0, wanted.count_steps() + present.count_steps()
         rebuilt = self._try(wanted, held)
         # Its planner may refuse the labels that have come since.
@@ -116,3 +118,7 @@ class Trials:
     def _advance(self, steps: int = 0) -> None:
         self._done += steps
         self._progress(self._done, self._total)
+
+
+def _too_few(held: dict[int, Example]) -> dict[str, Any]:
+    return not_compared(f"only {len(held)} examples could be held out, and it takes {FEWEST}")

@@ -95,12 +95,18 @@ def test_it_waits_through_a_restart_and_another_replica_may_accept_it(site, fiel
     assert m.digest() == learned(fielded, **WORSE).digest()
 
 
-def test_an_undo_of_bad_examples_is_tested_on_the_others_and_goes_ahead(m):
+def test_an_undo_of_bad_examples_is_tested_on_the_others_and_so_is_taking_them_back(m):
     m.teach(STAFF, about(range(400, 1000), shift=1, source="bot"))
     m.edit("rename", label="l1", to="one")
     comparison = m.rebuild(without={"source": "bot"})["comparison"]
     assert (comparison["verdict"], comparison["rebuilt"]["p_at_1"]) == ("better", 1)
     assert comparison["examples"] < 120
+    m.start(reinstate=True)
+    status = m.end()
+    assert (status["state"], status["comparison"]["examples"]) == (
+        "waiting",
+        comparison["examples"],
+    )
 
 
 def test_dropping_an_imported_model_that_knew_more_waits(m):
