@@ -15,11 +15,10 @@ from xxhash import xxh3_64_intdigest
 from oplt import Example
 from oplt.compiled.arrays import Array
 from oplt.data.batch import Batch, Query
-from oplt.data.edits import LabelEdit
 from oplt.features.encoder import embed_logged
 from oplt.model import Model
 from oplt_service.replica.priority import PRIORITY
-from oplt_service.replica.rebuild.spool import Record
+from oplt_service.replica.rebuild.spool import Record, Step
 
 # One input in `_EVERY` may be held out. The very last examples would be no test: in a file that is
 # sorted by label, they have labels that neither model has met.
@@ -30,7 +29,7 @@ _DEPTH = 10
 _MARGIN, _Z = 0.05, 3.0
 
 
-def hold_out(steps: Iterable[Record | LabelEdit]) -> dict[int, Example]:
+def hold_out(steps: Iterable[Step]) -> dict[int, Example]:
     """The latest test examples, by the hash of their input.
 
     Each has a true label. A rejection alone is no test, as a model that knows nothing passes it.
@@ -48,7 +47,7 @@ def hold_out(steps: Iterable[Record | LabelEdit]) -> dict[int, Example]:
     return held
 
 
-def common(first: Iterable[object], second: Iterable[object]) -> Iterator[Record]:
+def common(first: Iterable[Step], second: Iterable[Step]) -> Iterator[Record]:
     """The records that two spools share. Both are in the log's order."""
     others = (step for step in second if isinstance(step, Record))
     other = next(others, None)
@@ -62,10 +61,10 @@ def common(first: Iterable[object], second: Iterable[object]) -> Iterator[Record
 class Remainder:
     """The steps without any example of a held-out input, whatever its id, source or labels."""
 
-    def __init__(self, steps: Iterable[Record | LabelEdit], held: dict[int, Example]) -> None:
+    def __init__(self, steps: Iterable[Step], held: dict[int, Example]) -> None:
         self._steps, self._held = steps, held
 
-    def __iter__(self) -> Iterator[Record | LabelEdit]:
+    def __iter__(self) -> Iterator[Step]:
         for step in self._steps:
             if not (isinstance(step, Record) and _input_hash(step.example) in self._held):
                 yield step
@@ -119,7 +118,7 @@ def _figures(ranks: Array) -> dict[str, float]:
 
 def _input_hash(example: Example) -> int:
     """An encoder's embedding only repeats the text, and earlier examples may lack it."""
-    if example.text is example.features is None:
+    if example.text is None and example.features is None:
         return xxh3_64_intdigest(example.embedding)
     given = [example.text, example.features]
     return xxh3_64_intdigest(orjson.dumps(given, option=orjson.OPT_SORT_KEYS))

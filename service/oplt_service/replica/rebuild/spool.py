@@ -35,6 +35,9 @@ class Record(NamedTuple):
     """The example's index in its event."""
 
 
+Step = Record | LabelEdit | Served
+
+
 class Sink(Protocol):
     """What takes a history's examples and edits, in their order."""
 
@@ -77,7 +80,7 @@ class Spool:
     def count_examples(self) -> int:
         return int(self._db.execute("SELECT count(position) FROM steps").fetchone()[0])
 
-    def __iter__(self) -> Iterator[Record | LabelEdit | Served]:
+    def __iter__(self) -> Iterator[Step]:
         query = "SELECT id, position, number, body FROM steps ORDER BY place"
         for id_, position, number, body in self._db.execute(query):
             if position is not None:

@@ -13,16 +13,14 @@ from oplt.features.encoder import embed_logged, embed_logged_names
 from oplt.model import Model
 from oplt.threads import cores
 from oplt_service.replica.priority import PRIORITY
-from oplt_service.replica.rebuild.spool import Record
+from oplt_service.replica.rebuild.spool import Record, Step
 from oplt_service.replica.state import Skipped
 
 
 class Training:
     """`advance` is called after each run of examples, and may raise to stop the work."""
 
-    def __init__(
-        self, model: Model, spool: Iterable[Record | LabelEdit], advance: Callable[[int], None]
-    ) -> None:
+    def __init__(self, model: Model, spool: Iterable[Step], advance: Callable[[int], None]) -> None:
         self._model, self._spool, self._advance = model, spool, advance
 
     def plan(self, tree: str, options: dict[str, Any], first_names: dict[str, str]) -> None:

@@ -85,6 +85,7 @@ class Trials:
         """The build, with the history as the present model has it."""
         served, lineage = self._served, self._lineage
         filtered = start_filter(served, lineage, lineage.exclusions, spool, True)
+        filtered.new_settings = present.recipe.settings.to_dict()
 
         def note_gap(_: str) -> None:
             filtered.current = served.model
