@@ -30,6 +30,7 @@ from oplt_service.replica.rebuild.spool import Spool
 from oplt_service.replica.rebuild.training import Training
 from oplt_service.replica.served import ServedModel
 from oplt_service.replica.state import Attempt, Lineage
+from oplt_service.replica.traffic import score_alike
 
 
 class Build(NamedTuple):
@@ -71,7 +72,10 @@ class Trials:
                 recipe=wanted.recipe.with_settings(present.recipe.settings.to_dict())
             )
         undone = [[one.before for one in side.exclusions] for side in (rebuild, lineage)]
-        if undone[0] != undone[1] or (lineage.imported and not wanted.from_import):
+        drops_import = lineage.imported and not wanted.from_import
+        # The spool has the served scores only if they hold for the new settings.
+        has_served = score_alike(present.recipe.settings.to_dict(), rebuild.settings)
+        if undone[0] != undone[1] or drops_import or not has_served:
             with closing(Spool(self._scratch)) as spool:
                 present = self._read(present, spool, rebuild)
                 if wanted.request.reinstate and lineage.exclusions:
