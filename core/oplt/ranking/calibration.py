@@ -243,7 +243,8 @@ def observe(
             # A little traffic is imagined in every bin.
             scratch[0, bin] = state.traffic[bin] / total + 0.01 / BINS
             scratch[1, bin] = before_offset(state, BIN_SCORES[bin], one_label)
-        habits.advance(state.habit, scratch[0], scratch[1], tally.offset, has_ranker)
+        is_served = tally.recent_served > 1
+        habits.advance(state.habit, scratch[0], scratch[1], tally.offset, has_ranker, is_served)
     tally.samples += 1
     if tally.samples <= WARM_UP:
         return

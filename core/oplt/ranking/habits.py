@@ -60,9 +60,10 @@ _ATTENTIONS = np.array([(tilt, 0.5, 1.0) for tilt in _TILTS] + [(0.0, *step) for
 # likelihood has a penalty.
 _FREE, _ASKED_MEMORY, _FREE_PENALTY = len(_ATTENTIONS), 50, 0.88
 _ATTENTION_PRIOR = _prior(70, 4, 4, 2, *[1.5] * 10, 0.5, 0.5, 2, 2, 2, 10)
-# Where hardly any but doubtful records get feedback, a mild preference for errors cannot be told
-# from scores that are too high. Believing in it would raise them further, so it has this penalty.
-_IF_ONLY_DOUBTFUL = np.array([0.5 if -6 < one < 0 else 1.0 for one in SELECTIONS])
+# If no served scores are known, or hardly any but doubtful records get feedback, a mild preference
+# for errors cannot be told from scores that are too high. Believing in it would raise them further,
+# so there its likelihood has this penalty.
+_IF_UNTESTABLE = np.array([0.5 if -6 < one < 0 else 1.0 for one in SELECTIONS])
 
 # Every `_PERIOD` examples, each of the three is drawn anew from its prior, with these chances for
 # each example.
@@ -156,7 +157,7 @@ def observe(habit: Habit, bin: int, score: float, if_right: float, if_wrong: flo
     for selection in range(belief.shape[1]):
         for at, right in enumerate(habit.offset):
             z = IF_RIGHT[selection] * right + IF_WRONG[selection] * (1 - right)
-            habit.normalisers[_FREE, selection, at] = _IF_ONLY_DOUBTFUL[selection] / z
+            habit.normalisers[_FREE, selection, at] = _IF_UNTESTABLE[selection] / z
     for other in range(BINS):
         habit.asked[other] = (1 - 1 / _ASKED_MEMORY) * habit.asked[other] + (other == bin)
     for kind in range(belief.shape[0]):
@@ -186,9 +187,11 @@ def is_due(examples: int) -> bool:
 
 
 @step
-def advance(habit: Habit, traffic: Array, scores: Array, offset: float, has_ranker: bool) -> None:
+def advance(
+    habit: Habit, traffic: Array, scores: Array, offset: float, has_ranker: bool, is_served: bool
+) -> None:
     """Let a period pass. `traffic` and `scores` are by bin: n, and the score before `offset`."""
-    _normalise(habit, traffic, scores, offset)
+    _normalise(habit, traffic, scores, offset, is_served)
     belief, total = habit.belief, 0.0
     kinds, selections, offsets = belief.shape
     offset_prior = _OFFSET_PRIOR if has_ranker else _OFFSET_PRIOR_WITHOUT_RANKER
@@ -219,7 +222,7 @@ def _jump(line: Array, prior: Array, chance: float) -> None:
 
 
 @step
-def _normalise(habit: Habit, traffic: Array, scores: Array, offset: float) -> None:
+def _normalise(habit: Habit, traffic: Array, scores: Array, offset: float, is_served: bool) -> None:
     factor, attention, asked = math.exp(offset), habit.attention, 1e-9
     for count in habit.asked:
         asked += count
@@ -238,7 +241,7 @@ def _normalise(habit: Habit, traffic: Array, scores: Array, offset: float) -> No
             )
     for kind in range(_FREE):
         right, total = habit.normalisers[kind, 0], 0.0
-        right[:] = 0
+        right[:], is_testable = 0, is_served and _ATTENTIONS[kind, 2] >= 0.1
         for bin in range(BINS):
             weight = traffic[bin] * attention[kind, bin]
             total += weight
@@ -249,7 +252,7 @@ def _normalise(habit: Habit, traffic: Array, scores: Array, offset: float) -> No
         for selection in range(len(SELECTIONS) - 1, -1, -1):
             for at in range(len(OFFSETS)):
                 z = IF_RIGHT[selection] * right[at] + IF_WRONG[selection] * (total - right[at])
-                factor = _IF_ONLY_DOUBTFUL[selection] if _ATTENTIONS[kind, 2] < 0.1 else 1.0
+                factor = 1.0 if is_testable else _IF_UNTESTABLE[selection]
                 habit.normalisers[kind, selection, at] = factor / z
 
 
