@@ -18,6 +18,7 @@ class Predictor(threading.Thread):
 
     def run(self):
         body = {"inputs": [{"text": f"w{topic}x0 w1x1"} for topic in range(64)], "k": 1}
+        body["reviewed"] = False
         with httpx.Client(timeout=10, trust_env=False, verify=False) as http:
             for url in itertools.cycle(self.urls):
                 if self.finish.wait(0.02):

@@ -118,7 +118,9 @@ class Handle:
         return self.http.get(model).json()
 
     def best(self, number, model=MODEL, **options):
-        reply = self.http.post(f"{model}/predict", json={"text": f"word{number}"} | options)
+        """Unless `reviewed` is given, it leaves no trace in the model."""
+        asked = {"text": f"word{number}", "reviewed": False} | options
+        reply = self.http.post(f"{model}/predict", json=asked)
         assert reply.status_code == 200, reply.text
         return next((scored["label"] for scored in reply.json()["labels"]), None)
 

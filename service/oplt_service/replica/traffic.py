@@ -6,8 +6,7 @@ model without feedback therefore logs nothing. Workers hand their counts to the 
 second. Counts that are not yet logged are lost when the replica stops.
 
 A rebuild, an undo or an erasure replays the counts in their places, but for those that were served
-under other fixed settings than the new model's. The review queue's suggestions are not counted, as
-it picks the records that the model is unsure of.
+under other fixed settings than the new model's.
 """
 
 import time

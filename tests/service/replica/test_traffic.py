@@ -13,6 +13,11 @@ from tests.service.replica.rebuild.driving import Model
 from tests.service.sites import MODEL, example, run
 
 
+def ask(handle, number=0, **options):
+    asked = {"text": f"word{number}"} | options
+    handle.http.post(f"{MODEL}/predict", json=asked).raise_for_status()
+
+
 def logged(handle):
     """Of each feedback in the log: how many examples it has, and how many predictions."""
     entries = handle.replica.log.events.read("default", START.position).entries
@@ -27,10 +32,10 @@ def logged(handle):
 def test_counts_ride_on_the_next_feedback_and_predictions_alone_log_nothing(any_site):
     one = any_site.start()
     position = one.teach([0])
-    one.best(0)
+    ask(one)
     one.http.post(f"{MODEL}/predict-batch", json={"inputs": ["word0", "word1"]})
     one.http.post("/annif/v1/projects/default/suggest", data={"text": "word0"})
-    one.best(0, explain=True, reviewed=True)
+    ask(one, explain=True, reviewed=True)
     assert not one.served.traffic.is_overdue
     assert one.info()["position"] == position
     one.teach([1, 2])
@@ -41,9 +46,9 @@ def test_traffic_that_nobody_reviews_counts_nothing(site, tmp_path):
     one = site.start()
     one.teach([0, 1])
     # As the console asks while somebody types.
-    one.best(0, explain=True)
-    one.best(0, known=["l0"])
-    one.best(0, reviewed=False)
+    ask(one, explain=True)
+    ask(one, known=["l0"])
+    ask(one, reviewed=False)
     one.http.post(f"{MODEL}/predict-file?format=text", content="word0\nword1\n").raise_for_status()
     (file := tmp_path / "a.jsonl").write_text(json.dumps(example(0)))
     assert not run("predict", str(file), "--url", one.url)
@@ -57,10 +62,10 @@ def test_a_replica_that_only_predicts_contributes_and_replicas_stay_equal(site):
     taught, asked = site.start(), site.start()
     position = taught.teach([0])
     for _ in range(3):
-        asked.best(0, after=position)
+        ask(asked, after=position)
     taught.teach([1])
     until(lambda: logged(taught)[-1] == (0, 3))
-    asked.best(0)
+    ask(asked)
     assert not asked.served.traffic.is_overdue
     position = taught.teach([2])
     until(lambda: logged(taught)[-1] == (0, 1))
@@ -75,7 +80,7 @@ def test_a_replica_that_only_predicts_contributes_and_replicas_stay_equal(site):
 def test_counts_outlast_a_failed_append_but_not_their_model(site):
     one = site.start()
     one.teach([0])
-    one.best(0)
+    ask(one)
 
     def refuse(event):
         raise UnavailableError("The log is full.")
@@ -84,7 +89,7 @@ def test_counts_outlast_a_failed_append_but_not_their_model(site):
         one.served.log_feedback(Feedback(b"[]"), refuse)
     one.teach([1])
     assert logged(one)[-1] == (1, 1)
-    one.best(0)
+    ask(one)
     one.http.delete(MODEL).raise_for_status()
     assert one.served.traffic.is_empty
 
@@ -113,7 +118,7 @@ def test_a_rebuild_replays_counts_unless_its_model_scores_otherwise(site):
     one = site.start()
     model = Model(one.http)
     for number in range(8):
-        one.best(number)
+        ask(one, number)
         model.teach([example(number, id=f"r{number}"), example(number + 20)])
     before = model.digest()
     model.rebuild()
@@ -150,7 +155,6 @@ def test_scores_stay_true_under_corrections_alone_and_after_an_undo(site):
     def check():
         score, accuracy = np.mean(judged(list(requests(1000, 99)), reviewed=False), axis=0)
         assessment = model.export()._model.assess()
-        print(score, accuracy, assessment.p_at_1)
         assert score == pytest.approx(accuracy, abs=0.08)
         assert assessment.knows_traffic
         assert assessment.p_at_1 == pytest.approx(accuracy, abs=0.08)

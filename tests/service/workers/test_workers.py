@@ -107,7 +107,8 @@ def test_every_answer_is_that_of_a_whole_state(service):
 
     (sender := threading.Thread(target=send)).start()
     while sender.is_alive():
-        reply = service.http.post(f"{model}/predict", json={"text": "w1 w2 w3"}).json()
+        asked = {"text": "w1 w2 w3", "reviewed": False}
+        reply = service.http.post(f"{model}/predict", json=asked).json()
         ranking = [(one["label"], one["score"]) for one in reply["labels"]]
         assert answers.setdefault(reply["position"], ranking) == ranking
     library, expected = OPLT(), {}
