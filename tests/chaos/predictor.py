@@ -1,4 +1,4 @@
-"""A client that predicts throughout, which must change nothing."""
+"""A client that predicts throughout."""
 
 import itertools
 import threading
@@ -9,16 +9,16 @@ from tests.chaos.clients import MODEL
 
 
 class Predictor(threading.Thread):
-    def __init__(self, urls):
+    def __init__(self, urls, **options):
         super().__init__(daemon=True)
-        self.urls = urls
+        self.urls, self.options = urls, options
         self.finish = threading.Event()
         self.answered = 0
         self.surprises = []
 
     def run(self):
         body = {"inputs": [{"text": f"w{topic}x0 w1x1"} for topic in range(64)], "k": 1}
-        body["reviewed"] = False
+        body |= self.options
         with httpx.Client(timeout=10, trust_env=False, verify=False) as http:
             for url in itertools.cycle(self.urls):
                 if self.finish.wait(0.02):

@@ -41,7 +41,7 @@ def run_trial(directory, log, kills, seed, program="redis-server", **options):
         ways = ["ids", "key", "stream"] if redis else ["ids", "key"]
         clients = [Client(way, urls, redis and redis.client, seed) for way in ways]
         eraser = Eraser(urls, [data, directory / "redis"], seed)
-        rebuilder, predictor = Rebuilder(urls, eraser, seed), Predictor(urls)
+        rebuilder, predictor = Rebuilder(urls, eraser, seed), Predictor(urls, reviewed=False)
         callers = [*clients, rebuilder, predictor]
         for client in callers:
             client.start()

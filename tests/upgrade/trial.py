@@ -156,7 +156,8 @@ def _assert_alike(now, before):
 
 def _assert_agreed(replicas):
     assert all(_predictions(one) == _predictions(replicas[0]) for one in replicas)
-    assert len({Model(replica.http).digest() for replica in replicas}) == 1
+    # A replica may still be logging the scores that it served.
+    until(lambda: len({Model(replica.http).digest() for replica in replicas}) == 1)
 
 
 def _check(replicas, taught, directory):

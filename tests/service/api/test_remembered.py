@@ -26,7 +26,7 @@ def label(replica, id_, model=MODEL, key=None, **fields):
 
 def test_an_id_outlives_its_replica_and_teaches_what_its_input_would(any_site):
     first = any_site.start()
-    prediction = remember(first)
+    prediction = remember(first, **INPUT, reviewed=False)
     assert prediction["expires"] == pytest.approx(time.time() + 7 * 86_400, abs=600)
     first.crash()
     second, id_ = any_site.start(), prediction["prediction_id"]

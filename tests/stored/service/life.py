@@ -113,6 +113,7 @@ def _be_edited_and_rebuilt(replica):
     model.rebuild(without={"source": "bot"})
     replica.snapshot()
     model.edit("restore", label="jam")
+    model.best(RECORDS[0]["text"])  # So the next entry holds served scores.
     model.teach(LATE)
 
 

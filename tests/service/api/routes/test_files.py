@@ -12,7 +12,7 @@ def test_a_model_goes_in_learns_on_and_comes_out(call):
     offline.learn_one("rye", [7])
     offline.save(file)
     assert call("PUT", "/file", content=file.getvalue())["settings"]["arity"] == 4
-    assert labels(call("POST", "/predict", json={"text": "rye"})) == ["7"]
+    assert labels(call("POST", "/predict", json={"text": "rye", "reviewed": False})) == ["7"]
     call("POST", "/feedback?wait=true", json=BAKING)
     offline.learn_examples(list(map(Example.from_dict, BAKING)))
     assert OPLT.load(io.BytesIO(call("GET", "/file"))).digest() == offline.digest()

@@ -120,7 +120,7 @@ def test_an_answer_taken_back_is_rejected_now_and_gone_after_a_rebuild(client, c
     assert records(call)[0]["labels"] is None
 
     client.answer_record("ann", "a", ["cake"])
-    assert client.predict("plum tart").labels[0].label == "cake"
+    assert client.predict("plum tart", reviewed=False).labels[0].label == "cake"
     assert client.claim_record("ann")["id"] == "b"
     client.rebuild()
     until(lambda: client.rebuild_status()["state"] == "done", 240)

@@ -40,7 +40,9 @@ def test_no_stored_byte_holds_them_and_the_model_never_saw_them(own_site):
         replica.snapshot()
         m.teach([BY_SOURCE, *records, BY_ID | {"partial": True, "labels": ["l3"]}])
     remembered = [
-        m.call("POST", "/predict", json=without_names(one) | {"remember": True}).json()
+        m.call(
+            "POST", "/predict", json=without_names(one) | {"remember": True, "reviewed": False}
+        ).json()
         for one in (BY_ID, BY_SOURCE, RECORDS[0])
     ]
     m.call("POST", "/queue", json=[without_names(BY_SOURCE) | {"source": NAMED["source"]}])
@@ -95,7 +97,7 @@ def test_requests_during_a_rebuild_share_the_next_and_learning_goes_on(m, held):
         training()
         later = [m.start_erasure(ids=[f"r{number}"]) for number in range(1, 6)]
         m.teach(RECORDS[30:], RECORDS[0])
-        assert m.best("word35") == "l35"
+        assert m.best("word35", reviewed=False) == "l35"
         assert (m.erasure(first)["left"][0], m.erasure()["left"][0]) == (
             "model",
             "remembered inputs",

@@ -46,7 +46,8 @@ def test_no_route_learns_or_stores_them_again(own_site):
     reply = replica.http.post("/annif/v1/projects/default/learn", json=[document])
     assert (reply.status_code, reply.headers["Oplt-Erased"]) == (204, "1")
 
-    predicted = m.call("POST", "/predict", json={"text": BY_ID["text"], "remember": True}).json()
+    asked = {"text": BY_ID["text"], "remember": True, "reviewed": False}
+    predicted = m.call("POST", "/predict", json=asked).json()
     assert m.teach({"prediction_id": predicted["prediction_id"], "labels": ["l1"]})["erased"] == 1
     assert files_with(MARKER, own_site.directory) == set()
 

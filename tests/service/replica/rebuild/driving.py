@@ -102,5 +102,6 @@ class Model:
     def examples_by_label(self):
         return {label: info["examples"] for label, info in self.labels().items()}
 
-    def best(self, text):
-        return self.call("POST", "/predict", json={"text": text}).json()["labels"][0]["label"]
+    def best(self, text, **options):
+        reply = self.call("POST", "/predict", json={"text": text} | options)
+        return reply.json()["labels"][0]["label"]

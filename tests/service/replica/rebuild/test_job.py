@@ -37,7 +37,7 @@ def test_every_replica_switches_and_no_event_is_missed_or_doubled(site, held):
             assert two.http.post(f"{two.path}/rebuild").status_code == 409
             assert two.teach(RECORDS[15:30])["duplicates"] == 5
             assert "spam" in two.labels()
-            assert two.best("word25") == "l25"
+            assert two.best("word25", reviewed=False) == "l25"
         stored()
         # These are in no file: each replica learns them again, from the archive too.
         two.teach(RECORDS[25:40])
