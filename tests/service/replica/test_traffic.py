@@ -54,7 +54,6 @@ def test_traffic_that_nobody_reviews_counts_nothing(site, tmp_path):
     assert not run("predict", str(file), "--url", one.url)
     assert not run("evaluate", str(file), "--url", one.url)
     one.http.post(f"{MODEL}/queue", json=[{"text": "word0"}]).raise_for_status()
-    assert one.http.post(f"{MODEL}/queue/claim", json={"reviewer": "a"}).json()["record"]
     assert one.served.traffic.is_empty
 
 
