@@ -230,6 +230,7 @@ def observe(
     cost: float,
     if_right: float,
     if_wrong: float,
+    is_complete: bool,
     one_label: bool,
     has_ranker: bool,
     scratch: Array,
@@ -249,6 +250,8 @@ def observe(
     if tally.samples <= WARM_UP:
         return
     score = before_offset(state, math.exp(-cost), one_label)
+    if is_complete and tally.recent_served <= 1:
+        habits.doubt_confirmations(state.habit)
     habits.observe(state.habit, habits.bin_of(cost), score, if_right, if_wrong)
     tally.offset = habits.mean_offset(state.habit, _LEAST_OFFSET_WITH_RANKER * has_ranker)
 

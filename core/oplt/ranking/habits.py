@@ -135,6 +135,15 @@ def start_collapse(habit: Habit) -> None:
 
 
 @step
+def doubt_confirmations(habit: Habit) -> None:
+    """Complete examples that are all predicted rightly are far more often easy than selected."""
+    for kind in range(len(habit.belief)):
+        for selection in range(len(SELECTIONS)):
+            for at in range(len(OFFSETS) if SELECTIONS[selection] > 1 else 0):
+                habit.belief[kind, selection, at] *= 0.1
+
+
+@step
 def is_fair(habit: Habit) -> bool:
     """Whether feedback very likely depends on neither the outcome nor a limit on the score."""
     fair = total = 0.0

@@ -157,7 +157,7 @@ def judge(
         more = 1 - answers.completeness[index]
         unjudged = Unjudged(1.0 if has_ranker else more, _MOST_MORE * more)
         if calibrates:
-            _observe(state, costs, unjudged, one_label, has_ranker, scratch)
+            _observe(state, costs, unjudged, not partial, one_label, has_ranker, scratch)
         _find_errors(state, length, unjudged, scratch)
         if has_ranker and length:
             _teach_ranker(net, evidence, row, now, weight, not (one_label or partial), scratch)
@@ -214,13 +214,16 @@ def _observe(
     state: CalibrationState,
     costs: Array,
     unjudged: Unjudged,
+    is_complete: bool,
     one_label: bool,
     has_ranker: bool,
     scratch: JudgingScratch,
 ) -> None:
     """Tell the calibration what the answer says of the best label, as `posterior / prior`."""
     if not len(costs):
-        calibration.observe(state, np.inf, 0.0, 1.0, one_label, has_ranker, scratch.pools)
+        calibration.observe(
+            state, np.inf, 0.0, 1.0, is_complete, one_label, has_ranker, scratch.pools
+        )
         return
     best = scratch.places[0]
     prior, posterior = _clipped(_probability(scratch.sets.marginal[best])), scratch.verdicts[best]
@@ -229,7 +232,7 @@ def _observe(
         posterior = scratch.posterior[best]
     if_right, if_wrong = posterior / prior, (1 - posterior) / (1 - prior)
     calibration.observe(
-        state, costs[best], if_right, if_wrong, one_label, has_ranker, scratch.pools
+        state, costs[best], if_right, if_wrong, is_complete, one_label, has_ranker, scratch.pools
     )
 
 

@@ -110,6 +110,13 @@ def test_asking_only_about_the_most_doubtful_records_does_not_raise_the_scores()
     assert mean_score == pytest.approx(p_at_1, abs=0.1)
 
 
+def test_data_that_is_always_predicted_rightly_is_taken_for_easy():
+    model = OPLT()
+    model.learn_examples([Example(f"w{n % 20} x{n}", labels=(f"l{n % 20}",)) for n in range(1500)])
+    assert model._model.assess().p_at_1 > 0.95
+    assert model.rank_one("w3 x9999")[0] == ("l3", pytest.approx(1, abs=0.05))
+
+
 def test_it_tells_which_answers_get_feedback():
     rates = {}
     for habit in (complete, corrections):
