@@ -71,8 +71,8 @@ def count_a_text():
     ("work", "is_stopped"), [("read_every_way", False), ("count_a_text", True)]
 )
 def test_only_learning_writes_to_a_model(work, is_stopped):
-    script = f"from tests.core.test_readers import {work}; {work}()"
-    code = subprocess.call([sys.executable, "-c", script], cwd=Path(__file__).parents[2])
+    script = f"from tests.core.model.test_readers import {work}; {work}()"
+    code = subprocess.call([sys.executable, "-c", script], cwd=Path(__file__).parents[3])
     assert code in ((-signal.SIGSEGV, -signal.SIGBUS) if is_stopped else (0,))
 
 

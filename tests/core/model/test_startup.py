@@ -57,7 +57,7 @@ print(sum(len(one.stats.cache_hits) for one in KERNELS.values()), "from the cach
 
 
 def run(script, *arguments, **variables):
-    command, root = [sys.executable, "-c", script, *arguments], Path(__file__).parents[2]
+    command, root = [sys.executable, "-c", script, *arguments], Path(__file__).parents[3]
     return subprocess.check_output(command, cwd=root, text=True, env=os.environ | variables)
 
 
