@@ -36,7 +36,7 @@ def test_all_that_a_rebuild_refuses_is_counted_as_skipped_once(m):
     refused = [example(number, labels=["l1", "l2"]) for number in range(SKIPPED_KEPT + 10)]
     m.teach(RECORDS[:2], refused[:500], refused[500:])
     for order in {"one_label": True, "accept_loss": True}, {}:
-        m.rebuild(**order)
+        m.rebuild(**order, accept_worse=True)
         assert m.call("GET").json()["skipped"] == len(refused)
 
 
