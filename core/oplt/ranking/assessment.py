@@ -41,13 +41,16 @@ def assess(state: Summary, one_label: bool) -> Assessment:
     # Variance comes from the offset, from the few examples that the scores were lately checked by,
     # and from the few inputs that the traffic is known by.
     checks = max(2 * tally["recent_examples"], _LEAST_CHECKS)
+    asked = state.asked / state.asked.sum() if state.asked.any() else best
     inputs = total if is_served else 2 * tally["recent_examples"]
 
     def mean_of(weights: Array) -> tuple[float, tuple[float, float]]:
         shares, count = weights / weights.sum(), max(1.0, inputs * weights.sum())
         mean = float(shares @ chances)
         variance = state.offset @ (by_offset @ shares - state.offset @ by_offset @ shares) ** 2
-        variance += shares @ (chances * (1 - chances)) / max(1.0, checks * weights.sum())
+        # A review queue checks few of the high scores.
+        checked = min(weights.sum(), asked[weights > 0].sum())
+        variance += shares @ (chances * (1 - chances)) / max(1.0, checks * checked)
         spread = 1.96 * math.sqrt(variance + shares @ (chances - mean) ** 2 / count)
         return mean, (max(0.0, mean - spread), min(1.0, mean + spread))
 

@@ -111,6 +111,7 @@ class Summary(NamedTuple):
     values: Array
     recent: Array
     waiting: Array
+    asked: Array
     selection: Array
     offset: Array
 
@@ -129,7 +130,7 @@ class Calibration(Stage):
     def finish_loading(self) -> None:
         """Publish copies, which stay whole for other threads while learning goes on."""
         tally, _, table, _, recent, waiting, _, habit = self.state
-        parts = tally, table[MAP], recent, waiting, habit.selection, habit.offset
+        parts = tally, table[MAP], recent, waiting, habit.asked, habit.selection, habit.offset
         self.summary = Summary(*(part.copy() for part in parts))
         self.always_sampled = max(_YOUNG, int(tally["live_until"][0]))
         """The age up to which every example is sampled. Live feedback is scarce, and says most."""

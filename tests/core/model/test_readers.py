@@ -34,20 +34,21 @@ def protect(model):
     parts = model._model
     for owner, names in (
         (parts.vectorizer, ("state", "counts")),
-        (parts.calibration, ("table",)),
         (parts.selector, ("state",)),
     ):
         for name in names:
             setattr(owner, name, protected(getattr(owner, name)))
+    scale = parts.calibration.scale
+    parts.calibration.scale = scale._replace(values=protected(scale.values))
     if ranker := parts.ranker:
         for owner, name in (
-            (ranker, "_network"),
-            (ranker.memory.store, "arrays"),
-            (ranker.classifiers, "table"),
+            (ranker, "network"),
+            (parts.store, "arrays"),
+            (parts.stages["classifiers"], "table"),
         ):
             arrays = getattr(owner, name)
             setattr(owner, name, arrays._make(map(protected, arrays)))
-    for storage in (tree.storage for tree in parts.ensemble.trees):
+    for storage in (tree.storage for tree in parts.main.ensemble.trees):
         storage.arrays = storage.arrays._make(map(protected, storage.arrays))
 
 
