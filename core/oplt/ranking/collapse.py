@@ -30,6 +30,8 @@ WATCH = np.dtype(
         ("usual_errors", "<f8"),
         # Over `_MEMORY` of them: the misses, and the near ones.
         *((name, "<f8") for name in ("misses", "near_misses")),
+        # Over `_MEMORY` examples: the share whose best label was confirmed.
+        ("right", "<f8"),
         # The examples that are still to pass before another collapse is reported.
         ("quiet", "<f8"),
     ]
@@ -41,7 +43,10 @@ _MEMORY, _SERVED_MEMORY, _QUIET = 300, 100, 500
 _ERROR_FACTOR, _ERROR_MARGIN, _EXCESS, _MOST_ANSWERED = 1.1, 0.12, 20.0, 1.2
 # The test is of `_LOST` times the usual share of near misses against `_KEPT` times, which allows
 # for answers that give only one of several labels. `_EVIDENCE` is in nats.
-_LOST, _KEPT, _EVIDENCE, _LEAST_MISSES = 0.2, 0.6, 9.0, 20
+_LOST, _KEPT, _EVIDENCE = 0.2, 0.6, 9.0
+# A very good model has too few misses to say what is usual. So many more are imagined, which are
+# near as often as the best label is right. Each right one also lets this much of the evidence go.
+_IMAGINED_MISSES, _FORGIVEN = 30, 0.01
 
 
 @inline
@@ -65,10 +70,9 @@ def count_served(watch: Record, served: float, expected_errors: float) -> None:
 @inline
 def count_miss(watch: Record, is_near: bool) -> None:
     """Count an example that did not confirm the best label. It `is_near` if a next one applied."""
-    if watch.misses >= _LEAST_MISSES:
-        usual = (watch.near_misses + 1) / (watch.misses + 2)
-        odds = _LOST / _KEPT if is_near else (1 - _LOST * usual) / (1 - _KEPT * usual)
-        watch.lost = max(0.0, watch.lost + math.log(odds))
+    usual = (watch.near_misses + _IMAGINED_MISSES * watch.right) / (watch.misses + _IMAGINED_MISSES)
+    odds = _LOST / _KEPT if is_near else (1 - _LOST * usual) / (1 - _KEPT * usual)
+    watch.lost = max(0.0, watch.lost + math.log(odds))
     # What is usual must not follow a collapse that is under way.
     if watch.lost > _EVIDENCE / 3:
         return
@@ -77,9 +81,12 @@ def count_miss(watch: Record, is_near: bool) -> None:
 
 
 @inline
-def count_example(watch: Record, is_error: bool) -> bool:
+def count_example(watch: Record, is_right: bool, is_error: bool) -> bool:
     """True if a collapse is to be reported now."""
     watch.answers, watch.errors = watch.answers + 1, watch.errors + is_error
+    watch.lost *= 1 - _FORGIVEN * is_right
+    if watch.lost <= _EVIDENCE / 3:
+        watch.right += (is_right - watch.right) / _MEMORY
     has_collapsed = watch.excess > _EXCESS or watch.lost > _EVIDENCE
     is_new = has_collapsed and not watch.quiet
     watch.quiet = _QUIET if has_collapsed else max(0.0, watch.quiet - 1)

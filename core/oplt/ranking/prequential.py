@@ -203,7 +203,8 @@ def _watch(state: CalibrationState, places: Array, verdicts: Array, has_labels: 
         all_rejected, place = all_rejected and verdicts[places[place]] == 0, place + 1
     if place and (has_labels or all_rejected):
         collapse.count_miss(watch, place < near)
-    has_collapsed = collapse.count_example(watch, len(places) > 0 and verdicts[places[0]] == 0)
+    verdict = verdicts[places[0]] if len(places) else _UNJUDGED
+    has_collapsed = collapse.count_example(watch, verdict == 1, verdict == 0)
     if has_collapsed:
         habits.start_collapse(state.habit)
     return has_collapsed

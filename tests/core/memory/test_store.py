@@ -114,13 +114,14 @@ def test_a_change_of_meaning_is_followed_as_fast_as_by_the_tree_alone():
     assert 0 < errors["accurate"] <= 1.2 * errors["fast"]
 
 
-def test_a_merged_label_is_first_wherever_a_part_was():
+def test_a_merged_label_is_first_wherever_a_part_clearly_was():
     model, tests = learned(confusable(2000, 0)), list(confusable(300, 1))
     parts = {"l01", "l05", "l06"}
-    were = [x for x in tests if model.rank_one(x)[0][0] in parts]
+    were = [x for x in tests if parts & {*names(model.rank_one(x, threshold=0.6))}]
     model.merge_labels(sorted(parts), "all")
     model = pickle.loads(pickle.dumps(model))
-    assert np.mean([model.rank_one(x)[0][0] == "all" for x in were]) > 0.95
+    assert len(were) > 20
+    assert all(model.rank_one(x)[0][0] == "all" for x in were)
     assert not parts & {label for x in were for label in names(model.rank_one(x, None))}
 
 

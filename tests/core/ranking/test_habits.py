@@ -140,6 +140,15 @@ def test_a_collapse_is_reported_soon(habit):
     assert live(model, habit, records(200, seed=2, shift=7))
 
 
+def test_a_model_that_was_never_wrong_can_collapse_too():
+    model = OPLT()
+    sound = [Example(f"word{n % 20}", labels=(n % 20,)) for n in range(600)]
+    assert model.learn_examples(sound).collapses == []
+    assert model.learn_examples(
+        [Example(f"word{n % 20}", labels=(n % 97,)) for n in range(300)]
+    ).collapses
+
+
 def test_a_change_of_habit_is_no_collapse_and_leaves_scores_true():
     model = loaded()
     habits = judged, rejections, corrections, confirmations, corrections, thumbs, complete
