@@ -15,7 +15,7 @@ _STEPS = 20
 # Served scores count while they are at least this share of the traffic that is known.
 _SERVED_SHARE = 0.5
 # Feedback is selective if one outcome is believed to get less than this share of the other's.
-_SELECTIVE, _MILD = 0.8, 0.4
+_SELECTIVE = 0.8
 # Under corrections alone, scores are about as sure as this many fair examples would make them.
 _LEAST_CHECKS = 100
 
@@ -29,9 +29,7 @@ def assess(state: Summary, one_label: bool) -> Assessment:
     if_right, if_wrong = state.selection @ IF_RIGHT, state.selection @ IF_WRONG
     is_selective = bool(min(if_right, if_wrong) < _SELECTIVE * max(if_right, if_wrong))
     basis = Assessment(int(tally["samples"]), round(tally["fair"]), is_served, is_selective)
-    # A mild preference for right answers only makes the figures too low.
-    is_untestable = is_selective and not is_served and (if_right < if_wrong or if_wrong < _MILD)
-    if tally["samples"] < WARM_UP or not total or is_untestable:
+    if tally["samples"] < WARM_UP or not total or (is_selective and not is_served):
         return basis
 
     plain = BIN_SCORES if one_label else np.interp(BIN_SCORES, KNOTS, state.values)

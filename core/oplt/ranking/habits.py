@@ -136,10 +136,10 @@ def start_collapse(habit: Habit) -> None:
 
 @step
 def doubt_confirmations(habit: Habit) -> None:
-    """Complete examples that are all predicted rightly are far more often easy than selected."""
+    """Complete examples that are right more often than scored are seldom selected for that."""
     for kind in range(len(habit.belief)):
         for selection in range(len(SELECTIONS)):
-            for at in range(len(OFFSETS) if SELECTIONS[selection] > 1 else 0):
+            for at in range(len(OFFSETS) if SELECTIONS[selection] > 0 else 0):
                 habit.belief[kind, selection, at] *= 0.1
 
 
