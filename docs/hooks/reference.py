@@ -190,7 +190,11 @@ def _scraped() -> list[Any]:
         return found if all(family.samples for family in found) else []
 
     with TemporaryDirectory() as folder, serving(Path(folder)) as running:
-        running.http.post(f"{MODEL}/feedback?wait=true", json=[example(1)] * 3).raise_for_status()
+        # The quality's gauges need some examples, and predictions before them.
+        for number in range(150):
+            one = example(number % 40)
+            running.http.post(f"{MODEL}/predict", json={"text": one["text"]})
+            running.http.post(f"{MODEL}/feedback?wait=true", json=[one]).raise_for_status()
         return until(families)
 
 

@@ -145,6 +145,9 @@ class Calibration(Stage):
         self.state.tally["live_until"] = age + _LIVE
         self.finish_loading()
 
+    def doubt_scores(self) -> None:
+        habits.doubt_scores(self.state.habit)
+
     def arrays(self) -> dict[str, Array]:
         own = zip(self.state._fields[:-1], self.state[:-1], strict=True)
         return dict(own) | self.state.habit._asdict()

@@ -13,7 +13,6 @@ from xxhash import xxh3_64_intdigest
 
 from oplt.compiled.arrays import Array
 from oplt.errors import check_version
-from oplt.ranking.habits import doubt_scores
 from oplt.stage import Stage
 from oplt.storage.checks import count, require
 
@@ -89,7 +88,7 @@ def read_version_2(fill: Fill, header: Any, stages: Mapping[str, Stage]) -> None
         return
     _put(stages["calibration"], table=read(np.float64, 3, 26))
     stages["calibration"].arrays()["tally"]["samples"] = count(header["calibration"])
-    doubt_scores(cast(Any, stages["calibration"]).state.habit)
+    cast(Any, stages["calibration"]).doubt_scores()
     sets = stages["sets"].arrays().values()
     for tree, stored in zip(sets, read(np.float64, len(sets), 8, 15), strict=True):
         tree[:] = stored

@@ -32,18 +32,15 @@ def protected(array):
 def protect(model):
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     parts = model._model
-    for owner, names in (
-        (parts.vectorizer, ("state", "counts")),
-        (parts.selector, ("state",)),
-    ):
-        for name in names:
-            setattr(owner, name, protected(getattr(owner, name)))
+    for name in ("state", "counts"):
+        setattr(parts.vectorizer, name, protected(getattr(parts.vectorizer, name)))
+    parts.selector.trees = {cost: protected(tree) for cost, tree in parts.selector.trees.items()}
     scale = parts.calibration.scale
     parts.calibration.scale = scale._replace(values=protected(scale.values))
     if ranker := parts.ranker:
         for owner, name in (
             (ranker, "network"),
-            (parts.store, "arrays"),
+            (parts.store, "held"),
             (parts.stages["classifiers"], "table"),
         ):
             arrays = getattr(owner, name)

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 import orjson
+from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from oplt import Example
-from oplt.compiled.arrays import Array
 from oplt.data.batch import Batch, Query
 from oplt.features.encoder import embed_logged
 from oplt.model import Model
@@ -70,7 +70,7 @@ class Remainder:
                 yield step
 
 
-def reciprocal_ranks(model: Model, examples: list[Example]) -> Array:
+def reciprocal_ranks(model: Model, examples: list[Example]) -> NDArray[Any]:
     """For each example, 1 / the rank of its best true label, or 0 past `_DEPTH`."""
     numbers, found = model.labels.numbers, []
     for start in range(0, len(examples), PRIORITY.batch_size):
@@ -85,7 +85,7 @@ def reciprocal_ranks(model: Model, examples: list[Example]) -> Array:
     return np.array(found)
 
 
-def compare(present: Array, rebuilt: Array) -> dict[str, Any]:
+def compare(present: NDArray[Any], rebuilt: NDArray[Any]) -> dict[str, Any]:
     """The figures and the verdict, from both models' reciprocal ranks.
 
     >>> compare(np.ones(100), np.tile([1, 0.5], 50))["verdict"]
@@ -112,7 +112,7 @@ def not_compared(cause: str) -> dict[str, Any]:
     return {"verdict": "unknown", "detail": detail, "examples": 0} | figures
 
 
-def _figures(ranks: Array) -> dict[str, float]:
+def _figures(ranks: NDArray[Any]) -> dict[str, float]:
     return {"p_at_1": round(float(np.mean(ranks == 1)), 4), "mrr": round(float(ranks.mean()), 4)}
 
 

@@ -11,8 +11,9 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from numpy.typing import NDArray
+
 from oplt import Example, InputError, Recipe
-from oplt.compiled.arrays import Array
 from oplt.data.results import Progress
 from oplt_service.events import Rebuild
 from oplt_service.replica.rebuild.comparison import (
@@ -111,7 +112,7 @@ class Trials:
             return compare(self._try(present, held), rebuilt)
         return not_compared("that can no longer be built as it was")
 
-    def _try(self, build: Build, held: dict[int, Example]) -> Array:
+    def _try(self, build: Build, held: dict[int, Example]) -> NDArray[Any]:
         request = build.request
         model = first_model(self._served, self._lineage, build.recipe, build.from_import)
         training = Training(model, Remainder(build.spool, held), self._advance)
