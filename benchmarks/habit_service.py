@@ -22,10 +22,12 @@ BEFORE_COLLAPSE, PATIENCE = 3000, 1000
 
 class Served:
     def __init__(self, client: Client, scenario: Scenario) -> None:
-        self.client, self._rows = client, scenario.rows
+        self.client, self._rows, self._test = client, scenario.rows, scenario.test
 
     def rank(self, rows: range) -> list[Ranking]:
-        predictions = self.client.predict_batch([self._rows[row].text for row in rows], k=5)
+        """Test rows get no feedback, so they are not counted as traffic."""
+        texts = [self._rows[row].text for row in rows]
+        predictions = self.client.predict_batch(texts, k=5, reviewed=rows != self._test)
         return [[(one.label, one.score) for one in each.labels] for each in predictions]
 
     def learn(self, lessons: list[Lesson], source: str | None = None) -> None:
@@ -46,7 +48,6 @@ class Served:
 
 
 def _judge(model: Served, scenario: Scenario) -> Figures:
-    # The quality is read first, since the service may count the test rows as traffic.
     quality = model.client.quality()
     shown = None if quality["p@1"] is None else 100 * quality["p@1"]
     measured = closed_loop.measures(model, scenario, scenario.test)

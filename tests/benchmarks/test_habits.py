@@ -122,13 +122,17 @@ def test_a_collapse_counts_only_its_own_feedback_and_alarms(monkeypatch):
     assert collapse([0, 1, 1, 1, 1]) == {"alarmed": False, "sent": 75}
 
 
-def test_the_quality_is_read_before_the_test_rows_are_predicted():
-    model = Recorder()
-    model.client = SimpleNamespace(
-        quality=lambda: model.calls.append("quality") or {"p@1": 0.25, "total_alarms": 0}
+def test_only_the_stream_counts_as_traffic():
+    asked, run = [], scenario()
+    client = SimpleNamespace(
+        predict_batch=lambda texts, k, reviewed: (
+            asked.append((len(texts), reviewed)) or [SimpleNamespace(labels=[])] * len(texts)
+        ),
+        feedback=lambda examples, wait: None,
+        quality=lambda: {"p@1": 0.25, "total_alarms": 0},
     )
-    assert habit_service.loop(model, scenario(), "none")["shown"] == 25
-    assert model.calls[-2:] == ["quality", ("rank", [14, 15])]
+    assert habit_service.loop(habit_service.Served(client, run), run, "none")["shown"] == 25
+    assert asked == [(len(run.stream), True), (len(run.test), False)]
 
 
 def test_a_form_changes_only_partial_feedback():
