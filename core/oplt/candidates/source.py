@@ -11,7 +11,7 @@ from oplt.candidates.evidence import Columns, Evidence
 from oplt.compiled.arrays import Array
 from oplt.compiled.records import Answers, Candidates, Vectors
 from oplt.features.weigh import Packed
-from oplt.memory.entries import Neighbours
+from oplt.memory.entries import Neighbours, StoreArrays
 from oplt.memory.store import Remembered
 from oplt.stage import Stage
 
@@ -79,3 +79,10 @@ class Source(Stage, ABC):
     @abstractmethod
     def learn(self, run: Run, evidence: Evidence) -> None:
         """For each example in turn: `propose` if it has a row, and then learn it."""
+
+    def recall(self, inputs: Inputs, serial: int) -> Inputs:
+        """Add what it holds of one stored example's input, which has only its vector."""
+        return inputs
+
+    def withdraw(self, store: StoreArrays, number: int) -> None:
+        """Forget what it can of an entry that is withdrawn."""

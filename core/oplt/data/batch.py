@@ -2,11 +2,11 @@
 
 import numbers
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from oplt.data.example import Example, as_labels, check_name
+from oplt.data.example import Example, as_labels, check_name, check_withdrawn_id
 from oplt.data.results import Label
 from oplt.data.served import ServedScores
 from oplt.errors import InputError
@@ -27,9 +27,17 @@ class Batch(NamedTuple):
     """Empty if no example has one."""
     weights: Mapping[int, float] = MappingProxyType({})
     """By index, for the examples whose weight is not 1."""
+    by_id: Mapping[int, bool] = MappingProxyType({})
+    """By index, for those that refer to an earlier example: whether they withdraw it.
+
+    Each has an empty input, and a withdrawal also an empty, partial answer.
+    """
 
     @classmethod
     def of(cls, examples: Sequence[Example]) -> "Batch":
+        by_id = {index: x.withdrawn for index, x in enumerate(examples) if x.is_by_id}
+        if by_id:
+            examples = [as_blank(x) if x.is_by_id else x for x in examples]
         return cls(
             [
                 x.text if x.features is x.embedding is None and type(x.text) is str else x
@@ -40,7 +48,15 @@ class Batch(NamedTuple):
             {index: x.rejected for index, x in enumerate(examples) if x.rejected},
             [x.id for x in examples],
             {index: x.weight for index, x in enumerate(examples) if x.weight != 1},
+            by_id,
         )
+
+
+def as_blank(example: Example) -> Example:
+    """How a batch holds an example that refers to an earlier one."""
+    if example.withdrawn:
+        return Example("", partial=True, id=check_withdrawn_id(example.id))
+    return replace(example, text="")
 
 
 @dataclass(slots=True)

@@ -21,6 +21,9 @@ class Example:
     vector of numbers for the input; once checked, it is a signed byte for each of them. The
     model learns from it as from `weight` examples.
 
+    One with an `id` and no input corrects the earlier example of that id, and one that is
+    `withdrawn` takes that example back, whatever else it holds.
+
     >>> example = Example.from_dict({"text": "Rye starter", "labels": ["bread", 7, "bread"]})
     >>> example.labels
     ('bread', '7')
@@ -37,6 +40,13 @@ class Example:
     source: str | None = None
     embedding: Any = None
     weight: float = 1.0
+    withdrawn: bool = False
+
+    @property
+    def is_by_id(self) -> bool:
+        """Whether it only refers to an earlier example, to correct or withdraw it."""
+        has_no_input = self.text is None and self.features is None and self.embedding is None
+        return self.withdrawn or (has_no_input and self.id is not None)
 
     @classmethod
     def from_dict(cls, data: object, *, labelled: bool = True) -> "Example":
@@ -57,7 +67,17 @@ class Example:
         text, features, labels = get("text"), get("features"), get("labels")
         partial, rejected = get("partial"), get("rejected")
         id_, source, embedding = get("id"), get("source"), get("embedding")
-        if text is None and features is None and embedding is None:
+        if (withdrawn := get("withdrawn")) is not None and not isinstance(withdrawn, bool):
+            raise InputError("withdrawn", "must be true or false")
+        if withdrawn:
+            source = None if source is None else check_name("source", source)
+            return cls(id=check_withdrawn_id(id_), source=source, withdrawn=True)
+        if (
+            text is None
+            and features is None
+            and embedding is None
+            and (id_ is None or not labelled)
+        ):
             raise InputError("text", "is missing; give text, features or both")
         if partial is not None and not isinstance(partial, bool):
             raise InputError("partial", "must be true or false")
@@ -89,7 +109,10 @@ class Example:
             data["text"] = self.text
         if self.features is not None:
             data["features"] = self.features
-        data["labels"] = _as_array(self.labels)
+        if self.withdrawn:
+            data["withdrawn"] = True
+        else:
+            data["labels"] = _as_array(self.labels)
         if self.partial:
             data["partial"] = True
         if self.rejected:
@@ -134,6 +157,12 @@ def check_name(field: str, value: object) -> str:
     if not value or value.isspace():
         raise InputError(field, "must not be blank")
     return check_string(field, value)
+
+
+def check_withdrawn_id(value: object) -> str:
+    if value is None:
+        raise InputError("id", "is missing; it says which example is withdrawn")
+    return check_name("id", value)
 
 
 def check_number(field: str, value: Any) -> float:

@@ -10,9 +10,9 @@ from oplt.data import edits
 from oplt.data.batch import Batch, CheckedInputs, Query
 from oplt.data.concept import Concept
 from oplt.data.editions import Edition, edits_to_load
-from oplt.data.example import Example, as_labels
+from oplt.data.example import Example, as_labels, check_withdrawn_id
 from oplt.data.results import Explanation, Label, LabelInfo, Learned, Node, Ranking, Shape
-from oplt.errors import InputError, ModelFileError
+from oplt.errors import InputError, ModelFileError, UnknownLabelError
 from oplt.estimators import arguments
 from oplt.estimators.decisions import RIVER_LABELS, as_frame, decide
 from oplt.features.encoder import embed, embed_concepts, pinned
@@ -142,6 +142,8 @@ class Estimator:
     def learn_examples(self, examples: Iterable[Example], *, again: bool = False) -> Learned:
         """Learn a part of a stream. The model is the same however the stream is cut.
 
+        An example replaces the earlier one of its `id`, and need not repeat the input.
+
         Args:
             examples: One that the model must refuse is left out, and named in the result.
             again: Marks a later epoch, in which examples are not counted a second time.
@@ -150,6 +152,23 @@ class Estimator:
         {}
         """
         return self._learn(arguments.check_examples(examples), again=again)
+
+    def withdraw(self, id: str | int) -> None:
+        """Take back an example. It is no longer counted, and nor is a label that only it had.
+
+        With the preset `fast` or a forest, the weights keep what they learned from it.
+
+        Args:
+            id: That of the example. Raises `InputError` if the model counts none with it.
+
+        >>> _ = model.learn_examples([Example("Plum tart", labels=("pastyr",), id="r1")])
+        >>> model.withdraw("r1")
+        >>> model.n_examples, model.n_labels
+        (2, 3)
+        """
+        example = Example(id=check_withdrawn_id(id), withdrawn=True)
+        for error in self.learn_examples([example]).refused.values():
+            raise error
 
     def _learn(self, batch: Batch, *, again: bool = False) -> Learned:
         """A later epoch has no use for embeddings."""
@@ -167,7 +186,10 @@ class Estimator:
 
         >>> model.check_example(Example("Plum tart", labels=("pastry",)))
         """
-        self._model.labels.check_example(example.labels, example.partial, self.settings)
+        if example.is_by_id:
+            self._model.check_id(check_withdrawn_id(example.id), withdraws=example.withdrawn)
+        if not example.withdrawn:
+            self._model.labels.check_example(example.labels, example.partial, self.settings)
 
     # Predicting
 
@@ -416,7 +438,10 @@ class Estimator:
         >>> model.label_info("bread")
         LabelInfo(label='bread', name=None, examples=1, retired=False)
         """
-        return self._model.labels.info(self._model.labels.number(label, hint=False))
+        labels = self._model.labels
+        if (number := labels.number(label, hint=False)) in labels.unused:
+            raise UnknownLabelError("label", "is no longer used by any example")
+        return labels.info(number)
 
     def list_labels(
         self, search: str = "", *, offset: int = 0, limit: int | None = None
@@ -448,13 +473,13 @@ class Estimator:
 
     @property
     def n_examples(self) -> int:
-        """The examples learned, each once however many epochs it had."""
+        """The examples learned, each once however many epochs or corrections it had."""
         return self._model.n_examples
 
     @property
     def n_labels(self) -> int:
-        """The labels that have a leaf, retired ones included."""
-        return len(self._model.labels)
+        """The labels that it lists, retired ones included."""
+        return self._model.labels.n_in_use
 
     @property
     def memory_bytes(self) -> int:

@@ -36,10 +36,10 @@ def node(ensemble: Ensemble, number: int | None) -> Node:
             raise InputError("node", f"must be from 0 to {tree.state['nodes'] - 1}")
         parent, is_leaf = tree.parent(number), tree.is_leaf(number)
         children, leaves = tree.children(number).tolist(), tree.leaves_under(number)
-    owners = np.unique(labels.owners()[leaves])
+    owners = np.setdiff1d(labels.owners()[leaves], list(labels.unused))
     top = owners[np.argsort(-labels.counts[owners], kind="stable")[:TOP_LABELS]]
     forms = [labels.names[owner] for owner in top.tolist()]
-    label = forms[0] if is_leaf else None
+    label = labels.names[labels.owners()[leaves[0]]] if is_leaf else None
     return Node(number, None if parent == NONE else parent, label, len(leaves), children, forms)
 
 

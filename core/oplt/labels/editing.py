@@ -59,10 +59,14 @@ def apply_edit(
     match edit:
         case Rename(label, to):
             number = labels.number(label)
-            if labels.numbers.get(check_name("to", to), number) != number:
+            other = labels.numbers.get(check_name("to", to), number)
+            if other != number and other not in labels.unused:
                 rule = "is already a label, or a former name of one; merge them instead"
                 raise ConflictError("to", rule)
             _rename(labels, number, to, settings)
+            if other != number:
+                # To its users the name was free. A name leads to one label, so it takes the leaf.
+                _join(labels, {number: {other}})
         case Merge(given, into):
             number = _merge(labels, given, into, settings)
         case Retire(label) | Restore(label):
@@ -70,8 +74,11 @@ def apply_edit(
             labels.set_retired(str(labels.names[number]), isinstance(edit, Retire))
         case Vocabulary():
             edited = _import(labels, edit, settings, has_learned)
+            labels.unused.difference_update(edited.changed)
             labels.update_shown(edited.changed)
             return edited
+    labels.kept.add(number)
+    labels.unused.discard(number)
     labels.update_shown([number])
     return Edited([number], {})
 
@@ -123,8 +130,10 @@ def _join(labels: Labels, parts_of: dict[int, set[int]]) -> None:
         labels.counts[whole] += labels.counts[part]
     labels.numbers = {name: wholes.get(number, number) for name, number in labels.numbers.items()}
     labels.merged = merged
-    for part in wholes:
-        labels.set_retired(str(labels.names[part]), False)
+    labels.unused.difference_update(wholes, parts_of)
+    for part, whole in wholes.items():
+        if (name := str(labels.names[part])) != str(labels.names[whole]):
+            labels.set_retired(name, False)
 
 
 def _import(labels: Labels, edit: Vocabulary, settings: Settings, has_learned: bool) -> Edited:
@@ -151,7 +160,8 @@ def _import(labels: Labels, edit: Vocabulary, settings: Settings, has_learned: b
         shown = labels.vocabulary.get(old, ""), labels.concepts.details.get(old, "")
         more += 2 * name_bytes(successor) + max(0, labels.concept_bytes(successor, *shown))
     taught = labels.numbers if has_learned else {}
-    to_teach = [label for label in named if edit.teach and label not in taught]
+    is_untaught = {None, *labels.unused}.__contains__
+    to_teach = [label for label in named if edit.teach and is_untaught(taught.get(label))]
     new = labels.unseen(to_teach, replace(settings, closed_vocabulary=False, names_as_labels="new"))
     labels.check_room("names", more + sum(map(name_bytes, new)), len(new), settings)
     labels.other_bytes += unmet_bytes

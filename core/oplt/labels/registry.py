@@ -58,12 +58,16 @@ class Labels:
         self.merged: dict[int, list[int]] = {}
         """All the leaves of each label that has several."""
         self.counts = np.zeros(0, np.int64)
-        """By number: the label's examples."""
+        """By number: the label's examples, without those that were replaced or withdrawn."""
         self.shown = np.zeros(0, np.int64)
-        """By leaf: the number of the label that is predicted for it, or NONE if that is retired.
+        """By leaf: the number of the label that is predicted for it; NONE if retired or unused.
 
         Both arrays may be longer than `names`, and are replaced as they grow.
         """
+        self.unused: set[int] = set()
+        """The labels that have lost all their examples. They are neither predicted nor listed."""
+        self.kept: set[int] = set()
+        """The labels that a person has edited. Like a vocabulary's, they are never unused."""
         self.concepts = Concepts()
         self.vocabulary = self.concepts.names
         self.retired: set[str] = set()
@@ -80,9 +84,14 @@ class Labels:
         self._listed: tuple[int, list[str]] = -1, []
 
     def __len__(self) -> int:
+        """Unused labels count, as they keep their leaves."""
         if not self.merged:
             return len(self.names)
         return len(self.names) - sum(len(leaves) - 1 for leaves in self.merged.values())
+
+    @property
+    def n_in_use(self) -> int:
+        return len(self) - len(self.unused)
 
     def bytes(self, leaves: int | None = None) -> int:
         """The memory that was taken when there were this many leaves."""
@@ -101,7 +110,7 @@ class Labels:
     def find(self, label: Label) -> LabelInfo | None:
         """The label of this name, or the one that it has become."""
         number = self.numbers.get(str(label))
-        return None if number is None else self.info(number)
+        return None if number is None or number in self.unused else self.info(number)
 
     def page(
         self, search: str = "", offset: int = 0, limit: int | None = None
@@ -111,6 +120,7 @@ class Labels:
             raise InputError("offset" if offset < 0 else "limit", "must not be negative")
         owners = self.owners()
         numbers = np.flatnonzero(owners == np.arange(len(owners)))
+        numbers = numbers[~np.isin(numbers, list(self.unused))]
         order = numbers[np.argsort(-self.counts[numbers], kind="stable")].tolist()
         if wanted := search.casefold():
             places = ((self._match(number, wanted), number) for number in order)
@@ -182,6 +192,24 @@ class Labels:
     def tally(self, answers: Answers) -> None:
         counting.tally(self.counts, answers.labels, answers.bounds)
 
+    def follow_counts(self, numbers: Iterable[int]) -> list[int]:
+        """Note which of these labels are unused, now that their counts have changed.
+
+        Returns those that went, or came back.
+        """
+        changed = []
+        for number in numbers:
+            stays = self.counts[number] or number in self.kept
+            is_unused = not (stays or self._is_named(str(self.names[number])))
+            if is_unused != (number in self.unused):
+                self.unused ^= {number}
+                changed.append(number)
+        self.update_shown(changed)
+        return changed
+
+    def _is_named(self, name: str) -> bool:
+        return name in self.vocabulary or name in self.retired
+
     def is_retired(self, number: int) -> bool:
         return str(self.names[number]) in self.retired
 
@@ -215,9 +243,10 @@ class Labels:
         """Follow an edit of these labels; by default, of all."""
         if numbers is None:
             self.shown[: len(self.names)] = self.owners()
-            numbers = self.known(self.retired)
+            numbers = self.known(self.retired) | self.unused
         for number in numbers:
-            self.shown[self.leaves_of(number)] = NONE if self.is_retired(number) else number
+            is_hidden = number in self.unused or self.is_retired(number)
+            self.shown[self.leaves_of(number)] = NONE if is_hidden else number
 
     def truncate(self, leaves: int) -> None:
         """Forget the labels past this many, which no tree has placed."""
@@ -283,7 +312,11 @@ class Labels:
                     self._speller.add(str(form))
             self._spelled = edits, count
             near = self._speller.nearest(name)
-        return "" if near is None else f"; did you mean {near!r}?"
+        return (
+            ""
+            if near is None or self.numbers.get(near) in self.unused
+            else f"; did you mean {near!r}?"
+        )
 
     # Reading feedback
 

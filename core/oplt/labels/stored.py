@@ -24,6 +24,8 @@ class StoredLabels(Stage):
         concepts = labels.concepts
         more = {"details": concepts.details, "replacements": concepts.replacements}
         return {name: sorted(part.items()) for name, part in more.items() if part} | {
+            "unused": sorted(labels.unused),
+            "kept": sorted(labels.kept),
             "names": [form if isinstance(form, str) else [str(form)] for form in labels.names],
             "former_names": [(name, labels.numbers[name]) for name in labels.former_names()],
             "merged": sorted(labels.merged.items()),
@@ -49,6 +51,10 @@ class StoredLabels(Stage):
         for form in labels.names:
             if type(form) is int:
                 labels.numbers[form] = labels.numbers[str(form)]
+        labels.unused = set(map(count, header.get("unused", ())))
+        # Earlier releases did not note edits, but a former name shows one.
+        renamed = (number for _, number in header["former_names"])
+        labels.kept = set(map(count, header.get("kept", renamed)))
         labels.retired = set(map(_name, header["retired"]))
         labels.withdrawn = set(map(_name, header["withdrawn"]))
         labels.concepts.fill(header["vocabulary"], header.get("details", ()))
@@ -75,6 +81,7 @@ class StoredLabels(Stage):
         owners = labels.owners().tolist()
         require(all(n < leaves and owners[n] == n for n in labels.numbers.values()), "bad names")
         require([labels.numbers[form] for form in labels.names] == owners, "a label is there twice")
+        require(all(n < leaves and owners[n] == n for n in labels.unused), "bad unused labels")
         require(within(labels.counts, 0, 2**62), "a label's count is negative")
         require(0 <= labels.bytes() <= self._max_memory // 2, "labels pass max_memory")
 

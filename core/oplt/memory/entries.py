@@ -22,7 +22,7 @@ ENTRY = np.dtype(
         ("start", "<i8"),
         # How many examples the model had learned before it.
         ("serial", "<i8"),
-        # 0, or one more than the serial number of the example that replaced or outdated it.
+        # 0, or the serial number of the first example that came after it was removed.
         ("removed", "<i8"),
         # How many cells each part takes.
         ("features", "<i4"),

@@ -40,6 +40,8 @@ def remember(
 ) -> tuple[int, int, int]:
     """Take examples until one has no room. With `force`, the first is taken even if it has none.
 
+    An example that replaces an entry is taken alone.
+
     Returns how many it took, the length of the schedule's order, and the cells lacked, or 0.
     """
     vectors, given, answers, _, _ = arrivals
@@ -55,6 +57,8 @@ def remember(
         if not (fits or (force and index == 0)):
             return index, length, cells
         now, earlier = stream.age + index, entries.with_id(store, id)
+        if index and earlier != NONE:
+            return index, length, 0
         replaced[index] = earlier
         if earlier != NONE and not store.entries[earlier].removed:
             store.entries[earlier].removed = now + 1
@@ -68,6 +72,8 @@ def remember(
         if not fits:
             return 1, length, 0
         _append(store, arrivals, index, now)
+        if earlier != NONE:
+            return 1, length, 0
     return len(answers.partial), length, 0
 
 

@@ -3,7 +3,8 @@
 When its share of `max_memory` is full, it keeps an even sample of the stream, and favours the
 newest examples, rejections and the examples of rare labels.
 
-- An example with a known `id` replaces the earlier one, and a partial one amends it.
+- An example with a known `id` replaces the earlier one, and a partial one amends it. A
+  withdrawal removes it.
 - When neighbours agree on a label and are wrong far more often than they used to be, its meaning
   has changed, and its examples are forgotten.
 - A stream in which one label comes too often in a row for chance is taken to be sorted. A few past
@@ -11,7 +12,6 @@ newest examples, rejections and the examples of rare labels.
 """
 
 from collections.abc import Sequence
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,7 +25,7 @@ from oplt.data.answer import Answer, amend
 from oplt.data.edits import LabelChanges
 from oplt.labels.registry import Labels
 from oplt.memory import entries, eviction, remember, sparse_index
-from oplt.memory.entries import ENTRY, USED, Neighbours, StoreArrays
+from oplt.memory.entries import ENTRY, UNIT, USED, Neighbours, StoreArrays
 from oplt.memory.rehearsal import Schedule, new_schedule
 from oplt.memory.remember import Arrivals
 from oplt.memory.sparse_index import ENTRY_BITS, new_neighbours
@@ -56,7 +56,7 @@ class Remembered(NamedTuple):
     neighbours: Neighbours
     """Of each example, before it was stored."""
     replaced: Array
-    """The entry that had each example's id, or NONE."""
+    """The entry that had each example's id, or NONE. An example that has one comes alone."""
     answers: Answers
     """As amended."""
     schedule: Schedule
@@ -106,7 +106,23 @@ class ExampleStore(Stage):
         parts = cells[:labels], cells[labels : labels + entry["rejected"]]
         return Answer(tuple(parts[0].tolist()), tuple(parts[1].tolist()), bool(entry["partial"]))
 
+    def vector(self, number: int) -> Vectors:
+        entry = self.held.entries[number]
+        part = slice(entry["start"], entry["start"] + entry["features"])
+        keys, values = self.held.cells[part].copy(), self.held.values[part] * UNIT
+        return Vectors(keys, values, bounds_from([len(keys)]))
+
     # Finding
+
+    def entry_of(self, id: str | None) -> int:
+        """The last entry that had this id, though it may have been removed; or NONE."""
+        return entries.find_id(self.held, _pack([id], 1)[0])
+
+    def knows(self, id: str) -> tuple[bool, bool]:
+        """Whether the id has an entry, and whether that is live. Any thread may ask."""
+        with self._lock.reading:
+            number = self.entry_of(id)
+            return number != NONE, number != NONE and not self.held.entries[number]["removed"]
 
     def find(self, vectors: Vectors, familiar: Array) -> Neighbours:
         """The nearest entries by the sparse index."""
@@ -159,29 +175,22 @@ class ExampleStore(Stage):
         return Remembered(found, replaced, amended.part(0, taken), schedule)
 
     def _amended(self, answers: Answers, ids: Sequence[str | None]) -> Answers:
-        """Each answer as it is to be stored, after the earlier ones of its id."""
-        if not (any(ids) and answers.partial.any()):
+        """The answers as they are to be stored. A first one that amends an entry is taken alone."""
+        number = self.entry_of(ids[0]) if ids and answers.partial[0] else NONE
+        if number == NONE or self.held.entries[number]["removed"]:
             return answers
-        latest: dict[str, Answer[int]] = {}
-        amended = []
-        for index, id in enumerate(ids):
-            labels, rejected = answers.labels_at(index), answers.rejected_at(index)
-            answer = Answer(
-                (*labels.tolist(),), (*rejected.tolist(),), bool(answers.partial[index])
-            )
-            if id and answer.partial and (earlier := latest.get(id) or self._answer_of(id)):
-                answer = amend(earlier, answer, self._settings.one_label)
-            if id:
-                latest[id] = answer
-            amended.append(answer)
-        all_labels, all_rejected, partial = zip(*amended, strict=True)
-        completeness = np.where(partial, answers.completeness, 1.0)
-        lists = *_flat(all_labels), *_flat(all_rejected)
-        return Answers(*lists, np.array(partial), completeness, answers.weights)
+        later = tuple(answers.labels_at(0).tolist()), tuple(answers.rejected_at(0).tolist())
+        earlier = self.answer(number)
+        # After a merge an entry may hold a label twice.
+        earlier = earlier._replace(labels=tuple(dict.fromkeys(earlier.labels)))
+        labels, rejected, partial = amend(earlier, Answer(*later, True), self._settings.one_label)
+        completeness = np.array([answers.completeness[0] if partial else 1.0])
+        lists = *_flat(labels), *_flat(rejected)
+        return Answers(*lists, np.array([partial]), completeness, answers.weights[:1])
 
-    def _answer_of(self, id: str) -> Answer[int] | None:
-        number = entries.find_id(self.held, _pack([id], 1)[0])
-        return None if number == NONE else self.answer(number)
+    def remove(self, number: int, age: int) -> None:
+        with self._lock.writing:
+            self.held.entries[number]["removed"] = age
 
     def _make_room(self, more_cells: int) -> None:
         """Copy the entries to arrays with room for more, and evict those that do not fit."""
@@ -291,8 +300,8 @@ def _sizes(held: Array) -> Array:
     return held["features"].astype(np.int64) + held["labels"] + held["rejected"] + held["id"]  # type: ignore[no-any-return]
 
 
-def _flat(lists: Sequence[Sequence[int]]) -> tuple[Array, Array]:
-    return np.fromiter(chain.from_iterable(lists), np.int64), bounds_from(map(len, lists))
+def _flat(labels: Sequence[int]) -> tuple[Array, Array]:
+    return np.array(labels, np.int64), bounds_from([len(labels)])
 
 
 def _pack(ids: Sequence[str | None], total: int) -> tuple[Array, Array]:

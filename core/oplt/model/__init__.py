@@ -36,9 +36,12 @@ class Model(Protocol):
     recipe: Recipe
     labels: "Labels"
     """Only to read: `edit` and `learn` change them."""
-    n_examples: int
     is_converted: bool
     """Whether it was read from a file that had learned by the rules of an earlier release."""
+
+    @property
+    def n_examples(self) -> int:
+        """Those that it has learned, less those that were replaced or withdrawn."""
 
     @property
     def memory_bytes(self) -> int: ...
@@ -55,6 +58,9 @@ class Model(Protocol):
 
     def learn(self, batch: Batch, *, again: bool = False) -> Learned:
         """Learn in order, however the stream is cut. `again` marks a later epoch."""
+
+    def check_id(self, id: str, *, withdraws: bool) -> None:
+        """Raise the error for which a correction or withdrawal by id alone would be refused."""
 
     def rank(self, batch: CheckedInputs, query: Query) -> list[Ranking]:
         """The best labels of each input."""

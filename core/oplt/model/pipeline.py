@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import fields, replace
-from itertools import chain
+from itertools import chain, pairwise
 from threading import RLock
 from typing import IO, Any
 
@@ -40,6 +40,7 @@ from oplt.features.vectorizer import Vectorizer
 from oplt.labels.completeness import Completeness
 from oplt.labels.counting import choose_samples
 from oplt.labels.editing import apply_edit
+from oplt.labels.ledger import Ledger, keys_of
 from oplt.labels.registry import Labels
 from oplt.labels.stored import StoredLabels
 from oplt.memory.store import ExampleStore
@@ -79,7 +80,9 @@ class Pipeline:
     """A `Model`. Its methods are described there."""
 
     def __init__(self, recipe: Recipe) -> None:
-        self.labels, self.n_examples, self.is_converted = Labels(), 0, False
+        self.labels, self.is_converted = Labels(), False
+        self.age = 0
+        """How many examples it has learned, corrections included. It never falls."""
         self._changing = RLock()
         """Held by whatever changes the model or needs it to stand still. Ranking never takes it."""
         self._create_stages(recipe)
@@ -100,9 +103,11 @@ class Pipeline:
         self.ranker = Ranker(settings, labels, priors) if others else None
         self.calibration, self.selector = Calibration(settings), SetSelector(settings)
         self._completeness = Completeness(settings.one_label)
+        self._ledger = Ledger(settings, labels)
         self._rarity, self._no_evidence = Rarity(labels), self._new_evidence(0)
         stages = {
             "labels": StoredLabels(labels, settings),
+            "ledger": self._ledger,
             "completeness": self._completeness,
             "features": self.vectorizer,
             **{source.name: source for source in self.sources},
@@ -112,7 +117,7 @@ class Pipeline:
             "sets": self.selector,
         }
         self.stages: dict[str, Stage] = {name: one for name, one in stages.items() if one}
-        self._sharing = [self.vectorizer, *others, *filter(None, [self.store])]
+        self._sharing = [self.vectorizer, self._ledger, *others, *filter(None, [self.store])]
         self._per_label = sum(stage.bytes_per_label for stage in self.stages.values())
         self._share_memory()
 
@@ -132,6 +137,10 @@ class Pipeline:
             uncounted,
             ends,
         )
+
+    @property
+    def n_examples(self) -> int:
+        return self.age - self._ledger.uncounted
 
     def save(self, file: IO[bytes]) -> None:
         with self._changing:
@@ -167,11 +176,14 @@ class Pipeline:
             settings = self.recipe.settings
             if settings.embedding_size and isinstance(batch.inputs, list):
                 learned.refused.update(wrong_sizes(settings, batch.inputs))
-            for start, stop in given.chunks(batch.inputs):
+            for start, stop in _parts(batch):
                 with uninterrupted:
-                    places, answers = labels.resolve(batch, start, stop, settings, learned)
                     try:
-                        self._learn(batch, places, answers, again, are_names, learned)
+                        if start not in batch.by_id:
+                            places, answers = labels.resolve(batch, start, stop, settings, learned)
+                            self._learn(batch, places, answers, again, are_names, learned)
+                        elif not again:
+                            self._learn_by_id(batch, start, learned)
                     except BaseException:
                         labels.truncate(self.main.n_labels)
                         if self.store:
@@ -194,6 +206,8 @@ class Pipeline:
             self._completeness.estimate(answers)
         packed = given.pack(batch.inputs, places, vectorizer.reading)
         embeddings = self._embeddings(batch.inputs, places)
+        ids = [batch.ids[at] for at in places] if batch.ids else []
+        keys = keys_of(ids) if any(ids) else np.zeros(len(places), np.int64)
         parts = [(0, *vectorizer.weigh(packed))] if again else vectorizer.count(packed)
         for first, vectors, familiar in parts:
             start, stop = first, first + len(familiar)
@@ -209,41 +223,100 @@ class Pipeline:
                     run = self._unsampled_run(inputs, own, again, are_names)
                     self.main.learn(run, self._no_evidence)
                     break
-                ids = (
-                    [batch.ids[at] for at in places[start:stop][:_CHECKPOINT]]
-                    if self.store and batch.ids
-                    else ()
-                )
-                taken, trials, collapses = self._learn_run(_noting_embeddings(inputs), own, ids)
+                named = ids[start : min(stop, start + _CHECKPOINT)], keys[start:stop]
+                taken, trials, collapses = self._learn_run(_noting_embeddings(inputs), own, *named)
                 learned.trials.extend(
                     replace(one, index=places[start + one.index]) for one in trials
                 )
                 learned.collapses.extend(places[start + index] for index in collapses)
                 start += taken
 
+    def check_id(self, id: str, *, withdraws: bool) -> None:
+        has_vector, is_stored = self.store.knows(id) if self.store else (False, False)
+        if not (is_stored or self._ledger.has(keys_of([id])[0])):
+            rule = "belongs to no example that the model counts"
+            advice = "check it" if withdraws else "check it, or send the text or features with it"
+            raise InputError("id", f"{rule}; {advice}", code="unknown_id")
+        if not (withdraws or has_vector):
+            cause = "the model has dropped this example's input, to stay within max_memory"
+            if not self.store:
+                kind = "a forest" if isinstance(self.main, Forest) else "the preset fast"
+                cause = f"{kind} keeps no inputs"
+            rule = f"is not enough, as {cause}; send the text or features with it"
+            raise InputError("id", rule, code="input_needed")
+
+    def _learn_by_id(self, batch: Batch, place: int, learned: Learned) -> None:
+        """Withdraw an example, or learn its stored input again with another answer."""
+        id, withdraws = str(batch.ids[place]), batch.by_id[place]
+        try:
+            self.check_id(id, withdraws=withdraws)
+        except InputError as error:
+            learned.refused[place] = error
+            return
+        if withdraws:
+            self._withdraw(id)
+            return
+        places, answers = self.labels.resolve(
+            batch, place, place + 1, self.recipe.settings, learned
+        )
+        if places and (store := self.store):
+            number = store.entry_of(id)
+            inputs = self._inputs([""], range(1))
+            inputs = inputs._replace(vectors=store.vector(number), familiar=np.ones(1, np.bool_))
+            for source in self.sources:
+                inputs = source.recall(inputs, store.entries[number]["serial"])
+            self._completeness.estimate(answers)
+            # Without its text it would not be ranked as it was served, so it is no sample.
+            self._learn_run(inputs, answers, [id], keys_of([id]), may_sample=False)
+
+    def _withdraw(self, id: str) -> None:
+        stored = None
+        if (store := self.store) and (number := store.entry_of(id)) != NONE:
+            if not store.entries[number]["removed"]:
+                stored = store.answer(number).labels
+                store.remove(number, self.age)
+            for source in self.sources:
+                source.withdraw(store.held, number)
+        self._show(self._ledger.withdraw(keys_of([id])[0], stored))
+
+    def _show(self, changed: list[int]) -> None:
+        """Follow labels that have lost their last example, or have one again."""
+        if changed:
+            self.main.follow(LabelChanges(changed, {}))
+
     def _unsampled_run(self, inputs: Inputs, answers: Answers, again: bool, are_names: bool) -> Run:
         self._share_memory(if_changed=True)
         rows = np.full(len(answers.partial), NONE)
-        return Run(inputs, answers, self.n_examples, rows, rows != NONE, None, again, are_names)
+        return Run(inputs, answers, self.age, rows, rows != NONE, None, again, are_names)
 
     def _learn_run(
-        self, inputs: Inputs, answers: Answers, ids: Sequence[str | None]
+        self,
+        inputs: Inputs,
+        answers: Answers,
+        ids: Sequence[str | None],
+        keys: Array,
+        *,
+        may_sample: bool = True,
     ) -> tuple[int, list[Trial], list[int]]:
         """Learn the first examples, at least one. Returns how many, their trials and collapses."""
-        age, remembered = self.n_examples, None
+        age, remembered, stored = self.age, None, None
+        taken = self._ledger.run_length(keys[:_CHECKPOINT] if self.store else keys, answers)
         if self.store:
             # Stages grow only at fixed ages, so it does not matter how the stream is cut.
             every = min(_CHECKPOINT, 1 << max(0, age.bit_length() - 3))
             if age % every == 0:
                 for stage in self.stages.values():
                     stage.maintain(self.main.n_labels)
-            most = min(len(answers.partial), every - age % every)
+            most = min(taken, every - age % every)
             remembered = self.store.remember(inputs.vectors, answers.part(0, most), ids[:most], age)
             taken = len(remembered.schedule.in_run)
-            inputs, answers = inputs.first(taken), answers.part(0, taken)
+            earlier = remembered.replaced[0]
+            if earlier != NONE and self.store.entries[earlier]["removed"] > age:
+                stored = self.store.answer(earlier).labels
+        inputs, answers = inputs.first(taken), answers.part(0, taken)
         self._share_memory(if_changed=True)
 
-        every = self.recipe.settings.sample_every * self.main.can_sample
+        every = self.recipe.settings.sample_every * (may_sample and self.main.can_sample)
         sampled = choose_samples(age, every, self.calibration.always_sampled, answers.partial)
         teaches = is_ranked = sampled
         if remembered and self.ranker:
@@ -262,9 +335,10 @@ class Pipeline:
         for source in self.sources:
             source.learn(run, evidence)
         found = self._learn_from_rankings(run, evidence, sampled) if len(ranked) else ([], [])
-        self.labels.tally(answers)
-        self.n_examples += len(rows)
-        return len(rows), *found
+        self.age += taken
+        self._show(self._ledger.count(keys[:taken], answers, stored))
+        self._share_memory(if_changed=True)
+        return taken, *found
 
     def _learn_from_rankings(
         self, run: Run, evidence: Evidence, sampled: Array
@@ -300,7 +374,7 @@ class Pipeline:
             return
         forest.begin_history()
         yield
-        ranked, answers = forest.grow(self.vectorizer, self.n_examples, threads, progress)
+        ranked, answers = forest.grow(self.vectorizer, self.age, threads, progress)
         total = len(answers.partial)
         every, evidence = np.ones(total, np.bool_), self._new_evidence(total)
         forest.start(evidence, ranked)
@@ -363,15 +437,15 @@ class Pipeline:
         labels, mapped = self.labels, self.calibration.scale
         known = labels.known(query.known) if query.known else set()
         excluded = known | labels.known(query.exclude) if query.exclude else known
-        penalties = self._rarity.penalties(self.n_examples) if query.select == "rare" else None
+        penalties = (
+            self._rarity.penalties(self.n_examples, self.age) if query.select == "rare" else None
+        )
         raised = None
         if known and self.store and not self.recipe.settings.one_label:
             raised = KnownLabels.of(known, self.store.held, labels)
 
         served = None if excluded or query.include is not None else query.served
-        wanted = Search(
-            max(k, TOP if served else 0) + len(excluded), known=known, age=self.n_examples
-        )
+        wanted = Search(max(k, TOP if served else 0) + len(excluded), known=known, age=self.age)
         if query.include is not None:
             allowed = np.fromiter(labels.known(query.include) - excluded, np.int64)
             wanted = wanted._replace(among=allowed[labels.shown[allowed] != NONE])
@@ -412,7 +486,7 @@ class Pipeline:
             return tail
         neighbours = self.store.find(inputs.vectors, inputs.familiar)
         request, evidence = (
-            Request(inputs, neighbours, tail, self.n_examples),
+            Request(inputs, neighbours, tail, self.age),
             self._new_evidence(total),
         )
         for source in self.sources:
@@ -444,7 +518,7 @@ class Pipeline:
     def edit(self, edit: Edit) -> None:
         with self._changing, uninterrupted:
             if isinstance(edit, Served):
-                self.calibration.count_served(edit.counts, self.n_examples)
+                self.calibration.count_served(edit.counts, self.age)
                 return
             if isinstance(edit, Configure):
                 self._configure(self.recipe.with_settings(edit.settings))
@@ -454,9 +528,10 @@ class Pipeline:
 
     def _edit_labels(self, edit: LabelEdit) -> None:
         labels, settings = self.labels, self.recipe.settings
+        unused = len(labels.unused)
         edited, names = apply_edit(labels, edit, settings, has_learned=self.main.has_learned)
         # A renamed label is still found by the name that it had, so no score moves.
-        if isinstance(edit, Rename):
+        if isinstance(edit, Rename) and len(labels.unused) == unused:
             return
         self._share_memory()
         self.learn(
@@ -479,7 +554,7 @@ class Pipeline:
             self.labels.check_room("max_memory", 0, 0, new)
         fixed = (setting.name for setting in fields(new) if not setting.metadata["live"])
         if changed := [name for name in fixed if getattr(old, name) != getattr(new, name)]:
-            if self.n_examples or self.labels.names or not self.main.can_sample:
+            if self.age or self.labels.names or not self.main.can_sample:
                 rule = "cannot change once the model has learned; rebuild it"
                 raise ConflictError(changed[0], rule)
             self._create_stages(recipe)
@@ -487,6 +562,13 @@ class Pipeline:
         for stage in (self.main, *self.stages.values()):
             stage.resize(new)
         self.recipe = recipe
+
+
+def _parts(batch: Batch) -> Iterator[tuple[int, int]]:
+    """The chunks of a batch, with each example that refers to an earlier one apart."""
+    for start, stop in given.chunks(batch.inputs):
+        alone = [at for at in range(start, stop) if at in batch.by_id] if batch.by_id else []
+        yield from pairwise(sorted({start, stop, *alone, *(at + 1 for at in alone)}))
 
 
 def _noting_embeddings(inputs: Inputs) -> Inputs:

@@ -12,16 +12,16 @@ from oplt.metrics import inverse_propensity
 
 
 class Rarity:
-    """Caches the labels' penalties until the number of examples or of labels changes."""
+    """Caches the labels' penalties until the model's age, its examples or its labels change."""
 
     def __init__(self, labels: Labels) -> None:
         self._labels = labels
         self._cached: tuple[tuple[int, ...], Array] | None = None
 
-    def penalties(self, examples: int) -> Array:
+    def penalties(self, examples: int, age: int) -> Array:
         """By label, `ln(largest weight / its weight)`, which is added to its cost."""
         labels = self._labels
-        version, cached = (examples, len(labels.names), len(labels)), self._cached
+        version, cached = (examples, age, len(labels.names), len(labels)), self._cached
         if cached is None or cached[0] != version:
             owners = labels.owners()
             counts, places = np.unique(labels.counts[owners], return_inverse=True)

@@ -1,6 +1,6 @@
 """What a model file holds.
 
-Its header has the recipe, the number of examples, and for each stage its version, its own header,
+Its header has the recipe, the model's age, and for each stage its version, its own header,
 and the name, type and shape of each of its arrays. The arrays follow in that order.
 """
 
@@ -20,7 +20,7 @@ from oplt.storage.checks import count, require
 
 class Stored(Protocol):
     recipe: Recipe
-    n_examples: int
+    age: int
     is_converted: bool
 
     @property
@@ -36,7 +36,7 @@ def write(model: Stored, file: IO[bytes]) -> None:
         header, own = stage.header(), stage.arrays()
         described[name] = {"version": stage.version, "header": header, "arrays": _describe(own)}
         arrays += own.values()
-    header = {"recipe": model.recipe.to_dict(), "examples": model.n_examples, "stages": described}
+    header = {"recipe": model.recipe.to_dict(), "examples": model.age, "stages": described}
     for piece in frames.pieces(header, arrays):
         file.write(piece)
 
@@ -49,7 +49,7 @@ def read(
         version, header = reader.header()
         header = upgrade.from_version_1(header) if version == 1 else header
         model = create(Recipe.from_dict(header["recipe"]))
-        model.n_examples = count(header["examples"])
+        model.age = count(header["examples"])
         model.is_converted = header["recipe"]["version"] < VERSION
         if version < 3:
             upgrade.read_version_2(reader.fill, header, model.stages)

@@ -164,7 +164,7 @@ class ServedModel:
             "recipe": model.recipe.version,
             "limits": asdict(self.limits),
             "examples": model.n_examples,
-            "labels": len(model.labels),
+            "labels": model.labels.n_in_use,
             "position": str(position),
             "lag": lag,
             "skipped": self.state.n_skipped,

@@ -128,15 +128,8 @@ def learn(
 ) -> None:
     scratch, (means, index, store) = _new_scratch(embeddings.shape[1]), searched
     for at in range(len(rows)):
-        has_embedding, now, place = _load(embeddings[at], scratch), age + at, NONE
-        if replaced[at] != NONE:
-            place = dense_index.row_of(index, store.entries[replaced[at]].serial)
-        if place != NONE:
-            for label in labels_of(store, replaced[at]):
-                label_means.move(
-                    means, label, index.vectors[place], -store.entries[replaced[at]].weight
-                )
-            index.rows[place].scale = 0
+        has_embedding, now = _load(embeddings[at], scratch), age + at
+        place = NONE if replaced[at] == NONE else _take_out(searched, replaced[at])
         if not has_embedding:
             continue
         if rows[at] != NONE:
@@ -146,6 +139,23 @@ def learn(
             label_means.move(means, label, scratch.vector, answers.weights[at])
         place = dense_index.free_row(index, store, now) if place == NONE else place
         dense_index.put(index, place, scratch.vector, now)
+
+
+@kernel
+def withdraw(searched: Searched, number: int) -> None:
+    _take_out(searched, number)
+
+
+@step
+def _take_out(searched: Searched, number: int) -> int:
+    """Take an entry's embedding out of the index and the means. Returns its row, or NONE."""
+    means, index, store = searched
+    place = dense_index.row_of(index, store.entries[number].serial)
+    if place != NONE and index.rows[place].scale > 0:
+        for label in labels_of(store, number):
+            label_means.move(means, label, index.vectors[place], -store.entries[number].weight)
+        index.rows[place].scale = 0
+    return place
 
 
 @step

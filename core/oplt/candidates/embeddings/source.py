@@ -15,6 +15,7 @@ from oplt.data.edits import LabelChanges
 from oplt.features.inputs import embedding_matrix
 from oplt.labels.registry import Labels
 from oplt.memory.dense_index import ROW, DenseIndex
+from oplt.memory.entries import StoreArrays
 from oplt.settings import Settings
 from oplt.storage.checks import count, require, within
 
@@ -94,6 +95,14 @@ class Embeddings(Source):
             run.age,
             self._settings.one_label,
         )
+
+    def recall(self, inputs: Inputs, serial: int) -> Inputs:
+        _, vectors, rows = self._in_use()[1]
+        found = vectors[(rows["serial"] == serial) & (rows["scale"] > 0)][:1]
+        return inputs._replace(embeddings=found) if len(found) else inputs
+
+    def withdraw(self, store: StoreArrays, number: int) -> None:
+        describe.withdraw(Searched(*self._make_room(0), store), number)
 
     def resize(self, settings: Settings) -> None:
         shrinks = settings.max_memory < self._settings.max_memory

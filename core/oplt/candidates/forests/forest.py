@@ -19,6 +19,7 @@ from oplt.compiled.records import NONE, Answers, Candidates, bounds_from
 from oplt.data.results import Explanation, Node, Progress, Shape
 from oplt.errors import ConflictError
 from oplt.features.vectorizer import MEMORY_SHARE, Vectorizer
+from oplt.labels.ledger import LEDGER_SHARE
 from oplt.labels.registry import Labels
 from oplt.recipe import Recipe
 from oplt.settings import Settings
@@ -62,8 +63,8 @@ class Forest(MainSource):
         return sum(part.bytes for part in self.parts.values())
 
     def _room(self, settings: Settings) -> int:
-        """What is left, if labels and the model's counts of features take all that they may."""
-        return int(settings.max_memory * (1 / 2 - MEMORY_SHARE)) - self.bytes
+        """What is left, if labels, the ledger and the counts of features take all that they may."""
+        return int(settings.max_memory * (1 / 2 - MEMORY_SHARE - LEDGER_SHARE)) - self.bytes
 
     def resize(self, settings: Settings) -> None:
         if settings.max_memory < self.settings.max_memory and self._room(settings) < 0:

@@ -26,6 +26,7 @@ def node(splits: Splits, leaves: Leaves, labels: Labels, number: int) -> Node:
     slots = leaves.slots.take(under)
     slots = slots.where(slots.values > 0)
     counts = np.bincount(labels.owners()[slots.columns], slots.values)
+    counts[np.isin(np.arange(len(counts)), list(labels.unused))] = 0
     top = [labels.names[n] for n in np.argsort(-counts, kind="stable")[:TOP_LABELS] if counts[n]]
     first, count = int(splits.nodes.first_child[number]), int(splits.nodes.children[number])
     parent = splits.parent(number) if number else None

@@ -107,7 +107,7 @@ def _read_model(replica: Replica, served: ServedModel) -> Iterator[tuple[str, fl
         return
     yield "examples_learned_total", state.n_learned, "Examples that feedback has taught."
     yield "examples", model.n_examples, "Examples in the model. A rebuild or import may lower it."
-    yield "labels", len(model.labels), "Labels of the model."
+    yield "labels", model.labels.n_in_use, "Labels of the model."
     yield "memory_bytes", model.memory_bytes, "The memory that counts toward max_memory."
     yield "max_memory_bytes", model.recipe.settings.max_memory, "The setting max_memory."
     yield "at_ceiling", model.at_ceiling, "1 while it fills max_memory, and forgets to learn."
