@@ -80,14 +80,15 @@ class Trees(MainSource):
             targets = Targets(*parts[3:], np.full(len(schedule.order), NONE))
             targets.sample[places] = run.rows
         lists = new_shortlists(sampled, self._shortlist) if sampled else self._no_shortlists
-        self.ensemble.learn(vectors, self._with_all_leaves(targets), lists, rejected)
+        # An amended answer has its own labels first, and so is not sorted.
+        if self.labels.merged or (run.remembered and run.remembered.replaced[0] != NONE):
+            targets = self._sorted_leaves(targets)
+        self.ensemble.learn(vectors, targets, lists, rejected)
         if sampled:
             self.start(evidence, Candidates.of_rows(lists.labels, lists.costs))
 
-    def _with_all_leaves(self, targets: Targets) -> Targets:
+    def _sorted_leaves(self, targets: Targets) -> Targets:
         """A label's number is that of its first leaf. A merged label has further ones."""
-        if not self.labels.merged:
-            return targets
         first, stop = targets.bounds[0], targets.bounds[-1]
         groups = list(map(self.labels.leaves_of, targets.leaves[first:stop].tolist()))
         leaves = np.fromiter(chain.from_iterable(groups), np.int64)

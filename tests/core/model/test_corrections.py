@@ -140,6 +140,12 @@ def test_a_correction_by_id_alone_teaches_the_stored_input():
     assert [id for id, _ in model.explain_one(text, ["odd"])[0].neighbours] == ["r1"]
 
 
+def test_an_amendment_that_brings_a_label_gives_it_a_leaf():
+    model = with_typo()
+    teach(model, {"id": "r0", "text": "Spelt loaf", "labels": ["spelt"], "partial": True})
+    assert model.node().leaves == 3
+
+
 def test_a_withdrawn_example_is_no_neighbour_and_its_rejection_ends():
     model, text = OPLT(), about(3)
     model.learn_examples(examples(300, 20))
