@@ -33,8 +33,8 @@ class _Trial(NamedTuple):
 
 def check_sources(served: ServedModel, sources: list[str]) -> None:
     """A misspelt source would cost a rebuild, and undo nothing."""
-    missing, state = set(sources), served.state
-    for entries in served.history.read_available(state.lineage.after, state.cursor.position):
+    missing, logged = set(sources), _end_of_log(served)
+    for entries in served.history.read_available(served.state.lineage.after, logged):
         for entry in entries:
             missing -= {name_of(item, "source") for item in read_items(entry)[0].values()}
         if not missing:
@@ -46,7 +46,7 @@ def check_sources(served: ServedModel, sources: list[str]) -> None:
 
 def preview(served: ServedModel, request: Rebuild, scratch: Path) -> dict[str, Any]:
     """The counts that the rebuild's status would have, what of them is new, and its losses."""
-    lineage, through = served.state.lineage, served.position
+    lineage, through = served.state.lineage, _end_of_log(served)
     earlier = [] if request.reinstate else list(lineage.exclusions)
     added = (
         [Exclusion(request.without, Position(through[0], through[1] + 1))]
@@ -83,6 +83,11 @@ def preview(served: ServedModel, request: Rebuild, scratch: Path) -> dict[str, A
         "losses": _refusal_losses(present, wanted)
         + _ceiling_losses(served.model, request, scratch),
     }
+
+
+def _end_of_log(served: ServedModel) -> Position:
+    """A rebuild covers what is logged, also if this replica has yet to learn it."""
+    return max(served.position, served.refresh_head().last)
 
 
 def _try(served: ServedModel, spool: Spool, changes: dict[str, Any], uses_import: bool) -> _Trial:
