@@ -139,8 +139,8 @@ class Job:
             raise _ComparedError
 
     def _note_trials(self, done: int, total: int) -> None:
-        self.stage = Stage("comparing", done, total)
-        self._check_running()
+        self.stage = Stage("comparing", total=total)
+        self._advance(done)
 
     def _end_with_comparison(self) -> None:
         event = Abandon(rebuild=self.request.token, reason="", comparison=self._comparison)
@@ -271,6 +271,9 @@ class Job:
     def _advance(self, steps: int) -> None:
         self.stage = self.stage._replace(done=self.stage.done + steps)
         self._check_running()
+        # An erasure waits for any other rebuild: that may be an undo, which must not be dropped.
+        if self.request.compare_only and self.served.state.is_erasing:
+            raise ConflictError("", "It gave way to an erasure. Compare again when that has ended.")
 
     def _check_running(self) -> Attempt:
         rebuild = self.served.state.running_rebuild

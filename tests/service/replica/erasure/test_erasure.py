@@ -90,6 +90,18 @@ def test_an_archive_on_s3_is_cleared_too(tmp_path, s3_url):
         assert holding() == []
 
 
+@pytest.mark.parametrize("compare_only", [True, False])
+def test_a_comparison_gives_way_to_it_but_a_rebuild_ends_first(m, held, caplog, compare_only):
+    m.teach(RECORDS)
+    with held(job.HistoryFilter, "read") as reading:
+        m.start(seed=1, compare=compare_only)
+        reading()
+        erasure = m.start_erasure(ids=["r0"])
+    assert m.erasure_end(erasure)["state"] == "done"
+    assert ("It gave way to an erasure" in caplog.text) == compare_only
+    assert m.digest() == learned(RECORDS[1:], seed=0 if compare_only else 1).digest()
+
+
 def test_requests_during_a_rebuild_share_the_next_and_learning_goes_on(m, held):
     m.teach(RECORDS[:30])
     with held(Training, "first_pass") as training:
