@@ -27,8 +27,6 @@ class Trial:
     """Whether each of those labels applied."""
     true_labels: int
     """How many labels applied, listed or not."""
-    is_fair: bool = True
-    """Whether feedback then seemed to come whatever the score, and whether right or wrong."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,8 +58,8 @@ class AtThreshold:
 class Assessment:
     """How good a model now is, estimated from its calibrated scores on recent inputs.
 
-    The figures are None if it cannot know: with few `examples`, or under selective feedback if it
-    has not been told what it served. Intervals are of 95%.
+    The figures are None if it cannot know: with few `examples`, while it `is_unchecked`, or under
+    selective feedback if it has not been told what it served. Intervals are of 95%.
     """
 
     examples: int
@@ -79,6 +77,8 @@ class Assessment:
     thresholds: list[AtThreshold] = field(default_factory=list)
     feedback_rates: tuple[float, float] | None = None
     """The shares of right and of wrong answers that get feedback."""
+    is_unchecked: bool = False
+    """Whether feedback lately judges none of its best labels, and gives ones that rank low."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -351,16 +351,16 @@ class Pipeline:
         judge(net, self.calibration.state, evidence, *examples, *options, judged)
         if self.ranker:
             self.ranker.network = net
-        self.calibration.finish_loading()
+        self.calibration.publish()
         collapses = (run.rows != NONE).nonzero()[0][judged.collapses].tolist()
         (complete,) = (sampled & ~run.answers.partial).nonzero()
         if not len(complete):
             return [], collapses
-        *shortlists, weights, is_fair, _ = (part[run.rows[complete]] for part in judged)
+        *shortlists, weights, _ = (part[run.rows[complete]] for part in judged)
         # Sets learn from a fair sample: each example by the chance of its weight.
         is_drawn = (run.age + complete) * math.sqrt(2) % 1 < weights
         self.selector.learn(*(part[is_drawn] for part in shortlists))
-        rows = zip(*(part.tolist() for part in (complete, *shortlists, is_fair)), strict=True)
+        rows = zip(*(part.tolist() for part in (complete, *shortlists)), strict=True)
         return [
             Trial(at, scores[:n], hits[:n], *rest) for at, scores, hits, n, *rest in rows
         ], collapses

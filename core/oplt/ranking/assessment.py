@@ -1,19 +1,19 @@
 """How good a model now is on all traffic: its calibrated scores, averaged over recent inputs."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from oplt.compiled.arrays import Array
 from oplt.data.results import Assessment, AtThreshold
+from oplt.ranking import calibration
 from oplt.ranking.calibration import BEST, LONGEST_GAP, TOP, WARM_UP, Summary
 from oplt.ranking.habits import BIN_SCORES, IF_RIGHT, IF_WRONG, OFFSETS
 from oplt.ranking.isotonic import KNOTS
 
 # Thresholds are the multiples of `1 / _STEPS`.
 _STEPS = 20
-# Served scores count while they are at least this share of the traffic that is known.
-_SERVED_SHARE = 0.5
 # Feedback is selective if one outcome is believed to get less than this share of the other's.
 _SELECTIVE = 0.8
 # Under corrections alone, scores are about as sure as this many fair examples would make them.
@@ -25,10 +25,12 @@ def assess(state: Summary, one_label: bool) -> Assessment:
     waiting = min(state.waiting[BEST].sum(), LONGEST_GAP)
     traffic = state.recent + state.waiting * waiting / max(1, state.waiting[BEST].sum())
     total = traffic[BEST].sum()
-    is_served = bool(tally["recent_served"] + waiting > _SERVED_SHARE * total)
+    is_served = calibration.knows_traffic(tally, waiting)
     if_right, if_wrong = state.selection @ IF_RIGHT, state.selection @ IF_WRONG
     is_selective = bool(min(if_right, if_wrong) < _SELECTIVE * max(if_right, if_wrong))
     basis = Assessment(int(tally["samples"]), round(tally["fair"]), is_served, is_selective)
+    if calibration.is_unchecked(tally):
+        return replace(basis, is_unchecked=True)
     if tally["samples"] < WARM_UP or not total or (is_selective and not is_served):
         return basis
 

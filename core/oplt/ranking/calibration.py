@@ -15,7 +15,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from oplt.compiled.arrays import Array, Float64Matrix, Float64s
+from oplt.compiled.arrays import Array, Float64Matrix, Float64s, Record
 from oplt.compiled.jit import inline, kernel, step
 from oplt.compiled.records import Candidates
 from oplt.compiled.sorting import sort_places
@@ -23,7 +23,7 @@ from oplt.data.served import SHAPE
 from oplt.errors import InputError
 from oplt.ranking import collapse, habits, isotonic
 from oplt.ranking.collapse import WATCH
-from oplt.ranking.habits import BIN_SCORES, BINS, Habit, new_habit, shifted
+from oplt.ranking.habits import BIN_SCORES, BINS, Habit, Outcome, new_habit, shifted
 from oplt.ranking.isotonic import KNOTS, MAP
 from oplt.settings import Settings
 from oplt.stage import Stage
@@ -56,6 +56,8 @@ _EXAMPLE_TRAFFIC = 0.02
 # Under selective feedback a small offset cannot be told from a wrong slope, and a ranker, which
 # still learns from the labels below the best, is the better guide.
 _LEAST_OFFSET_WITH_RANKER = 2.0
+# Sound answers that give only one of a record's labels also miss the top, but less often than this.
+_MOST_UNCHECKED = 0.7
 # For so many examples after it has been told of served scores, a model samples every example.
 _LIVE = 1000
 
@@ -78,6 +80,8 @@ TALLY = np.dtype(
         *((name, "<f8") for name in ("served", "answered")),
         # Complete examples, and their labels:
         *((name, "<f8") for name in ("complete", "labels")),
+        # The share of the latest examples that checked no score, and had no label near the top.
+        ("unchecked", "<f8"),
     ]
 )
 
@@ -125,13 +129,17 @@ class Calibration(Stage):
         self.state = CalibrationState(
             np.zeros(1, TALLY), np.zeros(1, WATCH), isotonic.new_table(), *counts, new_habit()
         )
-        self.finish_loading()
+        self.publish()
 
     def finish_loading(self) -> None:
-        """Publish copies, which stay whole for other threads while learning goes on."""
+        self.publish()
+
+    def publish(self) -> None:
+        """Make copies of the state, which stay whole for other threads while learning goes on."""
         tally, _, table, _, recent, waiting, _, habit = self.state
-        parts = tally, table[MAP], recent, waiting, habit.asked, habit.selection, habit.offset
-        self.summary = Summary(*(part.copy() for part in parts))
+        parts = table[MAP], recent, waiting, habit.asked, habit.selection, habit.offset
+        # NumPy copies a record field by field, which takes longer than all the other copies.
+        self.summary = Summary(np.frombuffer(tally.tobytes(), TALLY), *map(np.ndarray.copy, parts))
         self.always_sampled = max(_YOUNG, int(tally["live_until"][0]))
         """The age up to which every example is sampled. Live feedback is scarce, and says most."""
         factor = math.exp(tally["offset"][0])
@@ -141,9 +149,13 @@ class Calibration(Stage):
         given = np.array(counts, np.float64) if np.shape(counts) == SHAPE else None
         if given is None or not within(given, 0, 1e12):
             raise InputError("counts", f"must be {SHAPE[0]} rows of {SHAPE[1]} counts")
+        # A load says nothing of the live feedback after it. Each error that passes for a fair one,
+        # until the filter has noticed a change, lowers the ranker's scores by a point or two.
+        if age >= self.state.tally["live_until"][0]:
+            habits.start_anew(self.state.habit)
         self.state.waiting[:] += given
         self.state.tally["live_until"] = age + _LIVE
-        self.finish_loading()
+        self.publish()
 
     def doubt_scores(self) -> None:
         habits.doubt_scores(self.state.habit)
@@ -202,6 +214,13 @@ def score_of(state: CalibrationState, raw: float, one_label: bool) -> float:
     return shifted(before_offset(state, raw, one_label), factor)
 
 
+@inline
+def knows_traffic(tally: Record, waiting: float) -> bool:
+    """Whether served scores, with so many more, outweigh the examples in the recent traffic."""
+    of_examples = _EXAMPLE_TRAFFIC * tally["recent_examples"]
+    return bool(tally["recent_served"] + waiting > max(0.5, of_examples))
+
+
 @step
 def count_traffic(state: CalibrationState, one_label: bool) -> None:
     """Let one sampled example pass, and take in what was served before it."""
@@ -225,22 +244,33 @@ def count_traffic(state: CalibrationState, one_label: bool) -> None:
     tally.served = keep * tally.served + served
     tally.answered = keep * tally.answered + (tally.served > 0)
     tally.recent_examples *= keep
+    tally.unchecked *= 1 - 1 / _TRAFFIC_MEMORY
     tally.complete, tally.labels = keep * tally.complete, keep * tally.labels
+
+
+def is_unchecked(tally: Record) -> bool:
+    """Whether the model may have changed in a way that its scores do not show."""
+    return bool(tally["unchecked"] > _MOST_UNCHECKED)
+
+
+@inline
+def count_unchecked(state: CalibrationState) -> None:
+    """The example that has just passed may be spoiling the model, and no score will show it."""
+    state.tally[0].unchecked += 1 / _TRAFFIC_MEMORY
 
 
 @step
 def observe(
     state: CalibrationState,
     cost: float,
-    if_right: float,
-    if_wrong: float,
-    is_complete: bool,
+    outcome: Outcome,
     one_label: bool,
     has_ranker: bool,
     scratch: Array,
 ) -> None:
     """Take in an example's best label, as for `habits.observe`."""
     tally, total = state.tally[0], 1e-9
+    is_served = knows_traffic(tally, 0.0)
     if habits.is_due(tally.samples):
         for count in state.traffic:
             total += count
@@ -248,15 +278,12 @@ def observe(
             # A little traffic is imagined in every bin.
             scratch[0, bin] = state.traffic[bin] / total + 0.01 / BINS
             scratch[1, bin] = before_offset(state, BIN_SCORES[bin], one_label)
-        is_served = tally.recent_served > 1
         habits.advance(state.habit, scratch[0], scratch[1], tally.offset, has_ranker, is_served)
     tally.samples += 1
     if tally.samples <= WARM_UP:
         return
     score = before_offset(state, math.exp(-cost), one_label)
-    if is_complete and tally.recent_served <= 1:
-        habits.doubt_confirmations(state.habit)
-    habits.observe(state.habit, habits.bin_of(cost), score, if_right, if_wrong)
+    habits.observe(state.habit, habits.bin_of(cost), score, outcome, is_served)
     tally.offset = habits.mean_offset(state.habit, _LEAST_OFFSET_WITH_RANKER * has_ranker)
 
 

@@ -14,6 +14,11 @@ With n for the distribution of the best score over all traffic, an example has t
 
 Outcomes alone give only θ + α. The scores of the examples tell the two apart: corrections come at
 low scores, while a model that has got worse is wrong at all of them.
+
+One more selection stands for *foreign corrections*: the errors of a like model, as when a history
+is replayed, or feedback comes late. Their scores are those of corrections. But the best label may
+be right, if the other model showed a close rival in its place. With r for the chance of that, the
+outcome has the odds `r p / (1 - p)`.
 """
 
 import math
@@ -30,12 +35,13 @@ def _prior(*weights: float) -> Array:
     return np.divide(weights, sum(weights))
 
 
-SELECTIONS = np.array([-6, -3, -2, -1.4, -0.9, -0.45, 0, 0.7, 1.5, 2.5, 6])
-_SELECTION_PRIOR = _prior(12, 3, 3, 3, 3, 4, 60, 3, 5, 2, 5)
+FOREIGN = 0
+SELECTIONS = np.array([-6, -6, -3, -2, -1.4, -0.9, -0.45, 0, 0.7, 1.5, 2.5, 6])
+_SELECTION_PRIOR = _prior(4, 12, 3, 3, 3, 3, 4, 60, 3, 5, 2, 5)
 # P(feedback | right) and P(feedback | wrong), up to a common factor.
 IF_RIGHT, IF_WRONG = np.minimum(1, np.exp(SELECTIONS)), np.minimum(1, np.exp(-SELECTIONS))
 # The two ends stand for ±∞. Only the likelihood allows them exceptions.
-_SELECTION_FACTORS = np.exp([-15, *SELECTIONS[1:-1], 15])
+_SELECTION_FACTORS = np.exp([-15, -15, *SELECTIONS[2:-1], 15])
 
 OFFSETS = np.array([-4.5, -3, -2, -1.4, -1, -0.6, 0, 0.6, 1, 1.4, 2, 3])
 # Scores are mostly right already, and an offset that followed every chance run would add noise. The
@@ -64,6 +70,9 @@ _ATTENTION_PRIOR = _prior(70, 4, 4, 2, *[1.5] * 10, 0.5, 0.5, 2, 2, 2, 10)
 # for errors cannot be told from scores that are too high. Believing in it would raise them further,
 # so there its likelihood has this penalty.
 _IF_UNTESTABLE = np.array([0.5 if -6 < one < 0 else 1.0 for one in SELECTIONS])
+# Nor can a preference for right answers be told from scores that are too low. Complete examples are
+# seldom selected so, and if no served scores are known they count against it by this factor.
+_IF_PRESUMED_FAIR = np.where(SELECTIONS > 0, 0.1, 1.0)
 
 # Every `_PERIOD` examples, each of the three is drawn anew from its prior, with these chances for
 # each example.
@@ -75,6 +84,17 @@ _SURPRISE = 0.003
 # Raw scores are counted in bins that are even in their log odds.
 BINS, _LEAST_LOG_ODDS, _BIN_WIDTH = SHAPE[1], -5.0, 0.375
 BIN_SCORES = 1 / (1 + np.exp(-_LEAST_LOG_ODDS - _BIN_WIDTH * (np.arange(BINS) + 0.5)))
+
+
+class Outcome(NamedTuple):
+    """What an example says of its best label."""
+
+    if_right: float
+    if_wrong: float
+    """How likely its answer is if that label is right, or wrong."""
+    rivalry: float
+    """r: the chance that a like model would have shown another label."""
+    is_complete: bool
 
 
 class Habit(NamedTuple):
@@ -96,6 +116,13 @@ def new_habit() -> Habit:
     by_bin = np.ones((len(belief), BINS)), np.zeros(BINS)
     marginals = _SELECTION_PRIOR.copy(), _OFFSET_PRIOR.copy()
     return Habit(belief, np.ones(belief.shape), *by_bin, *marginals)
+
+
+def start_anew(habit: Habit) -> None:
+    """Forget which predictions get feedback, but not how good the scores are."""
+    by_offset = habit.belief.sum((0, 1))
+    habit.belief[:] = np.multiply.outer(np.outer(_ATTENTION_PRIOR, _SELECTION_PRIOR), by_offset)
+    habit.selection[:] = _SELECTION_PRIOR
 
 
 def doubt_scores(habit: Habit) -> None:
@@ -135,32 +162,10 @@ def start_collapse(habit: Habit) -> None:
 
 
 @step
-def doubt_confirmations(habit: Habit) -> None:
-    """Complete examples that are right more often than scored are seldom selected for that."""
-    for kind in range(len(habit.belief)):
-        for selection in range(len(SELECTIONS)):
-            for at in range(len(OFFSETS) if SELECTIONS[selection] > 0 else 0):
-                habit.belief[kind, selection, at] *= 0.1
-
-
-@step
-def is_fair(habit: Habit) -> bool:
-    """Whether feedback very likely depends on neither the outcome nor a limit on the score."""
-    fair = total = 0.0
-    for kind in range(len(habit.belief)):
-        for selection in range(len(SELECTIONS)):
-            for mass in habit.belief[kind, selection]:
-                fair, total = (
-                    fair + mass * (kind < len(_TILTS) and not SELECTIONS[selection]),
-                    total + mass,
-                )
-    return fair > 0.8 * total
-
-
-@step
-def observe(habit: Habit, bin: int, score: float, if_right: float, if_wrong: float) -> None:
-    """Take in an example, given how likely its answer is if the best label is right, or wrong."""
+def observe(habit: Habit, bin: int, score: float, outcome: Outcome, is_served: bool) -> None:
+    """Take in an example whose best label has this bin and score."""
     belief, total = habit.belief, 0.0
+    if_right, if_wrong, rivalry, is_complete = outcome
     for at, factor in enumerate(_ODDS_FACTORS):
         habit.offset[at] = _SURPRISE + (1 - 2 * _SURPRISE) * shifted(score, factor)
     for selection in range(belief.shape[1]):
@@ -169,10 +174,17 @@ def observe(habit: Habit, bin: int, score: float, if_right: float, if_wrong: flo
             habit.normalisers[_FREE, selection, at] = _IF_UNTESTABLE[selection] / z
     for other in range(BINS):
         habit.asked[other] = (1 - 1 / _ASKED_MEMORY) * habit.asked[other] + (other == bin)
+    for at, right in enumerate(habit.offset):
+        of_answer = if_wrong + (if_right - if_wrong) * shifted(right, rivalry)
+        likelihood = (IF_RIGHT[FOREIGN] * right + 1 - right) * of_answer
+        for kind in range(belief.shape[0]):
+            normaliser = habit.attention[kind, bin] * habit.normalisers[kind, FOREIGN, at]
+            belief[kind, FOREIGN, at] *= likelihood * normaliser
     for kind in range(belief.shape[0]):
-        for selection in range(belief.shape[1]):
-            right = habit.attention[kind, bin] * IF_RIGHT[selection] * if_right
-            wrong = habit.attention[kind, bin] * IF_WRONG[selection] * if_wrong
+        for selection in range(FOREIGN + 1, belief.shape[1]):
+            factor = _IF_PRESUMED_FAIR[selection] if is_complete and not is_served else 1.0
+            right = factor * habit.attention[kind, bin] * IF_RIGHT[selection] * if_right
+            wrong = factor * habit.attention[kind, bin] * IF_WRONG[selection] * if_wrong
             for at in range(belief.shape[2]):
                 likelihood = wrong + (right - wrong) * habit.offset[at]
                 belief[kind, selection, at] *= likelihood * habit.normalisers[kind, selection, at]
@@ -267,7 +279,7 @@ def _normalise(habit: Habit, traffic: Array, scores: Array, offset: float, is_se
 
 @inline
 def selected(habit: Habit, score: float) -> float:
-    """The chance that a best label of this score is right, given that it got feedback."""
+    """The chance that a shown label of this score is right, given that it got feedback."""
     total = 0.0
     for at, chance in enumerate(habit.selection):
         total += chance * shifted(score, _SELECTION_FACTORS[at])
@@ -278,6 +290,6 @@ def selected(habit: Habit, score: float) -> float:
 def fair_weight(habit: Habit, is_right: float) -> float:
     """An example's inverse propensity, scaled to at most 1. It makes feedback a fair sample."""
     total = 0.0
-    for at, chance in enumerate(habit.selection):
-        total += chance * (is_right * IF_WRONG[at] + (1 - is_right) * IF_RIGHT[at])
+    for at in range(FOREIGN + 1, len(SELECTIONS)):
+        total += habit.selection[at] * (is_right * IF_WRONG[at] + (1 - is_right) * IF_RIGHT[at])
     return total

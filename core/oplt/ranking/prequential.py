@@ -25,6 +25,7 @@ from oplt.ranking.calibration import (
     TRUE,
     CalibrationState,
 )
+from oplt.ranking.habits import FOREIGN, Habit, Outcome
 from oplt.ranking.label_sets import SIZES, marginals
 from oplt.ranking.network import Network
 from oplt.ranking.ranker import SetScratch
@@ -38,6 +39,13 @@ _UNJUDGED = 0.5
 # An answer lacks a label with at most so many times the usual chance. Confirmations alone could
 # otherwise raise the odds of all labels without end.
 _MOST_MORE = 4
+# Even a clear best label may not be another model's. Without the upper bound, fair feedback on
+# inputs with many close labels would look like foreign corrections.
+_LEAST_RIVALRY, _MOST_RIVALRY = 0.02, 0.3
+# A label's closeness is its score over the best one's. Past `_CLOSE` it is a rival: a lower bound
+# leaves the ranker too little to learn from. Any other was shown with the chance
+# `_SHOWN_INSTEAD * closeness`, of which less lets the scores sink.
+_CLOSE, _SHOWN_INSTEAD = 0.8, 0.7
 
 
 class Unjudged(NamedTuple):
@@ -59,8 +67,6 @@ class Judged(NamedTuple):
     """How many labels were given, listed or not."""
     weights: Float64s
     """From 0 to 1. Weighted so, the rows are a fair sample of the traffic."""
-    is_fair: Bools
-    """Whether they seemed to be one even unweighted."""
     collapses: Bools
 
 
@@ -72,7 +78,6 @@ def new_judged(rows: int) -> Judged:
         np.zeros(rows, np.int64),
         np.zeros(rows, np.int64),
         np.zeros(rows),
-        np.zeros(rows, np.bool_),
         np.zeros(rows, np.bool_),
     )
 
@@ -151,6 +156,8 @@ def judge(
             )
         if partial and _ignores_the_best(state.mentions):
             _count_mentions(state.mentions, places, scratch)
+            if calibrates and not judged.hits[row, : collapse.NEAR].any():
+                calibration.count_unchecked(state)
             continue
 
         # Without a ranker's potentials, only this says how a given label speaks against others.
@@ -158,14 +165,13 @@ def judge(
         unjudged = Unjudged(1.0 if has_ranker else more, _MOST_MORE * more)
         if calibrates:
             _observe(state, costs, unjudged, not partial, one_label, has_ranker, scratch)
-        _find_errors(state, length, unjudged, scratch)
+        _find_errors(state, costs, unjudged, scratch)
         if has_ranker and length:
             _teach_ranker(net, evidence, row, now, weight, not (one_label or partial), scratch)
         if partial:
             _count_mentions(state.mentions, places, scratch)
         is_right = scratch.posterior[places[0]] if length else 0.0
         judged.weights[row] = fair_weight = habits.fair_weight(state.habit, is_right)
-        judged.is_fair[row] = habits.is_fair(state.habit)
         if not calibrates:
             continue
         state.tally[0].complete += not partial
@@ -222,41 +228,85 @@ def _observe(
 ) -> None:
     """Tell the calibration what the answer says of the best label, as `posterior / prior`."""
     if not len(costs):
-        calibration.observe(
-            state, np.inf, 0.0, 1.0, is_complete, one_label, has_ranker, scratch.pools
-        )
+        missed = Outcome(0.0, 1.0, 0.0, is_complete)
+        calibration.observe(state, np.inf, missed, one_label, has_ranker, scratch.pools)
         return
     best = scratch.places[0]
     prior, posterior = _clipped(_probability(scratch.sets.marginal[best])), scratch.verdicts[best]
-    if posterior == _UNJUDGED:
+    if _shown(scratch.places[: len(costs)], scratch.verdicts) != best:
+        # That another label was shown and wrong must not pass for feedback on a right answer.
+        posterior = prior
+    elif posterior == _UNJUDGED:
         _infer(state.mentions, len(costs), unjudged, scratch)
         posterior = scratch.posterior[best]
     if_right, if_wrong = posterior / prior, (1 - posterior) / (1 - prior)
-    calibration.observe(
-        state, costs[best], if_right, if_wrong, is_complete, one_label, has_ranker, scratch.pools
-    )
+    outcome = Outcome(if_right, if_wrong, _rivalry(costs, costs[best]), is_complete)
+    calibration.observe(state, costs[best], outcome, one_label, has_ranker, scratch.pools)
+
+
+@inline
+def _rivalry(costs: Array, least: float) -> float:
+    """The chance that a like model shows another label, if it picks each by its squared score."""
+    total = 0.0
+    for cost in costs:
+        total += math.exp(2 * (least - cost)) if cost > least else 1.0
+    return min(max(1 - 1 / total, _LEAST_RIVALRY), _MOST_RIVALRY)
 
 
 @step
 def _find_errors(
-    state: CalibrationState, length: int, unjudged: Unjudged, scratch: JudgingScratch
+    state: CalibrationState, costs: Array, unjudged: Unjudged, scratch: JudgingScratch
 ) -> None:
     """The log likelihood's gradient in each log odds is `posterior - prior`, and so for sizes.
 
-    Both are given that feedback came, which shifts the best label's odds by the selection.
+    Both are given that feedback came.
     """
-    sets, odds = scratch.sets, scratch.sets.odds[: length + 1]
+    sets, length = scratch.sets, len(costs)
+    odds = sets.odds[: length + 1]
     if length:
-        best = scratch.places[0]
-        prior = _clipped(_probability(sets.marginal[best]))
-        selected = habits.selected(state.habit, prior)
-        odds[best] *= selected / (1 - selected) * (1 - prior) / prior
+        _allow_for_selection(state.habit, costs, scratch)
     _infer(state.mentions, length, unjudged, scratch)
     marginals(odds, sets.potential, sets.after, sets.marginal, sets.sizes)
     for at in range(length + 1):
         scratch.errors[at] = scratch.posterior[at] - _probability(sets.marginal[at])
     for size in range(SIZES):
         scratch.size_errors[size] -= sets.sizes[size]
+
+
+@step
+def _allow_for_selection(habit: Habit, costs: Array, scratch: JudgingScratch) -> None:
+    """Turn the odds into those given that feedback came, which depends on the label that was shown.
+
+    Under foreign corrections it is not known which that was. Taking the best for it would teach
+    the ranker that the other model's choice is always wrong, which drives the two ever further
+    apart. So the verdicts on the closest rivals are taken as given, and teach nothing.
+    """
+    sets, places, foreign = scratch.sets, scratch.places[: len(costs)], habit.selection[FOREIGN]
+    shown = _shown(places, scratch.verdicts)
+    for at, verdict in enumerate(scratch.verdicts[: len(costs)]):
+        prior = _clipped(_probability(sets.marginal[at]))
+        least = costs[places[0]]
+        closeness = math.exp(least - costs[at]) if costs[at] > least else 1.0
+        if at == shown:
+            selected = habits.selected(habit, prior) + foreign * (verdict == 1)
+        elif closeness > _CLOSE and verdict != _UNJUDGED:
+            selected = prior + foreign * (verdict - prior)
+        else:
+            sets.odds[at] *= 1 - foreign * _SHOWN_INSTEAD * closeness
+            continue
+        selected = min(max(selected, 1e-15), 1 - 1e-9)
+        sets.odds[at] *= selected / (1 - selected) * (1 - prior) / prior
+
+
+@inline
+def _shown(places: Array, verdicts: Array) -> int:
+    """The candidate that was served as the best. An answer that passes over this model's best
+    label, and rejects another, was about that one."""
+    if verdicts[places[0]] == _UNJUDGED:
+        for at in places:
+            if verdicts[at] == 0:
+                return int(at)
+    return int(places[0])
 
 
 @inline

@@ -51,10 +51,11 @@ class Stop(BaseModel):
 
 
 Unknown = Annotated[
-    Literal["few_examples", "selective_feedback", "sampling_off"] | None,
+    Literal["few_examples", "selective_feedback", "unchecked_feedback", "sampling_off"] | None,
     Field(
         description="Why there are no figures: too few examples were predicted first; feedback is "
-        "selective and too few predictions were served to correct for it; or `sample_every` is 0."
+        "selective and too few predictions were served to correct for it; partial examples give "
+        "labels that rank low, and judge none of the best; or `sample_every` is 0."
     ),
 ]
 Explanation = Annotated[

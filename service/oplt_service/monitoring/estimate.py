@@ -13,6 +13,8 @@ _CANNOT_KNOW = {
     "selective_feedback": "Its quality cannot be known: its feedback has far more errors, or far "
     "fewer, than its scores expect. It has served too few predictions to tell selective feedback "
     "from a real change.",
+    "unchecked_feedback": "Its quality cannot be known: it is being taught partial examples whose "
+    "labels it ranks low, and which say nothing of its best ones. If they are wrong, undo them.",
 }
 
 
@@ -61,6 +63,8 @@ def _why_unknown(found: Assessment, sample_every: int) -> str | None:
         return "sampling_off"
     if found.p_at_1 is not None:
         return None
+    if found.is_unchecked:
+        return "unchecked_feedback"
     is_blind = found.is_selective and not found.knows_traffic
     return "selective_feedback" if is_blind else "few_examples"
 

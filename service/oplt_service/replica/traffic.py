@@ -5,8 +5,8 @@ entry or round trip. Only if others log feedback meanwhile do they get an entry 
 model without feedback therefore logs nothing. Workers hand their counts to the learner four times a
 second. Counts that are not yet logged are lost when the replica stops.
 
-A rebuild, an undo or an erasure replays the counts in their places, but for those that were served
-under other fixed settings than the new model's.
+A rebuild, an undo or an erasure replays the counts in their places. Those that were served under
+settings that give other scores than the new model's are replayed as `UNKNOWN_SCORES`.
 """
 
 import time
@@ -17,13 +17,20 @@ from typing import Any, TypeVar
 import numpy as np
 
 from oplt import Settings
-from oplt.data.served import ServedScores
+from oplt.data.edits import Served
+from oplt.data.served import SHAPE, ServedScores
 from oplt_service.events import START, Counts, Feedback, Position
 
 Logged = TypeVar("Logged", Position, Position | None)
 # Between two entries without examples. A longer pause parts counts from the feedback on them.
 _PAUSE_SECONDS = 1.0
-_FIXED = [setting.name for setting in fields(Settings) if not setting.metadata["live"]]
+# These give another model, whose scores are spread as before. Other fixed settings may move them.
+_NEUTRAL = {"seed", "growth", "arity", "storage"}
+_SCORING = {setting.name for setting in fields(Settings) if not setting.metadata["live"]} - _NEUTRAL
+
+UNKNOWN_SCORES = Served([[0] * SHAPE[1]] * SHAPE[0])
+"""It still tells a model that feedback is live. The model then checks every example, and so
+notices selection before it has recalibrated on it."""
 
 
 class Traffic(ServedScores):
@@ -67,4 +74,4 @@ class Traffic(ServedScores):
 
 def score_alike(settings: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
     """Whether one model's raw scores can stand for another's, after the same examples."""
-    return all(settings.get(name) == other.get(name) for name in _FIXED)
+    return all(settings.get(name) == other.get(name) for name in _SCORING)

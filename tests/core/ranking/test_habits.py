@@ -67,15 +67,21 @@ def loaded():
     return pickle.loads(_loaded())
 
 
-def live(model, habit, stream, tells=True):
-    """Returns the examples learned before each collapse was reported."""
+def live(model, habit, stream, tells=True, follower=None):
+    """Returns the examples learned before each collapse was reported.
+
+    A `follower` is given the same counts and feedback, as a rebuild is."""
     stream, first, collapses = list(stream), model.n_examples, []
     for start in range(0, len(stream), BATCH):
         batch, served = stream[start : start + BATCH], ServedScores()
         rankings = model._model.rank([text for text, _ in batch], Query(3, served=served))
+        counts = Served(served.take())
         if tells:
-            model._model.edit(Served(served.take()))
+            model._model.edit(counts)
         sent = [habit(*one, names(shown)) for one, shown in zip(batch, rankings, strict=True)]
+        if follower:
+            follower._model.edit(counts)
+            follower.learn_examples([*filter(None, sent)])
         before = model.n_examples - first
         collapses += [before + at for at in model.learn_examples([*filter(None, sent)]).collapses]
     return collapses
@@ -97,6 +103,28 @@ def test_scores_and_quality_stay_true_and_nothing_is_unlearned(habit):
     assert p_at_1 > before - 0.03
     assert mean_score == pytest.approx(p_at_1, abs=0.08)
     assert model._model.assess().p_at_1 == pytest.approx(p_at_1, abs=0.08)
+
+
+@every_habit
+def test_a_model_that_replays_the_feedback_on_another_is_as_good_and_knows_it(habit):
+    model, rebuilt = loaded(), OPLT(seed=1)
+    rebuilt.learn_examples([complete(*record, []) for record in records(750, seed=0)])
+    live(model, habit, records(1500, seed=1), follower=rebuilt)
+    p_at_1, mean_score = measure(rebuilt)
+    assert p_at_1 > measure(model)[0] - 0.02
+    assert mean_score == pytest.approx(p_at_1, abs=0.08)
+    assert rebuilt._model.assess().p_at_1 == pytest.approx(p_at_1, abs=0.08)
+
+
+@pytest.mark.parametrize("tells", [True, False])
+def test_quality_is_unknown_while_wrong_partial_examples_come(tells):
+    model, rng = loaded(), random.Random(0)
+    wrong = [(text, f"label {rng.randrange(LABELS)}") for text, _ in records(300, seed=1)]
+    live(model, confirmations, wrong, tells)
+    assessment = model._model.assess()
+    assert (assessment.is_unchecked, assessment.p_at_1) == (True, None)
+    live(model, complete, records(600, seed=2))
+    assert model._model.assess().p_at_1 == pytest.approx(measure(model)[0], abs=0.08)
 
 
 def test_asking_only_about_the_most_doubtful_records_does_not_raise_the_scores():

@@ -11,6 +11,7 @@ from oplt_service.events import START, Feedback, decode, encode
 from tests.service.processes import until
 from tests.service.replica.rebuild.driving import Model
 from tests.service.sites import MODEL, example, run
+from tests.service.test_migration import migrate
 
 
 def ask(handle, number=0, **options):
@@ -113,17 +114,48 @@ def test_counts_need_the_newer_format():
     assert decode(encode(event)) == event
 
 
-def test_a_rebuild_replays_counts_unless_its_model_scores_otherwise(site):
-    one = site.start()
-    model = Model(one.http)
+def with_counts(handle):
+    model = Model(handle.http)
     for number in range(8):
-        ask(one, number)
+        ask(handle, number)
         model.teach([example(number, id=f"r{number}"), example(number + 20)])
+    assert sum(served for _, served in logged(handle)) >= 7
+    return model
+
+
+def test_counts_move_to_redis_with_the_log(site):
+    one = site.start(redis_url=None)
+    before = with_counts(one).digest()
+    one.stop()
+    migrate(site)
+    model = Model(site.start().http)
+    assert model.digest() == before
+    model.rebuild()
+    assert model.digest() == before
+
+
+def test_an_exported_model_has_its_counts_and_a_rebuild_adds_only_the_later_ones(site):
+    one = site.start()
+    model = with_counts(one)
+    exported = model.export()
+    served = exported._model.calibration.state.tally[0]["served"]
+    model.import_(exported)
+    assert model.export().digest() == exported.digest()
+    ask(one)
+    model.teach(example(9))
+    before = model.digest()
+    assert model.export()._model.calibration.state.tally[0]["served"] > served > 6
+    model.rebuild()
+    assert model.digest() == before
+
+
+def test_a_rebuild_replays_counts_unless_its_model_scores_otherwise(site):
+    model = with_counts(site.start())
     before = model.digest()
     model.rebuild()
     assert model.digest() == before
     model.erase(ids=["r3"])
-    model.rebuild()
+    model.rebuild(seed=1)
     assert model.export()._model.calibration.state.tally[0]["served"] > 6
     model.rebuild(preset="fast")
     assert model.export()._model.calibration.state.tally[0]["served"] == 0

@@ -9,7 +9,7 @@ from oplt.model import Model
 from oplt_service.events import Admit, Configure, Entry, Erase, Event, KeepOut, Position
 from oplt_service.replica.fold.fold import Outcome, Queued, Replay
 from oplt_service.replica.state import State
-from oplt_service.replica.traffic import score_alike
+from oplt_service.replica.traffic import UNKNOWN_SCORES, score_alike
 
 # A rebuilt model takes all that was accepted in its day. Its own limits hold from the switch on.
 NO_LABEL_LIMITS: dict[str, Any] = {"closed_vocabulary": False, "max_labels": 10**8}
@@ -42,8 +42,10 @@ class CatchUp(Replay):
         return refused | {places[index]: error for index, error in learned.refused.items()}
 
     def count_served(self, served: edits.Served) -> None:
-        if score_alike(self._old_settings, self.state.require_model().recipe.settings.to_dict()):
-            super().count_served(served)
+        settings = self.state.require_model().recipe.settings.to_dict()
+        super().count_served(
+            served if score_alike(self._old_settings, settings) else UNKNOWN_SCORES
+        )
 
     def change(self, event: Event, position: Position) -> None:
         if not isinstance(event, Erase | KeepOut | Admit):  # The old state keeps track of these.

@@ -22,7 +22,7 @@ from oplt_service.replica.rebuild.rollback import Rollback
 from oplt_service.replica.rebuild.spool import Record, Sink
 from oplt_service.replica.state import Exclusion, Lineage, State
 from oplt_service.replica.state.lineage import Rules
-from oplt_service.replica.traffic import score_alike
+from oplt_service.replica.traffic import UNKNOWN_SCORES, score_alike
 
 _UNLIMITED = Recipe.from_dict({"settings": NO_LABEL_LIMITS | {"max_memory": 10**11}}).settings
 
@@ -102,8 +102,7 @@ class HistoryFilter(Replay):
         return refused
 
     def count_served(self, served: edits.Served) -> None:
-        if self._scores_alike:
-            self._spool.add_edit(served)
+        self._spool.add_edit(served if self._scores_alike else UNKNOWN_SCORES)
 
     def change(self, event: Event, position: Position) -> None:
         """Only labels matter here: the lineage has the settings, and where the model began."""
