@@ -8,11 +8,13 @@ restart changes nothing.
 import threading
 from collections import Counter, deque
 from collections.abc import Sequence
+from dataclasses import astuple
 from typing import Any
 
 from oplt import Example, InputError, Learned
 from oplt.data.batch import Batch
 from oplt.model import Model
+from oplt_service.monitoring.decline import Decline
 from oplt_service.monitoring.estimate import estimate
 from oplt_service.monitoring.sources import Sources, outcome_of
 
@@ -35,7 +37,7 @@ class Quality:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._examples = self._sampled = self.n_alarms = 0
-        self._sources = Sources()
+        self._sources, self._decline = Sources(), Decline()
         self._drifting_for = 0
         """The samples that are still to come before the latest alarm is over."""
         self._alarms: deque[dict[str, Any]] = deque(maxlen=_ALARMS_KEPT)
@@ -63,7 +65,7 @@ class Quality:
             with self._lock:
                 self._observe(learned, examples[part], milliseconds[part], n_labels)
             if self._examples == due:
-                self._take_reading(estimate(model), milliseconds[part.stop - 1])
+                self._take_reading(model, stride, milliseconds[part.stop - 1])
             start = part.stop
         return refused
 
@@ -75,6 +77,7 @@ class Quality:
         with self._lock:
             self._drifting_for = 0
             self._sources.forget_all()
+            self._decline.forget_peak()
 
     def warnings(self) -> list[str]:
         """What an operator should read."""
@@ -105,6 +108,7 @@ class Quality:
                 "examples": self._examples,
                 "sampled": self._sampled,
                 "sources": self._sources.to_json(),
+                "decline": astuple(self._decline),
                 "drifting_for": self._drifting_for,
                 "n_alarms": self.n_alarms,
                 "alarms": list(self._alarms),
@@ -117,6 +121,7 @@ class Quality:
         quality = cls()
         quality._examples, quality._sampled = data["examples"], data["sampled"]
         quality._sources = Sources(data.get("sources"))  # Version 1 has none.
+        quality._decline = Decline(*data.get("decline", ()))  # Nor has version 2 this.
         if "drifting_until" in data:  # Versions 1 and 2.
             data = data | {"drifting_for": max(0, data["drifting_until"] - data["sampled"])}
         quality._drifting_for, quality.n_alarms = data["drifting_for"], data["n_alarms"]
@@ -144,27 +149,34 @@ class Quality:
             if self._drifting_for and (trial or example.partial):
                 self._drifting_for -= 1
             if index in learned.collapses:
-                self._raise_alarm(times[index])
+                self._raise_alarm(times[index], self._before_collapse())
         while self._arrivals and self._arrivals[0][0] <= self._examples - _NOVELTY_EXAMPLES:
             self._new_labels -= self._arrivals.popleft()[1]
 
-    def _raise_alarm(self, milliseconds: int) -> None:
+    def _before_collapse(self) -> float | None:
+        known = [reading for reading in self._history if reading["p@1"] is not None]
+        earlier = [one for one in known if one["examples"] <= self._examples - _ALARM_DELAY]
+        return (earlier or known[:1])[-1]["p@1"] if known else None
+
+    def _raise_alarm(self, milliseconds: int, before: float | None) -> None:
         """It has no `after` until the next reading."""
         self.n_alarms += 1
         self._drifting_for = _DRIFTING_SAMPLES
-        known = [reading for reading in self._history if reading["p@1"] is not None]
-        earlier = [one for one in known if one["examples"] <= self._examples - _ALARM_DELAY]
-        before = (earlier or known[:1])[-1]["p@1"] if known else None
         self._alarms.append(self._moment(milliseconds) | {"metric": "p@1", "before": before})
 
-    def _take_reading(self, now: dict[str, Any], milliseconds: int) -> None:
+    def _take_reading(self, model: Model, stride: int, milliseconds: int) -> None:
         """A young model's history is its whole life; an old one's is its latest part."""
+        now = estimate(model)
         with self._lock:
             figures = {name: now[name] for name in _FIGURES} | self._novelty()
             self._history.append(self._moment(milliseconds) | figures)
             if _stride(self._examples) > _stride(self._examples - 1):
                 del self._history[-2::-2]
             del self._history[:-_READINGS_KEPT]
+            if self._drifting_for:  # One fall raises one alarm.
+                self._decline.forget_peak()
+            if self._decline.read(now, stride, model.recipe.settings.sample_every):
+                self._raise_alarm(milliseconds, round(self._decline.peak, 4))
             alarms = ({"after": now["p@1"]} | alarm for alarm in self._alarms)
             self._alarms = deque(alarms, _ALARMS_KEPT)
 

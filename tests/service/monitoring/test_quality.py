@@ -11,13 +11,15 @@ from oplt.data.served import ServedScores
 from oplt_service.monitoring.quality import Quality
 
 
-def stream(count, seed=0, shift=0):
+def stream(count, seed=0, shift=0, noise=lambda at: 0):
     """Forty topics, each at times confused with another. A shift gives each another label."""
     draw = random.Random(seed)
-    for _ in range(count):
+    for at in range(count):
         topic = draw.randrange(40)
         words = [f"t{topic}w{draw.randrange(30)}", f"common{draw.randrange(50)}"]
         label = (topic + shift + 3 * (draw.random() < 0.2)) % 40
+        if noise(at) and draw.random() < noise(at):
+            label = draw.randrange(40)
         labels = (f"l{label}", f"group{label % 3}")[: 1 + topic % 2]
         yield Example(" ".join(words), labels=labels, source=f"shift {shift}")
 
@@ -99,6 +101,27 @@ def test_a_shift_raises_an_alarm_and_learning_does_not(partial):
     following = next(one for one in shifted["history"] if one["examples"] >= alarm["examples"])
     assert alarm["after"] == following["p@1"]
     assert shifted["drifting"]
+
+
+@pytest.mark.parametrize(
+    "sends",
+    [None, pytest.param(lambda is_right: not is_right, marks=pytest.mark.slow)],
+    ids=["complete", "corrections"],
+)
+def test_a_slow_decline_raises_an_alarm(sends):
+    desk, sliding = Desk(), list(stream(4000, seed=1, noise=lambda at: at / 12_000))
+    calm = desk.report()
+    desk.work(sliding, sends) if sends else desk.teach(sliding)
+    [alarm] = desk.report()["alarms"]
+    assert alarm["before"] == pytest.approx(calm["p@1"], abs=0.06)
+    assert alarm["after"] < alarm["before"] - 0.1
+
+
+@pytest.mark.parametrize("preset", ["accurate", "fast"])
+def test_a_first_load_that_is_sorted_by_label_raises_no_alarm_then_or_later(preset):
+    first = [Example(f"t0w{n % 30}", labels=("l0",)) for n in range(700)]
+    rest = sorted(stream(2500), key=lambda one: one.labels)
+    assert watch([*first, *rest, *stream(1500, seed=1)], preset=preset)["alarms"] == []
 
 
 def test_it_says_why_it_cannot_know():

@@ -50,7 +50,7 @@ class AtThreshold(BaseModel):
 class Alarm(Progress):
     time: _Time
     metric: str = Field(description="The figure that fell, such as `p@1`.")
-    before: float | None = Field(description="Its last reading before the fall, if known.")
+    before: float | None = Field(description="Its value before the fall, if known.")
     after: float | None = Field(description="Its next reading, or until then its present value.")
 
 
@@ -120,9 +120,9 @@ async def quality(served: CaughtUp) -> Response:
     starts it anew, with the alarms and the sources.
 
     An alarm is raised at a collapse: when more errors are reported than the served scores allow
-    for, or when the labels that correct errors are no longer near the top. A change in which
-    answers get feedback does neither. A slow decline shows in `history` and raises no alarm. The
-    model goes on learning either way.
+    for, or when the labels that correct errors are no longer near the top. One is also raised at a
+    decline: when P@1 stays 12 points below its peak since the last alarm. A change in which answers
+    get feedback raises none. The model goes on learning either way.
     """
     model = served.model
     standing = {
