@@ -52,13 +52,20 @@ def _run(
 
     model, quality = OPLT(), Quality()
     _teach(model, quality, known[:cut])
-    corrections = [e for e in known[cut:] if not _is_right(model, e)][:_SENT]
+    shown = [(e, [label for label, _ in model.rank_one(e, k=3)]) for e in known[cut:]]
+    corrections = [e for e, top in shown if not any(label in e.labels for label in top[:1])]
+    missing = [(e, tuple(label for label in e.labels if label not in top)) for e, top in shown]
+    added = [replace(e, labels=lacking[:1], partial=True) for e, lacking in missing if lacking]
     cases = {
         "random labels": with_labels(lambda _: draw.choice(labels)),
         "swapped labels": with_labels(swapped.__getitem__),
         "swapped labels, among the others'": with_labels(swapped.__getitem__),
+        "swapped labels, partial": [
+            replace(e, partial=True) for e in with_labels(swapped.__getitem__)
+        ],
         "true labels": sent,
-        "corrections alone": corrections,
+        "corrections alone": corrections[:_SENT],
+        "only labels that were not among the best three": added[:_SENT],
         "true labels, new to the model": novel,
         "the same, sorted by label": sorted_by_label(novel),
         "true labels of another field": foreign[:_SENT],
@@ -70,10 +77,6 @@ def _run(
             draw.shuffle(stream)
         model, stored = pickle.loads(start)
         yield case, _teach(model, Quality.from_json(stored), stream)
-
-
-def _is_right(model: OPLT, example: Example) -> bool:
-    return any(label in example.labels for label, _ in model.rank_one(example, k=1))
 
 
 def _teach(model: OPLT, quality: Quality, stream: list[Example]) -> tuple[int | None, bool]:

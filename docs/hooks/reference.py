@@ -148,7 +148,7 @@ def internals() -> Iterator[str]:
             "ranking.label_sets ranking.prequential labels.completeness"
         ),
         "Calibration": "ranking.calibration ranking.habits",
-        "Quality and collapses": "ranking.assessment ranking.collapse",
+        "Quality and collapses": "ranking.assessment ranking.checks ranking.collapse",
         "Sets": "ranking.sets",
     }
     service = {
@@ -158,7 +158,7 @@ def internals() -> Iterator[str]:
         "Workers": "workers.publisher workers.supervisor",
         "Remembered inputs": "api.remembered",
         "The review queue": "queue.choice",
-        "Quality": "monitoring.quality",
+        "Quality": "monitoring.quality monitoring.decline",
         "Flagged sources": "monitoring.sources",
         "Erasure": "replica.erasure",
     }

@@ -40,6 +40,9 @@ class Learned:
     """For each new label, the index of the example that brought it."""
     collapses: list[int] = field(default_factory=list)
     """The indexes of the examples at which the model was found to be far worse than its scores."""
+    places: dict[int, int | None] = field(default_factory=dict)
+    """By index, for each example that was ranked first, partial or not: the place of its best
+    label, from 0. None if no label of it was a candidate."""
 
 
 @dataclass(frozen=True, slots=True)

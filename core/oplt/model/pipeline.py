@@ -224,11 +224,12 @@ class Pipeline:
                     self.main.learn(run, self._no_evidence)
                     break
                 named = ids[start : min(stop, start + _CHECKPOINT)], keys[start:stop]
-                taken, trials, collapses = self._learn_run(_noting_embeddings(inputs), own, *named)
+                taken, found = self._learn_run(_noting_embeddings(inputs), own, *named)
                 learned.trials.extend(
-                    replace(one, index=places[start + one.index]) for one in trials
+                    replace(one, index=places[start + one.index]) for one in found.trials
                 )
-                learned.collapses.extend(places[start + index] for index in collapses)
+                learned.collapses.extend(places[start + index] for index in found.collapses)
+                learned.places.update((places[start + at], n) for at, n in found.places.items())
                 start += taken
 
     def check_id(self, id: str, *, withdraws: bool) -> None:
@@ -297,8 +298,8 @@ class Pipeline:
         keys: Array,
         *,
         may_sample: bool = True,
-    ) -> tuple[int, list[Trial], list[int]]:
-        """Learn the first examples, at least one. Returns how many, their trials and collapses."""
+    ) -> tuple[int, Learned]:
+        """Learn the first examples, at least one. Returns how many, and what ranking them found."""
         age, remembered, stored = self.age, None, None
         taken = self._ledger.run_length(keys[:_CHECKPOINT] if self.store else keys, answers)
         if self.store:
@@ -334,16 +335,16 @@ class Pipeline:
         run = Run(inputs, answers, age, rows, teaches, remembered)
         for source in self.sources:
             source.learn(run, evidence)
-        found = self._learn_from_rankings(run, evidence, sampled) if len(ranked) else ([], [])
+        found = Learned({}, [], [])
+        if len(ranked):
+            found = self._learn_from_rankings(run, evidence, sampled)
         self.age += taken
         self._show(self._ledger.count(keys[:taken], answers, stored))
         self._share_memory(if_changed=True)
-        return taken, *found
+        return taken, found
 
-    def _learn_from_rankings(
-        self, run: Run, evidence: Evidence, sampled: Array
-    ) -> tuple[list[Trial], list[int]]:
-        """Teach the ranker, the calibration and the sets. Returns the trials, and any collapses."""
+    def _learn_from_rankings(self, run: Run, evidence: Evidence, sampled: Array) -> Learned:
+        """Teach the ranker, the calibration and the sets."""
         settings, judged = self.recipe.settings, new_judged(len(evidence.lengths))
         net = self.ranker.copy_to_train() if self.ranker else NO_NETWORK
         examples = run.answers, run.rows, run.trains, run.inputs.familiar, run.age
@@ -352,18 +353,22 @@ class Pipeline:
         if self.ranker:
             self.ranker.network = net
         self.calibration.publish()
-        collapses = (run.rows != NONE).nonzero()[0][judged.collapses].tolist()
+        (ranked,) = (run.rows != NONE).nonzero()
+        places = (None if place == NONE else place for place in judged.places.tolist())
+        by_index = dict(zip(ranked.tolist(), places, strict=True))
+        found = Learned({}, [], [], ranked[judged.collapses].tolist(), by_index)
         (complete,) = (sampled & ~run.answers.partial).nonzero()
         if not len(complete):
-            return [], collapses
-        *shortlists, weights, _ = (part[run.rows[complete]] for part in judged)
+            return found
+        *shortlists, weights, _, _ = (part[run.rows[complete]] for part in judged)
         # Sets learn from a fair sample: each example by the chance of its weight.
         is_drawn = (run.age + complete) * math.sqrt(2) % 1 < weights
         self.selector.learn(*(part[is_drawn] for part in shortlists))
         rows = zip(*(part.tolist() for part in (complete, *shortlists)), strict=True)
-        return [
+        found.trials.extend(
             Trial(at, scores[:n], hits[:n], *rest) for at, scores, hits, n, *rest in rows
-        ], collapses
+        )
+        return found
 
     @contextmanager
     def first_training(

@@ -9,6 +9,7 @@ from oplt.compiled.arrays import Array
 from oplt.data.results import Assessment, AtThreshold
 from oplt.ranking import calibration
 from oplt.ranking.calibration import BEST, LONGEST_GAP, TOP, WARM_UP, Summary
+from oplt.ranking.checks import corrected
 from oplt.ranking.habits import BIN_SCORES, IF_RIGHT, IF_WRONG, OFFSETS
 from oplt.ranking.isotonic import KNOTS
 
@@ -18,6 +19,8 @@ _STEPS = 20
 _SELECTIVE = 0.8
 # Under corrections alone, scores are about as sure as this many fair examples would make them.
 _LEAST_CHECKS = 100
+
+_Interval = tuple[float, float]
 
 
 def assess(state: Summary, one_label: bool) -> Assessment:
@@ -38,39 +41,43 @@ def assess(state: Summary, one_label: bool) -> Assessment:
     odds = plain / (1 - np.minimum(plain, 1 - 1e-9)) * np.exp(OFFSETS)[:, None]
     by_offset, (best, listed) = odds / (1 + odds), traffic / total
     chances = plain if one_label else 1 / (1 + np.exp(-tally["offset"]) * (1 - plain) / plain)
-    # Variance comes from the offset, from the few examples that the scores were lately checked by,
-    # and from the few inputs that the traffic is known by.
-    checks = max(2 * tally["recent_examples"], _LEAST_CHECKS)
-    asked = state.asked / state.asked.sum() if state.asked.any() else best
     inputs = total if is_served else 2 * tally["recent_examples"]
 
-    def mean_of(weights: Array) -> tuple[float, tuple[float, float]]:
+    def mean_of(weights: Array, values: Array, covariance: Array) -> tuple[float, _Interval]:
+        """Variance also comes from the offset, and from the few inputs that the traffic has."""
         shares, count = weights / weights.sum(), max(1.0, inputs * weights.sum())
-        mean = float(shares @ chances)
-        variance = state.offset @ (by_offset @ shares - state.offset @ by_offset @ shares) ** 2
-        # A review queue checks few of the high scores.
-        checked = min(weights.sum(), asked[weights > 0].sum())
-        variance += shares @ (chances * (1 - chances)) / max(1.0, checks * checked)
-        spread = 1.96 * math.sqrt(variance + shares @ (chances - mean) ** 2 / count)
-        return mean, (max(0.0, mean - spread), min(1.0, mean + spread))
+        mean, shifted = float(shares @ values), by_offset @ shares
+        variance = state.offset @ (shifted - state.offset @ shifted) ** 2
+        variance += shares @ covariance @ shares + shares @ (values - mean) ** 2 / count
+        return mean, _interval(mean, variance)
 
     true_labels = tally["labels"] / tally["complete"] if tally["labels"] else None
 
-    def recall(weights: Array) -> float | None:
-        return min(1.0, float(weights @ chances / true_labels)) if true_labels else None
+    def recall(right: Array) -> float | None:
+        return min(1.0, float(right.sum() / true_labels)) if true_labels else None
 
-    thresholds = []
+    thresholds, (checked, covariance) = [], corrected(state.checks, chances)
     for step in range(_STEPS):
         reaches = chances >= step / _STEPS
-        precision, interval = mean_of(listed * reaches) if listed @ reaches else (None, None)
-        coverage = float(best @ reaches)
+        given, coverage = listed * reaches, float(best @ reaches)
+        precision, interval = mean_of(given, checked, covariance) if given.any() else (None, None)
         thresholds.append(
-            AtThreshold(step / _STEPS, precision, interval, recall(listed * reaches), coverage)
+            AtThreshold(step / _STEPS, precision, interval, recall(given * checked), coverage)
         )
-    p_at_1, interval = mean_of(best)
+    # All scores err together, by as much as the examples that lately checked them leave open.
+    examples = max(2 * tally["recent_examples"], _LEAST_CHECKS)
+    error = best @ (chances * (1 - chances)) / examples
+    p_at_1, interval = mean_of(best, chances, np.full(covariance.shape, error))
     rates = None
     if is_served and tally["served"]:
         share = tally["answered"] / tally["served"] / (if_right * p_at_1 + if_wrong * (1 - p_at_1))
         rates = min(1.0, float(share * if_right)), min(1.0, float(share * if_wrong))
-    figures = p_at_1, interval, float(listed @ chances / TOP), recall(listed), thresholds, rates
+    right = listed * chances
+    figures = p_at_1, interval, float(right.sum() / TOP), recall(right), thresholds, rates
     return Assessment(basis.examples, basis.fair_examples, is_served, is_selective, *figures)
+
+
+def _interval(share: float, variance: float) -> _Interval:
+    """Of 95%, and even in log odds: a high share may be far lower, but not far higher."""
+    factor = math.exp(min(20.0, 1.96 * math.sqrt(variance) / max(1e-9, share * (1 - share))))
+    return share / (share + (1 - share) * factor), share / (share + (1 - share) / factor)

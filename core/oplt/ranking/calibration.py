@@ -22,6 +22,7 @@ from oplt.compiled.sorting import sort_places
 from oplt.data.served import SHAPE
 from oplt.errors import InputError
 from oplt.ranking import collapse, habits, isotonic
+from oplt.ranking.checks import new_checks
 from oplt.ranking.collapse import WATCH
 from oplt.ranking.habits import BIN_SCORES, BINS, Habit, Outcome, new_habit, shifted
 from oplt.ranking.isotonic import KNOTS, MAP
@@ -98,6 +99,7 @@ class CalibrationState(NamedTuple):
     """Likewise, what was served since the last example."""
     mentions: Float64Matrix
     """By place, over partial answers: how many labels were expected true and false, and said so."""
+    checks: Float64Matrix
     habit: Habit
 
 
@@ -115,7 +117,7 @@ class Summary(NamedTuple):
     values: Array
     recent: Array
     waiting: Array
-    asked: Array
+    checks: Array
     selection: Array
     offset: Array
 
@@ -125,7 +127,13 @@ class Calibration(Stage):
 
     def __init__(self, settings: Settings) -> None:
         self._one_label = settings.one_label
-        counts = np.zeros(BINS), np.zeros(SHAPE), np.zeros(SHAPE), np.zeros((PLACES, 4))
+        counts = (
+            np.zeros(BINS),
+            np.zeros(SHAPE),
+            np.zeros(SHAPE),
+            np.zeros((PLACES, 4)),
+            new_checks(),
+        )
         self.state = CalibrationState(
             np.zeros(1, TALLY), np.zeros(1, WATCH), isotonic.new_table(), *counts, new_habit()
         )
@@ -136,8 +144,8 @@ class Calibration(Stage):
 
     def publish(self) -> None:
         """Make copies of the state, which stay whole for other threads while learning goes on."""
-        tally, _, table, _, recent, waiting, _, habit = self.state
-        parts = table[MAP], recent, waiting, habit.asked, habit.selection, habit.offset
+        tally, _, table, _, recent, waiting, _, checks, habit = self.state
+        parts = table[MAP], recent, waiting, checks, habit.selection, habit.offset
         # NumPy copies a record field by field, which takes longer than all the other copies.
         self.summary = Summary(np.frombuffer(tally.tobytes(), TALLY), *map(np.ndarray.copy, parts))
         self.always_sampled = max(_YOUNG, int(tally["live_until"][0]))

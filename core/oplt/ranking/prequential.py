@@ -15,7 +15,7 @@ from oplt.compiled.arrays import Array, BoolMatrix, Bools, Float64Matrix, Float6
 from oplt.compiled.jit import allocating, f32, inline, kernel, step
 from oplt.compiled.records import NONE, Answers, holds
 from oplt.compiled.sorting import sort_places
-from oplt.ranking import calibration, collapse, habits, network, ranker
+from oplt.ranking import calibration, checks, collapse, habits, network, ranker
 from oplt.ranking.calibration import (
     CONFIRMED,
     FALSE,
@@ -46,6 +46,8 @@ _LEAST_RIVALRY, _MOST_RIVALRY = 0.02, 0.3
 # leaves the ranker too little to learn from. Any other was shown with the chance
 # `_SHOWN_INSTEAD * closeness`, of which less lets the scores sink.
 _CLOSE, _SHOWN_INSTEAD = 0.8, 0.7
+# A partial answer checks every score if it lacks a label with at most this chance.
+_FEW_MORE = 0.1
 
 
 class Unjudged(NamedTuple):
@@ -68,6 +70,8 @@ class Judged(NamedTuple):
     weights: Float64s
     """From 0 to 1. Weighted so, the rows are a fair sample of the traffic."""
     collapses: Bools
+    places: Int64s
+    """Of the first label that applied, among all candidates, or `NONE`."""
 
 
 def new_judged(rows: int) -> Judged:
@@ -79,6 +83,7 @@ def new_judged(rows: int) -> Judged:
         np.zeros(rows, np.int64),
         np.zeros(rows),
         np.zeros(rows, np.bool_),
+        np.full(rows, NONE),
     )
 
 
@@ -147,6 +152,8 @@ def judge(
         _report(state, costs, places, scratch.verdicts, one_label, judged, row)
         judged.true_labels[row] = answers.bounds[index + 1] - answers.bounds[index]
         weight, partial = answers.weights[index], answers.partial[index]
+        if calibrates:
+            checks.fade(state.checks, teaches[index])
         if not teaches[index]:
             continue
         if calibrates:
@@ -179,9 +186,11 @@ def judge(
         ordered, hits = scratch.ordered[0, :length], scratch.ordered[1]
         for place, at in enumerate(places):
             ordered[place], hits[place] = costs[at], scratch.posterior[at]
-        calibration.learn(
-            state, ordered, hits, fair_weight * min(1.0, weight), has_ranker, scratch.pools
-        )
+        fair_weight *= min(1.0, weight)
+        calibration.learn(state, ordered, hits, fair_weight, has_ranker, scratch.pools)
+        for place in range(min(length, calibration.TOP)):
+            share = _scrutiny(state.mentions, place) if partial and more > _FEW_MORE else 1.0
+            checks.count(state.checks, judged.scores[row, place], hits[place], fair_weight * share)
 
 
 @step
@@ -198,6 +207,10 @@ def _report(
     for place, at in enumerate(places[:SHORTLIST]):
         judged.scores[row, place] = calibration.score_of(state, math.exp(-costs[at]), one_label)
         judged.hits[row, place] = verdicts[at] == 1
+    for place, at in enumerate(places):
+        if verdicts[at] == 1:
+            judged.places[row] = place
+            break
 
 
 @step
@@ -375,6 +388,12 @@ def _silence(mentions: Array, place: int) -> float:
     # Whoever rejects labels at all rejects a wrong best one.
     if_false = (max(0, own[FALSE] - own[REJECTED]) + 1) / (own[FALSE] + 1) if place else 1
     return float(min(1.0, if_true / if_false))
+
+
+@inline
+def _scrutiny(mentions: Array, place: int) -> float:
+    """P(rejected | false). Where nobody rejects, a posterior only repeats the score."""
+    return float(min(1.0, mentions[place, REJECTED] / (mentions[place, FALSE] + 1)))
 
 
 @inline

@@ -134,7 +134,7 @@ class Quality:
     def _observe(
         self, learned: Learned, examples: Sequence[Example], times: Sequence[int], n_labels: int
     ) -> None:
-        trials, introduced = {one.index: one for one in learned.trials}, Counter(learned.introduced)
+        trials, introduced = {one.index for one in learned.trials}, Counter(learned.introduced)
         for index, example in enumerate(examples):
             if index in learned.refused:
                 continue
@@ -142,12 +142,14 @@ class Quality:
             if new_labels := introduced.get(index, 0):
                 self._arrivals.append((self._examples, new_labels))
                 self._new_labels, n_labels = self._new_labels + new_labels, n_labels + new_labels
-            if trial := trials.get(index):
-                self._sampled += 1
-                outcome = outcome_of(trial, n_labels, has_new_label=new_labels > 0)
-                self._sources.add(example.source, outcome, times[index])
-            if self._drifting_for and (trial or example.partial):
-                self._drifting_for -= 1
+            self._sampled += index in trials
+            if index in trials or example.partial:
+                self._sources.count_sample()
+                self._drifting_for = max(0, self._drifting_for - 1)
+            if index in learned.places:
+                is_known = bool(example.labels) and not new_labels
+                outcome = outcome_of(learned.places[index], n_labels, has_known_labels=is_known)
+                self._sources.add(example.source, outcome, n_labels, times[index])
             if index in learned.collapses:
                 self._raise_alarm(times[index], self._before_collapse())
         while self._arrivals and self._arrivals[0][0] <= self._examples - _NOVELTY_EXAMPLES:

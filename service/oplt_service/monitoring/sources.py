@@ -3,7 +3,8 @@
 The share of hits cannot judge a source, since an honest one may send only corrections. But the
 label that corrects an error is usually near the top, and a bad source's label is not. So Page's
 CUSUM test sets each source against the share of near misses among the others' misses. The model
-learns a bad source's labels within a few hundred examples, so a flag outlasts its cause.
+learns a bad source's labels within a few hundred examples, so every example that it ranks counts,
+and a flag outlasts its cause. A rejection cannot count: an honest source may send nothing else.
 """
 
 import math
@@ -11,16 +12,21 @@ from collections.abc import Iterable
 from dataclasses import astuple, dataclass
 from typing import Any
 
-from oplt import Trial
 from oplt_service.monitoring.estimate import interval
 
-# A sample's outcome. A miss is `UNTOLD` if it has a new label or none, or was stored by 0.2.0.
+# An example's outcome. A miss is `UNTOLD` if it has a new label or none, or was stored by 0.2.0.
 HIT, NEAR, FAR, UNTOLD = "1nf0"
-# The sources that are kept, and the latest samples of each that its figures rest on.
+# The sources that are kept, and the latest outcomes of each that its figures rest on.
 _SOURCES, _SAMPLES = 100, 200
-# The test tells a source with at least the first share of the others' near misses from one with at
-# most the second. Closer shares find subtler harm, but later, and flag sources with harder records.
-_HONEST, _BAD = 0.8, 0.2
+# Near is among the best tenth of the labels, so that a random label seldom is. But it goes past
+# those that people see, and stops short of where a swapped label soon gets to. With few labels,
+# chance would often reach that far, and near is second.
+_PAST_SHOWN, _FARTHEST, _FEW_LABELS = 5, 16, 25
+# A bad source has at most this share of the others' near misses, or as many as chance gives.
+_BAD = 0.1
+# An honest one lies at least this far from there toward the others. More flags sooner, but also
+# flags a source that sends only labels that were not shown. Few labels cannot spare that one.
+_HONEST, _HONEST_WITH_FEW_LABELS = 0.55, 0.75
 # A good model has few misses to go by. So many are imagined, and are near this share of its P@1.
 _PRIOR_MISSES, _PRIOR_NEAR = 10, 0.9
 # The log of the odds that raise a flag. Less flags sooner, and more often in error.
@@ -29,13 +35,14 @@ _EVIDENCE = 8.0
 _FLAG_SAMPLES = 1000
 
 
-def outcome_of(trial: Trial, n_labels: int, *, has_new_label: bool) -> str:
-    """Near is among the best tenth of the labels, so that a random label seldom is."""
-    if any(trial.hits[:1]):
+def outcome_of(place: int | None, n_labels: int, *, has_known_labels: bool) -> str:
+    """By the place of an example's best label. `has_known_labels` if it has some, and none new."""
+    if place == 0:
         return HIT
-    if has_new_label or not trial.true_labels:
+    if not has_known_labels:
         return UNTOLD
-    return NEAR if any(trial.hits[: max(2, n_labels // 10)]) else FAR
+    near = 2 if n_labels < _FEW_LABELS else min(_FARTHEST, max(_PAST_SHOWN, n_labels // 10))
+    return NEAR if place is not None and place < near else FAR
 
 
 @dataclass
@@ -51,10 +58,10 @@ class Sources:
     """
     >>> sources = Sources()
     >>> for outcome in [HIT, HIT, HIT, NEAR] * 25:
-    ...     sources.add("desk", outcome, 0)
+    ...     sources.add("desk", outcome, 50, 0)
     >>> for _ in range(20):
-    ...     sources.add("corrections", NEAR, 0)
-    ...     sources.add("bot", FAR, 0)
+    ...     sources.add("corrections", NEAR, 50, 0)
+    ...     sources.add("bot", FAR, 50, 0)
     >>> sources.flagged()
     ['bot']
     """
@@ -64,18 +71,20 @@ class Sources:
         self._kept: dict[str | None, _Source] = {
             name: _Source(*fields) for name, *fields in (stored["kept"] if stored else ())
         }
-        """The source that was sampled longest ago comes first."""
+        """The source that was seen longest ago comes first."""
         self._earlier: str = stored["earlier"] if stored else ""
         """Outcomes from before `forget_all`, to judge by until the others have new ones."""
 
-    def add(self, name: str | None, outcome: str, milliseconds: int) -> None:
-        """Take in a sample. All but a far miss count in its source's favour."""
-        self._sampled += 1
+    def add(self, name: str | None, outcome: str, n_labels: int, milliseconds: int) -> None:
+        """Take in an example. A far miss counts against its source, a hit or a near one for it."""
         source = self._kept.pop(name, None) or _Source()
         if len(self._kept) == _SOURCES:
             del self._kept[min(self._kept, key=self._is_flagged)]
-        if usual := _share_near(self._of_others(name)):
-            honest, bad = _HONEST * usual, _BAD * usual
+        can_change = outcome == FAR or (source.evidence and outcome != UNTOLD)
+        usual = _share_near(self._of_others(name)) if can_change else 0.0
+        if usual > (bad := max(_BAD * usual, 2 / max(1, n_labels))):
+            part = _HONEST_WITH_FEW_LABELS if n_labels < _FEW_LABELS else _HONEST
+            honest = bad + part * (usual - bad)
             odds = (1 - bad) / (1 - honest) if outcome == FAR else bad / honest
             # Rounded, as platforms differ in a logarithm's last bit.
             source.evidence = min(_EVIDENCE, max(0.0, round(source.evidence + math.log(odds), 6)))
@@ -85,6 +94,10 @@ class Sources:
                 source.flagged_until = self._sampled + _FLAG_SAMPLES
         source.outcomes = (source.outcomes + outcome)[-_SAMPLES:]
         self._kept[name] = source
+
+    def count_sample(self) -> None:
+        """Flags last by these, which are fewer than the examples that are ranked."""
+        self._sampled += 1
 
     def forget_all(self) -> None:
         unflagged = (name for name in self._kept if not self._is_flagged(name))

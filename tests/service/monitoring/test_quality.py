@@ -124,6 +124,25 @@ def test_a_first_load_that_is_sorted_by_label_raises_no_alarm_then_or_later(pres
     assert watch([*first, *rest, *stream(1500, seed=1)], preset=preset)["alarms"] == []
 
 
+@pytest.mark.parametrize("partial", [False, True])
+def test_a_source_that_swaps_labels_is_flagged_before_the_model_has_learned_them(partial):
+    desk, swapped = Desk(), stream(60, seed=1, shift=7)
+    desk.teach([replace(one, labels=one.labels[:1], partial=partial) for one in swapped])
+    [warning] = (one for one in desk.quality.warnings() if "source" in one)
+    assert "'shift 7'" in warning
+
+
+def test_a_source_that_only_rejects_wrong_labels_or_adds_missing_ones_is_not_flagged():
+    desk, examples = Desk(), list(stream(1500, seed=1))
+    for one, (label, _) in zip(examples, desk.best(examples), strict=True):
+        if label not in one.labels:
+            rejection = Example(one.text, rejected=(label,), partial=True, source="rejects")
+            desk.teach([replace(one, partial=True, source="adds"), rejection])
+    rows = {row["source"]: row for row in desk.report()["sources"]}
+    assert min(rows[name]["sampled"] for name in ("adds", "rejects")) > 50
+    assert not any(row["flagged_at"] for row in rows.values())
+
+
 def test_it_says_why_it_cannot_know():
     young = watch(stream(20))
     assert (young["p@1"], young["thresholds"], young["unknown"]) == (None, [], "few_examples")

@@ -48,15 +48,16 @@ def recorded(path):
 
 
 def differences(model, path, behaviour=behaviour):
-    """Only the best label must stay where today's rules decide the rest.
+    """Today's rules decide what it learns once open, so there only the best label must stay.
 
-    They decide what it learns after it is opened, and how far a stored rejection reaches.
+    They also decide how far a stored rejection reaches, which leaves the other labels' order.
     """
     expected, found = recorded(path), {name: rest for name, *rest in behaviour(model)}
     assert len(expected) > 10
     for lines in (expected, found):
-        for name in lines.keys() & {"learned", *NEAR_A_REJECTION}:
-            lines[name] = [ranking[0][0] for ranking in lines[name]]
+        lines["learned"] = [ranking[0][0] for ranking in lines["learned"]]
+        for name in lines.keys() & {*NEAR_A_REJECTION}:
+            lines[name] = [[one for one, _ in row if one != "first"][:4] for row in lines[name]]
     return [name for name in expected if not matches(found[name], expected[name])]
 
 

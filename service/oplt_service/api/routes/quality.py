@@ -72,8 +72,10 @@ class FeedbackRates(BaseModel):
 
 
 class Agreement(BaseModel):
-    sampled: int = Field(description="The samples that it rests on: a source's latest 200.")
-    p_at_1: float | None = Field(alias="p@1", description="How often the best label was right.")
+    sampled: int = Field(
+        description="The examples that it rests on: the latest 200 of a source that were ranked."
+    )
+    p_at_1: float | None = Field(alias="p@1", description="How often they had the best label.")
     interval: _Interval
 
 
