@@ -2,28 +2,32 @@
 
 import errno
 import os
-import random
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import oplt
-from oplt import InputError, ModelFileError
+from oplt import Example, InputError, ModelFileError
 from oplt.formats import Options, Reader
-from oplt.formats.batches import BATCH_SIZE, Batch, batched, holds_nothing, read_batches
+from oplt.formats.batches import BATCH_SIZE, Batch, holds_nothing, read_batches
 from oplt_command.terminal import count_of, progress, progress_once_begun, say
 
 STANDARD_INPUT = Path("-")
 
 
 class Inputs:
-    """One pass over some files."""
+    """One pass over some files. Unless `by_id` is set, a row without an input is a bad line."""
 
     def __init__(
-        self, files: Sequence[Path], options: Options, on_note: Callable[[str], None] = say
+        self,
+        files: Sequence[Path],
+        options: Options,
+        on_note: Callable[[str], None] = say,
+        *,
+        by_id: bool = False,
     ) -> None:
-        self.examples = 0
+        self.examples, self._by_id = 0, by_id
         self._on_note = on_note
         self.readers = open_readers(files, options, on_note)
 
@@ -44,7 +48,7 @@ class Inputs:
         for reader in self.readers:
             before = self.examples
             with progress(f"{verb} {Path(reader.name).name}", shown=bar) as move:
-                for batch in read_batches(reader, reader, size):
+                for batch in read_batches(reader, reader if self._by_id else _whole(reader), size):
                     self.examples += len(batch.examples)
                     yield batch
                     move(reader.progress, count_of(self.examples, "example"))
@@ -53,14 +57,13 @@ class Inputs:
             if self.examples == before and reader.options.labelled:
                 raise holds_nothing(reader)
 
-    def shuffled(self, verb: str, rng: random.Random) -> Iterator[Batch]:
-        """All the examples in a random order, for which they must all be in memory."""
-        rows = [row for batch in self.batches("Reading") for row in zip(*batch, strict=True)]
-        rng.shuffle(rows)
-        with progress(f"{verb} the shuffled examples") as move:
-            for done, batch in enumerate(batched(iter(rows), BATCH_SIZE)):
-                move(done * BATCH_SIZE / len(rows), count_of(done * BATCH_SIZE, "example"))
-                yield batch
+
+def _whole(reader: Reader) -> Iterator[Example]:
+    for example in reader:
+        if example.is_by_id:
+            reader.skip(reader.line, "has no text or features, which this command needs")
+        else:
+            yield example
 
 
 def open_readers(

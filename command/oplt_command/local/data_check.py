@@ -5,7 +5,6 @@ import re
 import oplt
 from oplt import Example, InputError
 from oplt.formats.columns import listed
-from oplt.formats.order import LabelOrder
 from oplt.settings import parse_weights
 from oplt_command.terminal import say
 
@@ -18,12 +17,14 @@ class DataCheck:
     def __init__(self) -> None:
         self.refused = 0
         self._has_input = False
-        self._order = LabelOrder()
+        self._examples = self._without_labels = 0
         self._fields: set[str] = set()
         self._sampled = self._with_markup = 0
 
     def update(self, examples: list[Example]) -> None:
-        self._has_input = self._has_input or any(one.text or one.features for one in examples)
+        self._has_input = self._has_input or any(
+            one.text or one.features or one.is_by_id for one in examples
+        )
         for example in examples if len(self._fields) < _SAMPLED else ():
             self._fields.update(example.text if isinstance(example.text, dict) else ())
             self._fields.update(name.partition("=")[0] for name in example.features or ())
@@ -34,8 +35,10 @@ class DataCheck:
             )
             self._sampled += 1
             self._with_markup += any(_MARKUP.search(text) for text in texts)
-        for example in examples:
-            self._order.update(example)
+        self._examples += len(examples)
+        self._without_labels += sum(
+            not (one.labels or one.partial or one.withdrawn) for one in examples
+        )
 
     def report(self, model: "oplt.Estimator") -> None:
         if not (self._has_input and model.n_labels):
@@ -43,9 +46,7 @@ class DataCheck:
             raise InputError(
                 "", f"no example has {missing}; `oplt convert FILE` shows what is read"
             )
-        if self._order.is_sorted and model.settings.algorithm == "oplt":
-            say("The examples seem sorted by label, which costs accuracy. Try --shuffle.")
-        if (none := self._order.first_labels[()]) > self._order.first_labels.total() / 10:
+        if (none := self._without_labels) > self._examples / 10:
             say(f"{none:,} examples teach that no label applies. Remove any not labelled yet.")
         if self._with_markup > self._sampled / 10 and not model.settings.strip_html:
             share = f"{self._with_markup / self._sampled:.0%} of the texts"

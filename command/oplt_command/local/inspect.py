@@ -73,7 +73,7 @@ def convert(
     reading: Options,
 ) -> None:
     """Write the examples of any readable file as JSON Lines on standard output."""
-    inputs = Inputs(files, replace(reading, labelled=not unlabelled))
+    inputs = Inputs(files, replace(reading, labelled=not unlabelled), by_id=True)
     for batch in inputs.batches("Converting", bar=not sys.stdout.isatty()):
         for example in batch.examples:
             data = example.to_dict()

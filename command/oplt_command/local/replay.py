@@ -43,7 +43,7 @@ def replay(
     if settings.get("algorithm") in FORESTS:
         rule = "must be oplt, as a forest grows no trees from a stream; use train and evaluate"
         raise InputError("--algorithm", rule)
-    inputs = Inputs(files, reading)
+    inputs = Inputs(files, reading, by_id=True)
     for path in filter(None, (plot, output)):
         check_output(path, files)
     if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
@@ -57,7 +57,7 @@ def replay(
             ranked = [str(label) for label, _ in model.rank_one(example, k=5)]
             if refused := model.learn_examples([example]).refused:
                 batch.refuse(index, refused[0])
-            elif not example.partial:
+            elif not (example.partial or example.is_by_id):
                 curve.update(example.labels, ranked)
     if output:
         model.save(output)

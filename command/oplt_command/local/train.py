@@ -1,9 +1,9 @@
 """`oplt train`: a model file from files of examples."""
 
-import random
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,12 +12,15 @@ from rich import filesize
 
 import oplt
 from oplt import Example, InputError
+from oplt.data.answer import keeps_examples
 from oplt.data.editions import compare
 from oplt.formats import Options, read_concepts
+from oplt.formats.batches import Batch
 from oplt_command.editions import Teach, describe_edition, warn_if_unrelated
 from oplt_command.files import Inputs, can_be_read_again, check_output, load_model, new_model
 from oplt_command.flags import AcceptLoss, AsJson, Language, with_reading_flags, with_setting_flags
 from oplt_command.local.data_check import DataCheck
+from oplt_command.local.spool import Spool
 from oplt_command.planner_flags import Taxonomy, Tree, TreeOptions, read_plan
 from oplt_command.terminal import count_of, progress_once_begun, say, show, show_json
 
@@ -32,9 +35,7 @@ def train(
     *,
     output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
     epochs: Annotated[int, typer.Option(min=1, help="How many passes to make.")] = 1,
-    shuffle: Annotated[
-        bool, typer.Option("--shuffle", help="Learn in a random order, with the files in memory.")
-    ] = False,
+    shuffle: Annotated[bool, typer.Option("--shuffle", help="Learn in a random order.")] = False,
     resume: Annotated[
         bool, typer.Option("--resume", help="Go on from the model that is in the output file.")
     ] = False,
@@ -53,16 +54,19 @@ def train(
 ) -> None:
     """Learn from files of examples, and write a model file.
 
-    Examples are learned in the order of the files. With one pass, --resume gives
-    the same model as training on all the files at once. The output file is
-    replaced only once the new model is whole.
+    Examples are learned in the order of the files, and a later row replaces an
+    earlier one of its id. With --preset fast, files that are sorted by label are
+    shuffled, by --seed. That preset, a forest and --shuffle keep the examples in
+    a temporary file, and learn only the rows that stand at the end. Otherwise,
+    with one pass, --resume gives the same model as training on all the files at
+    once. The output file is replaced only once the new model is whole.
 
     --json has the keys examples, bad_lines, unlabelled, model_labelled, labels,
     seconds and memory_bytes.
     """
     if not (files := files or []) and vocabulary is None:
         raise InputError("FILE", "is missing; give examples, a --vocabulary or both")
-    inputs = Inputs(files, reading)
+    inputs = Inputs(files, reading, by_id=True)
     check_output(output, [*files, vocabulary, taxonomy])
     plan = read_plan(tree, tree_option or [], taxonomy)
     if plan and resume:
@@ -93,9 +97,8 @@ def train(
             model.plan(_history(files, reading, names if teach else {}), **plan)
         if concepts:
             model.load_vocabulary(concepts, teach=teach)
-        rng = random.Random(model.settings.seed) if shuffle else None
-        check = DataCheck()
-        for batch in inputs.shuffled("Learning", rng) if rng else inputs.batches("Learning"):
+        check, passes = DataCheck(), _passes(model, inputs, files, reading, shuffle)
+        for batch in next(passes):
             check.update(batch.examples)
             for index, error in model.learn_examples(batch.examples).refused.items():
                 batch.refuse(index, error)
@@ -105,11 +108,8 @@ def train(
     if concepts and not resume:
         used = [str(info.label) for info in model.list_labels(limit=1000)[1] if info.examples]
         warn_if_unrelated(compare({}, concepts, used, {}))
-    for epoch in range(2, epochs + 1):
-        # The first pass has already printed the files' notes.
-        again, verb = Inputs(files, reading, lambda note: None), f"Pass {epoch} over"
-        for batch in again.shuffled(verb, rng) if rng else again.batches(verb):
-            model.learn_examples(batch.examples, again=True)
+    for batch in chain.from_iterable(islice(passes, epochs - 1)):
+        model.learn_examples(batch.examples, again=True)
     learned = inputs.examples - check.refused
     seconds = time.perf_counter() - started
     model.save(output)
@@ -127,13 +127,32 @@ def train(
         )
 
 
+def _passes(
+    model: "oplt.Estimator", inputs: Inputs, files: list[Path], reading: Options, shuffle: bool
+) -> Iterator[Iterator[Batch]]:
+    """The batches of each pass. A model that keeps no examples cannot mend an order or a label."""
+    settings = model.settings
+    verbs = chain(["Learning"], (f"Pass {epoch} over" for epoch in count(2)))
+    if keeps_examples(settings) and not shuffle:
+        for verb in verbs:
+            yield inputs.batches(verb)
+            # The first pass has already printed the files' notes.
+            inputs = Inputs(files, reading, lambda note: None, by_id=True)
+    with closing(Spool(inputs, model.check_example)) as spool:
+        if spool.is_sorted and settings.algorithm == "oplt" and not shuffle:
+            shuffle = True
+            say("The examples are sorted by label, so they are learned in a random order.")
+        for seed, verb in enumerate(verbs, settings.seed):
+            yield spool.batches(verb, seed if shuffle else None)
+
+
 def _history(
     files: list[Path], reading: Options, names: dict[str, str | None]
 ) -> Iterator[Example]:
     yield from (Example(name, labels=(label,)) for label, name in names.items() if name)
     # The files' notes are printed once, when they are learned.
-    for batch in Inputs(files, reading, lambda note: None).batches("Planning from"):
-        yield from batch.examples
+    for batch in Inputs(files, reading, lambda note: None, by_id=True).batches("Planning from"):
+        yield from (example for example in batch.examples if not example.withdrawn)
 
 
 @contextmanager

@@ -1,7 +1,11 @@
 """What an example says of its labels, and the rule by which a later example amends it."""
 
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from typing import Generic, NamedTuple, TypeVar
+
+from oplt.data.example import Example
+from oplt.settings import Settings
 
 L = TypeVar("L", bound=Hashable)
 
@@ -37,3 +41,21 @@ def amend(
     # Rejecting the last label does not say that none applies.
     partial = earlier.partial or (not labels and (one_label or bool(earlier.labels)))
     return Answer(labels, later.rejected + unmentioned(earlier.rejected), partial)
+
+
+def with_input(correction: Example, earlier: Example) -> Example:
+    """A correction by id alone, as if it had repeated the earlier example's input."""
+    return replace(
+        correction, text=earlier.text, features=earlier.features, embedding=earlier.embedding
+    )
+
+
+def keeps_examples(settings: Settings) -> bool:
+    """Whether a model has a store, and so can learn an example again or unlearn it."""
+    return settings.algorithm == "oplt" and settings.preset != "fast"
+
+
+STAYS_LEARNED = (
+    "A withdrawn example is no longer counted. But the preset fast and the forests keep no "
+    "examples, so their weights keep what they learned from it until they are {}."
+)

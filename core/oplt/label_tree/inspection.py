@@ -36,6 +36,8 @@ def node(ensemble: Ensemble, number: int | None) -> Node:
             raise InputError("node", f"must be from 0 to {tree.state['nodes'] - 1}")
         parent, is_leaf = tree.parent(number), tree.is_leaf(number)
         children, leaves = tree.children(number).tolist(), tree.leaves_under(number)
+        unused = {tree.node_of(leaf) for leaf in labels.unused.intersection(leaves.tolist())}
+    children = [child for child in children if child not in unused]
     owners = np.setdiff1d(labels.owners()[leaves], list(labels.unused))
     top = owners[np.argsort(-labels.counts[owners], kind="stable")[:TOP_LABELS]]
     forms = [labels.names[owner] for owner in top.tolist()]

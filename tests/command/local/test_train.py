@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from oplt import OPLT
+from oplt import OPLT, load
 from oplt.formats import Reader
 from tests.core.planning.topics import nested
 from tests.core.streams import examples
@@ -69,9 +69,69 @@ def test_a_vocabulary_names_retires_and_teaches(oplt):
     assert "tea" not in [scored["label"] for scored in leaves["labels"]]
 
 
-def test_a_file_sorted_by_label_is_noticed_and_can_be_shuffled(oplt):
+def write_rows(name, rows):
+    Path(name).write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+
+
+def counts_in(name):
+    return {info.label: info.examples for info in load(name).list_labels()[1]}
+
+
+def test_the_fast_preset_shuffles_a_sorted_file_by_its_seed(oplt):
+    data = sorted(examples(1200, 12, most=1), key=lambda example: example.labels)
+    write_rows("sorted.jsonl", (example.to_dict() for example in data))
+    for name, flags in (("own", ""), ("asked", "--shuffle"), ("seeded", "--seed 1")):
+        said = oplt(f"train sorted.jsonl -o {name}.oplt --preset fast {flags}").err
+        assert ("random order" in said) == (name != "asked")
+    own, asked, seeded = (OPLT.load(f"{name}.oplt") for name in ("own", "asked", "seeded"))
+    (in_order := OPLT(preset="fast")).learn_examples(data)
+    assert own.digest() == asked.digest() != in_order.digest()
+    assert own.rank_one(data[0].text) != seeded.rank_one(data[0].text)
+
+
+def test_a_stream_with_bursts_of_one_label_keeps_its_order(oplt):
+    rows = [{"text": f"word{n % 7}", "labels": [f"l{n // 5 % 3}"], "id": n} for n in range(600)]
+    write_rows("bursts.jsonl", rows)
+    assert oplt("train bursts.jsonl -o m.oplt --preset fast").err == ""
+    (expected := OPLT(preset="fast")).learn_examples(Reader("bursts.jsonl"))
+    assert OPLT.load("m.oplt").digest() == expected.digest()
+
+
+@pytest.mark.parametrize("flags", ["", "--shuffle", "--preset fast", "--algorithm fastxml"])
+def test_the_latest_row_of_an_id_wins(oplt, flags):
+    rows = [{"id": n, "text": f"word{n}", "labels": [f"l{n // 60}"]} for n in range(180)]
+    write_rows("sorted.jsonl", rows)
+    Path("fixed.csv").write_text("id,label\n" + "".join(f"{n},new\n" for n in range(30)))
+    Path("gone.csv").write_text("id,withdrawn\n" + "".join(f"{n},1\n" for n in range(60, 120)))
+    write_rows("more.jsonl", [{"id": 0, "labels": ["also"], "partial": True}, rows[60]])
+    oplt(f"train sorted.jsonl fixed.csv gone.csv more.jsonl -o m.oplt {flags}")
+    assert counts_in("m.oplt") == {"l0": 30, "new": 30, "l1": 1, "l2": 60, "also": 1}
+    assert load("m.oplt").n_examples == 121
+
+
+def test_a_row_that_is_refused_or_names_no_example_replaces_nothing(oplt):
+    rows = [{"id": 1, "text": "rye", "labels": ["a"]}, {"id": 1, "labels": ["b", "c"]}]
+    write_rows("rows.jsonl", [*rows, {"id": 2, "withdrawn": True}])
+    said = oplt("train rows.jsonl -o m.oplt --preset fast --one-label --skip-bad").err
+    assert "line 2: labels: must hold" in said
+    assert "line 3: id: belongs to no example" in said
+    assert counts_in("m.oplt") == {"a": 1}
+    assert "line 2: has no text" in oplt("evaluate m.oplt rows.jsonl --skip-bad").err
+
+
+def test_a_resumed_model_takes_a_withdrawal_and_hides_the_label(oplt):
+    rows = [{"id": label, "text": "rye", "labels": [label]} for label in ("bread", "braed")]
+    write_rows("first.jsonl", rows)
+    write_rows("later.jsonl", [rows[1], {"id": "braed", "withdrawn": True}])
+    oplt("train first.jsonl -o m.oplt")
+    oplt("train later.jsonl -o m.oplt --resume --shuffle")
+    assert counts_in("m.oplt") == {"bread": 1}
+    assert "braed" not in oplt("inspect m.oplt").out
+
+
+def test_a_file_can_be_shuffled(oplt):
     Path("sorted.txt").write_text("".join(f"__label__{n // 60} word{n % 7}\n" for n in range(120)))
-    assert "Try --shuffle" in oplt("train sorted.txt -o plain.oplt").err
+    assert oplt("train sorted.txt -o plain.oplt").err == ""
     for name in ("first", "second"):
         outcome = oplt(f"train sorted.txt -o {name}.oplt --shuffle --json")
         assert (outcome.json["examples"], outcome.err) == (120, "")
