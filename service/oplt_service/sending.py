@@ -73,6 +73,7 @@ class Sending:
 
     def __post_init__(self) -> None:
         self._rows = rows_of(self.reader, self.reader, self.source)
+        self._has_noted = False
         self._stack: list[list[Row]] = []
         """Batches that go before any more is read, the next one last."""
 
@@ -106,6 +107,9 @@ class Sending:
                     f"the model skipped {FormatError(self.reader.name, line, skip['reason'])}"
                 )
             counts["skipped"] = len(batch) - sum(counts.values())
+        if (note := reply.get("note")) and not self._has_noted:
+            self._has_noted = True
+            self.on_note(note)
         self.counts.update(counts, accepted=len(batch))
         self.sent, self.digest = self.sent + len(batch), batch[-1].digest
         self.position = reply["position"]

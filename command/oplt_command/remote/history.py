@@ -84,7 +84,8 @@ def _show_examples(page: dict[str, Any]) -> None:
         example, time = one["example"], one["time"]
         text = example.get("text") or ""
         text = " ".join(text.values()) if isinstance(text, dict) else text
-        labels = [*example["labels"], *(f"not {label}" for label in example.get("rejected", ()))]
+        labels = [*example.get("labels", ["(withdrawn)"])]
+        labels += (f"not {label}" for label in example.get("rejected", ()))
         weight = f" (weight {example['weight']:g})" if "weight" in example else ""
         rows.append(
             [

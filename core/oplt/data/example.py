@@ -69,7 +69,7 @@ class Example:
         id_, source, embedding = get("id"), get("source"), get("embedding")
         if (withdrawn := get("withdrawn")) is not None and not isinstance(withdrawn, bool):
             raise InputError("withdrawn", "must be true or false")
-        if withdrawn:
+        if withdrawn and labelled:
             source = None if source is None else check_name("source", source)
             return cls(id=check_withdrawn_id(id_), source=source, withdrawn=True)
         if (

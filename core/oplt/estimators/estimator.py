@@ -2,11 +2,13 @@
 
 import io
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import IO, Any, ClassVar, Self
 
 from oplt.data import edits
+from oplt.data.answer import STAYS_LEARNED, keeps_examples
 from oplt.data.batch import Batch, CheckedInputs, Query
 from oplt.data.concept import Concept
 from oplt.data.editions import Edition, edits_to_load
@@ -151,12 +153,17 @@ class Estimator:
         >>> model.learn_examples([Example("Plum tart", labels=("pastry",))]).refused
         {}
         """
-        return self._learn(arguments.check_examples(examples), again=again)
+        learned = self._learn(batch := arguments.check_examples(examples), again=again)
+        withdrawn = {index for index, withdraws in batch.by_id.items() if withdraws and not again}
+        if withdrawn - learned.refused.keys() and not keeps_examples(self.settings):
+            warnings.warn(STAYS_LEARNED.format("trained anew without it"), stacklevel=2)
+        return learned
 
     def withdraw(self, id: str | int) -> None:
         """Take back an example. It is no longer counted, and nor is a label that only it had.
 
-        With the preset `fast` or a forest, the weights keep what they learned from it.
+        With the preset `fast` or a forest, the weights keep what they learned from it, and a
+        warning says so.
 
         Args:
             id: That of the example. Raises `InputError` if the model counts none with it.

@@ -19,6 +19,7 @@ import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from threading import Lock
 from typing import Any, TypeVar
@@ -178,8 +179,9 @@ def embed_concepts(settings: Settings, concepts: Mapping[str, Concept]) -> dict[
 
 def embed_logged(settings: Settings, examples: Sequence[Example]) -> list[Example]:
     """For a rebuild: give an embedding to those that were logged without one."""
-    lacking = iter(embed(settings, [one for one in examples if one.embedding is None]))
-    return [next(lacking) if one.embedding is None else one for one in examples]
+    lacks = [one.embedding is None and not one.is_by_id for one in examples]
+    lacking = iter(embed(settings, list(compress(examples, lacks))))
+    return [next(lacking) if lack else one for one, lack in zip(examples, lacks, strict=True)]
 
 
 def embed_logged_names(settings: Settings, edit: Vocabulary) -> Vocabulary:

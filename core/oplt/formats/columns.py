@@ -18,6 +18,8 @@ Columns are found by their names, in any letter case. For any other name, give t
 - A row whose `labelled_by` is `model`, as in the review queue's download, holds a model's own
   guess. It is left out and counted, unless it has `corrected_labels`. In such a table, `source` is
   each example's source.
+- A table of nothing but ids and labels corrects the earlier examples of those ids. It may have a
+  0/1 column `withdrawn`, beside the labels or in their place, for the examples to withdraw.
 """
 
 import math
@@ -27,7 +29,7 @@ from fnmatch import fnmatchcase
 from itertools import chain, islice
 from typing import Any
 
-from oplt.data.example import Example, check_weight, entry_field
+from oplt.data.example import Example, check_weight, check_withdrawn_id, entry_field
 from oplt.errors import InputError
 from oplt.formats import review
 from oplt.formats.cells import MISSING, IndicatorError, LabelCells, as_indicator, as_text
@@ -43,7 +45,7 @@ TEXTS = (
 _URIS = ("subject_uris", "uris")
 _SEVERAL = ("labels", *_URIS, "tags", "subjects", "categories", "classes", "topics", "keywords")
 LABELS = (*_SEVERAL, "label", "tag", "category", "class", "topic", "target", "intent")
-_IDS = ("id", "document_id")
+_IDS, _WITHDRAWN = ("id", "document_id"), "withdrawn"
 # How many rows are looked at to tell what a column holds.
 _SAMPLE = 100
 
@@ -133,12 +135,22 @@ class _Columns:
         find_labels = self._named if options.labelled else self._find
         self._labels = find_labels(options.label_column)
         self._indicators = self._find_indicators()
-        if options.labelled and not (self._labels or self._indicators or self._review):
+        # Beside any column that may be an input, `withdrawn` could mean something else.
+        answers = {*self._labels, *self._weights, *self._find([*LABELS, _WITHDRAWN])}
+        ids = self._ids or self._find(_IDS)[:1]
+        is_by_id = options.labelled and ids and {*ids, *answers} == {*range(len(names))}
+        is_by_id = is_by_id and not (self._texts or self._categories or self._numbers)
+        self._withdrawn = self._find([_WITHDRAWN]) if is_by_id else []
+        self._withdrawn = [at for at in self._withdrawn if at not in self._labels]
+        only_withdraws = self._withdrawn and len(names) == 2
+        if options.labelled and not (
+            self._labels or self._indicators or self._review or only_withdraws
+        ):
             self._labels = self._usual_label_column()
         self._texts = [at for at in self._texts or self._usual(TEXTS) if at not in self._labels]
-        self._ids = self._ids or self._find(_IDS)[:1]
+        self._ids = ids
         self._sources = self._usual(["source"]) if review.LABELLED_BY in self._keys else []
-        if not (self._texts or self._categories or self._numbers):
+        if not (self._texts or self._categories or self._numbers or is_by_id):
             raise self._error("has no text column of a usual name; name it with --text-column")
         if not options.labelled:
             self._labels = self._indicators = self._review = []
@@ -150,6 +162,11 @@ class _Columns:
         if isinstance(cells[0], str) and cells[0] == self._names[0] and [*cells] == self._names:
             raise InputError("", "repeats the header")
         self._line, keys = line, self._keys
+        id_ = as_text(cells[self._ids[0]]) if self._ids else None
+        if any(self._read_indicator(cells, at) for at in self._withdrawn):
+            return Example(id=check_withdrawn_id(id_ or None), withdrawn=True)
+        if self._withdrawn and not self._labels:
+            return None
         labels, rejected = self._read_labels(cells) if self._options.labelled else ([], [])
         if labels is None:
             return None
@@ -166,7 +183,8 @@ class _Columns:
                 ((keys[at], cells[at]) for at in self._categories),
                 ((keys[at], cells[at]) for at in self._numbers),
             )
-        id_ = as_text(cells[self._ids[0]]) if self._ids else None
+        if text is None and features is None and not id_:
+            raise InputError("id", "is blank, and the table has no text to stand in for it")
         if self._review and not id_:
             id_ = review.row_id(text, features)
         source = as_text(cells[self._sources[0]]) if self._sources else None
@@ -189,14 +207,17 @@ class _Columns:
                 return corrected, [one for one in dict.fromkeys(suggested) if one not in corrected]
         found = [self._read_cell(cells, at) for at in self._labels]
         for at in self._indicators:
-            try:
-                if (applies := as_indicator(cells[at])) is not None:
-                    found.append([self._names[at]] * applies)
-            except InputError as error:
-                raise error.within(entry_field("column", self._names[at])) from None
+            if (applies := self._read_indicator(cells, at)) is not None:
+                found.append([self._names[at]] * applies)
         if all(one is None for one in found) and self._options.no_label != "":
             return None, []
         return [label for one in found for label in one or ()], []
+
+    def _read_indicator(self, cells: Sequence[Any], at: int) -> bool | None:
+        try:
+            return as_indicator(cells[at])
+        except InputError as error:
+            raise error.within(entry_field("column", self._names[at])) from None
 
     def _read_cell(self, cells: Sequence[Any], at: int) -> list[str] | None:
         cell, column = cells[at], self._cells[at]
@@ -294,6 +315,7 @@ class _Columns:
             "labels": self._labels,
             "0/1 labels": self._indicators,
             "corrections": self._review[-1:],
+            "withdrawals": self._withdrawn,
         }
 
     def _describe(self) -> None:

@@ -73,7 +73,7 @@ def _find_header(head: list[str], options: Options) -> tuple[int, str] | None:
         for delimiter in stated[1] if stated and stated[1] not in '" \r' else delimiters:
             names = split_line(line, delimiter)
             keys = {column_key(name) for name in names}
-            if keys & texts and keys & labels:
+            if (keys & texts and keys & labels) or keys == {"id", "withdrawn"}:
                 return index, delimiter
             # One usual name may be chance, above all in plain text, unless the rows fit under it.
             if partly is None and keys & (texts | labels if options.labelled else texts):

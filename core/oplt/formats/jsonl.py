@@ -8,6 +8,9 @@ object whose `labelled_by` is `model` is left out and counted, as a table's row 
 
 The key `weight` is the example's weight only in an object that has nothing but a request's fields,
 and while no flag names a key. Elsewhere it may be a thing's weight, so it needs `--weight-column`.
+
+An object with an `id` and no input corrects the earlier example of that id, or with
+`"withdrawn": true` withdraws it. Beside an input and other keys, `withdrawn` is not read.
 """
 
 import dataclasses
@@ -32,6 +35,7 @@ _OBJECT = re.compile(r"""\s*\{\s*["'}]""")
 _NOT_FINITE = re.compile(r"NaN|Infinity")
 _FIELDS = frozenset(field.name for field in dataclasses.fields(Example))
 _FIELDS_BUT_WEIGHT = _FIELDS - {"weight"}
+_ANSWER_FIELDS = _FIELDS - {"text", "features", "embedding"}
 _WEIGHT_NOTE = (
     "the key 'weight' is read as how many examples each counts for; if it means something else, "
     "give --number-column weight, or --text-column text to leave it out"
@@ -103,7 +107,9 @@ class Objects:
     def _from_keys(self, data: dict[str, Any], fields: frozenset[str]) -> dict[str, Any]:
         """The request that an object of another shape stands for."""
         options = self._options
-        if options.text_column and data.keys().isdisjoint(options.text_column):
+        is_by_id = data.keys() <= {*_ANSWER_FIELDS, options.id_column, *options.label_column}
+        is_by_id &= options.labelled and (options.id_column or "id") in data
+        if options.text_column and not is_by_id and data.keys().isdisjoint(options.text_column):
             raise InputError("", f"has no key {quoted(options.text_column[0])}")
         flags = [name for name in options.indicator_names if name in data]
         features = (*options.category_column, *options.number_column)
@@ -112,18 +118,21 @@ class Objects:
         usual = {column_key(key): key for key in data if key not in named}
         picked = {key: data[key] for key in data.keys() & fields - named}
 
-        texts = options.text_column
+        texts = () if is_by_id else options.text_column
         if not texts and "text" not in picked:
             texts = tuple(usual[name] for name in TEXTS if name in usual)
         if len(texts) > 1:
             picked["text"] = {key: data[key] for key in texts if data.get(key) is not None}
         elif texts:
             picked["text"] = data[texts[0]] or ""
-        if features:
+        if features and not is_by_id:
             picked["features"] = features_of(
                 ((column_key(key), data.get(key)) for key in options.category_column),
                 ((column_key(key), data.get(key)) for key in options.number_column),
             )
+        if has_input := not picked.keys().isdisjoint(("text", "features", "embedding")):
+            picked.pop("withdrawn", None)
+            fields -= {"withdrawn"}
         if options.id_column:
             picked["id"] = data.get(options.id_column)
         if (key := options.weight_column) and options.labelled:
@@ -137,11 +146,13 @@ class Objects:
                 raise InputError("", f"has the keys {listed(labels)}; choose with --label-column")
         picked.pop("labels", None)
         unread = data.keys() - {*fields, *named, *texts, *labels, LABELLED_BY}
-        if options.labelled and (labels or flags):
+        if options.labelled and (labels or flags) and picked.get("withdrawn") is not True:
             picked["labels"] = self._labels(data, labels, flags)
-        lacks_labels = options.labelled and picked.keys().isdisjoint(("labels", "partial"))
+        lacks_labels = options.labelled and picked.keys().isdisjoint(
+            ("labels", "partial", "withdrawn")
+        )
         unknown = unread - _FIELDS
-        if unknown and (lacks_labels or picked.keys().isdisjoint(("text", "features"))):
+        if unknown and (lacks_labels or not has_input):
             _refuse_unknown(unknown)
         if (new := unread - self._unread) and len(self._unread) < _KEYS_NOTED:
             self._unread |= new

@@ -30,6 +30,8 @@ Replies with 429 and 503 carry `Retry-After`. The statuses and their codes are:
 - 422 `invalid_input`: the request is malformed, past another limit, or nested more than four levels
   deep. Annif's routes reply with 400.
 - 422 `unknown_source`: no example in the history has this source.
+- 422 `unknown_id`: feedback by id alone names no example of the model or of its history.
+- 422 `input_needed`: neither the model nor its history has the input of a correction by id alone.
 - 422 `name_for_label`: feedback gives a name that cannot be resolved to one label.
 - 422 `wrong_embedding_size`: an `embedding` is not as long as the model's.
 - 422 `invalid_model_file`: the upload is damaged, or is no model file.

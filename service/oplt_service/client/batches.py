@@ -128,4 +128,5 @@ def joined(parts: list[tuple[int, Receipt]]) -> Receipt:
         for one in receipt.skipped
     ]
     counts = {name: total(name) for name in ("accepted", "learned", "duplicates", "erased")}
-    return replace(parts[-1][1], skipped=skipped, **counts)
+    note = next((receipt.note for _, receipt in parts if receipt.note), None)
+    return replace(parts[-1][1], skipped=skipped, note=note, **counts)

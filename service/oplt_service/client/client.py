@@ -97,7 +97,8 @@ class Client:
     ) -> Receipt:
         """Teach the model. The examples are logged all or none.
 
-        A batch past the service's limits goes in parts, and then that holds for each part.
+        A batch past the service's limits goes in parts, and then that holds for each part. An
+        example with an `id` and no input corrects the earlier one of that id.
 
         Args:
             examples: One or many, each an `Example` or a dict of its fields; or a data frame,
@@ -112,7 +113,8 @@ class Client:
 
         Raises:
             InputError: The examples cannot be sent as JSON, or the key is not printable ASCII.
-            ServiceError: `invalid_input` or `too_large`, with the example's index in `field`.
+            ServiceError: `invalid_input`, `unknown_id` or `too_large`, with the example's index in
+                `field`.
 
         >>> client.feedback({"text": "Green leaves", "labels": ["tea"]}, wait=True).learned
         1
@@ -127,6 +129,29 @@ class Client:
             return self._connection.append("/feedback", part, wait, key)
 
         return batches.joined(list(batches.in_parts(body, send))) if split else send(0, body)
+
+    def withdraw(
+        self, ids: str | int | Iterable[str | int], *, source: str | None = None, wait: bool = False
+    ) -> Receipt:
+        """Take back examples. Unlike `erase`, this leaves their texts in the history.
+
+        Args:
+            ids: The id of one, or those of many.
+            source: Who or what withdraws them.
+            wait: As for `feedback`.
+
+        Returns:
+            The receipt, as from `feedback`.
+
+        Raises:
+            ServiceError: `unknown_id`, if one was never sent.
+
+        >>> receipt = client.feedback({"id": "r1", "text": "Green leaves", "labels": ["tae"]})
+        >>> client.withdraw("r1", wait=True).learned
+        1
+        """
+        withdrawal = {"withdrawn": True} | ({} if source is None else {"source": source})
+        return self.feedback([{"id": id} | withdrawal for id in batches.listed(ids)], wait=wait)
 
     def learn_many(
         self, X: Any, Y: Any, *, weights: Any = None, source: str | None = None, wait: bool = False
@@ -528,8 +553,7 @@ class Client:
     def take_back_answer(self, reviewer: str, id: str) -> Receipt:
         """Take back an answer. The record is the next that the reviewer claims.
 
-        The model learns at once that the answer's labels do not apply. A rebuild learns only the
-        record's next answer or, while it has none, only that rejection.
+        Its example is withdrawn, as by `withdraw`.
 
         Args:
             reviewer: The one who answered.

@@ -117,6 +117,7 @@ class Receipt:
         duplicates: How many the model had before, or None likewise.
         skipped: Those that the model refused.
         erased: How many were left out, as they had been erased.
+        note: What a withdrawal leaves in a model that keeps no examples.
 
     >>> receipt = client.feedback([{"id": 1, "text": "Rye", "labels": ["bread"]}] * 2, wait=True)
     >>> receipt.accepted, receipt.learned, receipt.duplicates
@@ -129,6 +130,7 @@ class Receipt:
     duplicates: int | None = None
     skipped: Sequence[Skipped] = ()
     erased: int = 0
+    note: str | None = None
 
 
 class Filters(TypedDict, total=False):

@@ -10,6 +10,9 @@ something else.
 best label and for its five best, and each maps a bin from 0 to 31 to a count. Feedback that is
 logged only for these counts has the body `[]`.
 
+From version 3, an example may have a `weight`, no input, or `withdrawn`. One that is `recalled`
+came without an input, and has the one that was last sent under its id.
+
 An event has the lowest version that can hold it. `create`, `clear` and `rebuild` hold the whole
 recipe, and `create` every limit, so no default of the release that reads a log changes how it
 replays. A `create` without a recipe means recipe 1, and a `clear` without one keeps the model's. A
@@ -61,7 +64,7 @@ def encode(event: Event, key: bytes | None = None) -> dict[bytes, bytes]:
     {b'v': b'1', b'json': b'[]', b'key': b'k1'}
     """
     if isinstance(event, Feedback):
-        entry = {b"v": b"3" if event.has_weights else b"1", b"json": event.json} | (
+        entry = {b"v": b"3" if event.needs_format_3 else b"1", b"json": event.json} | (
             {b"erased": b"1"} if event.lacks_erased else {}
         )
         if event.served:

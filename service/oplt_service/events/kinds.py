@@ -29,8 +29,8 @@ class Feedback:
     """Whether each `null` in the array stands for an erased record that was left out."""
     served: Counts | None = None
     """The scores that its replica had served since its last feedback. They are applied first."""
-    has_weights: bool = False
-    """For `encode`: an example has a `weight`, for which a reader of format 2 would skip it."""
+    needs_format_3: bool = False
+    """For `encode`: a reader of format 2 would skip an example, for its weight or lack of input."""
 
 
 class Change(BaseModel):

@@ -3,11 +3,28 @@
 They are logged with each model, because every replica must skip the same events.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from oplt import Example, InputError
 from oplt.data.example import check_name
 from oplt_service.errors import TooLargeError
+
+
+class Recalled(Example):
+    """A correction that came by id alone, with the input that the service found for it.
+
+    The log marks it `"recalled": true`, so that its retry is known with or without the input.
+    """
+
+    __slots__ = ()
+
+    @classmethod
+    def of(cls, example: Example) -> "Recalled":
+        return cls(*(getattr(example, field.name) for field in fields(Example)))
+
+
+def as_logged(example: Example) -> dict[str, object]:
+    return example.to_dict() | ({"recalled": True} if isinstance(example, Recalled) else {})
 
 
 @dataclass(frozen=True)
@@ -40,6 +57,12 @@ class Limits:
         if len(label) > self.max_label_length:
             rule = f"is longer than {self.max_label_length} characters (max_label_length)"
             raise InputError(field, f"{rule}; shorten it, or raise the limit")
+
+    def read_logged(self, data: object) -> Example:
+        """As `read_example`, for an item of an event."""
+        if type(data) is not dict or data.get("recalled") is not True:
+            return self.read_example(data)
+        return Recalled.of(self.read_example({k: v for k, v in data.items() if k != "recalled"}))
 
     def read_example(self, data: object, *, labelled: bool = True) -> Example:
         """Check decoded JSON as an example, within these limits.

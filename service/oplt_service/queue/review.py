@@ -118,20 +118,17 @@ class Review:
                 return position
 
     def take_back(self, reviewer: str, id_: str, ticket: bytes) -> Position | None:
-        """Give an answered record back to its reviewer, and teach that its labels do not apply.
+        """Give an answered record back to its reviewer, and withdraw its example.
 
-        None if there was nothing to teach.
+        None in a retry, which logs nothing.
         """
         while (record := self._open_to(reviewer, id_)).state == "answered":
-            if not record.labels:
-                break
-            (example,) = choice.as_examples(self._served.model, [record])
-            example = replace(example, partial=True, rejected=(*record.labels,))
+            example = Example(id=record.id, source=record.source, withdrawn=True)
             if position := self._log(_claimed(record, reviewer), example, ticket):
                 return position
         if record.reviewer != reviewer or record.scores is None:
             raise ConflictError("id", "has no answer to take back", code="not_answered")
-        self._store.swap(self._name, [_claimed(record, reviewer)])  # Also in a retry.
+        self._store.swap(self._name, [_claimed(record, reviewer)])
         return None
 
     def accept(
@@ -195,7 +192,8 @@ class Review:
         return record
 
     def _log(self, record: Record, example: Example, ticket: bytes) -> Position | None:
-        served, event = self._served, Feedback(orjson.dumps(example.to_dict()))
+        served = self._served
+        event = Feedback(orjson.dumps(example.to_dict()), needs_format_3=example.withdrawn)
         served.limits.check_size("id", len(event.json))
 
         def append(event: Feedback) -> Position | None:

@@ -3,6 +3,7 @@
 import pickle
 import random
 from collections import Counter
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -54,6 +55,7 @@ def feedback(count, seed, by_id):
     return given, latest
 
 
+@pytest.mark.filterwarnings("ignore:A withdrawn example")
 @pytest.mark.parametrize("preset", ["accurate", "fast"])
 def test_counts_are_those_of_the_latest_examples_however_the_stream_is_cut(preset):
     given, latest = feedback(450, 0, by_id=preset == "accurate")
@@ -173,7 +175,8 @@ def test_an_embedding_follows_its_example():
 @every_kind
 def test_an_id_that_cannot_be_acted_on_is_refused_and_changes_nothing(kind):
     model = with_typo(kind)
-    model.withdraw("r0")
+    with nullcontext() if kind == "accurate" else pytest.warns(match="weights keep"):
+        model.withdraw("r0")
     before = model.digest()
     asked = [{"id": "r0", "labels": ["new"]}, {"id": "r0", "withdrawn": True}]
     asked += [{"id": "r1", "labels": ["new"]}] * (kind != "accurate")
@@ -218,4 +221,4 @@ def test_a_withdrawal_needs_only_its_id():
         with pytest.raises(InputError):
             Example.from_dict(bad)
     with pytest.raises(InputError, match="text: is missing"):
-        Example.from_dict({"id": 7}, labelled=False)
+        Example.from_dict({"id": 7, "withdrawn": True}, labelled=False)

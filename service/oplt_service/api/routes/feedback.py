@@ -9,12 +9,14 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
 from oplt import Example, InputError, Settings, UnknownLabelError
+from oplt.data.answer import STAYS_LEARNED, keeps_examples
 from oplt.data.example import LEAST_WEIGHT, MOST_WEIGHT
 from oplt.features.encoder import embed
 from oplt.model import Model
 from oplt_service.api import remembered
 from oplt_service.api.access import WRITE
 from oplt_service.api.bodies import INLINE_BYTES, NDJSON_TYPES, media_type, read_json_bytes, reply
+from oplt_service.api.earlier import find_earlier
 from oplt_service.api.lookup import find_model, reach_end_of_log, replica_of
 from oplt_service.api.openapi import Responses, error_response, reference, request_body
 from oplt_service.api.parameters import DEFAULT_TIMEOUT, IdempotencyKey, ModelName, Timeout
@@ -28,6 +30,7 @@ from oplt_service.api.schemas import (
     optional,
 )
 from oplt_service.events import Feedback, parse_json
+from oplt_service.events.limits import as_logged
 from oplt_service.log import Inputs
 from oplt_service.replica.replica import Replica
 from oplt_service.replica.served import ServedModel
@@ -42,6 +45,7 @@ Wait = Annotated[bool, Query(description="Reply once this replica has learned it
 class Accepted(Logged):
     accepted: int = Field(description="How many examples the request had.")
     erased: int = optional("How many of them were left out, as they had been erased.")
+    note: str = optional("What a withdrawal leaves in a model that keeps no examples.")
 
 
 class Skipped(BaseModel):
@@ -77,6 +81,7 @@ _EXAMPLE = closed_object(
         "rejected": _LABELS | {"description": "Labels that a person turned down."},
         "id": NAME
         | {"description": "The record. Sent again, it is a duplicate or else a correction."},
+        "withdrawn": {"type": "boolean", "description": "Take back the example of this `id`."},
         "source": NAME | {"description": "Who or what sent it."},
         "weight": {
             "type": "number",
@@ -86,7 +91,8 @@ _EXAMPLE = closed_object(
             "description": "As how many examples it counts.",
         },
     },
-    description="An input with its labels. It needs `text`, `features` or `prediction_id`.",
+    description="An input with its labels. It needs `text`, `features`, `prediction_id`, or the "
+    "`id` of an earlier example.",
     examples=[{"text": "Sourdough at altitude", "labels": ["bread", "high altitude"]}],
 )
 _ONE = reference("Example")
@@ -128,6 +134,10 @@ async def feedback(
     can be sent again. The model forgets them along with their examples: at an undo, an import or a
     deletion.
 
+    With an `id` and no input, an example corrects the earlier one of that id, or withdraws it. The
+    input is looked up in the history, which takes longer, if the model lacks it or the request has
+    over 20 examples. An id that is in neither fails the whole request.
+
     An erased record is left out and counted as `erased`, and the others are learned.
 
     Before it refuses a label outside a closed vocabulary, a replica catches up with the log, in
@@ -144,6 +154,8 @@ async def feedback(
         batch = await asyncio.to_thread(FeedbackBody, served, body, by_line)
     if batch.ids:
         await replica.writer.in_thread(batch.recall, replica.log.inputs, name)
+    for error in await batch.join_earlier(request, served, timeout):
+        raise error
     settings = served.model.recipe.settings
     may_be_names = settings.names_as_labels != "new" and served.model.labels.vocabulary
     if settings.closed_vocabulary or may_be_names:
@@ -151,16 +163,17 @@ async def feedback(
     if batch.needs_embedding(settings):
         await asyncio.to_thread(batch.embed, settings)
     event, count, erased = batch.event, len(batch.examples) + len(batch.erased), len(batch.erased)
+    note = batch.note(settings)
     del batch  # Its examples would be held, at many times the body's size, all through the wait.
     receipt = await replica.writer.submit(served, event, timeout if wait else None, key)
-    return acknowledge(receipt, count, erased)
+    return acknowledge(receipt, count, erased, note)
 
 
 class FeedbackBody:
     """The body goes into the log as it came, and the fold reads it by these same rules.
 
-    It is written anew only to put inputs in the place of prediction ids, to add embeddings, or to
-    put `null` in the place of an erased record, so that the others keep their indexes.
+    It is written anew only to add embeddings or the inputs that ids stand for, or to put `null` in
+    the place of an erased record, so that the others keep their indexes.
     """
 
     def __init__(self, served: ServedModel, body: bytes, by_line: bool) -> None:
@@ -180,7 +193,7 @@ class FeedbackBody:
         limits.check_size("body", len(body))
         limits.check_batch("body", len(self._items))
         has_weights = any(type(item) is dict and "weight" in item for item in self._items)
-        self.event = Feedback(body, has_weights=has_weights)
+        self.event = Feedback(body, needs_format_3=has_weights)
         self.erased: set[int] = set()
         """The indexes of the records that are left out."""
         self._leave_out_erased()
@@ -198,12 +211,29 @@ class FeedbackBody:
         self.examples = self._checked()
         self._rewrite()
 
+    async def join_earlier(
+        self, request: Request, served: ServedModel, timeout: float
+    ) -> list[InputError]:
+        """Give corrections the inputs that the model lacks. Returns the errors of unknown ids."""
+        if not any(one.is_by_id for one in self.examples.values()):
+            return []
+        self.event = replace(self.event, needs_format_3=True)
+        found, lacking = await find_earlier(request, served, self.examples, timeout)
+        if found:
+            self.examples |= found
+            await asyncio.to_thread(self._rewrite)
+        return [self._locate(error, index) for index, error in lacking.items()]
+
+    def note(self, settings: Settings) -> str | None:
+        stays = not keeps_examples(settings) and any(x.withdrawn for x in self.examples.values())
+        return STAYS_LEARNED.format("rebuilt") if stays else None
+
     def needs_embedding(self, settings: Settings) -> bool:
         return bool(settings.encoder) or any(one.embedding for one in self.examples.values())
 
     def embed(self, settings: Settings) -> None:
-        embedded = embed(settings, list(self.examples.values()))
-        self.examples = dict(zip(self.examples, embedded, strict=True))
+        whole = {index: one for index, one in self.examples.items() if not one.is_by_id}
+        self.examples |= zip(whole, embed(settings, list(whole.values())), strict=True)
         self._rewrite()
 
     def _leave_out_erased(self) -> None:
@@ -214,7 +244,7 @@ class FeedbackBody:
 
     def _rewrite(self) -> None:
         examples = map(self.examples.get, range(len(self._items)))
-        body = orjson.dumps([example and example.to_dict() for example in examples])
+        body = orjson.dumps([example and as_logged(example) for example in examples])
         self.event = replace(self.event, json=body, lacks_erased=bool(self.erased))
         self._limits.check_size("body", len(body))
 
@@ -257,11 +287,15 @@ async def _refuse_typos(replica: Replica, served: ServedModel, batch: FeedbackBo
         raise typo
 
 
-def acknowledgement(receipt: Receipt, count: int, erased: int) -> dict[str, Any]:
+def acknowledgement(
+    receipt: Receipt, count: int, erased: int, note: str | None = None
+) -> dict[str, Any]:
     """`erased` is the route's own count. The fold's also has what a lagging replica let through."""
     accepted, outcome = {"accepted": count, "position": str(receipt.position)}, receipt.outcome
     if erased := outcome.erased if outcome else erased:
         accepted["erased"] = erased
+    if note:
+        accepted["note"] = note
     if outcome is None:
         return accepted
     skipped = [{"index": skip.example, "reason": skip.reason} for skip in outcome.skipped]
@@ -272,5 +306,5 @@ def acknowledgement(receipt: Receipt, count: int, erased: int) -> dict[str, Any]
     }
 
 
-def acknowledge(receipt: Receipt, count: int, erased: int = 0) -> Response:
-    return reply(acknowledgement(receipt, count, erased), 200 if receipt.outcome else 202)
+def acknowledge(receipt: Receipt, count: int, erased: int = 0, note: str | None = None) -> Response:
+    return reply(acknowledgement(receipt, count, erased, note), 200 if receipt.outcome else 202)

@@ -142,13 +142,18 @@ async def feedback_file(
                 if reader.bad_lines:
                     await upload.run(_find_bad_line, served, batch)
                 body = await upload.run(_body_of, served, batch)
+                # An id that refers to nothing is left to the fold, which skips it and says why.
+                await body.join_earlier(request, served, timeout)
+                if body.needs_embedding(settings := served.model.recipe.settings):
+                    await upload.run(body.embed, settings)
             except ConflictError:
                 raise
             except InputError as error:
                 sending.refused(batch, error.field, str(error))
                 continue
             receipt = await replica.writer.submit(served, body.event, timeout, sending.key(batch))
-            sending.accepted(batch, acknowledgement(receipt, len(batch), len(body.erased)))
+            told = acknowledgement(receipt, len(batch), len(body.erased), body.note(settings))
+            sending.accepted(batch, told)
     counts = {one: sending.counts[one] for one in ("learned", "duplicates", "skipped", "erased")}
     told = {"notes": upload.notes, "position": sending.position or str(served.position)}
     return reply(_counts(unnoted, sending.counts["accepted"]) | counts | told)
@@ -179,10 +184,7 @@ def _find_bad_line(served: ServedModel, batch: list[Row]) -> None:
 
 def _body_of(served: ServedModel, batch: list[Row]) -> FeedbackBody:
     PRIORITY.yield_to_predictions()
-    body = FeedbackBody(served, orjson.dumps([row.example.to_dict() for row in batch]), False)
-    if body.needs_embedding(settings := served.model.recipe.settings):
-        body.embed(settings)
-    return body
+    return FeedbackBody(served, orjson.dumps([row.example.to_dict() for row in batch]), False)
 
 
 def _counts(reader: Reader, examples: int) -> dict[str, Any]:

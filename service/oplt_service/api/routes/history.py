@@ -3,7 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import islice
@@ -23,6 +23,7 @@ from oplt_service.api.openapi import header
 from oplt_service.api.parameters import position_of
 from oplt_service.api.scratch import disk_errors, pieces
 from oplt_service.events import START, Position
+from oplt_service.replica.rebuild.spool import Spool
 from oplt_service.replica.rebuild.taught import Taught, TaughtExamples
 
 router = APIRouter(prefix="/v1/models/{name}/history", tags=["rebuild"])
@@ -66,6 +67,9 @@ class _Reading:
 
     def stop_at(self, position: Position) -> None:
         self._examples.last = min(position, self._examples.last)
+
+    def keep_inputs(self, spool: Spool) -> None:
+        self._examples.inputs = spool
 
     async def read(self, status: str, take: Callable[[Taught], None]) -> dict[str, Any]:
         """Call `take` for each, in a thread. Returns what every reply says of the history."""
@@ -152,7 +156,7 @@ async def history(
 ) -> Response:
     """The examples that the model was taught, with their texts.
 
-    A retry or a refused example is not among them; each correction of a record is.
+    A retry or a refused example is not among them; each correction or withdrawal is.
     Every call reads the history from its start.
     """
     page, end = _Page(limit), before and _parse_place(before)
@@ -197,7 +201,10 @@ _EXPORTED = {
 async def export_history(
     request: Request, reading: _Filtered, status: _Status = "taught"
 ) -> Response:
-    """The examples as JSON Lines, oldest first, for `oplt send` and `oplt train`."""
+    """The examples as JSON Lines, oldest first, for `oplt send` and `oplt train`.
+
+    A correction that came by id alone has its input here.
+    """
     lines = 0
 
     def write(one: Taught) -> None:
@@ -209,7 +216,9 @@ async def export_history(
     # can tell of a gap.
     with disk_errors(), ExitStack() as on_error:
         file = on_error.enter_context(replica_of(request).store.scratch())
-        about = await reading.read(status, write)
+        with closing(Spool(replica_of(request).config.data_dir)) as inputs:
+            reading.keep_inputs(inputs)
+            about = await reading.read(status, write)
         file.flush()
         on_error.pop_all()
     headers = {

@@ -267,9 +267,7 @@ async def take_back_answer(
 ) -> Response:
     """Take back a reviewer's answer. The record is the next that they claim.
 
-    The model learns at once that the answer's labels do not apply. A rebuild learns only the
-    record's next answer or, while it has none, only that rejection. An answer that no label
-    applies stays learned until the record is answered again.
+    Its example is withdrawn, as by feedback with `withdrawn`.
     """
     replica, served, review = await _open(request, name)
     asked = parse_as(schemas.RecordRequest, await read_json_bytes(request))

@@ -81,7 +81,7 @@ class RebuildCounts(BaseModel):
     examples: int = Field(description="Learned.")
     left_out: int = Field(description="Named by `without`, now or earlier.")
     repeats: int = Field(description="Named by it, but only repeats of examples that stay.")
-    replaced: int = Field(description="Replaced by a later form of their record.")
+    replaced: int = Field(description="Replaced by a later form of their record, or withdrawn.")
     refused: int = Field(description="Refused by the model.")
 
 

@@ -2,8 +2,10 @@
 
 A record belongs to the source that sent it first. If that is erased, so are the record's repeats
 under other sources: its retries, and whatever else has its id and its text. Never the reverse.
+Its corrections and withdrawals by id alone go too, unless a record that stays has that id.
 """
 
+from bisect import insort
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -59,6 +61,7 @@ class Survey:
         """The requests that erase an input, by its `_input_hash`."""
         self._originals: dict[int, _Original] = {}
         """By each of the `_marks` that no earlier example has."""
+        self._first_of_id: dict[str, _Original] = {}
         self._ids: set[str] = set()
         self._shared_ids: set[str] = set()
         self._shared_inputs: set[tuple[str, int]] = set()
@@ -118,7 +121,8 @@ class Survey:
         repeats = defaultdict(list)
         for entry in entries if self._originals else ():
             for index, item in _examples(entry).items():
-                if self._original_of(item, entry.fields.get(b"key"), index):
+                key = entry.fields.get(b"key")
+                if self._original_of(item, key, index) or self._referred_to(item):
                     repeats[entry.position].append(index)
         return repeats
 
@@ -157,6 +161,8 @@ class Survey:
             original = _Original((entry.position, index), request, source)
             for mark in _marks(item, entry.fields.get(b"key"), index):
                 self._originals[mark] = min(original, self._originals.get(mark, original))
+            if (id_ := name_of(item, "id")) and input_of(item):
+                self._first_of_id[id_] = min(original, self._first_of_id.get(id_, original))
 
     def _drop_later_originals(self) -> None:
         """An erased example that itself repeats an earlier one takes nothing with it."""
@@ -177,10 +183,22 @@ class Survey:
 
     def _note_if_repeat(self, entry: Entry, index: int, item: dict[str, Any]) -> bool:
         if original := self._original_of(item, entry.fields.get(b"key"), index):
-            self._note_repeat(item, original).examples.add(_identity(entry, index, item))
-            self.repeats.setdefault(entry.position, []).append(index)
-            self.labels |= _labels_of(item)
+            self._take_along(entry.position, index, item, _identity(entry, index, item), original)
         return original is not None
+
+    def _take_along(
+        self, at: Position, index: int, item: dict[str, Any], identity: int, original: _Original
+    ) -> None:
+        self._note_repeat(item, original).examples.add(identity)
+        insort(self.repeats.setdefault(at, []), index)
+        self.labels |= _labels_of(item)
+
+    def _referred_to(self, item: dict[str, Any]) -> _Original | None:
+        """The erased example that an item without an input may correct or withdraw."""
+        id_ = name_of(item, "id")
+        if id_ not in self._first_of_id or id_ in self._shared_ids or input_of(item):
+            return None
+        return self._first_of_id[id_]
 
     def _note_repeat(self, item: dict[str, Any], original: _Original) -> _Found:
         found = self._found[original.request]
@@ -190,6 +208,7 @@ class Survey:
     def _find_shared(self) -> None:
         """What the records that stay have in common with the erased ones."""
         used: set[str] = set()
+        by_id = []
         renamings: list[tuple[Position, list[str], str]] = []
         for entry in self._entries():
             match change := read_change(entry):
@@ -201,7 +220,9 @@ class Survey:
                     renamings.append((entry.position, change.labels, change.into))
             for index, item in _examples(entry).items():
                 is_named = self._redactor.requests_for(item, entry.position)
-                if not (is_named or self._note_if_repeat(entry, index, item)):
+                if not is_named and self._referred_to(item):
+                    by_id.append((entry.position, index, item, _identity(entry, index, item)))
+                elif not (is_named or self._note_if_repeat(entry, index, item)):
                     for found in self._note_staying(item):
                         found.copies.add(_identity(entry, index, item))
                     used |= _labels_of(item)
@@ -213,6 +234,11 @@ class Survey:
             else:
                 for found in self._note_staying(item):
                     found.copies.add(hash(item["id"]))
+        for position, index, item, identity in by_id:  # Only now is it known which ids are shared.
+            if original := self._referred_to(item):
+                self._take_along(position, index, item, identity, original)
+            else:
+                used |= _labels_of(item)
         for _, old, new in sorted(renamings):
             is_theirs = all(name in self.labels and name not in used for name in old)
             (self.labels if is_theirs else used).add(new)

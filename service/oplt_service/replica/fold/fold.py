@@ -217,7 +217,7 @@ class Fold:
                 outcome.erased += 1
                 continue
             try:
-                examples[index] = limits.read_example(item)
+                examples[index] = limits.read_logged(item)
             except InputError as error:
                 if item is not None or not entry.original_digest:  # Else it was erased.
                     skipped = Skipped(str(entry.position), index, None, str(error))

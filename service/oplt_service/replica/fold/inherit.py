@@ -34,6 +34,7 @@ def inherit(
             new.edit(Vocabulary(names, True, {label: old.concept(label) for label in names}))
     _restore(new, old)
     _inherit_vocabulary(new, old, without)
+    _inherit_exampleless(new, old, without)
 
 
 def _inherit_names(new: Model, old: Labels, former_names: Iterable[str]) -> None:
@@ -84,6 +85,18 @@ def _inherit_vocabulary(new: Model, old: Labels, without: Callable[[str], bool])
         if not (label in withdrawn or stays_out):
             _add(new, label)
             new.edit(Retire(label))
+
+
+def _inherit_exampleless(new: Model, old: Labels, without: Callable[[str], bool]) -> None:
+    """A label that was edited or named stays listed, though its last example was replaced."""
+    for info in old.page()[1]:
+        is_kept = old.numbers[label := str(info.label)] in old.kept
+        if (is_kept or info.name) and not (
+            info.examples or new.labels.find(label) or without(label)
+        ):
+            _add(new, label)
+            if is_kept:
+                new.edit(Rename(label, label))
 
 
 def _differs(label: str, new: Labels, old: Labels) -> bool:

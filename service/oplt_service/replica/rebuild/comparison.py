@@ -36,7 +36,7 @@ def hold_out(steps: Iterable[Step]) -> dict[int, Example]:
     """
     held: dict[int, Example] = {}
     for step in steps:
-        if not (isinstance(step, Record) and step.example.labels):
+        if not (isinstance(step, Record) and step.example.labels) or step.example.is_by_id:
             continue
         if (key := _input_hash(step.example)) % _EVERY == 0:
             held.pop(key, None)

@@ -11,7 +11,7 @@ from typing import Any
 
 from oplt import Example, InputError, Recipe, UnknownLabelError
 from oplt.data import edits
-from oplt.data.answer import Answer, amend
+from oplt.data.answer import Answer, amend, with_input
 from oplt.labels.editing import apply_edit
 from oplt.labels.registry import Labels
 from oplt.model import Model
@@ -76,14 +76,19 @@ class HistoryFilter(Replay):
     def admit(
         self, examples: dict[int, Example], key: bytes | None, position: Position
     ) -> dict[int, Example]:
-        return self.rollback.admit(examples, key, position, self._learn_queue, self._is_closed)
+        admitted = self.rollback.admit(examples, key, position, self._learn_queue, self._is_closed)
+        if len(admitted) < len(examples):
+            self._learn_queue()  # It may hold an earlier withdrawal.
+            for index in sorted(examples.keys() - admitted.keys()):
+                self._spool.keep_input(examples[index])
+        return admitted
 
     def learn(self, examples: list[Example], queue: list[Queued]) -> dict[int, InputError]:
         refused, is_closed = {}, self._is_closed
         settings = replace(self._settings, closed_vocabulary=is_closed)
         for index, (example, queued) in enumerate(zip(examples, queue, strict=True)):
             try:
-                if settings.one_label:
+                if settings.one_label and not example.withdrawn:
                     self._labels.check_one(example.labels, example.partial, settings)
                 if is_closed:
                     self._allow_lost_labels(example, queued.position)
@@ -93,11 +98,11 @@ class HistoryFilter(Replay):
             except InputError as error:
                 refused[index] = error
             else:
-                example = self._labels.as_meant(example, settings)
+                example = self._with_input(self._labels.as_meant(example, settings))
+                self.taken += not example.withdrawn
                 self._spool.add(
                     Record(self._amended(example), str(queued.position), queued.example)
                 )
-        self.taken += len(examples) - len(refused)
         self.refused += len(refused)
         return refused
 
@@ -170,6 +175,12 @@ class HistoryFilter(Replay):
             except InputError as error:
                 if isinstance(error, UnknownLabelError):
                     raise
+
+    def _with_input(self, example: Example) -> Example:
+        """A correction that finds none is left to the model, which may be an imported one."""
+        lacks = example.is_by_id and not example.withdrawn
+        earlier = self._spool.input_of(str(example.id)) if lacks else None
+        return with_input(example, earlier) if earlier else example
 
     def _amended(self, example: Example) -> Example:
         earlier = self._spool.find(example.id) if example.partial and example.id else None

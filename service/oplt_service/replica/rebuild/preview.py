@@ -110,7 +110,8 @@ def _try(served: ServedModel, spool: Spool, changes: dict[str, Any], uses_import
 
 
 def _takes(labels: Labels, record: Record, settings: Settings) -> bool:
-    example = record.example
+    if (example := record.example).withdrawn:
+        return True
     try:
         if example.embedding is not None:
             check_size(settings, example.embedding)

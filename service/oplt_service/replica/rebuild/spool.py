@@ -16,7 +16,8 @@ import orjson
 from oplt import Example
 from oplt.data.edits import LabelEdit, Served
 
-# An example replaces the row with its id, and takes a new place at the end.
+# An example replaces the row with its id, and takes a new place at the end. A withdrawal stays for
+# good, in a row without an id: an imported model may have learned what it withdraws.
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
 PRAGMA synchronous = OFF;
@@ -24,6 +25,7 @@ PRAGMA locking_mode = EXCLUSIVE;
 CREATE TABLE steps (
     place INTEGER PRIMARY KEY, id TEXT UNIQUE, position TEXT, number INTEGER, body BLOB NOT NULL
 );
+CREATE TABLE inputs (id TEXT PRIMARY KEY, body BLOB NOT NULL);
 BEGIN;
 """
 
@@ -48,12 +50,19 @@ class Sink(Protocol):
     def find(self, id_: str) -> Example | None:
         """The latest form of a record, for a partial example to amend."""
 
+    def keep_input(self, example: Example) -> None:
+        """Note the input of an example that is not to be learned, as a correction may need it."""
+
+    def input_of(self, id_: str) -> Example | None:
+        """An example with the input that a correction by id alone refers to."""
+
 
 class Spool:
     def __init__(self, directory: Path) -> None:
         descriptor, path = tempfile.mkstemp(dir=directory)
+        self._withdrawals = 0
         try:
-            self._db = sqlite3.connect(path, isolation_level=None)
+            self._db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
             self._db.executescript(_SCHEMA)
         finally:  # Without a name, the users' texts cannot outlive a crash.
             os.unlink(path)
@@ -64,10 +73,11 @@ class Spool:
 
     def add(self, record: Record) -> None:
         example = record.example
-        fields = example.text, example.features, example.labels, example.partial, example.rejected
-        embedding = example.embedding and example.embedding.hex()
-        body = orjson.dumps([*fields, embedding, example.weight])
-        row = example.id, record.position, record.number, body
+        row = example.id, record.position, record.number, _body(example)
+        if example.withdrawn:
+            self._db.execute("DELETE FROM steps WHERE id = ?", (example.id,))
+            self._db.execute("DELETE FROM inputs WHERE id = ?", (example.id,))
+            row, self._withdrawals = (None, *row[1:]), self._withdrawals + 1
         self._db.execute("INSERT OR REPLACE INTO steps VALUES (NULL, ?, ?, ?, ?)", row)
 
     def add_edit(self, edit: LabelEdit | Served) -> None:
@@ -75,22 +85,40 @@ class Spool:
 
     def find(self, id_: str) -> Example | None:
         row = self._db.execute("SELECT body FROM steps WHERE id = ?", (id_,)).fetchone()
-        return None if row is None else _example(row[0], id_)
+        return None if row is None else _example(row[0])
+
+    def keep_input(self, example: Example) -> None:
+        if example.id is not None and not example.is_by_id:
+            row = example.id, _body(example)
+            self._db.execute("INSERT OR REPLACE INTO inputs VALUES (?, ?)", row)
+
+    def input_of(self, id_: str) -> Example | None:
+        if (found := self.find(id_)) and not found.is_by_id:
+            return found
+        row = self._db.execute("SELECT body FROM inputs WHERE id = ?", (id_,)).fetchone()
+        return None if row is None else _example(row[0])
 
     def count_examples(self) -> int:
-        return int(self._db.execute("SELECT count(position) FROM steps").fetchone()[0])
+        (records,) = self._db.execute("SELECT count(position) FROM steps").fetchone()
+        return int(records) - self._withdrawals
 
     def __iter__(self) -> Iterator[Step]:
-        query = "SELECT id, position, number, body FROM steps ORDER BY place"
-        for id_, position, number, body in self._db.execute(query):
+        query = "SELECT position, number, body FROM steps ORDER BY place"
+        for position, number, body in self._db.execute(query):
             if position is not None:
-                yield Record(_example(body, id_), position, number)
+                yield Record(_example(body), position, number)
             else:
                 yield pickle.loads(body)
 
 
-def _example(body: bytes, id_: str | None) -> Example:
-    text, features, labels, partial, rejected, hexed, weight = orjson.loads(body)
+def _body(example: Example) -> bytes:
+    fields = example.text, example.features, example.labels, example.partial, example.rejected
+    embedding = example.embedding and example.embedding.hex()
+    return orjson.dumps([*fields, example.id, embedding, example.weight, example.withdrawn])
+
+
+def _example(body: bytes) -> Example:
+    text, features, labels, partial, rejected, id_, hexed, weight, withdrawn = orjson.loads(body)
     embedding = hexed and bytes.fromhex(hexed)
     answer = tuple(labels), partial, tuple(rejected)
-    return Example(text, features, *answer, id_, embedding=embedding, weight=weight)
+    return Example(text, features, *answer, id_, None, embedding, weight, withdrawn)

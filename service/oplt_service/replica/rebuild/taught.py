@@ -10,7 +10,7 @@ from oplt.data.edits import LabelEdit, Served
 from oplt_service.events import Entry, Position
 from oplt_service.replica.priority import PRIORITY
 from oplt_service.replica.rebuild.imported import start_filter
-from oplt_service.replica.rebuild.spool import Record
+from oplt_service.replica.rebuild.spool import Record, Spool
 from oplt_service.replica.served import ServedModel
 
 # Of entries that are read at a time. Sorting and freeing more examples would hold up predictions.
@@ -41,12 +41,14 @@ class TaughtExamples:
         self.through = served.position  # Read first, so that the lineage covers it.
         self.last = self.through
         """Where reading stops. It may be lowered."""
+        self.inputs: Spool | None = None
+        """If it is set, inputs are kept there, and each correction by id alone gets its own."""
         self._lineage = deepcopy(served.state.lineage)
         self.lacks = self._lineage.lacks and _LACKS[self._lineage.lacks]
         """Why some of what the model has learned is missing. A gap shows only once it is read."""
 
     def __iter__(self) -> Iterator[Taught]:
-        found = _Found()
+        found = _Found(self.inputs)
         reader = start_filter(self._served, self._lineage, self._lineage.exclusions, found, True)
         reader.rollback.on_left_out = found.add_left_out
 
@@ -93,7 +95,11 @@ class TaughtExamples:
 class _Found(list[Taught]):
     """Unlike a rebuild's spool, it keeps every form of a record, as each was taught."""
 
+    def __init__(self, inputs: Spool | None) -> None:
+        self._inputs = inputs
+
     def add(self, record: Record) -> None:
+        self.keep_input(record.example)
         self.append(Taught(Position.parse(record.position), record.number, record.example, False))
 
     def add_left_out(self, example: Example, position: Position, number: int) -> None:
@@ -104,3 +110,10 @@ class _Found(list[Taught]):
 
     def find(self, id_: str) -> None:
         pass
+
+    def keep_input(self, example: Example) -> None:
+        if self._inputs:
+            self._inputs.keep_input(example)
+
+    def input_of(self, id_: str) -> Example | None:
+        return self._inputs.input_of(id_) if self._inputs else None

@@ -47,7 +47,9 @@ class Training:
                 learned = self._model.learn(Batch.of(examples))
                 for index, error in learned.refused.items():
                     example, position, number = step[index]
-                    yield Skipped(position, number, example.id, f"A rebuild refused it. {error}")
+                    if not example.withdrawn:  # Only an imported model has what it withdraws.
+                        reason = f"A rebuild refused it. {error}"
+                        yield Skipped(position, number, example.id, reason)
             elif isinstance(step, Vocabulary):
                 self._model.edit(embed_logged_names(settings, step))
             else:
@@ -68,6 +70,7 @@ class Training:
                 yield [
                     replace(one, labels=tuple(first_names.get(y, y) for y in one.labels))
                     for one, _, _ in step
+                    if not one.is_by_id
                 ]
             elif isinstance(step, Vocabulary) and step.teach and is_blank:
                 # Once a model has learned, it teaches names only to labels that have no leaf.
@@ -79,7 +82,7 @@ class Training:
         for step in self._spool:
             if run and not (isinstance(step, Record) and len(run) < PRIORITY.batch_size):
                 yield run
-                self._advance(len(run))
+                self._advance(_count_examples(run))
                 PRIORITY.yield_to_predictions()
                 run = []
             if isinstance(step, Record):
@@ -88,7 +91,11 @@ class Training:
                 yield step
         if run:
             yield run
-            self._advance(len(run))
+            self._advance(_count_examples(run))
+
+
+def _count_examples(run: list[Record]) -> int:
+    return sum(not record.example.withdrawn for record in run)
 
 
 def _under_first_names(taxonomy: dict[str, Any], first_names: dict[str, str]) -> dict[str, Any]:

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from oplt import Example
+from oplt.data.answer import with_input
+from oplt_service.events.limits import Recalled
 
 # A larger dict merges less often, but for longer.
 _RECENT, _RECENT_BYTES = 16_384, 200
@@ -115,6 +117,8 @@ def content_hash(example: Example) -> int:
     ... )
     True
     """
+    if isinstance(example, Recalled):
+        example = with_input(example, Example())
     names = sorted(example.features or ())
     taught: list[object] = [
         example.text,
@@ -123,6 +127,8 @@ def content_hash(example: Example) -> int:
         example.partial,
         sorted(example.rejected),
     ]
+    if example.withdrawn:
+        taught.append("withdrawn")
     if example.weight != 1:
         taught.append(float(example.weight))
     data = orjson.dumps(taught, option=orjson.OPT_SORT_KEYS)

@@ -31,7 +31,7 @@ def test_retries_and_refusals_do_not_count_and_corrections_do(m):
     assert m.teach(example(30, labels=["one", "too many"]), example(3))["learned"] == 1
     assert listed(m) == [example(3), *JUNK[::-1], corrected, *GOOD[9::-1]]
     counts = counted(m, limit=3)
-    assert counts["taught"] == m.call("GET").json()["examples"] == 17
+    assert counts["taught"] == m.call("GET").json()["examples"] + 1 == 17
     assert [(row["source"], row["taught"]) for row in counts["sources"]] == [
         ("staff", 11),
         ("bot", 5),

@@ -105,16 +105,16 @@ def test_a_skipped_record_comes_last(client):
     assert seen[:3] == seen[3:]
 
 
-def test_an_answer_taken_back_is_rejected_now_and_gone_after_a_rebuild(client, call):
+def test_an_answer_taken_back_is_withdrawn_now_and_gone_after_a_rebuild(client, call):
     client.feedback(PLAIN, wait=True)
     client.queue_records([{"id": "a", "text": "plum tart"}, {"id": "b", "text": "rye"}])
     assert refusal(client.take_back_answer, "ann", "a") == (409, "not_answered")
     client.answer_record("ann", "a", ["tea"])
     assert client.claim_record("ann")["id"] == "b"
-    taught = client.predict("plum tart", include=["tea"]).labels[0].score
+    taught = client.info()["examples"]
     assert refusal(client.take_back_answer, "bob", "a") == (409, "record_taken")
     assert [client.take_back_answer("ann", "a").accepted for _ in range(2)] == [1, 0]
-    assert client.predict("plum tart", include=["tea"]).labels[0].score < taught / 2
+    assert client.info()["examples"] == taught - 1
     assert client.claim_record("ann")["taken_back"] == [{"label": "tea"}]
     assert records(call)[0]["labels"] is None
 
@@ -130,7 +130,8 @@ def test_an_answer_taken_back_is_rejected_now_and_gone_after_a_rebuild(client, c
     assert served == pytest.approx(dict(library.rank_one("plum tart")))
 
     client.answer_record("ann", "b", [])
-    client.take_back_answer("ann", "b")
+    assert client.take_back_answer("ann", "b").learned == 1
+    assert client.info()["examples"] == taught
     assert client.claim_record("ann")["id"] == "b"
 
 
