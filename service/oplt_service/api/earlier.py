@@ -5,7 +5,7 @@ then taken from the history, and logged with the correction.
 """
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from fastapi import Request
 
@@ -13,10 +13,13 @@ from oplt import Example, InputError
 from oplt.data.answer import with_input
 from oplt_service.api.lookup import reach_end_of_log, replica_of
 from oplt_service.errors import UnavailableError
+from oplt_service.events import Entry
 from oplt_service.events.limits import Recalled
 from oplt_service.replica.priority import PRIORITY
+from oplt_service.replica.rebuild.rollback import Filter
 from oplt_service.replica.redaction import read_items
 from oplt_service.replica.served import ServedModel
+from oplt_service.replica.state.duplicates import content_hash, key_hash
 from oplt_service.replica.state.erased_records import name_of
 
 # While a model learns a request of more examples than this, it may well evict an input that a later
@@ -69,20 +72,37 @@ def _among(
 
 
 def _last_sent(served: ServedModel, ids: set[str | None]) -> dict[str | None, Example]:
-    """For each of these ids, the latest example in the history that has an input."""
-    sent, state = {}, served.state
+    """For each of these ids, the latest example in the history that has an input.
+
+    A retry is not the latest, and one that was undone serves only where there is no other.
+    """
+    standing, undone, keyed = {}, {}, set[int]()
+    filters = [*map(Filter, served.state.lineage.exclusions)]
+    for entry, index, example in _sent_under(served, ids):
+        if any(one.matches(example, entry.position) for one in filters):
+            undone[example.id] = example
+            continue
+        if key := entry.fields.get(b"key"):
+            if (identity := key_hash(key, index, content_hash(example))) in keyed:
+                continue
+            keyed.add(identity)
+        standing[example.id] = example
+    return undone | standing
+
+
+def _sent_under(served: ServedModel, ids: set[str | None]) -> Iterator[tuple[Entry, int, Example]]:
+    state = served.state
     for entries in served.history.read_available(state.lineage.after, served.position):
         for entry in entries:
-            for item in () if b"type" in entry.fields else read_items(entry)[0].values():
+            for index, item in () if b"type" in entry.fields else read_items(entry)[0].items():
                 if name_of(item, "id") in ids and not state.erased.has(item):
                     try:
                         example = served.limits.read_logged(item)
                     except InputError:
                         continue
                     if not example.is_by_id:
-                        sent[example.id] = example
+                        yield entry, index, example
             PRIORITY.yield_to_predictions()
-    return sent
 
 
 def _recalled(correction: Example, earlier: Example) -> Example:

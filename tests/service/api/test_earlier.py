@@ -7,7 +7,8 @@ import pytest
 from oplt import OPLT, Example
 from oplt_service.client import Client
 from tests.core.streams import examples
-from tests.service.replica.rebuild.driving import Model, counts
+from tests.service.replica.rebuild.driving import RECORDS, Model, counts
+from tests.service.sites import run
 
 RYE = {"id": "r1", "text": "Rye starter", "labels": ["braed"], "source": "bot"}
 TEA = {"id": "r2", "text": "Green leaves", "labels": ["tea", "drinks"]}
@@ -94,6 +95,16 @@ def test_an_undo_ends_a_withdrawal_and_keeps_the_corrections_of_others(m):
     assert exported(m) == [CAKE, RYE | FIX]
 
 
+def test_a_correction_takes_no_input_from_a_retry_or_from_what_was_undone(m):
+    m.teach(TEA, key="first")
+    m.teach(TEA | {"text": "Black leaves"})
+    m.teach(TEA, key="first")
+    m.teach(TEA | {"text": "Buy now", "source": "bot"})
+    m.rebuild(without={"source": "bot"})
+    m.teach([{"id": "r2", "labels": ["black"]}, *RECORDS[10:40]])
+    assert exported(m, id="r2")[-1] == {"id": "r2", "text": "Black leaves", "labels": ["black"]}
+
+
 @pytest.mark.parametrize("named", [{"source": "bot"}, {"ids": ["r1"]}], ids=str)
 def test_an_erasure_takes_the_corrections_of_a_record_with_it(m, named):
     m.teach([RYE, TEA], FIX)
@@ -116,7 +127,7 @@ def test_the_examples_of_an_imported_model_can_be_corrected_and_withdrawn(m, pre
 
 
 def test_a_full_model_takes_every_correction(service, model):
-    (m := Model(service.http, model)).configure(max_memory="1MB")
+    (m := Model(service.http, model)).configure(max_memory="2MB")
     m.teach([one.to_dict() | {"id": n} for n, one in enumerate(examples(900, 20))])
     assert m.call("GET").json()["at_ceiling"]
     assert m.teach([{"id": n, "labels": ["new"]} for n in range(900)])["learned"] == 900
@@ -132,9 +143,11 @@ def test_a_file_names_the_line_of_an_unknown_id(m):
     assert m.examples_by_label() == {"bread": 1}
 
 
-def test_the_client_withdraws(service, m, preset):
+def test_the_client_withdraws_and_the_command_lists_it(service, m, preset, capsys):
     with Client(service.url, model=m.name) as client:
         client.feedback([RYE, TEA, CAKE])
         receipt = client.withdraw(["r1", "r2"], wait=True)
     assert (receipt.learned, receipt.note is None) == (2, preset == "accurate")
     assert m.examples_by_label() == {"cake": 1}
+    assert run("history", "--list", "--url", service.url, "--model", m.name) == 0
+    assert capsys.readouterr().out.count("(withdrawn)") == 2

@@ -25,7 +25,7 @@ class Rollback:
     yesterday must not take last year's examples with it when yesterday is rolled back."""
 
     def __init__(self, exclusions: list[Exclusion], state: State) -> None:
-        self._filters, self._state = [_Filter(one) for one in exclusions], state
+        self._filters, self._state = [Filter(one) for one in exclusions], state
         self._keys: dict[int, Position] = {}
         """The keyed examples that are left out, and until when a copy counts as a retry."""
         self._versions: dict[str, dict[tuple[int, str | None], _Until]] = {}
@@ -86,7 +86,7 @@ class Rollback:
         example: Example,
         key: bytes | None,
         index: int,
-        matched: list["_Filter"],
+        matched: list["Filter"],
         at: Position,
     ) -> bool:
         """False if it only repeats an example that stays.
@@ -122,7 +122,7 @@ class Rollback:
         return True
 
 
-class _Filter:
+class Filter:
     def __init__(self, exclusion: Exclusion) -> None:
         without, self.before = exclusion.without, exclusion.before
         self.switched = exclusion.switched or _NEVER

@@ -58,13 +58,13 @@ PLAIN = {"text": "rye", "labels": ["bread"]}
     ],
 )
 def test_what_counts_as_a_duplicate(events, learned):
-    assert fold([create(), *events]).model.n_examples == learned
+    assert fold([create(), *events]).model.age == learned
 
 
 @pytest.mark.parametrize(("between", "learned"), [(2, 3), (3, 5)])
 def test_an_id_is_remembered_for_exactly_the_window(between, learned):
     events = [feedback(A), feedback([PLAIN] * between), feedback(A)]
-    assert fold([create({"duplicate_window": 3}), *events]).model.n_examples == learned
+    assert fold([create({"duplicate_window": 3}), *events]).model.age == learned
 
 
 def test_a_refused_example_can_be_sent_again():
