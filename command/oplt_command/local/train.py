@@ -12,10 +12,10 @@ from rich import filesize
 
 import oplt
 from oplt import Example, InputError
-from oplt.data.answer import keeps_examples
 from oplt.data.editions import compare
 from oplt.formats import Options, read_concepts
 from oplt.formats.batches import Batch
+from oplt.model.withdrawal import keeps_examples
 from oplt_command.editions import Teach, describe_edition, warn_if_unrelated
 from oplt_command.files import Inputs, can_be_read_again, check_output, load_model, new_model
 from oplt_command.flags import AcceptLoss, AsJson, Language, with_reading_flags, with_setting_flags

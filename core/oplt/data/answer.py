@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Generic, NamedTuple, TypeVar
 
 from oplt.data.example import Example
-from oplt.settings import Settings
 
 L = TypeVar("L", bound=Hashable)
 
@@ -48,14 +47,3 @@ def with_input(correction: Example, earlier: Example) -> Example:
     return replace(
         correction, text=earlier.text, features=earlier.features, embedding=earlier.embedding
     )
-
-
-def keeps_examples(settings: Settings) -> bool:
-    """Whether a model has a store, and so can learn an example again or unlearn it."""
-    return settings.algorithm == "oplt" and settings.preset != "fast"
-
-
-STAYS_LEARNED = (
-    "A withdrawn example is no longer counted. But the preset fast and the forests keep no "
-    "examples, so their weights keep what they learned from it until they are {}."
-)

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import IO, Any, ClassVar, Self
 
 from oplt.data import edits
-from oplt.data.answer import STAYS_LEARNED, keeps_examples
 from oplt.data.batch import Batch, CheckedInputs, Query
 from oplt.data.concept import Concept
 from oplt.data.editions import Edition, edits_to_load
@@ -23,6 +22,7 @@ from oplt.formats.vocabulary import concepts_from
 from oplt.labels.editing import check_names
 from oplt.model import Model, factory, rank_each
 from oplt.model.capacity import check_no_loss
+from oplt.model.withdrawal import STAYS_LEARNED, keeps_examples
 from oplt.recipe import Recipe
 from oplt.settings import Settings
 from oplt.storage.atomic import replace_file

@@ -49,7 +49,7 @@ def test_every_route_parameter_and_field_is_described():
 def test_an_operation_has_the_name_of_the_clients_method():
     names = {operation["operationId"] for _, _, operation in operations()}
     methods = {name for name in dir(Client) if not name.startswith("_")}
-    assert methods - names == {"close", "concepts", "learn_many"}
+    assert methods - names == {"close", "concepts", "learn_many", "withdraw"}
 
 
 def test_the_examples_in_the_schema_are_taken(call):

@@ -9,10 +9,10 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
 from oplt import Example, InputError, Settings, UnknownLabelError
-from oplt.data.answer import STAYS_LEARNED, keeps_examples
 from oplt.data.example import LEAST_WEIGHT, MOST_WEIGHT
 from oplt.features.encoder import embed
 from oplt.model import Model
+from oplt.model.withdrawal import STAYS_LEARNED, keeps_examples
 from oplt_service.api import remembered
 from oplt_service.api.access import WRITE
 from oplt_service.api.bodies import INLINE_BYTES, NDJSON_TYPES, media_type, read_json_bytes, reply
