@@ -1,6 +1,7 @@
 """A scikit-learn classifier and a top-k scorer. They need the extra `sklearn`."""
 
 import dataclasses
+from contextlib import nullcontext
 from typing import Any, Self
 
 import numpy as np
@@ -193,7 +194,8 @@ class OPLTClassifier(_Parameters, ClassifierMixin, BaseEstimator):  # type: igno
         if is_new and isinstance(model, ForestEstimator):
             model.fit(inputs, applying, weights=weights[order])
         else:
-            model.learn_many(inputs, applying, weights=weights[order], epochs=_plain(epochs))
+            with model.loading() if is_new else nullcontext():
+                model.learn_many(inputs, applying, weights=weights[order], epochs=_plain(epochs))
         if is_new:
             self.model_: Estimator = model
             self._multilabel: bool = multilabel

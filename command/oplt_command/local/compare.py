@@ -158,7 +158,9 @@ class Comparison:
         if isinstance(model, oplt.ForestEstimator):
             model.fit(self.learned)
         for epoch in range(0 if candidate.forest else self.epochs):
-            for error in model.learn_examples(self.learned, again=epoch > 0).refused.values():
+            with model.loading():
+                learned = model.learn_examples(self.learned, again=epoch > 0)
+            for error in learned.refused.values():
                 raise error
         trained = time.process_time()
         row: dict[str, Any] = {"name": candidate.name, "flags": candidate.flags}

@@ -80,6 +80,10 @@ class Source(Stage, ABC):
     def learn(self, run: Run, evidence: Evidence) -> None:
         """For each example in turn: `propose` if it has a row, and then learn it."""
 
+    def propose_held_out(self, request: Request, numbers: Array, evidence: Evidence) -> None:
+        """`propose` for these entries as if they were new. The inputs have only their vectors."""
+        self.propose(request, evidence)
+
     def recall(self, inputs: Inputs, serial: int) -> Inputs:
         """Add what it holds of one stored example's input, which has only its vector."""
         return inputs

@@ -9,7 +9,7 @@ from oplt.candidates.evidence import Evidence
 from oplt.candidates.main_source import MainSource, Search
 from oplt.candidates.source import Inputs, Run
 from oplt.compiled.arrays import Array
-from oplt.compiled.records import NONE, Candidates, Vectors
+from oplt.compiled.records import NONE, Answers, Candidates, Vectors
 from oplt.data.edits import LabelChanges
 from oplt.data.results import Explanation, Node, Shape
 from oplt.label_tree import checks, inspection
@@ -72,20 +72,36 @@ class Trees(MainSource):
         # Where there is a store, it holds a rejection against that input alone.
         rejecting = [] if run.remembered else answers.rejecting()
         rejected = {index: answers.rejected_at(index).tolist() for index in rejecting}
-        if run.remembered and run.remembered.schedule.in_run.any():
-            store, schedule = run.remembered.neighbours.store, run.remembered.schedule
-            parts = rehearsal.lay_out(store, vectors, answers, schedule)
-            (places,) = (schedule.order >= 0).nonzero()
-            vectors = Vectors(*parts[:3])
-            targets = Targets(*parts[3:], np.full(len(schedule.order), NONE))
-            targets.sample[places] = run.rows
+        if run.remembered:
+            store, (order, in_run, skipped, _) = (
+                run.remembered.neighbours.store,
+                run.remembered.schedule,
+            )
+            targets = targets._replace(weights=answers.weights * ~skipped)
+            if in_run.any():
+                parts = rehearsal.lay_out(
+                    store, vectors, answers._replace(weights=targets.weights), order
+                )
+                vectors, targets = (
+                    Vectors(*parts[:3]),
+                    Targets(*parts[3:], np.full(len(order), NONE)),
+                )
+                targets.sample[order >= 0] = run.rows
         lists = new_shortlists(sampled, self._shortlist) if sampled else self._no_shortlists
         # An amended answer has its own labels first, and so is not sorted.
-        if self.labels.merged or (run.remembered and run.remembered.replaced[0] != NONE):
+        if self.labels.merged or (
+            run.remembered and (in_run.any() or run.remembered.replaced[0] != NONE)
+        ):
             targets = self._sorted_leaves(targets)
         self.ensemble.learn(vectors, targets, lists, rejected)
         if sampled:
             self.start(evidence, Candidates.of_rows(lists.labels, lists.costs))
+
+    def rehearse(self, vectors: Vectors, answers: Answers) -> None:
+        """Learn stored examples once more."""
+        unsampled = np.full(len(answers.partial), NONE)
+        targets = Targets(*answers[:2], answers.completeness, answers.weights, unsampled)
+        self.ensemble.learn(vectors, self._sorted_leaves(targets), self._no_shortlists, {})
 
     def _sorted_leaves(self, targets: Targets) -> Targets:
         """A label's number is that of its first leaf. A merged label has further ones."""

@@ -55,8 +55,13 @@ class Served:
     counts: Sequence[Sequence[int]]
 
 
+@dataclass(frozen=True)
+class RefitStep:
+    """One short step of a refit, if one is due."""
+
+
 LabelEdit = Rename | Merge | Retire | Restore | Vocabulary
-Edit = LabelEdit | Configure | Served
+Edit = LabelEdit | Configure | Served | RefitStep
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import io
 import os
 import warnings
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import IO, Any, ClassVar, Self
 
@@ -29,6 +30,8 @@ from oplt.storage.atomic import replace_file
 
 File = str | os.PathLike[str] | IO[bytes]
 Labelling = Iterable[Label] | Mapping[Any, bool]
+
+_LARGE_BATCH = 500
 
 
 class Estimator:
@@ -121,6 +124,8 @@ class Estimator:
     ) -> None:
         """Learn examples in order. If one is bad, none is learned.
 
+        A batch of 500 or more, and of a quarter of what the model has learned, ends in a refit.
+
         Args:
             X: A list or Series of inputs, a data frame or a matrix. Missing cells are left out.
             Y: Each example's label or labels, or a matrix or data frame of 0 and 1. An example
@@ -137,9 +142,11 @@ class Estimator:
         factory.check_training(self.recipe, None, {}, epochs)
         Y, weights = y if Y is None else Y, w if weights is None else weights
         batch = arguments.check_many(X, Y, weights, self._model)
+        is_large = len(batch.partial) >= max(_LARGE_BATCH, self.n_examples // 4)
         for epoch in range(epochs):
-            for error in self._learn(batch, again=epoch > 0).refused.values():
-                raise error  # Another thread has changed the model since the check.
+            with self.loading() if is_large else nullcontext():
+                for error in self._learn(batch, again=epoch > 0).refused.values():
+                    raise error  # Another thread has changed the model since the check.
 
     def learn_examples(self, examples: Iterable[Example], *, again: bool = False) -> Learned:
         """Learn a part of a stream. The model is the same however the stream is cut.
@@ -176,6 +183,15 @@ class Estimator:
         example = Example(id=check_withdrawn_id(id), withdrawn=True)
         for error in self.learn_examples([example]).refused.values():
             raise error
+
+    def loading(self) -> AbstractContextManager[None]:
+        """A block for learning a file in parts. It ends in a refit, so their order matters little.
+
+        >>> with model.loading():
+        ...     for text, label in [("Rye loaf", "bread"), ("Pear tart", "pastry")]:
+        ...         model.learn_one(text, [label])
+        """
+        return self._model.loading()
 
     def _learn(self, batch: Batch, *, again: bool = False) -> Learned:
         """A later epoch has no use for embeddings."""

@@ -94,6 +94,14 @@ class Ensemble:
 
     # Learning
 
+    def forget(self) -> None:
+        """Make each tree as if it had its shape, and had learned nothing."""
+        for tree in self.trees:
+            with tree.lock.writing:
+                state, arrays = tree.state, tree.storage.arrays
+                arrays.rows[: int(state["rows"] * state["row_bytes"])] = 0
+                arrays.nodes["positives"][: int(state["nodes"])], state["updates"] = 0, 0
+
     def learn(
         self, inputs: Vectors, targets: Targets, lists: Shortlists, rejected: dict[int, list[int]]
     ) -> None:

@@ -60,7 +60,7 @@ def learn(
             return index, NEW_LABEL, leaves[-1] + 1 - state.leaves, 0
         if not force and state.free_buckets > _TABLE_GAPS * state.buckets + 4096:
             return index, TOO_MANY_GAPS, 0, 0
-        count = _list_blocks(tree, leaves, listed)
+        count = _list_blocks(tree, leaves, listed) if targets.weights[index] else 0
         rows, buckets = count * len(keys), 0
         for block in listed[:count]:
             buckets += buckets_wanted(tree.blocks[block], len(keys))

@@ -15,6 +15,7 @@ class Targets(NamedTuple):
     completeness: Float64s
     """How far the other leaves are learned as negative."""
     weights: Float64s
+    """An example of weight 0 only places its new leaves."""
     sample: Int64s
     """The example's row in `Shortlists`, or NONE if it is not predicted first."""
 

@@ -183,7 +183,7 @@ def _import(labels: Labels, edit: Vocabulary, settings: Settings, has_learned: b
         if label in labels.numbers:
             changed.append(labels.numbers[label])
     changed += _follow_replacements(labels, replaced, settings)
-    texts = {label: _text_to_teach(named[label][0], concepts.get(label)) for label in to_teach}
+    texts = {label: text_to_teach(named[label][0], concepts.get(label)) for label in to_teach}
     present = (labels.numbers[str(labels.names[number])] for number in changed)
     return Edited([*dict.fromkeys(present)], texts)
 
@@ -206,7 +206,7 @@ def _follow_replacements(labels: Labels, replaced: Iterable[str], settings: Sett
     return list(parts_of)
 
 
-def _text_to_teach(name: str, concept: Concept | None) -> str:
+def text_to_teach(name: str, concept: Concept | None) -> str:
     """The text that a label learns before its first example."""
     return "\n".join(filter(None, [*concept.all_names(), concept.description])) if concept else name
 

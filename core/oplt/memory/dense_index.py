@@ -16,8 +16,8 @@ from oplt.compiled.records import NONE
 from oplt.compiled.table import mix
 from oplt.memory.entries import StoreArrays, with_serial
 
-# `scale = 1 / |vector|`, or 0 in a row that holds none.
-ROW = np.dtype([("scale", "<f8"), ("serial", "<i8")])
+# `scale = 1 / |vector|`, or 0 in a row that holds none. `length_share` is that of the entry's text.
+ROW = np.dtype([("scale", "<f8"), ("serial", "<i8"), ("length_share", "<f8")])
 
 # In a full index, a new vector tries this many random rows for one whose entry has gone.
 _PROBES = 8

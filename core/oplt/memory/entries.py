@@ -16,6 +16,11 @@ from oplt.compiled.jit import f32, i64, inline, kernel, step
 from oplt.compiled.records import NONE
 from oplt.compiled.table import BUCKET_WORDS, mix
 
+# The hard negatives that an entry keeps for the classifiers. More cost time at each visit.
+RIVALS = 12
+# The labels' names that are noted of its text, if it may be held out.
+MENTIONS = 6
+
 ENTRY = np.dtype(
     [
         # Its first cell. Its cells hold its features' keys, its labels, those rejected, and its id.
@@ -35,12 +40,24 @@ ENTRY = np.dtype(
         # As in `Answers`.
         ("completeness", "<f4"),
         ("weight", "<f4"),
+        # 0, or if it may be held out, the number by which it was drawn. See `holdout`.
+        ("draw", "<f4"),
+        # 1 while a refit holds it out.
+        ("set_aside", "<i2"),
+        # The first `rivals` of these are in use.
+        ("rivals", "<i2"),
+        ("rival_labels", "<i4", (RIVALS,)),
+        ("rival_duals", "<i2", (RIVALS,)),
+        # Each label's number plus one; and its coverage and its strength, as 16-bit floats.
+        ("mentioned", "<i4", (MENTIONS,)),
+        ("mention_bits", "<i2", (2, MENTIONS)),
     ]
 )
 USED = np.dtype([("entries", "<i8"), ("cells", "<i8")])
 
 # A feature's value is stored as a multiple of this.
-UNIT = f32(2**-12)
+UNIT_BITS = 12
+UNIT = f32(2**-UNIT_BITS)
 
 
 class StoreArrays(NamedTuple):
@@ -48,7 +65,7 @@ class StoreArrays(NamedTuple):
     entries: Annotated[Array, ENTRY]
     cells: UInt32s
     values: Annotated[Array, np.int16]
-    """By cell, for those that hold a feature's key."""
+    """By cell: a feature's value, or a label's dual variable in the classifiers."""
     ids: UInt32s
     """A hash table from an id's hash to `entry + 1`."""
     postings: UInt32s
@@ -61,6 +78,12 @@ class Neighbours(NamedTuple):
     store: StoreArrays
     entries: Int64Matrix
     cosines: Float32Matrix
+
+    def without(self, numbers: Array) -> "Neighbours":
+        is_out = np.isin(self.entries, numbers)
+        parts = np.where(is_out, NONE, self.entries), np.where(is_out, f32(0), self.cosines)
+        order = np.argsort(is_out, kind="stable")
+        return Neighbours(self.store, *(np.take_along_axis(part, order, 1) for part in parts))
 
 
 _Slicer = Callable[[StoreArrays, int], Array]

@@ -11,7 +11,7 @@ import numpy as np
 
 from oplt.compiled.arrays import Array, Bools, Int64s
 from oplt.compiled.jit import f32, kernel, step
-from oplt.compiled.records import Answers, Vectors, occurrences
+from oplt.compiled.records import NONE, Answers, Vectors, occurrences
 from oplt.compiled.table import mix
 from oplt.memory.entries import UNIT, StoreArrays, labels_of
 from oplt.memory.stream import Stream
@@ -33,12 +33,15 @@ class Schedule(NamedTuple):
     in_run: Bools
     """By example: whether the stream looked sorted there."""
     skipped: Bools
-    """By example: whether the trees pass over it."""
+    """By example: whether the trees pass over it, as one of a long run."""
+    drawn: Int64s
+    """By example: its entry if that may be held out, or else NONE."""
 
 
 def new_schedule(examples: int) -> Schedule:
     order = np.empty(examples * (REHEARSALS + 1), np.int64)
-    return Schedule(order, np.empty(examples, np.bool_), np.empty(examples, np.bool_))
+    in_run, skipped = np.empty((2, examples), np.bool_)
+    return Schedule(order, in_run, skipped, np.full(examples, NONE))
 
 
 @step
@@ -77,7 +80,7 @@ def plan(
     draws = int(REHEARSALS * math.sqrt(share) + mix(-now) / 2**32)
     for draw in range(draws if schedule.in_run[index] and not rejects else 0):
         number = mix(mix(now * 64 + draw) + stream.seed) * held >> 32
-        if number < held and not store.entries[number].removed:
+        if number < held and not (store.entries[number].removed or store.entries[number].set_aside):
             schedule.order[length], length = ~number, length + 1
     schedule.order[length] = index
     return length + 1
@@ -85,13 +88,9 @@ def plan(
 
 @kernel
 def lay_out(
-    store: StoreArrays, vectors: Vectors, answers: Answers, schedule: Schedule
+    store: StoreArrays, vectors: Vectors, answers: Answers, order: Int64s
 ) -> tuple[Array, Array, Array, Array, Array, Array, Array]:
-    """For each place of the order: the parts of `Vectors`, and the first four of `Targets`.
-
-    A skipped example becomes a partial one with no labels, which teaches nothing.
-    """
-    order, skipped = schedule.order, schedule.skipped
+    """For each place of the order: the parts of `Vectors`, and the first four of `Targets`."""
     size = vectors.bounds[-1] - vectors.bounds[0]
     label_count = answers.bounds[-1] - answers.bounds[0]
     for place in order:
@@ -109,9 +108,8 @@ def lay_out(
             for at in range(vectors.bounds[place], vectors.bounds[place + 1]):
                 keys[end], values[end], end = vectors.keys[at], vectors.values[at], end + 1
             for label in answers.labels[answers.bounds[place] : answers.bounds[place + 1]]:
-                labels[label_end], label_end = label, label_end + (not skipped[place])
-            completeness[row] = answers.completeness[place] * (not skipped[place])
-            weights[row] = answers.weights[place]
+                labels[label_end], label_end = label, label_end + 1
+            completeness[row], weights[row] = answers.completeness[place], answers.weights[place]
         else:
             entry = store.entries[~place]
             for at in range(entry.start, entry.start + entry.features):
@@ -120,4 +118,17 @@ def lay_out(
                 labels[label_end], label_end = label, label_end + 1
             completeness[row], weights[row] = entry.completeness, entry.weight
         bounds[row + 1], label_bounds[row + 1] = end, label_end
-    return keys, values, bounds, labels[:label_end], label_bounds, completeness, weights
+    return keys, values, bounds, labels, label_bounds, completeness, weights
+
+
+def recall(store: StoreArrays, numbers: Array) -> tuple[Vectors, Answers]:
+    """Entries as examples, without their rejections."""
+    none = Answers.of(numbers[:0], np.zeros(1, np.int64), np.zeros(0, np.bool_))
+    no_vectors = Vectors(store.cells[:0], np.zeros(0, f32), none.bounds)
+    keys, values, bounds, labels, ends, completeness, weights = lay_out(
+        store, no_vectors, none, ~numbers
+    )
+    answers = Answers.of(labels, ends, store.entries["partial"][numbers] > 0)
+    return Vectors(keys, values, bounds), answers._replace(
+        completeness=completeness, weights=weights
+    )

@@ -1,21 +1,16 @@
 """The store's pass over a run of examples: find each one's neighbours, and then store it."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from oplt.compiled.arrays import Array, Int64s, UInt32s
+from oplt.compiled.arrays import Int64s, UInt32s
 from oplt.compiled.jit import kernel, step
-from oplt.compiled.records import NONE, Answers, Vectors, holds
-from oplt.memory import entries, rehearsal, sparse_index
-from oplt.memory.entries import UNIT, Neighbours, StoreArrays, labels_of
+from oplt.compiled.records import NONE, Answers, Vectors
+from oplt.memory import entries, holdout, rehearsal, sparse_index
+from oplt.memory.entries import UNIT, Neighbours, StoreArrays
 from oplt.memory.rehearsal import Schedule
 from oplt.memory.stream import Stream
-
-# Neighbours agree on a label if it has this share of their votes. Its meaning has changed once
-# their errors are `_CHANGE_EVIDENCE` nats less likely by chance than by a change.
-_AGREEMENT, _CHANGE_EVIDENCE = 0.6, 12.0
 
 
 class Arrivals(NamedTuple):
@@ -67,18 +62,19 @@ def remember(
         share = rehearsal.count_runs(stream, given, index, schedule)
         rejects = given.rejected_bounds[index + 1] > given.rejected_bounds[index]
         length = rehearsal.plan(stream, store, index, share, rejects, schedule, length)
-        if not (answers.partial[index] or schedule.in_run[index] or earlier != NONE):
-            _forget_if_changed(stream.labels, labels, found, index, now)
         if not fits:
             return 1, length, 0
-        _append(store, arrivals, index, now)
+        number = _append(store, arrivals, index, now)
+        is_fair = stream.holds_out or schedule.in_run[index]
+        if not answers.partial[index] and holdout.draw(store, number, earlier, is_fair):
+            schedule.drawn[index] = number
         if earlier != NONE:
             return 1, length, 0
     return len(answers.partial), length, 0
 
 
 @step
-def _append(store: StoreArrays, arrivals: Arrivals, index: int, serial: int) -> None:
+def _append(store: StoreArrays, arrivals: Arrivals, index: int, serial: int) -> int:
     vectors, given, answers, ids, id_bounds = arrivals
     entry, start = store.entries[store.used[0].entries], vectors.bounds[index]
     entry.start, entry.serial = store.used[0].cells, serial
@@ -96,30 +92,6 @@ def _append(store: StoreArrays, arrivals: Arrivals, index: int, serial: int) -> 
     entry.labels = entries.append_cells(store, labels)
     entry.rejected = entries.append_cells(store, rejected)
     entry.id = entries.append_cells(store, ids[id_bounds[index] : id_bounds[index + 1]])
-    sparse_index.add(store, entries.publish(store))
-
-
-@step
-def _forget_if_changed(records: Array, true: Array, found: Neighbours, row: int, now: int) -> None:
-    """Remove a label's examples once neighbours agree on it wrongly far more often than before.
-
-    It is a CUSUM test of the label's usual rate `p` of such errors against the rate `(1 + p) / 2`.
-    """
-    store, numbers, cosines = found.store, found.entries[row], found.cosines[row]
-    for label in labels_of(store, numbers[0]) if numbers[0] != NONE else store.cells[:0]:
-        votes, total = 0.0, 0.0
-        for at in range(len(numbers)):
-            if numbers[at] != NONE:
-                total += cosines[at] ** 2
-                votes += cosines[at] ** 2 * holds(labels_of(store, numbers[at]), label)
-        if votes < _AGREEMENT * total:
-            continue
-        own, missed = records[label], not holds(true, label)
-        usual = (own.missed + 1) / (own.agreed + 3)
-        own.evidence = max(0, own.evidence + math.log((1 + usual) / 2 / usual if missed else 0.5))
-        own.agreed, own.missed = own.agreed + 1, own.missed + missed
-        if own.evidence > _CHANGE_EVIDENCE:
-            own.agreed = own.missed = own.evidence = 0
-            for number in range(store.used[0].entries):
-                if holds(labels_of(store, number), label) and not store.entries[number].removed:
-                    store.entries[number].removed = now + 1
+    number = entries.publish(store)
+    sparse_index.add(store, number)
+    return number

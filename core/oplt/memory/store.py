@@ -5,8 +5,6 @@ newest examples, rejections and the examples of rare labels.
 
 - An example with a known `id` replaces the earlier one, and a partial one amends it. A
   withdrawal removes it.
-- When neighbours agree on a label and are wrong far more often than they used to be, its meaning
-  has changed, and its examples are forgotten.
 - A stream in which one label comes too often in a row for chance is taken to be sorted. A few past
   examples are then learned again beside each new one.
 """
@@ -24,9 +22,9 @@ from oplt.compiled.table import BUCKET_BYTES, SLOTS, new_buckets
 from oplt.data.answer import Answer, amend
 from oplt.data.edits import LabelChanges
 from oplt.labels.registry import Labels
-from oplt.memory import entries, eviction, remember, sparse_index
-from oplt.memory.entries import ENTRY, UNIT, USED, Neighbours, StoreArrays
-from oplt.memory.rehearsal import Schedule, new_schedule
+from oplt.memory import entries, eviction, holdout, remember, sparse_index
+from oplt.memory.entries import ENTRY, RIVALS, USED, Neighbours, StoreArrays
+from oplt.memory.rehearsal import Schedule, new_schedule, recall
 from oplt.memory.remember import Arrivals
 from oplt.memory.sparse_index import ENTRY_BITS, new_neighbours
 from oplt.memory.stream import LABEL, Stream
@@ -106,12 +104,6 @@ class ExampleStore(Stage):
         parts = cells[:labels], cells[labels : labels + entry["rejected"]]
         return Answer(tuple(parts[0].tolist()), tuple(parts[1].tolist()), bool(entry["partial"]))
 
-    def vector(self, number: int) -> Vectors:
-        entry = self.held.entries[number]
-        part = slice(entry["start"], entry["start"] + entry["features"])
-        keys, values = self.held.cells[part].copy(), self.held.values[part] * UNIT
-        return Vectors(keys, values, bounds_from([len(keys)]))
-
     # Finding
 
     def entry_of(self, id: str | None) -> int:
@@ -131,6 +123,10 @@ class ExampleStore(Stage):
             sparse_index.find_all(vectors, familiar, found)
         return found
 
+    def near(self, numbers: Array) -> Neighbours:
+        """The nearest entries to these, themselves included."""
+        return self.find(recall(self.held, numbers)[0], np.ones(len(numbers), np.bool_))
+
     def nearest_ids(self, vectors: Vectors) -> list[tuple[str, float, list[int]]]:
         """The neighbours of one input that have an id, each with its cosine and its labels."""
         (store, numbers, cosines), listed = self.find(vectors, np.ones(1, np.bool_)), []
@@ -145,7 +141,12 @@ class ExampleStore(Stage):
     # Learning
 
     def remember(
-        self, vectors: Vectors, answers: Answers, ids: Sequence[str | None], age: int
+        self,
+        vectors: Vectors,
+        answers: Answers,
+        ids: Sequence[str | None],
+        age: int,
+        holds_out: bool,
     ) -> Remembered:
         """Store the first examples of a run: as many as there is room for, and at least one.
 
@@ -155,7 +156,7 @@ class ExampleStore(Stage):
         total, force = len(answers.partial), False
         self._by_label = lengthened(self._by_label, len(self._labels.names))
         seed, counts = self._settings.seed, self._labels.counts
-        stream = Stream(age, seed, counts, self._by_label, self._sorted_share)
+        stream = Stream(age, seed, holds_out, counts, self._by_label, self._sorted_share)
         packed_ids = _pack(ids, total)
         replaced, schedule = np.empty(total, np.int64), new_schedule(total)
         while True:
@@ -171,7 +172,7 @@ class ExampleStore(Stage):
             # One giant example must not flush out everything else.
             if lacked * 40 < self._budget:
                 self._make_room(lacked)
-        schedule = Schedule(schedule.order[:length], schedule.in_run[:taken], schedule.skipped)
+        schedule = Schedule(schedule.order[:length], *(part[:taken] for part in schedule[1:]))
         return Remembered(found, replaced, amended.part(0, taken), schedule)
 
     def _amended(self, answers: Answers, ids: Sequence[str | None]) -> Answers:
@@ -191,6 +192,42 @@ class ExampleStore(Stage):
     def remove(self, number: int, age: int) -> None:
         with self._lock.writing:
             self.held.entries[number]["removed"] = age
+
+    # Refitting
+
+    def overdue_share(self, age: int) -> float:
+        """The share of the examples whose label would by chance have come five times since."""
+        total = min(len(self._labels.names), len(self._by_label))
+        counts, gaps = self._labels.counts[:total], 1 - self._by_label["last"][:total] / max(1, age)
+        return float(counts[counts * gaps > 5].sum() / max(1, counts.sum()))
+
+    def set_aside(self) -> Array:
+        """Hold out an even sample of the entries that were drawn, and return it."""
+        held = self.entries
+        held["set_aside"] = (held["draw"] > 0) & (held["draw"] < holdout.share_of(len(held)))
+        return held["set_aside"].nonzero()[0]
+
+    def take_back(self) -> tuple[Array, float]:
+        """The entries that were set aside, and the share of the store that they stand for."""
+        held = self.entries
+        is_live = held["removed"] == 0
+        (numbers,), held["set_aside"] = (is_live & (held["set_aside"] > 0)).nonzero(), 0
+        return numbers, min(1.0, len(numbers) / max(1, holdout.share_of(len(held)) * is_live.sum()))
+
+    def learnable(self, numbers: Array) -> Array:
+        """Those that are live and not set aside. A copy of the store may have dropped some."""
+        held = self.entries
+        numbers = numbers[numbers < len(held)]
+        return numbers[(held["removed"][numbers] == 0) & (held["set_aside"][numbers] == 0)]  # type: ignore[no-any-return]
+
+    def naming(self, labels: Array) -> Array:
+        """The entries that have, reject or are set against one of these labels."""
+        held, places = self.entries, self._label_cells()
+        is_rival = np.isin(held["rival_labels"], labels) & (
+            np.arange(RIVALS) < held["rivals"][:, None]
+        )
+        places = places[np.isin(self.held.cells[places], labels)]
+        return np.union1d(held["start"].searchsorted(places, "right") - 1, is_rival.nonzero()[0])
 
     def _make_room(self, more_cells: int) -> None:
         """Copy the entries to arrays with room for more, and evict those that do not fit."""
@@ -278,7 +315,8 @@ class ExampleStore(Stage):
         packed = np.array_equal(held["start"], ends[:-1]) and ends[-1] == used[0]["cells"]
         require(sound and packed, "the store's entries overlap")
         known = within(cells[self._label_cells()], 0, len(self._labels.names) - 1)
-        require(known, "the store has a bad label")
+        known &= within(held["mentioned"], 0, len(self._labels.names))
+        require(known and within(held["rivals"], 0, RIVALS), "the store has a bad label")
         indexed = within(postings[postings > 0] % 2**ENTRY_BITS, 0, len(held) - 1)
         listed = within(ids.reshape(-1, 2, SLOTS)[:, 1], 0, len(held))
         free = len(ids) // 2 - (len(all_entries) - len(held))

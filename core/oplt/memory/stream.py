@@ -11,10 +11,6 @@ LABEL = np.dtype(
         # One more than the serial number of its last example, and how many came in a row before it.
         ("last", "<f8"),
         ("run", "<f8"),
-        # How often neighbours agreed on it, how often wrongly, and the CUSUM statistic of that.
-        ("agreed", "<f8"),
-        ("missed", "<f8"),
-        ("evidence", "<f8"),
     ]
 )
 
@@ -24,6 +20,8 @@ class Stream(NamedTuple):
 
     age: int
     seed: int
+    holds_out: bool
+    """Whether the examples are a fair sample, of which some may be held out."""
     counts: Int64s
     """By label: its examples."""
     labels: Annotated[Array, LABEL]

@@ -77,10 +77,17 @@ class Model(Protocol):
     def plan(self, history: Iterable[Batch], planner: str, options: Mapping[str, Any]) -> None:
         """Take the shape that suits these examples, before any is learned."""
 
+    @property
+    def needs_refit(self) -> bool:
+        """Whether a `RefitStep` has work to do. A stream that never pauses takes steps itself."""
+
+    def loading(self) -> AbstractContextManager[None]:
+        """A block in which it learns many examples. A refit waits for its end."""
+
     def first_training(
         self, threads: int | None = None, progress: Progress | None = None
     ) -> AbstractContextManager[None]:
-        """The block in which a new model learns its history. A forest grows at the end of it."""
+        """The block in which a new model loads its history. A forest grows at the end of it."""
 
     def node(self, id: int | None = None) -> Node:
         """A node of the model's tree; by default its root."""

@@ -18,9 +18,18 @@ from oplt.candidates.main_source import Search
 from oplt.candidates.source import Inputs, Request, Run
 from oplt.candidates.trees import Trees
 from oplt.compiled.arrays import Array
-from oplt.compiled.records import NONE, Answers, Candidates
+from oplt.compiled.records import NONE, Answers, Candidates, Vectors
 from oplt.data.batch import Batch, CheckedInputs, Query
-from oplt.data.edits import Configure, Edit, LabelChanges, LabelEdit, Rename, Served, Vocabulary
+from oplt.data.edits import (
+    Configure,
+    Edit,
+    LabelChanges,
+    LabelEdit,
+    RefitStep,
+    Rename,
+    Served,
+    Vocabulary,
+)
 from oplt.data.example import Example, as_labels
 from oplt.data.results import (
     Assessment,
@@ -43,7 +52,8 @@ from oplt.labels.editing import apply_edit
 from oplt.labels.ledger import Ledger, keys_of
 from oplt.labels.registry import Labels
 from oplt.labels.stored import StoredLabels
-from oplt.memory.store import ExampleStore
+from oplt.memory import rehearsal
+from oplt.model.refit import PERIOD, Refit
 from oplt.model.sources import sources_for
 from oplt.ranking import order
 from oplt.ranking.assessment import assess
@@ -83,6 +93,7 @@ class Pipeline:
         self.labels, self.is_converted = Labels(), False
         self.age = 0
         """How many examples it has learned, corrections included. It never falls."""
+        self._loads = 0
         self._changing = RLock()
         """Held by whatever changes the model or needs it to stand still. Ranking never takes it."""
         self._create_stages(recipe)
@@ -90,7 +101,7 @@ class Pipeline:
     def _create_stages(self, recipe: Recipe) -> None:
         settings, labels = recipe.settings, self.labels
         self.recipe, self.vectorizer = recipe, Vectorizer(recipe)
-        self.main, others = sources_for(recipe, labels)
+        self.main, others, self.store = sources_for(recipe, labels)
         self.sources = [self.main, *others]
         priors = {f"label.{name}": prior for name, prior in LABEL_COLUMNS}
         for source in self.sources:
@@ -98,13 +109,13 @@ class Pipeline:
             priors |= {f"{source.name}.{name}": prior for name, prior in source.columns}
         self._places = sum(source.proposals for source in self.sources)
         self._columns = FIRST_INPUT + len(priors)
-        # With one source there is nothing to weigh, and no use for past examples.
-        self.store = ExampleStore(settings, labels) if others else None
+        # With one source there is nothing to weigh.
         self.ranker = Ranker(settings, labels, priors) if others else None
         self.calibration, self.selector = Calibration(settings), SetSelector(settings)
+        self._refit = Refit(self.store, self.sources) if self.store else None
         self._completeness = Completeness(settings.one_label)
         self._ledger = Ledger(settings, labels)
-        self._rarity, self._no_evidence = Rarity(labels), self._new_evidence(0)
+        self._rarity, self._no_evidence = Rarity(labels), self.new_evidence(0)
         stages = {
             "labels": StoredLabels(labels, settings),
             "ledger": self._ledger,
@@ -113,6 +124,7 @@ class Pipeline:
             **{source.name: source for source in self.sources},
             "store": self.store,
             "ranker": self.ranker,
+            "refit": self._refit,
             "calibration": self.calibration,
             "sets": self.selector,
         }
@@ -121,7 +133,7 @@ class Pipeline:
         self._per_label = sum(stage.bytes_per_label for stage in self.stages.values())
         self._share_memory()
 
-    def _new_evidence(self, rows: int, answers: Answers | None = None, at: Any = ()) -> Evidence:
+    def new_evidence(self, rows: int, answers: Answers | None = None, at: Any = ()) -> Evidence:
         """When learning, the rows are those of the examples `at` among the `answers`."""
         uncounted, ends = _NO_LABELS, np.zeros(rows, np.int64)
         if answers:
@@ -176,7 +188,8 @@ class Pipeline:
             settings = self.recipe.settings
             if settings.embedding_size and isinstance(batch.inputs, list):
                 learned.refused.update(wrong_sizes(settings, batch.inputs))
-            for start, stop in _parts(batch):
+            for start, stop in self._parts(batch, counts=not (again or are_names)):
+                age = self.age
                 with uninterrupted:
                     try:
                         if start not in batch.by_id:
@@ -189,7 +202,18 @@ class Pipeline:
                         if self.store:
                             self.store.forget_unknown_labels()
                         raise
+                    if self._refit and self.age > age and self.age % PERIOD == 0:
+                        self._refit.keep_up(self, may_step=not self._loads)
         return learned
+
+    def _parts(self, batch: Batch, *, counts: bool) -> Iterator[tuple[int, int]]:
+        """Chunks that end where a refit may step, with each example that gives only an id apart."""
+        for first, end in given.chunks(batch.inputs):
+            alone = [at for at in range(first, end) if at in batch.by_id] if batch.by_id else []
+            for start, last in pairwise(sorted({first, end, *alone, *(at + 1 for at in alone)})):
+                while start < last:
+                    most = PERIOD - self.age % PERIOD if self._refit and counts else last
+                    yield start, (start := min(last, start + most))
 
     def _learn(
         self,
@@ -262,8 +286,7 @@ class Pipeline:
         )
         if places and (store := self.store):
             number = store.entry_of(id)
-            inputs = self._inputs([""], range(1))
-            inputs = inputs._replace(vectors=store.vector(number), familiar=np.ones(1, np.bool_))
+            inputs = self.stored_inputs(rehearsal.recall(store.held, np.array([number]))[0])
             for source in self.sources:
                 inputs = source.recall(inputs, store.entries[number]["serial"])
             self._completeness.estimate(answers)
@@ -272,10 +295,11 @@ class Pipeline:
 
     def _withdraw(self, id: str) -> None:
         stored = None
-        if (store := self.store) and (number := store.entry_of(id)) != NONE:
+        if self._refit and (store := self.store) and (number := store.entry_of(id)) != NONE:
             if not store.entries[number]["removed"]:
                 stored = store.answer(number).labels
                 store.remove(number, self.age)
+                self._refit.count_correction()
             for source in self.sources:
                 source.withdraw(store.held, number)
         self._show(self._ledger.withdraw(keys_of([id])[0], stored))
@@ -302,14 +326,16 @@ class Pipeline:
         """Learn the first examples, at least one. Returns how many, and what ranking them found."""
         age, remembered, stored = self.age, None, None
         taken = self._ledger.run_length(keys[:_CHECKPOINT] if self.store else keys, answers)
-        if self.store:
+        if self.store and self._refit:
             # Stages grow only at fixed ages, so it does not matter how the stream is cut.
             every = min(_CHECKPOINT, 1 << max(0, age.bit_length() - 3))
             if age % every == 0:
                 for stage in self.stages.values():
                     stage.maintain(self.main.n_labels)
             most = min(taken, every - age % every)
-            remembered = self.store.remember(inputs.vectors, answers.part(0, most), ids[:most], age)
+            remembered = self.store.remember(
+                inputs.vectors, answers.part(0, most), ids[:most], age, self._refit.holds_out
+            )
             taken = len(remembered.schedule.in_run)
             earlier = remembered.replaced[0]
             if earlier != NONE and self.store.entries[earlier]["removed"] > age:
@@ -330,7 +356,7 @@ class Pipeline:
         evidence = self._no_evidence
         if len(ranked):
             rows[ranked] = np.arange(len(ranked))
-            evidence = self._new_evidence(len(ranked), answers, ranked)
+            evidence = self.new_evidence(len(ranked), answers, ranked)
 
         run = Run(inputs, answers, age, rows, teaches, remembered)
         for source in self.sources:
@@ -338,6 +364,10 @@ class Pipeline:
         found = Learned({}, [], [])
         if len(ranked):
             found = self._learn_from_rankings(run, evidence, sampled)
+        if self._refit and remembered:
+            self._refit.count(taken, self)
+            if stored and not {*stored} <= {*remembered.answers.labels_at(0).tolist()}:
+                self._refit.count_correction()
         self.age += taken
         self._show(self._ledger.count(keys[:taken], answers, stored))
         self._share_memory(if_changed=True)
@@ -370,18 +400,35 @@ class Pipeline:
         )
         return found
 
+    @property
+    def needs_refit(self) -> bool:
+        return bool(self._refit and self._refit.is_due())
+
+    @contextmanager
+    def loading(self) -> Iterator[None]:
+        with self._changing:
+            self._loads += 1
+        try:
+            yield
+        finally:
+            with self._changing:
+                self._loads -= 1
+        while self.needs_refit and not self._loads:
+            self.edit(RefitStep())
+
     @contextmanager
     def first_training(
         self, threads: int | None = None, progress: Progress | None = None
     ) -> Iterator[None]:
         if not isinstance(forest := self.main, Forest):
-            yield
+            with self.loading():
+                yield
             return
         forest.begin_history()
         yield
         ranked, answers = forest.grow(self.vectorizer, self.age, threads, progress)
         total = len(answers.partial)
-        every, evidence = np.ones(total, np.bool_), self._new_evidence(total)
+        every, evidence = np.ones(total, np.bool_), self.new_evidence(total)
         forest.start(evidence, ranked)
         inputs = self._inputs([], range(0))._replace(familiar=every)
         self._learn_from_rankings(Run(inputs, answers, 0, np.arange(total), every), evidence, every)
@@ -431,6 +478,12 @@ class Pipeline:
         packed = given.pack(batch, places, self.vectorizer.reading)
         inputs = Inputs(packed, *self.vectorizer.weigh(packed), self._embeddings(batch, places))
         return _noting_embeddings(inputs)
+
+    def stored_inputs(self, vectors: Vectors) -> Inputs:
+        """Inputs of which only the vectors are known."""
+        total = len(vectors.bounds) - 1
+        inputs = self._inputs([""] * total, range(total))
+        return inputs._replace(vectors=vectors, familiar=np.ones(total, np.bool_))
 
     def _embeddings(self, batch: CheckedInputs, places: Sequence[int]) -> Array:
         if not (size := self.recipe.settings.embedding_size):
@@ -492,7 +545,7 @@ class Pipeline:
         neighbours = self.store.find(inputs.vectors, inputs.familiar)
         request, evidence = (
             Request(inputs, neighbours, tail, self.age),
-            self._new_evidence(total),
+            self.new_evidence(total),
         )
         for source in self.sources:
             source.propose(request, evidence)
@@ -525,7 +578,10 @@ class Pipeline:
             if isinstance(edit, Served):
                 self.calibration.count_served(edit.counts, self.age)
                 return
-            if isinstance(edit, Configure):
+            if isinstance(edit, RefitStep):
+                if self._refit and self._refit.is_due():
+                    self._refit.step(self)
+            elif isinstance(edit, Configure):
                 self._configure(self.recipe.with_settings(edit.settings))
             else:
                 self._edit_labels(edit)
@@ -567,13 +623,6 @@ class Pipeline:
         for stage in (self.main, *self.stages.values()):
             stage.resize(new)
         self.recipe = recipe
-
-
-def _parts(batch: Batch) -> Iterator[tuple[int, int]]:
-    """The chunks of a batch, with each example that refers to an earlier one apart."""
-    for start, stop in given.chunks(batch.inputs):
-        alone = [at for at in range(start, stop) if at in batch.by_id] if batch.by_id else []
-        yield from pairwise(sorted({start, stop, *alone, *(at + 1 for at in alone)}))
 
 
 def _noting_embeddings(inputs: Inputs) -> Inputs:

@@ -1,27 +1,30 @@
 """A linear classifier for each label, trained only against the labels that it is confused with.
 
 The trees judge a label along its path, and never compare two labels from different branches. These
-classifiers do: they learn by a softmax over an example's labels and its hard negatives. They
-propose nothing, but score the candidates of all other sources.
+classifiers do. They propose nothing, but score the candidates of all other sources. A new example,
+a rehearsal and a refit are all the same step: a visit to one entry, as `duals` describes it.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from oplt.candidates.evidence import BASE, Columns, Evidence
 from oplt.candidates.source import Request, Run, Source
-from oplt.compiled.arrays import Array, Bools, Int64s
-from oplt.compiled.jit import allocating, f32, inline, kernel, step
-from oplt.compiled.records import NONE, Answers, Vectors, holds
+from oplt.compiled.arena import zeros
+from oplt.compiled.arrays import Array, Bools, Int64Matrix, Int64s
+from oplt.compiled.jit import inline, kernel, step
+from oplt.compiled.records import NONE, Vectors, holds
 from oplt.compiled.sorting import sort_places
-from oplt.compiled.table import BUCKET_BYTES, SLOTS, mix, new_buckets
+from oplt.compiled.table import mix
 from oplt.data.edits import LabelChanges
 from oplt.labels.registry import Labels
-from oplt.memory.entries import UNIT, Neighbours, StoreArrays, labels_of, rejected_of
-from oplt.ranking import label_weights
-from oplt.ranking.label_weights import WeightTable
+from oplt.memory.entries import Neighbours, StoreArrays, labels_of, with_serial
+from oplt.memory.store import ExampleStore
+from oplt.ranking import duals, label_weights
+from oplt.ranking.duals import MOST_OFFERED, DualScratch
+from oplt.ranking.label_weights import SHARPNESS, Weights
 from oplt.settings import Settings
 from oplt.storage.checks import count, require
 
@@ -30,263 +33,244 @@ MARGIN = COLUMNS.add("margin")  # margin / 4, within ±3
 SHARE = COLUMNS.add("share", prior=1.0)  # its softmax over the candidates
 GAP = COLUMNS.add("gap", prior=0.3)  # max(margin - best margin, -12) / 4
 
-_MEMORY_SHARE = 1 / 32
-# An example is set against `_NEGATIVES` labels: the best `_RANKED` of its candidates, if it was
-# ranked, and then its neighbours' labels.
-_NEGATIVES, _RANKED = 12, 6
-# Neighbours learned again for each example. That helps where labels have few examples.
+# The weights take from half of this share of `max_memory` up to all of it.
+_MEMORY_SHARE = 1 / 12
+# The least weights for each cell of the store. Fewer share places more, which adds noise.
+_WEIGHTS_PER_CELL, _LEAST_WEIGHTS = 6, 1 << 14
+# An example that was ranked is offered this many of its best candidates as rivals.
+_RANKED = 6
+# Neighbours that are visited with each example, as it has moved their margins most.
 _REHEARSALS = 3
+# In a refit, an entry is offered the labels of so many random entries.
+_DRAWS = 4
 
 
 class Classifiers(Source):
-    """Scoring needs no lock: a weight changes in one step, and a new table replaces the old."""
+    """Scoring needs no lock: a weight changes in one step, and a new array replaces the old."""
 
     name, columns, proposals = "classifiers", COLUMNS, 0
+    version = 2
 
-    def __init__(self, settings: Settings, labels: Labels) -> None:
-        self._max_memory, self._labels = settings.max_memory, labels
-        self.table = WeightTable(np.zeros(1, np.int64), new_buckets(64), np.zeros(0, np.int64))
+    def __init__(self, settings: Settings, labels: Labels, store: ExampleStore) -> None:
+        self._max_memory, self._labels, self._store = settings.max_memory, labels, store
+        self._weights = np.zeros(_LEAST_WEIGHTS, np.int16)
 
     @property
     def bytes(self) -> int:
-        return self.table.buckets.nbytes
+        return self._weights.nbytes
 
     def holdings(self) -> dict[str, int]:
-        return {"ranker weights": int(self.table.held[0])}
+        return {"ranker weights": len(self._weights)}
 
     def propose(self, request: Request, evidence: Evidence) -> None:
-        _describe_all(self.table, evidence, self.first_column, request.inputs.vectors)
+        _describe_all(self._weights, evidence, self.first_column, request.inputs.vectors)
 
     def learn(self, run: Run, evidence: Evidence) -> None:
         if remembered := run.remembered:
-            examples = run.inputs.vectors, remembered.answers, run.rows, run.trains, run.age
+            examples = run.inputs.vectors, run.rows, run.trains, run.age, remembered.replaced
             found, order = remembered.neighbours, remembered.schedule.order
-            _learn(self.table, evidence, self.first_column, *examples, found, order)
+            _learn(self._weights, evidence, self.first_column, *examples, found, order)
+
+    def withdraw(self, store: StoreArrays, number: int) -> None:
+        _take_out(self._weights, store, np.array([number]))
+
+    def set_aside(self, numbers: Array) -> None:
+        """Take these entries out, until they are next visited."""
+        _take_out(self._weights, self._store.held, numbers)
+
+    def rehearse(self, numbers: Array, seed: int, near: Array | None = None) -> None:
+        """Visit entries. Each is offered the labels of its row of `near`, and of random entries."""
+        near = np.zeros((len(numbers), 0), np.int64) if near is None else near
+        _rehearse(self._weights, self._store.held, numbers, seed, near)
 
     def maintain(self, n_labels: int) -> None:
-        """A table that is half full grows."""
-        weights = int(self.table.held[0])
-        if weights > self.bytes // BUCKET_BYTES * SLOTS // 2:
-            self._rebuild(weights * 2 // 5)
+        wanted = max(len(self._weights), _WEIGHTS_PER_CELL * int(self._store.held.used[0]["cells"]))
+        old, size = self._weights, self._size_for(wanted)
+        if size < len(old):
+            self._weights = zeros(size, np.int16)
+            old.reshape(-1, size).sum(0, np.int16, out=self._weights)
+        elif size > len(old):
+            # What the entries do not account for was learned from examples that have been evicted.
+            _add_all(rest := old.copy(), self._store.held, -1)
+            weights = zeros(size, np.int16)
+            weights.reshape(-1, len(old))[:] = rest
+            _add_all(weights, self._store.held, 1)
+            self._weights = weights
+
+    def _size_for(self, wanted: int) -> int:
+        most = min(int(self._max_memory * _MEMORY_SHARE) // 2, 2**31)
+        return min(1 << (wanted - 1).bit_length(), 1 << most.bit_length() - 1)
 
     def resize(self, settings: Settings) -> None:
         self._max_memory = settings.max_memory
-        self._rebuild(self.bytes // BUCKET_BYTES)
-
-    def _rebuild(self, wanted: int) -> None:
-        """Make it this many buckets, within its share."""
-        (weights, buckets, _), size = self.table, self.bytes // BUCKET_BYTES
-        wanted = min(wanted, int(self._max_memory * _MEMORY_SHARE) // BUCKET_BYTES)
-        if wanted != size:
-            weights[0] = label_weights.copy(buckets, resized := new_buckets(wanted))
-            self.table = self.table._replace(buckets=resized)
+        if self._size_for(len(self._weights)) < len(self._weights):
+            self.maintain(0)
 
     def follow(self, changes: LabelChanges) -> None:
-        if changes.edited:
-            self.finish_loading()
+        """After a merge, the entries that name a part are learned again under the whole."""
+        labels, store = self._labels, self._store
+        if parts := [leaf for number in changes.edited for leaf in labels.merged.get(number, ())]:
+            numbers = store.naming(np.array(parts))
+            self.set_aside(numbers)
+            store.follow(changes)
+            for seed in range(3):
+                self.rehearse(numbers[store.entries["removed"][numbers] == 0], seed)
 
     # The model file
 
     def header(self) -> Any:
-        return [self.bytes // BUCKET_BYTES, int(self.table.held[0])]
+        return len(self._weights)
 
     def restore(self, header: Any) -> None:
-        size, self.table.held[0] = map(count, header)
-        require(0 < size * BUCKET_BYTES <= self._max_memory, "the classifiers pass max_memory")
-        self.table = self.table._replace(buckets=new_buckets(size))
+        require(count(header) == self._size_for(max(1, header)), "the classifiers' size is wrong")
+        self._weights = zeros(header, np.int16)
 
     def arrays(self) -> dict[str, Array]:
         """Any bits are safe to use, so there is nothing to check."""
-        return {"buckets": self.table.buckets}
+        return {"weights": self._weights}
 
-    def finish_loading(self) -> None:
-        merged = self._labels.merged
-        next_parts = np.full(len(self._labels.names) if merged else 0, NONE)
-        for number, leaves in merged.items():
-            parts = [number, *(leaf for leaf in leaves if leaf != number)]
-            next_parts[parts[:-1]] = parts[1:]
-        self.table = self.table._replace(next_parts=next_parts)
+    def convert(self, buckets: Array, features: Array) -> None:
+        """Take over the weights of a file of version 2, once the store is loaded and checked."""
+        from oplt.ranking.keyed_weights import carry
 
-
-class ClassifierScratch(NamedTuple):
-    """Its lengths bound the labels of an update, and the features of a rehearsal."""
-
-    labels: Array
-    parts: Array
-    margins: Array
-    shares: Array
-    negatives: Array
-    values: Array
-
-
-@allocating
-def _new_scratch() -> ClassifierScratch:
-    labels, parts, negatives = (
-        np.empty(256, np.int64),
-        np.empty(256, np.int64),
-        np.empty(128, np.int64),
-    )
-    return ClassifierScratch(
-        labels, parts, np.empty(256), np.empty(256), negatives, np.empty(1024, f32)
-    )
+        self._weights = zeros(self._size_for(max(1 << 20, 2 * len(buckets))), np.int16)
+        carry(buckets, self._weights, features, len(self._labels.names), self._store)
+        self.follow(LabelChanges([*self._labels.merged], {}))
 
 
 @step
 def _describe(
-    table: WeightTable,
+    weights: Array,
     evidence: Evidence,
     row: int,
     first: int,
-    keys: Array,
-    values: Array,
-    scratch: ClassifierScratch,
+    inputs: Vectors,
+    index: int,
+    margins: Array,
 ) -> None:
-    labels = evidence.labels[row, : evidence.lengths[row]]
-    margins, best, total = scratch.margins[: len(labels)], -np.inf, 0.0
-    label_weights.score(table, keys, values, labels, margins, scratch.parts)
-    for margin in margins:
+    labels, best, total = evidence.labels[row, : evidence.lengths[row]], -np.inf, 0.0
+    start, stop = inputs.bounds[index], inputs.bounds[index + 1]
+    keys, values = inputs.keys[start:stop], inputs.values[start:stop]
+    label_weights.score(weights, keys, values, SHARPNESS, labels, margins)
+    for margin in margins[: len(labels)]:
         best = max(best, margin)
-    for margin in margins:
+    for margin in margins[: len(labels)]:
         total += math.exp(margin - best)
-    for at, margin in enumerate(margins):
+    for at, margin in enumerate(margins[: len(labels)]):
         own = evidence.columns[row, at, first:]
-        own[MARGIN], own[GAP] = max(-12, min(margin, 12)) / 4, max(margin - best, -12) / 4
-        own[SHARE] = math.exp(margin - best) / total
+        own[MARGIN] = max(-12, min(margin, 12)) / 4
+        own[SHARE], own[GAP] = math.exp(margin - best) / total, max(margin - best, -12) / 4
 
 
 @kernel
-def _describe_all(table: WeightTable, evidence: Evidence, first: int, inputs: Vectors) -> None:
-    scratch = _new_scratch()
+def _describe_all(weights: Weights, evidence: Evidence, first: int, inputs: Vectors) -> None:
+    margins = np.empty(evidence.labels.shape[1], np.float32)
     for row in range(len(evidence.lengths)):
-        start, stop = inputs.bounds[row], inputs.bounds[row + 1]
-        keys, values = inputs.keys[start:stop], inputs.values[start:stop]
-        _describe(table, evidence, row, first, keys, values, scratch)
+        _describe(weights, evidence, row, first, inputs, row, margins)
 
 
 @kernel
 def _learn(
-    table: WeightTable,
+    weights: Weights,
     evidence: Evidence,
     first: int,
     inputs: Vectors,
-    answers: Answers,
     rows: Int64s,
     trains: Bools,
     age: int,
+    replaced: Int64s,
     found: Neighbours,
     order: Int64s,
 ) -> None:
     """`order` is that of the store's schedule."""
-    scratch, store, scheduled = _new_scratch(), found.store, 0
+    scratch, store, scheduled = duals.new_scratch(), found.store, 0
+    offered = np.empty(MOST_OFFERED, np.int64)
     for index, row in enumerate(rows):
-        start, stop = inputs.bounds[index], inputs.bounds[index + 1]
-        keys, values = inputs.keys[start:stop], inputs.values[start:stop]
-        true = answers.labels[answers.bounds[index] : answers.bounds[index + 1]]
-        rejected = answers.rejected[
-            answers.rejected_bounds[index] : answers.rejected_bounds[index + 1]
-        ]
-        near, weights = found.entries[index], (answers.weights[index], answers.completeness[index])
+        now, near, length = age + index, found.entries[index], 0
         if row != NONE:
-            _describe(table, evidence, row, first, keys, values, scratch)
-        # The example's own labels are negatives for the neighbours that lack them.
-        negatives = scratch.negatives
-        length = _extend(negatives, 0, true, len(negatives) // 2)
+            _describe(weights, evidence, row, first, inputs, index, scratch.margins)
         if trains[index]:
-            length = _add_best_candidates(evidence, row, scratch, length)
+            length = _offer_candidates(evidence, row, offered, scratch)
+        if replaced[index] != NONE:
+            duals.take_out(weights, store, replaced[index], scratch)
         for number in near:
             if number != NONE:
-                length = _extend(negatives, length, labels_of(store, number), len(negatives))
-        negatives = negatives[:length]
+                length = _offer(offered, length, labels_of(store, number))
+                if store.entries[number].removed == now + 1:
+                    duals.take_out(weights, store, number, scratch)
+        own = with_serial(store, now, now)
+        if own != NONE:
+            duals.visit(weights, store, own, offered[:length], scratch)
+            # Its neighbours are confused with its labels, and with its hardest rivals.
+            length = _offer(offered, 0, labels_of(store, own)[:8])
+            rivals = store.entries[own].rival_labels[: min(3, store.entries[own].rivals)]
+            length = _offer(offered, length, rivals)
         while order[scheduled] < 0:
-            _rehearse(table, store, ~order[scheduled], negatives, scratch)
+            _revisit(weights, store, ~order[scheduled], now, offered[:length], scratch)
             scheduled += 1
         scheduled += 1
-        # Neighbours are confused with the same labels, so they need no search of their own.
         for draw in range(_REHEARSALS):
-            number = near[mix((age + index) * 64 + draw) * len(near) >> 32]
-            if number != NONE:
-                _rehearse(table, store, number, negatives, scratch)
-        _update(table, keys, values, true, rejected, weights, negatives, scratch)
+            number = near[mix(now * 64 + draw) * len(near) >> 32]
+            _revisit(weights, store, number, now, offered[:length], scratch)
 
 
 @inline
-def _extend(labels: Array, length: int, more: Array, most: int) -> int:
-    """Append those of `more` that are new, up to the length `most`. Returns the new length."""
-    for label in more:
-        if length < min(most, len(labels)) and not holds(labels[:length], label):
-            labels[length], length = label, length + 1
+def _revisit(
+    weights: Array, store: StoreArrays, number: int, now: int, offered: Array, scratch: DualScratch
+) -> None:
+    if number == NONE:
+        return
+    entry = store.entries[number]
+    if not (0 < entry.removed <= now + 1 or entry.set_aside):
+        duals.visit(weights, store, number, offered, scratch)
+
+
+@inline
+def _offer(offered: Array, length: int, labels: Array) -> int:
+    """Append those labels that are new, while there is room. Returns the new length."""
+    for label in labels:
+        if length < len(offered) and not holds(offered[:length], label):
+            offered[length], length = label, length + 1
     return length
 
 
 @step
-def _add_best_candidates(
-    evidence: Evidence, row: int, scratch: ClassifierScratch, length: int
-) -> int:
-    """They go by `base + margin`. The scratch still has the margins."""
-    places, keys = scratch.parts[: evidence.lengths[row]], scratch.margins
+def _offer_candidates(evidence: Evidence, row: int, offered: Array, scratch: DualScratch) -> int:
+    """The best by `base + margin`. The scratch still has the margins."""
+    places, keys = scratch.places[: evidence.lengths[row]], scratch.margins
     for at in range(len(places)):
         places[at], keys[at] = at, -(evidence.columns[row, at, BASE] + keys[at])
     sort_places(places, keys)
-    for at in places[:_RANKED]:
-        length = _extend(scratch.negatives, length, evidence.labels[row, at : at + 1], 128)
-    return length
+    for place, at in enumerate(places[:_RANKED]):
+        offered[place] = evidence.labels[row, at]
+    return min(len(places), _RANKED)
 
 
-@step
-def _update(
-    table: WeightTable,
-    keys: Array,
-    values: Array,
-    true: Array,
-    rejected: Array,
-    weights: tuple[float, float],
-    negatives: Array,
-    scratch: ClassifierScratch,
-) -> None:
-    """`negatives` are the labels that may be wrong for the input, likeliest first."""
-    labels = scratch.labels
-    positive = _extend(labels, 0, true, len(labels) // 2)
-    # A rejection alone would lower the label for every input that shares a feature.
-    if not (positive or weights[1]):
-        return
-    judged, (weight, completeness) = _extend(labels, positive, rejected, len(labels)), weights
-    length = _extend(labels, judged, negatives, judged + _NEGATIVES if completeness else 0)
-    for at in range(length):
-        scratch.shares[at] = 1 if at < judged else completeness
-    label_weights.update(
-        table,
-        keys,
-        values,
-        labels[:length],
-        positive,
-        scratch.shares,
-        weight,
-        scratch.margins,
-        scratch.parts,
-    )
-
-
-@step
+@kernel
 def _rehearse(
-    table: WeightTable,
-    store: StoreArrays,
-    number: int,
-    negatives: Array,
-    scratch: ClassifierScratch,
+    weights: Weights, store: StoreArrays, numbers: Int64s, seed: int, near: Int64Matrix
 ) -> None:
-    entry = store.entries[number]
-    values = scratch.values[: entry.features]
-    for at in range(len(values)):
-        values[at] = store.values[entry.start + at] * UNIT
-    keys = store.cells[entry.start : entry.start + len(values)]
-    true, rejected = labels_of(store, number), rejected_of(store, number)
-    _update(
-        table,
-        keys,
-        values,
-        true,
-        rejected,
-        (float(entry.weight), float(entry.completeness)),
-        negatives,
-        scratch,
-    )
+    scratch, offered = duals.new_scratch(), np.empty(MOST_OFFERED, np.int64)
+    for row, number in enumerate(numbers):
+        length = 0
+        for other in near[row]:
+            if other != NONE:
+                length = _offer(offered, length, labels_of(store, other))
+        for draw in range(_DRAWS):
+            other = mix(mix(seed + draw) << 20 | number) * store.used[0].entries >> 32
+            length = _offer(offered, length, labels_of(store, other)[:1])
+        duals.visit(weights, store, number, offered[:length], scratch)
+
+
+@kernel
+def _take_out(weights: Weights, store: StoreArrays, numbers: Int64s) -> None:
+    scratch = duals.new_scratch()
+    for number in numbers:
+        duals.take_out(weights, store, number, scratch)
+
+
+@kernel
+def _add_all(weights: Weights, store: StoreArrays, sign: int) -> None:
+    scratch = duals.new_scratch()
+    for number in range(store.used[0].entries):
+        duals.add(weights, store, number, sign, scratch)

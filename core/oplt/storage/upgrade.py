@@ -1,7 +1,7 @@
 """Converting the model files of earlier releases. No other module knows their layouts.
 
-Labels, examples, counts and weights carry over, so a model at first answers as it did. From then on
-it learns by today's rules.
+Labels, examples, counts and weights carry over, so a model at first answers nearly as it did. From
+then on it learns by today's rules.
 """
 
 from collections import defaultdict, deque
@@ -108,7 +108,7 @@ def read_version_2(fill: Fill, header: Any, stages: Mapping[str, Stage]) -> None
         "ids": read(np.uint32, (1 + size // 4) * 16),
     }
     unchanged(stages["names"], "names")
-    unchanged(stages["classifiers"], "classifiers")
+    buckets = read(np.uint32, count(header["classifiers"][0]) * 16)
     old_layers, by_label = read(np.float32, 2, 25, 16), read(_RANKER_LABEL_2, n_labels)
     inputs, layers = stages["ranker"].header()["inputs"], stages["ranker"].arrays()["layers"]
     layers[:] = 0
@@ -147,6 +147,20 @@ def read_version_2(fill: Fill, header: Any, stages: Mapping[str, Stage]) -> None
     # The sizes of its complete examples say how far a partial answer can be trusted.
     sizes = entries["labels"][entries["partial"] + entries["removed"] == 0]
     cast(Any, stages["completeness"]).count(sizes[-5000:])
+    _convert_classifiers(stages, buckets)
+
+
+def _convert_classifiers(stages: Mapping[str, Stage], buckets: Array) -> None:
+    """Kernels read the labels and the store for this, so those are checked first."""
+    require(len(buckets) > 0, "the classifiers have no bucket")
+    for name in ("labels", "store"):
+        stages[name].check()
+    stages["labels"].finish_loading()
+    keys, counts = stages["features"].arrays()["counts"].reshape(-1, 2, 8).transpose(1, 0, 2)
+    by_count = keys[counts > 0][np.argsort(~counts[counts > 0], kind="stable")]
+    # The two highest keys are the model's own features, which are not counted.
+    features = np.append(np.array([2**32 - 1, 2**32 - 2], np.uint32), by_count)
+    cast(Any, stages["classifiers"]).convert(buckets, features)
 
 
 def _put(stage: Stage, **arrays: Array) -> None:

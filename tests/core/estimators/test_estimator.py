@@ -191,7 +191,8 @@ def test_a_malformed_example_built_by_hand_stops_its_whole_batch(bad):
 
 def test_examples_may_come_from_a_generator():
     model = OPLT()
-    model.learn_examples(iter(examples(600, 60)))
+    with model.loading():
+        model.learn_examples(iter(examples(600, 60)))
     assert model.digest() == trained().digest()
 
 

@@ -35,6 +35,8 @@ def test_an_interrupted_batch_leaves_the_model_of_its_first_examples(monkeypatch
     with pytest.raises(KeyboardInterrupt):
         model.learn_many(texts, labels)
     assert 0 < model.n_examples < 3000
+    # The refit that a load puts off to its end is still to come.
+    twin._model._loads = 1
     twin.learn_many(texts[: model.n_examples], labels[: model.n_examples])
     model.save(file := io.BytesIO())
     assert OPLT.load(io.BytesIO(file.getvalue())).digest() == twin.digest()

@@ -80,8 +80,8 @@ class ByLength(Source):
 
 def test_a_new_source_needs_only_a_place_in_the_list_for_the_ranker_to_learn_it(monkeypatch):
     def with_one_more(recipe, labels):
-        main, others = sources_for(recipe, labels)
-        return main, [*others, ByLength(labels)]
+        main, (*others, classifiers), store = sources_for(recipe, labels)
+        return main, [*others, ByLength(labels), classifiers], store
 
     def precision():
         numbers = [*range(30), *random.Random(0).choices(range(30), k=600)]

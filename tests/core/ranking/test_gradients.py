@@ -7,19 +7,16 @@ import pytest
 from oplt import Settings
 from oplt.candidates.evidence import BASE, FIRST_INPUT, MENTION, Evidence
 from oplt.compiled.records import Answers, Candidates
-from oplt.compiled.table import new_buckets
 from oplt.labels.registry import Labels
-from oplt.ranking import label_weights
 from oplt.ranking.calibration import Calibration
 from oplt.ranking.habits import SELECTIONS
 from oplt.ranking.label_sets import SIZES, marginals
-from oplt.ranking.label_weights import WeightTable
 from oplt.ranking.network import WEIGHTS
 from oplt.ranking.prequential import judge, new_judged
 from oplt.ranking.ranker import Ranker
 from tests.core.ranking import twins
 
-LABELS, CANDIDATES, INPUTS, FEATURES = 7, 4, 5, 6
+LABELS, CANDIDATES, INPUTS = 7, 4, 5
 
 
 def evidence_of(seen):
@@ -77,23 +74,3 @@ def test_marginals_are_sums_over_every_set_of_labels():
         sets, chances = twins.label_sets(odds, potential)
         assert marginal / (1 + marginal) == pytest.approx(chances @ sets)
         assert sizes == pytest.approx(np.bincount(sets.sum(1).clip(0, SIZES - 1), chances, SIZES))
-
-
-def step_and_score(table, keys, values, labels, true, margins, parts):
-    label_weights.update(table, keys, values, labels, true, np.ones(LABELS), 1.0, margins, parts)
-    label_weights.score(table, keys, values, np.arange(len(margins)), margins, parts)
-
-
-def test_the_classifiers():
-    compiled, random = numba.njit(step_and_score), np.random.default_rng(0)
-    table = WeightTable(np.zeros(1, np.int64), new_buckets(256), np.zeros(0, np.int64))
-    twin, keys = twins.Classifiers(LABELS, FEATURES), np.arange(1, FEATURES + 1, dtype=np.uint32)
-    margins, parts = np.empty(LABELS), np.empty(LABELS, np.int64)
-    for _ in range(12):
-        x = (random.uniform(0.4, 0.8, FEATURES) * random.choice([-1, 1], FEATURES)).astype("f4")
-        labels, true = random.permutation(LABELS)[:5], int(random.integers(3))
-        compiled(table, keys, x, labels, true, margins, parts)
-        twin.learn(x, labels[:true], labels[true:])
-        # Weights and their sums of squares are rounded to 2⁻¹¹ at each step.
-        assert margins == pytest.approx(twin.weights @ x, abs=0.03)
-    assert abs(margins).max() > 1

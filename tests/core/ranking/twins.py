@@ -3,8 +3,9 @@
 from itertools import product
 
 import numpy as np
+from scipy.optimize import minimize
 
-from oplt.ranking import label_weights, network, ranker
+from oplt.ranking import duals, network, ranker
 from oplt.ranking.label_sets import SIZES
 
 
@@ -69,24 +70,22 @@ class Ranker:
         self.terms += network.SET_RATE * by_terms / np.sqrt(1 + self.term_squares)
 
 
-class Classifiers:
-    """Dense weights, by label and feature."""
+def classifiers(inputs, answers, labels):
+    """The weights, by label and feature, that minimise the objective of `duals`.
 
-    def __init__(self, labels, features):
-        self.weights, self.squares = np.zeros((2, labels, features))
+    An answer is its labels, those that it rejects, its completeness and its weight.
+    """
 
-    @staticmethod
-    def log_likelihood(margins, true, wrong):
-        """Each true label against the wrong ones and a margin of 0; with none, 0 against them."""
-        rest = 1 + np.exp(margins[wrong]).sum()
-        if not len(true):
-            return -np.log(rest)
-        odds = np.exp(margins[true])
-        return np.log(odds / (odds + rest)).sum() / np.sqrt(len(true))
+    def objective(flat):
+        total, all_margins = flat @ flat / 2, inputs @ flat.reshape(labels, -1).T
+        for margins, (true, rejected, completeness, weight) in zip(
+            all_margins, answers, strict=True
+        ):
+            shares = np.full(labels, float(completeness))
+            shares[rejected], shares[true] = 1, 0
+            rest = duals.NONE_ODDS + shares @ np.exp(margins)
+            losses = np.log1p(rest * np.exp(-margins[true])) / np.sqrt(max(1, len(true)))
+            total += duals.C * weight * (losses.sum() if len(true) else np.log(rest))
+        return total
 
-    def learn(self, x, true, wrong):
-        errors = gradient(lambda m: self.log_likelihood(m, true, wrong), self.weights @ x)
-        slopes = np.outer(errors * (abs(errors) > label_weights.LEAST_ERROR), x)
-        slopes[(self.weights == 0) & (abs(slopes) < label_weights.LEAST_SLOPE)] = 0
-        self.squares += slopes**2
-        self.weights += label_weights.RATE * slopes / np.sqrt(self.squares + label_weights.FLOOR)
+    return minimize(objective, np.zeros(labels * inputs.shape[1])).x.reshape(labels, -1)

@@ -4,6 +4,7 @@ import io
 import json
 import lzma
 import pickle
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -18,7 +19,7 @@ from tests.stored.model.behaviour import behaviour
 from tests.stored.model.tokens import checksums
 
 FOLDER = Path(__file__).parent
-NEAR_A_REJECTION = ("probe 24", "rare", "f1")
+NEAR_A_REJECTION = ("probe 24", "rare", "f1", "jaccard", "hamming")
 every_file = pytest.mark.parametrize(
     "path", sorted(FOLDER.glob("v*/*.oplt.xz")), ids=lambda path: f"{path.parent.name}/{path.name}"
 )
@@ -29,13 +30,17 @@ def load(path):
         return oplt.load(file)
 
 
-def matches(found, expected):
+def matches(found, expected, tolerance=1e-4):
     """Scores may differ by rounding on another platform, and a record may have gained fields."""
     if isinstance(expected, dict):
         return all(key in found and matches(found[key], one) for key, one in expected.items())
     if isinstance(expected, list):
-        return len(found) == len(expected) and all(map(matches, found, expected))
-    return found == (pytest.approx(expected, abs=1e-4) if type(expected) is float else expected)
+        return len(found) == len(expected) and all(
+            map(partial(matches, tolerance=tolerance), found, expected)
+        )
+    return found == (
+        pytest.approx(expected, abs=tolerance) if type(expected) is float else expected
+    )
 
 
 def recorded(path):
@@ -50,7 +55,8 @@ def recorded(path):
 def differences(model, path, behaviour=behaviour):
     """Today's rules decide what it learns once open, so there only the best label must stay.
 
-    They also decide how far a stored rejection reaches, which leaves the other labels' order.
+    They also decide how far a stored rejection reaches, which leaves the other labels' order. And
+    the classifiers' weights move to places that a few share, which shifts scores a little.
     """
     expected, found = recorded(path), {name: rest for name, *rest in behaviour(model)}
     assert len(expected) > 10
@@ -58,7 +64,11 @@ def differences(model, path, behaviour=behaviour):
         lines["learned"] = [ranking[0][0] for ranking in lines["learned"]]
         for name in lines.keys() & {*NEAR_A_REJECTION}:
             lines[name] = [[one for one, _ in row if one != "first"][:4] for row in lines[name]]
-    return [name for name in expected if not matches(found[name], expected[name])]
+        for name in lines if model._model.ranker else ():
+            if name.startswith("probe") and name not in NEAR_A_REJECTION:
+                lines[name] = [ranking[:1] for ranking in lines[name]]
+    tolerance = 0.02 if model._model.ranker else 1e-4
+    return [name for name in expected if not matches(found[name], expected[name], tolerance)]
 
 
 def saved_again(model):

@@ -139,6 +139,23 @@ def learn(
             label_means.move(means, label, scratch.vector, answers.weights[at])
         place = dense_index.free_row(index, store, now) if place == NONE else place
         dense_index.put(index, place, scratch.vector, now)
+        index.rows[place].length_share = length_shares[at]
+
+
+@kernel
+def propose_held_out(
+    evidence: Evidence, first: int, searched: Searched, numbers: Int64s, age: int, one_label: bool
+) -> None:
+    """Each entry's embedding is taken out while it is described."""
+    (means, index, store), scratch = searched, _new_scratch(searched.examples.vectors.shape[1])
+    for row, number in enumerate(numbers):
+        place, entry = _take_out(searched, number), store.entries[number]
+        if place != NONE and _load(index.vectors[place], scratch):
+            trust = _trust(index.rows[place].length_share, age)
+            _describe(evidence, row, first, searched, scratch, trust, 2**62, one_label)
+            for label in labels_of(store, number):
+                label_means.move(means, label, scratch.vector, entry.weight)
+            dense_index.put(index, place, scratch.vector, entry.serial)
 
 
 @kernel

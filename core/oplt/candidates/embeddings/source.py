@@ -80,6 +80,15 @@ class Embeddings(Source):
         given = inputs.embeddings, _length_shares(inputs), request.tail, request.age
         describe.propose(evidence, self.first_column, searched, *given, self._settings.one_label)
 
+    def propose_held_out(self, request: Request, numbers: Array, evidence: Evidence) -> None:
+        searched, one_label = (
+            Searched(*self._make_room(0), request.neighbours.store),
+            self._settings.one_label,
+        )
+        describe.propose_held_out(
+            evidence, self.first_column, searched, numbers, request.age, one_label
+        )
+
     def learn(self, run: Run, evidence: Evidence) -> None:
         if not (remembered := run.remembered):
             return

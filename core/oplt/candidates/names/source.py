@@ -23,6 +23,7 @@ from oplt.data.edits import LabelChanges
 from oplt.features import characters
 from oplt.features.weigh import Packed
 from oplt.labels.registry import Labels
+from oplt.memory.entries import MENTIONS
 from oplt.settings import Settings
 from oplt.storage.checks import count, require, within
 
@@ -56,18 +57,36 @@ class Names(Source):
         return {"indexed names": int((self._arrays.entries["label"][: self._count] != NONE).sum())}
 
     def propose(self, request: Request, evidence: Evidence) -> None:
-        self._describe(request.inputs.packed, np.arange(len(evidence.lengths)), evidence)
+        rows = np.arange(len(evidence.lengths))
+        describe(evidence, self.first_column, self._find(request.inputs.packed, rows != NONE), rows)
+
+    def propose_held_out(self, request: Request, numbers: Array, evidence: Evidence) -> None:
+        entries = request.neighbours.store.entries[numbers]
+        parts = entries["mention_bits"].view(np.float16).transpose(1, 0, 2).astype(np.float32, "C")
+        found = Mentions(entries["mentioned"].astype(np.int64) - 1, *parts)
+        describe(evidence, self.first_column, found, np.arange(len(numbers)))
 
     def learn(self, run: Run, evidence: Evidence) -> None:
-        if len(evidence.lengths):
-            self._describe(run.inputs.packed, run.rows, evidence)
+        if not run.remembered:
+            return
+        drawn = run.remembered.schedule.drawn
+        if not (wanted := (drawn != NONE) | (run.rows != NONE)).any():
+            return
+        found = self._find(run.inputs.packed, wanted)
+        describe(evidence, self.first_column, found, run.rows)
+        # No text is kept, so an entry that may be held out keeps what its text mentions.
+        if len(rows := ((drawn != NONE) & (found.labels[:, 0] != NONE)).nonzero()[0]):
+            entries, numbers = run.remembered.neighbours.store.entries, drawn[rows]
+            labels, *parts = (part[rows, :MENTIONS] for part in found)
+            entries["mentioned"][numbers] = labels + 1
+            entries["mention_bits"][numbers] = np.stack(parts, 1).astype(np.float16).view(np.int16)
 
-    def _describe(self, inputs: Packed, rows: Array, evidence: Evidence) -> None:
-        shape = len(rows), self.proposals
+    def _find(self, inputs: Packed, wanted: Array) -> Mentions:
+        shape = len(wanted), self.proposals
         found = Mentions(np.full(shape, NONE), *np.zeros((2, *shape), np.float32))
         if self._count:
-            mentions.find(self._arrays, characters.TABLE, inputs, rows != NONE, found)
-        describe(evidence, self.first_column, found, rows)
+            mentions.find(self._arrays, characters.TABLE, inputs, wanted, found)
+        return found
 
     def follow(self, changes: LabelChanges) -> None:
         self._index(len(self._labels.names), changes.edited)

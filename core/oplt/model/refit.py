@@ -1,0 +1,193 @@
+"""Refitting a model from its store, so that it is what its examples now say, in whatever order.
+
+A refit makes passes over the entries, which bring the classifiers near their optimum. The trees,
+the ranker and the calibration learn online, and are misled if labels came in blocks or were taken
+back. Then a first pass *relearns* the trees from nothing. The held-out entries are set aside for
+that pass, and then ranked, which validates the ranker and the calibration.
+
+It works in place and in steps, and all its state is in the model file. So examples and predictions
+go on between the steps, and every replica takes the same ones.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from oplt.candidates.source import Request, Source
+from oplt.candidates.trees import Trees
+from oplt.compiled.arrays import Array
+from oplt.compiled.records import NONE, Candidates
+from oplt.data.batch import Batch
+from oplt.labels.editing import text_to_teach
+from oplt.memory import rehearsal
+from oplt.memory.store import ExampleStore
+from oplt.ranking.classifiers import Classifiers
+from oplt.ranking.habits import SELECTIONS
+from oplt.ranking.validation import recalibrate, retrain
+from oplt.stage import Stage
+from oplt.storage.checks import require, within
+
+if TYPE_CHECKING:
+    from oplt.model.pipeline import Pipeline
+
+# Over the entries, and twice as many where the trees are relearned.
+_PASSES = 2
+# A refit is due once the changes since the last are this share of the entries. A stream that never
+# pauses starts one at the second share, which bounds the cost for each example.
+_DUE, _OVERDUE = 0.1, 0.6
+_LEAST_CHANGES = 64
+# A label that is taken back had misled every stage, so it counts as so many changes.
+_CORRECTION = 10
+# A stream stops for a step of so many visits once in so many examples.
+STEP, PERIOD = 4096, 256
+# The trees are relearned if this share of the examples were corrected, or have an overdue label;
+# but only if the store still has the second share of all that they learned.
+_MISLED, _REMEMBERED = 0.03, 0.9
+
+STATE = np.dtype(
+    [
+        # The changes since the last refit began. Since the trees were last new: the examples that
+        # came in bulk, with no predictions between them; and the corrections.
+        *((name, "<i8") for name in ("changes", "loaded", "corrections")),
+        # Of the refit that is under way: its entries, and the visits that are still to be made.
+        *((name, "<i8") for name in ("size", "left")),
+        # 1 while examples seem a fair sample, of which some may be held out.
+        ("holds_out", "<i8"),
+    ]
+)
+
+
+class Refit(Stage):
+    def __init__(self, store: ExampleStore, sources: Sequence[Source]) -> None:
+        trees, *_, classifiers = sources
+        assert isinstance(trees, Trees)
+        assert isinstance(classifiers, Classifiers)
+        self._store, self._trees, self._classifiers = store, trees, classifiers
+        self._record = np.zeros(1, STATE)
+        self._state = self._record[0]
+        self._state["holds_out"] = 1
+
+    @property
+    def holds_out(self) -> bool:
+        return bool(self._state["holds_out"])
+
+    def count(self, examples: int, model: "Pipeline") -> None:
+        """Count a run that is about to raise the model's age."""
+        self._state["changes"] += examples
+        self._state["loaded"] += min(examples, max(0, model.age + examples - _live_until(model)))
+
+    def count_correction(self) -> None:
+        self._state["changes"] += _CORRECTION
+        self._state["corrections"] += 1
+
+    def is_due(self, share: float = _DUE) -> bool:
+        least = max(_LEAST_CHANGES, share * len(self._store.entries))
+        return bool(self._state["left"] or self._state["changes"] >= least)
+
+    def keep_up(self, model: "Pipeline", *, may_step: bool) -> None:
+        """It is called once in `PERIOD` examples."""
+        is_fair = model.calibration.state.habit.selection @ (SELECTIONS == 0) > 0.5
+        self._state["holds_out"] = is_fair and model.age >= _live_until(model)
+        if may_step and self.is_due(_OVERDUE):
+            self.step(model)
+
+    def step(self, model: "Pipeline") -> None:
+        """Go on with the refit that is under way, or begin one."""
+        state = self._state
+        if not state["left"]:
+            self._begin(model)
+        size, goal = int(state["size"]), max(0, int(state["left"]) - STEP)
+        while (left := int(state["left"])) > goal:
+            turn = (left - 1) // size
+            places = np.arange(max(goal - turn * size, 0), left - turn * size)
+            numbers = self._store.learnable(_scattered(places, size, turn))
+            if turn == 2 * _PASSES - 1:
+                self._teach_names(model, places[0] / size, (places[-1] + 1) / size)
+                self._relearn(numbers)
+            else:
+                self._classifiers.rehearse(numbers, turn)
+            state["left"] -= len(places)
+            if state["left"] == _PASSES * size:
+                self._validate(model)
+
+    def _begin(self, model: "Pipeline") -> None:
+        state, store = self._state, self._store
+        size = len(store.entries)
+        is_disordered = state["loaded"] >= _DUE * size and store.overdue_share(model.age) >= _MISLED
+        is_misled = is_disordered or state["corrections"] >= _MISLED * size
+        relearns = bool(size) and is_misled and size >= _REMEMBERED * model.n_examples
+        state["changes"], state["size"], state["left"] = 0, size, _PASSES * (1 + relearns) * size
+        if relearns:
+            state["loaded"] = state["corrections"] = 0
+            self._classifiers.set_aside(store.set_aside())
+            self._trees.ensemble.forget()
+
+    def _relearn(self, numbers: Array) -> None:
+        self._trees.rehearse(*rehearsal.recall(self._store.held, numbers))
+        # Rivals that were found as the entries came lack the labels that came later.
+        self._classifiers.rehearse(numbers, 2 * _PASSES, self._store.near(numbers).entries)
+
+    def _teach_names(self, model: "Pipeline", start: float, stop: float) -> None:
+        """Teach the trees this part of the vocabulary's names again."""
+        labels, total = model.labels, len(model.labels.names)
+        if not (labels.vocabulary and model.recipe.settings.teach_names):
+            return
+        numbers = _scattered(np.arange(int(start * total), int(stop * total)), total, 0)
+        names = (str(labels.names[number]) for number in numbers[labels.shown[numbers] != NONE])
+        concepts = {name: labels.concepts.get(name) for name in names if name in labels.vocabulary}
+        texts = [text_to_teach("", one) for one in concepts.values()]
+        model.learn(
+            Batch(texts, [(one,) for one in concepts], [False] * len(texts), {}), again=True
+        )
+
+    def _validate(self, model: "Pipeline") -> None:
+        """Rank the entries that were set aside, as a model would that had never met them."""
+        store, labels = self._store, model.labels
+        numbers, share = store.take_back()
+        if not (total := len(numbers)):
+            return
+        numbers = numbers[_scattered(np.arange(total), total, 0)]
+        vectors, answers = rehearsal.recall(store.held, numbers)
+        inputs = model.stored_inputs(vectors)
+        found = store.near(numbers).without(numbers)
+        counts = labels.counts - np.bincount(answers.labels, minlength=len(labels.counts))
+        # A label that only they have would not be known.
+        shown = labels.shown.copy()
+        for number in np.unique(answers.labels[counts[answers.labels] <= 0]).tolist():
+            if str(labels.names[number]) not in labels.vocabulary:
+                shown[labels.leaves_of(number)] = NONE
+        evidence = model.new_evidence(total)._replace(counts=np.maximum(counts, 0), shown=shown)
+        request = Request(inputs, found, Candidates.none(total), model.age)
+        for source in model.sources:
+            source.propose_held_out(request, numbers, evidence)
+        assert model.ranker is not None
+        settings = model.recipe.settings
+        model.ranker.network, judged = retrain(
+            model.ranker, settings, evidence, answers, share, model.age
+        )
+        if settings.sample_every:
+            recalibrate(model.calibration, judged, share, settings.one_label)
+            model.selector.learn(*judged[:4])
+        self._relearn(numbers)
+
+    def arrays(self) -> dict[str, Array]:
+        return {"state": self._record}
+
+    def check(self) -> None:
+        sound = within(self._record.view(np.int64), 0, 2**50) and self._state["size"] <= 2**20
+        require(sound and self._state["left"] <= 2 * _PASSES * self._state["size"], "a bad refit")
+
+
+def _live_until(model: "Pipeline") -> int:
+    """Up to this age examples come between predictions, so their order is that of real time."""
+    return int(model.calibration.state.tally[0]["live_until"])
+
+
+def _scattered(places: Array, size: int, turn: int) -> Array:
+    """A permutation of `range(size)` for each turn, whose stride mixes a sorted file evenly."""
+    stride = int(size * (math.sqrt((2, 3, 7, 13)[turn % 4]) % 1))
+    while math.gcd(stride, size) > 1:
+        stride += 1
+    return places * stride % size  # type: ignore[no-any-return]
