@@ -5,8 +5,8 @@ entry or round trip. Only if others log feedback meanwhile do they get an entry 
 model without feedback therefore logs nothing. Workers hand their counts to the learner four times a
 second. Counts that are not yet logged are lost when the replica stops.
 
-A rebuild, an undo or an erasure replays the counts in their places. Those that were served under
-settings that give other scores than the new model's are replayed as `UNKNOWN_SCORES`.
+A rebuild, an undo or an erasure replays the counts in their places. They become `UNKNOWN_SCORES` if
+the model that served them had other settings, or many examples that the new one lacks.
 """
 
 import time
@@ -27,6 +27,8 @@ _PAUSE_SECONDS = 1.0
 # These give another model, whose scores are spread as before. Other fixed settings may move them.
 _NEUTRAL = {"seed", "growth", "arity", "storage"}
 _SCORING = {setting.name for setting in fields(Settings) if not setting.metadata["live"]} - _NEUTRAL
+# So many examples, or this share of all, hardly move a model's scores even if they are wrong.
+_FEW_EXAMPLES, _SMALL_SHARE = 20, 0.05
 
 UNKNOWN_SCORES = Served([[0] * SHAPE[1]] * SHAPE[0])
 """It still tells a model that feedback is live. The model then checks every example, and so
@@ -75,3 +77,8 @@ class Traffic(ServedScores):
 def score_alike(settings: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
     """Whether one model's raw scores can stand for another's, after the same examples."""
     return all(settings.get(name) == other.get(name) for name in _SCORING)
+
+
+def learned_alike(shared: int, lacking: int) -> bool:
+    """Whether a model's raw scores can stand for those of one that is `lacking` some examples."""
+    return lacking <= max(_FEW_EXAMPLES, _SMALL_SHARE * shared)

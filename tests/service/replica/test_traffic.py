@@ -9,7 +9,7 @@ import pytest
 from oplt_service.errors import UnavailableError
 from oplt_service.events import START, Feedback, decode, encode
 from tests.service.processes import until
-from tests.service.replica.rebuild.driving import Model
+from tests.service.replica.rebuild.driving import SPAM, WITHOUT_BOT, Model
 from tests.service.sites import MODEL, example, run
 from tests.service.test_migration import migrate
 
@@ -161,6 +161,27 @@ def test_a_rebuild_replays_counts_unless_its_model_scores_otherwise(site):
     assert model.export()._model.calibration.state.tally[0]["served"] == 0
 
 
+@pytest.mark.parametrize("erases", [False, True])
+def test_counts_are_not_replayed_from_a_model_that_had_learned_much_that_is_gone(site, erases):
+    model = with_counts(one := site.start())
+
+    def served():
+        state = model.export()._model.calibration.state
+        return state.tally[0]["served"] + state.waiting[0].sum()
+
+    model.teach(SPAM)
+    model.call("POST", "/predict-batch", json={"inputs": ["word1"] * 40})
+    model.teach(example(9))
+    assert served() > 40
+    model.erase(source=["bot"]) if erases else model.rebuild(**WITHOUT_BOT)
+    assert 5 < served() < 8
+    ask(one)
+    model.teach(example(10))
+    before = model.digest()
+    model.rebuild()
+    assert model.digest() == before
+
+
 def requests(count, seed):
     """Two words point at one of 30 labels, and three are noise, so some answers are wrong."""
     rng = random.Random(seed)
@@ -172,7 +193,7 @@ def requests(count, seed):
 
 
 @pytest.mark.slow
-def test_scores_stay_true_under_corrections_alone_and_after_an_undo(site):
+def test_scores_stay_true_under_corrections_alone_and_after_an_undo_or_a_rebuild(site):
     model = Model(site.start().http)
 
     def judged(records, **options):
@@ -183,10 +204,10 @@ def test_scores_stay_true_under_corrections_alone_and_after_an_undo(site):
             (b["score"], [b["label"]] == r["labels"]) for b, r in zip(best, records, strict=True)
         ]
 
-    def check():
+    def check(within=0.08):
         score, accuracy = np.mean(judged(list(requests(1000, 99)), reviewed=False), axis=0)
         assessment = model.export()._model.assess()
-        assert score == pytest.approx(accuracy, abs=0.08)
+        assert score == pytest.approx(accuracy, abs=within)
         assert assessment.knows_traffic
         assert assessment.p_at_1 == pytest.approx(accuracy, abs=0.08)
 
@@ -198,3 +219,5 @@ def test_scores_stay_true_under_corrections_alone_and_after_an_undo(site):
     check()
     model.rebuild(without={"source": "bot"})
     check()
+    model.rebuild(seed=1)
+    check(within=0.1)

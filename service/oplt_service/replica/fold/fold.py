@@ -64,6 +64,8 @@ class Fold:
         """By ticket, for the events that carried one."""
         self.last_examples: Position | None = None
         """The latest entry that had any."""
+        self.redacted = 0
+        """How many examples an erasure had taken out of the entries."""
         self._last: Entry | None = None
         self._entries = 0
         self._examples: list[Example] = []
@@ -219,9 +221,11 @@ class Fold:
             try:
                 examples[index] = limits.read_logged(item)
             except InputError as error:
-                if item is not None or not entry.original_digest:  # Else it was erased.
+                if item is not None or not entry.original_digest:
                     skipped = Skipped(str(entry.position), index, None, str(error))
                     self._skipped.append((skipped, outcome))
+                else:
+                    self.redacted += 1
         self.state.n_erased += outcome.erased
         return examples
 

@@ -22,7 +22,7 @@ from oplt_service.replica.rebuild.rollback import Rollback
 from oplt_service.replica.rebuild.spool import Record, Sink
 from oplt_service.replica.state import Exclusion, Lineage, State
 from oplt_service.replica.state.lineage import Rules
-from oplt_service.replica.traffic import UNKNOWN_SCORES, score_alike
+from oplt_service.replica.traffic import UNKNOWN_SCORES, learned_alike, score_alike
 
 _UNLIMITED = Recipe.from_dict({"settings": NO_LABEL_LIMITS | {"max_memory": 10**11}}).settings
 
@@ -54,6 +54,8 @@ class HistoryFilter(Replay):
         self.new_settings: dict[str, Any] = {}
         """Served scores are spooled where the model of their day scored as the new one will."""
         self._scores_alike = False
+        self._dropped_before = 0
+        """Those before the latest change of rules, which marks each switch to a rebuilt model."""
         self.taken = self.refused = 0
 
     def read(self, entries: list[Entry]) -> None:
@@ -107,7 +109,9 @@ class HistoryFilter(Replay):
         return refused
 
     def count_served(self, served: edits.Served) -> None:
-        self._spool.add_edit(served if self._scores_alike else UNKNOWN_SCORES)
+        lacking = self._count_dropped() - self._dropped_before
+        holds = self._scores_alike and learned_alike(self.taken, lacking)
+        self._spool.add_edit(served if holds else UNKNOWN_SCORES)
 
     def change(self, event: Event, position: Position) -> None:
         """Only labels matter here: the lineage has the settings, and where the model began."""
@@ -130,6 +134,9 @@ class HistoryFilter(Replay):
     @property
     def _is_closed(self) -> bool:
         return self._settings.closed_vocabulary and self.current is None
+
+    def _count_dropped(self) -> int:
+        return self.rollback.left_out + self.redacted
 
     def _note_names(self, edit: edits.LabelEdit, old: list[str], new: str) -> dict[str, str]:
         """Returns what `first_names` gains if the edit finds its labels."""
@@ -159,6 +166,7 @@ class HistoryFilter(Replay):
         self.finish()
         self.state.limits = Limits(**rules.limits)
         self._scores_alike = score_alike(rules.settings, self.new_settings)
+        self._dropped_before = self._count_dropped()
         # A rebuild may have shed labels that the registry still has, and then added trees or
         # lowered the ceiling. Neither may refuse what the model took.
         settings = Recipe.from_dict({"settings": rules.settings | {"trees": 1}}).settings
