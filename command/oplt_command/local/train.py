@@ -57,9 +57,8 @@ def train(
     Examples are learned in the order of the files, and a later row replaces an
     earlier one of its id. With --preset fast, files that are sorted by label are
     shuffled, by --seed. That preset, a forest and --shuffle keep the examples in
-    a temporary file, and learn only the rows that stand at the end. Otherwise,
-    with one pass, --resume gives the same model as training on all the files at
-    once. The output file is replaced only once the new model is whole.
+    a temporary file, and learn only the rows that stand at the end. The output
+    file is replaced only once the new model is whole.
 
     --json has the keys examples, bad_lines, unlabelled, model_labelled, labels,
     seconds and memory_bytes.
@@ -159,12 +158,13 @@ def _history(
 def _first_pass(
     model: "oplt.Estimator", *, epochs: int, plan: bool, resume: bool
 ) -> Iterator[None]:
-    """A new forest grows its trees at the end of this block. A resumed one keeps its splits."""
+    """It ends in a refit, or a new forest grows its trees. A resumed one keeps its splits."""
     if isinstance(model, oplt.ForestEstimator) and (epochs > 1 or plan):
         flag = "--tree" if plan else "--epochs"
         raise InputError(flag, "is for label trees, not for a forest; leave it out")
     if resume or not isinstance(model, oplt.ForestEstimator):
-        yield
+        with model.loading():
+            yield
         return
     with progress_once_begun("Growing trees") as report, model.fitting(progress=report):
         yield

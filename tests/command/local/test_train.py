@@ -12,7 +12,8 @@ from tests.core.streams import examples
 def library_model(*passes, **settings):
     model = OPLT(**settings)
     for again in passes:
-        model.learn_examples(list(Reader("kitchen.txt")), again=again)
+        with model.loading():
+            model.learn_examples(list(Reader("kitchen.txt")), again=again)
     return model
 
 
@@ -144,7 +145,8 @@ def test_a_planned_model_is_the_librarys(oplt):
     expected, examples = OPLT(), list(Reader("kitchen.txt"))
     expected.plan(examples, tree="fastplt", cluster_size=2)
     for again in (False, True):
-        expected.learn_examples(examples, again=again)
+        with expected.loading():
+            expected.learn_examples(examples, again=again)
     assert OPLT.load("m.oplt").digest() == expected.digest()
 
 
