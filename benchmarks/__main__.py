@@ -28,6 +28,7 @@ PARTS = (
     "vocabulary",
     "forests",
     "tables",
+    "inputs",
     "queue",
     "sources",
     "undo",

@@ -2,8 +2,9 @@
 
 Each figure comes from the command, on CSV files that are written here.
 
-The two useless columns hold random categories, with four and five values. Their cost is the mean of
-four draws, with its range. HTML is one of three wrappers, in both the training and test files.
+Two useless columns hold random categories, with four and five values, or else a random amount and a
+random year. Their cost is the mean of four draws, with its range. HTML is one of three wrappers, in
+both the training and test files.
 """
 
 import csv
@@ -46,15 +47,16 @@ def oplt(arguments: str) -> dict[str, Any]:
 def write(
     name: str, examples: Iterable[Example], *, markup: bool = False, blank: float = 0, draw: int = 0
 ) -> None:
-    """With two columns of random categories, and the share `blank` of its label cells empty."""
-    rng = random.Random(name + "+" * draw)
+    """With four random columns, and the share `blank` of its label cells empty."""
+    rng, numbers = random.Random(name + "+" * draw), random.Random(f"{name} {draw}")
     with open(name, "w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(("text", "region", "channel", "labels"))
+        writer.writerow(("text", "region", "channel", "amount", "year", "labels"))
         for one in examples:
             text = rng.choice(MARKUP).format(html.escape(one.text)) if markup else one.text
             labels = "" if rng.random() < blank else json.dumps(one.labels)
-            writer.writerow((text, rng.choice(REGIONS), rng.choice(CHANNELS), labels))
+            amount, year = round(numbers.uniform(1, 1000), 2), numbers.randrange(1990, 2020)
+            writer.writerow((text, rng.choice(REGIONS), rng.choice(CHANNELS), amount, year, labels))
 
 
 def measured(settings: str = "", reading: str = "") -> dict[str, Any]:
@@ -67,11 +69,12 @@ def percents(results: Sequence[dict[str, Any]], key: str) -> list[str]:
 
 
 def useless_columns(folder: Path) -> None:
-    heading("Two useless columns on NAICS", "Model", "P@1", "As categories", "As text")
+    heading("Two useless columns on NAICS", "Model", "P@1", "As categories", "As text", "Numbers")
     train, test = data.examples(folder, "NAICS")
     readings = (
         "--category-column region --category-column channel",
         "--text-column text --text-column region --text-column channel",
+        "--number-column amount --number-column year",
     )
     for settings in ("--one-label", ""):
         found = []

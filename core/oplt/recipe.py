@@ -46,8 +46,8 @@ class FeatureRecipe(Checked):
     # 1 joins a word across a hyphen at a line's end, and across an invisible character.
     joins_broken_words: int = _count(1, high=1)
     # In the accurate preset, character 4-grams and punctuation cover a field's first
-    # `gram_characters - len(text)` characters. They find compounds and inflected forms in short
-    # texts, for three times the time and memory.
+    # `gram_characters - min(len(text), 2 * usual length)` characters. They find compounds and
+    # inflected forms in short texts, for three times the time and memory.
     gram_characters: int = _count(320)
     gram_weight: float = _weight(0.4)
     # In a text of one field, a word's weight falls past `lead_characters`, down to `lead_floor`.
@@ -76,6 +76,12 @@ class FeatureRecipe(Checked):
     text_bias: float = _weight(0.4)
     number_bias: float = _weight(0.3)
     length_weight: float = _weight(0.3)
+    # The norm of the measurements beside a text, and that of the crosses. More learns sooner from
+    # a column that matters, and makes a useless one cost more. With 0, a model has none of either.
+    measurement_weight: float = _weight(0.3, low=0)
+    cross_weight: float = _weight(0.3, low=0)
+    # A passage of boilerplate weighs as much as this many words. With 0, none is looked for.
+    passage_words: float = _weight(3.0, low=0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -192,7 +198,8 @@ _RECIPE_1: dict[str, dict[str, Any]] = {
         unseen_priority=0.5, text_scale=1.3, number_scale=0.85, text_bias=0.4, number_bias=0.3,
         length_weight=0.3, gram_characters=0, joins_broken_words=0, least_field_length=0.0,
         category_weight=1.0, frequent_floor=1.0, gram_weight=0.5, lead_characters=80,
-        lead_floor=1.0, frequent_share=1.0,
+        lead_floor=1.0, frequent_share=1.0, measurement_weight=0.0, cross_weight=0.0,
+        passage_words=0.0,
     ),
     "forest": dict(
         leaf_size=10, loss_weight=5.0, forest_share=0.8, distance_weight=30.0, known_weight=0.35,

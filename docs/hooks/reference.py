@@ -133,7 +133,8 @@ def metrics() -> Iterator[str]:
 def internals() -> Iterator[str]:
     model = {
         "The recipe": "recipe",
-        "Features": "features.words features.weigh",
+        "Features": "features.words features.weigh features.boilerplate features.numbers"
+        " features.columns features.crosses",
         "Node learners": "label_tree.learners label_tree.rows",
         "Growth": "label_tree.growth",
         "Search": "label_tree.search",

@@ -1,4 +1,4 @@
-"""The record that the kernels here read: the constants of `FeatureRecipe`, and two counts."""
+"""The record that the kernels here read: the constants of `FeatureRecipe`, and a few counts."""
 
 import numpy as np
 
@@ -25,8 +25,20 @@ STATE = np.dtype(
         ("number_scale", "<f8"),
         ("number_bias", "<f8"),
         ("length_weight", "<f8"),
+        ("measurement_weight", "<f8"),
+        ("cross_weight", "<f8"),
+        ("passage_words", "<f8"),
         # The examples with text that were counted, and the keys in the table of counts.
         ("texts", "<i8"),
         ("keys", "<i8"),
+        # The examples with numbers, their distinct columns but for categories, and the columns
+        # that have a record.
+        ("rows", "<i8"),
+        ("columns", "<i8"),
+        ("measurements", "<i8"),
+        ("most_measurements", "<i8"),
+        # Moving averages over the texts: their characters, and the share of unseen words.
+        ("usual_length", "<f8"),
+        ("usual_unseen", "<f8"),
     ]
 )

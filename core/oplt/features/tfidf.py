@@ -9,7 +9,7 @@ from oplt.compiled import table
 from oplt.compiled.arrays import Array, Record
 from oplt.compiled.jit import allocating, f32, i64, inline, step, u64
 from oplt.compiled.table import BUCKET_WORDS, FULL, SLOTS
-from oplt.features.words import GRAM, WORD, Tokens
+from oplt.features.words import GRAM, IN_PASSAGE, WORD, Tokens
 
 _LOGS = np.array([0.0] + [math.log(count) for count in range(1, 1024)])
 
@@ -73,11 +73,11 @@ def weigh_text(
     scratch: TfidfScratch,
     keys: Array,
     values: Array,
-) -> tuple[int, bool]:
+) -> tuple[int, int, int]:
     """Scale each field to norm 1, sum the fields, and scale the sum to `text_scale`.
 
     N and df include this input whether or not it is learned, so that predicting and learning see
-    the same features.
+    the same features. Returns the number of features, of distinct words, and of unseen words.
     """
     total = scratch.field_stops[fields - 1]
     distinct = _gather(tokens, total, counts, scratch, keys)
@@ -85,11 +85,12 @@ def weigh_text(
     # A prediction takes no lock, so even adding 0 could undo the count of a learning thread.
     if counting:
         state.texts += 1
-    familiar, frequent, exempt = False, max(state.frequent_share * state.texts, 2), 0
+    frequent, exempt = max(state.frequent_share * state.texts, 2), 0
+    words, unseen = 0, 0
     for place in range(distinct):
         seen = count_key(state, counts, keys[place], counting)
         kind = scratch.counts[place]
-        familiar |= (seen > 0) & (kind == WORD)
+        words, unseen = words + (kind == WORD), unseen + ((kind == WORD) & (seen == 0))
         weight = state.kind_weights[kind] * (1.0 if seen else state.unseen_weight)
         scratch.idf[place] = weight * (ceiling - _log(seen + 2))
         scratch.priorities[place] = 1.0 if seen else state.unseen_priority
@@ -117,7 +118,7 @@ def weigh_text(
     scale = state.text_scale / math.sqrt(square)
     for place in range(distinct):
         values[place] = scratch.sums[place] * scale
-    return distinct, familiar
+    return distinct, words, unseen
 
 
 @inline
@@ -131,13 +132,22 @@ def _add_field(
     weight: float,
 ) -> None:
     """Add a field's tf-idf, at norm 1, to the sums. `scratch.counts` is zero before and after."""
-    distinct = 0
-    for token in range(len(places)):
+    distinct, own = 0, len(places)
+    while own and starts[own - 1] == IN_PASSAGE:
+        own -= 1
+    for token in range(own):
         place, lead = places[token], state.lead_characters / (starts[token] - starts[0] + 1)
         lead = max(lead, state.frequent_floor * (scratch.priorities[place] == np.inf))
         places[distinct], scratch.leads[distinct] = place, max(floor, min(1.0, lead))
         distinct += scratch.counts[place] == 0
         scratch.counts[place] += 1
+    # The words of passages come last, and add nothing to a word that the text itself has.
+    for token in range(own, len(places)):
+        place = places[token]
+        if not scratch.counts[place]:
+            lead = math.sqrt(state.passage_words / (len(places) - own))
+            places[distinct], scratch.leads[distinct], scratch.counts[place] = place, lead, 1
+            distinct += 1
     square = 0.0
     for at in range(distinct):
         scratch.leads[at] *= (1 + _log(scratch.counts[places[at]])) * scratch.idf[places[at]]

@@ -1,4 +1,4 @@
-"""Online tf-idf over hashed features."""
+"""The stage that turns inputs into hashed features, and keeps the counts that it needs."""
 
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -11,18 +11,23 @@ from oplt.compiled.arrays import Array
 from oplt.compiled.records import Vectors, new_record
 from oplt.compiled.table import BUCKET_BYTES, BUCKET_WORDS, FRESH, FULL, SLOTS, new_buckets
 from oplt.data.example import Example
-from oplt.features import characters
-from oplt.features.inputs import Reading, feature_key, text_fields, without_html
+from oplt.features import boilerplate, characters
+from oplt.features.columns import COLUMN_BYTES, Columns
+from oplt.features.inputs import Reading, without_html
+from oplt.features.naming import feature_names
 from oplt.features.state import STATE
-from oplt.features.weigh import Packed, weigh
-from oplt.features.words import tokens_of
+from oplt.features.weigh import Packed, Statistics, weigh
 from oplt.recipe import Recipe
 from oplt.settings import Settings, parse_weights
 from oplt.stage import Stage
 from oplt.storage.checks import count, require
 
-# The part of `max_memory` that the counts may take. Past it, the rarest are forgotten.
+# The part of `max_memory` that the counts may take. Past it, the rarest are forgotten. The
+# records of columns may take as much, and a column that finds no room is no measurement.
 MEMORY_SHARE = 1 / 16
+_COUNTED = ("texts", "keys", "rows", "columns", "measurements", "most_measurements")
+_AVERAGED = ("usual_length", "usual_unseen")
+_NOTHING = dict.fromkeys((*_COUNTED, *_AVERAGED), 0)
 
 
 class Vectorizer(Stage):
@@ -35,22 +40,30 @@ class Vectorizer(Stage):
         settings, constants = recipe.settings, asdict(recipe.features)
         kinds = [constants.pop(f"{kind}_weight") for kind in ("whole", "stem", "pair", "gram")]
         constants["gram_characters"] *= settings.preset == "accurate"
-        self.state = new_record(STATE, **constants, kind_weights=(1, *kinds), texts=0, keys=0)
+        self.state = new_record(STATE, **constants, kind_weights=(1, *kinds), **_NOTHING)
         self.counts, self._max_memory = new_buckets(64), settings.max_memory
+        self.columns = Columns.empty(0)
+        self.shingles = np.zeros(boilerplate.CELLS * bool(constants["passage_words"]), np.uint32)
         self.reading = Reading(settings.strip_html, parse_weights(settings.field_weights))
+        self.resize(settings)
 
     @property
     def bytes(self) -> int:
-        return self.counts.nbytes
+        return self.counts.nbytes + self.shingles.nbytes + len(self.columns.records) * COLUMN_BYTES
+
+    @property
+    def _statistics(self) -> Statistics:
+        return Statistics(self.state, self.counts, self.columns, self.shingles)
 
     def holdings(self) -> dict[str, int]:
-        return {"feature counts": int(self.state["keys"][0])}
+        keys, measurements = (int(self.state[name][0]) for name in ("keys", "measurements"))
+        return {"feature counts": keys, "scales of columns": measurements}
 
     def weigh(self, inputs: Packed) -> tuple[Vectors, Array]:
         """The weighted features, and for each input whether the model has seen any of it."""
         stop = len(inputs.field_bounds) - 1
-        keys, values, bounds, familiar, _ = weigh(
-            self.state, self.counts, characters.TABLE, inputs, 0, stop, False, False
+        keys, values, bounds, familiar, _, _ = weigh(
+            self._statistics, characters.TABLE, inputs, 0, stop, False, False
         )
         return Vectors(keys, values, bounds), familiar
 
@@ -62,24 +75,34 @@ class Vectorizer(Stage):
         """
         start, stop, force = 0, len(inputs.field_bounds) - 1, False
         while start < stop:
-            keys, values, bounds, familiar, needed = weigh(
-                self.state, self.counts, characters.TABLE, inputs, start, stop, True, force
+            keys, values, bounds, familiar, needed, lacking = weigh(
+                self._statistics, characters.TABLE, inputs, start, stop, True, force
             )
             if len(familiar):
                 yield start, Vectors(keys, values, bounds), familiar
             start, force = start + len(familiar), True
             if needed:
                 self._rebuild(needed)
+            if lacking:
+                capacity, most = len(self.columns.records), int(self.state["most_measurements"][0])
+                self.columns = self.columns.copy_with(min(most, capacity + max(capacity, lacking)))
 
     def copy_counts(self, other: "Vectorizer") -> None:
-        counts = new_buckets(other.bytes // BUCKET_BYTES)
+        counts = new_buckets(other.counts.nbytes // BUCKET_BYTES)
         counts[:] = other.counts
         self.state, self.counts = other.state.copy(), counts
+        self.columns = other.columns.copy_with(len(other.columns.records))
+        self.shingles = other.shingles.copy()
 
     def resize(self, settings: Settings) -> None:
         self._max_memory = settings.max_memory
-        if self.bytes > self._max_memory * MEMORY_SHARE:
+        if self.counts.nbytes > self._max_memory * MEMORY_SHARE:
             self._rebuild(0)
+        most = int(self._max_memory * MEMORY_SHARE) // COLUMN_BYTES
+        self.state["most_measurements"] = most
+        if len(self.columns.records) > most:
+            self.columns = self.columns.copy_with(most)
+            self.state["measurements"] = min(most, self.state["measurements"][0])
 
     def _rebuild(self, more: int) -> None:
         """Make a table that takes `more` keys, within its share of `max_memory`."""
@@ -96,31 +119,40 @@ class Vectorizer(Stage):
         self.counts = counts
 
     def sources(self, x: str | Example) -> dict[int, str]:
-        """The word, pair of words or feature name behind each key. A stem stands for its word."""
-        named = {} if isinstance(x, str) else x.features or {}
-        sources = {feature_key(name): name for name in named}
-        for text in map(
-            characters.fold, text_fields(without_html(x) if self.reading.strip_html else x)
-        ):
-            tokens, total = tokens_of(self.state, characters.TABLE, characters.encode([text])[0])
-            for key, _, start, stop in zip(*(one[:total].tolist() for one in tokens), strict=True):
-                sources.setdefault(key, text[start:stop])
-        return sources
+        """What each key of an input's features stands for."""
+        x = without_html(x) if self.reading.strip_html else x
+        return feature_names(self.state, self.columns, x)
 
     def header(self) -> Any:
-        counted = {name: int(self.state[name][0]) for name in ("texts", "keys")}
-        return counted | {"buckets": self.bytes // BUCKET_BYTES}
+        counted = {name: self.state[name][0].item() for name in _NOTHING}
+        sizes = {
+            "buckets": self.counts.nbytes // BUCKET_BYTES,
+            "records": len(self.columns.records),
+        }
+        return counted | sizes
 
     def restore(self, header: Any) -> None:
-        self.state["texts"], self.state["keys"] = count(header["texts"]), count(header["keys"])
-        buckets = count(header["buckets"])
-        require(0 < buckets * BUCKET_BYTES <= self._max_memory, "the counts pass max_memory")
-        self.counts = new_buckets(buckets)
+        """A file of version 1 or 2 has only the texts, the keys and the buckets."""
+        header = _NOTHING | {"records": 0} | header
+        for name in _COUNTED:
+            self.state[name] = count(header[name])
+        for name in _AVERAGED:
+            self.state[name] = average = float(header[name])
+            require(0 <= average < 2**53, "an average is out of range")
+        buckets, records = count(header["buckets"]), count(header["records"])
+        size = buckets * BUCKET_BYTES + records * COLUMN_BYTES
+        require(buckets > 0 and size <= self._max_memory, "the counts pass max_memory")
+        self.counts, self.columns = new_buckets(buckets), Columns.empty(records)
 
     def arrays(self) -> dict[str, Array]:
-        return {"counts": self.counts}
+        columns = self.columns._asdict() if len(self.columns.records) else {}
+        shingles = {"shingles": self.shingles} if len(self.shingles) else {}
+        return {"counts": self.counts} | shingles | columns
 
     def check(self) -> None:
         keys = self.state["keys"][0]
         fits = keys <= len(self.counts) // BUCKET_WORDS * FULL
         require(fits and table.count_keys(self.counts) == keys, "the counts are out of order")
+        require(
+            self.columns.is_sound(self.state["measurements"][0]), "the columns are out of order"
+        )

@@ -22,7 +22,7 @@ from oplt.features.state import STATE
 # whose text must be normalised as a whole. An entry of 0 has not been filled in yet.
 KIND_SHIFT, COMPLEX = 24, 1 << 31
 SPACE, SUFFIX, JOINER, IGNORED, SYLLABLE, IDEOGRAPH, MARK, DIGIT, LETTER = range(1, 10)
-_CODE = (1 << KIND_SHIFT) - 1
+CODE = (1 << KIND_SHIFT) - 1
 
 # The kinds of token. A WORD is cut to `word_length` letters, unless it has a digit. The others
 # add detail to the start of a field, where a text says what it is about: the WHOLE of a word that
@@ -30,6 +30,8 @@ _CODE = (1 << KIND_SHIFT) - 1
 # 4-gram or a punctuation mark). Only a WORD makes a text familiar.
 WORD, WHOLE, STEM, PAIR, GRAM = range(5)
 TOKENS_PER_CHARACTER = 3
+# In place of its start, this marks a word of boilerplate. Such words end their field's tokens.
+IN_PASSAGE = -1
 # The bits per character in a 4-gram, and the code that pads a word's start and end.
 _GRAM_BITS, _EDGE = 12, 32
 
@@ -116,7 +118,7 @@ def cut(
     while at < stop:
         kind, start = _kind(characters, text, at, stop), at
         if kind < SYLLABLE or kind == MARK:
-            at, code = at + 1, i64(characters[text[u64(start)]] & _CODE)
+            at, code = at + 1, i64(characters[text[u64(start)]] & CODE)
             if start < grams_end and kind <= JOINER and 32 < code < 127:
                 count = _emit(tokens, count, _extend(_START, code), GRAM, start, at)
             continue
@@ -140,7 +142,7 @@ def cut(
                     before, kind, _kind(characters, text, at + 1, stop)
                 ):
                     break
-            whole = _extend(whole, entry & _CODE)
+            whole = _extend(whole, entry & CODE)
             at, length, digits = at + 1, length + 1, digits | (kind == DIGIT)
             stem = whole if length <= stem_length else stem
             word = whole if length <= word_length else word
@@ -163,7 +165,7 @@ def cut(
 @inline
 def _rest(characters: Array, text: Array, at: int, stop: int) -> int:
     """Where a word goes on after a hyphen at a line's end, or an invisible character; or `at`."""
-    code, end = characters[text[u64(at)]] & _CODE, at + 1
+    code, end = characters[text[u64(at)]] & CODE, at + 1
     if code in (0x2D, 0xAD, 0x2010):
         lines = 0
         while end < stop and text[u64(end)] in (9, 10, 13, 32):
@@ -211,7 +213,7 @@ def _cut_unspaced(
         start, own, digest = at, kind, _START
         while at == start or kind in (MARK, IGNORED):
             if kind != IGNORED:
-                digest = _extend(digest, characters[text[at]] & _CODE)
+                digest = _extend(digest, characters[text[at]] & CODE)
             at += 1
             kind = _kind(characters, text, at, stop)
         if own == IDEOGRAPH or not (previous or SYLLABLE <= kind <= IDEOGRAPH):

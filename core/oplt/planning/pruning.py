@@ -8,6 +8,7 @@ from those trials, and then decides for every node, from the top down.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -79,7 +80,10 @@ class _Trial:
     def __init__(self, labels: list[int], history: History, context: Context) -> None:
         self._numbers = {label: number for number, label in enumerate(labels)}
         plain = {"preset": "fast", "trees": 1, "sample_every": 0, "closed_vocabulary": False}
-        self._new_model = partial(context.new_model, context.recipe.with_settings(plain))
+        # The history's features have been weighed, and must not be taken for measurements.
+        features = replace(context.recipe.features, measurement_weight=0.0, cross_weight=0.0)
+        recipe = replace(context.recipe.with_settings(plain), features=features)
+        self._new_model = partial(context.new_model, recipe)
         targets = history.labels[:, labels]
         rows = np.flatnonzero((np.diff(targets.indptr) > 0) & ~history.partial)
         rows = context.rng.permutation(rows)[:_EXAMPLES]

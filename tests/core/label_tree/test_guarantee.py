@@ -1,5 +1,6 @@
 """A tree grown online holds the classifiers of one that was given from the start."""
 
+import math
 import random
 from functools import cache
 
@@ -27,14 +28,13 @@ every_model = pytest.mark.parametrize(
 
 
 def numeric_stream(count=80, labels=50):
-    rng = random.Random(7)
-    return [
-        (
-            {key: rng.uniform(-1, 1) for key in rng.sample(range(FEATURES), 5)},
-            [rng.randrange(labels) for _ in range(rng.choice([0, 1, 1, 2, 3, 4]))],
-        )
-        for _ in range(count)
-    ]
+    """Rows of norm 1, so that each number is one feature."""
+    rng, examples = random.Random(7), []
+    for _ in range(count):
+        x = {key: rng.uniform(-1, 1) for key in rng.sample(range(FEATURES), 5)}
+        y = [rng.randrange(labels) for _ in range(rng.choice([0, 1, 1, 2, 3, 4]))]
+        examples.append(({key: value / math.hypot(*x.values()) for key, value in x.items()}, y))
+    return examples
 
 
 def tree_of(model):

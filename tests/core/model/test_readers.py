@@ -14,6 +14,7 @@ import pytest
 
 from oplt import OPLT
 from oplt.features import inputs
+from oplt.features.columns import Columns
 from tests.core.streams import stream
 from tests.stored.model.behaviour import PROBES
 from tests.stored.model.make import MODELS, taught
@@ -32,8 +33,9 @@ def protected(array):
 def protect(model):
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     parts = model._model
-    for name in ("state", "counts"):
+    for name in ("state", "counts", "shingles"):
         setattr(parts.vectorizer, name, protected(getattr(parts.vectorizer, name)))
+    parts.vectorizer.columns = Columns(*map(protected, parts.vectorizer.columns))
     parts.selector.trees = {cost: protected(tree) for cost, tree in parts.selector.trees.items()}
     scale = parts.calibration.scale
     parts.calibration.scale = scale._replace(values=protected(scale.values))
