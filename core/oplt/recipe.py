@@ -49,7 +49,7 @@ class FeatureRecipe(Checked):
     # `gram_characters - min(len(text), 2 * usual length)` characters. They find compounds and
     # inflected forms in short texts, for three times the time and memory.
     gram_characters: int = _count(320)
-    gram_weight: float = _weight(0.4)
+    gram_weight: float = _weight(0.6)
     # In a text of one field, a word's weight falls past `lead_characters`, down to `lead_floor`.
     lead_characters: int = _count(80, low=1)
     lead_floor: float = _share(0.5, low=0.01)
@@ -82,6 +82,9 @@ class FeatureRecipe(Checked):
     cross_weight: float = _weight(0.3, low=0)
     # A passage of boilerplate weighs as much as this many words. With 0, none is looked for.
     passage_words: float = _weight(3.0, low=0)
+    # 1 gives the labels' classifiers the square roots of the values. They then rely more on light
+    # features than the other sources do, and make other mistakes.
+    classifiers_take_roots: int = _count(1, high=1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -199,7 +202,7 @@ _RECIPE_1: dict[str, dict[str, Any]] = {
         length_weight=0.3, gram_characters=0, joins_broken_words=0, least_field_length=0.0,
         category_weight=1.0, frequent_floor=1.0, gram_weight=0.5, lead_characters=80,
         lead_floor=1.0, frequent_share=1.0, measurement_weight=0.0, cross_weight=0.0,
-        passage_words=0.0,
+        passage_words=0.0, classifiers_take_roots=0,
     ),
     "forest": dict(
         leaf_size=10, loss_weight=5.0, forest_share=0.8, distance_weight=30.0, known_weight=0.35,

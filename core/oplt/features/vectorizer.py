@@ -39,6 +39,7 @@ class Vectorizer(Stage):
     def __init__(self, recipe: Recipe) -> None:
         settings, constants = recipe.settings, asdict(recipe.features)
         kinds = [constants.pop(f"{kind}_weight") for kind in ("whole", "stem", "pair", "gram")]
+        del constants["classifiers_take_roots"]
         constants["gram_characters"] *= settings.preset == "accurate"
         self.state = new_record(STATE, **constants, kind_weights=(1, *kinds), **_NOTHING)
         self.counts, self._max_memory = new_buckets(64), settings.max_memory

@@ -32,7 +32,7 @@ def sources_for(
             NearestExamples(),
             *([Embeddings(settings, labels)] if settings.embedding_size else []),
             # It scores the candidates of all the others, so it comes last.
-            Classifiers(settings, labels, store),
+            Classifiers(recipe, labels, store),
         ],
         store,
     )

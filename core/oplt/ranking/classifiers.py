@@ -25,6 +25,7 @@ from oplt.memory.store import ExampleStore
 from oplt.ranking import duals, label_weights
 from oplt.ranking.duals import MOST_OFFERED, DualScratch
 from oplt.ranking.label_weights import SHARPNESS, Weights
+from oplt.recipe import Recipe
 from oplt.settings import Settings
 from oplt.storage.checks import count, require
 
@@ -51,16 +52,17 @@ class Classifiers(Source):
     name, columns, proposals = "classifiers", COLUMNS, 0
     version = 2
 
-    def __init__(self, settings: Settings, labels: Labels, store: ExampleStore) -> None:
-        self._max_memory, self._labels, self._store = settings.max_memory, labels, store
-        self._weights = np.zeros(_LEAST_WEIGHTS, np.int16)
+    def __init__(self, recipe: Recipe, labels: Labels, store: ExampleStore) -> None:
+        self._max_memory, self._labels, self._store = recipe.settings.max_memory, labels, store
+        cells = np.zeros(_LEAST_WEIGHTS, np.int16)
+        self._weights = Weights(cells, bool(recipe.features.classifiers_take_roots))
 
     @property
     def bytes(self) -> int:
-        return self._weights.nbytes
+        return self._weights.cells.nbytes
 
     def holdings(self) -> dict[str, int]:
-        return {"ranker weights": len(self._weights)}
+        return {"ranker weights": len(self._weights.cells)}
 
     def propose(self, request: Request, evidence: Evidence) -> None:
         _describe_all(self._weights, evidence, self.first_column, request.inputs.vectors)
@@ -84,18 +86,24 @@ class Classifiers(Source):
         _rehearse(self._weights, self._store.held, numbers, seed, near)
 
     def maintain(self, n_labels: int) -> None:
-        wanted = max(len(self._weights), _WEIGHTS_PER_CELL * int(self._store.held.used[0]["cells"]))
-        old, size = self._weights, self._size_for(wanted)
+        wanted = max(
+            len(self._weights.cells), _WEIGHTS_PER_CELL * int(self._store.held.used[0]["cells"])
+        )
+        old, size = self._weights.cells, self._size_for(wanted)
+        if size == len(old):
+            return
+        new = self._empty(size)
         if size < len(old):
-            self._weights = zeros(size, np.int16)
-            old.reshape(-1, size).sum(0, np.int16, out=self._weights)
-        elif size > len(old):
+            old.reshape(-1, size).sum(0, np.int16, out=new.cells)
+        else:
             # What the entries do not account for was learned from examples that have been evicted.
-            _add_all(rest := old.copy(), self._store.held, -1)
-            weights = zeros(size, np.int16)
-            weights.reshape(-1, len(old))[:] = rest
-            _add_all(weights, self._store.held, 1)
-            self._weights = weights
+            _add_all(rest := new._replace(cells=old.copy()), self._store.held, -1)
+            new.cells.reshape(-1, len(old))[:] = rest.cells
+            _add_all(new, self._store.held, 1)
+        self._weights = new
+
+    def _empty(self, size: int) -> Weights:
+        return self._weights._replace(cells=zeros(size, np.int16))
 
     def _size_for(self, wanted: int) -> int:
         most = min(int(self._max_memory * _MEMORY_SHARE) // 2, 2**31)
@@ -103,7 +111,7 @@ class Classifiers(Source):
 
     def resize(self, settings: Settings) -> None:
         self._max_memory = settings.max_memory
-        if self._size_for(len(self._weights)) < len(self._weights):
+        if self._size_for(len(self._weights.cells)) < len(self._weights.cells):
             self.maintain(0)
 
     def follow(self, changes: LabelChanges) -> None:
@@ -119,28 +127,28 @@ class Classifiers(Source):
     # The model file
 
     def header(self) -> Any:
-        return len(self._weights)
+        return len(self._weights.cells)
 
     def restore(self, header: Any) -> None:
         require(count(header) == self._size_for(max(1, header)), "the classifiers' size is wrong")
-        self._weights = zeros(header, np.int16)
+        self._weights = self._empty(header)
 
     def arrays(self) -> dict[str, Array]:
         """Any bits are safe to use, so there is nothing to check."""
-        return {"weights": self._weights}
+        return {"weights": self._weights.cells}
 
     def convert(self, buckets: Array, features: Array) -> None:
         """Take over the weights of a file of version 2, once the store is loaded and checked."""
         from oplt.ranking.keyed_weights import carry
 
-        self._weights = zeros(self._size_for(max(1 << 20, 2 * len(buckets))), np.int16)
-        carry(buckets, self._weights, features, len(self._labels.names), self._store)
+        self._weights = self._empty(self._size_for(max(1 << 20, 2 * len(buckets))))
+        carry(buckets, self._weights.cells, features, len(self._labels.names), self._store)
         self.follow(LabelChanges([*self._labels.merged], {}))
 
 
 @step
 def _describe(
-    weights: Array,
+    weights: Weights,
     evidence: Evidence,
     row: int,
     first: int,
@@ -216,7 +224,12 @@ def _learn(
 
 @inline
 def _revisit(
-    weights: Array, store: StoreArrays, number: int, now: int, offered: Array, scratch: DualScratch
+    weights: Weights,
+    store: StoreArrays,
+    number: int,
+    now: int,
+    offered: Array,
+    scratch: DualScratch,
 ) -> None:
     if number == NONE:
         return

@@ -21,7 +21,7 @@ from oplt.compiled.sorting import sort_places
 from oplt.memory import entries
 from oplt.memory.entries import RIVALS, StoreArrays
 from oplt.ranking import label_weights
-from oplt.ranking.label_weights import UNIT
+from oplt.ranking.label_weights import UNIT, Weights
 
 # A larger C suits clean labels with few examples each, and a smaller one noisy labels.
 C = 8.0
@@ -75,7 +75,7 @@ def _load(store: StoreArrays, number: int, scratch: DualScratch) -> tuple[int, i
 
 @step
 def _move(
-    weights: Array, store: StoreArrays, number: int, length: int, scratch: DualScratch
+    weights: Weights, store: StoreArrays, number: int, length: int, scratch: DualScratch
 ) -> None:
     """Take the weights from the `old` dual variables to the `new`."""
     entry, (labels, old, new, _, _, _, _), changed = store.entries[number], scratch, 0
@@ -88,7 +88,7 @@ def _move(
 
 
 @step
-def add(weights: Array, store: StoreArrays, number: int, sign: int, scratch: DualScratch) -> None:
+def add(weights: Weights, store: StoreArrays, number: int, sign: int, scratch: DualScratch) -> None:
     """Add an entry's part to the weights, or with a `sign` of -1 subtract it."""
     length = _load(store, number, scratch)[1]
     for at in range(length):
@@ -98,7 +98,7 @@ def add(weights: Array, store: StoreArrays, number: int, sign: int, scratch: Dua
 
 
 @step
-def take_out(weights: Array, store: StoreArrays, number: int, scratch: DualScratch) -> None:
+def take_out(weights: Weights, store: StoreArrays, number: int, scratch: DualScratch) -> None:
     """Leave the weights as if they had never had this entry."""
     add(weights, store, number, -1, scratch)
     entry = store.entries[number]
@@ -108,7 +108,7 @@ def take_out(weights: Array, store: StoreArrays, number: int, scratch: DualScrat
 
 @step
 def visit(
-    weights: Array, store: StoreArrays, number: int, offered: Array, scratch: DualScratch
+    weights: Weights, store: StoreArrays, number: int, offered: Array, scratch: DualScratch
 ) -> None:
     """Optimise one entry's dual variables. `offered` labels may become its rivals."""
     entry, (labels, old, new, margins, duals, _, places) = store.entries[number], scratch

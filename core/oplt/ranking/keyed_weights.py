@@ -4,6 +4,8 @@ It held them in buckets of eight keys and eight values. A key is a hash of a lab
 which cannot be undone, so the pairs that may have a weight are looked up.
 """
 
+from typing import Annotated
+
 import numpy as np
 
 from oplt.compiled.arrays import Array, Int64s, UInt32s
@@ -13,12 +15,14 @@ from oplt.compiled.simd import first_of_8
 from oplt.compiled.table import BUCKET_WORDS, SLOTS, mix
 from oplt.memory.entries import Neighbours, labels_of
 from oplt.memory.store import ExampleStore
-from oplt.ranking.label_weights import SHARPNESS, UNIT, Weights, cell_of, sign_of
+from oplt.ranking.label_weights import SHARPNESS, UNIT, cell_of, sign_of
 
 # The most frequent features are tried with every label, up to this many pairs.
 _PAIRS = 3 * 10**8
 # A value's upper half is its weight, as a multiple of this.
 _UNIT = 2.0**-11
+
+_Cells = Annotated[Array, np.int16]
 
 
 def carry(
@@ -34,12 +38,12 @@ def carry(
 
 
 @kernel
-def _carry_all(buckets: UInt32s, weights: Weights, features: UInt32s, labels: Int64s) -> None:
+def _carry_all(buckets: UInt32s, weights: _Cells, features: UInt32s, labels: Int64s) -> None:
     _carry(buckets, weights, features, labels)
 
 
 @kernel
-def _carry_near(buckets: UInt32s, weights: Weights, first: int, found: Neighbours) -> None:
+def _carry_near(buckets: UInt32s, weights: _Cells, first: int, found: Neighbours) -> None:
     store = found.store
     for row, near in enumerate(found.entries):
         entry = store.entries[first + row]

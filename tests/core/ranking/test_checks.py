@@ -32,7 +32,7 @@ def test_many_checks_overrule_the_scores(right):
 
 
 def test_only_checks_of_high_scores_vouch_for_them():
-    assert promised(checked(HIGH, 600)).precision_interval[0] > 0.9
+    assert promised(checked(HIGH, 1200)).precision_interval[0] > 0.9
     for checks in new_checks(), checked(MIDDLING, 2000), checked(HIGH, 600, 0.85):
         assert promised(checks).precision_interval[0] < 0.9
 

@@ -38,17 +38,19 @@ def test_they_reach_the_optimum_that_a_general_solver_finds():
     features, columns = np.unique(keys, return_inverse=True)
     inputs = np.zeros((20, len(features)))
     inputs[np.repeat(numbers, np.diff(bounds)), columns] = values
+    roots = np.sqrt(inputs)
+    flattened = roots * np.sqrt((inputs**2).sum(1) / inputs.sum(1))[:, None]
     answers = [
         ([*store.answer(n).labels], [*store.answer(n).rejected], *(one[n] for one in stored[5:]))
         for n in numbers
     ]
-    expected, margins = twins.classifiers(inputs, answers, LABELS), np.empty(LABELS, np.float32)
-    assert abs(inputs @ expected.T).max() > 3
+    expected, margins = twins.classifiers(flattened, answers, LABELS), np.empty(LABELS, np.float32)
+    assert abs(flattened @ expected.T).max() > 3
     compiled = numba.njit(score)
-    for x in inputs:
-        compiled(classifiers.arrays()["weights"], features, x, margins)
+    for x, phi in zip(inputs, flattened, strict=True):
+        compiled(classifiers._weights, features, x, margins)
         # A change under 0.02 is not made.
-        assert margins == pytest.approx(expected @ x, abs=0.2)
+        assert margins == pytest.approx(expected @ phi, abs=0.2)
 
 
 @pytest.mark.parametrize("count", [50, 3000])

@@ -7,7 +7,7 @@ from tests.core.streams import names, stream, trained
 TEXTS = stream(40, 200, seed=3)[0]
 
 
-@pytest.mark.parametrize("threshold", [None, 1e-4])
+@pytest.mark.parametrize("threshold", [None, 1e-5])
 @pytest.mark.parametrize("preset", ["fast", "accurate"])
 def test_rare_equals_brute_force_on_score_over_propensity(threshold, preset):
     model, reordered = trained(1500, 200, preset=preset, arity=4, sample_every=0), 0

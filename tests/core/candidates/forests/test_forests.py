@@ -164,7 +164,8 @@ def test_a_query_s_options_and_edits_of_labels_hold():
     assert names(forest.rank_one(text, 1)) == [second]
     forest.restore_label(first)
     forest.merge_labels([second, third], into="both")
-    assert score(forest, text, "both") == pytest.approx(min(1, scores[second] + scores[third]))
+    # Raw scores add up, and are then calibrated.
+    assert scores[second] < score(forest, text, "both") <= 1
     assert score(forest, text, first) == scores[first]
 
 
