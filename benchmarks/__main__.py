@@ -10,6 +10,7 @@ from pathlib import Path
 PARTS = (
     "habits",
     "fair",
+    "orders",
     "features",
     "peers",
     "scores",

@@ -57,8 +57,16 @@ def examples(folder: Path, name: str) -> tuple[list[Example], list[Example]]:
 
 def commits(folder: Path) -> list[Example]:
     """curl's commit subjects, oldest first, each labelled with the files that it changed."""
+    return [Example(row["text"], labels=tuple(row["labels"])) for row in _commit_rows(folder)]
+
+
+def commit_days(folder: Path) -> list[str]:
+    return [row["day"] for row in _commit_rows(folder)]
+
+
+def _commit_rows(folder: Path) -> list[dict[str, Any]]:
     with lzma.open(folder / COMMITS / "stream.jsonl.xz") as lines:
-        return [Example(row["text"], labels=tuple(row["labels"])) for row in map(json.loads, lines)]
+        return [*map(json.loads, lines)]
 
 
 def shuffled(train: list[Example], seed: int = 1) -> list[Example]:

@@ -1,4 +1,4 @@
-"""oplt from raw text in one pass, in two orders, beside batch peers at their best.
+"""oplt from raw text, shuffled, beside batch peers at their best.
 
 The peers' results are kept, so that later runs train only oplt. Progress goes to standard error.
 
@@ -25,7 +25,6 @@ from benchmarks.tuning import FIGURES, Run
 
 # Each system's name, and its arguments to OPLT.
 SYSTEMS: dict[str, dict[str, Any]] = {"accurate": {}, "fast": {"preset": "fast"}}
-ORDERS = {"shuffled": data.shuffled, "sorted by label": data.sorted_by_label}
 CACHE = Path.home() / ".cache" / "oplt-benchmarks"
 _COMPARED = ("p@1", "p@5")
 
@@ -50,11 +49,8 @@ def peer_results(folder: Path, name: str, fit: str = "missing") -> dict[str, Run
 
 def oplt_results(folder: Path, name: str) -> dict[str, Run]:
     train, test = data.examples(folder, name)
-    return {
-        f"{title}, {order}": tuning.run(systems.oplt, data.as_split(arrange(train), test), settings)
-        for title, settings in SYSTEMS.items()
-        for order, arrange in ORDERS.items()
-    }
+    split = data.as_split(data.shuffled(train), test)
+    return {title: tuning.run(systems.oplt, split, options) for title, options in SYSTEMS.items()}
 
 
 def _more_results(folder: Path, name: str) -> dict[str, Run]:

@@ -12,8 +12,8 @@ RESULTS = Path(__file__).with_name("fair.json")
 PICTURE = Path(__file__).parents[1] / "docs/accuracy.svg"
 # By the system's name in `fair`: its name in the legend, its colour and its marker.
 _STYLES = {
-    "accurate, shuffled": ("oplt", "#d55e00", "*"),
-    "fast, shuffled": ("oplt, fast preset", "#e69f00", "P"),
+    "accurate": ("oplt", "#d55e00", "*"),
+    "fast": ("oplt, fast preset", "#e69f00", "P"),
     "Omikuji Bonsai": ("Omikuji Bonsai", "#0072b2", "o"),
     "Omikuji Parabel": ("Omikuji Parabel", "#56b4e9", "x"),
     "LinearSVC": ("LinearSVC", "#009e73", "^"),
@@ -26,13 +26,13 @@ Results = dict[str, dict[str, Any]]
 
 
 def record(measured: Results, path: Path = RESULTS) -> Results:
-    """Replace these sets' results in the file, and return all that it then holds.
+    """Put these results in the file, and return all that it then holds.
 
-    A system that failed or was not run has no entry, and so gets no point.
+    A system that failed or was not run keeps the entry that it had, if any.
     """
     results = json.loads(path.read_text()) if path.exists() else {}
     for name, runs in measured.items():
-        results[name] = {
+        results[name] = results.get(name, {}) | {
             system: {key: round(value, 2) for key, value in run["figures"].items()}
             | {"seconds": round(run["train_seconds"], 3)}
             for system, run in runs.items()
