@@ -56,8 +56,8 @@ class OPLTClassifier(_Parameters, ClassifierMixin, BaseEstimator):  # type: igno
 
     Args:
         epochs: How many passes `fit` makes for a label tree.
-        shuffle: Whether `fit` learns in a random order, drawn from `seed`. Rows that are sorted
-            by class need it.
+        shuffle: Whether `fit` learns in a random order, drawn from `seed`. With the preset
+            `fast`, rows that are sorted by class need it.
         one_label: By default it is true where `y` has one class a row.
         **settings: The other fields of `Settings`. `algorithm` makes it a forest.
 

@@ -142,7 +142,10 @@ def internals() -> Iterator[str]:
         "Sources of candidates": "candidates.source",
         "The store of examples": "memory.store memory.sparse_index candidates.neighbours",
         "Names in a text": "candidates.names.mentions candidates.names.source",
-        "The ranker": "ranking.ranker ranking.network ranking.classifiers",
+        "The ranker": "ranking.ranker ranking.network",
+        "The classifiers": "ranking.classifiers ranking.duals ranking.label_weights",
+        "Refits": "model.refit memory.holdout ranking.validation memory.rehearsal",
+        "Counting corrections": "labels.ledger",
         "Known and rare labels": "ranking.known ranking.rarity",
         "Embeddings": "candidates.embeddings.describe memory.dense_index",
         "Sets of labels, and partial answers": (
