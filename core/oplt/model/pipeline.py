@@ -58,6 +58,7 @@ from oplt.model.sources import sources_for
 from oplt.ranking import order
 from oplt.ranking.assessment import assess
 from oplt.ranking.calibration import (
+    BEST,
     SHORTLIST,
     TOP,
     Calibration,
@@ -365,7 +366,7 @@ class Pipeline:
         if len(ranked):
             found = self._learn_from_rankings(run, evidence, sampled)
         if self._refit and remembered:
-            self._refit.count(taken, self)
+            self._refit.count(remembered.schedule.in_run)
             if stored and not {*stored} <= {*remembered.answers.labels_at(0).tolist()}:
                 self._refit.count_correction()
         self.age += taken
@@ -577,6 +578,8 @@ class Pipeline:
         with self._changing, uninterrupted:
             if isinstance(edit, Served):
                 self.calibration.count_served(edit.counts, self.age)
+                if self._refit:
+                    self._refit.count_served(int(sum(edit.counts[BEST])))
                 return
             if isinstance(edit, RefitStep):
                 if self._refit and self._refit.is_due():
@@ -599,6 +602,8 @@ class Pipeline:
             Batch([*names.values()], [(label,) for label in names], [False] * len(names), {}),
             are_names=True,
         )
+        if self._refit:
+            self._refit.count_names(len(names))
         embeddings = {
             labels.numbers[label]: concept.embedding
             for label, concept in (edit.concepts if isinstance(edit, Vocabulary) else {}).items()

@@ -40,6 +40,7 @@ _DUE, _OVERDUE = 0.1, 0.6
 _LEAST_CHANGES = 64
 # A label that is taken back had misled every stage, so it counts as so many changes.
 _CORRECTION = 10
+_MOST_UNANSWERED = 1000
 # A stream stops for a step of so many visits once in so many examples.
 STEP, PERIOD = 4096, 256
 # The trees are relearned if this share of the examples were corrected, or have an overdue label;
@@ -49,8 +50,10 @@ _MISLED, _REMEMBERED = 0.03, 0.9
 STATE = np.dtype(
     [
         # The changes since the last refit began. Since the trees were last new: the examples that
-        # came in bulk, with no predictions between them; and the corrections.
+        # were part of a load, and the corrections.
         *((name, "<i8") for name in ("changes", "loaded", "corrections")),
+        # The latest predictions, less the examples since; and the names that the trees were taught.
+        *((name, "<i8") for name in ("unanswered", "names")),
         # Of the refit that is under way: its entries, and the visits that are still to be made.
         *((name, "<i8") for name in ("size", "left")),
         # 1 while examples seem a fair sample, of which some may be held out.
@@ -73,10 +76,20 @@ class Refit(Stage):
     def holds_out(self) -> bool:
         return bool(self._state["holds_out"])
 
-    def count(self, examples: int, model: "Pipeline") -> None:
-        """Count a run that is about to raise the model's age."""
-        self._state["changes"] += examples
-        self._state["loaded"] += min(examples, max(0, model.age + examples - _live_until(model)))
+    def count_served(self, predictions: int) -> None:
+        self._state["unanswered"] = min(self._state["unanswered"] + predictions, _MOST_UNANSWERED)
+
+    def count(self, in_run: Array) -> None:
+        """Count a run. An example is live, and in the order of real time, if it may answer a
+        prediction. The others are part of a load."""
+        state = self._state
+        live = min(len(in_run), int(state["unanswered"]))
+        state["changes"] += len(in_run)
+        state["loaded"] += len(in_run) - live + np.count_nonzero(in_run[:live])
+        state["unanswered"] -= live
+
+    def count_names(self, names: int) -> None:
+        self._state["names"] += names
 
     def count_correction(self) -> None:
         self._state["changes"] += _CORRECTION
@@ -89,7 +102,7 @@ class Refit(Stage):
     def keep_up(self, model: "Pipeline", *, may_step: bool) -> None:
         """It is called once in `PERIOD` examples."""
         is_fair = model.calibration.state.habit.selection @ (SELECTIONS == 0) > 0.5
-        self._state["holds_out"] = is_fair and model.age >= _live_until(model)
+        self._state["holds_out"] = is_fair and not self._state["unanswered"]
         if may_step and self.is_due(_OVERDUE):
             self.step(model)
 
@@ -132,7 +145,7 @@ class Refit(Stage):
     def _teach_names(self, model: "Pipeline", start: float, stop: float) -> None:
         """Teach the trees this part of the vocabulary's names again."""
         labels, total = model.labels, len(model.labels.names)
-        if not (labels.vocabulary and model.recipe.settings.teach_names):
+        if not self._state["names"]:
             return
         numbers = _scattered(np.arange(int(start * total), int(stop * total)), total, 0)
         names = (str(labels.names[number]) for number in numbers[labels.shown[numbers] != NONE])
@@ -178,11 +191,6 @@ class Refit(Stage):
     def check(self) -> None:
         sound = within(self._record.view(np.int64), 0, 2**50) and self._state["size"] <= 2**20
         require(sound and self._state["left"] <= 2 * _PASSES * self._state["size"], "a bad refit")
-
-
-def _live_until(model: "Pipeline") -> int:
-    """Up to this age examples come between predictions, so their order is that of real time."""
-    return int(model.calibration.state.tally[0]["live_until"])
 
 
 def _scattered(places: Array, size: int, turn: int) -> Array:

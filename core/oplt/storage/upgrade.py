@@ -147,6 +147,8 @@ def read_version_2(fill: Fill, header: Any, stages: Mapping[str, Stage]) -> None
     # The sizes of its complete examples say how far a partial answer can be trusted.
     sizes = entries["labels"][entries["partial"] + entries["removed"] == 0]
     cast(Any, stages["completeness"]).count(sizes[-5000:])
+    if header["recipe"]["settings"].get("teach_names"):
+        cast(Any, stages["refit"]).count_names(len(header["labels"]["vocabulary"]))
     _convert_classifiers(stages, buckets)
 
 

@@ -130,15 +130,17 @@ def updates_in_a_refit(model):
 
 
 def test_the_trees_are_left_alone_if_they_know_more_than_the_store_or_the_order_is_live():
-    models = {"bulk": OPLT(), "full": OPLT(max_memory="2MB"), "live": OPLT()}
+    models = {"bulk": OPLT(), "asked": OPLT(), "full": OPLT(max_memory="2MB"), "live": OPLT()}
+    served = {"asked": 1, "live": 30}
     for name, model in models.items():
         model._model._loads = 1
         for start in range(0, len(STAGED), 500):
-            if name == "live":
-                model._model.edit(Served(np.ones(SHAPE, int).tolist()))
+            if name in served:
+                model._model.edit(Served(np.full(SHAPE, served[name]).tolist()))
             model.learn_examples(STAGED[start : start + 500])
         model._model._loads = 0
-    assert [name for name, model in models.items() if updates_in_a_refit(model)] == ["bulk"]
+    relearned = [name for name, model in models.items() if updates_in_a_refit(model)]
+    assert relearned == ["bulk", "asked"]
 
 
 def test_a_model_with_embeddings_is_validated_with_them():
