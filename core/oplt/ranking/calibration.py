@@ -62,6 +62,9 @@ _MOST_UNCHECKED = 0.7
 # For so many examples after it has been told of served scores, a model samples every example.
 _LIVE = 1000
 
+# An example that is rare among the examples counts as at most so many.
+_MOST_RARITY = 8.0
+
 # The rows of counts by bin: of each input's best label, and of all its `TOP` best.
 BEST, LISTED = range(2)
 # Places in a ranking from the last of these on count as one.
@@ -268,6 +271,23 @@ def count_unchecked(state: CalibrationState) -> None:
 
 
 @step
+def rarity(state: CalibrationState, cost: float) -> float:
+    """How many times as common best scores this high are in the traffic as among the examples.
+
+    A review queue asks about doubtful records, and about a few others at random. Unless those count
+    for more, the scores that it seldom checks stay as high as a young ranker makes them.
+    """
+    if not knows_traffic(state.tally[0], 0.0):
+        return 1.0
+    own, served, asked, served_above, asked_above = habits.bin_of(cost), 1e-9, 1e-9, 0.0, 1e-9
+    for bin in range(BINS):
+        served, asked = served + state.traffic[bin], asked + state.habit.asked[bin]
+        served_above += state.traffic[bin] * (bin >= own)
+        asked_above += state.habit.asked[bin] * (bin >= own)
+    return min(max(served_above / served * asked / asked_above, 1.0), _MOST_RARITY)
+
+
+@step
 def observe(
     state: CalibrationState,
     cost: float,
@@ -315,7 +335,8 @@ def learn(
     best, traffic = habits.bin_of(costs[0] if len(costs) else np.inf), weight * _EXAMPLE_TRAFFIC
     state.traffic[best] += traffic
     state.recent[BEST, best] += traffic
+    counted = weight * rarity(state, costs[0] if len(costs) else np.inf)
     for place in range(min(TOP, len(costs))):
-        isotonic.count(state.table, math.exp(-costs[place]), hits[place], weight)
+        isotonic.count(state.table, math.exp(-costs[place]), hits[place], counted)
         state.recent[LISTED, habits.bin_of(costs[place])] += traffic
     isotonic.refit(state.table, _PRIOR_WITH_RANKER if has_ranker else _PRIOR, pools)

@@ -174,7 +174,8 @@ def judge(
             _observe(state, costs, unjudged, not partial, one_label, has_ranker, scratch)
         _find_errors(state, costs, unjudged, scratch)
         if has_ranker and length:
-            _teach_ranker(net, evidence, row, now, weight, not (one_label or partial), scratch)
+            counted = weight * calibration.rarity(state, costs[places[0]])
+            _teach_ranker(net, evidence, row, counted, not (one_label or partial), scratch)
         if partial:
             _count_mentions(state.mentions, places, scratch)
         is_right = scratch.posterior[places[0]] if length else 0.0
@@ -421,15 +422,11 @@ def _teach_ranker(
     net: Network,
     evidence: Evidence,
     row: int,
-    age: int,
     weight: float,
     shows_size: bool,
     scratch: JudgingScratch,
 ) -> None:
-    length, errors, found = evidence.lengths[row], scratch.errors, 0.0
-    for at in range(length):
-        found += scratch.posterior[at]
-    weight *= max(min(1.0, found), age / (age + ranker.MISS_EXAMPLES))
+    length, errors = evidence.lengths[row], scratch.errors
     for at in range(length + 1):
         errors[at] *= weight
     network.learn(

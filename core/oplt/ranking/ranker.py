@@ -29,9 +29,6 @@ from oplt.storage.checks import require, within
 # It learns from each of the first so many examples, and then from one in so many. Each costs a
 # search, and that of embeddings is several times as slow as the others.
 _SAMPLING, _SAMPLING_WITH_EMBEDDINGS = (8192, 4), (1024, 8)
-# A young model often proposes no true label, which says nothing of the candidates' order. Such an
-# example has the weight `age / (age + MISS_EXAMPLES)`.
-MISS_EXAMPLES = 1000.0
 
 
 class Ranker(Stage):

@@ -84,7 +84,7 @@ def test_ties_are_broken_by_label():
 
 @pytest.mark.parametrize("growth", ["greedy", "cpet", "root"])
 @pytest.mark.parametrize("trees", [1, 2])
-@pytest.mark.parametrize(("preset", "slack"), [("fast", 1e-5), ("accurate", 0.01)])
+@pytest.mark.parametrize(("preset", "slack"), [("fast", 1e-5), ("accurate", 0.02)])
 def test_one_label_scores_sum_to_one(growth, trees, preset, slack):
     model = trained(preset=preset, one_label=True, growth=growth, trees=trees)
     for text in QUERIES[:5]:

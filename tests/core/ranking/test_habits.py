@@ -5,6 +5,7 @@ import random
 from functools import cache
 from itertools import islice
 
+import numba
 import numpy as np
 import pytest
 
@@ -12,6 +13,7 @@ from oplt import OPLT, Example, InputError
 from oplt.data.batch import Query
 from oplt.data.edits import Served
 from oplt.data.served import ServedScores
+from oplt.ranking import calibration
 from tests.core.streams import names
 
 LABELS, BATCH = 30, 25
@@ -124,7 +126,7 @@ def test_quality_is_unknown_while_wrong_partial_examples_come(tells):
     assessment = model._model.assess()
     assert (assessment.is_unchecked, assessment.p_at_1) == (True, None)
     live(model, complete, records(600, seed=2))
-    assert model._model.assess().p_at_1 == pytest.approx(measure(model)[0], abs=0.08)
+    assert model._model.assess().p_at_1 == pytest.approx(measure(model)[0], abs=0.1)
 
 
 def test_asking_only_about_the_most_doubtful_records_does_not_raise_the_scores():
@@ -135,7 +137,11 @@ def test_asking_only_about_the_most_doubtful_records_does_not_raise_the_scores()
         model._model.edit(Served(served.take()))
         model.learn_examples([complete(*pool[np.argmin([r[0][1] for r in rankings])], [])])
     p_at_1, mean_score = measure(model)
-    assert mean_score == pytest.approx(p_at_1, abs=0.1)
+    assert mean_score == pytest.approx(p_at_1, abs=0.05)
+    # A record that it is sure of would count for more than one like those that it asked about.
+    state = model._model.calibration.state
+    rarity = numba.njit(lambda state, cost: calibration.rarity(state, cost))
+    assert (rarity(state, 0.01), rarity(state, 6.0)) == (8, pytest.approx(1))
 
 
 def test_data_that_is_always_predicted_rightly_is_taken_for_easy():

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 from scipy.optimize import minimize
 
-from oplt.ranking import duals, network, ranker
+from oplt.ranking import duals, network
 from oplt.ranking.label_sets import SIZES
 
 
@@ -52,7 +52,6 @@ class Ranker:
 
     def learn(self, seen, true, age, weight):
         hits = np.isin(seen[0], true)
-        weight *= 1 if hits.any() else age / (age + ranker.MISS_EXAMPLES)
 
         def log_likelihood(weights=self.weights, own=self.own, terms=self.terms):
             sets, chances = self.sets(weights, own, terms, seen, age)
