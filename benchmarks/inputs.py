@@ -19,7 +19,8 @@ _COLUMNS = ("Before", "Now", "Now, sorted")
 
 def _taught(recipe: Recipe, train: list[Example]) -> OPLT:
     model = OPLT.from_recipe(recipe)
-    model.learn_examples(train)
+    with model.loading():
+        model.learn_examples(train)
     return model
 
 
