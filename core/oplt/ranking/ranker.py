@@ -26,9 +26,10 @@ from oplt.settings import Settings
 from oplt.stage import Stage
 from oplt.storage.checks import require, within
 
-# It learns from each of the first so many examples, and then from one in so many. Each costs a
-# search, and that of embeddings is several times as slow as the others.
-_SAMPLING, _SAMPLING_WITH_EMBEDDINGS = (8192, 4), (1024, 8)
+# It learns from every example, whose best candidates also become its rivals in the classifiers. But
+# a search of embeddings is several times as slow as the others. With them it learns from each of
+# the first so many examples, and then from one in so many.
+_ALWAYS, _EVERY_WITH_EMBEDDINGS = 1024, 8
 
 
 class Ranker(Stage):
@@ -38,7 +39,7 @@ class Ranker(Stage):
     def __init__(self, settings: Settings, labels: Labels, priors: Mapping[str, float]) -> None:
         """`priors` has the network's inputs by name, in the order of the evidence's columns."""
         self._one_label, self._labels, self._inputs = settings.one_label, labels, list(priors)
-        self._sampling = _SAMPLING_WITH_EMBEDDINGS if settings.embedding_size else _SAMPLING
+        self._every = _EVERY_WITH_EMBEDDINGS if settings.embedding_size else 1
         layers = np.zeros((2, len(priors) + 1, LANES), np.float32)
         # Legacy seeding, as NumPy promises that its numbers never change.
         random = np.random.RandomState(settings.seed)
@@ -50,8 +51,7 @@ class Ranker(Stage):
 
     def choose_samples(self, age: int, partial: Array) -> Array:
         """Which of a run's examples it wants to learn from."""
-        always, every = self._sampling
-        return choose_samples(age, every, always, partial)
+        return choose_samples(age, self._every, _ALWAYS, partial)
 
     def rank(self, evidence: Evidence, tail: Candidates, age: int) -> Candidates:
         """The candidates with their costs, and after them the rest of the tail."""
