@@ -34,7 +34,8 @@ def _by_rule(example: Example) -> Example:
 
 def _cell(recipe: Recipe, train: list[Example], test: list[Example]) -> str:
     model, start = OPLT.from_recipe(recipe), time.process_time()
-    model.learn_examples(train)
+    with model.loading():
+        model.learn_examples(train)
     seconds = time.process_time() - start
     first = precision([e.labels for e in test], labels_only(model.rank_many(test, threads=1)))[0]
     return f"{first:.1f}; {seconds:.1f} s; {model.memory_bytes / 1e6:.0f} MB"

@@ -53,7 +53,8 @@ def _embedded(folder: Path, name: str) -> tuple[dict[str, Concept], list[Example
 def _trained(concepts: dict[str, Concept], train: list[Example], embeds: bool) -> OPLT:
     model = OPLT(embedding_size=384 if embeds else None)
     model.load_vocabulary(dict(zip(concepts, _given(concepts.values(), embeds), strict=True)))
-    model.learn_examples(_given(train, embeds))
+    with model.loading():
+        model.learn_examples(_given(train, embeds))
     return model
 
 

@@ -40,11 +40,10 @@ def protect(model):
     scale = parts.calibration.scale
     parts.calibration.scale = scale._replace(values=protected(scale.values))
     if ranker := parts.ranker:
-        for owner, name in (
-            (ranker, "network"),
-            (parts.store, "held"),
-            (parts.stages["classifiers"], "table"),
-        ):
+        classifiers = parts.stages["classifiers"]
+        weights = classifiers._weights
+        classifiers._weights = weights._replace(cells=protected(weights.cells))
+        for owner, name in (ranker, "network"), (parts.store, "held"):
             arrays = getattr(owner, name)
             setattr(owner, name, arrays._make(map(protected, arrays)))
     for storage in (tree.storage for tree in parts.main.ensemble.trees):
