@@ -13,7 +13,7 @@ from pathlib import Path
 from benchmarks import data
 from benchmarks.measuring import heading, labels_only, precision, row
 from oplt import OPLT, Example
-from tests.service.processes import RedisServer, Service
+from tests.service.processes import RedisServer, Service, settle
 
 _TRIES, _BATCH = 300, 500
 _MODEL = "/v1/models/default"
@@ -52,8 +52,11 @@ def _report(folder: Path, name: str, service: Service) -> None:
         capture_output=True,
     )
     seconds = time.perf_counter() - start
+    settle(lambda: service.http.get(_MODEL).json())
     served, library = _rank(service, test), OPLT()
     library.learn_examples(train)
+    with library.loading():  # Its end refits the model, as the pause did the service's.
+        pass
     alike = sum(a == b for a, b in zip(served, library.rank_many(test), strict=True))
     figures = precision([example.labels for example in test], labels_only(served))
     found = sum(_is_suggested_at_once(service, test[n], f"new {n}") for n in range(_TRIES))

@@ -11,7 +11,7 @@ from benchmarks import closed_loop
 from benchmarks.closed_loop import Lesson, Scenario
 from benchmarks.feedback_habits import HABITS, REPORT_ERRORS, Ranking
 from oplt_service.client import Client
-from tests.service.processes import Service, until
+from tests.service.processes import Service, settle, until
 
 Figures = dict[str, Any]
 EVENT_SETS = ("banking77", "cooking", "NAICS")
@@ -61,6 +61,7 @@ def loop(model: Served, scenario: Scenario, habit: str) -> Figures:
 
 def first_load(model: Served, scenario: Scenario, habit: str) -> Figures:
     model.learn(scenario.in_full(range(scenario.stream.stop)[:FIRST_LOAD]))
+    settle(model.client.info)
     return _judge(model, scenario)
 
 

@@ -4,7 +4,7 @@ import secrets
 
 import pytest
 
-from tests.service.processes import RedisServer, Service
+from tests.service.processes import NEVER_IDLE, RedisServer, Service
 
 
 @pytest.fixture(scope="session")
@@ -16,7 +16,7 @@ def redis_server(tmp_path_factory):
 @pytest.fixture(scope="session")
 def service(tmp_path_factory):
     """A running `oplt serve` on the embedded log, with `.url` and the httpx client `.http`."""
-    with Service(tmp_path_factory.mktemp("service"), max_models=10_000) as running:
+    with Service(tmp_path_factory.mktemp("service"), max_models=10_000, **NEVER_IDLE) as running:
         yield running
 
 

@@ -133,6 +133,7 @@ class Config(BaseSettings):
     snapshot_bytes: Size = _setting(
         ByteSize(128_000_000), "A snapshot is due once this much was logged."
     )
+    refit_seconds: Seconds = _setting(1, "A model is refitted once feedback has paused so long.")
     lease_seconds: Seconds = _setting(
         60, "How long a replica that dies in a snapshot holds up the others'."
     )

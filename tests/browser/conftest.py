@@ -10,6 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from oplt_service.demo import examples
 from tests.service.inprocess import serving
+from tests.service.processes import NEVER_IDLE
 
 # The browser may reach this machine only. Playwright turns the sandbox off by itself.
 FLAGS = [
@@ -61,7 +62,7 @@ def page(browser):
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
-    with serving(tmp_path_factory.mktemp("console")) as running:
+    with serving(tmp_path_factory.mktemp("console"), **NEVER_IDLE) as running:
         yield running
 
 

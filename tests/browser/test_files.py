@@ -69,7 +69,8 @@ def test_a_file_that_is_too_large_or_was_saved_again_says_so(blank, page, tmp_pa
     expect(card.get_by_role("alert")).to_contain_text("The file has changed")
 
 
-def test_a_sorted_file_is_pointed_out(blank, page):
+def test_a_sorted_file_is_pointed_out_to_a_model_without_refits(server, blank, page):
+    server.http.patch(f"/v1/models/{blank.name}", json={"preset": "fast"}).raise_for_status()
     blank.open("files")
     card = choose(page, "Teach from a file", "a.txt", "__label__a x\n" * 50 + "__label__b y\n" * 50)
     expect(card).to_contain_text("seem sorted by label")

@@ -9,7 +9,7 @@ from oplt_service.events import START
 from oplt_service.log.redis import RedisLog
 from tests.chaos.clients import Client
 from tests.chaos.eraser import Eraser
-from tests.chaos.trial import end_of, learn_undisturbed, whole_log
+from tests.chaos.trial import SOON_IDLE, end_of, learn_undisturbed, whole_log
 from tests.service.cluster import RedisCluster
 from tests.service.forked import ForkedService
 from tests.service.processes import until
@@ -25,7 +25,7 @@ def run_sharded_trial(directory, faults, seed, program="redis-server", **options
         cluster = running.enter_context(RedisCluster(directory, replicas=1, program=program))
         assert len(set(map(cluster.master_of, keys))) == 3
         settings = {"data_dir": data, "snapshot_seconds": 0.5, "lease_seconds": 0.5}
-        settings |= {"redis_url": cluster.url, "redis_wait_replicas": 1} | options
+        settings |= {"redis_url": cluster.url, "redis_wait_replicas": 1} | SOON_IDLE | options
         replicas = [running.enter_context(ForkedService(directory, **settings)) for _ in range(2)]
         urls, clients = [replica.url for replica in replicas], []
         for name, way in zip(NAMES, ("ids", "key", "ids"), strict=True):
@@ -64,7 +64,7 @@ def run_sharded_trial(directory, faults, seed, program="redis-server", **options
             report["returns to a snapshot"] += replica.output.count("has lost events")
         logs = [whole_log(RedisLog(cluster.url), data, report, name) for name in NAMES]
     for client, entries, end in zip(clients, logs, ends, strict=True):
-        model, learned, repeats = learn_undisturbed(entries, set())
+        model, learned, repeats = learn_undisturbed(entries, report)
         assert learned == client.acknowledged
         assert end == [(len(learned), model.digest())] * len(replicas)
         report["examples acknowledged, and learned once"] += len(learned)

@@ -13,6 +13,7 @@ def test_every_replica_equals_a_model_that_learned_undisturbed(tmp_path, log, ki
     assert report["rebuilds switched to"] > 0
     assert report["erasures done, and no marker found"] > 0
     assert report["batches predicted"] > 0
+    assert report["refit steps logged"] > 0
 
 
 @pytest.mark.slow

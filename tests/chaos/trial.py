@@ -1,5 +1,6 @@
 """The fault trial. The seed fixes the examples and the order of kills; timing stays free."""
 
+import itertools
 import json
 import os
 import random
@@ -9,6 +10,7 @@ from collections import Counter
 from contextlib import ExitStack, suppress
 
 from oplt import OPLT, Example
+from oplt.data.edits import RefitStep
 from oplt_service.archive import ModelArchive
 from oplt_service.archive.directory import DirectoryStore
 from oplt_service.events import START
@@ -21,11 +23,15 @@ from tests.chaos.rebuilder import POISON, Rebuilder
 from tests.service.forked import ForkedService
 from tests.service.processes import RedisServer, until
 
+# The clients never pause for long, so any gap between two of their events has to count as idle.
+SOON_IDLE = {"refit_seconds": 0.001}
+
 
 def run_trial(directory, log, kills, seed, program="redis-server", **options):
     """Returns what happened, in counts. Raises AssertionError if a promise was broken."""
     data, report = directory / "data", Counter()
-    settings = {"data_dir": data, "snapshot_seconds": 0.1, "lease_seconds": 0.5} | options
+    settings = {"data_dir": data, "snapshot_seconds": 0.1, "lease_seconds": 0.5}
+    settings |= SOON_IDLE | options
     with ExitStack() as running:
         redis = None
         if log == "redis":
@@ -65,11 +71,8 @@ def run_trial(directory, log, kills, seed, program="redis-server", **options):
         entries = whole_log(RedisLog(redis.url) if redis else SqliteLog(data), data, report)
 
     acknowledged = set().union(*(client.acknowledged for client in clients))
-    switches = _switches(entries, report)
     # A rebuild would cure a fault from before it, so the end alone proves too little.
-    before = {seen for seen in rebuilder.digests if seen[0] < switches[0]}
-    learn_undisturbed([e for e in entries if str(e.position) < switches[0]], before)
-    model, learned, repeats = learn_undisturbed(entries, rebuilder.digests - before, POISON)
+    model, learned, repeats = learn_undisturbed(entries, report, rebuilder.digests, POISON)
     report["digests checked on the way"] = len(rebuilder.digests)
     assert learned == acknowledged
     assert ends == [(len(acknowledged), model.digest())] * len(ends)
@@ -147,7 +150,7 @@ def end_of(replica, name="default", may_fork=False):
         info = replica.http.get(path).json()
         assert info["stopped"] is None, info
         warnings = [one for one in info["warnings"] if not (may_fork and "has lost events" in one)]
-        return info if info["lag"] == 0 and not warnings else None
+        return info if not (info["lag"] or info["refit"] or warnings) else None
 
     info = until(caught_up)
     assert info["skipped"] == 0
@@ -172,34 +175,57 @@ def whole_log(log, data, report, name="default"):
 
 
 def _switches(entries, report):
-    """The positions at which a rebuild took effect, as read from the log without the fold."""
-    switches, running = [], None
-    for entry in entries:
+    """By the index of each switch that took effect, its request's, as read without the fold."""
+    switches, running, asked = {}, None, None
+    for index, entry in enumerate(entries):
         kind, body = entry.fields.get(b"type"), json.loads(entry.fields[b"json"])
         if kind == b"rebuild" and running is None:
-            running = body["token"]
+            running, asked = body["token"], index
         elif kind in (b"switch", b"abandon") and body["rebuild"] == running:
             running = None
-            switches += [str(entry.position)] * (kind == b"switch")
+            switches |= {index: asked} if kind == b"switch" else {}
             report["rebuilds " + ("switched to" if kind == b"switch" else "cut short")] += 1
+        report["refit steps logged"] += kind == b"refit"
     return switches
 
 
-def learn_undisturbed(entries, digests, without=None):
-    """The reference uses the library alone, and its own way to tell a repeat.
+def learn_undisturbed(entries, report, digests=frozenset(), without=None):
+    """The last model, the sources that it has learned, and the number of repeats.
 
-    `digests` are pairs of position and digest, which it must meet on its way.
+    `digests` are pairs of position and digest, which the models must meet on their way.
     """
-    model, learned, repeats, met = OPLT(), set(), 0, set()
+    switches, met = {0: 0} | _switches(entries, report), set()
     stops = {position for position, _ in digests}
-    for entry in entries:  # An erased example has become null.
-        examples = [] if b"type" in entry.fields else json.loads(entry.fields[b"json"])
-        wanted = [example for example in examples if example and example["source"] != without]
-        new = [example for example in wanted if example["source"] not in learned]
-        model.learn_examples([Example.from_dict(example) for example in new])
-        learned.update(example["source"] for example in new)
-        repeats += len(wanted) - len(new)
-        if str(entry.position) in stops:
-            met.add((str(entry.position), model.digest()))
+    for start, end in itertools.pairwise([*switches, len(entries)]):
+        own = stops.intersection(str(entry.position) for entry in entries[start:end])
+        if not own and end < len(entries):
+            continue
+        reference, asked = _Reference(without if start else None), switches[start]
+        with reference.model.loading():
+            for entry in entries[:asked]:
+                if b"type" not in entry.fields:
+                    reference.apply(entry)
+        for entry in entries[asked:end]:
+            reference.apply(entry)
+            if str(entry.position) in own:
+                met.add((str(entry.position), reference.model.digest()))
     assert met == digests
-    return model, learned, repeats
+    return reference.model, reference.learned, reference.repeats
+
+
+class _Reference:
+    """It uses the library alone, and its own way to tell a repeat."""
+
+    def __init__(self, without):
+        self.model, self.without, self.learned, self.repeats = OPLT(), without, set(), 0
+
+    def apply(self, entry):
+        if (kind := entry.fields.get(b"type")) == b"refit":
+            self.model._model.edit(RefitStep())
+        elif kind is None:  # An erased example has become null.
+            examples = filter(None, json.loads(entry.fields[b"json"]))
+            wanted = [example for example in examples if example["source"] != self.without]
+            new = [example for example in wanted if example["source"] not in self.learned]
+            self.model.learn_examples([Example.from_dict(example) for example in new])
+            self.learned.update(example["source"] for example in new)
+            self.repeats += len(wanted) - len(new)

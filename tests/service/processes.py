@@ -18,6 +18,8 @@ from redis.retry import Retry
 
 ROOT = Path(__file__).parents[2]
 _taken = set()
+# For tests that compare models bit for bit, which a step at a moment of its own choice would upset.
+NEVER_IDLE = {"refit_seconds": 10**9}
 
 
 def free_port():
@@ -44,6 +46,11 @@ def until(condition, seconds=60):
             raise TimeoutError(f"{code.co_filename}:{code.co_firstlineno} never came true")
         time.sleep(0.02)
     return value
+
+
+def settle(describe, seconds=600):
+    """Wait until the model that a function describes has learned all, and is refitted."""
+    until(lambda: not ((info := describe())["lag"] or info["refit"]), seconds)
 
 
 def need(program):

@@ -11,7 +11,7 @@ from oplt import OPLT, Example
 from oplt_command import main
 from oplt_service.replica.snapshotter import _OvertakenError
 from tests.service.inprocess import serving
-from tests.service.processes import until
+from tests.service.processes import NEVER_IDLE, until
 
 MODEL = "/v1/models/default"
 
@@ -36,12 +36,12 @@ def run(*arguments):
 
 
 class Site(ExitStack):
-    """Snapshots are taken only when a test asks, unless its settings say otherwise."""
+    """No snapshot is taken unasked, and no idle refit made, unless its settings say otherwise."""
 
     def __init__(self, directory, redis_server=None, **settings):
         super().__init__()
         self.directory, self.data = directory, directory / "data"
-        self.settings = settings
+        self.settings = settings = NEVER_IDLE | settings
         if redis_server:
             self.redis, self.prefix = redis_server.client, f"t{secrets.token_hex(6)}"
             self.stream = f"{self.prefix}:{{default}}:events"

@@ -56,6 +56,8 @@ def _show(listing: dict[str, Any]) -> None:
             show(f"{model['name']} has stopped learning. {model['stopped']['detail']}")
         if refusing := model["refusing"]:
             show(f"{model['name']} refuses feedback. {refusing}")
+        if refit := model.get("refit"):
+            show(f"{model['name']} has a refit {refit}.")
         if model["at_ceiling"]:
             most = filesize.decimal(model["settings"]["max_memory"])
             show(

@@ -81,6 +81,10 @@ class Model(Protocol):
     def needs_refit(self) -> bool:
         """Whether a `RefitStep` has work to do. A stream that never pauses takes steps itself."""
 
+    @property
+    def refit_left(self) -> int:
+        """The steps that remain of a refit that has begun."""
+
     def loading(self) -> AbstractContextManager[None]:
         """A block in which it learns many examples. A refit waits for its end."""
 

@@ -405,6 +405,10 @@ class Pipeline:
     def needs_refit(self) -> bool:
         return bool(self._refit and self._refit.is_due())
 
+    @property
+    def refit_left(self) -> int:
+        return self._refit.steps_left if self._refit else 0
+
     @contextmanager
     def loading(self) -> Iterator[None]:
         with self._changing:

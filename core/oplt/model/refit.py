@@ -76,6 +76,10 @@ class Refit(Stage):
     def holds_out(self) -> bool:
         return bool(self._state["holds_out"])
 
+    @property
+    def steps_left(self) -> int:
+        return math.ceil(int(self._state["left"]) / STEP)
+
     def count_served(self, predictions: int) -> None:
         self._state["unanswered"] = min(self._state["unanswered"] + predictions, _MOST_UNANSWERED)
 

@@ -87,6 +87,9 @@ class ModelInfo(Reached):
     at_ceiling: bool = Field(
         False, description="Whether it has filled `max_memory`, and so forgets in order to learn."
     )
+    refit: Literal["due", "running"] | None = Field(
+        None, description="Its refit, which goes on while feedback pauses. Null if none is needed."
+    )
     loaded: bool = Field(
         description="False in a list, for a model that is not in memory: it is as last saved."
     )

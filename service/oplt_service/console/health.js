@@ -56,8 +56,9 @@ export function watchHealth(model, api, signal) {
   return health;
 }
 
-function describe({ flagged_sources, examples, labels, lag, skipped, memory_bytes, at_ceiling, stopped, refusing, warnings }) {
+function describe({ flagged_sources, examples, labels, lag, skipped, memory_bytes, at_ceiling, refit, stopped, refusing, warnings }) {
   let state = lag ? pulse("behind", `${counted(lag, "event")} behind`) : pulse("", "Up to date");
+  if (refit === "running" && lag <= 1) state = pulse("", "Refitting");
   if (refusing) state = pulse("down", "Refusing feedback");
   if (stopped) state = pulse("down", "Not learning");
   const faults = [stopped?.detail, refusing].filter(Boolean);

@@ -7,7 +7,7 @@ import { rebuildForm } from "./rebuildform.js";
 import { latest, poll } from "./timing.js";
 import { button, empty, problems, table } from "./widgets.js";
 
-const STAGES = ["reading", "comparing", "planning", "training", "catching up", "switching"];
+const STAGES = ["reading", "comparing", "planning", "training", "refitting", "catching up", "switching"];
 const COUNTS = {
   examples: "Examples",
   left_out: "Left out",

@@ -25,6 +25,7 @@ from oplt_service.events.kinds import KeepOut as KeepOut
 from oplt_service.events.kinds import Mark as Mark
 from oplt_service.events.kinds import Merge as Merge
 from oplt_service.events.kinds import Rebuild as Rebuild
+from oplt_service.events.kinds import Refit as Refit
 from oplt_service.events.kinds import Rename as Rename
 from oplt_service.events.kinds import Restore as Restore
 from oplt_service.events.kinds import Retire as Retire

@@ -46,6 +46,7 @@ _KIND_ADDED_IN: dict[type, int] = {
     kinds.Erased: 2,
     kinds.KeepOut: 3,
     kinds.Admit: 3,
+    kinds.Refit: 3,
 }
 # The kinds whose effect changed with version 3. See `Change.old_rules`.
 _CHANGED_IN_3 = kinds.Edit | kinds.Rebuild | Switch

@@ -227,6 +227,10 @@ class Switch(Change):
     emptied, deleted or switched after `reaches`, the event changes nothing."""
 
 
+class Refit(Change):
+    """Take one step of a refit, if one is due. A replica logs it when feedback has paused."""
+
+
 class Mark(Change):
     """Changes nothing. It gives a lost stream an entry to go on from, or an idle one a new end."""
 

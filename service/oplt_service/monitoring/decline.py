@@ -45,5 +45,10 @@ class Decline:
         self.peak = max(self.peak, self.level)
         return bool(self.peak - self.level > _FALL)
 
+    def lower(self, fall: float) -> None:
+        """Allow for a fall of the readings that is no decline. A decline so far still counts."""
+        if self.level is not None:
+            self.level, self.peak = round(self.level - fall, 6), round(self.peak - fall, 6)
+
     def forget_peak(self) -> None:
         self.level = None

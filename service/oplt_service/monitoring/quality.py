@@ -13,6 +13,7 @@ from typing import Any
 
 from oplt import Example, InputError, Learned
 from oplt.data.batch import Batch
+from oplt.data.edits import RefitStep
 from oplt.model import Model
 from oplt_service.monitoring.decline import Decline
 from oplt_service.monitoring.estimate import estimate
@@ -68,6 +69,15 @@ class Quality:
                 self._take_reading(model, stride, milliseconds[part.stop - 1])
             start = part.stop
         return refused
+
+    def refit(self, model: Model) -> None:
+        """Have the model take a step. If that lowers its estimate, the old one had flattered it."""
+        before = model.assess().p_at_1
+        model.edit(RefitStep())
+        after = model.assess().p_at_1
+        if before is not None and after is not None and after < before:
+            with self._lock:
+                self._decline.lower(before - after)
 
     def note_undo(self) -> None:
         """Examples were taken out, so flags and drift end. The history and past alarms stay.

@@ -127,7 +127,7 @@ class LoadedModels:
             return None
         lag = max(0, self._pairing.log.events.head(name).added - noted["ordinal"])
         now = {"lag": lag, "loaded": False, "recipe": VERSION}
-        unnoted = {"at_ceiling": False, "quality": None}  # By release 0.2.0.
+        unnoted = {"at_ceiling": False, "refit": None, "quality": None}  # By release 0.2.0.
         return {**unnoted, **noted["model"], **now}
 
     def was_erasing(self, name: str) -> bool:

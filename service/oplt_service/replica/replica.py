@@ -25,6 +25,7 @@ from oplt_service.replica.erasure.eraser import Eraser
 from oplt_service.replica.loaded import LoadedModels
 from oplt_service.replica.pairing import Pairing
 from oplt_service.replica.rebuild.rebuilds import Rebuilds
+from oplt_service.replica.refitter import Refitter
 from oplt_service.replica.served import ServedModel
 from oplt_service.replica.sweep import Sweep
 from oplt_service.replica.upgrader import Upgrader
@@ -59,12 +60,14 @@ class Replica:
         self.rebuilds = Rebuilds(config, self.log.leases, self.log.notes, self.writer)
         self._sweep = Sweep(config, loaded)
         self._upgrader = Upgrader(config, self.log.leases, loaded, self.writer)
+        self._refitter = Refitter(config, self.log.leases, loaded, self.writer)
         self._configured: dict[str, Position] = {}
         self._next_expiry = 0.0
         self._closing = threading.Event()
         self.eraser = Eraser(config, self.log, loaded, self.rebuilds, self.writer, self._closing)
         tasks = {"watcher": self._watch, "snapshotter": self._snapshot, "leases": self._renew}
         tasks |= {"eraser": self._erase, "upgrader": self._upgrade, "traffic": self._log_traffic}
+        tasks |= {"refitter": self._refit}
         self._threads = [
             threading.Thread(target=self._repeat, args=(task,), name=name, daemon=True)
             for name, task in tasks.items()
@@ -173,6 +176,15 @@ class Replica:
         for follower in self._upgrader.due():
             if not (self.pairing.outage or self._closing.is_set()):
                 self._upgrader.upgrade(follower)
+
+    def _refit(self) -> None:
+        """A step for each model in turn, so that a large one holds up no other."""
+        has_stepped = True
+        while has_stepped:
+            has_stepped = False
+            for follower in self._refitter.due():
+                if not (self.pairing.outage or self._closing.is_set()):
+                    has_stepped |= self._refitter.step(follower)
 
     def _snapshot(self) -> None:
         self.loaded.make_room(_FILLED)

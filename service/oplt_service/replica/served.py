@@ -170,6 +170,7 @@ class ServedModel:
             "skipped": self.state.n_skipped,
             "memory_bytes": model.memory_bytes,
             "at_ceiling": model.at_ceiling,
+            "refit": "running" if model.refit_left else "due" if model.needs_refit else None,
             "loaded": True,
             "snapshot": None if snapshot == START else str(snapshot.position),
             "stopped": fault and fault.describe(),

@@ -178,3 +178,20 @@ def test_the_history_stays_small_and_evenly_spaced():
     history = watch(stream(5000), preset="fast")["history"]
     assert [point["examples"] for point in history] == list(range(64, 5000, 64))
     assert history[0]["time"] == 0.063
+
+
+@pytest.mark.parametrize("is_logged", [True, False])
+def test_a_figure_that_a_refit_has_lowered_raises_no_alarm(is_logged):
+    """A refit that did not pass through `Quality` shows that the fall is deep enough for one."""
+    model, quality = OPLT(sample_every=1)._model, Quality()
+    examples, assess, flattery = list(stream(2000)), model.assess, [0.2]
+
+    def flattered():
+        found = assess()
+        return (found.p_at_1 and replace(found, p_at_1=found.p_at_1 - 0.2 + sum(flattery))) or found
+
+    model.assess, model.edit = flattered, lambda _: flattery.clear()
+    quality.teach(model, examples[:1400], range(1400))
+    quality.refit(model) if is_logged else model.edit(None)
+    quality.teach(model, examples[1400:], range(600))
+    assert quality.n_alarms == (not is_logged)

@@ -19,7 +19,8 @@ from tests.service.replica.rebuild.driving import JUNK, RECORDS, WITHOUT_BOT, Mo
 class WordCounts:
     """Scores a label by the share of the input's words that it has been seen with."""
 
-    at_ceiling = is_converted = False
+    at_ceiling = is_converted = needs_refit = False
+    refit_left = 0
 
     def __init__(self, recipe):
         self.recipe, self.labels, self.n_examples = recipe, Labels(), 0
@@ -67,6 +68,9 @@ class WordCounts:
 
     def plan(self, history, planner, options):
         raise ConflictError("tree", "this model has none")
+
+    def loading(self):
+        return nullcontext()
 
     def first_training(self, threads, progress):
         return nullcontext()

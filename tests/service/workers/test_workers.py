@@ -12,7 +12,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from oplt import OPLT, Example
 from tests.service.forked import ForkedService
-from tests.service.processes import until
+from tests.service.processes import NEVER_IDLE, until
+from tests.service.replica.rebuild.driving import GOOD, rebuilt
 from tests.service.sites import MODEL, example
 
 KEY = "k" * 16
@@ -23,7 +24,7 @@ HEADERS = {"Authorization": f"Bearer {KEY}", "Connection": "close"}
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
     folder = tmp_path_factory.mktemp("workers")
-    with ForkedService(folder, workers=2, api_keys=f"admin:{KEY}") as running:
+    with ForkedService(folder, workers=2, api_keys=f"admin:{KEY}", **NEVER_IDLE) as running:
         running.http.headers.update(HEADERS)
         until(lambda: len(figures(running, "process_start_time_seconds")) == 3)
         yield running
@@ -200,3 +201,16 @@ def test_a_bad_set_up_is_reported_and_no_process_outlives_the_supervisor(tmp_pat
         until(lambda: not any(map(is_running, left)))
         with pytest.raises(httpx.TransportError):
             first.http.get("/healthz")
+
+
+def test_workers_follow_an_idle_refit(tmp_path):
+    refitted = rebuilt(GOOD).rank_one("word1")
+    with ForkedService(tmp_path, workers=1, refit_seconds=0.01) as service:
+        service.http.post(f"{MODEL}/feedback?wait=true", json=GOOD).raise_for_status()
+
+        def ranking():
+            reply = service.http.post(f"{MODEL}/predict", json={"text": "word1"}).json()
+            return [(one["label"], one["score"]) for one in reply["labels"]]
+
+        until(lambda: ranking() == refitted)
+        assert service.stop() == 0

@@ -3,7 +3,7 @@
 import json
 from unittest import mock
 
-from oplt_service.events import Abandon, Feedback, Mark, Rebuild
+from oplt_service.events import Abandon, Feedback, Mark, Rebuild, Refit
 from oplt_service.replica.erasure.eraser import Eraser
 from oplt_service.replica.snapshotter import Snapshotter
 from tests.service.processes import until
@@ -108,6 +108,7 @@ def _be_edited_and_rebuilt(replica):
     too_long = Feedback(b'{"text": "Skipped", "labels": ["%b"]}' % (b"x" * 31))
     for event in (too_long, Mark(), Rebuild(token="a"), Abandon(rebuild="a", reason="Given up.")):
         replica.replica.writer.append(replica.served, event)
+    replica.replica.writer.append(replica.served, Refit())
     model.digest()
     replica.snapshot()
     model.rebuild(without={"source": "bot"})

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 from oplt import ConflictError, Example, InputError, UnknownLabelError
 from oplt.formats import Reader
 from oplt.formats.order import LabelOrder
+from oplt.model.withdrawal import keeps_examples
 from oplt_service.api.access import WRITE
 from oplt_service.api.bodies import reply
 from oplt_service.api.lookup import find_model, reach_end_of_log, replica_of
@@ -49,7 +50,10 @@ class FileCounts(BaseModel):
 class FileContents(FileCounts):
     labels: int = Field(description="How many different labels its examples have.")
     new_labels: int = Field(description="How many of those the model lacks.")
-    sorted: bool = Field(description="Whether they seem sorted by label, which costs accuracy.")
+    sorted: bool = Field(
+        description="Whether they seem sorted by label, and that would cost accuracy, "
+        "as the model keeps no examples to refit from."
+    )
     first: list[dict[str, Any]] = Field(description="Its first examples, as `feedback` takes them.")
 
 
@@ -91,7 +95,8 @@ async def read_file(
                 first.append(example.to_dict())
         new = sum(served.model.labels.find(label) is None for label in labels)
         contents = {"labels": len(labels), "new_labels": new, "first": first, "erased": erased}
-        return _counts(reader, count) | contents | {"sorted": order.is_sorted}
+        is_sorted = order.is_sorted and not keeps_examples(served.model.recipe.settings)
+        return _counts(reader, count) | contents | {"sorted": is_sorted}
 
     async with receive_file(request, filename) as upload:
         contents = await upload.run(read, upload.reader(reading, labelled=labelled))

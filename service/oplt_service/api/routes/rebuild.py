@@ -112,7 +112,9 @@ class RebuildComparison(BaseModel):
     standard_error: float | None = Field(description="That of the paired difference in `mrr`.")
 
 
-_Stage = Literal["reading", "comparing", "planning", "training", "catching up", "switching"]
+_Stage = Literal[
+    "reading", "comparing", "planning", "training", "refitting", "catching up", "switching"
+]
 
 
 class RebuildStatus(BaseModel):

@@ -42,6 +42,8 @@ def apply_change(state: State, event: Event, position: Position) -> None:
             state.start_over(None, position)
         case events.Vocabulary():
             state.require_model().edit(as_edit(event))
+        case events.Refit() if state.model is not None:
+            state.quality.refit(state.model)
         case events.Rebuild():
             _begin_rebuild(state, state.require_model(), event, position)
         case events.Abandon():

@@ -30,6 +30,8 @@ class Follower:
         self.must_restore = True
         self.is_recovering = False
         """An operator's recovery has moved the cursor, and is not yet in the log."""
+        self.fed_at = time.monotonic()
+        """When it last applied examples, or else when it began."""
         self._name, self._events = served.name, served.history.events
         self._log_is_usable = log_is_usable
         self._restorer = Restorer(served.history, served.warn)
@@ -92,6 +94,8 @@ class Follower:
         except Exception as error:
             self._fail(entries, error)
             return None
+        if fold.last_examples:
+            self.fed_at = time.monotonic()
         if self.served.has_caught_up and self.is_settled and self.state.lineage.after != began:
             self.served.traffic.take()  # They are the scores of a model that is gone.
         elif fold.last_examples:

@@ -213,13 +213,14 @@ class Job:
             self.stage = Stage("planning")
             training.plan(request.tree, request.options, names)
         self.stage = Stage("training", total=examples * request.epochs)
-        for skipped in training.passes(request.epochs, not self._uses_import, self._note_trees):
+        notes = partial(self._note_stage, "training"), partial(self._note_stage, "refitting")
+        for skipped in training.passes(request.epochs, not self._uses_import, *notes):
             state.skip(skipped)
             self.counts["refused"] += 1
             self.counts["examples"] -= 1
 
-    def _note_trees(self, done: int, total: int) -> None:
-        self.stage = Stage("training", done, total)
+    def _note_stage(self, name: str, done: int, total: int) -> None:
+        self.stage = Stage(name, done, total)
         self._check_running()
 
     def _catch_up(self, state: State) -> None:

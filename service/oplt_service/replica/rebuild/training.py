@@ -1,13 +1,13 @@
 """Plans a tree from the spool, and teaches a new model all that is in it."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from oplt import Example, InputError
 from oplt.data.batch import Batch
-from oplt.data.edits import LabelEdit, Served, Vocabulary
+from oplt.data.edits import LabelEdit, RefitStep, Served, Vocabulary
 from oplt.data.results import Progress
 from oplt.features.encoder import embed_logged, embed_logged_names
 from oplt.model import Model
@@ -29,12 +29,15 @@ class Training:
             options = options | {"taxonomy": _under_first_names(taxonomy, first_names)}
         self._model.plan(map(Batch.of, self._for_planning(first_names)), tree, options)
 
-    def passes(self, epochs: int, is_new: bool, on_trees: Progress) -> Iterator[Skipped]:
+    def passes(
+        self, epochs: int, is_new: bool, on_trees: Progress, on_refit: Progress
+    ) -> Iterator[Skipped]:
         """Yields what the model refuses. `is_new` is false for an imported model."""
         # One core is left to predictions.
         growing = self._model.first_training(max(1, cores() - 1), on_trees)
-        with growing if is_new else nullcontext():
+        with growing if is_new else self._model.loading():
             yield from self.first_pass()
+            self._refit(on_refit)
         for _ in range(epochs - 1):
             self.later_pass()
 
@@ -61,6 +64,15 @@ class Training:
         for step in self._steps():
             if isinstance(step, list):
                 self._model.learn(Batch.of([record.example for record in step]), again=True)
+
+    def _refit(self, progress: Progress) -> None:
+        """In steps, between which it can be stopped. This one refit stands for all logged ones."""
+        done = 0
+        while self._model.needs_refit:
+            self._model.edit(RefitStep())
+            done += 1
+            progress(done, done + self._model.refit_left)
+            PRIORITY.yield_to_predictions()
 
     def _for_planning(self, first_names: dict[str, str]) -> Iterator[list[Example]]:
         is_blank = True

@@ -118,7 +118,11 @@ class Trials:
         training = Training(model, Remainder(build.spool, held), self._advance)
         if request.tree is not None:
             training.plan(request.tree, request.options, build.first_names)
-        deque(training.passes(request.epochs, not build.from_import, lambda *_: self._advance()), 0)
+
+        def check(done: int, total: int) -> None:
+            self._advance()
+
+        deque(training.passes(request.epochs, not build.from_import, check, check), 0)
         return reciprocal_ranks(model, [*held.values()])
 
     def _advance(self, steps: int = 0) -> None:

@@ -152,3 +152,11 @@ def test_a_file_is_bounded_as_it_comes_and_as_it_unpacks(tmp_path):
         content = gzip.compress(lines(1000))
         taught = small.http.post("/v1/models/default/feedback-file", content=content)
         assert taught.json()["learned"] == 1000
+
+
+@pytest.mark.parametrize(("preset", "is_told"), [("fast", True), ("accurate", False)])
+def test_a_sorted_file_is_pointed_out_only_where_no_refit_mends_it(service, model, preset, is_told):
+    service.http.patch(f"/v1/models/{model}", json={"preset": preset}).raise_for_status()
+    lines = "__label__a x\n" * 50 + "__label__b y\n" * 50
+    reply = service.http.post(f"/v1/models/{model}/read-file", content=lines)
+    assert reply.json()["sorted"] is is_told

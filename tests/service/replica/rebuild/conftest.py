@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import pytest
 
 from tests.service.inprocess import serving
-from tests.service.processes import until
+from tests.service.processes import NEVER_IDLE, until
 from tests.service.replica.rebuild.driving import (
     Model,
 )
@@ -16,7 +16,7 @@ from tests.service.sites import Site
 
 @pytest.fixture(scope="module")
 def running(tmp_path_factory):
-    with serving(tmp_path_factory.mktemp("rebuild")) as running:
+    with serving(tmp_path_factory.mktemp("rebuild"), **NEVER_IDLE) as running:
         yield running
 
 

@@ -25,6 +25,18 @@ def learned(examples, **settings):
     return model
 
 
+def refitted(model):
+    with model.loading():
+        return model
+
+
+def rebuilt(examples, **settings):
+    """A model that was loaded with these, which ends in a refit."""
+    with (model := OPLT(**settings)).loading():
+        model.learn_examples([Example.from_dict(example) for example in examples])
+    return model
+
+
 def counts(examples, **others):
     return {"examples": examples, "left_out": 0, "repeats": 0, "replaced": 0, "refused": 0} | others
 

@@ -14,6 +14,8 @@ from tests.service.replica.rebuild.driving import (
     Model,
     counts,
     learned,
+    rebuilt,
+    refitted,
 )
 from tests.service.sites import example
 
@@ -32,6 +34,7 @@ def test_an_undo_starts_from_the_imported_model_however_many_snapshots_later(alo
     m = Model(alone.start().http)
     imported.learn_examples([*map(Example.from_dict, GOOD[100:])])
     imported.merge_labels(["l1"], "zero")
+    refitted(imported)
     for order in WITHOUT_BOT, {}, {"accept_incomplete": True}:
         assert m.rebuild(**order)["counts"] == counts(100, left_out=len(SPAM))
         assert m.digest() == imported.digest()
@@ -54,7 +57,7 @@ def test_what_is_sent_again_after_an_import_is_learned_once_also_in_a_rebuild(m)
     m.import_(learned([]))
     assert m.teach(JUNK, GOOD)["learned"] == m.teach(GOOD)["duplicates"] == len(GOOD)
     m.rebuild(**WITHOUT_BOT)
-    assert m.digest() == learned(GOOD).digest()
+    assert m.digest() == rebuilt(GOOD).digest()
 
 
 def test_a_lost_import_fails_the_rebuild_unless_accepted(alone):

@@ -17,6 +17,7 @@ from tests.service.replica.rebuild.driving import (
     Model,
     jobs_have_ended,
     learned,
+    rebuilt,
 )
 from tests.service.sites import example
 
@@ -90,7 +91,7 @@ def test_a_late_switch_does_not_undo_what_came_meanwhile(alone, held, change):
     )
     m.teach(example(99))
     m.rebuild()
-    assert m.digest() == learned([*kept, example(99)]).digest()
+    assert m.digest() == rebuilt([*kept, example(99)]).digest()
 
 
 def test_a_setting_that_changes_meanwhile_is_the_later_word(alone, held):

@@ -4,7 +4,7 @@ import pytest
 
 from oplt_service.events import Switch
 from oplt_service.replica.rebuild import job
-from tests.service.replica.rebuild.driving import GOOD, learned
+from tests.service.replica.rebuild.driving import GOOD, learned, refitted
 from tests.service.sites import example
 
 
@@ -21,7 +21,7 @@ def live_a_life(m):
 
 def test_edits_and_vocabularies_are_replayed_in_their_order(m):
     live_a_life(m)
-    before = m.digest()
+    before = refitted(m.export()).digest()
     m.rebuild()
     assert m.digest() == before
 

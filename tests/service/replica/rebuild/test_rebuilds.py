@@ -18,6 +18,7 @@ from tests.service.replica.rebuild.driving import (
     Model,
     jobs_have_ended,
     learned,
+    rebuilt,
 )
 
 
@@ -61,7 +62,7 @@ def test_the_command_follows_a_rebuild_to_its_end(m, running, capsys):
     m.teach(GOOD, SPAM)
     code, said = run("--without-source", "bot", "--without-id", "r0", "--arity", "4")
     assert (code, "199 examples: 41 left out" in said) == (0, True), said
-    assert m.digest() == learned(GOOD[1:], arity=4).digest()
+    assert m.digest() == rebuilt(GOOD[1:], arity=4).digest()
     code, said = run("--cancel")
     assert (code, "No rebuild is running" in said) == (1, True), said
 

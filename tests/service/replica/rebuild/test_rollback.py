@@ -6,7 +6,15 @@ import pytest
 
 from oplt_service.events import Position
 from tests.service.monitoring.test_quality import stream
-from tests.service.replica.rebuild.driving import GOOD, JUNK, SPAM, WITHOUT_BOT, counts, learned
+from tests.service.replica.rebuild.driving import (
+    GOOD,
+    JUNK,
+    SPAM,
+    WITHOUT_BOT,
+    counts,
+    learned,
+    rebuilt,
+)
 from tests.service.sites import example
 
 
@@ -20,7 +28,8 @@ def test_without_a_source_it_is_the_model_that_never_saw_it(create):
 
     status = poisoned.rebuild(without={"source": "bot"})
     assert status["counts"] == counts(examples=200, left_out=42)
-    assert poisoned.digest() == clean.digest() == learned(GOOD).digest()
+    clean.rebuild()
+    assert poisoned.digest() == clean.digest() == rebuilt(GOOD).digest()
     for model in (poisoned, clean):
         assert model.teach([GOOD[7], GOOD[150], example(300)])["duplicates"] == 2
     assert poisoned.digest() == clean.digest()
@@ -31,12 +40,12 @@ def test_what_is_left_out_stays_out_until_it_is_reinstated(m):
     first, last = m.teach(GOOD[50:60])["position"], m.teach(GOOD[60:70])["position"]
     m.teach(GOOD[70:], SPAM)
     m.rebuild(without={"from": first, "to": last})
-    assert m.digest() == learned(GOOD[:50] + GOOD[70:] + SPAM).digest()
+    assert m.digest() == rebuilt(GOOD[:50] + GOOD[70:] + SPAM).digest()
     m.rebuild(without={"ids": ["r0", "r1", 7], "source": ["bot"]})
     assert [one["ids"] for one in m.rebuild()["without"]] == [0, 3]
-    assert m.digest() == learned(GOOD[2:50] + GOOD[70:]).digest()
+    assert m.digest() == rebuilt(GOOD[2:50] + GOOD[70:]).digest()
     assert m.rebuild(reinstate=True)["without"] == []
-    assert m.digest() == learned(GOOD + SPAM).digest()
+    assert m.digest() == rebuilt(GOOD + SPAM).digest()
 
 
 def test_a_rollback_covers_retries_by_key_but_not_what_is_sent_afresh(m):

@@ -1,7 +1,17 @@
 """What a rebuild learns, and by which settings."""
 
 from oplt import OPLT, Example
-from tests.service.replica.rebuild.driving import GOOD, SPAM, counts, learned
+from oplt.model import refit
+from oplt_service.replica.rebuild.job import Job
+from tests.service.processes import until
+from tests.service.replica.rebuild.driving import (
+    GOOD,
+    SPAM,
+    counts,
+    jobs_have_ended,
+    learned,
+    rebuilt,
+)
 
 
 def test_a_full_example_replaces_its_record_and_a_partial_one_amends_it(m):
@@ -51,7 +61,8 @@ def test_planning_and_epochs_are_those_of_the_library(m):
     model, examples = OPLT(trees=2, seed=5), [Example.from_dict(one) for one in GOOD]
     model.plan(examples, tree="parabel", cluster_size=4)
     for epoch in range(3):
-        model.learn_examples(examples, again=epoch > 0)
+        with model.loading():
+            model.learn_examples(examples, again=epoch > 0)
     assert m.digest() == model.digest()
 
 
@@ -87,3 +98,24 @@ def test_what_the_new_settings_refuse_is_listed(m):
 def test_an_empty_model_takes_new_settings(m):
     m.rebuild(tree="parabel", arity=4)
     assert m.digest() == OPLT(arity=4).digest()
+
+
+def test_its_refit_shows_its_progress_and_can_be_cancelled(m, held, monkeypatch):
+    monkeypatch.setattr(refit, "STEP", len(GOOD) // 2)
+    m.teach(GOOD)
+    steps, step = [], refit.Refit.step
+    monkeypatch.setattr(refit.Refit, "step", lambda *given: steps.append(step(*given)))
+    with held(Job, "_note_stage") as refitting:
+        m.start()
+        refitting()
+        assert (m.status()["stage"], m.status()["progress"]) == ("refitting", 0.25)
+        m.call("DELETE", "/rebuild")
+    until(jobs_have_ended)
+    assert (m.status()["state"], len(steps)) == ("cancelled", 2)  # Of four.
+
+
+def test_one_that_starts_from_an_import_ends_refitted(m):
+    m.import_(learned(GOOD[:100]))
+    m.teach(GOOD[100:])
+    m.rebuild()
+    assert m.digest() == rebuilt(GOOD).digest()

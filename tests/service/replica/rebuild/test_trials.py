@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from oplt_command import main
-from tests.service.replica.rebuild.driving import RECORDS, Model, learned
+from tests.service.replica.rebuild.driving import RECORDS, Model, learned, rebuilt
 
 
 def about(numbers, shift=0, **fields):
@@ -54,7 +54,7 @@ def test_a_worse_rebuild_waits_and_once_accepted_learns_what_came_since(m, field
     m.call("POST", "/rebuild/accept")
     status = m.end()
     assert (status["state"], status["comparison"]) == ("done", comparison)
-    assert m.digest() == learned(fielded + mended, **WORSE).digest()
+    assert m.digest() == rebuilt(fielded + mended, **WORSE).digest()
     assert m.http.post(f"{m.path}/rebuild/accept").status_code == 409
 
 
@@ -67,7 +67,7 @@ def test_a_waiting_rebuild_is_cancelled_and_no_comparison_drops_it(waiting):
 def test_consent_beforehand_takes_a_waiting_rebuilds_place_and_says_so(waiting, fielded):
     status = waiting.rebuild(**WORSE, accept_worse=True)
     assert (status["comparison"], "waiting for consent" in status["detail"]) == (None, True)
-    assert waiting.digest() == learned(fielded, **WORSE).digest()
+    assert waiting.digest() == rebuilt(fielded, **WORSE).digest()
 
 
 def test_an_import_cancels_a_waiting_rebuild(waiting):
@@ -92,7 +92,7 @@ def test_it_waits_through_a_restart_and_another_replica_may_accept_it(site, fiel
     assert (status["state"], m.status()) == ("waiting", status)
     m.call("POST", "/rebuild/accept")
     assert m.end()["state"] == "done"
-    assert m.digest() == learned(fielded, **WORSE).digest()
+    assert m.digest() == rebuilt(fielded, **WORSE).digest()
 
 
 def test_an_undo_of_bad_examples_is_tested_on_the_others_and_so_is_taking_them_back(m):
