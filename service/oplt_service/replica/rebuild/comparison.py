@@ -66,7 +66,11 @@ class Remainder:
 
     def __iter__(self) -> Iterator[Step]:
         for step in self._steps:
-            if not (isinstance(step, Record) and _input_hash(step.example) in self._held):
+            if (
+                not isinstance(step, Record)
+                or step.example.is_by_id
+                or _input_hash(step.example) not in self._held
+            ):
                 yield step
 
 

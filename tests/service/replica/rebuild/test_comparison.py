@@ -27,6 +27,12 @@ def test_the_latest_inputs_with_a_true_label_are_held_out_in_every_form():
     assert inputs.isdisjoint(one.text for one in held.values())
 
 
+def test_examples_that_give_only_an_id_are_no_test_and_stay():
+    steps = [*records([None], id="r1"), *records([None], id="r2", labels=(), withdrawn=True)]
+    assert hold_out(steps) == {}
+    assert list(Remainder(steps, {})) == steps
+
+
 @pytest.mark.parametrize("size", [50, 200, 1000])
 def test_noise_is_hardly_ever_worse_and_a_collapse_always_is(size):
     random = np.random.default_rng(0)

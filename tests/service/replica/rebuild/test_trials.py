@@ -58,6 +58,12 @@ def test_a_worse_rebuild_waits_and_once_accepted_learns_what_came_since(m, field
     assert m.http.post(f"{m.path}/rebuild/accept").status_code == 409
 
 
+def test_a_history_with_a_withdrawal_is_compared(m):
+    m.teach(STAFF, about([1], id="r1"), [{"id": "r1", "withdrawn": True}])
+    m.start(compare=True)
+    assert m.end()["comparison"]["verdict"] == "similar"
+
+
 def test_a_waiting_rebuild_is_cancelled_and_no_comparison_drops_it(waiting):
     assert waiting.http.post(f"{waiting.path}/rebuild", json={"compare": True}).status_code == 409
     assert waiting.call("DELETE", "/rebuild").json()["state"] == "cancelled"
