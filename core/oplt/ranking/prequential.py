@@ -151,7 +151,9 @@ def judge(
         _note_verdicts(evidence.labels[row, :length], answers, index, scratch.verdicts)
         _report(state, costs, places, scratch.verdicts, one_label, judged, row)
         judged.true_labels[row] = answers.bounds[index + 1] - answers.bounds[index]
-        weight, partial = answers.weights[index], answers.partial[index]
+        # All labels share the ranker and the calibration, so one heavy mistake would lower every
+        # score. And a heavy example is still only one test of the sources.
+        weight, partial = min(1.0, answers.weights[index]), answers.partial[index]
         if calibrates:
             checks.fade(state.checks, teaches[index])
         if not teaches[index]:
@@ -187,7 +189,7 @@ def judge(
         ordered, hits = scratch.ordered[0, :length], scratch.ordered[1]
         for place, at in enumerate(places):
             ordered[place], hits[place] = costs[at], scratch.posterior[at]
-        fair_weight *= min(1.0, weight)
+        fair_weight *= weight
         calibration.learn(state, ordered, hits, fair_weight, has_ranker, scratch.pools)
         for place in range(min(length, calibration.TOP)):
             share = _scrutiny(state.mentions, place) if partial and more > _FEW_MORE else 1.0

@@ -19,6 +19,17 @@ def test_a_heavier_example_teaches_more(kind):
     assert light < plain < heavy
 
 
+def test_heavy_mistakes_lower_the_scores_of_other_labels_no_more_than_plain_ones():
+    def mean_score(weight):
+        model = OPLT()
+        model.learn_examples(examples(600, 20, most=1))
+        for label in range(3):
+            model.learn_one(about(label), [f"label {label + 3}"], weight=weight)
+        return sum(score(model, about(n), f"label {n}") for n in range(6, 20)) / 14
+
+    assert mean_score(100) > mean_score(1) - 0.03
+
+
 @pytest.mark.parametrize("weight", [0, -1, 1000, float("nan"), True, "heavy"])
 def test_a_bad_weight_is_refused(weight):
     with pytest.raises(InputError, match="weight"):

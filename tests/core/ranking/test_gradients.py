@@ -56,7 +56,7 @@ def test_the_ranker(one_label):
         ranker.network, yes = ranker.copy_to_train(), np.ones(1, bool)
         examples = answers, np.zeros(1, int), yes, yes, age
         judge(ranker.network, state, evidence_of(seen), *examples, one_label, False, new_judged(1))
-        twin.learn(seen, true, age, weight)
+        twin.learn(seen, true, age, min(1, weight))
     assert abs(twin.weights[-1, 1:]).max() > 0.02
     assert ranker.network.layers[WEIGHTS] == pytest.approx(twin.weights, abs=1e-4)
 
