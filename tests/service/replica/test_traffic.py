@@ -182,6 +182,16 @@ def test_counts_are_not_replayed_from_a_model_that_had_learned_much_that_is_gone
     assert model.digest() == before
 
 
+def test_counts_that_are_not_yet_logged_do_not_pass_to_a_rebuilt_model(site):
+    model = with_counts(one := site.start())
+    model.teach(SPAM)
+    model.call("POST", "/predict-batch", json={"inputs": ["word1"] * 40})
+    model.rebuild(**WITHOUT_BOT)
+    ask(one)
+    model.teach(example(9))
+    assert logged(one)[-1] == (1, 1)
+
+
 def requests(count, seed):
     """Two words point at one of 30 labels, and three are noise, so some answers are wrong."""
     rng = random.Random(seed)

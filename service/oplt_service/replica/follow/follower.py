@@ -74,7 +74,7 @@ class Follower:
 
     def apply(self, entries: list[Entry]) -> Fault | None:
         """While paused: apply entries until one cannot be, or the state must be loaded again."""
-        fold, fault, began = Fold(self.state), None, self.state.lineage.after
+        fold, fault, model = Fold(self.state), None, self.state.model
         try:
             for entry in entries:
                 if self._failure and self._failure.position == entry.position:
@@ -96,7 +96,7 @@ class Follower:
             return None
         if fold.last_examples:
             self.fed_at = time.monotonic()
-        if self.served.has_caught_up and self.is_settled and self.state.lineage.after != began:
+        if self.served.has_caught_up and self.is_settled and self.state.model is not model:
             self.served.traffic.take()  # They are the scores of a model that is gone.
         elif fold.last_examples:
             self.served.traffic.note_feedback(fold.last_examples)
