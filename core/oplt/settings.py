@@ -58,7 +58,7 @@ class Settings(Checked):
         "16-bit weights, or exact 32-bit ones, which take about five times the memory.",
         choices=("compact", "exact"),
     )
-    one_label: bool = checked(False, "Each example has exactly one label; scores sum to 1.")
+    one_label: bool = checked(False, "Each example has one label or none; scores sum to at most 1.")
     trees: int = checked(1, "How many differently grown trees to average.", low=1, high=16)
     max_memory: int = checked(
         2 * 10**9,

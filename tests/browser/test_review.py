@@ -95,17 +95,21 @@ def test_two_tabs_get_different_records_and_one_that_is_gone_is_not_saved(desk, 
     assert desk.get()["examples"] == 241
 
 
-def test_with_one_label_a_choice_replaces_the_one_before(blank, page, server):
+def test_with_one_label_a_choice_replaces_the_last_or_none_applies(blank, page, server):
     server.http.patch(f"/v1/models/{blank.name}", json={"one_label": True}).raise_for_status()
     blank.teach([{"text": "rye", "labels": ["bread"]}, {"text": "icing", "labels": ["cake"]}] * 3)
     blank.post("/queue", {"id": "a", "text": "rye"})
     blank.open("review")
     expect(page.locator(".answer .yes")).to_contain_text("bread")
-    expect(page.get_by_role("button", name="None applies")).to_be_hidden()
     page.get_by_role("button", name="Confirm cake").click()
     press(page, "Enter")
     expect(page.get_by_text("Saved: cake.")).to_be_visible()
     assert result(server, blank)["a"]["labels"] == ["cake"]
+    blank.post("/queue", {"id": "b", "text": "rye whisky"})
+    page.reload()
+    page.get_by_role("button", name="None applies").click()
+    expect(page.get_by_text("Saved: no label applies.")).to_be_visible()
+    assert result(server, blank)["b"]["labels"] == []
 
 
 def test_a_dropped_file_is_accepted_downloaded_and_removed(blank, page):

@@ -16,7 +16,7 @@ def test_a_model_is_created_configured_and_deleted(server, page):
     page.keyboard.press("Enter")
     expect(page.get_by_role("alert")).to_have_text("There is a model of this name already.")
     page.get_by_label("Name", exact=True).fill("books")
-    page.get_by_label("exactly one label").check()
+    page.get_by_label("at most one label").check()
     page.get_by_role("button", name="Create").click()
     expect(page).to_have_title("Files · books · oplt")
     before = fetch().json()["settings"]

@@ -46,8 +46,11 @@ class DataCheck:
             raise InputError(
                 "", f"no example has {missing}; `oplt convert FILE` shows what is read"
             )
-        if (none := self._without_labels) > self._examples / 10:
-            say(f"{none:,} examples teach that no label applies. Remove any not labelled yet.")
+        # Where records have one label each, a record without one is more often an oversight.
+        usual = 0 if model.settings.one_label else self._examples / 10
+        if (none := self._without_labels) > usual:
+            teach = "example teaches" if none == 1 else "examples teach"
+            say(f"{none:,} {teach} that no label applies. Remove any not labelled yet.")
         if self._with_markup > self._sampled / 10 and not model.settings.strip_html:
             share = f"{self._with_markup / self._sampled:.0%} of the texts"
             say(f"About {share} hold HTML, whose markup is learned as words. Try --strip-html.")

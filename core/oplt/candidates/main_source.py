@@ -101,7 +101,7 @@ class MainSource(Source):
 
 @inline
 def _describe(own: Record, first: int, cost: float, least: float, one_label: bool) -> None:
-    # Scores that sum to 1 are ranked by a softmax, which takes their logarithms as they are.
+    # Exclusive labels are ranked by a softmax, which takes their log scores as they are.
     own[BASE] = -cost if one_label else -cost - math.log(1.02 - math.exp(-cost))
     own[first + ODDS] = max(own[BASE], -16) / 4
     own[first + GAP], own[first + BEST] = min(cost - least, 12) / 4, math.exp(-least)

@@ -25,13 +25,15 @@ class Inputs(NamedTuple):
     """Whether the model knows anything of the input. If not, it gets no labels."""
     embeddings: Array
     """A row of signed bytes for each, or of zeros. Empty in a model without `embedding_size`."""
+    known: Array
+    """From 0 to 1: how much of its text the model has seen."""
 
     def first(self, count: int) -> "Inputs":
         """`packed` may still reach past them."""
         if count == len(self.familiar):
             return self
-        vectors = self.vectors.part(0, count)
-        return Inputs(self.packed, vectors, self.familiar[:count], self.embeddings[:count])
+        rest = self.familiar[:count], self.embeddings[:count], self.known[:count]
+        return Inputs(self.packed, self.vectors.part(0, count), *rest)
 
 
 class Request(NamedTuple):

@@ -38,7 +38,7 @@ def amend(
 
     labels = later.labels + (() if one_label and later.labels else unmentioned(earlier.labels))
     # Rejecting the last label does not say that none applies.
-    partial = earlier.partial or (not labels and (one_label or bool(earlier.labels)))
+    partial = earlier.partial or (not labels and bool(earlier.labels))
     return Answer(labels, later.rejected + unmentioned(earlier.rejected), partial)
 
 

@@ -40,12 +40,12 @@ def check_many(X: Any, Y: Any, weights: Any, model: Model) -> Batch:
         # A set would let 1.0 and True hide behind 1.
         model.labels.unseen(set(flat) if set(map(type, flat)) <= {str, int} else flat, settings)
         for y in label_sets if settings.one_label else ():
-            model.labels.check_one(y, False, settings)
+            model.labels.check_one(y, settings)
     except InputError:
         for index, y in enumerate(given):
             try:
                 if y is not None:
-                    model.labels.check_example(y, False, settings)
+                    model.labels.check_example(y, settings)
             except InputError as error:
                 raise error.within(f"Y[{index}]") from None
         raise

@@ -212,7 +212,7 @@ class Estimator:
         if example.is_by_id:
             self._model.check_id(check_withdrawn_id(example.id), withdraws=example.withdrawn)
         if not example.withdrawn:
-            self._model.labels.check_example(example.labels, example.partial, self.settings)
+            self._model.labels.check_example(example.labels, self.settings)
 
     # Predicting
 

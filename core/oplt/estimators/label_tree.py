@@ -25,7 +25,7 @@ class OPLT(Estimator, base.MultiLabelClassifier):
         growth, arity: Where the tree puts a new label, and the most children of a node.
         learner, regularization, learning_rate: The node learner, and its rates.
         storage: "compact" for 16-bit weights, or "exact" for 32-bit ones.
-        one_label: Whether each example has exactly one label, so that scores sum to 1.
+        one_label: Whether each example has one label or none, so that scores sum to at most 1.
         trees: How many differently grown trees to average.
         max_memory, max_labels: The ceilings: in bytes or as a size such as "500MB", and in labels.
         seed: That of every random choice.

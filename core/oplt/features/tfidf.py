@@ -26,6 +26,7 @@ class TfidfScratch(NamedTuple):
     sums: Array
     leads: Array
     """For each distinct token of a field, the position weight of its first occurrence."""
+    is_seen: Array
 
 
 @allocating
@@ -40,6 +41,7 @@ def new_scratch(tokens: int, fields: int) -> TfidfScratch:
         np.empty(tokens, np.float32),
         np.empty(tokens),
         np.empty(tokens),
+        np.empty(tokens, np.bool_),
     )
 
 
@@ -73,11 +75,12 @@ def weigh_text(
     scratch: TfidfScratch,
     keys: Array,
     values: Array,
-) -> tuple[int, int, int]:
+) -> tuple[int, int, int, float]:
     """Scale each field to norm 1, sum the fields, and scale the sum to `text_scale`.
 
     N and df include this input whether or not it is learned, so that predicting and learning see
-    the same features. Returns the number of features, of distinct words, and of unseen words.
+    the same features. Returns the number of features, of distinct words, and of unseen words;
+    and the share of the squared term frequencies that is on features that have been seen.
     """
     total = scratch.field_stops[fields - 1]
     distinct = _gather(tokens, total, counts, scratch, keys)
@@ -97,7 +100,7 @@ def weigh_text(
         # Frequent words have the lowest idf but decide frequent labels, so they are never dropped.
         if kind == GRAM or (kind == WORD and seen > frequent):
             scratch.priorities[place], exempt = np.inf, exempt + 1
-        scratch.counts[place], scratch.sums[place] = 0, 0.0
+        scratch.counts[place], scratch.sums[place], scratch.is_seen[place] = 0, 0.0, seen > 0
     start = 0
     # A single field's topic is at its start, so later words weigh less. Among several fields, one
     # of a few frequent words is probably a category, so its norm counts as at least `least`.
@@ -109,6 +112,11 @@ def weigh_text(
             places, starts = scratch.token_places[start:stop], tokens.starts[start:stop]
             _add_field(state, scratch, places, starts, floor, least, weight)
         start = stop
+    # Without the idf, or a few new words would outweigh any number of those that all examples use.
+    known, whole = 0.0, 0.0
+    for place in range(distinct):
+        square = (scratch.sums[place] / scratch.idf[place]) ** 2
+        known, whole = known + square * scratch.is_seen[place], whole + square
     wanted = exempt + state.kept_features + int((distinct - exempt) * state.kept_share)
     if distinct > wanted:
         distinct = _keep_heaviest(scratch, keys, distinct, wanted)
@@ -118,7 +126,7 @@ def weigh_text(
     scale = state.text_scale / math.sqrt(square)
     for place in range(distinct):
         values[place] = scratch.sums[place] * scale
-    return distinct, words, unseen
+    return distinct, words, unseen, known / whole
 
 
 @inline

@@ -61,12 +61,12 @@ class Vectorizer(Stage):
         return {"feature counts": keys, "scales of columns": measurements}
 
     def weigh(self, inputs: Packed) -> tuple[Vectors, Array]:
-        """The weighted features, and for each input whether the model has seen any of it."""
+        """The weighted features, and each input's known share, as `weigh` defines it."""
         stop = len(inputs.field_bounds) - 1
-        keys, values, bounds, familiar, _, _ = weigh(
+        keys, values, bounds, known, _, _ = weigh(
             self._statistics, characters.TABLE, inputs, 0, stop, False, False
         )
-        return Vectors(keys, values, bounds), familiar
+        return Vectors(keys, values, bounds), known
 
     def count(self, inputs: Packed) -> Iterator[tuple[int, Vectors, Array]]:
         """As `weigh`, counting each input. Yields runs of inputs, each with its first index.
@@ -76,12 +76,12 @@ class Vectorizer(Stage):
         """
         start, stop, force = 0, len(inputs.field_bounds) - 1, False
         while start < stop:
-            keys, values, bounds, familiar, needed, lacking = weigh(
+            keys, values, bounds, known, needed, lacking = weigh(
                 self._statistics, characters.TABLE, inputs, start, stop, True, force
             )
-            if len(familiar):
-                yield start, Vectors(keys, values, bounds), familiar
-            start, force = start + len(familiar), True
+            if len(known):
+                yield start, Vectors(keys, values, bounds), known
+            start, force = start + len(known), True
             if needed:
                 self._rebuild(needed)
             if lacking:

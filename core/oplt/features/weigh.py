@@ -81,7 +81,10 @@ def weigh(
     counting: bool,
     force: bool,
 ) -> tuple[Array, Array, Array, Array, int, int]:
-    """The keys, values and bounds of inputs from `first` on, and which have a known feature.
+    """The keys, values and bounds of inputs from `first` on, and their *known shares*.
+
+    That is how much of a text has been seen, as `weigh_text` gives it, or 1 without a text. It is 0
+    if, and only if, none of the input's words or numbers has been seen.
 
     With `counting`, each input is added to the statistics. The result stops before an input whose
     keys or columns might not fit there, and the last two values returned are the room that it lacks
@@ -104,7 +107,7 @@ def weigh(
     tokens, terms, densities = new_tokens(longest), crosses.new_terms(), np.empty(widest)
     scratch, passages = new_scratch(len(tokens.keys), fields), new_passage_scratch(longest, fields)
     keys, values = np.empty(size, np.uint32), np.empty(size, np.float32)
-    bounds, familiar = np.zeros(stop - first + 1, np.int64), np.zeros(stop - first, np.bool_)
+    bounds, known = np.zeros(stop - first + 1, np.int64), np.zeros(stop - first, np.float32)
     for index in range(first, stop):
         done, count = index - first, 0
         low, high = inputs.field_bounds[index], inputs.field_bounds[index + 1]
@@ -127,8 +130,8 @@ def weigh(
             if high - low > room and len(columns.records) < state.most_measurements:
                 lacking = max(0, new_measurements(state, counts, columns, row) - room)
             if more or lacking:
-                return keys, values, bounds[: done + 1], familiar[:done], more, lacking
-        at, terms.used[:] = bounds[done], 0
+                return keys, values, bounds[: done + 1], known[:done], more, lacking
+        at, terms.used[:], share, is_familiar = bounds[done], 0, 1.0, False
         if count:
             if len(shingles):
                 mark_shared(shingles, counting, tokens, stops, passages)
@@ -138,10 +141,10 @@ def weigh(
                     length = cut_around_passages(
                         state, characters, inputs.text, own, reach, passages, tokens, stops
                     )
-            added, words, unseen = weigh_text(
+            added, words, unseen, share = weigh_text(
                 state, counts, counting, tokens, fields, scratch, keys[at:], values[at:]
             )
-            at, familiar[done] = at + added, unseen < words
+            at, is_familiar = at + added, unseen < words
             if counting and len(shingles):
                 rate = 1 / min(state.texts, _RECENT)
                 state.usual_length += rate * (length - state.usual_length)
@@ -149,10 +152,10 @@ def weigh(
         if high > low:
             rest = densities, terms, keys[at:], values[at:]
             added, seen = weigh_numbers(state, counts, columns, counting, row, count > 0, *rest)
-            at, familiar[done] = at + added, familiar[done] | seen
+            at, is_familiar = at + added, is_familiar | seen
         if state.cross_weight and fields + high - low > 1:
             crosses.add_words(state, counts, counting, tokens, fields, scratch, terms)
             at += crosses.weigh_crosses(state, terms, keys[at:], values[at:])
         keys[at], values[at] = BIAS_KEY, state.text_bias if count else state.number_bias
-        bounds[done + 1] = at + 1
-    return keys, values, bounds, familiar, 0, 0
+        bounds[done + 1], known[done] = at + 1, max(share, 1e-6) if is_familiar else 0
+    return keys, values, bounds, known, 0, 0

@@ -234,7 +234,7 @@ class Ensemble:
     def score(self, inputs: Vectors, numbers: Array, bounds: Array) -> Candidates:
         """The costs of given labels.
 
-        A merged label scores as its best leaf or, where scores sum to 1, as all of them together.
+        A merged label scores as its best leaf or, with `one_label`, as all of them together.
         """
         leaves, leaf_bounds, by_tree = numbers, bounds, []
         if self.labels.merged and len(numbers):

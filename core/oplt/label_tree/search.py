@@ -71,7 +71,8 @@ def node_at(tree: TreeArrays, place: int) -> int:
 def _score_root(tree: TreeArrays, keys: Array, values: Array, scratch: TreeScratch) -> None:
     state = tree.state[0]
     cost = lane(costs(state, block_margins(tree, TOP_BLOCK, keys, values, scratch.found), 1), 0)
-    scratch.cost[0] = 0 if state.one_label else cost
+    # With `one_label` the labels share the root's score, which is 1 while the root has no weights.
+    scratch.cost[0] = 0 if state.one_label and not tree.blocks[TOP_BLOCK].rows else cost
 
 
 @inline

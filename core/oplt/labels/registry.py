@@ -398,7 +398,7 @@ class Labels:
         numbers, refused, before = self.numbers, learned.refused, len(self.names)
         for place in places if settings.one_label else ():
             try:
-                self.check_one(batch.labels[place], batch.partial[place], settings)
+                self.check_one(batch.labels[place], settings)
             except InputError as error:
                 refused[place] = error
         if not all(map(numbers.__contains__, chain.from_iterable(label_sets))):
@@ -460,17 +460,15 @@ class Labels:
             unknown.difference_update(new)
         return numbers
 
-    def check_example(self, labels: Collection[Any], partial: bool, settings: Settings) -> None:
+    def check_example(self, labels: Collection[Any], settings: Settings) -> None:
         """Raise the error for which an example with these labels would now be refused."""
         self.unseen(labels, settings)
         if settings.one_label:
-            self.check_one(labels, partial, settings)
+            self.check_one(labels, settings)
 
-    def check_one(
-        self, labels: Collection[Any], partial: bool, settings: Settings | None = None
-    ) -> None:
+    def check_one(self, labels: Collection[Any], settings: Settings) -> None:
         names = [self.meant(check_name("labels", label), settings) for label in labels]
         distinct = len({self.numbers.get(name, name) for name in names})
-        if distinct > 1 or not (distinct or partial):
-            rule = f"must hold exactly one label, as one_label is set; it holds {distinct}"
+        if distinct > 1:
+            rule = f"must hold at most one label, as one_label is set; it holds {distinct}"
             raise InputError("labels", rule)

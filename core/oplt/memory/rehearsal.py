@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oplt.compiled.arrays import Array, Bools, Int64s
-from oplt.compiled.jit import f32, kernel, step
+from oplt.compiled.jit import f32, inline, kernel, step
 from oplt.compiled.records import NONE, Answers, Vectors, occurrences
 from oplt.compiled.table import mix
 from oplt.memory.entries import UNIT, StoreArrays, labels_of
@@ -25,6 +25,8 @@ REHEARSALS = 4
 # Past the first `_LONG_RUN` examples of a run, the trees learn the n-th with the probability
 # `_LONG_RUN / n`, or the run would fill their recent past.
 _LONG_RUN = 200.0
+# Examples to which no label applies have runs too, which are read from this many stored entries.
+_LOOKED_AT = 64
 
 
 class Schedule(NamedTuple):
@@ -44,8 +46,26 @@ def new_schedule(examples: int) -> Schedule:
     return Schedule(order, in_run, skipped, np.full(examples, NONE))
 
 
+@inline
+def _has_no_label(store: StoreArrays, number: int) -> bool:
+    return not (store.entries[number].labels or store.entries[number].partial)
+
+
+@inline
+def _surprise_of_none(store: StoreArrays) -> float:
+    """`-(n - 1) ln p` for one more example to which no label applies."""
+    held, run, sampled = store.used[0].entries, 0, 0
+    while run < min(held, _LOOKED_AT) and _has_no_label(store, held - 1 - run):
+        run += 1
+    for draw in range(_LOOKED_AT if run else 0):
+        sampled += _has_no_label(store, draw * held // _LOOKED_AT)
+    return run * math.log((_LOOKED_AT + 1) / (sampled + 1))
+
+
 @step
-def count_runs(stream: Stream, answers: Answers, index: int, schedule: Schedule) -> float:
+def count_runs(
+    stream: Stream, store: StoreArrays, answers: Answers, index: int, schedule: Schedule
+) -> float:
     """Set `in_run` for an example, and return the probability that the trees learn it."""
     # The stream's counts do not yet include the examples of this run.
     before = answers.labels[answers.bounds[0] : answers.bounds[index]]
@@ -55,6 +75,8 @@ def count_runs(stream: Stream, answers: Answers, index: int, schedule: Schedule)
         own.run, own.last = own.run + 1 if own.last == now else 0, now + 1
         in_run |= own.run * math.log((now + 2) / examples) > _SURPRISE
         longest, fewest = max(longest, own.run), min(fewest, examples)
+    if answers.bounds[index] == answers.bounds[index + 1] and not answers.partial[index]:
+        in_run = _surprise_of_none(store) > _SURPRISE
     # The first example of each run in a sorted file is unexpected too, so the share also decides.
     stream.sorted_share[0] += (in_run - stream.sorted_share[0]) / _RECENT
     schedule.in_run[index] = in_run or stream.sorted_share[0] > _SORTED_SHARE

@@ -59,7 +59,7 @@ def remember(
             store.entries[earlier].removed = now + 1
         sparse_index.find(keys, values, scratch, found, index)
 
-        share = rehearsal.count_runs(stream, given, index, schedule)
+        share = rehearsal.count_runs(stream, store, given, index, schedule)
         rejects = given.rejected_bounds[index + 1] > given.rejected_bounds[index]
         length = rehearsal.plan(stream, store, index, share, rejects, schedule, length)
         if not fits:

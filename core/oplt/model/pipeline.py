@@ -71,6 +71,7 @@ from oplt.ranking.network import NO_NETWORK
 from oplt.ranking.prequential import judge, new_judged
 from oplt.ranking.ranker import Ranker
 from oplt.ranking.rarity import Rarity
+from oplt.ranking.scope import Scope
 from oplt.ranking.sets import SetSelector
 from oplt.recipe import Recipe
 from oplt.stage import Stage
@@ -113,6 +114,7 @@ class Pipeline:
         # With one source there is nothing to weigh.
         self.ranker = Ranker(settings, labels, priors) if others else None
         self.calibration, self.selector = Calibration(settings), SetSelector(settings)
+        self._scope = Scope([*priors], FIRST_INPUT) if isinstance(self.main, Trees) else None
         self._refit = Refit(self.store, self.sources) if self.store else None
         self._completeness = Completeness(settings.one_label)
         self._ledger = Ledger(settings, labels)
@@ -127,6 +129,7 @@ class Pipeline:
             "ranker": self.ranker,
             "refit": self._refit,
             "calibration": self.calibration,
+            "scope": self._scope,
             "sets": self.selector,
         }
         self.stages: dict[str, Stage] = {name: one for name, one in stages.items() if one}
@@ -234,14 +237,15 @@ class Pipeline:
         ids = [batch.ids[at] for at in places] if batch.ids else []
         keys = keys_of(ids) if any(ids) else np.zeros(len(places), np.int64)
         parts = [(0, *vectorizer.weigh(packed))] if again else vectorizer.count(packed)
-        for first, vectors, familiar in parts:
-            start, stop = first, first + len(familiar)
+        for first, vectors, known in parts:
+            start, stop, familiar = first, first + len(known), known > 0
             while start < stop:
                 inputs = Inputs(
                     packed.starting_at(start),
                     vectors.part(start - first, stop - first),
                     familiar[start - first :],
                     embeddings[start:stop],
+                    known[start - first :],
                 )
                 own = answers.part(start, stop)
                 if again or are_names:
@@ -384,6 +388,8 @@ class Pipeline:
         if self.ranker:
             self.ranker.network = net
         self.calibration.publish()
+        if self._scope:
+            judged.scores[:] *= self._scope.learn(run, evidence)[:, None]
         (ranked,) = (run.rows != NONE).nonzero()
         places = (None if place == NONE else place for place in judged.places.tolist())
         by_index = dict(zip(ranked.tolist(), places, strict=True))
@@ -481,7 +487,8 @@ class Pipeline:
 
     def _inputs(self, batch: CheckedInputs, places: range) -> Inputs:
         packed = given.pack(batch, places, self.vectorizer.reading)
-        inputs = Inputs(packed, *self.vectorizer.weigh(packed), self._embeddings(batch, places))
+        vectors, known = self.vectorizer.weigh(packed)
+        inputs = Inputs(packed, vectors, known > 0, self._embeddings(batch, places), known)
         return _noting_embeddings(inputs)
 
     def stored_inputs(self, vectors: Vectors) -> Inputs:
@@ -522,13 +529,15 @@ class Pipeline:
                 bound=math.inf if raised or served else cost_bound(mapped, threshold),
                 penalties=None if takes_all else penalties,
             )
-        candidates = self._candidates(inputs, wanted)
+        candidates, evidence = self._candidates(inputs, wanted)
 
         if served:
             served.add(count_scores(candidates))
         if raised:
             candidates = raised.apply(candidates)
         scores, keys = calibrate(mapped, candidates.costs), candidates.costs
+        if self._scope:
+            self._scope.lower(scores, candidates.bounds, inputs, evidence)
         if penalties is not None:
             # A label that has come since is as rare as can be.
             keys = keys + np.append(penalties, 0)[np.minimum(candidates.labels, len(penalties))]
@@ -540,13 +549,13 @@ class Pipeline:
             keys[np.isin(candidates.labels, list(excluded))] = math.inf
         return order.best(candidates, keys, scores, k, labels.names)
 
-    def _candidates(self, inputs: Inputs, wanted: Search) -> Candidates:
+    def _candidates(self, inputs: Inputs, wanted: Search) -> tuple[Candidates, Evidence]:
         """Those wanted of the main source and, with a ranker, all that are proposed."""
         total = len(inputs.familiar)
         wants_none = wanted.among is not None and not len(wanted.among)
         tail = Candidates.none(total) if wants_none else self.main.search(inputs, wanted)
         if not (self.store and self.ranker):
-            return tail
+            return tail, self._no_evidence
         neighbours = self.store.find(inputs.vectors, inputs.familiar)
         request, evidence = (
             Request(inputs, neighbours, tail, self.age),
@@ -554,7 +563,7 @@ class Pipeline:
         )
         for source in self.sources:
             source.propose(request, evidence)
-        return self.ranker.rank(evidence, tail, request.age)
+        return self.ranker.rank(evidence, tail, request.age), evidence
 
     def assess(self) -> Assessment:
         return assess(self.calibration.summary, self.recipe.settings.one_label)

@@ -5,8 +5,8 @@
 Both parts are learned from predictions that are made before learning, and neither changes a
 ranking. The isotonic map is fitted to each example's five best labels, weighted so that the
 examples are a fair sample. Where that cannot be done, as under corrections alone, it learns
-nothing, and the offset of `habits` follows the model. A `one_label` model's scores sum to 1, and
-stay as they are.
+nothing, and the offset of `habits` follows the model. A `one_label` model's scores sum to at
+most 1, and stay as they are.
 """
 
 import math

@@ -148,7 +148,7 @@ def judge(
         for at in range(length):
             places[at] = at
         sort_places(places, costs)
-        _note_verdicts(evidence.labels[row, :length], answers, index, scratch.verdicts)
+        _note_verdicts(evidence.labels[row, :length], answers, index, one_label, scratch.verdicts)
         _report(state, costs, places, scratch.verdicts, one_label, judged, row)
         judged.true_labels[row] = answers.bounds[index + 1] - answers.bounds[index]
         # All labels share the ranker and the calibration, so one heavy mistake would lower every
@@ -346,14 +346,18 @@ def _as_independent(
 
 
 @step
-def _note_verdicts(labels: Array, answers: Answers, index: int, verdicts: Array) -> None:
+def _note_verdicts(
+    labels: Array, answers: Answers, index: int, one_label: bool, verdicts: Array
+) -> None:
     true = answers.labels[answers.bounds[index] : answers.bounds[index + 1]]
     rejected = answers.rejected[answers.rejected_bounds[index] : answers.rejected_bounds[index + 1]]
     unsaid, listed = _UNJUDGED * answers.partial[index], 0
     for at, label in enumerate(labels):
         verdicts[at] = 1 if holds(true, label) else 0 if holds(rejected, label) else unsaid
         listed += verdicts[at] == 1
-    verdicts[len(labels)] = 1 if listed < len(true) else unsaid
+    # With `one_label`, the last place also stands for no label at all.
+    is_none = one_label and not (len(true) or answers.partial[index])
+    verdicts[len(labels)] = 1 if listed < len(true) or is_none else unsaid
 
 
 @step

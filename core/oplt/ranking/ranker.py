@@ -122,8 +122,8 @@ def score(
 ) -> float:
     """Write the costs of a row's candidates. Returns what any other label adds to its main cost.
 
-    With `one_label`, the other labels together have the odds `rest / e`, where `rest` is what the
-    main source's scores leave them.
+    With `one_label`, the other labels and "none of these" together have the odds `rest / e`, where
+    `rest` is what the main source's scores leave them.
     """
     length = len(costs)
     odds, rest, top = sets.odds[: length + 1], 1.0, -30.0

@@ -125,7 +125,7 @@ export function reviewPage(context) {
     if (!record || finder.isOpen()) return false;
     const [labels, rejected] = none ? [[], answer.suggestedAtFirst()] : [answer.marked(true), answer.marked(false)];
     if (!labels.length && !none) {
-      throw new Error(settings.one_label ? "Choose a label." : "Choose a label, or press 0 and Enter if none applies.");
+      throw new Error("Choose a label, or press 0 and Enter if none applies.");
     }
     const keys = (items) => items.map(({ label }) => label);
     const remark = await teach("answer", { id: record.id, labels: keys(labels), rejected: keys(rejected) });
@@ -163,7 +163,7 @@ export function reviewPage(context) {
       finder.open(code);
     } else if (digit) {
       change(() => answer.toggle(digit - 1, confirms));
-    } else if (!settings.one_label) {
+    } else {
       change(() => answer.clear());
       isNone = true;
       fill(said, "No label applies. Press Enter to save that.");
@@ -205,9 +205,6 @@ export function reviewPage(context) {
   keep();
   list.addEventListener("click", () => text.focus({ preventScroll: true }));
   document.addEventListener("keydown", onKey, { signal });
-  poll(async () => {
-    await inTurn(() => load(true));
-    none.hidden = Boolean(settings?.one_label);
-  }, RENEWAL, signal);
+  poll(() => inTurn(() => load(true)), RENEWAL, signal);
   return h("div", { class: "stack review" }, work, tools.element);
 }

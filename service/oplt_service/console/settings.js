@@ -16,7 +16,7 @@ export function createModel(listModels) {
     title: "New model",
     body: [
       field("Name", name, "Letters, digits, dots, dashes and underscores."),
-      checkbox(one, "Each example has exactly one label"),
+      checkbox(one, "Each example has at most one label"),
       h("p", { class: "soft" }, "Its other settings can be changed under Settings."),
     ],
     verb: "Create",

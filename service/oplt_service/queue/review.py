@@ -106,7 +106,7 @@ class Review:
             record = self._open_to(reviewer, id_)
             given = choice.as_examples(model, [record])[0].to_dict()
             example = limits.read_example(given | {"labels": labels, "rejected": rejected})
-            model.labels.check_example(example.labels, False, model.recipe.settings)
+            model.labels.check_example(example.labels, model.recipe.settings)
             example = model.labels.as_meant(example, model.recipe.settings)
             # The suggestions from before the first answer come back if it is taken back.
             scores = record.scores

@@ -55,6 +55,13 @@ def test_an_example_that_the_model_refuses_is_a_bad_line(oplt):
     assert (outcome.json["examples"], outcome.json["bad_lines"]) == (16, 4)
 
 
+def test_with_one_label_a_blank_cell_is_left_out_and_an_empty_list_is_taught(oplt):
+    Path("rows.csv").write_text("text,label\n" + "rye,bread\n" * 20 + "roses,\ntulips,[]\n")
+    outcome = oplt("train rows.csv -o m --one-label --json")
+    assert (outcome.json["examples"], outcome.json["unlabelled"]) == (21, 1)
+    assert "1 example teaches that no label applies" in outcome.err
+
+
 def test_a_file_with_an_empty_column_makes_no_model(oplt):
     assert "no labelled examples" in oplt("train - -o m", stdin="text,tags\na,\n", code=1).err
     assert "example has a label" in oplt("train - -o m", stdin="text,tags\na,[]\n", code=1).err

@@ -26,7 +26,8 @@ def brute_force(model, text):
         inner = node != tree.root and not tree.is_leaf(node)
         return math.exp(-(hinge**2) * (float(tree.state["inner_weight"]) if inner else 1))
 
-    scores, queue = {}, [(tree.root, 1 if settings.one_label else own(tree.root, 1))]
+    is_sure = settings.one_label and settings.learner == "arow"
+    scores, queue = {}, [(tree.root, 1 if is_sure else own(tree.root, 1))]
     for node, product in queue:
         children = tree.children(node).tolist()
         factors = np.array([own(child) for child in children])
@@ -85,23 +86,22 @@ def test_ties_are_broken_by_label():
 @pytest.mark.parametrize("growth", ["greedy", "cpet", "root"])
 @pytest.mark.parametrize("trees", [1, 2])
 @pytest.mark.parametrize(("preset", "slack"), [("fast", 1e-5), ("accurate", 0.02)])
-def test_one_label_scores_sum_to_one(growth, trees, preset, slack):
+def test_one_label_scores_of_an_example_sum_to_one(growth, trees, preset, slack):
     model = trained(preset=preset, one_label=True, growth=growth, trees=trees)
-    for text in QUERIES[:5]:
-        ranking = model.rank_one(text + " t0w0", None)
+    for text in stream(600, 60, most=1)[0][-5:]:
+        ranking = model.rank_one(text, None)
         assert 1 - slack < sum(score for _, score in ranking) < 1 + 1e-5
     assert [label for label, applies in model.predict_one("t3w0 t3w1").items() if applies] == [
         "label 3"
     ]
 
 
-@pytest.mark.parametrize("labels", [[], ["a", "b"]])
-def test_one_label_refuses_another_number_of_labels(labels):
-    model = trained(one_label=True)
+def test_one_label_refuses_two_labels():
+    model, labels = trained(one_label=True), ["a", "b"]
     before = model.digest()
-    with pytest.raises(InputError, match="exactly one label"):
+    with pytest.raises(InputError, match="at most one label"):
         model.learn_one("text", labels)
-    with pytest.raises(InputError, match=r"Y\[1\].*exactly one label"):
+    with pytest.raises(InputError, match=r"Y\[1\].*at most one label"):
         model.learn_many(["a", "b"], [["a"], labels])
     assert model.digest() == before
 

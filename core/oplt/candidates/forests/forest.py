@@ -99,6 +99,9 @@ class Forest(MainSource):
         grown = np.setdiff1d(labels.lengths.nonzero()[0], held_out)
         if not len(grown):
             return Candidates.none(0), answers.part(0, 0)
+        if self.settings.one_label:
+            # "None of these" is one more class, which takes its share of a leaf.
+            grown = np.union1d(grown, np.setdiff1d(history.complete(), held_out))
         labels, rows = labels.take(grown), rows.take(grown)
         weights = np.ones(len(self.labels.names))
         if self._algorithm in scoring.WEIGHTED:
@@ -157,8 +160,8 @@ class Forest(MainSource):
     # Predicting
 
     def _rows(self, inputs: Inputs) -> tuple[Rows, Array]:
-        vectors, familiar = self.vectorizer.weigh(inputs.packed.first(len(inputs.familiar)))
-        return self.space.rows(vectors), familiar | inputs.familiar
+        vectors, known = self.vectorizer.weigh(inputs.packed.first(len(inputs.familiar)))
+        return self.space.rows(vectors), (known > 0) | inputs.familiar
 
     def search(self, inputs: Inputs, wanted: Search) -> Candidates:
         """All the labels in the leaves that an input reaches."""
@@ -183,8 +186,10 @@ class Forest(MainSource):
             weights = scoring.label_weights(counts, age)
             scores = scoring.rescore(shares, weights, cosines, self._recipe.forest)
         if self.settings.one_label:
+            # The labels share what the leaves' examples without a label leave them.
             owners = shares.row_of_entries()
-            scores /= np.bincount(owners, scores)[owners]
+            labelled = np.minimum(np.bincount(owners, shares.values), 1)
+            scores *= labelled[owners] / np.bincount(owners, scores)[owners]
         return Candidates(shares.columns.astype(np.int64), -np.log(scores), shares.bounds)
 
     def explain(

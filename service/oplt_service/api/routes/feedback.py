@@ -252,7 +252,7 @@ class FeedbackBody:
         """The first label that the vocabulary refuses, with what may have been meant."""
         for index, example in self.examples.items():
             try:
-                model.labels.check_example(example.labels, example.partial, model.recipe.settings)
+                model.labels.check_example(example.labels, model.recipe.settings)
             except UnknownLabelError as error:
                 return self._locate(InputError(error.field, error.rule, code=error.code), index)
             except InputError:

@@ -171,7 +171,7 @@ def _check(served: ServedModel, example: Example) -> None:
         return
     served.limits.check_size("the example", len(orjson.dumps([example.to_dict()])))
     try:
-        model.labels.check_example(example.labels, example.partial, model.recipe.settings)
+        model.labels.check_example(example.labels, model.recipe.settings)
     except UnknownLabelError:
         raise
     except InputError:

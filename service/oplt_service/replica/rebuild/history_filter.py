@@ -91,7 +91,7 @@ class HistoryFilter(Replay):
         for index, (example, queued) in enumerate(zip(examples, queue, strict=True)):
             try:
                 if settings.one_label and not example.withdrawn:
-                    self._labels.check_one(example.labels, example.partial, settings)
+                    self._labels.check_one(example.labels, settings)
                 if is_closed:
                     self._allow_lost_labels(example, queued.position)
                 self._check_current_vocabulary(example)

@@ -115,7 +115,7 @@ def _takes(labels: Labels, record: Record, settings: Settings) -> bool:
     try:
         if example.embedding is not None:
             check_size(settings, example.embedding)
-        labels.check_example(example.labels, example.partial, settings)
+        labels.check_example(example.labels, settings)
     except InputError:
         return False
     for label in labels.unseen(example.labels, settings):

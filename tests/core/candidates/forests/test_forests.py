@@ -201,6 +201,15 @@ def test_one_label_scores_sum_to_one():
 
 
 @every_forest
+def test_a_one_label_forest_learns_that_none_applies(kind):
+    texts, label_sets = stream(400, 10, most=1)
+    label_sets = [[] if labels == ["label 1"] else labels for labels in label_sets]
+    forest = kind(trees=10, one_label=True).fit(texts, label_sets)
+    none, some = (sum(dict(forest.rank_one(about(y), None)).values()) for y in (1, 2))
+    assert none < 0.5 < 0.7 < some <= 1 + 1e-9
+
+
+@every_forest
 @pytest.mark.parametrize("texts", [["a"], [""] * 30, ["same"] * 30], ids=["one", "blank", "same"])
 def test_examples_that_cannot_be_split_make_one_leaf(kind, texts):
     forest = kind(trees=2).fit(texts, [[n % 3] for n in range(len(texts))])

@@ -225,6 +225,17 @@ def test_a_file_is_added_whole_or_not_at_all_and_once(client, call):
     assert records(call)[0].keys() == {"id", "text", "source", "labels"}
 
 
+def test_a_one_label_model_is_told_that_none_applies(client):
+    client.reconfigure(one_label=True)
+    taught = [{"text": "rye loaf", "labels": ["bread"]}, {"text": "rye whisky", "labels": []}]
+    client.feedback(taught * 3, wait=True)
+    client.queue_records(Example("rye grass", id="a"))
+    assert client.answer_record("ann", "a", []).learned == 1
+    assert client.info()["examples"] == 7
+    loaf, grass = (client.predict(text).labels[0].score for text in ("rye loaf", "rye grass"))
+    assert grass < 0.5 < loaf
+
+
 def test_what_the_model_would_refuse_is_refused_and_changes_nothing(client, call):
     client.reconfigure(one_label=True)
     client.load_vocabulary({"bread": None, "cake": "Cakes", "tea": "Teas"}, teach=False)
