@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 from tests.chaos.clients import Client
 from tests.chaos.predictor import Predictor
-from tests.service.processes import RedisServer, Service, until
+from tests.service.processes import RedisServer, Service, settle, until
 from tests.service.replica.rebuild.driving import Model
 from tests.service.sites import run
 from tests.service.stored_bytes import files_with
@@ -155,6 +155,9 @@ def _assert_alike(now, before):
 
 
 def _assert_agreed(replicas):
+    for model in (Model(replica.http) for replica in replicas):
+        model.teach([])
+        settle(lambda model=model: model.call("GET").json())
     assert all(_predictions(one) == _predictions(replicas[0]) for one in replicas)
     # A replica may still be logging the scores that it served.
     until(lambda: len({Model(replica.http).digest() for replica in replicas}) == 1)

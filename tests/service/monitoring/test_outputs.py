@@ -12,7 +12,7 @@ from oplt_service.client import Client
 from oplt_service.monitoring.logs import JsonLines, TextLines
 from tests.service.forked import ForkedService
 from tests.service.monitoring.test_quality import stream
-from tests.service.processes import until
+from tests.service.processes import NEVER_IDLE, until
 from tests.service.sites import MODEL, example
 
 AWKWARD = 'a\n{"level": "error"}\x1b[2J\u2028%s'
@@ -84,7 +84,7 @@ def test_no_value_can_start_a_line_of_the_log(style):
 
 @pytest.mark.slow
 def test_a_process_logs_json_and_the_demo_is_learned_once(tmp_path):
-    with ForkedService(tmp_path, demo=True, access_log=True) as service:
+    with ForkedService(tmp_path, demo=True, access_log=True, **NEVER_IDLE) as service:
         info, first = service.http.get(MODEL).json(), demo.examples()[0]
         assert info["examples"] == len(demo.examples())
         with Client(service.url) as client:

@@ -128,7 +128,7 @@ def test_the_counter_of_examples_does_not_fall(m):
 
 def test_a_rollback_ends_the_drift_that_the_bad_batch_raised(create):
     m = create(sample_every=1)
-    m.teach([one.to_dict() for one in stream(3000)])
+    m.teach([one.to_dict() for one in stream(3000, seed=2)])
     m.teach([one.to_dict() | {"source": "bot"} for one in stream(300, seed=1, shift=7)])
     m.rebuild()
     before = m.call("GET", "/quality").json()
