@@ -157,6 +157,7 @@ def internals() -> Iterator[str]:
     }
     service = {
         "Snapshots and expiry": "replica.snapshotter",
+        "Idle refits": "replica.refitter",
         "Served scores": "replica.traffic",
         "Faults": "replica.follow.faults",
         "Workers": "workers.publisher workers.supervisor",
