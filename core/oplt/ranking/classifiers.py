@@ -121,8 +121,12 @@ class Classifiers(Source):
             numbers = store.naming(np.array(parts))
             self.set_aside(numbers)
             store.follow(changes)
-            for seed in range(3):
-                self.rehearse(numbers[store.entries["removed"][numbers] == 0], seed)
+            # Their rivals may now be their own labels, so they choose anew.
+            store.entries["rivals"][numbers] = 0
+            numbers = store.learnable(np.random.RandomState(0).permutation(numbers))
+            self.rehearse(numbers, 0, store.near(numbers).entries)
+            for seed in range(1, 4):
+                self.rehearse(numbers, seed)
 
     # The model file
 

@@ -19,7 +19,7 @@ from oplt.compiled.jit import allocating, f32, inline, step
 from oplt.compiled.records import holds
 from oplt.compiled.sorting import sort_places
 from oplt.memory import entries
-from oplt.memory.entries import RIVALS, StoreArrays
+from oplt.memory.entries import RIVALS, StoreArrays, labels_of
 from oplt.ranking import label_weights
 from oplt.ranking.label_weights import UNIT, Weights
 
@@ -118,7 +118,7 @@ def visit(
     judged, length = _load(store, number, scratch)
     for label in offered[: MOST_OFFERED if entry.completeness else 0]:
         labels[length], old[length] = label, 0
-        length += not holds(labels[:length], label)
+        length += not (holds(labels[:length], label) or holds(labels_of(store, number), label))
     start, stop = entry.start, entry.start + entry.features
     keys, values, square = store.cells[start:stop], store.values[start:stop], 0
     label_weights.score(weights, keys, values, entries.UNIT, labels[:length], margins)

@@ -84,3 +84,16 @@ def test_they_keep_what_evicted_examples_taught_when_the_ceiling_moves():
     grown = rest()
     assert len(grown) > len(before)
     assert (grown.reshape(-1, len(before)) == before).all()
+
+
+def test_no_entry_is_set_against_its_own_label_after_a_merge_or_among_hundreds():
+    model = OPLT()
+    model.learn_examples(examples(300, 6, most=1))
+    for _ in range(3):
+        model.learn_one("t0w0 t1w1", [f"label {n}" for n in range(200)])
+    model.merge_labels(["label 0", "label 1"], "both")
+    store, owners = parts(model)[0], model._model.labels.owners()
+    assert store.entries["rivals"].any()
+    for number, entry in enumerate(store.entries):
+        rivals = owners[entry["rival_labels"][: entry["rivals"]]]
+        assert not {*rivals} & {*store.answer(number).labels}

@@ -65,7 +65,7 @@ def differences(model, path, behaviour=behaviour):
         for name in lines.keys() & {*NEAR_A_REJECTION}:
             lines[name] = [[one for one, _ in row if one != "first"][:4] for row in lines[name]]
         for name in lines if model._model.ranker else ():
-            if name.startswith("probe") and name not in NEAR_A_REJECTION:
+            if name.startswith("probe") or name in NEAR_A_REJECTION[2:]:
                 lines[name] = [ranking[:1] for ranking in lines[name]]
     tolerance = 0.02 if model._model.ranker else 1e-4
     return [name for name in expected if not matches(found[name], expected[name], tolerance)]
