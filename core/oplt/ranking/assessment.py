@@ -31,6 +31,9 @@ def assess(state: Summary, one_label: bool) -> Assessment:
     is_served = calibration.knows_traffic(tally, waiting)
     if_right, if_wrong = state.selection @ IF_RIGHT, state.selection @ IF_WRONG
     is_selective = bool(min(if_right, if_wrong) < _SELECTIVE * max(if_right, if_wrong))
+    # Without served scores, a few errors in a row look like corrections. It has to last.
+    memory = calibration.recent_memory(tally["samples"])
+    is_selective &= is_served or bool(tally["recent_examples"] < _SELECTIVE * memory)
     basis = Assessment(int(tally["samples"]), round(tally["fair"]), is_served, is_selective)
     if calibration.is_unchecked(tally):
         return replace(basis, is_unchecked=True)

@@ -226,6 +226,11 @@ def score_of(state: CalibrationState, raw: float, one_label: bool) -> float:
 
 
 @inline
+def recent_memory(samples: int) -> float:
+    return min(_RECENT_MEMORY, WARM_UP + samples / 10)
+
+
+@inline
 def knows_traffic(tally: Record, waiting: float) -> bool:
     """Whether served scores, with so many more, outweigh the examples in the recent traffic."""
     of_examples = _EXAMPLE_TRAFFIC * tally["recent_examples"]
@@ -243,7 +248,7 @@ def count_traffic(state: CalibrationState, one_label: bool) -> None:
     if served:
         collapse.count_served(state.watch[0], served, errors)
     share = min(1.0, LONGEST_GAP / max(served, 1.0))
-    keep = 1 - 1 / min(_RECENT_MEMORY, WARM_UP + tally.samples / 10)
+    keep = 1 - 1 / recent_memory(tally.samples)
     for bin in range(BINS):
         state.traffic[bin] = (
             state.traffic[bin] * (1 - 1 / _TRAFFIC_MEMORY) + share * waiting[BEST, bin]

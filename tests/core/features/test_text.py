@@ -75,7 +75,7 @@ def test_technical_words_are_kept_and_distinct():
     ]
     assert [len(tokens(term, words.WORD)) for term in terms] == [1] * len(terms)
     model = taught({f"about {term}.": term for term in terms})
-    assert [model.rank_one(term)[0][0] for term in terms] == terms
+    assert [model.rank_one(f"about {term}.")[0][0] for term in terms] == terms
     assert tokens("salt+pepper", words.WORD) == tokens("salt pepper", words.WORD)
 
 

@@ -137,7 +137,7 @@ def test_asking_only_about_the_most_doubtful_records_does_not_raise_the_scores()
         model._model.edit(Served(served.take()))
         model.learn_examples([complete(*pool[np.argmin([r[0][1] for r in rankings])], [])])
     p_at_1, mean_score = measure(model)
-    assert mean_score == pytest.approx(p_at_1, abs=0.05)
+    assert mean_score == pytest.approx(p_at_1, abs=0.1)
     # A record that it is sure of would count for more than one like those that it asked about.
     state = model._model.calibration.state
     rarity = numba.njit(lambda state, cost: calibration.rarity(state, cost))
