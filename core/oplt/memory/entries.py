@@ -42,6 +42,13 @@ ENTRY = np.dtype(
         ("weight", "<f4"),
         # 0, or if it may be held out, the number by which it was drawn. See `holdout`.
         ("draw", "<f4"),
+        # See `moves`; each is a label's number plus one, or 0. The label that its neighbours agreed
+        # on when it came, and if that was wrong, the label that it had instead.
+        ("expected", "<i4"),
+        ("instead", "<i4"),
+        # A label that it had, and the one that newer examples have put in its place.
+        ("moved_from", "<i4"),
+        ("moved_to", "<i4"),
         # 1 while a refit holds it out.
         ("set_aside", "<i2"),
         # The first `rivals` of these are in use.

@@ -4,13 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oplt.compiled.arrays import Int64s, UInt32s
-from oplt.compiled.jit import kernel, step
-from oplt.compiled.records import NONE, Answers, Vectors
+from oplt.compiled.arrays import Array, Int64s, UInt32s
+from oplt.compiled.jit import inline, kernel, step
+from oplt.compiled.records import NONE, Answers, Vectors, holds
 from oplt.memory import entries, holdout, rehearsal, sparse_index
-from oplt.memory.entries import UNIT, Neighbours, StoreArrays
+from oplt.memory.entries import UNIT, Neighbours, StoreArrays, labels_of, rejected_of
 from oplt.memory.rehearsal import Schedule
 from oplt.memory.stream import Stream
+
+# Inputs are nearly identical from this cosine up. `moves` looks at once at an example that has
+# `COPIES` such neighbours and contradicts them.
+ALIKE, COPIES = 0.5, 8
+# A longer run of one label in a sorted stream says nothing about time.
+_LONGEST_RUN = 8
 
 
 class Arrivals(NamedTuple):
@@ -35,7 +41,7 @@ def remember(
 ) -> tuple[int, int, int]:
     """Take examples until one has no room. With `force`, the first is taken even if it has none.
 
-    An example that replaces an entry is taken alone.
+    An example that replaces an entry is taken alone. One that contradicts its copies ends the run.
 
     Returns how many it took, the length of the schedule's order, and the cells lacked, or 0.
     """
@@ -68,9 +74,56 @@ def remember(
         is_fair = stream.holds_out or schedule.in_run[index]
         if not answers.partial[index] and holdout.draw(store, number, earlier, is_fair):
             schedule.drawn[index] = number
-        if earlier != NONE:
-            return 1, length, 0
+        if not (schedule.in_run[index] and _longest_run(stream, labels) > _LONGEST_RUN):
+            _note_expected(found, index, number)
+        is_urgent = store.entries[number].instead and found.cosines[index, COPIES - 1] >= ALIKE
+        if earlier != NONE or is_urgent:
+            return index + 1, length, 0
     return len(answers.partial), length, 0
+
+
+@inline
+def _longest_run(stream: Stream, labels: Array) -> float:
+    longest = 0.0
+    for label in labels:
+        longest = max(longest, stream.labels[label].run)
+    return longest
+
+
+@step
+def _note_expected(found: Neighbours, row: int, number: int) -> None:
+    """Of the labels that most of an entry's neighbours have, note one; a wrong one if any is."""
+    store, instead, least = found.store, 0, 0.5
+    entry, own = store.entries[number], labels_of(store, number)
+    rejected = rejected_of(store, number)
+    for label in own[: entry.given]:
+        vote = _vote(found, row, label)
+        if vote < least:
+            instead, least = label + 1, vote
+    for other in found.entries[row, :3]:
+        if other == NONE:
+            break
+        labels = labels_of(store, other)
+        for label in labels:
+            if _vote(found, row, label) <= 0.5:
+                continue
+            if holds(own, label):
+                entry.expected = entry.expected or label + 1
+            elif entry.completeness > 0.5 or holds(rejected, label):
+                entry.expected, entry.instead = label + 1, instead
+                return
+
+
+@step
+def _vote(found: Neighbours, row: int, label: int) -> float:
+    """`Σ cosine²` over the neighbours that have the label, as a share of that over all."""
+    votes, total = 0.0, 1e-9
+    for place, other in enumerate(found.entries[row]):
+        if other != NONE:
+            weight = found.cosines[row, place] ** 2
+            votes += weight * holds(labels_of(found.store, other), label)
+            total += weight
+    return votes / total
 
 
 @step

@@ -5,6 +5,7 @@ newest examples, rejections and the examples of rare labels.
 
 - An example with a known `id` replaces the earlier one, and a partial one amends it. A
   withdrawal removes it.
+- When a kind of input moves to another label, its older examples follow. See `moves`.
 - A stream in which one label comes too often in a row for chance is taken to be sorted. A few past
   examples are then learned again beside each new one.
 """
@@ -46,6 +47,7 @@ _GROWTH, _LEAST_GROWTH = 1.6, 1.15
 # No UTF-8 text has this byte, which fills an id up to whole cells.
 _PADDING = b"\xff"
 _NO_CELLS = np.zeros(0, np.uint32)
+_NOTED_LABELS = "expected", "instead", "moved_from", "moved_to"
 
 
 class Remembered(NamedTuple):
@@ -193,6 +195,38 @@ class ExampleStore(Stage):
         with self._lock.writing:
             self.held.entries[number]["removed"] = age
 
+    # Moving
+
+    def holding(self, label: int) -> Array:
+        """By entry: whether it is live and has the label."""
+        return self._judging(label, rejects=False)
+
+    def rejecting(self, label: int) -> Array:
+        return self._judging(label, rejects=True)
+
+    def _judging(self, label: int, *, rejects: bool) -> Array:
+        held, (numbers, places) = self.entries, self._cells_of(label)
+        firsts = held["start"][numbers] + held["features"][numbers] + held["labels"][numbers]
+        result = np.zeros(len(held), np.bool_)
+        result[numbers[(places >= firsts) == rejects]] = True
+        return result & (held["removed"] == 0)  # type: ignore[no-any-return]
+
+    def _cells_of(self, label: int) -> tuple[Array, Array]:
+        """The entries that have or reject a label, and the cells where they do."""
+        places = self._label_cells()
+        places = places[self.held.cells[places] == label]
+        return self.entries["start"].searchsorted(places, "right") - 1, places
+
+    def relabel(self, numbers: Array, old: int, new: int) -> None:
+        """Put one label in the place of another. That undoes a move, or is noted as one."""
+        held, (owners, places) = self.entries, self._cells_of(old)
+        undoes = (held["moved_from"][numbers] == new + 1) & (held["moved_to"][numbers] == old + 1)
+        with self._lock.writing:
+            self.held.cells[places[np.isin(owners, numbers)]] = new
+            held["moved_from"][numbers] = np.where(undoes, 0, old + 1)
+            held["moved_to"][numbers] = np.where(undoes, 0, new + 1)
+            held["rivals"][numbers] = 0
+
     # Refitting
 
     def overdue_share(self, age: int) -> float:
@@ -255,7 +289,10 @@ class ExampleStore(Stage):
         if any(number in self._labels.merged for number in changes.edited):
             places, cells = self._label_cells(), self.held.cells
             with self._lock.writing:
-                cells[places] = self._labels.owners()[cells[places]]
+                owners = self._labels.owners()
+                cells[places] = owners[cells[places]]
+                for name in _NOTED_LABELS:
+                    self.entries[name] = np.append(0, owners + 1)[self.entries[name]]
 
     def forget_unknown_labels(self) -> None:
         """After a failure, the registry may have dropped labels whose examples were stored."""
@@ -264,6 +301,8 @@ class ExampleStore(Stage):
         with self._lock.writing:
             held["removed"][held["start"].searchsorted(unknown, "right") - 1] = 1
             cells[unknown] = 0
+            for name in _NOTED_LABELS:
+                held[name][held[name] > len(self._labels.names)] = 0
 
     def _label_cells(self) -> Array:
         """Where the labels are, rejected ones included."""
@@ -315,7 +354,8 @@ class ExampleStore(Stage):
         packed = np.array_equal(held["start"], ends[:-1]) and ends[-1] == used[0]["cells"]
         require(sound and packed, "the store's entries overlap")
         known = within(cells[self._label_cells()], 0, len(self._labels.names) - 1)
-        known &= within(held["mentioned"], 0, len(self._labels.names))
+        for name in ("mentioned", *_NOTED_LABELS):
+            known &= within(held[name], 0, len(self._labels.names))
         require(known and within(held["rivals"], 0, RIVALS), "the store has a bad label")
         indexed = within(postings[postings > 0] % 2**ENTRY_BITS, 0, len(held) - 1)
         listed = within(ids.reshape(-1, 2, SLOTS)[:, 1], 0, len(held))

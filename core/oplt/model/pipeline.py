@@ -53,7 +53,7 @@ from oplt.labels.editing import apply_edit
 from oplt.labels.ledger import Ledger, keys_of
 from oplt.labels.registry import Labels
 from oplt.labels.stored import StoredLabels
-from oplt.memory import rehearsal
+from oplt.memory import moves, rehearsal
 from oplt.model.refit import PERIOD, Refit
 from oplt.model.sources import sources_for
 from oplt.ranking import order
@@ -308,6 +308,8 @@ class Pipeline:
                 self._refit.count_correction()
             for source in self.sources:
                 source.withdraw(store.held, number)
+            if stored:
+                self._refit.make(moves.after_removal(store, number))
         self._show(self._ledger.withdraw(keys_of([id])[0], stored))
 
     def _show(self, changed: list[int]) -> None:
@@ -370,10 +372,12 @@ class Pipeline:
         found = Learned({}, [], [])
         if len(ranked):
             found = self._learn_from_rankings(run, evidence, sampled)
-        if self._refit and remembered:
+        if self.store and self._refit and remembered:
             self._refit.count(remembered.schedule.in_run)
             if stored and not {*stored} <= {*remembered.answers.labels_at(0).tolist()}:
                 self._refit.count_correction()
+                self._refit.make(moves.after_removal(self.store, earlier))
+            self._refit.make(moves.after_run(self.store, age + taken, remembered))
         self.age += taken
         self._show(self._ledger.count(keys[:taken], answers, stored))
         self._share_memory(if_changed=True)

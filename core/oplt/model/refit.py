@@ -10,7 +10,7 @@ go on between the steps, and every replica takes the same ones.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,6 +22,7 @@ from oplt.compiled.records import NONE, Candidates
 from oplt.data.batch import Batch
 from oplt.labels.editing import text_to_teach
 from oplt.memory import rehearsal
+from oplt.memory.moves import Move
 from oplt.memory.store import ExampleStore
 from oplt.ranking.classifiers import Classifiers
 from oplt.ranking.habits import SELECTIONS
@@ -95,9 +96,18 @@ class Refit(Stage):
     def count_names(self, names: int) -> None:
         self._state["names"] += names
 
-    def count_correction(self) -> None:
-        self._state["changes"] += _CORRECTION
-        self._state["corrections"] += 1
+    def count_correction(self, entries: int = 1) -> None:
+        self._state["changes"] += _CORRECTION * entries
+        self._state["corrections"] += entries
+
+    def make(self, moves: Iterable[Move]) -> None:
+        """Correct entries whose kind has moved to another label, and learn them again."""
+        for numbers, old, new in moves:
+            self._classifiers.set_aside(numbers)
+            self._store.relabel(numbers, old, new)
+            self.count_correction(len(numbers))
+            if len(numbers := self._store.learnable(numbers)):
+                self._relearn(numbers)
 
     def is_due(self, share: float = _DUE) -> bool:
         least = max(_LEAST_CHANGES, share * len(self._store.entries))

@@ -1,0 +1,166 @@
+"""Newer examples outvote older ones where a kind of input has moved, and nowhere else."""
+
+import io
+import math
+import pickle
+import random
+
+import numpy as np
+import pytest
+
+from oplt import OPLT, Example
+from oplt.memory.moves import change_point
+from tests.core.streams import score
+
+KINDS = 24
+
+
+def tickets(count, seed, moved=None, kinds=range(KINDS)):
+    """Kinds of text in four queues. Kinds that differ by twelve share some of their words."""
+    rng, examples = random.Random(seed), []
+    for _ in range(count):
+        kind = rng.choice(kinds)
+        words = [f"k{kind}x{n}" for n in rng.sample(range(12), 3)]
+        words += [f"s{kind % 12}y{rng.randrange(4)}", *(f"n{rng.randrange(300)}" for _ in "abc")]
+        queue = (moved or {}).get(kind, f"queue {kind // 6}")
+        examples.append(Example(" ".join(words), labels=(queue,)))
+    return examples
+
+
+def payment(rng, payee, category=None, account="current", id=None):
+    text = f"CARD PAYMENT {payee} {rng.randrange(10_000)}"
+    labels = () if category is None else (category,)
+    return Example(text, {f"account={account}": 1.0}, labels, id=id)
+
+
+PAYEES = {"GREENGATE STORES": "food", "OLD MILL BAKERY": "food", "NORTHERN RAIL": "travel"}
+
+
+def bank_model(rng):
+    rows = [payment(rng, *pair) for pair in PAYEES.items() for _ in range(29)]
+    rows += [payment(rng, f"STALL{n}", "food") for n in range(10)]
+    return learned(rng.sample(rows, len(rows)))
+
+
+def learned(examples):
+    model = OPLT()
+    model.learn_examples(examples)
+    return model
+
+
+def precision(model, tests):
+    rankings = model.rank_many(tests, 1)
+    return np.mean([r[0][0] in x.labels for r, x in zip(rankings, tests, strict=True)])
+
+
+def moved_entries(model):
+    return np.count_nonzero(model._model.store.entries["moved_to"])
+
+
+def saved(model):
+    model.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def test_the_change_point_is_that_of_a_search_through_all_places():
+    def fit(part):
+        return sum(math.log(part.count(value) / len(part)) for value in part)
+
+    rng = random.Random(0)
+    values = [rng.random() < (0.05 if n < 150 else 0.5) for n in range(180)]
+    ratio, place = max((fit(values[:n]) + fit(values[n:]) - fit(values), n) for n in range(180))
+    assert change_point(np.array(values)) == (pytest.approx(ratio), place)
+    assert change_point(np.array([True] * 9 + [False] * 90))[0] == 0
+
+
+@pytest.mark.parametrize("queue", ["queue 3", "a new queue"])
+def test_kinds_that_move_take_their_older_examples_along(queue):
+    moved = {0: queue, 7: queue}
+    model = learned(tickets(1500, 0) + tickets(300, 1, moved))
+    assert precision(model, tickets(100, 2, moved, [*moved])) > 0.9
+    assert precision(model, tickets(300, 2, moved, [*{*range(KINDS)} - {*moved}])) > 0.97
+
+
+def test_a_kind_can_move_back():
+    model = learned(tickets(1000, 0) + tickets(550, 1, {0: "queue 3"}))
+    assert precision(model, tickets(50, 2, {0: "queue 3"}, [0])) > 0.9
+    model.learn_examples(tickets(550, 3))
+    assert precision(model, tickets(50, 2, kinds=[0])) > 0.8
+
+
+def test_a_move_is_the_same_however_the_stream_is_cut_and_saved():
+    rng = random.Random(0)
+    examples = tickets(700, 0) + [payment(rng, "GREENGATE STORES", "food") for _ in range(29)]
+    examples = rng.sample(examples, len(examples)) + tickets(550, 1, {0: "queue 3"})
+    for place in (800, 810, 820, 830):
+        examples.insert(place, payment(rng, "GREENGATE STORES", "home"))
+    whole, cut = learned(examples), OPLT()
+    for start in range(0, len(examples), 91):
+        cut = pickle.loads(pickle.dumps(cut))
+        cut.learn_examples(examples[start : start + 91])
+    assert moved_entries(whole) > 50
+    assert saved(whole) == saved(cut)
+
+
+def noisy(examples):
+    rng = random.Random(0)
+    others = (rng.choice(examples) if rng.random() < 0.2 else x for x in examples)
+    return [Example(x.text, labels=y.labels) for x, y in zip(examples, others, strict=True)]
+
+
+@pytest.mark.parametrize(
+    "examples",
+    [
+        noisy(tickets(1200, 0)),
+        sorted(tickets(1200, 0), key=lambda example: example.labels),
+        tickets(600, 0, kinds=range(12)) + tickets(600, 1, kinds=range(12, KINDS)),
+        tickets(600, 0, kinds=range(20)) + tickets(600, 1),
+    ],
+    ids=["noise", "sorted", "stages", "new kinds"],
+)
+def test_nothing_else_is_taken_for_a_move(examples):
+    assert moved_entries(learned(examples)) == 0
+
+
+@pytest.mark.parametrize(
+    "classes", [np.repeat([0, 1, 2], 100), np.array([0, 1] * 100 + [2, 3] * 100)]
+)
+def test_classes_that_overlap_in_a_sorted_or_staged_table_have_not_moved(classes):
+    model = OPLT()
+    X = np.random.default_rng(0).normal(size=(len(classes), 1)) + classes[:, None]
+    model.learn_many(X, classes[:, None].tolist())
+    assert moved_entries(model) == 0
+
+
+def test_a_payee_changes_its_category_after_three_corrections():
+    model = bank_model(rng := random.Random(0))
+    model.learn_examples([payment(rng, "GREENGATE STORES", "home") for _ in range(2)])
+    assert moved_entries(model) == 0
+    model.learn_examples([payment(rng, "GREENGATE STORES", "home")])
+    assert score(model, payment(rng, "GREENGATE STORES"), "home") > 0.8
+    assert moved_entries(model) == 29
+
+
+def test_a_payee_keeps_its_category_in_the_account_that_did_not_change():
+    model = bank_model(rng := random.Random(0))
+    model.learn_examples([payment(rng, "GREENGATE STORES", "work", "business") for _ in range(6)])
+    assert model.rank_one(payment(rng, "GREENGATE STORES"))[0][0] == "food"
+
+
+@pytest.mark.parametrize("undo", [{"withdrawn": True}, {"labels": ("food",)}])
+def test_a_move_is_undone_with_the_examples_that_made_it(undo):
+    model = bank_model(rng := random.Random(0))
+    model.learn_examples([payment(rng, "GREENGATE STORES", "travel", id=id) for id in "abc"])
+    assert moved_entries(model) == 29
+    model.learn_examples([Example(id=id, **undo) for id in "abc"])
+    assert moved_entries(model) == 0
+    assert model.rank_one(payment(rng, "GREENGATE STORES"))[0][0] == "food"
+
+
+def test_a_move_survives_a_merge_of_its_labels():
+    model = bank_model(rng := random.Random(0))
+    model.learn_examples([payment(rng, "GREENGATE STORES", "home", id=id) for id in "abc"])
+    model.merge_labels(["home", "food"], "living")
+    model = pickle.loads(pickle.dumps(model))
+    model.learn_examples([Example(id="a", withdrawn=True), *tickets(128, 0)])
+    assert model.rank_one(payment(rng, "GREENGATE STORES"))[0][0] == "living"
