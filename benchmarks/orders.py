@@ -10,6 +10,9 @@ Each model is loaded as by `learn_many`, and judged on up to 5,000 test rows.
 | corrected | a fifth with another example's labels; then those again by id, with their own |
 
 On the second half of curl-commits, each day's commits are predicted and then learned.
+
+In a reorganisation, banking77's intents are grouped into 8 queues. After 6,000 examples, 8 intents
+move to other queues, and 1,000 more examples are learned one by one. It is the mean of four draws.
 """
 
 import random
@@ -18,6 +21,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
+from statistics import fmean
 
 from benchmarks import data
 from benchmarks.closed_loop import calibration_error
@@ -83,6 +87,33 @@ def day_by_day(folder: Path) -> str:
     return judged(rankings, commits[half:])
 
 
+def reorganised(folder: Path, seed: int, *, from_new: bool) -> tuple[float, float]:
+    """P@1 on the intents that moved, and on the others. A new model gets only the last 1,000."""
+    (train, test), rng = data.examples(folder, "banking77"), random.Random(seed)
+    train, intents = data.shuffled(train, seed), sorted({one.labels for one in train})
+    old = {intent: number % 8 for number, intent in enumerate(rng.sample(intents, len(intents)))}
+    new = old | {
+        intent: (old[intent] + rng.randrange(1, 8)) % 8 for intent in rng.sample(intents, 8)
+    }
+    model, first = OPLT(), [] if from_new else train[:6000]
+    with model.loading():
+        model.learn_examples(replace(one, labels=(old[one.labels],)) for one in first)
+    for one in train[6000:7000]:
+        model.learn_one(one.text, [new[one.labels]])
+    hits: dict[bool, list[bool]] = {True: [], False: []}
+    for one, ranking in zip(test, model.rank_many(test, 1), strict=True):
+        queue = new[one.labels]
+        hits[queue != old[one.labels]].append(bool(ranking) and ranking[0][0] == queue)
+    return 100 * fmean(hits[True]), 100 * fmean(hits[False])
+
+
+def reorganisation(folder: Path) -> None:
+    heading("After a reorganisation, P@1", "Model", "Intents that moved", "The others")
+    for title, from_new in ("the same", False), ("a new one", True):
+        draws = (reorganised(folder, seed, from_new=from_new) for seed in range(11, 15))
+        row(title, *(f"{fmean(part):.1f}" for part in zip(*draws, strict=True)))
+
+
 def main(folder: Path, names: Sequence[str] = data.TEXT_SETS) -> None:
     warm_up()
     heading("P@1 / calibration error / seconds to learn", "Order", *names)
@@ -90,3 +121,4 @@ def main(folder: Path, names: Sequence[str] = data.TEXT_SETS) -> None:
         row(order, *(in_order(folder, name, order) for name in names))
     heading("curl-commits, day by day", "P@1 / calibration error")
     row(day_by_day(folder))
+    reorganisation(folder)

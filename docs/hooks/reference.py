@@ -145,6 +145,7 @@ def internals() -> Iterator[str]:
         "The ranker": "ranking.ranker ranking.network",
         "The classifiers": "ranking.classifiers ranking.duals ranking.label_weights",
         "Refits": "model.refit memory.holdout ranking.validation memory.rehearsal",
+        "Moves": "memory.moves",
         "Counting corrections": "labels.ledger",
         "Known and rare labels": "ranking.known ranking.rarity",
         "Embeddings": "candidates.embeddings.describe memory.dense_index",
@@ -154,6 +155,7 @@ def internals() -> Iterator[str]:
         "Calibration": "ranking.calibration ranking.habits",
         "Quality and collapses": "ranking.assessment ranking.checks ranking.collapse",
         "Sets": "ranking.sets",
+        "Scope": "ranking.scope",
     }
     service = {
         "Snapshots and expiry": "replica.snapshotter",

@@ -208,8 +208,6 @@ def _learn(
         for number in near:
             if number != NONE:
                 length = _offer(offered, length, labels_of(store, number))
-                if store.entries[number].removed == now + 1:
-                    duals.take_out(weights, store, number, scratch)
         own = with_serial(store, now, now)
         if own != NONE:
             duals.visit(weights, store, own, offered[:length], scratch)

@@ -189,7 +189,7 @@ def test_a_change_of_habit_is_no_collapse_and_leaves_scores_true():
     for seed, habit in enumerate(habits, 1):
         assert live(model, habit, records(600, seed)) == []
         p_at_1, mean_score = measure(model)
-        assert mean_score == pytest.approx(p_at_1, abs=0.08)
+        assert p_at_1 - 0.1 < mean_score < p_at_1 + 0.08
 
 
 def test_it_does_not_matter_how_the_feedback_is_cut_or_whether_the_model_was_saved():

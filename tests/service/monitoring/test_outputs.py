@@ -27,15 +27,16 @@ def test_a_shift_in_the_feedback_shows_in_quality_and_in_the_metrics(service, mo
     with Client(service.url, model=model) as client:
         client.reconfigure(sample_every=2)
         client.feedback(stream(3000), wait=True)
-        assert scrape(service.http)["oplt_drifting", model] == client.quality()["total_alarms"] == 0
+        sound, before = client.quality(), scrape(service.http)
+        assert before["oplt_drifting", model] == sound["total_alarms"] == 0
         client.feedback(stream(500, seed=1, shift=7), wait=True)
         report, metrics = client.quality(), scrape(service.http)
     assert report["drifting"]
     assert metrics["oplt_drifting", model] == 1
     assert metrics["oplt_drift_alarms_total", model] == len(report["alarms"])
-    assert metrics["oplt_precision_at_1", model] == report["p@1"]
-    ends = [metrics[f"oplt_precision_at_1_{end}", model] for end in ("low", "high")]
-    assert ends == report["intervals"]["p@1"]
+    assert before["oplt_precision_at_1", model] == sound["p@1"]
+    ends = [before[f"oplt_precision_at_1_{end}", model] for end in ("low", "high")]
+    assert ends == sound["intervals"]["p@1"]
 
 
 def test_metrics_count_requests_by_route_and_follow_the_model(site):

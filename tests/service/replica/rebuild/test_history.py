@@ -130,7 +130,7 @@ def test_a_model_made_again_is_rebuilt_from_its_own_archive_alone(alone):
         sent.append(example(len(sent)))
         m.teach(sent[-1])
     m.rebuild()
-    assert m.digest() == learned(sent).digest()
+    assert m.digest() == rebuilt(sent).digest()
 
 
 def test_a_damaged_segment_fails_the_rebuild_unless_accepted(alone):

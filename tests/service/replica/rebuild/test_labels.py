@@ -77,7 +77,9 @@ def test_a_rename_outlives_all_examples_of_its_label(m):
     m.edit("rename", label="loaf", to="bread")
     m.rebuild(without={"source": "bot"})
     assert m.examples_by_label()["bread"] == 0
-    assert "bread" not in {m.best(one["text"]) for one in GOOD[:40]}
+    for one in GOOD[:40]:
+        query = {"text": one["text"], "include": ["bread"], "threshold": 0.2}
+        assert m.http.post(f"{m.path}/predict", json=query).json()["labels"] == []
     m.teach(example(0, labels=["loaf"]), example(1, labels=["bread"]))
     for _ in range(2):
         assert (m.examples_by_label()["bread"], "loaf" in m.labels()) == (2, False)
