@@ -44,6 +44,9 @@ _ENTRY_BYTES = ENTRY.itemsize + BUCKET_BYTES / _BUCKET_ENTRIES
 # A copy is `_GROWTH` times what it holds, and at least `_LEAST_GROWTH` times where it must evict.
 _GROWTH, _LEAST_GROWTH = 1.6, 1.15
 
+# A label that should have come so many times is overdue. By chance one in e⁸ is, or 1 in 3,000.
+_OVERDUE = 8
+
 # No UTF-8 text has this byte, which fills an id up to whole cells.
 _PADDING = b"\xff"
 _NO_CELLS = np.zeros(0, np.uint32)
@@ -230,10 +233,10 @@ class ExampleStore(Stage):
     # Refitting
 
     def overdue_share(self, age: int) -> float:
-        """The share of the examples whose label would by chance have come five times since."""
+        """The share of the examples whose label should have come often since it last did."""
         total = min(len(self._labels.names), len(self._by_label))
         counts, gaps = self._labels.counts[:total], 1 - self._by_label["last"][:total] / max(1, age)
-        return float(counts[counts * gaps > 5].sum() / max(1, counts.sum()))
+        return float(counts[counts * gaps > _OVERDUE].sum() / max(1, counts.sum()))
 
     def set_aside(self) -> Array:
         """Hold out an even sample of the entries that were drawn, and return it."""
