@@ -72,27 +72,21 @@ class Trees(MainSource):
         # Where there is a store, it holds a rejection against that input alone.
         rejecting = [] if run.remembered else answers.rejecting()
         rejected = {index: answers.rejected_at(index).tolist() for index in rejecting}
-        if run.remembered:
-            store, (order, in_run, skipped, _) = (
-                run.remembered.neighbours.store,
-                run.remembered.schedule,
-            )
-            targets = targets._replace(weights=answers.weights * ~skipped)
-            if in_run.any():
-                parts = rehearsal.lay_out(
-                    store, vectors, answers._replace(weights=targets.weights), order
-                )
-                vectors, targets = (
-                    Vectors(*parts[:3]),
-                    Targets(*parts[3:], np.full(len(order), NONE)),
-                )
+        needs_sorting = bool(self.labels.merged)
+        if remembered := run.remembered:
+            order, in_run, skipped, _ = remembered.schedule
+            answers = answers._replace(weights=answers.weights * ~skipped)
+            targets = targets._replace(weights=answers.weights)
+            if rehearses := in_run.any():
+                parts = rehearsal.lay_out(remembered.neighbours.store, vectors, answers, order)
+                vectors = Vectors(*parts[:3])
+                targets = Targets(*parts[3:], np.full(len(order), NONE))
                 targets.sample[order >= 0] = run.rows
-        lists = new_shortlists(sampled, self._shortlist) if sampled else self._no_shortlists
-        # An amended answer has its own labels first, and so is not sorted.
-        if self.labels.merged or (
-            run.remembered and (in_run.any() or run.remembered.replaced[0] != NONE)
-        ):
+            # An amended answer has its own labels first, whether it comes now or is rehearsed.
+            needs_sorting |= bool(rehearses or remembered.replaced[0] != NONE)
+        if needs_sorting:
             targets = self._sorted_leaves(targets)
+        lists = new_shortlists(sampled, self._shortlist) if sampled else self._no_shortlists
         self.ensemble.learn(vectors, targets, lists, rejected)
         if sampled:
             self.start(evidence, Candidates.of_rows(lists.labels, lists.costs))

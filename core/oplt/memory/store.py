@@ -214,10 +214,10 @@ class ExampleStore(Stage):
         result[numbers[(places >= firsts) == rejects]] = True
         return result & (held["removed"] == 0)  # type: ignore[no-any-return]
 
-    def _cells_of(self, label: int) -> tuple[Array, Array]:
-        """The entries that have or reject a label, and the cells where they do."""
+    def _cells_of(self, labels: Array | int) -> tuple[Array, Array]:
+        """The entries that have or reject one of these labels, and the cells where they do."""
         places = self._label_cells()
-        places = places[self.held.cells[places] == label]
+        places = places[np.isin(self.held.cells[places], labels)]
         return self.entries["start"].searchsorted(places, "right") - 1, places
 
     def relabel(self, numbers: Array, old: int, new: int) -> None:
@@ -259,12 +259,10 @@ class ExampleStore(Stage):
 
     def naming(self, labels: Array) -> Array:
         """The entries that have, reject or are set against one of these labels."""
-        held, places = self.entries, self._label_cells()
-        is_rival = np.isin(held["rival_labels"], labels) & (
-            np.arange(RIVALS) < held["rivals"][:, None]
-        )
-        places = places[np.isin(self.held.cells[places], labels)]
-        return np.union1d(held["start"].searchsorted(places, "right") - 1, is_rival.nonzero()[0])
+        held = self.entries
+        is_used = np.arange(RIVALS) < held["rivals"][:, None]
+        is_rival = np.isin(held["rival_labels"], labels) & is_used
+        return np.union1d(self._cells_of(labels)[0], is_rival.nonzero()[0])
 
     def _make_room(self, more_cells: int) -> None:
         """Copy the entries to arrays with room for more, and evict those that do not fit."""

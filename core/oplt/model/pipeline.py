@@ -623,8 +623,8 @@ class Pipeline:
         if self._refit:
             self._refit.count_names(len(names))
             # To the ranker, the examples of one part were mistakes for the other.
-            for _ in range(labels.counts[edited].sum() // 2 if isinstance(edit, Merge) else 0):
-                self._refit.count_correction()
+            if isinstance(edit, Merge):
+                self._refit.count_correction(int(labels.counts[edited].sum()) // 2)
         embeddings = {
             labels.numbers[label]: concept.embedding
             for label, concept in (edit.concepts if isinstance(edit, Vocabulary) else {}).items()

@@ -178,7 +178,7 @@ class Refit(Stage):
         numbers = numbers[_scattered(np.arange(total), total, 0)]
         vectors, answers = rehearsal.recall(store.held, numbers)
         inputs = model.stored_inputs(vectors)
-        found = store.near(numbers).without(numbers)
+        found = store.find(vectors, inputs.familiar).without(numbers)
         counts = labels.counts - np.bincount(answers.labels, minlength=len(labels.counts))
         # A label that only they have would not be known.
         shown = labels.shown.copy()
