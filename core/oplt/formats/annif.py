@@ -3,11 +3,15 @@
 Everything after the first tab is subjects, with or without angle brackets. If the subjects are
 plain words, give `--format annif`. A row without subjects is not labelled yet, and `[]` says that
 none applies.
+
+Annif's JSON documents have `text`, `metadata`, `document_id` and `subjects`. They may be the lines
+of a file, or the `.json` files of a folder. One without subjects is not labelled yet.
 """
 
 import re
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 from oplt.data.example import Example
 from oplt.errors import InputError
@@ -15,6 +19,7 @@ from oplt.formats.options import Options
 from oplt.formats.records import Record, line_by_line, mostly
 from oplt.formats.source import Source, quoted
 
+DOCUMENT_KEYS = frozenset({"subjects", "document_id", "metadata"})
 _URI = re.compile(r"<[^<>]*>|[A-Za-z][\w+.-]*:\S+")
 
 
@@ -30,6 +35,46 @@ def parse(source: Source, options: Options) -> Iterator[Record]:
     if options.labelled and source.head and not source.head[0].partition("\t")[2].strip():
         source.note("the first row has no subjects; if it is a title, remove it")
     return line_by_line(source.lines(), partial(_parse_line, options), comments=False)
+
+
+def from_document(document: dict[str, Any]) -> dict[str, Any]:
+    """A JSON document with a request's keys in place of Annif's. Null labels are not known yet.
+
+    >>> from_document({"document_id": "d1", "metadata": {"title": "Rye"}, "subjects": []})
+    {'id': 'd1', 'labels': None, 'text': {'title': 'Rye'}}
+    """
+    data = {key: value for key, value in document.items() if key not in DOCUMENT_KEYS}
+    if (document_id := document.get("document_id")) not in (None, ""):
+        data.setdefault("id", document_id)
+    if (subjects := document.get("subjects")) is not None:
+        if "labels" in data:
+            raise InputError("subjects", "stands beside labels; keep one of the two")
+        if not isinstance(subjects, list) or not all(isinstance(one, dict) for one in subjects):
+            raise InputError("subjects", 'must be an array, as in [{"uri": "..."}]')
+        labels = [subject.get("uri") or subject.get("label") for subject in subjects]
+        if None in labels:
+            raise InputError(f"subjects[{labels.index(None)}]", "has no uri")
+        data["labels"] = labels or None
+    elif document.keys() <= {"text", *DOCUMENT_KEYS} and data.keys() != {"id"}:
+        data["labels"] = None
+    if metadata := document.get("metadata"):
+        if not isinstance(metadata, dict) or not all(type(v) is str for v in metadata.values()):
+            raise InputError("metadata", "must be an object of named strings")
+        data["text"] = with_metadata(data.get("text") or {}, metadata)
+    return data
+
+
+def with_metadata(text: Any, metadata: dict[str, str]) -> dict[str, Any]:
+    """A document's text fields. Two of one name are joined.
+
+    >>> with_metadata("Rye", {"title": "Bread", "text": "loaf"})
+    {'text': 'Rye\\nloaf', 'title': 'Bread'}
+    """
+    fields = text if isinstance(text, dict) else {"text": text} if text else {}
+    return fields | {
+        name: f"{fields[name]}\n{value}" if name in fields else value
+        for name, value in metadata.items()
+    }
 
 
 def split_uris(subjects: str) -> list[str]:

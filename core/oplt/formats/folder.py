@@ -1,17 +1,21 @@
-"""Annif's full-text corpus: a folder of `.txt` files, with their subjects in files beside them.
+"""Annif's full-text corpus: a folder of `.txt` files, of its `.json` documents, or of both.
 
-The subjects are in a `.tsv` or `.key` file, with a `<uri>` or a name on each line. A document's id
-is `folder/name.txt`.
+A text's subjects are in a `.tsv` or `.key` file beside it, with a `<uri>` or a name on each line.
+A document without subjects is left out; a line `[]` says that none applies. Its id is its
+`document_id`, or else `folder/name.txt`.
 """
 
 import os
 import unicodedata
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
+
+import orjson
 
 from oplt.data.example import Example
 from oplt.errors import InputError
-from oplt.formats.annif import without_brackets
+from oplt.formats.annif import from_document, without_brackets
 from oplt.formats.options import Options
 from oplt.formats.records import Record
 from oplt.formats.source import FormatError, Origin, open_source, quoted
@@ -24,30 +28,56 @@ def parse(folder: Path, options: Options, origin: Origin) -> Iterator[Record]:
     except OSError as error:
         raise FormatError(str(folder), None, str(error.strerror)) from None
     by_kind = {(path.stem, path.suffix.lower()): path for path in paths if path.is_file()}
-    texts = [path for (_, suffix), path in by_kind.items() if suffix == ".txt"]
-    if not texts:
-        raise FormatError(str(folder), None, "is a folder with no .txt file; name a file in it")
+    documents = [path for (_, suffix), path in by_kind.items() if suffix in (".txt", ".json")]
+    if not documents:
+        cause = "is a folder with no .txt or .json file; name a file in it"
+        raise FormatError(str(folder), None, cause)
     above, unlabelled, note = folder.resolve().name, [], origin.note
-    for number, path in enumerate(texts, 1):
-        origin.progress = number / len(texts)
+    for number, path in enumerate(documents, 1):
+        origin.progress = number / len(documents)
         subjects = by_kind.get((path.stem, ".tsv")) or by_kind.get((path.stem, ".key"))
-        if options.labelled and subjects is None:
-            unlabelled.append(path.name)
-            continue
         try:
-            text = "\n".join(_lines(path, options, note)).strip()
-            lines = _lines(subjects, options, note) if subjects and options.labelled else []
+            if path.suffix.lower() == ".json":
+                data = _json_document(path, options, note)
+            else:
+                data = _text_document(path, subjects, options, note)
+            if options.labelled and data.get("labels") is None:
+                unlabelled.append(path.name)
+                continue
+            name = f"{above}/{path.name}".encode(errors="backslashreplace").decode()
+            data.setdefault("id", unicodedata.normalize("NFC", name))
+            data["labels"] = data.get("labels") or []
+            yield number, Example.from_dict(data, labelled=options.labelled)
         except FormatError as error:
             yield number, InputError("", str(error))
-            continue
-        labels = tuple(filter(None, dict.fromkeys(map(_subject, lines))))
-        name = f"{above}/{path.name}".encode(errors="backslashreplace").decode()
-        yield number, Example(text, labels=labels, id=unicodedata.normalize("NFC", name))
-    if len(unlabelled) == len(texts):
-        raise origin.error(None, "is a folder in which no .txt file has a .tsv or .key beside it")
+        except InputError as error:
+            yield number, InputError("", f"{path}: {error}")
+    if len(unlabelled) == len(documents):
+        advice = "put them in a .tsv or .key beside each .txt file, or under subjects in a .json"
+        raise origin.error(None, f"is a folder in which no document has subjects; {advice}")
     if unlabelled:
-        first = quoted(unlabelled[0])
-        note(f"left out {len(unlabelled)} without a .tsv or .key file, such as {first}")
+        note(f"left out {len(unlabelled)} without subjects, such as {quoted(unlabelled[0])}")
+
+
+def _json_document(path: Path, options: Options, note: Callable[[str], None]) -> dict[str, Any]:
+    try:
+        document = orjson.loads("\n".join(_lines(path, options, note)).strip() or "{}")
+    except orjson.JSONDecodeError as error:
+        raise FormatError(str(path), error.lineno, f"is not valid JSON: {error.msg}") from None
+    if not isinstance(document, dict):
+        raise FormatError(str(path), None, "is not one document; name this file, not its folder")
+    return from_document(document)
+
+
+def _text_document(
+    path: Path, subjects: Path | None, options: Options, note: Callable[[str], None]
+) -> dict[str, Any]:
+    lines = _lines(subjects, options, note) if subjects and options.labelled else []
+    labels = [*filter(None, dict.fromkeys(map(_subject, lines)))]
+    if options.labelled and not labels:
+        return {}
+    text = "\n".join(_lines(path, options, note)).strip()
+    return {"text": text, "labels": [] if labels in (["[]"], [options.no_label]) else labels}
 
 
 def _lines(path: Path, options: Options, note: Callable[[str], None]) -> list[str]:

@@ -5,6 +5,8 @@
 - A table has a column `uri`, `id` or `label`. It may also have `name`, `label_xx` for each
   language, `notation`, `description`, `synonyms` and `broader` (both split by `|` or `;`),
   `deprecated` and `replaced_by`.
+
+As in Annif, a row without a name retires its label.
 """
 
 import csv
@@ -31,6 +33,7 @@ _LABEL_COLUMNS = ("uri", "label", "id")
 _COLUMNS = ("notation", "synonyms", "description", "broader", "replaced_by")
 _LONE_HEADERS = ("label", "labels", "name", "names", "uri", "uris", "id", "ids")
 _LONGEST_LISTED = 100
+_QUOTED = re.compile('"([^"]|"")*"')  # A cell, as a spreadsheet saves a list of one column.
 
 
 def read_concepts(
@@ -101,12 +104,14 @@ def concepts_from(vocabulary: Any, language: str | None) -> dict[str, Concept]:
 
 
 def read_source(source: Source, language: str | None) -> dict[str, Concept]:
+    if language and not is_language(language):
+        raise InputError("language", "must be a code such as de or pt-BR")
     if skos.recognises(source.head):
         return skos.read(source, language)
     if table := find_table(source, _is_header):
         entries = list(_table_entries(table, language))
     elif mostly(source.head, lambda line: "\t" in line or _is_bare_uri(line)):
-        entries = list(_tsv_entries(source))
+        entries = list(_tsv_entries(source, language))
     else:
         entries = list(_listed_entries(source))
     concepts: dict[str, Concept] = {}
@@ -139,7 +144,8 @@ def _check_retirements(source: Source, entries: list[_Entry]) -> None:
         source.note("no label in it has a name, so it retires them all")
 
 
-def _tsv_entries(source: Source) -> Iterator[_Entry]:
+def _tsv_entries(source: Source, language: str | None) -> Iterator[_Entry]:
+    """The file does not say its language, so as in Annif it is the one that is asked for."""
     for number, line in source.lines():
         if not line.strip():
             continue
@@ -150,22 +156,27 @@ def _tsv_entries(source: Source) -> Iterator[_Entry]:
         uri, name, notation, *_ = (cell.strip() for cell in [*cells, "", ""])
         if _is_bare_uri(name) and not is_uri(uri):
             raise source.error(number, "has its <uri> in the second column; put it first")
-        yield number, uri, Concept(name or None, notation=notation or None, deprecated=not name)
+        names = {language_code(language): name} if name and language else {}
+        concept = Concept(name or None, names, notation=notation or None, deprecated=not name)
+        yield number, uri, concept
 
 
 def _listed_entries(source: Source) -> Iterator[_Entry]:
     """Each line is a label that names itself. A file of examples must not pass for that."""
-    if mostly(
-        source.head, lambda line: len(line) > _LONGEST_LISTED or re.search(r"[,;|<{]|__", line)
-    ):
+    unquoted = [line for line in source.head if not _QUOTED.fullmatch(line.strip())]
+    odd = [line for line in unquoted if re.search(r"[,;|<{]|__", line)]
+    if mostly(source.head, lambda line: len(line) > _LONGEST_LISTED or line in odd):
         shapes = (
             "SKOS, CSV with uri and label_en, lines of <uri>, a tab and a name, or of one label"
         )
         raise source.error(None, f"is not a vocabulary: {shapes}")
     stripped = ((number, line.strip()) for number, line in source.lines())
     lines = [(number, line) for number, line in stripped if line and not line.startswith("```")]
-    if all(re.fullmatch('".*"', line) for _, line in lines):
-        lines = [(number, split_line(line, "\t")[0]) for number, line in lines]
+    # A spreadsheet quotes every cell, or those that need it. Other quotes are the label's own.
+    quotes_all = all(_QUOTED.fullmatch(line) for _, line in lines)
+    for at, (number, line) in enumerate(lines):
+        if _QUOTED.fullmatch(line) and (quotes_all or re.search('[,;|"]', line[1:-1])):
+            lines[at] = number, split_line(line, "\t")[0]
     keys = [column_key(line) for _, line in lines[:TITLE_LINES]]
     # Further down a header may as well be a label, unless URIs follow it.
     above = keys.index("uri") if "uri" in keys else 0
@@ -192,6 +203,7 @@ def _table_entries(table: Table, language: str | None) -> Iterator[_Entry]:
     names.sort(key=lambda key: (key != wanted, key != "name"))
     if len(names) > 1 and not language and names[0] != "name":
         source.note(f"display names are from the column {quoted(names[0])} (see --language)")
+    unread = [key for key in keys if key not in (*_LABEL_COLUMNS, *_COLUMNS, "deprecated")]
     for number, cells in table.rows():
         row = dict(zip(reversed(keys), map(review.unescaped, reversed(cells)), strict=True))
         name = next(filter(None, map(row.get, names)), None) if names else _readable(row[label])
@@ -205,8 +217,20 @@ def _table_entries(table: Table, language: str | None) -> Iterator[_Entry]:
             replaced_by=without_brackets(row.get("replaced_by", "")) or None,
         )
         is_marked = row.get("deprecated", "").lower() in ("true", "yes", "1", "x")
-        concept.deprecated = is_marked or not name or concept.replaced_by is not None
+        concept.deprecated = is_marked or concept.replaced_by is not None
+        if not (name or concept.deprecated):
+            _check_nameless(source, number, {key: row[key] for key in unread})
+            concept.deprecated = True
         yield number, row[label], concept
+
+
+def _check_nameless(source: Source, line: int, unread: dict[str, str]) -> None:
+    """The name may be in a column that is not understood, which must not retire the label."""
+    for key, cell in unread.items():
+        if re.search(r"[^\W\d]{2}", cell) and not is_uri(cell):
+            cause = f"has no name, but {quoted(cell)} under {quoted(key)}, which is not read"
+            advice = "call that column label_xx or, to retire the label, empty the cell"
+            raise source.error(line, f"{cause}; {advice}")
 
 
 def _split(cell: str) -> tuple[str, ...]:
