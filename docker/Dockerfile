@@ -3,7 +3,7 @@ WORKDIR /source
 COPY . .
 RUN python -m venv /opt/oplt \
     && /opt/oplt/bin/pip install --no-cache-dir --disable-pip-version-check -c constraints.txt \
-        ".[embeddings,parquet,s3]"
+        ".[documents,embeddings,parquet,s3]"
 
 FROM python:3.11-slim
 COPY --from=build /opt/oplt /opt/oplt

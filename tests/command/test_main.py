@@ -33,7 +33,7 @@ def test_the_shell_completes_a_flag_for_every_setting():
     ("arguments", "message"),
     [
         ("train kitchen.txt absent.txt -o m.oplt", "absent.txt: No such file"),
-        ("train . -o m.oplt", ".: is a folder in which no .txt file has"),
+        ("train . -o m.oplt", ".: is a folder in which no document has"),
         ("train kitchen.txt -o nowhere/m.oplt", "nowhere: no such folder"),
         ("train kitchen.txt -o .", "is a folder"),
         ("train kitchen.txt -o kitchen.txt", "is also an input"),

@@ -28,7 +28,8 @@ def predict(
     file: Annotated[
         Path,
         typer.Argument(
-            help="Examples, a text on each line, or a folder of .txt files; - is standard input."
+            help="Examples, a text on each line, a PDF or Word document, or a folder of "
+            "documents; - is standard input."
         ),
     ] = STANDARD_INPUT,
     *,

@@ -32,6 +32,7 @@ FORMATS = (
     "text",
     "xlsx",
     "parquet",
+    "document",
 )
 
 _MODULES = {name: cast(Format, import_module(f"{__package__}.{name}")) for name in FORMATS}

@@ -43,10 +43,17 @@ _COMPRESSIONS: dict[bytes, Callable[[Any], Any]] = {
     rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
     rb"\xfd7zXZ\0": lzma.open,
 }
-_TABLES = {b"PK\x03\x04": "xlsx", b"PAR1\x15": "parquet"}
+_BINARY_FORMATS = {
+    # A Word document is a zip archive with an entry under word/.
+    rb"(?s)\s*%PDF-\d|(?=PK\x03\x04).*PK\x03\x04.{26}word/": "document",
+    rb"PK\x03\x04": "xlsx",
+    rb"PAR1\x15": "parquet",
+}
 _NOT_TEXT = {
     rb"PK\x03\x04": "a zip archive or a workbook; unpack it, or save the sheet as CSV",
-    rb"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook; save it as .xlsx or CSV",
+    rb"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook or Word document; save it as .xlsx, "
+    "CSV or .docx",
+    rb"\s*%PDF-\d": "a PDF; save what it lists as text",
     rb"\x28\xb5\x2f\xfd": "compressed with zstd; pipe it in through zstdcat",
     rb"PAR1\x15": "a Parquet file; export it as JSON Lines or CSV",
     rb"(?s).{257}ustar[\0 ]": "a tar archive; unpack it",
@@ -138,9 +145,9 @@ class Source(Origin):
             if re.match(magic, self._stored.head):
                 content = _Peekable(_chunks(decompress(io.BufferedReader(self._stored)), _DETECTED))
         self._content = content
-        found = (name for magic, name in _TABLES.items() if content.head.startswith(magic))
+        found = (name for magic, name in _BINARY_FORMATS.items() if re.match(magic, content.head))
         self.binary_format = next(found, None) if tables else None
-        """Set for a table that is not text, which is read through `seekable`."""
+        """Set for a file that is not text, which is read through `seekable`."""
         self.head: list[str] = []
         """The first lines that are not blank, to detect the format by."""
         if self.binary_format:
@@ -228,7 +235,7 @@ class Source(Origin):
 def open_source(
     file: File, encoding: str | None, note: Callable[[str], None], *, tables: bool = False
 ) -> Iterator[Source]:
-    """Open a file of text or, with `tables`, a workbook or Parquet. Faults raise `FormatError`."""
+    """Open a file of text or, with `tables`, one of a binary format. Faults raise `FormatError`."""
     if encoding is not None:
         try:
             io.TextIOWrapper(io.BytesIO(), encoding)

@@ -1,4 +1,4 @@
-"""The route that tags a file, and gives back what `oplt predict` would write."""
+"""Routes that tag a file as `oplt predict` does, and that give a document's text."""
 
 from contextlib import ExitStack
 from itertools import chain
@@ -6,6 +6,7 @@ from typing import Annotated, BinaryIO, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, Field
 
 from oplt import InputError
 from oplt.data.batch import Batch
@@ -13,9 +14,13 @@ from oplt.data.batch import Query as Options
 from oplt.features.encoder import embed
 from oplt.formats import Reader
 from oplt.formats.batches import read_batches
+from oplt.formats.document import text_of
+from oplt.formats.source import open_source
 from oplt.formats.suggestions import Tagger, tagging_options, write_csv
-from oplt_service.api.lookup import CaughtUp, replica_of
+from oplt_service.api.bodies import reply
+from oplt_service.api.lookup import CaughtUp, find_model, replica_of
 from oplt_service.api.openapi import header
+from oplt_service.api.parameters import ModelName
 from oplt_service.api.routes.feedback import NO_ENCODER
 from oplt_service.api.schemas import names_of
 from oplt_service.api.scratch import pieces
@@ -91,3 +96,31 @@ async def predict_file(
         on_error.pop_all()
     headers = {"Content-Length": str(file.tell()), "Oplt-Examples": str(count)}
     return StreamingResponse(pieces(file), headers=headers, media_type=_MEDIA_TYPES[output])
+
+
+class DocumentText(BaseModel):
+    text: str = Field(description="All of it. A form feed separates the pages of a PDF.")
+    notes: list[str] = Field(description="What was not read, such as pages without text.")
+
+
+@router.post(
+    "/read-document",
+    response_model=DocumentText,
+    response_description="Its text.",
+    responses=FILE_ERRORS,
+    openapi_extra=FILE_BODY,
+)
+async def read_document(
+    request: Request, name: ModelName, filename: FileName = "upload"
+) -> Response:
+    """The text of a PDF, a Word document or a text file, to predict or teach. Nothing is kept."""
+    served = await find_model(replica_of(request), name)
+    async with receive_file(request, filename) as upload:
+
+        def read() -> str:
+            with open_source(upload.file, None, upload.notes.append, tables=True) as source:
+                return text_of(source)
+
+        text = await upload.run(read)
+    served.limits.read_example({"text": text}, labelled=False)
+    return reply({"text": text, "notes": upload.notes})
