@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import accumulate, chain, compress, count, filterfalse
-from operator import itemgetter, not_
+from operator import not_
 from threading import Lock
 from typing import Any, NamedTuple
 
@@ -21,6 +21,7 @@ from oplt.data.results import Label, LabelInfo, Learned
 from oplt.errors import ConflictError, InputError, UnknownLabelError
 from oplt.labels import counting
 from oplt.labels.concepts import Concepts
+from oplt.labels.search import search as find_matches
 from oplt.labels.spelling import Speller
 from oplt.settings import Settings
 
@@ -113,28 +114,26 @@ class Labels:
         return None if number is None or number in self.unused else self.info(number)
 
     def page(
-        self, search: str = "", offset: int = 0, limit: int | None = None
+        self,
+        search: str = "",
+        offset: int = 0,
+        limit: int | None = None,
+        retired: bool | None = None,
     ) -> tuple[int, list[LabelInfo]]:
-        """As `OPLT.list_labels`."""
+        """As `OPLT.list_labels`. With `retired`, only those that are, or are not."""
         if offset < 0 or (limit is not None and limit < 0):
             raise InputError("offset" if offset < 0 else "limit", "must not be negative")
         owners = self.owners()
         numbers = np.flatnonzero(owners == np.arange(len(owners)))
         numbers = numbers[~np.isin(numbers, list(self.unused))]
         order = numbers[np.argsort(-self.counts[numbers], kind="stable")].tolist()
-        if wanted := search.casefold():
-            places = ((self._match(number, wanted), number) for number in order)
-            order = [n for _, n in sorted((one for one in places if one[0]), key=itemgetter(0))]
+        if search.strip():
+            fits = {self.numbers.get(one.label): one.fit for one in find_matches(self, search)}
+            order = sorted(filter(fits.__contains__, order), key=fits.__getitem__)
+        if retired is not None:
+            order = [number for number in order if self.is_retired(number) == retired]
         stop = None if limit is None else offset + limit
         return len(order), [self.info(number) for number in order[offset:stop]]
-
-    def _match(self, number: int, wanted: str) -> int:
-        """1 if the label or its display name is the text, 2 if one starts so, 3 if one holds it."""
-        label = str(self.names[number])
-        names = label.casefold(), self.vocabulary.get(label, "").casefold()
-        if wanted not in names[0] and wanted not in names[1]:
-            return 0
-        return 1 if wanted in names else 2 if any(name.startswith(wanted) for name in names) else 3
 
     def display_names(self) -> dict[str, str | None]:
         """By label, with None for each that a vocabulary retired."""
@@ -302,6 +301,10 @@ class Labels:
             raise ConflictError(field, rule)
 
     def _hint(self, name: str) -> str:
+        return "" if (near := self.nearest(name)) is None else f"; did you mean {near!r}?"
+
+    def nearest(self, name: str) -> str | None:
+        """The label that a mistyped name was most likely meant to be."""
         with self._spelling:
             # Read first: an edit is counted after it is made, so a stale index never looks fresh.
             edits, count = self._edits, len(self.names)
@@ -312,11 +315,7 @@ class Labels:
                     self._speller.add(str(form))
             self._spelled = edits, count
             near = self._speller.nearest(name)
-        return (
-            ""
-            if near is None or self.numbers.get(near) in self.unused
-            else f"; did you mean {near!r}?"
-        )
+        return None if near is None or self.numbers.get(near) in self.unused else near
 
     # Reading feedback
 

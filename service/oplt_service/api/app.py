@@ -23,6 +23,7 @@ from oplt_service.api.routes import (
     feedback_file,
     files,
     history,
+    key,
     labels,
     models,
     pages,
@@ -40,7 +41,7 @@ from oplt_service.monitoring.metrics import Metrics, MetricsMiddleware
 from oplt_service.replica.replica import Replica
 
 # Routes are tried in order, so the busiest come first.
-_PARTS = [predict, feedback, vocabulary, models, files, labels, tree]
+_PARTS = [predict, feedback, vocabulary, models, files, labels, tree, key]
 _PARTS += [queue, feedback_file, predict_file, quality, history, rebuild, erase, faults]
 _STRICT = [part.router for part in _PARTS]
 # Probes, scrapers, Annif's clients and browsers add query parameters of their own.

@@ -79,7 +79,7 @@ def _last_sent(served: ServedModel, ids: set[str | None]) -> dict[str | None, Ex
     standing, undone, keyed = {}, {}, set[int]()
     filters = [*map(Filter, served.state.lineage.exclusions)]
     for entry, index, example in _sent_under(served, ids):
-        if any(one.matches(example, entry.position) for one in filters):
+        if any(one.matches(example, entry.position, index) for one in filters):
             undone[example.id] = example
             continue
         if key := entry.fields.get(b"key"):

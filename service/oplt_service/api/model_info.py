@@ -79,6 +79,9 @@ class ModelInfo(Reached):
         description="The version of the rules by which this replica learns. All its models have it."
     )
     limits: ModelLimits = Field(description="The service's limits that are logged with the model.")
+    started: str | None = Field(
+        None, description="The position at which it was created, or last emptied or imported."
+    )
     examples: int = Field(description="How many it has learned.")
     labels: int = Field(description="How many it has.")
     lag: int = Field(description="Events that are logged and not yet applied by this replica.")
@@ -112,7 +115,8 @@ CREATED: Responses = {201: {"model": ModelInfo, "description": "The new model."}
 
 def describe(replica: Replica, served: ServedModel) -> dict[str, Any]:
     info = served.describe(replica.pairing.outage)
-    return info | {"refusing": why_refused(replica, served.name)}
+    started = str(served.state.started)
+    return info | {"started": started, "refusing": why_refused(replica, served.name)}
 
 
 async def describe_with_lag(replica: Replica, served: ServedModel) -> dict[str, Any]:

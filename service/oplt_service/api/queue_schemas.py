@@ -56,6 +56,11 @@ class RecordRequest(ReviewerRequest):
 class AnswerRequest(RecordRequest):
     labels: list[Label] = Field(description="All the labels that apply.")
     rejected: list[Label] = Field([], description="Suggestions that the reviewer turned down.")
+    version: str | None = Field(
+        None,
+        description="The claimed record's. With it, the answer is refused if the record has "
+        "changed, or has had another answer since.",
+    )
 
 
 class AcceptRequest(Body):
@@ -101,11 +106,13 @@ class SuggestedLabel(NamedLabel):
 
 
 class Completion(NamedLabel):
-    matched: str = Field(description="The name, synonym or notation that holds the text.")
-    exact: bool = Field(description="Whether the text is all of that, in any case.")
+    matched: str = Field(description="The name, former name, synonym or notation that fits.")
+    exact: bool = Field(description="Whether the text is all of that, but for case and the like.")
+    retired: bool = Field(description="Whether it is kept out of predictions.")
 
 
 class Completions(BaseModel):
+    total: int = Field(description="All the labels that match.")
     labels: list[Completion] = Field(
         description="Exact matches, then those that start so; else most used first."
     )
@@ -113,11 +120,15 @@ class Completions(BaseModel):
 
 class ClaimedRecord(BaseModel):
     id: str = Field(description="By which to answer or skip it.")
+    version: str = Field(description="Stands for the record as it is now, in an answer.")
     text: Annotated[Any, WithJsonSchema(TEXT)] = optional("As it was sent.")
     features: dict[str, float] = optional("As they were sent.")
     source: str = optional("As it was sent.")
     suggestions: list[SuggestedLabel] = Field(description="The model's best labels, best first.")
-    taken_back: list[NamedLabel] = Field(description="The labels of an answer that was taken back.")
+    was_taken_back: bool = Field(description="Whether it has had an answer, which was taken back.")
+    taken_back: list[NamedLabel] = Field(
+        description="The labels of an answer that was taken back, but for those that went with it."
+    )
 
 
 class Claim(BaseModel):

@@ -40,7 +40,7 @@ _NEWEST_VERSION = 3
 _ADDED_IN = dict.fromkeys(
     ["recipe", "all_former_names", "details", "from_import", "erases", "erased_labels"], 2
 ) | dict.fromkeys(["key", "unmatched", "strays_before", "recipe_version"], 3)
-_ADDED_IN |= dict.fromkeys(["compare_only", "accept_worse", "accepts", "comparison"], 3)
+_ADDED_IN |= dict.fromkeys(["compare_only", "accept_worse", "accepts", "comparison", "examples"], 3)
 _KIND_ADDED_IN: dict[type, int] = {
     kinds.Erase: 2,
     kinds.Erased: 2,
@@ -73,16 +73,20 @@ def encode(event: Event, key: bytes | None = None) -> dict[bytes, bytes]:
             entry |= {b"v": b"3", b"served": orjson.dumps(rows)}
     else:
         # Each event has the lowest version that can hold it, so that older replicas read on.
-        body = {name: value for name, value in event if value or name not in _ADDED_IN}
+        body = _stored_fields(event)
         versions = [_KIND_ADDED_IN.get(type(event), 1), *(_ADDED_IN.get(name, 1) for name in body)]
         if not body.pop("old_rules") and isinstance(event, _CHANGED_IN_3):
             versions.append(3)
         entry = {
             b"v": b"%d" % max(versions),
             b"type": type(event).__name__.lower().encode(),
-            b"json": orjson.dumps(body, default=dict),
+            b"json": orjson.dumps(body, default=_stored_fields),
         }
     return entry | {b"key": key} if key else entry
+
+
+def _stored_fields(part: Change | kinds.Without) -> dict[str, Any]:
+    return {name: value for name, value in part if value or name not in _ADDED_IN}
 
 
 def decode(entry: dict[bytes, bytes]) -> Event:

@@ -111,6 +111,8 @@ class Without(BaseModel):
     ids: list[str] = []
     first: _PositionText | None = None
     last: _PositionText | None = None
+    examples: dict[_PositionText, list[_Count]] = {}
+    """Further ones, by their entry and their index in it."""
 
 
 class Rebuild(Change):

@@ -14,7 +14,7 @@ from itertools import chain, filterfalse
 from typing import Any, NamedTuple
 
 import orjson
-from xxhash import xxh3_64_intdigest
+from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
 
 from oplt import ConflictError, Example
 from oplt.features.encoder import check_size, embed
@@ -98,9 +98,18 @@ class Review:
                 return
 
     def answer(
-        self, reviewer: str, id_: str, labels: object, rejected: object, ticket: bytes
+        self,
+        reviewer: str,
+        id_: str,
+        labels: object,
+        rejected: object,
+        version: str | None,
+        ticket: bytes,
     ) -> Position:
-        """Mark a record as answered and log its feedback, in one step."""
+        """Mark a record as answered and log its feedback, in one step.
+
+        With a `version`, the record must be as it was claimed, unless this is a retry.
+        """
         model, limits = self._served.model, self._served.limits
         while True:
             record = self._open_to(reviewer, id_)
@@ -108,6 +117,10 @@ class Review:
             example = limits.read_example(given | {"labels": labels, "rejected": rejected})
             model.labels.check_example(example.labels, model.recipe.settings)
             example = model.labels.as_meant(example, model.recipe.settings)
+            is_retry = record.state == "answered" and {*record.labels} == {*example.labels}
+            if version not in (None, version_of(record)) and not is_retry:
+                rule = "was answered or replaced since it was claimed"
+                raise ConflictError("id", rule, code="record_taken")
             # The suggestions from before the first answer come back if it is taken back.
             scores = record.scores
             if scores is None:
@@ -203,6 +216,12 @@ class Review:
             served.progress.logged(position, len(event.json))
             served.wake()
         return position
+
+
+def version_of(record: Record) -> str:
+    """It changes with each answer, and if another input is queued under the id."""
+    shown = [record.input.get("text"), record.input.get("features"), record.finished]
+    return xxh3_64_hexdigest(orjson.dumps(shown, option=orjson.OPT_SORT_KEYS))
 
 
 def _input_of(example: Example) -> dict[str, Any]:

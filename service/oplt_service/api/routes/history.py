@@ -23,6 +23,7 @@ from oplt_service.api.openapi import header
 from oplt_service.api.parameters import position_of
 from oplt_service.api.scratch import disk_errors, pieces
 from oplt_service.events import START, Position
+from oplt_service.replica.rebuild.selection import Selection
 from oplt_service.replica.rebuild.spool import Spool
 from oplt_service.replica.rebuild.taught import Taught, TaughtExamples
 
@@ -35,6 +36,7 @@ _MOST_COUNTED = 100_000
 # Examples that are read between two checks that the caller is still there.
 _STEP = 5000
 _BOUND = "a position, a day such as `2026-12-27`, or a time in ISO 8601. UTC, unless it says."
+_IDS = "A record. May be repeated. It needs `admin`."
 _Status = Annotated[
     Literal["all", "taught", "left_out"],
     Query(description="`left_out` is what a rebuild has taken out, and `taught` is the rest."),
@@ -50,19 +52,19 @@ class _Reading:
         served: CaughtUp,
         source: Annotated[str | None, Query(description="Empty for those without one.")] = None,
         label: Annotated[str | None, Query(description="One of an example's labels.")] = None,
-        id: Annotated[str | None, Query(description="A record. It needs `admin`.")] = None,
+        id: Annotated[list[str], Query(description=_IDS)] = [],  # noqa: B006
         first: Annotated[str | None, Query(alias="from", description=f"From {_BOUND}")] = None,
         last: Annotated[str | None, Query(alias="to", description=f"Through {_BOUND}")] = None,
     ) -> None:
-        if id is not None:
+        if id:
             require(request, "admin", "Looking up an id")
         self._request, self.served, self._examples = request, served, TaughtExamples(served)
-        self._source, self._id = source, id
-        self._label = label and self._examples.present_name(label)
-        self._first = position_of(first, "from") if first else START.position
+        start = position_of(first, "from") if first else START.position
+        label = label and self._examples.present_name(label)
+        self._selection = Selection(source, label, frozenset(id), start)
         if last:
             self.stop_at(end := position_of(last, "to", is_end=True))
-            if end < self._first:
+            if end < start:
                 raise InputError("to", "must not be before from")
 
     def stop_at(self, position: Position) -> None:
@@ -78,7 +80,7 @@ class _Reading:
         def step() -> bool:
             one = None
             for one in islice(examples, _STEP):
-                if status in ("all", _status_of(one)) and self._fits(one):
+                if status in ("all", _status_of(one)) and self._selection.fits(one):
                     take(one)
             return one is not None
 
@@ -89,15 +91,6 @@ class _Reading:
         lacks = self._examples.lacks
         incomplete = lacks and f"The history is incomplete: {lacks}."
         return {"incomplete": incomplete, "position": str(self._examples.through)}
-
-    def _fits(self, one: Taught) -> bool:
-        example = one.example
-        return (
-            one.position >= self._first
-            and self._source in (None, example.source or "")
-            and self._id in (None, example.id)
-            and (self._label is None or self._label in example.labels)
-        )
 
 
 _Filtered = Annotated[_Reading, Depends()]

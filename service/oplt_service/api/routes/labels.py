@@ -1,22 +1,29 @@
-"""Routes that list a model's labels, and rename, merge, retire and restore them."""
+"""Routes that list a model's labels, and name, rename, merge, retire and restore them."""
 
 import asyncio
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from oplt import LabelInfo
+from oplt import Concept, ConflictError, LabelInfo
+from oplt.data import edits
+from oplt.features.encoder import embed_concepts
+from oplt.labels.editing import check_names
+from oplt.labels.registry import Labels
 from oplt_service.api.access import ADMIN
 from oplt_service.api.bodies import parse_as, read_json_bytes, reply
-from oplt_service.api.lookup import CaughtUp, find_model, replica_of
+from oplt_service.api.lookup import CaughtUp, find_model, reach_end_of_log, replica_of
 from oplt_service.api.model_info import PENDING
 from oplt_service.api.openapi import error_response, request_body
 from oplt_service.api.parameters import DEFAULT_TIMEOUT, ModelName, Offset, Timeout
-from oplt_service.api.schemas import Body, DisplayName, Label, Logged, Reached
-from oplt_service.events import Edit, Limits, Merge, Rename, Restore, Retire
+from oplt_service.api.schemas import Body, DisplayName, Label, Logged, Reached, names_of
+from oplt_service.errors import UnavailableError
+from oplt_service.events import Edit, Limits, Merge, Rename, Restore, Retire, Vocabulary
 from oplt_service.monitoring.logs import ModelLogger
+from oplt_service.replica.served import ServedModel
+from oplt_service.replica.writer import Receipt, check_learning
 
 router = APIRouter(prefix="/v1/models/{name}/labels", tags=["labels"])
 
@@ -27,6 +34,10 @@ class LabelRequest(Body):
 
 class RenameRequest(LabelRequest):
     to: Label = Field(description="A name that no other label has or had.")
+
+
+class NameRequest(LabelRequest):
+    name: Label = Field(description="The display name. No other label may have it.")
 
 
 class MergeRequest(Body):
@@ -48,6 +59,10 @@ class LabelPage(Reached):
     )
 
 
+class DisplayNames(BaseModel):
+    names: dict[str, str] = Field(description="By label, for those that have one.")
+
+
 class EditedLabel(ListedLabel, Logged):
     pass
 
@@ -67,18 +82,65 @@ def _edit_route(body: type[Body]) -> dict[str, Any]:
 @router.get("", response_model=LabelPage, response_description="A page of them.")
 async def list_labels(
     served: CaughtUp,
-    search: Annotated[str, Query(description="A part of a label or of its display name.")] = "",
+    search: Annotated[str, Query(description="A part of any of a label's names.")] = "",
+    retired: Annotated[bool | None, Query(description="Only those that are, or are not.")] = None,
     offset: Offset = 0,
     limit: Annotated[int, Query(ge=1, le=1000, description="The most to list.")] = 100,
 ) -> Response:
     """The labels that the model has learned, or those of them that match.
 
-    The search looks in labels and display names, in any letter case. A vocabulary's label is listed
-    once it has been taught or used.
+    The search looks in labels, their names in every language, synonyms, notations and former names.
+    It ignores case, accents, spaces, dashes and underscores. A vocabulary's label is listed once it
+    has been taught or used.
     """
-    position = str(served.position)
-    total, page = await asyncio.to_thread(served.model.labels.page, search, offset, limit)
+    position, labels = str(served.position), served.model.labels
+    total, page = await asyncio.to_thread(labels.page, search, offset, limit, retired)
     return reply({"total": total, "labels": [*map(_listed, page)], "position": position})
+
+
+@router.get("/names", response_model=DisplayNames, response_description="Their names.")
+async def display_names(
+    served: CaughtUp,
+    label: Annotated[list[str], Query(description="A label. May be repeated.")] = [],  # noqa: B006
+) -> Response:
+    """The display names of some labels."""
+    names = {one: names_of(served.model, one).get("name") for one in label}
+    return reply({"names": {one: name for one, name in names.items() if name}})
+
+
+@router.post("/name", **_edit_route(NameRequest))
+async def name_label(
+    request: Request, name: ModelName, timeout: Timeout = DEFAULT_TIMEOUT
+) -> Response:
+    """Change a label's display name. The label stays, and the former name becomes a synonym.
+
+    A later edition of the vocabulary that lists the label replaces both.
+    """
+    served = await find_model(replica := replica_of(request), name)
+    asked = _read_labels(served.limits, NameRequest, await read_json_bytes(request))
+    check_learning(served)
+    if not await reach_end_of_log(replica, served, timeout):
+        raise UnavailableError("This replica is too far behind to know the label's names; retry.")
+    concept = await asyncio.to_thread(_with_name, served.model.labels, **asked)
+    settings = served.model.recipe.settings
+    concepts = await asyncio.to_thread(embed_concepts, settings, {asked["label"]: concept})
+    receipt = await replica.writer.change(served, Vocabulary.of(concepts, False), timeout)
+    details = {"edit": "name", "label": asked["label"], "to": asked["name"]}
+    return _edited(served, receipt, details, asked["label"])
+
+
+def _with_name(labels: Labels, label: str, name: str) -> Concept:
+    number = labels.number(label)
+    check_names(labels, edits.Restore(label))
+    if label in labels.withdrawn:
+        raise ConflictError("label", "was retired by its vocabulary; restore it first")
+    rivals = [one for is_synonym, one in labels.concepts.named(name) if not is_synonym]
+    if labels.known([name, *rivals]) - {number} or any(one not in labels.numbers for one in rivals):
+        raise ConflictError("name", "belongs to another label; merge them instead")
+    old = labels.concepts.get(label)
+    names = {code: name if one == old.name else one for code, one in old.names.items()}
+    synonyms = [one for one in dict.fromkeys([*old.synonyms, old.name]) if one and one != name]
+    return replace(old, name=name, names=names, synonyms=synonyms, replaced_by=None)
 
 
 @router.post("/rename", **_edit_route(RenameRequest))
@@ -124,12 +186,15 @@ async def _edit(
     body = await read_json_bytes(request)
     labels = await asyncio.to_thread(_read_labels, served.limits, schema, body)
     receipt = await replica.writer.change(served, kind(**labels), timeout)
+    result = labels.get("to") or labels.get("into") or labels["label"]
+    return _edited(served, receipt, {"edit": kind.__name__.lower(), **labels}, result)
+
+
+def _edited(served: ServedModel, receipt: Receipt, edit: dict[str, Any], result: str) -> Response:
     logged = {"position": str(receipt.position)}
-    details = logged | {"edit": kind.__name__.lower(), **labels}
-    ModelLogger("oplt.labels", name).info("a label edit is logged.", extra=details)
+    ModelLogger("oplt.labels", served.name).info("a label edit is logged.", extra=logged | edit)
     if receipt.outcome is None:
         return reply(logged, 202)
-    result = labels.get("to") or labels.get("into") or labels["label"]
     registry = served.model.labels
     return reply(_listed(registry.info(registry.number(result))) | logged)
 

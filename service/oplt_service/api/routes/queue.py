@@ -14,13 +14,15 @@ from fastapi.responses import StreamingResponse
 from oplt import ConflictError, Example, InputError, UnknownLabelError
 from oplt.data.batch import Query as Options
 from oplt.formats import Reader
+from oplt.labels.search import Fit
 from oplt.model import Model
+from oplt.model.withdrawal import STAYS_LEARNED, keeps_examples
 from oplt_service.api import queue_schemas as schemas
 from oplt_service.api.access import ADMIN, WRITE
 from oplt_service.api.bodies import parse_as, read_json_bytes, reply
 from oplt_service.api.lookup import CaughtUp, catch_up, find_model, replica_of
 from oplt_service.api.openapi import error_response, request_body
-from oplt_service.api.parameters import DEFAULT_TIMEOUT, ModelName, Timeout
+from oplt_service.api.parameters import DEFAULT_TIMEOUT, ModelName, Offset, Timeout
 from oplt_service.api.routes.feedback import NO_ENCODER, REPLIES, acknowledge
 from oplt_service.api.routes.rebuild import catch_up_briefly
 from oplt_service.api.schemas import names_of
@@ -37,7 +39,7 @@ from oplt_service.log.queue import STATES, Record, State
 from oplt_service.queue import choice, result
 from oplt_service.queue.completion import complete
 from oplt_service.queue.ids import SeenIds
-from oplt_service.queue.review import Review
+from oplt_service.queue.review import Review, version_of
 from oplt_service.replica.replica import Replica
 from oplt_service.replica.served import ServedModel
 from oplt_service.replica.writer import Receipt
@@ -209,32 +211,45 @@ def _shown(learned: Model, record: Record, asked: schemas.ClaimRequest) -> dict[
     def named(label: str) -> dict[str, Any]:
         return {"label": label, **names_of(learned, label, asked.language)}
 
+    def present(label: str) -> str | None:
+        """None for one that is retired, or that went with the answer that brought it."""
+        info = learned.labels.find(label)
+        return None if info is None or info.retired else str(info.label)
+
     (scores,) = choice.rank(learned, [record], Options(asked.k))
     for label, score in (record.scores or {}).items():  # The answer may have pushed them down.
-        scores.setdefault(label, score)
-    shown = result.as_row(learned, record)
+        if name := present(label):
+            scores.setdefault(name, score)
+    shown = result.as_row(learned, record) | {"version": version_of(record)}
     shown["suggestions"] = [named(label) | {"score": score} for label, score in scores.items()]
-    shown["taken_back"] = [*map(named, record.labels)]
+    shown["was_taken_back"] = record.finished is not None
+    shown["taken_back"] = [*map(named, filter(None, dict.fromkeys(map(present, record.labels))))]
     return shown
 
 
 @router.get("/labels", response_model=schemas.Completions, response_description="The best.")
 async def complete_label(
     served: CaughtUp,
-    search: Annotated[str, Query(max_length=1000, description="What was typed so far.")],
+    search: Annotated[str, Query(max_length=1000, description="What was typed so far.")] = "",
+    retired: Annotated[bool, Query(description="List retired labels too.")] = False,
+    offset: Offset = 0,
     limit: Annotated[int, Query(ge=1, le=100, description="The most to list.")] = 10,
 ) -> Response:
-    """The labels that a reviewer may mean, by a name in any language, a synonym or a notation.
+    """The labels that a reviewer may mean, found as `GET /labels` finds them.
 
-    They include those of the vocabulary that the model has not learned, and none that is retired.
+    They include those of the vocabulary that the model has not learned. A text that no name holds
+    gets the label with the nearest spelling.
     """
     learned = served.model
+    total, matches = await asyncio.to_thread(
+        complete, learned.labels, search.strip(), offset + limit, retired=retired
+    )
     labels = [
-        {"label": match.label, **names_of(learned, match.label)}
-        | {"matched": match.name, "exact": match.is_exact}
-        for match in await asyncio.to_thread(complete, learned, search, limit)
+        {"label": match.label, **names_of(learned, match.label), "matched": match.name}
+        | {"exact": match.fit == Fit.EXACT, "retired": match.label in learned.labels.retired}
+        for match in matches[offset:]
     ]
-    return reply({"labels": labels})
+    return reply({"total": total, "labels": labels})
 
 
 @router.post(
@@ -252,8 +267,9 @@ async def answer_record(
     """
     replica, served, review = await _open(request, name)
     asked = parse_as(schemas.AnswerRequest, await read_json_bytes(request))
-    given = asked.reviewer, served.limits.check_label("id", asked.id), asked.labels, asked.rejected
-    return await _teach(replica, served, timeout, review.answer, *given)
+    id_ = served.limits.check_label("id", asked.id)
+    step = partial(review.answer, asked.reviewer, id_, asked.labels, asked.rejected, asked.version)
+    return await _teach(replica, served, timeout, step)
 
 
 @router.post(
@@ -272,20 +288,23 @@ async def take_back_answer(
     replica, served, review = await _open(request, name)
     asked = parse_as(schemas.RecordRequest, await read_json_bytes(request))
     id_ = served.limits.check_label("id", asked.id)
-    return await _teach(replica, served, timeout, review.take_back, asked.reviewer, id_)
+    step = partial(review.take_back, asked.reviewer, id_)
+    is_unlearned = keeps_examples(served.model.recipe.settings)
+    note = None if is_unlearned else STAYS_LEARNED.format("rebuilt")
+    return await _teach(replica, served, timeout, step, note)
 
 
 async def _teach(
     replica: Replica,
     served: ServedModel,
     timeout: float,
-    step: Callable[..., Position | None],
-    *arguments: object,
+    step: Callable[[bytes], Position | None],
+    note: str | None = None,
 ) -> Response:
     replica.writer.check_lag(served)
     with served.progress.ticket() as ticket:
         try:
-            position = await replica.writer.in_thread(step, *arguments, ticket)
+            position = await replica.writer.in_thread(step, ticket)
         except UnknownLabelError as error:  # As in feedback, it is a fault of the body.
             raise InputError(error.field, error.rule, code=error.code) from None
         if position is None:
@@ -293,7 +312,7 @@ async def _teach(
             return acknowledge(Receipt(head.last, None), 0)
         is_learned = not served.fault and await served.wait_for(position, timeout)
         outcome = served.progress.outcome(ticket) if is_learned else None
-    return acknowledge(Receipt(position, outcome), 1)
+    return acknowledge(Receipt(position, outcome), 1, note=note)
 
 
 @router.post(

@@ -20,9 +20,11 @@ from oplt_service.api.openapi import error_response, request_body, schema_of
 from oplt_service.api.parameters import DEFAULT_TIMEOUT, ModelName, Timeout, position_of
 from oplt_service.api.schemas import NAME, Body, setting_schemas
 from oplt_service.errors import UnavailableError
-from oplt_service.events import Abandon, Position, Rebuild, Without, parse_json
+from oplt_service.events import START, Abandon, Position, Rebuild, Without, parse_json
 from oplt_service.replica.rebuild.last_built import as_last_built
 from oplt_service.replica.rebuild.preview import preview
+from oplt_service.replica.rebuild.selection import Selection
+from oplt_service.replica.rebuild.taught import TaughtExamples
 from oplt_service.replica.replica import Replica
 from oplt_service.replica.served import ServedModel
 from oplt_service.replica.state import Exclusion
@@ -47,6 +49,19 @@ _Planner = Annotated[
 ]
 
 
+class MatchingRequest(Body):
+    """The examples that `GET /history` lists under the same filters: those that fit them all."""
+
+    source: str | None = Field(None, description="Empty for the examples without one.")
+    label: Name | None = Field(None, description="One of an example's labels.")
+    id: Name | None = Field(None, description="A record.")
+    first: str | None = Field(None, alias="from", description="As in `without`.")
+    last: str | None = Field(None, alias="to", description="As in `without`.")
+    through: str | None = Field(
+        None, description="The `position` of the history's reply. Later examples stay."
+    )
+
+
 class WithoutRequest(Body):
     """An example is left out if any of these fits it, and it was logged before the request."""
 
@@ -59,6 +74,9 @@ class WithoutRequest(Body):
     )
     last: str | None = Field(
         None, alias="to", description="Its end, likewise. A day is included whole."
+    )
+    matching: MatchingRequest | None = Field(
+        None, description="Filters that must all fit. It cannot go with the other fields."
     )
 
 
@@ -88,6 +106,7 @@ class RebuildCounts(BaseModel):
 class LeftOut(BaseModel):
     source: list[str] = Field(description="The sources.")
     ids: int = Field(description="How many records.")
+    examples: int = Field(description="How many single examples, which `matching` selected.")
     first: str | None = Field(alias="from", description="The first position of the range.")
     last: str | None = Field(alias="to", description="Its last position.")
     before: str = Field(description="The position of the request. Later examples stay.")
@@ -214,10 +233,9 @@ async def rebuild(
     whole vocabulary stays.
     """
     served = await find_model(replica := replica_of(request), name)
-    event, accept_loss = await asyncio.to_thread(
-        _read_request, request, served, await read_json_bytes(request)
-    )
+    body = await read_json_bytes(request)
     await catch_up_briefly(replica, served)
+    event, accept_loss = await asyncio.to_thread(_read_request, request, served, body)
     check_learning(served)
     replica.pairing.require_log()
     event = await replica.writer.in_thread(replica.rebuilds.check, served, event)
@@ -276,10 +294,9 @@ async def preview_rebuild(request: Request, name: ModelName) -> Response:
     """What a rebuild would learn, leave out and lose. It reads the whole history, and changes
     nothing. What a rebuild would refuse, it refuses too, but it needs no `accept_loss`."""
     served = await find_model(replica := replica_of(request), name)
-    event, _ = await asyncio.to_thread(
-        _read_request, request, served, await read_json_bytes(request)
-    )
+    body = await read_json_bytes(request)
     await catch_up_briefly(replica, served)
+    event, _ = await asyncio.to_thread(_read_request, request, served, body)
     replica.pairing.require_log()
     await replica.writer.in_thread(replica.rebuilds.check, served, event)
     return reply(await replica.writer.in_thread(preview, served, event, replica.config.data_dir))
@@ -338,7 +355,7 @@ def _read_request(request: Request, served: ServedModel, body: bytes) -> tuple[R
         options=asked.tree_options,
         epochs=asked.epochs,
         settings={name: checked[name] for name in changes},
-        without=None if asked.without is None else _check_without(asked.without),
+        without=None if asked.without is None else _check_without(served, asked.without),
         reinstate=asked.reinstate,
         accept_incomplete=asked.accept_incomplete,
         compare_only=asked.compare,
@@ -349,7 +366,14 @@ def _read_request(request: Request, served: ServedModel, body: bytes) -> tuple[R
     return event, asked.accept_loss
 
 
-def _check_without(body: WithoutRequest) -> Without:
+def _check_without(served: ServedModel, body: WithoutRequest) -> Without:
+    if body.matching:
+        if body.source or body.ids or body.first or body.last:
+            raise InputError("without.matching", "cannot go with source, ids, from or to")
+        try:
+            return _select(served, body.matching)
+        except InputError as error:
+            raise error.within("without.matching") from None
     first, last = (
         None if text is None else str(position_of(text, f"without.{field}", is_end=field == "to"))
         for field, text in (("from", body.first), ("to", body.last))
@@ -359,6 +383,19 @@ def _check_without(body: WithoutRequest) -> Without:
     if first and last and Position.parse(first) > Position.parse(last):
         raise InputError("without.from", "must not be later than without.to")
     return Without(sources=body.source, ids=body.ids, first=first, last=last)
+
+
+def _select(served: ServedModel, filters: MatchingRequest) -> Without:
+    if not any(value is not None for field, value in filters if field != "through"):
+        raise InputError("", "names nothing; give source, label, id, from or to")
+    examples = TaughtExamples(served)
+    for field, text in (("to", filters.last), ("through", filters.through)):
+        if text:
+            examples.last = min(examples.last, position_of(text, field, is_end=True))
+    label = filters.label and examples.present_name(filters.label)
+    first = position_of(filters.first, "from") if filters.first else START.position
+    ids = [filters.id] if filters.id else ()
+    return Selection(filters.source, label, ids, first).as_without(examples)
 
 
 async def catch_up_briefly(replica: Replica, served: ServedModel) -> None:
@@ -401,4 +438,5 @@ def _empty_status(served: ServedModel) -> dict[str, Any]:
 def _describe(exclusion: Exclusion) -> dict[str, Any]:
     without, before = exclusion.without, exclusion.before
     span = {"from": without.first, "to": without.last, "before": str(before)}
-    return {"source": without.sources, "ids": len(without.ids)} | span
+    examples = sum(map(len, without.examples.values()))
+    return {"source": without.sources, "ids": len(without.ids), "examples": examples} | span

@@ -51,7 +51,7 @@ class Rollback:
         """`flush` updates the duplicate window. A closed vocabulary lets no label be brought in."""
         admitted = {}
         for index, example in examples.items():
-            matched = [one for one in self._filters if one.matches(example, position)]
+            matched = [one for one in self._filters if one.matches(example, position, index)]
             if matched or self._is_retry(example, key, index, position):
                 flush()
                 is_original = self._leave_out(example, key, index, matched, position)
@@ -107,7 +107,7 @@ class Rollback:
             if keyed is not None:
                 window.put(keyed, content, number)
             self.repeats += 1
-            if key and is_retry and any(one.is_new and one.spans(at) for one in matched):
+            if key and is_retry and any(one.is_new and one.spans(at, index) for one in matched):
                 self.retried_keys.add(key)
             return False
         if not was_counted:
@@ -117,7 +117,8 @@ class Rollback:
         if keyed is not None:
             self._keys[keyed] = counted
         if matched and example.id is not None:
-            retry = max((one.before for one in matched if one.spans(at)), default=START.position)
+            spanning = (one.before for one in matched if one.spans(at, index))
+            retry = max(spanning, default=START.position)
             self._versions.setdefault(example.id, {})[form] = _Until(retry, counted)
         return True
 
@@ -132,11 +133,14 @@ class Filter:
         self._has_range = bool(without.first or without.last)
         self._first = Position.parse(without.first or "0-0")
         self._last = Position.parse(without.last) if without.last else self.before
+        self._places = {Position.parse(at): set(some) for at, some in without.examples.items()}
 
-    def matches(self, example: Example, position: Position) -> bool:
-        return position < self.before and (
-            example.source in self._sources or example.id in self._ids or self.spans(position)
-        )
+    def matches(self, example: Example, position: Position, index: int) -> bool:
+        is_named = example.source in self._sources or example.id in self._ids
+        return position < self.before and (is_named or self.spans(position, index))
 
-    def spans(self, position: Position) -> bool:
+    def spans(self, position: Position, index: int) -> bool:
+        """Whether the example is left out for its place in the log."""
+        if index in self._places.get(position, ()):
+            return True
         return self._has_range and self._first <= position <= self._last

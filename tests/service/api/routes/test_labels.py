@@ -1,6 +1,6 @@
 """The label list, and edits to it."""
 
-from oplt import LabelInfo
+from oplt import Concept, LabelInfo
 from oplt_service.client import Client
 from tests.service.api.baking import library_copy, refusal, scores
 from tests.service.sites import MODEL, example
@@ -13,6 +13,38 @@ def test_labels_are_listed_by_use_in_pages_and_found_by_either_name(client):
     assert [len(page) for page in pages] == [2, 2, 1, 0]
     assert len({info.label for page in pages for info in page}) == 5
     assert client.list_labels("TEAU &") == (1, [LabelInfo("cake", "Gâteau & co", 1, False)])
+
+
+def test_labels_are_found_by_former_names_and_by_being_retired(client, service, model):
+    client.rename_label("bread", "rye_loaf")
+    client.retire_label("cake")
+    for search in ("Bread", "RYE LOAF", "ryeloaf", "loaf rye"):
+        assert [info.label for info in client.list_labels(search)[1]] == ["rye_loaf"]
+    listed = service.http.get(f"/v1/models/{model}/labels?retired=true").json()
+    assert [one["label"] for one in listed["labels"]] == ["cake"]
+
+
+def test_a_new_display_name_keeps_the_label_and_all_else_that_is_said_of_it(client, service, model):
+    def name(label, to):
+        return service.http.post(f"{path}/labels/name", json={"label": label, "name": to})
+
+    path = f"/v1/models/{model}"
+    loaf = Concept("Loaf", names={"en": "Loaf", "de": "Brot"}, notation="641")
+    client.load_vocabulary({"bread": loaf, "cake": "Gateau", "y": "Unused"}, teach=False)
+    assert name("bread", "Loaves").json()["name"] == "Loaves"
+    assert service.http.get(f"{path}/vocabulary").json()["labels"][0] == {
+        "label": "bread",
+        "name": "Loaves",
+        "names": {"en": "Loaves", "de": "Brot"},
+        "synonyms": ["Loaf"],
+        "notation": "641",
+    }
+    assert [name("bread", to).status_code for to in ("gateau", "tea", "Unused")] == [409] * 3
+    assert name("nothing", "Some").status_code == 404
+    client.feedback({"text": "baguette", "labels": ["Loaf"]}, wait=True)
+    assert client.list_labels(limit=1)[1] == [LabelInfo("bread", "Loaves", 3, False)]
+    named = service.http.get(f"{path}/labels/names?label=bread&label=tea&label=nothing")
+    assert named.json() == {"names": {"bread": "Loaves"}}
 
 
 def test_a_renamed_label_keeps_its_scores_and_gets_late_feedback(client):

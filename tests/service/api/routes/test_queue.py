@@ -266,7 +266,33 @@ def test_labels_are_completed_from_the_whole_vocabulary_by_any_name(client, call
         ("dark bread", "dark bread", False),
     ]
     assert found("bro\u0308t") == [("y1", "Brötchen", False)]
-    assert (found("641.8"), found("tea")) == ([("y1", "641.8", True)], [])
+    assert found("641.8") == [("y1", "641.8", True)]
+    assert found("tea") == [("infusion", "tea", True)]
+    assert found("Dark_Bread") == [("dark bread", "dark bread", True)]
+    assert found("infuson") == [("infusion", "infusion", False)]
+    assert found("old bread") == found("zzz") == []
+
+    pages = [call("GET", f"/queue/labels?retired=true&limit=4&offset={at}") for at in (0, 4)]
+    listed = [(one["label"], one["retired"]) for page in pages for one in page["labels"]]
+    assert len(set(listed)) == pages[0]["total"] == 7
+    assert listed[-1] == ("old bread", True)
+
+
+def test_an_answer_for_a_version_is_refused_once_the_record_has_had_another(client, call):
+    def answer(label, version, status=200):
+        body = {"reviewer": "ann", "id": "a", "labels": [label], "version": version}
+        return call("POST", "/queue/answer", status, json=body)
+
+    client.queue_records({"id": "a", "text": "rye"})
+    seen = client.claim_record("ann")["version"]
+    assert (answer("braed", seen)["learned"], answer("braed", seen)["duplicates"]) == (1, 1)
+    assert b"record_taken" in answer("cake", seen, 409)
+    call("POST", "/queue/take-back", json={"reviewer": "ann", "id": "a"})
+    assert b"record_taken" in answer("braed", seen, 409)
+    again = client.claim_record("ann")
+    assert again["taken_back"] == again["suggestions"] == []
+    answer("bread", again["version"])
+    assert records(call)[0]["labels"] == ["bread"]
 
 
 def test_a_deleted_model_leaves_no_queue_to_the_next_of_its_name(client):
