@@ -75,7 +75,8 @@ def run_trial(directory, log, kills, seed, program="redis-server", **options):
     model, learned, repeats = learn_undisturbed(entries, report, rebuilder.digests, POISON)
     report["digests checked on the way"] = len(rebuilder.digests)
     assert learned == acknowledged
-    assert ends == [(len(acknowledged), model.digest())] * len(ends)
+    expected, last = (len(acknowledged), model.digest()), entries[-5:]
+    assert ends == [expected] * len(ends), (ends, expected, last)
     report["examples acknowledged, and learned once"] = len(acknowledged)
     report["examples logged again, and dropped"] = repeats
     report["erasures done, and no marker found"] = eraser.done
@@ -143,18 +144,23 @@ def _await_new_file(folder):
 def end_of(replica, name="default", may_fork=False):
     path = f"/v1/models/{name}"
 
-    def caught_up():
+    def at_rest():
+        """All three replies are of one position, or a rebuild could begin between them."""
+        info = replica.http.get(path).json()
+        assert info.get("stopped") is None, info
+        warnings = [
+            one for one in info.get("warnings", ()) if not (may_fork and "has lost events" in one)
+        ]
+        if info.get("lag", True) or info["refit"] or warnings:
+            return None
         rebuild = replica.http.get(f"{path}/rebuild")
         if rebuild.status_code == 503 or rebuild.json()["state"] == "running":
             return None
-        info = replica.http.get(path).json()
-        assert info["stopped"] is None, info
-        warnings = [one for one in info["warnings"] if not (may_fork and "has lost events" in one)]
-        return info if not (info["lag"] or info["refit"] or warnings) else None
+        seen = replica.http.get(f"{path}/digest").json()
+        assert info["skipped"] == 0
+        return seen.get("position") == info["position"] and (info["examples"], seen["digest"])
 
-    info = until(caught_up)
-    assert info["skipped"] == 0
-    return info["examples"], replica.http.get(f"{path}/digest").json()["digest"]
+    return until(at_rest)
 
 
 def whole_log(log, data, report, name="default"):
