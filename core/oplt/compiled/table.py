@@ -51,17 +51,32 @@ def prefetch_bucket(buckets: Array, start: int, size: int, key: int) -> None:
 
 
 @inline
+def _probe(buckets: Array, bucket: int, key: int) -> tuple[int, bool]:
+    """The key's value or 0, unless the bucket overflows. A miss reads its last slot."""
+    word = bucket * BUCKET_WORDS
+    slot = u64(word + min(first_of_8(buckets, word * 4, key), SLOTS - 1))
+    there = buckets[slot]
+    return i64(buckets[slot + u64(SLOTS)]), min(there, there ^ np.uint32(key)) != 0
+
+
+@inline
 def look_up(buckets: Array, start: int, size: int, key: int) -> int:
     """The key's value, or 0."""
     bucket = _home(key, size)
     while True:
-        word = (start + bucket) * BUCKET_WORDS
-        # A miss reads the last slot, so the one branch is on overflow, which is rare.
-        slot = u64(word + min(first_of_8(buckets, word * 4, key), SLOTS - 1))
-        there = buckets[slot]
-        if min(there, there ^ np.uint32(key)) == 0:
-            return i64(buckets[slot + u64(SLOTS)])  # type: ignore[no-any-return]
+        value, overflows = _probe(buckets, start + bucket, key)
+        if not overflows:
+            return value
         bucket = bucket + 1 if bucket + 1 < size else 0
+
+
+@inline
+def look_at_home(buckets: Array, start: int, size: int, key: int) -> tuple[int, bool]:
+    """`look_up` without a branch, and whether it failed. The next bucket is then on its way."""
+    bucket = start + _home(key, size)
+    value, overflows = _probe(buckets, bucket, key)
+    prefetch(buckets, (bucket + overflows) * BUCKET_BYTES)
+    return value * (1 - overflows), overflows
 
 
 @inline

@@ -60,7 +60,7 @@ _INTEGERS = (
     *("exact", "adagrad", "one_label", "width", "lanes", "row_bytes", "seed"),
     *("arity", "root_arity", "search_limit", "sample_search_limit"),
 )
-_FLOATS = ("balance", "regularization", "rate", "unit", "least_loss", "inner_weight")
+_FLOATS = ("balance", "regularization", "rate", "unit", "least_loss", "inner_weight", "descent")
 STATE = np.dtype(
     [(name, "<i8") for name in COUNTS + _INTEGERS] + [(name, "<f4") for name in _FLOATS],
     align=True,

@@ -8,12 +8,12 @@ as the factor by which it has raised the regularization.
 from oplt.compiled import simd, table
 from oplt.compiled.arrays import Array, Record
 from oplt.compiled.jit import i64, inline, step, u64
-from oplt.compiled.lanes import LANES, Lanes, everywhere
+from oplt.compiled.lanes import LANES, Lanes, everywhere, lowest_bit
 from oplt.compiled.table import BUCKET_BYTES, BUCKET_WORDS, FRESH, FULL, SLOTS
 from oplt.label_tree.layout import TreeArrays
 
 # Tables this small stay in the processor's cache, where prefetching only costs time.
-_CACHED_BUCKETS = 1 << 15
+_CACHED_BUCKETS = 1 << 13
 
 
 @inline
@@ -61,10 +61,17 @@ def find_rows(tree: TreeArrays, block: Record, keys: Array, found: Array) -> Non
     if tree.state[0].buckets > _CACHED_BUCKETS:
         for key in keys:
             table.prefetch_bucket(tree.buckets, start, size, key)
-    for index in range(len(keys)):
-        offset = table.look_up(tree.buckets, start, size, keys[index]) * row_bytes
-        simd.prefetch(tree.rows, offset)
-        found[index] = offset
+    # Waiting for each bucket that overflows would take as long as all the other lookups.
+    for first in range(0, len(keys), 63):
+        late = 0
+        for index in range(first, min(first + 63, len(keys))):
+            row, is_late = table.look_at_home(tree.buckets, start, size, keys[u64(index)])
+            simd.prefetch(tree.rows, row * row_bytes)
+            found[u64(index)], late = row * row_bytes, late | i64(is_late) << index - first
+        while late:
+            at, late = u64(first + lowest_bit(late)), late & late - 1
+            found[at] = table.look_up(tree.buckets, start, size, keys[at]) * row_bytes
+            simd.prefetch(tree.rows, found[at])
 
 
 @inline

@@ -2,7 +2,10 @@
 
 A best-first search therefore finds the exact top k, and breaks ties by label. After `search_limit`
 nodes it settles for the best that it has found, which bounds the work on an input unlike any
-example. With several trees, each proposes its best labels, and these are scored in all.
+example. With a `descent`, it also stops once no node left is likely to hold a better label: it takes
+the way from a node down to its best leaf to cost that much.
+
+With several trees, each proposes its best labels, and these are scored in all.
 """
 
 import math
@@ -176,7 +179,8 @@ def best_first(
             first, entry = queue[0], first
             queued -= entry == heap.LAST
             heap.replace_least(queue, queued, queue[queued] if entry == heap.LAST else entry)
-        done = first == heap.LAST or (heap.cost_of(first) > bound and not diving)
+        least = heap.cost_of(first) + state.descent * f32(kept == k)
+        done = first == heap.LAST or (least > bound and not diving)
         node = NONE if done else node_at(tree, heap.place_of(first))
     count = 0
     for place in scratch.reached[:reached]:

@@ -16,6 +16,8 @@ from oplt.settings import Settings
 # Defaults of `search_limit`. In a large tree the long search is barely more precise, and on sampled
 # examples it would slow learning by a third.
 _SHORT_SEARCH, _LONG_SEARCH = 64, 300
+# More opens fewer nodes, and misses more of a shortlist's last labels. Other sources find most.
+_DESCENT = 1.5
 
 _NARROW = 4
 _BLOCK_BYTES = BLOCK.itemsize + 4 * LANES
@@ -57,7 +59,7 @@ def initial_state(
     )
 
 
-def search_limits(settings: Settings) -> dict[str, int]:
+def search_limits(settings: Settings) -> dict[str, float]:
     """The nodes that a search opens: for a prediction, and for an example that is sampled."""
     if settings.preset == "accurate":
         # The ranker must learn from the kind of search that it is to rank.
@@ -65,7 +67,8 @@ def search_limits(settings: Settings) -> dict[str, int]:
     else:
         limit = settings.search_limit or _LONG_SEARCH
         sample_limit = min(limit, _SHORT_SEARCH)
-    return {"search_limit": limit, "sample_search_limit": sample_limit}
+    descent = _DESCENT * (settings.preset == "accurate" and not settings.search_limit)
+    return {"search_limit": limit, "sample_search_limit": sample_limit, "descent": descent}
 
 
 class Storage:

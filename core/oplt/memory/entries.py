@@ -159,6 +159,11 @@ def find_id(store: StoreArrays, id: UInt32s) -> int:
 
 
 @inline
+def in_units(value: float) -> int:
+    return max(-32767, min(32767, i64(np.rint(value / UNIT))))  # type: ignore[no-any-return]
+
+
+@inline
 def has_room(store: StoreArrays, cells: int) -> bool:
     used = store.used[0]
     return used.entries < len(store.entries) and used.cells + cells <= len(store.cells)  # type: ignore[no-any-return]

@@ -8,7 +8,7 @@ from oplt.compiled.arrays import Array, Int64s, UInt32s
 from oplt.compiled.jit import inline, kernel, step
 from oplt.compiled.records import NONE, Answers, Vectors, holds
 from oplt.memory import entries, holdout, rehearsal, sparse_index
-from oplt.memory.entries import UNIT, Neighbours, StoreArrays, labels_of, rejected_of
+from oplt.memory.entries import Neighbours, StoreArrays, labels_of, rejected_of
 from oplt.memory.rehearsal import Schedule
 from oplt.memory.stream import Stream
 
@@ -35,6 +35,7 @@ def remember(
     stream: Stream,
     arrivals: Arrivals,
     force: bool,
+    room: UInt32s,
     found: Neighbours,
     replaced: Int64s,
     schedule: Schedule,
@@ -46,7 +47,7 @@ def remember(
     Returns how many it took, the length of the schedule's order, and the cells lacked, or 0.
     """
     vectors, given, answers, _, _ = arrivals
-    store, scratch, length = found.store, sparse_index.new_scratch(), 0
+    store, scratch, length = found.store, sparse_index.new_scratch(room), 0
     for index in range(len(answers.partial)):
         start, stop = vectors.bounds[index], vectors.bounds[index + 1]
         keys, values = vectors.keys[start:stop], vectors.values[start:stop]
@@ -138,8 +139,7 @@ def _append(store: StoreArrays, arrivals: Arrivals, index: int, serial: int) -> 
     entry.completeness, entry.weight = answers.completeness[index], answers.weights[index]
     entry.features = entries.append_cells(store, vectors.keys[start : vectors.bounds[index + 1]])
     for at in range(entry.features):
-        units = np.rint(vectors.values[start + at] / UNIT)
-        store.values[entry.start + at] = max(-32767, min(32767, units))
+        store.values[entry.start + at] = entries.in_units(vectors.values[start + at])
     labels = answers.labels[answers.bounds[index] : answers.bounds[index + 1]]
     rejected = answers.rejected[answers.rejected_bounds[index] : answers.rejected_bounds[index + 1]]
     entry.labels = entries.append_cells(store, labels)

@@ -124,9 +124,8 @@ class ExampleStore(Stage):
     def find(self, vectors: Vectors, familiar: Array) -> Neighbours:
         """The nearest entries by the sparse index."""
         with self._lock.reading:
-            found = new_neighbours(self.held, len(familiar))
-            sparse_index.find_all(vectors, familiar, found)
-        return found
+            held = self.held
+            return sparse_index.find_all(held, sparse_index.workspace(held), vectors, familiar)
 
     def near(self, numbers: Array) -> Neighbours:
         """The nearest entries to these, themselves included."""
@@ -169,7 +168,7 @@ class ExampleStore(Stage):
             arrivals = Arrivals(vectors, answers, amended, *packed_ids)
             with self._lock.writing:
                 taken, length, lacked = remember.remember(
-                    stream, arrivals, force, found, replaced, schedule
+                    stream, arrivals, force, sparse_index.workspace(self.held), found, replaced, schedule
                 )
             if taken:
                 break

@@ -217,9 +217,8 @@ def _propose(index: Array, text: _TextTable, used: int, hits: Array, names: Arra
         ahead = text.keys[text.cells[min(at + 8, used - 1)]]
         simd.prefetch(index, 4 * BUCKET_WORDS * i64(_index_of(ahead, buckets)))
         key = text.keys[text.cells[at]]
-        word, tag, matches = _index_of(key, buckets) * u64(BUCKET_WORDS), _tag(key), 0
-        for place in range(BUCKET_WORDS):
-            matches |= (index[word + u64(place)] >> 25 == tag) << place
+        word = _index_of(key, buckets) * u64(BUCKET_WORDS)
+        matches = simd.matches_of_16(index, 4 * i64(word), 0x7F << 25, _tag(key) << 25)
         while matches and count < len(names):
             posting = index[word + u64(lowest_bit(matches))]
             before, matches = hits[u64(posting) & mask], matches & matches - 1
