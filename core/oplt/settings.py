@@ -85,7 +85,8 @@ class Settings(Checked):
     )
     search_limit: int | None = checked(
         None,
-        "Nodes that a search opens before it settles. Unset, it is 64, or 300 with fast.",
+        "Nodes that a search opens before it settles. Unset, it is 300 with fast; otherwise up to "
+        "64, and the search is less exact.",
         low=1,
         high=10**9,
         live=True,

@@ -7,7 +7,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from oplt.compiled.arrays import Array, Float64Matrix, Int64Matrix, Int64s
-from oplt.compiled.jit import inline, step
+from oplt.compiled.jit import allocating, inline, step
 from oplt.compiled.records import NONE, occurrences
 
 # A candidate's first columns, each of which the ranker uses in a way of its own:
@@ -64,6 +64,21 @@ class Evidence(NamedTuple):
     uncounted: Int64s
     """The labels of a run's examples, which `counts` lacks; `uncounted_ends[row]` precede a row."""
     uncounted_ends: Int64s
+
+
+@allocating
+def new_evidence(rows: int, places: int, columns: int, shown: Array, counts: Array) -> Evidence:
+    """A place is written when a candidate takes it."""
+    return Evidence(
+        np.empty(rows, np.int64),
+        np.empty((rows, places), np.int64),
+        np.empty((rows, places)),
+        np.empty((rows, places + 1, columns), np.float32),
+        shown,
+        counts,
+        np.empty(0, np.int64),
+        np.zeros(rows, np.int64),
+    )
 
 
 @inline

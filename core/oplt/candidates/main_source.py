@@ -96,7 +96,7 @@ class MainSource(Source):
 
     def start(self, evidence: Evidence, found: Candidates) -> None:
         """Begin each row of the evidence with the best that were found for it, best first."""
-        _start(evidence, self.first_column, found, self.proposals, self.settings.one_label)
+        start_rows(evidence, self.first_column, found, self.proposals, self.settings.one_label)
 
 
 @inline
@@ -108,7 +108,9 @@ def _describe(own: Record, first: int, cost: float, least: float, one_label: boo
 
 
 @kernel
-def _start(evidence: Evidence, first: int, found: Candidates, most: int, one_label: bool) -> None:
+def start_rows(
+    evidence: Evidence, first: int, found: Candidates, most: int, one_label: bool
+) -> None:
     places = np.arange(len(found.labels))
     for row in range(len(evidence.lengths)):
         blank, by_cost = (

@@ -41,15 +41,15 @@ class NearestExamples(Source):
 
     def propose(self, request: Request, evidence: Evidence) -> None:
         rows = np.arange(len(evidence.lengths))
-        _describe(evidence, self.first_column, request.neighbours, rows)
+        describe(evidence, self.first_column, request.neighbours, rows)
 
     def learn(self, run: Run, evidence: Evidence) -> None:
         if run.remembered and len(evidence.lengths):
-            _describe(evidence, self.first_column, run.remembered.neighbours, run.rows)
+            describe(evidence, self.first_column, run.remembered.neighbours, run.rows)
 
 
 @kernel
-def _describe(evidence: Evidence, first: int, found: Neighbours, rows: Int64s) -> None:
+def describe(evidence: Evidence, first: int, found: Neighbours, rows: Int64s) -> None:
     nearness = np.empty(found.cosines.shape[1])
     for index, row in enumerate(rows):
         if row == NONE:

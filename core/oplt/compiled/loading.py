@@ -10,9 +10,12 @@ from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
 
 
-def compile_now(kernel: Any) -> None:
-    """Make a kernel ready for its annotated types, from the cache if it is there."""
-    kernel.compile(tuple(map(numba.typeof, _sample_arguments(kernel.py_func))))
+def compile_now(kernel: Any) -> Any:
+    """Make a kernel ready for its annotated types, from the cache if it is there.
+
+    Returns its entry point, which takes those types on trust.
+    """
+    return kernel.compile(tuple(map(numba.typeof, _sample_arguments(kernel.py_func))))
 
 
 def load(kernel: Any) -> bool:

@@ -32,6 +32,8 @@ class Batch(NamedTuple):
 
     Each has an empty input, and a withdrawal also an empty, partial answer.
     """
+    wants_trials: bool = True
+    """Whether the result is to say how the examples were ranked before they were learned."""
 
     @classmethod
     def of(cls, examples: Sequence[Example]) -> "Batch":

@@ -27,6 +27,7 @@ def check_one(x: object, y: Any, partial: bool, rejected: Any, weight: Any) -> B
         turned_down,
         (),
         {} if weight == 1 else {0: check_weight("weight", weight)},
+        wants_trials=False,
     )
 
 
@@ -53,7 +54,7 @@ def check_many(X: Any, Y: Any, weights: Any, model: Model) -> Batch:
     if weights is not None:
         kept = compress(frames.weight_rows(weights, len(given)), (y is not None for y in given))
         weighted = {index: weight for index, weight in enumerate(kept) if weight != 1}
-    return Batch(batch, label_sets, [False] * len(label_sets), {}, (), weighted)
+    return Batch(batch, label_sets, [False] * len(label_sets), {}, (), weighted, wants_trials=False)
 
 
 def check_known(given: Any, batch: CheckedInputs) -> list[list[str]]:

@@ -53,7 +53,7 @@ class Vectorizer(Stage):
         return self.counts.nbytes + self.shingles.nbytes + len(self.columns.records) * COLUMN_BYTES
 
     @property
-    def _statistics(self) -> Statistics:
+    def statistics(self) -> Statistics:
         return Statistics(self.state, self.counts, self.columns, self.shingles)
 
     def holdings(self) -> dict[str, int]:
@@ -64,7 +64,7 @@ class Vectorizer(Stage):
         """The weighted features, and each input's known share, as `weigh` defines it."""
         stop = len(inputs.field_bounds) - 1
         keys, values, bounds, known, _, _ = weigh(
-            self._statistics, characters.TABLE, inputs, 0, stop, False, False
+            self.statistics, characters.TABLE, inputs, 0, stop, False, False
         )
         return Vectors(keys, values, bounds), known
 
@@ -77,7 +77,7 @@ class Vectorizer(Stage):
         start, stop, force = 0, len(inputs.field_bounds) - 1, False
         while start < stop:
             keys, values, bounds, known, needed, lacking = weigh(
-                self._statistics, characters.TABLE, inputs, start, stop, True, force
+                self.statistics, characters.TABLE, inputs, start, stop, True, force
             )
             if len(known):
                 yield start, Vectors(keys, values, bounds), known

@@ -58,7 +58,7 @@ COUNTS = (
 # What follows from the settings.
 _INTEGERS = (
     *("exact", "adagrad", "one_label", "width", "lanes", "row_bytes", "seed"),
-    *("arity", "root_arity", "search_limit", "sample_search_limit"),
+    *("arity", "root_arity", "search_limit", "sample_search_limit", "searched_features"),
 )
 _FLOATS = ("balance", "regularization", "rate", "unit", "least_loss", "inner_weight", "descent")
 STATE = np.dtype(

@@ -2,8 +2,11 @@
 
 A best-first search therefore finds the exact top k, and breaks ties by label. After `search_limit`
 nodes it settles for the best that it has found, which bounds the work on an input unlike any
-example. With a `descent`, it also stops once no node left is likely to hold a better label: it takes
-the way from a node down to its best leaf to cost that much.
+example.
+
+In haste, it passes over a node that can hold no new best label, and is unlikely to hold one of the
+other k, taking the way down to a leaf to cost `descent`. And below the root it reads only the
+input's `searched_features` heaviest features.
 
 With several trees, each proposes its best labels, and these are scored in all.
 """
@@ -36,6 +39,9 @@ class TreeScratch(NamedTuple):
     best: Array
     reached: Array
     """The places of the leaves that a search kept."""
+    keys: Array
+    values: Array
+    """The input's heaviest features, by which the nodes below the root are scored."""
 
 
 _threads = threading.local()
@@ -55,9 +61,9 @@ def new_scratch(tree: TreeArrays, room: Array, features: int) -> TreeScratch:
     nodes, costs_end = tree.state[0].nodes + 1, tree.state[0].blocks * LANES // 2
     cost, rest = room[:costs_end].view(f32), room[costs_end:]
     found = rest[3 * nodes :] if 3 * nodes + features <= len(rest) else np.empty(features, np.int64)
-    return TreeScratch(
-        found, cost, rest[:nodes], rest[nodes : 2 * nodes], rest[2 * nodes : 3 * nodes]
-    )
+    queue, best, reached = rest[:nodes], rest[nodes : 2 * nodes], rest[2 * nodes : 3 * nodes]
+    keys, values = np.empty(features + 1, np.uint32), np.empty(features + 1, f32)
+    return TreeScratch(found, cost, queue, best, reached, keys, values)
 
 
 @inline
@@ -78,11 +84,28 @@ def _score_root(tree: TreeArrays, keys: Array, values: Array, scratch: TreeScrat
     scratch.cost[0] = 0 if state.one_label and not tree.blocks[TOP_BLOCK].rows else cost
 
 
+@step
+def _keep_heaviest(keys: Array, values: Array, most: int, scratch: TreeScratch) -> int:
+    """Copy about the `most` heaviest features to the scratch, and return their number."""
+    low, high, kept = f32(0), f32(1), 0
+    for _ in range(8 if len(keys) > most else 0):
+        middle, above = (low + high) * f32(0.5), 0
+        for at in range(len(values)):
+            above += abs(values[at]) >= middle
+        low, high = (middle, high) if above >= most else (low, middle)
+    for at in range(len(keys)):
+        scratch.keys[u64(kept)], scratch.values[u64(kept)] = keys[at], values[at]
+        kept += abs(values[at]) >= low
+    return kept
+
+
 @inline
 def _score_children(
-    tree: TreeArrays, node: int, keys: Array, values: Array, scratch: TreeScratch
+    tree: TreeArrays, node: int, keys: Array, values: Array, heavy: int, scratch: TreeScratch
 ) -> None:
     state = tree.state[0]
+    if node != state.root:
+        keys, values = scratch.keys[:heavy], scratch.values[:heavy]
     base = f32(0) if state.one_label else scratch.cost[place_of(tree, node)]
     block = i64(tree.nodes[node].first_block)
     while block != NONE:
@@ -136,11 +159,11 @@ def best_first(
     """
     state, queue, best = tree.state[0], scratch.queue, scratch.best
     _score_root(tree, keys, values, scratch)
-    bound = f32(most)
-    queued, kept, reached, opened = 0, 0, 0, 0
+    bound, heavy = f32(most), _keep_heaviest(keys, values, state.searched_features, scratch)
+    queued, kept, reached, opened, least = 0, 0, 0, 0, bound
     node = i64(state.root)
     while node != NONE:
-        _score_children(tree, node, keys, values, scratch)
+        _score_children(tree, node, keys, values, heavy, scratch)
         opened += 1
         first = heap.LAST
         block = i64(tree.nodes[node].first_block)
@@ -165,6 +188,7 @@ def best_first(
                 reached += leaf.label != NONE
                 # Of a merged label's leaves only one counts, so `best` holds distinct labels.
                 if leaf.label == leaf.leaf:
+                    least = min(least, cost)
                     if kept < k:
                         kept = heap.push(best, kept, -heap.entry(cost, 0))
                     else:
@@ -179,8 +203,8 @@ def best_first(
             first, entry = queue[0], first
             queued -= entry == heap.LAST
             heap.replace_least(queue, queued, queue[queued] if entry == heap.LAST else entry)
-        least = heap.cost_of(first) + state.descent * f32(kept == k)
-        done = first == heap.LAST or (least > bound and not diving)
+        worthwhile = max(least, bound - state.descent) if kept == k else bound
+        done = first == heap.LAST or (heap.cost_of(first) > worthwhile and not diving)
         node = NONE if done else node_at(tree, heap.place_of(first))
     count = 0
     for place in scratch.reached[:reached]:
@@ -255,16 +279,33 @@ def path_costs(
         start, stop = inputs.bounds[index - 1], inputs.bounds[index]
         keys, values = inputs.keys[start:stop], inputs.values[start:stop]
         _score_root(tree, keys, values, scratch)
+        heavy = _keep_heaviest(keys, values, tree.state[0].searched_features, scratch)
         for at in range(bounds[index - 1], bounds[index]):
             depth, node = 0, NONE if nodes[at] == NONE else i64(tree.nodes[nodes[at]].parent)
             while node != NONE and opened_for[node] != index:
                 scratch.queue[depth] = node
                 depth, node = depth + 1, tree.nodes[node].parent
             for level in range(depth - 1, -1, -1):
-                _score_children(tree, scratch.queue[level], keys, values, scratch)
+                _score_children(tree, scratch.queue[level], keys, values, heavy, scratch)
                 opened_for[scratch.queue[level]] = index
             cost[at] = np.inf if nodes[at] == NONE else scratch.cost[place_of(tree, nodes[at])]
     return cost
+
+
+@kernel
+def label_costs(
+    tree: TreeArrays, room: Int64s, inputs: Vectors, wanted: Bools, leaves: Int64s
+) -> tuple[Array, Array, Array]:
+    """The same leaves for each `wanted` input, with their costs, as in `Candidates`."""
+    bounds = np.zeros(len(wanted) + 1, np.int64)
+    for index in range(len(wanted)):
+        bounds[index + 1] = bounds[index] + len(leaves) * wanted[index]
+    labels, nodes = np.empty(bounds[-1], np.int64), np.empty(bounds[-1], np.int64)
+    for at in range(len(labels)):
+        labels[at] = leaf = leaves[at % len(leaves)]
+        nodes[at] = tree.leaves[leaf] if leaf < tree.state[0].leaves else NONE
+    cost = path_costs(tree, room, inputs, nodes, bounds) if len(nodes) else np.empty(0)
+    return labels, cost, bounds
 
 
 @kernel

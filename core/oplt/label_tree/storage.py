@@ -16,8 +16,9 @@ from oplt.settings import Settings
 # Defaults of `search_limit`. In a large tree the long search is barely more precise, and on sampled
 # examples it would slow learning by a third.
 _SHORT_SEARCH, _LONG_SEARCH = 64, 300
-# More opens fewer nodes, and misses more of a shortlist's last labels. Other sources find most.
-_DESCENT = 1.5
+# Unless it has a `search_limit`, the accurate preset searches in haste, as other sources find most
+# of what it misses. A longer descent opens fewer nodes, and fewer features make each cheaper.
+_DESCENT, _SEARCHED_FEATURES = 1.5, 64
 
 _NARROW = 4
 _BLOCK_BYTES = BLOCK.itemsize + 4 * LANES
@@ -67,8 +68,13 @@ def search_limits(settings: Settings) -> dict[str, float]:
     else:
         limit = settings.search_limit or _LONG_SEARCH
         sample_limit = min(limit, _SHORT_SEARCH)
-    descent = _DESCENT * (settings.preset == "accurate" and not settings.search_limit)
-    return {"search_limit": limit, "sample_search_limit": sample_limit, "descent": descent}
+    is_hasty = settings.preset == "accurate" and not settings.search_limit
+    return {
+        "search_limit": limit,
+        "sample_search_limit": sample_limit,
+        "descent": _DESCENT * is_hasty,
+        "searched_features": _SEARCHED_FEATURES if is_hasty else 2**62,
+    }
 
 
 class Storage:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oplt.compiled.arrays import Bools, Float64Matrix, Float64s, Int64Matrix, Int64s
+from oplt.compiled.jit import allocating
 
 
 class Targets(NamedTuple):
@@ -28,6 +29,7 @@ class Shortlists(NamedTuple):
     done: Bools
 
 
+@allocating
 def new_shortlists(count: int, length: int) -> Shortlists:
     shape = (count, length)
     return Shortlists(np.empty(shape, np.int64), np.empty(shape), np.zeros(count, np.bool_))

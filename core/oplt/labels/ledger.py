@@ -51,23 +51,23 @@ class Ledger(Stage):
     """
 
     def __init__(self, settings: Settings, labels: Labels) -> None:
-        self._settings, self._labels, self._held = settings, labels, _allocate(0)
+        self._settings, self._labels, self.held = settings, labels, _allocate(0)
         self.uncounted = 0
         """How many examples have been replaced or withdrawn."""
 
     @property
     def bytes(self) -> int:
-        return len(self._held.cells) * _CELL_BYTES
+        return len(self.held.cells) * _CELL_BYTES
 
     @property
     def _most_cells(self) -> int:
         return min(int(self._settings.max_memory * LEDGER_SHARE) // _CELL_BYTES, _MOST_CELLS)
 
     def holdings(self) -> dict[str, int]:
-        return {"ids": len(_live_records(self._held))}
+        return {"ids": len(_live_records(self.held))}
 
     def has(self, key: int) -> bool:
-        return _find(self._held, key) != NONE
+        return _find(self.held, key) != NONE
 
     def run_length(self, keys: Array, answers: Answers) -> int:
         """How many of these examples may be learned as one run.
@@ -76,13 +76,13 @@ class Ledger(Stage):
         own if it replaces another, brings back an unused label, or makes the ledger grow.
         """
         labels = self._labels
-        return max(1, _count_plain(self._held, keys, answers, labels.counts, labels.shown))
+        return max(1, count_plain(self.held, keys, answers, labels.counts, labels.shown))
 
     def count(self, keys: Array, answers: Answers, stored: Sequence[int] | None) -> list[int]:
         """Count a run that has been learned. Returns the labels that went, or came back."""
         if len(keys) > 1:
             self._labels.tally(answers)
-            _enter(self._held, keys, answers)
+            enter(self.held, keys, answers)
             return []
         earlier = self._take_out(keys[0], stored) if keys[0] else []
         if earlier and answers.partial[0]:
@@ -93,9 +93,9 @@ class Ledger(Stage):
         self._labels.tally(answers)
         own = answers.labels_at(0).tolist()
         if keys[0]:
-            if self._held.used[0] + _HEAD + len(own) > len(self._held.cells):
+            if self.held.used[0] + _HEAD + len(own) > len(self.held.cells):
                 self._make_room(_HEAD + len(own))
-            _enter(self._held, keys, answers)
+            enter(self.held, keys, answers)
         return self._labels.follow_counts([*earlier, *own])
 
     def withdraw(self, key: int, stored: Sequence[int] | None) -> list[int]:
@@ -104,8 +104,8 @@ class Ledger(Stage):
 
     def _take_out(self, key: int, stored: Sequence[int] | None) -> list[int]:
         """Stop counting the example of this key, if there is one. Returns its labels."""
-        labels, cells = self._labels, self._held.cells
-        if (start := _find(self._held, key)) != NONE:
+        labels, cells = self._labels, self.held.cells
+        if (start := _find(self.held, key)) != NONE:
             stored = cells[start + _HEAD :][: cells[start + 2] // 2].tolist()
             cells[start + 2] |= 1
         if stored is None:
@@ -119,39 +119,39 @@ class Ledger(Stage):
 
     def _make_room(self, more: int) -> None:
         """Copy the newest records that fit to arrays with room for more."""
-        starts, most = _live_records(self._held), self._most_cells
-        sizes = _HEAD + self._held.cells[starts + 2].astype(np.int64) // 2
+        starts, most = _live_records(self.held), self._most_cells
+        sizes = _HEAD + self.held.cells[starts + 2].astype(np.int64) // 2
         needs = np.cumsum(np.append(more, sizes[::-1]))
         kept = max(0, int(needs.searchsorted(most * 3 // 4, "right")) - 1)
         arrays = _allocate(max(more, min(most, max(_LEAST_CELLS, 2 * int(needs[kept])))))
-        _copy(self._held, starts[len(starts) - kept :], arrays)
-        self._held = arrays
+        _copy(self.held, starts[len(starts) - kept :], arrays)
+        self.held = arrays
 
     def resize(self, settings: Settings) -> None:
         self._settings = settings
-        if len(self._held.cells) > self._most_cells:
+        if len(self.held.cells) > self._most_cells:
             self._make_room(0)
 
     # The model file
 
     def header(self) -> Any:
-        held = self._held
+        held = self.held
         return {"cells": [int(held.used[0]), len(held.cells)], "uncounted": self.uncounted}
 
     def restore(self, header: Any) -> None:
         (used, room), self.uncounted = map(count, header["cells"]), count(header["uncounted"])
         sound = used <= room <= min(self._settings.max_memory // _CELL_BYTES, _MOST_CELLS)
         require(sound, "the ledger's sizes are wrong")
-        self._held = _allocate(room)
-        self._held.used[0] = used
+        self.held = _allocate(room)
+        self.held.used[0] = used
 
     def arrays(self) -> dict[str, Array]:
-        used, cells, slots = self._held
+        used, cells, slots = self.held
         return {"cells": cells[: used[0]], "slots": slots}
 
     def check(self) -> None:
-        used, cells, slots = self._held
-        bounds = _record_bounds(self._held)
+        used, cells, slots = self.held
+        bounds = _record_bounds(self.held)
         require(bounds[-1] == used[0], "the ledger's records overlap")
         is_start, is_label = np.zeros(used[0], np.bool_), np.ones(used[0], np.bool_)
         is_start[bounds[:-1]] = True
@@ -211,7 +211,7 @@ def _find(ledger: LedgerArrays, key: int) -> int:
 
 
 @kernel
-def _count_plain(
+def count_plain(
     ledger: LedgerArrays, keys: Int64s, answers: Answers, counts: Int64s, shown: Int64s
 ) -> int:
     """How many examples come before the first that must be a run of its own."""
@@ -229,7 +229,7 @@ def _count_plain(
 
 
 @kernel
-def _enter(ledger: LedgerArrays, keys: Int64s, answers: Answers) -> None:
+def enter(ledger: LedgerArrays, keys: Int64s, answers: Answers) -> None:
     for index, key in enumerate(keys):
         if key:
             _append(ledger, key, answers.labels[answers.bounds[index] : answers.bounds[index + 1]])

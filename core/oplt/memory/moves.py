@@ -22,7 +22,7 @@ from oplt.compiled.arrays import Array
 from oplt.compiled.records import NONE
 from oplt.memory.rehearsal import recall
 from oplt.memory.remember import ALIKE, COPIES
-from oplt.memory.store import ExampleStore, Remembered
+from oplt.memory.store import ExampleStore
 
 # A change point needs so many witnesses, and this log-likelihood ratio.
 _WITNESSES, _SURE = 3, 9.0
@@ -54,17 +54,19 @@ class Move(NamedTuple):
     new: int
 
 
-def after_run(store: ExampleStore, age: int, run: Remembered) -> Iterator[Move]:
-    """The moves that are due at this age. Each must be made before the next is asked for."""
-    held, last = store.entries, len(run.schedule.in_run) - 1
-    if not len(held):
-        return
-    is_witness = held[-1]["instead"] and held[-1]["serial"] == age - 1
-    if is_witness and run.neighbours.cosines[last, COPIES - 1] >= ALIKE:
-        yield from _follow_copies(store)
-    period = max(_PERIOD, 2 ** len(held).bit_length() // (2 * _SCANS))
-    if age % period == 0:
-        yield from _follow_pairs(store, age, period)
+def after_run(store: ExampleStore, age: int, cosines: Array) -> Iterator[Move]:
+    """The moves that are due at this age. Each must be made before the next is asked for.
+
+    `cosines` are those of the last example's neighbours.
+    """
+    if cosines[COPIES - 1] >= ALIKE:
+        newest = store.entries[-1]
+        if newest["instead"] and newest["serial"] == age - 1:
+            yield from _follow_copies(store)
+    if age % _PERIOD == 0 and (size := len(store.entries)):
+        period = max(_PERIOD, 2 ** size.bit_length() // (2 * _SCANS))
+        if age % period == 0:
+            yield from _follow_pairs(store, age, period)
 
 
 def after_removal(store: ExampleStore, number: int) -> Iterator[Move]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oplt.compiled.arrays import Array, Bools, Int64s
-from oplt.compiled.jit import f32, inline, kernel, step
+from oplt.compiled.jit import allocating, f32, inline, kernel, step
 from oplt.compiled.records import NONE, Answers, Vectors, occurrences
 from oplt.compiled.table import mix
 from oplt.memory.entries import UNIT, StoreArrays, labels_of
@@ -40,10 +40,10 @@ class Schedule(NamedTuple):
     """By example: its entry if that may be held out, or else NONE."""
 
 
+@allocating
 def new_schedule(examples: int) -> Schedule:
-    order = np.empty(examples * (REHEARSALS + 1), np.int64)
-    in_run, skipped = np.empty((2, examples), np.bool_)
-    return Schedule(order, in_run, skipped, np.full(examples, NONE))
+    order, drawn = np.empty(examples * (REHEARSALS + 1), np.int64), np.full(examples, NONE)
+    return Schedule(order, np.empty(examples, np.bool_), np.empty(examples, np.bool_), drawn)
 
 
 @inline
@@ -63,24 +63,46 @@ def _surprise_of_none(store: StoreArrays) -> float:
 
 
 @step
-def count_runs(
-    stream: Stream, store: StoreArrays, answers: Answers, index: int, schedule: Schedule
-) -> float:
-    """Set `in_run` for an example, and return the probability that the trees learn it."""
+def look_at_runs(
+    stream: Stream, store: StoreArrays, answers: Answers, index: int
+) -> tuple[bool, float, float]:
+    """What an example would make of `in_run` and `sorted_share`, and the probability that the trees
+    learn it. It changes nothing."""
     # The stream's counts do not yet include the examples of this run.
     before = answers.labels[answers.bounds[0] : answers.bounds[index]]
     now, in_run, longest, fewest = stream.age + index, False, 1.0, np.inf
     for label in answers.labels[answers.bounds[index] : answers.bounds[index + 1]]:
-        own, examples = stream.labels[label], stream.counts[label] + occurrences(before, label) + 1
-        own.run, own.last = own.run + 1 if own.last == now else 0, now + 1
-        in_run |= own.run * math.log((now + 2) / examples) > _SURPRISE
-        longest, fewest = max(longest, own.run), min(fewest, examples)
+        run, examples = (
+            _run(stream, label, now),
+            stream.counts[label] + occurrences(before, label) + 1,
+        )
+        in_run |= run * math.log((now + 2) / examples) > _SURPRISE
+        longest, fewest = max(longest, run), min(fewest, examples)
     if answers.bounds[index] == answers.bounds[index + 1] and not answers.partial[index]:
         in_run = _surprise_of_none(store) > _SURPRISE
     # The first example of each run in a sorted file is unexpected too, so the share also decides.
-    stream.sorted_share[0] += (in_run - stream.sorted_share[0]) / _RECENT
-    schedule.in_run[index] = in_run or stream.sorted_share[0] > _SORTED_SHARE
-    return min(1.0, _LONG_RUN / min(longest, fewest)) if schedule.in_run[index] else 1.0
+    share = stream.sorted_share[0] + (in_run - stream.sorted_share[0]) / _RECENT
+    in_run |= share > _SORTED_SHARE
+    return in_run, share, min(1.0, _LONG_RUN / min(longest, fewest)) if in_run else 1.0
+
+
+@inline
+def _run(stream: Stream, label: int, now: int) -> float:
+    return stream.labels[label].run + 1 if stream.labels[label].last == now else 0.0  # type: ignore[no-any-return]
+
+
+@step
+def count_runs(
+    stream: Stream, store: StoreArrays, answers: Answers, index: int, schedule: Schedule
+) -> float:
+    """Set `in_run` for an example, and return the probability that the trees learn it."""
+    now = stream.age + index
+    schedule.in_run[index], stream.sorted_share[0], chance = look_at_runs(
+        stream, store, answers, index
+    )
+    for label in answers.labels[answers.bounds[index] : answers.bounds[index + 1]]:
+        stream.labels[label].run, stream.labels[label].last = _run(stream, label, now), now + 1
+    return chance
 
 
 @step

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from oplt.compiled.arrays import Array, Int64s, UInt32s
 from oplt.compiled.jit import inline, kernel, step
 from oplt.compiled.records import NONE, Answers, Vectors, holds
@@ -52,9 +50,8 @@ def remember(
         start, stop = vectors.bounds[index], vectors.bounds[index + 1]
         keys, values = vectors.keys[start:stop], vectors.values[start:stop]
         labels = answers.labels[answers.bounds[index] : answers.bounds[index + 1]]
-        rejected = answers.rejected_bounds[index + 1] - answers.rejected_bounds[index]
         id = arrivals.ids[arrivals.id_bounds[index] : arrivals.id_bounds[index + 1]]
-        cells = len(keys) + len(labels) + rejected + len(id)
+        cells = cells_of(arrivals, index)
         fits = entries.has_room(store, cells)
         if not (fits or (force and index == 0)):
             return index, length, cells
@@ -81,6 +78,20 @@ def remember(
         if earlier != NONE or is_urgent:
             return index + 1, length, 0
     return len(answers.partial), length, 0
+
+
+@inline
+def cells_of(arrivals: Arrivals, index: int) -> int:
+    """How many cells an example takes."""
+    answers, cells = arrivals.answers, 0
+    for bounds in (
+        arrivals.vectors.bounds,
+        answers.bounds,
+        answers.rejected_bounds,
+        arrivals.id_bounds,
+    ):
+        cells += bounds[index + 1] - bounds[index]
+    return cells
 
 
 @inline

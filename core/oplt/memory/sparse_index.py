@@ -248,9 +248,7 @@ def find(keys: Array, values: Array, scratch: SearchScratch, found: Neighbours, 
     for proposal in scratch.best[:kept]:
         number, place = heap.place_of(proposal), len(numbers)
         cosine = _cosine(store, number, scratch.input, square)
-        while (
-            cosine > 0 and place and (cosine, number) > (cosines[place - 1], numbers[place - 1])
-        ):
+        while cosine > 0 and place and (cosine, number) > (cosines[place - 1], numbers[place - 1]):
             place -= 1
             if place + 1 < len(numbers):
                 numbers[place + 1], cosines[place + 1] = numbers[place], cosines[place]
@@ -261,11 +259,13 @@ def find(keys: Array, values: Array, scratch: SearchScratch, found: Neighbours, 
 
 
 @kernel
-def find_all(store: StoreArrays, room: UInt32s, inputs: Vectors, familiar: Bools) -> Neighbours:
-    """An input that is not `familiar` has no neighbours."""
+def find_all(
+    store: StoreArrays, room: UInt32s, inputs: Vectors, familiar: Bools
+) -> tuple[Array, Array]:
+    """The entries and cosines of `Neighbours`. An input that is not `familiar` has none."""
     scratch, found = new_scratch(room), new_neighbours(store, len(familiar))
     for row in range(len(familiar)):
         start, stop = inputs.bounds[row], inputs.bounds[row + 1]
         stop = stop if familiar[row] else start
         find(inputs.keys[start:stop], inputs.values[start:stop], scratch, found, row)
-    return found
+    return found.entries, found.cosines

@@ -74,12 +74,14 @@ class ExampleStore(Stage):
     def __init__(self, settings: Settings, labels: Labels) -> None:
         self._settings, self._labels = settings, labels
         self._by_label, self._sorted_share = np.zeros(0, LABEL), np.zeros(1)
-        self._lock = ReadWriteLock()
+        self.lock, self.revision = ReadWriteLock(), 0
+        """It rises after entries have been renumbered, or their labels have changed."""
         self._hold(_allocate(0, 0, 1, 1))
 
     def _hold(self, arrays: StoreArrays) -> None:
-        with self._lock.writing:
+        with self.lock.writing:
             self.held = arrays
+            self.revision += 1
         self._bytes = sum(array.nbytes for array in arrays[1:]) - 2 * BUCKET_BYTES
 
     @property
@@ -113,19 +115,20 @@ class ExampleStore(Stage):
 
     def entry_of(self, id: str | None) -> int:
         """The last entry that had this id, though it may have been removed; or NONE."""
-        return entries.find_id(self.held, _pack([id], 1)[0])
+        return entries.find_id(self.held, pack_ids([id], 1)[0])
 
     def knows(self, id: str) -> tuple[bool, bool]:
         """Whether the id has an entry, and whether that is live. Any thread may ask."""
-        with self._lock.reading:
+        with self.lock.reading:
             number = self.entry_of(id)
             return number != NONE, number != NONE and not self.held.entries[number]["removed"]
 
     def find(self, vectors: Vectors, familiar: Array) -> Neighbours:
         """The nearest entries by the sparse index."""
-        with self._lock.reading:
+        with self.lock.reading:
             held = self.held
-            return sparse_index.find_all(held, sparse_index.workspace(held), vectors, familiar)
+            found = sparse_index.find_all(held, sparse_index.workspace(held), vectors, familiar)
+        return Neighbours(held, *found)
 
     def near(self, numbers: Array) -> Neighbours:
         """The nearest entries to these, themselves included."""
@@ -158,17 +161,20 @@ class ExampleStore(Stage):
         the rest sees the same store at each example, however the stream was cut.
         """
         total, force = len(answers.partial), False
-        self._by_label = lengthened(self._by_label, len(self._labels.names))
-        seed, counts = self._settings.seed, self._labels.counts
-        stream = Stream(age, seed, holds_out, counts, self._by_label, self._sorted_share)
-        packed_ids = _pack(ids, total)
+        stream, packed_ids = self.stream(age, holds_out), pack_ids(ids, total)
         replaced, schedule = np.empty(total, np.int64), new_schedule(total)
         while True:
             amended, found = self._amended(answers, ids), new_neighbours(self.held, total)
             arrivals = Arrivals(vectors, answers, amended, *packed_ids)
-            with self._lock.writing:
+            with self.lock.writing:
                 taken, length, lacked = remember.remember(
-                    stream, arrivals, force, sparse_index.workspace(self.held), found, replaced, schedule
+                    stream,
+                    arrivals,
+                    force,
+                    sparse_index.workspace(self.held),
+                    found,
+                    replaced,
+                    schedule,
                 )
             if taken:
                 break
@@ -178,6 +184,11 @@ class ExampleStore(Stage):
                 self._make_room(lacked)
         schedule = Schedule(schedule.order[:length], *(part[:taken] for part in schedule[1:]))
         return Remembered(found, replaced, amended.part(0, taken), schedule)
+
+    def stream(self, age: int, holds_out: bool) -> Stream:
+        self._by_label = lengthened(self._by_label, len(self._labels.names))
+        seed, counts = self._settings.seed, self._labels.counts
+        return Stream(age, seed, holds_out, counts, self._by_label, self._sorted_share)
 
     def _amended(self, answers: Answers, ids: Sequence[str | None]) -> Answers:
         """The answers as they are to be stored. A first one that amends an entry is taken alone."""
@@ -194,7 +205,7 @@ class ExampleStore(Stage):
         return Answers(*lists, np.array([partial]), completeness, answers.weights[:1])
 
     def remove(self, number: int, age: int) -> None:
-        with self._lock.writing:
+        with self.lock.writing:
             self.held.entries[number]["removed"] = age
 
     # Moving
@@ -223,11 +234,12 @@ class ExampleStore(Stage):
         """Put one label in the place of another. That undoes a move, or is noted as one."""
         held, (owners, places) = self.entries, self._cells_of(old)
         undoes = (held["moved_from"][numbers] == new + 1) & (held["moved_to"][numbers] == old + 1)
-        with self._lock.writing:
+        with self.lock.writing:
             self.held.cells[places[np.isin(owners, numbers)]] = new
             held["moved_from"][numbers] = np.where(undoes, 0, old + 1)
             held["moved_to"][numbers] = np.where(undoes, 0, new + 1)
             held["rivals"][numbers] = 0
+            self.revision += 1
 
     # Refitting
 
@@ -288,21 +300,23 @@ class ExampleStore(Stage):
         """After a merge, the examples of a label's parts are its own."""
         if any(number in self._labels.merged for number in changes.edited):
             places, cells = self._label_cells(), self.held.cells
-            with self._lock.writing:
+            with self.lock.writing:
                 owners = self._labels.owners()
                 cells[places] = owners[cells[places]]
                 for name in _NOTED_LABELS:
                     self.entries[name] = np.append(0, owners + 1)[self.entries[name]]
+                self.revision += 1
 
     def forget_unknown_labels(self) -> None:
         """After a failure, the registry may have dropped labels whose examples were stored."""
         held, places, cells = self.entries, self._label_cells(), self.held.cells
         unknown = places[cells[places] >= len(self._labels.names)]
-        with self._lock.writing:
+        with self.lock.writing:
             held["removed"][held["start"].searchsorted(unknown, "right") - 1] = 1
             cells[unknown] = 0
             for name in _NOTED_LABELS:
                 held[name][held[name] > len(self._labels.names)] = 0
+            self.revision += 1
 
     def _label_cells(self) -> Array:
         """Where the labels are, rejected ones included."""
@@ -382,7 +396,7 @@ def _flat(labels: Sequence[int]) -> tuple[Array, Array]:
     return np.array(labels, np.int64), bounds_from([len(labels)])
 
 
-def _pack(ids: Sequence[str | None], total: int) -> tuple[Array, Array]:
+def pack_ids(ids: Sequence[str | None], total: int) -> tuple[Array, Array]:
     """The cells of some ids, and their bounds."""
     if not any(ids):
         return _NO_CELLS, np.zeros(total + 1, np.int64)

@@ -11,13 +11,14 @@ go on between the steps, and every replica takes the same ones.
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 
 from oplt.candidates.source import Request, Source
 from oplt.candidates.trees import Trees
-from oplt.compiled.arrays import Array
+from oplt.compiled.arrays import Array, Bools
+from oplt.compiled.jit import kernel
 from oplt.compiled.records import NONE, Candidates
 from oplt.data.batch import Batch
 from oplt.labels.editing import text_to_teach
@@ -69,8 +70,8 @@ class Refit(Stage):
         assert isinstance(trees, Trees)
         assert isinstance(classifiers, Classifiers)
         self._store, self._trees, self._classifiers = store, trees, classifiers
-        self._record = np.zeros(1, STATE)
-        self._state = self._record[0]
+        self.record = np.zeros(1, STATE)
+        self._state = self.record[0]
         self._state["holds_out"] = 1
 
     @property
@@ -87,11 +88,7 @@ class Refit(Stage):
     def count(self, in_run: Array) -> None:
         """Count a run. An example is live, and in the order of real time, if it may answer a
         prediction. The others are part of a load."""
-        state = self._state
-        live = min(len(in_run), int(state["unanswered"]))
-        state["changes"] += len(in_run)
-        state["loaded"] += len(in_run) - live + np.count_nonzero(in_run[:live])
-        state["unanswered"] -= live
+        count(self.record, in_run)
 
     def count_names(self, names: int) -> None:
         self._state["names"] += names
@@ -200,11 +197,20 @@ class Refit(Stage):
         self._relearn(numbers)
 
     def arrays(self) -> dict[str, Array]:
-        return {"state": self._record}
+        return {"state": self.record}
 
     def check(self) -> None:
-        sound = within(self._record.view(np.int64), 0, 2**50) and self._state["size"] <= 2**20
+        sound = within(self.record.view(np.int64), 0, 2**50) and self._state["size"] <= 2**20
         require(sound and self._state["left"] <= 2 * _PASSES * self._state["size"], "a bad refit")
+
+
+@kernel
+def count(record: Annotated[Array, STATE], in_run: Bools) -> None:
+    state = record[0]
+    for is_in_run in in_run:
+        is_live = state.unanswered > 0
+        state.changes, state.unanswered = state.changes + 1, state.unanswered - is_live
+        state.loaded += is_in_run or not is_live
 
 
 def _scattered(places: Array, size: int, turn: int) -> Array:

@@ -11,14 +11,14 @@ most 1, and stay as they are.
 
 import math
 from collections.abc import Sequence
+from threading import Lock
 from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from oplt.compiled.arrays import Array, Float64Matrix, Float64s, Record
-from oplt.compiled.jit import inline, kernel, step
-from oplt.compiled.records import Candidates
-from oplt.compiled.sorting import sort_places
+from oplt.compiled.jit import inline, step
+from oplt.compiled.records import NONE
 from oplt.data.served import SHAPE
 from oplt.errors import InputError
 from oplt.ranking import collapse, habits, isotonic
@@ -129,7 +129,8 @@ class Calibration(Stage):
     version = 2
 
     def __init__(self, settings: Settings) -> None:
-        self._one_label = settings.one_label
+        self._one_label, self.lock = settings.one_label, Lock()
+        """Held by whatever changes the state, so that another thread's `summary` is whole."""
         counts = (
             np.zeros(BINS),
             np.zeros(SHAPE),
@@ -146,15 +147,19 @@ class Calibration(Stage):
         self.publish()
 
     def publish(self) -> None:
-        """Make copies of the state, which stay whole for other threads while learning goes on."""
-        tally, _, table, _, recent, waiting, _, checks, habit = self.state
-        parts = table[MAP], recent, waiting, checks, habit.selection, habit.offset
-        # NumPy copies a record field by field, which takes longer than all the other copies.
-        self.summary = Summary(np.frombuffer(tally.tobytes(), TALLY), *map(np.ndarray.copy, parts))
-        self.always_sampled = max(_YOUNG, int(tally["live_until"][0]))
+        """Make a copy of what predictions read, which stays whole while learning goes on."""
+        _, live_until, _, offset, *_ = self.state.tally.item()
+        self.always_sampled = max(_YOUNG, live_until)
         """The age up to which every example is sampled. Live feedback is scarce, and says most."""
-        factor = math.exp(tally["offset"][0])
-        self.scale = Scale(KNOTS, 1.0) if self._one_label else Scale(self.summary.values, factor)
+        values = self.state.table[MAP].copy()
+        self.scale = Scale(KNOTS, 1.0) if self._one_label else Scale(values, math.exp(offset))
+
+    @property
+    def summary(self) -> Summary:
+        tally, _, table, _, recent, waiting, _, checks, habit = self.state
+        parts = tally, table[MAP], recent, waiting, checks, habit.selection, habit.offset
+        with self.lock:
+            return Summary(*map(np.ndarray.copy, parts))
 
     def count_served(self, counts: Sequence[Sequence[int]], age: int) -> None:
         given = np.array(counts, np.float64) if np.shape(counts) == SHAPE else None
@@ -162,10 +167,11 @@ class Calibration(Stage):
             raise InputError("counts", f"must be {SHAPE[0]} rows of {SHAPE[1]} counts")
         # A load says nothing of the live feedback after it. Each error that passes for a fair one,
         # until the filter has noticed a change, lowers the ranker's scores by a point or two.
-        if age >= self.state.tally["live_until"][0]:
-            habits.start_anew(self.state.habit)
-        self.state.waiting[:] += given
-        self.state.tally["live_until"] = age + _LIVE
+        with self.lock:
+            if age >= self.state.tally["live_until"][0]:
+                habits.start_anew(self.state.habit)
+            self.state.waiting[:] += given
+            self.state.tally["live_until"] = age + _LIVE
         self.publish()
 
     def doubt_scores(self) -> None:
@@ -191,27 +197,23 @@ def cost_bound(scale: Scale, threshold: float) -> float:
     return 1e-4 - math.log(raw) if raw > 0 else math.inf
 
 
-@kernel
-def calibrate(scale: Scale, costs: Float64s) -> Array:
-    result = np.empty(len(costs))
-    for index in range(len(costs)):
-        result[index] = shifted(
-            isotonic.mapped(scale.values, math.exp(-costs[index])), scale.factor
-        )
-    return result
+@inline
+def calibrate(scale: Scale, cost: float) -> float:
+    return shifted(isotonic.mapped(scale.values, math.exp(-cost)), scale.factor)
 
 
-@kernel
-def count_scores(candidates: Candidates) -> Array:
-    """The best raw scores of each input, counted by row and bin."""
-    counts, places = np.zeros(SHAPE, np.int64), np.arange(len(candidates.costs))
-    for row in range(len(candidates.bounds) - 1):
-        by_cost = places[candidates.bounds[row] : candidates.bounds[row + 1]]
-        sort_places(by_cost, candidates.costs)
-        counts[BEST, habits.bin_of(candidates.costs[by_cost[0]] if len(by_cost) else np.inf)] += 1
-        for at in by_cost[:TOP]:
-            counts[LISTED, habits.bin_of(candidates.costs[at])] += candidates.costs[at] < np.inf
-    return counts
+@step
+def count_scores(costs: Array, counts: Array) -> None:
+    """Count an input's best raw scores, by row and bin."""
+    last, last_at = -np.inf, NONE
+    for place in range(TOP):
+        least, least_at = np.inf, NONE
+        for at, cost in enumerate(costs):
+            if cost < least and (cost, at) > (last, last_at):
+                least, least_at = cost, at
+        counts[BEST, habits.bin_of(least)] += place == 0
+        counts[LISTED, habits.bin_of(least)] += least < np.inf
+        last, last_at = least, least_at
 
 
 @inline

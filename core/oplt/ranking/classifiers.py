@@ -55,41 +55,41 @@ class Classifiers(Source):
     def __init__(self, recipe: Recipe, labels: Labels, store: ExampleStore) -> None:
         self._max_memory, self._labels, self._store = recipe.settings.max_memory, labels, store
         cells = np.zeros(_LEAST_WEIGHTS, np.int16)
-        self._weights = Weights(cells, bool(recipe.features.classifiers_take_roots))
+        self.weights = Weights(cells, bool(recipe.features.classifiers_take_roots))
 
     @property
     def bytes(self) -> int:
-        return self._weights.cells.nbytes
+        return self.weights.cells.nbytes
 
     def holdings(self) -> dict[str, int]:
-        return {"ranker weights": len(self._weights.cells)}
+        return {"ranker weights": len(self.weights.cells)}
 
     def propose(self, request: Request, evidence: Evidence) -> None:
-        _describe_all(self._weights, evidence, self.first_column, request.inputs.vectors)
+        describe_all(self.weights, evidence, self.first_column, request.inputs.vectors)
 
     def learn(self, run: Run, evidence: Evidence) -> None:
         if remembered := run.remembered:
             examples = run.inputs.vectors, run.rows, run.trains, run.age, remembered.replaced
             found, order = remembered.neighbours, remembered.schedule.order
-            _learn(self._weights, evidence, self.first_column, *examples, found, order)
+            learn_run(self.weights, evidence, self.first_column, *examples, found, order)
 
     def withdraw(self, store: StoreArrays, number: int) -> None:
-        _take_out(self._weights, store, np.array([number]))
+        _take_out(self.weights, store, np.array([number]))
 
     def set_aside(self, numbers: Array) -> None:
         """Take these entries out, until they are next visited."""
-        _take_out(self._weights, self._store.held, numbers)
+        _take_out(self.weights, self._store.held, numbers)
 
     def rehearse(self, numbers: Array, seed: int, near: Array | None = None) -> None:
         """Visit entries. Each is offered the labels of its row of `near`, and of random entries."""
         near = np.zeros((len(numbers), 0), np.int64) if near is None else near
-        _rehearse(self._weights, self._store.held, numbers, seed, near)
+        _rehearse(self.weights, self._store.held, numbers, seed, near)
 
     def maintain(self, n_labels: int) -> None:
         wanted = max(
-            len(self._weights.cells), _WEIGHTS_PER_CELL * int(self._store.held.used[0]["cells"])
+            len(self.weights.cells), _WEIGHTS_PER_CELL * int(self._store.held.used[0]["cells"])
         )
-        old, size = self._weights.cells, self._size_for(wanted)
+        old, size = self.weights.cells, self._size_for(wanted)
         if size == len(old):
             return
         new = self._empty(size)
@@ -100,10 +100,10 @@ class Classifiers(Source):
             _add_all(rest := new._replace(cells=old.copy()), self._store.held, -1)
             new.cells.reshape(-1, len(old))[:] = rest.cells
             _add_all(new, self._store.held, 1)
-        self._weights = new
+        self.weights = new
 
     def _empty(self, size: int) -> Weights:
-        return self._weights._replace(cells=zeros(size, np.int16))
+        return self.weights._replace(cells=zeros(size, np.int16))
 
     def _size_for(self, wanted: int) -> int:
         most = min(int(self._max_memory * _MEMORY_SHARE) // 2, 2**31)
@@ -111,7 +111,7 @@ class Classifiers(Source):
 
     def resize(self, settings: Settings) -> None:
         self._max_memory = settings.max_memory
-        if self._size_for(len(self._weights.cells)) < len(self._weights.cells):
+        if self._size_for(len(self.weights.cells)) < len(self.weights.cells):
             self.maintain(0)
 
     def follow(self, changes: LabelChanges) -> None:
@@ -131,22 +131,22 @@ class Classifiers(Source):
     # The model file
 
     def header(self) -> Any:
-        return len(self._weights.cells)
+        return len(self.weights.cells)
 
     def restore(self, header: Any) -> None:
         require(count(header) == self._size_for(max(1, header)), "the classifiers' size is wrong")
-        self._weights = self._empty(header)
+        self.weights = self._empty(header)
 
     def arrays(self) -> dict[str, Array]:
         """Any bits are safe to use, so there is nothing to check."""
-        return {"weights": self._weights.cells}
+        return {"weights": self.weights.cells}
 
     def convert(self, buckets: Array, features: Array) -> None:
         """Take over the weights of a file of version 2, once the store is loaded and checked."""
         from oplt.ranking.keyed_weights import carry
 
-        self._weights = self._empty(self._size_for(max(1 << 20, 2 * len(buckets))))
-        carry(buckets, self._weights.cells, features, len(self._labels.names), self._store)
+        self.weights = self._empty(self._size_for(max(1 << 20, 2 * len(buckets))))
+        carry(buckets, self.weights.cells, features, len(self._labels.names), self._store)
         self.follow(LabelChanges([*self._labels.merged], {}))
 
 
@@ -175,14 +175,14 @@ def _describe(
 
 
 @kernel
-def _describe_all(weights: Weights, evidence: Evidence, first: int, inputs: Vectors) -> None:
+def describe_all(weights: Weights, evidence: Evidence, first: int, inputs: Vectors) -> None:
     margins = np.empty(evidence.labels.shape[1], np.float32)
     for row in range(len(evidence.lengths)):
         _describe(weights, evidence, row, first, inputs, row, margins)
 
 
 @kernel
-def _learn(
+def learn_run(
     weights: Weights,
     evidence: Evidence,
     first: int,

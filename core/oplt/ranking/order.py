@@ -1,58 +1,101 @@
-"""Sorting candidates, and cutting them to what a query asks for."""
+"""Scoring candidates, sorting them, and cutting them to what a query asks for."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from oplt.compiled.arrays import Array, Float64s, Int64s
-from oplt.compiled.jit import kernel
+from oplt.compiled.arrays import Array, Float32s, Float64s, Int64s
+from oplt.compiled.jit import inline, kernel, step
 from oplt.compiled.records import Candidates
 from oplt.compiled.sorting import sort_places
 from oplt.data.results import Label, Ranking
+from oplt.data.served import SHAPE
+from oplt.ranking.calibration import Scale, calibrate, count_scores
+from oplt.ranking.known import Gains, gain_of
 
 
-def best(
-    candidates: Candidates, keys: Array, scores: Array, k: int, names: Sequence[Label]
-) -> list[Ranking]:
-    """For each input, the `k` candidates with the least finite keys, and their scores.
+class Choice(NamedTuple):
+    """A query in the labels' numbers."""
 
-    Labels with equal keys go by name, so that the order does not depend on which came first.
-    """
-    places, labels, kept, bounds, tied = _sort(*candidates[::2], keys, scores, k)
-    pairs = list(zip(map(names.__getitem__, labels.tolist()), kept.tolist(), strict=True))
-    rankings = [pairs[start:stop] for start, stop in pairwise(bounds.tolist())]
-    for row in tied.tolist():
-        keyed = zip(keys[places[bounds[row] : bounds[row + 1]]], rankings[row], strict=True)
-        ordered = sorted(keyed, key=lambda entry: (entry[0], str(entry[1][0])))
-        rankings[row] = [pair for _, pair in ordered[:k]]
-    return rankings
+    k: int
+    threshold: float
+    listed: Int64s
+    """Sorted. The labels that are allowed if `includes`, and else those that are not."""
+    includes: bool
+    penalties: Float32s
+    """Empty, or by label what is added to its cost to order it."""
+    gains: Gains
+
+
+Chosen = tuple[Array, Array, Array, Array, bool, Array]
+"""The labels, scores, keys and bounds of those kept, whether any tie, and `count_scores`."""
+
+
+@inline
+def _is_allowed(choice: Choice, label: int) -> bool:
+    at = np.searchsorted(choice.listed, label)
+    return bool(at < len(choice.listed) and choice.listed[at] == label) == choice.includes
+
+
+@step
+def _judge(
+    label: int, cost: float, chance: float, scale: Scale, choice: Choice
+) -> tuple[float, float]:
+    """A candidate's score, and the key that orders it: infinite if it is not wanted."""
+    if choice.gains.prior < 1:
+        cost = math.log1p(math.expm1(cost) * math.exp(-gain_of(choice.gains, label)))
+    score = calibrate(scale, cost) * chance
+    # A label that has come since the penalties is as rare as can be.
+    key = cost + choice.penalties[label] if 0 <= label < len(choice.penalties) else cost
+    return score, key if score >= choice.threshold and _is_allowed(choice, label) else math.inf
 
 
 @kernel
-def _sort(
-    labels: Int64s, bounds: Int64s, keys: Float64s, scores: Float64s, k: int
-) -> tuple[Array, Array, Array, Array, Array]:
-    """The places, labels, scores and bounds of those kept; and the inputs that have a tie.
+def choose(candidates: Candidates, chances: Float64s, scale: Scale, choice: Choice) -> Chosen:
+    """For each input, the `k` candidates with the least keys, and any that ties with the last.
 
-    Any candidate that ties with the k-th is kept too.
+    Each input's scores are multiplied by its chance of being in scope.
     """
-    places, ends = np.empty(len(keys), np.int64), np.zeros(len(bounds), np.int64)
-    tied, ties, count = np.empty(len(bounds), np.int64), 0, 0
+    total, (labels, costs, bounds) = len(candidates.labels), candidates
+    scores, keys, places = np.empty(total), np.empty(total), np.empty(total, np.int64)
+    ends, counts, count, has_tie = (
+        np.zeros(len(bounds), np.int64),
+        np.zeros(SHAPE, np.int64),
+        0,
+        False,
+    )
     for row in range(len(bounds) - 1):
         first = last = count
-        for place in range(bounds[row], bounds[row + 1]):
-            places[last] = place
-            last += keys[place] < np.inf
+        count_scores(costs[bounds[row] : bounds[row + 1]], counts)
+        for at in range(bounds[row], bounds[row + 1]):
+            scores[at], keys[at] = _judge(labels[at], costs[at], chances[row], scale, choice)
+            places[last], last = at, last + (keys[at] < np.inf)
         sort_places(places[first:last], keys)
-        has_tie = False
         while count < last:
             equal = count > first and keys[places[count]] == keys[places[count - 1]]
-            if count - first >= k and not equal:
+            if count - first >= choice.k and not equal:
                 break
             has_tie, count = has_tie | equal, count + 1
-        tied[ties], ties, ends[row + 1] = row, ties + has_tie, count
-    kept_labels, kept_scores = np.empty(count, np.int64), np.empty(count)
-    for at in range(count):
-        kept_labels[at], kept_scores[at] = labels[places[at]], scores[places[at]]
-    return places, kept_labels, kept_scores, ends, tied[:ties]
+        ends[row + 1] = count
+    kept_labels, kept_scores, kept_keys = (
+        np.empty(count, np.int64),
+        np.empty(count),
+        np.empty(count),
+    )
+    for at, place in enumerate(places[:count]):
+        kept_labels[at], kept_scores[at], kept_keys[at] = labels[place], scores[place], keys[place]
+    return kept_labels, kept_scores, kept_keys, ends, has_tie, counts
+
+
+def as_rankings(chosen: Chosen, k: int, names: Sequence[Label]) -> list[Ranking]:
+    """Labels with equal keys go by name, so that the order does not depend on which came first."""
+    labels, scores, keys, bounds, has_tie, _ = chosen
+    pairs = list(zip(map(names.__getitem__, labels.tolist()), scores.tolist(), strict=True))
+    if not has_tie:
+        return [pairs[start:stop] for start, stop in pairwise(bounds.tolist())]
+    keyed = [(key, str(pair[0]), pair) for key, pair in zip(keys.tolist(), pairs, strict=True)]
+    rows = (sorted(keyed[start:stop])[:k] for start, stop in pairwise(bounds.tolist()))
+    return [[pair for _, _, pair in row] for row in rows]

@@ -74,6 +74,7 @@ class Judged(NamedTuple):
     """Of the first label that applied, among all candidates, or `NONE`."""
 
 
+@allocating
 def new_judged(rows: int) -> Judged:
     shape = rows, SHORTLIST
     return Judged(

@@ -17,7 +17,6 @@ from oplt.compiled.jit import allocating, kernel, step
 from oplt.compiled.lanes import LANES
 from oplt.compiled.records import Candidates, holds, lengthened
 from oplt.compiled.sorting import sort_places
-from oplt.labels.counting import choose_samples
 from oplt.labels.registry import Labels
 from oplt.ranking import network
 from oplt.ranking.label_sets import SIZES, marginals
@@ -39,7 +38,8 @@ class Ranker(Stage):
     def __init__(self, settings: Settings, labels: Labels, priors: Mapping[str, float]) -> None:
         """`priors` has the network's inputs by name, in the order of the evidence's columns."""
         self._one_label, self._labels, self._inputs = settings.one_label, labels, list(priors)
-        self._every = _EVERY_WITH_EMBEDDINGS if settings.embedding_size else 1
+        self.sampling = _EVERY_WITH_EMBEDDINGS if settings.embedding_size else 1, _ALWAYS
+        """The examples that it wants to learn from, as `choose_samples` takes them."""
         layers = np.zeros((2, len(priors) + 1, LANES), np.float32)
         # Legacy seeding, as NumPy promises that its numbers never change.
         random = np.random.RandomState(settings.seed)
@@ -49,13 +49,9 @@ class Ranker(Stage):
             np.array([*priors.values()]), layers, np.zeros(0, LABEL), np.zeros((2, SIZES + 1))
         )
 
-    def choose_samples(self, age: int, partial: Array) -> Array:
-        """Which of a run's examples it wants to learn from."""
-        return choose_samples(age, self._every, _ALWAYS, partial)
-
     def rank(self, evidence: Evidence, tail: Candidates, age: int) -> Candidates:
         """The candidates with their costs, and after them the rest of the tail."""
-        return Candidates(*_rank(self.network, evidence, tail, age, self._one_label))
+        return Candidates(*rank(self.network, evidence, tail, age, self._one_label))
 
     def copy_to_train(self) -> Network:
         """So that another thread's ranking sees a whole network. Assign it back afterwards."""
@@ -149,7 +145,7 @@ def score(
 
 
 @kernel
-def _rank(
+def rank(
     net: Network, evidence: Evidence, tail: Candidates, age: int, one_label: bool
 ) -> tuple[Array, Array, Array]:
     size, end = len(tail.labels) + evidence.lengths.sum(), 0

@@ -26,7 +26,7 @@ import numpy as np
 
 from oplt.candidates.evidence import EXAMPLES, MENTION, Evidence
 from oplt.candidates.source import Inputs, Run
-from oplt.compiled.arrays import Array, Float32s, Float64Matrix, Float64s, Int64s
+from oplt.compiled.arrays import Array, Float32s, Float64Matrix, Int64s
 from oplt.compiled.jit import inline, kernel, step
 from oplt.compiled.records import NONE, Answers
 from oplt.stage import Stage
@@ -69,29 +69,28 @@ class Scope(Stage):
         """`columns` names those of the evidence, from `first` on."""
         names = "neighbours.nearest_of_all", "embeddings.mean_nearness"
         self._columns = [first + columns.index(one) if one in columns else NONE for one in names]
-        self._counts = np.zeros((2, _LABELS + 1))
-        """It is replaced whole, so that another thread's `lower` sees whole counts."""
+        self.counts = np.zeros((2, _LABELS + 1))
+        """It is replaced whole, so that another thread's `chances` sees whole counts."""
 
     def _signals(self, inputs: Inputs) -> Signals:
         packed = inputs.packed
         return Signals(inputs.known, packed.text_bounds, packed.field_bounds, *self._columns)
 
-    def lower(self, scores: Array, bounds: Array, inputs: Inputs, evidence: Evidence) -> None:
-        """Multiply each input's scores by P(in scope). Without a ranker, no evidence is read."""
-        _lower(self._counts, self._signals(inputs), evidence, scores, bounds)
+    def chances(self, inputs: Inputs, evidence: Evidence) -> Array:
+        """Each input's P(in scope). Without a ranker, no evidence is read."""
+        return chances(self.counts, self._signals(inputs), evidence)
 
-    def learn(self, run: Run, evidence: Evidence) -> Array:
-        """For each row of the evidence, P(in scope) as it was just before that example."""
-        counts = self._counts.copy()
-        chances = _learn(counts, self._signals(run.inputs), evidence, run.answers, run.rows)
-        self._counts = counts
-        return chances
+    def learn(self, run: Run, evidence: Evidence, scores: Array) -> None:
+        """Multiply each row of `scores` by P(in scope), as it was just before that example."""
+        counts = self.counts.copy()
+        learn_run(counts, self._signals(run.inputs), evidence, run.answers, run.rows, scores)
+        self.counts = counts
 
     def arrays(self) -> dict[str, Array]:
-        return {"counts": self._counts}
+        return {"counts": self.counts}
 
     def check(self) -> None:
-        require(within(self._counts, 0, 2**53), "bad counts of likeness")
+        require(within(self.counts, 0, 2**53), "bad counts of likeness")
 
 
 @step
@@ -137,25 +136,29 @@ def _chance(counts: Array, likeness: Array, named: float) -> float:
 
 
 @kernel
-def _lower(
-    counts: Float64Matrix, signals: Signals, evidence: Evidence, scores: Float64s, bounds: Int64s
-) -> None:
-    likeness = np.empty(2)
-    for row in range(len(bounds) - 1):
-        chance = _chance(counts, likeness, _measure(signals, row, evidence, row, likeness))
-        for at in range(bounds[row], bounds[row + 1]):
-            scores[at] *= chance
+def chances(counts: Float64Matrix, signals: Signals, evidence: Evidence) -> Array:
+    result, likeness = np.empty(len(signals.known)), np.empty(2)
+    for row in range(len(result)):
+        result[row] = _chance(counts, likeness, _measure(signals, row, evidence, row, likeness))
+    return result
 
 
 @kernel
-def _learn(
-    counts: Float64Matrix, signals: Signals, evidence: Evidence, answers: Answers, rows: Int64s
-) -> Array:
-    chances, likeness = np.empty(len(evidence.lengths)), np.empty(2)
+def learn_run(
+    counts: Float64Matrix,
+    signals: Signals,
+    evidence: Evidence,
+    answers: Answers,
+    rows: Int64s,
+    scores: Float64Matrix,
+) -> None:
+    likeness = np.empty(2)
     for index, row in enumerate(rows):
         if row == NONE:
             continue
-        chances[row] = _chance(counts, likeness, _measure(signals, index, evidence, row, likeness))
+        chance = _chance(counts, likeness, _measure(signals, index, evidence, row, likeness))
+        for place in range(scores.shape[1]):
+            scores[row, place] *= chance
         labels = answers.labels[answers.bounds[index] : answers.bounds[index + 1]]
         for kind, own in enumerate(likeness):
             if len(labels) and own != _ABSENT:
@@ -163,7 +166,6 @@ def _learn(
                 counts[kind, _LABELS] = max(counts[kind, _LABELS], labels[-1] + 1)
                 if 0 < own < _REPEAT:
                     _count(counts[kind], own)
-    return chances
 
 
 @inline

@@ -46,11 +46,12 @@ def retrain(
 def recalibrate(stage: Calibration, judged: Judged, share: float, one_label: bool) -> None:
     """Likewise for the calibration, and for the belief that its scores are off."""
     state, prior = stage.state, habits.new_habit()
-    for name in ("belief", "selection", "offset"):
-        own: Array = getattr(state.habit, name)
-        own += share * (getattr(prior, name) * own.sum() - own)
-    state.tally["offset"] *= 1 - share
-    _count(state, judged, 1 - share, one_label)
+    with stage.lock:
+        for name in ("belief", "selection", "offset"):
+            own: Array = getattr(state.habit, name)
+            own += share * (getattr(prior, name) * own.sum() - own)
+        state.tally["offset"] *= 1 - share
+        _count(state, judged, 1 - share, one_label)
     stage.publish()
 
 

@@ -6,10 +6,13 @@ import random
 
 import numpy as np
 import pytest
+from scipy import sparse
+from sklearn.preprocessing import normalize
 
 from oplt import OPLT, Example
 from oplt.compiled.records import NONE
 from oplt.features import inputs
+from oplt.memory.rehearsal import recall
 from tests.core.streams import about, examples, names, score, stream, trained
 
 
@@ -158,6 +161,45 @@ def test_a_known_label_raises_those_that_go_with_it():
     pairs = [rng.randrange(30) for _ in range(900)]
     model.learn_many(["a record"] * 900, [[f"a{n}", f"b{n}"] for n in pairs])
     assert all(f"b{n}" in names(model.rank_one("a record", 3, known=[f"a{n}"])) for n in range(30))
+
+
+def test_the_index_of_known_labels_follows_the_store():
+    model, more = OPLT(max_memory="2MB"), examples(4000, 40, noise=10)
+    for start in range(0, len(more), 500):
+        model.learn_examples(more[start : start + 500])
+        model.learn_examples([Example(about(7), labels=("label 3", f"new {start}"), id="r")])
+        if start == 1000:
+            model.merge_labels(["label 2"], "label 3")
+        copy, query = pickle.loads(pickle.dumps(model)), {"known": ["label 3", "label 30"], "k": 9}
+        assert model.rank_one(about(7), **query) == copy.rank_one(about(7), **query)
+    assert len(remembered(model)) < len(more)
+
+
+def test_the_neighbours_are_the_nearest_live_entries_by_their_true_cosines():
+    model = OPLT()
+    model.learn_examples(examples(300, 60))
+    # These fill the best places in the index, and are then withdrawn.
+    model.learn_examples([Example(about(9), labels=("gone",), id=f"r{n}") for n in range(40)])
+    for n in range(40):
+        model.withdraw(f"r{n}")
+    store, texts = model._model.store, [about(9), *stream(20, 60, seed=5)[0]]
+
+    def matrix(vectors):
+        keys, values, bounds = (part[: vectors.bounds[-1]] for part in vectors)
+        values = values * ~np.isin(np.arange(len(values)), bounds - 1)  # The bias.
+        return normalize(
+            sparse.csr_array((values, keys % 999_983, bounds), (len(bounds) - 1, 999_983))
+        )
+
+    live, asked = (
+        store.learnable(np.arange(len(store.entries))),
+        model._model.inputs(texts, range(21)),
+    )
+    true = (matrix(asked.vectors) @ matrix(recall(store.held, live)[0]).T).toarray()
+    _, numbers, cosines = store.find(asked.vectors, asked.familiar)
+    assert np.isin(numbers[0], live).all()
+    assert np.median(abs(cosines[:, :3] - -np.sort(-true)[:, :3])) < 1e-3
+    assert np.allclose(cosines[:, 0], true.max(axis=1), atol=0.06)
 
 
 def test_a_merge_does_not_turn_a_rejection_against_the_label_that_was_given():

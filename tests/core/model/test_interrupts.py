@@ -44,7 +44,7 @@ def test_an_interrupted_batch_leaves_the_model_of_its_first_examples(monkeypatch
 
 def test_an_interrupted_prediction_leaves_the_model_free_to_learn(monkeypatch):
     model = trained()
-    interrupt_in(monkeypatch, "search", search)
+    interrupt_in(monkeypatch, "workspace", search)
     with pytest.raises(KeyboardInterrupt):
         model.rank_one("t1w1")
     model.learn_one("more", ["new"])

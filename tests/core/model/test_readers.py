@@ -41,8 +41,8 @@ def protect(model):
     parts.calibration.scale = scale._replace(values=protected(scale.values))
     if ranker := parts.ranker:
         classifiers = parts.stages["classifiers"]
-        weights = classifiers._weights
-        classifiers._weights = weights._replace(cells=protected(weights.cells))
+        weights = classifiers.weights
+        classifiers.weights = weights._replace(cells=protected(weights.cells))
         for owner, name in (ranker, "network"), (parts.store, "held"):
             arrays = getattr(owner, name)
             setattr(owner, name, arrays._make(map(protected, arrays)))

@@ -48,7 +48,7 @@ def test_they_reach_the_optimum_that_a_general_solver_finds():
     assert abs(flattened @ expected.T).max() > 3
     compiled = numba.njit(score)
     for x, phi in zip(inputs, flattened, strict=True):
-        compiled(classifiers._weights, features, x, margins)
+        compiled(classifiers.weights, features, x, margins)
         # A change under 0.02 is not made.
         assert margins == pytest.approx(expected @ phi, abs=0.2)
 

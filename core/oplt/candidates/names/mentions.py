@@ -20,7 +20,7 @@ from oplt.compiled.arrays import (
     UInt8s,
     UInt32s,
 )
-from oplt.compiled.jit import f32, i64, inline, kernel, step, u64
+from oplt.compiled.jit import allocating, f32, i64, inline, kernel, step, u64
 from oplt.compiled.lanes import lowest_bit
 from oplt.compiled.records import NONE
 from oplt.compiled.table import BUCKET_WORDS
@@ -270,7 +270,7 @@ def _compare_all(
             _compare(arrays, text, names[at], found, row)
 
 
-@kernel
+@allocating
 def find(
     arrays: NameIndex,
     characters: UInt32s,

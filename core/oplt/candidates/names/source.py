@@ -12,7 +12,7 @@ import numpy as np
 
 from oplt.candidates.evidence import Evidence
 from oplt.candidates.names import mentions
-from oplt.candidates.names.describe import COLUMNS, describe
+from oplt.candidates.names.describe import COLUMNS, PROPOSALS, describe, propose
 from oplt.candidates.names.mentions import ENTRY, ENTRY_BITS, Mentions, NameIndex
 from oplt.candidates.source import Request, Run, Source
 from oplt.compiled.arena import zeros
@@ -23,7 +23,7 @@ from oplt.data.edits import LabelChanges
 from oplt.features import characters
 from oplt.features.weigh import Packed
 from oplt.labels.registry import Labels
-from oplt.memory.entries import MENTIONS
+from oplt.memory.entries import StoreArrays
 from oplt.settings import Settings
 from oplt.storage.checks import count, require, within
 
@@ -41,24 +41,24 @@ class Names(Source):
     Ranking takes no lock: names are only appended, and the arrays are replaced all at once.
     """
 
-    name, columns, proposals = "names", COLUMNS, 8
+    name, columns, proposals = "names", COLUMNS, PROPOSALS
 
     def __init__(self, settings: Settings, labels: Labels) -> None:
         self._labels, self._budget = labels, int(settings.max_memory * _MEMORY_SHARE)
-        self._arrays, self._count = _allocate(0, 0), 0
+        self.index, self._count = _allocate(0, 0), 0
         self._indexed = 0
         """The labels below this number have been indexed, or skipped."""
 
     @property
     def bytes(self) -> int:
-        return int(_bytes(len(self._arrays.entries) - 1, len(self._arrays.keys)))
+        return int(_bytes(len(self.index.entries) - 1, len(self.index.keys)))
 
     def holdings(self) -> dict[str, int]:
-        return {"indexed names": int((self._arrays.entries["label"][: self._count] != NONE).sum())}
+        return {"indexed names": int((self.index.entries["label"][: self._count] != NONE).sum())}
 
     def propose(self, request: Request, evidence: Evidence) -> None:
         rows = np.arange(len(evidence.lengths))
-        describe(evidence, self.first_column, self._find(request.inputs.packed, rows != NONE), rows)
+        self._propose(request.inputs.packed, evidence, rows, rows[:0], request.neighbours.store)
 
     def propose_held_out(self, request: Request, numbers: Array, evidence: Evidence) -> None:
         entries = request.neighbours.store.entries[numbers]
@@ -67,26 +67,15 @@ class Names(Source):
         describe(evidence, self.first_column, found, np.arange(len(numbers)))
 
     def learn(self, run: Run, evidence: Evidence) -> None:
-        if not run.remembered:
-            return
-        drawn = run.remembered.schedule.drawn
-        if not (wanted := (drawn != NONE) | (run.rows != NONE)).any():
-            return
-        found = self._find(run.inputs.packed, wanted)
-        describe(evidence, self.first_column, found, run.rows)
-        # No text is kept, so an entry that may be held out keeps what its text mentions.
-        if len(rows := ((drawn != NONE) & (found.labels[:, 0] != NONE)).nonzero()[0]):
-            entries, numbers = run.remembered.neighbours.store.entries, drawn[rows]
-            labels, *parts = (part[rows, :MENTIONS] for part in found)
-            entries["mentioned"][numbers] = labels + 1
-            entries["mention_bits"][numbers] = np.stack(parts, 1).astype(np.float16).view(np.int16)
+        if remembered := run.remembered:
+            drawn, store = remembered.schedule.drawn, remembered.neighbours.store
+            self._propose(run.inputs.packed, evidence, run.rows, drawn, store)
 
-    def _find(self, inputs: Packed, wanted: Array) -> Mentions:
-        shape = len(wanted), self.proposals
-        found = Mentions(np.full(shape, NONE), *np.zeros((2, *shape), np.float32))
-        if self._count:
-            mentions.find(self._arrays, characters.TABLE, inputs, wanted, found)
-        return found
+    def _propose(
+        self, inputs: Packed, evidence: Evidence, rows: Array, drawn: Array, store: StoreArrays
+    ) -> None:
+        first = self.first_column
+        propose(self.index, characters.TABLE, inputs, evidence, first, rows, drawn, store.entries)
 
     def follow(self, changes: LabelChanges) -> None:
         self._index(len(self._labels.names), changes.edited)
@@ -98,7 +87,7 @@ class Names(Source):
         """Index the new labels below number `leaves`, and index the `changed` ones again."""
         labels, names, owners = self._labels, [], []
         if changed:
-            held = self._arrays.entries["label"]
+            held = self.index.entries["label"]
             held[np.isin(held, [leaf for n in changed for leaf in labels.leaves_of(n)])] = NONE
         for number in sorted({*changed, *range(self._indexed, leaves)}):
             if labels.numbers[labels.names[number]] == number and not labels.is_retired(number):
@@ -117,7 +106,7 @@ class Names(Source):
         return [name[:_LONGEST] for name in names]
 
     def _add(self, keys: Array, bounds: Array, owners: Array) -> None:
-        arrays, first = self._arrays, self._count
+        arrays, first = self.index, self._count
         used = int(arrays.entries["start"][first])
         if first + len(owners) < len(arrays.entries) and used + len(keys) <= len(arrays.keys):
             self._count = self._append(arrays, first, keys, bounds, owners)
@@ -126,9 +115,9 @@ class Names(Source):
 
     def _rebuild(self, keys: Array, bounds: Array, owners: Array) -> None:
         """Rebuild the index with room to grow. Past the budget, the oldest names are kept."""
-        held = self._arrays.entries[: self._count + 1]
+        held = self.index.entries[: self._count + 1]
         lengths, is_kept = np.diff(held["start"]), held["label"][:-1] != NONE
-        old_keys = self._arrays.keys[: held["start"][-1]][np.repeat(is_kept, lengths)]
+        old_keys = self.index.keys[: held["start"][-1]][np.repeat(is_kept, lengths)]
         keys, owners = np.append(old_keys, keys), np.append(held["label"][:-1][is_kept], owners)
         bounds = np.cumsum(np.concatenate([[0], lengths[is_kept], np.diff(bounds)]))
         needs = _bytes(np.arange(len(bounds)), bounds)[: 2 ** (ENTRY_BITS - 1)]
@@ -141,7 +130,7 @@ class Names(Source):
         self._count = self._append(
             arrays, 0, keys[: bounds[kept]], bounds[: kept + 1], owners[:kept]
         )
-        self._arrays = arrays
+        self.index = arrays
 
     def _append(
         self, arrays: NameIndex, first: int, keys: Array, bounds: Array, owners: Array
@@ -159,18 +148,18 @@ class Names(Source):
             self._rebuild(np.zeros(0, np.uint32), np.zeros(1, np.int64), np.zeros(0, np.int64))
 
     def header(self) -> Any:
-        return [self._indexed, self._count, len(self._arrays.entries) - 1, len(self._arrays.keys)]
+        return [self._indexed, self._count, len(self.index.entries) - 1, len(self.index.keys)]
 
     def restore(self, header: Any) -> None:
         self._indexed, self._count, names, keys = map(count, header)
         require(self._count <= names and _bytes(names, keys) <= self._budget, "too many names")
-        self._arrays = _allocate(names, keys)
+        self.index = _allocate(names, keys)
 
     def arrays(self) -> dict[str, Array]:
-        return self._arrays._asdict()
+        return self.index._asdict()
 
     def check(self) -> None:
-        leaves, (entries, keys, _, _, index) = len(self._labels.names), self._arrays
+        leaves, (entries, keys, _, _, index) = len(self._labels.names), self.index
         held = entries[: self._count + 1]
         starts = held["start"]
         ordered = within(np.diff(starts), 0, len(keys)) and within(starts, 0, len(keys))

@@ -124,7 +124,7 @@ def test_leaves_that_learn_count_as_those_that_were_grown(monkeypatch):
 @pytest.mark.parametrize("kind", [FastXML, CraftML, PfastreXML])
 def test_scores_are_those_of_the_papers(kind):
     forest = kind(trees=4, sample_every=0).fit(X, sparse.csr_array(Y))
-    inputs, _ = forest._model.main._rows(forest._model._inputs(sparse.csr_array(X), range(COUNT)))
+    inputs, _ = forest._model.main._rows(forest._model.inputs(sparse.csr_array(X), range(COUNT)))
     reached = forest._model.main.splits.route(inputs)
     means = Y.T @ X / np.maximum(np.linalg.norm(Y.T @ X, axis=1, keepdims=True), 1e-9)
     weights = np.array([inverse_propensity(count, COUNT) for count in Y.sum(axis=0)])
