@@ -160,7 +160,7 @@ def find_id(store: StoreArrays, id: UInt32s) -> int:
 
 @inline
 def in_units(value: float) -> int:
-    return max(-32767, min(32767, i64(np.rint(value / UNIT))))  # type: ignore[no-any-return]
+    return max(-32767, min(32767, i64(np.rint(value / UNIT))))
 
 
 @inline

@@ -88,7 +88,7 @@ def look_at_runs(
 
 @inline
 def _run(stream: Stream, label: int, now: int) -> float:
-    return stream.labels[label].run + 1 if stream.labels[label].last == now else 0.0  # type: ignore[no-any-return]
+    return stream.labels[label].run + 1 if stream.labels[label].last == now else 0.0
 
 
 @step

@@ -24,7 +24,7 @@ for name, settings in MODELS.items():
     model.rank_many(PROBES, include=["first"], known=[["label 0"]] * len(PROBES))
     model.explain_one(PROBES[14], ["first"])
     model.learn_examples([oplt.Example("t0w0", partial=True, rejected=("label 0",))])
-print(len(before) > 20, sorted(loaded() - before))
+print(len(before) == len(dict(before)) > 20, sorted(loaded() - before))
 
 oplt.warm_up(everything=True)
 before = loaded()

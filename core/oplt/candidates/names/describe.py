@@ -81,5 +81,5 @@ def propose(
 @inline
 def _half(value: float) -> int:
     """The bits of the nearest 16-bit float, for a value that is not negative. Numba has none."""
-    bits = np.float32(value).view(np.int32)
-    return max(0, min((bits + 0x1000 >> 13) - (112 << 10), 0x7BFF))  # type: ignore[no-any-return]
+    bits = int(np.float32(value).view(np.int32))
+    return max(0, min((bits + 0x1000 >> 13) - (112 << 10), 0x7BFF))

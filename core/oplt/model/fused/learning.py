@@ -119,7 +119,7 @@ def _learn(
     neighbours' cosines."""
     (packed, vectors, familiar, known), (answers, id, id_bounds, keys) = x, y
     # Numba would compile a kernel anew for a literal argument, so each is given its type.
-    age, k, no = stream.age, layout.shortlist, np.bool_(False)
+    age, k, no = stream.age, layout.shortlist, bool(i64(0))
     in_run, replaced = np.zeros(1, np.bool_), np.full(1, NONE)
     near, schedule = sparse_index.new_neighbours(store, 1), rehearsal.new_schedule(1)
     arrivals = remember.Arrivals(vectors, answers, answers, id, id_bounds)

@@ -41,7 +41,7 @@ class FusedRanking(Fused):
         packed = pack(batch, places, model.vectorizer.reading)
         with tree.lock.reading, store.lock.reading:
             arrays, held = tree.storage.arrays, store.held
-            return entry_point(_choose)(
+            chosen: Chosen = entry_point(_choose)(
                 packed,
                 choice,
                 self._layout,
@@ -60,6 +60,7 @@ class FusedRanking(Fused):
                 labels.shown,
                 labels.counts,
             )
+        return chosen
 
 
 @kernel
@@ -83,7 +84,7 @@ def _choose(
     counts: Int64s,
 ) -> Chosen:
     # Numba would compile a kernel anew for a literal argument, so each is given its type.
-    total, no = len(packed.field_bounds) - 1, np.bool_(False)
+    total, no = len(packed.field_bounds) - 1, bool(i64(0))
     keys, values, bounds, known, _, _ = weigh(statistics, table, packed, i64(0), total, no, no)
     vectors, rows = Vectors(keys, values, bounds), np.arange(total)
     familiar, k = np.empty(total, np.bool_), layout.shortlist
