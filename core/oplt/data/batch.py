@@ -41,10 +41,7 @@ class Batch(NamedTuple):
         if by_id:
             examples = [as_blank(x) if x.is_by_id else x for x in examples]
         return cls(
-            [
-                x.text if x.features is x.embedding is None and type(x.text) is str else x
-                for x in examples
-            ],
+            [*map(as_input, examples)],
             [x.labels for x in examples],
             [x.partial for x in examples],
             {index: x.rejected for index, x in enumerate(examples) if x.rejected},
@@ -52,6 +49,11 @@ class Batch(NamedTuple):
             {index: x.weight for index, x in enumerate(examples) if x.weight != 1},
             by_id,
         )
+
+
+def as_input(x: Example) -> str | Example:
+    """A plain text is quicker to pack."""
+    return x.text if x.features is x.embedding is None and type(x.text) is str else x
 
 
 def as_blank(example: Example) -> Example:

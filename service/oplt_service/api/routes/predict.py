@@ -9,7 +9,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
 from oplt import Example, InputError
-from oplt.data.batch import Batch, Query
+from oplt.data.batch import Query, as_input
 from oplt.features.encoder import embed
 from oplt.model import Model, rank_each
 from oplt_service.api import remembered
@@ -30,10 +30,10 @@ from oplt_service.api.schemas import (
     names_of,
     optional,
 )
+from oplt_service.api.together import rank_together
 from oplt_service.api.view import ModelView, catch_up_view, find_view, view_of
 from oplt_service.errors import NeedsLearnerError, UnavailableError
 from oplt_service.events.limits import Limits, too_large
-from oplt_service.replica.priority import PRIORITY
 from oplt_service.replica.served import ServedModel
 
 router = APIRouter(prefix="/v1/models/{name}", tags=["predict"])
@@ -181,8 +181,7 @@ async def predict(request: Request, name: ModelName) -> Response:
     await catch_up_view(served, query.after, query.timeout)
     is_quick = is_short and not served.model.recipe.settings.encoder
     if is_quick and k <= _INLINE_K and not query.explain and query.select != "rare":
-        with PRIORITY:
-            ranked = _rank_one(served, query, k)
+        ranked = await _rank_quickly(served, query, k)
     else:
         labels = _charge(request, served, query, k, 1)
         ranked = await _in_thread(body, labels, _rank_one, served, query, k)
@@ -256,9 +255,20 @@ async def _remember(request: Request, served: ModelView, ranked: _Ranked) -> Non
         result.update(addition)
 
 
-def _rank_one(served: ModelView, query: PredictRequest, k: int) -> _Ranked:
+def _read_input(served: ModelView, query: PredictRequest) -> Example:
     given = {"text": query.text, "features": query.features, "embedding": query.embedding}
-    return _rank(served, [served.limits.read_example(given, labelled=False)], query, k)
+    return served.limits.read_example(given, labelled=False)
+
+
+async def _rank_quickly(served: ModelView, asked: PredictRequest, k: int) -> _Ranked:
+    position, model, example = served.position, served.model, _read_input(served, asked)
+    (checked,) = embed(model.recipe.settings, [example], "inputs")
+    ranking = await rank_together(model, as_input(checked), _as_query(served, asked, k))
+    return _Ranked([example], [_format_ranking(model, example, ranking, asked)], str(position))
+
+
+def _rank_one(served: ModelView, query: PredictRequest, k: int) -> _Ranked:
+    return _rank(served, [_read_input(served, query)], query, k)
 
 
 def _rank_many(served: ModelView, query: PredictBatchRequest, k: int) -> _Ranked:
@@ -276,15 +286,20 @@ def _rank(
     served: ModelView, examples: list[Example], asked: Options, k: int, known: Sequence[Any] = ()
 ) -> _Ranked:
     position, model = served.position, served.model
+    query = _as_query(served, asked, k)
+    inputs = [*map(as_input, embed(model.recipe.settings, examples, "inputs"))]
+    pairs = zip(examples, rank_each(model, inputs, query, known), strict=True)
+    results = [_format_ranking(model, *pair, asked) for pair in pairs]
+    return _Ranked(examples, results, str(position))
+
+
+def _as_query(served: ModelView, asked: Options, k: int) -> Query:
     if asked.remember and not isinstance(served, ServedModel):
         raise NeedsLearnerError("Only the learner has the log.")
     query = Query(k, asked.threshold, asked.include, asked.exclude, asked.select, known=asked.known)
     if not asked.explain if asked.reviewed is None else asked.reviewed:
         query.served = served.traffic
-    inputs = Batch.of(embed(model.recipe.settings, examples, "inputs")).inputs
-    pairs = zip(examples, rank_each(model, inputs, query, known), strict=True)
-    results = [_format_ranking(model, *pair, asked) for pair in pairs]
-    return _Ranked(examples, results, str(position))
+    return query
 
 
 def _format_ranking(
