@@ -3,7 +3,8 @@
 import errno
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -42,6 +43,20 @@ class Inputs:
     @property
     def model_labelled(self) -> int:
         return sum(reader.model_labelled for reader in self.readers)
+
+    def read_for(self, settings: Mapping[str, Any]) -> None:
+        """Read as the model of these settings remembers, where no flag says otherwise."""
+        for reader in self.readers:
+            reader.options = reader.options.for_model(settings)
+
+    def remember_in(self, model: "oplt.Estimator") -> None:
+        """Call it once the model has learned from the files."""
+        layout = model.settings.table_layout
+        for reader in self.readers:
+            reader.options = replace(reader.options, layout=layout)
+            layout = reader.layout
+        if layout != model.settings.table_layout:
+            model.reconfigure(table_layout=layout)
 
     def batches(self, verb: str, size: int = BATCH_SIZE, *, bar: bool = True) -> Iterator[Batch]:
         """All the examples, in order. A file of labelled examples must hold at least one."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from oplt import InputError
-from oplt.formats.cells import is_missing
+from oplt.formats.cells import Shown, is_missing
 from oplt.formats.suggestions import cell_text, write_csv
 from oplt.storage.atomic import replace_file
 
@@ -38,6 +38,10 @@ def _write_workbook(rows: Iterable[Sequence[Any]], file: IO[bytes]) -> None:
     def cell_of(value: Any) -> Any:
         if _fits_a_cell(value):
             return value
+        if isinstance(value, Shown):
+            cell = WriteOnlyCell(sheet, value.number)
+            cell.number_format = value.number_format
+            return cell
         text = re.sub(r"[\0-\x08\x0b-\x1f]", lambda c: f"_x{ord(c[0]):04X}_", cell_text(value))
         if len(text) > _CELL_LENGTH:
             rule = f"a workbook's cell holds {_CELL_LENGTH:,} characters, and one has more"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from oplt.data.checked import Checked, checked
+from oplt.data.layout import parse_layout
 from oplt.errors import ConflictError, InputError
 
 # Each is a module of `oplt.label_tree.growth`. They are named here, which loads no kernels.
@@ -131,6 +132,11 @@ class Settings(Checked):
         "oplt", "A label tree, or a forest over examples.", choices=("oplt", *FORESTS)
     )
     forest_trees: int = checked(50, "How many trees a forest has.", low=1, high=1000)
+    table_layout: str = checked(
+        "",
+        "The flags by which its tables are read unless others are given. Learning a table sets it.",
+        live=True,
+    )
 
     def __post_init__(self) -> None:
         if isinstance(self.max_memory, str):
@@ -140,6 +146,7 @@ class Settings(Checked):
             weights = ",".join(f"{name}={weight}" for name, weight in weights.items())
             object.__setattr__(self, "field_weights", weights)
         parse_weights(weights)
+        parse_layout(self.table_layout)
         super().__post_init__()
         self._check_kind()
 

@@ -62,7 +62,8 @@ class OPLTClassifier(_Parameters, ClassifierMixin, BaseEstimator):  # type: igno
         **settings: The other fields of `Settings`. `algorithm` makes it a forest.
 
     Attributes:
-        classes_: The label of each column of `predict_proba`.
+        classes_: The label of each column of `predict_proba`. For a 0/1 matrix of just two columns
+            it is `[[0, 1], [0, 1]]`, by which scikit-learn tells that from two classes.
         model_: The `Estimator` that was learned, to save, explain or serve.
 
     >>> classifier = OPLTClassifier().fit(["Rye starter", "Icing a sponge"], ["bread", "cake"])
@@ -133,7 +134,7 @@ class OPLTClassifier(_Parameters, ClassifierMixin, BaseEstimator):  # type: igno
             scores = self._scores(X, k=1)
             best = np.full(scores.shape[0], self._frequencies().argmax())
             best[np.diff(scores.indptr) > 0] = scores.indices
-            return self.classes_[best]
+            return self._classes[best]
         chosen = (self._scores(X, k=None, threshold=0.5) > 0.5).astype(self._indicator_type)
         return chosen if self._sparse_y else chosen.toarray()
 
@@ -153,7 +154,7 @@ class OPLTClassifier(_Parameters, ClassifierMixin, BaseEstimator):  # type: igno
         if not self._multilabel:
             return float(super().score(X, y, sample_weight))
         pairs = zip(
-            frames.matrix_rows(self.predict(X), [*self.classes_]), _targets(y)[0], strict=True
+            frames.matrix_rows(self.predict(X), [*self._classes]), _targets(y)[0], strict=True
         )
         right = [{*map(_name, chosen)} == {*map(str, true)} for chosen, true in pairs]
         return float(np.average(right, weights=sample_weight))
@@ -203,10 +204,13 @@ class OPLTClassifier(_Parameters, ClassifierMixin, BaseEstimator):  # type: igno
             self._indicator_type = getattr(y, "dtype", np.dtype(int))
             if self._indicator_type.kind not in "biuf":
                 self._indicator_type = np.dtype(int)
-        for more in (declared, None if is_new else self.classes_):
+        for more in (declared, None if is_new else self._classes):
             if more is not None and not np.isin(more, classes).all():
                 classes = np.union1d(more, classes)
-        self.classes_: Any = classes
+        self._classes: Any = classes
+        # scikit-learn's scorers take two classes for a binary target, and keep only one's scores.
+        is_pair = multilabel and classes.tolist() == [0, 1]
+        self.classes_: Any = np.array([classes] * 2) if is_pair else classes
         return self
 
     def _inputs(self, X: Any, *, reset: bool) -> Any:
@@ -221,7 +225,7 @@ class OPLTClassifier(_Parameters, ClassifierMixin, BaseEstimator):  # type: igno
     def _scores(self, X: Any, **query: Any) -> Any:
         check_is_fitted(self)
         rankings = self.model_.rank_many(self._inputs(X, reset=False), **query)
-        column = {_name(label): at for at, label in enumerate(self.classes_)}
+        column = {_name(label): at for at, label in enumerate(self._classes)}
         columns = [column[str(label)] for ranking in rankings for label, _ in ranking]
         scores = [score for ranking in rankings for _, score in ranking]
         bounds = np.cumsum([0, *map(len, rankings)])
@@ -229,7 +233,7 @@ class OPLTClassifier(_Parameters, ClassifierMixin, BaseEstimator):  # type: igno
 
     def _frequencies(self) -> Any:
         counts = {str(info.label): info.examples for info in self.model_.list_labels()[1]}
-        found = np.array([counts.get(_name(label), 0) for label in self.classes_])
+        found = np.array([counts.get(_name(label), 0) for label in self._classes])
         return found / max(1, self.model_.n_examples)
 
 
@@ -259,7 +263,8 @@ class TopKScorer:
 
     def __call__(self, estimator: Any, X: Any, y: Any) -> float:
         metrics, labels = RankingMetrics(ks=[self.k]), _targets(y)[0]
-        names = [*map(_name, estimator.classes_)]
+        classes = estimator.classes_
+        names = [*map(_name, classes if np.ndim(classes) == 1 else range(len(classes)))]
         for part in gen_batches(len(labels), _SCORED_AT_ONCE):
             scores = estimator.predict_proba(_safe_indexing(X, part))
             best = np.argsort(-scores, axis=1, kind="stable")[:, : self.k]

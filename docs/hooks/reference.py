@@ -58,8 +58,10 @@ def http() -> Iterator[str]:
 def files() -> Iterator[str]:
     titles = {
         "Any file": "source",
-        "Columns of a table": "columns",
+        "Columns of a table": "roles",
         "Cells of labels": "cells",
+        "Cells of numbers": "amounts",
+        "JSON objects": "objects",
         "Tables of suggestions": "review",
         "Data frames": "frames",
         "Vocabularies": "vocabulary skos",

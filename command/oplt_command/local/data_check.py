@@ -4,7 +4,7 @@ import re
 
 import oplt
 from oplt import Example, InputError
-from oplt.formats.columns import listed
+from oplt.formats.source import listed
 from oplt.settings import parse_weights
 from oplt_command.terminal import say
 

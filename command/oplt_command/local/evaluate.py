@@ -97,6 +97,7 @@ def evaluate(
     for path in written:
         check_output(path, [model_file, *files])
     with served.open(model_file) as model:
+        inputs.read_for(model.settings)
         most = rows or (200 if output else 10)
         evaluation = _Evaluation(model, ks or [1, 3, 5], threshold, select, propensity, most)
         for batch in inputs.batches("Evaluating"):

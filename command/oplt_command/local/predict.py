@@ -89,6 +89,7 @@ def predict(
             raise InputError("--output", f"must end in {', '.join(SUFFIXES)}; for JSON, use >")
         _check_no_corrections(output)
     with served.open(model_file, language) as model:
+        inputs.read_for(model.settings)
         for label in (*(include or ()), *(exclude or ()), *(known or ())):
             if not model.has(label):
                 say(f"The model has no label {label!r}. Give the flag once for each label.")

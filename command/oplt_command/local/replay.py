@@ -52,6 +52,7 @@ def replay(
         raise InputError("--plot", install_advice("plot"))
 
     model, curve = new_model(settings), Curve()
+    inputs.read_for(model.settings.to_dict())
     for batch in inputs.batches("Replaying", size=64):
         for index, example in enumerate(batch.examples):
             ranked = [str(label) for label, _ in model.rank_one(example, k=5)]
@@ -60,6 +61,7 @@ def replay(
             elif not (example.partial or example.is_by_id):
                 curve.update(example.labels, ranked)
     if output:
+        inputs.remember_in(model)
         model.save(output)
     if plot:
         curve.plot(plot)

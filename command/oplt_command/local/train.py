@@ -82,6 +82,8 @@ def train(
         model.reconfigure(accept_loss=accept_loss, **settings)
     else:
         model = new_model(settings)
+    inputs.read_for(model.settings.to_dict())
+    reading = reading.for_model(model.settings.to_dict())
     started = time.perf_counter()
     teach = model.settings.teach_names if teach is None else teach
     if not (files or teach or resume):
@@ -111,6 +113,7 @@ def train(
         model.learn_examples(batch.examples, again=True)
     learned = inputs.examples - check.refused
     seconds = time.perf_counter() - started
+    inputs.remember_in(model)
     model.save(output)
     if model.at_ceiling:
         say("The model has filled --max-memory, so it forgets in order to learn. Try a higher one.")

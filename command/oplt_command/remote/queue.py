@@ -96,6 +96,7 @@ def queue(
     report: dict[str, Any] = {}
     tell = (lambda line: None) if as_json else show
     if files:
+        reading = reading.for_model(client.info()["settings"])
         readers = open_readers(files, dataclasses.replace(reading, labelled=False))
         counts = _add_files(client, readers, source)
         report |= counts

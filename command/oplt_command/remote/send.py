@@ -84,10 +84,12 @@ def send(
         raise InputError("--source", "must not be blank")
     readers = open_readers(files, reading)
     forgot_at = client.rebuild_status()["forgot_at"]
+    settings = client.info()["settings"]
     counts, position, paths = Counter[str](), None, []
     for file, reader in zip(files, readers, strict=True):
         path = checkpoint_path(client.url, client.model, file) if can_be_read_again(file) else None
         checkpoint = _starting_point(None if restart else path, again, forgot_at)
+        reader.options = reader.options.for_model(settings)
         sending = Sending(reader, source, checkpoint.salt, say)
         try:
             _send_file(client, sending, checkpoint, path, batch_size, wait)
@@ -99,6 +101,7 @@ def send(
         counts.update(model_labelled=reader.model_labelled, resumed_after=checkpoint.sent)
         position = sending.position or position
         paths.append(path)
+        settings["table_layout"] = reader.options.layout
     # Only now: with --again, nothing else keeps a rerun from teaching the finished files twice.
     for path in filter(None, paths):
         with suppress(OSError):  # It could not be written either.
@@ -149,6 +152,10 @@ def _send_file(
         say(f"{reader.name}: resuming after {sent}.")
     with progress(f"Sending {Path(reader.name).name}") as move:
         for batch in sending.batches(size):
+            # Before the examples, so that whoever waits for those finds the layout too.
+            if (layout := reader.layout) != reader.options.layout:
+                client.remember_layout(layout)
+                reader.options = replace(reader.options, layout=layout)
             save(len(batch))
             examples, key = [row.example for row in batch], sending.key(batch)
             try:

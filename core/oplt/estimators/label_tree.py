@@ -35,6 +35,7 @@ class OPLT(Estimator, base.MultiLabelClassifier):
         closed_vocabulary: Refuse labels that are neither known nor in the vocabulary.
         field_weights: How much fields and features count, as in `{"title": 2}`.
         strip_html: Read texts as HTML.
+        table_layout: The flags by which the command and the service read its tables.
         teach_names: Whether `load_vocabulary` teaches new labels their names.
         names_as_labels: What a label's name in feedback means: "resolve", "refuse" or "new".
         encoder, encoder_checksum: A sentence encoder's name or folder, and its files' checksum.
@@ -72,6 +73,7 @@ class OPLT(Estimator, base.MultiLabelClassifier):
         closed_vocabulary: bool = Settings.closed_vocabulary,
         field_weights: str | Mapping[str, float] = Settings.field_weights,
         strip_html: bool = Settings.strip_html,
+        table_layout: str = Settings.table_layout,
         teach_names: bool = Settings.teach_names,
         names_as_labels: str = Settings.names_as_labels,
         encoder: str | None = Settings.encoder,

@@ -1,49 +1,71 @@
-"""What a cell means, whether it comes from a text file, a workbook or a data frame.
+"""What a cell means, whether it comes from a text file, JSON, a workbook or a data frame.
 
-A cell of labels is read as follows.
+A column of labels is read as follows. What one cell cannot tell, the column's first rows decide.
 
 - A blank cell means that the row is not labelled yet, so it is counted and left out. The same goes
   for `NaN`, `<NA>`, `NULL` and Excel's errors, such as `#N/A`. `NA` and `None` are labels.
 - `[]`, or the value of `--no-label`, says that no label applies.
-- `bread|rye` is two labels. So are printed lists, such as `["bread", "rye"]`, `[bread, rye]`,
-  `['bread' 'rye']`, `{'bread', 'rye'}`, `c("bread", "rye")` and Label Studio's `choices`.
-- `<uri> <uri>` is two labels, and under `subject_uris` each word is one.
-- `food, drink` and `food; drink` are ambiguous. In a column for several labels they are an error
-  that asks for `--label-separator`. Elsewhere they are one label, with a note.
-- `12.0` is the label `12`, if the first 100 rows hold only such numbers.
+- `bread|rye`, `<bread><rye>` and `#bread #rye` are two labels. Under `subject_uris`, each word is
+  one.
+- So are printed lists, such as `["bread", "rye"]`, `[bread, rye]`, `['bread' 'rye']`,
+  `{'bread', 'rye'}` and `c("bread", "rye")`. Among plain labels, `[draft]` keeps its brackets.
+- An object, such as `{"name": "bug", "color": "red"}`, is read by its `uri`, `name`, `label`,
+  `title` or the like. Label Studio's `choices` and River's `{"bread": true}` are read too.
+- `food, drink` and `food; drink` are one label in a column that `|` separates, and are otherwise
+  ambiguous. In a column for several labels they are an error that asks for `--label-separator`.
+  Elsewhere they are one label, with a note.
+- A label that holds the separator is quoted, as in `"Scents, Oils", Sale`, or has a backslash, as
+  in `Scents\\, Oils, Sale`.
+- `12.0` is the label `12`, if the column holds only such numbers.
 - `[1, 0, 1]` is an error until `--indicators` names the label of each place.
 """
 
-import ast
 import datetime
+import json
 import numbers
 import re
 import unicodedata
-import warnings
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
-
-import orjson
 
 from oplt.data.example import check_name
 from oplt.errors import InputError
 from oplt.formats.annif import split_uris
-from oplt.formats.source import quoted
+from oplt.formats.nested import WRAPPERS, Bare, entry, is_list, printed
+from oplt.formats.source import flag, quoted
 
-MISSING = frozenset({"NaN", "nan", "<NA>", "NULL", "#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!"})
-"""How programs write a missing value. `NA` and `None` are not here, as they name real things."""
+NAME_KEYS = (
+    "uri",
+    "name",
+    "label",
+    "title",
+    "display_name",
+    "term",
+    "tag",
+    "text",
+    "value",
+    "slug",
+)
+"""Where an object has its label, the likeliest first."""
+# Spreadsheets' errors are in the user's language, as in #NUM! and #WERT!.
+_PLACEHOLDER = re.compile(
+    r"NaN|nan|<NA>|NULL|\\N|#[¡¿]?[A-ZÀ-ÝА-Я/0_.]{3,}[!?]|#(N/[ADB]|NV|Н/Д|GETTING_DATA)|Err:5\d\d"
+)
 _YES = frozenset({"1", "1.", "1.0", "true", "yes", "y", "x"})
 _NO = frozenset({"0", "0.", "0.0", "false", "no", "n"})
-_FLOAT_CODE = re.compile(r"-?\d+\.0")
+_FLOAT_CODE = re.compile(r"-?\d+\.0?")
 _FLAGS = re.compile(r"[01]([ ,;]+[01]){2,}")
-_URIS = re.compile(r"(<[^\s<>]+:[^\s<>]+>\s*)+")
-_STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_ITEM = re.compile(rf"(?:np\.str_\()?({_STRING})\)?|np\.\w+\(([^()]+)\)|([^\s,'\"][^,'\"]*)")
-_PRINTED = re.compile(
-    r"""(?:array\(|frozenset\()?(?:\[(.*)\]|\{(.*)\})(?:, dtype=\S+\)|\))?|c?\((['"].*['"],?|)\)"""
-    r"|set\(()\)",
-    re.DOTALL,
-)
+_SPACED = re.compile(r"([\d.]+|True|False)(\s+([\d.]+|True|False))+")
+_ANGLED = re.compile(r"(<[^<>]+>[\s,;|]*)+")
+_HASHTAGS = re.compile(r"#[^\s#,;|]+(\s+#[^\s#,;|]+)*")
+_SEPARATORS = {"newline": "\n", r"\n": "\n", "tab": "\t", r"\t": "\t", "space": " "}
+_QUOTED = r""""(?:[^"\\]|\\.|"")*"|'[^']*'|“[^”]*”|‘[^’]*’"""
+
+
+class UnclearError(InputError):
+    """A column can be read in two ways. No row of it is safe, so this is never skipped."""
 
 
 class IndicatorError(InputError):
@@ -54,11 +76,25 @@ class IndicatorError(InputError):
         super().__init__(field, rule or f"holds 0/1 indicators; {advice}", code=code)
 
 
+class Shown(str):
+    """A workbook's number as its format shows it, such as the code `004.10`."""
+
+    number: float
+    number_format: str
+
+
 def is_missing(cell: object) -> bool:
-    """Whether it is None, NaN, or pandas' NA or NaT."""
+    """Whether it is None, NaN, pandas' NA or NaT, or the error of a cell that cannot be read."""
     if isinstance(cell, numbers.Real):
         return cell != cell
-    return cell is None or type(cell).__name__ in ("NAType", "NaTType")
+    return (
+        cell is None or isinstance(cell, InputError) or type(cell).__name__ in ("NAType", "NaTType")
+    )
+
+
+def is_placeholder(text: str) -> bool:
+    """Whether it is how programs write a missing value. `NA` and `None` name real things."""
+    return bool(_PLACEHOLDER.fullmatch(text))
 
 
 def as_text(cell: object) -> str:
@@ -86,7 +122,7 @@ def composed(cells: Iterable[Any]) -> list[Any]:
 def as_indicator(cell: object) -> bool | None:
     """Whether the label of a 0/1 column applies, or None for a blank."""
     word = as_text(cell)
-    if not word or word in MISSING:
+    if not word or is_placeholder(word):
         return None
     if (word := word.lower()) not in _YES and word not in _NO:
         raise InputError("", f"{quoted(word)} stands where 0 or 1 should")
@@ -113,78 +149,24 @@ def are_indicators(rows: Iterable[Any]) -> bool:
 
 
 def split_labels(cell: str, separator: str) -> list[str]:
-    """The labels of a cell.
+    r"""The labels of a cell.
 
-    >>> split_labels("bread; high altitude;", ";"), split_labels("a, b", "none")
-    (['bread', 'high altitude'], ['a, b'])
+    >>> split_labels("bread; high altitude;", ";"), split_labels(r'a\, b, "c, d", e', ",")
+    (['bread', 'high altitude'], ['a, b', 'c, d', 'e'])
     """
-    if separator == "none":
-        labels = [cell]
-    elif separator == "#":
-        labels = re.split("#(?=[^#])", cell)  # As in C##bread.
-    else:
-        labels = cell.split(None if separator in ("space", " ") else separator)
+    separator = _SEPARATORS.get(separator, separator)
+    mark = {" ": r"\s", "#": "#(?=[^#])"}.get(separator, re.escape(separator))  # As in C##bread.
+    if separator == "none" or not re.search(mark, cell):
+        return [cell] if cell else []
+    if separator not in "# " and not re.search(r"""[\\"'“‘]""", cell):
+        return [label for padded in cell.split(separator) if (label := padded.strip())]
+    item = rf"[ ]*({_QUOTED})(?=[ ]*(?:{mark}|$))|((?:\\{mark}|(?!{mark}).)+)"
+    labels = (
+        re.sub(r'\\(["\\])|"(")', r"\1\2", enclosed[1:-1])
+        or plain.replace(f"\\{separator}", separator)
+        for enclosed, plain, _ in re.findall(f"{item}|({mark})", cell, re.DOTALL)
+    )
     return [label for padded in labels if (label := padded.strip())]
-
-
-def printed_list(cell: str) -> list[Any] | None:
-    """The items of a collection as JSON, Python, NumPy, R or PostgreSQL print it.
-
-    >>> printed_list("['bread' 'a,b']"), printed_list("[bread, high altitude]")
-    (['bread', 'a,b'], ['bread', 'high altitude'])
-    >>> printed_list('{"choices": ["bread"]}'), printed_list("[draft] and [final]")
-    (['bread'], None)
-    """
-    if cell[-1:] not in ("]", "}", ")") or not (match := _PRINTED.fullmatch(cell)):
-        return None
-    inner = next(part for part in match.groups() if part is not None).strip()
-    try:
-        return _items(orjson.loads(cell))
-    except orjson.JSONDecodeError:
-        pass
-    bare = re.sub(_STRING, "", inner)
-    if cell[0] == "{" and ":" in bare and inner[0] in "'\"":
-        return _items(_literal(cell))
-    if re.search(r"[\[\]{}]", bare):
-        return None
-    if "..." in bare:
-        raise InputError("labels", "is a list that was cut short in printing; export it whole")
-    if re.fullmatch(r"([\d.]+|True|False)(\s+([\d.]+|True|False))+", inner):
-        return [f"{word}0" if word.endswith(".") else word for word in inner.split()]
-    if not re.search(r"""(^|,)\s*(np\.|['"])""", inner):
-        return [*map(_bare, split_labels(inner, ","))]
-    if _ITEM.sub("", inner).replace(",", "").strip():
-        raise InputError("labels", "is a list in which a quote is not closed")
-    found = _ITEM.findall(inner)
-    return [
-        _literal(string) if string else number or _bare(word.strip())
-        for string, number, word in found
-    ]
-
-
-def _bare(word: str) -> str | None:
-    return None if word == "None" or word in MISSING else word
-
-
-def _literal(source: str) -> Any:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.literal_eval(source)
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        raise InputError("labels", 'must be a list, as in ["a", "b"]') from None
-
-
-def _items(value: Any) -> list[Any]:
-    """Those of a list, of Label Studio's `choices` or `taxonomy`, or of River's `{label: bool}`."""
-    if not isinstance(value, Mapping):
-        return list(value.tolist() if hasattr(value, "tolist") else value)
-    if isinstance(choices := value.get("choices"), list):
-        return choices
-    if isinstance(paths := value.get("taxonomy"), list):
-        return [path[-1] if isinstance(path, list) and path else path for path in paths]
-    if not all(isinstance(flag, numbers.Real) and flag in (0, 1) for flag in value.values()):
-        raise InputError("labels", 'must be a list, as in ["a", "b"], and not an object')
-    return [label for label, applies in value.items() if applies]
 
 
 class LabelCells:
@@ -195,9 +177,13 @@ class LabelCells:
         separator, no_label: As `label_separator` and `no_label` of `Options`.
         names: The labels that the places of a 0/1 list stand for.
         uris: Whether the labels are URIs, which white space separates.
+        column: Its name, for advice.
+        several: Whether a cell that may hold several labels is an error, and not only noted. None
+            says that each is known to hold one.
+        by_hand: Whether people fill it in beside oplt's own lists, so that its cells differ.
 
     >>> cells = LabelCells(print)
-    >>> cells.read("bread|rye"), cells.read("[]"), cells.read(""), cells.read(7)
+    >>> cells.read("bread|rye"), cells.read("[]"), cells.read(""), cells.read({"name": 7})
     (['bread', 'rye'], [], None, ['7'])
     """
 
@@ -207,25 +193,45 @@ class LabelCells:
         separator: str | None = None,
         no_label: str | None = None,
         names: Collection[str] = (),
+        *,
         uris: bool = False,
+        column: str = "labels",
+        several: bool | None = None,
+        by_hand: bool = False,
     ) -> None:
         self._note, self._noted = note, set[str]()
-        self._separator, self._no_label, self._names = separator, no_label, names
-        self._uris, self._float_codes = uris, False
+        self.separator, self._no_label, self._names = separator, no_label, names
+        self._uris, self._column, self._several, self._by_hand = uris, column, several, by_hand
+        self._marks, self._keeps_whole, self._is_borrowed = "", "none", False
+        self._keys: list[str] = []
+        """The keys that lead from an object to its label."""
+        self._float_codes = self._angled = self._hashtags = False
+        self._bracketed = True
 
-    def look_at(self, cells: Iterable[object]) -> None:
+    def look_at(self, cells: Collection[object], usual_separator: str | None = None) -> None:
         """Settle what one cell cannot tell, from the first ones of the column."""
-        lists = []
+        texts = [cell.strip() for cell in cells if isinstance(cell, str)]
+        texts = [one for one in texts if one not in ("", "[]", self._no_label)]
+        texts = [one for one in texts if not is_placeholder(one)]
+        plain = [one for one in texts if not re.fullmatch(r"(?s)[\[{].*[\]}]", one)]
+        lists = [one for one in texts if re.fullmatch(r"""(?s)[\[{].*[,'"].*[\]}]""", one)]
+        self._bracketed = self._by_hand or bool(lists) or 2 * len(plain) <= len(texts)
+        self._angled = 2 * sum(bool(_ANGLED.fullmatch(one)) for one in plain) > len(plain)
+        self._hashtags = bool(plain) and all(map(_HASHTAGS.fullmatch, plain))
+        self._choose_separator(plain, usual_separator, bool(lists))
+        rows = []
         for cell in cells:
-            try:
-                lists.append(self._split(cell) or [])
-            except InputError:
-                continue  # It is reported when its row is read.
-        items = [item for row in lists for item in row if item is not None]
-        if not self._names and are_indicators(row for row in lists if row):
+            with suppress(InputError):  # It is reported when its row is read.
+                rows.append(self._split(cell) or [])
+        if not self._names and are_indicators(row for row in rows if row):
             raise IndicatorError
-        floats = [_FLOAT_CODE.fullmatch(str(item)) for item in items]
-        self._float_codes = bool(floats) and all(floats) and self._separator != "none"
+        items = [item for row in rows for item in row if item is not None]
+        floats = [_FLOAT_CODE.fullmatch(str(one)) and not isinstance(one, Shown) for one in items]
+        self._float_codes = bool(floats) and all(floats) and self.separator != "none"
+        alone = {*plain} if self._several and not (self.separator or self._uris) else set()
+        if spaced := [one for one in plain if " " in one and {*one.split()} <= alone]:
+            advice = "if spaces separate labels, give --label-separator space"
+            self.note_once("spaces", f"{quoted(spaced[0])} is read as one label; {advice}")
 
     def read(self, cell: object) -> list[str] | None:
         """The cell's labels, or None if its row is not labelled yet."""
@@ -239,15 +245,28 @@ class LabelCells:
             raise IndicatorError
         return items and ([self._label(one) for one in items if not is_missing(one)] or None)
 
-    def note_once(self, kind: str, remark: str) -> None:
-        if kind not in self._noted:
-            self._noted.add(kind)
-            self._note(remark)
+    def _choose_separator(self, texts: list[str], usual: str | None, has_lists: bool) -> None:
+        """The usual one is that of the model's earlier tables, which this one need not share."""
+        counts = Counter(mark for text in texts for mark in "|\n;," if mark in text)
+        self._marks = "".join(mark for mark in "\n;," if counts[mark])
+        self._keeps_whole = "'|'" if counts["|"] or has_lists else "none"
+        if self.separator or self._uris:
+            return
+        if any("\\," in text for text in texts):
+            self.separator = ","
+        elif self._marks and counts["|"] == max(counts.values()) and not self._by_hand:
+            self.separator = "|"
+        if usual and not (usual == "|" and self._by_hand):
+            is_shared = usual == "none" or any(_SEPARATORS.get(usual, usual) in t for t in texts)
+            if is_shared or not (self.separator or counts["|"]):
+                self.separator, self._is_borrowed = usual, not is_shared
 
     def _split(self, cell: Any) -> list[Any] | None:
+        if isinstance(cell, Shown) and cell != self._no_label:
+            return [cell]
         if not isinstance(cell, str):
-            if isinstance(cell, Collection) and not isinstance(cell, bytes):
-                return _items(cell)
+            if is_list(cell) or isinstance(cell, Mapping):
+                return self._items(cell)
             if isinstance(cell, datetime.date | datetime.time) and not is_missing(cell):
                 raise InputError("labels", f"holds the date or time {cell}; store labels as text")
             if isinstance(cell, float) and cell.is_integer() and as_text(cell) != self._no_label:
@@ -255,26 +274,98 @@ class LabelCells:
         cell = as_text(cell)
         if cell in (self._no_label, "[]"):
             return []
-        if cell in MISSING:
-            advice = f'if it is a label, write ["{cell}"]'
+        if is_placeholder(cell):
+            advice = f"if it is a label, write {json.dumps([cell], ensure_ascii=False)}"
             self.note_once("missing", f"{quoted(cell)} is read as not labelled; {advice}")
             return None
-        if self._separator != "none" and (listed := printed_list(cell)) is not None:
-            if self._separator and len(listed) == 1 and listed == [cell[1:-1].strip()]:
-                return split_labels(listed[0], self._separator)
-            return listed
-        if self._separator is None and _FLAGS.fullmatch(cell):
-            return re.findall("[01]", cell)
-        if self._separator is None and (self._uris or _URIS.fullmatch(cell)):
-            return split_uris(cell) or None
-        return split_labels(cell, self._separator or "|") or None
+        if self.separator == "none" and not self._by_hand:
+            return [cell] if cell else None
+        value = printed(cell)
+        if not isinstance(value, Bare):
+            return self._parts(cell) or None if value is None else self._items(value)
+        if _SPACED.fullmatch(value):
+            return [*value.split()]
+        if "," in value or not value or self._bracketed:
+            parts = split_labels(value, ",") if "," in value else self._parts(value)
+            return [
+                None if one in ("None", "null") or is_placeholder(one) else one for one in parts
+            ]
+        return self._parts(cell)
+
+    def _parts(self, text: str) -> list[Any]:
+        """The labels of a text that is no printed list."""
+        if _ANGLED.fullmatch(text) and (self._angled or text.count("<") > 1 or ":" in text):
+            return [label.strip() for label in re.findall("<([^<>]+)>", text)]
+        separator = None if self._by_hand and "|" in text else self.separator
+        if separator is None and _FLAGS.fullmatch(text):
+            return re.findall("[01]", text)
+        if separator is None and self._uris and "|" not in text:
+            return split_uris(text)
+        if separator is None and self._hashtags and _HASHTAGS.fullmatch(text):
+            return text.split()
+        labels = split_labels(text, separator or "|")
+        is_open = (separator is None or self._is_borrowed) and self._several is not None
+        if is_open and len(labels) == 1 and (found := re.search("[\n;,]", text)):
+            mark = (self._marks or found[0])[0].replace("\n", "newline")
+            cause = f"{quoted(text)} may be one label or several"
+            advice = f"give --label-separator {mark!r} to split it"
+            if self._several and not self._is_borrowed:
+                advice += f", or --label-separator {self._keeps_whole} not to"
+                raise UnclearError("", f"{cause}; {advice}")
+            self.note_once("separator", f"{cause}, and is read as one; {advice}")
+        return labels
+
+    def _items(self, value: Any) -> list[Any]:
+        """Those of a list or an object."""
+        if isinstance(value, Mapping):
+            if isinstance(paths := value.get("taxonomy"), list):  # Label Studio's.
+                return [path[-1] if isinstance(path, list) and path else path for path in paths]
+            flags = [isinstance(one, numbers.Real) and one in (0, 1) for one in value.values()]
+            if all(flags) and [*value] != ["id"]:
+                return [label for label, applies in value.items() if applies]
+        values, depth = _listed(value), 0
+        while objects := [one for one in values if isinstance(one, Mapping)]:
+            key = self._key(objects[0], depth)
+            if any(entry(one, key) is None for one in objects):
+                raise InputError("labels", f"holds an object that lacks {quoted(key)}")
+            inner = (entry(one, key) if isinstance(one, Mapping) else one for one in values)
+            values, depth = [item for one in inner for item in _listed(one)], depth + 1
+        return values
+
+    def _key(self, value: Mapping[Any, Any], depth: int) -> str:
+        """The column's first object decides for all."""
+        if depth == len(self._keys):
+            keys = [str(key) for key in value if value[key] is not None]
+            usual = [key for key in (*NAME_KEYS, *WRAPPERS) if entry(value, key) is not None]
+            paths = (".".join([self._column, *self._keys, key]) for key in keys[:8])
+            flags = " or ".join(flag("--label-column", path) for path in paths)
+            if not keys:
+                raise InputError("labels", "holds an empty object")
+            if not usual and len(keys) > 1:
+                raise UnclearError("", f"holds objects; say which key is the label, with {flags}")
+            self._keys.append((usual or keys)[0])
+            if len(keys) > 1 and not is_list(entry(value, self._keys[-1])):
+                path = ".".join([self._column, *self._keys])
+                self._note(f"its objects are read by {quoted(path)} (see --label-column)")
+        return self._keys[depth]
 
     def _label(self, item: object) -> str:
         is_float = isinstance(item, float) and item.is_integer()
         if is_float or (self._float_codes and _FLOAT_CODE.fullmatch(str(item))):
-            code = as_text(item).removesuffix(".0")
+            code = as_text(item).partition(".")[0]
             guess = f"labels such as {item} look like codes turned into floats, and are read as"
             keep = "" if is_float else "; --label-separator none keeps them as written"
             self.note_once("floats", f"{guess} {code}. Any leading zeros are lost{keep}")
             return code
         return check_name("labels", item)
+
+    def note_once(self, kind: str, remark: str) -> None:
+        if kind not in self._noted:
+            self._noted.add(kind)
+            self._note(remark)
+
+
+def _listed(value: Any) -> list[Any]:
+    if not is_list(value):
+        return [value]
+    return list(value.tolist() if hasattr(value, "tolist") else value)

@@ -10,9 +10,11 @@ from collections.abc import Iterator
 
 from oplt.errors import InputError
 from oplt.formats import review
-from oplt.formats.columns import Row, header_names, parse_table
+from oplt.formats.columns import Row, parse_table
+from oplt.formats.header import header_keys
 from oplt.formats.options import Options
 from oplt.formats.records import Record
+from oplt.formats.roles import header_names
 from oplt.formats.source import Source
 from oplt.formats.tables import DELIMITERS, TITLE_LINES, column_key, split_line, split_rows
 
@@ -37,8 +39,11 @@ def parse(source: Source, options: Options) -> Iterator[Record]:
         source.note(f"the header is on line {number}; what stands above it is not read")
     elif len(names) == 1:
         source.note(f"line {number} is taken for a header; if it is a text, add --format text")
-    rows: Iterator[Row] = split_rows(lines, delimiter, len(names), options.quoting)
-    if {review.CORRECTED, review.LABELLED_BY}.intersection(map(column_key, names)):
+    is_own = {review.CORRECTED, review.LABELLED_BY}.intersection(map(column_key, names))
+    # What a model remembers of a TSV file's quotes does not hold for CSV, or for oplt's own.
+    quoting = options.setting("quoting") if delimiter == "\t" and not is_own else options.quoting
+    rows: Iterator[Row] = split_rows(lines, delimiter, len(names), quoting)
+    if is_own:
         names = [*map(review.unescaped, names)]
         rows = (
             (at, cells if isinstance(cells, InputError) else [*map(review.unescaped, cells)])
@@ -73,12 +78,14 @@ def _find_header(head: list[str], options: Options) -> tuple[int, str] | None:
         for delimiter in stated[1] if stated and stated[1] not in '" \r' else delimiters:
             names = split_line(line, delimiter)
             keys = {column_key(name) for name in names}
-            if (keys & texts and keys & labels) or keys == {"id", "withdrawn"}:
+            # A line of prose may have a usual name before a full stop or a number.
+            like = header_keys(names) if len(names) > 1 else keys
+            if (like & texts and like & labels) or keys == {"id", "withdrawn"}:
                 return index, delimiter
             # One usual name may be chance, above all in plain text, unless the rows fit under it.
             if partly is None and keys & (texts | labels if options.labelled else texts):
                 below = [len(split_line(row, delimiter)) for row in head[index + 1 : index + 3]]
                 fits = set(below) == {len(names)} and (len(names) > 1 or index == 0)
-                if fits or (index == 0 and options.labelled):
+                if fits or (index == 0 and (options.labelled or len(head) == 1 < len(names))):
                     partly = index, delimiter
     return partly

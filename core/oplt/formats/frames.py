@@ -29,6 +29,10 @@ def frame_rows(frame: Any) -> tuple[list[Any], Iterator[tuple[Any, ...]]]:
     """A data frame's column names, and its rows."""
     import narwhals
 
+    if type(frame).__name__ == "RecordBatch":  # Narwhals takes only Arrow's tables.
+        import pyarrow
+
+        frame = pyarrow.Table.from_batches([frame])
     try:
         table = narwhals.from_native(frame, eager_only=True)
     except narwhals.exceptions.DuplicateError:

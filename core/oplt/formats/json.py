@@ -1,12 +1,11 @@
-"""JSON that ignores lines: an array of examples, or indented examples one after another."""
+"""JSON that ignores lines: an array of objects, or indented objects one after another."""
 
 import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
-from oplt.errors import InputError
-from oplt.formats.jsonl import Objects
+from oplt.formats.objects import parse_objects
 from oplt.formats.options import Options
 from oplt.formats.records import Record
 from oplt.formats.source import Source
@@ -25,12 +24,7 @@ def recognises(head: list[str], options: Options) -> bool:
 
 
 def parse(source: Source, options: Options) -> Iterator[Record]:
-    objects = Objects(source, options)
-    for line, data in _Scanner(source).examples():
-        try:
-            yield line, objects.example(data)
-        except InputError as error:
-            yield line, error
+    return parse_objects(source, options, _Scanner(source).examples())
 
 
 class _Scanner:

@@ -3,8 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
-from oplt.formats.columns import listed
-from oplt.formats.source import quoted
+from oplt.formats.source import listed, quoted
 
 _GROUPS_SHOWN = 5
 

@@ -1,8 +1,19 @@
 """What a user can say about a file where its content does not tell."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from oplt.data.layout import (
+    INPUTS,
+    LONGEST,
+    OPTIONS,
+    ROLES,
+    USUAL_TEXT,
+    Layout,
+    as_flags,
+    parse_layout,
+)
 from oplt.errors import InputError
 
 
@@ -26,17 +37,20 @@ class Options:
             `first..last` or a pattern `tag_*`. Or the labels of the places in a 0/1 list.
         id_column: The one with the record's id.
         weight_column: The one that says as how many examples a row counts. A blank is 1.
-        label_separator: What separates labels in a cell: a string, `space` or `none`.
+        label_separator: What separates labels in a cell: a string, `space`, `newline` or `none`.
         no_label: The cell that says that no label applies, as `[]` always does. A blank cell
             means that its row is not labelled yet, unless this is "".
+        decimal: The decimal mark of numbers, `.` or `,`. By default each column shows its own.
         sheet: That of a workbook to read. By default it is the first.
         quoting: Whether quotes in a table enclose cells: `csv` or `none`.
         label_prefix: What marks a label in a fastText file.
         label_xml: The XML file that names an ARFF file's labels.
         labelled: False reads inputs to predict: labels may be absent, and plain text will do.
+        layout: A model's setting `table_layout`. It stands in for the options that are not given.
+        families: The names of a model's families of labels, each of which may have a column.
 
     Raises:
-        InputError: `label_separator`, `quoting` or `label_prefix` is invalid.
+        InputError: `label_separator`, `decimal`, `quoting`, `layout` or `label_prefix` is invalid.
 
     >>> Options(text_column="title", label_separator=";").text_column
     ('title',)
@@ -57,16 +71,21 @@ class Options:
         None, "The one that says as how many examples a row counts, from 0.001 to 100."
     )
     label_separator: str | None = _option(
-        None, "What separates labels in a cell: a string, 'space', or 'none' for one label."
+        None, "What separates labels in a cell: a string, 'space', 'newline', or 'none' for one."
     )
     no_label: str | None = _option(
         None, "The cell that says no label applies. A blank is not labelled yet, unless this is ''."
+    )
+    decimal: str | None = _option(
+        None, "The decimal mark of numbers, if they do not show it: . or ,"
     )
     sheet: str | None = _option(None, "The sheet of a workbook. By default it is the first.")
     quoting: str | None = _option(None, "Whether quotes in a table enclose cells: csv, or none.")
     label_prefix: str = _option("__label__", "What marks a label in a fastText file.")
     label_xml: str | None = _option(None, "The XML file that names an ARFF file's labels.")
     labelled: bool = True
+    layout: str = ""
+    families: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for name in (
@@ -80,18 +99,68 @@ class Options:
             object.__setattr__(self, name, (columns,) if isinstance(columns, str) else (*columns,))
         if self.label_separator == "":
             raise InputError("label_separator", "must not be empty; 'none' keeps a cell whole")
+        if self.decimal not in (None, ".", ","):
+            raise InputError("decimal", "must be . or ,")
+        parse_layout(self.layout)
         if self.quoting not in (None, "csv", "none"):
             raise InputError("quoting", "must be csv or none")
         if self.label_prefix.split() != [self.label_prefix]:
             raise InputError("label_prefix", "must be one word, such as __label__")
 
     @property
-    def indicator_names(self) -> list[str]:
-        """Those of `indicators`, one by one."""
-        return [name.strip() for names in self.indicators for name in names.split(",") if name]
+    def given(self) -> Layout:
+        """Those that are set, of the options that a model remembers."""
+        values = ((option, getattr(self, option, None)) for option in OPTIONS)
+        return {o: (v,) if isinstance(v, str) else v for o, v in values if v not in (None, ())}
+
+    @property
+    def remembered(self) -> Layout:
+        """Those of `layout`."""
+        return parse_layout(self.layout)
 
     @property
     def names_columns(self) -> bool:
         """Whether any input or label column is named."""
-        inputs = self.text_column or self.category_column or self.number_column
-        return bool(inputs or self.label_column or self.indicators)
+        return bool(self.given.keys() & {*INPUTS, "label_column", "indicators"})
+
+    def for_model(self, settings: Mapping[str, Any]) -> "Options":
+        """These options, with what a model knows of its tables.
+
+        Args:
+            settings: The model's, by name.
+
+        >>> Options().for_model({"table_layout": "--sheet May"}).layout
+        '--sheet May'
+        """
+        return replace(self, layout=settings.get("table_layout", ""))
+
+    def setting(self, option: str) -> str | None:
+        """The value of an option that has one, as it is given or else remembered.
+
+        Args:
+            option: Its name.
+
+        >>> Options(layout="--decimal ,").setting("decimal")
+        ','
+        """
+        values = self.given.get(option) or self.remembered.get(option)
+        return values[-1] if values else None
+
+    def next_layout(self, found: Layout) -> str:
+        """What a model remembers once it has learned from a table that was read with these.
+
+        Args:
+            found: What the table itself has shown.
+
+        >>> Options(layout="--text-column a --id-column b", text_column="c").next_layout({})
+        '--text-column c --id-column b'
+        """
+        given, kept = self.given, self.remembered
+        named = {name.casefold() for role in ROLES for name in given.get(role, ()) if name}
+        kept = {o: (*(v for v in kept[o] if v.casefold() not in named),) for o in kept}
+        if given.keys() & {"label_column", "indicators"}:
+            kept |= {"label_column": (), "indicators": ()}
+        usual = dict.fromkeys([*kept.get(USUAL_TEXT, ()), *found.get(USUAL_TEXT, ())])
+        texts = {USUAL_TEXT: () if "text_column" in given else (*usual,)}
+        layout = as_flags(found | kept | given | texts)
+        return layout if len(layout) <= LONGEST else self.layout

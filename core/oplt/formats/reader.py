@@ -8,16 +8,28 @@ from pathlib import Path
 from typing import Any, cast
 
 from oplt.data.example import Example
+from oplt.data.layout import INPUTS, USUAL_TEXT
 from oplt.errors import InputError
 from oplt.formats import folder, review
 from oplt.formats.cells import composed
-from oplt.formats.columns import listed, parse_table
+from oplt.formats.columns import parse_table
 from oplt.formats.csv import unusual_header
 from oplt.formats.frames import frame_rows, is_frame
 from oplt.formats.label_notes import label_notes
 from oplt.formats.options import Options
 from oplt.formats.records import Format, LeftOut, Record
-from oplt.formats.source import File, FormatError, Origin, Source, is_unicode, name_of, open_source
+from oplt.formats.roles import TEXTS
+from oplt.formats.source import (
+    File,
+    FormatError,
+    Origin,
+    Source,
+    is_unicode,
+    listed,
+    name_of,
+    open_source,
+)
+from oplt.formats.tables import column_key
 
 # Each is the module of its name. A file is of the first format that recognises it.
 FORMATS = (
@@ -113,6 +125,24 @@ class Reader:
         return self._origin.delimiter
 
     @property
+    def layout(self) -> str:
+        """The `table_layout` for a model that learns from this file, once reading has begun.
+
+        >>> import io
+        >>> reader = Reader(io.BytesIO(b"Memo,label\\nRye,bread"), text_column="Memo")
+        >>> examples = list(reader)
+        >>> reader.layout
+        '--text-column Memo'
+        """
+        found = self._origin.layout()
+        return self.options.layout if found is None else self.options.next_layout(found)
+
+    @property
+    def origin(self) -> Origin:
+        """What has been found of the file so far, also after an error: its header and roles."""
+        return self._origin
+
+    @property
     def progress(self) -> float | None:
         """The share of the file read so far, or None where its size is not known.
 
@@ -133,14 +163,17 @@ class Reader:
             self.format, origin = "annif", Origin(self.name, self._on_note)
             yield from self._examples(origin, folder.parse(Path(self._file), self.options, origin))
             return
-        with open_source(self._file, self.options.encoding, self._on_note, tables=True) as source:
+        encoding, usual = self.options.encoding, self.options.setting("encoding")
+        with open_source(
+            self._file, encoding, self._on_note, tables=True, usual_encoding=usual
+        ) as source:
             self.format = source.binary_format or self.format or _detect(source, self.options)
             yield from self._examples(source, _MODULES[self.format].parse(source, self.options))
 
     def _examples(self, origin: Origin, records: Iterator[Record]) -> Iterator[Example]:
         self._origin, labels = origin, set[str]()
         given = self.options.weight_column if self.options.labelled else None
-        has_weights = False
+        has_weights, is_compared = False, False
         origin.describe = lambda layout: self._on_table(f"{self.name}: {layout}")
         for line, record in records:
             if record is None:
@@ -153,6 +186,9 @@ class Reader:
                 self.line = line
                 labels.update(record.labels)
                 has_weights |= record.weight != 1
+                if not (is_compared or origin.header or record.is_by_id):
+                    is_compared = True
+                    _note_lacking(origin, self.options, record)
                 yield record
             else:
                 self.skip(line, str(record))
@@ -187,6 +223,16 @@ class Reader:
             self._on_note(f"skipped {error}")
 
 
+def _note_lacking(origin: Origin, options: Options, first: Example) -> None:
+    """For a file that is no table. Named texts and features may stand for any of the columns."""
+    inputs = {r: names for r, names in options.remembered.items() if r in (*INPUTS, USUAL_TEXT)}
+    texts = inputs.pop("text_column", inputs.pop(USUAL_TEXT, ()))
+    if isinstance(first.text, str) and len(texts) > 1:
+        origin.note(f"has single texts, whereas the model learned from {listed(texts)}")
+    if first.features is None:
+        origin.note_lacking(inputs)
+
+
 def _unlabelled_note(count: int, columns: Sequence[str]) -> str:
     rows = "1 row that is" if count == 1 else f"{count:,} rows that are"
     if review.CORRECTED in columns:
@@ -211,6 +257,9 @@ def _check_format(name: str) -> str:
 def _detect(source: Source, options: Options) -> str:
     if not source.head:
         return "jsonl"
+    has_no_rows = len(source.head) == 1 and source.name.lower().endswith((".csv", ".tsv"))
+    if has_no_rows and (column_key(source.head[0]) in TEXTS or unusual_header(source.head * 2)):
+        return "csv"
     for name, format in _MODULES.items():
         if format.recognises(source.head, options):
             return name

@@ -14,7 +14,7 @@ from collections.abc import Sequence
 import orjson
 from xxhash import xxh3_128_hexdigest
 
-from oplt.formats.cells import MISSING, LabelCells, as_text
+from oplt.formats.cells import LabelCells, as_text, is_placeholder
 
 SUGGESTED, CORRECTED = "suggested_labels", "corrected_labels"
 NAMES, SCORES = "suggested_names", "suggested_scores"
@@ -27,7 +27,7 @@ LABELLED_BY, BY_MODEL = "labelled_by", "model"
 # A spreadsheet would run such a cell of a CSV file as a formula. A number is no formula.
 _FORMULA = re.compile(r"'*\s*(?![+-][\d.,]+$)[=+\-@]")
 # These would be read back as something else, or be changed by a spreadsheet into a number or date.
-_NOT_PLAIN = re.compile(r"[|;,\r\n]|^[\s\[{(<]|[\s)]$|^(0\d|\d+[-./:eE]\d|\d{12})")
+_NOT_PLAIN = re.compile(r"""[|;,\r\n]|^[\s\[{(<"'“‘]|[\s)]$|^(0\d|\d+[-./:eE]\d|\d{12})""")
 
 
 def write_labels(labels: Sequence[str]) -> str:
@@ -36,7 +36,9 @@ def write_labels(labels: Sequence[str]) -> str:
     >>> write_labels(["bread", "high altitude"]), write_labels(["a|b"]), write_labels(["0111"])
     ('bread | high altitude', '["a|b"]', '["0111"]')
     """
-    if any(_NOT_PLAIN.search(one) or one in MISSING or one.casefold() == ACCEPT for one in labels):
+    if any(
+        _NOT_PLAIN.search(one) or is_placeholder(one) or one.casefold() == ACCEPT for one in labels
+    ):
         return orjson.dumps(list(labels)).decode()
     return " | ".join(labels)
 

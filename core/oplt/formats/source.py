@@ -19,6 +19,7 @@ import io
 import lzma
 import os
 import re
+import shlex
 import shutil
 import stat
 import tempfile
@@ -29,9 +30,13 @@ from contextlib import contextmanager, nullcontext
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
+from oplt.data.layout import Layout
 from oplt.errors import InputError, OpltError
+
+if TYPE_CHECKING:
+    from oplt.formats.header import Column, Header
 
 File = str | os.PathLike[str] | BinaryIO
 
@@ -103,20 +108,29 @@ class Origin:
     columns: Sequence[str] = ()
     row: Sequence[Any] = ()
     delimiter = ","
+    sheets: Sequence[str] = ()
+    header: "Header | None" = None
+    lacking: Sequence[str] = ()
+    """The columns that the model learned from, and that are not here."""
 
     def __init__(self, name: str, note: Callable[[str], None]) -> None:
         self.name, self._note, self._encoding = name, note, "utf-8"
         self.describe: Callable[[str], None] = lambda layout: None
         """Called with the use of each column of a table."""
+        self.roles: dict[Column, str] = {}
+        self.layout: Callable[[], Layout | None] = lambda: None
 
     @property
     def decoding_fault(self) -> str:
         """What to say of a line that could not be decoded."""
-        name = self._encoding.upper().replace("CP1252", "Windows-1252").removesuffix("-SIG")
         return (
-            f"is not valid {name}, as the rest of the file is taken to be; "
+            f"is not valid {self._encoding_name}, as the rest of the file is taken to be; "
             "save the file as UTF-8, or name its encoding with --encoding"
         )
+
+    @property
+    def _encoding_name(self) -> str:
+        return self._encoding.upper().replace("CP1252", "Windows-1252").removesuffix("-SIG")
 
     def error(self, line: int | None, cause: str) -> FormatError:
         return FormatError(self.name, line or None, cause)
@@ -124,6 +138,11 @@ class Origin:
     def note(self, remark: str) -> None:
         """Tell the user of a guess that was made, or of something that was not read."""
         self._note(f"{self.name}: {remark}")
+
+    def note_lacking(self, inputs: Layout, *, is_given: bool = False) -> None:
+        if names := [name for role in inputs.values() for name in role if name]:
+            self.lacking = () if is_given else names
+            self.note(f"has no key {listed(names)} in its first rows" if is_given else lacks(names))
 
 
 class Source(Origin):
@@ -136,6 +155,7 @@ class Source(Origin):
         encoding: str | None,
         note: Callable[[str], None],
         tables: bool = False,
+        usual_encoding: str | None = None,
     ) -> None:
         super().__init__(name_of(file), note)
         self.path = Path(file) if isinstance(file, str | os.PathLike) else None
@@ -153,16 +173,18 @@ class Source(Origin):
         if self.binary_format:
             self._size = None
         else:
-            self._open_text(encoding)
+            self._open_text(encoding, usual_encoding)
 
-    def _open_text(self, encoding: str | None) -> None:
+    def _open_text(self, encoding: str | None, usual: str | None) -> None:
         for magic, kind in _NOT_TEXT.items():
             if re.match(magic, self._content.head):
                 raise self.error(None, f"is {kind}")
         self._encoding = encoding or _detect_encoding(self._content.head)
-        self._needs_note = not encoding and self._encoding == "cp1252"
-        if not encoding and self._encoding in _OTHER_SCRIPTS:
-            advice = f"name its encoding, such as --encoding {self._encoding} or --encoding cp1252"
+        self._needs_note = not encoding and not self._encoding.startswith("utf")
+        if self._needs_note and usual and not codecs.lookup(usual).name.startswith("utf"):
+            self._encoding = usual
+        elif not encoding and self._encoding in _OTHER_SCRIPTS:
+            advice = f"name its encoding, such as {_encodings_to_try(self._content.head)}"
             raise self.error(None, f"is not UTF-8; save it as UTF-8, or {advice}")
         chunks = _chunks(io.BufferedReader(self._content))
         texts = codecs.iterdecode(chunks, self._encoding, "oplt.surrogate")
@@ -224,7 +246,9 @@ class Source(Origin):
         if self._needs_note:
             self._needs_note = False
             word = quoted(next((word for word in line.split() if not word.isascii()), line))
-            reading = f"read as Windows-1252, as in {word}. If that is wrong, give --encoding"
+            reading = (
+                f"read as {self._encoding_name}, as in {word}. If that is wrong, give --encoding"
+            )
             self.note(f"line {number} is not UTF-8; {reading}")
         if not is_unicode(line):
             self.undecodable_line = number
@@ -233,19 +257,24 @@ class Source(Origin):
 
 @contextmanager
 def open_source(
-    file: File, encoding: str | None, note: Callable[[str], None], *, tables: bool = False
+    file: File,
+    encoding: str | None,
+    note: Callable[[str], None],
+    *,
+    tables: bool = False,
+    usual_encoding: str | None = None,
 ) -> Iterator[Source]:
     """Open a file of text or, with `tables`, one of a binary format. Faults raise `FormatError`."""
-    if encoding is not None:
+    if (named := usual_encoding if encoding is None else encoding) is not None:
         try:
-            io.TextIOWrapper(io.BytesIO(), encoding)
+            io.TextIOWrapper(io.BytesIO(), named)
         except (LookupError, ValueError):
             raise InputError("encoding", "must be a text encoding, such as cp1252") from None
     try:
         with (
             open(file, "rb") if isinstance(file, str | os.PathLike) else nullcontext(file) as stream
         ):
-            yield Source(file, stream, encoding, note, tables)
+            yield Source(file, stream, encoding, note, tables, usual_encoding)
     except UnicodeError as error:
         cause = f"cannot be decoded ({error}); name its encoding with --encoding"
         raise FormatError(name_of(file), None, cause) from None
@@ -274,12 +303,48 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= 40 else text[:39] + "…")
 
 
+def listed(names: Sequence[str], most: int = 12) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(map(quoted, names[:most])) + more
+
+
+def flag(name: str, value: str) -> str:
+    """As advice gives it, to be pasted into a shell.
+
+    >>> print(flag("--sheet", "May"), flag("--sheet", "it's"))
+    --sheet 'May' --sheet 'it'"'"'s'
+    """
+    word = shlex.quote(value)
+    return f"{name} {word}" if word != value else f"{name} '{value}'"
+
+
+def lacks(columns: Sequence[str]) -> str:
+    return f"lacks {listed(columns)}, which the model learned from, so it has less to go by"
+
+
 def _detect_encoding(start: bytes) -> str:
     import chardet
 
+    # chardet believes a declaration such as <meta charset=gb2312>, which here is only some text.
+    start = re.sub(rb"(?i)charset|coding", b"x", start)
     known = _ENCODINGS + _OTHER_SCRIPTS
     found = chardet.detect(start, max_bytes=_DETECTED, include_encodings=known, compat_names=False)
     return "utf-8" if found["encoding"] in (None, "ascii") else str(found["encoding"])
+
+
+def _encodings_to_try(start: bytes) -> str:
+    """The likeliest, each with a word as it would be read, so that a person can tell."""
+    import chardet
+
+    text = b"\n".join(line for line in start.splitlines() if not line.isascii())[:_CHUNK]
+    guesses = chardet.detect_all(text, ignore_threshold=True, compat_names=False)
+    found = (one["encoding"] or "cp1252" for one in guesses)
+    names = [*[name for name in found if b"a,\n".decode(name, "replace") == "a,\n"][:3], "cp1252"]
+    words: dict[str, str] = {}
+    for name in names:
+        pieces = re.findall(r"[^\s,;]+", text.decode(name, "replace"))
+        words.setdefault(next((one for one in pieces if not one.isascii()), ""), name)
+    return " or ".join(f"--encoding {name} ({quoted(word)})" for word, name in words.items())
 
 
 class _Peekable(io.RawIOBase):

@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import IO, Any
@@ -12,6 +13,7 @@ from oplt.data.example import Example
 from oplt.formats import review
 from oplt.formats.batches import Batch
 from oplt.formats.cells import as_text
+from oplt.formats.nested import leaves
 from oplt.formats.reader import Reader
 from oplt.formats.source import FormatError
 from oplt.formats.tables import column_key
@@ -107,6 +109,8 @@ def cell_text(cell: Any) -> str:
     >>> cell_text(["a", "b"]), cell_text(None)
     ('a | b', '')
     """
+    if any(isinstance(one, dict) for one in leaves(cell)):
+        return json.dumps(cell, ensure_ascii=False, default=as_text)
     if isinstance(cell, Collection) and not isinstance(cell, str | bytes | dict):
         return review.write_labels([*map(as_text, cell)]) or "[]"
     return as_text(cell)

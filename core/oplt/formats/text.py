@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 from oplt.data.example import Example
-from oplt.formats.columns import listed
 from oplt.formats.csv import unusual_header
 from oplt.formats.options import Options
 from oplt.formats.records import Record, line_by_line
-from oplt.formats.source import Source
+from oplt.formats.source import Source, listed
 
 
 def recognises(head: list[str], options: Options) -> bool:

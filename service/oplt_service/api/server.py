@@ -36,7 +36,7 @@ _STOPS = signal.SIGTERM, signal.SIGINT
 # Longer than a proxy's own, so that it never sends a request down a connection that is closing.
 _KEEP_ALIVE_SECONDS = 75
 _EXPOSED_HEADERS = ["Content-Disposition", "Retry-After", "WWW-Authenticate"]
-_EXPOSED_HEADERS += ["Oplt-Examples", "Oplt-Incomplete", "Oplt-Position"]
+_EXPOSED_HEADERS += ["Oplt-Examples", "Oplt-Incomplete", "Oplt-Missing-Columns", "Oplt-Position"]
 
 
 def run(config: Config) -> None:

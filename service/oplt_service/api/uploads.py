@@ -29,6 +29,7 @@ from oplt_service.api.scratch import disk_errors
 from oplt_service.errors import TooLargeError
 from oplt_service.events import Limits
 from oplt_service.replica.priority import PRIORITY
+from oplt_service.replica.served import ServedModel
 
 T = TypeVar("T")
 # What a file may unpack to, as a multiple of max_body_size. Tables of text pack 3 to 10 times.
@@ -71,10 +72,12 @@ class Upload:
     notes: list[str] = field(default_factory=list)
     """What the command would say: how a table was read, each guess, and the first bad lines."""
 
-    def reader(self, reading: dict[str, Any], *, labelled: bool) -> Reader:
+    def reader(self, reading: dict[str, Any], served: ServedModel, *, labelled: bool) -> Reader:
         self.file.seek(0)
         note = self.notes.append
-        return Reader(self.file, on_note=note, on_table=note, labelled=labelled, **reading)
+        options = Options(labelled=labelled, **reading)
+        options = options.for_model(served.model.recipe.settings.to_dict())
+        return Reader(self.file, on_note=note, on_table=note, **vars(options))
 
     async def run(self, work: Callable[..., T], *arguments: object) -> T:
         """Do work on the file in a thread. All reading goes through this."""

@@ -975,6 +975,19 @@ class Client:
         """
         return self._call("PATCH", "?accept_loss=true" * accept_loss, settings)
 
+    def remember_layout(self, table_layout: str) -> str:
+        """Set how the model's tables are read, as `oplt send` does. A `write` key may do this.
+
+        Args:
+            table_layout: The setting's new value, as `Reader.layout` gives it.
+
+        Returns:
+            The change's position in the log.
+
+        >>> position = client.remember_layout("--text-column Memo")
+        """
+        return str(self._call("PUT", "/table-layout", {"table_layout": table_layout})["position"])
+
     def delete(self) -> None:
         """Delete the model, with all that it has learned.
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.metrics import top_k_accuracy_score
+from sklearn.metrics import check_scoring, top_k_accuracy_score
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MultiLabelBinarizer
@@ -93,3 +93,10 @@ def test_a_weight_of_zero_leaves_a_row_out_and_a_bad_one_is_named():
     weights[7] = -1
     with pytest.raises(InputError, match=r"sample_weight\[7\]: must be a number from"):
         classifier.fit(TEXTS, CLASSES, weights)
+
+
+@pytest.mark.parametrize("scoring", ["roc_auc", "average_precision", TopKScorer(k=1)])
+def test_two_label_columns_are_not_taken_for_two_classes(scoring):
+    texts, y = ["rye loaf", "royal icing"] * 6, np.array([[1, 0], [0, 1]] * 6)
+    classifier = OPLTClassifier().fit(texts, y).partial_fit(texts, y)
+    assert check_scoring(classifier, scoring)(classifier, texts, y) == 1

@@ -1,6 +1,9 @@
+import re
+import shlex
+
 import pytest
 
-from oplt.formats import Reader
+from oplt.formats import FormatError, Reader
 
 
 @pytest.fixture
@@ -19,3 +22,21 @@ def read(tmp_path, notes):
         return [example.to_dict() for example in reader]
 
     return read
+
+
+@pytest.fixture
+def follow(read, notes):
+    """Read a file with each flag, in turn, that its error or its first advice names."""
+
+    def follow(content, **options):
+        try:
+            read(content, **options)
+            advice = next(note for note in notes if "give --" in note or "--label-sep" in note)
+        except FormatError as error:
+            advice = error.cause
+        flags = re.findall(r"--([a-z-]+) ((?:'[^']*'|\"[^\"]*\"|[^\s'\"])+?)[,.;]?(?:\s|$)", advice)
+        given = [(flag.replace("-", "_"), *shlex.split(value)) for flag, value in flags]
+        words = ("give", "and", "or", "Its")
+        return [read(content, **options | {a: b}) for a, b in given if b not in words]
+
+    return follow

@@ -50,7 +50,7 @@ def test_withdrawn_beside_an_input_may_mean_something_else(text):
         ("id,Titel,label\n1,Rye,bread\n", "has no text column"),
         ("id,label\n,bread\n", "id: is blank"),
         ("id,withdrawn\n1,perhaps\n", "stands where 0 or 1 should"),
-        ('{"id": 1, "Titel": "Rye", "labels": ["bread"]}', "is not a field"),
+        ('{"id": 1, "Titel": "Rye", "labels": ["bread"]}', "has no text column.*'Titel'"),
     ],
 )
 def test_a_row_whose_input_may_be_elsewhere_or_that_names_nothing_is_bad(text, cause):

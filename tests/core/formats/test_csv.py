@@ -67,7 +67,7 @@ def test_a_comma_among_labels_is_not_guessed_at(read):
 
 def test_a_column_named_in_the_singular_holds_one_label(read, notes):
     assert read('text,category\nTea,"food, drink"\n')[0]["labels"] == ["food, drink"]
-    assert "read as one" in notes[0]
+    assert "is read as one" in notes[0]
 
 
 def test_tsv_without_quoting_keeps_its_quotes_and_its_rows(read):
@@ -103,12 +103,16 @@ def test_a_bad_row_is_named_and_costs_no_other(read, row, cause):
         ("text,kind,size", "no label column"),
         ("words,size,labels", "no text column"),
         ("text,tags,category", "several columns that may be labels"),
-        ("text,Text,labels", "two columns named 'text'"),
     ],
 )
 def test_an_unclear_header_is_an_error(read, header, cause):
     with pytest.raises(FormatError, match=f"line 1: the header has {cause}"):
         read(f"{header}\na,b,c\n")
+
+
+def test_a_column_of_which_there_can_be_only_one_must_not_repeat(read):
+    with pytest.raises(FormatError, match="line 1: the header has two columns named 'n'"):
+        read("n,N,label\n1,2,a\n", number_column="n")
 
 
 def test_a_cell_may_be_very_long(read):

@@ -43,7 +43,7 @@ def test_annifs_form_is_read(read):
 
 def test_keys_of_other_names_are_named_by_options(read):
     content = '{"body": "Rye", "tags": ["a,b", 7], "views": 3}\n{"body": "Tea", "tags": "c d"}'
-    with pytest.raises(FormatError, match=r"line 1: .*'rumpf'.*--text-column"):
+    with pytest.raises(FormatError, match=r"line 1: .*--text-column.*'rumpf'"):
         read(content.replace("body", "rumpf"))
     assert read(content, text_column="body", label_column="tags") == [
         {"text": "Rye", "labels": ["a,b", "7"]},
@@ -84,7 +84,7 @@ def test_a_broken_array_cannot_be_skipped_over(read, end, cause):
 
 @pytest.mark.parametrize("number", ["NaN", "Infinity", "-Infinity"])
 def test_a_number_that_only_python_writes_is_named(read, number):
-    with pytest.raises(FormatError, match=r"line 1: the number at column 3[78] must be finite"):
+    with pytest.raises(FormatError, match=r"line 1: features\['a'\]: must be finite"):
         read(f'{{"text": "crème", "features": {{"a": {number}}}, "labels": []}}')
 
 

@@ -190,7 +190,9 @@ def test_labels_that_may_be_meant_otherwise_get_a_note(read, notes, content, not
 def test_doccanos_json_is_read_with_a_note_of_its_other_keys(read, notes):
     line = '{"id": 1, "text": "rye", "label": ["bread"], "Comments": []}\n'
     assert read(line * 2) == [{"id": "1", "text": "rye", "labels": ["bread"]}] * 2
-    assert [note.partition(": ")[2] for note in notes] == ["keys not read: 'Comments'"]
+    assert [note.partition(": ")[2].partition(" (")[0] for note in notes] == [
+        "columns not read: 'Comments'"
+    ]
 
 
 def test_a_table_of_unusual_names_is_not_predicted_as_lines(read):
@@ -201,8 +203,8 @@ def test_a_table_of_unusual_names_is_not_predicted_as_lines(read):
 
 
 def test_a_cell_that_is_no_number_is_named(read):
-    with pytest.raises(FormatError, match=r"line 2: column\['price'\]: '3,5' is not a finite"):
-        read("price;label\n3,5;a\n", number_column="price")
+    with pytest.raises(FormatError, match=r"line 2: column\['price'\]: '3 kg' is not a finite"):
+        read("price;label\n3 kg;a\n", number_column="price")
 
 
 def test_a_workbook_names_its_other_sheets_and_keeps_shown_zeros(read, notes):

@@ -1,5 +1,7 @@
 """A weight in a file is the example's only where it cannot well be a thing's."""
 
+import re
+
 import pytest
 
 from oplt.formats import FormatError
@@ -15,7 +17,7 @@ PRODUCTS = [
 @pytest.mark.parametrize("content", PRODUCTS)
 def test_a_products_weight_is_reported_as_unread_and_can_be_a_feature(read, notes, content):
     assert read(content) == [PLAIN]
-    assert "'weight' (see --weight-column" in notes[0]
+    assert re.search(r"not read: 'weight'.* \(see --weight-column", notes[0])
     assert read(content, number_column="weight") == [PLAIN | {"features": {"weight": 500}}]
 
 
@@ -44,7 +46,7 @@ def test_a_line_in_the_form_of_feedback_has_its_weight_and_says_so(read, notes):
     assert read('{"text": "Rye", "weight": "2 kg"}', labelled=False)[0]["text"] == "Rye"
 
 
-@pytest.mark.parametrize("cell", ["0", "-1", "101", "heavy", "inf", '"1,5"'])
+@pytest.mark.parametrize("cell", ["0", "-1", "101", "heavy", "inf", '"100,5"'])
 def test_a_bad_weight_names_its_line_and_column(read, cell):
     with pytest.raises(FormatError, match=r"line 2: column\['votes'\]"):
         read(f"text,labels,votes\nRye,bread,{cell}\n", weight_column="votes")

@@ -1,6 +1,7 @@
 """Routes that say how a file of examples is read, and that teach it."""
 
 from collections import deque
+from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any
 
@@ -9,16 +10,18 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
 from oplt import ConflictError, Example, InputError, UnknownLabelError
-from oplt.formats import Reader
-from oplt.formats.order import LabelOrder
+from oplt.data.example import check_string
+from oplt.data.layout import parse_layout
+from oplt.formats import FormatError, Reader
 from oplt.model.withdrawal import keeps_examples
 from oplt_service.api.access import WRITE
-from oplt_service.api.bodies import reply
+from oplt_service.api.bodies import read_json_bytes, reply
 from oplt_service.api.lookup import find_model, reach_end_of_log, replica_of
-from oplt_service.api.openapi import error_response
+from oplt_service.api.openapi import error_response, request_body
 from oplt_service.api.parameters import DEFAULT_TIMEOUT, ModelName, Timeout
 from oplt_service.api.routes.feedback import NO_ENCODER, FeedbackBody, acknowledgement
-from oplt_service.api.schemas import Logged
+from oplt_service.api.schemas import Logged, closed_object, setting_schemas
+from oplt_service.api.survey import Survey, columns_of
 from oplt_service.api.uploads import (
     FILE_BODY,
     FILE_ERRORS,
@@ -28,17 +31,23 @@ from oplt_service.api.uploads import (
     checked,
     receive_file,
 )
+from oplt_service.events import Configure, parse_json
 from oplt_service.replica.priority import PRIORITY
 from oplt_service.replica.served import ServedModel
 from oplt_service.replica.writer import check_learning
 from oplt_service.sending import Row, Sending
 
 router = APIRouter(prefix="/v1/models/{name}", tags=["learn"])
-_FIRST = 5
+_Labelled = Annotated[bool, Query(description="False reads inputs to predict.")]
+_LAYOUT = closed_object(
+    {"table_layout": setting_schemas()["table_layout"]},
+    required=["table_layout"],
+    examples=[{"table_layout": "--text-column Memo --category-column account"}],
+)
 
 
 class FileCounts(BaseModel):
-    format: str = Field(description="The file's, as it was detected or given.")
+    format: str | None = Field(description="The file's, as it was detected or given.")
     examples: int = Field(description="How many the file holds, without bad and unlabelled rows.")
     bad_lines: int = Field(description="How many `skip_bad` passed over.")
     unlabelled: int = Field(description="How many rows were left out, as not labelled yet.")
@@ -50,11 +59,29 @@ class FileCounts(BaseModel):
 class FileContents(FileCounts):
     labels: int = Field(description="How many different labels its examples have.")
     new_labels: int = Field(description="How many of those the model lacks.")
+    without_input: int = Field(description="How many of its examples have only blank inputs.")
     sorted: bool = Field(
         description="Whether they seem sorted by label, and that would cost accuracy, "
         "as the model keeps no examples to refit from."
     )
     first: list[dict[str, Any]] = Field(description="Its first examples, as `feedback` takes them.")
+
+
+class FileColumn(BaseModel):
+    name: str = Field(description="As the options take it. A key in an object comes after a dot.")
+    role: str | None = Field(
+        description="The option that gives its role, `other` for one of oplt's own, or null."
+    )
+    values: list[str] = Field(description="A few of its cells, cut short.")
+
+
+class FilePreview(FileContents):
+    columns: list[FileColumn] = Field(description="Those of a table. Other files have none.")
+    sheets: list[str] = Field(description="Those of a workbook.")
+    problem: str | None = Field(
+        description="Why it cannot be read like this. It then counts as empty."
+    )
+    warnings: list[str] = Field(description="Signs that a column has the wrong role.")
 
 
 class FileTaught(FileCounts, Logged):
@@ -75,32 +102,74 @@ async def read_file(
     name: ModelName,
     reading: Reading,
     filename: FileName = "upload",
-    labelled: Annotated[bool, Query(description="False reads inputs to predict.")] = True,
+    labelled: _Labelled = True,
 ) -> Response:
     """Say how a file would be read, and check all of it. Nothing is learned or kept."""
     served = await find_model(replica_of(request), name)
+    async with receive_file(request, filename) as upload:
+        reader = upload.reader(reading, served, labelled=labelled)
+        contents = await upload.run(_contents, served, reader, Survey())
+    return reply(contents | {"notes": upload.notes})
 
-    def read(reader: Reader) -> dict[str, Any]:
-        count, erased, labels, first = 0, 0, set[str](), list[dict[str, Any]]()
-        order = LabelOrder()
-        check = partial(_check, served) if labelled else lambda example: None
-        for example in checked(reader, served.limits, check):
-            count += 1
-            if served.is_erased(example):
-                erased += 1
-                continue
-            labels.update(example.labels)
-            order.update(example)
-            if len(first) < _FIRST:
-                first.append(example.to_dict())
-        new = sum(served.model.labels.find(label) is None for label in labels)
-        contents = {"labels": len(labels), "new_labels": new, "first": first, "erased": erased}
-        is_sorted = order.is_sorted and not keeps_examples(served.model.recipe.settings)
-        return _counts(reader, count) | contents | {"sorted": is_sorted}
+
+@router.post(
+    "/preview-file",
+    response_model=FilePreview,
+    response_description="What it holds, or why it cannot be read yet.",
+    responses=FILE_ERRORS,
+    openapi_extra=FILE_BODY,
+)
+async def preview_file(
+    request: Request,
+    name: ModelName,
+    reading: Reading,
+    filename: FileName = "upload",
+    labelled: _Labelled = True,
+) -> Response:
+    """As `read-file`, for a person who chooses each column's role. Nothing is learned or kept.
+
+    To choose, give each column's name under its role's parameter. An empty value says that no
+    column has that role, and a role that is left out is as the model remembers it, or as usual.
+    """
+    served = await find_model(replica_of(request), name)
+
+    def preview(upload: Upload) -> dict[str, Any]:
+        reader, survey = upload.reader(reading, served, labelled=labelled), Survey()
+        try:
+            found = _contents(served, reader, survey) | {"problem": None}
+            found["warnings"] = survey.warnings(reader, served.model)
+        except FormatError as error:
+            found = _summary(served, reader, Survey()) | {"problem": str(error), "warnings": []}
+            if reader.format is None:  # Its columns may only have unusual names.
+                as_csv = reading | {"format": "csv"}
+                reader = Upload(upload.file).reader(as_csv, served, labelled=labelled)
+                with suppress(FormatError):
+                    next(iter(reader), None)
+        return found | {"columns": columns_of(reader), "sheets": reader.origin.sheets}
 
     async with receive_file(request, filename) as upload:
-        contents = await upload.run(read, upload.reader(reading, labelled=labelled))
-    return reply(contents | {"notes": upload.notes})
+        found = await upload.run(preview, upload)
+    return reply(found | {"notes": upload.notes})
+
+
+@router.put(
+    "/table-layout",
+    dependencies=[WRITE],
+    status_code=202,
+    response_model=Logged,
+    response_description="It is in the log.",
+    openapi_extra=request_body(_LAYOUT),
+)
+async def remember_layout(request: Request, name: ModelName) -> Response:
+    """Set the setting `table_layout`, as `oplt send` does with the flags that read its file."""
+    served = await find_model(replica := replica_of(request), name)
+    body = parse_json(await read_json_bytes(request), "body")
+    if not isinstance(body, dict) or body.keys() != {"table_layout"}:
+        raise InputError("body", 'must be as in {"table_layout": "--text-column Memo"}')
+    parse_layout(check_string("table_layout", body["table_layout"]))
+    check_learning(served)
+    receipt = await replica.writer.submit(served, Configure(settings=body))
+    return reply({"position": str(receipt.position)}, 202)
 
 
 @router.post(
@@ -128,7 +197,7 @@ async def feedback_file(
     """Teach a file as `oplt send` does. Unless every line is good or skipped, none is logged.
 
     The model learns only what it lacks, so send the file again after a failure, an undo or an
-    import. Erased records are left out.
+    import. Erased records are left out. The model remembers how a table was read.
     """
     served = await find_model(replica := replica_of(request), name)
     check_learning(served)
@@ -136,10 +205,13 @@ async def feedback_file(
         source = served.limits.check_label("source", source)
     async with receive_file(request, filename) as upload:
         await reach_end_of_log(replica, served, timeout)  # Its labels may be in a new vocabulary.
-        reader, check = upload.reader(reading, labelled=True), partial(_check, served)
+        reader, check = upload.reader(reading, served, labelled=True), partial(_check, served)
         await upload.run(deque, checked(reader, served.limits, check), 0)
         # The file is good, and its notes are taken. Now it is read again, to be sent.
-        unnoted = Upload(upload.file).reader(reading, labelled=True)
+        unnoted = Upload(upload.file).reader(reading, served, labelled=True)
+        unnoted.options = reader.options
+        if reader.layout != reader.options.layout:
+            await replica.writer.submit(served, Configure(settings={"table_layout": reader.layout}))
         sending = Sending(unnoted, source, again, upload.notes.append)
         batches = sending.batches()
         while batch := await upload.run(next, batches, None):
@@ -162,6 +234,25 @@ async def feedback_file(
     counts = {one: sending.counts[one] for one in ("learned", "duplicates", "skipped", "erased")}
     told = {"notes": upload.notes, "position": sending.position or str(served.position)}
     return reply(_counts(unnoted, sending.counts["accepted"]) | counts | told)
+
+
+def _contents(served: ServedModel, reader: Reader, survey: Survey) -> dict[str, Any]:
+    check = partial(_check, served) if reader.options.labelled else lambda example: None
+    for example in checked(reader, served.limits, check):
+        survey.update(example, is_erased=served.is_erased(example))
+    return _summary(served, reader, survey)
+
+
+def _summary(served: ServedModel, reader: Reader, survey: Survey) -> dict[str, Any]:
+    model = served.model
+    return _counts(reader, survey.examples) | {
+        "labels": len(survey.labels),
+        "new_labels": sum(model.labels.find(label) is None for label in survey.labels),
+        "without_input": survey.without_input,
+        "first": survey.first,
+        "erased": survey.erased,
+        "sorted": survey.order.is_sorted and not keeps_examples(model.recipe.settings),
+    }
 
 
 def _check(served: ServedModel, example: Example) -> None:

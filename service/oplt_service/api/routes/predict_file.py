@@ -1,5 +1,6 @@
 """Routes that tag a file as `oplt predict` does, and that give a document's text."""
 
+import json
 from contextlib import ExitStack
 from itertools import chain
 from typing import Annotated, BinaryIO, Literal
@@ -34,12 +35,17 @@ from oplt_service.api.uploads import (
 )
 
 router = APIRouter(prefix="/v1/models/{name}", tags=["predict"])
-_MOST_K = 100
+_MOST_K, _COLUMNS_NAMED = 100, 20
 _MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/octet-stream"}
 _TAGGED = {
     "description": "The tagged file.",
     "content": {kind: {"schema": {"type": "string"}} for kind in _MEDIA_TYPES.values()},
-    "headers": {"Oplt-Examples": header("How many inputs were tagged.", "integer")},
+    "headers": {
+        "Oplt-Examples": header("How many inputs were tagged.", "integer"),
+        "Oplt-Missing-Columns": header(
+            "The columns that the model learned from and that the file lacks, as a JSON array."
+        ),
+    },
 }
 
 
@@ -92,9 +98,11 @@ async def predict_file(
         async with receive_file(request, filename) as upload:
             # A bad line must end in an error, and not in half a file.
             file = on_error.enter_context(replica.store.scratch())
-            count = await upload.run(write, upload.reader(reading, labelled=False), file)
+            reader = upload.reader(reading, served, labelled=False)
+            count = await upload.run(write, reader, file)
         on_error.pop_all()
     headers = {"Content-Length": str(file.tell()), "Oplt-Examples": str(count)}
+    headers["Oplt-Missing-Columns"] = json.dumps([*reader.origin.lacking[:_COLUMNS_NAMED]])
     return StreamingResponse(pieces(file), headers=headers, media_type=_MEDIA_TYPES[output])
 
 

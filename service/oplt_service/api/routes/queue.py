@@ -158,7 +158,7 @@ async def queue_file(
     if source is not None:
         served.limits.check_label("source", source)
     async with receive_file(request, filename) as upload:
-        reader = upload.reader(reading, labelled=False)
+        reader = upload.reader(reading, served, labelled=False)
 
         def sound(reader: Reader) -> Iterator[Example]:
             return checked(reader, served.limits, partial(review.check, seen=SeenIds()))
@@ -166,7 +166,7 @@ async def queue_file(
         def add() -> dict[str, Any]:
             has_id = Counter(one.id is not None for one in sound(reader))
             upload.notes.clear()
-            again = upload.reader(reading, labelled=False)
+            again = upload.reader(reading, served, labelled=False)
             rows, counts = rows_of(again, sound(again), source), Counter[str]()
             while batch := next_batch(rows, BATCH_SIZE):
                 counts.update(

@@ -36,7 +36,8 @@ def apply_change(state: State, event: Event, position: Position) -> None:
         case events.Clear():
             old = state.require_model().recipe
             recipe = Recipe.from_dict(event.recipe) if event.recipe else old
-            state.start_over(factory.create(replace(recipe, settings=old.settings)), position)
+            settings = replace(old.settings, table_layout="")
+            state.start_over(factory.create(replace(recipe, settings=settings)), position)
         case events.Delete():
             state.require_model()
             state.start_over(None, position)
@@ -170,7 +171,8 @@ def _check_edit(limits: Limits, edit: Edit) -> None:
 
 
 def check_same_settings(present: Settings, wanted: Settings) -> None:
-    theirs = wanted.to_dict()
+    # The layout is learned from files, so one that was not asked for is no difference.
+    theirs = wanted.to_dict() | {"table_layout": wanted.table_layout or present.table_layout}
     if other := [name for name, value in present.to_dict().items() if theirs[name] != value]:
         rule = "the model exists with another value; change it with PATCH, or DELETE it first"
         raise ConflictError(", ".join(other), rule)
