@@ -1,6 +1,5 @@
 """One large model in several processes: mapping its file, and what a second worker adds."""
 
-import statistics
 import tempfile
 import time
 from contextlib import ExitStack
@@ -11,9 +10,9 @@ from benchmarks import data
 from benchmarks.measuring import heading, row
 from benchmarks.serving import MODEL, EmptyApp, compare, load, megabytes, write_script
 from oplt import OPLT, Example
-from tests.service.processes import Service
+from tests.service.processes import Service, until
 
-_TURNS, _CONNECTIONS = 5, 16
+_TURNS, _CONNECTIONS, _CORRECTIONS = 5, 16, 100
 
 
 def _until_first_answer(path: Path, example: Example, mmap: bool) -> float:
@@ -28,10 +27,27 @@ def _memory(service: Service) -> float:
     return megabytes(service, "Pss", "smaps_rollup")
 
 
-def _wait_milliseconds(service: Service, example: Example) -> float:
+def _correction_milliseconds(service: Service, example: Example) -> float:
+    """Until it is learned, and its input is predicted again."""
     start = time.perf_counter()
     service.http.post(f"{MODEL}/feedback?wait=true", json=example.to_dict()).raise_for_status()
+    service.http.post(f"{MODEL}/predict", json={"text": example.text}).raise_for_status()
     return 1000 * (time.perf_counter() - start)
+
+
+def _corrections(two_workers: Service, one_process: Service, test: list[Example]) -> None:
+    pairs = [
+        (_correction_milliseconds(two_workers, one), _correction_milliseconds(one_process, one))
+        for one in test[:_CORRECTIONS]
+    ]
+    compare("A correction and its prediction, two workers", "ms", "one process", pairs)
+    row("The slowest of those", *(f"{max(own):,.0f} ms" for own in zip(*pairs, strict=True)), "")
+
+
+def _import(service: Service, path: Path) -> None:
+    with path.open("rb") as file:
+        service.http.put(f"{MODEL}/file", content=file, timeout=None).raise_for_status()
+    until(lambda: service.http.get(MODEL).json()["snapshot"], 300)
 
 
 def measure(scratch: Path, path: Path, test: list[Example]) -> None:
@@ -49,16 +65,16 @@ def measure(scratch: Path, path: Path, test: list[Example]) -> None:
         own = [running.enter_context(Service(scratch / f"oplt{n}", workers=n)) for n in (1, 2)]
         empty = [running.enter_context(EmptyApp(scratch / f"empty{n}", n)) for n in (1, 2)]
         for service in own:
-            with path.open("rb") as file:
-                service.http.put(f"{MODEL}/file", content=file, timeout=None).raise_for_status()
+            _import(service, path)
             load(service, script, _CONNECTIONS)
         servers = [(one, script) for one in own] + [(one, plain) for one in empty]
         turns = [[load(*server, _CONNECTIONS).rate for server in servers] for _ in range(_TURNS)]
         compare("Predict, two workers", "requests/s", "one", [(t[1], t[0]) for t in turns])
         compare("An empty route, two workers", "requests/s", "one", [(t[3], t[2]) for t in turns])
         compare("Memory, two workers", "MB", "one", [(_memory(own[1]), _memory(own[0]))])
-        waits = [_wait_milliseconds(own[1], example) for example in test[:_TURNS]]
-        row("One example with `wait`, two workers", f"{statistics.median(waits):,.0f} ms", "", "")
+        alone = running.enter_context(Service(scratch / "alone"))
+        _import(alone, path)
+        _corrections(own[1], alone, test)
 
 
 def main(folder: Path) -> None:
@@ -66,7 +82,8 @@ def main(folder: Path) -> None:
     heading("Workers", "Measure", "oplt", "Yardstick", "Ratio")
     with tempfile.TemporaryDirectory() as scratch:
         model = OPLT()
-        model.learn_examples(train)
+        with model.loading():
+            model.learn_examples(train)
         model.save(path := Path(scratch, "model.oplt"))
         del model
         measure(Path(scratch), path, test)

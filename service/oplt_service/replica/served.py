@@ -20,6 +20,7 @@ from oplt_service.monitoring.logs import ModelLogger
 from oplt_service.replica.fold.fold import Outcome
 from oplt_service.replica.history import History
 from oplt_service.replica.state import State
+from oplt_service.replica.state.journal import MOST_EXAMPLES, Lessons
 from oplt_service.replica.traffic import Logged, Traffic
 
 
@@ -64,6 +65,8 @@ class ServedModel:
         self.progress = Progress()
         self.published = Progress() if on_change else self.progress
         """How far predictions have got. With workers, that comes after the learning."""
+        self.journal: deque[Lessons] = deque(maxlen=MOST_EXAMPLES if on_change else 0)
+        """With workers: the latest feedback, until the publisher takes it."""
         self.traffic = Traffic()
         """Predictions that people may review count their scores in it."""
         self.wake: Callable[[], bool] = bool

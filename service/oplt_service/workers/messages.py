@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from oplt_service.events import Counts, Limits, Position
+from oplt_service.replica.state.journal import Lessons
 
 
 class Published(NamedTuple):
@@ -12,6 +13,13 @@ class Published(NamedTuple):
     position: Position
     limits: Limits
     has_caught_up: bool
+
+
+class Taught(NamedTuple):
+    """The worker is to learn what the learner has, since the last message about this model."""
+
+    name: str
+    lessons: Lessons
 
 
 class Withdrawn(NamedTuple):

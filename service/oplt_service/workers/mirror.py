@@ -13,13 +13,13 @@ from oplt.data.served import ServedScores
 from oplt.model import Model, factory
 from oplt_service.config import Config
 from oplt_service.events import Limits, Position
-from oplt_service.workers.messages import Heartbeat, Published, Use, Withdrawn
+from oplt_service.workers.messages import Heartbeat, Published, Taught, Use, Withdrawn
 
 logger = logging.getLogger("oplt.workers")
 
 
 class MappedModel(NamedTuple):
-    """A `ModelView` of a published file."""
+    """A `ModelView` of a published file, which goes on learning."""
 
     model: Model
     limits: Limits
@@ -73,6 +73,9 @@ class Mirror:
                 self.has_learner.set()
             case Withdrawn(name):
                 self.models.pop(name, None)
+            case Taught(name, lessons):
+                lessons.teach((held := self.models[name]).model)
+                self.models[name] = held._replace(position=lessons.through.position)
             case Published() as published:
                 self._map(published, recv_handle(learner))
 

@@ -1,8 +1,13 @@
-"""In the learner: saves each model that has changed to shared memory, and hands it to workers.
+"""In the learner: keeps the workers' models up to date.
 
-Saving takes time in proportion to the model's size, and gets at most a tenth of the learner's time.
-Answers therefore trail the learner by about ten times the time of a save, or by a second if that is
-more. `wait` and `after` bring the next save forward, and wait until every worker has it.
+A model is saved to shared memory, and each worker maps the file. Workers then learn the next 64
+examples themselves, as they come, which takes the same time at any size of model. Each has its own
+copy of the pages that this changes, until the next save: after 32 examples, or else a minute.
+
+More examples at once, a refit or an edit take a save. Saving takes time in proportion to the
+model's size, and gets at most a tenth of the learner's time. Answers then trail the learner by
+about ten times the time of a save, or by a second if that is more. `wait` and `after` bring the
+next save forward, and wait until every worker has it.
 """
 
 import ctypes
@@ -14,18 +19,21 @@ import threading
 import time
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import send_handle
 from queue import Empty, SimpleQueue
 from types import SimpleNamespace
-from typing import IO, NamedTuple, cast
+from typing import IO, cast
 
 from oplt.compiled.pages import map_over
 from oplt.model import Model
 from oplt_service.events import Cursor
 from oplt_service.replica.follow.follower import Follower
 from oplt_service.replica.replica import Replica
-from oplt_service.workers.messages import Heartbeat, Published, Use, Withdrawn
+from oplt_service.replica.served import ServedModel
+from oplt_service.replica.state.journal import MOST_EXAMPLES, Lessons
+from oplt_service.workers.messages import Heartbeat, Published, Taught, Use, Withdrawn
 
 logger = logging.getLogger("oplt.workers")
 _TICK_SECONDS = 0.25
@@ -34,17 +42,31 @@ _TICK_SECONDS = 0.25
 _REST_IF_AWAITED, _REST = 1, 9
 # And at least this long while the learner is behind the log, when answers are so anyway.
 _BUSY_REST_SECONDS = 1.0
+# And this long if the workers have learned a few examples, so that a save only frees memory.
+_TAUGHT_REST_SECONDS = 60.0
 # A worker that takes longer to answer is killed, as it would go on with an outdated model.
 _PATIENCE_SECONDS = 60
 _MFD_CLOEXEC = 1
 
 
-class _Publication(NamedTuple):
+@dataclass
+class _Publication:
     message: Published
     file: IO[bytes]
     cursor: Cursor
+    """How far the workers are, with what they were `taught` since."""
     ended_at: float
     seconds: float
+    taught: list[Taught] = field(default_factory=list)
+
+    @property
+    def examples(self) -> int:
+        return sum(max(1, one.lessons.examples) for one in self.taught)
+
+    def can_take(self, lessons: Lessons) -> bool:
+        is_little = self.examples + lessons.examples <= MOST_EXAMPLES
+        # Until the learner has caught up, a worker may have kept a later file.
+        return lessons.after == self.cursor and self.message.has_caught_up and is_little
 
 
 class Publisher:
@@ -93,9 +115,11 @@ class Publisher:
                         self._replica.follow(model, is_asked_for=False).note_change()
                     for latest in self._latest.values():
                         self._tell([worker], latest.message, latest.file)
+                        for taught in latest.taught:
+                            self._tell([worker], taught)
 
     def _update(self, name: str) -> bool:
-        """Bring the workers up to date with a model, unless it is too soon. True if they are."""
+        """Bring the workers up to date with a model. False if a save is still to come."""
         follower, latest = self._replica.followers.get(name), self._latest.get(name)
         if follower is None:
             self._withdraw(name)
@@ -103,16 +127,28 @@ class Publisher:
         served = follower.served
         if not served.ready.is_set():
             return True  # It will be announced again.
-        if latest and latest.cursor == served.state.cursor and latest.message.has_caught_up:
-            served.published.advance(latest.cursor.position, {})
-            return True
         if latest:
+            self._teach(served, latest)
             rest = max(_REST * latest.seconds, _BUSY_REST_SECONDS if served.lag else 0)
-            if served.published.is_awaited(served.position):
+            if latest.cursor == served.state.cursor and latest.message.has_caught_up:
+                served.published.advance(latest.cursor.position, {})
+                if not latest.taught:
+                    return True
+                if latest.examples < MOST_EXAMPLES // 2:
+                    rest = max(rest, _TAUGHT_REST_SECONDS)
+            elif served.published.is_awaited(served.position):
                 rest = _REST_IF_AWAITED * latest.seconds if served.lag else 0
             if time.monotonic() < latest.ended_at + rest:
                 return False
         return self._publish(follower)
+
+    def _teach(self, served: ServedModel, latest: _Publication) -> None:
+        while served.journal:
+            if latest.can_take(lessons := served.journal.popleft()):
+                self._tell(self._workers, taught := Taught(served.name, lessons))
+                latest.taught.append(taught)
+                latest.cursor = lessons.through
+                served.published.advance(latest.cursor.position, {})
 
     def _publish(self, follower: Follower) -> bool:
         served, file = follower.served, None
@@ -121,6 +157,9 @@ class Publisher:
             cursor, latest = state.cursor, self._latest.get(served.name)
             if latest and (not follower.is_settled or not served.has_caught_up):
                 return True  # It may be half changed, and is being loaded again.
+            if latest and served.journal and latest.can_take(served.journal[0]):
+                return False  # It was listed just now.
+            served.journal.clear()
             message = Published(served.name, cursor.position, state.limits, served.has_caught_up)
             if state.model is not None:
                 file = _share(state.model)

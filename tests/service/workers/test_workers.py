@@ -4,6 +4,7 @@ import io
 import os
 import signal
 import threading
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -39,6 +40,11 @@ def is_running(pid):
         return Path(f"/proc/{pid}/stat").read_text().split()[2] != "Z"
     except (FileNotFoundError, ProcessLookupError):
         return False
+
+
+def files(pid):
+    lines = Path(f"/proc/{pid}/maps").read_text().splitlines()
+    return {line.split()[4] for line in lines if "memfd:oplt-model" in line}
 
 
 def learner_of(service):
@@ -122,12 +128,38 @@ def test_every_answer_is_that_of_a_whole_state(service):
     assert OPLT.load(io.BytesIO(exported)).digest() == library.digest()
     assert service.http.put("/v1/models/copy/file", content=iter([exported])).status_code == 201
 
-    def files(pid):
-        lines = Path(f"/proc/{pid}/maps").read_text().splitlines()
-        return {line.split()[4] for line in lines if "memfd:oplt-model" in line}
-
     until(lambda: len({frozenset(files(pid)) for pid in service.children()}) == 1)
     assert files(service.children()[0])
+
+
+def test_workers_learn_corrections_without_a_new_file_and_answer_as_the_learner_does(tmp_path):
+    corrections = [example(1, id="a"), example(2, id="a", text="word1"), example(3, weight=2)]
+    corrections += [{"text": "word1", "rejected": ["l2"], "partial": True}, example(999)]
+    corrections += [{"id": "a", "withdrawn": True}, example(4, id="b"), example(4, id="b")]
+    with ForkedService(tmp_path, workers=2, **NEVER_IDLE) as service:
+        service.http.headers["Connection"] = "close"
+        many = [example(n % 50, text=f"word{n % 50} more{n}") for n in range(3000)]
+        service.http.post(f"{MODEL}/feedback?wait=true", json=many).raise_for_status()
+        until(lambda: len(figures(service, "process_start_time_seconds")) == 3)
+        workers = [pid for pid in service.children() if pid != learner_of(service)]
+        mapped = until(lambda: files(workers[0]))
+
+        def check(position):
+            for text in ("word1", "word4 word999"):
+                ask = partial(service.http.post, f"{MODEL}/predict")
+                own = ask(json={"text": text, "remember": True}).json()  # The learner's.
+                for _ in range(4):
+                    expected = {"labels": own["labels"], "position": position}
+                    assert ask(json={"text": text}).json() == expected
+
+        for correction in corrections:
+            reply = service.http.post(f"{MODEL}/feedback?wait=true", json=correction)
+            check(position := reply.raise_for_status().json()["position"])
+        assert mapped & files(workers[0])
+        for pid in workers:
+            os.kill(pid, signal.SIGKILL)
+        until(lambda: not any(map(is_running, workers)))
+        check(position)
 
 
 def test_other_routes_keys_and_errors_pass_through(service):

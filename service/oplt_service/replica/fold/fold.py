@@ -32,6 +32,7 @@ from oplt_service.replica.priority import PRIORITY
 from oplt_service.replica.redaction import read_items
 from oplt_service.replica.state import Skipped, State
 from oplt_service.replica.state.duplicates import content_hash, id_hash, key_hash
+from oplt_service.replica.state.journal import MOST_EXAMPLES, Lesson
 
 
 @dataclass
@@ -66,6 +67,9 @@ class Fold:
         """The latest entry that had any."""
         self.redacted = 0
         """How many examples an erasure had taken out of the entries."""
+        self.lessons: list[Lesson] | None = []
+        """What the model was given. None unless that was only feedback, and little."""
+        self._listed = 0
         self._last: Entry | None = None
         self._entries = 0
         self._examples: list[Example] = []
@@ -81,6 +85,8 @@ class Fold:
         fields, outcome, event = entry.fields, Outcome(), None
         try:
             event = decode(fields)
+            if not isinstance(event, Feedback):
+                self.lessons = None
             if isinstance(event, Feedback):
                 self._add_feedback(event, fields.get(b"key"), entry, outcome)
             elif not isinstance(event, Switch):
@@ -176,7 +182,8 @@ class Fold:
         position = entry.position
         if event.served:
             self._learn_queue()
-            self.count_served(Served(event.served))
+            self.count_served(served := Served(event.served))
+            self._list(served, 0)
         examples = self.admit(self._read_examples(event, entry, outcome), key, position)
         if examples:
             self.last_examples = position
@@ -268,6 +275,7 @@ class Fold:
                 refused = self.learn(self._examples, self._queue)
             except OpltError as error:  # It may have learned a part, so this is no refusal.
                 raise RuntimeError(str(error)) from error
+            self._list(self._examples, len(self._examples))
             for index, queued in enumerate(self._queue):
                 if index in refused:
                     id_, reason = self._examples[index].id, str(refused[index])
@@ -281,6 +289,13 @@ class Fold:
                 for identity in queued.identities:
                     state.window.put(identity, queued.content, queued.number)
         self._examples, self._queue, self._queued_identities = [], [], set()
+
+    def _list(self, lesson: Lesson, examples: int) -> None:
+        self._listed += examples
+        if self._listed > MOST_EXAMPLES:
+            self.lessons = None
+        elif self.lessons is not None:
+            self.lessons.append(lesson)
 
     def _flush(self) -> None:
         """Between events: learn what is queued, and list what was skipped in the log's order."""

@@ -12,6 +12,7 @@ from oplt_service.replica.follow.restore import Restorer
 from oplt_service.replica.follow.switching import apply_switch
 from oplt_service.replica.served import Fault, KnownSnapshot, ServedModel
 from oplt_service.replica.state import State
+from oplt_service.replica.state.journal import Lessons
 
 _IDLE_SECONDS = 0.25
 # With no event and no request for this long, the thread ends and gives up its connection.
@@ -75,6 +76,7 @@ class Follower:
     def apply(self, entries: list[Entry]) -> Fault | None:
         """While paused: apply entries until one cannot be, or the state must be loaded again."""
         fold, fault, model = Fold(self.state), None, self.state.model
+        after = self.state.cursor
         try:
             for entry in entries:
                 if self._failure and self._failure.position == entry.position:
@@ -94,6 +96,8 @@ class Follower:
         except Exception as error:
             self._fail(entries, error)
             return None
+        if fold.lessons is not None and self.is_settled and self.state.cursor != after:
+            self.served.journal.append(Lessons(after, self.state.cursor, fold.lessons))
         if fold.last_examples:
             self.fed_at = time.monotonic()
         if self.served.has_caught_up and self.is_settled and self.state.model is not model:

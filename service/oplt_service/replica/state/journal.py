@@ -1,0 +1,35 @@
+"""What a fold has lately done to its model, so that copies of the model can do the same."""
+
+from typing import NamedTuple
+
+from oplt import Example
+from oplt.data.batch import Batch
+from oplt.data.edits import Served
+from oplt.model import Model
+from oplt_service.events import Cursor
+
+Lesson = list[Example] | Served
+
+
+class Lessons(NamedTuple):
+    """All that a model was given between two cursors."""
+
+    after: Cursor
+    through: Cursor
+    given: list[Lesson]
+
+    @property
+    def examples(self) -> int:
+        return sum(len(one) for one in self.given if isinstance(one, list))
+
+    def teach(self, model: Model) -> None:
+        """A model that had the bits of the fold's before has them afterwards."""
+        for lesson in self.given:
+            if isinstance(lesson, Served):
+                model.edit(lesson)
+            else:
+                model.learn(Batch.of(lesson)._replace(wants_trials=False))
+
+
+MOST_EXAMPLES = 64
+"""More are not listed. Each takes a few megabytes of a large model's pages from those shared."""
