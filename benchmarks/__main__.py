@@ -24,6 +24,8 @@ PARTS = (
     "endtoend",
     "service",
     "workers",
+    "recovery",
+    "large",
     "overload",
     "many_models",
     "vocabulary",

@@ -129,7 +129,9 @@ class Config(BaseSettings):
         "`AWS_*` variables, such as `AWS_ENDPOINT_URL`.",
     )
     adopt: bool = _setting(False, "Pair this store with a new log, if its own is lost.")
-    snapshot_seconds: Seconds = _setting(300, "A snapshot is due after this long.")
+    snapshot_seconds: Seconds = _setting(
+        300, "A snapshot is due after this long, or after five seconds' work of learning."
+    )
     snapshot_bytes: Size = _setting(
         ByteSize(128_000_000), "A snapshot is due once this much was logged."
     )

@@ -53,6 +53,8 @@ class KnownSnapshot(NamedTuple):
     logged_bytes: int
     seen_at: float
     """When this replica took, found or loaded it, by the monotonic clock."""
+    busy_seconds: float
+    """The model's, at that moment."""
 
 
 class ServedModel:
@@ -85,7 +87,9 @@ class ServedModel:
         self.outage: str | None = None
         """Why the log or the store cannot be read just now."""
         self.warnings: deque[str] = deque(maxlen=20)
-        self.snapshot = KnownSnapshot(START, 0, time.monotonic())
+        self.busy_seconds = 0.0
+        """How long its learner has spent on events."""
+        self.snapshot = KnownSnapshot(START, 0, time.monotonic(), 0.0)
         self.snapshot_error: str | None = None
         self.cleared = START.position
         """The latest deletion or emptying whose texts are known to be gone from storage."""
@@ -181,6 +185,9 @@ class ServedModel:
             "flagged_sources": self.state.quality.summary()["flagged_sources"],
             "warnings": [warning for warning in warnings if warning],
         }
+
+    def snapshot_at(self, cursor: Cursor, logged_bytes: int) -> KnownSnapshot:
+        return KnownSnapshot(cursor, logged_bytes, time.monotonic(), self.busy_seconds)
 
     def warn(self, warning: str) -> None:
         if warning not in self.warnings:

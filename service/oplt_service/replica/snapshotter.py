@@ -24,10 +24,12 @@ from oplt_service.log import Head, Leases
 from oplt_service.monitoring.logs import ModelLogger
 from oplt_service.replica.follow.follower import Follower
 from oplt_service.replica.history import History
-from oplt_service.replica.served import KnownSnapshot
 from oplt_service.replica.state import write_snapshot
 
 _RETRY_SECONDS = 1
+# After a kill, what was learned since the last snapshot is learned again. This bounds that time,
+# or else the rest between rounds does, which is four times what the last one took.
+_REPLAY_SECONDS = 5.0
 # A file that no switch names was left by a request that failed, or its switch is still on the way.
 _ORPHAN_SECONDS = 7 * 86_400
 _SEGMENT_ENTRIES, _SEGMENT_BYTES = 20_000, 8_000_000
@@ -112,6 +114,7 @@ class Snapshotter:
             or known.cursor.position < state.snapshot_due <= state.cursor.position
             or state.logged_bytes - known.logged_bytes >= self._config.snapshot_bytes
             or time.monotonic() - known.seen_at >= self._config.snapshot_seconds
+            or served.busy_seconds - known.busy_seconds >= _REPLAY_SECONDS
         )
 
     def _is_expiry_due(self) -> bool:
@@ -138,7 +141,7 @@ class Snapshotter:
         kept = self._usable_snapshots()
         # Another replica may just have done the work.
         if kept and (kept[0] == state.cursor or (kept[0] > known and not log_is_full)):
-            self._served.snapshot = KnownSnapshot(kept[0], state.logged_bytes, time.monotonic())
+            self._served.snapshot = self._served.snapshot_at(kept[0], state.logged_bytes)
         else:
             cursor = self._take_snapshot()
             if self._history.continues(cursor):
@@ -175,7 +178,7 @@ class Snapshotter:
             if not self._follower.is_settled:
                 raise UnavailableError("The model is being loaded again.")
             state = self._served.state
-            taken = KnownSnapshot(state.cursor, state.logged_bytes, time.monotonic())
+            taken = self._served.snapshot_at(state.cursor, state.logged_bytes)
 
             def write(file: BinaryIO) -> None:
                 has_later = any(one > taken.cursor for one in self._archive.snapshots())

@@ -10,7 +10,7 @@ from oplt_service.replica.follow import faults
 from oplt_service.replica.follow.lifecycle import LifecycleLogger
 from oplt_service.replica.follow.restore import Restorer
 from oplt_service.replica.follow.switching import apply_switch
-from oplt_service.replica.served import Fault, KnownSnapshot, ServedModel
+from oplt_service.replica.served import Fault, ServedModel
 from oplt_service.replica.state import State
 from oplt_service.replica.state.journal import Lessons
 
@@ -76,7 +76,7 @@ class Follower:
     def apply(self, entries: list[Entry]) -> Fault | None:
         """While paused: apply entries until one cannot be, or the state must be loaded again."""
         fold, fault, model = Fold(self.state), None, self.state.model
-        after = self.state.cursor
+        after, began = self.state.cursor, time.monotonic()
         try:
             for entry in entries:
                 if self._failure and self._failure.position == entry.position:
@@ -96,6 +96,7 @@ class Follower:
         except Exception as error:
             self._fail(entries, error)
             return None
+        self.served.busy_seconds += time.monotonic() - began
         if fold.lessons is not None and self.is_settled and self.state.cursor != after:
             self.served.journal.append(Lessons(after, self.state.cursor, fold.lessons))
         if fold.last_examples:
@@ -225,7 +226,7 @@ class Follower:
         if state.cursor != START:
             self.served.logger.info("it goes on from position %s.", state.cursor.position)
         self.state, self.is_recovering = state, False
-        self.served.snapshot = KnownSnapshot(state.cursor, state.logged_bytes, time.monotonic())
+        self.served.snapshot = self.served.snapshot_at(state.cursor, state.logged_bytes)
 
     def _switch(self, fold: Fold, entry: Entry, switch: Switch) -> Fault | None:
         try:
