@@ -3,7 +3,9 @@ WORKDIR /source
 COPY . .
 RUN python -m venv /opt/oplt \
     && /opt/oplt/bin/pip install --no-cache-dir --disable-pip-version-check -c constraints.txt \
-        ".[documents,embeddings,parquet,s3]"
+        ".[documents,embeddings,parquet,s3]" \
+    && cp docker/oplt_processor.py /opt/oplt/lib/python3.11/site-packages \
+    && echo "import oplt_processor" > /opt/oplt/lib/python3.11/site-packages/oplt_processor.pth
 
 FROM python:3.11-slim
 COPY --from=build /opt/oplt /opt/oplt
@@ -16,8 +18,11 @@ ENV PATH=/opt/oplt/bin:$PATH \
 RUN useradd --system --uid 10001 --no-create-home oplt \
     && install -d -o oplt /data /var/cache/oplt
 USER oplt
-# Compiled here, the kernels are ready in every replica. On another kind of CPU they compile again.
-RUN python -c "import oplt; oplt.warm_up(everything=True)"
+# Compiled here, the kernels are ready in every replica: on x86-64, for old and for new processors.
+RUN set -e; compile() { python -c "import oplt; oplt.warm_up(everything=True)"; }; \
+    if [ "$(uname -m)" != x86_64 ]; then compile; exit; fi; \
+    export NUMBA_CPU_FEATURES=; \
+    for level in v2 v3; do export NUMBA_CPU_NAME=x86-64-$level; compile; done
 VOLUME /data
 EXPOSE 8000
 HEALTHCHECK --interval=5s --timeout=5s --start-period=5m \

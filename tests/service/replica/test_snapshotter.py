@@ -129,6 +129,18 @@ def test_the_log_is_trimmed_to_the_previous_snapshot_and_archived(any_site):
     assert [entry.fields.get(b"type") for entry in archived] == [b"create", None, None, None]
 
 
+def test_a_snapshot_is_due_once_replaying_the_log_would_take_long(site):
+    replica = site.start()
+    created = until(lambda: replica.info()["snapshot"])
+    position, (snapshotter,) = replica.teach([1]), replica.replica.loaded.snapshotters.values()
+    snapshotter._not_before = 0
+    snapshotter.run_if_due()
+    assert replica.info()["snapshot"] == created
+    assert replica.served.busy_seconds > replica.served.snapshot.busy_seconds
+    replica.served.busy_seconds += 5
+    until(lambda: replica.info()["snapshot"] == position)
+
+
 def test_the_archive_is_kept_as_long_as_the_setting_says(any_site):
     replica = any_site.start(archive_days=0)
     for number in range(3):
