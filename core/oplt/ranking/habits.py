@@ -151,6 +151,15 @@ def mean_offset(habit: Habit, least: float) -> float:
     return total
 
 
+@inline
+def is_selective(habit: Habit) -> bool:
+    """Whether one outcome probably gets feedback three times as often as the other, or more."""
+    chance = 0.0
+    for at, selection in enumerate(SELECTIONS):
+        chance += habit.selection[at] * (abs(selection) > 1)
+    return chance > 0.5
+
+
 @step
 def start_collapse(habit: Habit) -> None:
     """Believe in the lowest offsets, and start the rest anew."""

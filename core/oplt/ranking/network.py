@@ -8,6 +8,9 @@ With x for a candidate's inputs:
 `bias` and `trust` are the label's own. `maturity = age / (age + _PRIOR_EXAMPLES)` brings the prior,
 which is what serves on most corpora, in as the model grows older. Row `i` of the weights holds
 input `i`'s weight in each unit, and the last row the output weights v, of which v₀ stays 1.
+
+Each step moves all scores together, by a point or two over a few hundred steps. Predictions
+therefore use an exponential moving average of the weights (Polyak and Juditsky, 1992).
 """
 
 import math
@@ -17,7 +20,7 @@ import numpy as np
 
 from oplt.candidates.evidence import BASE, FIRST_INPUT, MENTION, REJECTION
 from oplt.compiled.arrays import Array, Float64Matrix, Float64s
-from oplt.compiled.jit import f32, inline, step
+from oplt.compiled.jit import allocating, f32, inline, step
 from oplt.compiled.lanes import LANES, Lanes, below, everywhere, lane, maximum, square_root, where
 from oplt.compiled.simd import load_16_floats, store_16_floats
 
@@ -32,24 +35,45 @@ RATE, FLOOR, FADING, LABEL_RATE = 0.1, 20.0, 0.9999, 0.1
 SET_RATE, LARGEST_TERM = 0.5, 8.0
 # A candidate with a smaller error is passed over, which saves most of the time.
 LEAST_ERROR = 0.002
+# The average is over so many steps, or over this share of a model's age. Longer ones are steadier,
+# and lag behind sources that improve.
+_AVERAGED, _AVERAGED_SHARE = 600, 1 / 8
 
 LABEL = np.dtype([(name, "<f4") for name in ("bias", "trust", "squares")])
-WEIGHTS, SQUARES = range(2)
+WEIGHTS, SQUARES, LAGS = range(3)
 _ROW_BYTES = 4 * LANES
 
 
 class Network(NamedTuple):
     prior: Float64s
     layers: Annotated[Array, np.float32, 3]
-    """The weights, and their G."""
+    """The weights, their G, and their lags: `average - weight`."""
     labels: Annotated[Array, LABEL]
     set_terms: Float64Matrix
-    """The log potential of each size of set, and the log odds of all other labels; and their G."""
+    """The log potential of each size of set, and the log odds of all other labels; likewise."""
 
 
 NO_NETWORK = Network(
-    np.zeros(0), np.zeros((2, 1, LANES), f32), np.zeros(0, LABEL), np.zeros((2, 0))
+    np.zeros(0), np.zeros((3, 1, LANES), f32), np.zeros(0, LABEL), np.zeros((3, 0))
 )
+
+
+@allocating
+def averaged(net: Network) -> Network:
+    """The network that predicts. It has only weights."""
+    layers, terms = net.layers[:1].copy(), net.set_terms[:1].copy()
+    for offset in range(0, layers.size * 4, _ROW_BYTES):
+        lag = load_16_floats(net.layers[LAGS], offset)
+        store_16_floats(layers, offset, load_16_floats(layers, offset) + lag)
+    for term, lag in enumerate(net.set_terms[LAGS]):
+        terms[WEIGHTS, term] += lag
+    return Network(net.prior, layers, net.labels, terms)
+
+
+@inline
+def persistence(age: int) -> float:
+    """The share of the average that a step keeps."""
+    return 1 - 1 / min(1 + age * _AVERAGED_SHARE, _AVERAGED)
 
 
 @inline
@@ -81,18 +105,22 @@ def after_rejection(log_odds: float, columns: Array) -> float:
 
 
 @inline
-def learn_set_term(net: Network, term: int, error: float) -> None:
+def learn_set_term(net: Network, term: int, error: float, keep: float) -> None:
     terms, squares = net.set_terms[WEIGHTS], net.set_terms[SQUARES]
     squares[term] = FADING * squares[term] + error * error
     moved = terms[term] + SET_RATE * error / math.sqrt(1 + squares[term])
-    terms[term] = max(-LARGEST_TERM, min(moved, LARGEST_TERM))
+    moved = max(-LARGEST_TERM, min(moved, LARGEST_TERM))
+    net.set_terms[LAGS, term] = (net.set_terms[LAGS, term] + terms[term] - moved) * keep
+    terms[term] = moved
 
 
 @step
-def learn(net: Network, labels: Array, columns: Array, errors: Array, gradient: Array) -> None:
+def learn(
+    net: Network, labels: Array, columns: Array, errors: Array, keep: float, gradient: Array
+) -> None:
     """One step up `Σ error * odds` over an input's candidates, leaving rejections aside."""
     weights, squares, size = net.layers[WEIGHTS], net.layers[SQUARES], len(net.prior)
-    outputs = load_16_floats(weights, size * _ROW_BYTES)
+    lags, outputs = net.layers[LAGS], load_16_floats(weights, size * _ROW_BYTES)
     gradient[:] = 0
     for at in range(len(labels)):
         inputs, error = columns[at, FIRST_INPUT:], f32(errors[at])
@@ -111,7 +139,9 @@ def learn(net: Network, labels: Array, columns: Array, errors: Array, gradient: 
     for offset in range(0, (size + 1) * _ROW_BYTES, _ROW_BYTES):
         slope = load_16_floats(gradient, offset)
         square = load_16_floats(squares, offset) * FADING + slope * slope
-        # The least value keeps a fading sum from becoming subnormal, which is slow.
+        # The least values keep what fades from becoming subnormal, which is slow.
         store_16_floats(squares, offset, maximum(square, 1e-9))
         move = slope * RATE / square_root(square + FLOOR)
         store_16_floats(weights, offset, load_16_floats(weights, offset) + move)
+        lag = (load_16_floats(lags, offset) - move) * keep
+        store_16_floats(lags, offset, where(below(1e-18, lag * lag), lag, 0))

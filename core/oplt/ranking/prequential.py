@@ -178,7 +178,11 @@ def judge(
         _find_errors(state, costs, unjudged, scratch)
         if has_ranker and length:
             counted = weight * calibration.rarity(state, costs[places[0]])
-            _teach_ranker(net, evidence, row, counted, not (one_label or partial), scratch)
+            # After a collapse, an average would keep scores high. And where feedback depends on
+            # the label that was shown, the network that learns must be the one that showed it.
+            may_lag = not (state.watch[0].quiet or habits.is_selective(state.habit))
+            keep = network.persistence(now) * may_lag
+            _teach_ranker(net, evidence, row, counted, keep, not (one_label or partial), scratch)
         if partial:
             _count_mentions(state.mentions, places, scratch)
         is_right = scratch.posterior[places[0]] if length else 0.0
@@ -430,6 +434,7 @@ def _teach_ranker(
     evidence: Evidence,
     row: int,
     weight: float,
+    keep: float,
     shows_size: bool,
     scratch: JudgingScratch,
 ) -> None:
@@ -437,9 +442,9 @@ def _teach_ranker(
     for at in range(length + 1):
         errors[at] *= weight
     network.learn(
-        net, evidence.labels[row, :length], evidence.columns[row], errors, scratch.gradient
+        net, evidence.labels[row, :length], evidence.columns[row], errors, keep, scratch.gradient
     )
     if shows_size:
         for size in range(SIZES):
-            network.learn_set_term(net, size, weight * scratch.size_errors[size])
-        network.learn_set_term(net, SIZES, errors[length])
+            network.learn_set_term(net, size, weight * scratch.size_errors[size], keep)
+        network.learn_set_term(net, SIZES, errors[length], keep)

@@ -20,7 +20,7 @@ from oplt.compiled.sorting import sort_places
 from oplt.labels.registry import Labels
 from oplt.ranking import network
 from oplt.ranking.label_sets import SIZES, marginals
-from oplt.ranking.network import LABEL, LARGEST_TERM, SQUARES, WEIGHTS, Network
+from oplt.ranking.network import LABEL, LAGS, LARGEST_TERM, SQUARES, WEIGHTS, Network
 from oplt.settings import Settings
 from oplt.stage import Stage
 from oplt.storage.checks import require, within
@@ -40,13 +40,13 @@ class Ranker(Stage):
         self._one_label, self._labels, self._inputs = settings.one_label, labels, list(priors)
         self.sampling = _EVERY_WITH_EMBEDDINGS if settings.embedding_size else 1, _ALWAYS
         """The examples that it wants to learn from, as `choose_samples` takes them."""
-        layers = np.zeros((2, len(priors) + 1, LANES), np.float32)
+        layers = np.zeros((3, len(priors) + 1, LANES), np.float32)
         # Legacy seeding, as NumPy promises that its numbers never change.
         random = np.random.RandomState(settings.seed)
         layers[WEIGHTS, :-1, 1:] = random.uniform(-0.4, 0.4, (len(priors), LANES - 1))
         layers[WEIGHTS, -1, 0] = 1
         self.network = Network(
-            np.array([*priors.values()]), layers, np.zeros(0, LABEL), np.zeros((2, SIZES + 1))
+            np.array([*priors.values()]), layers, np.zeros(0, LABEL), np.zeros((3, SIZES + 1))
         )
 
     def rank(self, evidence: Evidence, tail: Candidates, age: int) -> Candidates:
@@ -80,7 +80,7 @@ class Ranker(Stage):
 
     def check(self) -> None:
         _, layers, labels, set_terms = self.network
-        weights = layers[WEIGHTS], labels["bias"], labels["trust"]
+        weights = layers[WEIGHTS], layers[LAGS], set_terms[LAGS], labels["bias"], labels["trust"]
         sound = within(layers[SQUARES], 0, 1e30) and within(labels["squares"], 0, 1e30)
         sound &= within(abs(set_terms[WEIGHTS]), 0, LARGEST_TERM) and within(
             set_terms[SQUARES], 0, 1e30
@@ -151,7 +151,7 @@ def rank(
     size, end = len(tail.labels) + evidence.lengths.sum(), 0
     labels, costs = np.empty(size, np.int64), np.empty(size)
     bounds, places = np.zeros(len(tail.bounds), np.int64), np.empty(size, np.int64)
-    scratch = new_scratch(evidence.labels.shape[1])
+    scratch, net = new_scratch(evidence.labels.shape[1]), network.averaged(net)
     for row, length in enumerate(evidence.lengths):
         start, end, listed = end, end + length, 0
         shift = score(net, evidence, row, age, one_label, scratch, costs[start:end])

@@ -4,11 +4,11 @@
 
 Every other stage learns from examples, which are in scope, and so cannot learn this. It is a prior:
 
-    odds(out of scope) = min(_DOUBT / labels^¼ · (1 - p) / p, (_DOUBTFUL / likeness)⁴)
+    odds(out of scope) = min(_DOUBT / labels^¼ · max(0, 1/p - 1/_USUAL), (_DOUBTFUL / likeness)⁴)
 
 `p` is a smoothed conformal p-value: the share of the recent examples that, just before they were
 learned, were less like the earlier ones than this input is. Inputs like the examples have an even
-spread of p, so they lose little whatever the data. The second term is for examples that follow a
+spread of p, so most lose nothing, whatever the data. The second term is for examples that follow a
 template, where an input can be less alike than all of them and still be close. The factor is the
 same for all of an input's labels, and changes no ranking.
 
@@ -35,6 +35,8 @@ from oplt.storage.checks import require, within
 # More lowers the scores of inputs out of scope, and of the least usual ones in scope. The fewer
 # labels a model has, the less their rivalry says, and the more inputs are about none of them.
 _DOUBT = 0.06
+# From this p up there is no doubt. More lowers the scores of more inputs that are in scope.
+_USUAL = 0.2
 # An example of likeness e counts toward p by `1 / (1 + (e / likeness) ** _SHARPNESS)`.
 _SHARPNESS = 20
 # An example that is this alike is nearly a repeat, and says nothing of how alike new inputs are.
@@ -130,7 +132,7 @@ def _chance(counts: Array, likeness: Array, named: float) -> float:
     for kind, own in enumerate(likeness):
         if own != _ABSENT:
             labels, p = counts[kind, _LABELS], max(_p_value(counts[kind], own), named, 1e-6)
-            by_rank = _DOUBT / labels**0.25 * max(0.0, 1 - p) / p if labels else 0.0
+            by_rank = _DOUBT / labels**0.25 * max(0.0, 1 / p - 1 / _USUAL) if labels else 0.0
             odds = min(odds, by_rank, (_DOUBTFUL / own) ** 4)
     return 1 / (1 + odds) if odds < np.inf else 1.0
 

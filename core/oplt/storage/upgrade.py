@@ -112,7 +112,7 @@ def read_version_2(fill: Fill, header: Any, stages: Mapping[str, Stage]) -> None
     old_layers, by_label = read(np.float32, 2, 25, 16), read(_RANKER_LABEL_2, n_labels)
     inputs, layers = stages["ranker"].header()["inputs"], stages["ranker"].arrays()["layers"]
     layers[:] = 0
-    layers[:, [*map(inputs.index, _INPUTS_2), -1]] = old_layers
+    layers[:2, [*map(inputs.index, _INPUTS_2), -1]] = old_layers
 
     if "embeddings" in header:
         settings, limits = header["recipe"]["settings"], header["recipe"]["embeddings"]

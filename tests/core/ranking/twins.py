@@ -34,6 +34,7 @@ class Ranker:
         self.own, self.own_squares = np.zeros((labels, 2)), np.zeros(labels)
         self.terms, self.term_squares = np.zeros((2, SIZES + 1))
         self.prior, self.one_label = prior, one_label
+        self.mean_weights, self.mean_terms = self.weights.copy(), self.terms.copy()
 
     def sets(self, weights, own, terms, seen, age):
         """`seen` has the candidates' labels, main scores, bases, mentions and inputs."""
@@ -47,7 +48,7 @@ class Ranker:
         return label_sets([*odds, np.exp(terms[-1])], np.exp(terms[:-1]))
 
     def scores(self, seen, age):
-        sets, chances = self.sets(self.weights, self.own, self.terms, seen, age)
+        sets, chances = self.sets(self.mean_weights, self.own, self.mean_terms, seen, age)
         return (chances @ sets)[:-1]
 
     def learn(self, seen, true, age, weight):
@@ -67,6 +68,9 @@ class Ranker:
         self.own += network.LABEL_RATE * by_own / np.sqrt(1 + self.own_squares[:, None])
         self.term_squares = network.FADING * self.term_squares + by_terms**2
         self.terms += network.SET_RATE * by_terms / np.sqrt(1 + self.term_squares)
+        memory = min(1 + age / 8, 600)
+        self.mean_weights += (self.weights - self.mean_weights) / memory
+        self.mean_terms += (self.terms - self.mean_terms) / memory
 
 
 def classifiers(inputs, answers, labels):
