@@ -21,11 +21,12 @@ from oplt.compiled.jit import inline, step
 from oplt.compiled.records import NONE
 from oplt.data.served import SHAPE
 from oplt.errors import InputError
-from oplt.ranking import collapse, habits, isotonic
+from oplt.ranking import collapse, habits, isotonic, reported
 from oplt.ranking.checks import new_checks
 from oplt.ranking.collapse import WATCH
 from oplt.ranking.habits import BIN_SCORES, BINS, Habit, Outcome, new_habit, shifted
 from oplt.ranking.isotonic import KNOTS, MAP
+from oplt.ranking.reported import REPORTED
 from oplt.settings import Settings
 from oplt.stage import Stage
 from oplt.storage.checks import require, within
@@ -76,8 +77,9 @@ TALLY = np.dtype(
     [
         # The examples that it has learned from, and the age up to which it samples all.
         *((name, "<i8") for name in ("samples", "live_until")),
-        # The sum of those examples' fair weights, and the mean of the offset.
-        *((name, "<f8") for name in ("fair", "offset")),
+        # The sum of those examples' fair weights, and the mean of the offset; and the part of
+        # that which is the bound of `reported`.
+        *((name, "<f8") for name in ("fair", "offset", "bound")),
         # The rest fade as `recent` does. What that has of served inputs, and of examples:
         *((name, "<f8") for name in ("recent_served", "recent_examples")),
         # All the predictions that were served, and all the examples that came meanwhile:
@@ -93,6 +95,7 @@ TALLY = np.dtype(
 class CalibrationState(NamedTuple):
     tally: Annotated[Array, TALLY]
     watch: Annotated[Array, WATCH]
+    reported: Annotated[Array, REPORTED]
     table: Float64Matrix
     traffic: Float64s
     """By bin: the best scores of the latest inputs."""
@@ -138,9 +141,8 @@ class Calibration(Stage):
             np.zeros((PLACES, 4)),
             new_checks(),
         )
-        self.state = CalibrationState(
-            np.zeros(1, TALLY), np.zeros(1, WATCH), isotonic.new_table(), *counts, new_habit()
-        )
+        records = (np.zeros(1, layout) for layout in (TALLY, WATCH, REPORTED))
+        self.state = CalibrationState._make((*records, isotonic.new_table(), *counts, new_habit()))
         self.publish()
 
     def finish_loading(self) -> None:
@@ -156,7 +158,7 @@ class Calibration(Stage):
 
     @property
     def summary(self) -> Summary:
-        tally, _, table, _, recent, waiting, _, checks, habit = self.state
+        tally, _, _, table, _, recent, waiting, _, checks, habit = self.state
         parts = tally, table[MAP], recent, waiting, checks, habit.selection, habit.offset
         with self.lock:
             return Summary(*map(np.ndarray.copy, parts))
@@ -182,10 +184,10 @@ class Calibration(Stage):
         return dict(own) | self.state.habit._asdict()
 
     def check(self) -> None:
-        tally, watch, (seen, hits, values), *counts, habit = self.state
+        tally, watch, sums, (seen, hits, values), *counts, habit = self.state
         rising = values[0] == 0 and values[-1] <= 1 + 1e-9 and (np.diff(values) > 0).all()
         sound = all(within(one, 0, 1e18) for one in (seen, hits, *counts, *habit))
-        numbers = tally[0].tolist() + watch[0].tolist()
+        numbers = tally[0].tolist() + watch[0].tolist() + sums[0].tolist()
         sound &= within(np.array(numbers), -10, 1e18) and abs(tally[0]["offset"]) < 10
         sound &= bool(habit.belief.sum() > 0 and habit.normalisers.all() and habit.attention.all())
         require(sound and (hits <= seen + 1e-9).all() and rising, "bad calibration")
@@ -243,11 +245,18 @@ def knows_traffic(tally: Record, waiting: float) -> bool:
 def count_traffic(state: CalibrationState, one_label: bool) -> None:
     """Let one sampled example pass, and take in what was served before it."""
     tally, waiting, served, errors = state.tally[0], state.waiting, 0.0, 0.0
+    unbounded, variance = 0.0, 0.0
     for bin, count in enumerate(waiting[BEST]):
         if count:
-            served += count
-            errors += count * (1 - score_of(state, BIN_SCORES[bin], one_label))
+            score = score_of(state, BIN_SCORES[bin], one_label)
+            served, errors = served + count, errors + count * (1 - score)
+            score = shifted(score, math.exp(-tally.bound))
+            unbounded, variance = (
+                unbounded + count * (1 - score),
+                variance + count * score * (1 - score),
+            )
     if served:
+        reported.count_served(state.reported[0], served, unbounded, variance)
         collapse.count_served(state.watch[0], served, errors)
     share = min(1.0, LONGEST_GAP / max(served, 1.0))
     keep = 1 - 1 / recent_memory(tally.samples)
@@ -313,13 +322,17 @@ def observe(
             # A little traffic is imagined in every bin.
             scratch[0, bin] = state.traffic[bin] / total + 0.01 / BINS
             scratch[1, bin] = before_offset(state, BIN_SCORES[bin], one_label)
-        habits.advance(state.habit, scratch[0], scratch[1], tally.offset, has_ranker, is_served)
+        offset = tally.offset - tally.bound
+        habits.advance(state.habit, scratch[0], scratch[1], offset, has_ranker, is_served)
     tally.samples += 1
     if tally.samples <= WARM_UP:
         return
     score = before_offset(state, math.exp(-cost), one_label)
     habits.observe(state.habit, habits.bin_of(cost), score, outcome, is_served)
-    tally.offset = habits.mean_offset(state.habit, _LEAST_OFFSET_WITH_RANKER * has_ranker)
+    tally.bound = reported.most_offset(state.reported[0]) * (is_served and not one_label)
+    tally.offset = tally.bound + habits.mean_offset(
+        state.habit, _LEAST_OFFSET_WITH_RANKER * has_ranker
+    )
 
 
 @step

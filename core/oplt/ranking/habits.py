@@ -152,12 +152,12 @@ def mean_offset(habit: Habit, least: float) -> float:
 
 
 @inline
-def is_selective(habit: Habit) -> bool:
-    """Whether one outcome probably gets feedback three times as often as the other, or more."""
+def of_errors(habit: Habit) -> float:
+    """The chance that errors get feedback at least seven times as often as right answers."""
     chance = 0.0
     for at, selection in enumerate(SELECTIONS):
-        chance += habit.selection[at] * (abs(selection) > 1)
-    return chance > 0.5
+        chance += habit.selection[at] * (selection <= -2)
+    return chance
 
 
 @step

@@ -61,13 +61,18 @@ NO_NETWORK = Network(
 @allocating
 def averaged(net: Network) -> Network:
     """The network that predicts. It has only weights."""
-    layers, terms = net.layers[:1].copy(), net.set_terms[:1].copy()
-    for offset in range(0, layers.size * 4, _ROW_BYTES):
-        lag = load_16_floats(net.layers[LAGS], offset)
-        store_16_floats(layers, offset, load_16_floats(layers, offset) + lag)
+    mean = Network(net.prior, net.layers[:1].copy(), net.labels, net.set_terms[:1].copy())
+    update_average(net, mean)
+    return mean
+
+
+@step
+def update_average(net: Network, mean: Network) -> None:
+    for offset in range(0, mean.layers.size * 4, _ROW_BYTES):
+        own = load_16_floats(net.layers[WEIGHTS], offset) + load_16_floats(net.layers[LAGS], offset)
+        store_16_floats(mean.layers, offset, own)
     for term, lag in enumerate(net.set_terms[LAGS]):
-        terms[WEIGHTS, term] += lag
-    return Network(net.prior, layers, net.labels, terms)
+        mean.set_terms[WEIGHTS, term] = net.set_terms[WEIGHTS, term] + lag
 
 
 @inline

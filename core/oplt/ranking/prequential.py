@@ -92,6 +92,7 @@ class JudgingScratch(NamedTuple):
     """Most have a place for each candidate, and then one for all other labels together."""
 
     sets: SetScratch
+    costs: Array
     places: Array
     verdicts: Array
     """1, 0 or `_UNJUDGED`."""
@@ -108,6 +109,7 @@ class JudgingScratch(NamedTuple):
 def _new_scratch(net: Network, most: int) -> JudgingScratch:
     return JudgingScratch(
         ranker.new_scratch(most),
+        np.empty(most),
         np.empty(most + 1, np.int64),
         np.empty(most + 1),
         np.empty(most + 1),
@@ -136,6 +138,7 @@ def judge(
 ) -> None:
     """A model without a ranker has a network with no inputs, and is judged by its main costs."""
     scratch, has_ranker = _new_scratch(net, evidence.labels.shape[1]), len(net.prior) > 0
+    mean = network.averaged(net)
     for index, row in enumerate(rows):
         if row == NONE:
             continue
@@ -143,7 +146,8 @@ def judge(
         length, now = evidence.lengths[row] * familiar[index], age + index
         costs, places = evidence.costs[row, :length], scratch.places[:length]
         if has_ranker:
-            ranker.score(net, evidence, row, now, one_label, scratch.sets, costs)
+            costs = scratch.costs[:length]
+            ranker.score(mean, evidence, row, now, one_label, scratch.sets, costs)
         else:
             _as_independent(state, costs, one_label, scratch.sets)
         for at in range(length):
@@ -176,24 +180,24 @@ def judge(
         if calibrates:
             _observe(state, costs, unjudged, not partial, one_label, has_ranker, scratch)
         _find_errors(state, costs, unjudged, scratch)
+        is_right = scratch.posterior[places[0]] if length else 0.0
+        ordered, hits = scratch.ordered[0, :length], scratch.ordered[1]
+        for place, at in enumerate(places):
+            ordered[place], hits[place] = costs[at], scratch.posterior[at]
         if has_ranker and length:
+            # The gradient is that of the latest weights, given what their average has shown.
+            ranker.score(net, evidence, row, now, one_label, scratch.sets, scratch.errors[:length])
+            _find_errors(state, costs, unjudged, scratch)
             counted = weight * calibration.rarity(state, costs[places[0]])
-            # After a collapse, an average would keep scores high. And where feedback depends on
-            # the label that was shown, the network that learns must be the one that showed it.
-            may_lag = not (state.watch[0].quiet or habits.is_selective(state.habit))
-            keep = network.persistence(now) * may_lag
-            _teach_ranker(net, evidence, row, counted, keep, not (one_label or partial), scratch)
+            _teach_ranker(net, evidence, row, counted, now, not (one_label or partial), scratch)
+            network.update_average(net, mean)
         if partial:
             _count_mentions(state.mentions, places, scratch)
-        is_right = scratch.posterior[places[0]] if length else 0.0
         judged.weights[row] = fair_weight = habits.fair_weight(state.habit, is_right)
         if not calibrates:
             continue
         state.tally[0].complete += not partial
         state.tally[0].labels += judged.true_labels[row] * (not partial)
-        ordered, hits = scratch.ordered[0, :length], scratch.ordered[1]
-        for place, at in enumerate(places):
-            ordered[place], hits[place] = costs[at], scratch.posterior[at]
         fair_weight *= weight
         calibration.learn(state, ordered, hits, fair_weight, has_ranker, scratch.pools)
         for place in range(min(length, calibration.TOP)):
@@ -231,6 +235,9 @@ def _watch(state: CalibrationState, places: Array, verdicts: Array, has_labels: 
     if place and (has_labels or all_rejected):
         collapse.count_miss(watch, place < near)
     verdict = verdicts[places[0]] if len(places) else _UNJUDGED
+    # Other feedback checks the scores itself. Nor do examples count that outnumber the predictions.
+    if verdict == 0 and watch.answers < state.tally[0].served:
+        state.reported[0].errors += habits.of_errors(state.habit)
     has_collapsed = collapse.count_example(watch, verdict == 1, verdict == 0)
     if has_collapsed:
         habits.start_collapse(state.habit)
@@ -434,11 +441,11 @@ def _teach_ranker(
     evidence: Evidence,
     row: int,
     weight: float,
-    keep: float,
+    age: int,
     shows_size: bool,
     scratch: JudgingScratch,
 ) -> None:
-    length, errors = evidence.lengths[row], scratch.errors
+    length, errors, keep = evidence.lengths[row], scratch.errors, network.persistence(age)
     for at in range(length + 1):
         errors[at] *= weight
     network.learn(

@@ -36,10 +36,9 @@ def retrain(
     fair = Calibration(settings).state
     fair.habit.selection[:] = habits.SELECTIONS == 0
     for epoch in range(_EPOCHS + 1):
-        judged, unranked = new_judged(total), evidence._replace(costs=evidence.costs.copy())
-        teaches = np.full(total, epoch < _EPOCHS)
+        judged, teaches = new_judged(total), np.full(total, epoch < _EPOCHS)
         examples = answers, np.arange(total), teaches, evidence.lengths > 0, age
-        judge(net, fair, unranked, *examples, settings.one_label, False, judged)
+        judge(net, fair, evidence, *examples, settings.one_label, False, judged)
     return net, judged
 
 
@@ -51,6 +50,7 @@ def recalibrate(stage: Calibration, judged: Judged, share: float, one_label: boo
             own: Array = getattr(state.habit, name)
             own += share * (getattr(prior, name) * own.sum() - own)
         state.tally["offset"] *= 1 - share
+        state.tally["bound"] *= 1 - share
         _count(state, judged, 1 - share, one_label)
     stage.publish()
 

@@ -117,10 +117,10 @@ def test_a_change_of_meaning_is_followed_as_fast_as_by_the_tree_alone():
     assert 0 < errors["accurate"] <= 1.2 * errors["fast"]
 
 
-def test_a_merged_label_is_first_wherever_a_part_was_sure():
+def test_a_merged_label_is_first_wherever_a_part_was_sure_and_right():
     model, tests = learned(confusable(2000, 0)), list(confusable(300, 1))
     parts = {"l01", "l05", "l06"}
-    were = [x for x in tests if parts & {*names(model.rank_one(x, threshold=0.8))}]
+    were = [x for x in tests if parts & {*x.labels} & {*names(model.rank_one(x, threshold=0.8))}]
     model.merge_labels(sorted(parts), "all")
     model = pickle.loads(pickle.dumps(model))
     assert len(were) > 20

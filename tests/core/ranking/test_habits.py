@@ -213,3 +213,22 @@ def test_it_does_not_matter_how_the_feedback_is_cut_or_whether_the_model_was_sav
 def test_bad_counts_are_refused(counts):
     with pytest.raises(InputError, match="counts"):
         loaded()._model.edit(Served(counts))
+
+
+def test_under_corrections_scores_expect_as_many_errors_as_are_reported():
+    """A quarter of the records now have a kindred label, which no score shows."""
+    rng, model, noisy = random.Random(0), loaded(), []
+    for text, true in records(4000, seed=1):
+        number = int(true.split()[1])
+        noisy.append((text, f"label {number // 3 * 3 + (number + (rng.random() < 0.25)) % 3}"))
+    live(model, corrections, noisy[:3000])
+    texts, true = zip(*noisy[3000:], strict=True)
+    labels, scores = zip(*(ranking[0] for ranking in model.rank_many(texts, 1)), strict=True)
+    assert model._model.calibration.state.tally["bound"] < -0.1
+    assert np.mean(scores) == pytest.approx(np.mean(np.array(labels) == true), abs=0.08)
+
+
+def test_corrections_that_come_in_large_batches_are_not_taken_for_too_many(monkeypatch):
+    monkeypatch.setitem(globals(), "BATCH", 750)
+    live(model := loaded(), corrections, records(3000, seed=1))
+    assert model._model.calibration.state.tally["bound"] > -0.05
