@@ -28,6 +28,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from oplt.data.example import check_name
@@ -58,10 +59,15 @@ _NO = frozenset({"0", "0.", "0.0", "false", "no", "n"})
 _FLOAT_CODE = re.compile(r"-?\d+\.0?")
 _FLAGS = re.compile(r"[01]([ ,;]+[01]){2,}")
 _SPACED = re.compile(r"([\d.]+|True|False)(\s+([\d.]+|True|False))+")
-_ANGLED = re.compile(r"(<[^<>]+>[\s,;|]*)+")
+_ANGLED = re.compile(r"(<[^<>]+>[\s,;|]*)+|(&lt;[^&]+&gt;)+|(\[[^\[\]]+\][\s,;]*){2,}")
+_IN_ANGLES = re.compile(r"(?:<|&lt;|\[)(.+?)(?:>|&gt;|\](?=[\s,;]*(?:\[|$)))")
+# What may separate labels, or be part of one, the likeliest separator first.
+_MARKS = ("\n", "\t", ";#", ";", "；", ",", "，", "、")
 _HASHTAGS = re.compile(r"#[^\s#,;|]+(\s+#[^\s#,;|]+)*")
 _SEPARATORS = {"newline": "\n", r"\n": "\n", "tab": "\t", r"\t": "\t", "space": " "}
 _QUOTED = r""""(?:[^"\\]|\\.|"")*"|'[^']*'|“[^”]*”|‘[^’]*’"""
+# Most cells of a label column come again and again.
+_CACHED, _CACHED_LENGTH = 4096, 200
 
 
 class UnclearError(InputError):
@@ -127,6 +133,12 @@ def as_indicator(cell: object) -> bool | None:
     if (word := word.lower()) not in _YES and word not in _NO:
         raise InputError("", f"{quoted(word)} stands where 0 or 1 should")
     return word in _YES
+
+
+def are_float_codes(cells: Collection[object]) -> bool:
+    """Whether all are like `12.0`, as pandas writes whole numbers beside a missing one."""
+    are_codes = (_FLOAT_CODE.fullmatch(str(one)) and not isinstance(one, Shown) for one in cells)
+    return bool(cells) and all(are_codes)
 
 
 def are_indicators(rows: Iterable[Any]) -> bool:
@@ -202,7 +214,8 @@ class LabelCells:
         self._note, self._noted = note, set[str]()
         self.separator, self._no_label, self._names = separator, no_label, names
         self._uris, self._column, self._several, self._by_hand = uris, column, several, by_hand
-        self._marks, self._keeps_whole, self._is_borrowed = "", "none", False
+        self._mark, self._keeps_whole, self._is_borrowed = "", "none", False
+        self._read_text = lru_cache(_CACHED)(self._read)
         self._keys: list[str] = []
         """The keys that lead from an object to its label."""
         self._float_codes = self._angled = self._hashtags = False
@@ -213,8 +226,8 @@ class LabelCells:
         texts = [cell.strip() for cell in cells if isinstance(cell, str)]
         texts = [one for one in texts if one not in ("", "[]", self._no_label)]
         texts = [one for one in texts if not is_placeholder(one)]
-        plain = [one for one in texts if not re.fullmatch(r"(?s)[\[{].*[\]}]", one)]
-        lists = [one for one in texts if re.fullmatch(r"""(?s)[\[{].*[,'"].*[\]}]""", one)]
+        plain = [one for one in texts if not (one[0] in "[{" and one[-1] in "]}")]
+        lists = [one for one in {*texts} - {*plain} if re.search("[,'\"]", one)]
         self._bracketed = self._by_hand or bool(lists) or 2 * len(plain) <= len(texts)
         self._angled = 2 * sum(bool(_ANGLED.fullmatch(one)) for one in plain) > len(plain)
         self._hashtags = bool(plain) and all(map(_HASHTAGS.fullmatch, plain))
@@ -226,15 +239,22 @@ class LabelCells:
         if not self._names and are_indicators(row for row in rows if row):
             raise IndicatorError
         items = [item for row in rows for item in row if item is not None]
-        floats = [_FLOAT_CODE.fullmatch(str(one)) and not isinstance(one, Shown) for one in items]
-        self._float_codes = bool(floats) and all(floats) and self.separator != "none"
+        self._float_codes = are_float_codes(items) and self.separator != "none"
+        # Words are labels if they also stand alone, or if whole cells seldom come again.
         alone = {*plain} if self._several and not (self.separator or self._uris) else set()
-        if spaced := [one for one in plain if " " in one and {*one.split()} <= alone]:
+        spaced = [one for one in plain if " " in one and not re.search("[|<#]", one)]
+        are_new = len(plain) > 2 and 2 * len({*spaced} & alone) > len(plain)
+        if spaced := [one for one in spaced if are_new or {*one.split()} <= alone]:
             advice = "if spaces separate labels, give --label-separator space"
             self.note_once("spaces", f"{quoted(spaced[0])} is read as one label; {advice}")
 
     def read(self, cell: object) -> list[str] | None:
         """The cell's labels, or None if its row is not labelled yet."""
+        if type(cell) is not str or len(cell) > _CACHED_LENGTH:
+            return self._read(cell)
+        return None if (labels := self._read_text(cell)) is None else [*labels]
+
+    def _read(self, cell: object) -> list[str] | None:
         items = self._split(cell)
         if items and self._names:
             if len(items) != len(self._names):
@@ -247,16 +267,16 @@ class LabelCells:
 
     def _choose_separator(self, texts: list[str], usual: str | None, has_lists: bool) -> None:
         """The usual one is that of the model's earlier tables, which this one need not share."""
-        counts = Counter(mark for text in texts for mark in "|\n;," if mark in text)
-        self._marks = "".join(mark for mark in "\n;," if counts[mark])
+        counts = Counter(mark for text in texts for mark in ("|", *_MARKS) if mark in text)
+        self._mark = next((mark for mark in _MARKS if counts[mark]), "")
         self._keeps_whole = "'|'" if counts["|"] or has_lists else "none"
         if self.separator or self._uris:
             return
         if any("\\," in text for text in texts):
             self.separator = ","
-        elif self._marks and counts["|"] == max(counts.values()) and not self._by_hand:
+        elif self._mark and counts["|"] == max(counts.values()) and not self._by_hand:
             self.separator = "|"
-        if usual and not (usual == "|" and self._by_hand):
+        if usual and not (usual == "|" and self._by_hand) and (texts or not has_lists):
             is_shared = usual == "none" or any(_SEPARATORS.get(usual, usual) in t for t in texts)
             if is_shared or not (self.separator or counts["|"]):
                 self.separator, self._is_borrowed = usual, not is_shared
@@ -275,8 +295,9 @@ class LabelCells:
         if cell in (self._no_label, "[]"):
             return []
         if is_placeholder(cell):
-            advice = f"if it is a label, write {json.dumps([cell], ensure_ascii=False)}"
-            self.note_once("missing", f"{quoted(cell)} is read as not labelled; {advice}")
+            written = json.dumps([cell], ensure_ascii=False)
+            advice = f"; if it is a label, write {written}" * (self.separator != "none")
+            self.note_once("missing", f"{quoted(cell)} is read as not labelled{advice}")
             return None
         if self.separator == "none" and not self._by_hand:
             return [cell] if cell else None
@@ -294,8 +315,9 @@ class LabelCells:
 
     def _parts(self, text: str) -> list[Any]:
         """The labels of a text that is no printed list."""
-        if _ANGLED.fullmatch(text) and (self._angled or text.count("<") > 1 or ":" in text):
-            return [label.strip() for label in re.findall("<([^<>]+)>", text)]
+        is_angled = self._angled or text.count("<") > 1 or ":" in text or text[:1] != "<"
+        if is_angled and _ANGLED.fullmatch(text):
+            return [label.strip() for label in _IN_ANGLES.findall(text)]
         separator = None if self._by_hand and "|" in text else self.separator
         if separator is None and _FLAGS.fullmatch(text):
             return re.findall("[01]", text)
@@ -305,8 +327,8 @@ class LabelCells:
             return text.split()
         labels = split_labels(text, separator or "|")
         is_open = (separator is None or self._is_borrowed) and self._several is not None
-        if is_open and len(labels) == 1 and (found := re.search("[\n;,]", text)):
-            mark = (self._marks or found[0])[0].replace("\n", "newline")
+        if is_open and len(labels) == 1 and (found := [m for m in _MARKS if m in text]):
+            mark = {"\n": "newline", "\t": "tab"}.get(mark := self._mark or found[0], mark)
             cause = f"{quoted(text)} may be one label or several"
             advice = f"give --label-separator {mark!r} to split it"
             if self._several and not self._is_borrowed:

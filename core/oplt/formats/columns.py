@@ -21,6 +21,7 @@ from oplt.formats.cells import (
     IndicatorError,
     LabelCells,
     UnclearError,
+    are_float_codes,
     as_indicator,
     as_text,
     is_placeholder,
@@ -102,6 +103,7 @@ class Columns:
         self._is_own = review.CORRECTED in special or review.LABELLED_BY in special
         self._no_label = options.no_label if self._is_own else options.setting("no_label")
         self._places = sorted({at for column in roles.used for at in column.places})
+        self._float_ids = any(are_float_codes(header.cells(one)) for one in roles.of["id_column"])
         marks = {one: decimal_mark(header.cells(one)) for one in roles.of["number_column"]}
         shown = {*marks.values()} - {None}
         usual = shown.pop() if len(shown) == 1 else options.setting("decimal")
@@ -121,6 +123,7 @@ class Columns:
                 raise cells[at].within(entry_field("column", self._header.names[at]))
         own = {key: cells[column.places[0]] for key, column in self._special.items()}
         id_ = next((_read(_id, one, cells) for one in roles.of["id_column"]), None)
+        id_ = id_.removesuffix(".0") if id_ and self._float_ids else id_
         if "withdrawn" in own:
             if _read(as_indicator, self._special["withdrawn"], cells):
                 return Example(id=check_withdrawn_id(id_), withdrawn=True)
@@ -170,6 +173,9 @@ class Columns:
         origin.note_lacking(
             roles.lacking, is_given=bool(roles.lacking.keys() & self._options.given)
         )
+        texts = roles.of["text_column"]
+        if texts and header.sample and not any(map(header.cells, texts)):
+            origin.note(f"the first rows have no text in {listed([one.name for one in texts])}")
         unread = [
             name or f"column {at + 1}"
             for at, name in enumerate(header.names)

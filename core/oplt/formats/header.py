@@ -4,7 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 from oplt.errors import InputError
 from oplt.formats.cells import NAME_KEYS, as_text
@@ -12,19 +14,20 @@ from oplt.formats.nested import WRAPPERS, is_list, leaves, opened, reach
 from oplt.formats.tables import column_key
 
 # How pandas, R, Polars and the tools that flatten JSON tell columns of one name apart.
-_INDEX = re.compile(r"(\.+|/|__|_duplicated_)\d+(?=$|[./]|__)|_?[(\[]\d*[)\]]")
-_NUMBER = re.compile(r"[_#]*\d+$")
+_INDEX = re.compile(r"(\.{1,3}|/|__|_duplicated_)\d+(?=$|[./]|__)|_?[(\[]\d*[)\]]")
+_NUMBER = re.compile(r"_?#?\d{1,4}$")
 _DEPTH, _MOST_KEYS = 5, 50
 
 
-class Column(NamedTuple):
+@dataclass(frozen=True)
+class Column:
     name: str
     places: tuple[int, ...]
     """The indexes of its cells. A repeated column has several."""
     path: tuple[str, ...] = ()
     """The keys that lead to its values, in a cell that holds objects."""
 
-    @property
+    @cached_property
     def key(self) -> str:
         return column_key(self.name)
 

@@ -21,7 +21,7 @@ _STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _PRINTED = re.compile(
     r"""(?:array\(|frozenset\()?(?:\[(.*)\]|\{(.*)\})(?:, dtype=\S+\)|\))?"""
     r"""|(?:c|list)?\((['"].*['"],?|)\)|(?:List|\w*Array|c(?=\(\d))\((.*)\)"""
-    r"|(?:set\(|character\(0)()\)",
+    r"|\(([^(),]*,[^()]*)\)|(?:set\(|character\(0)()\)",
     re.DOTALL,
 )
 # NumPy puts no comma between items.
@@ -50,7 +50,7 @@ def printed(cell: str) -> Any:
     is_flat, is_quoted = not re.search(r"[\[\]{}]", unquoted), inner[:1] in ("'", '"')
     if is_flat and "..." in unquoted:
         raise InputError("", "is a list that was cut short in printing; export it whole")
-    if is_flat and not re.search(r"""(^|,)\s*(np\.|['"])""", inner):
+    if is_flat and not re.search(r"""(^|,)\s*(np\.|['"]|\w+\(\w+=)""", inner):
         return Bare(inner)
     try:
         return orjson.loads(cell)
@@ -63,7 +63,7 @@ def printed(cell: str) -> Any:
         if is_flat and not re.search(r"""(^|,)\s*['"]""", unquoted):
             return Bare(inner)
     if is_quoted or cell.startswith("[{"):
-        raise InputError("", "is a list in which a quote is not closed, or is missing")
+        raise InputError("", "is a list in which a quote is not closed or is missing; write JSON")
     return None
 
 
@@ -118,6 +118,8 @@ def _evaluated(node: ast.expr | None) -> Any:
             return [*map(_evaluated, items)]
         case ast.Call(_, [first, *_]):  # Such as array([...]) and np.str_('...').
             return _evaluated(first)
+        case ast.Call(_, [], [_, *_] as named):  # Such as Spark's Row(name='...').
+            return {one.arg: _evaluated(one.value) for one in named}
         case ast.Dict(keys, values):
             return dict(zip(map(_evaluated, keys), map(_evaluated, values), strict=True))
         case ast.Name(name) if name in _NAMES:

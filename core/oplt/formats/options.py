@@ -41,7 +41,7 @@ class Options:
         no_label: The cell that says that no label applies, as `[]` always does. A blank cell
             means that its row is not labelled yet, unless this is "".
         decimal: The decimal mark of numbers, `.` or `,`. By default each column shows its own.
-        sheet: That of a workbook to read. By default it is the first.
+        sheet: That of a workbook to read. By default it is the first with a header.
         quoting: Whether quotes in a table enclose cells: `csv` or `none`.
         label_prefix: What marks a label in a fastText file.
         label_xml: The XML file that names an ARFF file's labels.
@@ -79,7 +79,7 @@ class Options:
     decimal: str | None = _option(
         None, "The decimal mark of numbers, if they do not show it: . or ,"
     )
-    sheet: str | None = _option(None, "The sheet of a workbook. By default it is the first.")
+    sheet: str | None = _option(None, "The sheet of a workbook, if not the first with a header.")
     quoting: str | None = _option(None, "Whether quotes in a table enclose cells: csv, or none.")
     label_prefix: str = _option("__label__", "What marks a label in a fastText file.")
     label_xml: str | None = _option(None, "The XML file that names an ARFF file's labels.")

@@ -163,7 +163,7 @@ class Roles:
         if role != "indicators":
             return []
         ends = [one.places[0] for one in map(header.exact, name.split("..")) if one]
-        if len(ends) == 2:
+        if len(ends) == 2 == len(name.split("..")):
             return [Column(header.names[at], (at,)) for at in range(min(ends), max(ends) + 1)]
         names = (one for one in header.names if fnmatchcase(column_key(one), column_key(name)))
         return [self._single(one) for one in map(header.exact, names) if one]

@@ -278,6 +278,8 @@ def open_source(
     except UnicodeError as error:
         cause = f"cannot be decoded ({error}); name its encoding with --encoding"
         raise FormatError(name_of(file), None, cause) from None
+    except RecursionError:
+        raise FormatError(name_of(file), None, "holds a value that is nested too deeply") from None
     except _READ_ERRORS as error:
         cause = getattr(error, "strerror", None) or f"is cut short or damaged ({error})"
         raise FormatError(name_of(file), None, cause) from None

@@ -1,16 +1,17 @@
 """A sheet of an Excel workbook, with a header.
 
-The first visible sheet is read, unless `--sheet` names another. A title may stand above the header.
-A code is read as its format shows it, such as `004.10`. A cell that is merged over several rows
-stands in each. A formula gives its stored result, and one that was never calculated is an error.
-The workbook's distinct texts are held in memory. `.xls` and `.ods` files are not read.
+The first visible sheet that has a header is read, unless `--sheet` names another. A title may stand
+above the header. A code is read as its format shows it, such as `004.10`. A cell that is merged
+over several rows stands in each. A formula gives its stored result, and one that was never
+calculated is an error. The workbook's distinct texts are held in memory. `.xls` and `.ods` files
+are not read.
 """
 
 import math
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from itertools import chain, islice
 from typing import IO, Any, NamedTuple
@@ -51,14 +52,8 @@ def parse(source: Source, options: Options) -> Iterator[Record]:
     rows = _filled_rows(source, options)
     if not (top := list(islice(rows, TITLE_LINES))):
         return
-    inputs, labels = header_names(options)
-
-    def likeness(index: int) -> tuple[int, bool]:
-        names = [name for name in map(as_text, top[index].cells) if name]
-        keys = header_keys(names) if len(names) > 1 else {*map(column_key, names)}
-        return bool(keys & inputs) + bool(keys & labels), len(names) > 1
-
-    above = max(range(len(top)), key=likeness)
+    known = header_names(options)
+    above = max(range(len(top)), key=lambda index: _likeness(top[index].cells, known))
     number, header, spans = top[above]
     if above:
         source.note(f"the header is on line {number}; what stands above it is not read")
@@ -68,6 +63,13 @@ def parse(source: Source, options: Options) -> Iterator[Record]:
         names[first : last + 1] = names[first : first + 1] * (last + 1 - first)
     below = _unmerged(chain(top[above + 1 :], rows), len(names))
     yield from parse_table(source, options, number, names, below)
+
+
+def _likeness(cells: Iterable[Any], known: tuple[set[str], set[str]]) -> tuple[int, bool]:
+    """How much a row is like a header: by the kinds of known names in it, and by its width."""
+    names = [name for name in map(as_text, cells) if name]
+    keys = header_keys(names) if len(names) > 1 else {*map(column_key, names)}
+    return sum(bool(keys & kind) for kind in known), len(names) > 1
 
 
 def _unmerged(rows: Iterator[_Row], width: int) -> Iterator[tuple[int, list[Any]]]:
@@ -89,13 +91,14 @@ def _filled_rows(source: Source, options: Options) -> Iterator[_Row]:
             with warnings.catch_warnings(action="ignore"):  # Of styles and the like.
                 (book := ExcelReader(file, read_only=True, data_only=True)).read()
             with closing(book.wb):
+                for sheet in book.wb.worksheets:
+                    sheet.reset_dimensions()  # Some programs state a wrong size, which cuts it.
                 sheet = _choose_sheet(source, book.wb.worksheets, options)
                 parts = {one.name: part.target for one, part in book.parser.find_sheets()}
                 settings = book.archive.read(book.parser.workbook_part_name)
                 is_stale = re.search(rb'fullCalcOnLoad="(1|true)"', settings) is not None
                 with book.archive.open(parts[sheet.title]) as xml:
                     spans, uncalculated = _survey(xml, is_stale)
-                sheet.reset_dimensions()  # Some programs state a wrong size, which would cut it.
                 for line, row in enumerate(sheet.iter_rows(), 1):
                     cells = composed(map(_value, row))
                     for at, lines in uncalculated.items():
@@ -149,7 +152,13 @@ def _choose_sheet(source: Source, sheets: list[Any], options: Options) -> Any:
     if options.sheet is not None and not named:
         cause = f"has no sheet {quoted(options.sheet)}. Its sheets are {listed(titles)}"
         raise source.error(None, cause)
-    first = min(named or sheets, key=lambda sheet: sheet.sheet_state != "visible")
+    known, visible = header_names(options), [s for s in sheets if s.sheet_state == "visible"]
+
+    def has_header(sheet: Any) -> bool:
+        rows = sheet.iter_rows(max_row=TITLE_LINES, values_only=True)
+        return any(_likeness(row, known)[0] > options.labelled for row in rows)
+
+    first = next(chain(named, filter(has_header, visible), visible, sheets))
     if not options.sheet and (others := [title for title in titles if title != first.title]):
         source.note(f"read the sheet {quoted(first.title)}, and not {listed(others)} (see --sheet)")
     return first

@@ -60,11 +60,8 @@ def columns_of(reader: Reader) -> list[dict[str, Any]]:
     if (header := reader.origin.header) is None:
         return []
     roles = reader.origin.roles
-    unused = [
-        column
-        for column in header.columns()
-        if not any(column.path == one.path and {*column.places} <= {*one.places} for one in roles)
-    ]
+    used = {(at, one.path) for one in roles for at in one.places}
+    unused = [one for one in header.columns() if (one.places[0], one.path) not in used]
     columns = sorted([*roles, *unused], key=lambda column: column.places[0])[:_COLUMNS]
     return [
         {

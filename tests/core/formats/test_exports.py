@@ -157,6 +157,12 @@ def test_a_key_that_comes_late_is_read_or_reported(read, notes):
     [
         (["<python><sorting>", "<c++>"], None, [["python", "sorting"], ["c++"]]),
         (["<python>", "<c#>"], None, [["python"], ["c#"]]),
+        (
+            ["&lt;a&gt;&lt;b&gt;", "[c][d]", "<e[]><f>"],
+            None,
+            [["a", "b"], ["c", "d"], ["e[]", "f"]],
+        ),
+        (["(1, 2)", "[Row(name='a', n=1), Row(name='b', n=2)]"], None, [["1", "2"], ["a", "b"]]),
         (["|python|sorting|", "|c|"], None, [["python", "sorting"], ["c"]]),
         (["<unk>", "[draft]", "a", "b"], None, [["<unk>"], ["[draft]"], ["a"], ["b"]]),
         (["#rye #bread", "#tea"], None, [["#rye", "#bread"], ["#tea"]]),
@@ -189,6 +195,10 @@ def test_what_the_first_rows_show_holds_for_the_rest(read):
         (column("[a; b]"), [[["a", "b"]], [["[a; b]"]]]),
         (column("a; b", name="label"), [[["a", "b"]]]),
         (column("a b", "a", "b"), [[["a", "b"], ["a"], ["b"]]]),
+        (column("a b", "c d", "a d"), [[["a", "b"], ["c", "d"], ["a", "d"]]]),
+        (column("a;#b"), [[["a", "b"]], [["a;#b"]]]),
+        (column("a、b"), [[["a", "b"]], [["a、b"]]]),
+        (column("a\tb"), [[["a", "b"]], [["a\tb"]]]),
         (column("12.0"), [[["12.0"]]]),
         (column("a#b", "a"), [[["a", "b"], ["a"]]]),
         (column("[{'en': 'a', 'de': 'b'}]", name="Tags"), [[["a"]], [["b"]]]),
@@ -235,3 +245,18 @@ def test_a_family_has_its_own_column(read, notes):
     assert labels_of(read(row, families=("queue",))) == [["z", "queue:billing"]]
     table = "text,suggested_labels,corrected_labels\na,queue:billing,ok\n"
     assert labels_of(read(table, families=("queue", "tags"))) == [["queue:billing", "tags:"]]
+
+
+def test_ids_that_became_floats_are_ids_again(read):
+    assert [one["id"] for one in read("id,text,label\n1.0,a,b\n20.0,a,b\n")] == ["1", "20"]
+    assert [one["id"] for one in read("id,text,label\n1.0,a,b\n1.1,a,b\n")] == ["1.0", "1.1"]
+
+
+def test_a_text_column_without_text_is_noted(read, notes):
+    read("title,Titel,label\n,Rye,a\n")
+    assert "the first rows have no text in 'title'" in notes[0]
+
+
+def test_a_value_that_is_nested_too_deeply_is_an_error(read):
+    with pytest.raises(FormatError, match="nested too deeply"):
+        read('{"title": "a", "tags": ' + "[" * 1020 + "]" * 1020 + "}")

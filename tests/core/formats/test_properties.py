@@ -89,6 +89,9 @@ def test_arff_is_read_back(name, text, number):
 
 
 SEEDS = [
+    "title,labels,labels.1\nRye,\"[{'name': 'a'} {'name': None}]\",<b><c>\n",
+    '{"items": [{"id": 1, "fields": {"summary": {"text": "a"}, "labels": [{"name": "b"}]}}]}',
+    '{"title": ["a"], "tags": {"nodes": []}, "partial": true, "features": {"b": 1}}\n' * 2,
     *(text for text, _ in CLEAN.values()),
     *SAVED.values(),
     HEADER.replace("-C 1", "-C -2") + "0.5,1,soft,'a b',0,1\n{0 1,2 'very hard',5 ?}\n",

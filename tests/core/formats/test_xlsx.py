@@ -82,3 +82,14 @@ def test_a_merged_cell_stands_in_each_of_its_rows(read):
     rows = ["Export"], ["text", "labels"], ["a", "p", "q"], ["b"], ["c"], ["d"], ["Total"]
     content = workbook(*rows, merged=["A1:C1", "B2:C2", "B3:B5", "A7:C7"])
     assert labels_of(read(content)) == [["p", "q"], ["p"], ["p"]]
+
+
+def test_a_cover_sheet_is_passed_over_and_a_remembered_sheet_is_preferred(read):
+    book = openpyxl.load_workbook(io.BytesIO(workbook(["Export of May"])))
+    for name in "May", "June":
+        book.create_sheet(name).append(["text", "label"])
+        book[name].append(["Rye", name])
+    book.save(file := io.BytesIO())
+    assert labels_of(read(file.getvalue())) == [["May"]]
+    assert labels_of(read(file.getvalue(), layout="--sheet June")) == [["June"]]
+    assert labels_of(read(file.getvalue(), layout="--sheet July")) == [["May"]]
