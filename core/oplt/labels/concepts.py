@@ -36,12 +36,15 @@ class Concepts:
         self._hashes, self._places = np.zeros((2, 0), np.int64)
         """The hash of every name, sorted, and its label's place in `_indexed`. Some are stale."""
         self._indexing = Lock()
+        self._puts = 0
+        self._languages: tuple[int, dict[str, int]] = -1, {}
 
     def fill(self, names: Iterable[tuple[str, str]], details: Iterable[tuple[str, str]]) -> None:
         """As `put` for each, when there are none yet."""
         self.names.update(names)
         self.details.update(details)
         self._unindexed += self.names
+        self._puts += 1
 
     def get(self, label: str) -> Concept:
         details = orjson.loads(self.details.get(label, "{}"))
@@ -59,6 +62,7 @@ class Concepts:
             self.details.pop(label, None)
         self.names[label] = name
         self._unindexed.append(label)
+        self._puts += 1
 
     def all_names(self, label: str) -> list[str]:
         if label in self.details:
@@ -89,12 +93,16 @@ class Concepts:
                 found.append((True, label))
         return found
 
-    def languages(self) -> list[str]:
-        """The languages in which some label has a name."""
-        codes: set[str] = set()
-        for details in list(self.details.values()):
-            codes.update(orjson.loads(details).get("names", ()))
-        return sorted(codes)
+    def languages(self) -> dict[str, int]:
+        """Each language in which some label has a name, with the number of display names in it."""
+        puts, kept = self._puts, self._languages
+        if kept[0] != puts:
+            shown: dict[str, int] = {}
+            for label, details in self.details.copy().items():
+                for code, name in orjson.loads(details).get("names", {}).items():
+                    shown[code] = shown.get(code, 0) + (name == self.names.get(label))
+            kept = self._languages = puts, dict(sorted(shown.items()))
+        return kept[1]
 
     def _index(self) -> None:
         """Most models are never asked for a name, so the index waits until one is."""

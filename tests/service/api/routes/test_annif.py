@@ -4,6 +4,7 @@ import pytest
 import requests
 from annif_client import AnnifClient
 
+from oplt import Concept
 from oplt_service.client import Client
 from tests.service.inprocess import serving
 
@@ -67,6 +68,61 @@ def test_suggestions_have_our_scores_and_the_vocabularys_names(annif, service, p
     assert len(annif.suggest(project, "für rye", threshold=cake.score)) == 2
 
 
+def test_a_limit_may_be_zero_or_any_size(post):
+    for limit, count in (0, 0), (2**31 - 1, 2):
+        assert len(post("suggest", data={"text": "rye", "limit": limit}).json()["results"]) == count
+        batch = post(f"suggest-batch?limit={limit}", json={"documents": [{"text": "rye"}]})
+        assert len(batch.json()[0]["results"]) == count
+
+
+def test_a_project_has_its_vocabulary_and_only_its_languages(annif, service, project, post):
+    unloaded = {"vocab_id": project, "languages": [], "size": None, "loaded": False}
+    assert annif.get_project(project)["vocab"] == unloaded
+    with Client(service.url, model=project) as client:
+        client.load_vocabulary({BREAD: Concept("Leipä", {"de": "Brot", "fi": "Leipä"})})
+    described = annif.get_project(project)
+    assert described in annif.projects
+    assert described["vocab"] == unloaded | {"languages": ["de", "fi"], "size": 1, "loaded": True}
+    assert described["vocab_language"] == "fi"
+    assert (
+        post("suggest", data={"text": "rye", "language": "de"}).json()["results"][0]["label"]
+        == "Brot"
+    )
+    assert post("suggest", data={"text": "rye", "language": "en"}).status_code == 400
+    assert post("suggest-batch?language=en", json={"documents": []}).status_code == 400
+
+
+def test_learn_leaves_out_what_annif_does(annif, service, project, post):
+    with Client(service.url, model=project) as client:
+        client.load_vocabulary({BREAD: "Bread", "x:tea": "Tea"}, teach=False)
+    documents = [
+        {"text": "Oolong", "subjects": [{"uri": "x:tea"}, {"uri": "x:typo"}]},
+        {"text": "Oolong", "subjects": [{"uri": "x:typo"}]},
+        {"text": "Oolong", "subjects": []},
+        {"text": "Oolong"},
+        {"subjects": [{"uri": BREAD}]},
+    ]
+    for sent in (documents, documents[1:]):
+        reply = post("learn", json=sent)
+        assert (reply.status_code, reply.headers["Oplt-Left-Out"]) == (204, "4")
+    assert reply.headers["Oplt-Unknown-Subjects"] == "1"
+    described = service.http.get(f"/v1/models/{project}").json()
+    assert (described["examples"], described["labels"]) == (3, 3)
+    assert annif.suggest(project, "oolong")[0]["uri"] == "x:tea"
+
+
+def test_a_language_is_detected_among_the_candidates(service):
+    def detect(*languages):
+        body = {"text": "Korttini varastettiin eilen illalla", "languages": languages}
+        return service.http.post("/annif/v1/detect-language", json=body)
+
+    results = detect("en", "fi").json()["results"]
+    assert [one["language"] for one in results] == ["fi", None, "en"]
+    assert sum(one["score"] for one in results) == pytest.approx(1, abs=1e-3)
+    assert detect("en", "sv").json()["results"][0]["language"] is None
+    assert detect("xx").status_code == detect().status_code == 400
+
+
 def test_a_text_may_be_empty_or_past_a_megabyte(annif, project):
     assert annif.suggest(project, "") == []
     assert annif.suggest(project, "sourdough " * 150_000)[0]["uri"] == BREAD
@@ -89,8 +145,8 @@ def test_a_batch_equals_its_documents_one_by_one(annif, project):
     ("path", "body", "status", "detail"),
     [
         ("suggest", {"data": {"limit": "3"}}, 400, "text: is missing"),
-        ("suggest", {"data": {"text": "a", "limit": "0"}}, 400, "limit: "),
-        ("suggest", {"data": {"text": "a", "limit": "10001"}}, 400, "max_k"),
+        ("suggest", {"data": {"text": "a", "limit": "-1"}}, 400, "limit: "),
+        ("suggest", {"data": {"text": "a", "language": "xx"}}, 400, "not supported"),
         ("suggest", {"data": {"text": "a", "threshold": "nan"}}, 400, "threshold: "),
         ("suggest", {"content": b"text=%ff"}, 400, "UTF-8"),
         ("suggest", {"data": {"text": "a" * 2_000_001}}, 413, "max_text_length"),
@@ -98,7 +154,7 @@ def test_a_batch_equals_its_documents_one_by_one(annif, project):
         ("suggest-batch", {"json": {"documents": [{"text": "a"}] * 33}}, 400, "32"),
         ("suggest-batch", {"content": SURROGATE}, 400, "documents[0].id: holds a lone surrogate"),
         ("suggest-batch?limit=many", {"json": {"documents": []}}, 400, "limit"),
-        ("learn", {"json": [DOCUMENTS[0], {"text": "a"}]}, 400, "[1].subjects: is missing"),
+        ("learn", {"json": [DOCUMENTS[0], {"subjects": [{}]}]}, 400, "uri: is missing"),
         ("learn", {"json": [{"text": "a", "subjects": [{"uri": " "}]}]}, 400, "blank"),
         ("learn", {"content": b"[{"}, 400, "JSON"),
     ],

@@ -1,14 +1,15 @@
 """The shapes of Annif's requests and replies. As in Annif, unknown fields are passed over."""
 
 from datetime import datetime
+from typing import Annotated
 
 from pydantic import BaseModel, Field, RootModel
 
 
 class SuggestOptions(BaseModel):
-    limit: int = Field(10, ge=1, description="The most subjects to return.")
+    limit: int = Field(10, ge=0, description="The most subjects to return, up to `max_k`.")
     threshold: float = Field(0, ge=0, le=1, description="The lowest score to return.")
-    language: str | None = Field(None, description="That of each `label`, where it has one.")
+    language: str | None = Field(None, description="That of each `label`: one of the vocabulary's.")
 
 
 class SuggestForm(SuggestOptions):
@@ -30,7 +31,8 @@ class Subject(BaseModel):
 
 
 class IndexedDocument(Document):
-    subjects: list[Subject] = Field(description="All that apply.")
+    text: str = Field("", description="A document that lacks it is left out.")
+    subjects: list[Subject] = Field([], description="All that apply. Without any, it is left out.")
 
 
 class IndexedDocuments(RootModel[list[IndexedDocument]]):
@@ -46,28 +48,31 @@ class Backend(BaseModel):
     backend_id: str = Field(description="`oplt`")
 
 
+class Vocab(BaseModel):
+    vocab_id: str = Field(description="The model's name: each has a vocabulary of its own.")
+    languages: list[str] = Field(description="Those of its names.")
+    size: int | None = Field(description="How many concepts it has, deprecated ones included.")
+    loaded: bool = Field(description="False if there is none, or the model is not in memory.")
+
+
+class Vocabs(BaseModel):
+    vocabs: list[Vocab] = Field(description="Those of the models that have one.")
+
+
 class Project(BaseModel):
     project_id: str = Field(description="The model's name.")
     name: str = Field(description="The same.")
     language: str = Field(description="`mul`, the code for several: a model is bound to none.")
     backend: Backend = Field(description="What makes the suggestions.")
+    vocab: Vocab = Field(description="Its vocabulary.")
+    vocab_language: str | None = Field(description="That of most display names, if they have one.")
+    metadata_fields: list[str] = Field(description="Empty, as every field that is sent is read.")
     is_trained: bool = Field(description="Whether it has learned an example.")
     modification_time: datetime | None = Field(description="The time of its latest event.")
 
 
 class Projects(BaseModel):
     projects: list[Project] = Field(description="The models that this replica serves.")
-
-
-class Vocab(BaseModel):
-    vocab_id: str = Field(description="The model's name: each has a vocabulary of its own.")
-    languages: list[str] = Field(description="Those of its names.")
-    size: int = Field(description="How many concepts it has, deprecated ones included.")
-    loaded: bool = Field(description="Always true.")
-
-
-class Vocabs(BaseModel):
-    vocabs: list[Vocab] = Field(description="Those of the models that have one.")
 
 
 class Suggestion(Subject):
@@ -82,3 +87,19 @@ class Suggestions(BaseModel):
 
 class DocumentSuggestions(Suggestions):
     document_id: str | None = Field(description="As it was sent.")
+
+
+class LanguageQuestion(BaseModel):
+    text: str = Field(description="Its first 1,000 characters are read.")
+    languages: list[Annotated[str, Field(min_length=2, max_length=3)]] = Field(
+        min_length=1, max_length=5, description="The candidates' codes.", examples=[["en", "fi"]]
+    )
+
+
+class DetectedLanguage(BaseModel):
+    language: str | None = Field(description="A candidate, or null for all other languages.")
+    score: float = Field(description="Its probability.")
+
+
+class DetectedLanguages(BaseModel):
+    results: list[DetectedLanguage] = Field(description="The likeliest first.")
