@@ -130,7 +130,8 @@ def sets(folder: Path) -> None:
 
 def speed(folder: Path) -> None:
     concepts, train, test = _embedded(folder, "banking77")
-    model, encoder = OPLT(encoder=ENCODER), load(ENCODER, None)
+    model = OPLT(encoder=ENCODER)
+    encode = load(model.settings)
     model.load_vocabulary(concepts)
     model.learn_examples(data.shuffled(train))
     texts, labels = [one.text for one in test[::10]], [one.labels for one in test[::10]]
@@ -138,13 +139,13 @@ def speed(folder: Path) -> None:
     for title, alone, whole in (
         (
             "one text",
-            lambda: [encoder.encode([t]) for t in texts],
+            lambda: [encode([t]) for t in texts],
             lambda: [*map(model.rank_one, texts)],
         ),
-        ("a batch", lambda: encoder.encode(texts), lambda: model.rank_many(texts)),
+        ("a batch", lambda: encode(texts), lambda: model.rank_many(texts)),
         (
             "learning a batch",
-            lambda: encoder.encode(texts),
+            lambda: encode(texts),
             lambda: model.learn_many(texts, labels),
         ),
     ):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from oplt.data.checked import Checked, checked
+from oplt.data.concept import is_language
 from oplt.data.layout import parse_layout
 from oplt.errors import ConflictError, InputError
 
@@ -13,7 +14,10 @@ from oplt.errors import ConflictError, InputError
 GROWTH_POLICIES = ("greedy", "random", "root", "leaf", "cpet")
 SET_COSTS = ("f1", "jaccard", "hamming")
 FORESTS = ("fastxml", "pfastrexml", "swiftxml", "craftml")
-_OF_ENCODERS = ("encoder", "encoder_checksum", "embedding_size")
+_PINS = tuple(
+    f"encoder_{pin}" for pin in ("revision", "pooling", "prompt", "languages", "checksum")
+)
+_OF_ENCODERS = ("encoder", *_PINS, "embedding_size")
 # A model refuses the settings of the other kind, so that none seems to have an effect.
 LABEL_TREE_SETTINGS = (
     *("preset", "growth", "arity", "learner", "storage", "trees", "regularization"),
@@ -124,6 +128,20 @@ class Settings(Checked):
         "A sentence encoder: a Hugging Face name, or a folder. It needs the extra embeddings.",
         live=True,
     )
+    encoder_revision: str | None = checked(
+        None, "The encoder's commit on Hugging Face. It is filled in.", live=True
+    )
+    encoder_pooling: str | None = checked(
+        None, "How it joins its tokens, such as mean, cls or lasttoken. It is filled in if known."
+    )
+    encoder_prompt: str | None = checked(
+        None, "What it needs before each text, such as 'query: '. It is filled in if known."
+    )
+    encoder_languages: str | None = checked(
+        None,
+        "Those that it knows, as in en,de, or any. Other texts go by their words. It is filled in.",
+        live=True,
+    )
     encoder_checksum: str | None = checked(None, "Of the encoder's files. It is filled in.")
     embedding_size: int | None = checked(
         None, "The length of an embedding. Set it alone to send your own.", low=2, high=4096
@@ -157,8 +175,11 @@ class Settings(Checked):
                 kind = "label trees" if is_forest else "forests"
                 advice = _INSTEAD.get(name, "leave it at its default")
                 raise ConflictError(name, f"is a setting of {kind} only; {advice}")
-        if self.encoder_checksum and not self.embedding_size and not self.encoder:
-            raise InputError("encoder_checksum", "needs an encoder; leave it out")
+        for name in () if self.encoder or self.embedding_size else _PINS:
+            if getattr(self, name):
+                raise InputError(name, "needs an encoder; leave it out")
+        if not all(map(is_language, (self.encoder_languages or "any").split(","))):
+            raise InputError("encoder_languages", "must be codes such as en,de, or any")
         if self.embedding_size and self.preset != "accurate":
             field = "encoder" if self.encoder else "embedding_size"
             raise InputError(field, "needs the preset accurate")

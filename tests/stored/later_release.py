@@ -16,6 +16,7 @@ KEPT = (
     *("algorithm", "forest_trees", "preset", "growth", "arity", "learner", "storage", "trees"),
     *("regularization", "learning_rate", "search_limit"),
     *("encoder", "encoder_checksum", "embedding_size"),
+    *("encoder_revision", "encoder_pooling", "encoder_prompt", "encoder_languages"),
 )
 _REPLACED = "_unchanged, checked = checked, _later(checked)\n"
 _ADDED = '\n    added: int = checked(3, "A setting that no stored model has.", low=1, high=9)'

@@ -540,7 +540,7 @@ class Estimator:
 
         >>> model.reconfigure(max_memory="500MB")
         """
-        changes = pinned(changes)
+        changes = pinned(changes, self.settings)
         if not accept_loss:
             check_no_loss(self._model, changes)
         self._model.edit(edits.Configure(changes))

@@ -39,6 +39,8 @@ class OPLT(Estimator, base.MultiLabelClassifier):
         teach_names: Whether `load_vocabulary` teaches new labels their names.
         names_as_labels: What a label's name in feedback means: "resolve", "refuse" or "new".
         encoder, encoder_checksum: A sentence encoder's name or folder, and its files' checksum.
+        encoder_revision, encoder_pooling, encoder_prompt, encoder_languages: Its commit, and how it
+            is used. Unset, they are read from its files.
         embedding_size: The length of the embeddings that callers send.
         algorithm, forest_trees: For the forests, which have classes of their own.
 
@@ -77,6 +79,10 @@ class OPLT(Estimator, base.MultiLabelClassifier):
         teach_names: bool = Settings.teach_names,
         names_as_labels: str = Settings.names_as_labels,
         encoder: str | None = Settings.encoder,
+        encoder_revision: str | None = Settings.encoder_revision,
+        encoder_pooling: str | None = Settings.encoder_pooling,
+        encoder_prompt: str | None = Settings.encoder_prompt,
+        encoder_languages: str | None = Settings.encoder_languages,
         encoder_checksum: str | None = Settings.encoder_checksum,
         embedding_size: int | None = Settings.embedding_size,
         algorithm: str = Settings.algorithm,

@@ -10,6 +10,7 @@ from typing import Any
 from fastapi import Request
 
 from oplt import Settings
+from oplt.features.encoder import cached_revision
 from oplt_service.api.access import rights_of
 from oplt_service.api.keys import LEVELS
 from oplt_service.api.lookup import replica_of
@@ -34,9 +35,15 @@ def check_allowance(request: Request, served: ServedModel | None, given: Mapping
     if "max_memory" in given and Settings(max_memory=given["max_memory"]).max_memory > most:
         detail = f"max_memory: {_LIMITED} may set at most {most:,} bytes (OPLT_MAX_MODEL_MEMORY)."
         raise HttpError(403, "forbidden", detail)
-    present = served.model.recipe.settings.encoder if served and served.exists else None
+    present = served.model.recipe.settings if served and served.exists else Settings()
     allowed = replica_of(request).config.allowed_encoders
-    if given.get("encoder") not in (None, present, *allowed):
+    if given.get("encoder") not in (None, present.encoder, *allowed):
         listed = ", ".join(allowed) or "none"
         detail = f"encoder: {_LIMITED} may name only those in OPLT_ALLOWED_ENCODERS ({listed})."
+        raise HttpError(403, "forbidden", detail)
+    # Anyone can add a revision to a repository, by proposing a change to it.
+    name, revision = given.get("encoder") or present.encoder, given.get("encoder_revision")
+    is_new = revision not in (None, present.encoder_revision)
+    if name and is_new and not cached_revision(name, str(revision)):
+        detail = f"encoder_revision: {_LIMITED} may name only one that this service has used."
         raise HttpError(403, "forbidden", detail)

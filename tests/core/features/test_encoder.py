@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from oplt import OPLT, ConflictError, InputError, create
-from oplt.features import encoder
+from oplt.features.pretrained import pins
 from tests.core.features import tiny
 
 NAMES = {"lost": "Stolen card", "bread": "Bread", "tea": "Tea"}
@@ -35,7 +35,7 @@ def test_the_recipe_names_the_encoder_and_survives_a_clone(model):
 def test_a_missing_or_different_encoder_is_named_and_loses_nothing(model, tmp_path):
     model.save(tmp_path / "m.oplt")
     shutil.move(tmp_path / "encoder", tmp_path / "moved")
-    encoder._loaded.clear()
+    pins._loaded.clear()
     opened = OPLT.load(tmp_path / "m.oplt")
     for code in ("encoder_missing", "encoder_differs"):
         with pytest.raises(ConflictError, match=r"^encoder: '.*encoder'") as error:
@@ -78,7 +78,7 @@ def note(event, arguments):
     if event == "import" and arguments[0] == "onnxruntime":
         print(os.environ.get("ORT_DISABLE_TELEMETRY"))
 sys.addaudithook(note)
-encoder.Encoder(sys.argv[1])
+encoder.pinned({"encoder": sys.argv[1]})
 """
     command = [sys.executable, "-c", watch, tiny.build(tmp_path / "encoder")]
     assert subprocess.check_output(command, text=True).split()[:1] == ["1"]

@@ -26,5 +26,6 @@ def test_names_alone_make_a_tagger():
 
 
 def test_a_vector_does_not_depend_on_its_batch():
-    encoder, texts = load(NAME, None), ["rye bread", "green tea", "word " * 5000, "日本語", "\0"]
-    assert encoder.encode(texts) == [encoder.encode([text])[0] for text in texts]
+    encode = load(OPLT(encoder=NAME).settings)
+    texts = ["rye bread", "green tea", "word " * 5000, "日本語", "\0"]
+    assert encode(texts) == [encode([text])[0] for text in texts]

@@ -8,9 +8,10 @@ from onnx import TensorProto, helper, numpy_helper
 
 TOPICS = ("card visa stolen took thief", "bread loaf rye sourdough", "tea leaves brew oolong")
 SIZE = 16
+MEAN = {"pooling_mode": "mean"}
 
 
-def build(folder, seed=0):
+def build(folder, seed=0, pooling=MEAN):
     random, words, vectors = np.random.default_rng(seed), ["?"], [np.zeros(SIZE)]
     for axis, topic in enumerate(TOPICS):
         for word in topic.split():
@@ -35,4 +36,11 @@ def build(folder, seed=0):
         "model": {"type": "WordLevel", "vocab": vocabulary, "unk_token": "?"},
     }
     (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    write(folder, {"1_Pooling/config.json": pooling} if pooling else {})
     return str(folder)
+
+
+def write(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(content if isinstance(content, str) else json.dumps(content))

@@ -183,7 +183,8 @@ async def _read_settings(request: Request, served: ServedModel | None) -> dict[s
     if not isinstance(data, dict):
         raise InputError("body", 'must be an object of settings, as in {"max_memory": "500MB"}')
     check_allowance(request, served, data)
-    return await asyncio.to_thread(pinned, data)
+    present = served.model.recipe.settings if served and served.exists else None
+    return await asyncio.to_thread(pinned, data, present)
 
 
 async def _check_no_loss(
