@@ -46,6 +46,8 @@ def test_the_default_is_cut_to_fit_and_a_listed_encoder_is_looked_for(http):
     assert http.put(BOOKS, headers=OWN).json()["settings"]["max_memory"] == 50_000_000
     reply = http.patch(BOOKS, json={"encoder": "/absent/listed"}, headers=OWN)
     assert reply.json()["code"] == "encoder_missing"
+    asked = {"encoder": "/absent/listed", "encoder_revision": "refs/pr/7"}
+    assert http.patch(BOOKS, json=asked, headers=OWN).status_code == 403
 
 
 def test_what_the_operator_gave_may_be_kept_or_lowered(http):

@@ -337,7 +337,8 @@ def _read_request(request: Request, served: ServedModel, body: bytes) -> tuple[R
     data = parse_json(body or b"{}", "body")
     given = data if isinstance(data, dict) else {}
     check_allowance(request, served, given)
-    changes = pinned({name: given.pop(name) for name in _SETTINGS if name in given})
+    changes = {name: given.pop(name) for name in _SETTINGS if name in given}
+    changes = pinned(changes, served.model.recipe.settings)
     asked = check_as(RebuildRequest, data)
     if asked.tree is not None:
         try:

@@ -6,7 +6,7 @@ import orjson
 import pytest
 
 from oplt import Concept
-from oplt.features import encoder
+from oplt.features.pretrained import pins
 from oplt_service.client import Client, ServiceError
 from oplt_service.events import Feedback, Vocabulary, encode
 from tests.core.features import tiny
@@ -102,7 +102,7 @@ def test_a_replay_needs_no_encoder(tmp_path):
     shutil.rmtree(folder)
     for snapshot in list(tmp_path.rglob("*snapshot*")):
         shutil.rmtree(snapshot) if snapshot.is_dir() else snapshot.unlink(missing_ok=True)
-    encoder._loaded.clear()
+    pins._loaded.clear()
     with serving(tmp_path) as service, Client(service.url, model="m") as client:
         assert Model(service.http, "m").digest() == digest
         with pytest.raises(ServiceError, match="cannot be loaded") as error:
@@ -118,6 +118,9 @@ def test_a_rebuild_may_add_an_encoder_but_not_change_it(client, service, model, 
     assert [client.predict(text).labels[0].label for text in ("thief", "rye")] == ["lost", "x:1"]
     with pytest.raises(ServiceError, match="the log holds its vectors"):
         client.rebuild(encoder=tiny.build(tmp_path / "b", seed=1))
+    for change in ({"encoder_pooling": "cls"}, {"encoder_prompt": "tea "}):
+        with pytest.raises(ServiceError, match="the log holds its vectors"):
+            client.rebuild(**change)
 
 
 def test_a_callers_own_vectors_are_checked_remembered_and_rebuilt(client, service, model):
