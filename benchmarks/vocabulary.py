@@ -12,6 +12,7 @@ import time
 from collections import Counter
 from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from random import Random
 
@@ -44,7 +45,8 @@ def _vocabulary(folder: Path, name: str) -> dict[str, Concept]:
 @cache
 def _embedded(folder: Path, name: str) -> tuple[dict[str, Concept], list[Example], list[Example]]:
     """Each text is embedded once, by the calls that a model with this encoder makes."""
-    settings = Settings(**pinned({"encoder": ENCODER if name == "banking77" else QUANTISED}))
+    encoder = ENCODER if name == "banking77" else QUANTISED
+    settings = Settings(**pinned({"encoder": encoder, "encoder_languages": "any"}))
     train, test = data.examples(folder, name)
     concepts = embed_concepts(settings, _vocabulary(folder, name))
     return concepts, embed(settings, train[: _LEARNED.get(name)]), embed(settings, test[:_TESTED])
@@ -128,6 +130,26 @@ def sets(folder: Path) -> None:
         row(name, *(f"{first:.1f} / {fifth:.1f}" for first, _, fifth in runs))
 
 
+def languages(folder: Path) -> None:
+    """The encoder knows only English, and YSO's records are Finnish."""
+    train, test = data.examples(folder, "YSO")
+    train, test, counts = data.shuffled(train), test[:600], (0, 30, 100, 1000)
+    heading("YSO with its vocabulary, P@1 by examples", "Encoder", *map(str, counts))
+    for title, given in (
+        ("none", {}),
+        ("English", {"encoder": QUANTISED}),
+        ("English, for any text", {"encoder": QUANTISED, "encoder_languages": "any"}),
+    ):
+        model, figures = OPLT(**given), []
+        model.load_vocabulary(_vocabulary(folder, "YSO"))
+        inputs = embed(model.settings, test)
+        for start, stop in pairwise((0, *counts)):
+            model.learn_examples(train[start:stop])
+            ranked = labels_only(model.rank_many(inputs))
+            figures.append(f"{precision([one.labels for one in test], ranked)[0]:.1f}")
+        row(title, *figures)
+
+
 def speed(folder: Path) -> None:
     concepts, train, test = _embedded(folder, "banking77")
     model = OPLT(encoder=ENCODER)
@@ -200,5 +222,5 @@ def million(folder: Path, count: int = 1_000_000) -> None:
 
 
 def main(folder: Path) -> None:
-    for part in (million, banking, names, sets, speed):
+    for part in (million, banking, names, sets, languages, speed):
         part(folder)

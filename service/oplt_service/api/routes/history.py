@@ -196,14 +196,18 @@ async def export_history(
 ) -> Response:
     """The examples as JSON Lines, oldest first, for `oplt send` and `oplt train`.
 
-    A correction that came by id alone has its input here.
+    A correction that came by id alone has its input here. If the model has an encoder, a text comes
+    without its embedding, so that a model with another encoder can learn it.
     """
-    lines = 0
+    lines, has_encoder = 0, reading.served.model.recipe.settings.encoder
 
     def write(one: Taught) -> None:
         nonlocal lines
         lines += 1
-        file.write(orjson.dumps(one.example.to_dict(), option=orjson.OPT_APPEND_NEWLINE))
+        record = one.example.to_dict()
+        if has_encoder and one.example.text:
+            record.pop("embedding", None)
+        file.write(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE))
 
     # Through a file without a name: a slow client then holds up no other reader, and the headers
     # can tell of a gap.

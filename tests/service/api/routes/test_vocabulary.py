@@ -98,6 +98,8 @@ def test_a_replay_needs_no_encoder(tmp_path):
         position = service.replica.writer.append(served, Feedback(orjson.dumps(entries)))
         assert client.predict("oolong", include=["tea"], after=str(position)).labels
         assert "has 2 numbers" in service.http.get("/v1/models/m/skipped").text
+        exported = service.http.get("/v1/models/m/history/export").text.splitlines()
+        assert orjson.loads(exported[0]) == {"text": "stolen card", "labels": ["lost"]}
         digest = Model(service.http, "m").digest()
     shutil.rmtree(folder)
     for snapshot in list(tmp_path.rglob("*snapshot*")):
