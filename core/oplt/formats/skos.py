@@ -4,7 +4,7 @@
 |---|---|
 | name | `prefLabel`, or else `rdfs:label`, a synonym, the notation or the end of its URI |
 | synonyms | `altLabel`, `hiddenLabel` |
-| description | `definition`, or else `scopeNote` |
+| description | `definition`, or else `scopeNote` or `description` |
 | notation | `notation` |
 | broader concepts | `broader`, `narrower` |
 | retirement | `owl:deprecated`, `dct:isReplacedBy`, or a `status` that is `DEPRECATED` |
@@ -37,14 +37,16 @@ _PROPERTIES = {
     "synonym": "altLabel|hiddenLabel|hasVariant|variantName(ForThe.+)?",
     "definition": "definition|xlDefinition|definitionNote",
     "note": "scopeNote|xlScopeNote",
+    "description": "description",
     "notation": "notation|xlNotation",
     "broader": "broader(Term.*|Generic|Partitive|Instantial|Preferred)?|hasBroaderAuthority",
     "narrower": "narrower(Term.*|Generic|Partitive|Instantial)?|hasNarrowerAuthority",
     "replacement": "isReplacedBy|useInstead",
-    "deprecated": "deprecated|status|hasStatus",
-    "value": "literalForm|value|variantLabel",
+    "deprecated": "deprecated",
+    "status": "status|hasStatus",
+    "value": "literalForm|value|variantLabel|nodeLiteral",
 }
-_TEXTS = ("name", "label", "synonym", "definition", "note", "notation")
+_TEXTS = ("name", "label", "synonym", "definition", "note", "description", "notation")
 _XML = re.compile(r"\s*<(\?xml|!--|!DOCTYPE|rdf:RDF\s|rdf:RDF$|[\w:]+\s+xmlns)")
 _JSON_LD = re.compile(r'\s*[\[{].*"@(context|graph|id)"\s*:', re.DOTALL)
 _TURTLE = re.compile(
@@ -76,7 +78,7 @@ def read(source: Source, language: str | None) -> dict[str, Concept]:
         if _is_concept(uri, fields := _fields(facts, uri)):
             concept = concepts[uri] = _concept(fields)
             languages.update(concept.names.keys())
-            if texts := fields["definition"] or fields["note"]:
+            if texts := fields["definition"] or fields["note"] or fields["description"]:
                 notes[uri] = dict(sorted(texts, reverse=True))
             split += len(set(fields["replacement"])) > 1
     facts.clear()
@@ -170,14 +172,15 @@ def _concept(fields: _Fields) -> Concept:
     preferred = sorted(fields["name"] or fields["label"] or fields["synonym"])
     names = dict(reversed(preferred))
     replacements = {value for _, value in fields["replacement"]}
-    marks = {_local_name(value).lower() for _, value in fields["deprecated"]}
+    is_marked = any(value.lower() in ("true", "1") for _, value in fields["deprecated"])
+    is_marked |= any(_local_name(value).lower() == "deprecated" for _, value in fields["status"])
     return Concept(
         preferred[0][1] if preferred else None,
         {code: names[code] for code in sorted(names) if code},
         tuple(sorted({name for _, name in (*fields["synonym"], *preferred)})),
         notation=min((value for _, value in fields["notation"]), default=None),
         broader=tuple(sorted({value for _, value in fields["broader"]})),
-        deprecated=bool(replacements or marks & {"true", "1", "deprecated"}),
+        deprecated=is_marked or bool(replacements),
         replaced_by=min(replacements) if len(replacements) == 1 else None,
     )
 

@@ -154,8 +154,11 @@ def _tsv_entries(source: Source, language: str | None) -> Iterator[_Entry]:
         # Annif quotes nothing, and a name may stand in quotes. A quoted label is a spreadsheet's.
         cells = split_line(line, "\t") if line.startswith('"') else line.split("\t")
         uri, name, notation, *_ = (cell.strip() for cell in [*cells, "", ""])
-        if _is_bare_uri(name) and not is_uri(uri):
-            raise source.error(number, "has its <uri> in the second column; put it first")
+        if any(map(_is_bare_uri, cells[1:])) and not is_uri(uri):
+            place = "the second" if _is_bare_uri(name) else "a later"
+            raise source.error(number, f"has its <uri> in {place} column; put it first")
+        if name.startswith('"') and name.count('"') == 1:
+            raise source.error(number, "its name's quote is not closed; remove any tab or break")
         names = {language_code(language): name} if name and language else {}
         concept = Concept(name or None, names, notation=notation or None, deprecated=not name)
         yield number, uri, concept
@@ -165,7 +168,8 @@ def _listed_entries(source: Source) -> Iterator[_Entry]:
     """Each line is a label that names itself. A file of examples must not pass for that."""
     unquoted = [line for line in source.head if not _QUOTED.fullmatch(line.strip())]
     odd = [line for line in unquoted if re.search(r"[,;|<{]|__", line)]
-    if mostly(source.head, lambda line: len(line) > _LONGEST_LISTED or line in odd):
+    is_json = any(line.strip() in ("{", "[") for line in source.head)
+    if is_json or mostly(source.head, lambda line: len(line) > _LONGEST_LISTED or line in odd):
         shapes = (
             "SKOS, CSV with uri and label_en, lines of <uri>, a tab and a name, or of one label"
         )

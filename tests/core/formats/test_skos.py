@@ -108,7 +108,7 @@ def test_json_ld_is_read_by_its_own_context_and_no_other_is_fetched():
 
 def test_only_the_vocabularys_word_retires_a_concept(capsys):
     turtle = """x:1 a skos:Concept ; skos:notation "641.8" .
-        x:2 a skos:Concept ; skos:altLabel "Flan" .
+        x:2 a skos:Concept ; skos:altLabel "Flan" ; x:status 1 .
         <x:3/rye%20bread> a skos:Concept ; xl:prefLabel x:elsewhere ; x:term "Rye" .
         x:4 a skos:Concept ; skos:prefLabel "Old" ; euvoc:status <x:status/DEPRECATED> ."""
     assert read((PREFIXES + turtle).encode(), language="de") == {
@@ -140,6 +140,9 @@ def test_the_language_chooses_the_display_names():
         (TURTLE.replace("x:3 a", "x:3 a a"), "line 10: is not valid Turtle"),
         ('<?xml version="1.0"?>\n<a><b></a>', "is not valid RDF/XML"),
         ("<x:1> <x:p> <x:2> .\n", "holds no skos:Concept"),
+        ('// exported\n{\n"@id": "x:1"\n}\n', "is not a vocabulary"),
+        ("A1\tBread\t<x:1>\n", "has its <uri> in a later column"),
+        ('<x:1>\t"Rye\nbread"\tA1\n', "quote is not closed"),
     ],
 )
 def test_a_broken_file_is_named(content, cause):

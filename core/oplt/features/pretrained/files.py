@@ -44,7 +44,7 @@ class Files:
             class Progress(tqdm):
                 def __init__(self, *arguments: Any, **options: Any) -> None:
                     # Files that are cached already take no time, and need no bar.
-                    super().__init__(*arguments, **options | {"delay": 2})
+                    super().__init__(*arguments, **options | {"delay": 2})  # type: ignore[no-untyped-call]
 
             folder = snapshot_download(
                 self._repository,
