@@ -32,6 +32,7 @@ PARTS = (
     "forests",
     "tables",
     "inputs",
+    "documents",
     "queue",
     "sources",
     "undo",

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from oplt.data.concept import Concept
 from oplt.data.editions import Edition
 from oplt.data.example import Example
-from oplt.data.results import Explanation, Label, LabelInfo, Learned, Node, Shape, Trial
+from oplt.data.results import Explanation, Label, LabelInfo, Learned, Node, Section, Shape, Trial
 from oplt.errors import (
     ConflictError,
     InputError,
@@ -60,6 +60,7 @@ __all__ = [
     "OpltError",
     "PfastreXML",
     "Recipe",
+    "Section",
     "Settings",
     "Shape",
     "SwiftXML",

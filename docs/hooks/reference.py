@@ -158,6 +158,7 @@ def internals() -> Iterator[str]:
         "Quality and collapses": "ranking.assessment ranking.checks ranking.collapse",
         "Sets": "ranking.sets",
         "Scope": "ranking.scope",
+        "Long texts": "model.documents features.sections ranking.pooling",
     }
     service = {
         "Snapshots and expiry": "replica.snapshotter",

@@ -121,6 +121,23 @@ class Shape:
 
 
 @dataclass(frozen=True, slots=True)
+class Section:
+    """A part of a long text in which a label was found."""
+
+    field: str | None
+    """Its name, if the text has fields."""
+    start: int
+    end: int
+    """It is `text[start:end]`. With `strip_html`, that is the text without its markup."""
+    page: int | None
+    """The one on which it starts, from 1, if form feeds separate pages, as in a PDF's text."""
+    score: float
+    """The label's score for this section alone."""
+    excerpt: str
+    """Its first words."""
+
+
+@dataclass(frozen=True, slots=True)
 class Explanation:
     """Why a label scored as it did."""
 
@@ -130,6 +147,8 @@ class Explanation:
     """The nodes from the root to its leaf, each with its own factor of the tree's score."""
     neighbours: list[tuple[str, float]] = field(default_factory=list)
     """The ids of the nearest remembered examples that have the label, with their cosines."""
+    sections: list[Section] = field(default_factory=list)
+    """Where a long text has the label, best first. The fields above are then those of the best."""
 
 
 def strongest_features(

@@ -53,6 +53,7 @@ from oplt.labels.ledger import Ledger, keys_of
 from oplt.labels.registry import Labels
 from oplt.labels.stored import StoredLabels
 from oplt.memory import moves, rehearsal
+from oplt.model import documents
 from oplt.model.fused.learning import FusedLearning
 from oplt.model.fused.ranking import FusedRanking
 from oplt.model.predictor import Predictor
@@ -65,6 +66,7 @@ from oplt.ranking.calibration import (
     Calibration,
 )
 from oplt.ranking.network import NO_NETWORK
+from oplt.ranking.pooling import Pooling
 from oplt.ranking.prequential import Judged, judge, new_judged
 from oplt.ranking.ranker import Ranker
 from oplt.ranking.scope import Scope
@@ -82,6 +84,7 @@ _FULL = 0.85
 _NO_EMBEDDINGS = np.zeros((0, 0), np.int8)
 _USUAL_SOURCES = ["trees", "names", "neighbours", "classifiers"]
 _NOT_STORED = np.zeros(0, np.bool_), np.zeros(0, np.int64)
+_NO_KEY = np.zeros(1, np.int64)
 
 
 class Pipeline:
@@ -90,7 +93,7 @@ class Pipeline:
     def __init__(self, recipe: Recipe) -> None:
         self.labels, self.is_converted = Labels(), False
         self.age = 0
-        """How many examples it has learned, corrections included. It never falls."""
+        """How many examples it has learned, with corrections and sections. It never falls."""
         self._loads = 0
         self._changing = RLock()
         """Held by whatever changes the model or needs it to stand still. Ranking never takes it."""
@@ -113,10 +116,10 @@ class Pipeline:
         self.scope = Scope([*priors], FIRST_INPUT) if isinstance(self.main, Trees) else None
         self.refit = Refit(self.store, self.sources) if self.store else None
         self._completeness = Completeness(settings.one_label)
-        self.ledger = Ledger(settings, labels)
+        self.ledger, self.pooling = Ledger(settings, labels), Pooling()
         self.no_evidence = self.new_evidence(0)
         is_usual = [one.name for one in self.sources] == _USUAL_SOURCES and settings.trees == 1
-        self._predictor = Predictor(self, FusedRanking(self) if is_usual else None)
+        self.predictor = Predictor(self, FusedRanking(self) if is_usual else None)
         self._fused = FusedLearning(self) if is_usual else None
         stages = {
             "labels": StoredLabels(labels, settings),
@@ -130,6 +133,7 @@ class Pipeline:
             "calibration": self.calibration,
             "scope": self.scope,
             "sets": self.selector,
+            "pooling": self.pooling,
         }
         self.stages: dict[str, Stage] = {name: one for name, one in stages.items() if one}
         self._sharing = [self.vectorizer, self.ledger, *others, *filter(None, [self.store])]
@@ -143,7 +147,7 @@ class Pipeline:
 
     @property
     def n_examples(self) -> int:
-        return self.age - self.ledger.uncounted
+        return self.age - self.ledger.uncounted - self.pooling.sections
 
     def save(self, file: IO[bytes]) -> None:
         with self._changing:
@@ -179,9 +183,12 @@ class Pipeline:
             settings = self.recipe.settings
             if settings.embedding_size and isinstance(batch.inputs, list):
                 learned.refused.update(wrong_sizes(settings, batch.inputs))
-            for start, stop in self._parts(batch, counts=not (again or are_names)):
+            counts = not (again or are_names)
+            apart = {*batch.by_id, *documents.long_places(batch.inputs)}
+            for start, stop in self._parts(batch, apart, counts=counts):
                 age = self.age
                 with uninterrupted:
+                    lesson = start in apart and counts and documents.prepare(self, batch, start)
                     try:
                         if start not in batch.by_id:
                             places, answers = labels.resolve(batch, start, stop, settings, learned)
@@ -195,12 +202,20 @@ class Pipeline:
                         raise
                     if self.refit and self.age > age and self.age % PERIOD == 0:
                         self.refit.keep_up(self, may_step=not self._loads)
+                    if lesson and start not in learned.refused:
+                        documents.learn(self, batch, start, lesson)
         return learned
 
-    def _parts(self, batch: Batch, *, counts: bool) -> Iterator[tuple[int, int]]:
-        """Chunks that end where a refit may step, with each example that gives only an id apart."""
+    def learn_section(self, vectors: Vectors, answers: Answers, id: str | None) -> None:
+        inputs = self.stored_inputs(vectors)
+        self._learn_run(inputs, answers, [id], _NO_KEY, may_sample=False, is_section=True)
+        if self.refit and self.age % PERIOD == 0:
+            self.refit.keep_up(self, may_step=not self._loads)
+
+    def _parts(self, batch: Batch, apart: set[int], *, counts: bool) -> Iterator[tuple[int, int]]:
+        """Chunks that end where a refit may step, with each example of `apart` by itself."""
         for first, end in given.chunks(batch.inputs):
-            alone = [at for at in range(first, end) if at in batch.by_id] if batch.by_id else []
+            alone = [at for at in range(first, end) if at in apart] if apart else []
             for start, last in pairwise(sorted({first, end, *alone, *(at + 1 for at in alone)})):
                 while start < last:
                     most = PERIOD - self.age % PERIOD if self.refit and counts else last
@@ -283,6 +298,12 @@ class Pipeline:
             self._learn_run(inputs, answers, [id], keys_of([id]), may_sample=False)
 
     def _withdraw(self, id: str) -> None:
+        stored = self.unlearn(id)
+        self._show(self.ledger.withdraw(keys_of([id])[0], stored))
+        documents.forget(self, id)
+
+    def unlearn(self, id: str) -> tuple[int, ...] | None:
+        """Take an id's entry out of the store. Returns its labels, if it was there."""
         stored = None
         if self.refit and (store := self.store) and (number := store.entry_of(id)) != NONE:
             if not store.entries[number]["removed"]:
@@ -293,7 +314,7 @@ class Pipeline:
                 source.withdraw(store.held, number)
             if stored:
                 self.refit.make(moves.after_removal(store, number))
-        self._show(self.ledger.withdraw(keys_of([id])[0], stored))
+        return stored
 
     def _show(self, changed: list[int]) -> None:
         """Follow labels that have lost their last example, or have one again."""
@@ -313,6 +334,7 @@ class Pipeline:
         keys: Array,
         *,
         may_sample: bool = True,
+        is_section: bool = False,
     ) -> tuple[int, Tested | None]:
         """Learn the first examples, at least one. Returns how many, and what ranking them found."""
         age, remembered, stored = self.age, None, None
@@ -343,7 +365,7 @@ class Pipeline:
 
         every = self.recipe.settings.sample_every * (may_sample and self.main.can_sample)
         of_calibration = every, self.calibration.always_sampled
-        if remembered and self.ranker:
+        if remembered and self.ranker and not is_section:
             stored_as = remembered.schedule.in_run, remembered.replaced
             chosen = choose_samples(age, answers, of_calibration, self.ranker.sampling, *stored_as)
         else:
@@ -365,7 +387,13 @@ class Pipeline:
             cosines = remembered.neighbours.cosines[taken - 1]
             self.refit.make(moves.after_run(self.store, age + taken, cosines))
         self.age += taken
-        self._show(self.ledger.count(keys[:taken], answers, stored))
+        if is_section:
+            self.pooling.sections += 1
+        else:
+            before = self.ledger.uncounted
+            self._show(self.ledger.count(keys[:taken], answers, stored))
+            if self.ledger.uncounted > before:
+                documents.forget(self, str(ids[0]))
         self.share_memory(if_changed=True)
         return taken, judged and Tested(judged, rows, sampled, answers.partial)
 
@@ -435,7 +463,9 @@ class Pipeline:
     # Predicting
 
     def rank(self, batch: CheckedInputs, query: Query) -> list[Ranking]:
-        return self._predictor.rank(self, batch, query)
+        if long := documents.long_places(batch):
+            return documents.rank(self, batch, query, long)
+        return self.predictor.rank(self, batch, query)
 
     def inputs(self, batch: CheckedInputs, places: Sequence[int]) -> Inputs:
         packed = given.pack(batch, places, self.vectorizer.reading)
@@ -460,11 +490,14 @@ class Pipeline:
 
     def explain(self, x: str | Example, labels: Iterable[Label]) -> list[Explanation]:
         numbers = [self.labels.number(label, "labels") for label in as_labels("labels", labels)]
+        return documents.explain(self, x, numbers)
+
+    def explain_whole(self, x: str | Example, numbers: list[int]) -> list[Explanation]:
         inputs = self.inputs([x], range(1))
         explained = self.main.explain(inputs, self.vectorizer.sources(x), numbers)
         near = self.store.nearest_ids(inputs.vectors) if self.store else []
         return [
-            replace(one, neighbours=[(id, cosine) for id, cosine, own in near if number in own])
+            replace(one, neighbours=documents.examples_among(near, number))
             for number, one in zip(numbers, explained, strict=True)
         ]
 

@@ -36,7 +36,7 @@ class Predictor:
     """Any thread may call it at any time. It holds no model, which is thus freed at once."""
 
     def __init__(self, model: "Pipeline", fused: FusedRanking | None) -> None:
-        self._rarity, self._fused = Rarity(model.labels), fused
+        self.rarity, self._fused = Rarity(model.labels), fused
         is_linked = model.store and not model.recipe.settings.one_label
         self._cooccurrences = model.store and is_linked and Cooccurrences(model.store, model.labels)
 
@@ -88,7 +88,7 @@ class Predictor:
         elif excluded:
             listed = _sorted(excluded)
         if query.select == "rare":
-            penalties = self._rarity.penalties(model.n_examples, model.age)
+            penalties = self.rarity.penalties(model.n_examples, model.age)
         if known and self._cooccurrences:
             gains = self._cooccurrences.gains(known, model.n_examples)
         choice = Choice(k, threshold, listed, query.include is not None, penalties, gains)

@@ -141,7 +141,8 @@ class Refit(Stage):
         size = len(store.entries)
         is_disordered = state["loaded"] >= _DUE * size and store.overdue_share(model.age) >= _MISLED
         is_misled = is_disordered or state["corrections"] >= _MISLED * size
-        relearns = bool(size) and is_misled and size >= _REMEMBERED * model.n_examples
+        learned = model.n_examples + model.pooling.sections
+        relearns = bool(size) and is_misled and size >= _REMEMBERED * learned
         state["changes"], state["size"], state["left"] = 0, size, _PASSES * (1 + relearns) * size
         if relearns:
             state["loaded"] = state["corrections"] = 0

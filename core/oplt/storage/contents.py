@@ -1,7 +1,8 @@
 """What a model file holds.
 
 Its header has the recipe, the model's age, and for each stage its version, its own header,
-and the name, type and shape of each of its arrays. The arrays follow in that order.
+and the name, type and shape of each of its arrays. The arrays follow in that order. A stage
+that has neither is left out.
 """
 
 from collections.abc import Callable, Mapping
@@ -34,7 +35,8 @@ def write(model: Stored, file: IO[bytes]) -> None:
     described, arrays = {}, list[Array]()
     for name, stage in model.stages.items():
         header, own = stage.header(), stage.arrays()
-        described[name] = {"version": stage.version, "header": header, "arrays": _describe(own)}
+        if header is not None or own:
+            described[name] = {"version": stage.version, "header": header, "arrays": _describe(own)}
         arrays += own.values()
     header = {"recipe": model.recipe.to_dict(), "examples": model.age, "stages": described}
     for piece in frames.pieces(header, arrays):
@@ -72,6 +74,11 @@ def read(
 def _read_stages(reader: frames.Reader, stored: Any, stages: Mapping[str, Stage]) -> None:
     for name in stored.keys() & stages.keys():
         check_version(f"the stage {name}", count(stored[name]["version"]), stages[name].version)
+    stages = {
+        name: stage
+        for name, stage in stages.items()
+        if name in stored or stage.header() is not None or stage.arrays()
+    }
     require(list(stored) == list(stages), "its stages are not those of its recipe")
     for name, stage in stages.items():
         stage.restore(stored[name]["header"])

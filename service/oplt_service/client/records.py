@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from datetime import date
 from typing import Any, TypedDict, TypeVar, cast
 
-from oplt import Example, Explanation, OpltError
+from oplt import Example, Explanation, OpltError, Section
 
 Input = str | Example | Mapping[str, Any]
 """A text, an example, or an object with `text` and `features`."""
@@ -163,6 +163,7 @@ def read_prediction(result: Mapping[str, Any], position: str) -> Prediction:
             features=[(reason["feature"], reason["weight"]) for reason in one["features"]],
             path=[(step["node"], step["score"]) for step in one["path"]],
             neighbours=[(near["id"], near["similarity"]) for near in one.get("neighbours", ())],
+            sections=[read_record(Section, section) for section in one.get("sections", ())],
         )
         for one in result["labels"]
         if "path" in one

@@ -33,7 +33,7 @@ def fused_calls(monkeypatch):
 
 
 def by_stages(model):
-    model._model._fused = model._model._predictor._fused = None
+    model._model._fused = model._model.predictor._fused = None
     return model
 
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 from fastapi import APIRouter, Request, Response
@@ -117,6 +118,15 @@ class Neighbour(BaseModel):
     similarity: float = Field(description="Its cosine with the input.")
 
 
+class Section(BaseModel):
+    field: str = optional("The name of its text, if that has one.")
+    start: int = Field(description="Where it starts in that text, in Unicode code points.")
+    end: int = Field(description="Where it ends. With `strip_html`, markup is not counted.")
+    page: int = optional("That of its start, if form feeds separate pages, as in a PDF's text.")
+    score: float = Field(description="The label's score for this section alone.")
+    excerpt: str = Field(description="Its first words.")
+
+
 class Scored(BaseModel):
     label: str = Field(description="As examples gave it.")
     score: float = Field(description="From 0 to 1: the estimated chance that the label applies.")
@@ -127,6 +137,7 @@ class Scored(BaseModel):
     neighbours: list[Neighbour] = optional(
         "With `explain`, for the admin scope: the nearest examples with this label."
     )
+    sections: list[Section] = optional("With `explain`: where a long text has it, best first.")
 
 
 class Ranking(BaseModel):
@@ -318,6 +329,11 @@ def _format_ranking(
             item["neighbours"] = [
                 {"id": id_, "similarity": float(cosine)} for id_, cosine in explanation.neighbours
             ]
+            if explanation.sections:
+                item["sections"] = [
+                    {name: value for name, value in asdict(one).items() if value is not None}
+                    for one in explanation.sections
+                ]
     return {"labels": labels}
 
 
