@@ -5,10 +5,10 @@ where its words change. If that gives several sections, each is ranked with the 
 without its other fields, and their scores are pooled with those of the whole input. A `one_label`
 model takes every text whole, as it is to have one topic.
 
-An example is learned whole, and is counted once. A label tree then also learns its sections, by
-multiple-instance learning: each label and each rejection goes to the sections that score it best.
-They are stored under ids made from the example's, so that a correction or
-a withdrawal finds them. Their labels are guesses, so they neither calibrate nor train the ranker.
+An example is learned whole, and is counted once. Past 4,000 characters, a label tree then also
+learns its sections, by multiple-instance learning: each label and each rejection goes to the
+sections that score it best. They are stored under ids made from the example's, so that a correction
+or a withdrawal finds them. Their labels are guesses, so they are no tests of the model's scores.
 """
 
 import html
@@ -44,8 +44,8 @@ _POOLED, _LISTED, _EXCERPT = 12, 3, 160
 _SHARE = 0.5
 # A book must not outweigh hundreds of examples, so only so many of its sections are learned.
 _MOST_LEARNED = 32
-# Unless long texts are common, one up to this length is learned whole. The sections of the longest
-# abstracts would take a third of the time to train on them all.
+# Unless long texts are common, one up to this length is learned whole. It is then likely to be an
+# abstract on one topic, whose sections would cost time and add nothing.
 _ALWAYS_LEARNED = 4 * LONG
 # A stored input with this cosine is the same text, though the weights of words have since moved.
 _SAME = 0.9
@@ -77,6 +77,11 @@ def long_places(batch: CheckedInputs) -> list[int]:
     if type(batch) is not list:
         return []
     return [at for at, x in enumerate(batch) if (len(x) if type(x) is str else _longest(x)) > LONG]
+
+
+def places_to_learn(batch: CheckedInputs) -> list[int]:
+    """Which examples may be learned by sections. Each breaks a run, which takes time."""
+    return [at for at in long_places(batch) if _longest(batch[at]) > 2 * LONG]
 
 
 def _longest(x: str | Example) -> int:
@@ -178,7 +183,10 @@ def explain(model: "Pipeline", x: str | Example, labels: list[int]) -> list[Expl
 
 def _section(part: Part, score: float) -> Section:
     field, text, start, end, _ = part
-    page = 1 + text.count("\f", 0, start + 1) if "\f" in text else None
+    # It may begin with the last few words of the page before.
+    page = (
+        1 + text.count("\f", 0, start + min(end - start, _EXCERPT) // 2) if "\f" in text else None
+    )
     excerpt = " ".join(text[start:end].split())[:_EXCERPT]
     return Section(field, start, end, page, score, excerpt)
 
@@ -206,6 +214,8 @@ def prepare(model: "Pipeline", batch: Batch, place: int) -> Lesson | None:
         numbers = numbers[numbers > store.entry_of(id)]
         return Lesson(recall(store.held, numbers)[0], None) if len(numbers) else None
     x, found = batch.inputs[place], None
+    if not places_to_learn([x]):
+        return None
     is_common = model.pooling.count(_longest(x), model.age)
     is_worth = isinstance(model.main, Trees) and (is_common or _longest(x) > _ALWAYS_LEARNED)
     if not (is_worth and (parts := parts_of(model, x))):

@@ -23,13 +23,13 @@ def story(topic, rng, sentences=6):
     return " ".join(" ".join(word() for _ in range(12)) + "." for _ in range(sentences))
 
 
-def document(topics, seed=0, between=" "):
+def document(topics, seed=0, between=" ", sentences=6):
     rng = random.Random(seed)
-    return between.join(story(topic, rng) for topic in topics)
+    return between.join(story(topic, rng, sentences) for topic in topics)
 
 
 def labelled(topics, seed=0, **fields):
-    return Example(document(topics, seed), labels=tuple(topics), **fields)
+    return Example(document(topics, seed, sentences=10), labels=tuple(topics), **fields)
 
 
 def stories(count=280):
@@ -136,7 +136,7 @@ def test_scores_follow_documents_that_have_only_their_main_topic():
     def thesis(seed):
         main, *others = rng.sample(TOPICS, 4)
         topics = [main, others[0], main, others[1], main, others[2], main]
-        return Example(document(topics, seed), labels=(main,))
+        return Example(document(topics, seed, sentences=10), labels=(main,))
 
     test = thesis(0)
     assert len(likely(model, test.text)) == 4
