@@ -57,7 +57,9 @@ def test_every_route_asks_for_exactly_the_scope_that_the_schema_says(tmp_path):
     with serving(tmp_path, api_keys=LISTED) as running:
         for method, path, operation in operations():
             needed = operation["security"][0]["key"][0] if "security" in operation else None
-            if method != "GET" and not re.search("predict|suggest|/read-|preview-file", path):
+            if method != "GET" and not re.search(
+                "predict|suggest|detect|/read-|preview-file", path
+            ):
                 assert needed in ("write", "admin"), path
             url = path.format(name="default", project_id="default")
             for holder in holders:
