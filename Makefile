@@ -19,7 +19,7 @@ test: lint servers
 test-slow: servers
 	$(PYTEST) -m slow
 
-browser: .venv/.dev
+browser: servers
 	sh scripts/install-browser
 	$(BIN)/pytest -q tests/browser
 

@@ -26,13 +26,18 @@ FLAGS = [
 expect.set_options(timeout=30_000)
 
 
+def find_program(what, *names):
+    if program := next(filter(None, map(shutil.which, names)), None):
+        return program
+    refuse = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+    return refuse(f"{what} is missing, so the console is not tested in it; run `make browser`")
+
+
 @pytest.fixture(scope="session")
 def browser():
-    names = [os.environ.get("CHROMIUM") or "chromium", "chromium-browser", "google-chrome"]
-    program = next(filter(None, map(shutil.which, names)), None)
-    if not program:
-        refuse = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        refuse("Chromium is missing, so the console is not tested; run `make browser`")
+    # The same names as in scripts/install-browser.
+    names = os.environ.get("CHROMIUM") or "chromium", "chromium-browser", "google-chrome"
+    program = find_program("Chromium", *names)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=FLAGS)
 
@@ -62,12 +67,12 @@ def page(browser):
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
-    with serving(tmp_path_factory.mktemp("console"), **NEVER_IDLE) as running:
+    with serving(tmp_path_factory.mktemp("console"), max_models=1000, **NEVER_IDLE) as running:
         yield running
 
 
 @pytest.fixture
-def blank(server, page):
+def blank(server, request):
     """A new model: `open` shows one of its pages, and the others call its API."""
     name = f"m{secrets.token_hex(4)}"
     path = f"/v1/models/{name}"
@@ -80,9 +85,14 @@ def blank(server, page):
         body = {"labels": [{"label": label, "name": name} for label, name in names.items()]}
         server.http.post(f"{path}/vocabulary", json=body | {"teach": False}).raise_for_status()
 
+    def address(where):
+        return f"{server.url}/#/{name}/{where}"
+
     return SimpleNamespace(
         name=name,
-        open=lambda where: page.goto(f"{server.url}/#/{name}/{where}"),
+        address=address,
+        open=lambda where: request.getfixturevalue("page").goto(address(where)),
+        configure=lambda **settings: server.http.patch(path, json=settings).raise_for_status(),
         get=lambda route="": server.http.get(path + route).raise_for_status().json(),
         post=post,
         give_names=give_names,

@@ -6,27 +6,22 @@ import time
 
 from playwright.sync_api import expect
 
+from tests.browser.driving import choose_file as choose
+
 TABLE = "Nr;Wunsch;Fach\n1;Rye starter;bread\n2;<i>Sponge</i>;cake\n3;Green leaves;\n"
-
-
-def choose(page, job, name, text):
-    card = page.get_by_role("region", name=job)
-    with page.expect_file_chooser() as chooser:
-        card.get_by_role("button", name="Choose a file").click()
-    chooser.value.set_files({"name": name, "mimeType": "text/plain", "buffer": text.encode()})
-    return card
 
 
 def test_a_table_is_explained_and_then_taught_once(blank, page):
     blank.open("files")
     card = choose(page, "Teach from a file", "desk.csv", TABLE)
-    expect(card.get_by_role("alert")).to_contain_text("--text-column")
-    card.get_by_label("--text-column").fill("Wunsch")
-    card.get_by_label("--label-column").fill("Fach")
-    page.keyboard.press("Tab")
+    expect(card.get_by_role("alert")).to_contain_text("Choose which column holds the text")
+    expect(card.get_by_role("row", name="Fach")).to_contain_text("bread · cake")
+    card.get_by_label("Role of Wunsch").select_option("Text")
+    expect(card.get_by_role("alert")).to_have_text("Choose which column holds the labels.")
+    card.get_by_label("Role of Fach").select_option("Labels")
     expect(card).to_contain_text("2 examples with 2 labels")
     expect(card).to_contain_text("left out 1 row that is not labelled yet")
-    expect(card.get_by_role("cell", name="<i>Sponge</i>")).to_be_visible()
+    expect(card.get_by_role("cell", name="<i>Sponge</i>", exact=True)).to_be_visible()
     assert blank.get()["examples"] == 0
 
     for outcome in ("2 learned", "2 had been sent before"):
@@ -38,18 +33,37 @@ def test_a_table_is_explained_and_then_taught_once(blank, page):
     expect(page.locator("#health")).to_contain_text("4 examples")
 
 
+def test_the_preview_warns_before_anything_is_queued(blank, page):
+    blank.open("review")
+    card = choose(page, "Add records", "none.csv", "Ticket ID,text\n")
+    add = card.get_by_role("button", name="Add to the queue")
+    expect(card.get_by_role("alert")).to_contain_text("none.csv")
+    expect(add).to_be_hidden()
+
+    choose(page, "Add records", "new.csv", "Ticket ID,text\nT-1,rye\nT-2,\nT-3,icing\n")
+    expect(card).to_contain_text("1 of 3 rows have no text.")
+    card.get_by_label("Role of Ticket ID").select_option("Not used")
+    expect(card).to_contain_text("These records have no ids")
+    card.get_by_label("Role of Ticket ID").select_option("Record id")
+    expect(card.get_by_role("cell", name="T-3", exact=True)).to_be_visible()
+    expect(card).not_to_contain_text("have no ids")
+    expect(card).not_to_contain_text("--")
+    assert blank.get("/queue")["bytes"] == 0
+    add.click()
+    expect(page.locator(".origin")).to_contain_text("T-")
+
+
 def test_a_dropped_file_with_a_bad_line_cannot_be_taught_until_that_is_skipped(blank, page):
     blank.open("files")
     card = page.get_by_role("region", name="Teach from a file")
     dropped = page.evaluate_handle(
         "t => { const d = new DataTransfer(); d.items.add(new File([t], 'a.jsonl')); return d }",
-        '{"text": "rye", "labels": ["bread"]}\n{"text": 7, "labels": []}\n',
+        '{"text": "rye", "labels": ["bread"]}\n{"text": "icing", "lab\n',
     )
     card.locator(".drop").dispatch_event("drop", {"dataTransfer": dropped})
     expect(card.get_by_role("alert")).to_contain_text("a.jsonl, line 2")
     expect(card.get_by_role("button", name="Teach", exact=True)).to_be_hidden()
-    card.get_by_text("Change how it is read").click()
-    card.get_by_label("--skip-bad").check()
+    card.get_by_label("Skip bad").check()
     card.get_by_role("button", name="Teach", exact=True).click()
     expect(card.get_by_role("status")).to_contain_text("1 learned")
 
@@ -93,7 +107,7 @@ def test_a_vocabulary_shows_its_changes_before_it_is_imported(blank, page):
     card = choose(page, "Import a vocabulary", "v.csv", "uri,label_en,label_de\ngnd:1,Bread,Brot\n")
     expect(card).to_contain_text("Loaves → Bread")
     card.get_by_text("Change how it is read").click()
-    card.get_by_label("--language").fill("de")
+    card.get_by_label("Language").fill("de")
     page.keyboard.press("Tab")
     expect(card).to_contain_text("Loaves → Brot")
     assert blank.get("/vocabulary")["labels"][0]["name"] == "Loaves"

@@ -5,6 +5,7 @@ import json
 from playwright.sync_api import expect
 
 from oplt_service.demo import examples
+from tests.browser.driving import button, options
 
 
 def orders(count):
@@ -18,7 +19,7 @@ def test_the_history_is_narrowed_paged_and_exported(blank, page):
     blank.teach([{"text": "rye", "labels": ["bread"]}, *orders(25)])
     blank.open("history")
     expect(page.get_by_text("26 examples taught.")).to_be_visible()
-    page.get_by_role("link", name="no source").click()
+    page.get_by_role("link", name="no source", exact=True).click()
     expect(page.get_by_text("1 example taught.")).to_be_visible()
     page.get_by_role("link", name="Show all").click()
     page.get_by_role("link", name="a&b").click()
@@ -38,15 +39,54 @@ def test_a_source_that_disagrees_is_flagged_on_any_page_and_undone_from_there(bl
     blank.teach([one | {"labels": other["labels"], "source": "crawler"} for one, other in wrong])
     blank.open("quality")
     expect(page.get_by_role("row").filter(has_text="flagged")).to_contain_text("crawler")
-    page.get_by_role("link", name="Labels").click()
+    page.get_by_role("link", name="Labels", exact=True).click()
     flag = page.locator("#health .flag")
     expect(flag).to_contain_text("The source “crawler” disagrees with the model.")
     flag.get_by_role("button", name="Undo crawler").click()
     expect(page.get_by_role("dialog")).to_contain_text("60 examples will be left out")
-    page.get_by_role("dialog").get_by_role("button", name="Rebuild").click()
+    page.get_by_role("dialog").get_by_role("button", name="Undo").click()
     expect(page.get_by_text("The rebuilt model has taken over")).to_be_visible(timeout=120_000)
     expect(flag).to_have_count(0)
     assert blank.get()["examples"] == 2 * len(good)
+
+
+def test_labels_go_by_their_names_and_an_undo_takes_just_what_the_filters_show(blank, page):
+    blank.teach(orders(6))
+    blank.teach([{"text": "rye", "labels": ["y1"], "source": s} for s in ("a&b", "a&b", "staff")])
+    blank.give_names({"y1": "Bread"})
+    blank.open("history")
+    expect(page.get_by_role("region", name="By label").get_by_role("link")).to_have_text(
+        ["order", "Bread"]
+    )
+    expect(page.get_by_role("region", name="Examples").locator(".tag").first).to_have_text("Bread")
+    page.get_by_label("Label", exact=True).fill("brea")
+    options(page).first.click()
+    page.get_by_label("From (UTC)").fill("2020-01-01")
+    button(page, "Filter").click()
+    expect(page.get_by_text("3 examples taught.")).to_be_visible()
+    expect(page.get_by_label("Label", exact=True)).to_have_value("Bread")
+
+    blank.teach([{"text": "unseen", "labels": ["y1"], "source": "a&b"}])
+    button(page, "Undo a&b").click()
+    dialog = page.get_by_role("dialog", name="Undo 2 examples")
+    expect(dialog).to_contain_text("from “a&b”, with the label “Bread”, since 2020-01-01 UTC")
+    button(dialog, "Undo").click()
+    expect(page.get_by_text("also leaves out 2 chosen examples")).to_be_visible(timeout=120_000)
+    assert {y["label"]: y["examples"] for y in blank.get("/labels")["labels"]} == {
+        "order": 6,
+        "y1": 2,
+    }
+
+
+def test_a_source_and_a_period_are_undone_only_where_both_fit(blank, page):
+    blank.teach([*orders(3), {"text": "rye", "labels": ["bread"]}])
+    blank.open("history?source=a%26b&from=2020-01-01&to=2020-01-31T12:00:59.999")
+    expect(page.get_by_text("0 examples taught.")).to_be_visible()
+    expect(button(page, "Undo these…")).to_have_count(0)
+    page.get_by_label("To (UTC)").fill("")
+    button(page, "Filter").click()
+    button(page, "Undo these…").click()
+    expect(page.get_by_role("dialog")).to_contain_text("3 examples will be left out")
 
 
 def test_a_record_is_erased(blank, page):

@@ -9,9 +9,7 @@ def edit(page, button, value=None):
     page.get_by_role("button", name=button, exact=True).press("Enter")
     if value:
         page.keyboard.insert_text(value)
-        page.keyboard.press("Enter")
-    else:
-        page.get_by_role("dialog").get_by_role("button", name=button.split()[0]).press("Enter")
+    page.get_by_role("dialog").get_by_role("button", name=button.split()[0]).press("Enter")
 
 
 def labels(model):
@@ -35,7 +33,9 @@ def test_each_edit_reaches_the_model_and_a_refused_one_says_why(desk, page):
     before = labels(desk)
     desk.open("labels")
     edit(page, "Rename wifi", "email")
-    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("merge")
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text(
+        "That name is already a label"
+    )
     page.keyboard.press("Escape")
 
     edit(page, "Rename wifi", "network")
@@ -53,13 +53,41 @@ def test_each_edit_reaches_the_model_and_a_refused_one_says_why(desk, page):
     assert not labels(desk)["laptop"]["retired"]
 
 
+def test_a_vocabularys_label_is_renamed_and_keeps_its_id(desk, page):
+    desk.give_names({"wifi": "Wireless"})
+    desk.open("labels")
+    edit(page, "Rename Wireless", " ")
+    expect(page.get_by_role("alert")).to_have_text("That name must not be blank.")
+    page.get_by_label("New name").fill("Radio network")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("rowheader", name="Radio network wifi")).to_be_visible()
+    assert labels(desk)["wifi"]["name"] == "Radio network"
+
+
+def test_a_search_follows_a_rename_finds_the_retired_and_survives_back(desk, page):
+    desk.post("/labels/retire", {"label": "vpn"})
+    desk.open("labels")
+    names, search = page.get_by_role("rowheader"), page.get_by_label("Search labels")
+    search.fill("wifi")
+    expect(names).to_have_text(["wifi"])
+    edit(page, "Rename wifi", "wireless")
+    expect(names).to_have_text(["wireless"])
+    page.get_by_role("link", name="Tree").click()
+    page.go_back()
+    expect(search).to_have_value("wifi")
+    expect(names).to_have_text(["wireless"])
+    search.clear()
+    page.get_by_label("Only retired").check()
+    expect(names).to_have_text(["vpn retired"])
+
+
 def test_a_merge_takes_a_display_name_and_refuses_a_typo(desk, page):
     desk.give_names({"wifi": "Wireless"})
     before = labels(desk)
     desk.open("labels")
-    edit(page, "Merge vpn", "wirless")
-    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("another label")
-    page.keyboard.press("Escape")
+    edit(page, "Merge vpn", "zzz")
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("from the list")
+    page.get_by_role("button", name="Cancel").click()
     edit(page, "Merge vpn", "wireless")
     expect(page.get_by_text("Merged “vpn” into “Wireless”.")).to_be_visible()
     assert labels(desk).keys() == before.keys() - {"vpn"}

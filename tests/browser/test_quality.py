@@ -37,7 +37,7 @@ def test_a_shift_in_the_stream_shows_as_drift(blank, page):
 def test_lag_is_charted_as_it_is_read(blank, page):
     # A real backlog would be gone before the page had read it.
     behind = blank.get() | {"lag": 1200}
-    page.route(f"**/{blank.name}?", lambda route: route.fulfill(json=behind))
+    page.route(f"**/{blank.name}", lambda route: route.fulfill(json=behind))
     blank.open("quality")
     expect(page.get_by_text("1,200 events behind")).to_be_visible()
     expect(page.locator(".legend", has_text="Events")).to_have_text("Events 1.2K")

@@ -23,14 +23,14 @@ def test_a_model_is_created_configured_and_deleted(server, page):
     assert before["one_label"]
 
     page.get_by_role("link", name="Settings").click()
-    page.get_by_label("max_memory").fill("lots")
-    page.get_by_label("arity").fill("4")
-    page.get_by_label("strip_html").check()
+    page.get_by_label("Max memory").fill("lots")
+    page.get_by_label("Arity").fill("4")
+    page.get_by_label("Strip HTML").check()
     page.get_by_role("button", name="Save changes").click()
-    expect(page.get_by_role("alert")).to_contain_text("max_memory: must be")
-    page.get_by_label("max_memory").fill("500MB")
+    expect(page.get_by_role("alert")).to_contain_text("Max memory must be")
+    page.get_by_label("Max memory").fill("0.5 gb")
     page.keyboard.press("Enter")
-    expect(page.get_by_label("max_memory")).to_have_value("500000000")
+    expect(page.get_by_label("Max memory")).to_have_value("500MB")
     changes = {"max_memory": 500_000_000, "arity": 4, "strip_html": True}
     assert fetch().json()["settings"] == before | changes
 
@@ -46,9 +46,9 @@ def test_a_model_is_created_configured_and_deleted(server, page):
 
 def test_a_fixed_setting_of_a_model_that_has_learned_is_changed_by_a_rebuild(desk, page):
     desk.open("settings")
-    page.get_by_label("seed", exact=True).fill("7")
+    page.get_by_label("Seed", exact=True).fill("7")
     page.keyboard.press("Enter")
-    expect(page.get_by_role("dialog")).to_contain_text("It takes a rebuild to set seed to 7.")
+    expect(page.get_by_role("dialog")).to_contain_text("It takes a rebuild to set Seed to 7.")
     page.get_by_role("dialog").get_by_role("button", name="Rebuild").click()
     expect(page.get_by_text("The rebuilt model has taken over")).to_be_visible(timeout=120_000)
     assert (desk.get()["settings"]["seed"], desk.get()["examples"]) == (7, 241)
@@ -61,13 +61,26 @@ def test_a_ceiling_that_drops_what_was_learned_is_set_only_with_consent(server, 
     taught = [one.to_dict() for one in examples(3000, 200)]
     server.http.post(f"{MODEL}/feedback?wait=true", json=taught).raise_for_status()
     page.goto(f"{server.url}/#/default/settings")
-    page.get_by_label("max_memory").fill("1MB")
+    page.get_by_label("Max memory").fill("1MB")
     page.keyboard.press("Enter")
-    expect(page.get_by_role("dialog")).to_contain_text("A ceiling of 1,000,000 bytes would drop")
+    expect(page.get_by_role("dialog")).to_contain_text("1,000,000 bytes would drop")
     page.get_by_role("button", name="Lower it").click()
     assert ceiling() == 2 * 10**9
     page.get_by_label("Drop them").check()
     page.get_by_role("button", name="Lower it").click()
-    expect(page.get_by_label("max_memory")).to_have_value("1000000")
+    expect(page.get_by_label("Max memory")).to_have_value("1MB")
     expect(page.get_by_text("at its ceiling")).to_be_visible()
     assert ceiling() == 10**6
+
+
+def test_unsaved_settings_are_not_left_without_a_word(blank, page):
+    blank.open("settings")
+    page.get_by_label("Seed", exact=True).fill("7")
+    expect(page.get_by_text("Not saved: Seed")).to_be_visible()
+    page.get_by_role("link", name="Tree").click()
+    page.get_by_role("button", name="Stay").click()
+    expect(page).to_have_url(blank.address("settings"))
+    expect(page.get_by_label("Seed", exact=True)).to_have_value("7")
+    page.get_by_role("link", name="Tree").click()
+    page.get_by_role("button", name="Leave").click()
+    expect(page.get_by_text("The tree is empty")).to_be_visible()

@@ -4,6 +4,8 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.browser.driving import PHONE, Held, add_new_label, button, fail_once, press, sent
+
 TEXT = "my laptop drops off the wifi during video calls"
 
 
@@ -37,8 +39,8 @@ def test_rejecting_and_confirming_move_the_ranking_by_keyboard_alone(desk, page)
     page.keyboard.insert_text(text)
     expect(row(page, first)).to_be_visible()
 
-    for key in ["Tab"] * 5 + ["Enter"]:
-        page.keyboard.press(key)
+    button(page, f"Reject {first}").focus()
+    press(page, "Tab", "Tab", "Tab", "Enter")
     expect(row(page, second)).to_contain_text(f"▲ from {before[second]:.0%}")
     expect(page.get_by_role("button", name=f"Confirm {second}", pressed=True)).to_be_focused()
 
@@ -52,13 +54,11 @@ def test_rejecting_and_confirming_move_the_ranking_by_keyboard_alone(desk, page)
 def test_an_empty_model_learns_its_first_label(blank, page):
     blank.open("try")
     expect(page.get_by_text("This model has learned nothing yet")).to_be_visible()
-    added = page.get_by_label("Add a label")
-    added.fill("bread")
-    added.press("Enter")
+    add_new_label(page, "bread")
     expect(page.get_by_role("alert")).to_contain_text("First type the text")
 
     page.get_by_label("Text", exact=True).fill("rye sourdough")
-    added.press("Enter")
+    add_new_label(page, "bread")
     expect(row(page, "bread")).to_be_visible()
     page.get_by_role("button", name="No other label applies").click()
     expect(page.get_by_text("No other label applies.", exact=True)).to_be_visible()
@@ -68,22 +68,104 @@ def test_an_empty_model_learns_its_first_label(blank, page):
     expect(page.get_by_text("No label for this text")).to_be_visible()
 
 
-def test_a_typed_display_name_means_its_label_and_a_new_label_is_called_new(blank, page):
-    blank.teach([{"text": "rye", "labels": ["s1", "s2", "s3"]}])
-    blank.give_names({"s1": "Bread", "s2": "Bank", "s3": "Bank"})
+def test_a_rejected_label_stays_in_its_place_and_can_be_confirmed_and_taken_back(desk, page):
+    text, before = "paper jam in the printer", desk.get("/labels")["labels"]
+    desk.open("try")
+    page.get_by_label("Text", exact=True).fill(text)
+    order = list(scores(desk, text))[:5]
+    for label in order:
+        button(page, f"Reject {label}").click()
+        expect(button(page, f"Reject {label}")).to_have_attribute("aria-pressed", "true")
+    now = scores(desk, text)
+    for label in order:
+        expect(row(page, label).locator(".score")).to_have_text(f"{now[label]:.0%}")
+    rows = page.locator(".ranking > li").all()
+    assert [one.get_attribute("data-label") for one in rows[:5]] == order
+
+    button(page, "Confirm printer").click()
+    expect(page.locator(".taught li").first).to_have_text("✓ printer")
+    button(page, "Take it back").click()
+    expect(page.locator(".taught li")).to_have_count(0)
+    assert (desk.get()["examples"], desk.get("/labels")["labels"]) == (241, before)
+
+
+def test_a_text_is_one_example_however_often_it_is_taught(desk, page):
+    desk.open("try")
+    for _ in range(2):
+        page.get_by_label("Text", exact=True).fill(TEXT)
+        for label in ("wifi", "laptop") * 2:
+            button(page, f"Confirm {label}").dblclick()
+            expect(button(page, f"Confirm {label}")).to_be_enabled()
+        page.reload()
+    assert desk.get()["examples"] == 242
+
+
+def test_the_rows_of_an_earlier_text_cannot_teach_while_the_next_is_slow(desk, page):
+    desk.open("try")
+    text = page.get_by_label("Text", exact=True)
+    text.fill("paper jam in the printer")
+    box = button(page, "Reject printer").bounding_box()
+    slow, taught = Held(page, "**/predict"), sent(page, "/feedback")
+    text.fill("my salary is missing from the payslip")
+    page.mouse.click(box["x"] + 5, box["y"] + 5)
+    slow.release()
+    button(page, "Confirm payroll").click()
+    expect(page.locator(".taught li")).to_have_text(["✓ payroll"])
+    assert [one.post_data_json["text"] for one in taught] == [text.input_value()]
+
+
+def test_a_model_that_was_made_anew_gets_a_clean_page_and_learns_nothing_old(desk, page, server):
+    desk.open("try")
+    page.get_by_label("Text", exact=True).fill(TEXT)
+    expect(row(page, "wifi")).to_be_visible()
+    Held(page, f"**/{desk.name}").wait()  # So the page's own watch learns nothing of it.
+    for method in ("DELETE", "PUT"):
+        server.http.request(method, f"/v1/models/{desk.name}").raise_for_status()
+    button(page, "Confirm wifi").click()
+    expect(page.get_by_text("This model has learned nothing yet")).to_be_visible()
+    expect(page.get_by_label("Text", exact=True)).to_have_value("")
+    assert desk.get()["examples"] == 0
+
+
+def test_with_one_label_a_second_choice_replaces_the_first(blank, page):
+    blank.configure(one_label=True)
+    blank.teach([{"text": "rye bun", "labels": [label]} for label in ("bread", "cake")])
+    blank.open("try")
+    page.get_by_label("Text", exact=True).fill("a rye bun")
+    for label in ("bread", "cake"):
+        button(page, f"Confirm {label}").click()
+        expect(page.locator(".taught li")).to_have_text([f"✓ {label}"])
+    expect(page.locator(".taught").get_by_role("button")).to_have_text(["Take it back"])
+    used = {info["label"]: info["examples"] for info in blank.get("/labels")["labels"]}
+    assert used == {"bread": 1, "cake": 2}
+
+
+def test_on_a_phone_a_failure_and_a_judged_row_stay_in_view(desk, page):
+    page.set_viewport_size(PHONE)
+    desk.open("try")
+    page.get_by_label("Text", exact=True).fill(TEXT)
+    label = list(scores(desk))[2]
+    fail_once(page, "**/feedback?*")
+    button(page, f"Confirm {label}").click()
+    expect(row(page, label).get_by_role("alert")).to_be_in_viewport(ratio=1)
+    expect(row(page, label).get_by_role("alert")).to_contain_text("cannot be reached")
+
+    slow = Held(page, "**/predict")
+    button(page, f"Reject {label}").click()
+    slow.wait()
+    top = row(page, label).bounding_box()["y"]
+    slow.release()
+    expect(row(page, label)).to_contain_text("▼")
+    assert abs(row(page, label).bounding_box()["y"] - top) <= 1
+
+
+def test_the_nearest_example_is_shown_by_its_text(blank, page):
+    blank.teach([{"id": "r1", "text": "rye <b>sourdough</b>", "labels": ["bread"]}])
+    blank.teach([{"id": "r1", "labels": ["bread", "rye"]}])
     blank.open("try")
     page.get_by_label("Text", exact=True).fill("sourdough")
-    for typed, answer in [
-        ("bread", "Learned that “Bread” applies."),
-        ("Bank", "Several labels are named “Bank”."),
-        ("cake", "Learned that the new label “cake” applies."),
-    ]:
-        page.get_by_label("Add a label").fill(typed)
-        page.keyboard.press("Enter")
-        expect(page.get_by_text(answer)).to_be_visible()
-    expect(page.locator(".taught li")).to_have_text(["✓ Bread", "✓ cake"])
-    used = {info["label"]: info["examples"] for info in blank.get("/labels")["labels"]}
-    assert used == {"s1": 2, "s2": 1, "s3": 1, "cake": 1}
+    row(page, "bread").get_by_text("Like “rye <b>sourdough</b>”").click()
+    expect(row(page, "bread").get_by_text("alike. Record r1")).to_be_visible()
 
 
 def test_a_slow_reply_does_not_replace_a_newer_one(desk, page):

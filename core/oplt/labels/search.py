@@ -54,9 +54,6 @@ def search(
             continue
         if labels.is_former(label) or labels.numbers.get(label) in labels.unused:
             continue
-        if not wanted:
-            yield Match(Fit.START, False, names[1], label)
-            continue
         if label in concepts.details:
             concept = concepts.get(label)
             names += filter(None, [concept.notation, *concept.all_names()])

@@ -7,5 +7,6 @@ export function here() {
 }
 
 export function link(model, page, query) {
-  return `#/${model}/${page}${query ? `?${new URLSearchParams(query)}` : ""}`;
+  const pairs = String(new URLSearchParams(query));
+  return `#/${model}/${page}${pairs && `?${pairs}`}`;
 }

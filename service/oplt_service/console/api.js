@@ -1,91 +1,128 @@
-// Calls the service. Paths are relative, so the console also works under a proxy's prefix.
+// The one way to call the service. Each request has a time limit, shows that it is under way, and
+// fails with words for the person at the page. Paths are relative, to work under a proxy's prefix.
 
 import { h } from "./dom.js";
-import { askForKey, authorization, currentKey } from "./key.js";
+import { stored } from "./storage.js";
+import { explain } from "./wording.js";
 
-let declined = false;
+// In seconds. The service waits up to 30 for a change. A `slow` call reads a file, a history or all labels.
+const LIMITS = { read: 10, change: 40, slow: 600 };
+const PASSING = [408, 429, 500, 502, 503, 504];
+// Proxies refuse an address of over 8 kB.
+const LONGEST_QUERY = 6000;
+
+/** Fires "locked" when the service asks for a key, or for another one. */
+export const service = new EventTarget();
+/** It is kept for this tab only, and never put in an address. */
+export const apiKey = stored("oplt.key");
+
+let underWay = 0;
 let schema = null;
 
 /**
- * The reply's JSON, or an error with the service's own explanation, its `status` and its `code`.
- * A `background` call does not ask for a key again once the user has declined to give one.
+ * The reply's JSON. A failure has the problem's `status`, `code` and `field`, and `isPassing` if
+ * the same call may succeed later.
  */
-export async function call(path, options = {}) {
-  const response = await request(path, options);
-  const data = response.status === 204 ? {} : await response.json().catch(() => null);
-  options.signal?.throwIfAborted();
-  if (!data) throw new Error(unexpected(response));
-  return data;
+export function call(path, options = {}) {
+  return request(path, options, (response) => (response.status === 204 ? {} : response.json()));
 }
 
 /** The service's OpenAPI document. Forms are made from it, so they offer what the service has. */
-export async function described() {
-  return (schema ??= await call("openapi.json", { background: true }));
-}
-
-async function request(path, { method = "GET", body, signal, background = false }) {
-  for (;;) {
-    const key = currentKey();
-    const response = await send(method, path, body, key, signal);
-    if (response.ok) return response;
-    const data = await response.json().catch(() => null);
-    signal?.throwIfAborted();
-    let message = data?.detail ?? unexpected(response);
-    if (response.status === 401) {
-      message = key ? "The service no longer accepts this key." : "The service needs an API key for this.";
-    }
-    // Only a refusal with a challenge is one that another key could change.
-    if (response.headers.has("WWW-Authenticate")) {
-      if (key !== currentKey()) continue;
-      if (!(background && declined)) {
-        declined = !(await askForKey(message));
-        if (!declined) continue;
-      }
-    }
-    throw Object.assign(new Error(message), { status: response.status, code: data?.code });
-  }
+export async function described(signal) {
+  return (schema ??= await call("openapi.json", { signal, slow: true }));
 }
 
 /** The calls of one model. Reads end when `signal` does; a change, once sent, is left to finish. */
 export function modelApi(name, signal) {
   const base = `v1/models/${encodeURIComponent(name)}`;
-  const at = (path, query) => `${base}${path}?${new URLSearchParams(query)}`;
-  return {
-    get(path, query = {}, options = {}) {
-      return call(at(path, query), { signal, background: true, ...options });
-    },
-    predict: (body, options) =>
-      call(`${base}/predict`, { method: "POST", body, signal, background: true, ...options }),
-    change: (path, body, method = "POST") => call(base + path, { method, body }),
-    upload: (path, file, query, options) => call(at(path, query), { method: "POST", body: file, ...options }),
-    /** Saves the reply to a GET, or to a POST of `file`, and resolves to its headers. */
-    async download(path, query, fileName, file) {
-      const response = await request(at(path, query), file ? { method: "POST", body: file } : {});
-      const content = await response.blob().catch(() => Promise.reject(new Error("The download broke off.")));
-      const href = URL.createObjectURL(content);
-      h("a", { href, download: fileName }).click();
-      setTimeout(() => URL.revokeObjectURL(href), 60_000);
-      return response.headers;
-    },
+  const api = {
+    /** The position of the latest change. With `after`, a read on any replica reflects it. */
+    after: undefined,
+    get: (path, query, options) => call(base + path, { query, signal, ...options }),
+    /** A POST that changes nothing. */
+    ask: (path, body, options) => call(base + path, { method: "POST", body, signal, ...options }),
+    change: (path, body, options) => request(base + path, { method: "POST", body, changes: true, ...options }, readChange),
+    download: (path, query, fileName, file) =>
+      request(base + path, { method: file ? "POST" : "GET", query, body: file, slow: true }, (response) => save(response, fileName)),
+    named,
   };
+
+  async function readChange(response) {
+    const reply = response.status === 204 ? {} : await response.json();
+    if (response.status === 200) api.after = reply.position ?? api.after;
+    return reply;
+  }
+
+  /** Resolves to a function that gives any of these labels with its display name. */
+  async function named(labels, options) {
+    const batches = [];
+    let length = Infinity;
+    for (const label of new Set(labels)) {
+      const more = `&label=${encodeURIComponent(label)}`.length;
+      if (length + more > LONGEST_QUERY) length = 0;
+      if (!length) batches.push([]);
+      batches.at(-1).push(label);
+      length += more;
+    }
+    const replies = await Promise.all(batches.map((label) => api.get("/labels/names", { label }, options)));
+    const names = new Map(replies.flatMap((reply) => Object.entries(reply.names)));
+    return (label) => ({ label, name: names.get(label) });
+  }
+
+  return api;
 }
 
-const unexpected = ({ status }) => `The service gave an unexpected reply (status ${status}).`;
-
-async function send(method, path, body, key, signal) {
-  const init = { method, headers: authorization(key), signal, cache: "no-store" };
+async function request(path, { method = "GET", query, body, signal, slow, changes, key = apiKey.get() }, read) {
+  const limit = new AbortController();
+  const timer = setTimeout(() => limit.abort(), 1000 * LIMITS[slow ? "slow" : changes ? "change" : "read"]);
+  const init = { method, headers: {}, cache: "no-store", signal: AbortSignal.any([limit.signal, signal].filter(Boolean)) };
+  if (key) init.headers.Authorization = `Bearer ${key}`;
   if (body) {
     const isFile = body instanceof Blob;
     init.body = isFile ? body : JSON.stringify(body);
     init.headers["Content-Type"] = isFile ? "application/octet-stream" : "application/json";
   }
+
+  let problem;
+  countUnderWay(+1);
   try {
-    return await fetch(path, init);
+    const response = await fetch(withQuery(path, query), init);
+    if (response.ok) {
+      const reply = await read(response);
+      signal?.throwIfAborted();
+      return reply;
+    }
+    problem = { ...(await response.json().catch(() => null)), status: response.status };
   } catch {
-    signal?.throwIfAborted();
-    // A browser refuses to send a file that was saved again after it was chosen.
-    const isStale = body instanceof Blob && (await body.slice(0, 1).arrayBuffer().then(() => false, () => true));
-    const message = isStale ? "The file has changed, or cannot be read. Choose it again." : "The service does not answer.";
-    throw Object.assign(new Error(message), { isStale });
+    problem = { code: (await isStale(body)) ? "stale_file" : "no_answer" };
+  } finally {
+    clearTimeout(timer);
+    countUnderWay(-1);
   }
+  signal?.throwIfAborted();
+  if (problem.status === 401 && key === apiKey.get()) service.dispatchEvent(new Event("locked"));
+  const isPassing = problem.code === "no_answer" || PASSING.includes(problem.status);
+  const { status, code, field } = problem;
+  throw Object.assign(new Error(explain(problem, changes)), { status, code, field, isPassing });
+}
+
+/** An array repeats its parameter, and null leaves it out. */
+function withQuery(path, query = {}) {
+  const pairs = Object.entries(query).flatMap(([name, value]) => [value ?? []].flat().map((one) => [name, one]));
+  return pairs.length ? `${path}?${new URLSearchParams(pairs)}` : path;
+}
+
+function countUnderWay(step) {
+  document.body.classList.toggle("waiting", (underWay += step) > 0);
+}
+
+/** A browser refuses to send a file that was saved again after it was chosen. */
+const isStale = (body) => body instanceof Blob && body.slice(0, 1).arrayBuffer().then(() => false, () => true);
+
+/** Resolves to the reply's headers. */
+async function save(response, fileName) {
+  const href = URL.createObjectURL(await response.blob());
+  h("a", { href, download: fileName }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  return response.headers;
 }

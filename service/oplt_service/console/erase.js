@@ -3,25 +3,26 @@
 import { ask } from "./dialog.js";
 import { h, update } from "./dom.js";
 import { count, counted, moment } from "./format.js";
-import { latest, poll } from "./timing.js";
-import { listNotes } from "./upload.js";
-import { button, card, checkbox, field, form, notice, once, problems } from "./widgets.js";
+import { loader, problems } from "./tasks.js";
+import { poll } from "./timing.js";
+import { card, checkbox, field, listNotes, notice } from "./widgets.js";
+import { plain } from "./wording.js";
 
 /** It starts with the record `id`, if any. `onEnd` is called when a running erasure has ended. */
 export function erasure({ api, signal }, id, onEnd) {
   const [ids, source] = [h("textarea", { rows: 1 }, id), h("input", { autocomplete: "off" })];
-  const [reading, asking] = [problems(), problems()];
+  const problem = problems();
   const status = h("div", { class: "stack", role: "status" });
   const [admitted, start] = [h("div", { class: "stack", role: "status" }), h("button", { class: "danger" }, "Erase")];
   let running = false;
   let asked = null; // The service keeps no names, so only this page can name what matched nothing.
 
-  const refresh = latest((own) => reading.guard(async () => {
+  const reading = loader(async (own) => {
     const erased = await api.get("/erase", {}, { signal: own });
     update(status, describe(erased, asked?.position === erased.position && asked));
     if (running && erased.state !== "running") onEnd();
     running = erased.state === "running";
-  }), signal);
+  }, signal);
 
   function read() {
     const request = { ids: ids.value.split("\n").map((id) => id.trim()).filter(Boolean), source: [source.value.trim()].filter(Boolean) };
@@ -31,10 +32,9 @@ export function erasure({ api, signal }, id, onEnd) {
     return [request, named.join(" and ")];
   }
 
-  const confirm = once(start, () => asking.guard(async () => {
+  async function erase() {
     const [request, named] = read();
-    const { counts, unmatched, erased_before, problems: ahead, would_forget } = await api.change("/erase/preview", request);
-    signal.throwIfAborted();
+    const { counts, unmatched, erased_before, problems: ahead, would_forget } = await api.ask("/erase/preview", request, { slow: true });
     const incomplete = h("input", { type: "checkbox" });
     const started = await ask({
       title: `Erase ${named}`,
@@ -42,8 +42,8 @@ export function erasure({ api, signal }, id, onEnd) {
         h("p", {}, h("b", {}, `It finds ${found(counts) || "nothing"}.`)),
         missing(unmatched, erased_before),
         h("p", {}, "Their texts are removed from all that the service stores, and the model is rebuilt without them. They are left out if they are sent again. This cannot be undone or cancelled."),
-        ahead.length > 0 && notice("bad", [...ahead, would_forget ?? ""].join(" ")),
-        would_forget && checkbox(incomplete, "Let the model forget what its history lacks (accept_incomplete)"),
+        ahead.length > 0 && notice("bad", [...ahead, would_forget].filter(Boolean).map(plain).join(" ")),
+        would_forget && checkbox(incomplete, "Let the model forget what its history lacks"),
       ],
       verb: "Erase for good",
       danger: true,
@@ -54,10 +54,10 @@ export function erasure({ api, signal }, id, onEnd) {
     });
     if (!started) return;
     [ids.value, source.value, running] = ["", "", true];
-    await refresh();
-  }));
+    await reading.load();
+  }
 
-  const admit = () => asking.guard(async () => {
+  async function admit() {
     const [request, named] = read();
     await ask({
       title: `Admit ${named} again`,
@@ -68,16 +68,16 @@ export function erasure({ api, signal }, id, onEnd) {
         update(admitted, notice(reply.admitted ? "good" : "", `Admitted ${counted(reply.admitted, "record")}.`), naming("Nothing is kept out under", reply.unmatched));
       },
     });
-    await refresh();
-  });
+    await reading.load();
+  }
 
-  refresh();
-  poll(() => running && refresh(), 700, signal);
+  reading.load();
+  poll(() => running && reading.load(), 700, signal);
   return card("Erase", "For personal data. Backups and exported files are out of its reach. To only undo what a source taught, use Undo.",
-    form(confirm, { class: "stack" },
+    problem.form(start, erase, { class: "stack" },
       h("div", { class: "fields" }, field("Records to erase", ids, "Their ids, one a line."), field("Source to erase", source)),
-      asking.element,
-      h("div", { class: "row" }, start, button("Admit again", admit))),
+      problem.element,
+      h("div", { class: "row" }, start, problem.button("Admit again", admit))),
     reading.element, admitted, status);
 }
 

@@ -1,22 +1,32 @@
 // An example as the cells of a table.
 
 import { h } from "./dom.js";
+import { called } from "./format.js";
 
 const LONGEST = 600;
 
-export function inputOf({ id, text, features, embedding }) {
-  if (id != null && (text ?? features ?? embedding) === undefined) return h("span", { class: "soft" }, "as sent before under this id");
+/** The start of its input, on one line. */
+export function textOf({ text, features }) {
   const named = Object.entries({ ...(typeof text === "object" && text), ...features });
-  const parts = [typeof text === "string" && text, ...named.map(([name, value]) => `${name}: ${value}`)];
-  const shown = parts.filter(Boolean).join(" · ").slice(0, LONGEST);
-  return h("span", { class: "excerpt", dir: "auto", title: shown }, shown);
+  const whole = [typeof text === "string" && text, ...named.map(([name, value]) => `${name}: ${value}`)].filter(Boolean).join(" · ");
+  return whole.length > LONGEST ? `${whole.slice(0, LONGEST)}…` : whole;
 }
 
-export function labelsOf({ labels = [], rejected = [], partial, weight, withdrawn }) {
+export function inputOf(example) {
+  const { id, text, features, embedding } = example;
+  if (id != null && (text ?? features ?? embedding) === undefined) return h("span", { class: "soft" }, "as sent before under this id");
+  return h("span", { class: "excerpt", dir: "auto", title: textOf(example) }, textOf(example));
+}
+
+export const labelsIn = (examples) => examples.flatMap(({ labels = [], rejected = [] }) => [...labels, ...rejected]);
+
+/** `named` is what `api.named` resolves to. */
+export function labelsOf({ labels = [], rejected = [], partial, weight, withdrawn }, named) {
   if (withdrawn) return h("span", { class: "tag bad" }, "withdrawn");
+  const shown = (label) => h("bdi", { title: label }, called(named(label)));
   return h("span", { class: "tags" },
-    labels.map((label) => h("bdi", { class: "tag good" }, label)),
-    rejected.map((label) => h("span", { class: "tag bad" }, "not ", h("bdi", {}, label))),
+    labels.map((label) => h("span", { class: "tag good" }, shown(label))),
+    rejected.map((label) => h("span", { class: "tag bad" }, "not ", shown(label))),
     !labels.length && !partial && h("span", { class: "soft" }, "none applies"),
     weight != null && h("span", { class: "soft" }, `weight ${weight}`));
 }

@@ -1,42 +1,34 @@
-// The API key, and the prompt for it. It is kept for this tab only, and never put in an address.
+// Asks for an API key, and knows what it may do.
 
+import { apiKey, call } from "./api.js";
 import { ask } from "./dialog.js";
 import { h } from "./dom.js";
 import { field } from "./widgets.js";
 
-const ITEM = "oplt.key";
-let key = stored((storage) => storage.getItem(ITEM));
-let prompt = null;
+const SCOPES = ["read", "write", "admin"];
 
-export const currentKey = () => key;
-export const authorization = (given) => (given ? { Authorization: `Bearer ${given}` } : {});
+/** `rights` is the reply to `GET /v1/key`. Without a `model`, it goes for all of them. */
+export function allows(rights, scope, model) {
+  const held = Object.hasOwn(rights.models, model) ? rights.models[model] : rights.scope;
+  return SCOPES.indexOf(held) >= SCOPES.indexOf(scope);
+}
 
-/** Resolves to whether a key was given. Calls that are refused together share one prompt. */
+/** Resolves to whether the key was changed. */
 export function askForKey(reason) {
-  document.getElementById("key").hidden = false;
-  const input = h("input", { type: "password", autocomplete: "off", required: !key });
-  const help = "It is kept until you close this tab." + (key ? " Leave it empty to forget the present key." : "");
-  prompt ??= ask({
+  const hasKey = Boolean(apiKey.get());
+  const input = h("input", { type: "password", autocomplete: "off", required: !hasKey });
+  const help = `It is kept until you close this tab.${hasKey ? " Leave it empty to forget the present key." : ""}`;
+  return ask({
     title: "Enter an API key",
     body: [reason && h("p", {}, reason), field("API key", input, help)],
     verb: "Use key",
     action: () => adopt(input.value.trim()),
-  }).finally(() => (prompt = null));
-  return prompt;
+  });
 }
 
-async function adopt(given) {
+async function adopt(key) {
   const wrong = new Error("That is not one of this service's keys.");
-  if (/[^!-~]/.test(given)) throw wrong;
-  if (given && (await fetch("v1/models", { headers: authorization(given) })).status === 401) throw wrong;
-  key = given || null;
-  stored((storage) => (key ? storage.setItem(ITEM, key) : storage.removeItem(ITEM)));
-}
-
-function stored(use) {
-  try {
-    return use(sessionStorage);
-  } catch {
-    return null; // The browser blocks storage, so the key lasts until the page is loaded again.
-  }
+  if (/[^!-~]/.test(key)) throw wrong;
+  if (key) await call("v1/key", { key }).catch((error) => Promise.reject(error.status === 401 ? wrong : error));
+  apiKey.set(key || null);
 }

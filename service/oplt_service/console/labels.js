@@ -1,35 +1,40 @@
 // The label list. The service searches and pages it, so its length costs the page nothing.
+// The search lives in the address, so that Back and a reload keep it.
 
+import { link } from "./address.js";
 import { h, refill } from "./dom.js";
 import { editsOf } from "./edits.js";
 import { called, count, counted } from "./format.js";
-import { latest, TYPING } from "./timing.js";
-import { button, empty, labelName, meter, pager, problems } from "./widgets.js";
+import { loader } from "./tasks.js";
+import { TYPING } from "./timing.js";
+import { button, checkbox, empty, labelName, meter, pager } from "./widgets.js";
 
 const SIZE = 25;
 
 export function labelsPage(context) {
-  const { api, health, signal } = context;
-  const search = h("input", { type: "search", "aria-label": "Search labels", placeholder: "Search labels and names", "data-start": true });
+  const { model, api, may, health, signal, query } = context;
+  const search = h("input", { type: "search", value: query.get("search"), "aria-label": "Search labels", placeholder: "Search by any name", "data-start": true });
+  const retired = h("input", { type: "checkbox", checked: query.has("retired"), onchange: () => turnTo(0) });
   const [found, results] = [h("span", { class: "soft number", role: "status" }), h("div", { class: "stack" })];
-  const { element: problem, guard } = problems();
-  let offset = 0;
+  let offset = Math.max(0, parseInt(query.get("offset"), 10) || 0);
   let most = 1;
 
-  const load = latest((own) => guard(async () => {
-    const wanted = search.value.trim();
-    const { total, labels } = await api.get("/labels", { search: wanted, offset, limit: SIZE }, { signal: own });
+  const wanted = () => Object.fromEntries(Object.entries({ search: search.value.trim(), retired: retired.checked, offset }).filter(([, value]) => value));
+
+  const { element: problem, load } = loader(async (own) => {
+    const { total, labels } = await api.get("/labels", { ...wanted(), limit: SIZE, after: api.after }, { signal: own, slow: true });
     if (offset && !labels.length) return turnTo(0);
     most = Math.max(most, ...labels.map(({ examples }) => examples));
     found.textContent = counted(total, "label");
-    const none = wanted
-      ? empty("No label matches", "Try fewer letters.")
-      : empty("No labels yet", "A label appears with its first example, or with a vocabulary.");
+    let none = empty("No labels yet", "A label appears with its first example, or with a vocabulary.");
+    if (search.value.trim()) none = empty("No label matches", "Try fewer letters.");
+    else if (retired.checked) none = empty("No label is retired");
     refill(results, search, total ? [table(labels), pager({ offset, size: SIZE, total }, turnTo)] : none);
-  }), signal);
+  }, signal);
 
   function turnTo(start, delay) {
     offset = start;
+    history.replaceState(null, "", link(model, "labels", wanted()));
     return load(delay);
   }
 
@@ -42,7 +47,7 @@ export function labelsPage(context) {
   }
 
   function row(info) {
-    const edits = editsOf(context, info).map(({ verb, run }, place) =>
+    const edits = may("admin") && editsOf(context, info).map(({ verb, run }, place) =>
       button(verb, async () => (await run()) && Promise.all([load(), health.refresh()]), {
         class: "quiet",
         "aria-label": `${verb} ${called(info)}`,
@@ -56,7 +61,6 @@ export function labelsPage(context) {
   }
 
   search.addEventListener("input", () => turnTo(0, TYPING));
-  health.addEventListener("reading", () => problem.hasChildNodes() && load());
   load();
-  return h("section", { class: "card stack" }, h("div", { class: "row search" }, search, found), problem, results);
+  return h("section", { class: "card stack" }, h("div", { class: "row search" }, search, checkbox(retired, "Only retired"), found), problem, results);
 }

@@ -4,8 +4,10 @@ import { lineChart } from "./chart.js";
 import { h, update } from "./dom.js";
 import { clock, compact, count, counted, moment, percent } from "./format.js";
 import { sourceTable } from "./sources.js";
+import { loader } from "./tasks.js";
 import { poll } from "./timing.js";
-import { card, problems } from "./widgets.js";
+import { card } from "./widgets.js";
+import { plain } from "./wording.js";
 
 const ALARMS_SHOWN = 5;
 const SHARE = { max: 1, say: percent };
@@ -17,7 +19,6 @@ const FIGURES = [
 const UNKNOWN = "There is no estimate to show.";
 
 export function qualityPage({ model, api, health, signal }) {
-  const { element: problem, guard } = problems();
   const [tiles, basis] = [h("dl", { class: "tiles" }), h("p", { class: "soft" })];
   const alarms = h("div", { class: "stack" });
   const sources = h("div", {});
@@ -49,21 +50,21 @@ export function qualityPage({ model, api, health, signal }) {
     whenEmpty: "Waiting for the first reading.",
   }, signal);
 
-  async function refresh() {
-    const quality = await api.get("/quality");
+  const { element: problem, load } = loader(async (own) => {
+    const quality = await api.get("/quality", {}, { signal: own });
     const rate = quality.new_label_rate;
     update(tiles,
       FIGURES.map(([name, key, meaning]) => tile(name, percent(quality[key], 1), meaning, describeInterval(quality.intervals[key]))),
       tile("New labels", rate == null ? "–" : compact(1000 * rate), "For every 1,000 examples"));
-    update(basis, quality.explanation);
+    update(basis, plain(quality.explanation));
     update(alarms, listAlarms(quality));
     update(sources, sourceTable(model, quality.sources));
     history.show(quality.history.some((point) => point["p@1"] != null) ? quality.history : []);
     curve.show(quality.thresholds);
-  }
+  }, signal);
 
-  health.addEventListener("reading", () => lag.show(health.lags));
-  poll(() => guard(refresh), 2000, signal);
+  health.addEventListener("reading", () => lag.show(health.lags), { signal });
+  poll(load, 2000, signal);
   return h("div", { class: "stack" }, problem, tiles, basis,
     h("div", { class: "charts" }, history.element, curve.element, lag.element,
       h("section", { class: "card stack" },

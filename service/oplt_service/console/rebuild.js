@@ -4,8 +4,10 @@ import { ask } from "./dialog.js";
 import { h, update } from "./dom.js";
 import { count, counted, moment, percent } from "./format.js";
 import { rebuildForm } from "./rebuildform.js";
-import { latest, poll } from "./timing.js";
-import { button, empty, problems, table } from "./widgets.js";
+import { loader } from "./tasks.js";
+import { poll } from "./timing.js";
+import { button, empty, table } from "./widgets.js";
+import { plain } from "./wording.js";
 
 const STAGES = ["reading", "comparing", "planning", "training", "refitting", "catching up", "switching"];
 const COUNTS = {
@@ -17,13 +19,12 @@ const COUNTS = {
 };
 
 export function rebuildPage(context) {
-  const { api, health, signal } = context;
+  const { api, may, health, signal } = context;
   let wasRunning = false;
-  const { element: problem, guard } = problems();
   const [headline, details] = [h("div", { role: "status" }), h("div", { class: "stack" })];
   const stop = button("Cancel the rebuild", cancel, { hidden: true });
   const consent = button("Rebuild all the same", accept, { hidden: true });
-  const refresh = latest((own) => guard(async () => show(await api.get("/rebuild", {}, { signal: own }))), signal);
+  const { element: problem, load: refresh } = loader(async (own) => show(await api.get("/rebuild", {}, { signal: own })), signal);
 
   function show(rebuild) {
     const running = rebuild.state === "running";
@@ -39,7 +40,8 @@ export function rebuildPage(context) {
       title: "Cancel the rebuild",
       body: h("p", {}, "Its work is dropped, and the present model stays."),
       verb: "Stop rebuilding",
-      action: async () => show(await api.change("/rebuild", null, "DELETE")),
+      decline: "Let it run",
+      action: async () => show(await api.change("/rebuild", null, { method: "DELETE" })),
     });
   }
 
@@ -55,13 +57,14 @@ export function rebuildPage(context) {
 
   poll(refresh, 700, signal);
   return h("div", { class: "halves" },
-    h("section", { class: "card stack" }, h("h2", {}, "Latest rebuild"), problem, headline, details, h("div", { class: "row" }, stop, consent)),
-    rebuildForm(context, refresh));
+    h("section", { class: "card stack" }, h("h2", {}, "Latest rebuild"), problem, headline, details, may("admin") && h("div", { class: "row" }, stop, consent)),
+    may("admin") && rebuildForm(context, refresh));
 }
 
 const timeOf = (position) => moment(parseInt(position, 10));
 
-function summarize({ state, stage, detail, waits_for, compare }) {
+function summarize({ state, stage, detail: remark, waits_for, compare }) {
+  const detail = remark && plain(remark);
   if (state === "none") return empty("This model has not been rebuilt", "A rebuild's progress will show here.");
   const [kind, text] = {
     running: ["good", `${compare ? "Trying a rebuild out" : "Rebuilding"}${stage ? `: ${stage}` : ""}. The present model serves and learns meanwhile.${waits_for ? ` It waits. ${waits_for}` : ""}`],
@@ -78,8 +81,8 @@ function figures(comparison) {
   if (!comparison) return null;
   const row = (name, { p_at_1, mrr }) => [name, percent(p_at_1, 1), mrr.toFixed(3)];
   return [
-    h("p", {}, comparison.detail),
-    comparison.present && table(["Model", "#P@1", "#Mean reciprocal rank"], [row("Present", comparison.present), row("Rebuilt", comparison.rebuilt)]),
+    h("p", {}, plain(comparison.detail)),
+    comparison.present && table(["Model", "#Best label right", "#Mean reciprocal rank"], [row("Present", comparison.present), row("Rebuilt", comparison.rebuilt)]),
   ];
 }
 
@@ -105,9 +108,10 @@ function facts({ position, ended, tree, epochs, counts }) {
 }
 
 function exclusions(without) {
-  const lines = without.flatMap(({ source, ids, from, to }) => [
+  const lines = without.flatMap(({ source, ids, examples, from, to }) => [
     ...source.map((name) => `the source “${name}”`),
     ...(ids ? [counted(ids, "record")] : []),
+    ...(examples ? [counted(examples, "chosen example")] : []),
     ...(from || to ? [`what came from ${from ? timeOf(from) : "the start"} to ${to ? timeOf(to) : "that rebuild"}`] : []),
   ]);
   return lines.length > 0 && h("p", { class: "soft" }, `Every later rebuild also leaves out ${lines.join("; ")}.`);

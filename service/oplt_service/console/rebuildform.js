@@ -1,12 +1,14 @@
-// Asks how to rebuild, counts what that would leave out, and then asks whether to.
+// Asks how to rebuild, counts what that would learn and lose, and then asks whether to.
 
 import { link } from "./address.js";
 import { described } from "./api.js";
 import { ask } from "./dialog.js";
 import { h } from "./dom.js";
-import { count, counted } from "./format.js";
-import { checkbox, field, form, notice, once, problems } from "./widgets.js";
+import { called, count, counted } from "./format.js";
+import { loader, problems } from "./tasks.js";
+import { checkbox, field, notice } from "./widgets.js";
 
+const LABELS_SHOWN = 5;
 const HINTS = {
   parabel: "balanced clusters",
   bonsai: "wide and shallow clusters",
@@ -18,74 +20,80 @@ const HINTS = {
 };
 
 export function rebuildForm(context, onStart) {
+  const { model, api, signal } = context;
   const tree = h("select", {}, h("option", { value: "" }, "no plan: grow it online again"));
-  const { element: problem, guard } = problems();
-  guard(async () => tree.append(...(await planners()).map((name) =>
-    h("option", { value: name }, name in HINTS ? `${name}: ${HINTS[name]}` : name))));
-  const epochs = h("input", { type: "number", min: 1, value: 1, required: true });
-  const [source, from, to] = [1, 2, 3].map(() => h("input", { autocomplete: "off" }));
+  const planning = loader(async (own) => tree.append(...(await planners(own)).map((name) =>
+    h("option", { value: name }, name in HINTS ? `${name}: ${HINTS[name]}` : name))), signal);
+  const epochs = h("input", { type: "number", min: 1, max: 100, value: 1, required: true });
   const reinstate = h("input", { type: "checkbox" });
-  const start = h("button", { class: "primary" }, "Start a rebuild");
+  const [problem, start] = [problems(), h("button", { class: "primary" }, "Start a rebuild")];
+  const request = () => ({ tree: tree.value || null, epochs: epochs.valueAsNumber, reinstate: reinstate.checked });
 
-  const submit = once(start, () => guard(async () => {
-    const request = { tree: tree.value || null, epochs: epochs.valueAsNumber, reinstate: reinstate.checked };
-    const without = Object.entries({ source, from, to }).map(([name, { value }]) => [name, value.trim()]).filter(([, value]) => value);
-    if (without.length) request.without = Object.fromEntries(without);
-    if (await confirmRebuild(context, request)) await onStart();
-  }));
+  async function rebuild() {
+    if (await confirmRebuild(context, request())) await onStart();
+  }
 
-  return form(submit, { class: "card stack" },
+  async function compare() {
+    await api.change("/rebuild", { ...request(), compare: true, accept_incomplete: true }, { slow: true });
+    await onStart();
+  }
+
+  planning.load();
+  return problem.form(start, rebuild, { class: "card stack" },
     h("div", {},
       h("h2", {}, "Start a rebuild"),
-      h("p", { class: "soft" }, "Learns the model's history afresh. Label edits are kept.")),
+      h("p", { class: "soft" }, "Learns the model's history afresh. Label edits are kept. To leave examples out, filter them under ",
+        h("a", { href: link(model, "history") }, "History"), " and undo them there.")),
     field("Tree", tree),
+    planning.element,
     field("Epochs", epochs, "Passes over the examples."),
-    field("Leave out a source", source, "Rolls back a bad batch. What you teach on the Try page has the source “console”."),
-    h("div", { class: "halves" },
-      field("Also leave out all from", from, "A day in UTC, as 2026-01-31; a time, as 2026-01-31T14:30Z; or a position."),
-      field("Up to and including", to, "In the same form. Empty means until now.")),
-    checkbox(reinstate, "Take back what earlier rebuilds left out"),
-    problem,
-    h("div", {}, start));
+    checkbox(reinstate, "Bring back what was undone"),
+    problem.element,
+    h("div", { class: "row" }, start, problem.button("Only compare", compare, { title: "Tests it against the present model, and changes nothing" })));
 }
 
-/** Resolves to whether the rebuild was started, and then shows its page. */
-export async function confirmRebuild({ model, api, signal }, request, reason) {
+/**
+ * Resolves to whether the rebuild was started, and then shows its page. `describe(preview)` may give
+ * the dialog's `title` and `verb`, and a `reason` to start it with.
+ */
+export async function confirmRebuild({ model, api }, request, describe = () => ({})) {
   let lack = null;
-  const [{ counts, newly_left_out, lost_labels, first_lost_labels, losses }, latest] = await Promise.all([
-    api.change("/rebuild/preview", request).catch((error) => {
+  const [preview, latest] = await Promise.all([
+    api.ask("/rebuild/preview", request, { slow: true }).catch((error) => {
       if (error.code !== "incomplete_history") throw error;
       lack = error.message;
-      return api.change("/rebuild/preview", (request = { ...request, accept_incomplete: true }));
+      return api.ask("/rebuild/preview", (request = { ...request, accept_incomplete: true }), { slow: true });
     }),
     api.get("/rebuild"),
   ]);
-  signal.throwIfAborted();
+  const { counts, newly_left_out, lost_labels, losses } = preview;
+  const lost = preview.first_lost_labels.slice(0, LABELS_SHOWN);
+  const names = lost.map(await api.named(lost)).map(called);
   const earlier = counts.left_out - newly_left_out;
-  const compare = h("input", { type: "checkbox" });
+  const { title = "Rebuild this model", verb = "Rebuild", reason } = describe(preview);
+  const consent = (text) => checkbox(h("input", { type: "checkbox", required: true }), text);
   const started = await ask({
-    title: request.without?.source ? `Rebuild without “${request.without.source}”` : "Rebuild this model",
+    title,
     body: [
-      reason && h("p", {}, reason),
-      request.without && notice("", h("b", {}, `${counted(newly_left_out, "example")} will be left out`), ", now and in every later rebuild."),
-      h("p", {}, `The new model learns ${counted(counts.examples, "example")} from the history`,
-        earlier > 0 && `, without ${count(earlier)} that earlier rebuilds left out`, ". When it is ready, it replaces the present one on every replica. If it tests clearly worse, it waits for your consent."),
-      latest.state === "waiting" ? notice("", "This drops the rebuild that waits for consent.") : checkbox(compare, "Only compare it with the present model, and change nothing"),
-      latest.state === "done" && latest.tree && !request.tree && !(request.without && !("tree" in request)) && h("p", {}, `The tree, last planned by ${latest.tree}, grows online again.`),
+      reason,
+      h("p", {}, `A new model learns ${counted(counts.examples, "example")} from the history`, earlier > 0 && `, without ${count(earlier)} that were undone before`,
+        ". When it is ready, it replaces the present one. If it tests clearly worse, it waits for your consent."),
+      latest.state === "waiting" && notice("", "This drops the rebuild that waits for consent."),
+      latest.state === "done" && latest.tree && !request.tree && !request.without && h("p", {}, `The tree, last planned by ${latest.tree}, grows online again.`),
       lost_labels > 0 && !losses.length && h("p", {}, `That leaves ${counted(lost_labels, "label")} without examples: `,
-        h("bdi", {}, first_lost_labels.slice(0, 5).join(", ")), lost_labels > 5 ? ", …" : "."),
-      losses.length > 0 && [notice("bad", losses.join(" ")), checkbox(h("input", { type: "checkbox", required: true }), "Go ahead, and accept this loss")],
-      lack && [notice("bad", lack), checkbox(h("input", { type: "checkbox", required: true }), "Go ahead, and forget what the history lacks")],
+        h("bdi", {}, names.join(", ")), lost_labels > lost.length ? ", …" : "."),
+      losses.length > 0 && [notice("bad", losses.join(" ")), consent("Go ahead, and accept this loss")],
+      lack && [notice("bad", lack), consent("Go ahead, and forget what the history lacks")],
     ],
-    verb: "Rebuild",
-    action: () => api.change("/rebuild", { ...request, accept_loss: losses.length > 0, compare: compare.checked }),
+    verb,
+    action: () => api.change("/rebuild", { ...request, accept_loss: losses.length > 0 }, { slow: true }),
   });
   if (started) location.hash = link(model, "rebuild");
   return started;
 }
 
 /** Those that the service has. A taxonomy needs a file, so it is left to `oplt rebuild`. */
-async function planners() {
-  const { components } = await described();
+async function planners(signal) {
+  const { components } = await described(signal);
   return components.schemas.RebuildRequest.properties.tree.enum.filter((name) => name && name !== "taxonomy");
 }

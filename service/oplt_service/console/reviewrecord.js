@@ -1,34 +1,47 @@
 // A record under review: its input, and the labels that the reviewer has marked so far.
 
+import { places } from "./documents.js";
 import { fill, h } from "./dom.js";
 import { called, percent } from "./format.js";
+import { areRivals, byFamily, crumbs, familyHeading, isLikely, shortName } from "./rules.js";
 import { labelName, meter } from "./widgets.js";
 
-const LIKELY = 0.5;
 const KEYS = 9;
 
 export class Answer {
   /** Each label on offer. `applies` is true, false once rejected, or else null. */
   rows;
 
-  /** It starts as the answer that was taken back, or else as the model's own. */
-  constructor({ suggestions, taken_back: earlier }, oneLabel) {
-    this.oneLabel = oneLabel;
-    const isLikely = ({ score }, at) => !earlier.length && (oneLabel ? at === 0 : score >= LIKELY);
-    this.rows = suggestions.map((item, at) => ({ ...item, likely: isLikely(item, at), applies: isLikely(item, at) || null }));
-    for (const item of earlier) this.confirm(item);
+  /** Whether the reviewer has said that no label applies. */
+  isNone = false;
+
+  /** It starts as the model's own. One that was taken back starts blank, with its labels on offer. */
+  constructor({ text, suggestions, taken_back: earlier, was_taken_back }, settings) {
+    [this.text, this.settings] = [text, settings];
+    this.rows = byFamily(suggestions, settings).map((item) => {
+      const likely = !was_taken_back && isLikely(item, suggestions, settings);
+      return { ...item, likely, applies: likely || null };
+    });
+    for (const item of earlier) this.#row(item).wasGiven = true;
   }
 
   marked = (applies) => this.rows.filter((row) => row.applies === applies);
   suggestedAtFirst = () => this.rows.filter(({ likely, applies }) => likely || applies === false);
 
-  confirm(item) {
-    if (!this.rows.some(({ label }) => label === item.label)) this.rows.push({ ...item });
-    this.#tick(this.rows.find(({ label }) => label === item.label));
+  marks = () => this.rows.map(({ applies }) => applies);
+
+  restore(marks) {
+    this.rows.forEach((row, at) => (row.applies = marks[at] ?? null));
+    this.isNone = false;
   }
 
-  clear() {
-    for (const row of this.marked(true)) row.applies = row.likely ? false : null;
+  confirm(item) {
+    this.#tick(this.#row(item));
+  }
+
+  markNone() {
+    this.#untick(this.marked(true));
+    this.isNone = true;
   }
 
   /** To undo the model's own choice is to reject it. */
@@ -39,9 +52,18 @@ export class Answer {
     if (row?.applies) this.#tick(row);
   }
 
+  #row(item) {
+    if (!this.rows.some(({ label }) => label === item.label)) this.rows = byFamily([...this.rows, { ...item, applies: null }], this.settings);
+    return this.rows.find(({ label }) => label === item.label);
+  }
+
   #tick(row) {
-    if (this.oneLabel) this.clear();
-    row.applies = true;
+    this.#untick(this.marked(true).filter((other) => areRivals(row, other, this.settings)));
+    [row.applies, this.isNone] = [true, false];
+  }
+
+  #untick(rows) {
+    for (const row of rows) row.applies = row.likely ? false : null;
   }
 }
 
@@ -49,17 +71,27 @@ export function drawInput(element, { id, text, features = {}, source }) {
   const fields = typeof text === "string" ? [["", text]] : Object.entries(text ?? {});
   const numbers = Object.entries(features).map(([name, value]) => h("bdi", { class: "tag" }, value === 1 && name.includes("=") ? name : `${name}: ${value}`));
   fill(element,
-    fields.map(([name, value]) => value && h("div", {}, name && h("h2", { class: "soft" }, name), h("p", { dir: "auto" }, value))),
+    fields.map(([name, value]) => value && h("div", {}, name && h("h2", { class: "soft" }, name), h("p", { dir: "auto", "data-field": name }, value))),
     numbers.length > 0 && h("div", { class: "row" }, numbers),
     h("p", { class: "soft origin" }, !id.startsWith("row-") && h("bdi", {}, id), source != null && h("bdi", {}, source)));
   element.scrollTop = 0;
 }
 
-/** `change(edit)` makes an edit of the answer, and draws it again. */
-export function drawAnswer(list, answer, change) {
+/** Marks a part of the input that `drawInput` has put in the element, and scrolls to it. */
+function reveal(element, start, end, field = "") {
+  for (const part of element.querySelectorAll("[data-field]")) {
+    const whole = part.textContent;
+    if (part.dataset.field !== field) fill(part, whole);
+    else fill(part, whole.slice(0, start), h("mark", {}, whole.slice(start, end)), whole.slice(end));
+  }
+  element.querySelector("mark").scrollIntoView({ block: "nearest" });
+}
+
+/** `change(edit)` makes an edit of the answer, and draws it again. `input` is the element of `drawInput`. */
+export function drawAnswer(list, answer, change, input) {
   const isAmbiguous = (row) => answer.rows.some((other) => other !== row && called(other) === called(row));
   fill(list, answer.rows.map((row, at) => {
-    const { label, score, applies, isNew, notation } = row;
+    const { label, score, applies, isNew, wasGiven, notation } = row;
     const mark = (kind, value, ...content) => h("button", {
       type: "button",
       class: kind,
@@ -68,15 +100,23 @@ export function drawAnswer(list, answer, change) {
       "aria-pressed": String(applies === value),
       onclick: () => change(() => answer.toggle(at, value)),
     }, ...content);
-    return h("li", { "data-label": label, class: { true: "yes", false: "no" }[applies] },
+    const heading = familyHeading(answer.rows, at, answer.settings);
+    const details = [
+      ...crumbs(row, (broader) => change(() => answer.confirm(broader))),
+      ...places(row.sections?.slice(0, 1), answer.text, (...range) => reveal(input, ...range)),
+    ];
+    return [heading && h("li", { class: "heading" }, heading), h("li", { "data-label": label, class: { true: "yes", false: "no" }[applies] },
       mark("pick", true,
         h("kbd", { class: at >= KEYS && "spare" }, String(at + 1)),
         h("span", { class: "tick" }),
         h("span", { class: "name", title: label },
           notation && h("bdi", { class: "soft number" }, notation), " ",
-          isAmbiguous(row) ? labelName(row) : h("bdi", {}, called(row)), " ",
-          isNew && h("span", { class: "tag" }, "new label")),
+          isAmbiguous(row) ? labelName(row) : h("bdi", {}, shortName(row, answer.settings)), " ",
+          isNew && h("span", { class: "tag new" }, "new label"),
+          wasGiven && h("span", { class: "tag" }, "taken back")),
         score != null && [meter(score), h("span", { class: "soft number" }, percent(score))]),
-      mark("quiet refuse", false, "✕"));
-  }), !answer.rows.length && h("li", { class: "soft" }, "The model has no suggestion. Type a label."));
+      mark("quiet refuse", false, "✕"),
+      details.length > 0 && h("div", { class: "details" }, details))];
+  }), (answer.isNone || !answer.rows.length) && h("li", { class: "soft hint", role: "status" },
+    answer.isNone ? "No label applies. Press Enter to save that." : "The model has no labels yet. Type the first one."));
 }

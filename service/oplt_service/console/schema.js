@@ -1,16 +1,17 @@
 // Fields made from the API's own description of settings and options.
 
 import { h } from "./dom.js";
+import { titleOf } from "./format.js";
 import { field } from "./widgets.js";
 
 /**
  * A field for each [name, JSON Schema], showing its entry in `values`. `changes()` gives those
- * that the user has changed. With `flags`, fields are named as the command and its errors do.
+ * that the user has changed.
  */
-export function schemaFields(schemas, { values = {}, flags = false }) {
+export function schemaFields(schemas, values = {}) {
   const controls = schemas.map(([name, schema]) => {
     const { control, read, help = schema.description } = controlFor({ ...schema, ...schema.anyOf?.[0] }, values[name]);
-    return { name, read, before: JSON.stringify(read()), element: field(flags ? `--${name.replaceAll("_", "-")}` : name, control, help) };
+    return { name, read, before: JSON.stringify(read()), element: field(titleOf(name), control, help) };
   });
   const changes = () => Object.fromEntries(
     controls.filter(({ read, before }) => JSON.stringify(read()) !== before).map(({ name, read }) => [name, read()]));

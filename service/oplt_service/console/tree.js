@@ -2,15 +2,21 @@
 
 import { fill, h } from "./dom.js";
 import { called, count } from "./format.js";
+import { loader, problems } from "./tasks.js";
 import { steer } from "./treekeys.js";
-import { empty, labelName, meter, problems } from "./widgets.js";
+import { empty, labelName, meter } from "./widgets.js";
 
 const SIZE = 50;
 
-export function treePage({ api, query }) {
+export function treePage({ api, query, signal }) {
   const { element: problem, guard } = problems();
   const tree = steer(h("ul", { class: "tree", role: "tree", "aria-label": "Label tree" }));
   const holder = h("div", {});
+
+  /** A failure is shown under the node that was to open. */
+  async function attempt(item, task) {
+    if (await guard(task)) item.firstChild.after(problem);
+  }
 
   /** A node's element. `path` leads on from it to a node that must be in view. */
   function branch(node, whole, path = []) {
@@ -56,8 +62,8 @@ export function treePage({ api, query }) {
     const next = path.length > 0 && place(path[0], path.slice(1));
     item.append(group);
     item.ariaExpanded = "false";
-    item.addEventListener("activate", () => guard(() => open(group.hidden)));
-    more.addEventListener("activate", () => guard(load));
+    item.addEventListener("activate", () => attempt(item, () => open(group.hidden)));
+    more.addEventListener("activate", () => attempt(more, load));
     return { item, reveal: () => Promise.all([open(true), next.reveal?.()]) };
   }
 
@@ -66,7 +72,7 @@ export function treePage({ api, query }) {
     return node.parent === null ? [node] : [...(await ancestry(node.parent)), node];
   }
 
-  guard(async () => {
+  const start = loader(async () => {
     const wanted = query.get("node");
     const [root, ...path] = await ancestry(wanted);
     if (!root.leaves) return fill(holder, empty("The tree is empty", "It grows a leaf for each new label."));
@@ -78,13 +84,14 @@ export function treePage({ api, query }) {
     const row = document.getElementById(`node-${(path.at(-1) ?? root).id}`);
     row.classList.add("found");
     row.parentElement.focus();
-  });
+  }, signal);
 
+  start.load();
   return h("section", { class: "card stack" },
     h("div", {},
       h("h2", {}, "Label tree"),
       h("p", { class: "soft" }, "Each label has a leaf, or after a merge several. A group is named by its most used labels. Arrow keys move, open and close.")),
-    problem, holder);
+    start.element, holder);
 }
 
 function treeItem(id, ...content) {

@@ -1,130 +1,171 @@
 // The first page: type a text, see its labels, and correct them.
 
+import { modelApi } from "./api.js";
+import { DOCUMENT_TYPES, LONG_TEXT, LONG_TEXT_LABELS, readDocument } from "./documents.js";
 import { fill, h, refill } from "./dom.js";
-import { called, counted } from "./format.js";
+import { called, counted, percent } from "./format.js";
 import { Lesson } from "./lesson.js";
-import { drawRanking } from "./ranking.js";
-import { findLabel, labelInput } from "./suggest.js";
-import { latest, TYPING } from "./timing.js";
-import { button, empty, field, form, problems, toast } from "./widgets.js";
+import { labelPicker } from "./picker.js";
+import { rankingList } from "./ranking.js";
+import { hasFamilies } from "./rules.js";
+import { loader, problems } from "./tasks.js";
+import { TYPING } from "./timing.js";
+import { fileButton } from "./upload.js";
+import { checkbox, empty, field, listNotes, toast } from "./widgets.js";
 
 const SHOWN = 5;
+const SHOWN_OF_FAMILY = 3;
 const FURTHER = 3;
+const THRESHOLDS = [0.8, 0.9, 0.95, 0.99];
 // The latest lesson of each model, so that its text survives a visit to another page.
-const lessons = new Map();
+const latestLessons = new Map();
 
 export function tryPage(context) {
-  const { model, api, health, signal } = context;
+  const { model, api, may, health, signal } = context;
+  const { started, settings, has_taxonomy } = health.info;
   const text = h("textarea", { rows: 5, dir: "auto", placeholder: "Type or paste a text", "data-start": true });
-  const [added, suggestions] = labelInput(context, { "aria-label": "Add a label", placeholder: "Known or new label" });
-  const list = h("ol", { class: "ranking", "aria-label": "Ranked labels" });
-  const [blank, taught] = [h("div", {}), h("section", { class: "card stack taught" })];
-  const further = h("div", { class: "row further" });
-  const [ranking, teaching] = [problems(), problems()];
-  let lesson = lessons.get(model) ?? new Lesson(api, "");
-  let ranked = null;
+  const [blank, taught] = [h("div", {}), h("section", { class: "card stack taught", "aria-label": "You taught" })];
+  const [adding, finishing] = [problems(), problems()];
+  const ranking = rankingList(context, may("write") && judge, reveal);
+  const backing = backOffChoice(() => (ranking.forget(), rank.load()));
+  const picker = labelPicker(context, { name: "Add a label", choose: add });
+  let lesson = latestLessons.get(`${model} ${started}`) ?? new Lesson("");
+  /** By text, so that a slip of a finger does not lose sight of what was taught. */
+  const judged = new Map([[lesson.text, lesson]]);
+  let [further, turn] = [[], Promise.resolve()];
 
-  const rank = latest((own) => ranking.guard(async () => {
+  const rank = loader(async (own) => {
     const about = lesson;
-    let [labels, more] = [[], []];
-    try {
-      if (about.text.trim()) {
-        const query = { text: about.text, k: SHOWN, explain: true, after: about.position, timeout: 5 };
-        ({ labels } = await api.predict(query, { signal: own }));
-      }
-      fill(blank, !labels.length && (await whyEmpty(api, about.text, own)));
-      more = await goWithConfirmed(api, about, own);
-    } finally {
-      // After a failure too: another text's labels must not stay beside this one.
-      if (!own.aborted) {
-        const before = ranked?.about === about && ranked.scores.size > 0 && ranked.scores;
-        ranked = { about, scores: new Map(labels.map(({ label, score }) => [label, score])) };
-        drawRanking(list, { model, labels, before, lesson: about, judge, fallback: added });
-        refill(further, added, more.length > 0 && [
-          h("span", { class: "soft" }, "With those, consider"),
-          ...more.map((item) => button(h("bdi", {}, called(item)), ({ detail }) => detail > 1 || judge(about, item, true), {
-            "data-key": `further ${item.label}`,
-            "aria-label": `Also ${called(item)}`,
-          })),
-        ]);
-      }
-    }
-  }), signal);
+    const predict = async (options) => (await api.ask("/predict", { text: about.text, after: api.after, timeout: 5, ...options }, { signal: own })).labels;
+    const best = about.text ? await predict({ explain: true, ...(backing.query() ?? { k: howMany(about.text), ...alternatives }) }) : [];
+    const keptLabels = ranking.keptFor(about).filter((kept) => !best.some(({ label }) => label === kept));
+    const known = about.judged(true);
+    const [rescored, others, note] = await Promise.all([
+      keptLabels.length ? predict({ k: keptLabels.length, explain: true, include: keptLabels, ...alternatives }) : [],
+      known.length && wantsMore(about) && !alternatives ? predict({ k: FURTHER, known, exclude: about.judged(false) }) : [],
+      !best.length && !keptLabels.length && whyEmpty(context, about.text, backing.query(), own),
+    ]);
+    further = others;
+    fill(blank, note);
+    ranking.draw(about, [...best, ...rescored.filter(({ label }) => keptLabels.includes(label))]);
+    showVerdicts();
+  }, signal);
 
-  /** `send` resolves to whether it is learned by now, and to what the model has then learned. */
-  function teach(send) {
-    return teaching.guard(async () => {
-      const [learned, what] = await send();
-      toast(learned ? `Learned that ${what}.` : "Saved. The model has yet to learn it.");
+  const alternatives = hasFamilies(settings) && { alternatives: true };
+  const howMany = ({ length }) => (length > LONG_TEXT ? LONG_TEXT_LABELS : alternatives ? SHOWN_OF_FAMILY : SHOWN);
+  const wantsMore = (about) => !about.complete && !(settings.one_label && !alternatives && about.judged(true).length);
+
+  /** One at a time, since each builds on the verdicts before it. `send` resolves to a remark, if any. */
+  function teach(send, outcome) {
+    const teaching = turn.then(async () => {
+      // The model may have been emptied since the page last heard of it.
+      if ((await modelApi(model).get("")).started !== started) return health.refresh();
+      toast((await send()) ?? outcome);
+      ranking.showVerdicts();
       showVerdicts();
       health.refresh();
-      await rank();
+      rank.load();
     });
+    turn = teaching.catch(() => {});
+    return teaching;
   }
 
   function judge(about, item, applies) {
-    return teach(async () => [await about.judge(item, applies), `“${called(item)}” ${applies ? "applies" : "does not apply"}`]);
+    judged.set(about.text, about);
+    const send = () => about.judge(api, item, applies, settings);
+    return teach(send, `Learned that ${item.isNew ? "the new label " : ""}“${called(item)}” ${applies ? "applies" : "does not apply"}.`);
   }
 
-  function add() {
-    const [about, typed] = [lesson, added.value.trim()];
-    teach(async () => {
-      if (!about.text.trim()) throw new Error("First type the text that the label applies to.");
-      const known = typed && (await findLabel(api, typed));
-      const item = known || { label: typed };
-      const learned = await about.judge(item, true);
-      if (added.value.trim() === typed) added.value = "";
-      return [learned, `${known ? "" : "the new label "}“${called(item)}” applies${item.retired ? ", but it is retired, and so not predicted" : ""}`];
+  async function add(item) {
+    const about = lesson;
+    const error = await adding.guard(() => {
+      if (!about.text) throw new Error("First type the text that the label applies to.");
+      return judge(about, item, true);
     });
+    if (error) adding.element.scrollIntoView({ block: "nearest" });
   }
 
   function showVerdicts() {
-    const finish = () => lesson.complete || teach(async () => [await lesson.finish(), "no other label applies"]);
-    refill(taught, added, lesson.verdicts.size > 0 && [
+    const about = lesson;
+    const offer = (name, task, attributes) => finishing.button(name, task, { "data-key": attributes?.["aria-label"] ?? name, ...attributes });
+    const others = further.filter(({ label }) => !about.verdicts.has(label));
+    refill(taught, picker.input, about.verdicts.size > 0 && [
       h("h2", {}, "You taught"),
-      h("ul", { class: "row" }, [...lesson.verdicts.values()].map(({ applies, ...item }) =>
-        h("li", { class: `tag ${applies ? "good" : "bad"}` }, applies ? "✓ " : "✕ not ", h("bdi", {}, called(item))))),
-      further,
-      h("p", { class: "soft" }, lesson.complete ? "No other label applies." : "Nothing was taught about other labels."),
-      h("div", {}, button("No other label applies", finish, { "data-key": "finish", "aria-disabled": String(lesson.complete) })),
+      h("ul", { class: "row" }, [...about.verdicts.values()].map((item) =>
+        h("li", { class: `tag ${item.applies ? "good" : "bad"}` }, item.applies ? "✓ " : "✕ not ", h("bdi", {}, called(item))))),
+      wantsMore(about) && others.length > 0 && h("div", { class: "row further" }, h("span", { class: "soft" }, "With those, consider"),
+        others.map((item) => offer(h("bdi", {}, called(item)), () => judge(about, item, true), { "aria-label": `Also ${called(item)}` }))),
+      h("p", { class: "soft" }, wantsMore(about) ? "You said nothing of other labels." : "No other label applies."),
+      finishing.element,
+      h("div", { class: "row" },
+        wantsMore(about) && offer("No other label applies", () => teach(() => about.finish(api, settings), "Learned that no other label applies.")),
+        offer("Take it back", () => teach(() => about.withdraw(api), "Taken back."), { class: "quiet" })),
     ]);
   }
 
-  text.value = lesson.text;
-  text.addEventListener("input", () => {
-    lessons.set(model, (lesson = new Lesson(api, text.value)));
-    fill(teaching.element);
+  function onText() {
+    const typed = text.value.trim();
+    if (typed === lesson.text) return;
+    lesson = judged.get(typed) ?? new Lesson(typed);
+    latestLessons.set(`${model} ${started}`, lesson);
+    further = [];
+    picker.close();
+    fill(notes);
+    for (const problem of [adding, finishing]) problem.clear();
+    ranking.markStale();
     showVerdicts();
-    rank(TYPING);
-  });
-  health.addEventListener("reading", () => ranking.element.hasChildNodes() && rank());
-  showVerdicts();
-  rank();
+    rank.load(TYPING);
+  }
 
+  function reveal(start, end) {
+    const offset = text.value.length - text.value.trimStart().length;
+    // A text box scrolls to its caret, and only as it gains the focus.
+    text.blur();
+    text.setSelectionRange(offset + start, offset + start);
+    text.focus();
+    text.setSelectionRange(offset + start, offset + end);
+  }
+
+  let file = null;
+  const notes = h("div", {});
+  const opening = loader(async (own) => {
+    const opened = await readDocument(api, file, own);
+    text.value = opened.text;
+    onText();
+    fill(notes, opened.notes.length > 0 && listNotes(opened.notes));
+  }, signal);
+  const open = ([given]) => given && ((file = given), opening.load());
+
+  text.addEventListener("drop", ({ dataTransfer }) => open(dataTransfer.files));
+  text.value = lesson.text;
+  text.addEventListener("input", onText);
+  showVerdicts();
+  rank.load();
+
+  const help = may("write") ? "The model learns only what you confirm, reject or add." : "Your key cannot teach the model.";
   return h("div", { class: "try" },
-    h("section", { class: "card stack" },
-      field("Text", text, "Labels are ranked as you type. The model learns only what you confirm, reject or add.")),
+    h("section", { class: "card stack" }, field("Text", text, `Labels are ranked as you type. ${help}`),
+      h("div", {}, fileButton("Open a document…", open, { accept: DOCUMENT_TYPES })), opening.element, notes),
     h("section", { class: "card stack results" },
       h("div", { class: "row apart" }, h("h2", {}, "Labels"), h("span", { class: "soft" }, "with the words that raised them")),
-      ranking.element, blank, list,
-      form(add, { class: "row" }, added, suggestions, h("button", { class: "primary" }, "Add label")),
-      teaching.element),
+      has_taxonomy && backing.element, rank.element, blank, ranking.element, may("write") && picker.element, adding.element),
     taught);
 }
 
-/** The best labels that have no verdict yet, given those that are confirmed. */
-async function goWithConfirmed(api, lesson, signal) {
-  const known = lesson.judged(true);
-  if (lesson.complete || !known.length) return [];
-  const query = { text: lesson.text, k: FURTHER, known, exclude: lesson.judged(false) };
-  return (await api.predict(query, { signal })).labels;
+function backOffChoice(onchange) {
+  const box = h("input", { type: "checkbox" });
+  const threshold = h("select", { "aria-label": "How sure" }, THRESHOLDS.map((share) => h("option", { value: share, selected: share === 0.9 }, `${percent(share)} sure`)));
+  return {
+    element: h("div", { class: "row back-off", onchange }, checkbox(box, "Back off to broader labels until it is"), threshold),
+    query: () => (box.checked ? { back_off: true, threshold: Number(threshold.value) } : null),
+  };
 }
 
-async function whyEmpty(api, text, signal) {
-  const { total, labels } = await api.get("/labels", { limit: 8 }, { signal });
-  if (!total) return empty("This model has learned nothing yet", "Type a text and add its first label below.");
-  if (text.trim()) return empty("No label for this text", "The model knows none of its words. Add a label to teach it.");
-  const names = labels.filter(({ retired }) => !retired).map((item) => h("bdi", { class: "tag" }, called(item)));
+async function whyEmpty({ api, may }, text, backsOff, signal) {
+  if (text && backsOff) return empty("No label is that sure", "Not even a broad one.");
+  const { total, labels } = await api.get("/queue/labels", { limit: 8, after: api.after }, { signal });
+  if (!total) return empty("This model has learned nothing yet", may("write") && "Type a text and add its first label below.");
+  if (text) return empty("No label for this text", "The model knows none of its words.", may("write") && " Add a label to teach it.");
   return empty("Type a text to see its labels", `This model has ${counted(total, "label")}. The most used:`,
-    h("span", { class: "row centred" }, names));
+    h("span", { class: "row centred" }, labels.map((item) => h("bdi", { class: "tag" }, called(item)))));
 }

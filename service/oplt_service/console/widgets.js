@@ -1,7 +1,8 @@
 // The small pieces that the pages share.
 
-import { fill, h, update } from "./dom.js";
+import { fill, h } from "./dom.js";
 import { count } from "./format.js";
+import { plain } from "./wording.js";
 
 let fields = 0;
 let toastTimer;
@@ -18,17 +19,21 @@ export function form(onsubmit, attributes, ...children) {
   return h("form", { onsubmit: submit, ...attributes }, ...children);
 }
 
-export function field(name, control, help) {
+/** `content` is a control, or an element whose first input is the one to name. */
+export function field(name, content, help) {
+  const control = content.querySelector("input") ?? content;
   const id = (control.id = `field-${++fields}`);
   if (help) control.setAttribute("aria-describedby", `${id}-help`);
   return h("div", { class: "field" },
     h("label", { for: id }, name),
-    control,
+    content,
     help && h("p", { class: "soft", id: `${id}-help` }, help));
 }
 
 export const checkbox = (control, ...text) => h("label", { class: "check" }, control, h("span", {}, ...text));
 export const notice = (kind, ...text) => h("p", { class: `notice ${kind}` }, ...text);
+
+export const listNotes = (notes) => h("ul", { class: "notes" }, notes.map((note) => h("li", {}, plain(note))));
 
 /** A card with a heading, and a line that says what it is for. */
 export function card(title, about, ...children) {
@@ -42,19 +47,6 @@ export function table(heads, rows) {
   return h("div", { class: "scroll" }, h("table", { class: "table" },
     h("thead", {}, h("tr", {}, heads.map((head, at) => h(head ? "th" : "td", { class: kinds[at] }, head.replace(/^#/, ""))))),
     h("tbody", {}, rows.map((cells) => h("tr", {}, cells.map((cell, at) => h("td", { class: kinds[at] }, cell)))))));
-}
-
-/** Wraps a task so that its button shows it running, and a second press meanwhile does nothing. */
-export function once(control, task) {
-  return async (...given) => {
-    if (control.ariaDisabled === "true") return;
-    control.ariaDisabled = control.ariaBusy = "true";
-    try {
-      await task(...given);
-    } finally {
-      control.ariaDisabled = control.ariaBusy = null;
-    }
-  };
 }
 
 export function empty(title, ...advice) {
@@ -73,24 +65,10 @@ export function labelName({ label, name }) {
   return h("span", {}, h("bdi", {}, name), " ", h("bdi", { class: "soft" }, label));
 }
 
-/** A place for errors. `guard` runs a task, and shows its failure until a later one succeeds. */
-export function problems() {
-  const element = h("div", { role: "alert" });
-  async function guard(task) {
-    try {
-      await task();
-      fill(element);
-    } catch (error) {
-      if (error.name !== "AbortError") update(element, h("p", { class: "notice bad" }, error.message));
-    }
-  }
-  return { element, guard };
-}
-
 export function toast(message) {
   const element = fill(document.getElementById("toast"), message);
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => fill(element), 3500);
+  toastTimer = setTimeout(() => fill(element), Math.max(3500, 60 * message.length));
 }
 
 /** Buttons for the page before and after. They stay focusable at either end. */

@@ -1,0 +1,60 @@
+// A table's columns, each with a few of its cells and a choice of what it holds.
+
+import { fill, h } from "./dom.js";
+import { table } from "./widgets.js";
+
+/** By the query parameter that gives a column the role. */
+export const ROLES = {
+  text_column: "Text", category_column: "Category", number_column: "Number", id_column: "Record id",
+  label_column: "Labels", indicators: "A label, as 0 or 1", weight_column: "Weight",
+};
+const INPUTS = ["text_column", "category_column", "number_column"];
+const LABELS = ["label_column", "indicators"];
+const SINGLE = ["id_column", "weight_column"];
+
+/** The service's guesses stand until a role is chosen. `query()` then gives every column's. */
+export function columnChoices(labelled) {
+  const element = h("div", { class: "columns" });
+  let [selects, isChosen] = [new Map(), false];
+
+  const having = (...roles) => [...selects].filter(([, { value }]) => roles.includes(value)).map(([name]) => name);
+
+  function choose({ target }) {
+    isChosen = true;
+    if (!SINGLE.includes(target.value)) return;
+    for (const other of selects.values()) if (other !== target && other.value === target.value) other.value = "";
+  }
+
+  function choice({ name, role }) {
+    if (role === "other") return h("span", { class: "soft" }, "Read as it is");
+    const offered = Object.keys(ROLES).filter((one) => labelled || one === role || [...INPUTS, "id_column"].includes(one));
+    const select = h("select", { "aria-label": `Role of ${name}`, onchange: choose },
+      h("option", { value: "" }, "Not used"), offered.map((one) => h("option", { value: one, selected: one === role }, ROLES[one])));
+    selects.set(name, select);
+    return select;
+  }
+
+  function show(columns) {
+    const names = columns.filter(({ role }) => role !== "other").map(({ name }) => name);
+    if (isChosen && (!names.length || String(names) === String([...selects.keys()]))) return;
+    reset();
+    fill(element, columns.length > 0 && table(["Column", "Holds", "Such as"], columns.map((column) => [
+      h("bdi", {}, column.name), choice(column), h("span", { class: "excerpt soft", dir: "auto" }, column.values.join(" · ")),
+    ])));
+  }
+
+  function reset() {
+    [selects, isChosen] = [new Map(), false];
+    fill(element);
+  }
+
+  /** What has yet to be chosen, if anything. */
+  function lack() {
+    const lacking = [!having(...INPUTS).length && "the text", labelled && !having(...LABELS).length && "the labels"].filter(Boolean);
+    return selects.size > 0 && lacking.length > 0 && `Choose which column holds ${lacking.join(", and which ")}.`;
+  }
+
+  // An empty value says that no column has the role.
+  const query = () => isChosen && Object.fromEntries(Object.keys(ROLES).map((role) => [role, having(role).length ? having(role) : ""]));
+  return { element, show, reset, query, lack };
+}

@@ -1,0 +1,78 @@
+// The upload of a file of examples or of inputs: its columns, its first records, and what to beware of.
+
+import { described } from "./api.js";
+import { columnChoices, ROLES } from "./columns.js";
+import { bundle } from "./documents.js";
+import { fill, h, update } from "./dom.js";
+import { inputOf, labelsIn, labelsOf } from "./examples.js";
+import { count, counted } from "./format.js";
+import { schemaFields } from "./schema.js";
+import { uploadForm } from "./upload.js";
+import { field, listNotes, notice, table } from "./widgets.js";
+import { plain } from "./wording.js";
+
+const NOT_OPTIONS = ["name", "filename", "labelled", "sheet", ...Object.keys(ROLES)];
+
+/** Unless it is `labelled`, it also takes several documents. `withoutIds` warns of records without ids. */
+export function fileForm(context, { labelled, withoutIds, ...rest }) {
+  const { api } = context;
+  const [options, columns] = [h("div", { class: "fields" }), columnChoices(labelled)];
+  const sheet = h("select", { onchange: () => columns.reset() });
+  const sheetField = h("div", { class: "fields", hidden: true }, field("Sheet", sheet));
+  let [fields, bundled] = [null, null];
+
+  function onChoose() {
+    [fields, bundled, sheetField.hidden] = [null, null, true];
+    fill(sheet);
+    columns.reset();
+  }
+
+  async function optionFields(signal) {
+    const { parameters } = (await described(signal)).paths["/v1/models/{name}/preview-file"].post;
+    const made = schemaFields(parameters.filter(({ name }) => !NOT_OPTIONS.includes(name)).map(({ name, schema }) => [name, schema]));
+    fill(options, made.elements);
+    return made;
+  }
+
+  async function preview(files, signal, tell) {
+    fields ??= await optionFields(signal);
+    if (files.length > 1 || files[0].webkitRelativePath) bundled ??= await bundle(api, files, signal, tell);
+    const file = bundled?.file ?? files[0];
+    const query = { filename: file.name, sheet: sheet.value || null, ...fields.changes(), ...columns.query() };
+    const found = await api.ask("/preview-file", file, { query: { ...query, labelled }, signal, slow: true });
+    const named = await api.named(labelsIn(found.first), { signal });
+    columns.show(bundled ? [] : found.columns);
+    if (!sheet.value) update(sheet, found.sheets.length > 1 && found.sheets.map((name) => h("option", { value: name }, name)));
+    sheetField.hidden = !sheet.value;
+    if (found.problem) {
+      const contents = h("div", { role: "alert" }, columns.lack() ? notice("", columns.lack()) : notice("bad", plain(found.problem)));
+      return { contents, needsOptions: !columns.lack() };
+    }
+    const warnings = [
+      ...found.warnings.map(plain),
+      found.erased > 0 && `Left out: ${counted(found.erased, "erased record")}.`,
+      labelled && found.sorted && "The examples seem sorted by label, which costs accuracy. Shuffle the rows first.",
+      found.first.some(({ id }) => id == null) && withoutIds,
+    ].filter(Boolean);
+    const contents = [summarize(found, labelled), listNotes(bundled?.notes ?? found.notes), firstRecords(found, labelled, named), warnings.map((warning) => notice("", warning))];
+    return { contents, file, query };
+  }
+
+  return uploadForm(context, { choices: [sheetField, columns.element], options, preview, onChoose, takesMany: !labelled, ...rest });
+}
+
+function summarize({ format, examples, labels, new_labels, bad_lines }, labelled) {
+  const summary = labelled
+    ? `${counted(examples, "example")} with ${counted(labels, "label")}${new_labels ? `, ${count(new_labels)} of them new to the model` : ""}.`
+    : `${counted(examples, "record")}.`;
+  return h("p", {}, h("b", {}, summary), ` Read as ${format}.`, bad_lines > 0 && ` Skipped ${counted(bad_lines, "bad line")}.`);
+}
+
+function firstRecords({ first }, labelled, named) {
+  const columns = [
+    first.some(({ id }) => id != null) && ["Id", ({ id }) => h("bdi", {}, id)],
+    ["Input", inputOf],
+    labelled && ["Labels", (example) => labelsOf(example, named)],
+  ].filter(Boolean);
+  return table(columns.map(([head]) => head), first.map((example) => columns.map(([, cell]) => cell(example))));
+}
