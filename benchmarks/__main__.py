@@ -16,6 +16,8 @@ PARTS = (
     "scores",
     "sets",
     "filters",
+    "taxonomy",
+    "families",
     "memory",
     "planners",
     "text",

@@ -27,13 +27,14 @@ from oplt_command.remote.queue import queue
 from oplt_command.remote.rebuild import rebuild
 from oplt_command.remote.send import send
 from oplt_command.remote.status import recover, skip, status
+from oplt_command.remote.taxonomy import taxonomy
 from oplt_command.remote.vocabulary import vocabulary
 from oplt_command.serve import serve
 from oplt_command.terminal import say, show_json
 
 _PANELS: dict[str, list[Callable[..., object]]] = {
     "Work with files": [train, evaluate, predict, replay, compare, inspect, convert],
-    "Teach a service": [send, queue, vocabulary, labels, history, rebuild, erase],
+    "Teach a service": [send, queue, vocabulary, taxonomy, labels, history, rebuild, erase],
     "Keep a service's models": [create, configure, delete, export, import_],
     "Run a service": [serve, status, recover, skip, migrate],
 }

@@ -1,5 +1,6 @@
-"""What `train` and `vocabulary` say of a vocabulary that they load."""
+"""What commands say of a vocabulary or a taxonomy that they load."""
 
+from collections.abc import Mapping
 from itertools import islice
 from typing import Annotated
 
@@ -41,3 +42,12 @@ def warn_if_unrelated(edition: Edition) -> None:
     if edition.is_unrelated:
         matched = f"only {edition.matched:,} of {count_of(edition.compared, 'label')} of the model"
         say(f"The vocabulary lists {matched}. Is it the right one, with ids in the same form?")
+
+
+def describe_taxonomy(counts: Mapping[str, int]) -> str:
+    """From the counts that `load_taxonomy` gives."""
+    matched, compared = counts["matched"], counts["compared"]
+    said = f"The taxonomy has {count_of(counts['labels'], 'label')}, {counts['broader']:,} broader."
+    if compared:
+        said += f" It has {matched:,} of the model's {count_of(compared, 'label')}."
+    return said + " Are its ids in the same form?" * (compared > 0 and not matched)

@@ -7,7 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from oplt import InputError
-from oplt.formats import read_taxonomy
+from oplt.data import edits
+from oplt.formats.taxonomy import as_tree, read_links
 from oplt.planning import PLANNERS, check_options
 from oplt_command.terminal import say
 
@@ -19,19 +20,26 @@ TreeOptions = Annotated[
     typer.Option(metavar="NAME=VALUE", help="An option of the planner. May be repeated."),
 ]
 Taxonomy = Annotated[
-    Path | None, typer.Option(help="A table of label and parent, to use as the tree.")
+    Path | None,
+    typer.Option(help="A table of label and parent. Without --tree, it also shapes a new tree."),
 ]
 
 
-def read_plan(tree: str | None, pairs: list[str], taxonomy: Path | None) -> dict[str, Any]:
+def read_taxonomy(file: Path | None) -> edits.Taxonomy | None:
+    return read_links(file, on_note=say) if file else None
+
+
+def read_plan(
+    tree: str | None, pairs: list[str], taxonomy: edits.Taxonomy | None, *, may_plan: bool = True
+) -> dict[str, Any]:
     """The checked arguments of `OPLT.plan`; none if the tree is to grow by itself."""
-    tree = tree or ("taxonomy" if taxonomy else None)
+    tree = tree or ("taxonomy" if taxonomy and may_plan else None)
     if tree is None:
         if pairs:
             raise InputError("--tree-option", "needs --tree")
         return {}
-    if tree in PLANNERS and (tree == "taxonomy") != (taxonomy is not None):
-        raise InputError("--tree taxonomy", "and --taxonomy FILE go together")
+    if tree == "taxonomy" and taxonomy is None:
+        raise InputError("--tree taxonomy", "needs --taxonomy FILE")
     options: dict[str, Any] = {}
     value: float | str
     for pair in pairs:
@@ -41,8 +49,8 @@ def read_plan(tree: str | None, pairs: list[str], taxonomy: Path | None) -> dict
         with suppress(ValueError):
             value = float(value)
         options[name.replace("-", "_")] = value
-    if taxonomy:
-        options["taxonomy"] = read_taxonomy(taxonomy, on_note=say)
+    if taxonomy and tree == "taxonomy":
+        options["taxonomy"] = as_tree(taxonomy)
     try:
         check_options(tree, options)
     except InputError as error:

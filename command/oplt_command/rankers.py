@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from oplt import Concept, Example, InputError, LabelInfo, UnknownLabelError
-from oplt.data.concept import shown_names
+from oplt import Example, InputError, LabelInfo, UnknownLabelError
 from oplt_command.files import load_model
 
 if TYPE_CHECKING:
-    from oplt_service.client import Client
+    from oplt_service.client import Client, Scored
 
 Ranking = list[tuple[str, float]]
 
@@ -28,8 +27,11 @@ class Ranker(Protocol):
 
     def has(self, label: str) -> bool: ...
 
-    def names(self, label: str) -> dict[str, str]:
-        """The name and the notation of a label that `rank` has given, where it has them."""
+    def names(self, label: str) -> dict[str, Any]:
+        """What `OPLT.describe_label` says of a label that `rank` has given."""
+
+    def taxonomy(self) -> dict[str, list[str]]:
+        """The parents of each label that has any."""
 
 
 @dataclass(frozen=True)
@@ -81,15 +83,19 @@ class _FileModel:
             return False
         return True
 
-    def names(self, label: str) -> dict[str, str]:
-        return shown_names(self._model.concept(label), self._language)
+    def names(self, label: str) -> dict[str, Any]:
+        return self._model.describe_label(label, self._language)
+
+    def taxonomy(self) -> dict[str, list[str]]:
+        return self._model.taxonomy
 
 
 class _ServedModel:
     def __init__(self, client: "Client", language: str | None) -> None:
         self._client, self._language, info = client, language, client.info()
         self.n_examples, self.settings = info["examples"], info["settings"]
-        self._names: dict[str, Concept] = {}
+        self._has_taxonomy = info.get("has_taxonomy")
+        self._names: dict[str, Scored] = {}
 
     def rank(self, examples: Sequence[Example], **options: Any) -> list[Ranking]:
         from oplt_service.client.batches import request_input
@@ -98,11 +104,13 @@ class _ServedModel:
         for one, known in zip(inputs, options.pop("known", ()), strict=False):
             one.update({"known": known} if known else {})
         options["language"] = self._language
-        given = {name: value for name, value in options.items() if value is not None}
+        given = {
+            name: value
+            for name, value in options.items()
+            if value is not None and value is not False
+        }
         found = [one.labels for one in self._client.predict_batch(inputs, reviewed=False, **given)]
-        self._names.update(
-            (one.label, Concept(one.name, notation=one.notation)) for row in found for one in row
-        )
+        self._names.update((one.label, one) for row in found for one in row)
         return [[(scored.label, scored.score) for scored in row] for row in found]
 
     def labels(self) -> list[LabelInfo]:
@@ -111,5 +119,9 @@ class _ServedModel:
     def has(self, label: str) -> bool:
         return any(info.label == label for info in self._client.list_labels(label)[1])
 
-    def names(self, label: str) -> dict[str, str]:
-        return shown_names(self._names[label], None)
+    def names(self, label: str) -> dict[str, Any]:
+        fields = asdict(self._names[label]).items()
+        return {name: value for name, value in fields if value and name not in ("label", "score")}
+
+    def taxonomy(self) -> dict[str, list[str]]:
+        return self._client.taxonomy() if self._has_taxonomy else {}

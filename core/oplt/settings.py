@@ -7,6 +7,7 @@ from typing import Any
 
 from oplt.data.checked import Checked, checked
 from oplt.data.concept import is_language
+from oplt.data.families import Families, families_of, parse_families
 from oplt.data.layout import parse_layout
 from oplt.errors import ConflictError, InputError
 
@@ -21,7 +22,7 @@ _OF_ENCODERS = ("encoder", *_PINS, "embedding_size")
 # A model refuses the settings of the other kind, so that none seems to have an effect.
 LABEL_TREE_SETTINGS = (
     *("preset", "growth", "arity", "learner", "storage", "trees", "regularization"),
-    *("learning_rate", "search_limit", *_OF_ENCODERS),
+    *("learning_rate", "search_limit", "families", *_OF_ENCODERS),
 )
 _INSTEAD = {"trees": "a forest has forest_trees", "forest_trees": "a label tree has trees"}
 
@@ -64,6 +65,11 @@ class Settings(Checked):
         choices=("compact", "exact"),
     )
     one_label: bool = checked(False, "Each example has one label or none; scores sum to at most 1.")
+    families: str = checked(
+        "",
+        "Families of labels, as in queue=exactly_one,priority=at_most_one,tags=any. The label "
+        "queue:billing is of the family queue.",
+    )
     trees: int = checked(1, "How many differently grown trees to average.", low=1, high=16)
     max_memory: int = checked(
         2 * 10**9,
@@ -123,6 +129,13 @@ class Settings(Checked):
         choices=("resolve", "refuse", "new"),
         live=True,
     )
+    broader_labels: str = checked(
+        "auto",
+        "A label with others beneath it is a branch, which stands for one of them, or its own "
+        "label too. With auto, a taxonomy's are branches, and a vocabulary's are their own.",
+        choices=("auto", "branch", "own"),
+        live=True,
+    )
     encoder: str | None = checked(
         None,
         "A sentence encoder: a Hugging Face name, or a folder. It needs the extra embeddings.",
@@ -165,8 +178,15 @@ class Settings(Checked):
             object.__setattr__(self, "field_weights", weights)
         parse_weights(weights)
         parse_layout(self.table_layout)
+        declared = (f"{name}={rule}" for name, rule in parse_families(self.families))
+        object.__setattr__(self, "families", ",".join(declared))
         super().__post_init__()
         self._check_kind()
+
+    @property
+    def label_families(self) -> Families | None:
+        """The setting `families` as the model reads it, or None if it has none."""
+        return families_of(self.families, self.one_label) if self.families else None
 
     def _check_kind(self) -> None:
         is_forest = self.algorithm in FORESTS
@@ -175,6 +195,8 @@ class Settings(Checked):
                 kind = "label trees" if is_forest else "forests"
                 advice = _INSTEAD.get(name, "leave it at its default")
                 raise ConflictError(name, f"is a setting of {kind} only; {advice}")
+        if (families := self.label_families) and families.memory_share(self.max_memory) < 10**6:
+            raise InputError("max_memory", f"must be {len(families.all) + 1} MB for these families")
         for name in () if self.encoder or self.embedding_size else _PINS:
             if getattr(self, name):
                 raise InputError(name, "needs an encoder; leave it out")
@@ -208,8 +230,9 @@ class Settings(Checked):
         'accurate'
         """
         is_forest = changes.get("algorithm", self.algorithm) in FORESTS
-        # An encoder is not given up unasked.
-        unset = set(LABEL_TREE_SETTINGS) - set(_OF_ENCODERS) if is_forest else {"forest_trees"}
+        # Neither an encoder nor families are given up unasked.
+        of_trees = set(LABEL_TREE_SETTINGS) - {*_OF_ENCODERS, "families"}
+        unset = of_trees if is_forest else {"forest_trees"}
         kept = {name: value for name, value in self.to_dict().items() if name not in unset}
         return self.from_dict(kept | dict(changes))
 

@@ -1,7 +1,9 @@
 """`oplt evaluate`: how well a model ranks the labels of examples that it has not learned."""
 
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
+from urllib.parse import quote
 
 import typer
 
@@ -12,6 +14,8 @@ from oplt.metrics import RankingMetrics, SetMetrics, inverse_propensity
 from oplt_command.files import Inputs, check_output
 from oplt_command.flags import AsJson, ModelOrFile, with_reading_flags, with_served
 from oplt_command.local.analysis import LOWEST_THRESHOLD, Analysis
+from oplt_command.local.families import OneFamily, by_family
+from oplt_command.local.levels import Levels
 from oplt_command.local.report import report_files, show_report, tables_of, write_report
 from oplt_command.rankers import Ranker, Served
 from oplt_command.terminal import count_of, say, show, show_json, show_table
@@ -74,6 +78,12 @@ def evaluate(
     that comes with its answer. With -o report.csv, the confused pairs and the
     errors go to report-confusions.csv and report-errors.csv.
 
+    With a taxonomy, each level has how often the best label is right down to it,
+    and what --back-off gives at --threshold: by_level and back_off in JSON.
+
+    With families, each is measured on the examples that mention it, and has a report
+    of its own, as in report-queue.html. JSON has the keys below under families.
+
     --json gives figures from 0 to 1. The keys p@k, recall@k, f1@k, ndcg@k and
     psp@k measure the ranking. The keys macro_f1, micro_f1, example_f1 and
     hamming_loss measure the labels at --threshold or of --select; macro_f1
@@ -93,52 +103,93 @@ def evaluate(
     model_file, files = served.split(model_file, files or [])
     if not files:
         raise InputError("FILE", "is missing; give the examples to measure on")
-    inputs, written = Inputs(files, reading), report_files(output) if output else []
-    for path in written:
-        check_output(path, [model_file, *files])
+    inputs = Inputs(files, reading)
     with served.open(model_file) as model:
         inputs.read_for(model.settings)
-        most = rows or (200 if output else 10)
-        evaluation = _Evaluation(model, ks or [1, 3, 5], threshold, select, propensity, most)
+        most, parts = rows or (200 if output else 10), by_family(model)
+        outputs = {name: output and _output_of(name, output) for name in parts}
+        for path in chain.from_iterable(map(report_files, filter(None, outputs.values()))):
+            check_output(path, [model_file, *files])
+        evaluations = {
+            name: _Evaluation(part, ks or [1, 3, 5], threshold, select, propensity, most)
+            for name, part in parts.items()
+        }
         for batch in inputs.batches("Evaluating"):
-            evaluation.update(batch, every_threshold=bool(output) or precision is not None)
-    analysis, examples = evaluation.analysis, evaluation.ranking.n_examples
-    if partial := inputs.examples - examples:
-        say(f"Left out {count_of(partial, 'partial example')}, whose full labels are not known.")
-    if not examples:
+            for evaluation in evaluations.values():
+                evaluation.update(batch, every_threshold=bool(output) or precision is not None)
+    if not any(evaluation.ranking.n_examples for evaluation in evaluations.values()):
+        _note_partial(inputs.examples)
         raise InputError("", "no example is left to measure on")
 
-    figures, baseline = evaluation.get()
-    sets = f"chosen for {select}" if select else f"at {threshold:g}"
+    found = {}
+    for name, evaluation in evaluations.items():
+        if examples := evaluation.ranking.n_examples:
+            if name is not None and not as_json:
+                show(f"\nThe family {name}" if name else "\nThe labels of no family")
+            _note_partial(partial := inputs.examples - examples, is_family=name is not None)
+            found[name] = _conclude(evaluation, outputs[name], precision, report, rows, as_json) | {
+                "examples": examples,
+                "partial": partial,
+                "bad_lines": inputs.bad_lines,
+                "unlabelled": inputs.unlabelled,
+                "model_labelled": inputs.model_labelled,
+                "threshold": threshold,
+                **({"select": select} if select else {}),
+            }
+    if as_json:
+        show_json(found.get(None) or {"families": found})
+
+
+def _output_of(family: str | None, path: Path) -> Path:
+    return path.with_stem(f"{path.stem}-{quote(family, ' ')}") if family else path
+
+
+def _note_partial(count: int, *, is_family: bool = False) -> None:
+    if count and is_family:
+        say(
+            f"Left out {count_of(count, 'example')} whose full labels of this family are not known."
+        )
+    elif count:
+        say(f"Left out {count_of(count, 'partial example')}, whose full labels are not known.")
+
+
+def _conclude(
+    evaluation: "_Evaluation",
+    output: Path | None,
+    precision: float | None,
+    report: bool,
+    rows: int | None,
+    as_json: bool,
+) -> dict[str, Any]:
+    """Write the report. Show the figures, or with `as_json` return them."""
+    (figures, baseline), analysis, levels = evaluation.get(), evaluation.analysis, evaluation.levels
+    sets = evaluation.sets_title
     table, remarks = _figure_rows(figures, baseline, sets), evaluation.remarks(precision)
-    heading = f"{count_of(examples, 'example')}; figures in percent."
+    heading = f"{count_of(evaluation.ranking.n_examples, 'example')}; figures in percent."
     predicted = "the best label" if evaluation.one_label else f"the labels {sets}"
     counted = f"The figures by label take {predicted} as predicted."
     if mismatch := evaluation.mismatch():
         say(mismatch)
     if output:
-        write_report(
-            output, analysis, [heading, *filter(None, [mismatch]), *remarks, counted], table
-        )
-        say(f"Wrote {', '.join(map(str, written))}.")
+        summary = [heading, *filter(None, [mismatch]), *remarks, counted]
+        tables = {"Figures": table} | ({"By level": levels.table()} if levels else {})
+        write_report(output, analysis, summary, tables)
+        say(f"Wrote {', '.join(map(str, report_files(output)))}.")
     if as_json:
-        counts = {"examples": examples, "bad_lines": inputs.bad_lines, "partial": partial}
-        more: dict[str, Any] = {
-            "unlabelled": inputs.unlabelled,
-            "model_labelled": inputs.model_labelled,
-            "threshold": threshold,
-        }
-        more |= {"calibration_error": analysis.calibration_error(), "baseline": baseline}
-        more |= {"select": select} if select else {}
+        more = {"calibration_error": analysis.calibration_error(), "baseline": baseline}
         more |= {} if precision is None else {"at_precision": analysis.at_precision(precision)}
-        show_json(figures | counts | more | (tables_of(analysis) if report else {}))
-        return
+        by_level = {"by_level": levels.by_level(), "back_off": levels.back_off()} if levels else {}
+        return figures | more | by_level | (tables_of(analysis) if report else {})
     show(heading)
     show_table(table)
+    if levels:
+        show()
+        show_table(levels.table())
     for remark in (*remarks, *[counted] * report):
         show(remark)
     if report:
         show_report(analysis, rows or 10)
+    return {}
 
 
 def _figure_rows(
@@ -166,7 +217,12 @@ class _Evaluation:
         most: int,
     ) -> None:
         self._model, self._k, self._threshold, self._select = model, max(ks), threshold, select
+        self._back_off_at = max(threshold, LOWEST_THRESHOLD)
         self.one_label = model.settings["one_label"]
+        self._is_answered = isinstance(model, OneFamily) and self.one_label
+        self.sets_title = f"chosen for {select}" if select else f"at {threshold:g}"
+        if self._is_answered:
+            self.sets_title = "as answered"
         listed = model.labels()
         # Asking the model about each label would have it search for near matches to unknown ones.
         self._counts = counts = {str(info.label): info.examples for info in listed}
@@ -182,9 +238,12 @@ class _Evaluation:
         self.ranking = RankingMetrics(ks=ks, weight=weight)
         self._baseline_ranking = RankingMetrics(ks=ks, weight=weight)
         self._sets, self._baseline_sets = SetMetrics(), SetMetrics()
+        self.levels = Levels(parents) if (parents := model.taxonomy()) else None
         self.analysis = Analysis({str(info.label): info.name for info in listed if info.name}, most)
 
     def update(self, batch: Batch, every_threshold: bool) -> None:
+        if isinstance(self._model, OneFamily):
+            batch = batch._replace(examples=[*map(self._model.narrowed, batch.examples)])
         kept = [at for at, example in enumerate(batch.examples) if not example.partial]
         if not (examples := [batch.examples[at] for at in kept]):
             return
@@ -196,10 +255,16 @@ class _Evaluation:
             self._model.rank([examples[at] for at in cut], k=None, threshold=least) if cut else []
         )
         lists = dict(enumerate(tops)) | dict(zip(cut, longer, strict=True))
-        if self._select:
+        if self._is_answered:
+            sets = self._model.rank(examples, alternatives=False)
+        elif self._select:
             sets = self._model.rank(examples, k=None, select=self._select)
         else:
             sets = [[one for one in row if one[1] >= self._threshold] for row in lists.values()]
+        if self.levels:
+            sure = self._model.rank(examples, k=None, threshold=self._back_off_at, back_off=True)
+            for example, top, labels in zip(examples, tops, sure, strict=True):
+                self.levels.update(example.labels, top, labels)
         for at, example, top, listed, chosen in zip(
             kept, examples, tops, lists.values(), sets, strict=True
         ):
@@ -237,7 +302,7 @@ class _Evaluation:
         )
 
     def remarks(self, precision: float | None) -> list[str]:
-        remarks = []
+        remarks = [self.levels.remark(self._back_off_at)] if self.levels else []
         if (gap := self.analysis.calibration_error()) is not None:
             remarks.append(f"Expected calibration error of the best label's score: {gap:.3f}.")
         if precision is None:

@@ -11,12 +11,13 @@ from typing import Annotated, Any
 import typer
 
 from oplt import Example, InputError
+from oplt.data.families import family_names
 from oplt.formats import FormatError, Options, Reader, review
 from oplt.formats.batches import Batch, holds_nothing
 from oplt.formats.suggestions import Tagger, tagging_options
 from oplt_command.files import STANDARD_INPUT, Inputs, check_output
 from oplt_command.flags import Language, ModelOrFile, with_reading_flags, with_served
-from oplt_command.rankers import Ranking, Served
+from oplt_command.rankers import Ranker, Ranking, Served
 from oplt_command.spreadsheets import SUFFIXES, write_table
 from oplt_command.terminal import count_of, say, show
 
@@ -49,10 +50,10 @@ def predict(
         float | None, typer.Option(min=0, max=1, help="The lowest score to give.")
     ] = None,
     include: Annotated[
-        list[str] | None, typer.Option(help="Rank only this label. May be repeated.")
+        list[str] | None, typer.Option(help="Rank only this and all beneath. May be repeated.")
     ] = None,
     exclude: Annotated[
-        list[str] | None, typer.Option(help="Never give this label. May be repeated.")
+        list[str] | None, typer.Option(help="Never give this or any beneath. May be repeated.")
     ] = None,
     known: Annotated[
         list[str] | None, typer.Option(help="A label that every input has. May be repeated.")
@@ -66,6 +67,13 @@ def predict(
             help="Give the set that is best by f1, jaccard or hamming; or rare labels first."
         ),
     ] = None,
+    back_off: Annotated[
+        bool,
+        typer.Option("--back-off", help="Give the most specific labels that reach --threshold."),
+    ] = False,
+    alternatives: Annotated[
+        bool, typer.Option("--alternatives", help="Rank every family, even where one may apply.")
+    ] = False,
     language: Language = None,
     served: Served,
     reading: Options,
@@ -73,8 +81,8 @@ def predict(
     """Rank labels for each input, as JSON Lines on standard output or as a table to correct.
 
     Each line has the input's line number, its id if it has one, and labels, each
-    with label, score and perhaps name and notation. Typed lines are answered at
-    once, and a pipe is read in batches. In a table, the suggestions are the best
+    with label, score and perhaps name, notation and paths. Typed lines are answered
+    at once, and a pipe is read in batches. In a table, the suggestions are the best
     set for F1, or the best label of a one-label model, unless flags say otherwise.
     """
     model_file, (first, *_) = served.split(model_file, [file])
@@ -90,12 +98,10 @@ def predict(
         _check_no_corrections(output)
     with served.open(model_file, language) as model:
         inputs.read_for(model.settings)
-        for label in (*(include or ()), *(exclude or ()), *(known or ())):
-            if not model.has(label):
-                say(f"The model has no label {label!r}. Give the flag once for each label.")
+        _note_unknown(model, [*(include or ()), *(exclude or ()), *(known or ())])
         options = tagging_options(
             model.settings, table=bool(output), k=k, threshold=threshold, select=select
-        )
+        ) | {"back_off": back_off, "alternatives": alternatives}
 
         def rankings(examples: list[Example]) -> list[Ranking]:
             had = [[*(known or ()), *(one.labels if complete else ())] for one in examples]
@@ -117,6 +123,14 @@ def predict(
         bar = not sys.stdout.isatty()
         batches = _typed_lines() if typed else inputs.batches("Predicting", bar=bar)
         tagger.write_lines(batches, sys.stdout.buffer)
+
+
+def _note_unknown(model: Ranker, labels: list[str]) -> None:
+    if unknown := [label for label in labels if not model.has(label)]:
+        marks = {f"{name}:" for name in family_names(model.settings)}
+        groups = marks.union(*model.taxonomy().values())
+        for label in (label for label in unknown if label not in groups):
+            say(f"The model has no label {label!r}. Give the flag once for each label.")
 
 
 def _typed_lines() -> Iterator[Batch]:

@@ -63,7 +63,7 @@ def show_report(analysis: Analysis, most: int) -> None:
 
 
 def write_report(
-    path: Path, analysis: Analysis, summary: list[str], figures: list[list[str]]
+    path: Path, analysis: Analysis, summary: list[str], figures: dict[str, list[list[str]]]
 ) -> None:
     tables = tables_of(analysis)
     if path.suffix.lower() == ".csv":
@@ -85,7 +85,8 @@ def write_report(
         numbers = [_is_number(*pair) for row in rows[:1] for pair in row.items()]
         table = _html_table([*rows[0]], cells, numbers) if rows else "<p>None.</p>"
         parts.append(f"<h2>{_TITLES[key]}</h2>{table}")
-    parts.append(f"<h2>Figures</h2>{_html_table(figures[0], figures[1:], [False, True, True])}")
+    for title, (names, *lines) in figures.items():
+        parts.append(f"<h2>{title}</h2>{_html_table(names, lines, [*map(bool, names)])}")
     path.write_text("\n".join(parts), "utf-8", "replace")
 
 

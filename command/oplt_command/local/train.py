@@ -16,12 +16,13 @@ from oplt.data.editions import compare
 from oplt.formats import Options, read_concepts
 from oplt.formats.batches import Batch
 from oplt.model.withdrawal import keeps_examples
-from oplt_command.editions import Teach, describe_edition, warn_if_unrelated
+from oplt.settings import FORESTS
+from oplt_command.editions import Teach, describe_edition, describe_taxonomy, warn_if_unrelated
 from oplt_command.files import Inputs, can_be_read_again, check_output, load_model, new_model
 from oplt_command.flags import AcceptLoss, AsJson, Language, with_reading_flags, with_setting_flags
 from oplt_command.local.data_check import DataCheck
 from oplt_command.local.spool import Spool
-from oplt_command.planner_flags import Taxonomy, Tree, TreeOptions, read_plan
+from oplt_command.planner_flags import Taxonomy, Tree, TreeOptions, read_plan, read_taxonomy
 from oplt_command.terminal import count_of, progress_once_begun, say, show, show_json
 
 
@@ -63,11 +64,13 @@ def train(
     --json has the keys examples, bad_lines, unlabelled, model_labelled, labels,
     seconds and memory_bytes.
     """
-    if not (files := files or []) and vocabulary is None:
+    if not (files := files or []) and vocabulary is None and not (taxonomy and resume):
         raise InputError("FILE", "is missing; give examples, a --vocabulary or both")
     inputs = Inputs(files, reading, by_id=True)
     check_output(output, [*files, vocabulary, taxonomy])
-    plan = read_plan(tree, tree_option or [], taxonomy)
+    links = read_taxonomy(taxonomy)
+    has_new_tree = not (resume or settings.get("families") or settings.get("algorithm") in FORESTS)
+    plan = read_plan(tree, tree_option or [], links, may_plan=has_new_tree)
     if plan and resume:
         raise InputError("--resume", "keeps the model's tree; leave it out to plan a new one")
     if (epochs > 1 or plan) and not all(map(can_be_read_again, files)):
@@ -90,6 +93,8 @@ def train(
         raise InputError("--vocabulary", "alone teaches nothing here; give examples, or --teach")
     if concepts and resume:
         describe_edition(model.load_vocabulary(concepts, dry_run=True))
+    if links:
+        model.load_taxonomy(links)
     with _first_pass(model, epochs=epochs, plan=bool(plan), resume=resume):
         if plan and isinstance(model, oplt.OPLT):
             # A closed vocabulary decides which examples count, and a taught name needs a leaf.
@@ -106,6 +111,8 @@ def train(
                 check.refused += 1
         if files:
             check.report(model)
+    if links:
+        say(describe_taxonomy(model.load_taxonomy(links)))
     if concepts and not resume:
         used = [str(info.label) for info in model.list_labels(limit=1000)[1] if info.examples]
         warn_if_unrelated(compare({}, concepts, used, {}))

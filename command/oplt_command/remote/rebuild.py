@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from oplt import InputError, OpltError
+from oplt_command.editions import describe_taxonomy
 from oplt_command.flags import DEFAULT_URL, AsJson, with_client, with_setting_flags
-from oplt_command.planner_flags import Taxonomy, Tree, TreeOptions, read_plan
+from oplt_command.planner_flags import Taxonomy, Tree, TreeOptions, read_plan, read_taxonomy
 from oplt_command.terminal import count_of, progress, say, show, show_json
 
 if TYPE_CHECKING:
@@ -78,9 +79,11 @@ def rebuild(
     A rebuild that is clearly worse than the present model waits for --accept or --cancel.
 
     An undo, which has --without-... or --reinstate, keeps the planned tree and the
-    epochs unless --tree or --epochs is given.
+    epochs unless --tree or --epochs is given. A --taxonomy is loaded at once, and stays.
     """
-    plan = read_plan(tree, tree_option or [], taxonomy)
+    links = read_taxonomy(taxonomy)
+    has_families = bool(links and (client.info()["settings"] | settings).get("families"))
+    plan = read_plan(tree, tree_option or [], links, may_plan=not has_families)
     named = {"source": without_source, "ids": without_id, "from": without_from, "to": without_to}
     without = {name: value for name, value in named.items() if value is not None}
     switches = {
@@ -96,7 +99,7 @@ def rebuild(
     if compare and dry_run:
         raise InputError("--compare", "cannot go with --dry-run, which trains nothing")
     if cancel or accept:
-        if any((plan, epochs, without, switches, dry_run, settings)):
+        if any((plan, links, epochs, without, switches, dry_run, settings)):
             flag = "--cancel" if cancel else "--accept"
             raise InputError(flag, "takes no option for starting a rebuild")
         status = client.cancel_rebuild() if cancel else client.accept_rebuild()
@@ -117,6 +120,8 @@ def rebuild(
             return
         if without or accept_loss:
             say(_forecast(client.preview_rebuild(**order)))
+        if links and not compare:
+            say(describe_taxonomy(client.load_taxonomy(links)))
         status = client.rebuild(**order)
     if wait and not cancel:
         status = _follow(client, status)

@@ -77,6 +77,8 @@ class Query:
     """As for `rank_one`: every input of the batch has these. See `rank_each`."""
     served: ServedScores | None = None
     """It counts the best scores, unless the query leaves labels out."""
+    back_off: bool = False
+    alternatives: bool = False
 
     def __post_init__(self) -> None:
         for name, value in ("k", self.k), ("threads", self.threads):
@@ -85,6 +87,10 @@ class Query:
         least = self.threshold
         if least is not None and not (_is(least, float, numbers.Real) and 0 <= least <= 1):
             raise InputError("threshold", "must be a number from 0 to 1")
+        if self.back_off and not least:
+            raise InputError("back_off", "needs a threshold above 0, which a label must reach")
+        if self.back_off and self.select:
+            raise InputError("back_off", "chooses by its threshold; leave out select")
         if self.include is not None:
             self.include = [check_name("include", y) for y in as_labels("include", self.include)]
         if self.exclude is not None:

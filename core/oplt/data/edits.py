@@ -44,6 +44,18 @@ class Vocabulary:
 
 
 @dataclass(frozen=True)
+class Taxonomy:
+    """It replaces the model's, and is checked already."""
+
+    parents: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    names: Mapping[str, str] = field(default_factory=dict)
+    """Display names, for labels that no vocabulary names."""
+
+    def labels(self) -> set[str]:
+        return {*self.parents}.union(*self.parents.values())
+
+
+@dataclass(frozen=True)
 class Configure:
     settings: Mapping[str, Any]
 
@@ -60,7 +72,7 @@ class RefitStep:
     """One short step of a refit, if one is due."""
 
 
-LabelEdit = Rename | Merge | Retire | Restore | Vocabulary
+LabelEdit = Rename | Merge | Retire | Restore | Vocabulary | Taxonomy
 Edit = LabelEdit | Configure | Served | RefitStep
 
 

@@ -4,7 +4,10 @@ from threading import Lock
 from typing import Any
 
 SHAPE = 2, 32
-"""A row for each input's best label, and one for its five best; a column for each bin of scores."""
+"""A row for each input's best label, and one for its five best; a column for each bin of scores.
+
+A model with families has these rows for each family in turn.
+"""
 
 
 class ServedScores:
@@ -16,7 +19,9 @@ class ServedScores:
 
     def add(self, counts: Any) -> None:
         with self._lock:
-            self._counts = counts if self._counts is None else self._counts + counts
+            # Counts of another shape are those of an earlier model, with other families.
+            is_first = self._counts is None or self._counts.shape != counts.shape
+            self._counts = counts if is_first else self._counts + counts
 
     def take(self) -> list[list[int]] | None:
         """The counts since the last call, for the edit `Served`; None if there are none."""

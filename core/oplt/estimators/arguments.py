@@ -40,7 +40,7 @@ def check_many(X: Any, Y: Any, weights: Any, model: Model) -> Batch:
     try:
         # A set would let 1.0 and True hide behind 1.
         model.labels.unseen(set(flat) if set(map(type, flat)) <= {str, int} else flat, settings)
-        for y in label_sets if settings.one_label else ():
+        for y in label_sets if settings.one_label or settings.families else ():
             model.labels.check_one(y, settings)
     except InputError:
         for index, y in enumerate(given):

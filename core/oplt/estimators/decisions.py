@@ -3,6 +3,7 @@
 from typing import Any
 
 from oplt.data.results import Ranking
+from oplt.settings import Settings
 
 RIVER_LABELS = 100
 """How many labels River's methods speak of for one input, at most."""
@@ -30,8 +31,10 @@ class Decisions(dict[Any, bool]):
         return not self == other
 
 
-def decide(ranking: Ranking, one_label: bool) -> Decisions:
-    if one_label:
+def decide(ranking: Ranking, settings: Settings) -> Decisions:
+    if families := settings.label_families:  # The ranking has only the answer of an exclusive one.
+        return Decisions((y, families.of(y).is_exclusive or score > 0.5) for y, score in ranking)
+    if settings.one_label:
         return Decisions((label, place == 0) for place, (label, _) in enumerate(ranking))
     return Decisions((label, score > 0.5) for label, score in ranking)
 

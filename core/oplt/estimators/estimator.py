@@ -19,6 +19,7 @@ from oplt.estimators import arguments
 from oplt.estimators.decisions import RIVER_LABELS, as_frame, decide
 from oplt.features.encoder import embed, embed_concepts, pinned
 from oplt.features.inputs import Input, check_batch, check_input
+from oplt.formats.taxonomy import taxonomy_from
 from oplt.formats.vocabulary import concepts_from
 from oplt.labels.editing import check_names
 from oplt.model import Model, factory, rank_each
@@ -226,12 +227,18 @@ class Estimator:
         exclude: Iterable[Label] | None = None,
         select: str | None = None,
         known: Iterable[Label] | None = None,
+        back_off: bool = False,
+        alternatives: bool = False,
     ) -> Ranking:
         """Labels with their scores, best first; none if nothing in the input was ever seen.
 
         A set from `select` has at most eight labels, and `k` and `threshold` cut it after it is
         chosen. With "rare", the scores are the usual ones, so they need not fall down the list.
-        `include`, `exclude` and `known` take labels, and not their names in a vocabulary.
+        `include`, `exclude` and `known` take labels, and not their names in a vocabulary. In
+        `include` and `exclude`, a broader label stands for all beneath it too.
+
+        With `families`, it gives one family after another, and the options hold for each. A family
+        that allows one label gets only its answer. In a filter, `"tags:"` stands for a family.
 
         Args:
             x: The input.
@@ -242,11 +249,14 @@ class Estimator:
             select: One of the model's `costs`, for the set that it expects to cost least; or
                 "rare", to order labels by score over propensity.
             known: Labels that the input already has. It gets the best of the others.
+            back_off: Give the most specific labels that reach `threshold`, broader ones included.
+            alternatives: Rank the labels of every family, even where only one may apply.
 
         >>> [label for label, score in model.rank_one("sponge", k=1, exclude=["icing"])]
         ['cake']
         """
-        query = Query(k, threshold, include, exclude, select, known=known)
+        query = Query(k, threshold, include, exclude, select, known=known, back_off=back_off)
+        query.alternatives = alternatives
         return self._model.rank(self._embedded([check_input(x)]), query)[0]
 
     def rank_many(
@@ -260,19 +270,22 @@ class Estimator:
         select: str | None = None,
         threads: int | None = None,
         known: Iterable[Iterable[Label]] | None = None,
+        back_off: bool = False,
+        alternatives: bool = False,
     ) -> list[Ranking]:
         """`rank_one` for many inputs.
 
         Args:
             X: A list of inputs, a data frame or a matrix.
-            k, threshold, include, exclude, select: As for `rank_one`.
+            k, threshold, include, exclude, select, back_off, alternatives: As for `rank_one`.
             threads: How many to use. By default they follow the cores.
             known: For each input, the labels that it already has, in any form that `Y` takes.
 
         >>> [len(ranking) for ranking in model.rank_many(["rye", "never seen"], k=2)]
         [2, 0]
         """
-        query = Query(k, threshold, include, exclude, select, threads)
+        query = Query(k, threshold, include, exclude, select, threads, back_off=back_off)
+        query.alternatives = alternatives
         batch = self._embedded(check_batch(X))
         if known is None:
             return self._model.rank(batch, query)
@@ -288,7 +301,7 @@ class Estimator:
         >>> list(model.predict_proba_one("rye")["bread"])
         [False, True]
         """
-        ranking = self.rank_one(x, RIVER_LABELS)
+        ranking = self.rank_one(x, RIVER_LABELS, alternatives=True)
         return {label: {False: 1 - score, True: score} for label, score in ranking}
 
     def predict_one(self, x: Input, **kwargs: Any) -> dict[Any, bool]:
@@ -301,7 +314,7 @@ class Estimator:
         >>> model.predict_one("Rye starter")["bread"]
         True
         """
-        return decide(self.rank_one(x, RIVER_LABELS), self.settings.one_label)
+        return decide(self.rank_one(x, RIVER_LABELS), self.settings)
 
     def predict_proba_many(self, X: Any) -> Any:
         """A pandas frame of scores, with a column for each label among any input's hundred best.
@@ -315,7 +328,7 @@ class Estimator:
         >>> model.predict_proba_many(["rye", "sponge"]).idxmax(axis=1).tolist()
         ['bread', 'cake']
         """
-        return as_frame(X, [dict(ranking) for ranking in self.rank_many(X, RIVER_LABELS)])
+        return as_frame(X, [*map(dict, self.rank_many(X, RIVER_LABELS, alternatives=True))])
 
     def predict_many(self, X: Any) -> Any:
         """A pandas frame of what `predict_one` gives for each input.
@@ -330,7 +343,7 @@ class Estimator:
         [True, False]
         """
         rankings = self.rank_many(X, RIVER_LABELS)
-        return as_frame(X, [decide(one, self.settings.one_label) for one in rankings]).astype(bool)
+        return as_frame(X, [decide(one, self.settings) for one in rankings]).astype(bool)
 
     def explain_one(self, x: Input, labels: Iterable[Label]) -> list[Explanation]:
         """For each label, the words and features that raised it, and its path.
@@ -452,6 +465,47 @@ class Estimator:
         """
         return self._model.labels.concept(str(label))
 
+    def load_taxonomy(self, taxonomy: File | Mapping[Any, Any] | edits.Taxonomy) -> dict[str, int]:
+        """Say which labels lie beneath which, in the place of any earlier taxonomy.
+
+        Nothing is learned anew. For a label that it lists, it overrules a vocabulary's `broader`.
+
+        Args:
+            taxonomy: A file that `oplt.formats.read_taxonomy` reads; or by label its parent, a
+                list of them, or None. An empty one removes the taxonomy.
+
+        Returns:
+            How many `labels` it has, and `broader` ones; and how many it `matched` of the model's
+            `compared` labels.
+
+        >>> model.load_taxonomy({"cake": "sweets", "icing": "sweets"})
+        {'labels': 3, 'broader': 1, 'matched': 2, 'compared': 3}
+        >>> sorted(label for label, score in model.rank_one("rye sponge", include=["sweets"]))
+        ['cake', 'icing']
+        """
+        self._model.edit(taxonomy_from(taxonomy))
+        return self._model.labels.broader.counts()
+
+    @property
+    def taxonomy(self) -> dict[str, list[str]]:
+        """The parents of each label that has any, by the taxonomy or else the vocabulary."""
+        return self._model.labels.broader.links()
+
+    def describe_label(self, label: Label, language: str | None = None) -> dict[str, Any]:
+        """What the service says beside a label: any `name`, `notation`, `paths` and `family`.
+
+        A path runs from the top of the taxonomy down to a parent. At most eight are given.
+
+        Args:
+            label: As a ranking gives it.
+            language: That of the names, where the vocabulary has it.
+
+        >>> _ = model.load_taxonomy({"icing": "cake", "cake": "sweets"})
+        >>> model.describe_label("icing")
+        {'paths': [[{'label': 'sweets'}, {'label': 'cake'}]]}
+        """
+        return self._model.labels.describe(label, language)
+
     def label_info(self, label: Label) -> LabelInfo:
         """What the model knows of a label. Raises `UnknownLabelError` if it has none of this name.
 
@@ -543,8 +597,7 @@ class Estimator:
         changes = pinned(changes, self.settings)
         if not accept_loss:
             check_no_loss(self._model, changes)
-        self._model.edit(edits.Configure(changes))
-        self._wrap(self._model)
+        self._wrap(factory.configured(self._model, changes))
 
     def save(self, file: File) -> None:
         """Write the exact state.

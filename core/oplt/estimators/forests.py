@@ -78,7 +78,7 @@ class ForestEstimator(Estimator):
         threads: int | None = None,
         progress: Progress | None = None,
     ) -> Self:
-        """Grow new trees from these examples, and forget all else but the vocabulary.
+        """Grow new trees from these examples, and forget all but the vocabulary and the taxonomy.
 
         The same examples and seed give the same model, on any number of threads. If this fails
         or is interrupted, the model stays as it was.
@@ -124,6 +124,7 @@ class ForestEstimator(Estimator):
         try:
             concepts = {label: old.labels.concept(label) for label in old.labels.listed()}
             new.edit(edits.Vocabulary.of(concepts, teach=False))
+            new.edit(old.labels.taxonomy)
             with new.first_training(threads, progress):
                 yield
         except BaseException:

@@ -26,6 +26,8 @@ class OPLT(Estimator, base.MultiLabelClassifier):
         learner, regularization, learning_rate: The node learner, and its rates.
         storage: "compact" for 16-bit weights, or "exact" for 32-bit ones.
         one_label: Whether each example has one label or none, so that scores sum to at most 1.
+        families: A rule for each family of labels, as in `{"queue": "exactly_one"}`: that, or
+            "at_most_one" or "any". The label "queue:billing" is of the family "queue".
         trees: How many differently grown trees to average.
         max_memory, max_labels: The ceilings: in bytes or as a size such as "500MB", and in labels.
         seed: That of every random choice.
@@ -38,6 +40,7 @@ class OPLT(Estimator, base.MultiLabelClassifier):
         table_layout: The flags by which the command and the service read its tables.
         teach_names: Whether `load_vocabulary` teaches new labels their names.
         names_as_labels: What a label's name in feedback means: "resolve", "refuse" or "new".
+        broader_labels: What a label with others beneath it is: "branch", "own" or "auto".
         encoder, encoder_checksum: A sentence encoder's name or folder, and its files' checksum.
         encoder_revision, encoder_pooling, encoder_prompt, encoder_languages: Its commit, and how it
             is used. Unset, they are read from its files.
@@ -63,6 +66,7 @@ class OPLT(Estimator, base.MultiLabelClassifier):
         learner: str = Settings.learner,
         storage: str = Settings.storage,
         one_label: bool = Settings.one_label,
+        families: str | Mapping[str, str] = Settings.families,
         trees: int = Settings.trees,
         max_memory: int | str = Settings.max_memory,
         max_labels: int = Settings.max_labels,
@@ -78,6 +82,7 @@ class OPLT(Estimator, base.MultiLabelClassifier):
         table_layout: str = Settings.table_layout,
         teach_names: bool = Settings.teach_names,
         names_as_labels: str = Settings.names_as_labels,
+        broader_labels: str = Settings.broader_labels,
         encoder: str | None = Settings.encoder,
         encoder_revision: str | None = Settings.encoder_revision,
         encoder_pooling: str | None = Settings.encoder_pooling,

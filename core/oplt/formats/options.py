@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from oplt.data.families import family_names
 from oplt.data.layout import (
     INPUTS,
     LONGEST,
@@ -132,7 +133,8 @@ class Options:
         >>> Options().for_model({"table_layout": "--sheet May"}).layout
         '--sheet May'
         """
-        return replace(self, layout=settings.get("table_layout", ""))
+        layout = settings.get("table_layout", "")
+        return replace(self, layout=layout, families=family_names(settings))
 
     def setting(self, option: str) -> str | None:
         """The value of an option that has one, as it is given or else remembered.

@@ -9,6 +9,8 @@ name, as in `--id-column ''`, says that no column has that role.
 - Several labels (`--label-column`): `labels`, `subject_uris`, `uris`, `tags`, `subjects`,
   `categories`, `classes`, `topics` or `keywords`.
 - One label (`--label-column`): `label`, `tag`, `category`, `class`, `topic`, `target` or `intent`.
+- A model's family (`--families`): the column of its name. In the column `queue`, `billing` is the
+  label `queue:billing`. `[]` says that none of the family applies, and a blank says nothing of it.
 - The id (`--id-column`): `id` or `document_id`.
 - The weight (`--weight-column`) has no usual name, as a column `weight` is more often a thing's. It
   is from 0.001 to 100, and a blank is 1.

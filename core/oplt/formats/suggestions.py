@@ -39,7 +39,7 @@ def tagging_options(
         return options
     if select or not table:
         return options | {"k": 5}
-    if settings["one_label"]:
+    if settings["one_label"] and not settings.get("families"):
         return options | {"k": 1}
     return options | ({"select": "f1"} if "f1" in settings["costs"] else {"threshold": 0.5})
 
@@ -49,8 +49,8 @@ class Tagger:
     """What the command and the service write for a file, wherever the model is."""
 
     rank: Callable[[list[Example]], Sequence[Ranking]]
-    names: Callable[[str], Mapping[str, str]]
-    """The `name` and the `notation` of a ranked label, where a vocabulary gives them."""
+    names: Callable[[str], Mapping[str, Any]]
+    """What `OPLT.describe_label` says of a ranked label."""
 
     def write_lines(self, batches: Iterable[Batch], file: IO[bytes]) -> int:
         """JSON Lines, flushed after each batch. Returns how many."""

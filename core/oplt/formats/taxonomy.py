@@ -1,10 +1,18 @@
-"""Taxonomies: a table of labels and their parents, or a vocabulary's broader links."""
+"""Taxonomies: a table of labels and their parents, or a vocabulary's broader links.
 
+A table is CSV or TSV with the columns `label` and `parent`, and perhaps `name`. A label has a row
+for each of its parents, and a parent needs no row of its own. A vocabulary is any file with
+`broader` links that `oplt vocabulary` reads; a cycle in one is cut, and in a table it is an error.
+"""
+
+import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from itertools import product
+from graphlib import CycleError, TopologicalSorter
+from itertools import chain, product
 
 from oplt.data.concept import Concept
+from oplt.data.edits import Taxonomy
 from oplt.data.example import check_name, entry_field
 from oplt.errors import InputError
 from oplt.formats import skos
@@ -21,14 +29,14 @@ from oplt.formats.tables import (
 from oplt.formats.vocabulary import read_source
 
 Parents = dict[str, str | None]
+_Links = dict[str, list[str]]
+_Note = Callable[[str], None]
 
 
 def read_taxonomy(
-    file: File, *, encoding: str | None = None, on_note: Callable[[str], None] = warnings.warn
+    file: File, *, encoding: str | None = None, on_note: _Note = warnings.warn
 ) -> Parents:
-    """Read CSV or TSV with the columns `label` and `parent`. A parent needs no row of its own.
-
-    Or read the `broader` links of a vocabulary. Of several, a label keeps the first.
+    """Read a taxonomy as a tree, in which a label with several parents keeps the first.
 
     Args:
         file: A path, or a binary stream.
@@ -39,14 +47,38 @@ def read_taxonomy(
         Each label's parent, or None at the top, as `OPLT.plan` takes them.
 
     Raises:
-        FormatError: The file cannot be read, or gives a label two parents or a cycle.
+        FormatError: The file cannot be read, or has a cycle.
 
     >>> import io
     >>> read_taxonomy(io.BytesIO(b"label,parent\\nrye,bread\\nbread,food\\n"))
     {'rye': 'bread', 'bread': 'food', 'food': None}
     """
-    parents: Parents = {}
+    return as_tree(read_links(file, encoding, on_note))
+
+
+def check_taxonomy(given: object) -> Parents:
+    """A caller's mapping, in the form that `read_taxonomy` gives."""
+    return as_tree(check_links(given))
+
+
+def as_tree(taxonomy: Taxonomy) -> Parents:
+    parents = {label: next(iter(own), None) for label, own in taxonomy.parents.items()}
+    return parents | dict.fromkeys(one for one in parents.values() if one and one not in parents)
+
+
+def taxonomy_from(given: object) -> Taxonomy:
+    """What `load_taxonomy` is given, checked."""
+    if isinstance(given, Taxonomy):
+        return given
+    is_file = isinstance(given, str | os.PathLike) or hasattr(given, "read")
+    return read_links(given) if is_file else check_links(given)  # type: ignore[arg-type]
+
+
+def read_links(file: File, encoding: str | None = None, on_note: _Note = warnings.warn) -> Taxonomy:
+    """All of a file's links, and its names."""
+    links: _Links = {}
     lines: dict[str, int] = {}
+    names: dict[str, str] = {}
     with open_source(file, encoding, on_note) as source:
         if skos.recognises(source.head) or _has_broader(source.head):
             # The choice of display names is of no interest here.
@@ -54,37 +86,40 @@ def read_taxonomy(
             concepts = read_source(source, None)
             if not any(concept.broader for concept in concepts.values()):
                 raise source.error(None, "has no broader links, so it is no taxonomy")
-            return _first_parents(concepts)
-        for line, label, parent in _entries(source):
-            check_entry(source, line, label, parent)
-            first = lines.setdefault(label, line)
-            if parents.setdefault(label, parent or None) != (parent or None):
-                cause = f"gives {quoted(label)} a second parent; keep this line or line {first}"
-                raise source.error(line, cause)
-        if not parents:
+            return _of_concepts(concepts)
+        for line, label, parent, name in _entries(source):
+            check_entry(source, line, label, parent + name)
+            lines.setdefault(label, line)
+            if parent not in (own := links.setdefault(label, [])) and parent:
+                own.append(parent)
+            if name:
+                names.setdefault(label, name)
+        if not links:
             raise source.error(None, "holds no labels")
-        if (label_in_cycle := next(_in_cycles(parents), None)) is not None:
-            cause = f"{quoted(label_in_cycle)} is its own ancestor; break the cycle"
-            raise source.error(lines[label_in_cycle], cause)
-        _note_unlisted(source, parents, lines)
-    return _with_tops(parents)
+        if cycle := _find_cycle(links):
+            first = min(cycle, key=lines.__getitem__)
+            raise source.error(
+                lines[first], f"{quoted(first)} is its own ancestor; break the cycle"
+            )
+        _note_unlisted(source, links, lines)
+    return Taxonomy(links, names)
 
 
-def check_taxonomy(given: object) -> Parents:
-    """A caller's mapping from label to parent, in the form that `read_taxonomy` gives."""
+def check_links(given: object, field: str = "taxonomy") -> Taxonomy:
+    """A caller's mapping from label to its parent, its parents or None; or to its `Concept`."""
     if not isinstance(given, Mapping):
-        raise InputError("taxonomy", "must map each label to its parent, or to None")
+        raise InputError(field, "must map each label to its parent, a list of them, or None")
     if given and all(isinstance(one, Concept) for one in given.values()):
-        return _first_parents(given)
-    parents: Parents = {}
-    for label, parent in given.items():
-        field = entry_field("taxonomy", label)
-        above = None if parent is None else check_name(field, parent)
-        if parents.setdefault(check_name(field, label), above) != above:
-            raise InputError(field, "has a second parent; keep one")
-    if (label := next(_in_cycles(parents), None)) is not None:
-        raise InputError(entry_field("taxonomy", label), "is its own ancestor; break the cycle")
-    return _with_tops(parents)
+        return _of_concepts(given)
+    links: _Links = {}
+    for label, own in given.items():
+        entry = entry_field(field, label)
+        listed = own if isinstance(own, list | tuple) else [own] * (own is not None)
+        name, parents = check_name(entry, label), [check_name(entry, one) for one in listed]
+        links[name] = [*dict.fromkeys([*links.get(name, ()), *parents])]
+    if cycle := _find_cycle(links):
+        raise InputError(entry_field(field, cycle[0]), "is its own ancestor; break the cycle")
+    return Taxonomy(links)
 
 
 def _has_broader(head: list[str]) -> bool:
@@ -95,49 +130,43 @@ def _has_broader(head: list[str]) -> bool:
     return False
 
 
-def _first_parents(concepts: Mapping[str, Concept]) -> Parents:
+def _of_concepts(concepts: Mapping[str, Concept]) -> Taxonomy:
     """Published vocabularies have a few cycles, which their users cannot correct. Each is cut."""
     live = {label: one for label, one in concepts.items() if not one.deprecated}
-    parents = {label: next(iter(one.broader), None) for label, one in live.items()}
-    for label in list(_in_cycles(parents)):
-        parents[label] = None
-    return _with_tops(parents)
+    links = {label: [*dict.fromkeys(one.broader)] for label, one in live.items()}
+    while cycle := _find_cycle(links):
+        links[cycle[0]].remove(cycle[1])
+    return Taxonomy(links, {label: one.name for label, one in live.items() if one.name})
 
 
-def _with_tops(parents: Parents) -> Parents:
-    tops = (parent for parent in parents.values() if parent is not None and parent not in parents)
-    return parents | dict.fromkeys(tops)
+def _find_cycle(links: _Links) -> list[str]:
+    """Labels of which each is a child of the next, and the last is the first. Empty if none are."""
+    try:
+        TopologicalSorter(links).prepare()
+    except CycleError as error:
+        return [*reversed(error.args[1])]
+    return []
 
 
-def _in_cycles(parents: Parents) -> Iterator[str]:
-    """A label of each cycle. Each label is walked through once."""
-    walks: dict[str, int] = {}
-    for walk, start in enumerate(parents):
-        label: str | None = start
-        while label is not None and label not in walks:
-            walks[label], label = walk, parents.get(label)
-        if label is not None and walks[label] == walk:
-            yield label
-
-
-def _entries(source: Source) -> Iterator[tuple[int, str, str]]:
+def _entries(source: Source) -> Iterator[tuple[int, str, str, str]]:
     table = find_table(source, lambda keys: {"label", "parent"} <= keys)
     if table is None:
         raise source.error(None, "is not a taxonomy: CSV or TSV with the columns label and parent")
-    label, parent = table.keys.index("label"), table.keys.index("parent")
     delimiter = table.delimiter
     # Editors strip the tab that ends the line of a label with no parent.
-    padding = delimiter * (len(table.keys) - 1) if label == 0 else ""
+    padding = delimiter * (len(table.keys) - 1) if table.keys[0] == "label" else ""
     padded = ((at, line if delimiter in line else line + padding) for at, line in table.lines)
     for number, cells in table._replace(lines=padded).rows():
-        yield number, without_brackets(cells[label]), without_brackets(cells[parent])
+        row = dict(zip(table.keys, cells, strict=False))
+        label, parent = without_brackets(row["label"]), without_brackets(row["parent"])
+        yield number, label, parent, row.get("name", "")
 
 
-def _note_unlisted(source: Source, parents: Parents, lines: dict[str, int]) -> None:
+def _note_unlisted(source: Source, links: _Links, lines: dict[str, int]) -> None:
     """Where the tops have rows of their own, a parent without one is likely misspelt."""
-    if None in parents.values():
-        for label, parent in parents.items():
-            if parent is not None and parent not in parents:
+    if not all(links.values()):
+        for label, parent in chain.from_iterable(product([y], links[y]) for y in links):
+            if parent not in links:
                 remark = f"the parent {quoted(parent)} has no row, so it is put at the top"
                 source.note(f"line {lines[label]}: {remark}, as any other such parent is")
                 return

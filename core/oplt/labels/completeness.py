@@ -29,6 +29,11 @@ class Completeness(Stage):
         bounds = np.append(0, np.cumsum(sizes, dtype=np.int64))
         self.estimate(Answers.of(bounds[:0], bounds, np.zeros(len(sizes), np.bool_)))
 
+    def shares(self) -> tuple[float, float]:
+        """Of recent examples: `P(size = 0)`, and `P(size = 1 | size >= 1)`."""
+        none, one = (self._counts[_ENDED, :2] / (self._counts[_REACHED, :2] + 1e-9)).tolist()
+        return none, 1.0 if self._one_label else one
+
     def arrays(self) -> dict[str, Array]:
         return {"counts": self._counts}
 

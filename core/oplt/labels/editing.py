@@ -1,12 +1,13 @@
 """The rules for editing labels. Each edit checks all that it needs before it changes anything."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from oplt.data.concept import Concept
-from oplt.data.edits import LabelEdit, Merge, Rename, Restore, Retire, Vocabulary
+from oplt.data.edits import LabelEdit, Merge, Rename, Restore, Retire, Taxonomy, Vocabulary
 from oplt.data.example import as_labels, check_name, check_string, entry_field
+from oplt.data.families import Family
 from oplt.data.results import Label
 from oplt.errors import ConflictError, InputError
 from oplt.labels.concepts import pack_details
@@ -32,6 +33,7 @@ def check_names(labels: Labels, edit: LabelEdit) -> None:
     match edit:
         case Rename(label, to):
             _check_present(labels, "label", label, check_name("to", to))
+            _check_prefix(labels, "to", [label], to)
         case Retire(label) | Restore(label):
             _check_present(labels, "label", label)
         case Merge(given, into):
@@ -39,10 +41,26 @@ def check_names(labels: Labels, edit: LabelEdit) -> None:
             _check_present(labels, "into", into)
             for index, part in enumerate(parts):
                 _check_present(labels, f"labels[{index}]", part, target)
+            _check_prefix(labels, "into", [*parts], into)
             is_retired = target in labels.numbers and target in labels.retired
             if is_retired and not all(map(labels.is_retired, labels.known(parts))):
                 rule = f"{target!r} is retired, so none would be predicted; restore it first"
                 raise ConflictError("into", rule)
+
+
+def _check_prefix(labels: Labels, field: str, edited: list[Label], name: Label) -> None:
+    if families := labels.families:
+        if families.is_mark(name):
+            raise InputError(field, "is a family's prefix, and no label")
+        check_one_family(field, [*map(labels.broader.present, edited), name], families.of)
+
+
+def check_one_family(
+    field: str, labels: Sequence[Label], family_of: Callable[[Label], Family]
+) -> None:
+    for label in (label for label in labels if family_of(label) != family_of(labels[0])):
+        rule = f"{label!r} is of another family than {labels[0]!r}, and a label cannot change it"
+        raise ConflictError(field, rule)
 
 
 def _check_present(labels: Labels, field: str, label: Label, target: str | None = None) -> None:
@@ -72,6 +90,9 @@ def apply_edit(
         case Retire(label) | Restore(label):
             number = labels.number(label)
             labels.set_retired(str(labels.names[number]), isinstance(edit, Retire))
+        case Taxonomy():
+            labels.set_taxonomy(edit, settings)
+            return Edited([], {})
         case Vocabulary():
             edited = _import(labels, edit, settings, has_learned)
             labels.unused.difference_update(edited.changed)

@@ -16,10 +16,13 @@ from oplt.compiled.records import NONE, Answers, bounds_from, lengthened
 from oplt.data.batch import Batch
 from oplt.data.concept import Concept
 from oplt.data.editions import Edition, compare
+from oplt.data.edits import Taxonomy
 from oplt.data.example import Example, check_name, entry_field
+from oplt.data.families import Families
 from oplt.data.results import Label, LabelInfo, Learned
 from oplt.errors import ConflictError, InputError, UnknownLabelError
 from oplt.labels import counting
+from oplt.labels.broader import Broader
 from oplt.labels.concepts import Concepts
 from oplt.labels.search import search as find_matches
 from oplt.labels.spelling import Speller
@@ -38,6 +41,12 @@ def name_bytes(name: Label) -> int:
 
 def _details_bytes(details: str) -> int:
     return _DETAILS_BYTES + len(details.encode()) if details else 0
+
+
+def taxonomy_bytes(taxonomy: Taxonomy) -> int:
+    """Each link is also held by present names, and downward."""
+    links = chain(taxonomy.parents, *taxonomy.parents.values())
+    return 2 * sum(map(name_bytes, links)) + sum(map(name_bytes, taxonomy.names.values()))
 
 
 class Resolved(NamedTuple):
@@ -71,11 +80,14 @@ class Labels:
         """The labels that a person has edited. Like a vocabulary's, they are never unused."""
         self.concepts = Concepts()
         self.vocabulary = self.concepts.names
+        self.taxonomy = Taxonomy()
+        self.families: Families | None = None
+        """Set on the registry of a model that has them."""
         self.retired: set[str] = set()
         self.withdrawn: set[str] = set()
         """The retired labels that a vocabulary retired, and so may restore."""
         self.other_bytes = 0
-        """What former names and the vocabulary take."""
+        """What former names, the vocabulary and the taxonomy take."""
         self._bytes = array("q", [0])
         self._edits = 0
         self._speller: Speller | None = None
@@ -83,6 +95,7 @@ class Labels:
         """The edits and the labels that the speller knows of."""
         self._spelling = Lock()
         self._listed: tuple[int, list[str]] = -1, []
+        self._broader: tuple[int, Broader] | None = None
 
     def __len__(self) -> int:
         """Unused labels count, as they keep their leaves."""
@@ -93,6 +106,25 @@ class Labels:
     @property
     def n_in_use(self) -> int:
         return len(self) - len(self.unused)
+
+    @property
+    def may_have_links(self) -> bool:
+        """A test that costs nothing. `broader.exists` is exact."""
+        return bool(self.taxonomy.parents or self.concepts.details)
+
+    @property
+    def broader(self) -> Broader:
+        edits, kept = self._edits, self._broader
+        if kept is None or kept[0] != edits:
+            kept = self._broader = edits, Broader(self)
+        return kept[1]
+
+    def describe(self, label: Label, language: str | None = None) -> dict[str, Any]:
+        """As `OPLT.describe_label`."""
+        shown = self.broader.describe(str(label), language)
+        if self.families and (family := self.families.of(label).name):
+            shown["family"] = family
+        return shown
 
     def bytes(self, leaves: int | None = None) -> int:
         """The memory that was taken when there were this many leaves."""
@@ -285,6 +317,13 @@ class Labels:
         self.concepts.put(label, name, details)
         self._edits += 1
 
+    def set_taxonomy(self, taxonomy: Taxonomy, settings: Settings) -> None:
+        more = taxonomy_bytes(taxonomy) - taxonomy_bytes(self.taxonomy)
+        if more > 0:
+            self.check_room("taxonomy", more, 0, settings)
+        self.other_bytes, self.taxonomy = self.other_bytes + more, taxonomy
+        self._edits += 1
+
     def set_replacement(self, label: str, replacement: str | None) -> None:
         if old := self.concepts.replacements.pop(label, None):
             self.other_bytes -= name_bytes(old)
@@ -296,8 +335,13 @@ class Labels:
     def check_room(self, field: str, more: int, leaves: int, settings: Settings) -> None:
         """Labels cannot be evicted, so they may take only half of the memory."""
         in_trees = (len(self.names) + leaves) * _LEAF_BYTES * settings.trees
-        if self.bytes() + more + in_trees > settings.max_memory // 2:
-            rule = f"the labels need over half of max_memory ({settings.max_memory}); raise it"
+        families, most = settings.label_families, settings.max_memory
+        if (
+            self.bytes() + more + in_trees
+            > (families.memory_share(most) if families else most) // 2
+        ):
+            share = "a family's share of " * bool(families)
+            rule = f"the labels need over half of {share}max_memory ({most}); raise it"
             raise ConflictError(field, rule)
 
     def _hint(self, name: str) -> str:
@@ -365,7 +409,8 @@ class Labels:
     def unseen(self, labels: Iterable[Any], settings: Settings) -> list[Label]:
         """The labels that would be new, in a fixed order. Raises if they may not be added."""
         new: dict[str, Label] = {}
-        for label in labels:
+        families = settings.label_families
+        for label in filterfalse(families.is_mark, labels) if families else labels:
             if type(label) in (str, int) and label in self.numbers:
                 continue
             name = self.meant(given := check_name("labels", label), settings)
@@ -376,7 +421,7 @@ class Labels:
             return []
         forms = [new[name] for name in sorted(new)]
         if settings.closed_vocabulary:
-            for name in sorted(filterfalse(self.is_listed, new)):
+            for name in sorted(filterfalse(self.broader.lists, filterfalse(self.is_listed, new))):
                 rule = f"is not in the closed vocabulary{self._hint(name)}"
                 raise UnknownLabelError(entry_field("labels", name), rule)
         if len(self) + len(new) > settings.max_labels:
@@ -395,6 +440,8 @@ class Labels:
         places: Sequence[int] = range(start, stop)
         label_sets, partial = batch.labels[start:stop], batch.partial[start:stop]
         numbers, refused, before = self.numbers, learned.refused, len(self.names)
+        if self.may_have_links:
+            label_sets = [self.broader.most_specific(one, settings) for one in label_sets]
         for place in places if settings.one_label else ():
             try:
                 self.check_one(batch.labels[place], settings)
@@ -404,7 +451,7 @@ class Labels:
             numbers = self._add_new(label_sets, start, settings, learned)
         if refused:
             places = [place for place in places if place not in refused]
-            label_sets = [batch.labels[place] for place in places]
+            label_sets = [label_sets[place - start] for place in places]
             partial = [batch.partial[place] for place in places]
         labels = np.fromiter(map(numbers.__getitem__, chain.from_iterable(label_sets)), np.int64)
         bounds = bounds_from(map(len, label_sets))
@@ -414,6 +461,11 @@ class Labels:
             answers.weights[:] = [batch.weights.get(place, 1.0) for place in places]
         if batch.rejected:
             rejected = [batch.rejected.get(place, ()) for place in places]
+            if self.may_have_links:
+                rejected = [
+                    self.broader.with_rejected_branches(own, given, settings) if is_partial else own
+                    for own, given, is_partial in zip(rejected, label_sets, partial, strict=True)
+                ]
             answers = self._with_rejected(answers, rejected, before, settings)
         return Resolved(places, answers)
 
@@ -462,12 +514,17 @@ class Labels:
     def check_example(self, labels: Collection[Any], settings: Settings) -> None:
         """Raise the error for which an example with these labels would now be refused."""
         self.unseen(labels, settings)
-        if settings.one_label:
+        if settings.one_label or settings.families:
             self.check_one(labels, settings)
 
     def check_one(self, labels: Collection[Any], settings: Settings) -> None:
+        """Refuse two labels where `one_label` or their family allows one."""
         names = [self.meant(check_name("labels", label), settings) for label in labels]
-        distinct = len({self.numbers.get(name, name) for name in names})
+        specific = self.broader.most_specific(names, settings) if self.may_have_links else names
+        if families := settings.label_families:
+            families.check(map(self.broader.present, specific))
+            return
+        distinct = len({self.numbers.get(name, name) for name in specific})
         if distinct > 1:
             rule = f"must hold at most one label, as one_label is set; it holds {distinct}"
             raise InputError("labels", rule)

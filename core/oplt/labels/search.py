@@ -38,16 +38,18 @@ class Match(NamedTuple):
 def search(
     labels: "Labels", text: str, pause: Callable[[], None] = lambda: None
 ) -> Iterator[Match]:
-    """The best match of each label in use, and of each that only the vocabulary has."""
+    """The best match of each label in use, and of each that only the vocabulary or taxonomy has."""
     wanted, concepts = _words(text), labels.concepts
     former: defaultdict[str, list[str]] = defaultdict(list)
     parts = [_letters(word) for word in wanted]
     for name, present in labels.present_names().items():
         former[present] += [name, *concepts.all_names(name)]
-    for index, label in enumerate({*map(str, labels.numbers.copy()), *concepts.names.copy()}):
+    known = {*map(str, labels.numbers.copy()), *concepts.names.copy(), *labels.taxonomy.labels()}
+    for index, label in enumerate(known):
         if not index % _RUN:
             pause()
-        names = [label, concepts.names.get(label, label), *former.get(label, ())]
+        shown = concepts.names.get(label) or labels.taxonomy.names.get(label, label)
+        names = [label, shown, *former.get(label, ())]
         # Details are kept as JSON, which is searched far sooner than it is parsed.
         every_name = _folded("\n".join([*names, concepts.details.get(label, "")]))
         if not all(map(_letters(every_name).__contains__, parts)):

@@ -7,6 +7,7 @@ import orjson
 
 from oplt.compiled.arrays import Array
 from oplt.data.concept import Concept
+from oplt.data.edits import Taxonomy
 from oplt.data.example import check_name
 from oplt.labels.concepts import pack_details
 from oplt.labels.registry import Labels
@@ -23,17 +24,24 @@ class StoredLabels(Stage):
         labels = self._labels
         concepts = labels.concepts
         more = {"details": concepts.details, "replacements": concepts.replacements}
-        return {name: sorted(part.items()) for name, part in more.items() if part} | {
-            "unused": sorted(labels.unused),
-            "kept": sorted(labels.kept),
-            "names": [form if isinstance(form, str) else [str(form)] for form in labels.names],
-            "former_names": [(name, labels.numbers[name]) for name in labels.former_names()],
-            "merged": sorted(labels.merged.items()),
-            "retired": sorted(labels.retired),
-            "withdrawn": sorted(labels.withdrawn),
-            "vocabulary": sorted(labels.vocabulary.items()),
-            "bytes": labels.bytes(),
-        }
+        more |= {"taxonomy_names": dict(labels.taxonomy.names)}
+        # The order of the links is that of the paths.
+        links = {"taxonomy": [*labels.taxonomy.parents.items()]} if labels.taxonomy.parents else {}
+        return (
+            links
+            | {name: sorted(part.items()) for name, part in more.items() if part}
+            | {
+                "unused": sorted(labels.unused),
+                "kept": sorted(labels.kept),
+                "names": [form if isinstance(form, str) else [str(form)] for form in labels.names],
+                "former_names": [(name, labels.numbers[name]) for name in labels.former_names()],
+                "merged": sorted(labels.merged.items()),
+                "retired": sorted(labels.retired),
+                "withdrawn": sorted(labels.withdrawn),
+                "vocabulary": sorted(labels.vocabulary.items()),
+                "bytes": labels.bytes(),
+            }
+        )
 
     def restore(self, header: Any) -> None:
         labels = self._labels
@@ -60,6 +68,8 @@ class StoredLabels(Stage):
         labels.concepts.fill(header["vocabulary"], header.get("details", ()))
         replaced = header.get("replacements", ())
         labels.concepts.replacements = {_name(old): _name(new) for old, new in replaced}
+        links, names = header.get("taxonomy", ()), header.get("taxonomy_names", ())
+        labels.taxonomy = Taxonomy(dict(links), dict(names))
         labels.other_bytes = count(header["bytes"]) - labels.bytes()
         labels.update_shown()
 
@@ -70,7 +80,9 @@ class StoredLabels(Stage):
         labels, leaves = self._labels, len(self._labels.names)
         for form in labels.names:
             check_name("name", form)
-        for name in chain.from_iterable(labels.vocabulary.items()):
+        parents, names = labels.taxonomy.parents, labels.taxonomy.names
+        require(all(type(own) is list for own in parents.values()), "a bad taxonomy")
+        for name in chain(*labels.vocabulary.items(), *names.items(), labels.taxonomy.labels()):
             _name(name)
         for text in labels.concepts.details.values():
             require(pack_details(Concept.from_dict(orjson.loads(text))) == text, "a bad concept")

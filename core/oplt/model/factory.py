@@ -5,21 +5,35 @@ from collections.abc import Callable, Mapping
 from types import SimpleNamespace
 from typing import IO, TYPE_CHECKING, Any, cast
 
+from oplt.data.edits import Configure
 from oplt.errors import ConflictError
 from oplt.model import Model
 from oplt.recipe import Recipe
 from oplt.settings import FORESTS
 
 if TYPE_CHECKING:
+    from oplt.model.families import FamilyModel
     from oplt.model.pipeline import Pipeline
 
 
-def create(recipe: Recipe) -> "Pipeline":
+def create(recipe: Recipe) -> "Pipeline | FamilyModel":
     """An empty model."""
     # A client or `oplt --help` must not pay for Numba.
+    from oplt.model.families import FamilyModel
     from oplt.model.pipeline import Pipeline
 
-    return Pipeline(recipe)
+    return FamilyModel(recipe) if recipe.settings.families else Pipeline(recipe)
+
+
+def configured(model: Model, changes: Mapping[str, Any]) -> Model:
+    """The model with these settings. Other families make it a new one, so it must be empty."""
+    recipe, labels = model.recipe.with_settings(changes), model.labels
+    if recipe.settings.families == model.recipe.settings.families:
+        model.edit(Configure(changes))
+        return model
+    if model.n_examples or labels.bytes():
+        raise ConflictError("families", "cannot change once the model has labels; rebuild it")
+    return create(recipe)
 
 
 def load(
@@ -35,7 +49,7 @@ def load(
     """
     from oplt.storage import contents
 
-    def create_admitted(recipe: Recipe) -> "Pipeline":
+    def create_admitted(recipe: Recipe) -> "Pipeline | FamilyModel":
         admit(recipe)
         return create(recipe)
 

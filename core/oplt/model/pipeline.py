@@ -29,6 +29,7 @@ from oplt.data.edits import (
     RefitStep,
     Rename,
     Served,
+    Taxonomy,
     Vocabulary,
 )
 from oplt.data.example import Example, as_labels
@@ -54,6 +55,7 @@ from oplt.labels.registry import Labels
 from oplt.labels.stored import StoredLabels
 from oplt.memory import moves, rehearsal
 from oplt.model import documents
+from oplt.model.branches import rank_in_taxonomy
 from oplt.model.fused.learning import FusedLearning
 from oplt.model.fused.ranking import FusedRanking
 from oplt.model.predictor import Predictor
@@ -115,7 +117,7 @@ class Pipeline:
         self.calibration, self.selector = Calibration(settings), SetSelector(settings)
         self.scope = Scope([*priors], FIRST_INPUT) if isinstance(self.main, Trees) else None
         self.refit = Refit(self.store, self.sources) if self.store else None
-        self._completeness = Completeness(settings.one_label)
+        self.completeness = Completeness(settings.one_label)
         self.ledger, self.pooling = Ledger(settings, labels), Pooling()
         self.no_evidence = self.new_evidence(0)
         is_usual = [one.name for one in self.sources] == _USUAL_SOURCES and settings.trees == 1
@@ -124,7 +126,7 @@ class Pipeline:
         stages = {
             "labels": StoredLabels(labels, settings),
             "ledger": self.ledger,
-            "completeness": self._completeness,
+            "completeness": self.completeness,
             "features": self.vectorizer,
             **{source.name: source for source in self.sources},
             "store": self.store,
@@ -233,7 +235,7 @@ class Pipeline:
         """Learn a part of a batch in runs, each as long as no table has to grow."""
         vectorizer = self.vectorizer
         if not (again or are_names):
-            self._completeness.estimate(answers)
+            self.completeness.estimate(answers)
         packed = given.pack(batch.inputs, places, vectorizer.reading)
         embeddings = self._embeddings(batch.inputs, places)
         ids = [batch.ids[at] for at in places] if batch.ids else []
@@ -293,7 +295,7 @@ class Pipeline:
             inputs = self.stored_inputs(rehearsal.recall(store.held, np.array([number]))[0])
             for source in self.sources:
                 inputs = source.recall(inputs, store.entries[number]["serial"])
-            self._completeness.estimate(answers)
+            self.completeness.estimate(answers)
             # Without its text it would not be ranked as it was served, so it is no sample.
             self._learn_run(inputs, answers, [id], keys_of([id]), may_sample=False)
 
@@ -463,6 +465,11 @@ class Pipeline:
     # Predicting
 
     def rank(self, batch: CheckedInputs, query: Query) -> list[Ranking]:
+        if self.labels.may_have_links or query.back_off:
+            return rank_in_taxonomy(self, self._rank_plainly, batch, query)
+        return self._rank_plainly(batch, query)
+
+    def _rank_plainly(self, batch: CheckedInputs, query: Query) -> list[Ranking]:
         if long := documents.long_places(batch):
             return documents.rank(self, batch, query, long)
         return self.predictor.rank(self, batch, query)
@@ -531,7 +538,7 @@ class Pipeline:
         unused = len(labels.unused)
         edited, names = apply_edit(labels, edit, settings, has_learned=self.main.has_learned)
         # A renamed label is still found by the name that it had, so no score moves.
-        if isinstance(edit, Rename) and len(labels.unused) == unused:
+        if isinstance(edit, Rename | Taxonomy) and len(labels.unused) == unused:
             return
         self.share_memory()
         self.learn(

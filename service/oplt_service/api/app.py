@@ -33,6 +33,7 @@ from oplt_service.api.routes import (
     quality,
     queue,
     rebuild,
+    taxonomy,
     tree,
     vocabulary,
 )
@@ -41,7 +42,7 @@ from oplt_service.monitoring.metrics import Metrics, MetricsMiddleware
 from oplt_service.replica.replica import Replica
 
 # Routes are tried in order, so the busiest come first.
-_PARTS = [predict, feedback, vocabulary, models, files, labels, tree, key]
+_PARTS = [predict, feedback, vocabulary, taxonomy, models, files, labels, tree, key]
 _PARTS += [queue, feedback_file, predict_file, quality, history, rebuild, erase, faults]
 _STRICT = [part.router for part in _PARTS]
 # Probes, scrapers, Annif's clients and browsers add query parameters of their own.

@@ -84,6 +84,7 @@ class ModelInfo(Reached):
     )
     examples: int = Field(description="How many it has learned.")
     labels: int = Field(description="How many it has.")
+    has_taxonomy: bool = Field(False, description="Whether any label has a broader one.")
     lag: int = Field(description="Events that are logged and not yet applied by this replica.")
     skipped: int = Field(description="Events and examples that could not be learned.")
     memory_bytes: int = Field(description="The memory that counts toward `max_memory`.")

@@ -13,6 +13,7 @@ from oplt_service.api.schemas import (
     TEXT,
     Body,
     Label,
+    NamedLabel,
     closed_object,
     optional,
 )
@@ -93,12 +94,6 @@ class QueuedFile(Queued):
     without_id: int = Field(description="How many will be in the result by their text alone.")
     bad_lines: int = Field(description="How many `skip_bad` passed over.")
     notes: list[str] = Field(description="How the file was read, and each guess.")
-
-
-class NamedLabel(BaseModel):
-    label: str = Field(description="As examples gave it.")
-    name: str = optional("The display name, where a vocabulary gives one.")
-    notation: str = optional("Its code, where a vocabulary gives one.")
 
 
 class SuggestedLabel(NamedLabel):

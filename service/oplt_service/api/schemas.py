@@ -6,7 +6,6 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
 from oplt import Settings
-from oplt.data.concept import shown_names
 from oplt.model import Model
 
 NAME = {"type": ["string", "integer"], "minLength": 1}
@@ -47,6 +46,19 @@ def optional(description: str) -> Any:
     return Field(default_factory=lambda: None, description=description)
 
 
+class BroaderLabel(BaseModel):
+    label: str = Field(description="As examples give it.")
+    name: str = optional("The display name, where a vocabulary or the taxonomy gives one.")
+    notation: str = optional("Its code, where a vocabulary gives one.")
+
+
+class NamedLabel(BroaderLabel):
+    family: str = optional("Its family, where the model declares one with its prefix.")
+    paths: list[list[BroaderLabel]] = optional(
+        "Where it has broader labels: each way from the top down to a parent, eight at most."
+    )
+
+
 def closed_object(properties: dict[str, Any], **more: Any) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "additionalProperties": False, **more}
 
@@ -70,12 +82,9 @@ def setting_schemas() -> dict[str, dict[str, Any]]:
     return schemas
 
 
-def names_of(model: Model, label: str | int, language: str | None = None) -> dict[str, str]:
-    """The `name` and the `notation` of a predicted label, where a vocabulary gives them."""
-    concepts = model.labels.concepts
-    if (key := str(label)) not in concepts.details:
-        return {"name": concepts.names[key]} if key in concepts.names else {}
-    return shown_names(concepts.get(key), language)
+def names_of(model: Model, label: str | int, language: str | None = None) -> dict[str, Any]:
+    """The fields of `NamedLabel` that a label has, beside `label`."""
+    return model.labels.describe(label, language)
 
 
 def display_name(model: Model, label: str | int) -> str | None:

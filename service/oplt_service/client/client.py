@@ -8,9 +8,11 @@ from typing import Any, Self, Unpack
 
 from oplt import Concept, ConflictError, Edition, Example, InputError, LabelInfo
 from oplt.data.editions import PART, compare, edits_to_load
+from oplt.data.edits import Taxonomy
 from oplt.formats import Reader
 from oplt.formats.frames import is_frame
 from oplt.formats.source import File
+from oplt.formats.taxonomy import taxonomy_from
 from oplt.formats.vocabulary import concepts_from
 from oplt_service.client import batches
 from oplt_service.client.connection import CHUNK, Connection, decoded, history_query, query
@@ -186,10 +188,12 @@ class Client:
             **options: Any of those below.
             k: The most labels to give.
             threshold: The lowest score to give.
-            include: Rank only these labels.
-            exclude: Never give these labels.
+            include: Rank only these labels, and all beneath them.
+            exclude: Never give these labels, or any beneath them.
             known: Labels that the input already has. It gets the best of the others.
             select: The best set by `f1`, `jaccard` or `hamming`; or `rare` labels first.
+            back_off: Give the most specific labels that reach `threshold`, broader ones included.
+            alternatives: Rank the labels of every family, even where only one may apply.
             language: That of the labels' names, where the vocabulary has it.
             explain: Add each label's weightiest features, and its path in the tree.
             remember: Keep the input, so that feedback can name it by `prediction_id`.
@@ -424,6 +428,36 @@ class Client:
                 known = {name: term[name] for name in term.keys() & Concept.__slots__}
                 concepts[term["label"]] = Concept.from_dict(known)
         return concepts
+
+    # The taxonomy
+
+    def load_taxonomy(self, taxonomy: File | Mapping[Any, Any] | Taxonomy) -> dict[str, Any]:
+        """Replace the model's taxonomy, and wait for that.
+
+        Args:
+            taxonomy: As for `OPLT.load_taxonomy`.
+
+        Returns:
+            The counts that `OPLT.load_taxonomy` gives, and the `position`.
+
+        >>> client.load_taxonomy({"bread": "bakes", "cake": "bakes"})["matched"]
+        2
+        >>> client.predict("rye").labels[0].paths
+        [[{'label': 'bakes'}]]
+        """
+        return self._call("PUT", "/taxonomy", vars(taxonomy_from(taxonomy)))
+
+    def taxonomy(self) -> dict[str, list[str]]:
+        """Export the links of the taxonomy and of the vocabulary.
+
+        Returns:
+            The parents of each label that has any.
+
+        >>> counts = client.load_taxonomy({"bread": "bakes"})
+        >>> client.taxonomy()
+        {'bread': ['bakes']}
+        """
+        return dict(self._call("GET", "/taxonomy")["parents"])
 
     # The review queue
 

@@ -54,6 +54,9 @@ class Scored:
         score: From 0 to 1.
         name: The name that a vocabulary gave it, in the `language` that was asked for.
         notation: Its code in that vocabulary.
+        paths: Each way from the top of the taxonomy down to a parent. A step has its `label`, and
+            perhaps a `name` and a `notation`.
+        family: Its family, where the model declares one with its prefix.
 
     >>> best = client.predict("rye").labels[0]
     >>> best.label, 0 < best.score <= 1, best.name
@@ -64,6 +67,8 @@ class Scored:
     score: float
     name: str | None = None
     notation: str | None = None
+    paths: Sequence[Sequence[Mapping[str, str]]] = ()
+    family: str | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -149,6 +154,8 @@ class RankOptions(TypedDict, total=False):
     exclude: Collection[str]
     known: Collection[str]
     select: str
+    back_off: bool
+    alternatives: bool
     language: str
     explain: bool
     remember: bool
@@ -168,7 +175,7 @@ def read_prediction(result: Mapping[str, Any], position: str) -> Prediction:
         for one in result["labels"]
         if "path" in one
     ]
-    labels = [read_record(Scored, one) for one in result["labels"]]
+    labels = [read_record(Scored, one, paths=one.get("paths", ())) for one in result["labels"]]
     return read_record(
         Prediction, result, labels=labels, position=position, explanations=explanations or ()
     )

@@ -30,6 +30,7 @@ from oplt_service.events.kinds import Rename as Rename
 from oplt_service.events.kinds import Restore as Restore
 from oplt_service.events.kinds import Retire as Retire
 from oplt_service.events.kinds import Switch as Switch
+from oplt_service.events.kinds import Taxonomy as Taxonomy
 from oplt_service.events.kinds import Vocabulary as Vocabulary
 from oplt_service.events.kinds import Without as Without
 from oplt_service.events.kinds import as_edit as as_edit

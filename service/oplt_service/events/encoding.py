@@ -7,8 +7,8 @@ one does, must write it with a higher version: older replicas then stop at it in
 something else.
 
 `served` counts the raw scores of predictions. It is a JSON array of two objects, for each input's
-best label and for its five best, and each maps a bin from 0 to 31 to a count. Feedback that is
-logged only for these counts has the body `[]`.
+best label and for its five best, and each maps a bin from 0 to 31 to a count. A model with
+families has two for each. Feedback that is logged only for these counts has the body `[]`.
 
 From version 3, an example may have a `weight`, no input, or `withdrawn`. One that is `recalled`
 came without an input, and has the one that was last sent under its id.
@@ -47,6 +47,7 @@ _KIND_ADDED_IN: dict[type, int] = {
     kinds.KeepOut: 3,
     kinds.Admit: 3,
     kinds.Refit: 3,
+    kinds.Taxonomy: 3,
 }
 # The kinds whose effect changed with version 3. See `Change.old_rules`.
 _CHANGED_IN_3 = kinds.Edit | kinds.Rebuild | Switch
@@ -118,7 +119,7 @@ def read_served(entry: dict[bytes, bytes]) -> Counts | None:
         return None
     with suppress(orjson.JSONDecodeError):
         rows = orjson.loads(entry[b"served"])
-        if isinstance(rows, list) and len(rows) == SHAPE[0] and all(map(_is_row, rows)):
+        if isinstance(rows, list) and len(rows) % SHAPE[0] == 0 and all(map(_is_row, rows)):
             return [[row.get(name, 0) for name in _BINS] for row in rows]
     return None
 

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstra
 
 from oplt.data import edits
 from oplt.data.concept import Concept, check_concepts
+from oplt.data.example import check_name
 from oplt_service.events.entry import Position
 
 _Recipe = dict[str, Any] | None
@@ -17,6 +18,7 @@ _Count = Annotated[int, Field(ge=0, le=2**53)]
 _Token = Annotated[str, StringConstraints(pattern=r"^[0-9a-f-]{1,64}$")]
 _Hash = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{32}$")]
 _HashKey = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{0,64}$")]
+_Name = Annotated[str, AfterValidator(lambda text: check_name("", text))]
 Counts = list[list[int]]
 
 
@@ -82,6 +84,13 @@ class Vocabulary(Change):
             }:
                 details[label] = more
         return cls.model_construct(names=names, teach=teach, details=details)
+
+
+class Taxonomy(Change):
+    """Replace the taxonomy."""
+
+    parents: dict[_Name, list[_Name]]
+    names: dict[_Name, _Name] = {}
 
 
 class Rename(Change):
@@ -241,7 +250,7 @@ Event = Feedback | Change
 Edit = Rename | Merge | Retire | Restore
 
 
-def as_edit(event: Edit | Vocabulary) -> edits.LabelEdit:
+def as_edit(event: Edit | Vocabulary | Taxonomy) -> edits.LabelEdit:
     """The library's edit, which has the same name and fields.
 
     >>> as_edit(Rename(label="rye", to="bread"))

@@ -5,11 +5,13 @@ not grow with the queue, and it is never out of date.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from oplt import Example
 from oplt.data.batch import Batch, Query
+from oplt.data.families import EXACTLY_ONE, Families
 from oplt.data.results import Assessment
 from oplt.data.served import ServedScores
 from oplt.features.encoder import embed_logged
@@ -61,8 +63,16 @@ def most_useful_first(
     model: Model, records: Sequence[Record], traffic: ServedScores
 ) -> list[Record]:
     """The records count as traffic, so that quality describes the queue, not its hard part."""
-    leads = [lead(scores.values()) for scores in rank(model, records, Query(2, served=traffic))]
+    ranked = rank(model, records, Query(2, served=traffic, alternatives=True))
+    leads = [min(map(lead, _by_family(model, scores)), default=0.0) for scores in ranked]
     return [records[at] for at in sorted(range(len(records)), key=leads.__getitem__)]
+
+
+def _by_family(model: Model, scores: Scores) -> Iterable[list[float]]:
+    families, groups = model.labels.families, defaultdict(list)
+    for label, score in scores.items():
+        groups[families and families.of(label)].append(score)
+    return groups.values()
 
 
 def lead(scores: Iterable[float]) -> float:
@@ -100,6 +110,10 @@ def why_no_threshold(precision: float, assessment: Assessment) -> str:
     return f"The model has yet to show a precision of {precision}: {advice}."
 
 
-def is_sure(likely: Scores, threshold: Threshold) -> bool:
-    """Whether a record has a likely label, and all of those reach the threshold."""
+def is_sure(likely: Scores, threshold: Threshold, families: Families | None) -> bool:
+    """Whether a record has a likely label, one in each family that must, and all are that sure."""
+    if families and any(
+        f.rule == EXACTLY_ONE for f in {*families.all} - {*map(families.of, likely)}
+    ):
+        return False
     return min(likely.values(), default=0) >= threshold.score

@@ -127,6 +127,8 @@ class Review:
                 (scores,) = choice.likely_labels(model, [record])
             record = replace(record, state="answered", rank=_RANKS - _now(), reviewer=reviewer)
             record = replace(record, labels=example.labels, scores=scores, finished=_now())
+            if families := model.labels.families:  # The reviewer has seen them all.
+                example = replace(example, labels=families.completed(example.labels))
             if position := self._log(record, example, ticket):
                 return position
 
@@ -156,7 +158,7 @@ class Review:
             sure = [
                 replace(record, state="accepted", labels=[*likely], scores=likely, finished=_now())
                 for record, likely in pairs
-                if choice.is_sure(likely, threshold)
+                if choice.is_sure(likely, threshold, self._served.model.labels.families)
             ]
             accepted += len(sure) if dry_run or not sure else self._store.swap(self._name, sure)
             examined, cursor = examined + len(page), page[-1].rank

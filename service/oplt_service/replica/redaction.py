@@ -19,6 +19,7 @@ from oplt_service.events import (
     Rename,
     Restore,
     Retire,
+    Taxonomy,
     Vocabulary,
     decode,
     encode,
@@ -108,7 +109,7 @@ class Redactor:
 
     def _redact_change(self, change: Event, position: Position) -> Event:
         """Edits name labels, and an undo names ids and sources."""
-        if position < self.discarded and isinstance(change, Edit | Vocabulary):
+        if position < self.discarded and isinstance(change, Edit | Vocabulary | Taxonomy):
             return Mark()
         if position < self.discarded and isinstance(change, Rebuild):
             return change.model_copy(update={"without": None, "options": {}})

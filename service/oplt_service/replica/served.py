@@ -172,6 +172,7 @@ class ServedModel:
             "limits": asdict(self.limits),
             "examples": model.n_examples,
             "labels": model.labels.n_in_use,
+            "has_taxonomy": model.labels.broader.exists,
             "position": str(position),
             "lag": lag,
             "skipped": self.state.n_skipped,

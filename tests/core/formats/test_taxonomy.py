@@ -4,6 +4,7 @@ import io
 import pytest
 
 from oplt.formats import FormatError, read_taxonomy
+from oplt.formats.taxonomy import read_links
 
 
 @pytest.mark.parametrize(
@@ -31,8 +32,6 @@ def test_a_parent_without_a_row_is_noted_where_the_other_tops_have_one(notes):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("label,parent\nrye,bread\nrye,grain\n", r"line 3: gives 'rye' a second parent; .* line 2"),
-        ("label,parent\nrye,\nrye,grain\n", "line 3: gives 'rye' a second parent"),
         ("label,parent\nrye,a\na,b\nb,c\nc,a\n", "line 3: 'a' is its own ancestor"),
         ("label,parent\nrye,rye\n", "line 2: 'rye' is its own ancestor"),
         ("label,parent\n,bread\n", "line 2: the label is blank"),
@@ -45,3 +44,10 @@ def test_a_parent_without_a_row_is_noted_where_the_other_tops_have_one(notes):
 def test_a_bad_table_is_named_by_line_and_label(content, message):
     with pytest.raises(FormatError, match=message):
         read_taxonomy(io.BytesIO(content.encode()))
+
+
+def test_a_label_has_a_row_for_each_parent_and_a_tree_keeps_the_first():
+    content = b"label,parent,name\nrye,bread,Rye\nrye,grain,\n"
+    taxonomy = read_links(io.BytesIO(content))
+    assert (taxonomy.parents, taxonomy.names) == ({"rye": ["bread", "grain"]}, {"rye": "Rye"})
+    assert read_taxonomy(io.BytesIO(content)) == {"rye": "bread", "bread": None}

@@ -97,6 +97,7 @@ def _be_edited_and_rebuilt(replica):
     model.teach({"text": "Forgotten at once", "labels": ["gone"]})
     model.call("DELETE")
     model.vocabulary({"bread": "Bread", "cocoa": "Roasted beans", "banned": None}, teach=True)
+    model.call("PUT", "/taxonomy", json={"parents": {"cocoa": ["drinks", "sweets"]}})
     model.teach(RECORDS, {"text": "Cheap pills", "labels": ["spam"], "source": "bot"})
     model.teach(KEYED, key=KEY)
     model.teach(RECORDS[1] | {"partial": True, "labels": ["icing"], "rejected": ["bread"]})

@@ -244,10 +244,11 @@ def _contents(served: ServedModel, reader: Reader, survey: Survey) -> dict[str, 
 
 
 def _summary(served: ServedModel, reader: Reader, survey: Survey) -> dict[str, Any]:
-    model = served.model
+    model, families = served.model, served.model.labels.families
+    labels = [label for label in survey.labels if not (families and families.is_mark(label))]
     return _counts(reader, survey.examples) | {
-        "labels": len(survey.labels),
-        "new_labels": sum(model.labels.find(label) is None for label in survey.labels),
+        "labels": len(labels),
+        "new_labels": sum(model.labels.find(label) is None for label in labels),
         "without_input": survey.without_input,
         "first": survey.first,
         "erased": survey.erased,

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
-from oplt import Example, InputError
+from oplt import Example, Explanation, InputError
 from oplt.data.batch import Query, as_input
 from oplt.features.encoder import embed
 from oplt.model import Model, rank_each
@@ -26,6 +26,7 @@ from oplt_service.api.schemas import (
     TEXT,
     Body,
     Label,
+    NamedLabel,
     Reached,
     closed_object,
     names_of,
@@ -63,13 +64,19 @@ class Options(Body):
         None, ge=1, description="The most labels to return: 5, or all of a threshold or a set."
     )
     threshold: float | None = Field(None, ge=0, le=1, description="The lowest score to return.")
-    include: list[Label] | None = Field(None, description="Choose among these labels only.")
-    exclude: list[Label] | None = Field(None, description="Never return these labels.")
+    include: list[Label] | None = Field(None, description="Choose among these and all beneath.")
+    exclude: list[Label] | None = Field(None, description="Never return these, or any beneath.")
     known: list[Label] | None = Field(
         None, description="Labels that the input already has. It gets the best of the others."
     )
     select: Literal["f1", "jaccard", "hamming", "rare"] | None = Field(
         None, description="The set that is best by one of the model's costs, or rare labels first."
+    )
+    back_off: bool = Field(
+        False, description="The most specific labels that reach `threshold`, broader ones included."
+    )
+    alternatives: bool = Field(
+        False, description="Rank the labels of every family, even where only one may apply."
     )
     language: str | None = Field(None, description="That of each `name`, where it has one.")
     explain: bool = Field(False, description="Give each label's features and path.")
@@ -127,11 +134,8 @@ class Section(BaseModel):
     excerpt: str = Field(description="Its first words.")
 
 
-class Scored(BaseModel):
-    label: str = Field(description="As examples gave it.")
+class Scored(NamedLabel):
     score: float = Field(description="From 0 to 1: the estimated chance that the label applies.")
-    name: str = optional("The display name, where a vocabulary gives one.")
-    notation: str = optional("Its code, where a vocabulary gives one.")
     features: list[Reason] = optional("With `explain`: what raised it, strongest first.")
     path: list[Step] = optional("With `explain`: the nodes from the root to its leaf.")
     neighbours: list[Neighbour] = optional(
@@ -169,6 +173,9 @@ class _Ranked(NamedTuple):
 )
 async def predict(request: Request, name: ModelName) -> Response:
     """The best labels for one input, best first.
+
+    A model with `families` gives one family after another, and the options hold for each. A family
+    that allows one label gets only its answer. In a filter, `"tags:"` stands for a family.
 
     With `remember`, the input is kept beside the log, as durably as an event, so the call fails
     while the log is away. Its `prediction_id` is good on any replica, any number of times, for
@@ -236,7 +243,8 @@ async def predict_batch(request: Request, name: ModelName) -> Response:
 
 def _charge(request: Request, served: ModelView, query: Options, k: int, inputs: int) -> int:
     """Charge the most labels that the reply can hold, and return how many those are."""
-    budget, labels = request.app.state.budget, inputs * min(k, len(served.model.labels))
+    budget, known = request.app.state.budget, served.model.labels
+    labels = inputs * min(k * (len(known.families.all) if known.families else 1), len(known))
     size = _CHARGE + labels * (_EXPLAINED_CHARGE if query.explain else _LABEL_CHARGE)
     budget.charge(min(size, budget.most * 3 // 4))
     return labels
@@ -307,7 +315,9 @@ def _rank(
 def _as_query(served: ModelView, asked: Options, k: int) -> Query:
     if asked.remember and not isinstance(served, ServedModel):
         raise NeedsLearnerError("Only the learner has the log.")
-    query = Query(k, asked.threshold, asked.include, asked.exclude, asked.select, known=asked.known)
+    filters = asked.include, asked.exclude, asked.select
+    query = Query(k, asked.threshold, *filters, known=asked.known, back_off=asked.back_off)
+    query.alternatives = asked.alternatives
     if not asked.explain if asked.reviewed is None else asked.reviewed:
         query.served = served.traffic
     return query
@@ -321,8 +331,11 @@ def _format_ranking(
         for label, score in ranked
     ]
     if asked.explain and ranked:
-        explanations = model.explain(example, [label for label, _ in ranked])
-        for item, explanation in zip(labels, explanations, strict=True):
+        # A broader label that no example has had is in no tree.
+        learned = [label for label, _ in ranked if label in model.labels.numbers]
+        explanations = dict(zip(learned, model.explain(example, learned), strict=True))
+        for item, (label, _) in zip(labels, ranked, strict=True):
+            explanation = explanations.get(label, Explanation([], []))
             features, path = explanation.features, explanation.path
             item["features"] = [{"feature": word, "weight": float(w)} for word, w in features]
             item["path"] = [{"node": int(node), "score": float(factor)} for node, factor in path]

@@ -71,6 +71,7 @@ async def predict_file(
     threshold: Annotated[
         float | None, Query(ge=0, le=1, description="The lowest score, of 100 labels at most.")
     ] = None,
+    back_off: Annotated[bool, Query(description="As for `predict`.")] = False,
     language: Annotated[str | None, Query(description="That of the labels' names.")] = None,
 ) -> Response:
     """Tag each input of a file. `feedback-file` takes the table back once it is corrected."""
@@ -80,7 +81,7 @@ async def predict_file(
     model, table = served.model, output == "csv"
     settings = model.recipe.settings
     options = tagging_options(settings.to_dict(), table=table, k=k, threshold=threshold)
-    query = Options(options["k"] or _MOST_K, options["threshold"], select=options["select"])
+    query = Options(**options | {"k": options["k"] or _MOST_K}, back_off=back_off)
     tagger = Tagger(
         lambda examples: model.rank(Batch.of(embed(settings, examples, "inputs")).inputs, query),
         lambda label: names_of(model, label, language),

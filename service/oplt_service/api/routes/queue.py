@@ -216,7 +216,7 @@ def _shown(learned: Model, record: Record, asked: schemas.ClaimRequest) -> dict[
         info = learned.labels.find(label)
         return None if info is None or info.retired else str(info.label)
 
-    (scores,) = choice.rank(learned, [record], Options(asked.k))
+    (scores,) = choice.rank(learned, [record], Options(asked.k, alternatives=True))
     for label, score in (record.scores or {}).items():  # The answer may have pushed them down.
         if name := present(label):
             scores.setdefault(name, score)

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from oplt import Example, InputError
-from oplt_service.events import START, Entry, Merge, Position, Rename, Vocabulary
+from oplt_service.events import START, Entry, Merge, Position, Rename, Taxonomy, Vocabulary
 from oplt_service.log.queue import Queue
 from oplt_service.replica.erasure.queued import as_item
 from oplt_service.replica.history import History
@@ -214,6 +214,8 @@ class Survey:
             match change := read_change(entry):
                 case Vocabulary():
                     used.update(change.names)
+                case Taxonomy():
+                    used.update(change.parents, *change.parents.values())
                 case Rename():
                     renamings.append((entry.position, [change.label], change.to))
                 case Merge():

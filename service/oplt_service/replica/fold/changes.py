@@ -7,7 +7,6 @@ from dataclasses import fields, replace
 from typing import Any
 
 from oplt import ConflictError, Recipe, Settings
-from oplt.data import edits
 from oplt.labels.editing import check_names
 from oplt.model import Model, factory
 from oplt_service import events
@@ -41,7 +40,7 @@ def apply_change(state: State, event: Event, position: Position) -> None:
         case events.Delete():
             state.require_model()
             state.start_over(None, position)
-        case events.Vocabulary():
+        case events.Vocabulary() | events.Taxonomy():
             state.require_model().edit(as_edit(event))
         case events.Refit() if state.model is not None:
             state.quality.refit(state.model)
@@ -69,7 +68,7 @@ def apply_change(state: State, event: Event, position: Position) -> None:
 def _configure(state: State, model: Model, event: events.Configure) -> None:
     before = model.recipe.settings.to_dict()
     if settings := _effective(model, event.settings):
-        model.edit(edits.Configure(settings))
+        model = state.model = factory.configured(model, settings)
     state.limits = replace(state.limits, **event.limits)
     if rebuild := state.running_rebuild:
         # Settings changed during the rebuild override the rebuild's, unless a fixed one is

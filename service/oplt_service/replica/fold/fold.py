@@ -5,6 +5,7 @@ batches, or where snapshots fall. Every replica therefore holds the same bits.
 """
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -23,6 +24,7 @@ from oplt_service.events import (
     Feedback,
     Position,
     Switch,
+    Taxonomy,
     Vocabulary,
     decode,
     parse_json,
@@ -101,7 +103,7 @@ class Fold:
             if isinstance(event, Feedback | None):
                 self._note_unread_strays(entry)
             # Among a rebuilt model's labels it might pass, and it must never take effect.
-            if isinstance(event, Edit | Vocabulary | Configure):
+            if isinstance(event, Edit | Vocabulary | Taxonomy | Configure):
                 self.state.lineage.given_up.append(entry.position)
             # A change that its caller waits for is refused to the caller, not skipped.
             if b"ticket" not in fields or isinstance(event, Feedback | Vocabulary | None):
@@ -150,7 +152,9 @@ class Fold:
         return self.state.quality.teach(self.state.require_model(), examples, times)
 
     def count_served(self, served: Served) -> None:
-        self.state.require_model().edit(served)
+        model = self.state.require_model()
+        with suppress(InputError):  # They may be the counts of an earlier model, with families.
+            model.edit(served)
 
     def change(self, event: Event, position: Position) -> None:
         apply_change(self.state, event, position)

@@ -37,6 +37,16 @@ def inherit(
     _inherit_exampleless(new, old, without)
 
 
+def inherit_moved_names(new: Model, old: Labels, without: Callable[[str], bool]) -> None:
+    """Before `new` learns: make known the former names that lack their label's family prefix.
+
+    A label that was renamed into a family so brings along the examples from before.
+    """
+    if families := new.labels.families:
+        renamed = (pair for pair in old.present_names().items() if not any(map(without, pair)))
+        _inherit_names(new, old, (a for a, b in renamed if families.of(a) != families.of(b)))
+
+
 def _inherit_names(new: Model, old: Labels, former_names: Iterable[str]) -> None:
     for name in [*(str(info.label) for info in new.labels.page()[1]), *former_names]:
         wanted, found = old.find(name), new.labels.find(name)

@@ -77,12 +77,17 @@ class Remainder:
 def reciprocal_ranks(model: Model, examples: list[Example]) -> NDArray[Any]:
     """For each example, 1 / the rank of its best true label, or 0 past `_DEPTH`."""
     numbers, found = model.labels.numbers, []
+    query = Query(k=_DEPTH, threads=1, alternatives=True)
     for start in range(0, len(examples), PRIORITY.batch_size):
         run = embed_logged(model.recipe.settings, examples[start : start + PRIORITY.batch_size])
-        rankings = model.rank(Batch.of(run).inputs, Query(k=_DEPTH, threads=1))
+        rankings = model.rank(Batch.of(run).inputs, query)
         for example, ranking in zip(run, rankings, strict=True):
             # By number, since a label may have been renamed or merged.
             true = {numbers.get(label) for label in example.labels}
+            if families := model.labels.families:  # Ranked as a model without them would.
+                mentioned = {families.of(model.labels.broader.present(y)) for y in example.labels}
+                own = (pair for pair in ranking if families.of(pair[0]) in mentioned)
+                ranking = sorted(own, key=lambda pair: -pair[1])[:_DEPTH]
             hits = (1 / at for at, (y, _) in enumerate(ranking, 1) if numbers[y] in true)
             found.append(next(hits, 0.0))
         PRIORITY.yield_to_predictions()

@@ -12,10 +12,11 @@ from typing import Any
 from oplt import Example, InputError, Recipe, UnknownLabelError
 from oplt.data import edits
 from oplt.data.answer import Answer, amend, with_input
+from oplt.data.families import families_of, regrouped
 from oplt.labels.editing import apply_edit
 from oplt.labels.registry import Labels
 from oplt.model import Model
-from oplt_service.events import Edit, Entry, Event, Limits, Position, Vocabulary, as_edit
+from oplt_service.events import Edit, Entry, Event, Limits, Position, Taxonomy, Vocabulary, as_edit
 from oplt_service.replica.fold.catch_up import NO_LABEL_LIMITS
 from oplt_service.replica.fold.fold import Outcome, Queued, Replay
 from oplt_service.replica.rebuild.rollback import Rollback
@@ -90,7 +91,7 @@ class HistoryFilter(Replay):
         settings = replace(self._settings, closed_vocabulary=is_closed)
         for index, (example, queued) in enumerate(zip(examples, queue, strict=True)):
             try:
-                if settings.one_label and not example.withdrawn:
+                if (settings.one_label or settings.families) and not example.withdrawn:
                     self._labels.check_one(example.labels, settings)
                 if is_closed:
                     self._allow_lost_labels(example, queued.position)
@@ -115,6 +116,8 @@ class HistoryFilter(Replay):
 
     def change(self, event: Event, position: Position) -> None:
         """Only labels matter here: the lineage has the settings, and where the model began."""
+        if isinstance(event, Taxonomy):  # The new model has the latest one from its start.
+            apply_edit(self._labels, as_edit(event), _UNLIMITED)
         if not isinstance(event, Edit | Vocabulary):
             return
         edit, brought = as_edit(event), {}
@@ -191,14 +194,23 @@ class HistoryFilter(Replay):
         return with_input(example, earlier) if earlier else example
 
     def _amended(self, example: Example) -> Example:
-        earlier = self._spool.find(example.id) if example.partial and example.id else None
-        if earlier is None:
+        """With what still stands of its earlier forms, and in the terms of the new families."""
+        old = new = self._settings.label_families
+        if self.new_settings:
+            new = families_of(self.new_settings.get("families", ""), self.new_settings["one_label"])
+        if example.withdrawn or not (example.partial or old or new):
             return example
-        numbers = self._labels.numbers
-        answer = amend(
-            Answer(earlier.labels, earlier.rejected, earlier.partial),
-            Answer(example.labels, example.rejected, example.partial),
-            self._settings.one_label,
-            lambda name: numbers.get(name, name),
-        )
+        answer = Answer(example.labels, example.rejected, example.partial)
+        if example.id and (old or example.partial) and (found := self._spool.find(example.id)):
+            earlier, numbers = (
+                Answer(found.labels, found.rejected, found.partial),
+                self._labels.numbers,
+            )
+            if old:
+                answer = old.amend(earlier, answer, lambda name: numbers.get(name, name))
+            else:
+                one_label = self._settings.one_label
+                answer = amend(earlier, answer, one_label, lambda name: numbers.get(name, name))
+        if new is not old:
+            answer = regrouped(answer, old, new)
         return replace(example, **answer._asdict())

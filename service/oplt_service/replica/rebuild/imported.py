@@ -8,10 +8,12 @@ from oplt_service.archive import IMPORT, ModelArchive
 from oplt_service.errors import DamagedError
 from oplt_service.events import Rebuild
 from oplt_service.replica.fold.catch_up import NO_LABEL_LIMITS, ensure_settings
+from oplt_service.replica.fold.inherit import inherit_moved_names
 from oplt_service.replica.rebuild.history_filter import HistoryFilter
 from oplt_service.replica.rebuild.spool import Sink
 from oplt_service.replica.served import ServedModel
 from oplt_service.replica.state import Exclusion, Lineage, read_model
+from oplt_service.replica.state.erasure import ErasedNames
 
 
 def load_imported(archive: ModelArchive, lineage: Lineage) -> Model | None:
@@ -26,14 +28,20 @@ def load_imported(archive: ModelArchive, lineage: Lineage) -> Model | None:
 
 
 def first_model(served: ServedModel, lineage: Lineage, recipe: Recipe, from_import: bool) -> Model:
-    """The model that is to learn the history. An imported one takes only the recipe's settings."""
+    """The model that is to learn the history. An imported one takes only the recipe's settings.
+
+    It has the present taxonomy, by which all the history's feedback is then read.
+    """
     recipe = recipe.with_settings(NO_LABEL_LIMITS)
     if not from_import:
-        return factory.create(recipe)
+        model: Model | None = factory.create(recipe)
     # It is loaded again, as a filter changes the labels of its copy.
-    if (model := load_imported(served.history.archive, lineage)) is None:
+    elif (model := load_imported(served.history.archive, lineage)) is None:
         raise DamagedError("The imported model's file is no longer in the store.")
+    assert model is not None
     ensure_settings(model, recipe.settings.to_dict())
+    model.edit(served.model.labels.taxonomy)
+    inherit_moved_names(model, served.model.labels, ErasedNames(served.state.erasures).has_label)
     return model
 
 

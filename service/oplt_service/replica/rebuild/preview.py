@@ -96,6 +96,7 @@ def _try(served: ServedModel, spool: Spool, changes: dict[str, Any], uses_import
     settings = old.recipe.with_settings(changes | NO_LABEL_LIMITS).settings
     imported = load_imported(served.history.archive, served.state.lineage) if uses_import else None
     labels, refused = Labels() if imported is None else imported.labels, 0
+    labels.set_taxonomy(old.labels.taxonomy, old.recipe.settings)
     for step in spool:
         if isinstance(step, Record):
             refused += not _takes(labels, step, settings)
