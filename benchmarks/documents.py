@@ -119,16 +119,15 @@ def single_texts(name: str, train: list[Example], test: list[Example]) -> OPLT:
 def learning(name: str, train: list[Example], parts: list[Example]) -> None:
     train, test, threshold = joined(train, 6), joined(parts, 6), _THRESHOLDS[name]
 
-    def measure(learned: str, asked: str, model: OPLT) -> None:
+    def measure(way: str, model: OPLT) -> None:
         found, single = scores(model, test), labels_only(model.rank_many(parts, threads=1))
         figures = f1(found, test, threshold), calibration_error(found, test)
         p_at_1 = precision((x.labels for x in parts), single)[0]
-        row(name, learned, asked, *_figures(*figures, p_at_1))
+        row(name, way, *_figures(*figures, p_at_1))
 
     with _whole():
-        measure("whole", "whole", model := taught(train))
-    measure("whole", "sections", model)
-    measure("sections", "sections", taught(train))
+        measure("whole", taught(train))
+    measure("sections", taught(train))
 
 
 def timing(model: OPLT, test: list[Example]) -> None:
@@ -151,7 +150,7 @@ def main(folder: Path) -> None:
     heading("Single texts, as published", "Set", "Long texts", *columns)
     models = {name: single_texts(name, *sets[name]) for name in sets}
     predicting(models, tests)
-    columns = "Learned by", "Asked by", "F1", "Calibration error", "P@1 of single texts"
+    columns = "Long texts", "F1", "Calibration error", "P@1 of single texts"
     heading("Learning only from 500 documents of six texts", "Set", *columns)
     for name, (train, _) in sets.items():
         learning(name, data.shuffled(train)[:_JOINED_ROWS], tests[name])

@@ -5,10 +5,12 @@ where its words change. If that gives several sections, each is ranked with the 
 without its other fields, and their scores are pooled with those of the whole input. A `one_label`
 model takes every text whole, as it is to have one topic.
 
-An example is learned whole, and is counted once. Past 4,000 characters, a label tree then also
-learns its sections, by multiple-instance learning: each label and each rejection goes to the
-sections that score it best. They are stored under ids made from the example's, so that a correction
-or a withdrawal finds them. Their labels are guesses, so they are no tests of the model's scores.
+An example is learned whole, and is counted once. Where long texts are common, one of over 4,000
+characters also calibrates the pooling. Where they are rare, the model knows its labels from shorter
+texts, and a label tree also learns the sections of one of over 8,000: each label and each rejection
+goes to the sections that score it best. A model that knows only long texts guesses those too badly,
+and is more accurate without. Sections are stored under ids made from the example's, so that a
+correction or a withdrawal finds them.
 """
 
 import html
@@ -44,9 +46,8 @@ _POOLED, _LISTED, _EXCERPT = 12, 3, 160
 _SHARE = 0.5
 # A book must not outweigh hundreds of examples, so only so many of its sections are learned.
 _MOST_LEARNED = 32
-# Unless long texts are common, one up to this length is learned whole. It is then likely to be an
-# abstract on one topic, whose sections would cost time and add nothing.
-_ALWAYS_LEARNED = 4 * LONG
+# A shorter text is likely to be an abstract on one topic, whose sections add nothing to learn.
+_LEAST_LEARNED = 4 * LONG
 # A stored input with this cosine is the same text, though the weights of words have since moved.
 _SAME = 0.9
 # It parts an example's id from a section's number. The first is a noncharacter.
@@ -68,7 +69,7 @@ class Part(NamedTuple):
 class Lesson(NamedTuple):
     """What is noted of an example's sections before the whole is learned."""
 
-    vectors: Vectors
+    vectors: Vectors | None
     found: Found | None
 
 
@@ -213,22 +214,24 @@ def prepare(model: "Pipeline", batch: Batch, place: int) -> Lesson | None:
         numbers = np.array([*map(store.entry_of, _section_ids(id))])
         numbers = numbers[numbers > store.entry_of(id)]
         return Lesson(recall(store.held, numbers)[0], None) if len(numbers) else None
-    x, found = batch.inputs[place], None
+    x = batch.inputs[place]
     if not places_to_learn([x]):
         return None
     is_common = model.pooling.count(_longest(x), model.age)
-    is_worth = isinstance(model.main, Trees) and (is_common or _longest(x) > _ALWAYS_LEARNED)
-    if not (is_worth and (parts := parts_of(model, x))):
-        return None
-    # A text that it has learned before is no test.
-    is_test = not (batch.partial[place] or (id and store and store.knows(id)[0]))
-    if is_common and is_test and model.recipe.settings.sample_every:
-        found = _find(model, x, parts, Query(threads=1))
-    return Lesson(model.inputs([part.input for part in parts], range(len(parts))).vectors, found)
+    if is_common:
+        # A text that it has learned before is no test.
+        is_test = not (batch.partial[place] or (id and store and store.knows(id)[0]))
+        if is_test and model.recipe.settings.sample_every and model.main.can_sample:
+            parts = parts_of(model, x)
+            return Lesson(None, _find(model, x, parts, Query(threads=1))) if parts else None
+    elif isinstance(model.main, Trees) and _longest(x) > _LEAST_LEARNED:
+        inputs = [part.input for part in parts_of(model, x)]
+        return Lesson(model.inputs(inputs, range(len(inputs))).vectors, None) if inputs else None
+    return None
 
 
 def learn(model: "Pipeline", batch: Batch, place: int, lesson: Lesson) -> None:
-    """Learn the sections of an example that has just been learned whole."""
+    """Learn from the sections of an example that has just been learned whole."""
     id, store = batch.ids[place] if batch.ids else None, model.store
     settings, unused = model.recipe.settings, Learned({}, [], [])
     _, given = model.labels.resolve(batch, place, place + 1, settings, unused)
@@ -238,6 +241,8 @@ def learn(model: "Pipeline", batch: Batch, place: int, lesson: Lesson) -> None:
         labels, rejected = (np.unique(np.array(one, np.int64)) for one in amended)
     if lesson.found:
         model.pooling.learn(lesson.found, {model.labels.names[number] for number in labels})
+    if not lesson.vectors:
+        return
 
     scores = _tree_scores(model, lesson.vectors, np.concatenate([labels, rejected]))
     # A label that no section scores, such as a new one, goes to all of them.

@@ -119,17 +119,6 @@ def mixed(count):
     return [labelled(rng.sample(TOPICS, 6), seed, id=str(seed)) for seed in range(count)]
 
 
-def test_documents_teach_which_section_has_which_label(monkeypatch):
-    def right():
-        model, test = taught(mixed(60)), stories(50)
-        assert model.n_examples == 60
-        return sum(likely(model, one.text) == {*one.labels} for one in test)
-
-    by_sections = right()
-    monkeypatch.setattr(documents, "LONG", 2**62)
-    assert by_sections >= max(35, right() + 10)
-
-
 def test_scores_follow_documents_that_have_only_their_main_topic():
     rng, model = random.Random(3), taught(stories(100))
 
@@ -146,7 +135,7 @@ def test_scores_follow_documents_that_have_only_their_main_topic():
 
 def test_the_model_is_the_same_however_the_stream_is_cut_or_stored():
     fixes = [Example(labels=("topic 0",), id="3"), Example(id="4", withdrawn=True)]
-    stream = [*mixed(20), *stories(130), *fixes, *mixed(8)]
+    stream = [*mixed(20), *stories(130), labelled(TOPICS, id="3"), *fixes, *mixed(8)]
     whole, model = taught(stream), OPLT()
     for start in range(0, len(stream), 23):
         for one in stream[start : start + 23]:
