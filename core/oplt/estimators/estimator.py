@@ -232,8 +232,9 @@ class Estimator:
     ) -> Ranking:
         """Labels with their scores, best first; none if nothing in the input was ever seen.
 
-        A set from `select` has at most eight labels, and `k` and `threshold` cut it after it is
-        chosen. With "rare", the scores are the usual ones, so they need not fall down the list.
+        A set from `select` has at most eight labels, unless the text is long enough to have
+        sections. `k` and `threshold` cut it after it is chosen.
+        With "rare", the scores are the usual ones, so they need not fall down the list.
         `include`, `exclude` and `known` take labels, and not their names in a vocabulary. In
         `include` and `exclude`, a broader label stands for all beneath it too.
 

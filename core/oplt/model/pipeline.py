@@ -186,7 +186,7 @@ class Pipeline:
             if settings.embedding_size and isinstance(batch.inputs, list):
                 learned.refused.update(wrong_sizes(settings, batch.inputs))
             counts = not (again or are_names)
-            apart = {*batch.by_id, *documents.long_places(batch.inputs)}
+            apart = {*batch.by_id, *documents.places_to_learn(batch.inputs)}
             for start, stop in self._parts(batch, apart, counts=counts):
                 age = self.age
                 with uninterrupted:
