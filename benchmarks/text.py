@@ -57,6 +57,19 @@ def _one_at_a_time(folder: Path, preset: str) -> None:
         _row(f"{title}, cooking, {preset}", "River, one label", peer, own, len(pairs))
 
 
+def _known(folder: Path) -> None:
+    """Each record's first label is known."""
+    (train, test), model = data.examples(folder, "TIB-SID"), OPLT()
+    with model.loading():
+        model.learn_examples(train)
+    test = test[:1000]
+    plain, known = _in_turns(
+        lambda: [model.rank_one(x.text) for x in test],
+        lambda: [model.rank_one(x.text, known=x.labels[:1]) for x in test],
+    )
+    _row("`rank_one` with `known`, TIB-SID", "oplt without", plain, known, len(test))
+
+
 def _row(title: str, peer_name: str, peer: float, own: float, count: int) -> None:
     each = (f"{seconds / count * 1e6:.1f}" for seconds in (peer, own))
     row(title, peer_name, *each, f"{peer / own:.2f}")
@@ -69,3 +82,4 @@ def main(folder: Path) -> None:
     _features(folder, "TIB-SID 20k")
     _one_at_a_time(folder, "fast")
     _one_at_a_time(folder, "accurate")
+    _known(folder)
