@@ -1,6 +1,6 @@
 """A restart after a kill, and the peak memory of a rebuild and of an erasure.
 
-A default service on SQLite learns 100,000 of TIB-SID's records, as fast as it can. It is killed the
+A default service on SQLite learns 100,000 of TIB-SID's records, in batches of 1,000. It is killed the
 moment that it has learned the last, and then timed until it has learned them all again. The clean
 restart follows its refit. Peaks are of the whole process, and are set against the model's file.
 """
@@ -45,7 +45,8 @@ def _peak(service: Service, route: str, body: dict[str, object]) -> float:
 def measure(scratch: Path, examples: list[Example]) -> None:
     examples = [replace(one, source=f"s{at % 1000}") for at, one in enumerate(examples)]
     with Service(scratch) as service:
-        feed(service, batches(examples))
+        for body in batches(examples):
+            feed(service, [body])
         service.kill()
         killed = restart_seconds(service, len(examples))
         settle(lambda: service.http.get(MODEL).json())
