@@ -16,7 +16,7 @@ A column of labels is read as follows. What one cell cannot tell, the column's f
   Elsewhere they are one label, with a note.
 - A label that holds the separator is quoted, as in `"Scents, Oils", Sale`, or has a backslash, as
   in `Scents\\, Oils, Sale`.
-- `12.0` is the label `12`, if the column holds only such numbers.
+- `12.0` is the label `12`, if the column holds only such numbers. A JSON string stays as it is.
 - `[1, 0, 1]` is an error until `--indicators` names the label of each place.
 """
 
@@ -63,7 +63,7 @@ _ANGLED = re.compile(r"(<[^<>]+>[\s,;|]*)+|(&lt;[^&]+&gt;)+|(\[[^\[\]]+\][\s,;]*
 _IN_ANGLES = re.compile(r"(?:<|&lt;|\[)(.+?)(?:>|&gt;|\](?=[\s,;]*(?:\[|$)))")
 # What may separate labels, or be part of one, the likeliest separator first.
 _MARKS = ("\n", "\t", ";#", ";", "；", ",", "，", "、")
-_HASHTAGS = re.compile(r"#[^\s#,;|]+(\s+#[^\s#,;|]+)*")
+_HASHTAGS = re.compile(r"(#[^\s#,;|]+\s*){2,}")
 _SEPARATORS = {"newline": "\n", r"\n": "\n", "tab": "\t", r"\t": "\t", "space": " "}
 _QUOTED = r""""(?:[^"\\]|\\.|"")*"|'[^']*'|“[^”]*”|‘[^’]*’"""
 # Most cells of a label column come again and again.
@@ -161,21 +161,22 @@ def are_indicators(rows: Iterable[Any]) -> bool:
 
 
 def split_labels(cell: str, separator: str) -> list[str]:
-    r"""The labels of a cell.
+    r"""The labels of a cell. Between bars, needless quotes are the label's own.
 
     >>> split_labels("bread; high altitude;", ";"), split_labels(r'a\, b, "c, d", e', ",")
     (['bread', 'high altitude'], ['a, b', 'c, d', 'e'])
     """
     separator = _SEPARATORS.get(separator, separator)
     mark = {" ": r"\s", "#": "#(?=[^#])"}.get(separator, re.escape(separator))  # As in C##bread.
-    if separator == "none" or not re.search(mark, cell):
+    if separator == "none":
         return [cell] if cell else []
     if separator not in "# " and not re.search(r"""[\\"'“‘]""", cell):
         return [label for padded in cell.split(separator) if (label := padded.strip())]
     item = rf"[ ]*({_QUOTED})(?=[ ]*(?:{mark}|$))|((?:\\{mark}|(?!{mark}).)+)"
     labels = (
         re.sub(r'\\(["\\])|"(")', r"\1\2", enclosed[1:-1])
-        or plain.replace(f"\\{separator}", separator)
+        if enclosed and (separator != "|" or "|" in enclosed)
+        else enclosed or plain.replace(f"\\{separator}", separator)
         for enclosed, plain, _ in re.findall(f"{item}|({mark})", cell, re.DOTALL)
     )
     return [label for padded in labels if (label := padded.strip())]
@@ -193,6 +194,7 @@ class LabelCells:
         several: Whether a cell that may hold several labels is an error, and not only noted. None
             says that each is known to hold one.
         by_hand: Whether people fill it in beside oplt's own lists, so that its cells differ.
+        typed: Whether its file tells numbers from strings, so that "12.0" is meant as written.
 
     >>> cells = LabelCells(print)
     >>> cells.read("bread|rye"), cells.read("[]"), cells.read(""), cells.read({"name": 7})
@@ -210,6 +212,7 @@ class LabelCells:
         column: str = "labels",
         several: bool | None = None,
         by_hand: bool = False,
+        typed: bool = False,
     ) -> None:
         self._note, self._noted = note, set[str]()
         self.separator, self._no_label, self._names = separator, no_label, names
@@ -218,8 +221,8 @@ class LabelCells:
         self._read_text = lru_cache(_CACHED)(self._read)
         self._keys: list[str] = []
         """The keys that lead from an object to its label."""
-        self._float_codes = self._angled = self._hashtags = False
-        self._bracketed = True
+        self._float_codes = self._angled = False
+        self._bracketed, self._typed = True, typed
 
     def look_at(self, cells: Collection[object], usual_separator: str | None = None) -> None:
         """Settle what one cell cannot tell, from the first ones of the column."""
@@ -230,7 +233,6 @@ class LabelCells:
         lists = [one for one in {*texts} - {*plain} if re.search("[,'\"]", one)]
         self._bracketed = self._by_hand or bool(lists) or 2 * len(plain) <= len(texts)
         self._angled = 2 * sum(bool(_ANGLED.fullmatch(one)) for one in plain) > len(plain)
-        self._hashtags = bool(plain) and all(map(_HASHTAGS.fullmatch, plain))
         self._choose_separator(plain, usual_separator, bool(lists))
         rows = []
         for cell in cells:
@@ -239,7 +241,7 @@ class LabelCells:
         if not self._names and are_indicators(row for row in rows if row):
             raise IndicatorError
         items = [item for row in rows for item in row if item is not None]
-        self._float_codes = are_float_codes(items) and self.separator != "none"
+        self._float_codes = are_float_codes(items) and not self._typed and self.separator != "none"
         # Words are labels if they also stand alone, or if whole cells seldom come again.
         alone = {*plain} if self._several and not (self.separator or self._uris) else set()
         spaced = [one for one in plain if " " in one and not re.search("[|<#]", one)]
@@ -323,8 +325,8 @@ class LabelCells:
             return re.findall("[01]", text)
         if separator is None and self._uris and "|" not in text:
             return split_uris(text)
-        if separator is None and self._hashtags and _HASHTAGS.fullmatch(text):
-            return text.split()
+        if separator is None and _HASHTAGS.fullmatch(text):
+            return re.findall(r"#[^\s#]+", text)
         labels = split_labels(text, separator or "|")
         is_open = (separator is None or self._is_borrowed) and self._several is not None
         if is_open and len(labels) == 1 and (found := [m for m in _MARKS if m in text]):
@@ -357,7 +359,7 @@ class LabelCells:
     def _key(self, value: Mapping[Any, Any], depth: int) -> str:
         """The column's first object decides for all."""
         if depth == len(self._keys):
-            keys = [str(key) for key in value if value[key] is not None]
+            keys = [*map(str, value)]
             usual = [key for key in (*NAME_KEYS, *WRAPPERS) if entry(value, key) is not None]
             paths = (".".join([self._column, *self._keys, key]) for key in keys[:8])
             flags = " or ".join(flag("--label-column", path) for path in paths)
@@ -379,7 +381,7 @@ class LabelCells:
             keep = "" if is_float else "; --label-separator none keeps them as written"
             self.note_once("floats", f"{guess} {code}. Any leading zeros are lost{keep}")
             return code
-        return check_name("labels", item)
+        return check_name("labels", as_text(item) if isinstance(item, bytes) else item)
 
     def note_once(self, kind: str, remark: str) -> None:
         if kind not in self._noted:

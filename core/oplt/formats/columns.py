@@ -103,7 +103,8 @@ class Columns:
         self._is_own = review.CORRECTED in special or review.LABELLED_BY in special
         self._no_label = options.no_label if self._is_own else options.setting("no_label")
         self._places = sorted({at for column in roles.used for at in column.places})
-        self._float_ids = any(are_float_codes(header.cells(one)) for one in roles.of["id_column"])
+        ids = () if roles.is_json else roles.of["id_column"]
+        self._float_ids = any(are_float_codes(header.cells(one)) for one in ids)
         marks = {one: decimal_mark(header.cells(one)) for one in roles.of["number_column"]}
         shown = {*marks.values()} - {None}
         usual = shown.pop() if len(shown) == 1 else options.setting("decimal")
@@ -205,7 +206,9 @@ class Columns:
     def _read_text(self, cells: Sequence[Any]) -> str | dict[str, str] | None:
         columns = self.roles.of["text_column"]
         if self.roles.has_fields:
-            fields = ((one.key, _text(one.values(cells))) for one in columns)
+            # A JSON key names its field as it would in a request.
+            names = (one.name if self.roles.is_json else one.key for one in columns)
+            fields = zip(names, (_text(one.values(cells)) for one in columns), strict=True)
             return {key: field for key, field in fields if field}
         if not columns:
             return None
@@ -281,6 +284,7 @@ class Columns:
             column=column.name,
             several=None if len(column.places) > 1 else key in SEVERAL or is_correction,
             by_hand=self._is_own,
+            typed=self.roles.is_json,
         )
         try:
             cells.look_at(self._header.cells(column), options.setting("label_separator"))

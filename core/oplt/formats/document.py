@@ -32,11 +32,6 @@ _SHOWN_RUNS = (
 logging.getLogger("pypdf").setLevel(logging.CRITICAL)
 
 
-def recognises(head: list[str], options: Options) -> bool:
-    """`Source` knows a PDF or a Word document by its first bytes."""
-    return False
-
-
 def parse(source: Source, options: Options) -> Iterator[Record]:
     text, path = text_of(source), source.path
     beside = [path.with_suffix(suffix) for suffix in SUBJECT_SUFFIXES] if path else []

@@ -15,7 +15,7 @@ from oplt.formats.tables import column_key
 
 # How pandas, R, Polars and the tools that flatten JSON tell columns of one name apart.
 _INDEX = re.compile(r"(\.{1,3}|/|__|_duplicated_)\d+(?=$|[./]|__)|_?[(\[]\d*[)\]]")
-_NUMBER = re.compile(r"_?#?\d{1,4}$")
+_NUMBER = re.compile(r"_?#?(?<!\d)\d{1,3}$")
 _DEPTH, _MOST_KEYS = 5, 50
 
 
@@ -79,7 +79,7 @@ class Header:
         """With `Labels.1` and the like. After a plural, `Labels 2` is a repeat too."""
         key, exact = column_key(name), self.exact(name)
         places = {*self._exact.get(key, ()), *self._repeated.get(_dotted(name), ())}
-        if places and key.endswith("s"):
+        if places and re.search("[^isu]s$|uris$", key):
             places.update(self._numbered.get(key, ()))
         return Column(exact.name if exact else name, (*sorted(places),)) if places else None
 

@@ -10,8 +10,8 @@ names a key. `null`, `NaN` and a key that is left out are blank cells. Of the us
 text, `text` stands alone. A request's `features`, `embedding`, `partial`, `rejected` and `source`
 are read there too.
 
-An API's reply, such as `{"items": [...]}`, gives the objects in its list. One object of whole
-columns, as pandas writes it, gives its rows.
+An API's reply, such as `{"items": [...]}`, gives the objects in its list. One object that holds a
+whole table, by columns or by rows as pandas writes it, gives its rows.
 """
 
 import dataclasses
@@ -24,10 +24,10 @@ from oplt.data.example import Example
 from oplt.data.layout import ROLES
 from oplt.errors import InputError
 from oplt.formats.annif import DOCUMENT_KEYS, from_document
-from oplt.formats.cells import IndicatorError, UnclearError, are_indicators
+from oplt.formats.cells import UnclearError, are_indicators
 from oplt.formats.columns import Columns, first_rows
 from oplt.formats.header import Header, header_keys
-from oplt.formats.nested import WRAPPERS
+from oplt.formats.nested import WRAPPERS, is_list
 from oplt.formats.options import Options
 from oplt.formats.records import LeftOut, Record
 from oplt.formats.roles import IDS, Roles, header_names
@@ -54,7 +54,9 @@ def parse_objects(
     first = first_rows(values)
     known = set().union(*header_names(options))
     if len(first) == 1:
-        first = [(first[0][0], row) for row in _transposed(first[0][1])]
+        first = [(first[0][0], row) for row in _table_rows(first[0][1], known)]
+        if len(first) > 1:
+            source.note(f"its one object is read as a table of {len(first):,} rows")
     rows = ((line, row) for line, one in chain(first, values) for row in _unwrapped(one, known))
     first = first_rows(rows)
     if not options.given.keys() & ROLES and all(_may_be_annifs(one) for _, one in first):
@@ -83,9 +85,9 @@ class _Objects:
         self._table: Columns | InputError | None = None
         others = sum(not _is_request(one) for one in sample)
         has_role = any(self._named & {"source", "weight"} & one.keys() for one in sample)
+        has_role |= are_indicators(one["labels"] for one in sample if one.get("labels"))
         self._is_export = bool(options.given.keys() & ROLES) or has_role or 2 * others > len(sample)
         self._has_noted_weight = False
-        self._only_flags: set[tuple[Any, ...]] | None = set()
 
     def example(self, data: Any) -> Example | LeftOut | None:
         """None for an object that is not labelled yet."""
@@ -96,17 +98,7 @@ class _Objects:
         if labelled and "weight" in data and not self._has_noted_weight:
             self._has_noted_weight = True
             self._source.note(_WEIGHT_NOTE)
-        if example.labels and labelled and self._only_flags is not None:
-            self._check_flags(self._only_flags, data["labels"])
         return example
-
-    def _check_flags(self, seen: set[tuple[Any, ...]], labels: list[Any]) -> None:
-        """One list such as [0, 1] may be labels or indicators. The next ones tell."""
-        seen.add(tuple(labels))
-        if len(labels) < 2 or not {*map(str, labels)} <= {"0", "1"}:
-            self._only_flags = None
-        elif are_indicators(seen):
-            raise self._source.error(None, str(IndicatorError()))
 
     def _cells(self, data: dict[str, Any]) -> dict[str, Any]:
         """Without the keys that are read as a request's fields."""
@@ -227,14 +219,20 @@ def _unwrapped(value: Any, known: set[str]) -> list[Any]:
     return [value]
 
 
-def _transposed(value: Any) -> list[Any]:
-    """The rows of an object that holds whole columns, or the value itself.
+def _table_rows(value: Any, known: set[str]) -> list[Any]:
+    """The rows of an object that holds a whole table, or the value itself.
 
-    >>> _transposed({"text": {"0": "Rye"}, "label": {"0": "bread"}})
+    >>> _table_rows({"text": {"0": "Rye"}, "label": {"0": "bread"}}, {"text"})
     [{'text': 'Rye', 'label': 'bread'}]
     """
+    match value:
+        case {"columns": [str(), *_] as names, "data": [*rows]} if all(map(is_list, rows)):
+            return [dict(zip(map(str, names), row, strict=False)) for row in rows]
     if not isinstance(value, dict) or not value or value.keys() & WRAPPERS:
         return [value]
+    are_rows = all(isinstance(one, dict) and header_keys([*one]) & known for one in value.values())
+    if are_rows and not header_keys([*value]) & known:
+        return [*value.values()]
     columns = [
         [*one.values()] if isinstance(one, dict) and all(map(str.isdecimal, one)) else one
         for one in value.values()

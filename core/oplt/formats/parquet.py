@@ -10,12 +10,7 @@ from oplt.formats.cells import composed
 from oplt.formats.columns import parse_table
 from oplt.formats.options import Options
 from oplt.formats.records import Record
-from oplt.formats.source import Source
-
-
-def recognises(head: list[str], options: Options) -> bool:
-    """It has no lines. `Source` knows it by its first bytes."""
-    return False
+from oplt.formats.source import FormatError, Source
 
 
 def parse(source: Source, options: Options) -> Iterator[Record]:
@@ -27,8 +22,12 @@ def parse(source: Source, options: Options) -> Iterator[Record]:
         try:
             table = parquet.ParquetFile(file)
             parts = table.iter_batches(batch_size=1024)
-            columns = ([column.to_pylist() for column in part.columns] for part in parts)
+            columns = (
+                [c.to_pylist(maps_as_pydicts="lossy") for c in part.columns] for part in parts
+            )
             rows = (composed(row) for part in columns for row in zip(*part, strict=True))
             yield from parse_table(source, options, 0, table.schema_arrow.names, enumerate(rows, 1))
-        except ArrowException as error:
+        except FormatError:
+            raise
+        except (ArrowException, OverflowError, ValueError) as error:  # As for a time out of range.
             raise source.error(None, f"is no readable Parquet file ({error})") from None

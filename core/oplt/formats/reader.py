@@ -261,7 +261,7 @@ def _detect(source: Source, options: Options) -> str:
     if has_no_rows and (column_key(source.head[0]) in TEXTS or unusual_header(source.head * 2)):
         return "csv"
     for name, format in _MODULES.items():
-        if format.recognises(source.head, options):
+        if hasattr(format, "recognises") and format.recognises(source.head, options):
             return name
     if names := unusual_header(source.head):
         advice = "name them with --text-column and --label-column, or give --format"

@@ -22,7 +22,10 @@ Record = tuple[int, Example | InputError | LeftOut | None]
 
 class Format(Protocol):
     def recognises(self, head: list[str], options: Options) -> bool:
-        """Whether a file is of this format, given its first lines that are not blank."""
+        """Whether a file is of this format, given its first lines that are not blank.
+
+        A binary format needs none, as `Source` knows it by its first bytes.
+        """
 
     def parse(self, source: Source, options: Options) -> Iterator[Record]:
         """Every row. A fault that spoils more than its own row is raised as a `FormatError`."""

@@ -27,7 +27,9 @@ LABELLED_BY, BY_MODEL = "labelled_by", "model"
 # A spreadsheet would run such a cell of a CSV file as a formula. A number is no formula.
 _FORMULA = re.compile(r"'*\s*(?![+-][\d.,]+$)[=+\-@]")
 # These would be read back as something else, or be changed by a spreadsheet into a number or date.
-_NOT_PLAIN = re.compile(r"""[|;,\r\n\t；，、]|^[\s\[{(<&"'“‘]|[\s)]$|^(0\d|\d+[-./:eE]\d|\d{12})""")
+_NOT_PLAIN = re.compile(
+    r"""[|;,\r\n\t；，、]|^[\s\[{(<&"'“‘]|[\s)]$|^(0\d|\d+[-./:eE]\d|\d{12}|#.*#)"""
+)
 
 
 def write_labels(labels: Sequence[str]) -> str:

@@ -5,7 +5,7 @@ name, as in `--id-column ''`, says that no column has that role.
 
 - Text (`--text-column`): `text`, `title`, `abstract`, `description`, `summary`, `body`, `content`,
   `headline`, `question`, `sentence`, `document`, `message`, `comment` or `review`. Several text
-  columns become fields, named in lower case with `_` for spaces.
+  columns become fields, named in lower case with `_` for spaces. JSON keys keep their spelling.
 - Several labels (`--label-column`): `labels`, `subject_uris`, `uris`, `tags`, `subjects`,
   `categories`, `classes`, `topics` or `keywords`.
 - One label (`--label-column`): `label`, `tag`, `category`, `class`, `topic`, `target` or `intent`.
@@ -85,7 +85,7 @@ class Roles:
     def __init__(
         self, header: Header, options: Options, *, is_json: bool = False, has_input: bool = False
     ) -> None:
-        self._header, self._options, self._is_json = header, options, is_json
+        self._header, self._options, self.is_json = header, options, is_json
         self.of: dict[str, list[Column]] = {role: [] for role in ROLES}
         self.lacking: Layout = {}
         """The inputs that are remembered or, in JSON, named, but that the table has not."""
@@ -213,9 +213,9 @@ class Roles:
             is_needed = self._options.labelled or role not in (*_ANSWERS, "weight_column")
             if not names or not is_needed or (self.is_by_id and role in INPUTS):
                 continue
-            if not self._is_json or (role in ("text_column", *_ANSWERS) and not self.of[role]):
+            if not self.is_json or (role in ("text_column", *_ANSWERS) and not self.of[role]):
                 if not (self.is_by_id and role in _ANSWERS and self._header.exact("withdrawn")):
-                    noun = "key" if self._is_json else "column"
+                    noun = "key" if self.is_json else "column"
                     raise InputError("", f"has no {noun} {quoted(column_key(names[0]))}")
             elif role in INPUTS:
                 self.lacking[role] = names
@@ -250,7 +250,7 @@ class Roles:
 
     def _find_texts(self, has_input: bool) -> None:
         find = self._usual if has_input else self._likely
-        texts = (self._usual(["text"]) if self._is_json else []) or find(TEXTS)
+        texts = (self._usual(["text"]) if self.is_json else []) or find(TEXTS)
         usual = self._options.remembered.get(USUAL_TEXT, ())
         lacks = tuple(name for name in usual if not self._header.find(name))
         lacks = self.lacking.pop("text_column", lacks)

@@ -20,12 +20,13 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 from urllib.parse import unquote
 from xml.parsers import expat
 
 from oplt.data.concept import Concept, is_language, language_code
-from oplt.formats.source import Source, is_unicode, quoted
+from oplt.formats.source import Peekable, Source, is_unicode, quoted
 
 _TYPE = "http://www.w3.org/1999/02/22-rdf-syntax-ns#type"
 # Schemes, collections, labels and ontologies have names too, but are no concepts.
@@ -42,13 +43,14 @@ _PROPERTIES = {
     "broader": "broader(Term.*|Generic|Partitive|Instantial|Preferred)?|hasBroaderAuthority",
     "narrower": "narrower(Term.*|Generic|Partitive|Instantial)?|hasNarrowerAuthority",
     "replacement": "isReplacedBy|useInstead",
+    "scheme": "inScheme|topConceptOf",
     "deprecated": "deprecated",
     "status": "status|hasStatus",
     "value": "literalForm|value|variantLabel|nodeLiteral",
 }
 _TEXTS = ("name", "label", "synonym", "definition", "note", "description", "notation")
 _XML = re.compile(r"\s*<(\?xml|!--|!DOCTYPE|rdf:RDF\s|rdf:RDF$|[\w:]+\s+xmlns)")
-_JSON_LD = re.compile(r'\s*[\[{].*"@(context|graph|id)"\s*:', re.DOTALL)
+_JSON_LD = re.compile(r'\s*[\[{].*("@(context|graph|id)|prefLabel)"\s*:', re.DOTALL)
 _TURTLE = re.compile(
     r"\s*(@prefix\s|@base\s|(?i:prefix\s+\S*:\s*<|base\s+<)|(<\S+>|_:\S+)\s+(<\S+>\s+\S|a\s+<))"
 )
@@ -161,9 +163,10 @@ def _is_blank(uri: str) -> bool:
 
 
 def _is_concept(uri: str, fields: _Fields) -> bool:
-    """Many vocabularies have classes of their own, so a name or a notation is enough."""
+    """Many vocabularies have classes of their own, so a name, notation or scheme is enough."""
     types = {value for _, value in fields["type"]}
-    is_like_one = bool(fields["name"] or fields["notation"]) and not (types or fields["value"])
+    is_listed = any(fields[one] for one in ("name", "notation", "scheme"))
+    is_like_one = is_listed and not (types or fields["value"])
     return ("concept" in types or is_like_one) and not _is_blank(uri)
 
 
@@ -217,8 +220,8 @@ def _triples(source: Source) -> Iterator[Any]:
     kind = RdfFormat.JSON_LD if source.head[0].lstrip()[0] in "[{" else kind
     # The RDF parser takes XML that stops between two elements, which would pass for an edition.
     xml = expat.ParserCreate()
-    stream = _Utf8(source, xml.Parse if is_xml else len)
     try:
+        stream = Peekable(_utf8(source, xml.Parse if is_xml else len))
         yield from parse(io.BufferedReader(stream), kind, lenient=True)
         if is_xml:
             xml.Parse(b"", True)
@@ -233,25 +236,12 @@ def _triples(source: Source) -> Iterator[Any]:
         raise source.error(error.lineno, f"is not valid {kind.name}: {cause[:200]!r}") from None
 
 
-class _Utf8(io.RawIOBase):
-    """A source's text as the bytes that the parser reads."""
-
-    def __init__(self, source: Source, on_bytes: Callable[[bytes], object]) -> None:
-        self._source, self._pieces, self._on_bytes = source, source.pieces(), on_bytes
-        self._unread = self._encode(_DECLARATION.sub("", next(self._pieces, ""), 1))
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        while len(self._unread) < len(buffer) and (piece := next(self._pieces, "")):
-            self._unread += self._encode(piece)
-        data, self._unread = self._unread[: len(buffer)], self._unread[len(buffer) :]
-        buffer[: len(data)] = data
-        self._on_bytes(data)
-        return len(data)
-
-    def _encode(self, piece: str) -> bytes:
-        if not (piece.isascii() or is_unicode(piece)):
-            raise self._source.error(self._source.undecodable_line, self._source.decoding_fault)
-        return unicodedata.normalize("NFC", piece).encode()
+def _utf8(source: Source, on_bytes: Callable[[bytes], object]) -> Iterator[bytes]:
+    pieces = source.pieces()
+    text = _DECLARATION.sub("", next(pieces, ""), 1)
+    while text := text + "".join(islice(pieces, 100)):
+        if not is_unicode(text):
+            raise source.error(source.undecodable_line, source.decoding_fault)
+        data, text = unicodedata.normalize("NFC", text).encode(), ""
+        on_bytes(data)
+        yield data

@@ -160,10 +160,10 @@ class Source(Origin):
         super().__init__(name_of(file), note)
         self.path = Path(file) if isinstance(file, str | os.PathLike) else None
         self._size, self._stream = _size(stream), stream
-        self._stored = content = _Peekable(_chunks(stream, _DETECTED))
+        self._stored = content = Peekable(_chunks(stream))
         for magic, decompress in _COMPRESSIONS.items():
             if re.match(magic, self._stored.head):
-                content = _Peekable(_chunks(decompress(io.BufferedReader(self._stored)), _DETECTED))
+                content = Peekable(_chunks(decompress(io.BufferedReader(self._stored))))
         self._content = content
         found = (name for magic, name in _BINARY_FORMATS.items() if re.match(magic, content.head))
         self.binary_format = next(found, None) if tables else None
@@ -184,19 +184,15 @@ class Source(Origin):
         if self._needs_note and usual and not codecs.lookup(usual).name.startswith("utf"):
             self._encoding = usual
         elif not encoding and self._encoding in _OTHER_SCRIPTS:
-            advice = f"name its encoding, such as {_encodings_to_try(self._content.head)}"
-            raise self.error(None, f"is not UTF-8; save it as UTF-8, or {advice}")
-        chunks = _chunks(io.BufferedReader(self._content))
-        texts = codecs.iterdecode(chunks, self._encoding, "oplt.surrogate")
-        utf8 = _Peekable(text.encode("utf-8", "surrogatepass") for text in texts)
-        head = utf8.head.decode("utf-8", "replace").lstrip("\ufeff")
+            advice = "save it as UTF-8, or name its encoding with --encoding"
+            raise self.error(None, f"is not UTF-8; {advice}")
+        head = self._content.head[:_CHUNK].decode(self._encoding, "replace").lstrip("\ufeff")
         if len(re.findall(r"[\0-\x08\x0e-\x19]", head)) > max(4, len(head) // 30):
             raise self.error(None, "is not a text file; if it is one, give its --encoding")
         # Where lines end in LF, a stray CR is part of a text and must not start a row.
         old_mac = len(re.findall(r"\r(?![\r\n])", head)) > head.count("\n")
-        self._text = io.TextIOWrapper(
-            io.BufferedReader(utf8), "utf-8", "surrogatepass", newline=None if old_mac else "\n"
-        )
+        content, newline = io.BufferedReader(self._content), None if old_mac else "\n"
+        self._text = io.TextIOWrapper(content, self._encoding, "oplt.surrogate", newline)
         lines = re.split(r"\r\n?|\n" if old_mac else r"\r*\n", unicodedata.normalize("NFC", head))
         if len(self._content.head) > _CHUNK and any(line.strip() for line in lines[:-1]):
             lines.pop()
@@ -334,22 +330,7 @@ def _detect_encoding(start: bytes) -> str:
     return "utf-8" if found["encoding"] in (None, "ascii") else str(found["encoding"])
 
 
-def _encodings_to_try(start: bytes) -> str:
-    """The likeliest, each with a word as it would be read, so that a person can tell."""
-    import chardet
-
-    text = b"\n".join(line for line in start.splitlines() if not line.isascii())[:_CHUNK]
-    guesses = chardet.detect_all(text, ignore_threshold=True, compat_names=False)
-    found = (one["encoding"] or "cp1252" for one in guesses)
-    names = [*[name for name in found if b"a,\n".decode(name, "replace") == "a,\n"][:3], "cp1252"]
-    words: dict[str, str] = {}
-    for name in names:
-        pieces = re.findall(r"[^\s,;]+", text.decode(name, "replace"))
-        words.setdefault(next((one for one in pieces if not one.isascii()), ""), name)
-    return " or ".join(f"--encoding {name} ({quoted(word)})" for word, name in words.items())
-
-
-class _Peekable(io.RawIOBase):
+class Peekable(io.RawIOBase):
     """Chunks as a stream, whose first chunk can be looked at even where they come from a pipe."""
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
@@ -369,16 +350,14 @@ class _Peekable(io.RawIOBase):
         return len(data)
 
 
-def _chunks(stream: BinaryIO, size: int = _CHUNK) -> Iterator[bytes]:
-    """A first chunk of `size`, and then usual ones, though a pipe may give less at a time."""
-    chunk = b""
-    while more := stream.read(size - len(chunk)):
-        chunk += more
-        if len(chunk) == size:
-            yield chunk
-            chunk, size = b"", _CHUNK
-    if chunk:
-        yield chunk
+def _chunks(stream: BinaryIO) -> Iterator[bytes]:
+    """The first chunk is whole, though a pipe may give less at a time."""
+    first = b""
+    while len(first) < _DETECTED and (more := stream.read(_DETECTED - len(first))):
+        first += more
+    yield first
+    if len(first) == _DETECTED:
+        yield from iter(partial(stream.read, _CHUNK), b"")
 
 
 def _size(stream: BinaryIO) -> int | None:

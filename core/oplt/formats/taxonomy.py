@@ -155,7 +155,8 @@ def _entries(source: Source) -> Iterator[tuple[int, str, str, str]]:
     delimiter = table.delimiter
     # Editors strip the tab that ends the line of a label with no parent.
     padding = delimiter * (len(table.keys) - 1) if table.keys[0] == "label" else ""
-    padded = ((at, line if delimiter in line else line + padding) for at, line in table.lines)
+    lines = ((at, line) for at, line in table.lines if line.strip() != "```")
+    padded = ((at, line if delimiter in line else line + padding) for at, line in lines)
     for number, cells in table._replace(lines=padded).rows():
         row = dict(zip(table.keys, cells, strict=False))
         label, parent = without_brackets(row["label"]), without_brackets(row["parent"])

@@ -166,10 +166,11 @@ def _tsv_entries(source: Source, language: str | None) -> Iterator[_Entry]:
 
 def _listed_entries(source: Source) -> Iterator[_Entry]:
     """Each line is a label that names itself. A file of examples must not pass for that."""
-    unquoted = [line for line in source.head if not _QUOTED.fullmatch(line.strip())]
-    odd = [line for line in unquoted if re.search(r"[,;|<{]|__", line)]
-    is_json = any(line.strip() in ("{", "[") for line in source.head)
-    if is_json or mostly(source.head, lambda line: len(line) > _LONGEST_LISTED or line in odd):
+    head = [line.strip() for line in source.head if not line.startswith("```")]
+    odd = [line for line in head if re.search(r"[,;|<{]|__", line) and not _QUOTED.fullmatch(line)]
+    if {"{", "["} & {*head} or mostly(
+        head, lambda line: len(line) > _LONGEST_LISTED or line in odd
+    ):
         shapes = (
             "SKOS, CSV with uri and label_en, lines of <uri>, a tab and a name, or of one label"
         )

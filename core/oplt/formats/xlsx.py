@@ -31,8 +31,10 @@ _UNCALCULATED = (
     "is a formula that was never calculated; open the workbook in a spreadsheet program, "
     "recalculate it, and save it"
 )
-# Zeros, and the marks and quoted texts between them. Any other format is for amounts or dates.
-_CODE_FORMAT = re.compile(r'(?:\\.|"[^"]*"|[-0. /:])+')
+# Digits, and the marks and quoted texts between them. Any other format is for amounts or dates.
+_CODE_FORMAT = re.compile(r'(?:\\.|"[^"]*"|[-0#. /:])+')
+# Padding, colours, locales, and the sections for other values than positive numbers.
+_FORMAT_STYLE = re.compile(r'(\\.|"[^"]*")|[_*].|\[(?:[A-Za-z]{3,}\d*|\$-\w+)\]|;.*')
 _FORMAT_PART = re.compile(r'\\(.)|"([^"]*)"|(.)')
 
 
@@ -41,11 +43,6 @@ class _Row(NamedTuple):
     cells: list[Any]
     spans: list[tuple[int, int, int]]
     """Of each merged cell that starts here: its first column, its last, and its last line."""
-
-
-def recognises(head: list[str], options: Options) -> bool:
-    """It has no lines. `Source` knows it by its first bytes."""
-    return False
 
 
 def parse(source: Source, options: Options) -> Iterator[Record]:
@@ -182,14 +179,18 @@ def _code(number: float, format: str) -> str | None:
     >>> _code(4.1, "000.00"), _code(11110, r'"C"00\\.00-00'), _code(4.15, "0.0"), _code(4, "0%")
     ('004.10', 'C01.11-10', None, None)
     """
-    if not _CODE_FORMAT.fullmatch(format := format.partition(";")[0]):
+    if not _CODE_FORMAT.fullmatch(format := _FORMAT_STYLE.sub(r"\1", format)):
         return None
     parts = _FORMAT_PART.findall(format)
-    whole, _, fraction = "".join(mark for *_, mark in parts).partition(".")
-    zeros, decimals = whole.count("0"), fraction.count("0")
-    if not zeros or not math.isclose(round(number, decimals), number, rel_tol=1e-14):
+    whole, _, fraction = re.sub("[^0#.]", "", "".join(mark for *_, mark in parts)).partition(".")
+    is_exact = math.isclose(round(number, len(fraction)), number, rel_tol=1e-14)
+    if not (whole and "0" in whole + fraction and is_exact):
         return None
-    digits = f"{number:.{decimals}f}".replace(".", "").zfill(zeros + decimals)
-    more = len(digits) - zeros - decimals + 1  # The first zero stands for all further digits.
-    places = iter([digits[:more], *digits[more:]])
-    return "".join(next(places) if part[2] == "0" else "".join(part) for part in parts).strip()
+    left, _, right = f"{number:.{len(fraction)}f}".partition(".")
+    # A 0 always shows a digit, and a # only one that counts.
+    left = left.lstrip("0").zfill(whole.count("0")).rjust(len(whole), "#")
+    right = right.rstrip("0").ljust(fraction.count("0"), "0").ljust(len(fraction), "#")
+    more = len(left) - len(whole) + 1  # The first place stands for all further digits.
+    places = iter([left[:more], *left[more:], *right])
+    shown = (next(places).strip("#") if part[2] in ("0", "#") else "".join(part) for part in parts)
+    return "".join(shown).strip().removesuffix(".")

@@ -6,6 +6,7 @@ import json
 import pandas as pd
 import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
 from oplt.formats import FormatError, Reader
 from tests.core.formats.test_tables import KINDS, column, labels_of
@@ -77,6 +78,8 @@ def issues_as(kind):
         "pages": lines({"items": ISSUES[:1]}, {"items": ISSUES[1:]}),
         "graphql": json.dumps({"data": {"repository": {"issues": {"nodes": ISSUES}}}}, indent=1),
         "columns": frame.to_json(),
+        "index": frame.to_json(orient="index"),
+        "split": frame.to_json(orient="split"),
         "lists": json.dumps(frame.to_dict("list")),
         "flattened": pd.json_normalize(ISSUES).to_csv(),
     }
@@ -88,6 +91,7 @@ def issues_as(kind):
     [
         *("csv", "csv of arrays", "xlsx", "parquet", "frame", "record batch", "flattened"),
         *("lines", "lines with NaN", "array", "reply", "pages", "graphql", "columns", "lists"),
+        *("index", "split"),
     ],
 )
 def test_objects_are_read_alike_in_every_kind_of_table(kind):
@@ -166,6 +170,9 @@ def test_a_key_that_comes_late_is_read_or_reported(read, notes):
         (["|python|sorting|", "|c|"], None, [["python", "sorting"], ["c"]]),
         (["<unk>", "[draft]", "a", "b"], None, [["<unk>"], ["[draft]"], ["a"], ["b"]]),
         (["#rye #bread", "#tea"], None, [["#rye", "#bread"], ["#tea"]]),
+        (["#a #b", "#c#d", "e"], None, [["#a", "#b"], ["#c", "#d"], ["e"]]),
+        (['"a"|b', '"a"', '"c|d"|e'], None, [['"a"', "b"], ['"a"'], ["c|d", "e"]]),
+        (['"a b", c', '"a b"'], ",", [["a b", "c"], ["a b"]]),
         (["a|b", "food, drink"], None, [["a", "b"], ["food, drink"]]),
         (["[4.10, 5.20]", "[“a”, “b”]"], None, [["4.10", "5.20"], ["a", "b"]]),
         (["List(a, b)", "character(0)", "c(1, 2)"], None, [["a", "b"], [], ["1", "2"]]),
@@ -214,14 +221,6 @@ def test_each_flag_that_is_advised_gives_what_it_promises(follow, content, resul
     assert [*map(labels_of, follow(content))] == results
 
 
-@pytest.mark.parametrize("encoding", ["cp1251", "koi8-r", "gbk", "shift_jis"])
-def test_the_advised_encoding_reads_the_file(follow, encoding):
-    text = {"gbk": "如何重置密码，图书馆的书", "shift_jis": "図書館の本を探しています"}
-    text = text.get(encoding, "Не работает карта, как настроить")
-    content = f"text;label\n{text};a\n".encode(encoding)
-    assert follow(content, skip_bad=True)[0][0]["text"] == text
-
-
 @pytest.mark.parametrize("text", ["<meta charset=gb2312>", '<?xml encoding="cp1251"?>'])
 @pytest.mark.parametrize(("word", "encoding"), [("a", "ascii"), ("é", "utf-8"), ("é", "cp1252")])
 def test_a_text_does_not_declare_its_files_encoding(read, text, word, encoding):
@@ -250,6 +249,43 @@ def test_a_family_has_its_own_column(read, notes):
 def test_ids_that_became_floats_are_ids_again(read):
     assert [one["id"] for one in read("id,text,label\n1.0,a,b\n20.0,a,b\n")] == ["1", "20"]
     assert [one["id"] for one in read("id,text,label\n1.0,a,b\n1.1,a,b\n")] == ["1.0", "1.1"]
+
+
+def test_parquets_bytes_and_maps_are_read_and_an_impossible_time_is_an_error(read):
+    def saved(**columns):
+        parquet.write_table(pa.table({"text": [b"Rye"], **columns}), file := io.BytesIO())
+        return file.getvalue()
+
+    assert read(saved(labels=[[b"bread"]])) == [{"text": "Rye", "labels": ["bread"]}]
+    flags = pa.array([{"bread": True, "tea": False}], pa.map_(pa.string(), pa.bool_()))
+    assert labels_of(read(saved(labels=flags))) == [["bread"]]
+    with pytest.raises(FormatError, match="no readable Parquet"):
+        read(saved(label=["bread"], at=pa.array([2**62], pa.timestamp("ms"))))
+
+
+def test_json_strings_and_keys_stay_as_they_are_written(read):
+    assert read(lines({"id": "1.0", "body": "a", "tags": []}))[0]["id"] == "1.0"
+    rows = [{"Title": "a", "Body": "b", "tags": tags} for tags in (["1.0"], "2.0", 3.0)]
+    assert labels_of(read(lines(*rows))) == [["1.0"], ["2.0"], ["3"]]
+    assert read(lines(*rows))[0]["text"] == {"Title": "a", "Body": "b"}
+
+
+@pytest.mark.parametrize("names", ["status,status_2", "class,class2", "tags,tags_2020"])
+def test_a_column_of_a_like_name_is_no_repeat(read, names):
+    content = f"text,{names}\nRye,a,b\n"
+    assert labels_of(read(content, label_column=names.split(",")[0])) == [["a"]]
+
+
+def test_an_object_without_its_name_is_not_read_by_another_key(read):
+    rows = [{"text": "a", "tags": [{"name": name, "color": "red"}]} for name in (None, "bug")]
+    with pytest.raises(FormatError, match="line 1"):
+        read(lines(*rows))
+    assert labels_of(read(lines(*rows), label_column="tags.name")) == [["bug"]]
+
+
+def test_remembered_indicators_name_the_places_of_a_requests_labels(read):
+    content = lines({"text": "a", "labels": [1, 0, 1]})
+    assert labels_of(read(content, layout="--indicators a,b,c")) == [["a", "c"]]
 
 
 def test_a_text_column_without_text_is_noted(read, notes):

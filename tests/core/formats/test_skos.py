@@ -236,3 +236,22 @@ def test_a_folder_may_hold_annifs_json_documents(tmp_path, capsys):
         (tmp_path / "a.json").write_text(content)
         with pytest.raises(FormatError, match=rf"a\.json.*{cause}"):
             list(Reader(tmp_path))
+
+
+def test_a_member_of_a_scheme_is_kept_though_its_name_is_not_understood():
+    skos = "http://www.w3.org/2004/02/skos/core#"
+    triples = f'<x:a> <{skos}prefLabel> "A" .\n<x:b> <{skos}inScheme> <x:s> .\n<x:b> <x:nom> "B" .'
+    assert [*read_concepts(io.BytesIO(triples.encode()), on_note=print)] == ["x:a", "x:b"]
+
+
+def test_json_ld_may_end_in_its_context():
+    graph = [{"uri": f"x:{number}", "prefLabel": "A"} for number in range(40)]
+    context = {"@vocab": "http://www.w3.org/2004/02/skos/core#", "uri": "@id", "graph": "@graph"}
+    content = json.dumps({"graph": graph, "@context": context}, indent=1)
+    assert len(read_concepts(io.BytesIO(content.encode()))) == 40
+
+
+def test_a_markdown_fence_makes_no_label():
+    with pytest.raises(FormatError, match="is not a vocabulary"):
+        read_concepts(io.BytesIO(b'```json\n{"@id": "x:a", "prefLabel": "A"}\n```\n'))
+    assert [*read_taxonomy(io.BytesIO(b"```csv\nlabel,parent\na,b\n```\n"))] == ["a", "b"]
