@@ -3,7 +3,8 @@
 The taxonomies are NAICS's own, YSO's broader links, and the folders of the files that curl's
 commits changed, of which the last 3,000 are tested on after the 12,000 before them. An answer is
 right if it, or a label beneath it, is true. Broader feedback replaces a share of NAICS's training
-codes by their first two, three or four digits. The constants were chosen on training rows.
+codes by their first two, three or four digits. The constants and the thresholds were chosen on
+rows held out of the training files.
 """
 
 import random
@@ -58,7 +59,7 @@ def _applying(model: OPLT, example: Example) -> set[str]:
 
 def back_off(title: str, model: OPLT, test: list[Example]) -> None:
     true = [_applying(model, example) for example in test]
-    for threshold in (0.7, 0.9):
+    for threshold in (0.85, 0.9):
         cells = []
         for backs_off in (False, True):
             rankings = model.rank_many(test, None, threshold=threshold, back_off=backs_off)

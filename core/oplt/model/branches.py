@@ -92,14 +92,14 @@ class _Answers:
         more = {str(y): p for y, p in further if not (str(y) in scores or str(y) in self._branches)}
         self._pass_down(scores)
         total, power = sum(scores.values()), self._power
+        factor = 1.0
         if power > 1 and (powers := sum(p**power for p in scores.values())):
-            factor = (total - self._exclusive * max(0.0, total - 1)) / powers
-        else:
-            factor = 1.0
+            total -= self._exclusive * max(0.0, total - 1)
+            factor = total / powers
         scores = {y: min(1.0, factor * p**power) for y, p in (scores | more).items()}
         scores = {label: score for label, score in scores.items() if self._is_allowed(label)}
         if query.back_off:
-            scores = self._backed_off(scores, max(0.0, 1 - total))
+            scores = self._backed_off(scores, total)
         ranking = sorted(scores.items(), key=lambda pair: (-pair[1], pair[0]))
         if query.select:
             kept = self._selector.choose(query.select, [p for _, p in ranking[:SHORTLIST]])
@@ -128,17 +128,21 @@ class _Answers:
                 share = scores.pop(branch) / total
                 scores |= {y: self._either(scores[y], share * scores[y]) for y in beneath}
 
-    def _backed_off(self, scores: Mapping[str, float], missing: float) -> Scores:
-        """The most specific labels that reach the threshold. `missing` is what scores lack of 1."""
+    def _backed_off(self, scores: Mapping[str, float], total: float) -> Scores:
+        """The most specific labels that reach the threshold. `total` is the sum of all scores."""
         chances: Scores = defaultdict(float)
+        best: Scores = defaultdict(float)
         parts = Counter[str]()
+        # As far as labels exclude each other, scores that sum to over 1 are too high.
+        excess = 1 + self._exclusive * max(0.0, total - 1)
         for label, score in scores.items():
             for one in (label, *self._broader.above(label)):
-                chances[one] = self._either(chances[one], score)
-                parts[one] += 1
+                chances[one] = self._either(chances[one], score / excess)
+                best[one], parts[one] = max(best[one], score), parts[one] + 1
         # An unlisted label, or one that has had no example yet, likely lies where the listed do.
-        raised = 1 + self._unlisted * missing
-        chances = {y: min(1.0, p * raised) if parts[y] > 1 else p for y, p in chances.items()}
+        raised = 1 + self._unlisted * max(0.0, 1 - total)
+        for label, chance in chances.items():
+            chances[label] = min(1.0, max(best[label], chance * raised * (parts[label] > 1)))
         least = self._query.threshold or 0.0
         sure: Collection[str] = {y for y in chances if chances[y] >= least and self._is_allowed(y)}
         implied = self._broader.implied(sure)

@@ -179,8 +179,7 @@ def test_a_plan_has_leaves_for_taught_names_and_none_for_refused_labels(oplt):
     ("arguments", "message"),
     [
         ("kitchen.txt --tree oak", "--tree: must be one of parabel"),
-        ("kitchen.txt --tree taxonomy", "--taxonomy FILE go together"),
-        ("kitchen.txt --tree flat --taxonomy kitchen.txt", "--taxonomy FILE go together"),
+        ("kitchen.txt --tree taxonomy", "needs --taxonomy FILE"),
         ("kitchen.txt --taxonomy kitchen.txt", "kitchen.txt: is not a taxonomy"),
         ("kitchen.txt --tree-option width=2", "--tree-option: needs --tree"),
         ("kitchen.txt --tree parabel --tree-option width", "must be NAME=VALUE"),

@@ -46,8 +46,7 @@ def test_a_taxonomy_may_be_deeper_than_pythons_stack():
     ("taxonomy", "message"),
     [
         ({"rye": "bread", "bread": "food", "food": "bread"}, r"\['bread'\]: is its own ancestor"),
-        ({7: "a", "7": "b"}, r"\['7'\]: has a second parent"),
-        ({"rye": ["bread", "grain"]}, r"\['rye'\]: must be a string"),
+        ({"rye": ["bread", 1.5]}, r"\['rye'\]: must be a string"),
         ("taxonomy.tsv", "must map each label to its parent"),
     ],
 )

@@ -81,7 +81,7 @@ async def predict_file(
     model, table = served.model, output == "csv"
     settings = model.recipe.settings
     options = tagging_options(settings.to_dict(), table=table, k=k, threshold=threshold)
-    query = Options(**options | {"k": options["k"] or _MOST_K}, back_off=back_off)
+    query = Options(options["k"] or _MOST_K, threshold, select=options["select"], back_off=back_off)
     tagger = Tagger(
         lambda examples: model.rank(Batch.of(embed(settings, examples, "inputs")).inputs, query),
         lambda label: names_of(model, label, language),

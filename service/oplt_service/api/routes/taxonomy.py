@@ -53,7 +53,7 @@ class Links(Reached):
 
 
 @router.get("/taxonomy", response_model=Links, response_description="All its links.")
-async def export_taxonomy(served: CaughtUp) -> Response:
+async def taxonomy(served: CaughtUp) -> Response:
     """The taxonomy's links and the vocabulary's, under the labels' present names."""
     position, labels = str(served.position), served.model.labels
 
@@ -111,8 +111,8 @@ async def load_taxonomy_file(
     """Replace the taxonomy by a table of `label` and `parent`, or by a vocabulary's links."""
     served = await find_model(replica_of(request), name)
     async with receive_file(request, filename) as upload:
-        taxonomy = await upload.run(read_links, upload.file, encoding, upload.notes.append)
-    return await _load(request, served, taxonomy, timeout, notes=upload.notes)
+        links = await upload.run(read_links, upload.file, encoding, upload.notes.append)
+    return await _load(request, served, links, timeout, notes=upload.notes)
 
 
 async def _load(
