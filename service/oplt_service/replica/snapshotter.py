@@ -28,7 +28,7 @@ from oplt_service.replica.state import write_snapshot
 
 _RETRY_SECONDS = 1
 # After a kill, what was learned since the last snapshot is learned again. This bounds that time,
-# or else the rest between rounds does, which is four times what the last one took.
+# or else the rest between rounds does.
 _REPLAY_SECONDS = 5.0
 # A file that no switch names was left by a request that failed, or its switch is still on the way.
 _ORPHAN_SECONDS = 7 * 86_400
@@ -60,7 +60,7 @@ class Snapshotter:
         self._name, self._log = self._history.name, self._history.events
         self._archive = self._history.archive
         self._logger = ModelLogger("oplt.snapshots", self._name)
-        self._not_before = self._expiry_checked_at = 0.0
+        self._not_before = self._expiry_checked_at = self._paused_seconds = 0.0
         self._running = threading.Lock()
 
     def run_if_due(
@@ -76,6 +76,7 @@ class Snapshotter:
             return
         if served.snapshot.cursor == served.state.cursor if closing else began < self._not_before:
             return
+        self._paused_seconds = 0.0
         try:
             is_due = closing or urgent or self._is_due(log_is_full)
             if not (is_due or self._is_expiry_due()):
@@ -99,10 +100,12 @@ class Snapshotter:
             if message != served.snapshot_error:
                 self._logger.error("%s", message, exc_info=not isinstance(error, OpltError))
             served.snapshot_error = message
-        # Whatever is wrong, the learner gets most of the time.
+        # Rounds get at most half the time, and hold the learner for a fifth; less if they fail.
         now = time.monotonic()
-        retry = _RETRY_SECONDS if served.snapshot_error else 0
-        self._not_before = now + 4 * (now - began) + retry
+        if served.snapshot_error:
+            self._not_before = now + 4 * (now - began) + _RETRY_SECONDS
+        else:
+            self._not_before = now + max(now - began, 4 * self._paused_seconds)
 
     def _is_due(self, log_is_full: bool) -> bool:
         served, state, known = self._served, self._served.state, self._served.snapshot
@@ -186,7 +189,8 @@ class Snapshotter:
                     raise _OvertakenError
                 write_snapshot(state, file)
                 details["bytes"] = file.tell()
-                details["paused_seconds"] = round(time.monotonic() - taken.seen_at, 3)
+                self._paused_seconds = time.monotonic() - taken.seen_at
+                details["paused_seconds"] = round(self._paused_seconds, 3)
                 pause.close()  # Learning need not wait for the disk or the upload.
 
             self._archive.put_snapshot(write, taken.cursor)
