@@ -110,7 +110,7 @@ def why_no_threshold(precision: float, assessment: Assessment) -> str:
     return f"The model has yet to show a precision of {precision}: {advice}."
 
 
-def is_sure(likely: Scores, threshold: Threshold, families: Families | None) -> bool:
+def is_sure(likely: Scores, threshold: Threshold, families: Families | None = None) -> bool:
     """Whether a record has a likely label, one in each family that must, and all are that sure."""
     if families and any(
         f.rule == EXACTLY_ONE for f in {*families.all} - {*map(families.of, likely)}
