@@ -173,12 +173,12 @@ def test_a_key_is_asked_for_and_each_page_offers_only_what_it_may_do(tmp_path, p
         page.get_by_label("Text", exact=True).fill("rye sourdough")
         expect(page.get_by_role("link", name="Review")).to_be_hidden()
         for name, landmark, offered in [
-            ("Try", "bread", []),
+            ("Try", "bread", ["Open a document…"]),
             ("Labels", "bread", []),
             ("History", "staff", ["Filter"]),
             ("Rebuild", "has not been rebuilt", []),
             ("Settings", "Max memory", []),
-            ("Files", "Tag a file", ["Choose a file"]),
+            ("Files", "Tag a file", ["Choose a file", "Choose a folder"]),
         ]:
             page.get_by_role("link", name=name, exact=True).click()
             expect(page.get_by_role("heading", level=1)).to_have_text(name)

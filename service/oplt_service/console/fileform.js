@@ -54,7 +54,8 @@ export function fileForm(context, { labelled, withoutIds, ...rest }) {
       labelled && found.sorted && "The examples seem sorted by label, which costs accuracy. Shuffle the rows first.",
       found.first.some(({ id }) => id == null) && withoutIds,
     ].filter(Boolean);
-    const contents = [summarize(found, labelled), listNotes(bundled?.notes ?? found.notes), firstRecords(found, labelled, named), warnings.map((warning) => notice("", warning))];
+    const notes = bundled?.notes ?? found.notes.filter((note) => !note.includes(": columns not read: ")); // The choices show those.
+    const contents = [summarize(found, labelled), listNotes(notes), firstRecords(found, labelled, named), warnings.map((warning) => notice("", warning))];
     return { contents, file, query };
   }
 

@@ -1,4 +1,4 @@
-// What can be done with a file: teach it, tag it, or load it as a vocabulary.
+// What can be done with a file: teach it, tag it, or load it as a vocabulary or a taxonomy.
 
 import { link } from "./address.js";
 import { ask } from "./dialog.js";
@@ -14,7 +14,8 @@ export function filesPage(context) {
   return h("div", { class: "stack" },
     context.may("write") && card("Teach from a file", "Labelled examples as CSV, Excel, JSON Lines, fastText and more. Sending a file twice teaches it once.", teaching(context)),
     card("Tag a file", "Records without labels, as a table, one text a line, or PDF and Word documents. They come back with suggestions, and are not kept.", tagging(context)),
-    context.may("admin") && card("Import a vocabulary", "SKOS, Annif's TSV or CSV, or one label a line. You see what it changes first.", vocabulary(context)));
+    context.may("admin") && card("Import a vocabulary", "SKOS, Annif's TSV or CSV, or one label a line. You see what it changes first.", vocabulary(context)),
+    context.may("admin") && card("Import a taxonomy", "A table with the columns label and parent. A vocabulary's broader links need no import here.", taxonomy(context)));
 }
 
 function teaching(context) {
@@ -110,6 +111,26 @@ function vocabulary(context) {
     verb: "Import",
     send,
   });
+}
+
+function taxonomy(context) {
+  const { api, health } = context;
+  const encoding = h("input", { autocomplete: "off" });
+
+  function preview([file]) {
+    const contents = health.info.has_taxonomy && notice("", "It replaces any taxonomy that was imported before.");
+    return { contents, file, query: { filename: file.name, ...given({ encoding }) } };
+  }
+
+  async function send(file, query) {
+    const { labels, matched, compared, notes = [] } = await api.change("/taxonomy-file", file, { query, slow: true });
+    await health.refresh();
+    if (labels == null) return notice("good", "Saved. The model has yet to apply it.");
+    return [notice(matched || !compared ? "good" : "", `Imported ${counted(labels, "label")}, with ${count(matched)} of the model's ${count(compared)} among them.`), listNotes(notes)];
+  }
+
+  const options = h("div", { class: "fields" }, field("Encoding", encoding, "By default it is detected."));
+  return uploadForm(context, { options, preview, verb: "Import", send });
 }
 
 function describeEdition({ labels, notes, added, renamed, changed, deprecated, dropped, unrelated, matched, compared }, nameOf) {

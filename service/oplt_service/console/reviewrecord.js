@@ -3,7 +3,7 @@
 import { places } from "./documents.js";
 import { fill, h } from "./dom.js";
 import { called, percent } from "./format.js";
-import { areRivals, byFamily, crumbs, familyHeading, isLikely, shortName } from "./rules.js";
+import { areOnOnePath, areRivals, byFamily, crumbs, familyHeading, isLikely, shortName } from "./rules.js";
 import { labelName, meter } from "./widgets.js";
 
 const KEYS = 9;
@@ -58,6 +58,8 @@ export class Answer {
   }
 
   #tick(row) {
+    // To choose a broader label is not to say that the narrower one is wrong.
+    for (const other of this.marked(true)) if (areOnOnePath(row, other)) other.applies = null;
     this.#untick(this.marked(true).filter((other) => areRivals(row, other, this.settings)));
     [row.applies, this.isNone] = [true, false];
   }

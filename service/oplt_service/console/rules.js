@@ -22,12 +22,11 @@ export function familyOf({ label }, settings) {
 const ruleOf = (item, settings) => familiesOf(settings).get(familyOf(item, settings));
 const isBeneath = (item, other) => Boolean(item.paths?.flat().some(({ label }) => label === other.label));
 
-/** Whether choosing one takes the other's place. */
-export function areRivals(item, other, settings) {
-  if (item.label === other.label) return false;
-  const isExclusive = familyOf(item, settings) === familyOf(other, settings) && ruleOf(item, settings) !== "any";
-  return isExclusive || isBeneath(item, other) || isBeneath(other, item);
-}
+export const areOnOnePath = (item, other) => isBeneath(item, other) || isBeneath(other, item);
+
+/** Whether they are of a family that takes only one. */
+export const areRivals = (item, other, settings) =>
+  item.label !== other.label && familyOf(item, settings) === familyOf(other, settings) && ruleOf(item, settings) !== "any";
 
 /** Whether the model's own answer has it. `ranked` holds it and its rivals, best first. */
 export function isLikely(item, ranked, settings) {
