@@ -365,6 +365,9 @@ class LabelCells:
             flags = " or ".join(flag("--label-column", path) for path in paths)
             if not keys:
                 raise InputError("labels", "holds an empty object")
+            are_scores = (isinstance(one, int | float) and 0 <= one <= 1 for one in value.values())
+            if not usual and "id" not in value and all(are_scores):
+                raise InputError("labels", "holds scores; list the labels that apply")
             if not usual and len(keys) > 1:
                 raise UnclearError("", f"holds objects; say which key is the label, with {flags}")
             self._keys.append((usual or keys)[0])

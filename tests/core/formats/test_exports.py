@@ -283,6 +283,11 @@ def test_an_object_without_its_name_is_not_read_by_another_key(read):
     assert labels_of(read(lines(*rows), label_column="tags.name")) == [["bug"]]
 
 
+def test_scores_are_not_offered_as_labels(read):
+    with pytest.raises(FormatError, match="holds scores"):
+        read(lines({"text": "a", "labels": {"bread": 0.9, "tea": 0}}))
+
+
 def test_remembered_indicators_name_the_places_of_a_requests_labels(read):
     content = lines({"text": "a", "labels": [1, 0, 1]})
     assert labels_of(read(content, layout="--indicators a,b,c")) == [["a", "c"]]
