@@ -97,18 +97,19 @@ class Follower:
             self._fail(entries, error)
             return None
         self.served.busy_seconds += time.monotonic() - began
+        lessons = None
         if fold.lessons is not None and self.is_settled and self.state.cursor != after:
-            self.served.journal.append(Lessons(after, self.state.cursor, fold.lessons))
+            lessons = Lessons(after, self.state.cursor, fold.lessons)
         if fold.last_examples:
             self.fed_at = time.monotonic()
         if self.served.has_caught_up and self.is_settled and self.state.model is not model:
             self.served.traffic.take()  # They are the scores of a model that is gone.
         elif fold.last_examples:
             self.served.traffic.note_feedback(fold.last_examples)
-        self.publish(fold.outcomes)
+        self.publish(fold.outcomes, lessons)
         return fault
 
-    def publish(self, outcomes: dict[bytes, Outcome]) -> None:
+    def publish(self, outcomes: dict[bytes, Outcome], lessons: Lessons | None = None) -> None:
         """Serve the state unless it is behind the served one, and wake the requests that wait."""
         served, position = self.served, self.state.cursor.position
         if served.fault or position >= min(served.position, served.head.last):
@@ -116,6 +117,9 @@ class Follower:
         if served.state is self.state:
             self._lifecycle.log_changes(self.state, quietly=not served.has_caught_up)
             served.progress.advance(position, outcomes)
+            # Only now: once the workers have them, a request that waits reads its outcome.
+            if lessons:
+                served.journal.append(lessons)
             served.note_change()
 
     def set_fault(self, fault: Fault | None) -> None:

@@ -1,8 +1,9 @@
 """What a fold has lately done to its model, so that copies of the model can do the same."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
-from oplt import Example
+from oplt import Example, InputError
 from oplt.data.batch import Batch
 from oplt.data.edits import Served
 from oplt.model import Model
@@ -26,7 +27,8 @@ class Lessons(NamedTuple):
         """A model that had the bits of the fold's before has them afterwards."""
         for lesson in self.given:
             if isinstance(lesson, Served):
-                model.edit(lesson)
+                with suppress(InputError):  # As the fold ignores the counts of another model.
+                    model.edit(lesson)
             else:
                 model.learn(Batch.of(lesson)._replace(wants_trials=False))
 
