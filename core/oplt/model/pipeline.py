@@ -171,10 +171,13 @@ class Pipeline:
 
     def share_memory(self, *, if_changed: bool = False) -> None:
         """Give the main source and the labels what the other stages leave of `max_memory`."""
-        room = self.recipe.settings.max_memory - sum([s.reserved_bytes for s in self._sharing])
+        room = self._room_left()
         if not (if_changed and room == self._room):
             self._room: int = room
             self.main.share_memory(room, self._per_label)
+
+    def _room_left(self) -> int:
+        return self.recipe.settings.max_memory - sum([s.reserved_bytes for s in self._sharing])
 
     # Learning
 
@@ -346,6 +349,9 @@ class Pipeline:
         if (
             may_fuse
             and self._fused
+            # If the features have just grown, the store may grow too. A full tree must shrink once
+            # for both, as in a batch: in two steps it would drop other rows.
+            and self._room == self._room_left()
             and (tested := self._fused.learn(self, inputs, answers, ids, keys))
         ):
             return 1, tested

@@ -89,8 +89,10 @@ class Predictor:
             listed = _sorted(excluded)
         if query.select == "rare":
             penalties = self.rarity.penalties(model.n_examples, model.age)
-        if known and self._cooccurrences:
-            gains = self._cooccurrences.gains(known, model.n_examples)
+        if known and model.store and self._cooccurrences:
+            # A copy of the store renumbers its entries, and the index would point past them.
+            with model.store.lock.reading:
+                gains = self._cooccurrences.gains(known, model.n_examples)
         choice = Choice(k, threshold, listed, query.include is not None, penalties, gains)
         served = None if excluded or choice.includes else query.served
 

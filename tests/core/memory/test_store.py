@@ -13,6 +13,7 @@ from oplt import OPLT, Example
 from oplt.compiled.records import NONE
 from oplt.features import inputs
 from oplt.memory.rehearsal import recall
+from oplt.ranking import known
 from tests.core.streams import about, examples, names, score, stream, trained
 
 
@@ -173,6 +174,18 @@ def test_the_index_of_known_labels_follows_the_store():
         copy, query = pickle.loads(pickle.dumps(model)), {"known": ["label 3", "label 30"], "k": 9}
         assert model.rank_one(about(7), **query) == copy.rank_one(about(7), **query)
     assert len(remembered(model)) < len(more)
+
+
+def test_the_store_cannot_be_copied_while_its_index_of_known_labels_is_read(monkeypatch):
+    model, extend, was_locked = trained(), known._extend, []
+
+    def watched(index, held):
+        was_locked.append(model._model.store.lock.writing._access.locked())
+        return extend(index, held)
+
+    monkeypatch.setattr(known, "_extend", watched)
+    model.rank_one(about(7), known=["label 3"])
+    assert set(was_locked) == {True}
 
 
 def test_the_neighbours_are_the_nearest_live_entries_by_their_true_cosines():

@@ -66,6 +66,18 @@ def test_a_lone_example_is_learned_with_the_same_bits(settings, fused_calls):
     assert not all(learned)
 
 
+def test_the_bits_are_the_same_where_two_stages_take_memory_from_a_full_tree_at_once():
+    model, twin = OPLT(max_memory="2MB"), by_stages(OPLT(max_memory="2MB"))
+    chance = random.Random(5)
+    for number in range(120):
+        words = [f"w{chance.randrange(10**5)}" for _ in range(chance.choice([3, 3, 3, 3, 60]))]
+        labels = sorted({chance.randrange(150) for _ in range(40)}) if number else range(150)
+        for one in (model, twin):
+            one.learn_one(" ".join(words), [f"l{label}" for label in labels])
+    assert model.at_ceiling
+    assert model.digest() == twin.digest()
+
+
 @pytest.mark.parametrize("one_label", [False, True])
 def test_a_prediction_has_the_same_bits(one_label, fused_calls, tmp_path):
     model = OPLT(one_label=one_label)
