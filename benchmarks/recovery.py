@@ -1,8 +1,8 @@
 """A restart after a kill, and the peak memory of a rebuild and of an erasure.
 
-A default service on SQLite learns 100,000 of TIB-SID's records, in batches of 1,000. It is killed the
-moment that it has learned the last, and then timed until it has learned them all again. The clean
-restart follows its refit. Peaks are of the whole process, and are set against the model's file.
+A default service on SQLite learns 100,000 of TIB-SID's records, in batches of 1,000. It is killed
+the moment that it has learned the last, and then timed until it has learned them all again. The
+clean restart follows its refit. Peaks are of the whole process, set against the model's file.
 """
 
 import tempfile
