@@ -1,5 +1,7 @@
 """What the service can refuse, beyond the library's errors."""
 
+from collections.abc import Iterable
+
 from oplt import InputError, OpltError
 
 
@@ -66,3 +68,10 @@ up to 1; upgrade oplt
         raise NewerFormatError(
             f"{what} has format version {found}, and this oplt reads up to {newest}; upgrade oplt"
         )
+
+
+def drop_frames(errors: Iterable[BaseException]) -> None:
+    """For errors that are kept as values. A traceback leads back to whatever holds its error, and
+    that cycle would keep a whole model in memory after it has been replaced."""
+    for error in errors:
+        error.__traceback__ = error.__context__ = error.__cause__ = None

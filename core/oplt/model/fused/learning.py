@@ -51,7 +51,6 @@ class FusedLearning(Fused):
         store, (tree,) = self._store, self._ensemble.trees
         if labels.merged or len(labels.names) > tree.n_leaves:
             return None
-        model.share_memory(if_changed=True)
         network, likenesses, judged = (
             self._ranker.copy_to_train(),
             self._scope.counts.copy(),

@@ -13,7 +13,7 @@ from xxhash import xxh3_64_intdigest
 
 from oplt import Example, InputError, OpltError
 from oplt.data.edits import Served
-from oplt_service.errors import NewerFormatError
+from oplt_service.errors import NewerFormatError, drop_frames
 from oplt_service.events import (
     START,
     Configure,
@@ -99,6 +99,7 @@ class Fold:
         except NewerFormatError:
             raise
         except OpltError as error:
+            drop_frames([error])
             outcome.error = error
             if isinstance(event, Feedback | None):
                 self._note_unread_strays(entry)
@@ -279,6 +280,7 @@ class Fold:
                 refused = self.learn(self._examples, self._queue)
             except OpltError as error:  # It may have learned a part, so this is no refusal.
                 raise RuntimeError(str(error)) from error
+            drop_frames(refused.values())
             self._list(self._examples, len(self._examples))
             for index, queued in enumerate(self._queue):
                 if index in refused:

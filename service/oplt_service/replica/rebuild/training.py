@@ -12,6 +12,7 @@ from oplt.data.results import Progress
 from oplt.features.encoder import embed_logged, embed_logged_names
 from oplt.model import Model
 from oplt.threads import cores
+from oplt_service.errors import drop_frames
 from oplt_service.replica.priority import PRIORITY
 from oplt_service.replica.rebuild.spool import Record, Step
 from oplt_service.replica.state import Skipped
@@ -48,6 +49,7 @@ class Training:
             if isinstance(step, list):
                 examples = embed_logged(settings, [record.example for record in step])
                 learned = self._model.learn(Batch.of(examples))
+                drop_frames(learned.refused.values())
                 for index, error in learned.refused.items():
                     example, position, number = step[index]
                     if not example.withdrawn:  # Only an imported model has what it withdraws.

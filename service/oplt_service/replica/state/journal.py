@@ -7,6 +7,7 @@ from oplt import Example, InputError
 from oplt.data.batch import Batch
 from oplt.data.edits import Served
 from oplt.model import Model
+from oplt_service.errors import drop_frames
 from oplt_service.events import Cursor
 
 Lesson = list[Example] | Served
@@ -30,7 +31,8 @@ class Lessons(NamedTuple):
                 with suppress(InputError):  # As the fold ignores the counts of another model.
                     model.edit(lesson)
             else:
-                model.learn(Batch.of(lesson)._replace(wants_trials=False))
+                learned = model.learn(Batch.of(lesson)._replace(wants_trials=False))
+                drop_frames(learned.refused.values())
 
 
 MOST_EXAMPLES = 64

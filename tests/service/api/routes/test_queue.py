@@ -216,7 +216,7 @@ def test_the_result_keeps_ids_and_text_stays_text(client, call):
 
 def test_a_file_is_added_whole_or_not_at_all_and_once(client, call):
     lines = [json.dumps({"text": f"word{n}", "labels": ["a"]}) for n in range(1200)]
-    bad = "\n".join([*lines, '{"text": 7}'])
+    bad = "\n".join([*lines, '{"text": "cut sh'])
     assert b"a.jsonl, line 1201" in call("POST", "/queue/file?filename=a.jsonl", 422, content=bad)
     assert client.queue_status()["waiting"] == 0
     for added in 1200, 0:
