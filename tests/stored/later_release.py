@@ -10,13 +10,15 @@ from importlib.machinery import SourceFileLoader
 
 import pytest
 
-# Another `algorithm` would be another kind of model. The rest are settings of one kind, which a
-# stored model of the other kind holds at their defaults: a release must convert it to change those.
+# Another `algorithm`, `families` or `table_layout` could be no default. The rest are settings of
+# one kind of model, which a stored one of the other kind holds at their defaults: a release must
+# convert it to change those.
 KEPT = (
     *("algorithm", "forest_trees", "preset", "growth", "arity", "learner", "storage", "trees"),
     *("regularization", "learning_rate", "search_limit"),
     *("encoder", "encoder_checksum", "embedding_size"),
     *("encoder_revision", "encoder_pooling", "encoder_prompt", "encoder_languages"),
+    *("families", "table_layout"),
 )
 _REPLACED = "_unchanged, checked = checked, _later(checked)\n"
 _ADDED = '\n    added: int = checked(3, "A setting that no stored model has.", low=1, high=9)'

@@ -189,7 +189,9 @@ def judge(
             ranker.score(net, evidence, row, now, one_label, scratch.sets, scratch.errors[:length])
             _find_errors(state, costs, unjudged, scratch)
             counted = weight * calibration.rarity(state, costs[places[0]])
-            _teach_ranker(net, evidence, row, counted, now, not (one_label or partial), scratch)
+            # After a collapse, an average would keep the scores high.
+            keep = 0.0 if state.watch[0].quiet else network.persistence(now)
+            _teach_ranker(net, evidence, row, counted, keep, not (one_label or partial), scratch)
             network.update_average(net, mean)
         if partial:
             _count_mentions(state.mentions, places, scratch)
@@ -441,11 +443,11 @@ def _teach_ranker(
     evidence: Evidence,
     row: int,
     weight: float,
-    age: int,
+    keep: float,
     shows_size: bool,
     scratch: JudgingScratch,
 ) -> None:
-    length, errors, keep = evidence.lengths[row], scratch.errors, network.persistence(age)
+    length, errors = evidence.lengths[row], scratch.errors
     for at in range(length + 1):
         errors[at] *= weight
     network.learn(
