@@ -252,7 +252,7 @@ def test_with_one_label_a_choice_replaces_the_last_or_none_applies(blank, page, 
 
 def test_a_dropped_file_is_accepted_downloaded_and_removed(blank, page):
     pair = [{"text": "rye", "labels": ["bread"]}, {"text": "icing", "labels": ["cake"]}]
-    blank.teach(pair * 49)
+    blank.teach(pair * 149)
     for _ in range(10):  # Without traffic, feedback that only confirms shows no precision.
         blank.post("/predict", {"text": "icing"})
     blank.teach(pair)
@@ -260,11 +260,12 @@ def test_a_dropped_file_is_accepted_downloaded_and_removed(blank, page):
     expect(page.get_by_text("The queue is empty")).to_be_visible()
     dropped = page.evaluate_handle(
         "t => { const d = new DataTransfer(); d.items.add(new File([t], 'new.csv')); return d }",
-        "id;title\n1;=rye\n2;icing\n3;espresso\n",
+        # Two records are skipped or held below, and they may be drawn at random.
+        "id;title\n1;=rye\n2;icing\n3;espresso\n4;rye\n5;Icing\n",
     )
     page.locator(".drop").dispatch_event("drop", {"dataTransfer": dropped})
     page.get_by_role("button", name="Add to the queue").click()
-    expect(page.locator(".progress")).to_contain_text("3 to do")
+    expect(page.locator(".progress")).to_contain_text("5 to do")
     shown_id(page)
     press(page, "ArrowRight")
     expect(page.locator(".progress")).to_contain_text("1 skipped")
@@ -278,7 +279,7 @@ def test_a_dropped_file_is_accepted_downloaded_and_removed(blank, page):
     table = download.value.path().read_text("utf-8-sig")
     assert "\n1,'=rye," in table
     assert table.count(",model,new.csv") == blank.get("/queue")["accepted"] > 0
-    assert blank.get()["examples"] == 100
+    assert blank.get()["examples"] == 300
 
     page.get_by_role("button", name="Remove…").click()
     expect(page.get_by_role("dialog")).to_be_visible()

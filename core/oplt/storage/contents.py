@@ -51,6 +51,8 @@ def read(
         version, header = reader.header()
         header = upgrade.from_version_1(header) if version == 1 else header
         model = create(Recipe.from_dict(header["recipe"]))
+        settings = model.recipe.settings
+        require(not settings.encoder or bool(settings.embedding_size), "its encoder is not pinned")
         model.age = count(header["examples"])
         model.is_converted = header["recipe"]["version"] < VERSION
         if version < 3:
