@@ -3,7 +3,7 @@
 Each example joins the title of a real TIB-SID record and a real NAICS description. Its label is the
 pair of the record's first subject and the description's code, so the labels are made up. Half the
 examples bring a new label. The others repeat a pair with texts drawn anew, as do the test inputs.
-It takes about an hour, 16 GB of memory and 40 GB of disk.
+It takes about 40 minutes, 10 GB of memory and 25 GB of disk.
 """
 
 import json
