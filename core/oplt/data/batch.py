@@ -32,12 +32,15 @@ class Batch(NamedTuple):
 
     Each has an empty input, and a withdrawal also an empty, partial answer.
     """
+    by_machine: Collection[int] = frozenset()
+    """The indexes of those that a machine labelled."""
     wants_trials: bool = True
     """Whether the result is to say how the examples were ranked before they were learned."""
 
     @classmethod
     def of(cls, examples: Sequence[Example]) -> "Batch":
         by_id = {index: x.withdrawn for index, x in enumerate(examples) if x.is_by_id}
+        by_machine = {index for index, x in enumerate(examples) if x.is_by_machine}
         if by_id:
             examples = [as_blank(x) if x.is_by_id else x for x in examples]
         return cls(
@@ -48,6 +51,7 @@ class Batch(NamedTuple):
             [x.id for x in examples],
             {index: x.weight for index, x in enumerate(examples) if x.weight != 1},
             by_id,
+            by_machine,
         )
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from oplt.errors import InputError
 
 LEAST_WEIGHT, MOST_WEIGHT = 0.001, 100
+PERSON, MACHINE = LABELLERS = "person", "machine"
 
 
 @dataclass(slots=True)
@@ -22,7 +23,8 @@ class Example:
     model learns from it as from `weight` examples.
 
     One with an `id` and no input corrects the earlier example of that id, and one that is
-    `withdrawn` takes that example back, whatever else it holds.
+    `withdrawn` takes that example back, whatever else it holds. One that is `labelled_by` a
+    `"machine"`, such as a language model, yields to the examples of people.
 
     >>> example = Example.from_dict({"text": "Rye starter", "labels": ["bread", 7, "bread"]})
     >>> example.labels
@@ -41,6 +43,12 @@ class Example:
     embedding: Any = None
     weight: float = 1.0
     withdrawn: bool = False
+    labelled_by: str = PERSON
+
+    @property
+    def is_by_machine(self) -> bool:
+        """Whether a program gave its labels, and no person has checked them."""
+        return self.labelled_by == MACHINE
 
     @property
     def is_by_id(self) -> bool:
@@ -69,9 +77,12 @@ class Example:
         id_, source, embedding = get("id"), get("source"), get("embedding")
         if (withdrawn := get("withdrawn")) is not None and not isinstance(withdrawn, bool):
             raise InputError("withdrawn", "must be true or false")
+        labeller = PERSON if (given := get("labelled_by")) is None else check_labeller(given)
         if withdrawn and labelled:
             source = None if source is None else check_name("source", source)
-            return cls(id=check_withdrawn_id(id_), source=source, withdrawn=True)
+            return cls(
+                id=check_withdrawn_id(id_), source=source, withdrawn=True, labelled_by=labeller
+            )
         if (
             text is None
             and features is None
@@ -93,6 +104,7 @@ class Example:
             None if source is None else check_name("source", source),
             None if embedding is None else check_embedding("embedding", embedding),
             1.0 if (weight := get("weight")) is None else check_weight("weight", weight),
+            labelled_by=labeller,
         )
         if example.rejected:
             check_disjoint(example.labels, example.rejected)
@@ -121,6 +133,8 @@ class Example:
             data["source"] = self.source
         if self.weight != 1:
             data["weight"] = self.weight
+        if self.labelled_by != PERSON:
+            data["labelled_by"] = self.labelled_by
         if self.embedding is not None:
             data["embedding"] = embedding_text(self.embedding)
         return data
@@ -163,6 +177,12 @@ def check_withdrawn_id(value: object) -> str:
     if value is None:
         raise InputError("id", "is missing; it says which example is withdrawn")
     return check_name("id", value)
+
+
+def check_labeller(value: object) -> str:
+    if value not in LABELLERS:
+        raise InputError("labelled_by", f'must be "{PERSON}" or "{MACHINE}"')
+    return str(value)
 
 
 def check_number(field: str, value: Any) -> float:

@@ -5,7 +5,15 @@ from itertools import chain, compress, islice
 from typing import Any
 
 from oplt.data.batch import Batch, CheckedInputs, as_blank
-from oplt.data.example import Example, as_labels, check_disjoint, check_name, check_weight
+from oplt.data.example import (
+    MACHINE,
+    Example,
+    as_labels,
+    check_disjoint,
+    check_labeller,
+    check_name,
+    check_weight,
+)
 from oplt.errors import InputError
 from oplt.features import inputs
 from oplt.formats import frames
@@ -65,11 +73,13 @@ def check_known(given: Any, batch: CheckedInputs) -> list[list[str]]:
 def check_examples(given: Iterable[Example]) -> Batch:
     """Examples may have been built by hand. Raises if one is malformed, so that none is learned."""
     batch, labels, partial, rejected, ids, weights = [], [], [], {}, [], {}
-    by_id = {}
+    by_id, by_machine = {}, set()
     for index, example in enumerate(given):
         try:
             if not isinstance(example, Example):
                 raise InputError("", "must be an Example; make one with Example.from_dict")
+            if check_labeller(example.labelled_by) == MACHINE:
+                by_machine.add(index)
             if example.is_by_id:
                 by_id[index], example = bool(example.withdrawn), as_blank(example)
             plain = example.features is example.embedding is None and type(example.text) is str
@@ -86,7 +96,7 @@ def check_examples(given: Iterable[Example]) -> Batch:
         except InputError as error:
             raise error.within(f"examples[{index}]") from None
         partial.append(bool(example.partial))
-    return Batch(batch, labels, partial, rejected, ids, weights, by_id)
+    return Batch(batch, labels, partial, rejected, ids, weights, by_id, by_machine)
 
 
 def check_history(X: Any, Y: Any, weights: Any, model: Model) -> Iterator[Batch]:

@@ -5,6 +5,8 @@ from itertools import chain
 from typing import Any, TypeVar
 
 from oplt.data.example import (
+    MACHINE,
+    PERSON,
     Example,
     check_features,
     check_name,
@@ -99,6 +101,7 @@ class Columns:
     def __init__(self, origin: Origin, options: Options, header: Header, roles: Roles) -> None:
         self._origin, self._options, self._header, self.roles = origin, options, header, roles
         self._special = special = roles.special
+        origin.reads_labellers = True
         # Its labels are in oplt's own form, whatever the user's tables are like.
         self._is_own = review.CORRECTED in special or review.LABELLED_BY in special
         self._no_label = options.no_label if self._is_own else options.setting("no_label")
@@ -125,16 +128,19 @@ class Columns:
         own = {key: cells[column.places[0]] for key, column in self._special.items()}
         id_ = next((_read(_id, one, cells) for one in roles.of["id_column"]), None)
         id_ = id_.removesuffix(".0") if id_ and self._float_ids else id_
+        labeller = review.labeller(own.get(review.LABELLED_BY), self._options.labelled_by)
         if "withdrawn" in own:
             if _read(as_indicator, self._special["withdrawn"], cells):
-                return Example(id=check_withdrawn_id(id_), withdrawn=True)
+                by = PERSON if labeller == PERSON else MACHINE
+                return Example(id=check_withdrawn_id(id_), withdrawn=True, labelled_by=by)
             if not self._labels:
                 return None
         labels, rejected = self._read_labels(cells, own) if labelled else ([], [])
         if labels is None and needs_labels:
             return None
-        is_guess = review.is_by_model(own.get(review.LABELLED_BY))
-        if labelled and is_guess and not as_text(own.get(review.CORRECTED)):
+        if not labelled or as_text(own.get(review.CORRECTED)):
+            labeller = PERSON
+        if labeller == review.BY_MODEL:
             return LeftOut.MODEL_LABELLED
         text, features = self._read_text(cells), self._read_features(cells, own)
         if roles.is_by_id and not id_:
@@ -143,6 +149,7 @@ class Columns:
             id_ = review.row_id(text, features)
         distinct, source = (*dict.fromkeys(labels or ()),), as_text(own.get("source")) or None
         example = Example(text, features, distinct, False, (*rejected,), id_, source)
+        example.labelled_by = labeller
         for column in roles.of["weight_column"] if labelled else ():
             example.weight = _read(_weight, column, cells)
         return example

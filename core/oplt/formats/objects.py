@@ -20,7 +20,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from oplt.data.example import Example
+from oplt.data.example import LABELLERS, PERSON, Example
 from oplt.data.layout import ROLES
 from oplt.errors import InputError
 from oplt.formats.annif import DOCUMENT_KEYS, from_document
@@ -36,6 +36,7 @@ from oplt.formats.tables import column_key
 
 _FIELDS = frozenset(field.name for field in dataclasses.fields(Example))
 _INPUTS = frozenset({"text", "features", "embedding"})
+_OF_ANSWERS = frozenset({"weight", "labelled_by"})
 # In an export these keys may mean something else, which their values' types then mostly show.
 _PASSED: dict[str, Any] = {"features": dict, "embedding": list | str, "source": str | int}
 _PASSED |= {"partial": bool, "rejected": list}
@@ -75,6 +76,7 @@ def parse_objects(
 class _Objects:
     def __init__(self, source: Source, options: Options, sample: list[dict[str, Any]]) -> None:
         self._source, self._options, self._sample = source, options, sample
+        source.reads_labellers = True
         layout = options.remembered | options.given
         self._named = {column_key(name) for role in ROLES for name in layout.get(role, ())}
         self._usable = set().union(self._named, *header_names(options), IDS)
@@ -95,6 +97,8 @@ class _Objects:
         if isinstance(data, dict) and (self._is_export or not _is_request(data)):
             return self._row(data)
         example = Example.from_dict(data, labelled=labelled) if labelled else _input(data)
+        if labelled and "labelled_by" not in data:
+            example.labelled_by = self._options.labelled_by
         if labelled and "weight" in data and not self._has_noted_weight:
             self._has_noted_weight = True
             self._source.note(_WEIGHT_NOTE)
@@ -171,6 +175,8 @@ def _is_request(data: dict[str, Any]) -> bool:
     labels, text = data.get("labels", []), data.get("text", "")
     if type(labels) is not list or not data.keys() <= _FIELDS:
         return False
+    if data.get("labelled_by", PERSON) not in LABELLERS:
+        return False
     if isinstance(text, dict):
         return {*map(type, labels)} <= {str, int} and None not in text.values()
     has_input = type(text) is str or data.get("withdrawn") or data.keys() & _INPUTS - {"text"}
@@ -178,8 +184,8 @@ def _is_request(data: dict[str, Any]) -> bool:
 
 
 def _input(data: Any) -> Example:
-    if isinstance(data, dict) and "weight" in data:
-        data = {key: data[key] for key in data.keys() - {"weight"}}
+    if isinstance(data, dict) and not _OF_ANSWERS.isdisjoint(data):
+        data = {key: data[key] for key in data.keys() - _OF_ANSWERS}
     return Example.from_dict(data, labelled=False)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from oplt.data.example import PERSON, check_labeller
 from oplt.data.families import family_names
 from oplt.data.layout import (
     INPUTS,
@@ -38,6 +39,7 @@ class Options:
             `first..last` or a pattern `tag_*`. Or the labels of the places in a 0/1 list.
         id_column: The one with the record's id.
         weight_column: The one that says as how many examples a row counts. A blank is 1.
+        labelled_by: `machine` if a program gave the labels, but for rows that say otherwise.
         label_separator: What separates labels in a cell: a string, `space`, `newline` or `none`.
         no_label: The cell that says that no label applies, as `[]` always does. A blank cell
             means that its row is not labelled yet, unless this is "".
@@ -51,7 +53,7 @@ class Options:
         families: The names of a model's families of labels, each of which may have a column.
 
     Raises:
-        InputError: `label_separator`, `decimal`, `quoting`, `layout` or `label_prefix` is invalid.
+        InputError: An option has a value that it cannot take.
 
     >>> Options(text_column="title", label_separator=";").text_column
     ('title',)
@@ -70,6 +72,9 @@ class Options:
     id_column: str | None = _option(None, "The one with the record's id.")
     weight_column: str | None = _option(
         None, "The one that says as how many examples a row counts, from 0.001 to 100."
+    )
+    labelled_by: str = _option(
+        PERSON, "Who gave the labels, where a row does not say: person, or machine."
     )
     label_separator: str | None = _option(
         None, "What separates labels in a cell: a string, 'space', 'newline', or 'none' for one."
@@ -102,6 +107,7 @@ class Options:
             raise InputError("label_separator", "must not be empty; 'none' keeps a cell whole")
         if self.decimal not in (None, ".", ","):
             raise InputError("decimal", "must be . or ,")
+        check_labeller(self.labelled_by)
         parse_layout(self.layout)
         if self.quoting not in (None, "csv", "none"):
             raise InputError("quoting", "must be csv or none")

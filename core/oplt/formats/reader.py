@@ -185,6 +185,8 @@ class Reader:
             elif isinstance(record, Example):
                 self.line = line
                 labels.update(record.labels)
+                if self.options.labelled and not origin.reads_labellers:
+                    record.labelled_by = self.options.labelled_by
                 has_weights |= record.weight != 1
                 if not (is_compared or origin.header or record.is_by_id):
                     is_compared = True

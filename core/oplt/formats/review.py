@@ -14,6 +14,7 @@ from collections.abc import Sequence
 import orjson
 from xxhash import xxh3_128_hexdigest
 
+from oplt.data.example import MACHINE, PERSON
 from oplt.formats.cells import LabelCells, as_text, is_placeholder
 
 SUGGESTED, CORRECTED = "suggested_labels", "corrected_labels"
@@ -49,8 +50,14 @@ def read_labels(cell: object) -> list[str]:
     return LabelCells(lambda remark: None).read(as_text(cell)) or []
 
 
-def is_by_model(cell: object) -> bool:
-    return isinstance(cell, str) and cell.strip().casefold() == BY_MODEL
+def labeller(cell: object, otherwise: str) -> str:
+    """Who a `labelled_by` cell stands for. Any other word is taken for a person's name.
+
+    >>> [labeller(cell, "machine") for cell in ("Machine ", "model", "reviewer", "")]
+    ['machine', 'model', 'person', 'machine']
+    """
+    word = as_text(cell).strip().casefold()
+    return word if word in (BY_MODEL, MACHINE) else PERSON if word else otherwise
 
 
 def row_id(text: object, features: object) -> str:

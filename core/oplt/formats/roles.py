@@ -28,8 +28,9 @@ A flag overrides what the model remembers for that role, and what it remembers o
 names. A table that lacks a column which the model learned from is read without it, with a note.
 
 A row whose `labelled_by` is `model`, as in the review queue's download, holds a model's own guess.
-It is left out and counted, unless it has `corrected_labels`. In such a table, `source` and
-`features` are those of each example.
+It is left out and counted, unless it has `corrected_labels`. With `machine` it is a machine's
+example, and with any other word a person's. In such a table, `source` and `features` are those of
+each example.
 
 A table of nothing but ids and labels corrects the earlier examples of those ids. It may have a 0/1
 column `withdrawn`, beside the labels or in their place, for the examples to withdraw.

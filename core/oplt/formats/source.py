@@ -112,6 +112,8 @@ class Origin:
     header: "Header | None" = None
     lacking: Sequence[str] = ()
     """The columns that the model learned from, and that are not here."""
+    reads_labellers = False
+    """Whether a record can say who labelled it."""
 
     def __init__(self, name: str, note: Callable[[str], None]) -> None:
         self.name, self._note, self._encoding = name, note, "utf-8"

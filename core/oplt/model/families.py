@@ -405,6 +405,7 @@ def _part(batch: Batch, answers: Mapping[int, Answer[Label]]) -> Batch:
         [batch.ids[place] for place in places] if batch.ids else (),
         {at: batch.weights[place] for at, place in enumerate(places) if place in batch.weights},
         {at: batch.by_id[place] for at, place in enumerate(places) if place in batch.by_id},
+        {at for at, place in enumerate(places) if place in batch.by_machine},
         batch.wants_trials,
     )
 

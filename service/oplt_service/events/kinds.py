@@ -32,7 +32,7 @@ class Feedback:
     served: Counts | None = None
     """The scores that its replica had served since its last feedback. They are applied first."""
     needs_format_3: bool = False
-    """For `encode`: a reader of format 2 would skip an example, for its weight or lack of input."""
+    """For `encode`: a reader of format 2 would skip an example, for a field or lack of input."""
 
 
 class Change(BaseModel):

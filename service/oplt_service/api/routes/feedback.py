@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
 from oplt import Example, InputError, Settings, UnknownLabelError
-from oplt.data.example import LEAST_WEIGHT, MOST_WEIGHT
+from oplt.data.example import LABELLERS, LEAST_WEIGHT, MOST_WEIGHT, PERSON
 from oplt.features.encoder import embed
 from oplt.model import Model
 from oplt.model.withdrawal import STAYS_LEARNED, keeps_examples
@@ -38,6 +38,7 @@ from oplt_service.replica.writer import Receipt
 
 router = APIRouter(prefix="/v1/models/{name}", tags=["learn"])
 _CATCH_UP_SECONDS = 2.0
+_OF_FORMAT_3 = frozenset({"weight", "labelled_by"})
 
 Wait = Annotated[bool, Query(description="Reply once this replica has learned it.")]
 
@@ -89,6 +90,11 @@ _EXAMPLE = closed_object(
             "maximum": MOST_WEIGHT,
             "default": 1,
             "description": "As how many examples it counts.",
+        },
+        "labelled_by": {
+            "enum": [*LABELLERS],
+            "default": PERSON,
+            "description": "A machine's example yields to people's, and never replaces one.",
         },
     },
     description="An input with its labels. It needs `text`, `features`, `prediction_id`, or the "
@@ -192,8 +198,8 @@ class FeedbackBody:
             self._items, self._places = (data, []) if isinstance(data, list) else ([data], [""])
         limits.check_size("body", len(body))
         limits.check_batch("body", len(self._items))
-        has_weights = any(type(item) is dict and "weight" in item for item in self._items)
-        self.event = Feedback(body, needs_format_3=has_weights)
+        is_new = any(type(x) is dict and not _OF_FORMAT_3.isdisjoint(x) for x in self._items)
+        self.event = Feedback(body, needs_format_3=is_new)
         self.erased: set[int] = set()
         """The indexes of the records that are left out."""
         self._leave_out_erased()

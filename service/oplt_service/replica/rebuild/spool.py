@@ -114,11 +114,12 @@ class Spool:
 def _body(example: Example) -> bytes:
     fields = example.text, example.features, example.labels, example.partial, example.rejected
     embedding = example.embedding and example.embedding.hex()
-    return orjson.dumps([*fields, example.id, embedding, example.weight, example.withdrawn])
+    rest = example.weight, example.withdrawn, example.labelled_by
+    return orjson.dumps([*fields, example.id, embedding, *rest])
 
 
 def _example(body: bytes) -> Example:
-    text, features, labels, partial, rejected, id_, hexed, weight, withdrawn = orjson.loads(body)
+    text, features, labels, partial, rejected, id_, hexed, *rest = orjson.loads(body)
     embedding = hexed and bytes.fromhex(hexed)
     answer = tuple(labels), partial, tuple(rejected)
-    return Example(text, features, *answer, id_, None, embedding, weight, withdrawn)
+    return Example(text, features, *answer, id_, None, embedding, *rest)

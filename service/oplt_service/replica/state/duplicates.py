@@ -131,6 +131,8 @@ def content_hash(example: Example) -> int:
         taught.append("withdrawn")
     if example.weight != 1:
         taught.append(float(example.weight))
+    if example.is_by_machine:
+        taught.append(example.labelled_by)
     data = orjson.dumps(taught, option=orjson.OPT_SORT_KEYS)
     if example.features:
         data += struct.pack(f"<{len(names)}d", *(example.features[name] for name in names))
