@@ -52,7 +52,10 @@ class Checkpoint:
         )
 
 
+def state_folder() -> Path:
+    return Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"), "oplt")
+
+
 def checkpoint_path(url: str, model: str, file: Path) -> Path:
-    folder = Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"))
     target = os.fsencode(f"{url.rstrip('/')}\0{model}\0{file.resolve()}")
-    return folder / "oplt" / "send" / f"{hashlib.sha256(target).hexdigest()[:32]}.json"
+    return state_folder() / "send" / f"{hashlib.sha256(target).hexdigest()[:32]}.json"
