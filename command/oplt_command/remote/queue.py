@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 class State(StrEnum):
     WAITING = "waiting"
+    PROPOSED = "proposed"
     CLAIMED = "claimed"
     SKIPPED = "skipped"
     ANSWERED = "answered"
@@ -81,7 +82,7 @@ def queue(
     It adds, accepts, writes and removes, in that order, and shows what is left.
     Labels in a file are left out. No record is added twice, so it can be rerun.
     A bad line adds nothing. --output and --remove need an admin key.
-    The states are waiting, claimed, skipped, answered and accepted.
+    The states are waiting, proposed, claimed, skipped, answered and accepted.
     """
     if source is not None and not source.strip():
         raise InputError("--source", "must not be blank")
@@ -114,7 +115,7 @@ def queue(
     totals = report["queue"] = client.queue_status()
     listed = ", ".join(f"{totals[state]:,} {state}" for state in State if totals[state])
     tell(f"In the queue: {listed}." if listed else "The queue is empty.")
-    if totals[State.WAITING]:
+    if totals[State.WAITING] or totals[State.PROPOSED]:
         tell(f"Review them at {client.url}/#/{client.model}/review")
     if as_json:
         show_json(report)

@@ -1,6 +1,6 @@
 """The requests and replies of the review queue."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, WithJsonSchema
 
@@ -25,12 +25,15 @@ _RECORD = closed_object(
         "embedding": EMBEDDING,
         "id": NAME | {"description": "By default it is made from the text and the features."},
         "source": NAME | {"description": "Who or what it comes from. Its answer has this too."},
+        "labels": {"type": "array", "items": NAME, "description": "Those that a machine proposes."},
+        "labelled_by": {"const": "machine", "description": "It goes with `labels`."},
     },
     description="An input to label. It needs `text` or `features`.",
     examples=[{"id": "r1", "text": "Sourdough at altitude"}],
 )
 _ONE = reference("NewRecord")
 RECORDS = {"anyOf": [_ONE, {"type": "array", "items": _ONE}], "$defs": {"NewRecord": _RECORD}}
+Labeller = Literal["person", "machine"]
 
 
 class ReviewerRequest(Body):
@@ -40,6 +43,9 @@ class ReviewerRequest(Body):
 
 
 class ClaimRequest(ReviewerRequest):
+    labelled_by: Labeller = Field(
+        "person", description="A machine gets no record that has a proposal, or that was skipped."
+    )
     k: int = Field(5, ge=1, le=100, description="The most labels to suggest.")
     language: str | None = Field(None, description="That of each `name`, where it has one.")
     after: str | None = Field(
@@ -62,6 +68,12 @@ class AnswerRequest(RecordRequest):
         description="The claimed record's. With it, the answer is refused if the record has "
         "changed, or has had another answer since.",
     )
+    labelled_by: Labeller = Field(
+        "person", description="A machine's answer leaves the record `proposed`."
+    )
+    source: Label = Field(
+        None, description="That of a machine's example, to undo it by. By default its `reviewer`."
+    )
 
 
 class AcceptRequest(Body):
@@ -76,6 +88,7 @@ class AcceptRequest(Body):
 class QueueTotals(BaseModel):
     time: float = Field(description="When they were counted, in Unix seconds.")
     waiting: int = Field(description="Records that nobody has been given.")
+    proposed: int = Field(description="Those with a machine's labels, which no person has checked.")
     claimed: int = Field(description="Those with a reviewer, or left by one and next in line.")
     skipped: int = Field(description="Those that come last.")
     answered: int = Field(description="Those that a reviewer labelled.")
@@ -85,7 +98,7 @@ class QueueTotals(BaseModel):
 
 
 class Queued(BaseModel):
-    added: int = Field(description="How many records are new.")
+    added: int = Field(description="How many records are new, or have gained a proposal.")
     duplicates: int = Field(description="How many were left out, as the queue has them.")
     erased: int = Field(description="How many were left out, as they were erased.")
 
@@ -98,6 +111,7 @@ class QueuedFile(Queued):
 
 class SuggestedLabel(NamedLabel):
     score: float = Field(description="From 0 to 1: the estimated chance that the label applies.")
+    description: str = optional("What it is for, where a vocabulary says so.")
 
 
 class Completion(NamedLabel):
@@ -120,6 +134,9 @@ class ClaimedRecord(BaseModel):
     features: dict[str, float] = optional("As they were sent.")
     source: str = optional("As it was sent.")
     suggestions: list[SuggestedLabel] = Field(description="The model's best labels, best first.")
+    proposed: list[NamedLabel] | None = Field(
+        description="A machine's labels, or null if it has none. Empty proposes that none applies."
+    )
     was_taken_back: bool = Field(description="Whether it has had an answer, which was taken back.")
     taken_back: list[NamedLabel] = Field(
         description="The labels of an answer that was taken back, but for those that went with it."

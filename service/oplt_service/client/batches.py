@@ -72,11 +72,12 @@ def request_examples(X: Any, Y: Any, weights: Any) -> list[dict[str, Any]]:
 
 
 def request_records(records: Input | Iterable[Input]) -> list[Mapping[str, Any]]:
-    """Whatever `Client.queue_records` takes, without labels."""
+    """Whatever `Client.queue_records` takes, without any labels but a machine's."""
 
     def as_json(record: Input) -> Mapping[str, Any]:
         if isinstance(record, Example):
-            return replace(record, labels=(), rejected=(), partial=False, weight=1).to_dict()
+            labels = record.labels if record.is_by_machine else ()
+            return replace(record, labels=labels, rejected=(), partial=False, weight=1).to_dict()
         return {"text": record} if isinstance(record, str) else record
 
     if frames.is_frame(records):

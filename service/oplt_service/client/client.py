@@ -9,6 +9,7 @@ from typing import Any, Self, Unpack
 from oplt import Concept, ConflictError, Edition, Example, InputError, LabelInfo
 from oplt.data.editions import PART, compare, edits_to_load
 from oplt.data.edits import Taxonomy
+from oplt.data.example import PERSON
 from oplt.formats import Reader
 from oplt.formats.frames import is_frame
 from oplt.formats.source import File
@@ -468,8 +469,9 @@ class Client:
 
         Args:
             records: One or many, each a text, an `Example` or a dict of its fields; or a data
-                frame. The labels of an `Example` or a frame are left out. A record without an
-                `id` gets one that is made from its input.
+                frame. Labels that are `labelled_by` a `"machine"` are proposed, and any others of
+                an `Example` or a frame are left out. A record without an `id` gets one that is
+                made from its input.
 
         Returns:
             How many were `added`, and how many were left out: `duplicates`, which the queue
@@ -527,8 +529,8 @@ class Client:
         """Count the records of the review queue.
 
         Returns:
-            How many are `waiting`, `claimed`, `skipped`, `answered` and `accepted`; their `bytes`,
-            the `max_bytes`, and the service's `time`.
+            How many are `waiting`, `proposed`, `claimed`, `skipped`, `answered` and `accepted`;
+            their `bytes`, the `max_bytes`, and the service's `time`.
 
         >>> client.queue_status()["waiting"]
         0
@@ -536,7 +538,13 @@ class Client:
         return self._call("GET", "/queue")
 
     def claim_record(
-        self, reviewer: str, *, k: int = 5, language: str | None = None, after: str | None = None
+        self,
+        reviewer: str,
+        *,
+        k: int = 5,
+        language: str | None = None,
+        after: str | None = None,
+        labelled_by: str = PERSON,
     ) -> dict[str, Any] | None:
         """Get the record that is most useful to label. No other reviewer gets it for five minutes.
 
@@ -547,9 +555,11 @@ class Client:
             k: The most labels to suggest.
             language: That of the labels' names, where the vocabulary has it.
             after: A position that the model must have learned first, such as the last answer's.
+            labelled_by: A `"machine"` gets no record that has a proposal, or that was skipped.
 
         Returns:
-            Its `id`, its input and the `suggestions`; or None if no record is free.
+            Its `id`, its input, the `suggestions`, and the labels that a machine has `proposed`,
+            if any; or None if no record is free.
 
         >>> added = client.queue_records({"id": "r1", "text": "Rye loaf"})
         >>> record = client.claim_record("desk 1")
@@ -557,11 +567,19 @@ class Client:
         ('r1', 'bread')
         """
         body = {"reviewer": reviewer, "k": k, "language": language, "after": after}
+        body |= {} if labelled_by == PERSON else {"labelled_by": labelled_by}
         record: dict[str, Any] | None = self._call("POST", "/queue/claim", body)["record"]
         return record
 
     def answer_record(
-        self, reviewer: str, id: str, labels: Collection[str], *, rejected: Collection[str] = ()
+        self,
+        reviewer: str,
+        id: str,
+        labels: Collection[str],
+        *,
+        rejected: Collection[str] = (),
+        labelled_by: str = PERSON,
+        source: str | None = None,
     ) -> Receipt:
         """Label a record of the queue, and wait until the model has learned it.
 
@@ -570,6 +588,8 @@ class Client:
             id: The record's.
             labels: All that apply.
             rejected: Suggestions that the reviewer turned down.
+            labelled_by: A `"machine"` leaves the record `proposed`, for a person to check.
+            source: That of a machine's example, by which to undo it. By default `reviewer`.
 
         Returns:
             The receipt, as from `feedback`.
@@ -582,6 +602,8 @@ class Client:
         1
         """
         body = {"reviewer": reviewer, "id": id, "labels": labels, "rejected": rejected}
+        body |= {} if labelled_by == PERSON else {"labelled_by": labelled_by}
+        body |= {} if source is None else {"source": source}
         return self._connection.append("/queue/answer", body)
 
     def take_back_answer(self, reviewer: str, id: str) -> Receipt:
@@ -609,7 +631,7 @@ class Client:
         return self._connection.append("/queue/take-back", body)
 
     def skip_record(self, reviewer: str, id: str) -> None:
-        """Leave a record unanswered. It is given out again only once no other waits.
+        """Leave a record unanswered. Only a person gets it again, once no other is left.
 
         Args:
             reviewer: As for `claim_record`.

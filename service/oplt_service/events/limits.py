@@ -9,6 +9,11 @@ from oplt import Example, InputError
 from oplt.data.example import check_name
 from oplt_service.errors import TooLargeError
 
+RECORD_SOURCE = "record_source"
+"""In the log, a machine's answer has its own `source`, and under this name that of the queued
+record, by which an erasure finds it too."""
+_LOGGED_ONLY = frozenset({"recalled", RECORD_SOURCE})
+
 
 class Recalled(Example):
     """A correction that came by id alone, with the input that the service found for it.
@@ -60,9 +65,12 @@ class Limits:
 
     def read_logged(self, data: object) -> Example:
         """As `read_example`, for an item of an event."""
-        if type(data) is not dict or data.get("recalled") is not True:
+        if type(data) is not dict or _LOGGED_ONLY.isdisjoint(data):
             return self.read_example(data)
-        return Recalled.of(self.read_example({k: v for k, v in data.items() if k != "recalled"}))
+        is_recalled = data.get("recalled") is True
+        own = _LOGGED_ONLY if is_recalled else {RECORD_SOURCE}
+        example = self.read_example({k: v for k, v in data.items() if k not in own})
+        return Recalled.of(example) if is_recalled else example
 
     def read_example(self, data: object, *, labelled: bool = True) -> Example:
         """Check decoded JSON as an example, within these limits.

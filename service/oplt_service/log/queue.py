@@ -5,22 +5,39 @@ log an event in the same atomic step, so an answer is in both the queue and the 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
 
 import orjson
+from xxhash import xxh3_64_intdigest
 
 from oplt_service.errors import check_version
 from oplt_service.events import Position
 
-# Of a record's stored form.
-_VERSION = 1
+# Of a record's stored form. One without the fields of version 2 is written as version 1.
+_VERSION, _ADDED_IN_2 = 2, ("was_skipped", "proposal")
+RANKS = 2**53
 # About what a record costs beside its own bytes. The stored sums count it, so it must not change.
 RECORD_OVERHEAD = 400
 
-State = Literal["waiting", "claimed", "skipped", "answered", "accepted"]
+State = Literal["waiting", "proposed", "claimed", "skipped", "answered", "accepted"]
 STATES: tuple[State, ...] = get_args(State)
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    """A machine's labels for a record."""
+
+    labels: list[str]
+    time: int
+    """In microseconds."""
+    source: str | None = None
+    """That of the example as which they were logged, if they were."""
+    index: int = 0
+    """That example's, in its event."""
+    position: str | None = None
+    """That event's. `swap_and_log` fills in an empty one, which is why it is stored last."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,19 +61,35 @@ class Record:
     """The labels that the model held likely when the record was first answered, or accepted."""
     finished: int | None = None
     """When it was last answered or accepted, in microseconds."""
+    was_skipped: bool | None = None
+    """Set while a record that had been skipped is claimed."""
+    proposal: Proposal | None = None
+    """It stays through a person's claim, skip and answer. A waiting record has none."""
     stored: bytes = field(default=b"", compare=False, repr=False)
     """What it was read from. `replace` keeps this, and a swap expects to find it."""
 
     def pack(self) -> bytes:
         given = {name: getattr(self, name) for name in self.__slots__ if name != "stored"}
         kept = {name: value for name, value in given.items() if value not in (None, (), [])}
-        return orjson.dumps({"v": _VERSION} | kept)
+        return orjson.dumps({"v": 1 if kept.keys().isdisjoint(_ADDED_IN_2) else 2} | kept)
+
+    def logged_at(self, position: Position) -> "Record":
+        """As `swap_and_log` stores it."""
+        if self.proposal is None or self.proposal.position != "":
+            return self
+        return replace(self, proposal=replace(self.proposal, position=str(position)))
 
     @classmethod
     def unpack(cls, stored: bytes) -> "Record":
         fields = orjson.loads(stored)
         check_version("a record of the queue", fields.pop("v"), _VERSION)
-        return cls(**fields, stored=stored)
+        proposal = fields.pop("proposal", None)
+        return cls(**fields, proposal=proposal and Proposal(**proposal), stored=stored)
+
+
+def place_of(id_: str) -> int:
+    """The rank of a waiting or proposed record: random, but the same on every replica."""
+    return xxh3_64_intdigest(id_.encode()) % RANKS
 
 
 class Queue(ABC):
@@ -111,3 +144,13 @@ class Queue(ABC):
         while page := self.read(name, state, after):
             after = page[-1][0]
             yield [record for _, record in page]
+
+    def change_all(self, name: str, change: Callable[[Record], Record]) -> None:
+        """`change` returns a record as it is, unless it has yet to be changed."""
+        is_done = False
+        while not is_done:  # A reviewer may change a record between the read and the swap.
+            is_done = True
+            for page in self.pages(name):
+                changed = [new for old in page if (new := change(old)) is not old]
+                if changed and self.swap(name, changed) < len(changed):
+                    is_done = False

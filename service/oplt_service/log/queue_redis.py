@@ -90,7 +90,9 @@ if not has_room(growth(ARGV[2], ARGV[5]), {FOR_CHANGES}) then return 'no room' e
 local position = redis.call('XADD', events, 'NOMKSTREAM', '*', unpack(ARGV, 6))
 if not position then return 'gone' end
 unlist(ARGV[2])
-store(unpack(ARGV, 2, 5))
+local record, unplaced = ARGV[5], '"position":""}}}}'
+if record:sub(-#unplaced) == unplaced then record = record:sub(1, -4) .. position .. '"}}}}' end
+store(ARGV[2], ARGV[3], ARGV[4], record)
 return position
 """
 _REMOVE = f"""#!lua flags=allow-oom{_PRELUDE}

@@ -98,8 +98,8 @@ class SqliteQueue(Queue):
     def swap_and_log(
         self, name: str, record: Record, fields: Mapping[bytes, bytes]
     ) -> Position | None:
-        def swap(db: sqlite3.Connection) -> None:
-            if not _swap(db, name, record):
+        def swap(db: sqlite3.Connection, position: Position) -> None:
+            if not _swap(db, name, record.logged_at(position)):
                 raise _ChangedError
 
         with suppress(_ChangedError):

@@ -184,13 +184,12 @@ class _Events(log.EventLog):
         name: str,
         fields: Mapping[bytes, bytes],
         step: Step = "add",
-        also: Callable[[sqlite3.Connection], None] = lambda db: None,
+        also: Callable[[sqlite3.Connection, Position], None] = lambda db, position: None,
     ) -> Position:
         """`also` runs in the entry's own transaction."""
         packed = Entry.of(START.position, fields).pack()
         with self._database.use() as db, db:
             db.execute("BEGIN")
-            also(db)
             last = db.execute(_ENDS.format("DESC"), (name,)).fetchone()
             if last is None and step != "create":
                 raise stream_is_gone(name)
@@ -202,6 +201,7 @@ class _Events(log.EventLog):
                 db.execute("INSERT INTO closed VALUES (?)", (name,))
             ms, seq, ordinal = last or (0, 0, 0)
             position = max(Position(time.time_ns() // 10**6, 0), Position(ms, seq + 1))
+            also(db, position)
             row = (name, *position, ordinal + 1, packed)
             db.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?)", row)
         with (appended := self._appended.setdefault(name, threading.Condition())):

@@ -68,6 +68,24 @@ def most_useful_first(
     return [records[at] for at in sorted(range(len(records)), key=leads.__getitem__)]
 
 
+def best_checks_first(model: Model, records: Sequence[Record]) -> list[Record]:
+    """Orders proposed records by how much a person's answer would say about the machine.
+
+    First come those whose proposal the model supports least. They do not count as traffic, as the
+    model may have learned their labels.
+    """
+
+    def support(record: Record, scores: Scores) -> float:
+        """The weakest proposed label's score, less that of the best label that is not proposed."""
+        labels = record.proposal.labels if record.proposal else ()
+        proposed = {str(info.label) if (info := model.labels.find(y)) else y for y in labels}
+        rival = max((score for label, score in scores.items() if label not in proposed), default=0)
+        return min((scores.get(label, 0) for label in proposed), default=_LIKELY) - rival
+
+    supports = [*map(support, records, rank(model, records, Query(10, alternatives=True)))]
+    return [records[at] for at in sorted(range(len(records)), key=supports.__getitem__)]
+
+
 def _by_family(model: Model, scores: Scores) -> Iterable[list[float]]:
     families, groups = model.labels.families, defaultdict(list)
     for label, score in scores.items():

@@ -8,6 +8,7 @@ from typing import Any
 
 import orjson
 
+from oplt.data.example import MACHINE
 from oplt.formats.review import escaped
 from oplt.formats.suggestions import cell_text
 from oplt.model import Model
@@ -21,9 +22,12 @@ _FIRST, _LAST = ("id",), ("features", "labels", "names", "scores", "labelled_by"
 def as_row(model: Model, record: Record) -> dict[str, Any]:
     """A label that was renamed or merged since has its present name."""
     row = {"id": record.id} | {k: v for k, v in record.input.items() if k != "embedding"}
-    if record.state in _LABELLED_BY:
+    labels, labeller = record.labels, _LABELLED_BY.get(record.state)
+    if record.proposal and not labeller:
+        labels, labeller = record.proposal.labels, MACHINE
+    if labeller:
         found: dict[str, tuple[str | None, float]] = {}
-        for label in record.labels:
+        for label in labels:
             info, score = model.labels.find(label), (record.scores or {}).get(label, 0)
             present, name = (str(info.label), info.name) if info else (label, None)
             found.setdefault(present, (name, score))
@@ -32,7 +36,7 @@ def as_row(model: Model, record: Record) -> dict[str, Any]:
             row["names"] = [name or label for label, (name, _) in found.items()]
         if record.state == "accepted":
             row["scores"] = [round(score, 3) for _, score in found.values()]
-        row["labelled_by"] = _LABELLED_BY[record.state]
+        row["labelled_by"] = labeller
     return row | ({} if record.source is None else {"source": record.source})
 
 

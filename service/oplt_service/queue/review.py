@@ -1,7 +1,9 @@
 """The steps that a record takes: it is added, claimed, and then skipped, answered or accepted.
 
-A record's rank orders it within its state. Waiting records are in a random order, claimed ones by
-the end of their claims, skipped ones oldest first, and answered ones newest first.
+A machine's answer does not finish a record, but leaves it proposed, for a person to check.
+
+A record's rank orders it within its state. Waiting and proposed records are in a random order,
+claimed ones by the end of their claims, skipped ones oldest first, and answered ones newest first.
 """
 
 import math
@@ -14,15 +16,17 @@ from itertools import chain, filterfalse
 from typing import Any, NamedTuple
 
 import orjson
-from xxhash import xxh3_64_hexdigest, xxh3_64_intdigest
+from xxhash import xxh3_64_hexdigest
 
-from oplt import ConflictError, Example
+from oplt import ConflictError, Example, InputError, UnknownLabelError
+from oplt.data.example import MACHINE
 from oplt.features.encoder import check_size, embed
 from oplt.formats.review import row_id
 from oplt_service.errors import UnavailableError
 from oplt_service.events import Feedback, Position, encode
-from oplt_service.log.queue import Queue, Record, State
-from oplt_service.queue import choice
+from oplt_service.events.limits import RECORD_SOURCE
+from oplt_service.log.queue import RANKS, Proposal, Queue, Record, State, place_of
+from oplt_service.queue import choice, proposals
 from oplt_service.queue.ids import SeenIds, check_same
 from oplt_service.replica.served import ServedModel
 
@@ -31,7 +35,6 @@ CLAIM_SECONDS = 300
 _SAMPLE = 50
 # The share of records chosen at random. Their answers show how right the model is where it is sure.
 _AT_RANDOM = 0.1
-_RANKS = 2**53
 _ATTEMPTS = 20
 _INPUT = ("text", "features", "embedding")
 
@@ -43,6 +46,12 @@ class Acceptance(NamedTuple):
     """Where to go on, if the time ran out."""
 
 
+class Logged(NamedTuple):
+    position: Position | None = None
+    """None in a retry that logs nothing."""
+    examples: int = 0
+
+
 class Review:
     """One model's queue. Every method blocks, and is safe beside any other on any replica."""
 
@@ -50,23 +59,35 @@ class Review:
         self._store, self._served, self._name = store, served, served.name
 
     def add(self, examples: Sequence[Example], room: int) -> Counter[str]:
-        """Add all that are new and were not erased, or none. Each has passed `check`."""
+        """Add all that are new and were not erased, or none. Each has passed `check`.
+
+        A machine's labels are proposed, also for a record that the queue has without any.
+        """
         kept = [one for one in examples if not self._served.is_erased(replace(one, id=_id_of(one)))]
         records: dict[str, Record] = {}
         embedded = embed(self._served.model.recipe.settings, kept)
         for given, example in zip(kept, embedded, strict=True):
-            rank = xxh3_64_intdigest((id_ := _id_of(given)).encode()) % _RANKS
-            records.setdefault(id_, Record(id_, _input_of(example), example.source, rank=rank))
+            record = Record(id_ := _id_of(given), _input_of(example), example.source)
+            record = replace(record, rank=place_of(id_))
+            if example.is_by_machine:
+                record = _proposed(record, Proposal([*self._as_meant(example).labels], _now()))
+            records.setdefault(id_, record)
         if (added := self._store.add(self._name, [*records.values()], room)) is None:
             rule = "download and remove the finished records, or raise the limit"
             detail = f"The queue would hold more than {room} bytes (queue_bytes); {rule}."
             raise ConflictError("", detail, code="queue_full")
+        if added < len(records):
+            added += sum(
+                self._add_proposal(r.id, r.proposal) for r in records.values() if r.proposal
+            )
         return Counter(added=added, duplicates=len(kept) - added, erased=len(examples) - len(kept))
 
     def check(self, example: Example, seen: SeenIds) -> None:
         """Raise what would refuse a record. `seen` has those that came with it."""
         if example.embedding is not None:
             check_size(self._served.model.recipe.settings, example.embedding)
+        if example.is_by_machine:
+            self._as_meant(example)
         seen.check(example)
         if example.id is not None and (known := self._store.get(self._name, example.id)):
             check_same(example.id, example, known.input)
@@ -76,11 +97,11 @@ class Review:
         text, features = record.input.get("text"), record.input.get("features")
         return self._served.is_erased(Example(text, features, id=record.id, source=record.source))
 
-    def claim(self, reviewer: str) -> Record | None:
+    def claim(self, reviewer: str, *, is_machine: bool) -> Record | None:
         """The record that the reviewer holds, or else the next. Its claim starts anew."""
         for _ in range(_ATTEMPTS):
             is_empty = True
-            for record in filterfalse(self.is_erased, self._candidates(reviewer)):
+            for record in filterfalse(self.is_erased, self._candidates(reviewer, is_machine)):
                 is_empty, claimed = False, _claimed(record, reviewer)
                 if self._store.swap(self._name, [claimed]):
                     return claimed
@@ -93,7 +114,7 @@ class Review:
     def skip(self, reviewer: str, id_: str) -> None:
         """Put a record behind all that wait."""
         while (record := self._open_to(reviewer, id_)).state not in ("answered", "accepted"):
-            skipped = replace(record, state="skipped", rank=_now(), reviewer=None)
+            skipped = replace(record, state="skipped", rank=_now(), reviewer=None, was_skipped=None)
             if self._store.swap(self._name, [skipped]):
                 return
 
@@ -105,46 +126,73 @@ class Review:
         rejected: object,
         version: str | None,
         ticket: bytes,
-    ) -> Position:
+    ) -> Logged:
         """Mark a record as answered and log its feedback, in one step.
 
         With a `version`, the record must be as it was claimed, unless this is a retry.
         """
-        model, limits = self._served.model, self._served.limits
+        model = self._served.model
         while True:
             record = self._open_to(reviewer, id_)
-            given = choice.as_examples(model, [record])[0].to_dict()
-            example = limits.read_example(given | {"labels": labels, "rejected": rejected})
-            model.labels.check_example(example.labels, model.recipe.settings)
-            example = model.labels.as_meant(example, model.recipe.settings)
+            example = self._answered(record, labels=labels, rejected=rejected)
             is_retry = record.state == "answered" and {*record.labels} == {*example.labels}
-            if version not in (None, version_of(record)) and not is_retry:
-                rule = "was answered or replaced since it was claimed"
-                raise ConflictError("id", rule, code="record_taken")
+            if not is_retry:
+                _check_version(record, version)
             # The suggestions from before the first answer come back if it is taken back.
             scores = record.scores
             if scores is None:
                 (scores,) = choice.likely_labels(model, [record])
-            record = replace(record, state="answered", rank=_RANKS - _now(), reviewer=reviewer)
+            record = replace(record, state="answered", rank=RANKS - _now(), reviewer=reviewer)
             record = replace(record, labels=example.labels, scores=scores, finished=_now())
-            if families := model.labels.families:  # The reviewer has seen them all.
-                example = replace(example, labels=families.completed(example.labels))
-            if position := self._log(record, example, ticket):
-                return position
+            if logged := self._log(replace(record, was_skipped=None), [example], ticket):
+                return logged
 
-    def take_back(self, reviewer: str, id_: str, ticket: bytes) -> Position | None:
+    def propose(
+        self,
+        reviewer: str,
+        id_: str,
+        labels: object,
+        rejected: object,
+        version: str | None,
+        source: str,
+        ticket: bytes,
+    ) -> Logged:
+        """As `answer`, for a machine. A record takes one proposal, and none once it is answered."""
+        while True:
+            record = self._get(id_)
+            answer = {"labels": labels, "rejected": rejected, "source": source}
+            example = self._answered(record, **answer, labelled_by=MACHINE)
+            if earlier := record.proposal:
+                if earlier.source != source or {*earlier.labels} != {*example.labels}:
+                    raise ConflictError("id", "has a machine's labels already", code="record_taken")
+                self._store.swap(self._name, [record])  # A retry too waits for Redis's replicas.
+                return Logged()
+            if record.state == "answered":
+                raise ConflictError("id", "was answered by a person", code="record_taken")
+            _check_open(record, reviewer)
+            _check_version(record, version)
+            proposal = Proposal([*example.labels], _now(), source, position="")
+            if logged := self._log(_proposed(record, proposal), [example], ticket):
+                return logged
+
+    def take_back(self, reviewer: str, id_: str, ticket: bytes) -> Logged:
         """Give an answered record back to its reviewer, and withdraw its example.
 
-        None in a retry, which logs nothing.
+        A machine's example that the answer had replaced is learned again.
         """
         while (record := self._open_to(reviewer, id_)).state == "answered":
-            example = Example(id=record.id, source=record.source, withdrawn=True)
-            if position := self._log(_claimed(record, reviewer), example, ticket):
-                return position
+            examples = [Example(id=record.id, source=record.source, withdrawn=True)]
+            if (proposal := record.proposal) and proposals.is_learned(record, self._served.state):
+                (given,) = choice.as_examples(self._served.model, [record])
+                given.labels, given.source = tuple(proposal.labels), proposal.source
+                examples.append(replace(given, labelled_by=MACHINE))
+                record = replace(record, proposal=replace(proposal, index=1, position=""))
+            if logged := self._log(_claimed(record, reviewer), examples, ticket):
+                return logged
         if record.reviewer != reviewer or record.scores is None:
             raise ConflictError("id", "has no answer to take back", code="not_answered")
         self._store.swap(self._name, [_claimed(record, reviewer)])
-        return None
+        return Logged()
 
     def accept(
         self, threshold: choice.Threshold, cursor: int, seconds: float, *, dry_run: bool
@@ -165,50 +213,98 @@ class Review:
         return Acceptance(accepted, examined, None)
 
     def remove(self, states: Sequence[State], before: float | None) -> int:
-        """Records that were finished after `before`, in seconds, stay."""
+        """Records that got their labels after `before`, in seconds, stay."""
         removed, latest = 0, math.inf if before is None else before * 10**6
         for page in self._store.pages(self._name):
-            if ids := [r.id for r in page if r.state in states and (r.finished or 0) < latest]:
+            if ids := [r.id for r in page if r.state in states and _labelled_at(r) < latest]:
                 removed += self._store.remove(self._name, ids)
         return removed
 
-    def _candidates(self, reviewer: str) -> Iterator[Record]:
+    def _candidates(self, reviewer: str, is_machine: bool) -> Iterator[Record]:
         """The reviewer's latest claim, the claims that ended, a sample, and what was skipped."""
         claimed = [*chain.from_iterable(self._store.pages(self._name, "claimed"))]
+        if is_machine:
+            claimed = [record for record in claimed if not (record.proposal or record.was_skipped)]
         yield from (record for record in reversed(claimed) if record.reviewer == reviewer)
         yield from (record for record in claimed if record.rank < _now())
-        model = self._served.model
-        chance = random.Random(f"{reviewer} {model.n_examples}")
-        start = chance.randrange(_RANKS)
-        sample = self._first("waiting", start, _SAMPLE)
-        if len(sample) < _SAMPLE:
-            more = self._first("waiting", -1, _SAMPLE - len(sample))
-            sample += [record for record in more if record.rank <= start]
+        model, totals = self._served.model, self._store.totals(self._name)
+        waiting, proposed = totals["waiting"], 0 if is_machine else totals["proposed"]
+        # A person's answer in a machine's place leaves the count of examples as it was.
+        chance = random.Random(f"{reviewer} {model.n_examples} {proposed}")
+        start, is_random = chance.randrange(RANKS), chance.random() < _AT_RANDOM
+        # A random record is a fair sample of both kinds. The others check and teach equally often,
+        # as the kind with few records may well have the most useful ones.
+        weights = (waiting, proposed) if is_random else (min(waiting, 1), min(proposed, 1))
+        kinds: list[State] = ["waiting"] if is_machine else ["waiting", "proposed"]
+        if chance.random() * sum(weights) < weights[1]:
+            kinds.reverse()
+        sample = next(filter(None, (self._sample(state, start) for state in kinds)), None)
         if not sample:
-            yield from self._first("skipped", -1, _SAMPLE)
-        elif chance.random() < _AT_RANDOM:
+            yield from () if is_machine else self._first("skipped", -1, _SAMPLE)
+        elif is_random:
             yield from sample
+        elif sample[0].proposal:
+            yield from choice.best_checks_first(model, sample)
         else:
             yield from choice.most_useful_first(model, sample, self._served.traffic)
+
+    def _sample(self, state: State, start: int) -> list[Record]:
+        sample = self._first(state, start, _SAMPLE)
+        if len(sample) < _SAMPLE:
+            more = self._first(state, -1, _SAMPLE - len(sample))
+            sample += [record for record in more if record.rank <= start]
+        return sample
 
     def _first(self, state: State, after: int, count: int) -> list[Record]:
         return [record for _, record in self._store.read(self._name, state, after, count)]
 
-    def _open_to(self, reviewer: str, id_: str) -> Record:
-        """The record, unless another reviewer holds it or has answered it."""
+    def _get(self, id_: str) -> Record:
         if (record := self._store.get(self._name, id_)) is None or self.is_erased(record):
             rule = "is not in the queue; it may have been removed or erased"
             raise ConflictError("id", rule, code="unknown_record")
-        if record.reviewer != reviewer:
-            if record.state == "answered":
-                raise ConflictError("id", "was answered by another reviewer", code="record_taken")
-            if record.state == "claimed" and record.rank >= _now():
-                raise ConflictError("id", "is with another reviewer now", code="record_taken")
         return record
 
-    def _log(self, record: Record, example: Example, ticket: bytes) -> Position | None:
-        served = self._served
-        event = Feedback(orjson.dumps(example.to_dict()), needs_format_3=example.withdrawn)
+    def _open_to(self, reviewer: str, id_: str) -> Record:
+        _check_open(record := self._get(id_), reviewer)
+        return record
+
+    def _add_proposal(self, id_: str, proposal: Proposal) -> bool:
+        """False if the record has one already, or a person's answer. A claim goes on."""
+        while record := self._store.get(self._name, id_):
+            if record.proposal or record.state == "answered":
+                break
+            changed = _proposed(record, proposal)
+            if record.state == "claimed":
+                changed = replace(record, proposal=proposal)
+            if self._store.swap(self._name, [changed]):
+                return True
+        return False
+
+    def _answered(self, record: Record, **answer: object) -> Example:
+        (given,) = choice.as_examples(self._served.model, [record])
+        return self._as_meant(self._served.limits.read_example(given.to_dict() | answer))
+
+    def _as_meant(self, example: Example) -> Example:
+        """Raises the error for which the model would refuse its labels."""
+        labels, settings = self._served.model.labels, self._served.model.recipe.settings
+        try:
+            labels.check_example(example.labels, settings)
+        except UnknownLabelError as error:  # As in feedback, it is a fault of the body.
+            raise InputError(error.field, error.rule, code=error.code) from None
+        return labels.as_meant(example, settings)
+
+    def _log(self, record: Record, examples: list[Example], ticket: bytes) -> Logged | None:
+        """None if the record has changed since it was read."""
+        served, items = self._served, []
+        for example in examples:
+            if (families := served.model.labels.families) and not example.withdrawn:
+                # The reviewer has seen them all.
+                example = replace(example, labels=families.completed(example.labels))
+            items.append(example.to_dict())
+            if record.source not in (None, example.source):
+                items[-1][RECORD_SOURCE] = record.source
+        is_new = any(one.withdrawn or one.is_by_machine for one in examples)
+        event = Feedback(orjson.dumps(items if items[1:] else items[0]), needs_format_3=is_new)
         served.limits.check_size("id", len(event.json))
 
         def append(event: Feedback) -> Position | None:
@@ -217,7 +313,7 @@ class Review:
         if position := served.log_feedback(event, append):
             served.progress.logged(position, len(event.json))
             served.wake()
-        return position
+        return Logged(position, len(items)) if position else None
 
 
 def version_of(record: Record) -> str:
@@ -236,7 +332,34 @@ def _id_of(example: Example) -> str:
 
 
 def _claimed(record: Record, reviewer: str) -> Record:
+    if record.state == "skipped":
+        record = replace(record, was_skipped=True)
     return replace(record, state="claimed", reviewer=reviewer, rank=_now() + CLAIM_SECONDS * 10**6)
+
+
+def _proposed(record: Record, proposal: Proposal) -> Record:
+    """Of all that happened to the record before, nothing stays."""
+    fresh = Record(record.id, record.input, record.source, "proposed", place_of(record.id))
+    return replace(fresh, proposal=proposal, stored=record.stored)
+
+
+def _labelled_at(record: Record) -> int:
+    return max(record.finished or 0, record.proposal.time if record.proposal else 0)
+
+
+def _check_open(record: Record, reviewer: str) -> None:
+    """Refuse a record that another reviewer holds or has answered."""
+    if record.reviewer != reviewer:
+        if record.state == "answered":
+            raise ConflictError("id", "was answered by another reviewer", code="record_taken")
+        if record.state == "claimed" and record.rank >= _now():
+            raise ConflictError("id", "is with another reviewer now", code="record_taken")
+
+
+def _check_version(record: Record, version: str | None) -> None:
+    if version not in (None, version_of(record)):
+        rule = "was answered or replaced since it was claimed"
+        raise ConflictError("id", rule, code="record_taken")
 
 
 def _now() -> int:

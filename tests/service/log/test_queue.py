@@ -85,13 +85,13 @@ def test_a_record_stays_as_it_was_if_its_event_cannot_be_logged(log):
 def test_removal_reaches_each_state_and_refuses_a_later_answer(log):
     queue = log.queue
     log.events.append("m", EVENT, "create")
-    theirs = [record(n, state=STATES[n % 5], source="ann") for n in range(1, 700)]
+    theirs = [record(n, state=STATES[n % len(STATES)], source="ann") for n in range(1, 700)]
     queue.add("m", [*theirs, record(700), record(701, source="bob")], ROOM)
     read = queue.get("m", "r700")
     assert queue.remove("m", ["r700", "r1", "none", *(one.id for one in theirs)]) == 700
     assert queue.swap_and_log("m", replace(read, state="answered"), EVENT) is None
     assert len(log.events.read("m", START.position).entries) == 1
-    assert [ids(queue.read("m", state)) for state in STATES] == [["r701"], [], [], [], []]
+    assert [ids(queue.read("m", state)) for state in STATES] == [["r701"], *[[]] * 5]
 
 
 def test_no_key_outlasts_the_records(redis_server):
@@ -100,7 +100,7 @@ def test_no_key_outlasts_the_records(redis_server):
     every_id = [one.id for one in records]
     for empty in (lambda: log.queue.forget("m"), lambda: log.queue.remove("m", every_id)):
         log.queue.add("m", records, ROOM)
-        assert len(redis_server.client.keys(f"{prefix}:{{m}}:*")) == 8
+        assert len(redis_server.client.keys(f"{prefix}:{{m}}:*")) == 9
         empty()
         assert redis_server.client.keys(f"{prefix}:*") == []
     log.close()
@@ -132,4 +132,4 @@ def test_a_stored_record_of_version_1_opens_and_a_later_one_does_not():
     expected = Record("a", {"text": "rye"}, "s", "answered", 7, "ann", ["bread"], {"cake": 0.5})
     assert (Record.unpack(stored), expected.pack()) == (expected, stored)
     with pytest.raises(NewerFormatError):
-        Record.unpack(b'{"v":2}')
+        Record.unpack(b'{"v":3}')

@@ -11,8 +11,9 @@ from typing import Annotated, Any, Literal, TypeVar
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from oplt import ConflictError, Example, InputError, UnknownLabelError
+from oplt import ConflictError, Example, InputError
 from oplt.data.batch import Query as Options
+from oplt.data.example import MACHINE
 from oplt.formats import Reader
 from oplt.labels.search import Fit
 from oplt.model import Model
@@ -34,12 +35,13 @@ from oplt_service.api.uploads import (
     checked,
     receive_file,
 )
-from oplt_service.events import Position, parse_json
+from oplt_service.events import parse_json
 from oplt_service.log.queue import STATES, Record, State
-from oplt_service.queue import choice, result
+from oplt_service.queue import choice, proposals, result
 from oplt_service.queue.completion import complete
 from oplt_service.queue.ids import SeenIds
-from oplt_service.queue.review import Review, version_of
+from oplt_service.queue.review import Logged, Review, version_of
+from oplt_service.replica.fold.fold import Outcome
 from oplt_service.replica.replica import Replica
 from oplt_service.replica.served import ServedModel
 from oplt_service.replica.writer import Receipt
@@ -59,6 +61,8 @@ States = Annotated[list[State], Query(description="Only records in this state. M
 async def _open(request: Request, name: str) -> tuple[Replica, ServedModel, Review]:
     served = await find_model(replica := replica_of(request), name)
     replica.pairing.require_log()
+    if served.state.lineage.exclusions:
+        await replica.writer.in_thread(proposals.drop_undone, replica.log, name, served.state)
     return replica, served, Review(replica.log.queue, served)
 
 
@@ -87,7 +91,10 @@ def _totals(replica: Replica, name: str) -> dict[str, float]:
     openapi_extra=request_body(schemas.RECORDS),
 )
 async def queue_records(request: Request, name: ModelName) -> Response:
-    """Add an unlabelled record to the review queue, or an array of them: all, or none.
+    """Add a record to the review queue, or an array of them: all, or none.
+
+    A record with a machine's `labels` becomes `proposed`, which teaches nothing. If the queue has
+    it without a proposal or an answer, it gains that proposal.
 
     A record that the queue has is not added again. Another record under its `id` is refused.
     One that was erased is left out and counted.
@@ -124,7 +131,12 @@ def _read_records(served: ServedModel, review: Review, body: bytes) -> list[Exam
     for index, item in enumerate(items):
         try:
             example = served.limits.read_example(item, labelled=False)
-            if example.labels or example.rejected or example.partial:
+            if example.is_by_machine and item.get("labels") is None:
+                raise InputError("labels", "is missing; list all that the machine proposes, or []")
+            if example.labels and not example.is_by_machine:
+                advice = f'send these as feedback, or propose them with "labelled_by": "{MACHINE}"'
+                raise InputError("labels", f"are the reviewer's to give; {advice}")
+            if example.rejected or example.partial:
                 raise InputError("labels", "are the reviewer's to give; send these as feedback")
             if example.weight != 1:
                 raise InputError("weight", "is for feedback; a record to review has none")
@@ -194,13 +206,16 @@ async def claim_record(request: Request, name: ModelName) -> Response:
     gives the one whose best label has the least lead over the next. One in ten is random instead,
     so that the answers also show how right the model is where it is sure. The scores of the 50
     count as served, so the quality figures describe all the waiting records.
+
+    While there are both kinds, half of a person's other records are proposed ones: of 50, the one
+    whose answer best checks the machine.
     """
     replica, served, review = await _open(request, name)
     asked = parse_as(schemas.ClaimRequest, await read_json_bytes(request))
     await catch_up(served, asked.after, asked.timeout)
 
     def claim() -> dict[str, Any]:
-        record = review.claim(asked.reviewer)
+        record = review.claim(asked.reviewer, is_machine=asked.labelled_by == MACHINE)
         shown = record and _shown(served.model, record, asked)
         return {"record": shown, "queue": _totals(replica, name)}
 
@@ -210,6 +225,10 @@ async def claim_record(request: Request, name: ModelName) -> Response:
 def _shown(learned: Model, record: Record, asked: schemas.ClaimRequest) -> dict[str, Any]:
     def named(label: str) -> dict[str, Any]:
         return {"label": label, **names_of(learned, label, asked.language)}
+
+    def described(label: str) -> dict[str, Any]:
+        text = learned.labels.concept(label).description
+        return named(label) | ({"description": text} if text else {})
 
     def present(label: str) -> str | None:
         """None for one that is retired, or that went with the answer that brought it."""
@@ -221,7 +240,10 @@ def _shown(learned: Model, record: Record, asked: schemas.ClaimRequest) -> dict[
         if name := present(label):
             scores.setdefault(name, score)
     shown = result.as_row(learned, record) | {"version": version_of(record)}
-    shown["suggestions"] = [named(label) | {"score": score} for label, score in scores.items()]
+    proposed = shown.pop("labels", None)
+    shown = {name: value for name, value in shown.items() if name not in ("names", "labelled_by")}
+    shown["proposed"] = None if proposed is None else [*map(named, proposed)]
+    shown["suggestions"] = [described(label) | {"score": score} for label, score in scores.items()]
     shown["was_taken_back"] = record.finished is not None
     shown["taken_back"] = [*map(named, filter(None, dict.fromkeys(map(present, record.labels))))]
     return shown
@@ -264,12 +286,22 @@ async def answer_record(
     """Give all of a record's labels, and wait until the model has learned them.
 
     They are logged as feedback with the record's `id` and `source`. A retry is a duplicate.
+
+    A machine's answer is logged as a machine's example, under the `source` given here, and leaves
+    the record `proposed`. It is refused if the record has an answer or another proposal. Once that
+    example is undone, the record waits again.
     """
     replica, served, review = await _open(request, name)
     asked = parse_as(schemas.AnswerRequest, await read_json_bytes(request))
     id_ = served.limits.check_label("id", asked.id)
-    step = partial(review.answer, asked.reviewer, id_, asked.labels, asked.rejected, asked.version)
-    return await _teach(replica, served, timeout, step)
+    answer = asked.reviewer, id_, asked.labels, asked.rejected, asked.version
+    if asked.labelled_by == MACHINE:
+        given = asked.reviewer if asked.source is None else asked.source
+        step = partial(review.propose, *answer, served.limits.check_label("source", given))
+        return await _teach(replica, served, timeout, step, in_retry=Outcome(duplicates=1))
+    if asked.source is not None:
+        raise InputError("source", "is for a machine's answer; a person's has the record's")
+    return await _teach(replica, served, timeout, partial(review.answer, *answer))
 
 
 @router.post(
@@ -283,7 +315,8 @@ async def take_back_answer(
 ) -> Response:
     """Take back a reviewer's answer. The record is the next that they claim.
 
-    Its example is withdrawn, as by feedback with `withdrawn`.
+    Its example is withdrawn, as by feedback with `withdrawn`. If it had replaced a machine's
+    example, that is learned again.
     """
     replica, served, review = await _open(request, name)
     asked = parse_as(schemas.RecordRequest, await read_json_bytes(request))
@@ -298,21 +331,19 @@ async def _teach(
     replica: Replica,
     served: ServedModel,
     timeout: float,
-    step: Callable[[bytes], Position | None],
+    step: Callable[[bytes], Logged],
     note: str | None = None,
+    in_retry: Outcome | None = None,
 ) -> Response:
     replica.writer.check_lag(served)
     with served.progress.ticket() as ticket:
-        try:
-            position = await replica.writer.in_thread(step, ticket)
-        except UnknownLabelError as error:  # As in feedback, it is a fault of the body.
-            raise InputError(error.field, error.rule, code=error.code) from None
+        position, count = await replica.writer.in_thread(step, ticket)
         if position is None:
             head = await replica.writer.in_thread(served.refresh_head)
-            return acknowledge(Receipt(head.last, None), 0)
+            return acknowledge(Receipt(head.last, in_retry), in_retry.duplicates if in_retry else 0)
         is_learned = not served.fault and await served.wait_for(position, timeout)
         outcome = served.progress.outcome(ticket) if is_learned else None
-    return acknowledge(Receipt(position, outcome), 1, note=note)
+    return acknowledge(Receipt(position, outcome), count, note=note)
 
 
 @router.post(
@@ -324,7 +355,7 @@ async def _teach(
     openapi_extra=request_body(schemas.RecordRequest),
 )
 async def skip_record(request: Request, name: ModelName) -> Response:
-    """Leave a record unanswered. It is given out again only once no other waits."""
+    """Leave a record unanswered. Only a person gets it again, once no other is left."""
     replica, served, review = await _open(request, name)
     asked = parse_as(schemas.RecordRequest, await read_json_bytes(request))
     id_ = served.limits.check_label("id", asked.id)
@@ -381,11 +412,12 @@ async def export_queue(
     format: Annotated[Literal["jsonl", "csv"], Query(description="JSON Lines, or CSV.")] = "jsonl",
     state: States = list(STATES),  # noqa: B006
 ) -> Response:
-    """The records with their `id`, their `labels`, and `labelled_by`: `reviewer` or `model`.
+    """The records with their `id`, their `labels`, and `labelled_by`.
 
-    One that is not finished has null or blank `labels`. Display `names` and the model's `scores`
-    come with the labels. In CSV, a cell that a spreadsheet would run as a formula starts with an
-    apostrophe. Teaching from the file takes only the reviewers' answers.
+    That is `reviewer` for an answer, `machine` for a proposal, and `model` for an accepted record.
+    Any other has null or blank `labels`. Display `names` and the model's `scores` come with the
+    labels. In CSV, a cell that a spreadsheet would run as a formula starts with an apostrophe.
+    Teaching from the file leaves out the model's own labels.
     """
     replica, served, review = await _open(request, name)
 
