@@ -571,6 +571,27 @@ class Client:
         record: dict[str, Any] | None = self._call("POST", "/queue/claim", body)["record"]
         return record
 
+    def complete_label(
+        self, search: str = "", *, offset: int = 0, limit: int = 10
+    ) -> tuple[int, list[dict[str, Any]]]:
+        """Find the labels that a reviewer may give, with those that only the vocabulary has.
+
+        Args:
+            search: A part of any of a label's names. Without it, the most used come first.
+            offset: How many to pass over.
+            limit: The most to return, up to 100.
+
+        Returns:
+            How many match, and a page of them, each with its `label` and perhaps a `name`.
+
+        >>> total, page = client.complete_label("bre")
+        >>> total, page[0]["label"]
+        (1, 'bread')
+        """
+        page = query(search=search, offset=offset, limit=limit)
+        reply = self._call("GET", "/queue/labels" + page)
+        return reply["total"], reply["labels"]
+
     def answer_record(
         self,
         reviewer: str,
