@@ -80,7 +80,8 @@ def queue(
     """Queue records for review in the console, and fetch the result.
 
     It adds, accepts, writes and removes, in that order, and shows what is left.
-    Labels in a file are left out. No record is added twice, so it can be rerun.
+    A machine's labels (see --labelled-by) are proposed, and any others left out.
+    No record is added twice, so it can be rerun.
     A bad line adds nothing. --output and --remove need an admin key.
     The states are waiting, proposed, claimed, skipped, answered and accepted.
     """
@@ -98,7 +99,7 @@ def queue(
     tell = (lambda line: None) if as_json else show
     if files:
         reading = reading.for_model(client.info()["settings"])
-        readers = open_readers(files, dataclasses.replace(reading, labelled=False))
+        readers = open_readers(files, dataclasses.replace(reading, labelled=False, proposals=True))
         counts = _add_files(client, readers, source)
         report |= counts
         tell(_added(counts))

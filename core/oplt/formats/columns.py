@@ -115,7 +115,7 @@ class Columns:
         self._labels = [(one, "") for one in roles.of["label_column"]]
         self._labels += [(one, f"{family}:") for family, one in roles.families.items()]
         read = [*(one for one, _ in self._labels), special.get(review.CORRECTED)]
-        self._cells = {one: self._label_cells(one) for one in read if one and options.labelled}
+        self._cells = {one: self._label_cells(one) for one in read if one and roles.reads_labels}
 
     def example(
         self, cells: Sequence[Any], *, needs_labels: bool = True
@@ -135,10 +135,11 @@ class Columns:
                 return Example(id=check_withdrawn_id(id_), withdrawn=True, labelled_by=by)
             if not self._labels:
                 return None
-        labels, rejected = self._read_labels(cells, own) if labelled else ([], [])
-        if labels is None and needs_labels:
+        is_read = labelled or (roles.reads_labels and labeller == MACHINE)
+        labels, rejected = self._read_labels(cells, own) if is_read else (None, [])
+        if labels is None and labelled and needs_labels:
             return None
-        if not labelled or as_text(own.get(review.CORRECTED)):
+        if (labels is None and not labelled) or as_text(own.get(review.CORRECTED)):
             labeller = PERSON
         if labeller == review.BY_MODEL:
             return LeftOut.MODEL_LABELLED
@@ -160,10 +161,10 @@ class Columns:
         origin.layout = self.layout
         by_role = roles.of | {key: [one] for key, one in self._special.items()}
         by_role["label_column"] = [one for one, _ in self._labels]
-        for role in (
-            () if self._options.labelled else ("label_column", "indicators", "weight_column")
-        ):
-            by_role[role] = []
+        if not roles.reads_labels:
+            by_role["label_column"] = by_role["indicators"] = []
+        if not self._options.labelled:
+            by_role["weight_column"] = []
         origin.roles = {one: role for role, columns in by_role.items() for one in columns}
         parts = (
             f"{title} from {listed([one.name for one in by_role[role]])}"

@@ -97,8 +97,8 @@ class _Objects:
         if isinstance(data, dict) and (self._is_export or not _is_request(data)):
             return self._row(data)
         example = Example.from_dict(data, labelled=labelled) if labelled else _input(data)
-        if labelled and "labelled_by" not in data:
-            example.labelled_by = self._options.labelled_by
+        if labelled or (self._options.proposals and "labels" in data):
+            example.labelled_by = data.get("labelled_by", self._options.labelled_by)
         if labelled and "weight" in data and not self._has_noted_weight:
             self._has_noted_weight = True
             self._source.note(_WEIGHT_NOTE)

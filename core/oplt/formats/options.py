@@ -49,6 +49,7 @@ class Options:
         label_prefix: What marks a label in a fastText file.
         label_xml: The XML file that names an ARFF file's labels.
         labelled: False reads inputs to predict: labels may be absent, and plain text will do.
+        proposals: Such inputs keep the labels that a machine gave, as for the review queue.
         layout: A model's setting `table_layout`. It stands in for the options that are not given.
         families: The names of a model's families of labels, each of which may have a column.
 
@@ -90,6 +91,7 @@ class Options:
     label_prefix: str = _option("__label__", "What marks a label in a fastText file.")
     label_xml: str | None = _option(None, "The XML file that names an ARFF file's labels.")
     labelled: bool = True
+    proposals: bool = False
     layout: str = ""
     families: tuple[str, ...] = ()
 

@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, cast
 
-from oplt.data.example import Example
+from oplt.data.example import MACHINE, Example
 from oplt.data.layout import INPUTS, USUAL_TEXT
 from oplt.errors import InputError
 from oplt.formats import folder, review
@@ -173,7 +173,7 @@ class Reader:
     def _examples(self, origin: Origin, records: Iterator[Record]) -> Iterator[Example]:
         self._origin, labels = origin, set[str]()
         given = self.options.weight_column if self.options.labelled else None
-        has_weights, is_compared = False, False
+        has_weights = has_proposals = is_compared = False
         origin.describe = lambda layout: self._on_table(f"{self.name}: {layout}")
         for line, record in records:
             if record is None:
@@ -185,8 +185,10 @@ class Reader:
             elif isinstance(record, Example):
                 self.line = line
                 labels.update(record.labels)
-                if self.options.labelled and not origin.reads_labellers:
+                is_labelled = self.options.labelled or (self.options.proposals and record.labels)
+                if is_labelled and not origin.reads_labellers:
                     record.labelled_by = self.options.labelled_by
+                has_proposals |= record.is_by_machine
                 has_weights |= record.weight != 1
                 if not (is_compared or origin.header or record.is_by_id):
                     is_compared = True
@@ -196,6 +198,8 @@ class Reader:
                 self.skip(line, str(record))
         if given and not has_weights:  # As for a misspelt JSON key, or a format without columns.
             origin.note(f"no example has a weight other than 1 under {given!r}")
+        if self.options.proposals and self.options.labelled_by == MACHINE and not has_proposals:
+            origin.note("no record has a machine's labels, so nothing is proposed")
         if self.unlabelled:
             origin.note(_unlabelled_note(self.unlabelled, origin.columns))
         if self.model_labelled:

@@ -41,6 +41,7 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from itertools import chain
 
+from oplt.data.example import MACHINE
 from oplt.data.layout import INPUTS, ROLES, USUAL_TEXT, Layout
 from oplt.errors import InputError
 from oplt.formats import review
@@ -95,6 +96,8 @@ class Roles:
         self.families = {name: one for name in options.families if (one := header.repeated(name))}
         self.special = self._find_special()
         """The columns that oplt itself writes, and `withdrawn`, by key."""
+        is_marked = options.labelled_by == MACHINE or review.LABELLED_BY in self.special
+        self.reads_labels = options.labelled or (options.proposals and is_marked)
         given, remembered = options.given, dict(options.remembered)
         if given.keys() & _ANSWERS or review.CORRECTED in self.special:
             remembered = {role: remembered[role] for role in remembered.keys() - _ANSWERS}
@@ -211,7 +214,7 @@ class Roles:
 
     def _check_named(self, absent: Layout) -> None:
         for role, names in absent.items():
-            is_needed = self._options.labelled or role not in (*_ANSWERS, "weight_column")
+            is_needed = self.reads_labels or role not in (*_ANSWERS, "weight_column")
             if not names or not is_needed or (self.is_by_id and role in INPUTS):
                 continue
             if not self.is_json or (role in ("text_column", *_ANSWERS) and not self.of[role]):
@@ -225,7 +228,7 @@ class Roles:
         columns = self.of["label_column"]
         is_reviewed = review.CORRECTED in self.special
         only_withdraws = "withdrawn" in self.special and len(self._header.names) == 2
-        if not self._options.labelled:
+        if not self.reads_labels:
             return
         if self.families and not columns and "label_column" not in self._options.given:
             columns += self._usual(["labels"])

@@ -71,6 +71,9 @@ class AnswerRequest(RecordRequest):
     labelled_by: Labeller = Field(
         "person", description="A machine's answer leaves the record `proposed`."
     )
+    partial: bool = Field(
+        False, description="For a machine: it has judged only `labels` and `rejected`."
+    )
     source: Label = Field(
         None, description="That of a machine's example, to undo it by. By default its `reviewer`."
     )

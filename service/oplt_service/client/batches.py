@@ -81,7 +81,7 @@ def request_records(records: Input | Iterable[Input]) -> list[Mapping[str, Any]]
         return {"text": record} if isinstance(record, str) else record
 
     if frames.is_frame(records):
-        records = Reader(records, labelled=False)
+        records = Reader(records, labelled=False, proposals=True)
     return [*map(as_json, [records] if isinstance(records, str | Example | Mapping) else records)]
 
 

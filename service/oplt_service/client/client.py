@@ -599,8 +599,10 @@ class Client:
         labels: Collection[str],
         *,
         rejected: Collection[str] = (),
+        version: str | None = None,
         labelled_by: str = PERSON,
         source: str | None = None,
+        partial: bool = False,
     ) -> Receipt:
         """Label a record of the queue, and wait until the model has learned it.
 
@@ -609,8 +611,11 @@ class Client:
             id: The record's.
             labels: All that apply.
             rejected: Suggestions that the reviewer turned down.
+            version: The claimed record's. The answer is then refused if the record has changed.
             labelled_by: A `"machine"` leaves the record `proposed`, for a person to check.
             source: That of a machine's example, by which to undo it. By default `reviewer`.
+            partial: Whether a machine has judged only `labels` and `rejected`. Without a label,
+                the record is then `skipped`.
 
         Returns:
             The receipt, as from `feedback`.
@@ -622,9 +627,11 @@ class Client:
         >>> client.answer_record("desk 1", "r1", ["tea"]).learned
         1
         """
-        body = {"reviewer": reviewer, "id": id, "labels": labels, "rejected": rejected}
+        body: dict[str, Any] = {"reviewer": reviewer, "id": id, "labels": labels}
+        body["rejected"] = rejected
         body |= {} if labelled_by == PERSON else {"labelled_by": labelled_by}
-        body |= {} if source is None else {"source": source}
+        more = {"version": version, "source": source, "partial": partial or None}
+        body |= {name: value for name, value in more.items() if value is not None}
         return self._connection.append("/queue/answer", body)
 
     def take_back_answer(self, reviewer: str, id: str) -> Receipt:

@@ -11,7 +11,8 @@ best label and for its five best, and each maps a bin from 0 to 31 to a count. A
 families has two for each. Feedback that is logged only for these counts has the body `[]`.
 
 From version 3, an example may have a `weight`, `labelled_by`, no input, or `withdrawn`. One that is
-`recalled` came without an input, and has the one that was last sent under its id.
+`recalled` came without an input, and has the one that was last sent under its id. A machine's
+answer in the review queue has the record's source as `record_source`, which only erasure reads.
 
 An event has the lowest version that can hold it. `create`, `clear` and `rebuild` hold the whole
 recipe, and `create` every limit, so no default of the release that reads a log changes how it

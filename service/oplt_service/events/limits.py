@@ -11,7 +11,7 @@ from oplt_service.errors import TooLargeError
 
 RECORD_SOURCE = "record_source"
 """In the log, a machine's answer has its own `source`, and under this name that of the queued
-record, by which an erasure finds it too."""
+record, or null. An erasure finds it by either."""
 _LOGGED_ONLY = frozenset({"recalled", RECORD_SOURCE})
 
 

@@ -29,11 +29,12 @@ STATES: tuple[State, ...] = get_args(State)
 class Proposal:
     """A machine's labels for a record."""
 
-    labels: list[str]
+    labels: list[str] | None
+    """None if the machine only rejected labels."""
     time: int
     """In microseconds."""
-    source: str | None = None
-    """That of the example as which they were logged, if they were."""
+    example: dict[str, Any] | None = None
+    """The example as which they were logged, if they were, without the record's id and input."""
     index: int = 0
     """That example's, in its event."""
     position: str | None = None
@@ -67,6 +68,16 @@ class Record:
     """It stays through a person's claim, skip and answer. A waiting record has none."""
     stored: bytes = field(default=b"", compare=False, repr=False)
     """What it was read from. `replace` keeps this, and a swap expects to find it."""
+
+    @property
+    def proposed(self) -> list[str] | None:
+        return self.proposal.labels if self.proposal else None
+
+    def without_proposal(self) -> "Record":
+        """It waits again, unless a person has done something with it."""
+        if self.state == "proposed" or (self.state == "skipped" and self.proposed is None):
+            return replace(self, state="waiting", rank=place_of(self.id), proposal=None)
+        return replace(self, proposal=None)
 
     def pack(self) -> bytes:
         given = {name: getattr(self, name) for name in self.__slots__ if name != "stored"}

@@ -77,7 +77,7 @@ def best_checks_first(model: Model, records: Sequence[Record]) -> list[Record]:
 
     def support(record: Record, scores: Scores) -> float:
         """The weakest proposed label's score, less that of the best label that is not proposed."""
-        labels = record.proposal.labels if record.proposal else ()
+        labels = record.proposed or ()
         proposed = {str(info.label) if (info := model.labels.find(y)) else y for y in labels}
         rival = max((score for label, score in scores.items() if label not in proposed), default=0)
         return min((scores.get(label, 0) for label in proposed), default=_LIKELY) - rival

@@ -5,12 +5,11 @@ then drops the proposals that it covers, and a note tells the other replicas tha
 """
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from oplt import Example
 from oplt_service.events import Position
 from oplt_service.log import Log
-from oplt_service.log.queue import Record, place_of
+from oplt_service.log.queue import Record
 from oplt_service.replica.rebuild.rollback import Filter
 from oplt_service.replica.state import State
 
@@ -21,7 +20,7 @@ def drop_undone(log: Log, name: str, state: State) -> None:
     if latest is None or ((noted := log.notes.get(key)) and Position.parse(noted) >= latest):
         return
     filters = [*map(Filter, exclusions)]
-    log.queue.change_all(name, lambda r: _without_proposal(r) if _is_undone(r, filters) else r)
+    log.queue.change_all(name, lambda r: r.without_proposal() if _is_undone(r, filters) else r)
     log.notes.put(key, str(latest))
 
 
@@ -34,14 +33,8 @@ def is_learned(record: Record, state: State) -> bool:
 
 
 def _is_undone(record: Record, filters: Iterable[Filter]) -> bool:
-    if (proposal := record.proposal) is None or not proposal.position:
+    if (proposal := record.proposal) is None or not (proposal.example and proposal.position):
         return False
-    example = Example(id=record.id, source=proposal.source)
+    example = Example(id=record.id, source=proposal.example["source"])
     position = Position.parse(proposal.position)
     return any(one.matches(example, position, proposal.index) for one in filters)
-
-
-def _without_proposal(record: Record) -> Record:
-    if record.state == "proposed":
-        record = replace(record, state="waiting", rank=place_of(record.id))
-    return replace(record, proposal=None)

@@ -23,8 +23,8 @@ def as_row(model: Model, record: Record) -> dict[str, Any]:
     """A label that was renamed or merged since has its present name."""
     row = {"id": record.id} | {k: v for k, v in record.input.items() if k != "embedding"}
     labels, labeller = record.labels, _LABELLED_BY.get(record.state)
-    if record.proposal and not labeller:
-        labels, labeller = record.proposal.labels, MACHINE
+    if record.proposed is not None and not labeller:
+        labels, labeller = record.proposed, MACHINE
     if labeller:
         found: dict[str, tuple[str | None, float]] = {}
         for label in labels:

@@ -10,7 +10,7 @@ import math
 import random
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, filterfalse
 from typing import Any, NamedTuple
@@ -19,7 +19,6 @@ import orjson
 from xxhash import xxh3_64_hexdigest
 
 from oplt import ConflictError, Example, InputError, UnknownLabelError
-from oplt.data.example import MACHINE
 from oplt.features.encoder import check_size, embed
 from oplt.formats.review import row_id
 from oplt_service.errors import UnavailableError
@@ -37,6 +36,8 @@ _SAMPLE = 50
 _AT_RANDOM = 0.1
 _ATTEMPTS = 20
 _INPUT = ("text", "features", "embedding")
+Answer = Mapping[str, object]
+"""The fields of an example that a reviewer gives, not yet checked."""
 
 
 class Acceptance(NamedTuple):
@@ -70,7 +71,8 @@ class Review:
             record = Record(id_ := _id_of(given), _input_of(example), example.source)
             record = replace(record, rank=place_of(id_))
             if example.is_by_machine:
-                record = _proposed(record, Proposal([*self._as_meant(example).labels], _now()))
+                labels = self._labels_to_show(self._as_meant(example))
+                record = _proposed(record, Proposal(labels, _now()))
             records.setdefault(id_, record)
         if (added := self._store.add(self._name, [*records.values()], room)) is None:
             rule = "download and remove the finished records, or raise the limit"
@@ -119,13 +121,7 @@ class Review:
                 return
 
     def answer(
-        self,
-        reviewer: str,
-        id_: str,
-        labels: object,
-        rejected: object,
-        version: str | None,
-        ticket: bytes,
+        self, reviewer: str, id_: str, answer: Answer, version: str | None, ticket: bytes
     ) -> Logged:
         """Mark a record as answered and log its feedback, in one step.
 
@@ -134,7 +130,7 @@ class Review:
         model = self._served.model
         while True:
             record = self._open_to(reviewer, id_)
-            example = self._answered(record, labels=labels, rejected=rejected)
+            example = self._answered(record, answer)
             is_retry = record.state == "answered" and {*record.labels} == {*example.labels}
             if not is_retry:
                 _check_version(record, version)
@@ -148,30 +144,25 @@ class Review:
                 return logged
 
     def propose(
-        self,
-        reviewer: str,
-        id_: str,
-        labels: object,
-        rejected: object,
-        version: str | None,
-        source: str,
-        ticket: bytes,
+        self, reviewer: str, id_: str, answer: Answer, version: str | None, ticket: bytes
     ) -> Logged:
         """As `answer`, for a machine. A record takes one proposal, and none once it is answered."""
         while True:
             record = self._get(id_)
-            answer = {"labels": labels, "rejected": rejected, "source": source}
-            example = self._answered(record, **answer, labelled_by=MACHINE)
+            example = self._answered(record, answer)
+            given = {name: value for name, value in example.to_dict().items() if name in answer}
             if earlier := record.proposal:
-                if earlier.source != source or {*earlier.labels} != {*example.labels}:
+                if not (earlier.example and _is_same(earlier.example, given)):
                     raise ConflictError("id", "has a machine's labels already", code="record_taken")
                 self._store.swap(self._name, [record])  # A retry too waits for Redis's replicas.
                 return Logged()
             if record.state == "answered":
                 raise ConflictError("id", "was answered by a person", code="record_taken")
+            if self._served.is_erased(example):
+                raise ConflictError("source", "is being erased; wait", code="erasure_running")
             _check_open(record, reviewer)
             _check_version(record, version)
-            proposal = Proposal([*example.labels], _now(), source, position="")
+            proposal = Proposal(self._labels_to_show(example), _now(), given, position="")
             if logged := self._log(_proposed(record, proposal), [example], ticket):
                 return logged
 
@@ -184,8 +175,7 @@ class Review:
             examples = [Example(id=record.id, source=record.source, withdrawn=True)]
             if (proposal := record.proposal) and proposals.is_learned(record, self._served.state):
                 (given,) = choice.as_examples(self._served.model, [record])
-                given.labels, given.source = tuple(proposal.labels), proposal.source
-                examples.append(replace(given, labelled_by=MACHINE))
+                examples.append(Example.from_dict(given.to_dict() | (proposal.example or {})))
                 record = replace(record, proposal=replace(proposal, index=1, position=""))
             if logged := self._log(_claimed(record, reviewer), examples, ticket):
                 return logged
@@ -271,7 +261,7 @@ class Review:
     def _add_proposal(self, id_: str, proposal: Proposal) -> bool:
         """False if the record has one already, or a person's answer. A claim goes on."""
         while record := self._store.get(self._name, id_):
-            if record.proposal or record.state == "answered":
+            if record.proposed is not None or record.state == "answered":
                 break
             changed = _proposed(record, proposal)
             if record.state == "claimed":
@@ -280,9 +270,9 @@ class Review:
                 return True
         return False
 
-    def _answered(self, record: Record, **answer: object) -> Example:
+    def _answered(self, record: Record, answer: Answer) -> Example:
         (given,) = choice.as_examples(self._served.model, [record])
-        return self._as_meant(self._served.limits.read_example(given.to_dict() | answer))
+        return self._as_meant(self._served.limits.read_example(given.to_dict() | {**answer}))
 
     def _as_meant(self, example: Example) -> Example:
         """Raises the error for which the model would refuse its labels."""
@@ -293,15 +283,20 @@ class Review:
             raise InputError(error.field, error.rule, code=error.code) from None
         return labels.as_meant(example, settings)
 
+    def _labels_to_show(self, example: Example) -> list[str] | None:
+        """Without the marks of families. None for a partial example that has no other."""
+        families = self._served.model.labels.families
+        labels = [label for label in example.labels if not (families and families.is_mark(label))]
+        return None if example.partial and not labels else labels
+
     def _log(self, record: Record, examples: list[Example], ticket: bytes) -> Logged | None:
         """None if the record has changed since it was read."""
-        served, items = self._served, []
+        served, families, items = self._served, self._served.model.labels.families, []
         for example in examples:
-            if (families := served.model.labels.families) and not example.withdrawn:
-                # The reviewer has seen them all.
+            if families and not (example.withdrawn or example.partial):  # All were judged.
                 example = replace(example, labels=families.completed(example.labels))
             items.append(example.to_dict())
-            if record.source not in (None, example.source):
+            if example.is_by_machine:
                 items[-1][RECORD_SOURCE] = record.source
         is_new = any(one.withdrawn or one.is_by_machine for one in examples)
         event = Feedback(orjson.dumps(items if items[1:] else items[0]), needs_format_3=is_new)
@@ -339,8 +334,14 @@ def _claimed(record: Record, reviewer: str) -> Record:
 
 def _proposed(record: Record, proposal: Proposal) -> Record:
     """Of all that happened to the record before, nothing stays."""
-    fresh = Record(record.id, record.input, record.source, "proposed", place_of(record.id))
-    return replace(fresh, proposal=proposal, stored=record.stored)
+    fresh = Record(record.id, record.input, record.source, proposal=proposal, stored=record.stored)
+    if proposal.labels is None:
+        return replace(fresh, state="skipped", rank=_now())
+    return replace(fresh, state="proposed", rank=place_of(record.id))
+
+
+def _is_same(earlier: Mapping[str, Any], given: Mapping[str, Any]) -> bool:
+    return earlier["source"] == given["source"] and {*earlier["labels"]} == {*given["labels"]}
 
 
 def _labelled_at(record: Record) -> int:

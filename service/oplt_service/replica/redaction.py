@@ -26,6 +26,7 @@ from oplt_service.events import (
     parse_json,
     read_served,
 )
+from oplt_service.events.limits import RECORD_SOURCE
 from oplt_service.replica.state.erased_records import name_of
 from oplt_service.replica.state.erasure import ErasedNames, Erasure
 
@@ -68,7 +69,8 @@ class Redactor:
 
     def requests_for(self, item: Mapping[str, Any], position: Position) -> set[Position]:
         """The positions of the requests that erase an item which was logged at this one."""
-        names = ((field, name_of(item, field)) for field in ("id", "source"))
+        names = [(field, name_of(item, field)) for field in ("id", "source")]
+        names.append(("source", name_of(item, RECORD_SOURCE)))
         hashed = ((field, one) for field, name in names if name for one in self._names.hashes(name))
         found = (self._requests.get(name, ()) for name in hashed)
         return {request for requests in found for request in requests if position < request}

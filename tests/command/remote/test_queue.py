@@ -38,6 +38,15 @@ def test_a_table_goes_in_and_comes_back_with_labels(queue, service, model):
     ]
 
 
+def test_a_machines_labels_are_proposed_and_come_back_as_its_own(queue):
+    Path("new.csv").write_text("id,text,tag\n1,Rye,bread\n2,Oat,\n3,Nails,[]\n")
+    assert "1 waiting, 2 proposed." in queue("new.csv --labelled-by machine -o out.csv").out
+    rows = Path("out.csv").read_text("utf-8-sig").splitlines()
+    assert rows[1:] == ["1,Rye,bread,machine", "2,Oat,,", "3,Nails,[],machine"]
+    queue("--remove waiting --remove proposed")
+    assert "1 waiting, 2 proposed." in queue("out.csv").out
+
+
 def test_a_record_that_the_service_refuses_is_a_bad_line(queue):
     lines = f'{{"text": "rye"}}\n{{"id": "{"x" * 1001}", "text": "tea"}}\n'
     assert "line 2: id: is longer than" in queue("-", stdin=lines, code=1).err

@@ -53,3 +53,38 @@ def test_the_download_keeps_each_records_source_so_that_it_can_be_erased_by_it(r
     table = "text,labels,labelled_by,source\nRye,bread,reviewer,desk\nOolong,tea,reviewer,\n"
     assert [row.get("source") for row in read(table)] == ["desk", None]
     assert "source" not in read("text,labels,source\nRye,bread,a newspaper\n")[0]
+
+
+@pytest.mark.parametrize(
+    ("content", "labelled_by"),
+    [
+        ("text,labels,labelled_by\nRye,bread,machine\nTea,tea,model\nOat,,machine\n", "person"),
+        ("text,tag\nRye,bread\nTea,\nOat,\n", "machine"),
+        ("__label__bread Rye\nTea\nOat\n", "machine"),
+        (
+            '{"text": "Rye", "labels": ["bread"]}\n{"text": "Tea"}\n'
+            '{"text": "Oat", "labels": ["oat"], "labelled_by": "person"}\n',
+            "machine",
+        ),
+        (
+            '{"text": "Rye", "labels": ["bread"], "labelled_by": "machine"}\n'
+            '{"text": "Tea", "labels": null}\n'
+            '{"text": "Oat", "labels": ["oat"], "labelled_by": "reviewer"}\n',
+            "person",
+        ),
+    ],
+)
+def test_inputs_can_keep_a_machines_labels_and_no_row_is_left_out(content, labelled_by):
+    def read(**more):
+        file = io.BytesIO(content.encode())
+        inputs = Reader(file, on_note=print, labelled=False, labelled_by=labelled_by, **more)
+        return [one.labels if one.is_by_machine else one.text for one in inputs]
+
+    assert read(proposals=True) == [("bread",), "Tea", "Oat"]
+    assert read() == ["Rye", "Tea", "Oat"]
+
+
+def test_it_is_noted_if_a_machines_file_has_no_labels(notes):
+    options = {"labelled": False, "proposals": True, "labelled_by": "machine"}
+    assert len([*Reader(io.BytesIO(b"Rye loaf\n"), on_note=notes.append, **options)]) == 1
+    assert "nothing is proposed" in notes[-1]

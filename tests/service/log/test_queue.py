@@ -7,8 +7,8 @@ from dataclasses import replace
 import pytest
 
 from oplt_service.errors import NewerFormatError, UnavailableError, UnknownModelError
-from oplt_service.events import START
-from oplt_service.log.queue import RECORD_OVERHEAD, STATES, Record
+from oplt_service.events import START, Position
+from oplt_service.log.queue import RECORD_OVERHEAD, STATES, Proposal, Record
 from oplt_service.log.redis import RedisLog
 from oplt_service.log.sqlite import SqliteLog
 
@@ -67,6 +67,17 @@ def test_of_many_swaps_of_one_record_one_wins_and_logs_its_event(log):
     assert [ids(queue.read("m", state)) for state in (None, "answered")] == [["r1", "r2"], ["r1"]]
 
 
+def test_a_proposal_that_is_logged_learns_its_events_position(log):
+    log.events.append("m", EVENT, "create")
+    log.queue.add("m", [record(1)], ROOM)
+    given = replace(log.queue.get("m", "r1"), proposal=Proposal(["a"], 5, {}, position=""))
+    position, stored = log.queue.swap_and_log("m", given, EVENT), log.queue.get("m", "r1")
+    assert Position.parse(stored.proposal.position) == position
+    assert log.queue.totals("m")["bytes"] == len(stored.stored) + RECORD_OVERHEAD
+    log.queue.swap_and_log("m", replace(stored, state="answered"), EVENT)
+    assert log.queue.get("m", "r1").proposal == stored.proposal
+
+
 def test_a_record_stays_as_it_was_if_its_event_cannot_be_logged(log):
     queue = log.queue
     queue.add("m", [record(1)], ROOM)
@@ -122,6 +133,16 @@ def test_a_log_from_before_the_queue_gains_one_that_lasts(tmp_path):
         log = SqliteLog(tmp_path)
         assert log.queue.add("m", [record(1)], ROOM) == added
         log.close()
+
+
+def test_a_stored_record_of_version_2_opens():
+    stored = (
+        b'{"v":2,"id":"a","input":{"text":"rye"},"state":"claimed","rank":7,"was_skipped":true,'
+        b'"proposal":{"labels":[],"time":5,"example":{"source":"s"},"index":1,"position":"9-0"}}'
+    )
+    expected = Record("a", {"text": "rye"}, state="claimed", rank=7, was_skipped=True)
+    expected = replace(expected, proposal=Proposal([], 5, {"source": "s"}, 1, "9-0"))
+    assert (Record.unpack(stored), expected.pack()) == (expected, stored)
 
 
 def test_a_stored_record_of_version_1_opens_and_a_later_one_does_not():

@@ -162,7 +162,10 @@ async def queue_file(
     filename: FileName = "upload",
     source: Annotated[str | None, Query(description="That of records which name none.")] = None,
 ) -> Response:
-    """Add a file's records to the review queue, without any labels that they have.
+    """Add a file's records to the review queue, without any labels but a machine's.
+
+    Those are proposed: the labels of each row whose `labelled_by` is `machine` or, with that
+    parameter, of each row that does not say.
 
     A file with a bad line adds nothing. If the queue fills, the records added so far stay.
     """
@@ -170,6 +173,7 @@ async def queue_file(
     if source is not None:
         served.limits.check_label("source", source)
     async with receive_file(request, filename) as upload:
+        reading = reading | {"proposals": True}
         reader = upload.reader(reading, served, labelled=False)
 
         def sound(reader: Reader) -> Iterator[Example]:
@@ -288,20 +292,25 @@ async def answer_record(
     They are logged as feedback with the record's `id` and `source`. A retry is a duplicate.
 
     A machine's answer is logged as a machine's example, under the `source` given here, and leaves
-    the record `proposed`. It is refused if the record has an answer or another proposal. Once that
-    example is undone, the record waits again.
+    the record `proposed`. It is refused if the record has an answer or another proposal. A partial
+    answer without a label proposes nothing, and leaves it `skipped`. Once the machine's example is
+    undone, the record waits again.
     """
     replica, served, review = await _open(request, name)
     asked = parse_as(schemas.AnswerRequest, await read_json_bytes(request))
     id_ = served.limits.check_label("id", asked.id)
-    answer = asked.reviewer, id_, asked.labels, asked.rejected, asked.version
+    answer: dict[str, object] = {"labels": asked.labels, "rejected": asked.rejected}
     if asked.labelled_by == MACHINE:
         given = asked.reviewer if asked.source is None else asked.source
-        step = partial(review.propose, *answer, served.limits.check_label("source", given))
+        answer |= {"partial": asked.partial, "source": given, "labelled_by": MACHINE}
+        step = partial(review.propose, asked.reviewer, id_, answer, asked.version)
         return await _teach(replica, served, timeout, step, in_retry=Outcome(duplicates=1))
     if asked.source is not None:
         raise InputError("source", "is for a machine's answer; a person's has the record's")
-    return await _teach(replica, served, timeout, partial(review.answer, *answer))
+    if asked.partial:
+        raise InputError("partial", "is for a machine's answer; a person gives all labels")
+    step = partial(review.answer, asked.reviewer, id_, answer, asked.version)
+    return await _teach(replica, served, timeout, step)
 
 
 @router.post(

@@ -242,6 +242,7 @@ class Eraser:
         name, log, erased = served.name, self._log, served.state.erased
         if erasures:
             queued.erase_records(log.queue, name, erased.has)
+            queued.erase_proposals(log.queue, name, Redactor(erasures))
             log.inputs.erase(name, lambda remembered: erased.has(orjson.loads(remembered)))
         if any(one.labels for one in erasures):
             queued.erase_suggestions(log.queue, name, ErasedNames(erasures).has_label)

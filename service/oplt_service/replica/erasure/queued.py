@@ -4,7 +4,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from oplt_service.events import Position
 from oplt_service.log.queue import Queue, Record
+from oplt_service.replica.redaction import Redactor
 
 
 def as_item(record: Record) -> dict[str, Any]:
@@ -17,20 +19,26 @@ def erase_records(queue: Queue, name: str, is_erased: Callable[[dict[str, Any]],
             queue.remove(name, ids)
 
 
+def erase_proposals(queue: Queue, name: str, redactor: Redactor) -> None:
+    """Take the answers of an erased machine from the records, which stay."""
+
+    def change(record: Record) -> Record:
+        if not ((one := record.proposal) and one.example and one.position):
+            return record
+        is_erased = redactor.requests_for(one.example, Position.parse(one.position))
+        return record.without_proposal() if is_erased else record
+
+    queue.change_all(name, change)
+
+
 def erase_suggestions(queue: Queue, name: str, is_erased: Callable[[str], bool]) -> None:
     """Take labels that only erased examples had taught from what the model gave other records."""
-    is_clear = False
-    while not is_clear:  # A reviewer may change a record between the read and the swap.
-        is_clear = True
-        for page in queue.pages(name):
-            changed = [
-                _without(one, is_erased) for one in page if any(map(is_erased, one.scores or ()))
-            ]
-            if changed and queue.swap(name, changed) < len(changed):
-                is_clear = False
+    queue.change_all(name, lambda record: _without(record, is_erased))
 
 
 def _without(record: Record, is_erased: Callable[[str], bool]) -> Record:
+    if not any(map(is_erased, record.scores or ())):
+        return record
     scores = {label: p for label, p in (record.scores or {}).items() if not is_erased(label)}
     if record.state != "accepted":
         return replace(record, scores=scores)

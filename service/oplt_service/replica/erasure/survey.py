@@ -3,6 +3,9 @@
 A record belongs to the source that sent it first. If that is erased, so are the record's repeats
 under other sources: its retries, and whatever else has its id and its text. Never the reverse.
 Its corrections and withdrawals by id alone go too, unless a record that stays has that id.
+
+A machine's answer goes with its queued record's source. The machine's own source takes the answer
+alone, as it did not send the record.
 """
 
 from bisect import insort
@@ -21,7 +24,14 @@ from oplt_service.replica.erasure.queued import as_item
 from oplt_service.replica.history import History
 from oplt_service.replica.redaction import Redactor, read_change, read_items
 from oplt_service.replica.state.duplicates import content_hash
-from oplt_service.replica.state.erased_records import Hashes, Row, input_of, name_of, short
+from oplt_service.replica.state.erased_records import (
+    Hashes,
+    Row,
+    as_record,
+    input_of,
+    name_of,
+    short,
+)
 from oplt_service.replica.state.erasure import Erasure, name_hash
 
 
@@ -40,6 +50,8 @@ class _Found:
     erasure: Erasure
     sources: set[int]
     records: set[Hashes] = field(default_factory=set)
+    machines: set[int] = field(default_factory=set)
+    """The machines' own sources, of the answers among its examples."""
     repeats: set[Hashes] = field(default_factory=set)
     """Each has the source of its original, so that both are admitted together."""
     examples: set[int] = field(default_factory=set)
@@ -75,7 +87,7 @@ class Survey:
         self._find_erased()
         if self._originals:
             self._drop_later_originals()
-        if any(found.records for found in self._found.values()):
+        if any(found.records or found.machines for found in self._found.values()):
             self._find_shared()
 
     def counts(self, erasure: Erasure) -> dict[str, int]:
@@ -89,8 +101,9 @@ class Survey:
 
     def unmatched(self, erasure: Erasure) -> dict[str, list[int]]:
         """The indexes of its ids and of its sources that no record has."""
-        records = self._found[erasure.position].records
-        ids, sources = {one.id for one in records}, {one.source for one in records}
+        found = self._found[erasure.position]
+        ids = {one.id for one in found.records}
+        sources = {one.source for one in found.records} | found.machines
         return {
             "ids": [at for at, name in enumerate(erasure.ids) if short(name) not in ids],
             "source": [at for at, name in enumerate(erasure.sources) if short(name) not in sources],
@@ -137,9 +150,14 @@ class Survey:
         for entry in self._entries():
             for index, item in () if read_change(entry) else read_items(entry)[0].items():
                 for request in self._redactor.requests_for(item, entry.position):
-                    self._note_erased(item, request).examples.add(_identity(entry, index, item))
+                    found, record = self._found[request], as_record(item)
+                    found.examples.add(_identity(entry, index, item))
                     self.labels |= _labels_of(item)
-                    self._note_original(entry, index, item, request)
+                    if record is not item:
+                        found.machines.add(Hashes.of(item, found.erasure.key).source)
+                    if request in self._redactor.requests_for(record, entry.position):
+                        self._note_erased(record, request)
+                        self._note_original(entry, index, record, request)
         for item in self._queued():
             for request in self._requests_for_queued(item):
                 self._note_erased(item, request).queued += 1

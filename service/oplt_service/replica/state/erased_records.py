@@ -20,6 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oplt import Example, InputError
+from oplt_service.events.limits import RECORD_SOURCE
 from oplt_service.replica.state.duplicates import content_hash
 from oplt_service.replica.state.erasure import name_hash
 
@@ -104,7 +105,9 @@ class ErasedRecords:
         """`item` is an example as JSON, which need not be valid."""
         if not isinstance(item, dict):
             return False
-        return any(index.has(Hashes.of(item, key)) for key, index in self._indexes.items())
+        indexes = self._indexes.items()
+        forms = [item, as_record(item)] if RECORD_SOURCE in item else [item]
+        return any(index.has(Hashes.of(form, key)) for key, index in indexes for form in forms)
 
     def knows(self, field: Literal["id", "source"], names: list[str]) -> list[bool]:
         """For each name, whether anything was erased under it."""
@@ -176,6 +179,11 @@ def name_of(item: Mapping[str, Any], field: str) -> str | None:
     """An item's id or source, as the fold would read it."""
     value = item.get(field)
     return str(value) if type(value) in (str, int) else None
+
+
+def as_record(item: dict[str, Any]) -> dict[str, Any]:
+    """A machine's answer under the source of its queued record. Any other item is as it was."""
+    return item | {"source": item[RECORD_SOURCE]} if RECORD_SOURCE in item else item
 
 
 def input_of(item: Mapping[str, Any]) -> str | None:

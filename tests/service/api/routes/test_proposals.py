@@ -109,13 +109,48 @@ def test_a_machine_leaves_alone_what_a_person_holds_has_answered_or_skipped(clie
     assert refusal(propose, client, "a", ["bread"]) == (409, "record_taken")
 
 
+def test_a_machine_that_only_rejects_labels_proposes_nothing(client, download):
+    def reject(**by):
+        return client.answer_record("bot", "a", [], rejected=["tea"], partial=True, **by)
+
+    client.feedback(PLAIN, wait=True)
+    client.queue_records({"id": "a", "text": "plum tart"})
+    assert refusal(reject) == (422, "invalid_input")
+    assert [reject(labelled_by="machine").learned for _ in range(2)] == [1, 0]
+    assert (states(client), download()) == ({"skipped": 1}, {"a": (None, None)})
+    assert for_machine(client) is client.claim_record("ann")["proposed"] is None
+    (logged,) = client.history(source="bot")["examples"]
+    assert (logged["example"]["partial"], logged["example"]["rejected"]) == (True, ["tea"])
+
+
+def test_a_machines_partial_answer_leaves_other_families_unjudged(client, download):
+    client.reconfigure(families="queue=exactly_one,tags=any,mood=any")
+    client.queue_records({"id": "a", "text": "plum tart"})
+    client.answer_record("bot", "a", ["queue:x", "tags:"], labelled_by="machine", partial=True)
+    assert download() == {"a": (["queue:x"], "machine")}
+    (logged,) = client.history(source="bot")["examples"]
+    assert logged["example"]["labels"] == ["queue:x", "tags:"]
+
+
+def test_a_file_proposes_the_labels_that_it_says_are_a_machines(service, model):
+    def added(content, **params):
+        reply = service.http.post(f"/v1/models/{model}/queue/file", content=content, params=params)
+        return reply.json()["added"]
+
+    assert added("id,text,tag\na,Rye,bread\nb,Oat,\n", labelled_by="machine") == 2
+    assert added("id,text,labels,labelled_by\nc,Pie,cake,machine\nd,Tea,tea,ann\n") == 2
+    assert added("id,text,labels\ne,Jam,jam\n") == 1
+    rows = service.http.get(f"/v1/models/{model}/queue/records").text.splitlines()
+    assert [json.loads(row)["labels"] for row in rows] == [["bread"], None, ["cake"], None, None]
+
+
 def test_taking_back_an_answer_restores_the_machines_example_that_it_replaced(client):
     client.feedback(PLAIN, wait=True)
     client.queue_records({"id": "a", "text": "plum tart"})
     propose(client, "a", ["cake"])
     client.answer_record("ann", "a", ["tea"])
     assert client.take_back_answer("ann", "a").learned == 2
-    counts = {one.label: one.examples for one in client.list_labels()}
+    counts = {one.label: one.examples for one in client.list_labels()[1]}
     assert counts == {"bread": 1, "cake": 2, "tea": 1}
     assert client.answer_record("ann", "a", ["tea"]).learned == 1
     assert client.info()["examples"] == 4
@@ -125,17 +160,18 @@ def test_taking_back_an_answer_restores_the_machines_example_that_it_replaced(cl
 @pytest.mark.parametrize("by", ["source", "period"])
 def test_undone_proposals_are_dropped_and_can_be_made_again(client, download, by):
     client.feedback(PLAIN, wait=True)
-    client.queue_records([proposed("given", ["tea"]), *({"id": n, "text": n} for n in "abcde")])
+    client.queue_records([proposed("given", ["tea"]), *({"id": n, "text": n} for n in "abcdef")])
     propose(client, "e", ["tea"], source="other")
-    first, *_, last = [propose(client, id_, ["cake"]).position for id_ in "abcd"]
+    first = client.answer_record("llm", "f", [], labelled_by="machine", partial=True).position
+    *_, last = [propose(client, id_, ["cake"]).position for id_ in "abcd"]
     client.skip_record("ann", "b")
     client.answer_record("ann", "c", ["bread"])
-    client.rebuild(without={"source": "llm"} if by == "source" else {"first": first, "last": last})
+    client.rebuild(without={"source": "llm"} if by == "source" else {"from": first, "to": last})
     until(lambda: client.rebuild_status()["state"] == "done", 240)
 
-    assert states(client) == {"waiting": 2, "proposed": 2, "skipped": 1, "answered": 1}
+    assert states(client) == {"waiting": 3, "proposed": 2, "skipped": 1, "answered": 1}
     kept = {"given": (["tea"], "machine"), "e": (["tea"], "machine"), "c": (["bread"], "reviewer")}
-    assert download() == dict.fromkeys("abd", (None, None)) | kept
+    assert download() == dict.fromkeys("abdf", (None, None)) | kept
     assert client.take_back_answer("ann", "c").learned == 1
     assert propose(client, again := for_machine(client)["id"], ["cake"]).learned == 1
     assert download()[again] == (["cake"], "machine")

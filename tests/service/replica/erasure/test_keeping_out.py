@@ -170,3 +170,55 @@ def test_a_stray_that_is_still_stored_is_in_no_history_even_once_admitted(runnin
     assert "qzmarker" not in m.call("GET", "/history").text
     m.rebuild()
     assert m.digest() == learned(RECORDS[:2]).digest()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_queued", [True, False], ids=["queued", "removed"])
+def test_a_machines_answer_is_erased_with_the_source_of_its_record(own_site, is_queued):
+    m = Model(own_site.start().http)
+    theirs = {"id": "a", "text": "qzmarker one", "source": "qzmarker desk"}
+    m.call("POST", "/queue", json=[theirs, {"id": "b", "text": "two", "source": "other"}])
+    for id_ in "ab":
+        answer = {"reviewer": "llm", "id": id_, "labels": ["l1"], "labelled_by": "machine"}
+        m.call("POST", "/queue/answer", json=answer)
+    m.teach({"id": "a", "text": theirs["text"], "labels": ["qzmarker label"], "source": "staff"})
+    if not is_queued:
+        m.call("DELETE", "/queue/records?state=proposed")
+    status = m.erase(source=theirs["source"])
+    assert (status["state"], status["unmatched"]["source"], status["kept_out"]) == ("done", [], 1)
+    assert (status["counts"]["examples"], status["counts"]["queued"]) == (2, is_queued)
+    assert files_with(MARKER, own_site.directory) == set()
+    assert m.examples_by_label() == {"l1": 1}
+    assert m.call("POST", "/queue", json=theirs).json()["erased"] == 1
+    assert m.teach({"text": theirs["text"], "labels": [], "source": "llm"})["erased"] == 1
+    admit(m, source=theirs["source"])
+    assert m.call("POST", "/queue", json=theirs).json()["added"] == 1
+
+
+def test_a_machines_answer_from_a_replica_that_lags_behind_an_erasure_is_left_out(
+    alone, monkeypatch
+):
+    m = Model((replica := alone.start()).http)
+    monkeypatch.setattr(Eraser, "advance", lambda _: None)
+    m.start_erasure(source="desk")
+    answer = RECORDS[0] | {"labelled_by": "machine", "source": "llm", "record_source": "desk"}
+    log_directly(replica, "default", answer)
+    until(lambda: m.erasure()["left_out"] == 1)
+
+
+@pytest.mark.slow
+def test_erasing_a_machine_takes_its_answers_and_leaves_the_records_and_peoples_answers(own_site):
+    m = Model(own_site.start().http)
+    m.call("POST", "/queue", json=[{"id": "a", "text": "one"}, {"id": "b", "text": "two"}])
+    by_machine = {"reviewer": "qzmarker", "labels": ["qzmarker label"], "labelled_by": "machine"}
+    for id_ in "ab":
+        m.call("POST", "/queue/answer", json=by_machine | {"id": id_})
+    m.call("POST", "/queue/answer", json={"reviewer": "ann", "id": "a", "labels": ["l1"]})
+    status = m.erase(source="qzmarker")
+    assert (status["state"], status["unmatched"]["source"], status["kept_out"]) == ("done", [], 0)
+    assert (status["counts"]["examples"], status["counts"]["queued"]) == (2, 0)
+    assert files_with(MARKER, own_site.directory) == set()
+    assert m.examples_by_label() == {"l1": 1}
+    totals = m.call("GET", "/queue").json()
+    assert (totals["waiting"], totals["answered"]) == (1, 1)
+    assert m.call("POST", "/queue/answer", json=by_machine | {"id": "b"}).json()["learned"] == 1
