@@ -125,10 +125,12 @@ def _be_erased_from(replica):
     model.teach(RECORDS)
     model.erase(ids=["r1", "r2"])
     model.call("POST", "/erase/admit", json={"ids": ["r2"]})
-    model.call("POST", "/queue", json=[{"id": text, "text": text} for text in TEXTS[:3]])
+    model.call("POST", "/queue", json=[{"id": text, "text": text} for text in TEXTS[:4]])
     reviewer = {"reviewer": "first"}
     model.call("POST", "/queue/answer", json=reviewer | {"id": TEXTS[0], "labels": ["bread"]})
     model.call("POST", "/queue/skip", json=reviewer | {"id": TEXTS[1]})
+    by_machine = {"reviewer": "llm", "labelled_by": "machine", "labels": ["tea"]}
+    model.call("POST", "/queue/answer", json=by_machine | {"id": TEXTS[3]})
 
 
 def _be_mended(replica):

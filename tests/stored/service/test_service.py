@@ -116,6 +116,15 @@ def test_what_it_erased_is_kept_out_and_what_it_deleted_is_cleared(stored):
         assert model.teach(RECORDS[0])["learned"] == 1
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("version", VERSIONS[2:], ids=lambda path: path.name)
+def test_a_stored_proposal_goes_when_its_source_is_undone(stored):
+    model = Model(stored.start().http, "erased")
+    assert model.call("GET", "/queue").json()["proposed"] == 1
+    model.rebuild(without={"source": "llm"})
+    assert model.call("GET", "/queue").json()["proposed"] == 0
+
+
 @pytest.mark.parametrize("version", VERSIONS[1:2], ids=lambda path: path.name)
 def test_no_feedback_is_taken_until_the_erasures_of_0_2_0_are_known(stored):
     with mock.patch.object(Eraser, "advance"):
