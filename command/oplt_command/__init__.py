@@ -12,6 +12,7 @@ from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from oplt import OpltError
 from oplt_command.errors import describe
+from oplt_command.labelling.command import label
 from oplt_command.local.compare import compare
 from oplt_command.local.evaluate import evaluate
 from oplt_command.local.inspect import convert, inspect
@@ -34,7 +35,7 @@ from oplt_command.terminal import say, show_json
 
 _PANELS: dict[str, list[Callable[..., object]]] = {
     "Work with files": [train, evaluate, predict, replay, compare, inspect, convert],
-    "Teach a service": [send, queue, vocabulary, taxonomy, labels, history, rebuild, erase],
+    "Teach a service": [send, queue, label, vocabulary, taxonomy, labels, history, rebuild, erase],
     "Keep a service's models": [create, configure, delete, export, import_],
     "Run a service": [serve, status, recover, skip, migrate],
 }

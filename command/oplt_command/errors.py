@@ -10,6 +10,7 @@ also printed as `{"error": {"code": ..., "detail": ...}}`, with `field`, `file`,
 - `invalid_setup`: the service must not start as it is configured.
 - `os_error`: a file is missing, or cannot be read or written.
 - `invalid_checkpoint`, `file_changed`: `send` cannot resume, and needs `--restart`.
+- `endpoint_failed`: `label` cannot go on with its language model. No record is lost.
 - `skipped`: the model skipped examples or labels.
 - `not_confirmed`: `delete` cannot ask, as it is not run from a terminal, and needs `--yes`.
 - `model_not_empty`: `import` needs `--replace`.

@@ -1,0 +1,1 @@
+"""`oplt label`: a language model works through a review queue, as one more reviewer."""
