@@ -3,7 +3,7 @@
 One vector of a text on many topics is like none of them. So a field of over 2,000 characters is cut
 where its words change. If that gives several sections, each is ranked with the input's numbers and
 without its other fields, and their scores are pooled with those of the whole input. A `one_label`
-model takes every text whole, as it is to have one topic.
+model takes every text whole, as it is to have one topic, and uses sections only to explain.
 
 An example is learned whole, and is counted once. Where long texts are common, one of over 4,000
 characters also calibrates the pooling. Where they are rare, the model knows its labels from shorter
@@ -91,9 +91,13 @@ def _longest(x: str | Example) -> int:
 
 
 def parts_of(model: "Pipeline", x: str | Example) -> list[Part]:
-    """None if the input is to be taken whole."""
+    """Empty if the input is to be taken whole."""
+    return [] if model.recipe.settings.one_label else _cut(model, x)
+
+
+def _cut(model: "Pipeline", x: str | Example) -> list[Part]:
     settings, vectorizer = model.recipe.settings, model.vectorizer
-    if settings.one_label or _longest(x) <= LONG:
+    if _longest(x) <= LONG:
         return []
     text, features = (x, None) if isinstance(x, str) else (x.text, x.features)
     fields = sorted(text.items()) if isinstance(text, dict) else [(None, text or "")]
@@ -166,8 +170,11 @@ def _rejected(model: "Pipeline", x: str | Example) -> set[Label]:
 
 
 def explain(model: "Pipeline", x: str | Example, labels: list[int]) -> list[Explanation]:
-    """A label that a section has among its best is explained by the best such section."""
-    if not (parts := parts_of(model, x)):
+    """A label that a section has among its best is explained by the best such section.
+
+    With `one_label` its reasons are those of the whole, which alone gave its score.
+    """
+    if not (parts := _cut(model, x)):
         return model.explain_whole(x, labels)
     inputs = [part.input for part in parts]
     rankings = [*map(dict, model.predictor.rank(model, inputs, Query(_POOLED)))]
@@ -176,7 +183,8 @@ def explain(model: "Pipeline", x: str | Example, labels: list[int]) -> list[Expl
         name = model.labels.names[label]
         scores = [(own[name], at) for at, own in enumerate(rankings) if name in own]
         best = sorted(scores, key=lambda one: -one[0])[:_LISTED]
-        (one,) = model.explain_whole(inputs[best[0][1]] if best else x, [label])
+        is_whole = not best or model.recipe.settings.one_label
+        (one,) = model.explain_whole(x if is_whole else inputs[best[0][1]], [label])
         places = [_section(parts[at], score) for score, at in best if score >= _SHARE * best[0][0]]
         explained.append(replace(one, sections=places))
     return explained

@@ -3,11 +3,12 @@
 A label applies to a text if it applies to any section, so its score starts from its best one. A
 logistic regression then calibrates that, from these columns:
 
-    1, z, z - w, (z - w) · min(1, 3 / n), ln(length / _USUAL_LENGTH), ln(1 + others), ln n
+    1, z, z - w, (z - w) · min(1, 3 / n), (z - w) · a, ln(length / 600), ln(1 + others), ln n
 
 `z` is the log odds of the best score, `w` those of the whole text, `n` the number of sections,
-`length` that of the best one, and `others` the sum of the label's scores in the rest. The whole
-has more say in a text of few sections, as it is then much like each of them.
+`length` that of the best one, and `others` the sum of the label's scores in the rest. `a` is the
+mean cosine between a section's scores and the whole's. The whole has more say where sections are
+few or agree with it, as the text is then likely on one topic.
 
 It starts from weights that suit texts which have every label of their parts. From complete examples
 it learns otherwise, as where a thesis gets only its main subjects. It does so only while long texts
@@ -15,6 +16,7 @@ are *common*, with 1,000 characters or more for each example. The longest few of
 one topic each, and would teach it to doubt every section of a real document.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -27,10 +29,10 @@ from oplt.stage import Stage
 from oplt.storage.checks import count, require, within
 
 # Rounded from a fit to joined and single texts, held out of the training sets of Reuters and
-# TIB-SID. Either set alone gives nearly the same.
-_PRIOR = -0.2, 1.1, 0.1, -0.27, 0.4, 0.5, 0.0
+# TIB-SID.
+_PRIOR = -0.2, 1.05, 0.12, -0.2, -0.25, 0.4, 0.8, 0.0
 # Their variances. More leaves the prior sooner, and lets one kind of text mislead it about another.
-_VARIANCES = 0.1, 0.01, 0.005, 0.02, 0.01, 0.1, 0.01
+_VARIANCES = 0.1, 0.01, 0.005, 0.02, 0.02, 0.01, 0.1, 0.01
 # With each example, the covariance returns this share of the way to the prior's, to follow change.
 _FADING = 0.003
 _USUAL_LENGTH, _LEAST_OF_WHOLE = 600, 0.005
@@ -62,7 +64,9 @@ class Found(NamedTuple):
         z, one = _logit(np.maximum(best, of_whole)), np.ones(len(found))
         lead = np.maximum(0, z - _logit(np.maximum(of_whole, _LEAST_OF_WHOLE)))
         size = np.log(sizes / _USUAL_LENGTH).clip(-2, 1)
-        columns = one, z, lead, lead * min(1, 3 / n), size, np.log1p(sums - best), one * np.log(n)
+        agreement = np.average([_cosine(whole, own) for own in sections], weights=lengths)
+        leads = lead, lead * min(1, 3 / n), lead * agreement
+        columns = one, z, *leads, size, np.log1p(sums - best), one * np.log(n)
         return cls([*found], np.stack(columns, axis=1))
 
 
@@ -122,6 +126,12 @@ def best_set(cost: str, ranking: Ranking) -> Ranking:
         return [one for one in ranking if one[1] > 0.5]
     sums = np.cumsum([score for _, score in ranking])
     return ranking[: 1 + (sums / (np.arange(len(sums)) + 1 + sums[-1])).argmax()]
+
+
+def _cosine(first: Ranking, second: Ranking) -> float:
+    scores = dict(first)
+    norms = math.hypot(*scores.values()) * math.hypot(*(score for _, score in second))
+    return sum(score * scores.get(label, 0.0) for label, score in second) / (norms + 1e-9)
 
 
 def _logit(scores: Array | float) -> Array:

@@ -92,6 +92,24 @@ def test_an_explanation_gives_the_page(model):
     assert explanation.features[0][0].startswith("t1w")
 
 
+@pytest.mark.parametrize("between", [" ", ". "])
+def test_a_section_starts_at_its_heading_though_no_stop_comes_before(model, between):
+    parts = [f"Heading {story(topic, random.Random(0))[:-1]}" for topic in TOPICS[:6]]
+    text, vectorizer = between.join(parts), model._model.vectorizer
+    spans = split(vectorizer.state, vectorizer.counts, [text])
+    assert [span.start for span in spans] == [*map(text.index, parts)]
+
+
+def test_a_one_label_model_scores_the_whole_and_says_where(monkeypatch):
+    model = taught(stories(), one_label=True)
+    text = document([*TOPICS[:3], TOPICS[4], *TOPICS[5:8]], between="\n\f")
+    ranking, (explanation,) = model.rank_one(text), model.explain_one(text, [TOPICS[4]])
+    assert [section.page for section in explanation.sections] == [4]
+    monkeypatch.setattr(documents, "LONG", 2**62)
+    assert model.rank_one(text) == ranking
+    assert model.explain_one(text, [TOPICS[4]])[0].features == explanation.features
+
+
 def test_short_texts_and_long_ones_on_one_topic_are_taken_whole(model, monkeypatch):
     texts = [document(TOPICS[:4]), story(TOPICS[0], random.Random(0), 35)]
     assert len(texts[0]) <= documents.LONG < len(texts[1])
