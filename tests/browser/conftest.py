@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from oplt import warm_up
 from oplt_service.demo import examples
 from tests.service.inprocess import serving
 from tests.service.processes import NEVER_IDLE
@@ -31,6 +32,12 @@ def find_program(what, *names):
         return program
     refuse = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
     return refuse(f"{what} is missing, so the console is not tested in it; run `make browser`")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _kernels():
+    """As `oplt serve` does. A kernel that compiles during a call outlasts the page's patience."""
+    warm_up()
 
 
 @pytest.fixture(scope="session")
@@ -81,6 +88,10 @@ def blank(server, request):
     def post(route, body):
         return server.http.post(path + route, json=body).raise_for_status().json()
 
+    def teach(batch):
+        reply = server.http.post(f"{path}/feedback?wait=true&timeout=100", json=batch)
+        assert reply.status_code == 200, "It was refused, or is not learned yet."
+
     def give_names(names):
         body = {"labels": [{"label": label, "name": name} for label, name in names.items()]}
         server.http.post(f"{path}/vocabulary", json=body | {"teach": False}).raise_for_status()
@@ -96,7 +107,7 @@ def blank(server, request):
         get=lambda route="": server.http.get(path + route).raise_for_status().json(),
         post=post,
         give_names=give_names,
-        teach=lambda batch: post("/feedback?wait=true", batch),
+        teach=teach,
     )
 
 

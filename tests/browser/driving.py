@@ -43,7 +43,9 @@ def sent(page, part):
 
 def stop_clock(page):
     """The test must have installed the clock before it opened the page."""
-    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 5)
+    # A running clock could pass the time at which it is to pause.
+    page.clock.set_fixed_time(0)
+    page.clock.pause_at(0)
 
 
 def press(page, *keys):

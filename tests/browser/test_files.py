@@ -6,6 +6,7 @@ import time
 
 from playwright.sync_api import expect
 
+from tests.browser.driving import button
 from tests.browser.driving import choose_file as choose
 
 TABLE = "Nr;Wunsch;Fach\n1;Rye starter;bread\n2;<i>Sponge</i>;cake\n3;Green leaves;\n"
@@ -24,9 +25,11 @@ def test_a_table_is_explained_and_then_taught_once(blank, page):
     expect(card.get_by_role("cell", name="<i>Sponge</i>", exact=True)).to_be_visible()
     assert blank.get()["examples"] == 0
 
-    for outcome in ("2 learned", "2 had been sent before"):
-        card.get_by_role("button", name="Teach", exact=True).click()
-        expect(card.get_by_role("status")).to_contain_text(outcome)
+    button(card, "Teach").click()
+    expect(card.get_by_role("status")).to_contain_text("2 learned")
+    choose(page, "Teach from a file", "desk.csv", TABLE)
+    button(card, "Teach").click()
+    expect(card.get_by_role("status")).to_contain_text("2 had been sent before")
     assert blank.get("/history/counts?source=desk.csv")["taught"] == blank.get()["examples"] == 2
     card.get_by_role("button", name="Teach it again anyway").click()
     page.get_by_role("button", name="Teach again").click()
@@ -51,6 +54,32 @@ def test_the_preview_warns_before_anything_is_queued(blank, page):
     assert blank.get("/queue")["bytes"] == 0
     add.click()
     expect(page.locator(".origin")).to_contain_text("T-")
+    expect(card.get_by_role("status")).to_contain_text("Added 3 records.")
+    expect(card.get_by_label("Role of Ticket ID")).to_be_hidden()
+    expect(add).to_be_hidden()
+
+
+def test_choosing_one_tables_columns_does_not_cost_the_next_one_its_ids(blank, page):
+    blank.open("files")
+    card = choose(page, "Teach from a file", "a.csv", "Wunsch,tags\nRye,bread\n")
+    card.get_by_label("Role of Wunsch").select_option("Text")
+    expect(card.get_by_label("Role of tags")).to_have_value("label_column")
+    button(card, "Teach").click()
+    expect(card.get_by_role("status")).to_contain_text("1 learned")
+    choose(page, "Teach from a file", "b.csv", "id,Wunsch,tags\nr7,Sponge,cake\n")
+    expect(card.get_by_label("Role of id")).to_have_value("id_column")
+    card.get_by_label("Role of id").select_option("Not used")
+    expect(card.get_by_role("columnheader", name="Id", exact=True)).to_have_count(0)
+    button(card, "Teach").click()
+    expect(card.get_by_role("status")).to_contain_text("1 learned")
+    assert blank.get("/history/counts?id=r7")["taught"] == 0
+
+
+def test_the_preview_warns_of_rows_that_a_model_with_one_label_refuses(blank, page):
+    blank.configure(one_label=True)
+    blank.open("files")
+    card = choose(page, "Teach from a file", "a.csv", "text,labels\nRye,bread\nBun,bread|cake\n")
+    expect(card).to_contain_text("1 of 2 rows have several labels where the model takes one")
 
 
 def test_a_dropped_file_with_a_bad_line_cannot_be_taught_until_that_is_skipped(blank, page):
@@ -71,7 +100,7 @@ def test_a_dropped_file_with_a_bad_line_cannot_be_taught_until_that_is_skipped(b
 def test_a_file_that_is_too_large_or_was_saved_again_says_so(blank, page, tmp_path):
     blank.open("files")
     card, file = page.get_by_role("region", name="Teach from a file"), tmp_path / "a.txt"
-    file.write_bytes(b"__label__bread rye\n" * 5_000_000)
+    file.write_bytes(b"__label__bread rye\n" * 2_000_000)
     card.locator("[type=file]").set_input_files(file)
     expect(card.get_by_role("alert")).to_contain_text("max_body_size")
     file.write_text("__label__bread rye\n")
@@ -104,7 +133,9 @@ def test_a_tagged_file_is_downloaded(desk, page):
 def test_a_vocabulary_shows_its_changes_before_it_is_imported(blank, page):
     blank.give_names({"gnd:1": "Loaves"})
     blank.open("files")
-    card = choose(page, "Import a vocabulary", "v.csv", "uri,label_en,label_de\ngnd:1,Bread,Brot\n")
+    edition = "uri,label_en,label_de\ngnd:1,Bread,Brot\ngnd:2,Cake,Kuchen\n"
+    card = choose(page, "Import a vocabulary", "v.csv", edition)
+    expect(card.get_by_role("row", name="Adds").locator(".tag")).to_have_text(["Cake"])
     expect(card).to_contain_text("Loaves → Bread")
     card.get_by_text("Change how it is read").click()
     card.get_by_label("Language").fill("de")
@@ -112,5 +143,5 @@ def test_a_vocabulary_shows_its_changes_before_it_is_imported(blank, page):
     expect(card).to_contain_text("Loaves → Brot")
     assert blank.get("/vocabulary")["labels"][0]["name"] == "Loaves"
     card.get_by_role("button", name="Import").click()
-    expect(card.get_by_role("status")).to_contain_text("Imported 1 label")
+    expect(card.get_by_role("status")).to_contain_text("Imported 2 labels")
     assert blank.get("/vocabulary")["labels"][0]["name"] == "Brot"

@@ -119,7 +119,7 @@ def test_an_outage_is_shown_and_the_page_recovers(desk, page):
     expect(page.locator(".ranking .name").first).to_have_text("printer")
     page.context.set_offline(True)
     text.fill("my payslip")
-    expect(page.get_by_role("alert")).to_have_text("The service does not answer.")
+    expect(page.get_by_role("alert").first).to_have_text("The service does not answer.")
     expect(page.locator(".ranking")).to_have_attribute("inert", "")
     page.context.set_offline(False)
     expect(page.locator(".ranking .name").first).to_have_text("payroll")
@@ -193,6 +193,7 @@ def test_a_key_is_asked_for_and_each_page_offers_only_what_it_may_do(tmp_path, p
         expect(button(page, "Confirm sour")).to_have_attribute("aria-pressed", "true")
 
         page.reload()
+        page.get_by_label("Text", exact=True).clear()
         expect(page.get_by_text("This model has 2 labels.")).to_be_visible()
         assert page.evaluate("localStorage.length") == 0
         page.goto("about:blank")

@@ -5,7 +5,7 @@ import json
 from playwright.sync_api import expect
 
 from oplt_service.demo import examples
-from tests.browser.driving import button, options
+from tests.browser.driving import PHONE, button, options
 
 
 def orders(count):
@@ -83,10 +83,22 @@ def test_a_source_and_a_period_are_undone_only_where_both_fit(blank, page):
     blank.open("history?source=a%26b&from=2020-01-01&to=2020-01-31T12:00:59.999")
     expect(page.get_by_text("0 examples taught.")).to_be_visible()
     expect(button(page, "Undo these…")).to_have_count(0)
+    page.get_by_label("To (UTC)").fill("2019-01-01")
+    button(page, "Filter").click()
+    expect(page.get_by_role("alert").first).to_have_text("“To” must not be before “From”.")
     page.get_by_label("To (UTC)").fill("")
     button(page, "Filter").click()
     button(page, "Undo these…").click()
     expect(page.get_by_role("dialog")).to_contain_text("3 examples will be left out")
+
+
+def test_a_phone_shows_an_examples_labels_without_scrolling_sideways(blank, page):
+    blank.teach(orders(1))
+    page.set_viewport_size(PHONE)
+    blank.open("history")
+    examples = page.get_by_role("region", name="Examples")
+    expect(examples.locator(".tag")).to_have_text("order")
+    assert examples.locator(".scroll").evaluate("one => one.scrollWidth <= one.clientWidth")
 
 
 def test_a_record_is_erased(blank, page):

@@ -96,7 +96,7 @@ def test_a_merge_takes_a_display_name_and_refuses_a_typo(desk, page):
 def test_the_tree_is_walked_with_the_arrow_keys(desk, page):
     root = desk.get("/tree")
     groups = [child for child in root["children"] if child["label"] is None]
-    desk.open("tree")
+    desk.open("tree?node=99999")  # As in a link from before a rebuild.
     items = page.get_by_role("treeitem")
     expect(items).to_have_count(1 + root["total"])
     group = page.locator(f"[aria-labelledby=node-{groups[0]['id']}]")

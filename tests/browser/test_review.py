@@ -87,6 +87,26 @@ def test_a_double_press_gives_one_answer(blank, page, server):
     assert blank.get("/queue")["skipped"] == 0
 
 
+def test_a_second_enter_on_another_part_of_the_page_saves_nothing(blank, page, server):
+    page.clock.install()
+    queue(blank)
+    saves = sent(page, "/queue/answer")
+    shown_id(page)
+    stop_clock(page)
+    button(page, "Download CSV").press("Enter")
+    expect(record(page)).to_be_focused()
+    press(page, "Enter")
+    page.clock.resume()
+    shown_id(page)
+    stop_clock(page)
+    page.get_by_role("heading", name="Add records").click()
+    press(page, "Enter")
+    expect(record(page)).to_be_focused()
+    page.clock.resume()
+    shown_id(page)
+    assert (saves, answered(server, blank)) == ([], {})
+
+
 def test_a_typo_that_is_taken_back_is_gone_and_only_the_right_label_is_saved(blank, page, server):
     blank.post("/queue", {"id": "a", "text": "my invoice is wrong"})
     blank.open("review")
@@ -184,6 +204,7 @@ def test_a_model_that_has_only_names_offers_them(blank, page, server):
     blank.post("/queue", {"id": "a", "text": "espresso"})
     blank.open("review")
     expect(page.locator(".answer .name")).to_have_text(["Bread", "Cake", "Tea"])
+    expect(page.locator(".answer")).to_contain_text("no suggestion for this record")
     press(page, "/")
     expect(options(page)).to_have_count(3)
     press(page, "ArrowUp", "Enter", "Enter")
@@ -206,6 +227,7 @@ def test_answers_are_not_removed_by_accident_and_keys_work_after_a_download(blan
     with page.expect_download():
         button(page, "Download CSV").click()
     expect(record(page)).to_be_focused()
+    shown_id(page)
     press(page, "Enter")
     expect(page.locator(".progress")).to_contain_text("2 answered")
     button(page, "Remove…").click()
@@ -291,7 +313,7 @@ def test_a_dropped_file_is_accepted_downloaded_and_removed(blank, page):
 
 def test_a_typed_code_is_a_label(desk, page):
     codes = ["311811", "332911", "334512", "311812"]
-    desk.post("/feedback?wait=true", [{"text": "valves", "labels": codes}] * 20)
+    desk.teach([{"text": "valves", "labels": codes}] * 20)
     desk.post("/queue", [{"id": name, "text": f"valves {name}"} for name in ("first", "second")])
     desk.open("review")
     expect(record(page)).to_be_focused()

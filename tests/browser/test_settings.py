@@ -3,7 +3,6 @@
 from playwright.sync_api import expect
 
 from tests.core.streams import examples
-from tests.service.sites import MODEL
 
 
 def test_a_model_is_created_configured_and_deleted(server, page):
@@ -54,13 +53,12 @@ def test_a_fixed_setting_of_a_model_that_has_learned_is_changed_by_a_rebuild(des
     assert (desk.get()["settings"]["seed"], desk.get()["examples"]) == (7, 241)
 
 
-def test_a_ceiling_that_drops_what_was_learned_is_set_only_with_consent(server, page):
+def test_a_ceiling_that_drops_what_was_learned_is_set_only_with_consent(blank, page):
     def ceiling():
-        return server.http.get(MODEL).json()["settings"]["max_memory"]
+        return blank.get()["settings"]["max_memory"]
 
-    taught = [one.to_dict() for one in examples(3000, 200)]
-    server.http.post(f"{MODEL}/feedback?wait=true", json=taught).raise_for_status()
-    page.goto(f"{server.url}/#/default/settings")
+    blank.teach([one.to_dict() for one in examples(3000, 200)])
+    blank.open("settings")
     page.get_by_label("Max memory").fill("1MB")
     page.keyboard.press("Enter")
     expect(page.get_by_role("dialog")).to_contain_text("1,000,000 bytes would drop")

@@ -100,6 +100,48 @@ def test_a_text_is_one_example_however_often_it_is_taught(desk, page):
     assert desk.get()["examples"] == 242
 
 
+def test_verdicts_outlast_a_reload_and_another_text_but_not_an_undo(desk, page):
+    desk.open("try")
+    text, taught = page.get_by_label("Text", exact=True), page.locator(".taught li")
+    text.fill(TEXT)
+    button(page, "Confirm wifi").click()
+    expect(taught).to_have_text(["✓ wifi"])
+    page.reload()
+    button(page, "Reject laptop").click()
+    expect(taught).to_have_text(["✓ wifi", "✕ not laptop"])
+    text.fill("paper jam")
+    expect(taught).to_have_count(0)
+    page.reload()
+    text.fill(TEXT)
+    button(page, "No other label applies").click()
+    expect(page.get_by_text("No other label applies.", exact=True)).to_be_visible()
+    example = desk.get("/history?source=console")["examples"][0]["example"]
+    assert (example["labels"], example["rejected"]) == (["wifi"], ["laptop"])
+
+    desk.open("history")
+    button(page, "Undo console").click()
+    button(page.get_by_role("dialog"), "Undo").click()
+    expect(page.get_by_text("The rebuilt model has taken over")).to_be_visible(timeout=120_000)
+    desk.open("try")
+    text.fill(TEXT)
+    expect(button(page, "Confirm wifi")).to_have_attribute("aria-pressed", "false")
+
+
+def test_a_label_that_was_confirmed_can_be_rejected_under_its_new_name(desk, page):
+    before = {one["label"]: one["examples"] for one in desk.get("/labels")["labels"]}
+    desk.open("try")
+    page.get_by_label("Text", exact=True).fill(TEXT)
+    button(page, "Confirm wifi").click()
+    expect(page.locator(".taught li")).to_have_text(["✓ wifi"])
+    desk.post("/labels/rename", {"label": "wifi", "to": "network"})
+    page.reload()
+    expect(button(page, "Confirm network")).to_have_attribute("aria-pressed", "true")
+    expect(row(page, "wifi")).to_have_count(0)
+    button(page, "Reject network").click()
+    expect(page.locator(".taught li")).to_have_text(["✕ not network"])
+    assert desk.get("/labels?search=network")["labels"][0]["examples"] == before["wifi"]
+
+
 def test_the_rows_of_an_earlier_text_cannot_teach_while_the_next_is_slow(desk, page):
     desk.open("try")
     text = page.get_by_label("Text", exact=True)

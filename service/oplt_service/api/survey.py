@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from typing import Any
 
-from oplt import Example
+from oplt import Example, InputError
 from oplt.data.layout import ROLES
 from oplt.formats import Reader
 from oplt.formats.header import Column, Header
@@ -21,8 +21,9 @@ _ENOUGH = 20
 class Survey:
     """Give it a file's examples, in order."""
 
-    def __init__(self) -> None:
-        self.examples = self.erased = self.without_input = 0
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self.examples = self.erased = self.without_input = self._with_rivals = 0
         self.labels, self.order = set[str](), LabelOrder()
         self.first: list[dict[str, Any]] = []
 
@@ -33,16 +34,29 @@ class Survey:
             return
         has_input = example.text or example.features or example.embedding or example.is_by_id
         self.without_input += not has_input
+        self._with_rivals += self._has_rivals(example)
         self.labels.update(example.labels)
         self.order.update(example)
         if len(self.first) < _FIRST:
             self.first.append(example.to_dict())
 
-    def warnings(self, reader: Reader, model: Model) -> list[str]:
-        origin = reader.origin
+    def _has_rivals(self, example: Example) -> bool:
+        settings = self._model.recipe.settings
+        if len(example.labels) > 1 and (settings.one_label or settings.families):
+            try:
+                self._model.labels.check_one(example.labels, settings)
+            except InputError:
+                return True
+        return False
+
+    def warnings(self, reader: Reader) -> list[str]:
+        origin, model = reader.origin, self._model
         found = [f"The file {lacks(origin.lacking)}."] if origin.lacking else []
         if self.without_input:
             found.append(f"{self.without_input:,} of {self.examples:,} rows have no text.")
+        if self._with_rivals:
+            rows = f"{self._with_rivals:,} of {self.examples:,} rows"
+            found.append(f"{rows} have several labels where the model takes one, and are refused.")
         is_known = any(model.labels.find(label) is not None for label in self.labels)
         if self.labels and model.labels.names and not is_known:
             found.append("The model has none of these labels yet.")

@@ -53,7 +53,7 @@ export function modelApi(name, signal) {
     return reply;
   }
 
-  /** Resolves to a function that gives any of these labels with its display name. */
+  /** Resolves to a function that gives any of these labels as it is now, with its display name. */
   async function named(labels, options) {
     const batches = [];
     let length = Infinity;
@@ -64,9 +64,9 @@ export function modelApi(name, signal) {
       batches.at(-1).push(label);
       length += more;
     }
-    const replies = await Promise.all(batches.map((label) => api.get("/labels/names", { label }, options)));
-    const names = new Map(replies.flatMap((reply) => Object.entries(reply.names)));
-    return (label) => ({ label, name: names.get(label) });
+    const replies = await Promise.all(batches.map((label) => api.get("/labels/names", { label, after: api.after }, options)));
+    const [names, present] = ["names", "former_names"].map((key) => new Map(replies.flatMap((reply) => Object.entries(reply[key]))));
+    return (label) => ({ label: present.get(label) ?? label, name: names.get(label) });
   }
 
   return api;

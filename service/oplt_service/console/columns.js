@@ -12,15 +12,17 @@ const INPUTS = ["text_column", "category_column", "number_column"];
 const LABELS = ["label_column", "indicators"];
 const SINGLE = ["id_column", "weight_column"];
 
-/** The service's guesses stand until a role is chosen. `query()` then gives every column's. */
+/** The service's guesses stand until a role is chosen. `query()` then names each column that has one. */
 export function columnChoices(labelled) {
   const element = h("div", { class: "columns" });
-  let [selects, isChosen] = [new Map(), false];
+  /** `held` has each role that a column has had. */
+  let [selects, held, isChosen] = [new Map(), new Set(), false];
 
   const having = (...roles) => [...selects].filter(([, { value }]) => roles.includes(value)).map(([name]) => name);
 
   function choose({ target }) {
     isChosen = true;
+    held.add(target.value);
     if (!SINGLE.includes(target.value)) return;
     for (const other of selects.values()) if (other !== target && other.value === target.value) other.value = "";
   }
@@ -34,17 +36,23 @@ export function columnChoices(labelled) {
     return select;
   }
 
-  function show(columns) {
+  /** `isRead` says that the file could be read, so that its columns have their roles. */
+  function show(columns, isRead) {
     const names = columns.filter(({ role }) => role !== "other").map(({ name }) => name);
-    if (isChosen && (!names.length || String(names) === String([...selects.keys()]))) return;
-    reset();
-    fill(element, columns.length > 0 && table(["Column", "Holds", "Such as"], columns.map((column) => [
-      h("bdi", {}, column.name), choice(column), h("span", { class: "excerpt soft", dir: "auto" }, column.values.join(" · ")),
-    ])));
+    if (!isChosen || (names.length && String(names) !== String([...selects.keys()]))) {
+      reset();
+      fill(element, columns.length > 0 && table(["Column", "Holds", "Such as"], columns.map((column) => [
+        h("bdi", {}, column.name), choice(column), h("span", { class: "excerpt soft", dir: "auto" }, column.values.join(" · ")),
+      ])));
+    }
+    for (const { name, role } of columns.filter(({ name, role }) => role && selects.has(name))) {
+      held.add(role);
+      if (isRead) selects.get(name).value = role; // One choice may let the service guess the others.
+    }
   }
 
   function reset() {
-    [selects, isChosen] = [new Map(), false];
+    [selects, held, isChosen] = [new Map(), new Set(), false];
     fill(element);
   }
 
@@ -54,7 +62,8 @@ export function columnChoices(labelled) {
     return selects.size > 0 && lacking.length > 0 && `Choose which column holds ${lacking.join(", and which ")}.`;
   }
 
-  // An empty value says that no column has the role.
-  const query = () => isChosen && Object.fromEntries(Object.keys(ROLES).map((role) => [role, having(role).length ? having(role) : ""]));
-  return { element, show, reset, query, lack };
+  // An empty value says that no column has the role. The model remembers that for later files, so
+  // it is said only of a role that was taken away.
+  const query = () => isChosen && Object.fromEntries(Object.keys(ROLES).filter((role) => held.has(role)).map((role) => [role, having(role).length ? having(role) : ""]));
+  return { element, show, reset, query, lack, hasUnused: () => having("").length > 0 };
 }

@@ -3,6 +3,7 @@
 import { ask } from "./dialog.js";
 import { h, update } from "./dom.js";
 import { count, counted, moment } from "./format.js";
+import { forgetLessons } from "./lesson.js";
 import { loader, problems } from "./tasks.js";
 import { poll } from "./timing.js";
 import { card, checkbox, field, listNotes, notice } from "./widgets.js";
@@ -53,6 +54,7 @@ export function erasure({ api, signal }, id, onEnd) {
       },
     });
     if (!started) return;
+    forgetLessons();
     [ids.value, source.value, running] = ["", "", true];
     await reading.load();
   }

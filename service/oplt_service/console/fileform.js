@@ -41,7 +41,7 @@ export function fileForm(context, { labelled, withoutIds, ...rest }) {
     const query = { filename: file.name, sheet: sheet.value || null, ...fields.changes(), ...columns.query() };
     const found = await api.ask("/preview-file", file, { query: { ...query, labelled }, signal, slow: true });
     const named = await api.named(labelsIn(found.first), { signal });
-    columns.show(bundled ? [] : found.columns);
+    columns.show(bundled ? [] : found.columns, !found.problem);
     if (!sheet.value) update(sheet, found.sheets.length > 1 && found.sheets.map((name) => h("option", { value: name }, name)));
     sheetField.hidden = !sheet.value;
     if (found.problem) {
@@ -52,7 +52,7 @@ export function fileForm(context, { labelled, withoutIds, ...rest }) {
       ...found.warnings.map(plain),
       found.erased > 0 && `Left out: ${counted(found.erased, "erased record")}.`,
       labelled && found.sorted && "The examples seem sorted by label, which costs accuracy. Shuffle the rows first.",
-      found.first.some(({ id }) => id == null) && withoutIds,
+      found.first.some(({ id }) => id == null) && columns.hasUnused() && withoutIds,
     ].filter(Boolean);
     const notes = bundled?.notes ?? found.notes.filter((note) => !note.includes(": columns not read: ")); // The choices show those.
     const contents = [summarize(found, labelled), listNotes(notes), firstRecords(found, labelled, named), warnings.map((warning) => notice("", warning))];

@@ -78,7 +78,7 @@ function tagging(context) {
   }
 
   const controls = h("div", { class: "fields" }, field("Download as", output), field("Most labels", k), field("Lowest score", threshold));
-  return fileForm(context, { labelled: false, verb: "Tag and download", controls, send });
+  return fileForm(context, { labelled: false, verb: "Tag and download", controls, send, repeats: true });
 }
 
 function vocabulary(context) {
@@ -133,9 +133,9 @@ function taxonomy(context) {
   return uploadForm(context, { options, preview, verb: "Import", send });
 }
 
-function describeEdition({ labels, notes, added, renamed, changed, deprecated, dropped, unrelated, matched, compared }, nameOf) {
+function describeEdition({ labels, notes, added, first_added, renamed, changed, deprecated, dropped, unrelated, matched, compared }, nameOf) {
   const changes = [
-    ["Adds", added],
+    ["Adds", added, first_added],
     ["Renames", Object.values(renamed).map(([before, after]) => `${before} → ${after}`)],
     ["Changes details", changed.map(nameOf)],
     ["Deprecates", Object.entries(deprecated).map(([label, by]) => (by ? `${nameOf(label)} → ${nameOf(by)}` : nameOf(label)))],
@@ -145,7 +145,7 @@ function describeEdition({ labels, notes, added, renamed, changed, deprecated, d
   return [
     h("p", {}, h("b", {}, `${counted(labels, "label")}.`), !changes.length && " It changes nothing."),
     listNotes(notes),
-    changes.length > 0 && table(["Change", "#Labels", "Such as"], changes.map(([verb, some]) => [h("span", { class: "number" }, verb), count(some.length), sample(some)])),
+    changes.length > 0 && table(["Change", "#Labels", "Such as"], changes.map(([verb, some, names = some]) => [h("span", { class: "number" }, verb), count(some.length), sample(names)])),
     unrelated && notice("", `It lists ${matched ? `only ${count(matched)}` : "none"} of the model's ${counted(compared, "label")}. Is it the right one, with ids in the same form?`),
   ];
 }

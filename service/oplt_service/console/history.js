@@ -32,7 +32,7 @@ function filterForm(context, filters, reload, erasing) {
   const picker = labelPicker(context, { offers: () => true, value: filters.label && { label: filters.label } });
   const [from, to] = [bound("From", filters.from, ""), bound("To", filters.to, ":59.999")];
   const [problem, submit] = [problems(), h("button", { class: "primary" }, "Filter")];
-  const naming = loader(async (own) => picker.name((await api.named([filters.label], { signal: own }))(filters.label)), signal);
+  const naming = loader(async (own) => picker.name(filters.label, (await api.named([filters.label], { signal: own }))(filters.label)), signal);
   if (filters.label) naming.load();
 
   async function apply() {
@@ -113,7 +113,7 @@ function counting(context, filters) {
 }
 
 function listing({ api, signal }, filters) {
-  const [results, problem] = [h("div", {}), problems()];
+  const [results, problem] = [h("div", { class: "examples" }), problems()];
   const more = problem.button("Show older ones", () => read(next, signal), { hidden: true });
   let [rows, next] = [[], null];
 

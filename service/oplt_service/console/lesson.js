@@ -2,17 +2,57 @@
 // however often and from whichever tab it is taught, and a change of mind is a correction.
 
 import { areRivals, familiesLacking } from "./rules.js";
+import { stored } from "./storage.js";
 import { plain } from "./wording.js";
 
-export class Lesson {
-  /** For each label that was judged: its display `name`, and whether it `applies`. */
-  verdicts = new Map();
-  /** Whether the confirmed labels are all that apply. */
-  complete = false;
+const LESSONS_KEPT = 200;
+/** The latest lessons of this tab, oldest first and without their texts. */
+const taught = stored("oplt.lessons");
+const current = stored("oplt.text");
 
-  constructor(text) {
+/** After an undo or an erasure, the model may no longer have them. */
+export function forgetLessons() {
+  for (const storage of [taught, current]) storage.set(null);
+}
+
+/** A model's lessons, which outlast a reload. `about(text)` gives one, and makes it the `latest()`. */
+export function lessonsOf({ name, started }) {
+  const model = `${name} ${started}`;
+  const about = (text) => (current.set({ model, text }), new Lesson(model, text));
+  return { about, latest: () => about(current.get()?.model === model ? current.get().text : "") };
+}
+
+class Lesson {
+  #key;
+
+  constructor(model, text) {
     this.text = text;
     this.id = `console-${fnv1a(text).toString(36)}`;
+    this.#key = `${model} ${this.id}`;
+  }
+
+  get #kept() {
+    return taught.get()?.find(({ key }) => key === this.#key) ?? { verdicts: [], complete: false };
+  }
+
+  /** For each label that was judged: its display `name`, and whether it `applies`. */
+  get verdicts() {
+    return byLabel(this.#kept.verdicts);
+  }
+
+  /** Whether the confirmed labels are all that apply. */
+  get complete() {
+    return this.#kept.complete;
+  }
+
+  /** Labels may have been renamed or merged since. Resolves to the `others` as they are now, too. */
+  async followEdits(api, others = [], options) {
+    const named = await api.named([...this.verdicts.values(), ...others].map(({ label }) => label), options);
+    const present = (item) => ({ ...item, label: named(item.label).label, name: named(item.label).name ?? item.name });
+    // Of two that were merged, the model has the confirmed one.
+    const verdicts = [...this.verdicts.values()].map(present);
+    if (verdicts.length) this.#keep(byLabel([...verdicts, ...verdicts.filter(({ applies }) => applies)]), this.complete);
+    return others.map(present);
   }
 
   judged(applies, verdicts = this.verdicts) {
@@ -20,9 +60,10 @@ export class Lesson {
   }
 
   /** A confirmation takes the place of its rivals. Like the others, resolves to a remark, if any. */
-  judge(api, item, applies, settings) {
+  async judge(api, shown, applies, settings) {
+    const [item] = await this.followEdits(api, [shown], { signal: null }); // It is taught even if the page is left.
     const kept = [...this.verdicts].filter(([, other]) => !(applies && other.applies && areRivals(item, other, settings)));
-    const verdicts = new Map(kept).set(item.label, { ...item, applies });
+    const verdicts = new Map(kept).set(item.label, { label: item.label, name: item.name, paths: item.paths, applies });
     // As in the service, rejecting the last label does not say that none applies.
     const lostAll = this.judged(true).length > 0 && !this.judged(true, verdicts).length;
     return this.#teach(api, verdicts, this.complete && !lostAll, settings);
@@ -34,7 +75,7 @@ export class Lesson {
 
   async withdraw(api) {
     const remark = await this.#send(api, { withdrawn: true });
-    [this.verdicts, this.complete] = [new Map(), false];
+    this.#keep(new Map(), false);
     return remark;
   }
 
@@ -43,8 +84,13 @@ export class Lesson {
     // Feedback says nothing of a family that it does not name. Its bare prefix says that none applies.
     if (complete) labels.push(...familiesLacking(labels.map((label) => ({ label })), ["at_most_one", "any"], settings).map((name) => `${name}:`));
     const remark = await this.#send(api, { text: this.text, labels, rejected, partial: !complete });
-    [this.verdicts, this.complete] = [verdicts, complete];
+    this.#keep(verdicts, complete);
     return remark;
+  }
+
+  #keep(verdicts, complete) {
+    const others = (taught.get() ?? []).filter(({ key }) => key !== this.#key);
+    taught.set([...others, { key: this.#key, verdicts: [...verdicts.values()], complete }].slice(-LESSONS_KEPT));
   }
 
   async #send(api, fields) {
@@ -55,6 +101,8 @@ export class Lesson {
     return skipped ? note : "Saved. The model has yet to learn it.";
   }
 }
+
+const byLabel = (verdicts) => new Map(verdicts.map((verdict) => [verdict.label, verdict]));
 
 /** The 64-bit FNV-1a hash. The browser's own digests are not offered over plain HTTP. */
 function fnv1a(text) {

@@ -148,8 +148,8 @@ export function labelPicker({ api, health, signal }, { name, choose, value, leav
   }
 
   /** Shows a field's first label by its display name, once that is known. */
-  function rename(item) {
-    if (value?.label === item.label) input.value = called((value = item));
+  function rename(label, item) {
+    if (value?.label === label) input.value = called((value = item));
   }
 
   return { element: h("div", { class: "picker" }, h("div", {}, input, list), search.element, paging.element), input, open, close, chosen, typed, name: rename };

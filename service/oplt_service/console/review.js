@@ -40,7 +40,7 @@ export function reviewPage(context) {
 
   const toRecord = () => text.focus({ preventScroll: true });
   const picker = labelPicker(context, { name: "Add a label", choose: (item) => change(() => answer.confirm(item)), isReady: () => !isBusy, leave: toRecord });
-  const tools = queueTools(context, { changed: () => renew(), done: () => text.focus() });
+  const tools = queueTools(context, { changed: () => renew(), done: comeBack });
 
   const advance = loader(async (own) => {
     const isDone = journal.step && (await finish(journal.step));
@@ -95,11 +95,22 @@ export function reviewPage(context) {
     answer = new Answer(record, health.info.settings);
     drawInput(text, record);
     drawAnswer(list, answer, change, text);
-    clearTimeout(glance);
-    glance = setTimeout(endGlance, GLANCE);
+    startGlance();
     // What was typed while the last one was saved is for this one.
     if (picker.typed()) picker.open();
     else if (!document.activeElement.matches("dialog *, .queue-tools :is(input, select)")) text.focus();
+  }
+
+  /** From elsewhere on the page, where a second Enter was not meant for the record. */
+  function comeBack() {
+    text.focus();
+    startGlance();
+  }
+
+  function startGlance() {
+    clearTimeout(glance);
+    glance = setTimeout(endGlance, GLANCE);
+    showControls();
   }
 
   function endGlance() {
@@ -201,7 +212,7 @@ export function reviewPage(context) {
     if (!step || (key.startsWith("Arrow") && shiftKey)) return;
     event.preventDefault();
     if (!Number.isInteger(digit)) digits = null;
-    if (!work.contains(target)) text.focus(); // So that the record is in view, and has the next Enter.
+    if (!work.contains(target) && record) comeBack();
     if (!event.repeat) step();
   }
 

@@ -18,6 +18,7 @@ export class Answer {
   /** It starts as the model's own. One that was taken back starts blank, with its labels on offer. */
   constructor({ text, suggestions, taken_back: earlier, was_taken_back }, settings) {
     [this.text, this.settings] = [text, settings];
+    this.isUnranked = suggestions.length > 0 && suggestions[0].score == null;
     this.rows = byFamily(suggestions, settings).map((item) => {
       const likely = !was_taken_back && isLikely(item, suggestions, settings);
       return { ...item, likely, applies: likely || null };
@@ -119,6 +120,11 @@ export function drawAnswer(list, answer, change, input) {
         score != null && [meter(score), h("span", { class: "soft number" }, percent(score))]),
       mark("quiet refuse", false, "✕"),
       details.length > 0 && h("div", { class: "details" }, details))];
-  }), (answer.isNone || !answer.rows.length) && h("li", { class: "soft hint", role: "status" },
-    answer.isNone ? "No label applies. Press Enter to save that." : "The model has no labels yet. Type the first one."));
+  }), hint(answer) && h("li", { class: "soft hint", role: "status" }, hint(answer)));
+}
+
+function hint({ isNone, rows, isUnranked }) {
+  if (isNone) return "No label applies. Press Enter to save that.";
+  if (!rows.length) return "The model has no labels yet. Type the first one.";
+  return isUnranked && "The model has no suggestion for this record, so its most used labels are listed.";
 }

@@ -73,8 +73,9 @@ export function treePage({ api, query, signal }) {
   }
 
   const start = loader(async () => {
-    const wanted = query.get("node");
-    const [root, ...path] = await ancestry(wanted);
+    let wanted = query.get("node");
+    // A link may be older than the tree, which each rebuild makes anew.
+    const [root, ...path] = await ancestry(wanted).catch((error) => (error.code === "not_found" && wanted ? ancestry((wanted = null)) : Promise.reject(error)));
     if (!root.leaves) return fill(holder, empty("The tree is empty", "It grows a leaf for each new label."));
     const { item, reveal } = branch(root, root.leaves, path);
     item.tabIndex = 0;

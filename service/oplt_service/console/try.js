@@ -4,7 +4,7 @@ import { modelApi } from "./api.js";
 import { DOCUMENT_TYPES, LONG_TEXT, LONG_TEXT_LABELS, readDocument } from "./documents.js";
 import { fill, h, refill } from "./dom.js";
 import { called, counted, percent } from "./format.js";
-import { Lesson } from "./lesson.js";
+import { lessonsOf } from "./lesson.js";
 import { labelPicker } from "./picker.js";
 import { rankingList } from "./ranking.js";
 import { hasFamilies } from "./rules.js";
@@ -17,8 +17,6 @@ const SHOWN = 5;
 const SHOWN_OF_FAMILY = 3;
 const FURTHER = 3;
 const THRESHOLDS = [0.8, 0.9, 0.95, 0.99];
-// The latest lesson of each model, so that its text survives a visit to another page.
-const latestLessons = new Map();
 
 export function tryPage(context) {
   const { model, api, may, health, signal } = context;
@@ -29,13 +27,13 @@ export function tryPage(context) {
   const ranking = rankingList(context, may("write") && judge, reveal);
   const backing = backOffChoice(() => (ranking.forget(), rank.load()));
   const picker = labelPicker(context, { name: "Add a label", choose: add });
-  let lesson = latestLessons.get(`${model} ${started}`) ?? new Lesson("");
-  /** By text, so that a slip of a finger does not lose sight of what was taught. */
-  const judged = new Map([[lesson.text, lesson]]);
+  const lessons = lessonsOf(health.info);
+  let lesson = lessons.latest();
   let [further, turn] = [[], Promise.resolve()];
 
   const rank = loader(async (own) => {
     const about = lesson;
+    await about.followEdits(api, [], { signal: own });
     const predict = async (options) => (await api.ask("/predict", { text: about.text, after: api.after, timeout: 5, ...options }, { signal: own })).labels;
     const best = about.text ? await predict({ explain: true, ...(backing.query() ?? { k: howMany(about.text), ...alternatives }) }) : [];
     const keptLabels = ranking.keptFor(about).filter((kept) => !best.some(({ label }) => label === kept));
@@ -71,7 +69,6 @@ export function tryPage(context) {
   }
 
   function judge(about, item, applies) {
-    judged.set(about.text, about);
     const send = () => about.judge(api, item, applies, settings);
     return teach(send, `Learned that ${item.isNew ? "the new label " : ""}“${called(item)}” ${applies ? "applies" : "does not apply"}.`);
   }
@@ -106,8 +103,7 @@ export function tryPage(context) {
   function onText() {
     const typed = text.value.trim();
     if (typed === lesson.text) return;
-    lesson = judged.get(typed) ?? new Lesson(typed);
-    latestLessons.set(`${model} ${started}`, lesson);
+    lesson = lessons.about(typed);
     further = [];
     picker.close();
     fill(notes);

@@ -2,6 +2,7 @@
 
 import { h } from "./dom.js";
 import { called, counted } from "./format.js";
+import { forgetLessons } from "./lesson.js";
 import { confirmRebuild } from "./rebuildform.js";
 import { notice } from "./widgets.js";
 
@@ -18,10 +19,11 @@ export async function confirmUndo(context, filters, through) {
     from && `since ${time(from)}`,
     to && `up to ${time(to)}`,
   ].filter(Boolean).join(", ");
-  return confirmRebuild(context, { without: isWholeSource ? { source } : { matching: { ...filters, through } } }, ({ newly_left_out }) => ({
+  const started = await confirmRebuild(context, { without: isWholeSource ? { source } : { matching: { ...filters, through } } }, ({ newly_left_out }) => ({
     title: `Undo ${counted(newly_left_out, "example")}`,
     verb: "Undo",
     reason: notice("", h("b", {}, `${counted(newly_left_out, "example")} will be left out`), `, now and in every later rebuild: those ${conditions}.`,
       isWholeSource && " So will any more that it sends before you confirm."),
   }));
+  if (started) forgetLessons();
 }

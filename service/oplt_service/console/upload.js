@@ -9,11 +9,11 @@ import { button } from "./widgets.js";
  * `preview(files, signal, tell)` resolves to what to show, as `contents`, and to the `file` and the
  * `query` for `send` if it can go ahead. `send` resolves to what is shown of its result. A change in
  * `choices` or `options` previews again, and `onChoose()` comes with each new file. `controls` stand
- * above the button.
+ * above the button. A file that is sent is done with, unless the form `repeats`.
  */
-export function uploadForm({ signal }, { choices, options, preview, onChoose, controls, verb, send, takesMany = false }) {
+export function uploadForm({ signal }, { choices, options, preview, onChoose, controls, verb, send, takesMany = false, repeats = false }) {
   const [chosen, contents] = [h("span", { class: "soft" }, "or drop one here"), h("div", { class: "stack" })];
-  const [outcome, go] = [h("div", { class: "stack", role: "status" }), h("button", { class: "primary" }, verb)];
+  const [outcome, go] = [h("div", { class: "stack", role: "status", tabindex: -1 }), h("button", { class: "primary" }, verb)];
   const how = h("details", { hidden: true }, h("summary", {}, "Change how it is read"), options);
   const problem = problems();
   let [files, previewed] = [[], null];
@@ -22,11 +22,15 @@ export function uploadForm({ signal }, { choices, options, preview, onChoose, co
     fill(outcome);
     reading.disabled = true;
     fill(outcome, await send(previewed.file, previewed.query).finally(() => (reading.disabled = false)));
+    if (repeats) return;
+    // To choose other columns now, and send it again, would add its records a second time.
+    if (actions.contains(document.activeElement)) outcome.focus({ preventScroll: true });
+    reading.hidden = actions.hidden = true;
   }
 
   const look = loader(async (own) => {
     const tell = (progress) => fill(contents, h("p", { class: "soft" }, progress));
-    [actions.hidden, how.hidden] = [true, false];
+    [actions.hidden, how.hidden, reading.hidden] = [true, false, false];
     fill(outcome);
     problem.clear();
     tell("Reading…");

@@ -27,6 +27,7 @@ const FOR_PROGRAMS = /\b(GET|POST|PUT|PATCH|DELETE)\b|\/v1\/|\/docs\b|`oplt |\ba
 export function explain({ status, code, detail, field }, changes) {
   const doubt = changes && (code === "no_answer" || (!code && status >= 500)) ? " It may or may not have done this." : "";
   if (code in BY_CODE) return BY_CODE[code] + doubt;
+  if (field === "to" && /before from/.test(detail)) return "“To” must not be before “From”.";
   if (/ needs a key with the /.test(detail)) return "Your key does not allow this.";
   if (typeof detail !== "string") {
     return status === 413 ? "That is more than the service takes at once." : `The service cannot be reached (status ${status}).${doubt}`;

@@ -108,7 +108,7 @@ async def read_file(
     served = await find_model(replica_of(request), name)
     async with receive_file(request, filename) as upload:
         reader = upload.reader(reading, served, labelled=labelled)
-        contents = await upload.run(_contents, served, reader, Survey())
+        contents = await upload.run(_contents, served, reader, Survey(served.model))
     return reply(contents | {"notes": upload.notes})
 
 
@@ -134,12 +134,13 @@ async def preview_file(
     served = await find_model(replica_of(request), name)
 
     def preview(upload: Upload) -> dict[str, Any]:
-        reader, survey = upload.reader(reading, served, labelled=labelled), Survey()
+        reader, survey = upload.reader(reading, served, labelled=labelled), Survey(served.model)
         try:
             found = _contents(served, reader, survey) | {"problem": None}
-            found["warnings"] = survey.warnings(reader, served.model)
+            found["warnings"] = survey.warnings(reader)
         except FormatError as error:
-            found = _summary(served, reader, Survey()) | {"problem": str(error), "warnings": []}
+            found = _summary(served, reader, Survey(served.model))
+            found |= {"problem": str(error), "warnings": []}
             if reader.format is None:  # Its columns may only have unusual names.
                 as_csv = reading | {"format": "csv"}
                 reader = Upload(upload.file).reader(as_csv, served, labelled=labelled)

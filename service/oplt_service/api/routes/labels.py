@@ -61,6 +61,8 @@ class LabelPage(Reached):
 
 class DisplayNames(BaseModel):
     names: dict[str, str] = Field(description="By label, for those that have one.")
+    former_names: dict[str, str] = Field(description="What each renamed or merged one has become.")
+    unknown: list[str] = Field(description="Those that are neither learned nor in the vocabulary.")
 
 
 class EditedLabel(ListedLabel, Logged):
@@ -103,9 +105,13 @@ async def display_names(
     served: CaughtUp,
     label: Annotated[list[str], Query(description="A label. May be repeated.")] = [],  # noqa: B006
 ) -> Response:
-    """The display names of some labels."""
+    """The display names of some labels, and what has become of them."""
     names = {one: names_of(served.model, one).get("name") for one in label}
-    return reply({"names": {one: name for one, name in names.items() if name}})
+    names = {one: name for one, name in names.items() if name}
+    known = served.model.labels
+    former = {one: str(known.names[known.numbers[one]]) for one in label if known.is_former(one)}
+    unknown = [one for one in label if known.find(one) is None and not known.is_listed(one)]
+    return reply({"names": names, "former_names": former, "unknown": unknown})
 
 
 @router.post("/name", **_edit_route(NameRequest))

@@ -28,6 +28,7 @@ from oplt_service.replica.served import ServedModel
 from oplt_service.replica.writer import check_learning
 
 router = APIRouter(prefix="/v1/models/{name}", tags=["learn"])
+_FIRST = 5
 _STRING, _OPTIONAL = {"type": "string"}, {"type": ["string", "null"]}
 _FIELDS = {
     "label": NAME | {"description": "As examples give it."},
@@ -77,6 +78,7 @@ class Edition(BaseModel):
 
 class FileEdition(Edition):
     labels: int = Field(description="How many the file lists.")
+    first_added: list[str] = Field(description="The names of the first few that it brings.")
     notes: list[str] = Field(description="Each guess that was made in reading it.")
 
 
@@ -178,7 +180,8 @@ async def load_vocabulary_file(
         concepts = await upload.run(read, upload)
     choices: dict[str, Any] = {"teach": teach, "retire_dropped": retire_dropped, "dry_run": dry_run}
     edition = await _load(request, served, concepts, timeout, part=PART, **choices)
-    return reply(edition | {"labels": len(concepts), "notes": upload.notes})
+    first = [concepts[label].name or label for label in edition["added"][:_FIRST]]
+    return reply(edition | {"labels": len(concepts), "first_added": first, "notes": upload.notes})
 
 
 async def _load(

@@ -44,7 +44,11 @@ def test_a_new_display_name_keeps_the_label_and_all_else_that_is_said_of_it(clie
     client.feedback({"text": "baguette", "labels": ["Loaf"]}, wait=True)
     assert client.list_labels(limit=1)[1] == [LabelInfo("bread", "Loaves", 3, False)]
     named = service.http.get(f"{path}/labels/names?label=bread&label=tea&label=nothing")
-    assert named.json() == {"names": {"bread": "Loaves"}}
+    assert named.json() == {
+        "names": {"bread": "Loaves"},
+        "former_names": {},
+        "unknown": ["nothing"],
+    }
 
 
 def test_a_renamed_label_keeps_its_scores_and_gets_late_feedback(client):
