@@ -23,7 +23,7 @@ class Survey:
 
     def __init__(self, model: Model) -> None:
         self._model = model
-        self.examples = self.erased = self.without_input = self._with_rivals = 0
+        self.examples = self.erased = self.without_input = self.by_machine = self._with_rivals = 0
         self.labels, self.order = set[str](), LabelOrder()
         self.first: list[dict[str, Any]] = []
 
@@ -34,6 +34,7 @@ class Survey:
             return
         has_input = example.text or example.features or example.embedding or example.is_by_id
         self.without_input += not has_input
+        self.by_machine += example.is_by_machine
         self._with_rivals += self._has_rivals(example)
         self.labels.update(example.labels)
         self.order.update(example)

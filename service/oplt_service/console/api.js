@@ -53,7 +53,7 @@ export function modelApi(name, signal) {
     return reply;
   }
 
-  /** Resolves to a function that gives any of these labels as it is now, with its display name. */
+  /** Resolves to a function that gives any of these labels as it is now: its `label`, its `name`, and whether it `isNew`. */
   async function named(labels, options) {
     const batches = [];
     let length = Infinity;
@@ -66,7 +66,8 @@ export function modelApi(name, signal) {
     }
     const replies = await Promise.all(batches.map((label) => api.get("/labels/names", { label, after: api.after }, options)));
     const [names, present] = ["names", "former_names"].map((key) => new Map(replies.flatMap((reply) => Object.entries(reply[key]))));
-    return (label) => ({ label: present.get(label) ?? label, name: names.get(label) });
+    const unknown = new Set(replies.flatMap((reply) => reply.unknown));
+    return (label) => ({ label: present.get(label) ?? label, name: names.get(label), isNew: unknown.has(label) });
   }
 
   return api;

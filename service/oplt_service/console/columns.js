@@ -12,8 +12,11 @@ const INPUTS = ["text_column", "category_column", "number_column"];
 const LABELS = ["label_column", "indicators"];
 const SINGLE = ["id_column", "weight_column"];
 
-/** The service's guesses stand until a role is chosen. `query()` then names each column that has one. */
-export function columnChoices(labelled) {
+/**
+ * The service's guesses stand until a role is chosen. `query()` then names each column that has one.
+ * Inputs are not `labelled`, but have labels too while `hasLabels()`.
+ */
+export function columnChoices(labelled, hasLabels) {
   const element = h("div", { class: "columns" });
   /** `held` has each role that a column has had. */
   let [selects, held, isChosen] = [new Map(), new Set(), false];
@@ -29,7 +32,7 @@ export function columnChoices(labelled) {
 
   function choice({ name, role }) {
     if (role === "other") return h("span", { class: "soft" }, "Read as it is");
-    const offered = Object.keys(ROLES).filter((one) => labelled || one === role || [...INPUTS, "id_column"].includes(one));
+    const offered = Object.keys(ROLES).filter((one) => labelled || one !== "weight_column");
     const select = h("select", { "aria-label": `Role of ${name}`, onchange: choose },
       h("option", { value: "" }, "Not used"), offered.map((one) => h("option", { value: one, selected: one === role }, ROLES[one])));
     selects.set(name, select);
@@ -45,9 +48,11 @@ export function columnChoices(labelled) {
         h("bdi", {}, column.name), choice(column), h("span", { class: "excerpt soft", dir: "auto" }, column.values.join(" · ")),
       ])));
     }
-    for (const { name, role } of columns.filter(({ name, role }) => role && selects.has(name))) {
+    for (const { name, role } of columns.filter(({ name }) => selects.has(name))) {
+      const select = selects.get(name);
       held.add(role);
-      if (isRead) selects.get(name).value = role; // One choice may let the service guess the others.
+      if (isRead) select.value = role ?? ""; // One choice may let the service guess the others.
+      for (const option of select.options) option.hidden = option.disabled = LABELS.includes(option.value) && !hasLabels() && !option.selected;
     }
   }
 
@@ -58,7 +63,7 @@ export function columnChoices(labelled) {
 
   /** What has yet to be chosen, if anything. */
   function lack() {
-    const lacking = [!having(...INPUTS).length && "the text", labelled && !having(...LABELS).length && "the labels"].filter(Boolean);
+    const lacking = [!having(...INPUTS).length && "the text", hasLabels() && !having(...LABELS).length && "the labels"].filter(Boolean);
     return selects.size > 0 && lacking.length > 0 && `Choose which column holds ${lacking.join(", and which ")}.`;
   }
 

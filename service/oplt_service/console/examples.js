@@ -20,13 +20,16 @@ export function inputOf(example) {
 
 export const labelsIn = (examples) => examples.flatMap(({ labels = [], rejected = [] }) => [...labels, ...rejected]);
 
+export const isByMachine = ({ labelled_by }) => labelled_by === "machine";
+
 /** `named` is what `api.named` resolves to. */
-export function labelsOf({ labels = [], rejected = [], partial, weight, withdrawn }, named) {
-  if (withdrawn) return h("span", { class: "tag bad" }, "withdrawn");
+export function labelsOf(example, named) {
+  const { labels = [], rejected = [], partial, weight, withdrawn } = example;
   const shown = (label) => h("bdi", { title: label }, called(named(label)));
   return h("span", { class: "tags" },
     labels.map((label) => h("span", { class: "tag good" }, shown(label))),
     rejected.map((label) => h("span", { class: "tag bad" }, "not ", shown(label))),
-    !labels.length && !partial && h("span", { class: "soft" }, "none applies"),
+    withdrawn ? h("span", { class: "tag bad" }, "withdrawn") : !labels.length && !partial && h("span", { class: "soft" }, "none applies"),
+    isByMachine(example) && h("span", { class: "tag machine" }, "by a machine"),
     weight != null && h("span", { class: "soft" }, `weight ${weight}`));
 }

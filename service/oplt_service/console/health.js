@@ -91,7 +91,7 @@ function describe({ name, flagged_sources, examples, labels, quality, lag, skipp
       state,
       fact(count(examples), noun(examples, "example")),
       fact(count(labels), noun(labels, "label")),
-      quality?.["p@1"] != null && h("a", { href: link(name, "quality"), title: quality.explanation }, fact(percent(quality["p@1"]), "of best labels right")),
+      quality?.["p@1"] != null && h("a", { href: link(name, "quality"), title: quality.explanation }, fact(percent(quality["p@1"]), quality.labelled_by === "machine" ? "of best labels agree with a machine" : "of best labels right")),
       skipped > 0 && fact(count(skipped), "skipped"),
       fact(bytes(memory_bytes), at_ceiling ? "in memory, at its ceiling" : "in memory"),
     ],

@@ -6,22 +6,24 @@ import { clock, compact, count, counted, moment, percent } from "./format.js";
 import { sourceTable } from "./sources.js";
 import { loader } from "./tasks.js";
 import { poll } from "./timing.js";
-import { card } from "./widgets.js";
+import { card, labelName, notice, table } from "./widgets.js";
 import { plain } from "./wording.js";
 
 const ALARMS_SHOWN = 5;
 const SHARE = { max: 1, say: percent };
+// With what each means by people's answers, and by a machine's.
 const FIGURES = [
-  ["P@1", "p@1", "The best label is right"],
-  ["P@5", "p@5", "Right among the top five"],
-  ["Recall@5", "recall@5", "True labels in the top five"],
+  ["P@1", "p@1", "The best label is right", "The best label is the machine's"],
+  ["P@5", "p@5", "Right among the top five", "The machine's among the top five"],
+  ["Recall@5", "recall@5", "True labels in the top five", "The machine's labels in the top five"],
 ];
+const DISAGREEMENTS = "Where a machine keeps giving one label and people another, the model follows the people.";
 const UNKNOWN = "There is no estimate to show.";
 
 export function qualityPage({ model, api, health, signal }) {
   const [tiles, basis] = [h("dl", { class: "tiles" }), h("p", { class: "soft" })];
   const alarms = h("div", { class: "stack" });
-  const sources = h("div", {});
+  const [caveat, disagreements, sources] = [1, 2, 3].map(() => h("div", {}));
   const history = lineChart({
     title: "Quality over time",
     about: "The estimates, by the number of examples learned.",
@@ -53,8 +55,12 @@ export function qualityPage({ model, api, health, signal }) {
   const { element: problem, load } = loader(async (own) => {
     const quality = await api.get("/quality", {}, { signal: own });
     const rate = quality.new_label_rate;
+    const isAgreement = quality.basis?.labelled_by === "machine";
+    update(caveat, isAgreement && notice("", "These figures are only agreement with a machine, which may be wrong. Once people have answered enough records, the figures rest on their answers."));
+    update(disagreements, quality.disagreements?.length > 0 && card("Where a machine and people disagree", DISAGREEMENTS,
+      table(["The machine gives", "People give", "#Examples corrected"], quality.disagreements.map(({ machine, people, examples }) => [labelName(machine), labelName(people), count(examples)]))));
     update(tiles,
-      FIGURES.map(([name, key, meaning]) => tile(name, percent(quality[key], 1), meaning, describeInterval(quality.intervals[key]))),
+      FIGURES.map(([name, key, ...meanings]) => tile(name, percent(quality[key], 1), meanings[+isAgreement], describeInterval(quality.intervals[key]))),
       tile("New labels", rate == null ? "–" : compact(1000 * rate), "For every 1,000 examples"));
     update(basis, plain(quality.explanation));
     update(alarms, listAlarms(quality));
@@ -65,7 +71,7 @@ export function qualityPage({ model, api, health, signal }) {
 
   health.addEventListener("reading", () => lag.show(health.lags), { signal });
   poll(load, 2000, signal);
-  return h("div", { class: "stack" }, problem, tiles, basis,
+  return h("div", { class: "stack" }, problem, caveat, tiles, basis, disagreements,
     h("div", { class: "charts" }, history.element, curve.element, lag.element,
       h("section", { class: "card stack" },
         h("div", {}, h("h2", {}, "Drift alarms"), h("p", { class: "soft" }, "Raised when predictions collapse, whatever feedback people give.")),

@@ -47,7 +47,7 @@ export function reviewPage(context) {
     if (isDone) record = null;
     const claim = await api.ask("/queue/claim", { reviewer, k, after: api.after, timeout: 5 }, { signal: own });
     const isOther = !record || claim.record?.id !== record.id || claim.record.version !== record.version;
-    if (isOther && claim.record) claim.record.suggestions = await offered(api, claim.record, own);
+    if (isOther && claim.record) await complete(api, claim.record, own);
     if (isOther && record && !isBusy) complain("Your record was removed, or went to another reviewer while you were away.");
     isBusy = false;
     showTotals(claim.queue, claim.record);
@@ -130,8 +130,10 @@ export function reviewPage(context) {
 
   function showTotals(totals, held) {
     const done = totals.answered + totals.accepted;
-    const left = totals.waiting + totals.claimed + totals.skipped;
-    const parts = [[left, "to do"], [totals.answered, "answered"], [totals.accepted, "accepted from the model"], [totals.skipped, "skipped"]];
+    const left = totals.waiting + totals.proposed + totals.claimed + totals.skipped;
+    // The service counts a record that a reviewer holds as claimed, whatever it has.
+    const proposed = totals.proposed + (held?.proposed ? 1 : 0);
+    const parts = [[left, "to do"], [totals.answered, "answered"], [proposed, "with a machine's proposal to check"], [totals.accepted, "accepted from the model"], [totals.skipped, "skipped"]];
     update(progress, left + done > 0 && [
       h("div", { class: "facts" }, parts.map(([n, what], at) => (n > 0 || at < 2) && h("span", {}, h("b", { class: "number" }, count(n)), ` ${what}`))),
       meter(done / (left + done)),
@@ -239,6 +241,13 @@ export function reviewPage(context) {
   if (journal.step) advance.load();
   poll(renew, RENEWAL, signal);
   return h("div", { class: "stack review" }, work, tools.element);
+}
+
+/** Adds to a record what the page shows beyond the claim. */
+async function complete(api, record, signal) {
+  const named = await api.named((record.proposed ?? []).map(({ label }) => label), { signal });
+  record.proposed &&= record.proposed.map((item) => ({ ...item, isNew: named(item.label).isNew }));
+  record.suggestions = await offered(api, record, signal);
 }
 
 /** The model's suggestions, with their places in a long text. Without any, the most used labels. */

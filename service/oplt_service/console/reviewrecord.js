@@ -2,7 +2,7 @@
 
 import { places } from "./documents.js";
 import { fill, h } from "./dom.js";
-import { called, percent } from "./format.js";
+import { called, noun, percent } from "./format.js";
 import { areOnOnePath, areRivals, byFamily, crumbs, familyHeading, isLikely, shortName } from "./rules.js";
 import { labelName, meter } from "./widgets.js";
 
@@ -15,12 +15,17 @@ export class Answer {
   /** Whether the reviewer has said that no label applies. */
   isNone = false;
 
-  /** It starts as the model's own. One that was taken back starts blank, with its labels on offer. */
-  constructor({ text, suggestions, taken_back: earlier, was_taken_back }, settings) {
-    [this.text, this.settings] = [text, settings];
+  /**
+   * It starts as a machine's proposal, or without one as the model's own. A new label is left to the
+   * reviewer. One that was taken back starts blank, with its labels on offer.
+   */
+  constructor({ text, suggestions, proposed, taken_back: earlier, was_taken_back }, settings) {
+    [this.text, this.proposed, this.settings] = [text, proposed, settings];
     this.isUnranked = suggestions.length > 0 && suggestions[0].score == null;
-    this.rows = byFamily(suggestions, settings).map((item) => {
-      const likely = !was_taken_back && isLikely(item, suggestions, settings);
+    const proposals = (proposed ?? []).map((item) => ({ ...suggestions.find(({ label }) => label === item.label), ...item, isProposed: true }));
+    const others = suggestions.filter(({ label }) => !proposals.some((item) => item.label === label));
+    this.rows = byFamily([...proposals, ...others], settings).map((item) => {
+      const likely = !was_taken_back && (proposed ? item.isProposed && !item.isNew : isLikely(item, suggestions, settings));
       return { ...item, likely, applies: likely || null };
     });
     for (const item of earlier) this.#row(item).wasGiven = true;
@@ -45,7 +50,7 @@ export class Answer {
     this.isNone = true;
   }
 
-  /** To undo the model's own choice is to reject it. */
+  /** To undo a mark that it started with is to reject it. */
   toggle(at, applies) {
     const row = this.rows[at];
     if (row?.applies === applies) row.applies = row.likely ? !applies : null;
@@ -94,7 +99,7 @@ function reveal(element, start, end, field = "") {
 export function drawAnswer(list, answer, change, input) {
   const isAmbiguous = (row) => answer.rows.some((other) => other !== row && called(other) === called(row));
   fill(list, answer.rows.map((row, at) => {
-    const { label, score, applies, isNew, wasGiven, notation } = row;
+    const { label, score, applies, isNew, isProposed, wasGiven, notation } = row;
     const mark = (kind, value, ...content) => h("button", {
       type: "button",
       class: kind,
@@ -115,6 +120,7 @@ export function drawAnswer(list, answer, change, input) {
         h("span", { class: "name", title: label },
           notation && h("bdi", { class: "soft number" }, notation), " ",
           isAmbiguous(row) ? labelName(row) : h("bdi", {}, shortName(row, answer.settings)), " ",
+          isProposed && h("span", { class: "tag machine" }, "proposed"),
           isNew && h("span", { class: "tag new" }, "new label"),
           wasGiven && h("span", { class: "tag" }, "taken back")),
         score != null && [meter(score), h("span", { class: "soft number" }, percent(score))]),
@@ -123,8 +129,10 @@ export function drawAnswer(list, answer, change, input) {
   }), hint(answer) && h("li", { class: "soft hint", role: "status" }, hint(answer)));
 }
 
-function hint({ isNone, rows, isUnranked }) {
+function hint({ isNone, rows, proposed, isUnranked }) {
   if (isNone) return "No label applies. Press Enter to save that.";
+  if (proposed?.length) return `A machine proposed the tagged ${noun(proposed.length, "label")}.${rows.some(({ score }) => score != null) ? " The percentages are this model's." : ""}`;
+  if (proposed) return "A machine proposed that no label applies.";
   if (!rows.length) return "The model has no labels yet. Type the first one.";
   return isUnranked && "The model has no suggestion for this record, so its most used labels are listed.";
 }

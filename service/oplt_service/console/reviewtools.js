@@ -36,7 +36,7 @@ function adding(context, changed) {
 
   const controls = h("div", { class: "fields" }, field("Source", source, "Lets you find these records' answers, or erase them."));
   const withoutIds = "These records have no ids, so the result will show them by their text alone. To match it to your own data, choose its column of record ids now.";
-  return fileForm(context, { labelled: false, verb: "Add to the queue", controls, send, withoutIds });
+  return fileForm(context, { labelled: false, proposals: true, verb: "Add to the queue", controls, send, withoutIds });
 }
 
 function accepting({ api }, changed, done) {
@@ -97,6 +97,7 @@ function result({ model, api }, changed, done) {
     const kinds = [
       [["answered"], finished("answered"), "answered"],
       [["accepted"], finished("accepted"), "accepted from the model"],
+      [["proposed"], finished("proposed"), "with a machine's unchecked labels"],
       [["waiting", "claimed", "skipped"], now.waiting + now.claimed + now.skipped, "still to do"],
     ].filter(([, n]) => n > 0).map(([states, n, what]) => ({ states, name: `${count(n)} ${what}`, box: h("input", { type: "checkbox" }) }));
     if (!kinds.length) throw new Error("Your download lacks the finished records. Download the result again.");

@@ -98,7 +98,7 @@ export function settingsPage(context) {
 
 async function deleteModel({ model, api, listModels, warnOfUnsaved }, verb) {
   const [{ examples, labels }, queue] = await Promise.all([api.get(""), api.get("/queue")]);
-  const queued = queue.waiting + queue.claimed + queue.skipped + queue.answered + queue.accepted;
+  const queued = queue.waiting + queue.proposed + queue.claimed + queue.skipped + queue.answered + queue.accepted;
   const name = h("input", { required: true, autocomplete: "off" });
   await ask({
     title: `${verb} “${model}”`,

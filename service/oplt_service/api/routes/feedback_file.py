@@ -59,6 +59,7 @@ class FileCounts(BaseModel):
 class FileContents(FileCounts):
     labels: int = Field(description="How many different labels its examples have.")
     new_labels: int = Field(description="How many of those the model lacks.")
+    by_machine: int = Field(description="How many of its examples have a machine's labels.")
     without_input: int = Field(description="How many of its examples have only blank inputs.")
     sorted: bool = Field(
         description="Whether they seem sorted by label, and that would cost accuracy, "
@@ -125,6 +126,9 @@ async def preview_file(
     reading: Reading,
     filename: FileName = "upload",
     labelled: _Labelled = True,
+    proposals: Annotated[
+        bool, Query(description="Such inputs keep a machine's labels, as in the review queue.")
+    ] = False,
 ) -> Response:
     """As `read-file`, for a person who chooses each column's role. Nothing is learned or kept.
 
@@ -132,6 +136,7 @@ async def preview_file(
     column has that role, and a role that is left out is as the model remembers it, or as usual.
     """
     served = await find_model(replica_of(request), name)
+    reading = reading | {"proposals": proposals}
 
     def preview(upload: Upload) -> dict[str, Any]:
         reader, survey = upload.reader(reading, served, labelled=labelled), Survey(served.model)
@@ -250,6 +255,7 @@ def _summary(served: ServedModel, reader: Reader, survey: Survey) -> dict[str, A
     return _counts(reader, survey.examples) | {
         "labels": len(labels),
         "new_labels": sum(model.labels.find(label) is None for label in labels),
+        "by_machine": survey.by_machine,
         "without_input": survey.without_input,
         "first": survey.first,
         "erased": survey.erased,
