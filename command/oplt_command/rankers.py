@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from oplt import Example, InputError, LabelInfo, UnknownLabelError
+from oplt.formats.suggestions import Explained
 from oplt_command.files import load_model
 
 if TYPE_CHECKING:
-    from oplt_service.client import Client, Scored
+    from oplt_service.client import Client, Prediction, Scored
 
 Ranking = list[tuple[str, float]]
 
@@ -34,6 +35,11 @@ class Ranker(Protocol):
         """The parents of each label that has any."""
 
 
+class Explainer(Ranker, Protocol):
+    def explain(self, example: Example, **options: Any) -> Explained:
+        """Its ranking by the options of `rank`, and why each label is in it."""
+
+
 @dataclass(frozen=True)
 class Served:
     """Where the model is, if `url` is given."""
@@ -52,7 +58,7 @@ class Served:
         return model_file, files
 
     @contextmanager
-    def open(self, model_file: Path | None, language: str | None = None) -> Iterator[Ranker]:
+    def open(self, model_file: Path | None, language: str | None = None) -> Iterator[Explainer]:
         if model_file:
             yield _FileModel(model_file, language)
             return
@@ -72,6 +78,10 @@ class _FileModel:
     def rank(self, examples: Sequence[Example], **options: Any) -> list[Ranking]:
         rankings = self._model.rank_many(examples, **options)
         return [[(str(label), score) for label, score in ranking] for ranking in rankings]
+
+    def explain(self, example: Example, **options: Any) -> Explained:
+        [ranking] = self.rank([example], **options)
+        return ranking, self._model.explain_one(example, [label for label, _ in ranking])
 
     def labels(self) -> list[LabelInfo]:
         return self._model.list_labels()[1]
@@ -98,6 +108,14 @@ class _ServedModel:
         self._names: dict[str, Scored] = {}
 
     def rank(self, examples: Sequence[Example], **options: Any) -> list[Ranking]:
+        found = self._predict(examples, options)
+        return [[(scored.label, scored.score) for scored in one.labels] for one in found]
+
+    def explain(self, example: Example, **options: Any) -> Explained:
+        [found] = self._predict([example], options | {"explain": True})
+        return [(scored.label, scored.score) for scored in found.labels], found.explanations
+
+    def _predict(self, examples: Sequence[Example], options: dict[str, Any]) -> list["Prediction"]:
         from oplt_service.client.batches import request_input
 
         inputs = [*map(request_input, examples)]
@@ -109,9 +127,9 @@ class _ServedModel:
             for name, value in options.items()
             if value is not None and value is not False
         }
-        found = [one.labels for one in self._client.predict_batch(inputs, reviewed=False, **given)]
-        self._names.update((one.label, one) for row in found for one in row)
-        return [[(scored.label, scored.score) for scored in row] for row in found]
+        found = self._client.predict_batch(inputs, reviewed=False, **given)
+        self._names.update((scored.label, scored) for one in found for scored in one.labels)
+        return found
 
     def labels(self) -> list[LabelInfo]:
         return self._client.list_labels(limit=None)[1]

@@ -3,8 +3,10 @@
 import math
 import random
 import time
+from collections import defaultdict
 from dataclasses import dataclass, field, fields
 from pathlib import Path
+from statistics import fmean
 from typing import Annotated, Any
 
 import typer
@@ -19,6 +21,7 @@ from oplt.settings import FORESTS, LABEL_TREE_SETTINGS
 from oplt_command.errors import describe
 from oplt_command.files import Inputs, load_kernels, new_model
 from oplt_command.flags import AsJson, Files, flag_name, with_reading_flags, with_setting_flags
+from oplt_command.local.families import judged
 from oplt_command.terminal import count_of, progress, say, show, show_json, show_table
 
 _POLICIES = next(one.metadata["choices"] for one in fields(Settings) if one.name == "growth")
@@ -79,7 +82,8 @@ def compare(
     """Find the best model for some data: try each policy, planner and forest on a held-out part.
 
     The examples are held in memory. With very many labels, leaf and cpet are
-    slow, so choose what to try with --only.
+    slow, so choose what to try with --only. With families, only growth policies
+    apply, and each figure is the mean over the families.
 
     --taxonomy adds two ratios. The complexity ratio compares the pairs of
     siblings in the taxonomy with those of a flat model, and a low one favours
@@ -95,6 +99,11 @@ def compare(
         if name in settings:
             raise InputError(f"--{name}", f"is what compare varies; name {plural} with --only")
     candidates = _candidates(only or [], taxonomy is not None)
+    if settings.get("families"):
+        if taxonomy or not set(only or ()) <= set(_POLICIES):
+            rule = f"grow their own trees, so only these can be compared: {', '.join(_POLICIES)}"
+            raise InputError("--families", rule)
+        candidates = [candidate for candidate in candidates if candidate.growth]
     if not any(candidate.forest for candidate in candidates) and "forest_trees" in settings:
         raise InputError("--forest-trees", "is for forests, and --only names none")
     if all(candidate.forest for candidate in candidates):
@@ -200,10 +209,13 @@ class Comparison:
 
 
 def _precision(model: "oplt.Estimator", examples: list[Example]) -> dict[str, float]:
-    metrics = RankingMetrics()
-    for example, ranking in zip(examples, model.rank_many(examples, threads=1), strict=True):
-        metrics.update(example.labels, ranking)
-    return {key: figure for key, figure in metrics.get().items() if key.startswith("p@")}
+    metrics = defaultdict[str | None, RankingMetrics](RankingMetrics)
+    rankings = model.rank_many(examples, threads=1, alternatives=True)
+    for example, ranking in zip(examples, rankings, strict=True):
+        for family, labels, ranked in judged(model.settings, example, ranking):
+            metrics[family].update(labels, ranked)
+    figures = [one.get() for one in metrics.values() or [RankingMetrics()]]
+    return {key: fmean(one[key] for one in figures) for key in figures[0] if key.startswith("p@")}
 
 
 def _candidates(only: list[str], with_taxonomy: bool) -> list[Candidate]:
@@ -225,7 +237,8 @@ def _read(files: list[Path], reading: Options, settings: dict[str, Any]) -> list
     """An example that any model of these settings would refuse is a bad line, as in `train`."""
     shared = {name: value for name, value in settings.items() if name != "forest_trees"}
     model, examples = new_model(shared), []
-    for batch in Inputs(files, reading).batches("Reading"):
+    (inputs := Inputs(files, reading)).read_for(model.settings.to_dict())
+    for batch in inputs.batches("Reading"):
         for index, example in enumerate(batch.examples):
             try:
                 model.check_example(example)

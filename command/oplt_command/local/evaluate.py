@@ -3,7 +3,6 @@
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
-from urllib.parse import quote
 
 import typer
 
@@ -14,7 +13,7 @@ from oplt.metrics import RankingMetrics, SetMetrics, inverse_propensity
 from oplt_command.files import Inputs, check_output
 from oplt_command.flags import AsJson, ModelOrFile, with_reading_flags, with_served
 from oplt_command.local.analysis import LOWEST_THRESHOLD, Analysis
-from oplt_command.local.families import OneFamily, by_family
+from oplt_command.local.families import OneFamily, by_family, output_of, show_heading
 from oplt_command.local.levels import Levels
 from oplt_command.local.report import report_files, show_report, tables_of, write_report
 from oplt_command.rankers import Ranker, Served
@@ -107,7 +106,7 @@ def evaluate(
     with served.open(model_file) as model:
         inputs.read_for(model.settings)
         most, parts = rows or (200 if output else 10), by_family(model)
-        outputs = {name: output and _output_of(name, output) for name in parts}
+        outputs = {name: output and output_of(name, output) for name in parts}
         for path in chain.from_iterable(map(report_files, filter(None, outputs.values()))):
             check_output(path, [model_file, *files])
         evaluations = {
@@ -124,8 +123,8 @@ def evaluate(
     found = {}
     for name, evaluation in evaluations.items():
         if examples := evaluation.ranking.n_examples:
-            if name is not None and not as_json:
-                show(f"\nThe family {name}" if name else "\nThe labels of no family")
+            if not as_json:
+                show_heading(name)
             _note_partial(partial := inputs.examples - examples, is_family=name is not None)
             found[name] = _conclude(evaluation, outputs[name], precision, report, rows, as_json) | {
                 "examples": examples,
@@ -138,10 +137,6 @@ def evaluate(
             }
     if as_json:
         show_json(found.get(None) or {"families": found})
-
-
-def _output_of(family: str | None, path: Path) -> Path:
-    return path.with_stem(f"{path.stem}-{quote(family, ' ')}") if family else path
 
 
 def _note_partial(count: int, *, is_family: bool = False) -> None:
@@ -230,6 +225,8 @@ class _Evaluation:
         needed = threshold * model.n_examples
         self._frequent = active[: self._k]
         self._frequent_set = [label for label in active if counts[label] >= needed]
+        if isinstance(model, OneFamily) and model.is_required:
+            self._frequent_set = active[:1]
         a, b = propensity
 
         def weight(label: Label) -> float:

@@ -1,13 +1,16 @@
-"""Each family of a model as if it were a model, for `oplt evaluate`."""
+"""Each family of a model as if it were a model, for the commands that measure one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
-from oplt import Example, LabelInfo
+from oplt import Example, LabelInfo, Settings
 from oplt.data.answer import Answer
-from oplt.data.families import Families, Family, families_of
+from oplt.data.families import EXACTLY_ONE, Families, Family, families_of
 from oplt_command.rankers import Ranker, Ranking
+from oplt_command.terminal import show
 
 
 def by_family(model: Ranker) -> dict[str | None, Ranker]:
@@ -20,6 +23,36 @@ def by_family(model: Ranker) -> dict[str | None, Ranker]:
     return {name: part for name, part in parts.items() if part.labels()}
 
 
+def judged(
+    settings: Settings, example: Example, ranking: Sequence[tuple[Any, float]]
+) -> Iterator[tuple[str | None, tuple[str, ...], list[str]]]:
+    """Each family whose full labels the example gives, with those and its part of the ranking.
+
+    The ranking must have `alternatives`. A model without families has one, which is named None.
+    """
+    ranked, families = [str(label) for label, _ in ranking], settings.label_families
+    if families is None:
+        if not example.partial:
+            yield None, example.labels, ranked
+        return
+    answer = Answer(example.labels, example.rejected, example.partial)
+    for family, part in families.split(answer).items():
+        own = [label for label in ranked if families.of(label) == family]
+        # An example with no label at all also speaks of an unnamed family that nobody uses.
+        if not part.partial and (family.name or part.labels or own):
+            yield family.name, part.labels, own
+
+
+def show_heading(family: str | None) -> None:
+    if family is not None:
+        show()
+        show(f"The family {family}" if family else "The labels of no family")
+
+
+def output_of(family: str | None, path: Path) -> Path:
+    return path.with_stem(f"{path.stem}-{quote(family, ' ')}") if family else path
+
+
 class OneFamily:
     """A `Ranker`."""
 
@@ -28,7 +61,7 @@ class OneFamily:
     ) -> None:
         self._model, self._families, self._family = model, families, family
         self._labels = [info for info in listed if families.of(info.label) == family]
-        self.n_examples = model.n_examples
+        self.n_examples, self.is_required = model.n_examples, family.rule == EXACTLY_ONE
         self.settings = model.settings | {"one_label": family.is_exclusive}
 
     def narrowed(self, example: Example) -> Example:

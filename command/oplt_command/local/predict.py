@@ -14,10 +14,10 @@ from oplt import Example, InputError
 from oplt.data.families import family_names
 from oplt.formats import FormatError, Options, Reader, review
 from oplt.formats.batches import Batch, holds_nothing
-from oplt.formats.suggestions import Tagger, tagging_options
+from oplt.formats.suggestions import Explained, Tagger, tagging_options
 from oplt_command.files import STANDARD_INPUT, Inputs, check_output
 from oplt_command.flags import Language, ModelOrFile, with_reading_flags, with_served
-from oplt_command.rankers import Ranker, Ranking, Served
+from oplt_command.rankers import Ranker, Served
 from oplt_command.spreadsheets import SUFFIXES, write_table
 from oplt_command.terminal import count_of, say, show
 
@@ -74,6 +74,10 @@ def predict(
     alternatives: Annotated[
         bool, typer.Option("--alternatives", help="Rank every family, even where one may apply.")
     ] = False,
+    explain: Annotated[
+        bool,
+        typer.Option("--explain", help="Say why, and where in a long text, each label was found."),
+    ] = False,
     language: Language = None,
     served: Served,
     reading: Options,
@@ -81,7 +85,8 @@ def predict(
     """Rank labels for each input, as JSON Lines on standard output or as a table to correct.
 
     Each line has the input's line number, its id if it has one, and labels, each
-    with label, score and perhaps name, notation and paths. Typed lines are answered
+    with label, score and perhaps name, notation, family and paths. --explain adds
+    features, path, neighbours and sections, as over HTTP. Typed lines are answered
     at once, and a pipe is read in batches. In a table, the suggestions are the best
     set for F1, or the best label of a one-label model, unless flags say otherwise.
     """
@@ -91,6 +96,8 @@ def predict(
     if complete and reading.no_label is None:
         reading = dataclasses.replace(reading, no_label="")  # Such a row has all yet to come.
     inputs = Inputs([first], dataclasses.replace(reading, labelled=complete))
+    if output and explain:
+        raise InputError("--explain", "has no place in a table; leave out --output")
     if output:
         check_output(output, [model_file, first])
         if output.suffix.lower() not in SUFFIXES:
@@ -103,11 +110,14 @@ def predict(
             model.settings, table=bool(output), k=k, threshold=threshold, select=select
         ) | {"back_off": back_off, "alternatives": alternatives}
 
-        def rankings(examples: list[Example]) -> list[Ranking]:
+        def asked(examples: list[Example]) -> dict[str, Any]:
             had = [[*(known or ()), *(one.labels if complete else ())] for one in examples]
-            return model.rank(examples, include=include, exclude=exclude, known=had, **options)
+            return options | {"include": include, "exclude": exclude, "known": had}
 
-        tagger = Tagger(rankings, model.names)
+        def explained(example: Example) -> Explained:
+            return model.explain(example, **asked([example]))
+
+        tagger = Tagger(lambda examples: model.rank(examples, **asked(examples)), model.names)
         if output:
             named = any(info.name for info in model.labels())
             rows = tagger.table(inputs.batches("Predicting"), named=named)
@@ -122,7 +132,7 @@ def predict(
         typed = first == STANDARD_INPUT and sys.stdin.isatty()
         bar = not sys.stdout.isatty()
         batches = _typed_lines() if typed else inputs.batches("Predicting", bar=bar)
-        tagger.write_lines(batches, sys.stdout.buffer)
+        tagger.write_lines(batches, sys.stdout.buffer, explained if explain else None)
 
 
 def _note_unknown(model: Ranker, labels: list[str]) -> None:

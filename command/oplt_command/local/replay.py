@@ -13,6 +13,7 @@ from oplt.settings import FORESTS
 from oplt_command.files import Inputs, check_output, new_model
 from oplt_command.flags import AsJson, Files, with_reading_flags, with_setting_flags
 from oplt_command.local.curve import Curve
+from oplt_command.local.families import judged, output_of, show_heading
 from oplt_command.terminal import count_of, show, show_json, show_table
 
 
@@ -37,6 +38,9 @@ def replay(
     Each point covers the examples since the point before. --plot needs the extra
     plot.
 
+    With families, each has a curve of the examples that mention it, and a plot of
+    its own, as in curve-queue.png. JSON has the keys below under families.
+
     --json has the keys p@k, recall@k, ndcg@k, f1@k, examples, bad_lines, labels
     and curve.
     """
@@ -44,35 +48,48 @@ def replay(
         rule = "must be oplt, as a forest grows no trees from a stream; use train and evaluate"
         raise InputError("--algorithm", rule)
     inputs = Inputs(files, reading, by_id=True)
-    for path in filter(None, (plot, output)):
-        check_output(path, files)
+    if output:
+        check_output(output, files)
     if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError("--plot", "must end in .png, .svg or .pdf")
     if plot and find_spec("matplotlib") is None:
         raise InputError("--plot", install_advice("plot"))
 
-    model, curve = new_model(settings), Curve()
+    model = new_model(settings)
+    families = model.settings.label_families
+    names: list[str | None] = [one.name for one in families.all] if families else [None]
+    curves = {name: Curve() for name in names}
+    if plot:
+        for name in names:
+            check_output(output_of(name, plot), files)
     inputs.read_for(model.settings.to_dict())
     for batch in inputs.batches("Replaying", size=64):
         for index, example in enumerate(batch.examples):
-            ranked = [str(label) for label, _ in model.rank_one(example, k=5)]
+            ranking = model.rank_one(example, k=5, alternatives=True)
             if refused := model.learn_examples([example]).refused:
                 batch.refuse(index, refused[0])
-            elif not (example.partial or example.is_by_id):
-                curve.update(example.labels, ranked)
+            elif not example.is_by_id:
+                for name, labels, ranked in judged(model.settings, example, ranking):
+                    curves[name].update(labels, ranked)
     if output:
         inputs.remember_in(model)
         model.save(output)
-    if plot:
-        curve.plot(plot)
 
-    figures, examples = curve.overall.get(), curve.overall.n_examples
-    if as_json:
+    found = {}
+    for name, curve in curves.items():
+        figures, examples = curve.overall.get(), curve.overall.n_examples
+        if families and not examples:
+            continue
+        if plot:
+            curve.plot(output_of(name, plot))
         counts = {"examples": examples, "bad_lines": inputs.bad_lines, "labels": model.n_labels}
-        show_json({**figures, **counts, "curve": curve.points()})
-        return
-    show_table(curve.rows(), left=0)
-    show(
-        f"Over all {count_of(examples, 'example')}: P@1 {figures['p@1']:.1%}, "
-        f"P@5 {figures['p@5']:.1%}, recall@5 {figures['recall@5']:.1%}."
-    )
+        found[name] = {**figures, **counts, "curve": curve.points()}
+        if not as_json:
+            show_heading(name)
+            show_table(curve.rows(), left=0)
+            show(
+                f"Over all {count_of(examples, 'example')}: P@1 {figures['p@1']:.1%}, "
+                f"P@5 {figures['p@5']:.1%}, recall@5 {figures['recall@5']:.1%}."
+            )
+    if as_json:
+        show_json(found.get(None) or {"families": found})

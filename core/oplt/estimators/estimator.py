@@ -23,6 +23,7 @@ from oplt.formats.taxonomy import taxonomy_from
 from oplt.formats.vocabulary import concepts_from
 from oplt.labels.editing import check_names
 from oplt.model import Model, factory, rank_each
+from oplt.model.branches import explain_in_taxonomy
 from oplt.model.capacity import check_no_loss
 from oplt.model.withdrawal import STAYS_LEARNED, keeps_examples
 from oplt.recipe import Recipe
@@ -351,12 +352,12 @@ class Estimator:
 
         Args:
             x: The input.
-            labels: Labels of the model.
+            labels: Labels of the model. A branch is explained by the best label beneath it.
 
         >>> [word for word, effect in model.explain_one("rye flour", ["bread"])[0].features]
         ['rye']
         """
-        return self._model.explain(check_input(x), labels)
+        return explain_in_taxonomy(self._model, check_input(x), labels)
 
     # Labels
 

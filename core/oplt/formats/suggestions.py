@@ -4,12 +4,13 @@ import codecs
 import csv
 import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import IO, Any
 
 import orjson
 
 from oplt.data.example import Example
+from oplt.data.results import Explanation
 from oplt.formats import review
 from oplt.formats.batches import Batch
 from oplt.formats.cells import as_text
@@ -19,6 +20,7 @@ from oplt.formats.source import FormatError
 from oplt.formats.tables import column_key
 
 Ranking = Sequence[tuple[Any, float]]
+Explained = tuple[Ranking, Sequence[Explanation]]
 
 
 def tagging_options(
@@ -44,6 +46,21 @@ def tagging_options(
     return options | ({"select": "f1"} if "f1" in settings["costs"] else {"threshold": 0.5})
 
 
+def explanation_fields(explanation: Explanation) -> dict[str, Any]:
+    """What a predicted label gains in JSON when it is explained."""
+    fields: dict[str, Any] = {
+        "features": [{"feature": word, "weight": float(w)} for word, w in explanation.features],
+        "path": [{"node": int(node), "score": float(factor)} for node, factor in explanation.path],
+        "neighbours": [{"id": id, "similarity": float(c)} for id, c in explanation.neighbours],
+    }
+    if explanation.sections:
+        fields["sections"] = [
+            {name: value for name, value in asdict(one).items() if value is not None}
+            for one in explanation.sections
+        ]
+    return fields
+
+
 @dataclass(frozen=True)
 class Tagger:
     """What the command and the service write for a file, wherever the model is."""
@@ -52,17 +69,25 @@ class Tagger:
     names: Callable[[str], Mapping[str, Any]]
     """What `OPLT.describe_label` says of a ranked label."""
 
-    def write_lines(self, batches: Iterable[Batch], file: IO[bytes]) -> int:
-        """JSON Lines, flushed after each batch. Returns how many."""
+    def write_lines(
+        self,
+        batches: Iterable[Batch],
+        file: IO[bytes],
+        explain: Callable[[Example], Explained] | None = None,
+    ) -> int:
+        """JSON Lines, flushed after each batch. Returns how many. `explain` ranks, if given."""
         count = 0
         for batch in batches:
-            rankings = self.rank(batch.examples)
-            for example, line, ranking in zip(batch.examples, batch.lines, rankings, strict=True):
+            examples = batch.examples
+            found = map(explain, examples) if explain else ((r, ()) for r in self.rank(examples))
+            for example, line, (ranking, reasons) in zip(examples, batch.lines, found, strict=True):
                 place = {"line": line} if example.id is None else {"line": line, "id": example.id}
                 labels = [{"label": str(y), "score": p, **self.names(str(y))} for y, p in ranking]
+                for label, explanation in zip(labels, reasons, strict=False):
+                    label.update(explanation_fields(explanation))
                 file.write(orjson.dumps(place | {"labels": labels}) + b"\n")
             file.flush()
-            count += len(rankings)
+            count += len(examples)
         return count
 
     def table(self, batches: Iterable[Batch], *, named: bool) -> Iterator[list[Any]]:

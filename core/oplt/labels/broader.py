@@ -5,7 +5,7 @@ others beneath it is either a *branch*, which stands for one of them without say
 label of its own too, as a thesaurus's concepts are. The setting `broader_labels` decides.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import chain, islice
@@ -109,6 +109,9 @@ class Broader:
                 children[parent].append(label)
         return dict(children)
 
+    def has_narrower(self, name: str) -> bool:
+        return name in self._children
+
     def with_all_beneath(self, given: Iterable[Label]) -> set[str]:
         names = set(map(self.present, given))
         return names | reached(names, lambda label: self._children.get(label, ()))
@@ -166,6 +169,15 @@ class Broader:
 
     # Showing
 
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """The taxonomy's display names. One follows a rename, and not a merge with another."""
+        taxonomy = self._labels.taxonomy
+        now = {label: self.present(label) for label in taxonomy.labels()}
+        parts = Counter(now.values())
+        listed = ((label, now.get(label, label), name) for label, name in taxonomy.names.items())
+        return {new: name for old, new, name in listed if new == old or parts[new] == 1}
+
     def describe(self, label: str, language: str | None) -> dict[str, Any]:
         """The `name`, `notation` and `paths` that a prediction gives, where the label has them."""
         shown: dict[str, Any] = self._names(label, language)
@@ -180,5 +192,5 @@ class Broader:
         concepts = self._labels.concepts
         if label in concepts.details:
             return shown_names(concepts.get(label), language)
-        name = concepts.names.get(label) or self._labels.taxonomy.names.get(label)
+        name = concepts.names.get(label) or self.names.get(label)
         return {"name": name} if name else {}

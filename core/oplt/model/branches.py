@@ -12,14 +12,17 @@ that is loaded later also mends the examples that came before it.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from oplt.data.batch import CheckedInputs, Query
-from oplt.data.results import Label, Ranking
+from oplt.data.example import Example, as_labels
+from oplt.data.results import Explanation, Label, Ranking
 from oplt.errors import InputError
+from oplt.model import Model, documents
 from oplt.ranking.calibration import SHORTLIST
+from oplt.ranking.pooling import best_set
 
 if TYPE_CHECKING:
     from oplt.model.pipeline import Pipeline
@@ -59,7 +62,6 @@ def rank_in_taxonomy(
         branches = [labels.names[number] for number in learned]
         return rank(batch, replace(query, exclude=[*(query.exclude or ()), *branches]))
 
-    answers = _Answers(model, query, learned)
     k, threshold = query.k or len(labels.names), query.threshold or 0.0
     is_filtered = query.include is not None or bool(query.exclude)
     # No score may depend on `k` or on a filter, so all are combined from the same list.
@@ -68,20 +70,47 @@ def rank_in_taxonomy(
     tops = rank(batch, replace(plain, include=None, exclude=None, served=served))
     is_cut = k > SHORTLIST and any(len(top) == _DEPTH and top[-1][1] >= threshold for top in tops)
     further: list[Ranking] = [[] for _ in tops]
-    if is_filtered or (is_cut and not query.select):
+    pooled = {at for at in documents.long_places(batch) if documents.parts_of(model, batch[at])}
+    if is_filtered or (is_cut and (pooled or not query.select)):
         least = None if query.back_off and not is_cut else query.threshold
         further = rank(batch, replace(plain, k=k + _DEPTH, threshold=least, served=None))
-    return [answers.of(top, more)[: query.k] for top, more in zip(tops, further, strict=True)]
+    answers = {one: _Answers(model, query, learned, one) for one in {False, bool(pooled)}}
+    lists = enumerate(zip(tops, further, strict=True))
+    return [answers[at in pooled].of(top, more)[: query.k] for at, (top, more) in lists]
+
+
+def explain_in_taxonomy(
+    model: Model, x: str | Example, labels: Iterable[Label]
+) -> list[Explanation]:
+    """A branch, or a broader label that has had no example, is explained by the best beneath it."""
+    known, broader = model.labels, model.labels.broader
+
+    def stand_in(label: Label) -> Label | None:
+        if not (known.may_have_links and broader.has_narrower(name := broader.present(label))):
+            return label
+        if name in known.numbers and name not in broader.branches(model.recipe.settings):
+            return label
+        [best] = model.rank([x], Query(1, include=[name], alternatives=True))
+        return best[0][0] if best else None
+
+    chosen = [*map(stand_in, as_labels("labels", labels))]
+    explained = iter(model.explain(x, [label for label in chosen if label is not None]))
+    return [Explanation([], []) if label is None else next(explained) for label in chosen]
 
 
 class _Answers:
-    def __init__(self, model: "Pipeline", query: Query, learned: list[int]) -> None:
+    """`is_pooled` marks texts in sections, whose labels are many and never exclude each other."""
+
+    def __init__(
+        self, model: "Pipeline", query: Query, learned: list[int], is_pooled: bool
+    ) -> None:
         self._labels, self._broader = model.labels, model.labels.broader
         self._query, self._selector = query, model.selector
         self._branches = self._broader.branches(model.recipe.settings)
         self._included = None if query.include is None else set(query.include)
         self._excluded = {*(query.exclude or ()), *map(self._broader.present, query.known or ())}
-        without_labels, self._exclusive = model.completeness.shares()
+        without_labels, exclusive = model.completeness.shares()
+        self._is_pooled, self._exclusive = is_pooled, 0.0 if is_pooled else exclusive
         self._unlisted = self._exclusive * max(0.0, 1 - without_labels / _OFTEN_NONE)
         coarse = min(1.0, self._labels.counts[learned].sum() / max(1, model.n_examples))
         self._power = 1 + _SHARPENING * self._exclusive * float(coarse)
@@ -90,18 +119,22 @@ class _Answers:
         """From an input's `_DEPTH` best labels, and those that the query wants beyond them."""
         query, scores = self._query, {str(label): score for label, score in top}
         more = {str(y): p for y, p in further if not (str(y) in scores or str(y) in self._branches)}
+        own = sum(score for label, score in scores.items() if label not in self._branches)
         self._pass_down(scores)
         total, power = sum(scores.values()), self._power
         factor = 1.0
         if power > 1 and (powers := sum(p**power for p in scores.values())):
-            total -= self._exclusive * max(0.0, total - 1)
+            # Only what branches add can be counted twice. The input may have several labels.
+            total -= self._exclusive * max(0.0, total - max(1.0, own))
             factor = total / powers
         scores = {y: min(1.0, factor * p**power) for y, p in (scores | more).items()}
         scores = {label: score for label, score in scores.items() if self._is_allowed(label)}
         if query.back_off:
             scores = self._backed_off(scores, total)
         ranking = sorted(scores.items(), key=lambda pair: (-pair[1], pair[0]))
-        if query.select:
+        if query.select and self._is_pooled:
+            ranking = [(str(y), p) for y, p in best_set(query.select, [*ranking])]
+        elif query.select:
             kept = self._selector.choose(query.select, [p for _, p in ranking[:SHORTLIST]])
             ranking = [ranking[at] for at in kept]
         return [(self._form(y), p) for y, p in ranking if p >= (query.threshold or 0.0)]

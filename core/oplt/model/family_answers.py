@@ -28,6 +28,8 @@ def rank(
         own = _query_for(family, labels, query)
         if own.back_off and labels.broader.exists and not member.labels.broader.exists:
             own.back_off = False
+        if family.is_exclusive and not query.alternatives:
+            own = _beneath_known(family, labels, own)
         if not _is_asked(member.labels, own):
             by_family.append([[] for _ in range(count(batch))])
         elif family.is_exclusive and not query.alternatives:
@@ -55,6 +57,17 @@ def _query_for(family: Family, labels: Labels, query: Query) -> Query:
     return replace(query, include=include, exclude=exclude, served=served)
 
 
+def _beneath_known(family: Family, labels: Labels, query: Query) -> Query:
+    """A known label of the family, even a new one, leaves only the labels beneath it to give."""
+    assert labels.families is not None
+    for label in map(labels.broader.present, query.known or ()):
+        if labels.families.of(label) == family:
+            beneath = labels.broader.with_all_beneath([label]) - {label}
+            included = beneath if query.include is None else beneath.intersection(query.include)
+            query = replace(query, include=included, known=None)
+    return query
+
+
 def _is_asked(labels: Labels, query: Query) -> bool:
     return query.include is None or bool(labels.known(query.include))
 
@@ -63,8 +76,6 @@ def _at_most_one(
     family: Family, member: Model, batch: CheckedInputs, query: Query
 ) -> list[Ranking]:
     """The best label. With a threshold it must reach that, and else be likelier than none."""
-    if member.labels.known(query.known or ()):
-        return [[] for _ in range(count(batch))]
     rankings = member.rank(batch, replace(query, k=SHORTLIST, select=None))
     if query.threshold:
         return [ranking[:1] for ranking in rankings]

@@ -80,3 +80,18 @@ def test_a_rebuild_gives_families_to_labels_that_were_renamed_into_them(oplt, se
         assert answer(client, "a crash") == ["queue:support"]
         assert client.feedback(examples, wait=True).learned == 2
         assert {info.examples for info in client.list_labels()[1]} == {21}
+
+
+def test_replay_and_compare_measure_each_family(oplt, table):
+    found = oplt(f"replay {table} {FAMILIES} --json").json["families"]
+    last = {name: (one["examples"], one["curve"][-1]["recall@5"]) for name, one in found.items()}
+    assert (last["queue"], last["priority"][0], last["tags"][0]) == ((80, 1), 60, 80)
+    assert [*found] == ["queue", "priority", "tags"]
+    for command in f"replay {table} {FAMILIES} -o m.oplt", f"evaluate m.oplt {table}":
+        assert "The family priority" in oplt(command).out.splitlines()
+
+    Path("full.csv").write_text(HEADER + "".join(f"r{n},{ROWS[0]}\n" for n in range(20)))
+    compared = oplt(f"compare full.csv {FAMILIES} --json")
+    assert "Left out" not in compared.err
+    assert {round(row["p@3"], 3) for row in compared.json["candidates"]} == {0.333}
+    assert "own trees" in oplt(f"compare {table} {FAMILIES} --only parabel", code=1).err

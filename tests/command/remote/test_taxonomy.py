@@ -79,3 +79,18 @@ def test_a_live_model_keeps_it_through_a_rebuild_and_a_restart(oplt, files, tmp_
         assert service.http.put(path, json={"parents": {"a": "a"}}).status_code == 422
         assert service.http.post(f"{path}-file", content=TAXONOMY).json()["broader"] == 3
         check(client)
+
+
+def test_predict_says_on_which_page_even_a_broader_label_was_found(oplt, files, service, model):
+    pages = ["Sencha leaves. " * 100, "Loaf. " * 250, "Sencha leaves. " * 100]
+    Path("thesis.txt").write_text("\n\f".join(pages))
+    served = f"--url {service.url} --model {model}"
+    oplt("train train.txt -o m.oplt --taxonomy taxonomy.csv")
+    oplt(f"import m.oplt {served}")
+    asked = "thesis.txt --format document --explain --back-off --include food --threshold"
+    best = oplt(f"predict m.oplt {asked} 0.01").json["labels"][0]["score"]
+    [label] = oplt(f"predict m.oplt {asked} {best + 0.001}").json["labels"]
+    assert (label["label"], label["features"][0]["feature"]) == ("bread", "loaf")
+    assert [section["page"] for section in label["sections"]] == [2]
+    assert oplt(f"predict {served} {asked} {best + 0.001}").json["labels"] == [label]
+    assert "no place in a table" in oplt("predict m.oplt test.txt --explain -o t.csv", code=1).err

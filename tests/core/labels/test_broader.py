@@ -102,6 +102,30 @@ def test_feedback_with_a_branch_teaches_it_and_is_no_rival(one_label, loaded_fir
     assert names(model.rank_one("a cuppa", k=1)) == ["tea"]
 
 
+def test_feedback_with_a_branch_does_not_lower_the_scores_of_an_input_with_many_labels():
+    model, text = trained(), "dark rye loaf and green sencha leaves and black assam leaves"
+    model.learn_many([text] * 20, [["rye", "green", "black"]] * 20)
+    model.learn_one("anything edible", ["food"])
+    ranking = model.rank_one(text, threshold=0.8)
+    assert sorted(names(ranking)) == ["black", "green", "rye"]
+    assert model.rank_one(text, select="f1") == ranking
+
+
+def test_a_broader_label_is_explained_by_the_best_beneath_it():
+    model = trained()
+    why = model.explain_one("sencha leaves", ["green", "rye"])
+    assert model.explain_one("sencha leaves", ["tea", "rye"]) == why
+    assert model.explain_one("never seen", ["tea"])[0].features == []
+
+
+def test_a_name_follows_a_rename_and_not_a_merge():
+    model = trained()
+    model.load_taxonomy(io.BytesIO(b"label,parent,name\ngreen,tea,Green\nrye,,Rye\nwheat,,\n"))
+    model.rename_label("green", "sencha")
+    model.merge_labels(["rye"], into="wheat")
+    assert (model.describe_label("sencha")["name"], model.describe_label("wheat")) == ("Green", {})
+
+
 def test_a_branch_with_nothing_learned_beneath_it_stays_an_answer():
     model = trained()
     model.load_taxonomy(PARENTS | {"espresso": "coffee"})

@@ -81,6 +81,14 @@ def test_options_choose_among_the_same_scores(model):
     assert likely(model, text, include=TOPICS[5:7]) == {TOPICS[5]}
 
 
+def test_a_set_has_every_topic_in_a_model_that_has_learned_a_branch():
+    model = taught([*stories(), Example("Something broad", labels=("all",))])
+    model.load_taxonomy(dict.fromkeys(TOPICS, "all"))
+    text = document(TOPICS[:10])
+    assert likely(model, text) == {*TOPICS[:10]}
+    assert {label for label, _ in model.rank_one(text, None, select="f1")} == {*TOPICS[:10]}
+
+
 def test_an_explanation_gives_the_page(model):
     text = document([TOPICS[0]] * 29 + [TOPICS[1]] + [TOPICS[0]] * 10, between="\n\f")
     assert likely(model, text) == {*TOPICS[:2]}

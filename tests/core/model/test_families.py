@@ -190,3 +190,12 @@ def test_a_records_forms_are_joined_family_by_family():
     assert regrouped(Answer(("q:a",), (), False), None, families).labels == ("q:a", "t:")
     assert regrouped(Answer(("q:a", "t:"), (), False), families, None) == (("q:a",), (), False)
     assert regrouped(Answer(("q:a",), (), False), families, None).partial
+
+
+def test_a_known_label_leaves_only_those_beneath_it(model):
+    model.load_taxonomy({"queue:billing": "queue:money", "queue:sales": "queue:money"})
+    assert not of("queue", model.rank_one("invoice", known=["queue:new"]))
+    for _ in range(2):
+        answer = model.rank_one("crash crash invoice", known=["queue:money"])
+        assert names(of("queue", answer)) in (["queue:billing"], ["queue:sales"])
+        model.learn_one("cash", ["queue:money"])

@@ -3,16 +3,17 @@
 import asyncio
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
-from oplt import Example, Explanation, InputError
+from oplt import Example, InputError
 from oplt.data.batch import Query, as_input
 from oplt.features.encoder import embed
+from oplt.formats.suggestions import explanation_fields
 from oplt.model import Model, rank_each
+from oplt.model.branches import explain_in_taxonomy
 from oplt_service.api import remembered
 from oplt_service.api.access import may_see_records, require
 from oplt_service.api.bodies import INLINE_BYTES, parse_as, read_json_bytes, reply
@@ -184,7 +185,8 @@ async def predict(request: Request, name: ModelName) -> Response:
     cannot hold one.
 
     With `explain`, a label has up to ten `features`. They are the tree's reasons, and the ranker
-    has others too. The product of the scores along its `path` is the tree's raw score.
+    has others too. The product of the scores along its `path` is the tree's raw score. A
+    broader label that `back_off` gives is explained by the best label beneath it.
     """
     served = await find_view(request, name)
     body = await read_json_bytes(request)
@@ -331,22 +333,9 @@ def _format_ranking(
         for label, score in ranked
     ]
     if asked.explain and ranked:
-        # A broader label that no example has had is in no tree.
-        learned = [label for label, _ in ranked if label in model.labels.numbers]
-        explanations = dict(zip(learned, model.explain(example, learned), strict=True))
-        for item, (label, _) in zip(labels, ranked, strict=True):
-            explanation = explanations.get(label, Explanation([], []))
-            features, path = explanation.features, explanation.path
-            item["features"] = [{"feature": word, "weight": float(w)} for word, w in features]
-            item["path"] = [{"node": int(node), "score": float(factor)} for node, factor in path]
-            item["neighbours"] = [
-                {"id": id_, "similarity": float(cosine)} for id_, cosine in explanation.neighbours
-            ]
-            if explanation.sections:
-                item["sections"] = [
-                    {name: value for name, value in asdict(one).items() if value is not None}
-                    for one in explanation.sections
-                ]
+        explanations = explain_in_taxonomy(model, example, [label for label, _ in ranked])
+        for item, explanation in zip(labels, explanations, strict=True):
+            item.update(explanation_fields(explanation))
     return {"labels": labels}
 
 

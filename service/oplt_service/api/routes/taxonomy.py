@@ -58,7 +58,7 @@ async def taxonomy(served: CaughtUp) -> Response:
     position, labels = str(served.position), served.model.labels
 
     def answer() -> Response:
-        links = {"parents": labels.broader.links(), "names": labels.taxonomy.names}
+        links = {"parents": labels.broader.links(), "names": labels.broader.names}
         return reply(links | {"position": position})
 
     return await asyncio.to_thread(answer)

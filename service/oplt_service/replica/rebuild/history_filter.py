@@ -206,6 +206,8 @@ class HistoryFilter(Replay):
                 Answer(found.labels, found.rejected, found.partial),
                 self._labels.numbers,
             )
+            if answer.partial and self._labels.may_have_links:
+                answer = self._rejecting_beneath(answer, earlier.labels)
             if old:
                 answer = old.amend(earlier, answer, lambda name: numbers.get(name, name))
             else:
@@ -214,3 +216,10 @@ class HistoryFilter(Replay):
         if new is not old:
             answer = regrouped(answer, old, new)
         return replace(example, **answer._asdict())
+
+    def _rejecting_beneath(self, answer: Answer[str], earlier: tuple[str, ...]) -> Answer[str]:
+        """To reject a branch takes back the earlier labels beneath it."""
+        broader = self._labels.broader
+        beneath = {*broader.with_rejected_branches(answer.rejected, answer.labels, self._settings)}
+        lost = (label for label in earlier if broader.present(label) in beneath)
+        return answer._replace(rejected=(*dict.fromkeys([*answer.rejected, *lost]),))

@@ -139,3 +139,13 @@ def test_a_former_name_from_an_imported_file_is_kept_but_by_a_switch_of_version_
     m.rebuild(seed=1, accept_incomplete=True)
     m.teach(example(0, labels=["loaf"]))
     assert m.examples_by_label() == {"l1": 1, label: 1}
+
+
+def test_a_rejected_branch_takes_back_the_label_beneath_it_in_a_rebuild_too(m):
+    m.call("PUT", "/taxonomy", json={"parents": {"rye": "bread", "wheat": "bread"}})
+    m.teach({"id": "a", "text": "dark loaf", "labels": ["rye", "baking"]})
+    m.teach({"id": "a", "partial": True, "rejected": ["bread"]})
+    before = m.labels()
+    m.rebuild()
+    assert m.labels() == before
+    assert [info.label for info in m.export().list_labels()[1]] == ["baking"]
