@@ -1,4 +1,4 @@
-"""Upgrades a service as the manual says, and checks predictions, history, rebuild and erasure."""
+"""Upgrades as the manual says. Checks predictions, history, queue, rebuild and erasure."""
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -9,6 +9,7 @@ from tests.service.processes import RedisServer, Service, settle, until
 from tests.service.replica.rebuild.driving import Model
 from tests.service.sites import run
 from tests.service.stored_bytes import files_with
+from tests.upgrade import review
 
 MARKER = "qzmarker"
 PERSONAL = [
@@ -37,12 +38,13 @@ class Replica(Service):
 def upgrade_on_sqlite(directory, program):
     with ExitStack() as running:
         [replica] = _start(running, 1, program, directory)
+        reviewer = _review(running, [replica])
         clients = _fill(running, [replica], ["ids", "key"])
         taught = _finish(clients)
         before = _predictions(replica)
         replica.upgrade()
         _assert_alike(_predictions(replica), before)
-        return _check([replica], taught, directory)
+        return _check([replica], taught, reviewer, directory)
 
 
 def move_to_redis(directory, program):
@@ -50,13 +52,14 @@ def move_to_redis(directory, program):
     with ExitStack() as running:
         redis = running.enter_context(RedisServer(directory / "redis", rdbcompression="no"))
         [replica] = _start(running, 1, program, directory)
+        reviewer = _review(running, [replica])
         taught = _finish(_fill(running, [replica], ["ids", "key"]))
         before = _predictions(replica)
         replica.kill()
         assert run("migrate", "--data-dir", str(directory / "data"), "--redis-url", redis.url) == 0
         replica.program, replica.settings["redis_url"] = None, redis.url
         _assert_alike(_predictions(replica.start()), before)
-        return _check([replica], taught, directory)
+        return _check([replica], taught, reviewer, directory)
 
 
 def upgrade_on_redis(directory, program):
@@ -64,6 +67,7 @@ def upgrade_on_redis(directory, program):
     with ExitStack() as running:
         redis = running.enter_context(RedisServer(directory / "redis", rdbcompression="no"))
         new, old = replicas = _start(running, 2, program, directory, redis_url=redis.url)
+        reviewer = _review(running, replicas)
         clients = _fill(running, replicas, ["ids", "key", "stream"], redis.client)
         (predictor := Predictor([replica.url for replica in replicas])).start()
         running.callback(predictor.finish.set)
@@ -72,10 +76,11 @@ def upgrade_on_redis(directory, program):
         assert until(lambda: Model(old.http).call("GET").json()["stopped"])["kind"] == "newer"
         assert Model(new.http).end()["state"] == "done"
         _go_on(clients)
+        reviewer.go_on()
         assert Model(old.http).best("w1x0 w1x1") == "one"
         old.upgrade()
         _go_on(clients)
-        report = _check(replicas, _finish(clients), directory)
+        report = _check(replicas, _finish(clients), reviewer, directory)
         assert not predictor.surprises
         return report | {"batches predicted meanwhile": predictor.answered}
 
@@ -85,6 +90,7 @@ def upgrade_together(directory, program):
     with ExitStack() as running:
         redis = running.enter_context(RedisServer(directory / "redis", rdbcompression="no"))
         replicas = _start(running, 2, program, directory, redis_url=redis.url)
+        reviewer = _review(running, replicas)
         clients = _fill(running, replicas, ["ids", "key", "stream"], redis.client)
         for replica, settings in zip(replicas, ({"workers": 2}, {"memory": "1MB"}), strict=True):
             replica.kill()
@@ -95,7 +101,7 @@ def upgrade_together(directory, program):
             replicas[0].start()
             restarted.result()
         _go_on(clients)
-        return _check(replicas, _finish(clients), directory)
+        return _check(replicas, _finish(clients), reviewer, directory)
 
 
 def _start(running, count, program, directory, **settings):
@@ -104,6 +110,13 @@ def _start(running, count, program, directory, **settings):
         replica.program = program
         running.enter_context(replica)
     return replicas
+
+
+def _review(running, replicas):
+    running.callback((reviewer := review.Reviewer(replicas)).finish.set)
+    reviewer.begin()
+    reviewer.go_on()
+    return reviewer
 
 
 def _fill(running, replicas, ways, redis=None):
@@ -163,12 +176,15 @@ def _assert_agreed(replicas):
     until(lambda: len({Model(replica.http).digest() for replica in replicas}) == 1)
 
 
-def _check(replicas, taught, directory):
+def _check(replicas, taught, reviewer, directory):
     _assert_agreed(replicas)  # Before any rebuild, which would bring that about too.
     model = Model(replicas[0].http)
     info, history = model.call("GET").json(), model.call("GET", "/history/counts").json()
     assert info["examples"] == taught + len(PERSONAL) + len(SPAM)
     assert (history["taught"], history["incomplete"]) == (info["examples"], None)
+
+    answered = reviewer.check()
+    assert not files_with(review.MARKER.encode(), directory)
 
     assert files_with(MARKER.encode(), directory)
     erasure = model.erase(source="desk")
@@ -180,4 +196,8 @@ def _check(replicas, taught, directory):
     assert (model.best("w1x0 w1x1"), model.call("GET").json()["skipped"]) == ("one", 0)
     _assert_agreed(replicas)
     assert not [replica.output for replica in replicas if "Traceback" in replica.output]
-    return {"examples acknowledged, learned once and listed": taught, "erased": len(PERSONAL)}
+    return {
+        "examples acknowledged, learned once and listed": taught,
+        "queued records answered, learned once and kept": answered,
+        "erased": len(PERSONAL),
+    }

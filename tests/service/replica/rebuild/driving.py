@@ -83,7 +83,7 @@ class Model:
         return self.call("GET", "/rebuild").json()
 
     def end(self):
-        return until(lambda: (status := self.status())["state"] != "running" and status)
+        return until(lambda: (status := self.status())["state"] != "running" and status, 240)
 
     def rebuild(self, **order):
         self.start(**order)
