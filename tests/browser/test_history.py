@@ -93,11 +93,11 @@ def test_a_source_and_a_period_are_undone_only_where_both_fit(blank, page):
 
 
 def test_a_phone_shows_an_examples_labels_without_scrolling_sideways(blank, page):
-    blank.teach(orders(1))
+    blank.teach([{"id": "r" * 40, "text": "an order " * 30, "labels": ["order" * 20]}])
     page.set_viewport_size(PHONE)
     blank.open("history")
     examples = page.get_by_role("region", name="Examples")
-    expect(examples.locator(".tag")).to_have_text("order")
+    expect(examples.locator(".tag")).to_have_text("order" * 20)
     assert examples.locator(".scroll").evaluate("one => one.scrollWidth <= one.clientWidth")
 
 

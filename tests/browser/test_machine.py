@@ -52,6 +52,17 @@ def test_a_cleared_proposal_is_rejected_and_a_new_label_is_made_only_on_purpose(
     assert blank.get()["labels"] == 2
 
 
+def test_where_the_model_expects_a_rival_the_person_has_to_choose(blank, page):
+    blank.configure(one_label=True)
+    review(blank, "cake")
+    expect(page.get_by_text("but this model expects another")).to_be_visible()
+    shown_id(page)
+    press(page, "Enter")
+    expect(page.get_by_text("Choose a label, or press 0")).to_be_visible()
+    press(page, "1", "Enter")
+    assert saved(blank, page) == (["cake"], [])
+
+
 def test_a_proposal_that_none_applies_is_said_and_needs_the_persons_own_word(blank, page):
     review(blank)
     expect(page.get_by_text("A machine proposed that no label applies.")).to_be_visible()

@@ -25,6 +25,7 @@ def test_a_known_label_is_offered_first_however_it_is_typed(picker, page):
         ("Printer", "printer"),
         ("wi fi", "wifi"),
         ("Biling", "Billing"),
+        ("Braed", "Bread s1"),
         ("brotchen", "Bread s1 also “Brötchen”"),
         ("old", "modern also “old”"),
         ("LOAF", "Bread s1 also “loaf”"),

@@ -24,12 +24,16 @@ class Speller:
     """
 
     def __init__(self, labels: Iterable[str], vocabulary: Mapping[str, str]) -> None:
-        names = {*labels, *vocabulary}
+        own = {*labels, *vocabulary}
+        self._named = {
+            vocabulary[y]: y for y in sorted(vocabulary)[::-1] if vocabulary[y] not in own
+        }
+        """The label of each display name that is no label itself."""
+        names = own | self._named.keys()
         self._orders = {key: sorted(names, key=key) for key in (_forwards, _backwards)}
-        self._vocabulary = vocabulary
-        self._by_display_name = sorted(vocabulary, key=self._displayed)
 
     def add(self, name: str) -> None:
+        self._named.pop(name, None)
         for key, names in self._orders.items():
             at = bisect_left(names, key(name), key=key)
             if names[at : at + 1] != [name]:
@@ -38,21 +42,14 @@ class Speller:
     def nearest(self, typed: str) -> str | None:
         """
         >>> speller = Speller(["sourdough"], {"gnd:17": "Rye"})
-        >>> speller.nearest("Suordough"), speller.nearest("rye"), speller.nearest("cake")
+        >>> speller.nearest("Suordough"), speller.nearest("ryee"), speller.nearest("cake")
         ('sourdough', 'gnd:17', None)
         """
         folded = typed.casefold()
-        at = bisect_left(self._by_display_name, (folded, ""), key=self._displayed)
-        for label in self._by_display_name[at : at + 1]:
-            if self._displayed(label)[0] == folded:
-                return label
         close: dict[str, str] = {}
         for key, names in self._orders.items():
             at = bisect_left(names, key(typed), key=key)
             near = names[max(0, at - _NEIGHBOURS) : at + _NEIGHBOURS]
             close |= {name.casefold()[:_LONGEST]: name for name in near}
         best = get_close_matches(folded[:_LONGEST], close, n=1, cutoff=0.7)
-        return close[best[0]] if best else None
-
-    def _displayed(self, label: str) -> tuple[str, str]:
-        return self._vocabulary[label].casefold(), label
+        return self._named.get(close[best[0]], close[best[0]]) if best else None

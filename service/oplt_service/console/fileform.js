@@ -80,7 +80,7 @@ function summarize({ format, examples, labels, new_labels, by_machine, bad_lines
 
 function firstRecords({ first }, labelled, named) {
   const columns = [
-    first.some(({ id }) => id != null) && ["Id", ({ id }) => h("bdi", {}, id)],
+    first.some(({ id }) => id != null) && ["Id", ({ id }) => h("bdi", { class: "short" }, id)],
     ["Input", inputOf],
     (labelled || first.some(isByMachine)) && ["Labels", (example) => (labelled || isByMachine(example)) && labelsOf(example, named)],
   ].filter(Boolean);

@@ -92,7 +92,9 @@ function vocabulary(context) {
     const choices = { ...query, ...given({ teach }), retire_dropped: retire.checked };
     const { labels } = await api.change("/vocabulary-file", file, { query: choices, slow: true });
     health.refresh();
-    return notice("good", `Imported ${counted(labels, "label")}. `, h("a", { href: link(model, "labels") }, "See the labels"));
+    const isTaught = teach.value ? teach.value === "true" : health.info.settings.teach_names;
+    const next = isTaught ? h("a", { href: link(model, "labels") }, "See the labels") : "You can choose them now, and the Labels page lists each once it is used.";
+    return notice("good", `Imported ${counted(labels, "label")}. `, next);
   }
 
   async function preview([file], signal) {

@@ -26,8 +26,8 @@ export function labelsPage(context) {
     if (offset && !labels.length) return turnTo(0);
     most = Math.max(most, ...labels.map(({ examples }) => examples));
     found.textContent = counted(total, "label");
-    let none = empty("No labels yet", "A label appears with its first example, or with a vocabulary.");
-    if (search.value.trim()) none = empty("No label matches", "Try fewer letters.");
+    let none = empty("No labels yet", "A label appears with its first example, or when a vocabulary teaches it its name.");
+    if (search.value.trim()) none = empty("No label matches", "Try fewer letters. A vocabulary's label is listed once it has been taught or used.");
     else if (retired.checked) none = empty("No label is retired");
     refill(results, search, total ? [table(labels), pager({ offset, size: SIZE, total }, turnTo)] : none);
   }, signal);

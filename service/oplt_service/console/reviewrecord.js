@@ -3,7 +3,7 @@
 import { places } from "./documents.js";
 import { fill, h } from "./dom.js";
 import { called, noun, percent } from "./format.js";
-import { areOnOnePath, areRivals, byFamily, crumbs, familyHeading, isLikely, shortName } from "./rules.js";
+import { areOnOnePath, areRivals, byFamily, crumbs, familyHeading, isLikely, LIKELY, shortName } from "./rules.js";
 import { labelName, meter } from "./widgets.js";
 
 const KEYS = 9;
@@ -16,16 +16,19 @@ export class Answer {
   isNone = false;
 
   /**
-   * It starts as a machine's proposal, or without one as the model's own. A new label is left to the
-   * reviewer. One that was taken back starts blank, with its labels on offer.
+   * It starts as a machine's proposal, or without one as the model's own. One that was taken back
+   * starts blank, with its labels on offer.
    */
   constructor({ text, suggestions, proposed, taken_back: earlier, was_taken_back }, settings) {
     [this.text, this.proposed, this.settings] = [text, proposed, settings];
     this.isUnranked = suggestions.length > 0 && suggestions[0].score == null;
     const proposals = (proposed ?? []).map((item) => ({ ...suggestions.find(({ label }) => label === item.label), ...item, isProposed: true }));
     const others = suggestions.filter(({ label }) => !proposals.some((item) => item.label === label));
+    // The queue picks the proposals that the model doubts, and an Enter by habit must not confirm those.
+    const isDisputed = (item) => others.some((other) => other.score >= LIKELY && areRivals(item, other, settings));
+    this.isDisputed = proposals.some(isDisputed);
     this.rows = byFamily([...proposals, ...others], settings).map((item) => {
-      const likely = !was_taken_back && (proposed ? item.isProposed && !item.isNew : isLikely(item, suggestions, settings));
+      const likely = !was_taken_back && (proposed ? item.isProposed && !item.isNew && !isDisputed(item) : isLikely(item, suggestions, settings));
       return { ...item, likely, applies: likely || null };
     });
     for (const item of earlier) this.#row(item).wasGiven = true;
@@ -129,8 +132,9 @@ export function drawAnswer(list, answer, change, input) {
   }), hint(answer) && h("li", { class: "soft hint", role: "status" }, hint(answer)));
 }
 
-function hint({ isNone, rows, proposed, isUnranked }) {
+function hint({ isNone, rows, proposed, isDisputed, isUnranked }) {
   if (isNone) return "No label applies. Press Enter to save that.";
+  if (isDisputed) return "A machine proposed the tagged label, but this model expects another. Choose the right one.";
   if (proposed?.length) return `A machine proposed the tagged ${noun(proposed.length, "label")}.${rows.some(({ score }) => score != null) ? " The percentages are this model's." : ""}`;
   if (proposed) return "A machine proposed that no label applies.";
   if (!rows.length) return "The model has no labels yet. Type the first one.";

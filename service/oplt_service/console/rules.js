@@ -3,7 +3,7 @@
 import { h } from "./dom.js";
 import { called } from "./format.js";
 
-const LIKELY = 0.5;
+export const LIKELY = 0.5;
 const RULES = { exactly_one: "exactly one", at_most_one: "at most one", any: "any number" };
 
 /** Each family's rule, by name. The labels of no declared family form a last one, named "". */
