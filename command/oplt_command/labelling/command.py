@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated, Any
-from urllib.parse import urlsplit
 
 import orjson
 import typer
@@ -124,14 +123,16 @@ def label(
 
 def _address(url: str) -> str:
     """The errors do not repeat it, as it may hold a key."""
+    import httpx
+
     try:
-        parts = urlsplit(url)
-        is_sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        is_sound = False
-    if not is_sound or not url.isprintable() or " " in url:
-        raise InputError("--endpoint", "must be an address such as http://127.0.0.1:8080/v1")
-    if "@" in parts.netloc or parts.query or parts.fragment:
+        address = httpx.URL(url)
+        if address.scheme not in ("http", "https") or not address.host:
+            raise ValueError
+    except (httpx.InvalidURL, ValueError):
+        rule = "must be an address such as http://127.0.0.1:8080/v1"
+        raise InputError("--endpoint", rule) from None
+    if address.userinfo or address.query or address.fragment:
         raise InputError("--endpoint", "must hold no password or query; set OPLT_LLM_KEY instead")
     return url.rstrip("/").removesuffix("/chat/completions")
 

@@ -25,6 +25,8 @@ from oplt_service.client import Client, ServiceError
 _FIRST_PAUSE, _LONGEST_PAUSE = 1, 90
 # Records between two looks at the quality. Their claims show the model what the queue is like.
 _CHECK_EVERY = 25
+# A machine never gets a skipped record again, so a cause that most records share must end the run.
+_MOST_FAILED = 10
 _NOTHING: Answer[str] = Answer((), (), True)
 
 
@@ -43,6 +45,7 @@ class Run:
     precision: float | None
     counts: Counter[str] = field(default_factory=Counter)
     stopped_by: str | None = None
+    _failed_in_a_row: list[str] = field(default_factory=list)
     _stopped: threading.Event = field(default_factory=threading.Event)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -59,6 +62,9 @@ class Run:
     def work(self, reviewer: str) -> None:
         try:
             while not self._stopped.is_set():
+                if len(self._failed_in_a_row) >= _MOST_FAILED:
+                    cause = f"{_MOST_FAILED} records in a row failed, and were skipped"
+                    raise self.endpoint.stopped(cause, "if they are long, lower --max-characters")
                 if self.counts["calls"] >= self.budget:
                     self.stop("budget")
                 elif claimed := self.questions.claim(self.client, reviewer):
@@ -97,29 +103,30 @@ class Run:
 
     def _choice(self, id_: str, question: Question, hold: Callable[[], None]) -> Choice | None:
         """None if the record is to be left to people."""
+        if question.is_empty:
+            say(f"Skipped the record {id_}: it has nothing to read, or no label can be offered.")
+            return None
         try:
-            if question.is_empty:
-                cause = "it has nothing to read, or there is no label to offer"
-            elif (choice := self._ask(question, hold, BUSY_TRIES)) is not None:
-                return choice
-            else:
-                cause = "the language model refused it"
+            choice = self._ask(question, hold, BUSY_TRIES)
+            self._failed_in_a_row.clear()
+            return choice
         except RateLimitError as error:
             raise self.endpoint.stopped(error, "run this later, or lower --parallel") from None
         except CallError as error:
             cause = str(error)
-            # The record is to blame only if the same question succeeds without it.
-            try:
-                hold()
-                self._ask(question.without_record(), hold, PAID_TRIES)
-            except CallError as error:
-                advice = "a test without any record failed, so the records stay in the queue"
-                raise self.endpoint.stopped(error, advice) from None
+        # The record is to blame only if the same question succeeds without it.
+        try:
+            hold()
+            self._ask(question.without_record(), hold, PAID_TRIES)
+        except CallError as error:
+            advice = "a test without any record failed, so the records stay in the queue"
+            raise self.endpoint.stopped(error, advice) from None
+        self._failed_in_a_row.append(id_)
         say(f"Skipped the record {id_}: {cause}.")
         return None
 
-    def _ask(self, question: Question, hold: Callable[[], None], most: int) -> Choice | None:
-        """None for a refusal. `hold` renews the claim."""
+    def _ask(self, question: Question, hold: Callable[[], None], most: int) -> Choice:
+        """`hold` renews the claim."""
         tries = 0
         while True:
             try:
@@ -134,7 +141,7 @@ class Run:
                     raise _LeaveError from None
                 hold()
 
-    def _call(self, question: Question) -> Choice | None:
+    def _call(self, question: Question) -> Choice:
         with self._lock:
             if self.counts["calls"] >= self.budget:
                 self.stop("budget")
@@ -144,8 +151,10 @@ class Run:
         reply = self.endpoint.call(question.request())
         with self._lock:
             self.counts.update(tokens_in=reply.tokens_in, tokens_out=reply.tokens_out)
+        if reply.content is None:
+            raise CallError("the language model refused", 1)
         try:
-            return None if reply.content is None else question.read(reply.content)
+            return question.read(reply.content)
         except ValueError:
             raise CallError("the reply does not keep to the JSON schema", PAID_TRIES) from None
 

@@ -210,6 +210,7 @@ def test_a_time_out_is_tried_again_and_then_ends_the_run(label, client, endpoint
         (failure(429, headers=[("Retry-After", "3600")]), "a pause of 3600 seconds", 1),
         (failure(307, headers=[("Location", "/elsewhere")]), "redirects are not followed", 1),
         (failure(400, "Invalid model name"), "HTTP 400, Invalid model name", 2),
+        (completion("", "content_filter"), "the language model refused", 2),
         (completion("What is a schema?"), "does not keep to the JSON schema", 4),
         (failure(429), "lower --parallel", 8),
         (failure(503), "HTTP 503", 10),
@@ -228,6 +229,13 @@ def test_a_fault_of_the_endpoint_stops_the_run_and_loses_no_record(
     endpoint.respond = by_name
     label()
     assert labels_of(client) == LABELS
+
+
+def test_a_fault_that_all_records_share_does_not_use_up_the_queue(label, client, endpoint):
+    client.queue_records(f"Loaf {number}" for number in range(20))
+    endpoint.respond = lambda call: by_name(call) if "a test" in call.text else failure(400)
+    assert "10 records in a row failed" in label(code=1).err
+    assert (client.queue_status()["skipped"], client.queue_status()["waiting"]) == (10, 14)
 
 
 def test_an_endpoint_that_is_not_there_stops_the_run_at_once(label):

@@ -32,9 +32,9 @@ def client(service, model):
 def label(oplt, client, llama, monkeypatch):
     monkeypatch.setenv("OPLT_LLM_KEY", KEY)
     place = f"--url {client.url} --model {client.model} --endpoint {llama.url}"
-    # A small model can fill its context with the white space that a schema allows.
-    bounds = '--parallel 2 --timeout 200 --parameters {"temperature":0,"max_tokens":100}'
-    return lambda **more: oplt(f"label {place} --llm small {bounds} --json", **more)
+    return lambda **more: oplt(
+        f"label {place} --llm small --parallel 2 --timeout 200 --json", **more
+    )
 
 
 def answers(client):
