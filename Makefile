@@ -8,7 +8,7 @@ export PATH := $(CURDIR)/.venv/servers/bin:$(PATH)
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-slow browser docs lint servers chaos bench
-.PHONY: breaks check-install check-upgrade check-compose
+.PHONY: breaks check-install check-upgrade check-compose check-llm
 
 run: .venv/.run
 	$(BIN)/oplt serve $(ARGS)
@@ -51,6 +51,10 @@ check-install: .venv/.dev
 
 check-upgrade: servers
 	$(BIN)/python -m tests.upgrade $(ARGS)
+
+check-llm: .venv/.dev
+	sh scripts/install-llama
+	OPLT_TEST_LLM=HuggingFaceTB/SmolLM2-135M-Instruct $(BIN)/pytest -q tests/command/labelling/test_real_server.py
 
 check-compose:
 	sh scripts/check-compose

@@ -65,6 +65,7 @@ nav:
       - guides/train.md
       - guides/vocabulary.md
       - guides/review.md
+      - guides/label.md
       - guides/application.md
       - guides/python.md
       - guides/undo.md

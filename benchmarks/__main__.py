@@ -36,6 +36,7 @@ PARTS = (
     "inputs",
     "documents",
     "queue",
+    "labeller",
     "sources",
     "undo",
     "first_start",
