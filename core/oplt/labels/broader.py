@@ -72,10 +72,17 @@ class Broader:
 
     @cached_property
     def _given(self) -> dict[str, list[str]]:
-        """A merged label has the parents of all its parts."""
-        given: defaultdict[str, list[str]] = defaultdict(list)
-        for label, parents in self._labels.taxonomy.parents.items():
-            given[self.present(label)] += map(self.present, parents)
+        """A merged label has the parents of all its parts, but for those beneath another part."""
+        links, given = self._labels.taxonomy.parents, defaultdict[str, list[str]](list)
+        now = {label: self.present(label) for label in self._labels.taxonomy.labels()}
+        parts = Counter(now.values())
+
+        def is_beneath(label: str, merged: str) -> bool:
+            return merged in map(now.get, reached([label], lambda one: links.get(one, ())))
+
+        for label, parents in links.items():
+            own = now[label]
+            given[own] += (now[y] for y in parents if parts[own] == 1 or not is_beneath(y, own))
         return dict(given)
 
     def present(self, label: Label) -> str:

@@ -174,11 +174,20 @@ def test_links_follow_renames_and_survive_a_merge_that_makes_a_cycle():
     model = trained()
     model.rename_label("green", "sencha")
     assert names(model.rank_one("sencha", include=["tea"]))[0] == "sencha"
-    model.learn_one("anything edible", ["food"])
-    model.merge_labels(["food"], into="wheat")
-    assert model.taxonomy["bread"] == ["wheat"]
-    assert model.describe_label("wheat")["paths"] == [[{"label": "bread"}]]
+    model.learn_many(["bakery", "a cuppa"], ["bread", "tea"])
+    model.merge_labels(["bread"], into="black")
+    model.merge_labels(["tea"], into="wheat")
+    assert model.taxonomy["wheat"] == ["black"]
+    assert model.describe_label("black")["paths"] == [[{"label": "food"}], [{"label": "wheat"}]]
     assert model.rank_one("white wheat loaf", threshold=0.5, back_off=True)
+
+
+def test_a_label_that_is_merged_into_one_above_it_leaves_that_in_its_place():
+    model = trained()
+    model.learn_one("anything edible", ["food"])
+    model.merge_labels(["wheat"], into="food")
+    assert "food" not in model.taxonomy
+    assert model.describe_label("rye")["paths"][0] == [{"label": "food"}, {"label": "bread"}]
 
 
 def test_a_retired_broader_label_is_passed_over():
