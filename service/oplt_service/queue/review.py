@@ -341,7 +341,8 @@ def _proposed(record: Record, proposal: Proposal) -> Record:
 
 
 def _is_same(earlier: Mapping[str, Any], given: Mapping[str, Any]) -> bool:
-    return earlier["source"] == given["source"] and {*earlier["labels"]} == {*given["labels"]}
+    is_alike = all(earlier.get(name) == given.get(name) for name in ("source", "partial"))
+    return is_alike and {*earlier["labels"]} == {*given["labels"]}
 
 
 def _labelled_at(record: Record) -> int:
