@@ -35,6 +35,7 @@ PARTS = (
     "tables",
     "inputs",
     "documents",
+    "machines",
     "queue",
     "labeller",
     "sources",

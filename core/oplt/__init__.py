@@ -11,7 +11,17 @@ from typing import TYPE_CHECKING, Any
 from oplt.data.concept import Concept
 from oplt.data.editions import Edition
 from oplt.data.example import Example
-from oplt.data.results import Explanation, Label, LabelInfo, Learned, Node, Section, Shape, Trial
+from oplt.data.results import (
+    Disagreement,
+    Explanation,
+    Label,
+    LabelInfo,
+    Learned,
+    Node,
+    Section,
+    Shape,
+    Trial,
+)
 from oplt.errors import (
     ConflictError,
     InputError,
@@ -44,6 +54,7 @@ __all__ = [
     "CondensedFilterTree",
     "ConflictError",
     "CraftML",
+    "Disagreement",
     "Edition",
     "Estimator",
     "Example",

@@ -106,8 +106,9 @@ def train(
         check, passes = DataCheck(), _passes(model, inputs, files, reading, shuffle)
         for batch in next(passes):
             check.update(batch.examples)
-            for index, error in model.learn_examples(batch.examples).refused.items():
-                batch.refuse(index, error)
+            for index, error in model.learn_examples(batch.examples).left_out.items():
+                if error:
+                    batch.refuse(index, error)
                 check.refused += 1
         if files:
             check.report(model)

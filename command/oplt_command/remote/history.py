@@ -86,14 +86,15 @@ def _show_examples(page: dict[str, Any]) -> None:
         text = " ".join(text.values()) if isinstance(text, dict) else text
         labels = [*example.get("labels", ["(withdrawn)"])]
         labels += (f"not {label}" for label in example.get("rejected", ()))
-        weight = f" (weight {example['weight']:g})" if "weight" in example else ""
+        remarks = f" (weight {example['weight']:g})" if "weight" in example else ""
+        remarks += " (machine)" if "labelled_by" in example else ""
         rows.append(
             [
                 one["position"],
                 f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M}" if time else "",
                 example.get("source", ""),
                 example.get("id", ""),
-                _shortened(", ".join(labels), _LABELS_SHOWN) + weight,
+                _shortened(", ".join(labels), _LABELS_SHOWN) + remarks,
                 "(left out) " * one["left_out"] + _shortened(text, _TEXT_SHOWN),
             ]
         )

@@ -37,6 +37,11 @@ class Batch(NamedTuple):
     wants_trials: bool = True
     """Whether the result is to say how the examples were ranked before they were learned."""
 
+    @property
+    def turns(self) -> set[int]:
+        """The indexes at which a machine's examples start or stop."""
+        return {*self.by_machine} ^ {at + 1 for at in self.by_machine}
+
     @classmethod
     def of(cls, examples: Sequence[Example]) -> "Batch":
         by_id = {index: x.withdrawn for index, x in enumerate(examples) if x.is_by_id}

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
+from oplt.data.example import PERSON
 from oplt.errors import InputError
 
 Label = str | int
@@ -13,6 +14,7 @@ Progress = Callable[[int, int], None]
 
 # How many a `Node` and an `Explanation` list.
 TOP_LABELS, _TOP_FEATURES = 5, 10
+MOST_DISAGREEMENTS = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +45,13 @@ class Learned:
     places: dict[int, int | None] = field(default_factory=dict)
     """By index, for each example that was ranked first, partial or not: the place of its best
     label, from 0. None if no label of it was a candidate."""
+    outranked: list[int] = field(default_factory=list)
+    """The indexes of a machine's examples that were left out, as people had answered them."""
+
+    @property
+    def left_out(self) -> dict[int, InputError | None]:
+        """`refused`, and None for each example that is `outranked`."""
+        return dict.fromkeys(self.outranked) | self.refused
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +64,16 @@ class AtThreshold:
     recall: float | None
     coverage: float
     """The share of inputs that get a label."""
+
+
+@dataclass(frozen=True, slots=True)
+class Disagreement:
+    """A label that a machine systematically gives where people give another."""
+
+    machine: Label
+    people: Label
+    examples: int
+    """How many of the machine's the model has learned under the people's label."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +101,10 @@ class Assessment:
     """The shares of right and of wrong answers that get feedback."""
     is_unchecked: bool = False
     """Whether feedback lately judges none of its best labels, and gives ones that rank low."""
+    labelled_by: str = PERSON
+    """With `"machine"`, people have given too few answers, and the figures are only agreement."""
+    disagreements: list[Disagreement] = field(default_factory=list)
+    """Those with the most examples first."""
 
 
 @dataclass(frozen=True, slots=True)

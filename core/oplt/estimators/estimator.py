@@ -13,7 +13,16 @@ from oplt.data.batch import Batch, CheckedInputs, Query
 from oplt.data.concept import Concept
 from oplt.data.editions import Edition, edits_to_load
 from oplt.data.example import Example, as_labels, check_withdrawn_id
-from oplt.data.results import Explanation, Label, LabelInfo, Learned, Node, Ranking, Shape
+from oplt.data.results import (
+    Disagreement,
+    Explanation,
+    Label,
+    LabelInfo,
+    Learned,
+    Node,
+    Ranking,
+    Shape,
+)
 from oplt.errors import InputError, ModelFileError, UnknownLabelError
 from oplt.estimators import arguments
 from oplt.estimators.decisions import RIVER_LABELS, as_frame, decide
@@ -164,7 +173,7 @@ class Estimator:
         """
         learned = self._learn(batch := arguments.check_examples(examples), again=again)
         withdrawn = {index for index, withdraws in batch.by_id.items() if withdraws and not again}
-        if withdrawn - learned.refused.keys() and not keeps_examples(self.settings):
+        if withdrawn - learned.left_out.keys() and not keeps_examples(self.settings):
             warnings.warn(STAYS_LEARNED.format("trained anew without it"), stacklevel=2)
         return learned
 
@@ -569,6 +578,11 @@ class Estimator:
     def at_ceiling(self) -> bool:
         """Whether it has filled `max_memory`, and drops old examples or weights to learn more."""
         return self._model.at_ceiling
+
+    @property
+    def disagreements(self) -> list[Disagreement]:
+        """Where a machine's examples differ systematically from people's, as of the last refit."""
+        return self._model.assess().disagreements
 
     @property
     def shape(self) -> Shape:

@@ -23,7 +23,8 @@ from oplt.storage.checks import count, require, within
 # An example with one label takes 24 bytes, so 1 GB holds the last million.
 LEDGER_SHARE = 1 / 32
 # A record's cells: the two halves of its key, `2 * labels + is_withdrawn`, and then its labels.
-_HEAD = 3
+# The top bit, which no key has, marks a machine's example.
+_HEAD, _BY_MACHINE = 3, 1 << 31
 # A cell, and half a slot. A record has three cells or more, so a third of the slots stay free.
 _CELL_BYTES, _LEAST_CELLS, _MOST_CELLS = 6, 256, 2**30
 
@@ -68,6 +69,15 @@ class Ledger(Stage):
 
     def has(self, key: int) -> bool:
         return _find(self.held, key) != NONE
+
+    def is_by_person(self, key: int) -> bool:
+        start = _find(self.held, key)
+        return start != NONE and not self.held.cells[start + 1] & _BY_MACHINE
+
+    def note_machine(self, keys: Array) -> None:
+        """Mark examples that have just been counted."""
+        for key in keys[keys > 0].tolist():
+            self.held.cells[_find(self.held, key) + 1] |= _BY_MACHINE
 
     def run_length(self, keys: Array, answers: Answers) -> int:
         """How many of these examples may be learned as one run.
@@ -170,7 +180,7 @@ def _allocate(cells: int) -> LedgerArrays:
 
 @inline
 def _key_at(ledger: LedgerArrays, start: int) -> int:
-    return i64(ledger.cells[start]) | i64(ledger.cells[start + 1]) << 32  # type: ignore[no-any-return]
+    return i64(ledger.cells[start]) | (i64(ledger.cells[start + 1]) & ~_BY_MACHINE) << 32  # type: ignore[no-any-return]
 
 
 @inline
@@ -254,4 +264,6 @@ def _live_records(ledger: LedgerArrays) -> Array:
 @kernel
 def _copy(old: LedgerArrays, starts: Int64s, new: LedgerArrays) -> None:
     for start in starts:
+        first = new.used[0]
         _append(new, _key_at(old, start), old.cells[start + _HEAD : start + _size_at(old, start)])
+        new.cells[first + 1] = old.cells[start + 1]

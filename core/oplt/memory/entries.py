@@ -20,6 +20,9 @@ from oplt.compiled.table import BUCKET_WORDS, mix
 RIVALS = 12
 # The labels' names that are noted of its text, if it may be held out.
 MENTIONS = 6
+# An entry's `labeller`. A person's is untested if it has replaced a machine's, so that the trees
+# already knew its input, and no refit has since held it out.
+BY_PERSON, BY_MACHINE, UNTESTED = range(3)
 
 ENTRY = np.dtype(
     [
@@ -36,7 +39,8 @@ ENTRY = np.dtype(
         ("id", "<i4"),
         # The first `given` labels came with it, and the others with the example that it amends.
         ("given", "<i4"),
-        ("partial", "<i4"),
+        ("partial", "<i2"),
+        ("labeller", "<i2"),
         # As in `Answers`.
         ("completeness", "<f4"),
         ("weight", "<f4"),

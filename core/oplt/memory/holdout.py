@@ -1,8 +1,11 @@
 """Drawing the examples that a refit may hold out, to rank them as if they were new."""
 
+import numpy as np
+
+from oplt.compiled.arrays import Array
 from oplt.compiled.jit import inline, step
 from oplt.compiled.records import NONE
-from oplt.memory.entries import MENTIONS, StoreArrays
+from oplt.memory.entries import BY_MACHINE, BY_PERSON, MENTIONS, UNTESTED, StoreArrays
 
 # At most this share of the entries, and about so many. More validate the ranker better, and leave
 # a model that is less like the whole.
@@ -30,3 +33,26 @@ def draw(store: StoreArrays, number: int, earlier: int, is_fair: bool) -> bool:
         drawn = ((entry.serial * 0x6A09E667 & 0xFFFFFFFF) + 1) / 2**32
         entry.draw = drawn * (drawn < share_of(number))
     return bool(entry.draw)
+
+
+def set_aside(held: Array, *, machine_leads: bool) -> Array:
+    """Hold out an even sample of the entries that were drawn, and the latest untested ones."""
+    is_drawn = (held["draw"] > 0) & (held["draw"] < share_of(len(held)))
+    held["set_aside"] = is_drawn & (
+        held["labeller"] == (BY_MACHINE if machine_leads else BY_PERSON)
+    )
+    (untested,) = ((held["labeller"] == UNTESTED) & (held["removed"] == 0)).nonzero()
+    held["set_aside"][untested[::-1][: int(share_of(len(held)) * len(held))]] = 1
+    return held["set_aside"].nonzero()[0]
+
+
+def take_back(held: Array) -> tuple[Array, float, Array]:
+    """The sample that was set aside, the share of its labeller's entries that it stands for, and
+    the untested entries, which now count as tested."""
+    is_live = held["removed"] == 0
+    (numbers,), held["set_aside"] = (is_live & (held["set_aside"] > 0)).nonzero(), 0
+    is_untested = held["labeller"][numbers] == UNTESTED
+    sample, untested = numbers[~is_untested], numbers[is_untested]
+    whole = (is_live & np.isin(held["labeller"], held["labeller"][sample[:1]])).sum()
+    held["labeller"][untested] = BY_PERSON
+    return sample, min(1.0, len(sample) / max(1, share_of(len(held)) * whole)), untested

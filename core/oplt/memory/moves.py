@@ -8,7 +8,7 @@ Each entry notes the label that its neighbours *expected*. If it had another ins
 - The entries that are nearly identical to a witness, whose label changes. All older ones follow.
 
 Nothing is kept but in the entries. A pair is judged anew with each further witness, so an entry
-that was moved too soon is put back.
+that was moved too soon is put back. Only people's entries are witnesses, and only theirs vote.
 """
 
 from collections.abc import Iterator
@@ -20,9 +20,10 @@ from numpy.typing import ArrayLike
 
 from oplt.compiled.arrays import Array
 from oplt.compiled.records import NONE
+from oplt.memory.entries import BY_MACHINE
 from oplt.memory.rehearsal import recall
 from oplt.memory.remember import ALIKE, COPIES
-from oplt.memory.store import ExampleStore
+from oplt.memory.store import CHUNK, ExampleStore
 
 # A change point needs so many witnesses, and this log-likelihood ratio.
 _WITNESSES, _SURE = 3, 9.0
@@ -42,8 +43,6 @@ _MISSED, _FACTOR = 3.0, 2.5
 # Samples of so many examples since the change point must agree with those before it, by this share
 # of the usual. They do not where labels come in stages, or where only errors get feedback.
 _SAMPLE, _STEADY = 64, 2 / 3
-# Entries are unpacked so many at a time, to bound the memory.
-_CHUNK = 1024
 
 
 class Move(NamedTuple):
@@ -121,7 +120,7 @@ def _follow_copies(store: ExampleStore) -> Iterator[Move]:
         return
     # The features that all witnesses share are their kind, and must be most of what they are. A
     # copy has every one, since one that it lacks, such as another account, may be why they differ.
-    _, keys, values = _unit_vectors(store, witnesses)
+    _, keys, values = store.unit_vectors(witnesses)
     keys, places, counts = np.unique(keys, return_inverse=True, return_counts=True)
     is_shared = counts >= len(witnesses)
     if (values[is_shared[places]] ** 2).sum() < ALIKE * len(witnesses):
@@ -154,24 +153,15 @@ def _came_by_label(store: ExampleStore, middle: int, late: Array) -> bool:
 
 def _are_copies(store: ExampleStore, numbers: Array, original: Array, shared: ArrayLike) -> Array:
     """By entry: whether it is nearly identical to the original, and has all the `shared` keys."""
-    _, keys, values = _unit_vectors(store, original)
+    _, keys, values = store.unit_vectors(original)
     order, result = keys.argsort(), np.zeros(len(numbers), np.bool_)
-    for start in range(0, len(numbers), _CHUNK):
-        rows, own, weights = _unit_vectors(store, numbers[start : start + _CHUNK])
+    for start in range(0, len(numbers), CHUNK):
+        rows, own, weights = store.unit_vectors(numbers[start : start + CHUNK])
         places = order[np.minimum(keys.searchsorted(own, sorter=order), len(keys) - 1)]
         cosines = np.bincount(rows, weights * values[places] * (keys[places] == own))
         has_shared = np.bincount(rows, np.isin(own, shared)) >= np.size(shared)
-        result[start : start + _CHUNK] = (cosines >= ALIKE) & has_shared
+        result[start : start + CHUNK] = (cosines >= ALIKE) & has_shared
     return result
-
-
-def _unit_vectors(store: ExampleStore, numbers: Array) -> tuple[Array, Array, Array]:
-    """Rows, keys and sizes. A negative value is another feature, and the bias has no size."""
-    keys, values, bounds = recall(store.held, numbers)[0]
-    rows = np.repeat(np.arange(len(numbers)), np.diff(bounds))
-    values[bounds[1:] - 1] = 0
-    norms = np.sqrt(np.bincount(rows, values**2) + 1e-12)
-    return rows, np.where(values < 0, ~keys, keys), abs(values) / norms[rows]
 
 
 # Kinds of inputs
@@ -269,7 +259,8 @@ def _votes(
     is_member = is_early & (has_old & ~has_new | _is_moved(store, old, new)) & ~store.rejecting(new)
     if against != NONE:
         has_old[against] = True
-    (members,), (voters,) = is_member.nonzero(), (~is_early & (has_old | has_new)).nonzero()
+    may_vote = ~is_early & (store.entries["labeller"] != BY_MACHINE)
+    (members,), (voters,) = is_member.nonzero(), (may_vote & (has_old | has_new)).nonzero()
     size, places = len(members), np.where(is_member, is_member.cumsum() - 1, 0)
     if not size:
         return members, np.zeros(0), np.zeros(0), np.zeros(0)
@@ -298,7 +289,6 @@ def _votes(
 
 def _neighbours(store: ExampleStore, numbers: Array) -> tuple[Array, Array]:
     """For each entry a row of other entries, and their shares of `Σ cosine²`."""
-    parts = [store.near(numbers[at : at + _CHUNK]) for at in range(0, len(numbers) + 1, _CHUNK)]
-    near = np.concatenate([part.entries for part in parts])
-    weights = np.concatenate([part.cosines for part in parts]) ** 2 * (near != numbers[:, None])
-    return np.maximum(near, 0), weights / (weights.sum(1, keepdims=True) + 1e-9)
+    near, cosines = store.nearest_others(numbers)
+    weights = cosines**2
+    return np.where(near == NONE, 0, near), weights / (weights.sum(1, keepdims=True) + 1e-9)

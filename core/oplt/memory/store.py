@@ -23,8 +23,8 @@ from oplt.compiled.table import BUCKET_BYTES, SLOTS, new_buckets
 from oplt.data.answer import Answer, amend
 from oplt.data.edits import LabelChanges
 from oplt.labels.registry import Labels
-from oplt.memory import entries, eviction, holdout, remember, sparse_index
-from oplt.memory.entries import ENTRY, RIVALS, USED, Neighbours, StoreArrays
+from oplt.memory import entries, eviction, remember, sparse_index
+from oplt.memory.entries import BY_MACHINE, ENTRY, RIVALS, USED, Neighbours, StoreArrays
 from oplt.memory.rehearsal import Schedule, new_schedule, recall
 from oplt.memory.remember import Arrivals
 from oplt.memory.sparse_index import ENTRY_BITS, new_neighbours
@@ -46,6 +46,9 @@ _GROWTH, _LEAST_GROWTH = 1.6, 1.15
 
 # A label that should have come so many times is overdue. By chance one in e⁸ is, or 1 in 3,000.
 _OVERDUE = 8
+
+# Entries are unpacked so many at a time, to bound the memory.
+CHUNK = 1024
 
 # No UTF-8 text has this byte, which fills an id up to whole cells.
 _PADDING = b"\xff"
@@ -123,6 +126,11 @@ class ExampleStore(Stage):
             number = self.entry_of(id)
             return number != NONE, number != NONE and not self.held.entries[number]["removed"]
 
+    def labeller_of(self, id: str) -> int | None:
+        """That of the id's entry, if it has a live one."""
+        entry = None if (number := self.entry_of(id)) == NONE else self.held.entries[number]
+        return None if entry is None or entry["removed"] else int(entry["labeller"])
+
     def find(self, vectors: Vectors, familiar: Array) -> Neighbours:
         """The nearest entries by the sparse index."""
         with self.lock.reading:
@@ -133,6 +141,21 @@ class ExampleStore(Stage):
     def near(self, numbers: Array) -> Neighbours:
         """The nearest entries to these, themselves included."""
         return self.find(recall(self.held, numbers)[0], np.ones(len(numbers), np.bool_))
+
+    def nearest_others(self, numbers: Array) -> tuple[Array, Array]:
+        """For each entry a row of other entries, with NONE in its own place; and their cosines."""
+        parts = [self.near(numbers[at : at + CHUNK]) for at in range(0, len(numbers) + 1, CHUNK)]
+        near = np.concatenate([part.entries for part in parts])
+        is_other = near != numbers[:, None]
+        return np.where(is_other, near, NONE), np.concatenate([p.cosines for p in parts]) * is_other
+
+    def unit_vectors(self, numbers: Array) -> tuple[Array, Array, Array]:
+        """Rows, keys and sizes. A negative value is another feature, and the bias has no size."""
+        keys, values, bounds = recall(self.held, numbers)[0]
+        rows = np.repeat(np.arange(len(numbers)), np.diff(bounds))
+        values[bounds[1:] - 1] = 0
+        norms = np.sqrt(np.bincount(rows, values**2) + 1e-12)
+        return rows, np.where(values < 0, ~keys, keys), abs(values) / norms[rows]
 
     def nearest_ids(self, vectors: Vectors) -> list[tuple[str, float, list[int]]]:
         """The neighbours of one input that have an id, each with its cosine and its labels."""
@@ -204,6 +227,17 @@ class ExampleStore(Stage):
         lists = *_flat(labels), *_flat(rejected)
         return Answers(*lists, np.array([partial]), completeness, answers.weights[:1])
 
+    def note_labeller(self, remembered: Remembered, age: int, labeller: int) -> None:
+        """Mark the entries of the run that began at this age, before the sources learn it."""
+        held = self.entries
+        first = max(0, len(held) - len(remembered.answers.partial))
+        numbers = first + (held["serial"][first:] >= age).nonzero()[0]
+        held["labeller"][numbers] = labeller
+        if labeller == BY_MACHINE:
+            held["expected"][numbers] = held["instead"][numbers] = 0
+            # A person may answer it by its id alone, and a refit then holds that out.
+            remembered.schedule.drawn[held["serial"][numbers] - age] = numbers
+
     def remove(self, number: int, age: int) -> None:
         with self.lock.writing:
             self.held.entries[number]["removed"] = age
@@ -234,12 +268,23 @@ class ExampleStore(Stage):
         """Put one label in the place of another. That undoes a move, or is noted as one."""
         held, (owners, places) = self.entries, self._cells_of(old)
         undoes = (held["moved_from"][numbers] == new + 1) & (held["moved_to"][numbers] == old + 1)
+        held["moved_from"][numbers] = np.where(undoes, 0, old + 1)
+        held["moved_to"][numbers] = np.where(undoes, 0, new + 1)
+        self.rewrite(numbers, places[np.isin(owners, numbers)], new)
+
+    def rewrite(self, numbers: Array, cells: Array, labels: Array | int) -> None:
+        """Write labels to cells of these entries, which then choose their rivals anew."""
         with self.lock.writing:
-            self.held.cells[places[np.isin(owners, numbers)]] = new
-            held["moved_from"][numbers] = np.where(undoes, 0, old + 1)
-            held["moved_to"][numbers] = np.where(undoes, 0, new + 1)
-            held["rivals"][numbers] = 0
+            self.held.cells[cells] = labels
+            self.entries["rivals"][numbers] = 0
             self.revision += 1
+
+    def label_cells_of(self, numbers: Array) -> tuple[Array, Array, Array]:
+        """For each label that these entries have: the entry, its place there, and its cell."""
+        counts = self.entries["labels"][numbers]
+        owners = np.repeat(numbers, counts)
+        slots = np.arange(len(owners)) - np.repeat(np.cumsum(counts) - counts, counts)
+        return owners, slots, (self.entries["start"] + self.entries["features"])[owners] + slots
 
     # Refitting
 
@@ -248,19 +293,6 @@ class ExampleStore(Stage):
         total = min(len(self._labels.names), len(self._by_label))
         counts, gaps = self._labels.counts[:total], 1 - self._by_label["last"][:total] / max(1, age)
         return float(counts[counts * gaps > _OVERDUE].sum() / max(1, counts.sum()))
-
-    def set_aside(self) -> Array:
-        """Hold out an even sample of the entries that were drawn, and return it."""
-        held = self.entries
-        held["set_aside"] = (held["draw"] > 0) & (held["draw"] < holdout.share_of(len(held)))
-        return held["set_aside"].nonzero()[0]
-
-    def take_back(self) -> tuple[Array, float]:
-        """The entries that were set aside, and the share of the store that they stand for."""
-        held = self.entries
-        is_live = held["removed"] == 0
-        (numbers,), held["set_aside"] = (is_live & (held["set_aside"] > 0)).nonzero(), 0
-        return numbers, min(1.0, len(numbers) / max(1, holdout.share_of(len(held)) * is_live.sum()))
 
     def learnable(self, numbers: Array) -> Array:
         """Those that are live and not set aside. A copy of the store may have dropped some."""

@@ -247,7 +247,8 @@ def learn(model: "Pipeline", batch: Batch, place: int, lesson: Lesson) -> None:
     if id and store and (whole := store.entry_of(id)) != NONE:
         *amended, partial[0] = store.answer(whole)
         labels, rejected = (np.unique(np.array(one, np.int64)) for one in amended)
-    if lesson.found:
+    by_machine = place in batch.by_machine
+    if lesson.found and (model.labellers.machine_leads or not by_machine):
         model.pooling.learn(lesson.found, {model.labels.names[number] for number in labels})
     if not lesson.vectors:
         return
@@ -264,7 +265,7 @@ def learn(model: "Pipeline", batch: Batch, place: int, lesson: Lesson) -> None:
         answers = Answers.of(own, bounds_from([len(own)]), partial)._replace(
             rejected=wrong, rejected_bounds=bounds_from([len(wrong)]), weights=given.weights
         )
-        model.learn_section(lesson.vectors.part(at, at + 1), answers, id and own_id)
+        model.learn_section(lesson.vectors.part(at, at + 1), answers, id and own_id, by_machine)
 
 
 def _tree_scores(model: "Pipeline", vectors: Vectors, labels: Array) -> Array:

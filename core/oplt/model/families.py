@@ -20,7 +20,7 @@ from oplt.compiled.records import Answers
 from oplt.data import edits
 from oplt.data.answer import Answer
 from oplt.data.batch import Batch, CheckedInputs, Query
-from oplt.data.example import Example, as_labels, check_name
+from oplt.data.example import MACHINE, PERSON, Example, as_labels, check_name
 from oplt.data.families import Family
 from oplt.data.results import (
     TOP_LABELS,
@@ -41,6 +41,7 @@ from oplt.labels.ledger import Ledger, keys_of
 from oplt.labels.registry import Labels
 from oplt.labels.stored import StoredLabels
 from oplt.model import family_answers
+from oplt.model.labellers import outranked
 from oplt.model.pipeline import Pipeline
 from oplt.recipe import Recipe
 from oplt.settings import Settings
@@ -123,7 +124,12 @@ class FamilyModel:
     def learn(self, batch: Batch, *, again: bool = False) -> Learned:
         learned, total = Learned({}, [], []), len(batch.partial)
         # Whether an id is enough depends on all that came before it.
-        cuts = {*range(0, total, _RUN), total, *batch.by_id, *(at + 1 for at in batch.by_id)}
+        cuts = {
+            *range(0, total, _RUN),
+            total,
+            *batch.by_id,
+            *(at + 1 for at in batch.by_id),
+        } | batch.turns
         with self._changing:
             if self.recipe.settings.embedding_size and isinstance(batch.inputs, list):
                 learned.refused.update(wrong_sizes(self.recipe.settings, batch.inputs))
@@ -135,7 +141,9 @@ class FamilyModel:
 
     def _learn(self, batch: Batch, places: range, again: bool, learned: Learned) -> None:
         answers: dict[Family, dict[int, Answer[Label]]] = {one: {} for one in self._families.all}
-        for place in (place for place in places if place not in learned.refused):
+        left_out = outranked(batch, places, self._is_by_person)
+        learned.outranked.extend(left_out)
+        for place in sorted({*places}.difference(left_out, learned.refused)):
             try:
                 for family, answer in self._read(batch, place, learned).items():
                     answers[family][place] = answer
@@ -149,6 +157,9 @@ class FamilyModel:
                 found = self._member(family).learn(_part(batch, own), again=again)
                 _add_findings(learned, found, list(own))
         self._copy_counts()
+
+    def _is_by_person(self, id: str) -> bool:
+        return any(member.is_by_person(id) for member in self._members)
 
     def _read(self, batch: Batch, place: int, learned: Learned) -> dict[Family, Answer[Label]]:
         """Check an example, add its new labels, and split it by family."""
@@ -266,7 +277,10 @@ class FamilyModel:
 
     def assess(self) -> Assessment:
         used = [member for member in self._members if member.labels.names] or self._members[:1]
-        return family_answers.combined([member.assess() for member in used])
+        found = [member.assess() for member in used]
+        pairs = sorted((p for one in found for p in one.disagreements), key=lambda p: -p.examples)
+        labeller = MACHINE if any(one.labelled_by == MACHINE for one in found) else PERSON
+        return replace(family_answers.combined(found), labelled_by=labeller, disagreements=pairs)
 
     def explain(self, x: str | Example, labels: Iterable[Label]) -> list[Explanation]:
         explained = []

@@ -3,6 +3,7 @@
 Learning goes through them here, and a prediction in `predictor`.
 """
 
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -32,9 +33,11 @@ from oplt.data.edits import (
     Taxonomy,
     Vocabulary,
 )
-from oplt.data.example import Example, as_labels
+from oplt.data.example import MACHINE, PERSON, Example, as_labels
 from oplt.data.results import (
+    MOST_DISAGREEMENTS,
     Assessment,
+    Disagreement,
     Explanation,
     Label,
     Learned,
@@ -54,10 +57,13 @@ from oplt.labels.ledger import Ledger, keys_of
 from oplt.labels.registry import Labels
 from oplt.labels.stored import StoredLabels
 from oplt.memory import moves, rehearsal
+from oplt.memory.entries import BY_MACHINE, BY_PERSON, UNTESTED
+from oplt.memory.store import Remembered
 from oplt.model import documents
 from oplt.model.branches import rank_in_taxonomy
 from oplt.model.fused.learning import FusedLearning
 from oplt.model.fused.ranking import FusedRanking
+from oplt.model.labellers import Labellers, outranked
 from oplt.model.predictor import Predictor
 from oplt.model.refit import PERIOD, Refit
 from oplt.model.sources import sources_for
@@ -114,9 +120,9 @@ class Pipeline:
         self._columns = FIRST_INPUT + len(priors)
         # With one source there is nothing to weigh.
         self.ranker = Ranker(settings, labels, priors) if others else None
-        self.calibration, self.selector = Calibration(settings), SetSelector(settings)
+        self.labellers, self.selector = Labellers(settings), SetSelector(settings)
         self.scope = Scope([*priors], FIRST_INPUT) if isinstance(self.main, Trees) else None
-        self.refit = Refit(self.store, self.sources) if self.store else None
+        self.refit = Refit(self.store, self.sources, self.labellers, labels) if self.store else None
         self.completeness = Completeness(settings.one_label)
         self.ledger, self.pooling = Ledger(settings, labels), Pooling()
         self.no_evidence = self.new_evidence(0)
@@ -132,13 +138,16 @@ class Pipeline:
             "store": self.store,
             "ranker": self.ranker,
             "refit": self.refit,
-            "calibration": self.calibration,
+            "overruling": self.refit and self.refit.overruling,
+            "calibration": self.labellers.of_people,
+            "labellers": self.labellers,
             "scope": self.scope,
             "sets": self.selector,
             "pooling": self.pooling,
         }
         self.stages: dict[str, Stage] = {name: one for name, one in stages.items() if one}
-        self._sharing = [self.vectorizer, self.ledger, *others, *filter(None, [self.store])]
+        self._sharing = [self.vectorizer, self.ledger, *others]
+        self._sharing += [self.store, self.refit.overruling] if self.store and self.refit else []
         self._per_label = sum(stage.bytes_per_label for stage in self.stages.values())
         self.share_memory()
 
@@ -146,6 +155,10 @@ class Pipeline:
         return new_evidence(
             rows, self._places, self._columns, self.labels.shown, self.labels.counts
         )
+
+    @property
+    def calibration(self) -> Calibration:
+        return self.labellers.calibration
 
     @property
     def n_examples(self) -> int:
@@ -190,7 +203,7 @@ class Pipeline:
                 learned.refused.update(wrong_sizes(settings, batch.inputs))
             counts = not (again or are_names)
             apart = {*batch.by_id, *documents.places_to_learn(batch.inputs)}
-            for start, stop in self._parts(batch, apart, counts=counts):
+            for start, stop in self._parts(batch, apart, learned, counts=counts):
                 age = self.age
                 with uninterrupted:
                     lesson = start in apart and counts and documents.prepare(self, batch, start)
@@ -211,20 +224,37 @@ class Pipeline:
                         documents.learn(self, batch, start, lesson)
         return learned
 
-    def learn_section(self, vectors: Vectors, answers: Answers, id: str | None) -> None:
+    def is_by_person(self, id: str) -> bool:
+        """Whether it counts a person's example under this id."""
+        stored = self.store.labeller_of(id) if self.store else None
+        return self.ledger.is_by_person(keys_of([id])[0]) or stored not in (None, BY_MACHINE)
+
+    def learn_section(
+        self, vectors: Vectors, answers: Answers, id: str | None, by_machine: bool
+    ) -> None:
         inputs = self.stored_inputs(vectors)
-        self._learn_run(inputs, answers, [id], _NO_KEY, may_sample=False, is_section=True)
+        self._learn_run(
+            inputs, answers, [id], _NO_KEY, by_machine, may_sample=False, is_section=True
+        )
         if self.refit and self.age % PERIOD == 0:
             self.refit.keep_up(self, may_step=not self._loads)
 
-    def _parts(self, batch: Batch, apart: set[int], *, counts: bool) -> Iterator[tuple[int, int]]:
-        """Chunks that end where a refit may step, with each example of `apart` by itself."""
+    def _parts(
+        self, batch: Batch, apart: set[int], learned: Learned, *, counts: bool
+    ) -> Iterator[tuple[int, int]]:
+        """Chunks of one labeller that end where a refit may step. Each of `apart` is by itself, and
+        those that are outranked are in none."""
+        cuts = sorted(batch.turns.union(apart, (at + 1 for at in apart)))
         for first, end in given.chunks(batch.inputs):
-            alone = [at for at in range(first, end) if at in apart] if apart else []
-            for start, last in pairwise(sorted({first, end, *alone, *(at + 1 for at in alone)})):
-                while start < last:
-                    most = PERIOD - self.age % PERIOD if self.refit and counts else last
-                    yield start, (start := min(last, start + most))
+            inner = cuts[bisect_right(cuts, first) : bisect_left(cuts, end)]
+            for begin, finish in pairwise([first, *inner, end]):
+                left_out = outranked(batch, range(begin, finish), self.is_by_person)
+                learned.outranked.extend(left_out)
+                for before, last in pairwise([begin - 1, *left_out, finish]):
+                    start = before + 1
+                    while start < last:
+                        most = PERIOD - self.age % PERIOD if self.refit and counts else last
+                        yield start, (start := min(last, start + most))
 
     def _learn(
         self,
@@ -239,6 +269,8 @@ class Pipeline:
         vectorizer = self.vectorizer
         if not (again or are_names):
             self.completeness.estimate(answers)
+        elif self.refit and places and places[0] in batch.by_machine:
+            answers.weights[self.refit.overruling.doubts(answers)] = 0
         packed = given.pack(batch.inputs, places, vectorizer.reading)
         embeddings = self._embeddings(batch.inputs, places)
         ids = [batch.ids[at] for at in places] if batch.ids else []
@@ -260,7 +292,8 @@ class Pipeline:
                     self.main.learn(run, self.no_evidence)
                     break
                 named = ids[start : min(stop, start + _CHECKPOINT)], keys[start:stop]
-                taken, tested = self._learn_run(_noting_embeddings(inputs), own, *named)
+                by_machine = places[start] in batch.by_machine
+                taken, tested = self._learn_run(_noting_embeddings(inputs), own, *named, by_machine)
                 if tested and batch.wants_trials:
                     tested.report(places[start : start + taken], learned)
                 start += taken
@@ -300,7 +333,8 @@ class Pipeline:
                 inputs = source.recall(inputs, store.entries[number]["serial"])
             self.completeness.estimate(answers)
             # Without its text it would not be ranked as it was served, so it is no sample.
-            self._learn_run(inputs, answers, [id], keys_of([id]), may_sample=False)
+            by_machine = place in batch.by_machine
+            self._learn_run(inputs, answers, [id], keys_of([id]), by_machine, may_sample=False)
 
     def _withdraw(self, id: str) -> None:
         stored = self.unlearn(id)
@@ -315,6 +349,7 @@ class Pipeline:
                 stored = store.answer(number).labels
                 store.remove(number, self.age)
                 self.refit.count_correction()
+                self.refit.overruling.count(self.labellers.has_machine)
             for source in self.sources:
                 source.withdraw(store.held, number)
             if stored:
@@ -337,6 +372,7 @@ class Pipeline:
         answers: Answers,
         ids: Sequence[str | None],
         keys: Array,
+        by_machine: bool,
         *,
         may_sample: bool = True,
         is_section: bool = False,
@@ -345,7 +381,10 @@ class Pipeline:
         age, remembered, stored = self.age, None, None
         # Stages grow only at fixed ages, so it does not matter how the stream is cut.
         period = min(_CHECKPOINT, 1 << max(0, age.bit_length() - 3))
-        may_fuse = len(keys) == 1 and may_sample and age % period
+        labellers = self.labellers
+        if by_machine:
+            labellers.meet_machine(self.n_examples)
+        may_fuse = len(keys) == 1 and may_sample and age % period and not labellers.has_machine
         if (
             may_fuse
             and self._fused
@@ -368,11 +407,16 @@ class Pipeline:
             earlier = remembered.replaced[0]
             if earlier != NONE and self.store.entries[earlier]["removed"] > age:
                 stored = self.store.answer(earlier).labels
+            if labellers.has_machine:
+                self._note_labeller(remembered, by_machine, is_section)
         inputs, answers = inputs.first(taken), answers.part(0, taken)
         self.share_memory(if_changed=True)
 
         every = self.recipe.settings.sample_every * (may_sample and self.main.can_sample)
-        of_calibration = every, self.calibration.always_sampled
+        calibration = labellers.of_machine if by_machine else labellers.of_people
+        # Beside a machine's examples, people's are scarce.
+        is_scarce = labellers.has_machine and not by_machine
+        of_calibration = min(every, 1) if is_scarce else every, calibration.always_sampled
         if remembered and self.ranker and not is_section:
             stored_as = remembered.schedule.in_run, remembered.replaced
             chosen = choose_samples(age, answers, of_calibration, self.ranker.sampling, *stored_as)
@@ -386,9 +430,17 @@ class Pipeline:
         run = Run(inputs, answers, age, rows, teaches, remembered)
         for source in self.sources:
             source.learn(run, evidence)
-        judged = self._learn_from_rankings(run, evidence, sampled) if len(ends) else None
+        judged = None
+        if len(ends):
+            is_ignored = by_machine and not labellers.machine_leads
+            run = run._replace(trains=teaches & (not is_ignored))
+            judged = self._learn_from_rankings(run, evidence, sampled, calibration)
+        if is_scarce and not is_section:
+            labellers.count_tests(taken if stored is None else 0)
         if self.store and self.refit and remembered:
             self.refit.count(remembered.schedule.in_run)
+            if labellers.has_machine:
+                self.refit.count_labeller(taken, by_machine)
             if stored and not {*stored} <= {*remembered.answers.labels_at(0).tolist()}:
                 self.refit.count_correction()
                 self.refit.make(moves.after_removal(self.store, earlier))
@@ -400,20 +452,40 @@ class Pipeline:
         else:
             before = self.ledger.uncounted
             self._show(self.ledger.count(keys[:taken], answers, stored))
+            if by_machine:
+                self.ledger.note_machine(keys[:taken])
             if self.ledger.uncounted > before:
                 documents.forget(self, str(ids[0]))
         self.share_memory(if_changed=True)
         return taken, judged and Tested(judged, rows, sampled, answers.partial)
 
-    def _learn_from_rankings(self, run: Run, evidence: Evidence, sampled: Array) -> Judged:
+    def _note_labeller(self, remembered: Remembered, by_machine: bool, is_section: bool) -> None:
+        assert self.store is not None
+        assert self.refit is not None
+        labeller, earlier = BY_MACHINE if by_machine else BY_PERSON, remembered.replaced[0]
+        was_taught = earlier != NONE and self.store.entries[earlier]["labeller"] != BY_PERSON
+        if was_taught and not (by_machine or is_section):
+            labeller = UNTESTED
+            self.refit.count_untested()
+        self.store.note_labeller(remembered, self.age, labeller)
+
+    def test(self, inputs: Inputs, answers: Answers, evidence: Evidence) -> None:
+        """Learn from the rankings of people's examples that were held out."""
+        every = np.ones(len(answers.partial), np.bool_)
+        run = Run(inputs, answers, self.age, np.arange(len(every)), every)
+        self._learn_from_rankings(run, evidence, every, self.labellers.of_people)
+
+    def _learn_from_rankings(
+        self, run: Run, evidence: Evidence, sampled: Array, calibration: Calibration
+    ) -> Judged:
         """Teach the ranker, the calibration and the sets."""
         settings, judged = self.recipe.settings, new_judged(len(evidence.lengths))
         net = self.ranker.copy_to_train() if self.ranker else NO_NETWORK
         examples = run.answers, run.rows, run.trains, run.inputs.familiar, run.age
         options = settings.one_label, settings.sample_every > 0
-        with self.calibration.lock:
-            judge(net, self.calibration.state, evidence, *examples, *options, judged)
-        self.calibration.publish()
+        with calibration.lock:
+            judge(net, calibration.state, evidence, *examples, *options, judged)
+        calibration.publish()
         if self.ranker:
             self.ranker.network = net
         if self.scope:
@@ -457,7 +529,9 @@ class Pipeline:
         every, evidence = np.ones(total, np.bool_), self.new_evidence(total)
         forest.start(evidence, ranked)
         inputs = self.inputs([], range(0))._replace(familiar=every)
-        self._learn_from_rankings(Run(inputs, answers, 0, np.arange(total), every), evidence, every)
+        self._learn_from_rankings(
+            Run(inputs, answers, 0, np.arange(total), every), evidence, every, self.calibration
+        )
 
     def plan(self, history: Iterable[Batch], planner: str, options: Mapping[str, Any]) -> None:
         from oplt.planning.building import plan
@@ -499,7 +573,13 @@ class Pipeline:
         return given.embedding_matrix((getattr(x, "embedding", None) for x in chosen), size)
 
     def assess(self) -> Assessment:
-        return assess(self.calibration.summary, self.recipe.settings.one_label)
+        labeller = MACHINE if self.labellers.machine_leads else PERSON
+        found = assess(self.calibration.summary, self.recipe.settings.one_label)
+        names, pairs = self.labels.names, self.refit.overruling.pairs if self.refit else []
+        listed = [
+            Disagreement(names[a], names[b], size) for a, b, size in pairs[:MOST_DISAGREEMENTS]
+        ]
+        return replace(found, labelled_by=labeller, disagreements=listed)
 
     def explain(self, x: str | Example, labels: Iterable[Label]) -> list[Explanation]:
         numbers = [self.labels.number(label, "labels") for label in as_labels("labels", labels)]
@@ -526,7 +606,8 @@ class Pipeline:
     def edit(self, edit: Edit) -> None:
         with self._changing, uninterrupted:
             if isinstance(edit, Served):
-                self.calibration.count_served(edit.counts, self.age)
+                for calibration in {self.calibration, self.labellers.of_people}:
+                    calibration.count_served(edit.counts, self.age)
                 if self.refit:
                     self.refit.count_served(int(sum(edit.counts[BEST])))
                 return

@@ -5,26 +5,35 @@ the ranker and the calibration learn online, and are misled if labels came in bl
 back. Then a first pass *relearns* the trees from nothing. The held-out entries are set aside for
 that pass, and then ranked, which validates the ranker and the calibration.
 
+Where a machine has taught the model, a refit begins by overruling it where people differ. People's
+answers to the machine's records are held out too, and so at last become tests of the model.
+
 It works in place and in steps, and all its state is in the model file. So examples and predictions
 go on between the steps, and every replica takes the same ones.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 
-from oplt.candidates.source import Request, Source
+from oplt.candidates.evidence import Evidence
+from oplt.candidates.source import Inputs, Request, Source
 from oplt.candidates.trees import Trees
 from oplt.compiled.arrays import Array, Bools
 from oplt.compiled.jit import kernel
-from oplt.compiled.records import NONE, Candidates
+from oplt.compiled.records import NONE, Answers, Candidates
 from oplt.data.batch import Batch
 from oplt.labels.editing import text_to_teach
-from oplt.memory import rehearsal
+from oplt.labels.registry import Labels
+from oplt.memory import holdout, rehearsal
+from oplt.memory.entries import BY_MACHINE
 from oplt.memory.moves import Move
+from oplt.memory.overruling import Overruling
 from oplt.memory.store import ExampleStore
+from oplt.model.labellers import Labellers
 from oplt.ranking.classifiers import Classifiers
 from oplt.ranking.habits import SELECTIONS
 from oplt.ranking.validation import recalibrate, retrain
@@ -48,6 +57,11 @@ STEP, PERIOD = 4096, 256
 # The trees are relearned if this share of the examples were corrected, or have an overdue label;
 # but only if the store still has the second share of all that they learned.
 _MISLED, _REMEMBERED = 0.03, 0.9
+# They are also relearned to test so many of people's answers, or as many as have been tested.
+_LEAST_UNTESTED = 50
+# And when a machine has given half of the entries, beyond so many for each later one of people's.
+# Scores that people checked before then are those of a weaker model.
+_FOR_EACH_CHECK = 20
 
 STATE = np.dtype(
     [
@@ -60,16 +74,23 @@ STATE = np.dtype(
         *((name, "<i8") for name in ("size", "left")),
         # 1 while examples seem a fair sample, of which some may be held out.
         ("holds_out", "<i8"),
+        # People's answers to a machine's records, since the trees could last be relearned.
+        ("untested", "<i8"),
+        # The machine's examples that people's have not kept up with, since the trees were new.
+        ("unchecked", "<i8"),
     ]
 )
 
 
 class Refit(Stage):
-    def __init__(self, store: ExampleStore, sources: Sequence[Source]) -> None:
+    def __init__(
+        self, store: ExampleStore, sources: Sequence[Source], labellers: Labellers, labels: Labels
+    ) -> None:
         trees, *_, classifiers = sources
         assert isinstance(trees, Trees)
         assert isinstance(classifiers, Classifiers)
         self._store, self._trees, self._classifiers = store, trees, classifiers
+        self._labellers, self.overruling = labellers, Overruling(store, labels)
         self.record = np.zeros(1, STATE)
         self._state = self.record[0]
         self._state["holds_out"] = 1
@@ -97,18 +118,40 @@ class Refit(Stage):
         self._state["changes"] += _CORRECTION * entries
         self._state["corrections"] += entries
 
+    def count_labeller(self, examples: int, by_machine: bool) -> None:
+        """Count a run of a model that a machine has taught."""
+        change = examples if by_machine else -_FOR_EACH_CHECK * examples
+        self._state["unchecked"] = max(0, self._state["unchecked"] + change)
+        self.overruling.count(0 if by_machine else examples)
+
+    def count_untested(self) -> None:
+        self._state["untested"] += 1
+
     def make(self, moves: Iterable[Move]) -> None:
-        """Correct entries whose kind has moved to another label, and learn them again."""
+        """Correct entries whose kind has moved to another label."""
         for numbers, old, new in moves:
-            self._classifiers.set_aside(numbers)
-            self._store.relabel(numbers, old, new)
-            self.count_correction(len(numbers))
-            if len(numbers := self._store.learnable(numbers)):
-                self._relearn(numbers)
+            with self._correcting(numbers):
+                self._store.relabel(numbers, old, new)
+
+    @contextmanager
+    def _correcting(self, numbers: Array) -> Iterator[None]:
+        """A block that changes the labels of these entries. They are then learned again."""
+        self._classifiers.set_aside(numbers)
+        yield
+        self.count_correction(len(numbers))
+        if len(numbers := self._store.learnable(numbers)):
+            self._relearn(numbers)
 
     def is_due(self, share: float = _DUE) -> bool:
+        return self._needs_passes(share) or self.overruling.is_due(share)
+
+    def _needs_passes(self, share: float) -> bool:
         least = max(_LEAST_CHANGES, share * len(self._store.entries))
-        return bool(self._state["left"] or self._state["changes"] >= least)
+        return bool(self._state["left"] or self._state["changes"] >= least or self._needs_tests)
+
+    @property
+    def _needs_tests(self) -> bool:
+        return bool(self._state["untested"] >= max(_LEAST_UNTESTED, self._labellers.tests or 0))
 
     def keep_up(self, model: "Pipeline", *, may_step: bool) -> None:
         """It is called once in `PERIOD` examples."""
@@ -121,6 +164,10 @@ class Refit(Stage):
         """Go on with the refit that is under way, or begin one."""
         state = self._state
         if not state["left"]:
+            if self._labellers.has_machine:
+                self._overrule()
+            if not self._needs_passes(_DUE):
+                return
             self._begin(model)
         size, goal = int(state["size"]), max(0, int(state["left"]) - STEP)
         while (left := int(state["left"])) > goal:
@@ -136,17 +183,28 @@ class Refit(Stage):
             if state["left"] == _PASSES * size:
                 self._validate(model)
 
+    def _overrule(self) -> None:
+        numbers, cells, labels = self.overruling.review()
+        with self._correcting(numbers):
+            self._store.rewrite(numbers, cells, labels)
+
     def _begin(self, model: "Pipeline") -> None:
         state, store = self._state, self._store
         size = len(store.entries)
         is_disordered = state["loaded"] >= _DUE * size and store.overdue_share(model.age) >= _MISLED
         is_misled = is_disordered or state["corrections"] >= _MISLED * size
         learned = model.n_examples + model.pooling.sections
-        relearns = bool(size) and is_misled and size >= _REMEMBERED * learned
+        may_relearn = bool(size) and size >= _REMEMBERED * learned
+        is_unchecked = 2 * state["unchecked"] >= size and not self._labellers.machine_leads
+        relearns = may_relearn and bool(is_misled or is_unchecked or self._needs_tests)
+        state["untested"] *= may_relearn and not relearns
         state["changes"], state["size"], state["left"] = 0, size, _PASSES * (1 + relearns) * size
         if relearns:
-            state["loaded"] = state["corrections"] = 0
-            self._classifiers.set_aside(store.set_aside())
+            state["loaded"] = state["corrections"] = state["unchecked"] = 0
+            machine_leads = self._labellers.machine_leads
+            self._classifiers.set_aside(
+                holdout.set_aside(store.entries, machine_leads=machine_leads)
+            )
             self._trees.ensemble.forget()
 
     def _relearn(self, numbers: Array) -> None:
@@ -168,34 +226,47 @@ class Refit(Stage):
         )
 
     def _validate(self, model: "Pipeline") -> None:
-        """Rank the entries that were set aside, as a model would that had never met them."""
-        store, labels = self._store, model.labels
-        numbers, share = store.take_back()
-        if not (total := len(numbers)):
-            return
-        numbers = numbers[_scattered(np.arange(total), total, 0)]
+        sample, share, untested = holdout.take_back(self._store.entries)
+        sample = sample[_scattered(np.arange(len(sample)), max(1, len(sample)), 0)]
+        both, settings = np.append(sample, untested), model.recipe.settings
+        if len(sample):
+            assert model.ranker is not None
+            by_machine = self._store.entries["labeller"][sample[0]] == BY_MACHINE
+            calibration = self._labellers.of_machine if by_machine else self._labellers.of_people
+            _, answers, evidence = self._held_out(model, sample, both)
+            model.ranker.network, judged = retrain(
+                model.ranker, settings, evidence, answers, share, model.age
+            )
+            if settings.sample_every:
+                recalibrate(calibration, judged, share, settings.one_label)
+                model.selector.learn(*judged[:4])
+        if len(untested):
+            # They may be corrections alone, so they go the way of all feedback.
+            model.test(*self._held_out(model, untested, both))
+            self._labellers.count_tests(len(untested))
+        if len(both):
+            self._relearn(both)
+
+    def _held_out(
+        self, model: "Pipeline", numbers: Array, hidden: Array
+    ) -> tuple[Inputs, Answers, Evidence]:
+        """Rank entries, as a model would that had never met the `hidden` ones."""
+        store, labels, total = self._store, model.labels, len(numbers)
         vectors, answers = rehearsal.recall(store.held, numbers)
         inputs = model.stored_inputs(vectors)
-        found = store.find(vectors, inputs.familiar).without(numbers)
+        found = store.find(vectors, inputs.familiar).without(hidden)
         counts = labels.counts - np.bincount(answers.labels, minlength=len(labels.counts))
         # A label that only they have would not be known.
+        overruled = {pair.meant for pair in self.overruling.pairs}
         shown = labels.shown.copy()
         for number in np.unique(answers.labels[counts[answers.labels] <= 0]).tolist():
-            if str(labels.names[number]) not in labels.vocabulary:
+            if str(labels.names[number]) not in labels.vocabulary and number not in overruled:
                 shown[labels.leaves_of(number)] = NONE
         evidence = model.new_evidence(total)._replace(counts=np.maximum(counts, 0), shown=shown)
         request = Request(inputs, found, Candidates.none(total), model.age)
         for source in model.sources:
             source.propose_held_out(request, numbers, evidence)
-        assert model.ranker is not None
-        settings = model.recipe.settings
-        model.ranker.network, judged = retrain(
-            model.ranker, settings, evidence, answers, share, model.age
-        )
-        if settings.sample_every:
-            recalibrate(model.calibration, judged, share, settings.one_label)
-            model.selector.learn(*judged[:4])
-        self._relearn(numbers)
+        return inputs, answers, evidence
 
     def arrays(self) -> dict[str, Array]:
         return {"state": self.record}

@@ -68,6 +68,9 @@ class QualityHeadline(BaseModel):
     interval: list[float] | None = Field(description="Its 95% interval: low, high.")
     unknown: Unknown
     explanation: Explanation
+    labelled_by: Literal["person", "machine"] = Field(
+        description="With `machine`, the figure is only agreement with a machine's labels."
+    )
 
 
 class ModelInfo(Reached):

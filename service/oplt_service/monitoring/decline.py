@@ -8,6 +8,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from oplt.data.example import PERSON
+
 # A smaller fall is found sooner, but chance and changes of habit make falls of about half this.
 _FALL = 0.12
 # In samples: the smoothing's time constant, and how many a figure needs before it counts.
@@ -23,11 +25,19 @@ class Decline:
     has_served: bool = False
     level: float | None = None
     peak: float = 0.0
+    labelled_by: str = PERSON
 
     def read(self, estimate: dict[str, Any], stride: int, sample_every: int) -> bool:
         """Take in a reading, `stride` examples after the last. True if it is far below the peak."""
         p_at_1, basis = estimate["p@1"], estimate["basis"]
         samples, is_served = basis["examples"], basis["knows_traffic"]
+        if basis["labelled_by"] != self.labelled_by:  # Agreement with a machine is another figure.
+            self.labelled_by, self.samples, self.fresh, self.level = (
+                basis["labelled_by"],
+                samples,
+                0,
+                None,
+            )
         # After a rebuild or an upgrade, the two counts may be those of two models.
         new, self.samples = min(stride, abs(samples - self.samples)), samples
         self.fresh += new

@@ -2,9 +2,11 @@
 
 from typing import Any
 
-from oplt.data.results import Assessment, AtThreshold
+from oplt.data.example import MACHINE
+from oplt.data.results import Assessment, AtThreshold, Label
 from oplt.metrics import wilson_interval
 from oplt.model import Model
+from oplt.model.labellers import ENOUGH
 
 _CANNOT_KNOW = {
     "sampling_off": "Its quality is not measured, because its sample_every is 0.",
@@ -16,6 +18,10 @@ _CANNOT_KNOW = {
     "unchecked_feedback": "Its quality cannot be known: it is being taught partial examples whose "
     "labels it ranks low, and which say nothing of its best ones. If they are wrong, undo them.",
 }
+_ONLY_AGREEMENT = (
+    " They were a machine's, so the figures are only agreement with it until people have given "
+    f"{ENOUGH} answers."
+)
 
 
 def estimate(model: Model) -> dict[str, Any]:
@@ -26,6 +32,7 @@ def estimate(model: Model) -> dict[str, Any]:
         "fair_examples": found.fair_examples,
         "knows_traffic": found.knows_traffic,
         "selective": found.is_selective,
+        "labelled_by": found.labelled_by,
     }
     unknown = _why_unknown(found, model.recipe.settings.sample_every)
     if unknown:  # With sampling off, the figures would be those of the day when it ended.
@@ -51,7 +58,20 @@ def headline(model: Model) -> dict[str, Any]:
     """What a model's description has of its quality."""
     found = estimate(model)
     shown = {name: found[name] for name in ("p@1", "unknown", "explanation")}
-    return shown | {"interval": found["intervals"]["p@1"]}
+    return shown | {
+        "interval": found["intervals"]["p@1"],
+        "labelled_by": found["basis"]["labelled_by"],
+    }
+
+
+def list_disagreements(model: Model) -> list[dict[str, Any]]:
+    def named(label: Label) -> dict[str, Any]:
+        return {"label": str(label), **model.labels.describe(label, None)}
+
+    return [
+        {"machine": named(pair.machine), "people": named(pair.people), "examples": pair.examples}
+        for pair in model.assess().disagreements
+    ]
 
 
 def interval(share: float | None, count: int) -> list[float] | None:
@@ -80,7 +100,7 @@ def _explain(found: Assessment) -> str:
     if found.feedback_rates:
         right, wrong = found.feedback_rates
         words += f". About {right:.0%} of right answers and {wrong:.0%} of wrong ones get feedback"
-    return f"{words}."
+    return f"{words}.{_ONLY_AGREEMENT * (found.labelled_by == MACHINE)}"
 
 
 def _at_threshold(row: AtThreshold, worth: int) -> dict[str, Any]:

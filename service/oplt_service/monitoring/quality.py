@@ -16,7 +16,7 @@ from oplt.data.batch import Batch
 from oplt.data.edits import RefitStep
 from oplt.model import Model
 from oplt_service.monitoring.decline import Decline
-from oplt_service.monitoring.estimate import estimate
+from oplt_service.monitoring.estimate import estimate, list_disagreements
 from oplt_service.monitoring.sources import Sources, outcome_of
 
 _READINGS_KEPT, _ALARMS_KEPT = 256, 100
@@ -49,12 +49,12 @@ class Quality:
 
     def teach(
         self, model: Model, examples: Sequence[Example], milliseconds: Sequence[int]
-    ) -> dict[int, InputError]:
-        """Have the model learn examples with these log times, and return its refusals.
+    ) -> dict[int, InputError | None]:
+        """Have the model learn examples with these log times, and return `Learned.left_out`.
 
         The examples are cut where a reading is due, which is at fixed counts.
         """
-        refused: dict[int, InputError] = {}
+        refused: dict[int, InputError | None] = {}
         start = 0
         while start < len(examples):
             stride = _stride(self._examples)
@@ -62,7 +62,7 @@ class Quality:
             part = slice(start, min(len(examples), start + due - self._examples))
             n_labels = len(model.labels)
             learned = model.learn(Batch.of(examples[part]))
-            refused |= {start + index: error for index, error in learned.refused.items()}
+            refused |= {start + index: error for index, error in learned.left_out.items()}
             with self._lock:
                 self._observe(learned, examples[part], milliseconds[part], n_labels)
             if self._examples == due:
@@ -102,14 +102,14 @@ class Quality:
 
     def report(self, model: Model) -> dict[str, Any]:
         """The model's estimate and the summary, with the history, the alarms and the sources."""
-        now = estimate(model)
+        now, disagreements = estimate(model), list_disagreements(model)
         with self._lock:
             lists = {
                 "history": list(self._history),
                 "alarms": [{"after": now["p@1"]} | alarm for alarm in self._alarms],
                 "sources": self._sources.report(),
             }
-            return now | self._summary() | lists
+            return now | self._summary() | lists | {"disagreements": disagreements}
 
     def to_json(self) -> dict[str, Any]:
         """A part of the snapshot's format."""
@@ -145,8 +145,9 @@ class Quality:
         self, learned: Learned, examples: Sequence[Example], times: Sequence[int], n_labels: int
     ) -> None:
         trials, introduced = {one.index for one in learned.trials}, Counter(learned.introduced)
+        left_out = learned.left_out
         for index, example in enumerate(examples):
-            if index in learned.refused:
+            if index in left_out:
                 continue
             self._examples += 1
             if new_labels := introduced.get(index, 0):
@@ -159,7 +160,9 @@ class Quality:
             if index in learned.places:
                 is_known = bool(example.labels) and not new_labels
                 outcome = outcome_of(learned.places[index], n_labels, has_known_labels=is_known)
-                self._sources.add(example.source, outcome, n_labels, times[index])
+                self._sources.add(
+                    example.source, outcome, n_labels, times[index], example.is_by_machine
+                )
             if index in learned.collapses:
                 self._raise_alarm(times[index], self._before_collapse())
         while self._arrivals and self._arrivals[0][0] <= self._examples - _NOVELTY_EXAMPLES:

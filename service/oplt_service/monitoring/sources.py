@@ -52,6 +52,8 @@ class _Source:
     flagged_until: int = 0
     """The model's sample with which the flag ends."""
     flagged_at: float | None = None
+    is_machine: bool = False
+    """By its latest example."""
 
 
 class Sources:
@@ -75,9 +77,17 @@ class Sources:
         self._earlier: str = stored["earlier"] if stored else ""
         """Outcomes from before `forget_all`, to judge by until the others have new ones."""
 
-    def add(self, name: str | None, outcome: str, n_labels: int, milliseconds: int) -> None:
+    def add(
+        self,
+        name: str | None,
+        outcome: str,
+        n_labels: int,
+        milliseconds: int,
+        by_machine: bool = False,
+    ) -> None:
         """Take in an example. A far miss counts against its source, a hit or a near one for it."""
         source = self._kept.pop(name, None) or _Source()
+        source.is_machine = by_machine
         if len(self._kept) == _SOURCES:
             del self._kept[min(self._kept, key=self._is_flagged)]
         can_change = outcome == FAR or (source.evidence and outcome != UNTOLD)
@@ -130,7 +140,9 @@ class Sources:
         return self._outcomes_of(n for n, s in kept if n != name and s.flagged_until <= now)
 
     def _outcomes_of(self, names: Iterable[str | None]) -> str:
-        outcomes = "".join(self._kept[name].outcomes for name in names)
+        """A machine is no yardstick: a model agrees with it also where it is wrong."""
+        sources = (self._kept[name] for name in names)
+        outcomes = "".join(source.outcomes for source in sources if not source.is_machine)
         return self._earlier[len(outcomes) :] + outcomes
 
 

@@ -5,7 +5,11 @@ def alarms(*readings):
     """Each is P@1, the new samples, and whether the traffic is known."""
     decline, samples, found = Decline(), 0, []
     for p_at_1, new, is_served in readings:
-        basis = {"examples": (samples := samples + new), "knows_traffic": is_served}
+        basis = {
+            "examples": (samples := samples + new),
+            "knows_traffic": is_served,
+            "labelled_by": "person",
+        }
         found.append(decline.read({"p@1": p_at_1, "basis": basis}, 64, 16))
     return any(found)
 

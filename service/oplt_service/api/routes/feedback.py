@@ -56,7 +56,10 @@ class Skipped(BaseModel):
 
 class Applied(Accepted):
     learned: int = Field(description="How many of them were learned.")
-    duplicates: int = Field(description="How many had been learned before.")
+    duplicates: int = Field(
+        description="How many had been learned before, or were a machine's "
+        "for an id that a person has answered."
+    )
     skipped: list[Skipped] = Field(description="Those that the model refused.")
 
 
@@ -143,6 +146,8 @@ async def feedback(
     With an `id` and no input, an example corrects the earlier one of that id, or withdraws it. The
     input is looked up in the history, which takes longer, if the model lacks it or the request has
     over 20 examples. An id that is in neither fails the whole request.
+
+    A machine's example never replaces a person's of the same id. It is counted as a duplicate.
 
     An erased record is left out and counted as `erased`, and the others are learned.
 

@@ -1,7 +1,7 @@
 """The route that reports how well a model predicts."""
 
 import asyncio
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from oplt_service.api.bodies import reply
 from oplt_service.api.lookup import CaughtUp
 from oplt_service.api.model_info import Explanation, Unknown
-from oplt_service.api.schemas import Reached
+from oplt_service.api.schemas import NamedLabel, Reached
 
 router = APIRouter(prefix="/v1/models/{name}", tags=["operate"])
 _Time = Annotated[float, Field(description="The log's time, in Unix seconds.")]
@@ -64,6 +64,16 @@ class Basis(BaseModel):
     selective: bool = Field(
         description="Whether right and wrong answers seem to get feedback at different rates."
     )
+    labelled_by: Literal["person", "machine"] = Field(
+        description="Whose examples those are. With `machine`, people have given too few, and the "
+        "figures are only agreement with the machine."
+    )
+
+
+class Disagreement(BaseModel):
+    machine: NamedLabel = Field(description="The label that the machine gives.")
+    people: NamedLabel = Field(description="The one that people give to such inputs.")
+    examples: int = Field(description="How many of the machine's are learned under the latter.")
 
 
 class FeedbackRates(BaseModel):
@@ -81,7 +91,9 @@ class Agreement(BaseModel):
 
 class SourceQuality(Agreement):
     source: str | None = Field(description="Null for the examples without one.")
-    others: Agreement = Field(description="The same for the other sources that are not flagged.")
+    others: Agreement = Field(
+        description="The same for the other sources, but for those flagged and machines."
+    )
     flagged: bool = Field(
         description="Whether its labels were far less often near the top than theirs. The flag "
         "ends with an undo, or 1,000 of the model's samples after that stopped."
@@ -109,6 +121,9 @@ class Quality(Figures, Reached):
     drifting: bool = Field(description="True for 1,000 samples after an alarm, or until an undo.")
     sources: list[SourceQuality] = Field(description="The latest 100, those flagged first.")
     flagged_sources: int = Field(description="How many are flagged.")
+    disagreements: list[Disagreement] = Field(
+        description="Where a machine systematically differs from people; most examples first."
+    )
 
 
 @router.get("/quality", response_model=Quality, response_description="The live figures.")

@@ -31,15 +31,15 @@ class CatchUp(Replay):
                 self.mark_applied(entry, Outcome())
         self.finish()
 
-    def learn(self, examples: list[Example], queue: list[Queued]) -> dict[int, InputError]:
-        refused = {
+    def learn(self, examples: list[Example], queue: list[Queued]) -> dict[int, InputError | None]:
+        refused: dict[int, InputError | None] = {
             index: InputError("", "The model refused it when it came.")
             for index, queued in enumerate(queue)
             if (queued.position, queued.example) in self._refused
         }
         places = [index for index in range(len(examples)) if index not in refused]
         learned = self.state.require_model().learn(Batch.of([examples[at] for at in places]))
-        return refused | {places[index]: error for index, error in learned.refused.items()}
+        return refused | {places[index]: error for index, error in learned.left_out.items()}
 
     def count_served(self, served: edits.Served) -> None:
         settings = self.state.require_model().recipe.settings.to_dict()

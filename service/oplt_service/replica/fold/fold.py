@@ -147,8 +147,8 @@ class Fold:
         """Those of an event's examples that count at all, by their index."""
         return examples
 
-    def learn(self, examples: list[Example], queue: list[Queued]) -> dict[int, InputError]:
-        """Learn examples that are no duplicates, and return the refusals."""
+    def learn(self, examples: list[Example], queue: list[Queued]) -> dict[int, InputError | None]:
+        """Learn examples that are no duplicates, and return `Learned.left_out`."""
         times = [queued.position.milliseconds for queued in queue]
         return self.state.quality.teach(self.state.require_model(), examples, times)
 
@@ -280,9 +280,12 @@ class Fold:
                 refused = self.learn(self._examples, self._queue)
             except OpltError as error:  # It may have learned a part, so this is no refusal.
                 raise RuntimeError(str(error)) from error
-            drop_frames(refused.values())
+            drop_frames(filter(None, refused.values()))
             self._list(self._examples, len(self._examples))
             for index, queued in enumerate(self._queue):
+                if index in refused and refused[index] is None:  # It already has a better answer.
+                    queued.outcome.duplicates += 1
+                    continue
                 if index in refused:
                     id_, reason = self._examples[index].id, str(refused[index])
                     skipped = Skipped(str(queued.position), queued.example, id_, reason)

@@ -57,7 +57,7 @@ class HistoryFilter(Replay):
         self._scores_alike = False
         self._dropped_before = 0
         """Those before the latest change of rules, which marks each switch to a rebuilt model."""
-        self.taken = self.refused = 0
+        self.taken = self.refused = self.outranked = 0
 
     def read(self, entries: list[Entry]) -> None:
         for entry in entries:
@@ -69,7 +69,7 @@ class HistoryFilter(Replay):
 
     def counts(self, examples: int) -> dict[str, int]:
         """What became of the examples, given how many are in the spool."""
-        rollback, replaced = self.rollback, self.taken - examples
+        rollback, replaced = self.rollback, self.taken + self.outranked - examples
         others = {"left_out": rollback.left_out, "repeats": rollback.repeats, "replaced": replaced}
         return {"examples": examples, **others, "refused": self.refused}
 
@@ -86,10 +86,13 @@ class HistoryFilter(Replay):
                 self._spool.keep_input(examples[index])
         return admitted
 
-    def learn(self, examples: list[Example], queue: list[Queued]) -> dict[int, InputError]:
-        refused, is_closed = {}, self._is_closed
+    def learn(self, examples: list[Example], queue: list[Queued]) -> dict[int, InputError | None]:
+        refused, is_closed = dict[int, InputError | None](), self._is_closed
         settings = replace(self._settings, closed_vocabulary=is_closed)
         for index, (example, queued) in enumerate(zip(examples, queue, strict=True)):
+            if example.is_by_machine and example.id and self._spool.is_by_person(example.id):
+                refused[index], self.outranked = None, self.outranked + 1
+                continue
             try:
                 if (settings.one_label or settings.families) and not example.withdrawn:
                     self._labels.check_one(example.labels, settings)
@@ -99,14 +102,13 @@ class HistoryFilter(Replay):
                 for label in self._labels.unseen(example.labels, settings):
                     self._labels.add(label)
             except InputError as error:
-                refused[index] = error
+                refused[index], self.refused = error, self.refused + 1
             else:
                 example = self._with_input(self._labels.as_meant(example, settings))
                 self.taken += not example.withdrawn
                 self._spool.add(
                     Record(self._amended(example), str(queued.position), queued.example)
                 )
-        self.refused += len(refused)
         return refused
 
     def count_served(self, served: edits.Served) -> None:

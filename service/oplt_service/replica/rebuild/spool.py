@@ -50,6 +50,9 @@ class Sink(Protocol):
     def find(self, id_: str) -> Example | None:
         """The latest form of a record, for a partial example to amend."""
 
+    def is_by_person(self, id_: str) -> bool:
+        """Whether a record's latest form is a person's."""
+
     def keep_input(self, example: Example) -> None:
         """Note the input of an example that is not to be learned, as a correction may need it."""
 
@@ -86,6 +89,9 @@ class Spool:
     def find(self, id_: str) -> Example | None:
         row = self._db.execute("SELECT body FROM steps WHERE id = ?", (id_,)).fetchone()
         return None if row is None else _example(row[0])
+
+    def is_by_person(self, id_: str) -> bool:
+        return (found := self.find(id_)) is not None and not found.is_by_machine
 
     def keep_input(self, example: Example) -> None:
         if example.id is not None and not example.is_by_id:

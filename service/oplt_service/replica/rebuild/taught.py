@@ -12,6 +12,7 @@ from oplt_service.replica.priority import PRIORITY
 from oplt_service.replica.rebuild.imported import start_filter
 from oplt_service.replica.rebuild.spool import Record, Spool
 from oplt_service.replica.served import ServedModel
+from oplt_service.replica.state.duplicates import DuplicateWindow, id_hash
 
 # Of entries that are read at a time. Sorting and freeing more examples would hold up predictions.
 _RUN_BYTES = 2**15
@@ -96,10 +97,13 @@ class _Found(list[Taught]):
     """Unlike a rebuild's spool, it keeps every form of a record, as each was taught."""
 
     def __init__(self, inputs: Spool | None) -> None:
-        self._inputs = inputs
+        self._inputs, self._by_person = inputs, DuplicateWindow()
 
     def add(self, record: Record) -> None:
-        self.keep_input(record.example)
+        self.keep_input(example := record.example)
+        if example.id is not None:
+            stands = not (example.is_by_machine or example.withdrawn)
+            self._by_person.put(id_hash(example.id), stands, 0)
         self.append(Taught(Position.parse(record.position), record.number, record.example, False))
 
     def add_left_out(self, example: Example, position: Position, number: int) -> None:
@@ -110,6 +114,9 @@ class _Found(list[Taught]):
 
     def find(self, id_: str) -> None:
         pass
+
+    def is_by_person(self, id_: str) -> bool:
+        return bool(self._by_person.get(id_hash(id_)))
 
     def keep_input(self, example: Example) -> None:
         if self._inputs:

@@ -1,0 +1,70 @@
+"""Whose answers a model's scores rest on: people's where there are enough, or else a machine's.
+
+Each has a calibration of its own. A machine's examples teach the ranker, and its calibration is the
+one in use, only until people's examples have tested the model often enough.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from oplt.compiled.arrays import Array
+from oplt.data.batch import Batch
+from oplt.ranking.calibration import Calibration
+from oplt.settings import Settings
+from oplt.stage import Stage
+from oplt.storage.checks import count
+
+# People's tests that end a machine's part. Fewer would leave the scores noisy for a while.
+ENOUGH = 100
+
+
+def outranked(batch: Batch, places: range, is_by_person: Callable[[str], bool]) -> list[int]:
+    """Of one labeller's examples, those that are a machine's and would replace a person's."""
+    if not (batch.ids and places.start in batch.by_machine):
+        return []
+    return [at for at in places if (id := batch.ids[at]) is not None and is_by_person(id)]
+
+
+class Labellers(Stage):
+    """It stores nothing until a machine has taught the model."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.of_people, self.of_machine = Calibration(settings), Calibration(settings)
+        self.tests: int | None = None
+        """People's examples that were new to it when it ranked them. None without a machine."""
+
+    @property
+    def has_machine(self) -> bool:
+        return self.tests is not None
+
+    @property
+    def machine_leads(self) -> bool:
+        return self.tests is not None and self.tests < ENOUGH
+
+    @property
+    def calibration(self) -> Calibration:
+        return self.of_machine if self.machine_leads else self.of_people
+
+    def meet_machine(self, examples: int) -> None:
+        """Call it before each run of a machine's, with how many examples the model has."""
+        if self.tests is None:
+            self.tests = examples
+
+    def count_tests(self, tests: int) -> None:
+        if self.tests is not None:
+            self.tests += tests
+
+    def header(self) -> Any:
+        return self.tests
+
+    def restore(self, header: Any) -> None:
+        self.tests = count(header)
+
+    def arrays(self) -> Mapping[str, Array]:
+        return self.of_machine.arrays() if self.has_machine else {}
+
+    def finish_loading(self) -> None:
+        self.of_machine.finish_loading()
+
+    def check(self) -> None:
+        self.of_machine.check()
