@@ -16,7 +16,7 @@ from benchmarks.closed_loop import calibration_error
 from benchmarks.measuring import heading, row
 from oplt import OPLT, Example, warm_up
 
-SETS = "banking77", "cooking", "NAICS", "GoEmotions"
+SETS = "banking77", "cooking", "NAICS"
 CONFUSED, SEEDS = 20 / 77, (11, 12, 13)
 
 
