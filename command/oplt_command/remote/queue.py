@@ -16,6 +16,7 @@ import orjson
 import typer
 
 from oplt import Example, InputError, OpltError
+from oplt.data.example import MACHINE
 from oplt.formats import FormatError, Options, Reader
 from oplt.formats.review import LABELLED_BY
 from oplt_command.files import check_output, open_readers
@@ -227,9 +228,12 @@ def _accepted(reply: dict[str, Any], dry_run: bool) -> str:
     if (threshold := reply["threshold"]) is None:
         return f"Accepted none. {reply['reason']}"
     low, high = threshold["precision_interval"]
+    is_agreement: bool = threshold.get("labelled_by") == MACHINE
+    claim = "agree with the machine's" if is_agreement else "are right"
     return (
         f"{'Would accept' if dry_run else 'Accepted'} {reply['accepted']:,} of "
         f"{reply['examined']:,} waiting, with scores from {threshold['score']}. About "
-        f"{threshold['precision']:.1%} of such labels are right ({low:.1%} to {high:.1%})."
+        f"{threshold['precision']:.1%} of such labels {claim} ({low:.1%} to {high:.1%})."
+        + " People have answered too few records to say how many are right." * is_agreement
         + (f" Then it stopped. {reply['reason']}" if "reason" in reply else "")
     )

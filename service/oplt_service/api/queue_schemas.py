@@ -156,6 +156,10 @@ class Threshold(BaseModel):
     precision: float = Field(description="The estimated share of such labels that are right.")
     precision_interval: list[float] = Field(description="Its 95% interval: low, high.")
     labels: int = Field(description="How many of the model's best labels feedback has checked.")
+    labelled_by: Labeller = Field(
+        description="Whose feedback that is. With `machine`, the precision is only agreement with "
+        "the machine, whose own mistakes it does not count."
+    )
 
 
 class AcceptedRecords(BaseModel):

@@ -681,8 +681,9 @@ class Client:
 
         Returns:
             How many were `accepted`, of how many `examined`; and the `threshold`, with its `score`,
-            its `precision` and the `precision_interval`. Until the model has shown such a
-            precision, that is None, no record is accepted, and `reason` says why.
+            its `precision` and the `precision_interval`. If its `labelled_by` is `"machine"`, those
+            are only agreement with a machine. Until the model has shown such a precision, the
+            threshold is None, no record is accepted, and `reason` says why.
 
         >>> client.accept_records(0.95)["accepted"]
         0

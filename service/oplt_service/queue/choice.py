@@ -32,6 +32,8 @@ class Threshold(NamedTuple):
     precision_interval: tuple[float, float]
     labels: int
     """How many of the model's best labels feedback has checked."""
+    labelled_by: str
+    """Whose feedback that is. With a machine's, the precision is only agreement."""
 
 
 def as_examples(model: Model, records: Iterable[Record]) -> list[Example]:
@@ -110,7 +112,9 @@ def threshold_for(precision: float, assessment: Assessment) -> Threshold | None:
     for row in assessment.thresholds:
         estimate, interval = row.precision, row.precision_interval
         if row.threshold >= _LIKELY and estimate and interval and interval[0] >= precision:
-            return Threshold(row.threshold, estimate, interval, assessment.examples)
+            return Threshold(
+                row.threshold, estimate, interval, assessment.examples, assessment.labelled_by
+            )
     return None
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from oplt_service.client import Client, ServiceError
 from oplt_service.log.queue import Record
+from tests.service.api.routes.test_queue import PLAIN, TOPICS
 from tests.service.inprocess import serving
 
 
@@ -45,6 +46,23 @@ def test_a_machines_labels_are_proposed_and_come_back_as_its_own(queue):
     assert rows[1:] == ["1,Rye,bread,machine", "2,Oat,,", "3,Nails,[],machine"]
     queue("--remove waiting --remove proposed")
     assert "1 waiting, 2 proposed." in queue("out.csv").out
+
+
+@pytest.mark.parametrize(
+    ("labelled_by", "claim"), [("person", "are right ("), ("machine", "agree with the machine's (")]
+)
+def test_accepting_says_if_its_precision_is_only_agreement(
+    queue, service, model, labelled_by, claim
+):
+    with Client(service.url, model=model) as client:
+        client.feedback([one | {"labelled_by": labelled_by} for one in PLAIN] * 30, wait=True)
+        client.queue_records({"id": n, "text": TOPICS["tea"]} for n in range(12))
+        for _ in range(10):
+            id_ = client.claim_record("desk", labelled_by=labelled_by)["id"]
+            client.answer_record("desk", id_, ["tea"], labelled_by=labelled_by)
+    said = " ".join(queue("--accept 0.8").out.split())
+    assert "Accepted 2 of 2 waiting" in said
+    assert f"of such labels {claim}" in said
 
 
 def test_a_record_that_the_service_refuses_is_a_bad_line(queue):

@@ -386,7 +386,8 @@ async def accept_records(request: Request, name: ModelName) -> Response:
     The threshold is the lowest of the `thresholds` of `GET /quality`, from 0.5 up, whose whole
     `precision_interval` reaches that precision. If there is none, or the model cannot know how
     right it is, nothing is accepted, and `reason` says why. A record is sure if it has a label from
-    0.5 up, and all of those reach the threshold. It may lack labels that apply.
+    0.5 up, and all of those reach the threshold. It may lack labels that apply. Proposed records
+    are left as they are.
     """
     _, served, review = await _open(request, name)
     asked = parse_as(schemas.AcceptRequest, await read_json_bytes(request))
