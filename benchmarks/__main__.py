@@ -9,6 +9,7 @@ from pathlib import Path
 
 PARTS = (
     "habits",
+    "live",
     "fair",
     "orders",
     "features",
