@@ -107,7 +107,8 @@ def single_texts(name: str, train: list[Example], test: list[Example]) -> OPLT:
         for rows in test[: _TRAINING_ROWS // 2], long:
             ranked = labels_only(model.rank_many(rows, threads=1))
             figures.append(precision((x.labels for x in rows), ranked)[0])
-        figures.append(f1(scores(model, long), long, _THRESHOLDS[name]))
+        found = scores(model, long)
+        figures += f1(found, long, _THRESHOLDS[name]), calibration_error(found, long)
         row(name, way, *_figures(*figures, seconds))
         return model
 
@@ -146,7 +147,13 @@ def main(folder: Path) -> None:
     warm_up()
     sets = {name: [_first(folder / file) for file in data.FILES[name][:2]] for name in _THRESHOLDS}
     tests = {name: random.Random(0).sample(sets[name][1], _TEST_ROWS) for name in sets}
-    columns = "P@1", "P@1 of long ones", "F1 of long ones", "CPU seconds to train"
+    columns = (
+        "P@1",
+        "P@1 of long ones",
+        "F1 of long ones",
+        "Their calibration error",
+        "CPU seconds to train",
+    )
     heading("Single texts, as published", "Set", "Long texts", *columns)
     models = {name: single_texts(name, *sets[name]) for name in sets}
     predicting(models, tests)

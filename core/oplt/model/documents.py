@@ -2,8 +2,9 @@
 
 One vector of a text on many topics is like none of them. So a field of over 2,000 characters is cut
 where its words change. If that gives several sections, each is ranked with the input's numbers and
-without its other fields, and their scores are pooled with those of the whole input. A `one_label`
-model takes every text whole, as it is to have one topic, and uses sections only to explain.
+without its other fields, and their scores are pooled with those of the whole input. Up to 8,000
+characters, only sections that are unlike the rest are ranked. A `one_label` model takes every text
+whole, as it is to have one topic, and uses sections only to explain.
 
 An example is learned whole, and is counted once. Where long texts are common, one of over 4,000
 characters also calibrates the pooling. Where they are rare, the model knows its labels from shorter
@@ -17,6 +18,7 @@ import html
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -46,8 +48,9 @@ _POOLED, _LISTED, _EXCERPT = 12, 3, 160
 _SHARE = 0.5
 # A book must not outweigh hundreds of examples, so only so many of its sections are learned.
 _MOST_LEARNED = 32
-# A shorter text is likely to be an abstract on one topic, whose sections add nothing to learn.
-_LEAST_LEARNED = 4 * LONG
+# A shorter text is likely to be an abstract on one topic. Its sections add nothing to learn, and
+# one with this cosine to the others is left to the whole. Less would miss more second topics.
+_DOCUMENT, _ON_TOPIC = 4 * LONG, 0.1
 # A stored input with this cosine is the same text, though the weights of words have since moved.
 _SAME = 0.9
 # It parts an example's id from a section's number. The first is a noncharacter.
@@ -91,8 +94,24 @@ def _longest(x: str | Example) -> int:
 
 
 def parts_of(model: "Pipeline", x: str | Example) -> list[Part]:
-    """Empty if the input is to be taken whole."""
-    return [] if model.recipe.settings.one_label else _cut(model, x)
+    """Those that may add to the whole. Empty if the input is to be taken whole."""
+    parts = [] if model.recipe.settings.one_label else _cut(model, x)
+    if not parts or _longest(x) > _DOCUMENT:
+        return parts
+    return [*compress(parts, _cohesions(model, parts) < _ON_TOPIC)]
+
+
+def _cohesions(model: "Pipeline", parts: Sequence[Part]) -> Array:
+    """Each section's mean cosine with the others, weighted by their lengths."""
+    lengths = np.array([part.end - part.start for part in parts])
+    texts = [part.text[part.start : part.end] for part in parts]
+    keys, values, bounds = model.inputs(texts, range(len(texts))).vectors
+    rows = np.repeat(np.arange(len(texts)), np.diff(bounds))
+    columns, values = np.unique(keys[: len(rows)], return_inverse=True)[1], values[: len(rows)]
+    values[bounds[1:] - 1] = 0  # The bias.
+    values = values / np.sqrt(np.bincount(rows, values**2) + 1e-12)[rows]
+    others = np.bincount(columns, lengths[rows] * values)[columns] - lengths[rows] * values
+    return np.bincount(rows, others * values) / (lengths.sum() - lengths)  # type: ignore[no-any-return]
 
 
 def _cut(model: "Pipeline", x: str | Example) -> list[Part]:
@@ -232,7 +251,7 @@ def prepare(model: "Pipeline", batch: Batch, place: int) -> Lesson | None:
         if is_test and model.recipe.settings.sample_every and model.main.can_sample:
             parts = parts_of(model, x)
             return Lesson(None, _find(model, x, parts, Query(threads=1))) if parts else None
-    elif isinstance(model.main, Trees) and _longest(x) > _LEAST_LEARNED:
+    elif isinstance(model.main, Trees) and _longest(x) > _DOCUMENT:
         inputs = [part.input for part in parts_of(model, x)]
         return Lesson(model.inputs(inputs, range(len(inputs))).vectors, None) if inputs else None
     return None

@@ -65,6 +65,13 @@ def test_every_topic_of_a_long_text_is_found(model, between):
     assert {label for label, _ in model.rank_one(text, None, select="f1")} == {*TOPICS[:10]}
 
 
+def test_a_few_pages_on_one_topic_are_taken_whole_but_a_digression_is_not(model):
+    text = document(TOPICS[:1] * 10, between="\n\n")
+    assert documents._cut(model._model, text)
+    assert not documents.parts_of(model._model, text)
+    assert likely(model, f"{text}\n\n{document(TOPICS[1:2])}") == {*TOPICS[:2]}
+
+
 def test_the_fast_preset_and_html_find_them_too():
     text = "<p>" + document(TOPICS[:6], between="</p><p>")
     assert likely(taught(stories(), preset="fast", strip_html=True), text) == {*TOPICS[:6]}
