@@ -1,8 +1,12 @@
-"""A machine's labels: as proposals, in files and in the history."""
+"""A machine's labels: as proposals, in files, in the history and in the quality figures."""
 
 from playwright.sync_api import expect
 
 from tests.browser.driving import PHONE, button, choose_file, press, shown_id
+from tests.core.model.test_machines import a_tenth_by_people
+from tests.service.inprocess import serving
+from tests.service.processes import until
+from tests.service.replica.rebuild.driving import Model
 
 MACHINE = {"labelled_by": "machine"}
 
@@ -116,3 +120,40 @@ def test_a_file_is_taught_as_a_machines_and_the_history_says_so(blank, page):
     blank.open("history")
     tags = page.get_by_role("region", name="Examples").locator(".tag")
     expect(tags).to_have_text(["cake", "bread", "by a machine"])
+
+
+def test_quality_is_called_agreement_until_people_answer_and_then_shows_the_pairs(tmp_path, page):
+    examples = [one.to_dict() for one in a_tenth_by_people()]
+    with serving(tmp_path, refit_seconds=0.01) as running:
+        model, health = Model(running.http), page.locator("#health")
+        model.teach([one for one in examples if "labelled_by" in one])
+        page.goto(f"{running.url}/#/default/quality")
+        expect(page.locator("main .notice")).to_contain_text("only agreement")
+        expect(page.locator(".tiles")).to_contain_text("The best label is the machine's")
+        expect(health).to_contain_text("of best labels agree with a machine")
+        pairs = page.get_by_role("region", name="Where a machine and people disagree")
+        expect(pairs).to_have_count(0)
+
+        until(lambda: not model.call("GET").json()["refit"])
+        model.teach([one for one in examples if "labelled_by" not in one])
+        names = [{"label": "0", "name": "<b>Rye</b>"}, {"label": "1", "name": "Wheat"}]
+        model.call("POST", "/vocabulary", json={"labels": names, "teach": False})
+        cells = pairs.get_by_role("row").filter(has_text="Wheat").get_by_role("cell")
+        expect(cells).to_contain_text(["Wheat 1", "<b>Rye</b> 0"], timeout=120_000)
+        expect(health).to_contain_text("of best labels right")
+        expect(page.locator("main .notice")).to_have_count(0)
+        page.close()
+
+
+def test_accepting_says_when_its_precision_is_only_agreement(blank, page):
+    pair = [{"text": "rye", "labels": ["bread"]}, {"text": "icing", "labels": ["cake"]}]
+    blank.teach([one | MACHINE for one in pair * 149])
+    for _ in range(10):  # Without traffic, feedback that only confirms shows no precision.
+        blank.post("/predict", {"text": "icing"})
+    blank.teach([one | MACHINE for one in pair])
+    blank.post("/queue", [{"id": id_, "text": "rye"} for id_ in "abc"])
+    blank.open("review")
+    shown_id(page)
+    page.get_by_label("Precision").select_option("0.8")
+    button(page, "Find them").click()
+    expect(page.get_by_role("dialog")).to_contain_text("of such labels agree with a machine")

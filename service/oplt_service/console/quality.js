@@ -55,14 +55,14 @@ export function qualityPage({ model, api, health, signal }) {
   const { element: problem, load } = loader(async (own) => {
     const quality = await api.get("/quality", {}, { signal: own });
     const rate = quality.new_label_rate;
-    const isAgreement = quality.basis?.labelled_by === "machine";
-    update(caveat, isAgreement && notice("", "These figures are only agreement with a machine, which may be wrong. Once people have answered enough records, the figures rest on their answers."));
-    update(disagreements, quality.disagreements?.length > 0 && card("Where a machine and people disagree", DISAGREEMENTS,
+    const isAgreement = quality.basis.labelled_by === "machine";
+    update(caveat, isAgreement && notice("", h("b", {}, "Agreement with a machine. "), plain(quality.explanation)));
+    update(disagreements, quality.disagreements.length > 0 && card("Where a machine and people disagree", DISAGREEMENTS,
       table(["The machine gives", "People give", "#Examples corrected"], quality.disagreements.map(({ machine, people, examples }) => [labelName(machine), labelName(people), count(examples)]))));
     update(tiles,
       FIGURES.map(([name, key, ...meanings]) => tile(name, percent(quality[key], 1), meanings[+isAgreement], describeInterval(quality.intervals[key]))),
       tile("New labels", rate == null ? "–" : compact(1000 * rate), "For every 1,000 examples"));
-    update(basis, plain(quality.explanation));
+    update(basis, !isAgreement && plain(quality.explanation));
     update(alarms, listAlarms(quality));
     update(sources, sourceTable(model, quality.sources));
     history.show(quality.history.some((point) => point["p@1"] != null) ? quality.history : []);

@@ -53,11 +53,13 @@ function accepting({ api }, changed, done) {
     if (!threshold) throw new Error(reason);
     if (!accepted) throw new Error("The model is not that sure of any waiting record.");
     const number = cursor == null ? counted(accepted, "record") : `about ${counted(Math.round(accepted / examined * waiting), "record")}`;
+    const right = threshold.labelled_by === "machine" ? "agree with a machine" : "are right";
     const sofar = h("p", { class: "soft", role: "status" });
     ask({
       title: `Accept ${number}`,
       body: [
-        h("p", {}, `Their labels score ${percent(threshold.score)} or more. About ${percent(threshold.precision, 1)} of such labels are right, and very likely at least ${percent(threshold.precision_interval[0], 1)}. A record may still lack a label that applies.`),
+        h("p", {}, `Their labels score ${percent(threshold.score)} or more. About ${percent(threshold.precision, 1)} of such labels ${right}, and very likely at least ${percent(threshold.precision_interval[0], 1)}. A record may still lack a label that applies.`),
+        threshold.labelled_by === "machine" && notice("", "People have given too few answers to tell how many are right."),
         sofar,
       ],
       verb: "Accept",
