@@ -18,7 +18,11 @@ def migrate(
 ) -> None:
     """Move a stopped service from SQLite to Redis, with its history, queues and predictions.
 
-    If it is interrupted, run it again. It reads the same OPLT_REDIS_* variables as `oplt serve`.
+    The log is copied, compared and then deleted from the data folder. Positions stay valid, and
+    the store stays where it is. If Redis is too small, or already holds a service under the same
+    prefix, nothing is moved. It reads the same OPLT_REDIS_* variables as `oplt serve`.
+
+    If it is interrupted, run it again. Until then the service starts on neither log.
     """
     flags = dict(locals())
     from oplt_service import migration

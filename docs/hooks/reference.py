@@ -83,7 +83,12 @@ def model_settings() -> Iterator[str]:
         for setting in fields(Settings)
     )
     yield table(("Setting", "Default", "Live", "Meaning"), rows)
-    yield from sections("oplt", {"The sentence encoder": "features.encoder"})
+    titles = {
+        "The sentence encoder": "features.encoder",
+        "Families": "data.families model.family_answers model.families",
+        "Broader labels": "labels.broader model.branches",
+    }
+    yield from sections("oplt", titles)
     yield "## Growth policies"
     yield from sections("oplt.label_tree.growth", {name: name for name in GROWTH_POLICIES}, 3)
     yield "## Planners"
@@ -110,7 +115,9 @@ def service_settings() -> Iterator[str]:
     yield table(("Variable", "Default", "Meaning"), rows)
     titles = {
         "Redis URLs": "log.connection",
+        "Redis durability": "log.durability",
         "Redis Cluster": "log.cluster",
+        "Room for feedback": "log.room",
         "Overload": "api.budget api.connection",
         "Loading models on demand": "replica.loaded replica.sweep",
     }
@@ -148,6 +155,7 @@ def internals() -> Iterator[str]:
         "The classifiers": "ranking.classifiers ranking.duals ranking.label_weights",
         "Refits": "model.refit memory.holdout ranking.validation memory.rehearsal",
         "Moves": "memory.moves",
+        "A machine beside people": "memory.overruling model.labellers",
         "Counting corrections": "labels.ledger",
         "Known and rare labels": "ranking.known ranking.rarity",
         "Embeddings": "candidates.embeddings.describe memory.dense_index",
@@ -159,18 +167,23 @@ def internals() -> Iterator[str]:
         "Sets": "ranking.sets",
         "Scope": "ranking.scope",
         "Long texts": "model.documents features.sections ranking.pooling",
+        "Single calls": "model.fused",
     }
     service = {
+        "A log and its store": "replica.pairing",
         "Snapshots and expiry": "replica.snapshotter",
         "Idle refits": "replica.refitter",
         "Served scores": "replica.traffic",
         "Faults": "replica.follow.faults",
+        "Upgrades": "replica.upgrader",
         "Workers": "workers.publisher workers.supervisor",
+        "Predictions that arrive together": "api.together",
         "Remembered inputs": "api.remembered",
         "The review queue": "queue.choice",
         "Quality": "monitoring.quality monitoring.decline",
         "Flagged sources": "monitoring.sources",
-        "Erasure": "replica.erasure",
+        "Comparing a rebuild": "replica.rebuild.comparison replica.rebuild.trials",
+        "Erasure": "replica.erasure replica.state.erased_records",
     }
     stored = {
         "Events": "events.encoding",

@@ -29,6 +29,8 @@ def taxonomy(
 ) -> None:
     """Load a taxonomy into a running service, in the place of any earlier one.
 
+    If the examples so far gave each label's whole path, rebuild the model afterwards.
+
     --json has the keys labels, broader, matched, compared and position.
     """
     if remove == (file is not None):

@@ -3,6 +3,10 @@
 Each pipeline learns only the examples that mention its family, so it is exactly the model that the
 family would have by itself. The registry in front reads feedback, checks every edit and limit, and
 has all the labels. Their counts are copied from the pipelines.
+
+The families share `max_memory` evenly, and cannot have planned trees or be forests. In a taxonomy,
+broader labels need the prefix too. To add families to a served model, rename its labels, and then
+run `oplt rebuild --families`.
 """
 
 from collections import Counter

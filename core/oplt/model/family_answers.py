@@ -1,4 +1,9 @@
-"""One answer for all of a model's families, by their rules, and one assessment."""
+"""One answer for all of a model's families, by their rules, and one assessment.
+
+A family that allows one label gives only its answer, unless `alternatives` is asked for. Only a
+threshold or a filter leaves an `exactly_one` family unanswered: for an input with no known word, it
+gives its most used label, with a score of 0. A served model's quality is the families' mean.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

@@ -1,6 +1,21 @@
 """What a Redis server shows of how it keeps data, and the rewriting of its files.
 
-Managed services and ACLs withhold commands. Most allow INFO where they refuse CONFIG GET.
+The service does not start on a Redis that has a risk which `OPLT_REDIS_ACCEPT_RISKS` does not name,
+and refuses feedback if a running one is changed so.
+
+| Redis with | Loses acknowledged data when | The service |
+|---|---|---|
+| `appendfsync always` | the disk is lost | runs |
+| `appendonly no` | it restarts | needs the risk `restart`, or `OPLT_REDIS_WAIT_REPLICAS` |
+| `maxmemory` and an `allkeys-*` policy | it is full | needs the risk `eviction` |
+| a `volatile-*` policy | it is full, and drops remembered predictions | warns |
+| `appendfsync everysec` | the power fails, which loses up to two seconds | warns |
+| Sentinel or Cluster | a cut-off master is replaced | waits for connected replicas |
+| replicas, otherwise | a failover promotes one that is behind | warns |
+
+Managed services and ACLs withhold commands. Without INFO the service cannot keep room for feedback,
+and without CONFIG GET it cannot check every setting, so it warns of either. An erasure also needs
+BGREWRITEAOF and BGSAVE.
 """
 
 import re

@@ -1,6 +1,8 @@
 """Keeps room for feedback. Snapshots trim events, but not the review queue or remembered inputs.
 
-So these two are refused while they would take the last of Redis's memory or SQLite's disk.
+So these two get 409 while they would take the last of Redis's memory or SQLite's disk. They may
+fill 60% of `maxmemory`, or 75% as records are answered. They leave 256 MB of the disk free, or a
+quarter of a small one.
 """
 
 import shutil

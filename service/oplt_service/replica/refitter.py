@@ -1,5 +1,9 @@
 """Refits the loaded models whose feedback has paused.
 
+A refit is due once a tenth of the remembered examples are new, or sooner after corrections by id. A
+stream that never pauses takes its steps more rarely, at fixed ages. An unloaded model is refitted
+when it is next used. A rebuild leaves the logged steps out, and ends in a refit of its own.
+
 A pause is known only by a clock, so each step is logged as an event. Every replica then takes it at
 the same position, and a kill loses none. A step is logged only at the end of the log, once the one
 before is applied, so feedback waits for one step at most.

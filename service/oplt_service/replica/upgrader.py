@@ -3,7 +3,8 @@
 Replicas that convert different snapshots, or replay the log, learn the same events by different
 rules, and so differ. A replica whose state has an older `recipe_version` therefore stores that
 state and logs a switch to it. Every replica of this release takes the first such switch, and every
-replica of an earlier one stops there. So no later snapshot has learned by earlier rules.
+replica of an earlier one stops there. So no later snapshot has learned by earlier rules. A
+replica that cannot read the switch's file keeps its state, and logs a switch of its own.
 """
 
 import secrets

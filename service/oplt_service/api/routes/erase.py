@@ -124,11 +124,27 @@ async def erase(request: Request, name: ModelName, timeout: Timeout = DEFAULT_TI
     """Erase examples from the model, and from all that the service stores. It cannot be undone.
 
     The model is rebuilt without them while it goes on learning and predicting. Requests that come
-    together, or during a rebuild, share the next one.
+    together, or during a rebuild, share the next one; a mere comparison gives way. Meanwhile the
+    model cannot be deleted, emptied or rebuilt in another way. The rebuild keeps the planned tree
+    and the epochs, and is never compared.
+
+    A record belongs to the source that sent it first. Erasing that source also takes the record's
+    retries under other sources, and whatever was taught or queued later with its id and its text.
+    A machine's answers go with the source of their queued records, and erasing the machine's own
+    source takes only its answers.
 
     From then on a record is left out and counted if it has an erased record's id or text, by
-    whatever route it comes, until `admit` is called. An id that matched nothing is kept out too. A
-    source may send new records as soon as the erasure's rebuild has begun.
+    whatever route it comes, until `admit` is called. No rebuild, import or deletion ends that.
+
+    - Two texts are the same if they have the same words, in any order, case, spacing and fields.
+    - An id that matched nothing is kept out too, since its record may be on the way.
+    - An id or a text that a remaining record also has is still accepted, so that this record can
+      be corrected. The erased record itself is not.
+    - A source may send new records as soon as the erasure's rebuild has begun.
+    - What another program adds to Redis is left out too, and then removed from the log.
+
+    It ends `incomplete` if Redis refuses to rewrite its files, if the data folder has an unused
+    `log.sqlite`, or if the model has learned more than its history holds.
     """
     served = await find_model(replica := replica_of(request), name)
     asked = await _read(request, served, EraseRequest)
@@ -196,7 +212,10 @@ def _foresee(replica: Replica, served: ServedModel, asked: EraseRequest) -> dict
     openapi_extra=request_body(schema_of(AdmitRequest) | {"examples": [{"ids": ["ticket-4711"]}]}),
 )
 async def admit(request: Request, name: ModelName, timeout: Timeout = DEFAULT_TIMEOUT) -> Response:
-    """Stop leaving erased records out. Nothing comes back until it is sent again."""
+    """Stop leaving erased records out. Nothing comes back until it is sent again.
+
+    An admitted record is taught even if another erased record has its text. That one stays out.
+    """
     served = await find_model(replica := replica_of(request), name)
     asked = await _read(request, served, AdmitRequest)
     await catch_up_briefly(replica, served)

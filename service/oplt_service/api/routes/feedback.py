@@ -147,6 +147,14 @@ async def feedback(
     input is looked up in the history, which takes longer, if the model lacks it or the request has
     over 20 examples. An id that is in neither fails the whole request.
 
+    What was replaced or withdrawn is no longer counted. A label that has lost its last example is
+    not suggested or listed until it is used again, unless a vocabulary names it or it was edited.
+    The model knows about the last million ids for each GB of `max_memory`. Past that, a correction
+    is counted beside the old example until the next rebuild.
+
+    A `weight` is not relative: if most are well below 1, the model learns little. A correction has
+    its own. Whatever its weight, an example checks the scores only once.
+
     A machine's example never replaces a person's of the same id. It is counted as a duplicate.
 
     An erased record is left out and counted as `erased`, and the others are learned.

@@ -178,6 +178,11 @@ async def predict(request: Request, name: ModelName) -> Response:
     A model with `families` gives one family after another, and the options hold for each. A family
     that allows one label gets only its answer. In a filter, `"tags:"` stands for a family.
 
+    The service counts the scores that it serves, and keeps no text for that. From the counts it
+    tells people who report only errors from a model that has got worse. Annif's `suggest` and the
+    review queue count too. A file's predictions do not, nor do those with `known`, `include`,
+    `exclude` or `"reviewed": false`, which suits a backlog that nobody will look at.
+
     With `remember`, the input is kept beside the log, as durably as an event, so the call fails
     while the log is away. Its `prediction_id` is good on any replica, any number of times, for
     `OPLT_REMEMBER_SECONDS`, and is never dropped to make room. The input takes the id's place

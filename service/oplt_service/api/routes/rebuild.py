@@ -76,7 +76,9 @@ class WithoutRequest(Body):
         None, alias="to", description="Its end, likewise. A day is included whole."
     )
     matching: MatchingRequest | None = Field(
-        None, description="Filters that must all fit. It cannot go with the other fields."
+        None,
+        description="Filters that must all fit, for up to 100,000 examples. "
+        "It cannot go with the other fields.",
     )
 
 
@@ -205,6 +207,14 @@ async def rebuild(
     rebuild is `waiting` until it is accepted or cancelled, or another rebuild or an erasure takes
     its place. With `compare` it ends there in any case, and needs no `accept_loss`.
 
+    Clearly worse means that the mean reciprocal rank falls by 5%, and by three standard errors.
+    Wrong labels that an undo leaves in count as true, so undo them together. Both trial models
+    lack any history that has expired. With fewer than 50 examples to hold out, which takes a
+    history of about 250, the rebuild says so and goes ahead. So does one that changes nothing.
+
+    Feedback that was mostly corrections suits the model that got it. With another `preset` or
+    `algorithm`, the new model is less accurate than one that got its own, and its scores err low.
+
     The new model has the newest recipe, and learns the history by these rules:
 
     1. What `without` names is left out, now and in every later rebuild. It covers only what was
@@ -258,7 +268,8 @@ async def accept_rebuild(
     """Let the waiting rebuild go ahead, though it is clearly worse.
 
     It gets a new `position`, and also learns what has come since. Its `without` still covers only
-    what was logged before the first request.
+    what was logged before the first request. While it waits it holds no memory, outlasts restarts,
+    and can be accepted on any replica.
     """
     served = await find_model(replica := replica_of(request), name)
     await catch_up_briefly(replica, served)

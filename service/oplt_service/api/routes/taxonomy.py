@@ -78,6 +78,9 @@ async def load_taxonomy(
     """Replace the model's taxonomy, and wait for that. An empty one removes it.
 
     Nothing is learned anew. For a label that it lists, it overrules a vocabulary's `broader`.
+
+    From then on, an example that gives a label's whole path teaches only that label. If earlier
+    examples gave whole paths, rebuild the model once.
     """
     served = await find_model(replica_of(request), name)
     body = await read_json_bytes(request)

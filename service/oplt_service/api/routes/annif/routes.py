@@ -151,7 +151,10 @@ async def annif_project(project: _Found) -> Response:
     openapi_extra=request_body(LanguageQuestion),
 )
 async def annif_detect_language(request: Request) -> Response:
-    """Which of up to five languages a text is in."""
+    """Which of up to five languages a text is in.
+
+    The scores are probabilities, where Annif gives each language's share of the words.
+    """
     body = await read_json_bytes(request)
 
     def answer() -> Response:
