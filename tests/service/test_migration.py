@@ -74,7 +74,7 @@ def moved(site):
 
 def test_everything_moves_and_no_text_stays(site):
     before = fill(site)
-    assert migrate(site) == {"events": 6, "records": 10, "inputs": 2}
+    assert migrate(site) == {"events": 6, "records": 2 * len(STATES), "inputs": 2}
     assert moved(site) == before
     with pytest.raises(SetupError, match="has moved to the Redis log at"):
         site.start(redis_url=None)
