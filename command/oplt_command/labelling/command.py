@@ -82,9 +82,25 @@ def label(
 ) -> None:
     """Have a language model answer the records of the review queue that teach most.
 
-    It chooses from a shortlist of the model's labels. Its answers are learned as
-    a machine's, which yield to people's. After Ctrl-C, run it again: no reply
-    is paid for twice.
+    It chooses from a shortlist of the model's labels, by the rules of one_label
+    and of each family. If none fits, it is asked again with up to 100. "None
+    applies" is learned only if those were all the labels; otherwise they are
+    learned as wrong, and the record is left to people. Of a text that had to be
+    cut, the labels that it did not choose stay open. Its answers are learned as
+    a machine's, which yield to people's.
+
+    A busy endpoint is retried for about two minutes. A record that is refused,
+    or keeps failing, is left to people. The run stops if the key is wrong, or a
+    test without any record fails too; the records then stay in the queue. It
+    also stops once ten records in a row have failed. To have those asked again,
+    run `oplt queue --remove skipped`, and queue the file anew.
+
+    --precision is checked every 25 records, by the low end of its interval.
+    For a language model that refuses a temperature, give --parameters '{}'.
+
+    Ctrl-C waits for the calls under way. Each reply is kept under
+    $XDG_STATE_HOME/oplt until the service has it, so the next run pays again
+    only for a call that a kill cut off.
     """
     endpoint, source = _address(endpoint), check_name("--source", source or llm)
     fields = _parameters(parameters) | {"model": check_name("--llm", llm)}
