@@ -34,6 +34,9 @@ CLAIM_SECONDS = 300
 _SAMPLE = 50
 # The share of records chosen at random. Their answers show how right the model is where it is sure.
 _AT_RANDOM = 0.1
+# The share of the other proposed records that are random too. Disputed ones show single slips, but
+# they are atypical and repeat the confusions already found, so alone they teach less.
+_CHECKS_AT_RANDOM = 0.75
 _ATTEMPTS = 20
 _INPUT = ("text", "features", "embedding")
 Answer = Mapping[str, object]
@@ -231,7 +234,7 @@ class Review:
         sample = next(filter(None, (self._sample(state, start) for state in kinds)), None)
         if not sample:
             yield from () if is_machine else self._first("skipped", -1, _SAMPLE)
-        elif is_random:
+        elif is_random or (sample[0].proposal and chance.random() < _CHECKS_AT_RANDOM):
             yield from sample
         elif sample[0].proposal:
             yield from choice.best_checks_first(model, sample)

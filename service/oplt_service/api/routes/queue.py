@@ -211,8 +211,8 @@ async def claim_record(request: Request, name: ModelName) -> Response:
     so that the answers also show how right the model is where it is sure. The scores of the 50
     count as served, so the quality figures describe all the waiting records.
 
-    While there are both kinds, half of a person's other records are proposed ones: of 50, the one
-    whose answer best checks the machine.
+    While there are both kinds, half of a person's other records are proposed ones. Three in four of
+    those are random, and the fourth is the one of 50 whose proposal the model supports least.
     """
     replica, served, review = await _open(request, name)
     asked = parse_as(schemas.ClaimRequest, await read_json_bytes(request))

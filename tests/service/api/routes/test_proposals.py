@@ -177,15 +177,15 @@ def test_undone_proposals_are_dropped_and_can_be_made_again(client, download, by
     assert download()[again] == (["cake"], "machine")
 
 
-def test_a_person_checks_the_least_supported_proposals_and_also_teaches(service, model):
+def test_a_person_gets_waiting_records_and_proposals_both_random_and_doubted(service, model):
     with Client(service.url, model=model) as client:
         client.feedback(PLAIN * 10, wait=True)
-        client.queue_records(proposed(f"right {n}", ["tea"], TOPICS["tea"]) for n in range(240))
-        client.queue_records(proposed(f"wrong {n}", ["cake"], TOPICS["tea"]) for n in range(80))
+        client.queue_records(proposed(f"right {n}", ["tea"], TOPICS["tea"]) for n in range(288))
+        client.queue_records(proposed(f"wrong {n}", ["cake"], TOPICS["tea"]) for n in range(32))
         client.queue_records({"id": f"new {n}", "text": "espresso"} for n in range(320))
         kinds = [client.claim_record(f"desk {n}")["id"].split()[0] for n in range(100)]
     assert 35 <= kinds.count("new") <= 65
-    assert 1 <= kinds.count("right") <= 10
+    assert 9 <= kinds.count("wrong") <= 22  # About 5 if all were random, and 30 if none were.
 
 
 def test_a_queued_record_gains_a_proposal_once_and_an_answered_one_never(client, download):
