@@ -31,7 +31,7 @@ from tests.service.processes import Service, settle
 ENCODER = "Xenova/all-MiniLM-L6-v2"
 RIGHT, RECORDS, PRECISION = 0.9, 2500, 0.75
 # A title, the encoder, how often the labeller settles, and the number of seeds.
-VARIANTS = ("words", None, 0, 3), ("encoder", ENCODER, 0, 1), ("words; it settles", None, 0.5, 1)
+VARIANTS = ("words", None, 0, 2), ("encoder", ENCODER, 0, 1), ("words; it settles", None, 0.5, 1)
 
 
 def _name(label: str) -> str:

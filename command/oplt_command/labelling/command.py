@@ -210,7 +210,7 @@ def _report(run: "Run", as_json: bool) -> None:
     stopped_by, quality = run.stopped_by or "empty", run.client.quality()
     interval, labelled_by = (
         quality["intervals"]["p@1"],
-        quality["basis"].get("labelled_by", MACHINE),
+        quality["basis"]["labelled_by"],
     )
     if as_json:
         report = {name: run.counts[name] for name in _COUNTS} | {"source": run.source}

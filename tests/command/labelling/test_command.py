@@ -401,6 +401,9 @@ def test_it_stops_at_a_precision_and_says_whose(label, client, endpoint):
     assert "That is only agreement" in shown
     assert 25 <= len(endpoint.calls) < 300
     assert client.quality()["intervals"]["p@1"][0] >= 0.8
+    checks = [(f"{name} sort {n}", name[0]) for n in range(200) for name in ("bread", "tea")]
+    client.learn_many(*map(list, zip(*checks, strict=True)), wait=True)
+    assert "By people's answers" in label("--budget 1").out
 
 
 @pytest.mark.slow
