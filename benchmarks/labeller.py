@@ -8,7 +8,7 @@ would be 90% right if it saw every label.
 The labeller can only choose from the list that it is shown. For a tenth of the texts it chooses a
 wrong label of that list, at random. For the others it chooses the true label, or none if that is
 not listed. The variant that "settles" takes a wrong label instead of none half of the time. The
-command's defaults were chosen on a part held out of the training file.
+command's defaults were tried on a part held out of the training file.
 """
 
 import json
