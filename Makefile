@@ -23,8 +23,10 @@ browser: servers
 	sh scripts/install-browser
 	$(BIN)/pytest -q tests/browser
 
+# Zensical's cache would miss a change to what docs/hooks/ reads.
 docs: .venv/.dev .venv/.docs
-	$(BIN)/python -m mkdocs build --strict
+	$(BIN)/python -m zensical build --strict --clean
+	$(BIN)/python -m tests.docs.built
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

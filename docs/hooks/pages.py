@@ -1,36 +1,43 @@
-"""The MkDocs hook: it adds the pages that lie outside docs/, and fills in the reference."""
+"""The Markdown extension that fills in the site's pages.
+
+A line `<!-- generated: NAME -->` becomes what `reference.NAME()` yields, and a line
+`<!-- included: FILE -->` becomes that file of the repository's root.
+"""
 
 import re
 from pathlib import Path
-from typing import Any
 
-from mkdocs.config.defaults import MkDocsConfig
-from mkdocs.structure.files import File, Files
+from markdown import Extension, Markdown
+from markdown.preprocessors import Preprocessor
 
 from docs.hooks import reference
 
 _ROOT = Path(__file__).parents[2]
-_OUTSIDE = {
+_MARK = re.compile(r"^<!-- (generated|included): (\S+) -->$", re.MULTILINE)
+_PAGES = {
     "README.md": "index.md",
     "CHANGELOG.md": "changelog.md",
     "CONTRIBUTING.md": "contributing.md",
 }
+# Above Markdown's own first step, at 30, which normalises white space.
+_PRIORITY = 35
 
 
-def on_files(files: Files, config: MkDocsConfig) -> Files:
-    for source, page in _OUTSIDE.items():
-        text = (_ROOT / source).read_text().replace("](docs/", "](")
-        for name, moved in _OUTSIDE.items():
-            text = text.replace(f"]({name}", f"]({moved}")
-        files.append(File.generated(config, page, content=text))
-    return files
+class Pages(Extension):
+    def extendMarkdown(self, md: Markdown) -> None:
+        md.preprocessors.register(_Marks(md), "marks", _PRIORITY)
 
 
-def on_page_markdown(markdown: str, **_: Any) -> str:
-    """A line `<!-- generated: NAME -->` becomes what `reference.NAME()` yields."""
-    return re.sub(
-        r"^<!-- generated: (\w+) -->$",
-        lambda mark: "\n\n".join(getattr(reference, mark[1])()),
-        markdown,
-        flags=re.MULTILINE,
-    )
+class _Marks(Preprocessor):
+    def run(self, lines: list[str]) -> list[str]:
+        return _MARK.sub(_filled, "\n".join(lines)).split("\n")
+
+
+def _filled(mark: re.Match[str]) -> str:
+    kind, name = mark.groups()
+    if kind == "generated":
+        return "\n\n".join(getattr(reference, name)())
+    text = (_ROOT / name).read_text().replace("](docs/", "](")
+    for file, page in _PAGES.items():
+        text = text.replace(f"]({file}", f"]({page}")
+    return text

@@ -18,6 +18,7 @@ from pydantic import ByteSize
 from benchmarks.__main__ import PARTS
 from docs.hooks import routes
 from docs.hooks.markup import codes, docstring, sections, table
+from oplt import warm_up
 from oplt.formats import FORMATS
 from oplt.planning import PLANNERS
 from oplt.settings import GROWTH_POLICIES, Settings
@@ -212,6 +213,7 @@ def _scraped() -> list[Any]:
         found = [*text_string_to_metric_families(running.http.get("/metrics").text)]
         return found if all(family.samples for family in found) else []
 
+    warm_up()  # Or the first request would compile the kernels, and could time out.
     with TemporaryDirectory() as folder, serving(Path(folder)) as running:
         # The quality's gauges need some examples, and predictions before them.
         for number in range(150):

@@ -68,4 +68,5 @@ def test_a_missing_path_or_anchor_is_noticed():
 def test_the_readme_lists_every_page():
     listed = {link.path for link in links(ROOT / "README.md")}
     written = [*ROOT.glob("docs/*.md"), *ROOT.glob("docs/guides/*.md")]
-    assert not {*map(name_of, written)} - listed
+    own = [page for page in written if "<!-- included:" not in page.read_text()]
+    assert not {*map(name_of, own)} - listed
