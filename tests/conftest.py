@@ -4,6 +4,7 @@ import secrets
 
 import pytest
 
+from oplt_service.client import Client
 from tests.service.processes import NEVER_IDLE, RedisServer, Service
 
 
@@ -27,6 +28,12 @@ def model(service):
     assert service.http.put(f"/v1/models/{name}").status_code == 201
     yield name
     service.http.delete(f"/v1/models/{name}")
+
+
+@pytest.fixture
+def client(service, model):
+    with Client(service.url, model=model) as opened:
+        yield opened
 
 
 def pytest_make_parametrize_id(val, argname):

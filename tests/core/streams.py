@@ -1,6 +1,9 @@
 """Seeded streams of examples, in which each label has words of its own."""
 
+import io
 import random
+
+import numpy as np
 
 from oplt import OPLT, Example
 
@@ -35,6 +38,22 @@ def trained(count=600, labels=60, **settings):
     model = OPLT(**settings)
     model.learn_many(*stream(count, labels, most=1 if settings.get("one_label") else 3))
     return model
+
+
+def taught(examples, **settings):
+    model = OPLT(**settings)
+    model.learn_examples(examples)
+    return model
+
+
+def saved(model):
+    model.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def precision(model, tests):
+    rankings = model.rank_many(tests, 1)
+    return np.mean([r[0][0] in x.labels for r, x in zip(rankings, tests, strict=True)])
 
 
 def names(ranking):

@@ -12,12 +12,6 @@ from tests.service.processes import free_port, until
 RYE = {"text": "Rye starter", "labels": ["bread"]}
 
 
-@pytest.fixture
-def client(service, model):
-    with Client(service.url, model=model) as opened:
-        yield opened
-
-
 def test_it_loads_neither_numba_nor_fastapi():
     code = "import sys, oplt_service.client; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())

@@ -5,15 +5,9 @@ import pandas as pd
 import pytest
 
 from oplt import OPLT
-from oplt_service.client import Client, ServiceError
+from oplt_service.client import ServiceError
 
 FRAME = pd.DataFrame({"text": ["rye loaf", None, "icing"], "price": [3.0, 1.0, None]})
-
-
-@pytest.fixture
-def client(service, model):
-    with Client(service.url, model=model) as connected:
-        yield connected
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 
-from oplt_service.client import Client
 from tests.command.labelling.llama import LlamaServer
 
 NAME, KEY = os.environ.get("OPLT_TEST_LLM"), "key-of-the-llama"
@@ -20,12 +19,6 @@ pytestmark = pytest.mark.skipif(not NAME, reason="OPLT_TEST_LLM is not set")
 def llama(tmp_path_factory):
     with LlamaServer(tmp_path_factory.mktemp("llama"), NAME, KEY) as server:
         yield server
-
-
-@pytest.fixture
-def client(service, model):
-    with Client(service.url, model=model) as client:
-        yield client
 
 
 @pytest.fixture

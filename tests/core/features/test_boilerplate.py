@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from oplt import Example
 from tests.core.features.cases import FOOTER, accuracy
-from tests.core.features.test_tables import counted, features, taught
+from tests.core.features.test_tables import counted, features
+from tests.core.streams import taught
 
 # Some of the footer's words mean something elsewhere.
 WORDS = [f"w{n}" for n in range(150)] + ["error", "delete", "email", "message", "system", "company"]

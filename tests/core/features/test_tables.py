@@ -15,6 +15,7 @@ from oplt.features.columns import SAMPLE
 from oplt.features.vectorizer import Vectorizer
 from tests.core.features import cases
 from tests.core.features.cases import CASES, accuracy, drawn
+from tests.core.streams import taught
 
 
 def packed(rows):
@@ -31,12 +32,6 @@ def counted(rows, recipe=None):
     vectorizer = Vectorizer(recipe or Recipe())
     list(vectorizer.count(packed(rows)))
     return vectorizer
-
-
-def taught(examples, **settings):
-    model = OPLT(**settings)
-    model.learn_examples(examples)
-    return model
 
 
 @pytest.mark.parametrize("order", ["shuffled", "sorted"])

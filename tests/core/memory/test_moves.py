@@ -1,6 +1,5 @@
 """Newer examples outvote older ones where a kind of input has moved, and nowhere else."""
 
-import io
 import math
 import pickle
 import random
@@ -10,7 +9,7 @@ import pytest
 
 from oplt import OPLT, Example
 from oplt.memory.moves import change_point
-from tests.core.streams import score
+from tests.core.streams import precision, saved, score
 
 KINDS = 24
 
@@ -48,18 +47,8 @@ def learned(examples):
     return model
 
 
-def precision(model, tests):
-    rankings = model.rank_many(tests, 1)
-    return np.mean([r[0][0] in x.labels for r, x in zip(rankings, tests, strict=True)])
-
-
 def moved_entries(model):
     return np.count_nonzero(model._model.store.entries["moved_to"])
-
-
-def saved(model):
-    model.save(file := io.BytesIO())
-    return file.getvalue()
 
 
 def test_the_change_point_is_that_of_a_search_through_all_places():

@@ -14,7 +14,7 @@ from oplt.compiled.records import NONE
 from oplt.features import inputs
 from oplt.memory.rehearsal import recall
 from oplt.ranking import known
-from tests.core.streams import about, examples, names, score, stream, trained
+from tests.core.streams import about, examples, names, precision, score, stream, trained
 
 
 def confusable(count, seed):
@@ -25,11 +25,6 @@ def confusable(count, seed):
         words = [f"g{label % 4}w{rng.randrange(6)}" for _ in range(4)]
         words += [f"o{(label + rng.randrange(3) * 4) % 20}w{rng.randrange(3)}" for _ in range(5)]
         yield Example(" ".join(words), labels=(f"l{label:02}",))
-
-
-def precision(model, tests):
-    rankings = model.rank_many(tests, 1)
-    return np.mean([r[0][0] in x.labels for r, x in zip(rankings, tests, strict=True)])
 
 
 def learned(data, **settings):

@@ -1,15 +1,9 @@
-import io
 import re
 
 import pytest
 
 from oplt import OPLT, ConflictError
-from tests.core.streams import stream, trained
-
-
-def saved(model):
-    model.save(file := io.BytesIO())
-    return file.getvalue()
+from tests.core.streams import saved, stream, trained
 
 
 def test_a_lower_ceiling_says_truly_what_it_would_drop_and_changes_nothing():

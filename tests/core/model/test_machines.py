@@ -8,7 +8,7 @@ from functools import cache
 import pytest
 
 from oplt import OPLT, Example, InputError
-from tests.core.streams import about, names
+from tests.core.streams import about, names, saved
 
 LABELS = 12
 MERGED = {0: 1, 2: 3}
@@ -38,11 +38,6 @@ def loaded(*loads, **settings):
         with model.loading():
             model.learn_examples(examples)
     return model
-
-
-def saved(model):
-    model.save(file := io.BytesIO())
-    return file.getvalue()
 
 
 @cache

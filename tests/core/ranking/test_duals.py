@@ -10,7 +10,7 @@ from oplt.ranking import label_weights
 from tests.core.ranking import twins
 from tests.core.streams import examples
 
-LABELS, FEATURES = 5, 4
+LABELS = 5
 
 
 def score(weights, keys, values, margins):

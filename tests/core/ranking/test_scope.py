@@ -8,6 +8,7 @@ import pytest
 
 from oplt import OPLT, Example
 from oplt.sklearn import OPLTClassifier
+from tests.core.streams import taught
 
 COMMON = "my the is a to it has not why how when please"
 TOPICS = {
@@ -34,12 +35,6 @@ def requests(count, topics, seed=0):
         labels = () if topic == "garden" else (topic,)
         found.append(Example(" ".join(rng.sample(words, len(words))), labels=labels))
     return found
-
-
-def taught(examples, **settings):
-    model = OPLT(**settings)
-    model.learn_examples(examples)
-    return model
 
 
 def best(model, inputs):

@@ -11,7 +11,7 @@ import pytest
 from oplt import OPLT, InputError, ModelFileError, NewerModelFileError
 from oplt.label_tree.tree import SealedNodeError
 from oplt.storage import contents, frames
-from tests.core.streams import stream, trained
+from tests.core.streams import saved, stream, trained
 
 
 def edited(**settings):
@@ -26,11 +26,6 @@ def edited(**settings):
     return model
 
 
-def as_bytes(model):
-    model.save(file := io.BytesIO())
-    return file.getvalue()
-
-
 def load(data):
     return OPLT.load(io.BytesIO(data))
 
@@ -40,18 +35,18 @@ def load(data):
 )
 def test_a_loaded_model_is_the_same_and_goes_on_alike(settings):
     model = edited(**settings)
-    copies = [load(as_bytes(model)), pickle.loads(pickle.dumps(model))]
+    copies = [load(saved(model)), pickle.loads(pickle.dumps(model))]
     texts, labels = stream(200, 80, seed=3)
     for each in (model, *copies):
         each.learn_many([*texts, "numbers"], [*labels, [7, "23"]])
     for copy in copies:
-        assert as_bytes(copy) == as_bytes(model)
+        assert saved(copy) == saved(model)
         assert copy.list_labels() == model.list_labels()
         assert copy.rank_many(texts) == model.rank_many(texts)
 
 
 def test_an_open_file_is_left_just_past_the_model():
-    file = io.BytesIO(b"before" + as_bytes(OPLT()) + b"after")
+    file = io.BytesIO(b"before" + saved(OPLT()) + b"after")
     file.seek(6)
     assert OPLT.load(file).n_labels == 0
     assert file.read() == b"after"
@@ -75,7 +70,7 @@ def test_other_files_and_newer_formats_are_named(tmp_path):
     for data in (b"", b"__label__a text\n" * 9, pickle.dumps({})):
         with pytest.raises(ModelFileError, match="not an oplt model"):
             load(data)
-    data = as_bytes(OPLT())
+    data = saved(OPLT())
     (path := tmp_path / "newer").write_bytes(data[:8] + struct.pack("<I", 99) + data[12:])
     with pytest.raises(NewerModelFileError, match=r"newer: .*version 99.*upgrade"):
         OPLT.load(path)
@@ -86,7 +81,7 @@ def arrays_of(model):
 
 
 def header_of(model):
-    return frames.Reader(io.BytesIO(as_bytes(model))).header()[1]
+    return frames.Reader(io.BytesIO(saved(model))).header()[1]
 
 
 @pytest.mark.parametrize("part", ["recipe", "store"])
@@ -98,7 +93,7 @@ def test_a_newer_recipe_or_stage_is_named_as_such(part):
 
 
 def test_the_header_alone_tells_where_each_array_is():
-    reader = frames.Reader(io.BytesIO(as_bytes(model := edited())))
+    reader = frames.Reader(io.BytesIO(saved(model := edited())))
     found = {}
     for name, stage in reader.header()[1]["stages"].items():
         for one in stage["arrays"]:
@@ -119,11 +114,11 @@ def test_a_label_cannot_be_withdrawn_without_being_retired():
     model = edited()
     model._model.labels.withdrawn.add("label 0")
     with pytest.raises(ModelFileError, match="withdrawn label is not retired"):
-        load(as_bytes(model))
+        load(saved(model))
 
 
 def test_every_cut_and_flipped_bit_is_caught():
-    data, rng = as_bytes(edited()), random.Random(0)
+    data, rng = saved(edited()), random.Random(0)
     for place in [*range(60), *rng.sample(range(len(data)), 150), len(data) - 1]:
         flipped = bytearray(data)
         flipped[place] ^= 1 << rng.randrange(8)
@@ -146,7 +141,7 @@ def mangle_header(value, rng):
 def test_a_wrong_file_with_a_right_checksum_is_refused_or_safe_to_use(settings):
     model, rng = edited(**settings), random.Random(1)
     texts, labels = stream(20, 80, seed=4)
-    data, refused = as_bytes(model), 0
+    data, refused = saved(model), 0
     sound = arrays_of(model)
     for _ in range(300):
         _, header = frames.Reader(io.BytesIO(data)).header()
@@ -190,8 +185,8 @@ def test_whatever_the_edits_the_file_loads():
             )
             with contextlib.suppress(InputError):
                 edit(*arguments)
-        loaded = load(as_bytes(model))
-        assert as_bytes(loaded) == as_bytes(model)
+        loaded = load(saved(model))
+        assert saved(loaded) == saved(model)
         assert loaded.rank_one("text", None) == model.rank_one("text", None)
 
 

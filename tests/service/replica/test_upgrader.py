@@ -14,13 +14,7 @@ from oplt_service.replica.upgrader import Upgrader
 from tests.service.processes import until
 from tests.service.replica.folding import fold
 from tests.service.replica.rebuild.driving import RECORDS, Model, learned
-from tests.service.sites import Site, digest_after, example
-
-
-@pytest.fixture
-def site(tmp_path, redis_server):
-    with Site(tmp_path, redis_server) as site:
-        yield site
+from tests.service.sites import digest_after, example
 
 
 @pytest.fixture
