@@ -14,8 +14,9 @@ from oplt import OpltError
 from oplt_command.errors import describe
 from oplt_command.labelling.command import label
 from oplt_command.local.compare import compare
+from oplt_command.local.convert import convert
 from oplt_command.local.evaluate import evaluate
-from oplt_command.local.inspect import convert, inspect
+from oplt_command.local.inspect import inspect
 from oplt_command.local.predict import predict
 from oplt_command.local.replay import replay
 from oplt_command.local.train import train

@@ -17,7 +17,7 @@ from oplt_command.terminal import count_of, progress, progress_once_begun, say
 STANDARD_INPUT = Path("-")
 
 
-class Inputs:
+class InputFiles:
     """One pass over some files. Unless `by_id` is set, a row without an input is a bad line."""
 
     def __init__(

@@ -45,12 +45,12 @@ def rows_of(reader: Reader, examples: Iterable[Example], source: str | None) -> 
         yield Row(reader.line, example, len(encoded), so_far.hexdigest())
 
 
-def next_batch(rows: Iterator[Row], most: int, most_bytes: int = _BATCH_BYTES) -> list[Row]:
+def next_batch(rows: Iterator[Row], most: int) -> list[Row]:
     batch, size = [], 0
     for row in islice(rows, most):
         batch.append(row)
         size += row.size
-        if size >= min(most_bytes, _BATCH_BYTES):
+        if size >= _BATCH_BYTES:
             break
     return batch
 

@@ -88,8 +88,8 @@ class Analysis:
                 | ({"name": self._names.get(label)} if self._names else {})
                 | {"support": support, "predicted": predicted}
                 | {"errors": support + predicted - 2 * hits}
-                | {"precision": _share(hits, predicted), "recall": _share(hits, support)}
-                | {"f1": _share(2 * hits, support + predicted)}
+                | {"precision": share(hits, predicted), "recall": share(hits, support)}
+                | {"f1": share(2 * hits, support + predicted)}
             )
         return sorted(rows, key=lambda row: (-row["errors"], -row["support"], row["label"]))
 
@@ -117,7 +117,7 @@ class Analysis:
         """The mean gap between those two, over the examples that got a label."""
         bins = self.calibration()
         gaps = sum(one["examples"] * abs(one["score"] - one["right"]) for one in bins)
-        return _share(gaps, sum(one["examples"] for one in bins))
+        return share(gaps, sum(one["examples"] for one in bins))
 
     def thresholds(self) -> Rows:
         """What each threshold at which anything changes would give, the lowest first."""
@@ -126,7 +126,7 @@ class Analysis:
         return [
             {"threshold": step / _STEPS, "precision": right[step] / accepted[step]}
             | {"accepted": accepted[step], "coverage": covered[step] / self._examples}
-            | {"recall": _share(right[step], self.support.total())}
+            | {"recall": share(right[step], self.support.total())}
             for step in range(_STEPS + 1)
             if self._accepted[step]
         ]
@@ -146,7 +146,7 @@ class Analysis:
         return row | {"true_name": true_name, "predicted_name": self._names.get(row["predicted"])}
 
 
-def _share(part: float, whole: float) -> float | None:
+def share(part: float, whole: float) -> float | None:
     return part / whole if whole else None
 
 

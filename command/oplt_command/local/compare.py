@@ -19,7 +19,7 @@ from oplt.metrics import RankingMetrics
 from oplt.planning import PLANNERS, complexity_ratio
 from oplt.settings import FORESTS, LABEL_TREE_SETTINGS
 from oplt_command.errors import describe
-from oplt_command.files import Inputs, load_kernels, new_model
+from oplt_command.files import InputFiles, load_kernels, new_model
 from oplt_command.flags import AsJson, Files, flag_name, with_reading_flags, with_setting_flags
 from oplt_command.local.families import judged
 from oplt_command.terminal import count_of, progress, say, show, show_json, show_table
@@ -237,7 +237,7 @@ def _read(files: list[Path], reading: Options, settings: dict[str, Any]) -> list
     """An example that any model of these settings would refuse is a bad line, as in `train`."""
     shared = {name: value for name, value in settings.items() if name != "forest_trees"}
     model, examples = new_model(shared), []
-    (inputs := Inputs(files, reading)).read_for(model.settings.to_dict())
+    (inputs := InputFiles(files, reading)).read_for(model.settings.to_dict())
     for batch in inputs.batches("Reading"):
         for index, example in enumerate(batch.examples):
             try:

@@ -10,7 +10,7 @@ from oplt import InputError, Label
 from oplt.formats import Options
 from oplt.formats.batches import Batch
 from oplt.metrics import RankingMetrics, SetMetrics, inverse_propensity
-from oplt_command.files import Inputs, check_output
+from oplt_command.files import InputFiles, check_output
 from oplt_command.flags import AsJson, ModelOrFile, with_reading_flags, with_served
 from oplt_command.local.analysis import LOWEST_THRESHOLD, Analysis
 from oplt_command.local.families import OneFamily, by_family, output_of, show_heading
@@ -102,7 +102,7 @@ def evaluate(
     model_file, files = served.split(model_file, files or [])
     if not files:
         raise InputError("FILE", "is missing; give the examples to measure on")
-    inputs = Inputs(files, reading)
+    inputs = InputFiles(files, reading)
     with served.open(model_file) as model:
         inputs.read_for(model.settings)
         most, parts = rows or (200 if output else 10), by_family(model)

@@ -1,8 +1,7 @@
-"""`oplt inspect` and `oplt convert`: what is in a model file, and in a file of examples."""
+"""`oplt inspect`: what is in a model file."""
 
-import sys
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Annotated, Any
 
 import typer
@@ -10,10 +9,9 @@ from rich import filesize
 
 import oplt
 from oplt import Node
-from oplt.formats import Options
 from oplt.settings import FORESTS, LABEL_TREE_SETTINGS
-from oplt_command.files import Inputs, load_model
-from oplt_command.flags import AsJson, Files, ModelFile, with_reading_flags
+from oplt_command.files import load_model
+from oplt_command.flags import AsJson, ModelFile
 from oplt_command.terminal import show, show_json, show_table
 
 _CHILDREN_SHOWN = 16
@@ -61,27 +59,6 @@ def inspect(
     show(f"{'First tree' if is_forest else 'Tree'}, with the most frequent labels under each node")
     for line in _outline(model, root, depth):
         show(f"  {line}")
-
-
-@with_reading_flags
-def convert(
-    files: Files,
-    *,
-    unlabelled: Annotated[
-        bool, typer.Option("--unlabelled", help="Read inputs only, as predict does.")
-    ] = False,
-    reading: Options,
-) -> None:
-    """Write the examples of any readable file as JSON Lines on standard output."""
-    inputs = Inputs(files, replace(reading, labelled=not unlabelled), by_id=True)
-    for batch in inputs.batches("Converting", bar=not sys.stdout.isatty()):
-        for example in batch.examples:
-            data = example.to_dict()
-            if unlabelled:
-                # `labels: []` would claim that no label applies.
-                data = {key: data[key] for key in ("id", "text", "features") if key in data}
-            show_json(data)
-        sys.stdout.buffer.flush()
 
 
 def _subtree(model: "oplt.Estimator", node: Node, depth: int) -> dict[str, Any]:

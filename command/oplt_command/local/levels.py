@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 from oplt.labels.broader import paths_to, reached
+from oplt_command.local.analysis import share
 from oplt_command.rankers import Ranking
 from oplt_command.terminal import count_of
 
@@ -51,15 +52,15 @@ class Levels:
             {
                 "level": level,
                 "examples": self._examples[level],
-                "p@1": _share(self._hits[level], self._examples[level]),
+                "p@1": share(self._hits[level], self._examples[level]),
                 "coverage": self._answered[level] / self._total,
-                "precision": _share(self._right[level], self._answers[level]),
+                "precision": share(self._right[level], self._answers[level]),
             }
             for level in sorted(self._examples | self._answers)
         ]
 
     def back_off(self) -> dict[str, Any]:
-        precision = _share(self._right.total(), self._answers.total())
+        precision = share(self._right.total(), self._answers.total())
         return {"coverage": self._covered / self._total, "precision": precision}
 
     def table(self) -> list[list[str]]:
@@ -75,7 +76,3 @@ class Levels:
 def cell(value: float | None) -> str:
     """A count, or a share in percent."""
     return "" if value is None else f"{value:,}" if type(value) is int else f"{100 * value:.2f}"
-
-
-def _share(part: int, whole: int) -> float | None:
-    return part / whole if whole else None

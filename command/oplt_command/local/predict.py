@@ -15,7 +15,7 @@ from oplt.data.families import family_names
 from oplt.formats import FormatError, Options, Reader, review
 from oplt.formats.batches import Batch, holds_nothing
 from oplt.formats.suggestions import Explained, Tagger, tagging_options
-from oplt_command.files import STANDARD_INPUT, Inputs, check_output
+from oplt_command.files import STANDARD_INPUT, InputFiles, check_output
 from oplt_command.flags import Language, ModelOrFile, with_reading_flags, with_served
 from oplt_command.rankers import Ranker, Served
 from oplt_command.spreadsheets import SUFFIXES, write_table
@@ -95,7 +95,7 @@ def predict(
         raise InputError("--url", "takes the place of the model file; give only the file of inputs")
     if complete and reading.no_label is None:
         reading = dataclasses.replace(reading, no_label="")  # Such a row has all yet to come.
-    inputs = Inputs([first], dataclasses.replace(reading, labelled=complete))
+    inputs = InputFiles([first], dataclasses.replace(reading, labelled=complete))
     if output and explain:
         raise InputError("--explain", "has no place in a table; leave out --output")
     if output:

@@ -10,7 +10,7 @@ from oplt import InputError
 from oplt.extras import install_advice
 from oplt.formats import Options
 from oplt.settings import FORESTS
-from oplt_command.files import Inputs, check_output, new_model
+from oplt_command.files import InputFiles, check_output, new_model
 from oplt_command.flags import AsJson, Files, with_reading_flags, with_setting_flags
 from oplt_command.local.curve import Curve
 from oplt_command.local.families import judged, output_of, show_heading
@@ -47,7 +47,7 @@ def replay(
     if settings.get("algorithm") in FORESTS:
         rule = "must be oplt, as a forest grows no trees from a stream; use train and evaluate"
         raise InputError("--algorithm", rule)
-    inputs = Inputs(files, reading, by_id=True)
+    inputs = InputFiles(files, reading, by_id=True)
     if output:
         check_output(output, files)
     if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):

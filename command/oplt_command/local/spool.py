@@ -13,7 +13,7 @@ from oplt import Example, InputError
 from oplt.data.answer import with_input
 from oplt.formats.batches import BATCH_SIZE, Batch, batched
 from oplt.formats.order import LabelOrder
-from oplt_command.files import Inputs
+from oplt_command.files import InputFiles
 from oplt_command.terminal import count_of, progress
 
 _FIELDS = attrgetter(*(field.name for field in fields(Example)))
@@ -30,7 +30,7 @@ class Spool:
     `check` raises for an example that the model would refuse, and which so replaces nothing.
     """
 
-    def __init__(self, inputs: Inputs, check: Callable[[Example], None]) -> None:
+    def __init__(self, inputs: InputFiles, check: Callable[[Example], None]) -> None:
         # SQLite keeps a database without a name in a temporary file, and removes that itself.
         self._db, self._readers = sqlite3.connect(""), inputs.readers
         self._db.execute("CREATE TABLE rows (place INTEGER PRIMARY KEY, id, reader, line, body)")

@@ -18,7 +18,7 @@ from oplt.formats.batches import Batch
 from oplt.model.withdrawal import keeps_examples
 from oplt.settings import FORESTS
 from oplt_command.editions import Teach, describe_edition, describe_taxonomy, warn_if_unrelated
-from oplt_command.files import Inputs, can_be_read_again, check_output, load_model, new_model
+from oplt_command.files import InputFiles, can_be_read_again, check_output, load_model, new_model
 from oplt_command.flags import AcceptLoss, AsJson, Language, with_reading_flags, with_setting_flags
 from oplt_command.local.data_check import DataCheck
 from oplt_command.local.spool import Spool
@@ -66,7 +66,7 @@ def train(
     """
     if not (files := files or []) and vocabulary is None and not (taxonomy and resume):
         raise InputError("FILE", "is missing; give examples, a --vocabulary or both")
-    inputs = Inputs(files, reading, by_id=True)
+    inputs = InputFiles(files, reading, by_id=True)
     check_output(output, [*files, vocabulary, taxonomy])
     links = read_taxonomy(taxonomy)
     has_new_tree = not (resume or settings.get("families") or settings.get("algorithm") in FORESTS)
@@ -138,7 +138,7 @@ def train(
 
 
 def _passes(
-    model: "oplt.Estimator", inputs: Inputs, files: list[Path], reading: Options, shuffle: bool
+    model: "oplt.Estimator", inputs: InputFiles, files: list[Path], reading: Options, shuffle: bool
 ) -> Iterator[Iterator[Batch]]:
     """The batches of each pass. A model that keeps no examples cannot mend an order or a label."""
     settings = model.settings
@@ -147,7 +147,7 @@ def _passes(
         for verb in verbs:
             yield inputs.batches(verb)
             # The first pass has already printed the files' notes.
-            inputs = Inputs(files, reading, lambda note: None, by_id=True)
+            inputs = InputFiles(files, reading, lambda note: None, by_id=True)
     with closing(Spool(inputs, model.check_example)) as spool:
         if spool.is_sorted and settings.algorithm == "oplt" and not shuffle:
             shuffle = True
@@ -161,7 +161,7 @@ def _history(
 ) -> Iterator[Example]:
     yield from (Example(name, labels=(label,)) for label, name in names.items() if name)
     # The files' notes are printed once, when they are learned.
-    for batch in Inputs(files, reading, lambda note: None, by_id=True).batches("Planning from"):
+    for batch in InputFiles(files, reading, lambda note: None, by_id=True).batches("Planning from"):
         yield from (example for example in batch.examples if not example.withdrawn)
 
 

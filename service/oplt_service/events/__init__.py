@@ -3,7 +3,6 @@
 from oplt_service.events.encoding import decode as decode
 from oplt_service.events.encoding import encode as encode
 from oplt_service.events.encoding import makes_model as makes_model
-from oplt_service.events.encoding import parse_json as parse_json
 from oplt_service.events.encoding import read_served as read_served
 from oplt_service.events.entry import START as START
 from oplt_service.events.entry import Cursor as Cursor
@@ -39,3 +38,4 @@ from oplt_service.events.names import DEFAULT_MODEL as DEFAULT_MODEL
 from oplt_service.events.names import NAME_PATTERN as NAME_PATTERN
 from oplt_service.events.names import check_model_name as check_model_name
 from oplt_service.events.names import is_model_name as is_model_name
+from oplt_service.events.parsing import parse_json as parse_json

@@ -21,7 +21,6 @@ setting, constant or limit that is missing has its value of release 0.1.0, or fo
 value that changes nothing.
 """
 
-import json
 from contextlib import suppress
 from dataclasses import fields
 from typing import Any
@@ -52,7 +51,6 @@ _KIND_ADDED_IN: dict[type, int] = {
 }
 # The kinds whose effect changed with version 3. See `Change.old_rules`.
 _CHANGED_IN_3 = kinds.Edit | kinds.Rebuild | Switch
-_MAX_DEPTH = 1024
 _BINS, _MAX_COUNT = [str(number) for number in range(SHAPE[1])], 10**12
 _CHANGES = {kind.__name__.lower().encode(): kind for kind in Change.__subclasses__()}
 _NAMES = {
@@ -148,40 +146,3 @@ def _refuse_newer(change: Change) -> None:
             Recipe.from_dict(recipe)
     except NewerModelFileError as error:
         raise NewerFormatError(str(error)) from None
-
-
-def parse_json(data: bytes, field: str) -> Any:
-    """Decode UTF-8 JSON, or say where it is broken.
-
-    NaN and lone surrogates come through, so that the check of a value can name its field.
-
-    >>> parse_json(b'{"price": NaN}', "body")
-    {'price': nan}
-    >>> parse_json(b'{"price" 3}', "body")
-    Traceback (most recent call last):
-    oplt.errors.InputError: body: is not valid JSON at line 1, column 10
-    """
-    with suppress(orjson.JSONDecodeError):
-        return orjson.loads(data)
-    try:
-        return _check_depth(json.loads(data.decode("utf-8-sig")))
-    except UnicodeDecodeError as error:
-        rule = f"is not UTF-8 at byte {error.start}"
-    except json.JSONDecodeError as error:
-        rule = f"is not valid JSON at line {error.lineno}, column {error.colno}"
-    except RecursionError:
-        rule = "is past the limit on nesting; no valid input is more than 4 levels deep"
-    except ValueError:
-        rule = "holds a number with too many digits"
-    raise InputError(field, rule)
-
-
-def _check_depth(value: object) -> object:
-    """Hold Python's parser, whose own limit differs between versions, to orjson's."""
-    level = [value]
-    for _ in range(_MAX_DEPTH):
-        containers = (part for part in level if isinstance(part, list | dict))
-        level = [one for c in containers for one in (c.values() if isinstance(c, dict) else c)]
-    if level:
-        raise RecursionError
-    return value

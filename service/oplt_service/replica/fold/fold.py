@@ -224,7 +224,7 @@ class Fold:
         limits.check_batch("json", len(items))
         examples = {}
         for index, item in enumerate(items):
-            items[index] = None  # As above.
+            items[index] = None  # Freed all at once, they would hold up a prediction.
             if index % PRIORITY.batch_size == 1:  # Also soon after the parse, the longest stretch.
                 PRIORITY.yield_to_predictions()
             if (item is None and event.lacks_erased) or self.is_stray(item, entry.position, index):
