@@ -20,9 +20,10 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from oplt.data.example import LABELLERS, PERSON, Example
+from oplt.data.example import LABELLERS, MACHINE, PERSON, Example
 from oplt.data.layout import ROLES
 from oplt.errors import InputError
+from oplt.formats import review
 from oplt.formats.annif import DOCUMENT_KEYS, from_document
 from oplt.formats.cells import UnclearError, are_indicators
 from oplt.formats.columns import Columns, first_rows
@@ -120,6 +121,8 @@ class _Objects:
         others = data.keys() - {*keys, *_FIELDS - _INPUTS, id_key}
         is_by_id = labelled and data.get(id_key or "") is not None and not others
         if is_by_id and data.get("withdrawn") is True:
+            labeller = review.labeller(data.get(review.LABELLED_BY), self._options.labelled_by)
+            passed["labelled_by"] = PERSON if labeller == PERSON else MACHINE
             return Example.from_dict({"id": data[id_key or ""], "withdrawn": True} | passed)
         if labelled and not self._is_export and keys.isdisjoint(data) and "partial" not in passed:
             return Example.from_dict(data)  # Its error says which key may be misspelt.

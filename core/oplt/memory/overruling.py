@@ -12,6 +12,8 @@ For each label that people give, a review asks three things.
 Each review starts from what the machine said, so an entry is put back when the evidence goes.
 """
 
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +29,9 @@ from oplt.storage.checks import count, require, within
 
 # A review reads so many of people's latest entries, which bounds its time.
 _MOST_OF_PEOPLE = 8192
+# It unpacks so many of the machine's at a time, which bounds the memory. Only the likeliest
+# suspect has more than one such sample scored.
+_SAMPLE = 4096
 # It is due after so many of people's examples at least.
 _LEAST_UNREVIEWED = 3
 # The log-likelihood ratio for a lack of a label. Less follows people sooner, and more by chance.
@@ -158,6 +163,13 @@ class Overruling(Stage):
         require(known and within(rows["slot"], 0, 2**28), "an overruled label is unknown")
 
 
+class _Cut(NamedTuple):
+    gain: float
+    """For all of the suspect's entries, as one sample estimates it."""
+    places: Array
+    likeness: Array
+
+
 class _Review:
     def __init__(
         self, store: ExampleStore, given: Given, is_read: Array, by_machine: Array
@@ -200,22 +212,31 @@ class _Review:
         if ratio == 1 or not len(others):
             return None
         lacking, most = len(own) * (1 - share) / share * (1 - ratio), 0.0
-        positives = np.append(own, near[agrees & by_machine[near]])
+        positives = np.append(own, _samples(near[agrees & by_machine[near]])[0])
         for suspect, also in self._suspects(own, others):
             part = given.of(suspect)
             places = np.arange(part.start, part.stop)[~np.isin(given.entries[part], having)]
-            members = places[given.by_machine[places]]
-            if len(members):
-                negatives = given.entries[places[~given.by_machine[places]]]
-                split = _Split(self._store, positives, negatives, given.entries[members])
-                gain, is_chosen = split.best_cut(len(own), lacking, also)
-                if gain > most:
-                    is_chosen = split.widened(is_chosen, _SLACK * lacking)
-                    most, best = (
-                        gain,
-                        (members[is_chosen], split.likeness[-len(members) :][is_chosen]),
-                    )
-        return best
+            cuts = self._cuts(places, positives, len(own), lacking, also)
+            if (first := next(cuts, None)) and first.gain > most:
+                most, best = first.gain, chain([first], cuts)
+        if best is None:
+            return None
+        _, chosen, likeness = zip(*best, strict=True)
+        return np.concatenate(chosen), np.concatenate(likeness)
+
+    def _cuts(
+        self, places: Array, positives: Array, of_people: int, lacking: float, also: float
+    ) -> Iterator[_Cut]:
+        """One for each sample of the machine's entries among a suspect's `places`."""
+        entries, by_machine = self._given.entries, self._given.by_machine[places]
+        negatives, samples = entries[places[~by_machine]], _samples(places[by_machine])
+        lacking /= len(samples)
+        for members in filter(len, samples):
+            split = _Split(self._store, positives, negatives, entries[members])
+            gain, is_chosen = split.best_cut(of_people, lacking, also)
+            is_chosen = split.widened(is_chosen, _SLACK * lacking) if gain > 0 else is_chosen[:0]
+            (chosen,), likeness = is_chosen.nonzero(), split.likeness[-len(members) :]
+            yield _Cut(gain * len(samples), members[chosen], likeness[chosen])
 
     def _suspects(self, own: Array, others: Array) -> list[tuple[int, float]]:
         """Labels that `others` have in excess, each with the share of `own` that has it too."""
@@ -232,6 +253,12 @@ class _Review:
     def _labels_of(self, entries: Array) -> Array:
         parts = [self._by_entry[self._bounds[one] : self._bounds[one + 1]] for one in entries]
         return self._given.labels[np.concatenate(parts)]
+
+
+def _samples(numbers: Array) -> list[Array]:
+    """Even samples that together have them all; at least one."""
+    count = max(1, -(-len(numbers) // _SAMPLE))
+    return [numbers[start::count] for start in range(count)]
 
 
 def _rate_ratio(by_machine: Array, share: float) -> float:

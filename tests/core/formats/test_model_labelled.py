@@ -88,3 +88,20 @@ def test_it_is_noted_if_a_machines_file_has_no_labels(notes):
     options = {"labelled": False, "proposals": True, "labelled_by": "machine"}
     assert len([*Reader(io.BytesIO(b"Rye loaf\n"), on_note=notes.append, **options)]) == 1
     assert "nothing is proposed" in notes[-1]
+
+
+@pytest.mark.parametrize("more", [{}, {"seen": "today"}], ids=["request", "export"])
+@pytest.mark.parametrize(
+    ("said", "option", "meant"),
+    [
+        (None, "machine", "machine"),
+        ("machine", "person", "machine"),
+        ("person", "machine", "person"),
+    ],
+)
+def test_a_machines_withdrawal_is_not_taken_for_a_persons(more, said, option, meant):
+    rows = [{"id": id_, "text": "Rye", "labels": ["bread"]} | more for id_ in "ab"]
+    rows.append({"id": "a", "withdrawn": True} | ({"labelled_by": said} if said else {}))
+    file = io.BytesIO("\n".join(map(json.dumps, rows)).encode())
+    *_, last = Reader(file, on_note=print, labelled_by=option)
+    assert (last.withdrawn, last.labelled_by) == (True, meant)
