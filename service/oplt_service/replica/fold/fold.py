@@ -264,10 +264,17 @@ class Fold:
     def _repeated_corrections(self, examples: dict[int, Example]) -> set[str]:
         """The ids that an event corrects within itself, and that already have their last form.
 
-        Taken one by one, each form would differ from the one before, also in a retry.
+        Taken one by one, each form would differ from the one before, also in a retry. A machine's
+        form after a person's is outranked, and so is never the last.
         """
         counts = Counter(example.id for example in examples.values())
-        last = {e.id: e for e in examples.values() if e.id is not None and counts[e.id] > 1}
+        last: dict[str, Example] = {}
+        for one in examples.values():
+            if one.id is not None and counts[one.id] > 1:
+                earlier = last.get(one.id)
+                is_answered = earlier and not (earlier.is_by_machine or earlier.withdrawn)
+                if not (is_answered and one.is_by_machine):
+                    last[one.id] = one
         if last:
             self._learn_queue()
         window = self.state.window

@@ -50,3 +50,14 @@ def test_an_idle_service_overrules_the_machine_and_says_where(alone):
         assert (quality["flagged_sources"], quality["total_alarms"]) == (0, 0)
         assert m.best("t0w1 t0w2") == "0"
         m.rebuild()
+
+
+def test_a_persons_answer_is_learned_though_its_batch_repeats_the_machines(m):
+    m.teach(MACHINE)
+    assert m.teach([PERSON, MACHINE])["learned"] == 1
+    assert m.teach([PERSON | {"labels": ["tea"]}, PERSON, MACHINE])["learned"] == 0
+    assert m.best("rye loaf") == "bread"
+    m.rebuild()
+    assert m.best("rye loaf") == "bread"
+    assert m.teach([{"id": "r", "withdrawn": True}, MACHINE])["learned"] == 2
+    assert m.teach([{"id": "r", "withdrawn": True}, MACHINE])["learned"] == 0
