@@ -10,12 +10,16 @@ from typing import Any
 from oplt.compiled.arrays import Array
 from oplt.data.batch import Batch
 from oplt.ranking.calibration import Calibration
+from oplt.ranking.habits import SELECTIONS
 from oplt.settings import Settings
 from oplt.stage import Stage
 from oplt.storage.checks import count
 
 # People's tests that end a machine's part. Fewer would leave the scores noisy for a while.
 ENOUGH = 100
+# A machine is presumed fair anew after so many examples: while all are sampled, and otherwise.
+# Fewer make shorter runs, which are slower. More let a belief in selection grow meanwhile.
+_LIVE_PERIOD, _PERIOD = 8, 128
 
 
 def outranked(batch: Batch, places: range, is_by_person: Callable[[str], bool]) -> list[int]:
@@ -49,6 +53,21 @@ class Labellers(Stage):
         """Call it before each run of a machine's, with how many examples the model has."""
         if self.tests is None:
             self.tests = examples
+
+    def presume_fair(self, age: int) -> int:
+        """Call it before each run of a machine's that leads. Returns the longest that may be.
+
+        A machine answers what it is asked, whether the model was right or not. A queue asks about
+        the hardest records, and if those answers passed for corrections, scores would rise far
+        too high.
+        """
+        period = _LIVE_PERIOD if age < self.of_machine.always_sampled else _PERIOD
+        if age % period == 0:
+            habit = self.of_machine.state.habit
+            with self.of_machine.lock:
+                habit.belief[:, SELECTIONS != 0] = 0
+                habit.selection[:] = SELECTIONS == 0
+        return period - age % period
 
     def count_tests(self, tests: int) -> None:
         if self.tests is not None:

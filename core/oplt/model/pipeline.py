@@ -384,6 +384,8 @@ class Pipeline:
         labellers = self.labellers
         if by_machine:
             labellers.meet_machine(self.n_examples)
+            if labellers.machine_leads:
+                keys = keys[: labellers.presume_fair(age)]
         may_fuse = len(keys) == 1 and may_sample and age % period and not labellers.has_machine
         if (
             may_fuse
