@@ -8,6 +8,7 @@ from typing import Annotated
 
 from fastapi import Depends, Header, Path, Query, Request
 from fastapi.dependencies.models import Dependant
+from pydantic import Field
 
 from oplt import InputError
 from oplt_service.events import DEFAULT_MODEL, NAME_PATTERN, Position
@@ -27,8 +28,11 @@ IdempotencyKey = Annotated[
     str | None,
     Header(alias="Idempotency-Key", max_length=1000, description="A retry with it adds nothing."),
 ]
-After = Annotated[
-    str | None, Query(description="First wait until this replica has learned up to this position.")
+_AFTER = "First wait until this replica has learned up to this position."
+After = Annotated[str | None, Query(description=_AFTER)]
+AfterInBody = Annotated[str | None, Field(description=_AFTER)]
+TimeoutInBody = Annotated[
+    float, Field(ge=0, le=MAX_TIMEOUT, description="Seconds to wait for that at most.")
 ]
 Timeout = Annotated[float, Query(ge=0, le=MAX_TIMEOUT, description="Seconds to wait at most.")]
 Offset = Annotated[int, Query(ge=0, le=10**9, description="How many to pass over.")]

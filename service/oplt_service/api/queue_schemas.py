@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field, WithJsonSchema
 
 from oplt_service.api.openapi import reference
-from oplt_service.api.parameters import DEFAULT_TIMEOUT, MAX_TIMEOUT
+from oplt_service.api.parameters import DEFAULT_TIMEOUT, MAX_TIMEOUT, AfterInBody, TimeoutInBody
 from oplt_service.api.schemas import (
     EMBEDDING,
     FEATURES,
@@ -48,12 +48,8 @@ class ClaimRequest(ReviewerRequest):
     )
     k: int = Field(5, ge=1, le=100, description="The most labels to suggest.")
     language: str | None = Field(None, description="That of each `name`, where it has one.")
-    after: str | None = Field(
-        None, description="First wait until this replica has learned up to this position."
-    )
-    timeout: float = Field(
-        DEFAULT_TIMEOUT, ge=0, le=MAX_TIMEOUT, description="Seconds to wait for that at most."
-    )
+    after: AfterInBody = None
+    timeout: TimeoutInBody = DEFAULT_TIMEOUT
 
 
 class RecordRequest(ReviewerRequest):

@@ -7,14 +7,14 @@ export const LIKELY = 0.5;
 const RULES = { exactly_one: "exactly one", at_most_one: "at most one", any: "any number" };
 
 /** Each family's rule, by name. The labels of no declared family form a last one, named "". */
-export function familiesOf({ families = "", one_label }) {
+function familiesOf({ families = "", one_label }) {
   const declared = families.split(",").filter(Boolean).map((entry) => entry.split("="));
   return new Map([...declared, ["", one_label ? "at_most_one" : "any"]]);
 }
 
 export const hasFamilies = (settings) => familiesOf(settings).size > 1;
 
-export function familyOf({ label }, settings) {
+function familyOf({ label }, settings) {
   const prefix = label.slice(0, Math.max(0, label.indexOf(":")));
   return familiesOf(settings).has(prefix) ? prefix : "";
 }

@@ -19,7 +19,12 @@ from oplt_service.api.access import may_see_records, require
 from oplt_service.api.bodies import INLINE_BYTES, parse_as, read_json_bytes, reply
 from oplt_service.api.lookup import replica_of
 from oplt_service.api.openapi import error_response, request_body
-from oplt_service.api.parameters import DEFAULT_TIMEOUT, MAX_TIMEOUT, ModelName
+from oplt_service.api.parameters import (
+    DEFAULT_TIMEOUT,
+    AfterInBody,
+    ModelName,
+    TimeoutInBody,
+)
 from oplt_service.api.schemas import (
     EMBEDDING,
     FEATURES,
@@ -87,12 +92,8 @@ class Options(Body):
         description="Whether feedback may follow, so that the scores count as traffic. "
         "By default true, unless with `explain`.",
     )
-    after: str | None = Field(
-        None, description="First wait until this replica has learned up to this position."
-    )
-    timeout: float = Field(
-        DEFAULT_TIMEOUT, ge=0, le=MAX_TIMEOUT, description="Seconds to wait for that at most."
-    )
+    after: AfterInBody = None
+    timeout: TimeoutInBody = DEFAULT_TIMEOUT
 
 
 class PredictRequest(Options):
