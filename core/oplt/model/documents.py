@@ -2,9 +2,9 @@
 
 One vector of a text on many topics is like none of them. So a field of over 2,000 characters is cut
 where its words change. If that gives several sections, each is ranked with the input's numbers and
-without its other fields, and their scores are pooled with those of the whole input. Up to 8,000
-characters, only sections that are unlike the rest are ranked. A `one_label` model takes every text
-whole, as it is to have one topic, and uses sections only to explain.
+without its other fields, and their scores are pooled with those of the whole input. In a text of up
+to 8,000 characters that seems to have one topic, only the sections that stray from it are pooled. A
+`one_label` model takes every text whole, and uses sections only to explain.
 
 An example is learned whole, and is counted once. Where long texts are common, one of over 4,000
 characters also calibrates the pooling. Where they are rare, the model knows its labels from shorter
@@ -33,7 +33,7 @@ from oplt.data.results import Explanation, Label, Learned, Ranking, Section
 from oplt.features.markup import strip_html
 from oplt.features.sections import split
 from oplt.memory.rehearsal import recall
-from oplt.ranking.pooling import Found, best_set
+from oplt.ranking.pooling import Found, agreement, best_set
 
 if TYPE_CHECKING:
     from oplt.model.pipeline import Pipeline
@@ -48,9 +48,12 @@ _POOLED, _LISTED, _EXCERPT = 12, 3, 160
 _SHARE = 0.5
 # A book must not outweigh hundreds of examples, so only so many of its sections are learned.
 _MOST_LEARNED = 32
-# A shorter text is likely to be an abstract on one topic. Its sections add nothing to learn, and
-# one with this cosine to the others is left to the whole. Less would miss more second topics.
-_DOCUMENT, _ON_TOPIC = 4 * LONG, 0.1
+# A shorter text is likely to be an abstract on one topic, whose sections add nothing to learn.
+_DOCUMENT = 4 * LONG
+# It has one topic if its sections' scores agree so well with the whole's. A section then strays
+# only by a lower cosine than these, of its words to the others' or of its scores to the whole's.
+# Less of any misses more second topics, and more overrates what a fragment mentions.
+_AGREED, _ON_TOPIC, _DIFFERS = 0.6, 0.1, 0.2
 # A stored input with this cosine is the same text, though the weights of words have since moved.
 _SAME = 0.9
 # It parts an example's id from a section's number. The first is a noncharacter.
@@ -94,11 +97,8 @@ def _longest(x: str | Example) -> int:
 
 
 def parts_of(model: "Pipeline", x: str | Example) -> list[Part]:
-    """Those that may add to the whole. Empty if the input is to be taken whole."""
-    parts = [] if model.recipe.settings.one_label else _cut(model, x)
-    if not parts or _longest(x) > _DOCUMENT:
-        return parts
-    return [*compress(parts, _cohesions(model, parts) < _ON_TOPIC)]
+    """Empty if the input is to be taken whole."""
+    return [] if model.recipe.settings.one_label else _cut(model, x)
 
 
 def _cohesions(model: "Pipeline", parts: Sequence[Part]) -> Array:
@@ -144,9 +144,9 @@ def rank(model: "Pipeline", batch: CheckedInputs, query: Query, long: list[int])
     is_set = query.select not in (None, "rare")
     rankings = model.predictor.rank(model, batch, query)
     for at in long:
-        if not (parts := parts_of(model, batch[at])):
+        if not (found := _find(model, batch[at], query)):
             continue
-        pooled = sorted(model.pooling.scores(_find(model, batch[at], parts, query)), key=_falling)
+        pooled = sorted(model.pooling.scores(found), key=_falling)
         if is_set:
             pooled = best_set(str(query.select), pooled)
         else:
@@ -166,13 +166,22 @@ def _falling(one: tuple[Label, float]) -> float:
     return -one[1]
 
 
-def _find(model: "Pipeline", x: str | Example, parts: Sequence[Part], query: Query) -> Found:
-    """It does not depend on how many labels the query wants, so neither do the scores."""
+def _find(model: "Pipeline", x: str | Example, query: Query) -> Found | None:
+    """None if the whole says all. No score depends on how many labels the query wants."""
+    if not (parts := parts_of(model, x)):
+        return None
     query = replace(query, k=_POOLED, threshold=None, select=None, served=None)
     whole, *sections = model.predictor.rank(model, [x, *(part.input for part in parts)], query)
+    lengths = [part.end - part.start for part in parts]
+    if _longest(x) <= _DOCUMENT and agreement(whole, sections, lengths) >= _AGREED:
+        differs = [agreement(whole, [own], [1]) < _DIFFERS for own in sections]
+        strays = (_cohesions(model, parts) < _ON_TOPIC) | differs
+        if not strays.any():
+            return None
+        sections, lengths = [*compress(sections, strays)], [*compress(lengths, strays)]
     if rejected := _rejected(model, x):
         sections = [[one for one in own if one[0] not in rejected] for own in sections]
-    return Found.of(whole, sections, [part.end - part.start for part in parts])
+    return Found.of(whole, sections, lengths)
 
 
 def _rejected(model: "Pipeline", x: str | Example) -> set[Label]:
@@ -249,8 +258,7 @@ def prepare(model: "Pipeline", batch: Batch, place: int) -> Lesson | None:
         # A text that it has learned before is no test.
         is_test = not (batch.partial[place] or (id and store and store.knows(id)[0]))
         if is_test and model.recipe.settings.sample_every and model.main.can_sample:
-            parts = parts_of(model, x)
-            return Lesson(None, _find(model, x, parts, Query(threads=1))) if parts else None
+            return Lesson(None, _find(model, x, Query(threads=1)))
     elif isinstance(model.main, Trees) and _longest(x) > _DOCUMENT:
         inputs = [part.input for part in parts_of(model, x)]
         return Lesson(model.inputs(inputs, range(len(inputs))).vectors, None) if inputs else None

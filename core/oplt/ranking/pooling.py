@@ -64,8 +64,7 @@ class Found(NamedTuple):
         z, one = _logit(np.maximum(best, of_whole)), np.ones(len(found))
         lead = np.maximum(0, z - _logit(np.maximum(of_whole, _LEAST_OF_WHOLE)))
         size = np.log(sizes / _USUAL_LENGTH).clip(-2, 1)
-        agreement = np.average([_cosine(whole, own) for own in sections], weights=lengths)
-        leads = lead, lead * min(1, 3 / n), lead * agreement
+        leads = lead, lead * min(1, 3 / n), lead * agreement(whole, sections, lengths)
         columns = one, z, *leads, size, np.log1p(sums - best), one * np.log(n)
         return cls([*found], np.stack(columns, axis=1))
 
@@ -126,6 +125,11 @@ def best_set(cost: str, ranking: Ranking) -> Ranking:
         return [one for one in ranking if one[1] > 0.5]
     sums = np.cumsum([score for _, score in ranking])
     return ranking[: 1 + (sums / (np.arange(len(sums)) + 1 + sums[-1])).argmax()]
+
+
+def agreement(whole: Ranking, sections: Sequence[Ranking], lengths: Sequence[int]) -> float:
+    """The mean cosine between a section's scores and the whole's, weighted by length."""
+    return float(np.average([_cosine(whole, own) for own in sections], weights=lengths))
 
 
 def _cosine(first: Ranking, second: Ranking) -> float:

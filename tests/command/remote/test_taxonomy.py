@@ -82,7 +82,7 @@ def test_a_live_model_keeps_it_through_a_rebuild_and_a_restart(oplt, files, tmp_
 
 
 def test_predict_says_on_which_page_even_a_broader_label_was_found(oplt, files, service, model):
-    pages = ["Sencha leaves. " * 200, "Loaf. " * 500, "Sencha leaves. " * 200]
+    pages = ["Sencha leaves. " * 100, "Loaf. " * 250, "Sencha leaves. " * 100]
     Path("thesis.txt").write_text("\n\f".join(pages))
     served = f"--url {service.url} --model {model}"
     oplt("train train.txt -o m.oplt --taxonomy taxonomy.csv")

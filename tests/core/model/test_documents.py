@@ -7,6 +7,7 @@ import pytest
 
 import oplt
 from oplt import OPLT, Example
+from oplt.data.batch import Query
 from oplt.features.sections import split
 from oplt.model import documents
 from oplt.model.factory import digest
@@ -67,8 +68,8 @@ def test_every_topic_of_a_long_text_is_found(model, between):
 
 def test_a_few_pages_on_one_topic_are_taken_whole_but_a_digression_is_not(model):
     text = document(TOPICS[:1] * 10, between="\n\n")
-    assert documents._cut(model._model, text)
-    assert not documents.parts_of(model._model, text)
+    assert documents.parts_of(model._model, text)
+    assert model.rank_one(text) == model._model.predictor.rank(model._model, [text], Query())[0]
     assert likely(model, f"{text}\n\n{document(TOPICS[1:2])}") == {*TOPICS[:2]}
 
 
