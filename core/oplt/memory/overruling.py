@@ -174,12 +174,8 @@ class _Review:
     def __init__(
         self, store: ExampleStore, given: Given, is_read: Array, by_machine: Array
     ) -> None:
-        self._store, self._given, self._is_read, self._by_machine = (
-            store,
-            given,
-            is_read,
-            by_machine,
-        )
+        self._store, self._given = store, given
+        self._is_read, self._by_machine = is_read, by_machine
         (self._people,) = (is_read & ~by_machine).nonzero()
         self._near = store.nearest_others(self._people)[0]
         self._total = int(is_read.sum())
@@ -323,9 +319,8 @@ class _Split:
         if not len(outside) or sides[-total:].sum() > most:
             return is_chosen
         spread = np.sqrt((inside.var() + outside.var()) / 2)
-        return (
-            sides[-total:] == 1 if inside.mean() - outside.mean() > _APART * spread else is_chosen
-        )
+        is_apart = inside.mean() - outside.mean() > _APART * spread
+        return sides[-total:] == 1 if is_apart else is_chosen
 
     def _cosines(self, weights: Array) -> Array:
         """Of each vector x to `Σ weight x` over the others."""

@@ -45,7 +45,7 @@ from oplt.labels.ledger import Ledger, keys_of
 from oplt.labels.registry import Labels
 from oplt.labels.stored import StoredLabels
 from oplt.model import family_answers
-from oplt.model.labellers import outranked
+from oplt.model.labellers import not_outranked
 from oplt.model.pipeline import Pipeline
 from oplt.recipe import Recipe
 from oplt.settings import Settings
@@ -138,16 +138,16 @@ class FamilyModel:
             if self.recipe.settings.embedding_size and isinstance(batch.inputs, list):
                 learned.refused.update(wrong_sizes(self.recipe.settings, batch.inputs))
             for start, stop in pairwise(sorted(cuts)):
-                if not (again and start in batch.by_id):
+                if again and start in batch.by_id:
+                    continue
+                for part in not_outranked(batch, range(start, stop), self._is_by_person, learned):
                     with uninterrupted:
-                        self._learn(batch, range(start, stop), again, learned)
+                        self._learn(batch, part, again, learned)
         return learned
 
     def _learn(self, batch: Batch, places: range, again: bool, learned: Learned) -> None:
         answers: dict[Family, dict[int, Answer[Label]]] = {one: {} for one in self._families.all}
-        left_out = outranked(batch, places, self._is_by_person)
-        learned.outranked.extend(left_out)
-        for place in sorted({*places}.difference(left_out, learned.refused)):
+        for place in (place for place in places if place not in learned.refused):
             try:
                 for family, answer in self._read(batch, place, learned).items():
                     answers[family][place] = answer

@@ -4,11 +4,12 @@ Each has a calibration of its own. A machine's examples teach the ranker, and it
 one in use, only until people's examples have tested the model often enough.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from oplt.compiled.arrays import Array
 from oplt.data.batch import Batch
+from oplt.data.results import Learned
 from oplt.ranking.calibration import Calibration
 from oplt.ranking.habits import SELECTIONS
 from oplt.settings import Settings
@@ -22,11 +23,25 @@ ENOUGH = 100
 _LIVE_PERIOD, _PERIOD = 8, 128
 
 
-def outranked(batch: Batch, places: range, is_by_person: Callable[[str], bool]) -> list[int]:
-    """Of one labeller's examples, those that are a machine's and would replace a person's."""
-    if not (batch.ids and places.start in batch.by_machine):
-        return []
-    return [at for at in places if (id := batch.ids[at]) is not None and is_by_person(id)]
+def not_outranked(
+    batch: Batch, places: range, is_by_person: Callable[[str], bool], learned: Learned
+) -> Iterator[range]:
+    """One labeller's examples in parts, without those of a machine that would replace a person's.
+
+    Each part must be learned before the next is asked for, as it may make a full model drop an id.
+    """
+    start = places.start
+    if batch.ids and start in batch.by_machine:
+        ids = {at: id for at in places if (id := batch.ids[at]) is not None and is_by_person(id)}
+        for at, id in ids.items():
+            if start < at:
+                yield range(start, at)
+            start = at
+            if is_by_person(id):
+                learned.outranked.append(at)
+                start += 1
+    if start < places.stop:
+        yield range(start, places.stop)
 
 
 class Labellers(Stage):

@@ -63,7 +63,7 @@ from oplt.model import documents
 from oplt.model.branches import rank_in_taxonomy
 from oplt.model.fused.learning import FusedLearning
 from oplt.model.fused.ranking import FusedRanking
-from oplt.model.labellers import Labellers, outranked
+from oplt.model.labellers import Labellers, not_outranked
 from oplt.model.predictor import Predictor
 from oplt.model.refit import PERIOD, Refit
 from oplt.model.sources import sources_for
@@ -248,10 +248,8 @@ class Pipeline:
         for first, end in given.chunks(batch.inputs):
             inner = cuts[bisect_right(cuts, first) : bisect_left(cuts, end)]
             for begin, finish in pairwise([first, *inner, end]):
-                left_out = outranked(batch, range(begin, finish), self.is_by_person)
-                learned.outranked.extend(left_out)
-                for before, last in pairwise([begin - 1, *left_out, finish]):
-                    start = before + 1
+                for part in not_outranked(batch, range(begin, finish), self.is_by_person, learned):
+                    start, last = part.start, part.stop
                     while start < last:
                         most = PERIOD - self.age % PERIOD if self.refit and counts else last
                         yield start, (start := min(last, start + most))
@@ -576,7 +574,11 @@ class Pipeline:
 
     def assess(self) -> Assessment:
         labeller = MACHINE if self.labellers.machine_leads else PERSON
-        found = assess(self.calibration.summary, self.recipe.settings.one_label)
+        one_label = self.recipe.settings.one_label
+        # A machine is stopped by this figure, and its queue hardly checks the high scores. Unless
+        # they have to sum to 1, a young model's may be far too high.
+        by_checks = labeller == MACHINE and not one_label
+        found = assess(self.calibration.summary, one_label, by_checks=by_checks)
         names, pairs = self.labels.names, self.refit.overruling.pairs if self.refit else []
         listed = [
             Disagreement(names[a], names[b], size) for a, b, size in pairs[:MOST_DISAGREEMENTS]

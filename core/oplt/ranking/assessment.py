@@ -23,7 +23,8 @@ _LEAST_CHECKS = 100
 _Interval = tuple[float, float]
 
 
-def assess(state: Summary, one_label: bool) -> Assessment:
+def assess(state: Summary, one_label: bool, *, by_checks: bool = False) -> Assessment:
+    """With `by_checks`, P@1 rests on `checks` as the thresholds do, and not on the scores alone."""
     tally = state.tally[0]
     waiting = min(state.waiting[BEST].sum(), LONGEST_GAP)
     traffic = state.recent + state.waiting * waiting / max(1, state.waiting[BEST].sum())
@@ -71,6 +72,8 @@ def assess(state: Summary, one_label: bool) -> Assessment:
     examples = max(2 * tally["recent_examples"], _LEAST_CHECKS)
     error = best @ (chances * (1 - chances)) / examples
     p_at_1, interval = mean_of(best, chances, np.full(covariance.shape, error))
+    if by_checks:
+        p_at_1, interval = mean_of(best, checked, covariance)
     rates = None
     if is_served and tally["served"]:
         share = tally["answered"] / tally["served"] / (if_right * p_at_1 + if_wrong * (1 - p_at_1))
