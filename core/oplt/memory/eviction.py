@@ -6,12 +6,14 @@ from oplt.compiled.arrays import Array, Int64s
 from oplt.compiled.jit import kernel
 from oplt.compiled.table import mix
 from oplt.memory import entries, sparse_index
-from oplt.memory.entries import StoreArrays, labels_of
+from oplt.memory.entries import BY_MACHINE, StoreArrays, labels_of
 
 # The examples of a label that has fewer than this are the likelier to stay.
 _RARE = 4
 # The newest `1 / _NEWEST` of the entries always stay.
 _NEWEST = 16
+# People's entries are so many times as likely to stay as a machine's, which they have to check.
+_OF_PEOPLE = 10
 
 
 @kernel
@@ -20,6 +22,7 @@ def keys(store: StoreArrays, counts: Int64s, seed: int) -> Array:
 
     `key = hash(serial) * min(_RARE, examples of its rarest label)`, or `hash(serial)` for a
     rejection. An entry keeps its hash for life, which makes the store an even sample of the stream.
+    A machine's entry has `_OF_PEOPLE` times that key.
     """
     total = store.used[0].entries
     result = np.zeros(total)
@@ -28,6 +31,7 @@ def keys(store: StoreArrays, counts: Int64s, seed: int) -> Array:
         for label in labels_of(store, number):
             rarest = min(rarest, counts[label])
         result[number] = mix(entry.serial + (seed << 32)) * (1 if entry.rejected else rarest)
+        result[number] *= _OF_PEOPLE if entry.labeller == BY_MACHINE else 1
     return result
 
 

@@ -2,6 +2,7 @@
 
 import io
 import random
+from collections import Counter
 from dataclasses import replace
 from functools import cache
 
@@ -135,6 +136,14 @@ def test_a_machine_moves_no_example_of_people():
     store, labels = model._model.store, model._model.labels
     kept = [labels.names[store.answer(store.entry_of(one.id)).labels[0]] for one in people]
     assert kept == [one.labels[0] for one in people]
+
+
+def test_a_full_store_keeps_the_examples_of_people_first():
+    examples = a_tenth_by_people(count=5000)
+    store = loaded(examples, max_memory="8MB")._model.store
+    kept = Counter(one.labelled_by for one in examples if store.knows(one.id)[1])
+    assert kept["person"] / 500 > 0.9
+    assert kept["machine"] / 4500 < 0.5
 
 
 def test_merging_the_two_labels_ends_their_disagreement():
