@@ -44,6 +44,7 @@ def test_a_stage_changes_the_best_options_so_far():
     assert trials[-1]["options"] == {"x": 3, "c": 9}
 
 
+@pytest.mark.slow
 def test_the_test_examples_have_no_say_in_the_choice(tuner):
     result = tuner.result(Peer("", constant, [[{"answer": "other"}, {"answer": "first"}]]))
     assert result["options"] == {"answer": "first"}
@@ -51,18 +52,21 @@ def test_the_test_examples_have_no_say_in_the_choice(tuner):
     assert result["figures"]["p@1"] == 0
 
 
+@pytest.mark.slow
 def test_the_last_fit_takes_what_autotune_found_and_does_not_search(tuner):
     result = tuner.result(Peer("", constant, [[{"autotune": 5}]]))
     assert result["options"] == {"answer": "first"}
     assert "autotune_seconds" not in result
 
 
+@pytest.mark.slow
 def test_options_that_fail_on_all_examples_give_way_to_the_next_best(tuner):
     result = tuner.result(Peer("", constant, [[{"most": 49}, {"answer": "other"}]]))
     assert result["options"] == {"answer": "other"}
     assert [failure["options"] for failure in result["failures"]] == [{"most": 49}]
 
 
+@pytest.mark.slow
 def test_a_result_is_kept_until_the_data_changes_or_all_are_asked_for(tuner, tmp_path, monkeypatch):
     monkeypatch.setattr(fair, "CACHE", tmp_path / "cache")
     monkeypatch.setattr(batch_peers, "peers", lambda _: {"peer": Peer("pytest", constant, [[{}]])})

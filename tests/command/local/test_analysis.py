@@ -139,6 +139,7 @@ def test_suggestions_come_back_as_corrections(oplt, served, path):
     assert oplt(f"predict {served}", stdin="sponge icing").json["labels"][0]["label"] != "cake"
 
 
+@pytest.mark.slow
 def test_a_forest_suggests_too(oplt):
     oplt("train kitchen.txt -o f.oplt --algorithm craftml --forest-trees 3")
     oplt("predict f.oplt -o out.csv", stdin="Rye sourdough starter")

@@ -75,6 +75,7 @@ def test_only_learning_writes_to_a_model(work, is_stopped):
     assert code in ((-signal.SIGSEGV, -signal.SIGBUS) if is_stopped else (0,))
 
 
+@pytest.mark.slow
 def test_a_model_that_ranks_while_it_learns_ends_as_one_that_does_not():
     X, Y = stream(5000, 50)
     busy, quiet = OPLT(), OPLT()

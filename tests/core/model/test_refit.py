@@ -42,6 +42,7 @@ def shuffled():
 
 @pytest.mark.parametrize("one_label", [False, True])
 @pytest.mark.parametrize("data", [BY_LABEL, STAGED, CORRECTED], ids=["sorted", "staged", "fixed"])
+@pytest.mark.slow
 def test_neither_order_nor_corrected_mistakes_cost_precision_or_true_scores(
     shuffled, data, one_label
 ):
@@ -69,6 +70,7 @@ def test_a_large_batch_and_fit_end_refitted_and_a_small_batch_does_not():
     assert not OPLTClassifier().fit(texts[:200], labels[:200]).model_._model.needs_refit
 
 
+@pytest.mark.slow
 def test_a_stream_that_never_pauses_refits_at_a_bounded_cost(monkeypatch):
     model, visits = OPLT(), []
     classifiers = model._model.stages["classifiers"]
@@ -85,6 +87,7 @@ def test_a_stream_that_never_pauses_refits_at_a_bounded_cost(monkeypatch):
 
 
 @pytest.mark.parametrize("settings", [{}, {"max_memory": "3MB"}, {"trees": 2}], ids=str)
+@pytest.mark.slow
 def test_it_is_the_same_however_the_stream_is_cut_and_whenever_it_is_saved(settings):
     data, rng = [*BY_LABEL, *WRONG, *DATA[:300]], random.Random(0)
     whole, cut, start = OPLT(**settings), OPLT(**settings), 0
@@ -98,6 +101,7 @@ def test_it_is_the_same_however_the_stream_is_cut_and_whenever_it_is_saved(setti
     assert whole.memory_bytes <= whole.settings.max_memory
 
 
+@pytest.mark.slow
 def test_between_its_steps_predictions_stay_good_and_a_correction_counts_at_once(shuffled):
     model, steps = loaded(DATA), 0
     model._model._loads = 1
@@ -129,6 +133,7 @@ def updates_in_a_refit(model):
     return int(state["updates"]) - before
 
 
+@pytest.mark.slow
 def test_the_trees_are_left_alone_if_they_know_more_than_the_store_or_the_order_is_live():
     models = {"bulk": OPLT(), "asked": OPLT(), "full": OPLT(max_memory="2MB"), "live": OPLT()}
     served = {"asked": 1, "live": 30}
@@ -143,6 +148,7 @@ def test_the_trees_are_left_alone_if_they_know_more_than_the_store_or_the_order_
     assert relearned == ["bulk", "asked"]
 
 
+@pytest.mark.slow
 def test_a_model_with_embeddings_is_validated_with_them():
     def embedded(data):
         rng, axes = np.random.default_rng(0), np.eye(20)

@@ -22,6 +22,7 @@ def test_while_redis_is_down_predictions_go_on_and_feedback_comes_back_by_itself
         assert replica.digest() == digest_after([1, 2])
 
 
+@pytest.mark.slow
 def test_a_full_redis_refuses_whole_requests_and_is_freed_by_trimming(tmp_path):
     with RedisServer(tmp_path / "redis", maxmemory="4mb") as redis, Site(tmp_path, redis) as site:
         replica, accepted = site.start(), 0

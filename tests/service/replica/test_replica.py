@@ -103,6 +103,7 @@ def test_a_changed_limit_reaches_existing_models_through_the_log(site):
     until(lambda: old.info()["limits"]["max_batch_size"] == 2)
 
 
+@pytest.mark.slow
 def test_replicas_on_s3_share_no_disk(site, s3_url, tmp_path):
     one = site.start(store_url=s3_url, data_dir=tmp_path / "one")
     one.teach([0])

@@ -16,6 +16,7 @@ from tests.service.sites import MODEL, digest_after, example
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="limits another process's files")
+@pytest.mark.slow
 def test_on_a_full_disk_nothing_is_trimmed_and_it_says_so(site):
     with ForkedService(site.directory, snapshot_bytes=1, **site.settings) as service:
         until(site.snapshots)
