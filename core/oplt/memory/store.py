@@ -150,12 +150,7 @@ class ExampleStore(Stage):
         return np.where(is_other, near, NONE), np.concatenate([p.cosines for p in parts]) * is_other
 
     def unit_vectors(self, numbers: Array) -> tuple[Array, Array, Array]:
-        """Rows, keys and sizes. A negative value is another feature, and the bias has no size."""
-        keys, values, bounds = recall(self.held, numbers)[0]
-        rows = np.repeat(np.arange(len(numbers)), np.diff(bounds))
-        values[bounds[1:] - 1] = 0
-        norms = np.sqrt(np.bincount(rows, values**2) + 1e-12)
-        return rows, np.where(values < 0, ~keys, keys), abs(values) / norms[rows]
+        return unit_vectors(recall(self.held, numbers)[0])
 
     def nearest_ids(self, vectors: Vectors) -> list[tuple[str, float, list[int]]]:
         """The neighbours of one input that have an id, each with its cosine and its labels."""
@@ -407,6 +402,16 @@ class ExampleStore(Stage):
         listed = within(ids.reshape(-1, 2, SLOTS)[:, 1], 0, len(held))
         free = len(ids) // 2 - (len(all_entries) - len(held))
         require(indexed and listed and 0 <= table.count_keys(ids) < free, "a bad index")
+
+
+def unit_vectors(vectors: Vectors) -> tuple[Array, Array, Array]:
+    """Rows, keys and sizes. A negative value is another feature, and the bias has no size."""
+    bounds = vectors.bounds
+    rows = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+    keys, values = vectors.keys[: len(rows)], vectors.values[: len(rows)].copy()
+    values[bounds[1:] - 1] = 0
+    norms = np.sqrt(np.bincount(rows, values**2) + 1e-12)
+    return rows, np.where(values < 0, ~keys, keys), abs(values) / norms[rows]
 
 
 def _allocate(size: int, cells: int, id_buckets: int, posting_buckets: int) -> StoreArrays:

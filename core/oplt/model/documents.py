@@ -33,6 +33,7 @@ from oplt.data.results import Explanation, Label, Learned, Ranking, Section
 from oplt.features.markup import strip_html
 from oplt.features.sections import split
 from oplt.memory.rehearsal import recall
+from oplt.memory.store import unit_vectors
 from oplt.ranking.pooling import Found, agreement, best_set
 
 if TYPE_CHECKING:
@@ -105,11 +106,8 @@ def _cohesions(model: "Pipeline", parts: Sequence[Part]) -> Array:
     """Each section's mean cosine with the others, weighted by their lengths."""
     lengths = np.array([part.end - part.start for part in parts])
     texts = [part.text[part.start : part.end] for part in parts]
-    keys, values, bounds = model.inputs(texts, range(len(texts))).vectors
-    rows = np.repeat(np.arange(len(texts)), np.diff(bounds))
-    columns, values = np.unique(keys[: len(rows)], return_inverse=True)[1], values[: len(rows)]
-    values[bounds[1:] - 1] = 0  # The bias.
-    values = values / np.sqrt(np.bincount(rows, values**2) + 1e-12)[rows]
+    rows, keys, values = unit_vectors(model.inputs(texts, range(len(texts))).vectors)
+    columns = np.unique(keys, return_inverse=True)[1]
     others = np.bincount(columns, lengths[rows] * values)[columns] - lengths[rows] * values
     return np.bincount(rows, others * values) / (lengths.sum() - lengths)  # type: ignore[no-any-return]
 

@@ -24,7 +24,7 @@ from oplt.compiled.records import Answers
 from oplt.data import edits
 from oplt.data.answer import Answer
 from oplt.data.batch import Batch, CheckedInputs, Query
-from oplt.data.example import MACHINE, PERSON, Example, as_labels, check_name
+from oplt.data.example import Example, as_labels, check_name
 from oplt.data.families import Family
 from oplt.data.results import (
     TOP_LABELS,
@@ -128,12 +128,8 @@ class FamilyModel:
     def learn(self, batch: Batch, *, again: bool = False) -> Learned:
         learned, total = Learned({}, [], []), len(batch.partial)
         # Whether an id is enough depends on all that came before it.
-        cuts = {
-            *range(0, total, _RUN),
-            total,
-            *batch.by_id,
-            *(at + 1 for at in batch.by_id),
-        } | batch.turns
+        apart = {*batch.by_id, *(at + 1 for at in batch.by_id)}
+        cuts = {*range(0, total, _RUN), total, *apart, *batch.turns}
         with self._changing:
             if self.recipe.settings.embedding_size and isinstance(batch.inputs, list):
                 learned.refused.update(wrong_sizes(self.recipe.settings, batch.inputs))
@@ -281,10 +277,7 @@ class FamilyModel:
 
     def assess(self) -> Assessment:
         used = [member for member in self._members if member.labels.names] or self._members[:1]
-        found = [member.assess() for member in used]
-        pairs = sorted((p for one in found for p in one.disagreements), key=lambda p: -p.examples)
-        labeller = MACHINE if any(one.labelled_by == MACHINE for one in found) else PERSON
-        return replace(family_answers.combined(found), labelled_by=labeller, disagreements=pairs)
+        return family_answers.combined([member.assess() for member in used])
 
     def explain(self, x: str | Example, labels: Iterable[Label]) -> list[Explanation]:
         explained = []

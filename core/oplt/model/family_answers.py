@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from oplt.data.batch import CheckedInputs, Query
+from oplt.data.example import MACHINE, PERSON
 from oplt.data.families import EXACTLY_ONE, Family
 from oplt.data.results import Assessment, AtThreshold, Label, Ranking
 from oplt.data.served import SHAPE, ServedScores
@@ -104,12 +105,15 @@ def _most_used(labels: Labels, query: Query) -> list[tuple[Label, float]]:
 def combined(assessments: Sequence[Assessment]) -> Assessment:
     """The means over the families that have figures. A precision is that of the worst family."""
     known = [one for one in assessments if one.p_at_1 is not None]
+    pairs = (pair for one in assessments for pair in one.disagreements)
     basis = Assessment(
         max(one.examples for one in assessments),
         max(one.fair_examples for one in assessments),
         any(one.knows_traffic for one in assessments),
         any(one.is_selective for one in assessments),
         is_unchecked=any(one.is_unchecked for one in assessments),
+        labelled_by=MACHINE if any(one.labelled_by == MACHINE for one in assessments) else PERSON,
+        disagreements=sorted(pairs, key=lambda pair: -pair.examples),
     )
     if basis.is_unchecked or not known:
         return basis

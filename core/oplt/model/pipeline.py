@@ -469,11 +469,18 @@ class Pipeline:
             self.refit.count_untested()
         self.store.note_labeller(remembered, self.age, labeller)
 
-    def test(self, inputs: Inputs, answers: Answers, evidence: Evidence) -> None:
-        """Learn from the rankings of people's examples that were held out."""
+    def learn_from_held_out(
+        self,
+        inputs: Inputs,
+        answers: Answers,
+        evidence: Evidence,
+        age: int,
+        calibration: Calibration,
+    ) -> None:
+        """Learn from the rankings of examples that were held out. Each has its row."""
         every = np.ones(len(answers.partial), np.bool_)
-        run = Run(inputs, answers, self.age, np.arange(len(every)), every)
-        self._learn_from_rankings(run, evidence, every, self.labellers.of_people)
+        run = Run(inputs, answers, age, np.arange(len(every)), every)
+        self._learn_from_rankings(run, evidence, every, calibration)
 
     def _learn_from_rankings(
         self, run: Run, evidence: Evidence, sampled: Array, calibration: Calibration
@@ -529,9 +536,7 @@ class Pipeline:
         every, evidence = np.ones(total, np.bool_), self.new_evidence(total)
         forest.start(evidence, ranked)
         inputs = self.inputs([], range(0))._replace(familiar=every)
-        self._learn_from_rankings(
-            Run(inputs, answers, 0, np.arange(total), every), evidence, every, self.calibration
-        )
+        self.learn_from_held_out(inputs, answers, evidence, 0, self.calibration)
 
     def plan(self, history: Iterable[Batch], planner: str, options: Mapping[str, Any]) -> None:
         from oplt.planning.building import plan

@@ -242,7 +242,8 @@ class Refit(Stage):
                 model.selector.learn(*judged[:4])
         if len(untested):
             # They may be corrections alone, so they go the way of all feedback.
-            model.test(*self._held_out(model, untested, both))
+            ranked = self._held_out(model, untested, both)
+            model.learn_from_held_out(*ranked, model.age, self._labellers.of_people)
             self._labellers.count_tests(len(untested))
         if len(both):
             self._relearn(both)

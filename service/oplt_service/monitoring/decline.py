@@ -32,12 +32,8 @@ class Decline:
         p_at_1, basis = estimate["p@1"], estimate["basis"]
         samples, is_served = basis["examples"], basis["knows_traffic"]
         if basis["labelled_by"] != self.labelled_by:  # Agreement with a machine is another figure.
-            self.labelled_by, self.samples, self.fresh, self.level = (
-                basis["labelled_by"],
-                samples,
-                0,
-                None,
-            )
+            self.labelled_by, self.samples = basis["labelled_by"], samples
+            self.fresh, self.level = 0, None
         # After a rebuild or an upgrade, the two counts may be those of two models.
         new, self.samples = min(stride, abs(samples - self.samples)), samples
         self.fresh += new

@@ -25,8 +25,11 @@ _ONLY_AGREEMENT = (
 
 
 def estimate(model: Model) -> dict[str, Any]:
-    """The fields of `/quality` that come from the model alone."""
-    found = model.assess()
+    """The figures of `/quality` that come from the model alone."""
+    return _figures(model.assess(), model.recipe.settings.sample_every)
+
+
+def _figures(found: Assessment, sample_every: int) -> dict[str, Any]:
     basis = {
         "examples": found.examples,
         "fair_examples": found.fair_examples,
@@ -34,7 +37,7 @@ def estimate(model: Model) -> dict[str, Any]:
         "selective": found.is_selective,
         "labelled_by": found.labelled_by,
     }
-    unknown = _why_unknown(found, model.recipe.settings.sample_every)
+    unknown = _why_unknown(found, sample_every)
     if unknown:  # With sampling off, the figures would be those of the day when it ended.
         found = Assessment(0, 0, False, False)
     figures = {"p@1": found.p_at_1, "p@5": found.p_at_5, "recall@5": found.recall_at_5}
@@ -64,14 +67,18 @@ def headline(model: Model) -> dict[str, Any]:
     }
 
 
-def list_disagreements(model: Model) -> list[dict[str, Any]]:
+def with_disagreements(model: Model) -> dict[str, Any]:
+    """`estimate`, and the pairs of labels on which a machine and people differ."""
+
     def named(label: Label) -> dict[str, Any]:
         return {"label": str(label), **model.labels.describe(label, None)}
 
-    return [
+    found = model.assess()
+    pairs = [
         {"machine": named(pair.machine), "people": named(pair.people), "examples": pair.examples}
-        for pair in model.assess().disagreements
+        for pair in found.disagreements
     ]
+    return _figures(found, model.recipe.settings.sample_every) | {"disagreements": pairs}
 
 
 def interval(share: float | None, count: int) -> list[float] | None:

@@ -16,7 +16,7 @@ from oplt.data.batch import Batch
 from oplt.data.edits import RefitStep
 from oplt.model import Model
 from oplt_service.monitoring.decline import Decline
-from oplt_service.monitoring.estimate import estimate, list_disagreements
+from oplt_service.monitoring.estimate import estimate, with_disagreements
 from oplt_service.monitoring.sources import Sources, outcome_of
 
 _READINGS_KEPT, _ALARMS_KEPT = 256, 100
@@ -102,14 +102,14 @@ class Quality:
 
     def report(self, model: Model) -> dict[str, Any]:
         """The model's estimate and the summary, with the history, the alarms and the sources."""
-        now, disagreements = estimate(model), list_disagreements(model)
+        now = with_disagreements(model)
         with self._lock:
             lists = {
                 "history": list(self._history),
                 "alarms": [{"after": now["p@1"]} | alarm for alarm in self._alarms],
                 "sources": self._sources.report(),
             }
-            return now | self._summary() | lists | {"disagreements": disagreements}
+            return now | self._summary() | lists
 
     def to_json(self) -> dict[str, Any]:
         """A part of the snapshot's format."""
