@@ -1,10 +1,13 @@
 import pickle
 import subprocess
 import sys
+from array import array
 
+import numpy as np
 import pytest
 
 from oplt import Example, InputError
+from oplt.data.example import embedding_text
 from oplt_service.client import Client, ServiceError
 from tests.command.proxy import faulty_proxy
 from tests.service.processes import free_port, until
@@ -35,6 +38,16 @@ def test_waiting_tells_what_became_of_each_example(client):
     receipt = client.feedback(examples, wait=True)
     assert (receipt.learned, receipt.duplicates) == (1, 1)
     assert [skipped.index for skipped in receipt.skipped] == [2]
+
+
+def test_an_embedding_keeps_its_order_in_any_container(client):
+    vector = [1.0, -1.0, 0.5]
+    strided = np.asfortranarray([vector, vector])[0]  # As a row of `DataFrame.to_numpy()` is.
+    client.reconfigure(embedding_size=3)
+    forms = vector, strided, array("d", vector)
+    client.feedback([RYE | {"embedding": form} for form in forms], wait=True)
+    sent = [one["example"]["embedding"] for one in client.history()["examples"]]
+    assert sent == [embedding_text(vector)] * 3
 
 
 def test_a_vocabulary_gives_names(client):

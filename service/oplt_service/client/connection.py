@@ -6,7 +6,7 @@ import os
 import random
 import time
 import uuid
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Set
 from contextlib import closing
 from datetime import date
 from pathlib import Path
@@ -161,7 +161,8 @@ def _encoded(body: object) -> bytes:
         if isinstance(value, Mapping):
             return dict(value)
         if isinstance(value, Collection) and not isinstance(value, bytes):
-            return sorted(value, key=str)
+            # Only a set has no order of its own. Anything else may be an embedding.
+            return sorted(value, key=str) if isinstance(value, Set) else list(value)
         raise TypeError
 
     try:
