@@ -6,6 +6,7 @@ that the present model got wrong, so by P@1 on them no other model could look mu
 
 import math
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -78,8 +79,9 @@ def reciprocal_ranks(model: Model, examples: list[Example]) -> NDArray[Any]:
     """For each example, 1 / the rank of its best true label, or 0 past `_DEPTH`."""
     numbers, found = model.labels.numbers, []
     query = Query(k=_DEPTH, threads=1, alternatives=True)
-    for start in range(0, len(examples), PRIORITY.batch_size):
-        run = embed_logged(model.recipe.settings, examples[start : start + PRIORITY.batch_size])
+    left = iter(examples)
+    while run := list(islice(left, PRIORITY.batch_size)):
+        run = embed_logged(model.recipe.settings, run)
         rankings = model.rank(Batch.of(run).inputs, query)
         for example, ranking in zip(run, rankings, strict=True):
             # By number, since a label may have been renamed or merged.

@@ -3,9 +3,13 @@
 import numpy as np
 import pytest
 
-from oplt import Example
+from oplt import Example, Recipe
+from oplt.data.batch import Batch
 from oplt.data.edits import Retire
-from oplt_service.replica.rebuild.comparison import Remainder, compare, hold_out
+from oplt.model import factory
+from oplt_service.replica.priority import PredictionPriority
+from oplt_service.replica.rebuild import comparison
+from oplt_service.replica.rebuild.comparison import Remainder, compare, hold_out, reciprocal_ranks
 from oplt_service.replica.rebuild.spool import Record
 
 
@@ -31,6 +35,14 @@ def test_examples_that_give_only_an_id_are_no_test_and_stay():
     steps = [*records([None], id="r1"), *records([None], id="r2", labels=(), withdrawn=True)]
     assert hold_out(steps) == {}
     assert list(Remainder(steps, {})) == steps
+
+
+def test_each_example_is_ranked_once_though_predictions_pause_meanwhile(monkeypatch):
+    examples = [Example(f"word{number % 3}", labels=(f"l{number % 3}",)) for number in range(100)]
+    (model := factory.create(Recipe())).learn(Batch.of(examples))
+    monkeypatch.setattr(comparison, "PRIORITY", priority := PredictionPriority())
+    priority.batch_size = 32  # As after a prediction. It grows again at the first yield.
+    assert reciprocal_ranks(model, examples).tolist() == [1] * 100
 
 
 @pytest.mark.parametrize("size", [50, 200, 1000])
