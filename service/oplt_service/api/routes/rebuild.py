@@ -402,10 +402,10 @@ def _select(served: ServedModel, filters: MatchingRequest) -> Without:
         raise InputError("", "names nothing; give source, label, id, from or to")
     examples = TaughtExamples(served)
     for field, text in (("to", filters.last), ("through", filters.through)):
-        if text:
+        if text is not None:
             examples.last = min(examples.last, position_of(text, field, is_end=True))
     label = filters.label and examples.present_name(filters.label)
-    first = position_of(filters.first, "from") if filters.first else START.position
+    first = START.position if filters.first is None else position_of(filters.first, "from")
     ids = [filters.id] if filters.id else ()
     return Selection(filters.source, label, ids, first).as_without(examples)
 

@@ -29,5 +29,7 @@ def test_filters_that_fit_nothing_or_too_much_are_refused(m, monkeypatch):
     assert "fits no example" in preview(matching={"source": ""})["detail"]
     assert "fits over 4" in preview(matching={"source": "staff"})["detail"]
     assert "names nothing" in preview(matching={})["detail"]
+    for bound in "from", "to":  # A form's empty field must not undo the whole history.
+        assert preview(matching={bound: ""})["field"] == f"without.matching.{bound}"
     assert "cannot go with" in preview(matching={"id": "r1"}, ids=["r2"])["detail"]
     assert preview(matching={"from": "2020-01-01"})["newly_left_out"] == 5
