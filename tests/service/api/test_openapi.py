@@ -46,6 +46,11 @@ def test_every_route_parameter_and_field_is_described():
     assert not lacking
 
 
+def test_no_two_schemas_have_one_name():
+    """FastAPI would name both after their modules, and generated clients their classes."""
+    assert not [name for name in document()["components"]["schemas"] if "__" in name]
+
+
 def test_an_operation_has_the_name_of_the_clients_method():
     names = {operation["operationId"] for _, _, operation in operations()}
     methods = {name for name in dir(Client) if not name.startswith("_")}

@@ -19,7 +19,7 @@ from oplt_service.api.schemas import DisplayName, Reached, display_name
 router = APIRouter(prefix="/v1/models/{name}", tags=["labels"])
 
 
-class NamedLabel(BaseModel):
+class TopLabel(BaseModel):
     label: str = Field(description="As predictions give it.")
     name: DisplayName
 
@@ -30,7 +30,7 @@ class TreeNode(BaseModel):
     label: str | None = Field(description="Set on a leaf.")
     leaves: int = Field(description="How many lie under it. A merged label has several.")
     children: int = Field(description="How many it has.")
-    top_labels: list[NamedLabel] = Field(description="The most used labels under it.")
+    top_labels: list[TopLabel] = Field(description="The most used labels under it.")
 
 
 class TreePage(Reached):
