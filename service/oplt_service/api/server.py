@@ -37,6 +37,7 @@ _STOPS = signal.SIGTERM, signal.SIGINT
 _KEEP_ALIVE_SECONDS = 75
 _EXPOSED_HEADERS = ["Content-Disposition", "Retry-After", "WWW-Authenticate"]
 _EXPOSED_HEADERS += ["Oplt-Examples", "Oplt-Incomplete", "Oplt-Missing-Columns", "Oplt-Position"]
+_EXPOSED_HEADERS += ["Oplt-Erased", "Oplt-Left-Out", "Oplt-Unknown-Subjects"]
 
 
 def run(config: Config) -> None:

@@ -216,6 +216,12 @@ def test_an_allowed_origin_can_read_replies_and_errors(keyless):
     assert allowed("https://other.example", "GET", "") == (200, None)
 
 
+def test_an_allowed_origin_can_read_every_header_that_the_schema_names(keyless):
+    reply = keyless.get(MODEL, headers={"Origin": "https://tools.example.org"})
+    named = set(re.findall(r"Oplt-[\w-]+", keyless.get("/openapi.json").text))
+    assert "Oplt-Left-Out" in named <= {*reply.headers["access-control-expose-headers"].split(", ")}
+
+
 def test_a_limited_key_cannot_tell_that_other_models_exist(tmp_path):
     own, admin = ({"Authorization": f"Bearer {key}"} for key in ("own" * 6, KEYS["admin"]))
     listed = f"{LISTED},admin@books:{'own' * 6},read@default:{'own' * 6}"
