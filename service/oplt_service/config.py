@@ -110,8 +110,8 @@ class Config(BaseSettings):
     )
     redis_wait_replicas: Annotated[int, Field(ge=0)] | None = _setting(
         None,
-        "Redis replicas that must confirm an event before it is acknowledged. Unset, with Sentinel "
-        "or Cluster it is all that are following the master, and otherwise none.",
+        "Redis replicas that must confirm an event before it is acknowledged. Unset, it is all "
+        "that are following the master.",
     )
     redis_accept_risks: Risks = _setting(
         [],

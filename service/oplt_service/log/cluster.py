@@ -28,8 +28,6 @@ class Cluster:
     Commands go to those plain clients, because WAIT must follow a write on its very connection.
     """
 
-    fails_over = True
-
     def __init__(self, seeds: list[tuple[str, int]], options: dict[str, Any]) -> None:
         self._seeds, self._options = seeds, options
         self._client: Any = None

@@ -41,7 +41,6 @@ class OneMaster:
 
     def __init__(self, client: Redis) -> None:
         self._client = client
-        self.fails_over = isinstance(client.connection_pool, SentinelConnectionPool)
 
     def call(self, key: str, work: Callable[[Any], T]) -> T:
         """Run `work` on the client of the master that has the key."""

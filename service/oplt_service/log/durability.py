@@ -10,12 +10,11 @@ and refuses feedback if a running one is changed so.
 | `maxmemory` and an `allkeys-*` policy | it is full | needs the risk `eviction` |
 | a `volatile-*` policy | it is full, and drops remembered predictions | warns |
 | `appendfsync everysec` | the power fails, which loses up to two seconds | warns |
-| Sentinel or Cluster | a cut-off master is replaced | waits for connected replicas |
-| replicas, otherwise | a failover promotes one that is behind | warns |
+| replicas | a failover promotes one that is behind | waits for those that follow, or else warns |
 
 Managed services and ACLs withhold commands. Without INFO the service cannot keep room for feedback,
-and without CONFIG GET it cannot check every setting, so it warns of either. An erasure also needs
-BGREWRITEAOF and BGSAVE.
+without CONFIG GET it cannot check every setting, and without WAIT it cannot wait for replicas, so
+it warns of each. An erasure also needs BGREWRITEAOF and BGSAVE.
 """
 
 import re
@@ -65,8 +64,8 @@ def inspect_server(redis: Any, *, is_confirmed: bool, is_waited_for: bool) -> li
     }
     settings = {name: str(value) for name, value in shown.items() if value is not None} | config
     risks = [*_restart_risks(settings, is_confirmed), *_eviction_risks(settings)]
-    if info.get("connected_slaves") and not is_waited_for:
-        advice = "Set OPLT_REDIS_WAIT_REPLICAS to their number."
+    if info.get("connected_slaves") and not (is_waited_for and _allows_wait(redis)):
+        advice = "Allow the command WAIT, and do not set OPLT_REDIS_WAIT_REPLICAS to 0."
         risks.append(Risk(f"A failover to a Redis replica loses the latest events. {advice}"))
     wanted = {"appendonly": "yes", "appendfsync": "always", "maxmemory-policy": "noeviction"}
     if unseen := [f"{name} is {value}" for name, value in wanted.items() if name not in settings]:
@@ -78,11 +77,21 @@ def inspect_server(redis: Any, *, is_confirmed: bool, is_waited_for: bool) -> li
 
 
 def count_replicas(redis: Any) -> int:
-    """How many of a master's replicas are following it now."""
+    """How many of a master's replicas are following it now, and can be waited for."""
     with suppress(ResponseError):
         replicas = [one for one in redis.info("replication").values() if isinstance(one, dict)]
-        return sum(one["state"] == "online" and one["lag"] <= _SILENT_SECONDS for one in replicas)
+        lags = [one.get("lag", 0) for one in replicas if one.get("state") == "online"]
+        if lags and _allows_wait(redis):
+            return sum(lag <= _SILENT_SECONDS for lag in lags)
     return 0
+
+
+def _allows_wait(redis: Any) -> bool:
+    try:
+        redis.wait(0, 1)
+    except ResponseError:
+        return False
+    return True
 
 
 def rewrite_files(redis: Any, pause: Callable[[], None]) -> None:

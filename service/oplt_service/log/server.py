@@ -21,13 +21,12 @@ STREAMS = "events", "deleted"
 
 
 class Server:
-    """With `wait_replicas` None, a master that can fail over waits for the replicas that it has."""
+    """With `wait_replicas` None, a master waits for the replicas that are following it."""
 
     def __init__(
         self, client: OneMaster | Cluster, prefix: str, timeout: float, wait_replicas: int | None
     ) -> None:
-        self.client, self._prefix = client, prefix
-        self.wait_replicas = wait_replicas if client.fails_over else wait_replicas or 0
+        self.client, self._prefix, self.wait_replicas = client, prefix, wait_replicas
         # A blocking command must answer well inside the socket's timeout.
         self.block_milliseconds = max(1, int(timeout * 500))
         self.was_full = False

@@ -129,15 +129,23 @@ def test_a_master_that_was_replaced_but_still_runs_gets_no_more_events(watched):
     assert standby.client.xlen("oplt:{m}:events") == 3
 
 
-def test_by_default_a_master_that_can_fail_over_waits_for_its_replicas(watched):
+def test_by_default_a_master_waits_for_the_replicas_that_follow_it(watched):
     site, master, standby, _ = watched
-    log = RedisLog(site.settings["redis_url"], timeout=0.5)
-    assert log.risks() == []
-    assert "OPLT_REDIS_WAIT_REPLICAS" in RedisLog(master.url).risks()[0].detail
+    master.client.execute_command("ACL SETUSER hasty on >pw ~* +@all -wait")
+    without_wait = RedisLog(master.url.replace(":p%40ss@", "hasty:pw@"))
+    for log in without_wait, RedisLog(master.url, wait_replicas=0):
+        assert "A failover" in log.risks()[0].detail
+    logs = [RedisLog(url, timeout=0.5) for url in (site.settings["redis_url"], master.url)]
+    assert [log.risks() for log in logs] == [[], []]
+
     standby.process.send_signal(signal.SIGSTOP)
-    with pytest.raises(UnavailableError, match="0 of 1"):
-        log.events.append("m", {b"json": b"unconfirmed"}, "create")
+    without_wait.events.append("m", {b"json": b"not waited for"}, "create")
+    for log in logs:
+        with pytest.raises(UnavailableError, match="0 of 1"):
+            log.events.append("m", {b"json": b"unconfirmed"})
+
     standby.kill()
     until(lambda: master.client.info()["connected_slaves"] == 0)
-    log.probe()
-    log.events.append("m", {b"json": b"alone"})
+    for log in logs:
+        log.probe()
+        log.events.append("m", {b"json": b"alone"})
