@@ -1,6 +1,8 @@
 """What the service can refuse, beyond the library's errors."""
 
-from collections.abc import Iterable
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from oplt import InputError, OpltError
 
@@ -68,6 +70,16 @@ up to 1; upgrade oplt
         raise NewerFormatError(
             f"{what} has format version {found}, and this oplt reads up to {newest}; upgrade oplt"
         )
+
+
+@contextmanager
+def disk_errors() -> Iterator[None]:
+    """For work in the data directory, on files or on a scratch database. A full disk may pass."""
+    try:
+        yield
+    except (OSError, sqlite3.OperationalError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise UnavailableError(f"The data directory cannot be used: {cause}.") from None
 
 
 def drop_frames(errors: Iterable[BaseException]) -> None:

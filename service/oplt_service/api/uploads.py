@@ -25,8 +25,7 @@ from oplt_service.api.bodies import media_type, stream_body
 from oplt_service.api.lookup import replica_of
 from oplt_service.api.openapi import error_response, request_body
 from oplt_service.api.problems import HttpError
-from oplt_service.api.scratch import disk_errors
-from oplt_service.errors import TooLargeError
+from oplt_service.errors import TooLargeError, disk_errors
 from oplt_service.events import Limits
 from oplt_service.replica.priority import PRIORITY
 from oplt_service.replica.served import ServedModel

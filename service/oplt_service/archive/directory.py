@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from oplt_service.archive.store import Store
-from oplt_service.errors import DamagedError, UnavailableError
+from oplt_service.errors import DamagedError, disk_errors
 
 
 class DirectoryStore(Store):
@@ -21,18 +21,18 @@ class DirectoryStore(Store):
         self._drafts = root / "tmp"
 
     def list(self, folder: str) -> list[str]:
-        with self._available():
+        with disk_errors():
             try:
                 return sorted(os.listdir(self._root / folder))
             except FileNotFoundError:
                 return []
 
     def scratch(self) -> BinaryIO:
-        with self._available():
+        with disk_errors():
             return tempfile.TemporaryFile(dir=self._root)
 
     def drafts(self) -> set[str]:
-        with self._available():
+        with disk_errors():
             _make_folder(self._drafts)
             self._sweep()
             return set(os.listdir(self._drafts))
@@ -40,7 +40,7 @@ class DirectoryStore(Store):
     @contextmanager
     def _create(self, key: str) -> Iterator[BinaryIO]:
         path, draft = self._root / key, self._drafts / secrets.token_hex(16)
-        with self._available():
+        with disk_errors():
             _make_folder(self._drafts)
             self._sweep()
             try:
@@ -58,7 +58,7 @@ class DirectoryStore(Store):
 
     @contextmanager
     def _open(self, key: str) -> Iterator[BinaryIO]:
-        with self._available():
+        with disk_errors():
             try:
                 file = (self._root / key).open("rb")
             except FileNotFoundError:
@@ -72,7 +72,7 @@ class DirectoryStore(Store):
         return b""
 
     def _remove(self, key: str) -> None:
-        with self._available():
+        with disk_errors():
             (self._root / key).unlink(missing_ok=True)
 
     def _sweep(self) -> None:
@@ -82,14 +82,6 @@ class DirectoryStore(Store):
                 if (stat := draft.stat()).st_size or stat.st_mtime < time.time() - 10:
                     fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                     draft.unlink()
-
-    @contextmanager
-    def _available(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            cause = error.strerror or type(error).__name__
-            raise UnavailableError(f"The data directory cannot be used: {cause}.") from None
 
 
 def _make_folder(folder: Path) -> None:

@@ -17,7 +17,8 @@ from oplt_service.api.lookup import CaughtUp, open_for_creation, replica_of
 from oplt_service.api.model_info import CREATED, PENDING, ModelInfo, change_model
 from oplt_service.api.openapi import error_response, header, request_body
 from oplt_service.api.parameters import MAX_TIMEOUT, ModelName, Timeout
-from oplt_service.api.scratch import PIECE_BYTES, disk_errors, pieces
+from oplt_service.api.scratch import PIECE_BYTES, pieces
+from oplt_service.errors import disk_errors
 from oplt_service.events import Position, Switch
 from oplt_service.replica.served import ServedModel
 

@@ -21,7 +21,8 @@ from oplt_service.api.bodies import reply
 from oplt_service.api.lookup import CaughtUp, replica_of
 from oplt_service.api.openapi import header
 from oplt_service.api.parameters import position_of
-from oplt_service.api.scratch import disk_errors, pieces
+from oplt_service.api.scratch import pieces
+from oplt_service.errors import disk_errors
 from oplt_service.events import START, Position
 from oplt_service.replica.rebuild.selection import Selection
 from oplt_service.replica.rebuild.spool import Spool

@@ -34,8 +34,7 @@ from oplt_service.api.openapi import error_response, header, request_body
 from oplt_service.api.parameters import DEFAULT_TIMEOUT, ModelName, Timeout
 from oplt_service.api.routes.rebuild import catch_up_briefly
 from oplt_service.api.schemas import closed_object, setting_schemas
-from oplt_service.api.scratch import disk_errors
-from oplt_service.errors import UnavailableError, UnknownModelError
+from oplt_service.errors import UnavailableError, UnknownModelError, disk_errors
 from oplt_service.events import DEFAULT_MODEL, Clear, Configure, Create, Delete, parse_json
 from oplt_service.replica.fold.changes import check_same_settings
 from oplt_service.replica.replica import Replica

@@ -1,6 +1,5 @@
 """One rebuild on the replica that was asked for it, from its request to its switch."""
 
-import sqlite3
 import threading
 from collections.abc import Callable
 from concurrent.futures import wait
@@ -13,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 from oplt import ConflictError, OpltError, Recipe
 from oplt.model import Model
 from oplt_service.archive import SNAPSHOT
-from oplt_service.errors import UnavailableError, UnknownModelError
+from oplt_service.errors import UnavailableError, UnknownModelError, disk_errors
 from oplt_service.events import Abandon, Cursor, Position, Rebuild, Switch
 from oplt_service.monitoring.logs import ModelLogger
 from oplt_service.replica.fold.catch_up import CatchUp
@@ -90,8 +89,8 @@ class Job:
                 self._retry(self._log_switch, *self._make_file())
             except _ComparedError:
                 self._end_with_comparison()
-            except (OpltError, sqlite3.Error, OSError) as error:
-                self._abandon(_cause(error))
+            except OpltError as error:
+                self._abandon(str(error))
             except _EndedError:
                 raise
             except Exception as error:
@@ -102,11 +101,12 @@ class Job:
         """An erasure must not end for a fault that may pass, such as a full disk."""
         while True:
             try:
-                return self._store(self._rebuild())
-            except (UnavailableError, sqlite3.OperationalError, OSError) as error:
+                with disk_errors():
+                    return self._store(self._rebuild())
+            except UnavailableError as error:
                 if not self.request.erases:
                     raise
-                self.obstacle, self._notes = _cause(error), []
+                self.obstacle, self._notes = str(error), []
                 self.stopping.wait(_AGAIN_SECONDS)
 
     def _rebuild(self) -> State:
@@ -294,9 +294,3 @@ class Job:
             except UnavailableError as error:
                 self.obstacle = str(error)
                 self.stopping.wait(_RETRY_SECONDS)
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, OpltError):
-        return str(error)
-    return f"The data directory cannot be used: {getattr(error, 'strerror', None) or error}."

@@ -11,6 +11,7 @@ from oplt.labels.editing import apply_edit
 from oplt.labels.registry import Labels
 from oplt.model import Model
 from oplt.model.capacity import describe_loss
+from oplt_service.errors import disk_errors
 from oplt_service.events import Position, Rebuild
 from oplt_service.replica.fold.catch_up import NO_LABEL_LIMITS
 from oplt_service.replica.rebuild.imported import load_imported, needs_empty_model, start_filter
@@ -44,6 +45,7 @@ def check_sources(served: ServedModel, sources: list[str]) -> None:
         raise InputError("without.source", rule, code="unknown_source")
 
 
+@disk_errors()
 def preview(served: ServedModel, request: Rebuild, scratch: Path) -> dict[str, Any]:
     """The counts that the rebuild's status would have, what of them is new, and its losses."""
     lineage, through = served.state.lineage, _end_of_log(served)

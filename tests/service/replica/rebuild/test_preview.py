@@ -2,6 +2,7 @@
 
 import pytest
 
+from oplt_service.replica.rebuild import spool
 from oplt_service.replica.state.state import SKIPPED_KEPT
 from tests.service.replica.rebuild.driving import JUNK, RECORDS, WITHOUT_BOT
 from tests.service.sites import example
@@ -54,3 +55,11 @@ def test_what_an_undo_names_is_told_but_needs_no_consent(m):
     foreseen = preview(m, one_label=True, **WITHOUT_BOT)
     assert (foreseen["first_lost_labels"], foreseen["losses"]) == (["spam"], [])
     m.rebuild(one_label=True, **WITHOUT_BOT)
+
+
+def test_a_full_disk_is_named_and_invites_a_retry(m, monkeypatch):
+    m.teach(RECORDS[:5])
+    monkeypatch.setattr(spool, "_SCHEMA", "PRAGMA max_page_count = 1;" + spool._SCHEMA)
+    for method, path in ("POST", "/rebuild/preview"), ("GET", "/history/export"):
+        reply = m.http.request(method, m.path + path)
+        assert (reply.status_code, "disk is full" in reply.json()["detail"]) == (503, True)
