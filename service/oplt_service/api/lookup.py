@@ -17,6 +17,8 @@ from oplt_service.replica.served import ServedModel, is_done_within
 _LOADING_SECONDS = 2.0
 # A model that was idle may have missed events. It gets this long to learn them before it answers.
 _WAKING_SECONDS = 0.1
+# A replica that is further behind the log than this answers by what it has.
+_LAG_SECONDS = 1.0
 
 
 def replica_of(request: Request) -> Replica:
@@ -83,6 +85,13 @@ async def reach_end_of_log(replica: Replica, served: ServedModel, timeout: float
     head = await replica.writer.in_thread(served.refresh_head)
     served.wake()
     return await is_done_within(served.progress.reached(head.last), timeout)
+
+
+async def catch_up_briefly(replica: Replica, served: ServedModel) -> None:
+    """So that a call just after one to another replica sees its effect, if that can be had soon."""
+    if not (served.fault or replica.pairing.outage):
+        with suppress(UnavailableError):
+            await reach_end_of_log(replica, served, _LAG_SECONDS)
 
 
 async def catch_up(served: ServedModel, after: str | None, timeout: float) -> None:

@@ -3,10 +3,16 @@
 from dataclasses import fields
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    WithJsonSchema,
+)
 
 from oplt import Settings
-from oplt.model import Model
 
 NAME = {"type": ["string", "integer"], "minLength": 1}
 TEXT = {
@@ -26,6 +32,17 @@ _JSON_TYPES = {"bool": "boolean", "int": "integer", "float": "number", "None": "
 
 # The library checks a label, with the same rules and words as everywhere else.
 Label = Annotated[Any, WithJsonSchema(NAME)]
+Name = Annotated[
+    str,
+    StringConstraints(min_length=1),
+    BeforeValidator(lambda name: str(name) if type(name) is int else name),
+    WithJsonSchema(NAME),
+]
+OneOrMany = Annotated[
+    list[Name],
+    BeforeValidator(lambda names: [names] if type(names) in (str, int) else names),
+    WithJsonSchema({"anyOf": [NAME, {"type": "array", "items": NAME}]}),
+]
 DisplayName = Annotated[str | None, Field(description="The display name that a vocabulary gave.")]
 
 
@@ -80,12 +97,3 @@ def setting_schemas() -> dict[str, dict[str, Any]]:
         }
         schemas[setting.name] = {key: value for key, value in facets.items() if value is not None}
     return schemas
-
-
-def names_of(model: Model, label: str | int, language: str | None = None) -> dict[str, Any]:
-    """The fields of `NamedLabel` that a label has, beside `label`."""
-    return model.labels.describe(label, language)
-
-
-def display_name(model: Model, label: str | int) -> str | None:
-    return info.name if (info := model.labels.find(label)) else None

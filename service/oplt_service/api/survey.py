@@ -18,7 +18,7 @@ _FIRST, _VALUES, _VALUE_LENGTH, _COLUMNS = 5, 3, 80, 500
 _ENOUGH = 20
 
 
-class Survey:
+class FileSurvey:
     """Give it a file's examples, in order."""
 
     def __init__(self, model: Model) -> None:

@@ -9,14 +9,13 @@ from pydantic import BaseModel, Field
 
 from oplt import InputError
 from oplt_service.api.access import ADMIN
-from oplt_service.api.bodies import check_as, read_json_bytes, reply
-from oplt_service.api.lookup import CaughtUp, find_model, replica_of
+from oplt_service.api.bodies import parse_as, read_json_bytes, reply
+from oplt_service.api.lookup import CaughtUp, catch_up_briefly, find_model, replica_of
 from oplt_service.api.openapi import error_response, request_body, schema_of
 from oplt_service.api.parameters import DEFAULT_TIMEOUT, ModelName, Timeout
-from oplt_service.api.routes.rebuild import Name, OneOrMany, catch_up_briefly
-from oplt_service.api.schemas import Body
+from oplt_service.api.schemas import Body, Name, OneOrMany
 from oplt_service.errors import UnavailableError
-from oplt_service.events import Admit, Erase, Position, parse_json
+from oplt_service.events import Admit, Erase, Position
 from oplt_service.replica.erasure.clearing import left_over_files
 from oplt_service.replica.erasure.survey import Survey
 from oplt_service.replica.fold.erasures import check_may_admit
@@ -232,7 +231,7 @@ async def admit(request: Request, name: ModelName, timeout: Timeout = DEFAULT_TI
 
 
 async def _read(request: Request, served: ServedModel, kind: type[_Request]) -> _Request:
-    asked = check_as(kind, parse_json(await read_json_bytes(request), "body"))
+    asked = parse_as(kind, await read_json_bytes(request))
     if not (asked.ids or asked.source or (isinstance(asked, AdmitRequest) and asked.all)):
         raise InputError("body", "names nothing; give ids or a source")
     served.limits.check_batch("ids", len(asked.ids))

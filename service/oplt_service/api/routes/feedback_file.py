@@ -21,7 +21,7 @@ from oplt_service.api.openapi import error_response, request_body
 from oplt_service.api.parameters import DEFAULT_TIMEOUT, ModelName, Timeout
 from oplt_service.api.routes.feedback import NO_ENCODER, FeedbackBody, acknowledgement
 from oplt_service.api.schemas import Logged, closed_object, setting_schemas
-from oplt_service.api.survey import Survey, columns_of
+from oplt_service.api.survey import FileSurvey, columns_of
 from oplt_service.api.uploads import (
     FILE_BODY,
     FILE_ERRORS,
@@ -109,7 +109,7 @@ async def read_file(
     served = await find_model(replica_of(request), name)
     async with receive_file(request, filename) as upload:
         reader = upload.reader(reading, served, labelled=labelled)
-        contents = await upload.run(_contents, served, reader, Survey(served.model))
+        contents = await upload.run(_contents, served, reader, FileSurvey(served.model))
     return reply(contents | {"notes": upload.notes})
 
 
@@ -139,12 +139,12 @@ async def preview_file(
     reading = reading | {"proposals": proposals}
 
     def preview(upload: Upload) -> dict[str, Any]:
-        reader, survey = upload.reader(reading, served, labelled=labelled), Survey(served.model)
+        reader, survey = upload.reader(reading, served, labelled=labelled), FileSurvey(served.model)
         try:
             found = _contents(served, reader, survey) | {"problem": None}
             found["warnings"] = survey.warnings(reader)
         except FormatError as error:
-            found = _summary(served, reader, Survey(served.model))
+            found = _summary(served, reader, FileSurvey(served.model))
             found |= {"problem": str(error), "warnings": []}
             if reader.format is None:  # Its columns may only have unusual names.
                 as_csv = reading | {"format": "csv"}
@@ -242,14 +242,14 @@ async def feedback_file(
     return reply(_counts(unnoted, sending.counts["accepted"]) | counts | told)
 
 
-def _contents(served: ServedModel, reader: Reader, survey: Survey) -> dict[str, Any]:
+def _contents(served: ServedModel, reader: Reader, survey: FileSurvey) -> dict[str, Any]:
     check = partial(_check, served) if reader.options.labelled else lambda example: None
     for example in checked(reader, served.limits, check):
         survey.update(example, is_erased=served.is_erased(example))
     return _summary(served, reader, survey)
 
 
-def _summary(served: ServedModel, reader: Reader, survey: Survey) -> dict[str, Any]:
+def _summary(served: ServedModel, reader: Reader, survey: FileSurvey) -> dict[str, Any]:
     model, families = served.model, served.model.labels.families
     labels = [label for label in survey.labels if not (families and families.is_mark(label))]
     return _counts(reader, survey.examples) | {

@@ -18,7 +18,7 @@ from oplt_service.api.lookup import CaughtUp, find_model, reach_end_of_log, repl
 from oplt_service.api.model_info import PENDING
 from oplt_service.api.openapi import error_response, request_body
 from oplt_service.api.parameters import DEFAULT_TIMEOUT, ModelName, Offset, Timeout
-from oplt_service.api.schemas import Body, DisplayName, Label, Logged, Reached, names_of
+from oplt_service.api.schemas import Body, DisplayName, Label, Logged, Reached
 from oplt_service.errors import UnavailableError
 from oplt_service.events import Edit, Limits, Merge, Rename, Restore, Retire, Vocabulary
 from oplt_service.monitoring.logs import ModelLogger
@@ -106,7 +106,7 @@ async def display_names(
     label: Annotated[list[str], Query(description="A label. May be repeated.")] = [],  # noqa: B006
 ) -> Response:
     """The display names of some labels, and what has become of them."""
-    names = {one: names_of(served.model, one).get("name") for one in label}
+    names = {one: served.model.labels.describe(one, None).get("name") for one in label}
     names = {one: name for one, name in names.items() if name}
     known = served.model.labels
     former = {one: str(known.names[known.numbers[one]]) for one in label if known.is_former(one)}

@@ -16,6 +16,7 @@ from oplt_service.api.allowance import check_allowance, most_memory
 from oplt_service.api.bodies import read_json_bytes, reply
 from oplt_service.api.lookup import (
     CaughtUp,
+    catch_up_briefly,
     find_model,
     open_for_creation,
     reach_end_of_log,
@@ -32,7 +33,6 @@ from oplt_service.api.model_info import (
 )
 from oplt_service.api.openapi import error_response, header, request_body
 from oplt_service.api.parameters import DEFAULT_TIMEOUT, ModelName, Timeout
-from oplt_service.api.routes.rebuild import catch_up_briefly
 from oplt_service.api.schemas import closed_object, setting_schemas
 from oplt_service.errors import UnavailableError, UnknownModelError, disk_errors
 from oplt_service.events import DEFAULT_MODEL, Clear, Configure, Create, Delete, parse_json

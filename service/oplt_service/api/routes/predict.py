@@ -35,7 +35,6 @@ from oplt_service.api.schemas import (
     NamedLabel,
     Reached,
     closed_object,
-    names_of,
     optional,
 )
 from oplt_service.api.together import rank_together
@@ -335,7 +334,7 @@ def _format_ranking(
     model: Model, example: Example, ranked: Sequence[tuple[str | int, float]], asked: Options
 ) -> dict[str, Any]:
     labels: list[dict[str, Any]] = [
-        {"label": str(label), "score": float(score), **names_of(model, label, asked.language)}
+        {"label": str(label), "score": float(score), **model.labels.describe(label, asked.language)}
         for label, score in ranked
     ]
     if asked.explain and ranked:

@@ -23,7 +23,6 @@ from oplt_service.api.lookup import CaughtUp, find_model, replica_of
 from oplt_service.api.openapi import header
 from oplt_service.api.parameters import ModelName
 from oplt_service.api.routes.feedback import NO_ENCODER
-from oplt_service.api.schemas import names_of
 from oplt_service.api.scratch import pieces
 from oplt_service.api.uploads import (
     FILE_BODY,
@@ -84,7 +83,7 @@ async def predict_file(
     query = Options(options["k"] or _MOST_K, threshold, select=options["select"], back_off=back_off)
     tagger = Tagger(
         lambda examples: model.rank(Batch.of(embed(settings, examples, "inputs")).inputs, query),
-        lambda label: names_of(model, label, language),
+        lambda label: model.labels.describe(label, language),
     )
 
     def write(reader: Reader, file: BinaryIO) -> int:

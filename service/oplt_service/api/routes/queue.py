@@ -21,12 +21,10 @@ from oplt.model.withdrawal import STAYS_LEARNED, keeps_examples
 from oplt_service.api import queue_schemas as schemas
 from oplt_service.api.access import ADMIN, WRITE
 from oplt_service.api.bodies import parse_as, read_json_bytes, reply
-from oplt_service.api.lookup import CaughtUp, catch_up, find_model, replica_of
+from oplt_service.api.lookup import CaughtUp, catch_up, catch_up_briefly, find_model, replica_of
 from oplt_service.api.openapi import error_response, request_body
 from oplt_service.api.parameters import DEFAULT_TIMEOUT, ModelName, Offset, Timeout
 from oplt_service.api.routes.feedback import NO_ENCODER, REPLIES, acknowledge
-from oplt_service.api.routes.rebuild import catch_up_briefly
-from oplt_service.api.schemas import names_of
 from oplt_service.api.uploads import (
     FILE_BODY,
     FILE_ERRORS,
@@ -228,7 +226,7 @@ async def claim_record(request: Request, name: ModelName) -> Response:
 
 def _shown(learned: Model, record: Record, asked: schemas.ClaimRequest) -> dict[str, Any]:
     def named(label: str) -> dict[str, Any]:
-        return {"label": label, **names_of(learned, label, asked.language)}
+        return {"label": label, **learned.labels.describe(label, asked.language)}
 
     def described(label: str) -> dict[str, Any]:
         text = learned.labels.concept(label).description
@@ -271,7 +269,7 @@ async def complete_label(
         complete, learned.labels, search.strip(), offset + limit, retired=retired
     )
     labels = [
-        {"label": match.label, **names_of(learned, match.label), "matched": match.name}
+        {"label": match.label, **learned.labels.describe(match.label, None), "matched": match.name}
         | {"exact": match.fit == Fit.EXACT, "retired": match.label in learned.labels.retired}
         for match in matches[offset:]
     ]

@@ -2,12 +2,11 @@
 
 import asyncio
 import secrets
-from contextlib import suppress
 from dataclasses import fields
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel, BeforeValidator, Field, StringConstraints, WithJsonSchema
+from pydantic import BaseModel, Field, WithJsonSchema
 
 from oplt import ConflictError, InputError, Settings
 from oplt.features.encoder import pinned
@@ -15,11 +14,10 @@ from oplt.planning import PLANNERS, check_options
 from oplt_service.api.access import ADMIN
 from oplt_service.api.allowance import check_allowance
 from oplt_service.api.bodies import check_as, read_json_bytes, reply
-from oplt_service.api.lookup import CaughtUp, find_model, reach_end_of_log, replica_of
+from oplt_service.api.lookup import CaughtUp, catch_up_briefly, find_model, replica_of
 from oplt_service.api.openapi import error_response, request_body, schema_of
 from oplt_service.api.parameters import DEFAULT_TIMEOUT, ModelName, Timeout, position_of
-from oplt_service.api.schemas import NAME, Body, setting_schemas
-from oplt_service.errors import UnavailableError
+from oplt_service.api.schemas import Body, Name, OneOrMany, setting_schemas
 from oplt_service.events import START, Abandon, Position, Rebuild, Without, parse_json
 from oplt_service.replica.rebuild.last_built import as_last_built
 from oplt_service.replica.rebuild.preview import preview
@@ -31,19 +29,7 @@ from oplt_service.replica.state import Exclusion
 from oplt_service.replica.writer import check_learning
 
 router = APIRouter(prefix="/v1/models/{name}/rebuild", tags=["rebuild"])
-_LAG_SECONDS = 1.0
 _SETTINGS = [setting.name for setting in fields(Settings)]
-Name = Annotated[
-    str,
-    StringConstraints(min_length=1),
-    BeforeValidator(lambda name: str(name) if type(name) is int else name),
-    WithJsonSchema(NAME),
-]
-OneOrMany = Annotated[
-    list[Name],
-    BeforeValidator(lambda names: [names] if type(names) in (str, int) else names),
-    WithJsonSchema({"anyOf": [NAME, {"type": "array", "items": NAME}]}),
-]
 _Planner = Annotated[
     str | None, WithJsonSchema({"type": ["string", "null"], "enum": [*PLANNERS, None]})
 ]
@@ -408,13 +394,6 @@ def _select(served: ServedModel, filters: MatchingRequest) -> Without:
     first = START.position if filters.first is None else position_of(filters.first, "from")
     ids = [filters.id] if filters.id else ()
     return Selection(filters.source, label, ids, first).as_without(examples)
-
-
-async def catch_up_briefly(replica: Replica, served: ServedModel) -> None:
-    """Else a call just after one to another replica could get the previous rebuild's status."""
-    if not (served.fault or replica.pairing.outage):
-        with suppress(UnavailableError):
-            await reach_end_of_log(replica, served, _LAG_SECONDS)
 
 
 async def _status(replica: Replica, served: ServedModel) -> dict[str, Any]:

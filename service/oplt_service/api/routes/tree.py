@@ -14,7 +14,7 @@ from oplt_service.api.lookup import CaughtUp
 from oplt_service.api.openapi import error_response
 from oplt_service.api.parameters import Offset
 from oplt_service.api.problems import HttpError
-from oplt_service.api.schemas import DisplayName, Reached, display_name
+from oplt_service.api.schemas import DisplayName, Reached
 
 router = APIRouter(prefix="/v1/models/{name}", tags=["labels"])
 
@@ -67,6 +67,10 @@ def _page(model: Model, number: int | None, part: slice) -> dict[str, Any]:
 
 
 def _described(model: Model, node: Node) -> dict[str, Any]:
-    top = [{"label": str(label), "name": display_name(model, label)} for label in node.top_labels]
+    top = [{"label": str(label), "name": _display_name(model, label)} for label in node.top_labels]
     label = None if node.label is None else str(node.label)
     return asdict(node) | {"label": label, "children": len(node.children), "top_labels": top}
+
+
+def _display_name(model: Model, label: str | int) -> str | None:
+    return info.name if (info := model.labels.find(label)) else None

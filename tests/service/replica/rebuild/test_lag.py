@@ -10,7 +10,7 @@ def test_a_source_that_is_logged_but_not_yet_learned_is_known_and_counted(m, mon
     m.teach(GOOD[:20])
     release, teach = threading.Event(), Quality.teach
     monkeypatch.setattr(Quality, "teach", lambda *given: release.wait() and teach(*given))
-    monkeypatch.setattr("oplt_service.api.routes.rebuild._LAG_SECONDS", 0.01)
+    monkeypatch.setattr("oplt_service.api.lookup._LAG_SECONDS", 0.01)
     try:
         m.call("POST", "/feedback", json=JUNK)
         preview = m.call("POST", "/rebuild/preview", json=WITHOUT_BOT).json()

@@ -29,7 +29,7 @@ from oplt_service.api.bodies import (
     read_json_bytes,
     reply,
 )
-from oplt_service.api.lookup import find_model, replica_of
+from oplt_service.api.lookup import catch_up_briefly, find_model, replica_of
 from oplt_service.api.model_info import describe_all
 from oplt_service.api.openapi import error_response, request_body
 from oplt_service.api.parameters import DEFAULT_TIMEOUT, IdempotencyKey
@@ -51,8 +51,6 @@ from oplt_service.api.routes.annif.schemas import (
     Vocabs,
 )
 from oplt_service.api.routes.feedback import FeedbackBody
-from oplt_service.api.routes.rebuild import catch_up_briefly
-from oplt_service.api.schemas import names_of
 from oplt_service.api.view import ModelView, find_view, view_of
 from oplt_service.errors import UnknownModelError
 from oplt_service.events import DEFAULT_MODEL, Limits, Position, is_model_name
@@ -382,7 +380,7 @@ def _suggest(
         return [[] for _ in examples]
 
     def result(label: str | int, score: float) -> dict[str, Any]:
-        names, uri = names_of(model, label, options.language), str(label)
+        names, uri = model.labels.describe(label, options.language), str(label)
         name, notation = names.get("name", uri), names.get("notation")
         return {"uri": uri, "label": name, "notation": notation, "score": float(score)}
 
