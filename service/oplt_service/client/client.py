@@ -303,8 +303,7 @@ class Client:
         >>> client.predict("icing").labels[0].label
         'bread'
         """
-        listed = [labels] if isinstance(labels, str) else list(labels)
-        return self._edit("merge", labels=listed, into=into)
+        return self._edit("merge", labels=batches.listed(labels), into=into)
 
     def retire_label(self, label: str) -> str:
         """Stop predicting a label, but keep what it has learned.

@@ -27,6 +27,11 @@ class Position(NamedTuple):
     def __str__(self) -> str:
         return f"{self.milliseconds:014d}-{self.sequence:08d}"
 
+    @property
+    def seconds(self) -> float | None:
+        """Its Unix time, unless a producer has chosen a stream id that can be none."""
+        return self.milliseconds / 1000 if self.milliseconds < 10**14 else None
+
     @classmethod
     def parse(cls, text: str, field: str = "position") -> "Position":
         match = re.fullmatch(r"([0-9]{1,20})-([0-9]{1,20})", text)

@@ -73,6 +73,10 @@ class Record:
     def proposed(self) -> list[str] | None:
         return self.proposal.labels if self.proposal else None
 
+    def as_item(self) -> dict[str, Any]:
+        """As the JSON of an example without labels."""
+        return self.input | {"id": self.id, "source": self.source}
+
     def without_proposal(self) -> "Record":
         """It waits again, unless a person has done something with it."""
         if self.state == "proposed" or (self.state == "skipped" and self.proposed is None):

@@ -8,7 +8,11 @@ After the prefix `oplt:`, the keys are:
 - `{NAME}:lease`, `{NAME/TOKEN}:lease`, `{NAME}:rebuild`: who takes a snapshot, that a rebuild's
   replica is alive, and its progress.
 - `{NAME/erasure}:lease`: who works on an erasure or an upgrade.
+- `{NAME/refit}:lease`: who logs the steps of a refit.
 - `{NAME}:summary`: an unloaded model's description.
+- `{NAME}:cleared`, `{NAME}:undone`: the latest deletion whose texts are gone from storage, and the
+  latest undo whose proposals are gone from the queue.
+- `{NAME}:copy`: the stream's copy, while an erasure makes it.
 - `{NAME}:queue`, and keys that start so: the review queue.
 - `{/creation}:lease`: which request is counting the models in order to add one.
 - `models`: the names of the streams.

@@ -40,8 +40,7 @@ def as_examples(model: Model, records: Iterable[Record]) -> list[Example]:
     """With the embeddings that the model takes now, which a rebuild may have changed."""
     settings, examples = model.recipe.settings, []
     for record in records:
-        given = record.input | {"id": record.id, "source": record.source}
-        examples.append(example := Example.from_dict(given, labelled=False))
+        examples.append(example := Example.from_dict(record.as_item(), labelled=False))
         if example.embedding and len(example.embedding) != settings.embedding_size:
             example.embedding, example.text = None, example.text or ""
     return embed_logged(settings, examples)

@@ -99,8 +99,7 @@ class Review:
 
     def is_erased(self, record: Record) -> bool:
         """Such a record may be here until the eraser removes it, and is shown to nobody."""
-        text, features = record.input.get("text"), record.input.get("features")
-        return self._served.is_erased(Example(text, features, id=record.id, source=record.source))
+        return self._served.state.erased.has(record.as_item())
 
     def claim(self, reviewer: str, *, is_machine: bool) -> Record | None:
         """The record that the reviewer holds, or else the next. Its claim starts anew."""

@@ -8,6 +8,9 @@ from oplt_service.errors import DamagedError
 from oplt_service.events import START, Cursor, Entry, Position
 from oplt_service.log import EventLog, Head
 
+EXPIRED = "some of its events have expired from the archive, or are lost"
+"""Why a history is not complete, as a message says it."""
+
 
 class MissingEventsError(DamagedError):
     """Neither the archive nor the log has the next events."""

@@ -60,7 +60,7 @@ class KnownSnapshot(NamedTuple):
 class ServedModel:
     """The follower and the snapshotter keep it up to date. All others only read it."""
 
-    def __init__(self, history: History, on_change: Callable[[str], None] | None = None) -> None:
+    def __init__(self, history: History, on_change: Callable[[str], None] | None) -> None:
         self.name, self.history = history.name, history
         self.logger = ModelLogger("oplt.replica", self.name)
         self.state = State()

@@ -19,6 +19,7 @@ from oplt_service.events import Admit, Erase, Position
 from oplt_service.replica.erasure.clearing import left_over_files
 from oplt_service.replica.erasure.survey import Survey
 from oplt_service.replica.fold.erasures import check_may_admit
+from oplt_service.replica.history import EXPIRED
 from oplt_service.replica.rebuild.imported import missing_history
 from oplt_service.replica.replica import Replica
 from oplt_service.replica.served import ServedModel
@@ -192,7 +193,7 @@ def _foresee(replica: Replica, served: ServedModel, asked: EraseRequest) -> dict
     problems = left_over_files(replica.config, served.name)
     cause = "the model was imported" if lineage.imported else missing_history(lineage, False)
     if not (cause or served.history.is_complete(lineage.after)):
-        cause = "some of its events have expired from the archive, or are lost"
+        cause = EXPIRED
     if cause:
         would_forget = (
             "With accept_incomplete, the model forgets all that is not in its history: up to all "

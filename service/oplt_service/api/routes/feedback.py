@@ -306,9 +306,7 @@ async def _refuse_typos(replica: Replica, served: ServedModel, batch: FeedbackBo
         raise typo
 
 
-def acknowledgement(
-    receipt: Receipt, count: int, erased: int, note: str | None = None
-) -> dict[str, Any]:
+def acknowledgement(receipt: Receipt, count: int, erased: int, note: str | None) -> dict[str, Any]:
     """`erased` is the route's own count. The fold's also has what a lagging replica let through."""
     accepted, outcome = {"accepted": count, "position": str(receipt.position)}, receipt.outcome
     if erased := outcome.erased if outcome else erased:

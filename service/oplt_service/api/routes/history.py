@@ -247,7 +247,7 @@ class _Page:
 
     def describe(self) -> dict[str, Any]:
         rows = [
-            {"position": str(position), "index": index, "time": _seconds(position)}
+            {"position": str(position), "index": index, "time": position.seconds}
             | {"left_out": is_left_out, "example": orjson.Fragment(json)}
             for position, index, is_left_out, json in reversed(self._kept)
         ]
@@ -286,14 +286,9 @@ def _status_of(one: Taught) -> str:
     return "left_out" if one.is_left_out else "taught"
 
 
-def _seconds(position: Position) -> float | None:
-    """Another producer may choose its own stream ids, which need not be times."""
-    return position.milliseconds / 1000 if position.milliseconds < 10**14 else None
-
-
 @lru_cache(1)
 def _day(position: Position) -> str | None:
-    seconds = _seconds(position)
+    seconds = position.seconds
     return None if seconds is None else datetime.fromtimestamp(seconds, UTC).date().isoformat()
 
 

@@ -9,13 +9,9 @@ from oplt_service.log.queue import Queue, Record
 from oplt_service.replica.redaction import Redactor
 
 
-def as_item(record: Record) -> dict[str, Any]:
-    return record.input | {"id": record.id, "source": record.source}
-
-
 def erase_records(queue: Queue, name: str, is_erased: Callable[[dict[str, Any]], bool]) -> None:
     for page in queue.pages(name):
-        if ids := [record.id for record in page if is_erased(as_item(record))]:
+        if ids := [record.id for record in page if is_erased(record.as_item())]:
             queue.remove(name, ids)
 
 

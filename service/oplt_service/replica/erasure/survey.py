@@ -20,7 +20,6 @@ import orjson
 from oplt import Example, InputError
 from oplt_service.events import START, Entry, Merge, Position, Rename, Taxonomy, Vocabulary
 from oplt_service.log.queue import Queue
-from oplt_service.replica.erasure.queued import as_item
 from oplt_service.replica.history import History
 from oplt_service.replica.redaction import Redactor, read_change, read_items
 from oplt_service.replica.state.duplicates import content_hash
@@ -283,7 +282,7 @@ class Survey:
     def _queued(self) -> Iterator[dict[str, Any]]:
         for page in self._queue.pages(self._history.name):
             self._check()
-            yield from map(as_item, page)
+            yield from (record.as_item() for record in page)
 
     def _entries(self) -> Iterator[Entry]:
         return self._history.stored_entries(self._check)

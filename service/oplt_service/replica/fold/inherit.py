@@ -19,7 +19,7 @@ def inherit(
     former_names: Iterable[str],
     *,
     teach_names: bool,
-    without: Callable[[str], bool] = lambda _: False,
+    without: Callable[[str], bool],
 ) -> None:
     """Make `former_names`, and the new model's own labels, lead where they do in `old`.
 

@@ -99,8 +99,7 @@ def _take_rebuilt(state: State, rebuilt: State, switch: Switch, at: Position) ->
     # The list has only the latest ones. The rebuild has counted all that its model lacks.
     state.n_skipped = max(state.n_skipped, rebuilt.n_skipped)
     state.model, state.window = new, rebuilt.window
-    undone = [[one.before for one in side.exclusions] for side in (rebuild, lineage)]
-    if rebuild.erases or undone[0] != undone[1]:
+    if rebuild.erases or rebuild.changes_exclusions(lineage):
         state.quality.note_undo()
     lineage.exclusions = [replace(one, switched=one.switched or at) for one in rebuild.exclusions]
     lineage.refused, lineage.edited = [], [*filterfalse(is_erased, lineage.edited)]

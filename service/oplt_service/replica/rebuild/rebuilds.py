@@ -16,7 +16,7 @@ from oplt_service.events import Abandon, Position, Rebuild
 from oplt_service.log import Leases, Notes
 from oplt_service.replica.fold.changes import check_no_rebuild, check_same_encoder, check_waiting
 from oplt_service.replica.fold.erasures import check_no_erasure
-from oplt_service.replica.history import MissingEventsError
+from oplt_service.replica.history import EXPIRED, MissingEventsError
 from oplt_service.replica.rebuild.imported import missing_history, needs_empty_model
 from oplt_service.replica.rebuild.job import Job, incomplete_history
 from oplt_service.replica.rebuild.preview import check_sources, preview
@@ -58,8 +58,7 @@ class Rebuilds:
             if cause := missing_history(state.lineage, uses_import):
                 raise incomplete_history(cause, model)
             if not served.history.is_complete(state.lineage.after):
-                cause = "some of its events have expired from the archive, or are lost"
-                raise incomplete_history(cause, model)
+                raise incomplete_history(EXPIRED, model)
         if request.without and request.without.sources:
             check_sources(served, request.without.sources)
         return request.model_copy(update={"recipe": recipe.to_dict()})

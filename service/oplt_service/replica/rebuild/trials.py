@@ -72,11 +72,10 @@ class Trials:
             present = present._replace(
                 recipe=wanted.recipe.with_settings(present.recipe.settings.to_dict())
             )
-        undone = [[one.before for one in side.exclusions] for side in (rebuild, lineage)]
         drops_import = lineage.imported and not wanted.from_import
         # The spool has the served scores only if they hold for the new settings.
         has_served = score_alike(present.recipe.settings.to_dict(), rebuild.settings)
-        if undone[0] != undone[1] or drops_import or not has_served:
+        if rebuild.changes_exclusions(lineage) or drops_import or not has_served:
             with closing(Spool(self._scratch)) as spool:
                 present = self._read(present, spool, rebuild)
                 if wanted.request.reinstate and lineage.exclusions:

@@ -94,3 +94,7 @@ class Attempt:
     """The erasures that it is for."""
     compare_only: bool = False
     comparison: dict[str, Any] | None = None
+
+    def changes_exclusions(self, lineage: Lineage) -> bool:
+        """Whether it undoes or reinstates anything. An exclusion is known by its position."""
+        return [one.before for one in self.exclusions] != [one.before for one in lineage.exclusions]

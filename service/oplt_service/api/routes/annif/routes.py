@@ -306,7 +306,7 @@ async def _projects(request: Request) -> list[dict[str, Any]]:
     """No model is loaded for this."""
     projects, in_memory = [], replica_of(request).models
     for info in (await describe_all(request))[0]:
-        served = in_memory.get(info["name"]) if info.get("loaded", True) else None
+        served = in_memory.get(info["name"]) if info["loaded"] else None
         known = info["name"], info["examples"], Position.parse(info["position"])
         projects.append(await asyncio.to_thread(_project, *known, served.model if served else None))
     return projects
@@ -315,9 +315,7 @@ async def _projects(request: Request) -> list[dict[str, Any]]:
 def _project(name: str, examples: int, position: Position, model: Model | None) -> dict[str, Any]:
     size = len(model.labels.listed()) if model else 0
     shown = model.labels.concepts.languages() if model else {}
-    # Another producer may choose its own stream ids, which need not be times.
-    is_time = 0 < position.milliseconds < 10**14
-    modified = datetime.fromtimestamp(position.milliseconds / 1000, UTC) if is_time else None
+    modified = datetime.fromtimestamp(position.seconds, UTC) if position.seconds else None
     return {
         "project_id": name,
         "name": name,
