@@ -71,7 +71,7 @@ def with_disagreements(model: Model) -> dict[str, Any]:
     """`estimate`, and the pairs of labels on which a machine and people differ."""
 
     def named(label: Label) -> dict[str, Any]:
-        return {"label": str(label), **model.labels.describe(label, None)}
+        return {"label": str(label), **model.labels.describe(label)}
 
     found = model.assess()
     pairs = [

@@ -106,7 +106,7 @@ async def display_names(
     label: Annotated[list[str], Query(description="A label. May be repeated.")] = [],  # noqa: B006
 ) -> Response:
     """The display names of some labels, and what has become of them."""
-    names = {one: served.model.labels.describe(one, None).get("name") for one in label}
+    names = {one: served.model.labels.describe(one).get("name") for one in label}
     names = {one: name for one, name in names.items() if name}
     known = served.model.labels
     former = {one: str(known.names[known.numbers[one]]) for one in label if known.is_former(one)}

@@ -269,7 +269,7 @@ async def complete_label(
         complete, learned.labels, search.strip(), offset + limit, retired=retired
     )
     labels = [
-        {"label": match.label, **learned.labels.describe(match.label, None), "matched": match.name}
+        {"label": match.label, **learned.labels.describe(match.label), "matched": match.name}
         | {"exact": match.fit == Fit.EXACT, "retired": match.label in learned.labels.retired}
         for match in matches[offset:]
     ]
