@@ -12,16 +12,9 @@ INPUTS = ("text_column", "category_column", "number_column")
 ROLES = (*INPUTS, "label_column", "indicators", "id_column", "weight_column")
 USUAL_TEXT = "usual_text"
 """No option, but the text columns that were found by their names, so that a lack is noticed."""
-OPTIONS: tuple[str, ...] = (
-    *ROLES,
-    "label_separator",
-    "no_label",
-    "decimal",
-    "quoting",
-    "sheet",
-    "encoding",
-)
-OPTIONS += (USUAL_TEXT,)
+TABLE_OPTIONS = (*ROLES, "label_separator", "no_label", "decimal")
+"""Those that a table of any format takes."""
+OPTIONS = (*TABLE_OPTIONS, "quoting", "sheet", "encoding", USUAL_TEXT)
 LONGEST = 100_000
 
 
@@ -42,7 +35,7 @@ def parse_layout(text: object) -> Layout:
         flag, is_joined, joined = word.partition("=")
         option, value = flag[2:].replace("-", "_"), joined if is_joined else next(words, None)
         if option not in OPTIONS or flag[:2] != "--" or value is None:
-            flags = ", ".join(map(_flag, OPTIONS))
+            flags = ", ".join(map(flag_of, OPTIONS))
             raise InputError("table_layout", f"takes only {flags}, each with a value, {example}")
         layout[option] = (*layout.get(option, ()), value)
     return layout
@@ -54,9 +47,9 @@ def as_flags(layout: Mapping[str, Sequence[str]]) -> str:
     >>> as_flags({"label_separator": [";"], "text_column": ["Short text"]})
     "--text-column 'Short text' --label-separator ';'"
     """
-    pairs = ((_flag(option), value) for option in OPTIONS for value in layout.get(option, ()))
+    pairs = ((flag_of(option), value) for option in OPTIONS for value in layout.get(option, ()))
     return " ".join(f"{flag} {shlex.quote(value)}" for flag, value in pairs)
 
 
-def _flag(option: str) -> str:
+def flag_of(option: str) -> str:
     return "--" + option.replace("_", "-")

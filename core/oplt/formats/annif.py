@@ -19,6 +19,7 @@ from oplt.formats.options import Options
 from oplt.formats.records import Record, line_by_line, mostly
 from oplt.formats.source import Source, quoted
 
+OPTIONS = ("no_label",)
 DOCUMENT_KEYS = frozenset({"subjects", "document_id", "metadata"})
 _URI = re.compile(r"<[^<>]*>|[A-Za-z][\w+.-]*:\S+")
 

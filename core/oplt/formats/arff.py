@@ -18,6 +18,7 @@ from oplt.formats.options import Options
 from oplt.formats.records import Record, line_by_line
 from oplt.formats.source import Source, quoted
 
+OPTIONS = ("label_xml",)
 _TOKEN = re.compile(rf"{QUOTED}|.")
 _TRUTH = {"1": True, "1.0": True, "true": True, "yes": True}
 _TRUTH |= {"0": False, "0.0": False, "false": False, "no": False}

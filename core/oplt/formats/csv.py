@@ -8,6 +8,7 @@ cell or be part of it, the error asks for `--quoting csv` or `--quoting none`.
 import re
 from collections.abc import Iterator
 
+from oplt.data.layout import TABLE_OPTIONS
 from oplt.errors import InputError
 from oplt.formats import review
 from oplt.formats.columns import Row, parse_table
@@ -17,6 +18,8 @@ from oplt.formats.records import Record
 from oplt.formats.roles import header_names
 from oplt.formats.source import Source
 from oplt.formats.tables import DELIMITERS, TITLE_LINES, column_key, split_line, split_rows
+
+OPTIONS = (*TABLE_OPTIONS, "quoting")
 
 
 def recognises(head: list[str], options: Options) -> bool:

@@ -22,6 +22,7 @@ from oplt.formats.options import Options
 from oplt.formats.records import Record
 from oplt.formats.source import FormatError, Source, open_source
 
+OPTIONS = ("no_label",)
 SUBJECT_SUFFIXES = ".tsv", ".key"
 # Word keeps text that was deleted or moved away, and a second copy of each text box.
 _SHOWN_RUNS = (

@@ -14,6 +14,8 @@ from oplt.formats.options import Options
 from oplt.formats.records import Record, line_by_line, mostly
 from oplt.formats.source import Source
 
+OPTIONS = ("label_prefix",)
+
 
 def recognises(head: list[str], options: Options) -> bool:
     prefix = options.label_prefix.lower()

@@ -21,6 +21,7 @@ from oplt.formats.options import Options
 from oplt.formats.records import Record
 from oplt.formats.source import FormatError, Origin, open_source, quoted
 
+OPTIONS = ("no_label",)
 _TEXT_SUFFIXES = ".txt", ".pdf", ".docx"
 # Hidden files, and the lock files that Word leaves beside an open document.
 _IGNORED = ".", "~$"

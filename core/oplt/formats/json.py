@@ -5,11 +5,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from oplt.data.layout import TABLE_OPTIONS
 from oplt.formats.objects import parse_objects
 from oplt.formats.options import Options
 from oplt.formats.records import Record
 from oplt.formats.source import Source
 
+OPTIONS = TABLE_OPTIONS
 _START = re.compile(r"\s*(\[\s*(\{|\]\s*$|$)|\{\s*$)")
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 _DECODER = json.JSONDecoder()

@@ -8,12 +8,14 @@ from typing import Any
 
 import orjson
 
+from oplt.data.layout import TABLE_OPTIONS
 from oplt.errors import InputError
 from oplt.formats.objects import parse_objects
 from oplt.formats.options import Options
 from oplt.formats.records import Record, mostly
 from oplt.formats.source import Source
 
+OPTIONS = TABLE_OPTIONS
 _OBJECT = re.compile(r"""\s*\{\s*["'}]""")
 # Python's json module writes these, though JSON has no such numbers.
 _NOT_FINITE = re.compile(r"NaN|Infinity")

@@ -1,6 +1,6 @@
 """What a user can say about a file where its content does not tell."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,12 +11,15 @@ from oplt.data.layout import (
     LONGEST,
     OPTIONS,
     ROLES,
+    TABLE_OPTIONS,
     USUAL_TEXT,
     Layout,
     as_flags,
     parse_layout,
 )
 from oplt.errors import InputError
+
+_OF_SOME_FORMATS = (*TABLE_OPTIONS, "sheet", "quoting", "label_prefix", "label_xml")
 
 
 def _option(default: Any, help: str) -> Any:
@@ -26,6 +29,8 @@ def _option(default: Any, help: str) -> Any:
 @dataclass(frozen=True, kw_only=True)
 class Options:
     """How to read a file: the keywords of `Reader`, and the command's flags of the same names.
+
+    One that the file's format does not take, such as `sheet` for CSV, is an error.
 
     Args:
         format: One of `FORMATS`. By default it is detected.
@@ -174,3 +179,9 @@ class Options:
         texts = {USUAL_TEXT: () if "text_column" in given else (*usual,)}
         layout = as_flags(found | kept | given | texts)
         return layout if len(layout) <= LONGEST else self.layout
+
+
+def unused_options(options: Options, taken: Collection[str]) -> list[str]:
+    """Those that are given, but would have no effect on a format that has the `taken` ones."""
+    others = (name for name in _OF_SOME_FORMATS if name not in taken)
+    return [name for name in others if getattr(options, name) != getattr(Options, name)]

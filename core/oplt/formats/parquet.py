@@ -5,12 +5,15 @@ It needs the extra `parquet`. Messages give a row's number, from 1, as its line.
 
 from collections.abc import Iterator
 
+from oplt.data.layout import TABLE_OPTIONS
 from oplt.extras import install_advice
 from oplt.formats.cells import composed
 from oplt.formats.columns import parse_table
 from oplt.formats.options import Options
 from oplt.formats.records import Record
 from oplt.formats.source import FormatError, Source
+
+OPTIONS = TABLE_OPTIONS
 
 
 def parse(source: Source, options: Options) -> Iterator[Record]:

@@ -2,13 +2,13 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any, cast
 
 from oplt.data.example import MACHINE, Example
-from oplt.data.layout import INPUTS, USUAL_TEXT
+from oplt.data.layout import INPUTS, TABLE_OPTIONS, USUAL_TEXT, flag_of
 from oplt.errors import InputError
 from oplt.formats import folder, review
 from oplt.formats.cells import composed
@@ -16,7 +16,7 @@ from oplt.formats.columns import parse_table
 from oplt.formats.csv import unusual_header
 from oplt.formats.frames import frame_rows, is_frame
 from oplt.formats.label_notes import label_notes
-from oplt.formats.options import Options
+from oplt.formats.options import Options, unused_options
 from oplt.formats.records import Format, LeftOut, Record
 from oplt.formats.roles import TEXTS
 from oplt.formats.source import (
@@ -100,9 +100,10 @@ class Reader:
         """How many rows were left out, as they are not labelled yet."""
         self.model_labelled = 0
         """How many were left out, as their `labelled_by` says that a model guessed them."""
+        self.origin = Origin(self.name, on_note)
+        """What has been found of the file so far, also after an error: its header and roles."""
         self._file = file
         self._on_note, self._on_table = on_note, on_table
-        self._origin = Origin(self.name, on_note)
 
     @property
     def left_out(self) -> int:
@@ -112,17 +113,17 @@ class Reader:
     @property
     def columns(self) -> Sequence[str]:
         """The names in a table's header, once reading has begun. Other formats have none."""
-        return self._origin.columns
+        return self.origin.columns
 
     @property
     def row(self) -> Sequence[Any]:
         """The cells of the table's row that gave the last example, one for each of `columns`."""
-        return self._origin.row[: len(self.columns)]
+        return self.origin.row[: len(self.columns)]
 
     @property
     def delimiter(self) -> str:
         """What separates the cells of a CSV file, once reading has begun."""
-        return self._origin.delimiter
+        return self.origin.delimiter
 
     @property
     def layout(self) -> str:
@@ -134,13 +135,8 @@ class Reader:
         >>> reader.layout
         '--text-column Memo'
         """
-        found = self._origin.layout()
+        found = self.origin.layout()
         return self.options.layout if found is None else self.options.next_layout(found)
-
-    @property
-    def origin(self) -> Origin:
-        """What has been found of the file so far, also after an error: its header and roles."""
-        return self._origin
 
     @property
     def progress(self) -> float | None:
@@ -149,17 +145,19 @@ class Reader:
         >>> Reader("not-yet-opened.txt").progress is None
         True
         """
-        return self._origin.progress
+        return self.origin.progress
 
     def __iter__(self) -> Iterator[Example]:
         self.line = self.bad_lines = self.unlabelled = self.model_labelled = 0
         if is_frame(self._file):
+            self._check_options("a data frame", TABLE_OPTIONS)
             names, cells = frame_rows(self._file)
             origin, rows = Origin(self.name, self._on_note), enumerate(map(composed, cells), 1)
             records = parse_table(origin, self.options, 0, [*map(str, names)], rows)
             yield from self._examples(origin, records)
             return
         if isinstance(self._file, str | os.PathLike) and os.path.isdir(self._file):
+            self._check_options("a folder", folder.OPTIONS)
             self.format, origin = "annif", Origin(self.name, self._on_note)
             yield from self._examples(origin, folder.parse(Path(self._file), self.options, origin))
             return
@@ -168,10 +166,18 @@ class Reader:
             self._file, encoding, self._on_note, tables=True, usual_encoding=usual
         ) as source:
             self.format = source.binary_format or self.format or _detect(source, self.options)
-            yield from self._examples(source, _MODULES[self.format].parse(source, self.options))
+            format = _MODULES[self.format]
+            if source.head or source.binary_format:  # An empty file may be of any format.
+                self._check_options(f"the format {self.format}", getattr(format, "OPTIONS", ()))
+            yield from self._examples(source, format.parse(source, self.options))
+
+    def _check_options(self, kind: str, taken: Collection[str]) -> None:
+        if unused := unused_options(self.options, taken):
+            flags = " or ".join(map(flag_of, unused))
+            raise FormatError(self.name, None, f"{kind} takes no {flags}; read it without")
 
     def _examples(self, origin: Origin, records: Iterator[Record]) -> Iterator[Example]:
-        self._origin, labels = origin, set[str]()
+        self.origin, labels = origin, set[str]()
         given = self.options.weight_column if self.options.labelled else None
         has_weights = has_proposals = is_compared = False
         origin.describe = lambda layout: self._on_table(f"{self.name}: {layout}")
@@ -196,7 +202,7 @@ class Reader:
                 yield record
             else:
                 self.skip(line, str(record))
-        if given and not has_weights:  # As for a misspelt JSON key, or a format without columns.
+        if given and not has_weights:  # As for a misspelt JSON key.
             origin.note(f"no example has a weight other than 1 under {given!r}")
         if self.options.proposals and self.options.labelled_by == MACHINE and not has_proposals:
             origin.note("no record has a machine's labels, so nothing is proposed")

@@ -21,6 +21,8 @@ Record = tuple[int, Example | InputError | LeftOut | None]
 
 
 class Format(Protocol):
+    """Its module lists any options of its own, such as `sheet`, as `OPTIONS`."""
+
     def recognises(self, head: list[str], options: Options) -> bool:
         """Whether a file is of this format, given its first lines that are not blank.
 

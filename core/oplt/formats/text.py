@@ -8,6 +8,9 @@ from oplt.formats.options import Options
 from oplt.formats.records import Record, line_by_line
 from oplt.formats.source import Source, listed
 
+# Inputs for a fastText model, of which none happens to have a label, are plain text.
+OPTIONS = ("label_prefix",)
+
 
 def recognises(head: list[str], options: Options) -> bool:
     return not options.labelled

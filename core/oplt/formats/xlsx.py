@@ -17,6 +17,7 @@ from itertools import chain, islice
 from typing import IO, Any, NamedTuple
 from xml.etree.ElementTree import iterparse
 
+from oplt.data.layout import TABLE_OPTIONS
 from oplt.errors import InputError
 from oplt.formats.cells import Shown, as_text, composed
 from oplt.formats.columns import parse_table
@@ -27,6 +28,7 @@ from oplt.formats.roles import header_names
 from oplt.formats.source import FormatError, Source, listed, quoted
 from oplt.formats.tables import TITLE_LINES, column_key
 
+OPTIONS = (*TABLE_OPTIONS, "sheet")
 _UNCALCULATED = (
     "is a formula that was never calculated; open the workbook in a spreadsheet program, "
     "recalculate it, and save it"

@@ -52,7 +52,6 @@ def test_a_bad_weight_names_its_line_and_column(read, cell):
         read(f"text,labels,votes\nRye,bread,{cell}\n", weight_column="votes")
 
 
-@pytest.mark.parametrize("content", ["__label__bread Rye", '{"text": "Rye", "labels": ["bread"]}'])
-def test_a_weight_column_that_gives_nothing_is_reported(read, notes, content):
-    assert read(content, weight_column="votes") == [PLAIN]
+def test_a_weight_column_that_gives_nothing_is_reported(read, notes):
+    assert read('{"text": "Rye", "labels": ["bread"]}', weight_column="votes") == [PLAIN]
     assert "no example has a weight other than 1 under 'votes'" in notes[0]
