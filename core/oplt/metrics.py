@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from itertools import islice
 
+from oplt.data.example import as_labels
 from oplt.data.results import Label
 from oplt.errors import InputError
 
@@ -305,8 +306,8 @@ def _without_scores(labels: _Labels) -> Iterator[Label]:
     if isinstance(labels, str):
         raise InputError("labels", 'must be a collection, as in ["bread"], and not one string')
     if isinstance(labels, Mapping):
-        return (label for label, applies in labels.items() if applies)
-    return (label[0] if isinstance(label, tuple) else label for label in labels)
+        return iter(as_labels("labels", labels))
+    return (label[0] if isinstance(label, tuple | list) else label for label in labels)
 
 
 def _by_name(labels: _Labels) -> dict[str, Label]:

@@ -283,7 +283,7 @@ def _targets(y: Any) -> tuple[list[list[Label]], Any, bool]:
         y = np.array(rows)
     if type_of_target(y, input_name="y") == "multilabel-indicator":
         matrix = y if sparse.issparse(y) else np.asarray(y)
-        return [list(row) for row in frames.matrix_rows(matrix)], np.arange(matrix.shape[1]), True
+        return frames.indicator_rows(matrix, "y"), np.arange(matrix.shape[1]), True
     column = column_or_1d(y, warn=True)
     check_classification_targets(column)
     return [[_label(label)] for label in column.tolist()], np.unique(column), False

@@ -78,7 +78,9 @@ def test_a_short_ranking_misses_and_a_repeated_label_hits_once():
 
 
 @pytest.mark.parametrize("true", [{7, "a"}, ("7", "a"), {7: True, "a": True, "b": False}])
-@pytest.mark.parametrize("ranked", [[7, "b"], ["7", "b"], [(7, 0.9), ("b", 0.1)]])
+@pytest.mark.parametrize(
+    "ranked", [[7, "b"], ["7", "b"], [(7, 0.9), ("b", 0.1)], [[7, 0.9], ["b", 0.1]]]
+)
 def test_labels_count_in_each_form_that_the_library_uses(true, ranked):
     ranking, sets = RankingMetrics(ks=[2], weight=lambda label: 1), SetMetrics()
     ranking.update(true, ranked)
@@ -89,3 +91,9 @@ def test_labels_count_in_each_form_that_the_library_uses(true, ranked):
 def test_one_string_is_not_taken_for_its_letters():
     with pytest.raises(InputError, match="must be a collection"):
         precision_at_k("bread", ["b"], 1)
+
+
+@pytest.mark.parametrize("score", [0.1, {False: 0.9, True: 0.1}])
+def test_a_score_is_not_taken_for_true(score):
+    with pytest.raises(InputError, match="must map each label to True or False"):
+        SetMetrics().update({"bread"}, {"cake": score})

@@ -78,6 +78,16 @@ def matrix_rows(matrix: Any, names: list[Any] | None = None) -> list[dict[Any, f
     return [dict(zip(keys[part], values[part], strict=True)) for part in parts]
 
 
+def indicator_rows(matrix: Any, field: str) -> list[list[Any]]:
+    """The columns that each row has. An entry above 1 counts, as a repeated label is summed."""
+    rows = matrix_rows(matrix)
+    for index, row in enumerate(rows):
+        for column, value in row.items():
+            if not value >= 1:
+                raise InputError(f"{field}[{index}, {column}]", f"must be 0 or 1, not {value:g}")
+    return [list(row) for row in rows]
+
+
 def label_rows(Y: Any, count: int, field: str = "Y") -> list[Any]:
     """The labels of each of `count` rows, with None for one that is not labelled yet.
 
@@ -90,10 +100,12 @@ def label_rows(Y: Any, count: int, field: str = "Y") -> list[Any]:
     if is_frame(Y):
         rows = _frame_labels(Y, field)
     elif hasattr(Y, "tocsr"):
-        rows = [list(row) for row in matrix_rows(Y)]
+        rows = indicator_rows(Y, field)
+    elif isinstance(Y, set | frozenset | Mapping):
+        raise InputError(field, "must be a list, with the labels of each example in turn")
     elif getattr(Y, "ndim", 0) == 2:
         if Y.dtype.kind in "biuf" and ((Y == 0) | (Y == 1)).all():
-            rows = [list(row) for row in matrix_rows(Y)]
+            rows = indicator_rows(Y, field)
         elif Y.shape[1] == 1:
             rows = _column_labels(Y[:, 0].tolist(), field)
         else:

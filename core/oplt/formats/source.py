@@ -263,6 +263,9 @@ def open_source(
     usual_encoding: str | None = None,
 ) -> Iterator[Source]:
     """Open a file of text or, with `tables`, one of a binary format. Faults raise `FormatError`."""
+    is_binary = hasattr(file, "read") and not isinstance(file, io.TextIOBase)
+    if not (is_binary or isinstance(file, str | os.PathLike)):
+        raise InputError("file", 'must be a path, or a binary stream as from open(path, "rb")')
     if (named := usual_encoding if encoding is None else encoding) is not None:
         try:
             io.TextIOWrapper(io.BytesIO(), named)

@@ -100,3 +100,8 @@ def test_two_label_columns_are_not_taken_for_two_classes(scoring):
     texts, y = ["rye loaf", "royal icing"] * 6, np.array([[1, 0], [0, 1]] * 6)
     classifier = OPLTClassifier().fit(texts, y).partial_fit(texts, y)
     assert check_scoring(classifier, scoring)(classifier, texts, y) == 1
+
+
+def test_minus_one_is_not_taken_for_a_label_that_applies():
+    with pytest.raises(InputError, match=r"y\[0, 1\]: must be 0 or 1, not -1"):
+        OPLTClassifier().fit(["rye", "icing"], np.array([[1, -1], [-1, 1]]))

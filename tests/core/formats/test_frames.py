@@ -90,3 +90,15 @@ def test_a_river_pipeline_learns_and_predicts_in_mini_batches():
     assert scores.loc[8, "bread"] == pytest.approx(pipeline.predict_proba_one("rye")["bread"][True])
     assert list(decided.columns) == ["bread", "cake", "tea"]
     assert decided.to_numpy().tolist() == [[0, 1, 0], [1, 0, 0], [0, 0, 0]]
+
+
+@pytest.mark.parametrize("value", [-1, 0.1, np.nan])
+def test_an_entry_of_a_sparse_matrix_is_not_taken_for_1(value):
+    with pytest.raises(InputError, match=r"Y\[1, 0\]: must be 0 or 1"):
+        learned(TEXTS, sparse.csr_array([[1, 0], [value, 1], [0, 0]]))
+
+
+@pytest.mark.parametrize("kind", [set, lambda labels: dict.fromkeys(labels, True)])
+def test_one_set_of_labels_is_not_dealt_out_among_the_examples(kind):
+    with pytest.raises(InputError, match="Y: must be a list"):
+        learned(TEXTS, kind(["bread", "cake", "tea"]))

@@ -254,3 +254,9 @@ def test_memory_does_not_grow_with_the_file(start, row, end):
     finally:
         tracemalloc.stop()
     assert peak < 5_000_000
+
+
+@pytest.mark.parametrize("file", [io.StringIO("__label__bread Rye"), b"__label__bread Rye", []])
+def test_what_is_neither_a_path_nor_a_binary_stream_is_refused(file):
+    with pytest.raises(InputError, match="file: must be a path, or a binary stream"):
+        list(Reader(file))

@@ -12,6 +12,8 @@ from oplt.data.example import Example, as_labels, check_name, entry_field
 from oplt.data.results import Label
 from oplt.errors import InputError
 from oplt.estimators.filter_tree.costs import LARGEST
+from oplt.formats.cells import are_indicators
+from oplt.formats.frames import frame_rows, indicator_rows, is_frame
 
 # An example takes time in the cube of the number of labels.
 _MAX_LABELS = 500
@@ -75,13 +77,15 @@ def truths(given: Any) -> tuple[dict[str, Label], Array]:
         width = min(given.shape[1], _MAX_LABELS + 1)
         named: dict[str, Label] = {str(column): column for column in range(width)}
         labels = with_labels({}, named)
-        return labels, np.ascontiguousarray(given.toarray()[:, list(labels.values())] != 0)
-    if hasattr(given, "columns") and hasattr(given, "to_dict"):
-        given = given.to_dict("records")
-    elif hasattr(given, "tocsr") or (isinstance(given, np.ndarray) and given.ndim == 2):
+        return labels, _as_matrix(labels, [{*map(str, y)} for y in indicator_rows(given, "Y")])
+    if is_frame(given):
+        names, rows = frame_rows(given)
+        given = [dict(zip(names, row, strict=True)) for row in rows]
+    is_matrix = hasattr(given, "tocsr") or getattr(given, "ndim", 0) == 2
+    if is_matrix or are_indicators(given := as_labels("Y", given)):
         raise InputError("Y", "must be lists of labels, or a sparse matrix of 0 and 1")
     named, true_sets = {}, []
-    for index, y in enumerate(as_labels("Y", given)):
+    for index, y in enumerate(given):
         try:
             spoken_of, true = labelling(y)
         except InputError as error:
@@ -90,4 +94,8 @@ def truths(given: Any) -> tuple[dict[str, Label], Array]:
             named.setdefault(name, label)
         true_sets.append(true)
     labels = with_labels({}, named)
-    return labels, np.array([[name in true for name in labels] for true in true_sets], np.bool_)
+    return labels, _as_matrix(labels, true_sets)
+
+
+def _as_matrix(labels: dict[str, Label], true_sets: list[set[str]]) -> Array:
+    return np.array([[name in true for name in labels] for true in true_sets], np.bool_)

@@ -3,6 +3,7 @@ import pickle
 import re
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from river import checks, datasets, feature_extraction
 from scipy import sparse
@@ -164,6 +165,8 @@ def test_a_bad_example_is_named_and_changes_nothing(train, x, y, error, message)
         ([{}, {}], [[], [""]], "Y[1].labels: must not be blank"),
         (np.array([[1e300]]), [["a"]], "X: must hold numbers from"),
         (np.ones((1, 1)), np.ones((1, 2)), "Y: must be lists of labels"),
+        ([{}, {}], [[1, 0], [0, 1]], "Y: must be lists of labels"),
+        ([{}], sparse.csr_array([[1, -1]]), "Y[0, 1]: must be 0 or 1"),
         (np.ones((1, 1)), sparse.csr_array((1, 10**9)), "labels: would number over 500"),
     ],
 )
@@ -193,3 +196,8 @@ def test_a_pickle_of_a_newer_release_is_refused():
     state = CondensedFilterTree().__getstate__() | {"version": 2}
     with pytest.raises(NewerModelFileError, match=r"version 2.*upgrade"):
         CondensedFilterTree().__setstate__(state)
+
+
+def test_the_columns_of_any_data_frame_are_labels():
+    model = CondensedFilterTree().fit([{"a": 1}, {"b": 1}], pa.table({"x": [1, 0], "y": [0, 1]}))
+    assert model.predict_one({"a": 1}) == {"x": True, "y": False}
