@@ -97,6 +97,14 @@ class Labels:
         self._listed: tuple[int, list[str]] = -1, []
         self._broader: tuple[int, Broader] | None = None
 
+    def without_labels(self) -> "Labels":
+        """A registry that reads feedback as this one does. It shares parts: do not edit it."""
+        empty = Labels()
+        empty.concepts, empty.vocabulary = self.concepts, self.vocabulary
+        empty.retired, empty.withdrawn = self.retired, self.withdrawn
+        empty.taxonomy, empty.other_bytes = self.taxonomy, self.other_bytes
+        return empty
+
     def __len__(self) -> int:
         """Unused labels count, as they keep their leaves."""
         if not self.merged:

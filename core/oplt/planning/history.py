@@ -50,9 +50,7 @@ def read_history(
     """One pass, which leaves `known` as it is. Of a stream, only the weighted features stay."""
     # Character 4-grams would only blur what two labels have in common.
     fast = replace(recipe, features=replace(recipe.features, gram_characters=0))
-    labels, vectorizer = Labels(), Vectorizer(fast)
-    labels.vocabulary, labels.other_bytes = known.vocabulary, known.other_bytes
-    labels.concepts = known.concepts
+    labels, vectorizer = known.without_labels(), Vectorizer(fast)
     targets, vectors, partial = _Rows(), _Rows(), []
     for batch in batches:
         for start, stop in inputs.chunks(batch.inputs):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from oplt import OPLT, ConflictError, Example, InputError
+from oplt import OPLT, Concept, ConflictError, Example, InputError
 from oplt.planning import PLANNERS
 from tests.core.planning.topics import leaves, nested, topic_examples, topic_taxonomy
 
@@ -113,6 +113,15 @@ def test_examples_are_refused_as_learning_refuses_them(settings):
     assert 0 in refused
     assert model.learn_examples(examples).refused.keys() == refused
     assert reloaded(model).list_labels() == grown.list_labels()
+
+
+@pytest.mark.parametrize("settings", [{}, {"one_label": True}, {"closed_vocabulary": True}])
+def test_a_plan_reads_labels_by_the_taxonomy_and_the_replacements(settings):
+    model = OPLT(**settings)
+    model.load_taxonomy({"rye": "bread", "spelt": "bread"})
+    model.load_vocabulary({"cha": Concept(replaced_by="tea"), "tea": "Tea"}, teach=False)
+    model.plan(["rye", "spelt", "green"], [["bread", "rye"], ["bread", "spelt"], ["cha"]])
+    assert [info.label for info in model.list_labels()[1]] == ["rye", "spelt", "tea"]
 
 
 def test_a_retired_label_is_planned_but_not_predicted():
