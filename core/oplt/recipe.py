@@ -22,8 +22,8 @@ def _count(default: int, low: int = 0, high: int = 10**9) -> Any:
     return checked(default, low=low, high=high)
 
 
-def _weight(default: float, low: float = 1e-6, high: float = 1e6) -> Any:
-    return checked(default, low=low, high=high)
+def _weight(default: float, low: float = 1e-6) -> Any:
+    return checked(default, low=low, high=1e6)
 
 
 def _share(default: float, low: float = 0) -> Any:

@@ -113,10 +113,8 @@ def start_rows(
 ) -> None:
     places = np.arange(len(found.labels))
     for row in range(len(evidence.lengths)):
-        blank, by_cost = (
-            evidence.columns[row, -1],
-            places[found.bounds[row] : found.bounds[row + 1]],
-        )
+        blank = evidence.columns[row, -1]
+        by_cost = places[found.bounds[row] : found.bounds[row + 1]]
         evidence.lengths[row], blank[:] = 0, 0
         sort_places(by_cost, found.costs)
         least = last = _UNKNOWN_COST

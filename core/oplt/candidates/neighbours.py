@@ -59,7 +59,7 @@ def describe(evidence: Evidence, first: int, found: Neighbours, rows: Int64s) ->
         _add_votes(evidence, row, first, found.store, numbers, cosines)
         for place in range(len(nearness)):
             nearness[place] = cosines[place]
-        add_rejections(evidence, row, found.store, numbers, nearness, 16)
+        add_rejections(evidence, row, found.store, numbers, nearness)
         for at in range(evidence.lengths[row]):
             own, examples = evidence.columns[row, at, first:], evidence.columns[row, at, EXAMPLES]
             own[LOG_VOTE] = math.log(1 + 100 * own[VOTE]) / 4
@@ -103,10 +103,8 @@ def _add_votes(
             if at == NONE or holds(labels[:index], label):
                 continue
             own = evidence.columns[row, at, first:]
-            own[VOTE], own[EVEN_VOTE] = (
-                own[VOTE] + vote,
-                own[EVEN_VOTE] + weight * cosine / even_total,
-            )
+            own[VOTE] += vote
+            own[EVEN_VOTE] += weight * cosine / even_total
             if len(labels) > 1:
                 others = expected - _main_score(evidence, row, at)
                 own[CO_OCCURRENCE] += 2 * vote * others / math.sqrt(len(labels) - 1)
@@ -117,9 +115,9 @@ def _add_votes(
 
 @step
 def add_rejections(
-    evidence: Evidence, row: int, store: StoreArrays, numbers: Array, nearness: Array, power: int
+    evidence: Evidence, row: int, store: StoreArrays, numbers: Array, nearness: Array
 ) -> None:
-    """Raise `REJECTION` to `nearness ** power` for each label that a neighbour rejected."""
+    """Raise `REJECTION` to `nearness¹⁶` for each label that a neighbour rejected."""
     for place, number in enumerate(numbers):
         if number == NONE:
             break
@@ -134,4 +132,4 @@ def add_rejections(
             at = place_of(evidence, row, label)
             if stands and at != NONE:
                 own = evidence.columns[row, at]
-                own[REJECTION] = max(own[REJECTION], max(0.0, nearness[place]) ** power)
+                own[REJECTION] = max(own[REJECTION], max(0.0, nearness[place]) ** 16)

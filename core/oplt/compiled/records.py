@@ -111,6 +111,24 @@ def bounds_from(lengths: Iterable[int]) -> Array:
     return np.fromiter(accumulate(lengths, initial=0), np.int64)
 
 
+def bounds_of(lengths: Array) -> Array:
+    """As `bounds_from`, for an array."""
+    bounds = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, dtype=np.int64, out=bounds[1:])
+    return bounds
+
+
+def ranges(starts: Array, lengths: Array) -> Array:
+    """The numbers of several ranges, one after another.
+
+    >>> ranges(np.array([10, 3]), np.array([2, 3])).tolist()
+    [10, 11, 3, 4, 5]
+    """
+    bounds = bounds_of(lengths)
+    numbers: Array = np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], lengths)
+    return numbers
+
+
 def lengthened(array: Array, length: int, most: int = 2**62) -> Array:
     """The array if it is this long, or else a longer copy that ends in zeros, up to `most`."""
     if length <= len(array) or most <= len(array):

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, compress, islice
 from typing import Any
 
-from oplt.data.batch import Batch, CheckedInputs, as_blank
+from oplt.data.batch import Batch, CheckedInputs, as_blank, as_input
 from oplt.data.example import (
     MACHINE,
     Example,
@@ -82,8 +82,7 @@ def check_examples(given: Iterable[Example]) -> Batch:
                 by_machine.add(index)
             if example.is_by_id:
                 by_id[index], example = bool(example.withdrawn), as_blank(example)
-            plain = example.features is example.embedding is None and type(example.text) is str
-            batch.append(inputs.check_input(example.text if plain else example))
+            batch.append(inputs.check_input(as_input(example)))
             labels.append(as_labels("labels", example.labels))
             for label in labels[-1]:
                 if type(label) is not str:

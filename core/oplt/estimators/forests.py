@@ -120,9 +120,9 @@ class ForestEstimator(Estimator):
         2
         """
         Query(threads=threads)  # Checks the argument before the work is done.
+        concepts = self.concepts
         old, self._model = self._model, (new := factory.create(self.recipe))
         try:
-            concepts = {label: old.labels.concept(label) for label in old.labels.listed()}
             new.edit(edits.Vocabulary.of(concepts, teach=False))
             new.edit(old.labels.taxonomy)
             with new.first_training(threads, progress):

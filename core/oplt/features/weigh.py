@@ -97,11 +97,8 @@ def weigh(
         low, high = inputs.field_bounds[index], inputs.field_bounds[index + 1]
         length = inputs.text_bounds[high] - inputs.text_bounds[low]
         numbers = inputs.number_bounds[index + 1] - inputs.number_bounds[index]
-        longest, fields, widest = (
-            max(longest, length),
-            max(fields, high - low),
-            max(widest, numbers),
-        )
+        longest, fields = max(longest, length), max(fields, high - low)
+        widest = max(widest, numbers)
         size += TOKENS_PER_CHARACTER * (length + 1) + FEATURES_PER_NUMBER * numbers
         size += crosses.MOST_CROSSES * (high - low + numbers > 1)
     tokens, terms, densities = new_tokens(longest), crosses.new_terms(), np.empty(widest)

@@ -13,13 +13,14 @@ from collections.abc import Iterable, Iterator
 
 from oplt.data.example import Example
 from oplt.errors import InputError
-from oplt.formats.arff_header import QUOTED, Attribute, read_header, unquote
+from oplt.formats.arff_header import Attribute, read_header, unquote
+from oplt.formats.nested import STRING
 from oplt.formats.options import Options
 from oplt.formats.records import Record, line_by_line
 from oplt.formats.source import Source, quoted
 
 OPTIONS = ("label_xml",)
-_TOKEN = re.compile(rf"{QUOTED}|.")
+_TOKEN = re.compile(rf"{STRING}|.")
 _TRUTH = {"1": True, "1.0": True, "true": True, "yes": True}
 _TRUTH |= {"0": False, "0.0": False, "false": False, "no": False}
 
@@ -38,9 +39,6 @@ def parse(source: Source, options: Options) -> Iterator[Record]:
 
 
 class _Rows:
-    """Numbers and 0/1 attributes become features of their name, other nominal values the feature
-    `name=value`, and strings text fields. `?` is left out; in a label it makes the row partial."""
-
     def __init__(self, attributes: list[Attribute]) -> None:
         self._attributes = [
             one._replace(kind="numeric") if set(one.values) == {"0", "1"} else one

@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
+from oplt.formats.nested import STRING
 from oplt.formats.options import Options
 from oplt.formats.source import Source, is_unicode, quoted
 
-QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-
-_ATTRIBUTE = re.compile(rf"@attribute\s+({QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
-_NOMINAL_VALUE = re.compile(rf"\s*({QUOTED}|[^,]+)")
+_ATTRIBUTE = re.compile(rf"@attribute\s+({STRING}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
+_NOMINAL_VALUE = re.compile(rf"\s*({STRING}|[^,]+)")
 _KINDS = {"numeric": "numeric", "real": "numeric", "integer": "numeric", "string": "string"}
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 

@@ -78,7 +78,7 @@ def parse_table(
     except InputError as error:
         cause = f"the header {error.rule}. Its columns are {listed(names)}"
         raise origin.error(header_line, cause) from None
-    table = Columns(origin, options, origin.header, roles)
+    table = RowReader(origin, options, origin.header, roles)
     table.describe()
     origin.columns = names
     for line, cells in chain(first, rows):
@@ -95,7 +95,7 @@ def parse_table(
             yield line, error
 
 
-class Columns:
+class RowReader:
     """Reads rows, with each column in the one way that its first cells show."""
 
     def __init__(self, origin: Origin, options: Options, header: Header, roles: Roles) -> None:
@@ -248,10 +248,8 @@ class Columns:
     ) -> tuple[list[str] | None, list[str]]:
         """Those that apply, and the suggestions that a correction turned down."""
         if review.CORRECTED in own:
-            suggested, correction = (
-                review.read_labels(own.get(review.SUGGESTED)),
-                own[review.CORRECTED],
-            )
+            suggested = review.read_labels(own.get(review.SUGGESTED))
+            correction = own[review.CORRECTED]
             if as_text(correction).casefold() == review.ACCEPT:
                 return self._of_all_families(suggested), []
             if (right := self._cells[self._special[review.CORRECTED]].read(correction)) is not None:
@@ -259,11 +257,8 @@ class Columns:
                 return self._of_all_families(right), wrong
         found, unjudged = [], []
         for column, prefix in self._labels:
-            lists = [
-                one
-                for one in map(self._cells[column].read, column.values(cells))
-                if one is not None
-            ]
+            read = map(self._cells[column].read, column.values(cells))
+            lists = [one for one in read if one is not None]
             labels = [one if one.startswith(prefix) else prefix + one for one in chain(*lists)]
             found += [labels or [prefix] * bool(prefix)] if lists else []
             unjudged += [column] if prefix and not lists else []
@@ -297,9 +292,8 @@ class Columns:
         try:
             cells.look_at(self._header.cells(column), options.setting("label_separator"))
         except IndicatorError as error:
-            raise self._origin.error(
-                None, f"the column {quoted(column.name)} {error.rule}"
-            ) from None
+            cause = f"the column {quoted(column.name)} {error.rule}"
+            raise self._origin.error(None, cause) from None
         return cells
 
 

@@ -17,7 +17,8 @@ WRAPPERS = (
     "value",
 )
 """The keys under which APIs put what was asked for."""
-_STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+STRING = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+"""The pattern of a string in either kind of quotes, with backslash escapes."""
 _PRINTED = re.compile(
     r"""(?:array\(|frozenset\()?(?:\[(.*)\]|\{(.*)\})(?:, dtype=\S+\)|\))?"""
     r"""|(?:c|list)?\((['"].*['"],?|)\)|(?:List|\w*Array|c(?=\(\d))\((.*)\)"""
@@ -25,7 +26,7 @@ _PRINTED = re.compile(
     re.DOTALL,
 )
 # NumPy puts no comma between items.
-_GAP = re.compile(rf"({_STRING}|[\]}})]|\b(?:None|nan)\b)(\s+(?=[^\s,:\]}})]))?", re.DOTALL)
+_GAP = re.compile(rf"({STRING}|[\]}})]|\b(?:None|nan)\b)(\s+(?=[^\s,:\]}})]))?", re.DOTALL)
 _NAMES = {"true": True, "false": False, "null": None, "nan": None, "NaT": None, "NA": None}
 
 
@@ -46,7 +47,7 @@ def printed(cell: str) -> Any:
     if cell[-1:] not in ("]", "}", ")") or not (match := _PRINTED.fullmatch(cell)):
         return None
     inner = next(part for part in match.groups() if part is not None).strip()
-    unquoted = re.sub(_STRING, "", inner)
+    unquoted = re.sub(STRING, "", inner)
     is_flat, is_quoted = not re.search(r"[\[\]{}]", unquoted), inner[:1] in ("'", '"')
     if is_flat and "..." in unquoted:
         raise InputError("", "is a list that was cut short in printing; export it whole")

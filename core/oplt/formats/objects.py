@@ -26,7 +26,7 @@ from oplt.errors import InputError
 from oplt.formats import review
 from oplt.formats.annif import DOCUMENT_KEYS, from_document
 from oplt.formats.cells import UnclearError, are_indicators
-from oplt.formats.columns import Columns, first_rows
+from oplt.formats.columns import RowReader, first_rows
 from oplt.formats.header import Header, header_keys
 from oplt.formats.nested import WRAPPERS, is_list
 from oplt.formats.options import Options
@@ -85,7 +85,7 @@ class _Objects:
         kept = dict(counts.most_common(max([_MOST_KEYS, *map(len, sample)])))
         self._names, self._met = [key for key in counts if key in kept], {*kept}
         self._late_keys = 0
-        self._table: Columns | InputError | None = None
+        self._table: RowReader | InputError | None = None
         others = sum(not _is_request(one) for one in sample)
         has_role = any(self._named & {"source", "weight"} & one.keys() for one in sample)
         has_role |= are_indicators(one["labels"] for one in sample if one.get("labels"))
@@ -137,7 +137,7 @@ class _Objects:
             passed["features"] = passed["features"] | example.features
         return Example.from_dict(example.to_dict() | passed, labelled=labelled)
 
-    def _table_for(self, cells: dict[str, Any]) -> Columns:
+    def _table_for(self, cells: dict[str, Any]) -> RowReader:
         """A key that the first objects lack adds a column."""
         if self._late_keys < _MOST_LATE_KEYS and (new := sorted(cells.keys() - self._met)):
             self._met.update(new)
@@ -153,7 +153,7 @@ class _Objects:
             raise self._table.with_traceback(None)
         return self._table
 
-    def _new_table(self) -> Columns | InputError:
+    def _new_table(self) -> RowReader | InputError:
         source, names = self._source, self._names
         source.header = Header(names, [[*map(one.get, names)] for one in self._sample])
         has_input = any(_INPUTS & one.keys() - self._cells(one).keys() for one in self._sample)
@@ -162,7 +162,7 @@ class _Objects:
         except InputError as error:
             keys = listed([one.name for one in source.header.columns()], 30)
             return InputError("", f"{error.rule}. Its keys are {keys}")
-        table = Columns(source, self._options, source.header, roles)
+        table = RowReader(source, self._options, source.header, roles)
         table.describe()
         if self._is_export and not has_input and not source.columns:
             has_named_texts = any(isinstance(one.get("text"), dict) for one in self._sample)

@@ -101,13 +101,7 @@ class Options:
     families: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        for name in (
-            "text_column",
-            "category_column",
-            "number_column",
-            "label_column",
-            "indicators",
-        ):
+        for name in (*INPUTS, "label_column", "indicators"):
             columns = getattr(self, name)
             object.__setattr__(self, name, (columns,) if isinstance(columns, str) else (*columns,))
         if self.label_separator == "":

@@ -118,10 +118,8 @@ class Tagger:
 def write_csv(rows: Iterable[Sequence[Any]], file: IO[bytes], delimiter: str) -> int:
     """Write a table in which users' text stays text. Returns how many rows it has."""
     # Excel needs the byte-order mark to take a file for UTF-8.
-    writer, count = (
-        csv.writer(codecs.getwriter("utf-8-sig")(file, "replace"), delimiter=delimiter),
-        0,
-    )
+    writer = csv.writer(codecs.getwriter("utf-8-sig")(file, "replace"), delimiter=delimiter)
+    count = 0
     for row in rows:
         writer.writerow(review.escaped(cell_text(cell)) for cell in row)
         count += 1

@@ -1,1 +1,1 @@
-"""The candidate stage: probabilistic label trees, which learn online and grow with the labels."""
+"""Probabilistic label trees, which learn online and grow with the labels."""

@@ -23,8 +23,6 @@ from oplt.threads import cores
 # With fewer features than this in a run, threads cost more than they save.
 _THREADED_FEATURES = 2000
 _NO_PENALTY = np.zeros(0, np.float32)
-
-
 # The most children that one compact block holds beside its spare lane and its accumulator.
 _ARITY = 14
 # A root of several blocks saves a level, and with it a classifier that can err, but sees every

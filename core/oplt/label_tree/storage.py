@@ -32,18 +32,14 @@ def initial_state(
     settings: Settings, arity: int, root_arity: int, balance: float, seed: int
 ) -> Array:
     """The state of an empty tree."""
-    exact, adagrad, learner = (
-        settings.storage == "exact",
-        settings.learner == "adagrad",
-        LEARNERS[settings.learner],
-    )
+    exact, learner = settings.storage == "exact", LEARNERS[settings.learner]
     width = _NARROW if arity + (not exact) < _NARROW else LANES
     return new_record(
         STATE,
         **dict.fromkeys(COUNTS, 0) | {"rows": 1, "buckets": 1},
         **search_limits(settings),
         exact=exact,
-        adagrad=adagrad,
+        adagrad=settings.learner == "adagrad",
         one_label=settings.one_label,
         width=width,
         lanes=width if exact else width - 1,

@@ -4,7 +4,7 @@ import numpy as np
 
 from oplt.compiled.arrays import Array, Float64Matrix
 from oplt.compiled.jit import kernel
-from oplt.compiled.records import Answers
+from oplt.compiled.records import Answers, bounds_of
 from oplt.stage import Stage
 from oplt.storage.checks import require, within
 
@@ -26,7 +26,7 @@ class Completeness(Stage):
 
     def count(self, sizes: Array) -> None:
         """Count complete examples that have so many labels."""
-        bounds = np.append(0, np.cumsum(sizes, dtype=np.int64))
+        bounds = bounds_of(sizes)
         self.estimate(Answers.of(bounds[:0], bounds, np.zeros(len(sizes), np.bool_)))
 
     def shares(self) -> tuple[float, float]:

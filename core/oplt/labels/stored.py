@@ -27,21 +27,18 @@ class StoredLabels(Stage):
         more |= {"taxonomy_names": dict(labels.taxonomy.names)}
         # The order of the links is that of the paths.
         links = {"taxonomy": [*labels.taxonomy.parents.items()]} if labels.taxonomy.parents else {}
-        return (
-            links
-            | {name: sorted(part.items()) for name, part in more.items() if part}
-            | {
-                "unused": sorted(labels.unused),
-                "kept": sorted(labels.kept),
-                "names": [form if isinstance(form, str) else [str(form)] for form in labels.names],
-                "former_names": [(name, labels.numbers[name]) for name in labels.former_names()],
-                "merged": sorted(labels.merged.items()),
-                "retired": sorted(labels.retired),
-                "withdrawn": sorted(labels.withdrawn),
-                "vocabulary": sorted(labels.vocabulary.items()),
-                "bytes": labels.bytes(),
-            }
-        )
+        optional = links | {name: sorted(part.items()) for name, part in more.items() if part}
+        return optional | {
+            "unused": sorted(labels.unused),
+            "kept": sorted(labels.kept),
+            "names": [form if isinstance(form, str) else [str(form)] for form in labels.names],
+            "former_names": [(name, labels.numbers[name]) for name in labels.former_names()],
+            "merged": sorted(labels.merged.items()),
+            "retired": sorted(labels.retired),
+            "withdrawn": sorted(labels.withdrawn),
+            "vocabulary": sorted(labels.vocabulary.items()),
+            "bytes": labels.bytes(),
+        }
 
     def restore(self, header: Any) -> None:
         labels = self._labels

@@ -72,10 +72,8 @@ def look_at_runs(
     before = answers.labels[answers.bounds[0] : answers.bounds[index]]
     now, in_run, longest, fewest = stream.age + index, False, 1.0, np.inf
     for label in answers.labels[answers.bounds[index] : answers.bounds[index + 1]]:
-        run, examples = (
-            _run(stream, label, now),
-            stream.counts[label] + occurrences(before, label) + 1,
-        )
+        run = _run(stream, label, now)
+        examples = stream.counts[label] + occurrences(before, label) + 1
         in_run |= run * math.log((now + 2) / examples) > _SURPRISE
         longest, fewest = max(longest, run), min(fewest, examples)
     if answers.bounds[index] == answers.bounds[index + 1] and not answers.partial[index]:
@@ -173,6 +171,5 @@ def recall(store: StoreArrays, numbers: Array) -> tuple[Vectors, Answers]:
         store, no_vectors, none, ~numbers
     )
     answers = Answers.of(labels, ends, store.entries["partial"][numbers] > 0)
-    return Vectors(keys, values, bounds), answers._replace(
-        completeness=completeness, weights=weights
-    )
+    answers = answers._replace(completeness=completeness, weights=weights)
+    return Vectors(keys, values, bounds), answers

@@ -143,10 +143,8 @@ def _append(store: StoreArrays, arrivals: Arrivals, index: int, serial: int) -> 
     vectors, given, answers, ids, id_bounds = arrivals
     entry, start = store.entries[store.used[0].entries], vectors.bounds[index]
     entry.start, entry.serial = store.used[0].cells, serial
-    entry.given, entry.partial = (
-        given.bounds[index + 1] - given.bounds[index],
-        answers.partial[index],
-    )
+    entry.given = given.bounds[index + 1] - given.bounds[index]
+    entry.partial = answers.partial[index]
     entry.completeness, entry.weight = answers.completeness[index], answers.weights[index]
     entry.features = entries.append_cells(store, vectors.keys[start : vectors.bounds[index + 1]])
     for at in range(entry.features):

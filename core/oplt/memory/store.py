@@ -18,7 +18,7 @@ import numpy as np
 from oplt.compiled import table
 from oplt.compiled.arena import zeros
 from oplt.compiled.arrays import Array
-from oplt.compiled.records import NONE, Answers, Vectors, bounds_from, lengthened
+from oplt.compiled.records import NONE, Answers, Vectors, bounds_from, lengthened, ranges
 from oplt.compiled.table import BUCKET_BYTES, SLOTS, new_buckets
 from oplt.data.answer import Answer, amend
 from oplt.data.edits import LabelChanges
@@ -278,7 +278,7 @@ class ExampleStore(Stage):
         """For each label that these entries have: the entry, its place there, and its cell."""
         counts = self.entries["labels"][numbers]
         owners = np.repeat(numbers, counts)
-        slots = np.arange(len(owners)) - np.repeat(np.cumsum(counts) - counts, counts)
+        slots = ranges(np.zeros_like(counts), counts)
         return owners, slots, (self.entries["start"] + self.entries["features"])[owners] + slots
 
     # Refitting
@@ -348,9 +348,7 @@ class ExampleStore(Stage):
     def _label_cells(self) -> Array:
         """Where the labels are, rejected ones included."""
         held = self.entries
-        counts = held["labels"] + held["rejected"]
-        firsts = held["start"] + held["features"] - (np.cumsum(counts) - counts)
-        return np.repeat(firsts, counts) + np.arange(counts.sum())  # type: ignore[no-any-return]
+        return ranges(held["start"] + held["features"], held["labels"] + held["rejected"])
 
     # The model file
 

@@ -81,7 +81,7 @@ class _Node(NamedTuple):
 
 
 class Split:
-    """Labels on two sides, each with a model of "has a label here". No step raises `loss`."""
+    """Labels on two sides, each with a model of "has a label here". No step raises the loss."""
 
     def __init__(self, examples: Matrix, features: Matrix, size: int, penalty: float) -> None:
         count = examples.shape[0]
@@ -91,10 +91,6 @@ class Split:
         self._least = [max(1, int(share * _LEAST_SHARE)) for share in (size, count - size)]
         # By side, how many labels each example has there.
         self._held = [examples.T @ (self.sides == side).astype(np.float32) for side in range(2)]
-
-    @property
-    def loss(self) -> float:
-        return sum(m.loss(held > 0) for m, held in zip(self._models, self._held, strict=True))
 
     def fit(self) -> None:
         for model, held in zip(self._models, self._held, strict=True):

@@ -119,12 +119,17 @@ def test_fastplts_loss_never_rises(seed):
     words = rng.normal(size=(40, 30)) * (rng.random((40, 30)) < 0.2)
     features = sparse.csr_array((examples.T @ words).astype(np.float32))
     split = Split(examples, features, 20, penalty=0.5)
-    losses, moves = [split.loss], []
+
+    def loss():
+        sides = (examples[split.sides == side].sum(axis=0) > 0 for side in (0, 1))
+        return sum(model.loss(has) for model, has in zip(split._models, sides, strict=True))
+
+    losses, moves = [loss()], []
     while not moves or moves[-1]:
         split.fit()
-        losses.append(split.loss)
+        losses.append(loss())
         moves.append(split.move())
-        losses.append(split.loss)
+        losses.append(loss())
         assert (losses[-1] < losses[-2]) == (moves[-1] > 0)
     assert all(after <= before for before, after in pairwise(losses))
     assert sum(moves) > 0

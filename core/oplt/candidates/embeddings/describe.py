@@ -233,7 +233,7 @@ def _describe(
 
     for place in range(len(examples.cosines)):
         examples.cosines[place] = (examples.cosines[place] - usual) / (1 - usual)
-    add_rejections(evidence, row, store, examples.numbers, examples.cosines, 16)
+    add_rejections(evidence, row, store, examples.numbers, examples.cosines)
     return usual
 
 

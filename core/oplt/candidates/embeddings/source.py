@@ -41,9 +41,8 @@ class Embeddings(Source):
 
     def _set_limits(self, settings: Settings) -> None:
         self._settings = settings
-        self._most_labels = int(settings.max_memory * _MEANS_SHARE) // (
-            2 * self._size + MEAN.itemsize
-        )
+        mean_bytes = 2 * self._size + MEAN.itemsize
+        self._most_labels = int(settings.max_memory * _MEANS_SHARE) // mean_bytes
         rows = int(settings.max_memory * _INDEX_SHARE) // (self._size + ROW.itemsize)
         self._most_rows = max(1, min(rows, _MOST_ROWS))
 
@@ -81,12 +80,9 @@ class Embeddings(Source):
         describe.propose(evidence, self.first_column, searched, *given, self._settings.one_label)
 
     def propose_held_out(self, request: Request, numbers: Array, evidence: Evidence) -> None:
-        searched, one_label = (
-            Searched(*self._make_room(0), request.neighbours.store),
-            self._settings.one_label,
-        )
+        searched = Searched(*self._make_room(0), request.neighbours.store)
         describe.propose_held_out(
-            evidence, self.first_column, searched, numbers, request.age, one_label
+            evidence, self.first_column, searched, numbers, request.age, self._settings.one_label
         )
 
     def learn(self, run: Run, evidence: Evidence) -> None:
@@ -152,10 +148,8 @@ class Embeddings(Source):
 
     def check(self) -> None:
         means, index = self._in_use()
-        sound = within(index.rows["scale"], 0, 1) and within(
-            means.records.view(np.float64), 0, 2**62
-        )
-        require(sound, "bad embeddings")
+        require(within(index.rows["scale"], 0, 1), "bad embeddings")
+        require(within(means.records.view(np.float64), 0, 2**62), "bad embeddings")
 
 
 def _length_shares(inputs: Inputs) -> Array:

@@ -89,10 +89,8 @@ class Forest(MainSource):
         history, self._history = self._history, None
         assert history is not None
         self.vectorizer.copy_counts(counted)
-        labels, rows = (
-            history.labels(self.labels.owners()),
-            history.weigh(self.vectorizer, self.space),
-        )
+        labels = history.labels(self.labels.owners())
+        rows = history.weigh(self.vectorizer, self.space)
         held_out = self._hold_out(history.complete())
         answers = _answers(labels.take(held_out))._replace(weights=history.weights()[held_out])
         unseen, rejecting = rows.take(held_out), rows.take(np.array([*history.rejected], np.int64))

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oplt.candidates.forests.level import Entries, Level, Split, hand_down
-from oplt.candidates.forests.rows import Rows, bounds_of
+from oplt.candidates.forests.rows import Rows
 from oplt.compiled.arrays import Array
 from oplt.compiled.lanes import LANES
-from oplt.compiled.records import NONE
+from oplt.compiled.records import NONE, bounds_of
 
 # Splits that part a few examples from the rest could otherwise go on for thousands of levels.
 _DEEPEST = 200

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from oplt.candidates.forests.rows import Rows, bounds_of, ranges
+from oplt.candidates.forests.rows import Rows
 from oplt.compiled.arrays import Array, Float32s, Int32s, Int64Matrix, Int64s
 from oplt.compiled.jit import kernel, step, u64
-from oplt.compiled.records import NONE
+from oplt.compiled.records import NONE, bounds_of, ranges
 from oplt.stage import Stage
 from oplt.storage.checks import count, require, within
 

@@ -8,6 +8,7 @@ import numpy as np
 from oplt.compiled.arena import zeros
 from oplt.compiled.arrays import Array, Float32s, Int32s, Int64s
 from oplt.compiled.jit import i64, inline, u64
+from oplt.compiled.records import bounds_of, ranges
 from oplt.storage.checks import within
 
 
@@ -98,23 +99,6 @@ class Rows(NamedTuple):
         order = np.argsort((rows.astype(np.int64) << 32) - sizes, kind="stable")
         ordered = Rows(self.columns[order], self.values[order], self.bounds)
         return ordered.where(np.arange(len(rows)) - self.bounds[rows] < most)
-
-
-def bounds_of(lengths: Array) -> Array:
-    bounds = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, dtype=np.int64, out=bounds[1:])
-    return bounds
-
-
-def ranges(starts: Array, lengths: Array) -> Array:
-    """The numbers of several ranges, one after another.
-
-    >>> ranges(np.array([10, 3]), np.array([2, 3])).tolist()
-    [10, 11, 3, 4, 5]
-    """
-    bounds = bounds_of(lengths)
-    numbers: Array = np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], lengths)
-    return numbers
 
 
 @inline

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from oplt.candidates.forests.rows import Rows, bounds_of, first_at_least
+from oplt.candidates.forests.rows import Rows, first_at_least
 from oplt.compiled.arrays import Array, Bools, Float32s, Int64s, UInt32s
 from oplt.compiled.jit import f32, kernel, u64
-from oplt.compiled.records import Vectors
+from oplt.compiled.records import Vectors, bounds_of
 from oplt.features.words import BIAS_KEY, LENGTH_KEY
 from oplt.stage import Stage
 from oplt.storage.checks import count, require

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oplt.candidates.forests.level import best_lane
-from oplt.candidates.forests.rows import Rows, bounds_of, first_at_least, hashed, ranges
+from oplt.candidates.forests.rows import Rows, first_at_least, hashed
 from oplt.compiled.arrays import Array, Int64s, UInt8s
 from oplt.compiled.jit import kernel, step, u64
 from oplt.compiled.lanes import LANES
+from oplt.compiled.records import bounds_of, ranges
 from oplt.stage import Stage
 from oplt.storage.checks import count, require
 

@@ -108,10 +108,8 @@ class Training:
         labels = Rows.from_matrix(_projected(self._labels, salt + 1, width)).unit()
         shape = options.clusters, _CLUSTER_ROUNDS, _SAMPLE_SIZE
         # Means are far denser than separators, so they are cut to fit in half of the room.
-        trees, depth = (
-            self._recipe.settings.forest_trees,
-            max(1.0, math.log(count, options.clusters)),
-        )
+        trees = self._recipe.settings.forest_trees
+        depth = max(1.0, math.log(count, options.clusters))
         per_example = self._room / (2 * trees * _ENTRY_BYTES * count * depth)
 
         def split(level: Level) -> Split:

@@ -25,7 +25,7 @@ from oplt.compiled.lanes import lowest_bit
 from oplt.compiled.records import NONE
 from oplt.compiled.table import BUCKET_WORDS
 from oplt.features.weigh import Packed
-from oplt.features.words import IDEOGRAPH, IGNORED, KIND_SHIFT, SYLLABLE
+from oplt.features.words import CODE, IDEOGRAPH, IGNORED, KIND_SHIFT, SYLLABLE
 
 # The weight of a 4-gram that ends a word, which inflection changes. Other 4-grams, words (cut to
 # six letters) and bigrams of words have weight 1.
@@ -45,7 +45,7 @@ ENTRY_BITS = 24
 _ALONE = 1 << ENTRY_BITS
 # A key's lowest two bits are its kind: a 4-gram, a word's last 4-gram, a word, or a bigram.
 _GRAM, _ENDING, _WORD, _PAIR = range(4)
-_WORD_LETTERS, _CODE = 6, (1 << KIND_SHIFT) - 1
+_WORD_LETTERS = 6
 _HIT_CELLS, _MOST_PROPOSED = 1 << 16, 8192
 
 
@@ -92,7 +92,7 @@ def _features(characters: Array, text: Array, keys: Array) -> int:
     count, length, window, word, previous, unspaced = 0, 0, u64(0), u64(0), u64(0), u64(0)
     for at in range(len(text) + 1):
         entry = characters[text[at]] if at < len(text) else 0
-        kind, code = entry >> KIND_SHIFT & 15, u64(entry & _CODE)
+        kind, code = entry >> KIND_SHIFT & 15, u64(entry & CODE)
         if kind > IDEOGRAPH:
             # The window holds the last four letters, after a blank where the word starts.
             window, length = window << u64(16) ^ code, length + 1

@@ -14,7 +14,6 @@ class BestGreedy(GrowthPolicy):
     An example's new labels stay together there, or in a new sibling once it is full.
     """
 
-    # A wide root saves a level, and with it a classifier that can err, but sees every example.
     has_wide_root = True
     fits_any_shape = True
 

@@ -9,10 +9,7 @@ from oplt.label_tree.growth.policy import GrowthPolicy
 
 
 class LeafExpansion(GrowthPolicy):
-    """Fill one node, then turn the shallowest, oldest leaf into the next node to fill.
-
-    Every leaf keeps a temporary classifier, so this suits smaller label sets.
-    """
+    """Fill one node, then turn the shallowest, oldest leaf into the next node to fill."""
 
     def place(self, count: int, inputs: Vectors, index: int) -> None:
         tree = self.tree
