@@ -101,9 +101,9 @@ def first_of_8(builder: Any, data: Any, offset: Any, key: Any) -> Any:
 
 @instruction(types.int64, ..., types.int64, types.uint32, types.uint32)
 def matches_of_16(builder: Any, data: Any, offset: Any, mask: Any, value: Any) -> Any:
-    """A bit for each of sixteen 32-bit words in which `word & mask == value`."""
-    words = builder.load(_at(builder, data, offset, ir.VectorType(I32, 16)), align=4)
-    masked = builder.and_(words, splat(builder, mask, 16))
+    """A bit for each of sixteen 32-bit cells in which `cell & mask == value`."""
+    cells = builder.load(_at(builder, data, offset, ir.VectorType(I32, 16)), align=4)
+    masked = builder.and_(cells, splat(builder, mask, 16))
     equal = builder.icmp_unsigned("==", masked, splat(builder, value, 16))
     return builder.zext(builder.bitcast(equal, I16), ir.IntType(64))
 

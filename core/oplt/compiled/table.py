@@ -12,8 +12,8 @@ from oplt.compiled.jit import i64, inline, kernel, step, u64
 from oplt.compiled.simd import first_of_8, prefetch
 
 SLOTS = 8
-BUCKET_WORDS = 2 * SLOTS
-BUCKET_BYTES = 4 * BUCKET_WORDS
+BUCKET_CELLS = 2 * SLOTS
+BUCKET_BYTES = 4 * BUCKET_CELLS
 # Keys a bucket may hold on average. Fuller tables are smaller, but misses probe further.
 FULL = 6.75
 # Keys a bucket holds in a table that was just sized. Emptier tables are rebuilt less often.
@@ -26,8 +26,8 @@ def buckets_for(keys: int) -> int:
 
 def new_buckets(size: int) -> Array:
     """Zeros, each bucket on a cache line."""
-    words = zeros((size + 1) * BUCKET_WORDS, np.uint32)
-    return words[-words.ctypes.data % BUCKET_BYTES // 4 :][: size * BUCKET_WORDS]
+    cells = zeros((size + 1) * BUCKET_CELLS, np.uint32)
+    return cells[-cells.ctypes.data % BUCKET_BYTES // 4 :][: size * BUCKET_CELLS]
 
 
 @inline
@@ -53,8 +53,8 @@ def prefetch_bucket(buckets: Array, start: int, size: int, key: int) -> None:
 @inline
 def _probe(buckets: Array, bucket: int, key: int) -> tuple[int, bool]:
     """The key's value or 0, unless the bucket overflows. A miss reads its last slot."""
-    word = bucket * BUCKET_WORDS
-    slot = u64(word + min(first_of_8(buckets, word * 4, key), SLOTS - 1))
+    cell = bucket * BUCKET_CELLS
+    slot = u64(cell + min(first_of_8(buckets, cell * 4, key), SLOTS - 1))
     there = buckets[slot]
     return i64(buckets[slot + u64(SLOTS)]), min(there, there ^ np.uint32(key)) != 0
 
@@ -84,10 +84,10 @@ def slot_for(buckets: Array, start: int, size: int, key: int) -> int:
     """Where the key is, or else where it belongs. Its value is at `slot + SLOTS`."""
     bucket = _home(key, size)
     while True:
-        word = (start + bucket) * BUCKET_WORDS
-        place: int = min(first_of_8(buckets, word * 4, key), first_of_8(buckets, word * 4, 0))
+        cell = (start + bucket) * BUCKET_CELLS
+        place: int = min(first_of_8(buckets, cell * 4, key), first_of_8(buckets, cell * 4, 0))
         if place < SLOTS:
-            return word + place
+            return cell + place
         bucket = bucket + 1 if bucket + 1 < size else 0
 
 
@@ -100,8 +100,8 @@ def put(buckets: Array, start: int, size: int, key: int, value: int) -> None:
 
 @step
 def clear(buckets: Array, start: int, size: int) -> None:
-    for word in range(start * BUCKET_WORDS, (start + size) * BUCKET_WORDS):
-        buckets[u64(word)] = 0
+    for cell in range(start * BUCKET_CELLS, (start + size) * BUCKET_CELLS):
+        buckets[u64(cell)] = 0
 
 
 @step
@@ -109,8 +109,8 @@ def refill(old: Array, buckets: Array, start: int, size: int, least: int) -> int
     """Make a table of the entries of `old` whose value is `least` or more, and count them."""
     clear(buckets, start, size)
     kept = 0
-    for word in range(0, len(old), BUCKET_WORDS):
-        for slot in range(word, word + SLOTS):
+    for cell in range(0, len(old), BUCKET_CELLS):
+        for slot in range(cell, cell + SLOTS):
             if old[u64(slot + SLOTS)] >= least:
                 put(buckets, start, size, old[u64(slot)], old[u64(slot + SLOTS)])
                 kept += 1
@@ -119,7 +119,7 @@ def refill(old: Array, buckets: Array, start: int, size: int, least: int) -> int
 
 @kernel
 def rebuild(old: UInt32s, new: UInt32s, least: int) -> int:
-    return refill(old, new, 0, len(new) // BUCKET_WORDS, least)
+    return refill(old, new, 0, len(new) // BUCKET_CELLS, least)
 
 
 @kernel
@@ -131,12 +131,12 @@ def count_keys(buckets: UInt32s) -> int:
 def keys_in(buckets: Array) -> int:
     """The keys in a table, or -1 unless each bucket fills from the left, with a value for each."""
     keys = 0
-    for word in range(0, len(buckets), BUCKET_WORDS):
-        for slot in range(word, word + SLOTS):
+    for cell in range(0, len(buckets), BUCKET_CELLS):
+        for slot in range(cell, cell + SLOTS):
             taken = buckets[slot] != 0
             if taken != (buckets[slot + SLOTS] != 0):
                 return -1
-            if taken and slot > word and buckets[slot - 1] == 0:
+            if taken and slot > cell and buckets[slot - 1] == 0:
                 return -1
             keys += taken
     return keys

@@ -14,7 +14,7 @@ from oplt.compiled import table
 from oplt.compiled.arrays import Array, Record, UInt32s
 from oplt.compiled.jit import inline, step
 from oplt.compiled.records import NONE
-from oplt.compiled.table import BUCKET_BYTES, BUCKET_WORDS, SLOTS, buckets_for, new_buckets
+from oplt.compiled.table import BUCKET_BYTES, BUCKET_CELLS, SLOTS, buckets_for, new_buckets
 
 SAMPLE = 32
 COLUMN = np.dtype(
@@ -68,7 +68,7 @@ class Columns(NamedTuple):
 
 @inline
 def place_of(columns: Columns, key: int) -> int:
-    return table.look_up(columns.places, 0, len(columns.places) // BUCKET_WORDS, key) - 1
+    return table.look_up(columns.places, 0, len(columns.places) // BUCKET_CELLS, key) - 1
 
 
 @inline
@@ -89,7 +89,7 @@ def observe(state: Record, columns: Columns, key: int, value: float, density: fl
         if state.measurements == len(columns.records):
             return
         place, state.measurements = state.measurements, state.measurements + 1
-        table.put(columns.places, 0, len(columns.places) // BUCKET_WORDS, key, place + 1)
+        table.put(columns.places, 0, len(columns.places) // BUCKET_CELLS, key, place + 1)
     column = columns.records[place]
     if column.size == SAMPLE and (column.spread or value == column.centre):
         return

@@ -18,7 +18,7 @@ from oplt.compiled import table
 from oplt.compiled.arrays import Array, Record
 from oplt.compiled.jit import i64, inline, kernel, step, u64
 from oplt.compiled.records import NONE
-from oplt.compiled.table import BUCKET_WORDS
+from oplt.compiled.table import BUCKET_CELLS
 from oplt.features import crosses
 from oplt.features.columns import Columns, is_dense, is_settled, observe, place_of
 from oplt.features.crosses import Terms, joint_key
@@ -100,7 +100,7 @@ def weigh_numbers(
     `densities` gets the density of each measurement's column, and 0 for any other number.
     """
     for key in row.keys:
-        table.prefetch_bucket(counts, 0, len(counts) // BUCKET_WORDS, key)
+        table.prefetch_bucket(counts, 0, len(counts) // BUCKET_CELLS, key)
     may_measure = _may_measure(state, row)
     present, measured, ones, unseen, unseen_ones, familiar = 0, 0, 0, 0, 0, False
     for index in range(len(row.keys)):

@@ -23,7 +23,7 @@ from oplt.compiled import table
 from oplt.compiled.arrays import Array, Float64s, Int64s, Text, UInt32s
 from oplt.compiled.jit import kernel
 from oplt.compiled.records import Vectors
-from oplt.compiled.table import BUCKET_WORDS
+from oplt.compiled.table import BUCKET_CELLS
 from oplt.features import characters
 from oplt.features.state import STATE
 from oplt.features.words import WORD, cut, new_tokens
@@ -110,7 +110,7 @@ def _look_up(
         ):
             if tokens.kinds[at] == WORD:
                 keys[used] = tokens.keys[at]
-                texts = table.look_up(counts, 0, len(counts) // BUCKET_WORDS, keys[used])
+                texts = table.look_up(counts, 0, len(counts) // BUCKET_CELLS, keys[used])
                 # A word that most texts have is in each of them many times.
                 times = texts / (1 - 0.95 * min(1.0, texts / (state.texts + 1)))
                 letters = min(tokens.stops[at] - tokens.starts[at], len(_BY_LENGTH) - 1)

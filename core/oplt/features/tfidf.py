@@ -8,7 +8,7 @@ import numpy as np
 from oplt.compiled import table
 from oplt.compiled.arrays import Array, Record
 from oplt.compiled.jit import allocating, f32, i64, inline, step, u64
-from oplt.compiled.table import BUCKET_WORDS, FULL, SLOTS
+from oplt.compiled.table import BUCKET_CELLS, FULL, SLOTS
 from oplt.features.words import GRAM, IN_PASSAGE, WORD, Tokens
 
 _LOGS = np.array([0.0] + [math.log(count) for count in range(1, 1024)])
@@ -53,7 +53,7 @@ def _log(count: int) -> float:
 @inline
 def count_key(state: Record, counts: Array, key: int, counting: bool) -> int:
     """The key's document frequency so far. With `counting`, it is then raised by one."""
-    size = len(counts) // BUCKET_WORDS
+    size = len(counts) // BUCKET_CELLS
     if not counting:
         return table.look_up(counts, 0, size, key)
     slot = table.slot_for(counts, 0, size, key)
@@ -201,7 +201,7 @@ def _gather(tokens: Tokens, total: int, counts: Array, scratch: TfidfScratch, ke
         while scratch.places[at] and keys[u64(scratch.places[at] - 1)] != key:
             at = (at + u64(1)) & mask
         if scratch.places[at] == 0:
-            table.prefetch_bucket(counts, 0, len(counts) // BUCKET_WORDS, key)
+            table.prefetch_bucket(counts, 0, len(counts) // BUCKET_CELLS, key)
             keys[u64(distinct)], scratch.counts[u64(distinct)] = key, tokens.kinds[token]
             distinct += 1
             scratch.places[at] = distinct

@@ -9,7 +9,7 @@ import numpy as np
 from oplt.compiled import table
 from oplt.compiled.arrays import Array
 from oplt.compiled.records import Vectors, new_record
-from oplt.compiled.table import BUCKET_BYTES, BUCKET_WORDS, FRESH, FULL, SLOTS, new_buckets
+from oplt.compiled.table import BUCKET_BYTES, BUCKET_CELLS, FRESH, FULL, SLOTS, new_buckets
 from oplt.data.example import Example
 from oplt.features import boilerplate, characters
 from oplt.features.columns import COLUMN_BYTES, Columns
@@ -152,7 +152,7 @@ class Vectorizer(Stage):
 
     def check(self) -> None:
         keys = self.state["keys"][0]
-        fits = keys <= len(self.counts) // BUCKET_WORDS * FULL
+        fits = keys <= len(self.counts) // BUCKET_CELLS * FULL
         require(fits and table.count_keys(self.counts) == keys, "the counts are out of order")
         require(
             self.columns.is_sound(self.state["measurements"][0]), "the columns are out of order"

@@ -11,7 +11,7 @@ import numpy as np
 
 from oplt.compiled.arrays import Array, Float64s, Int64s, Text, UInt32s
 from oplt.compiled.jit import kernel
-from oplt.compiled.table import BUCKET_WORDS, FULL
+from oplt.compiled.table import BUCKET_CELLS, FULL
 from oplt.features import crosses
 from oplt.features.boilerplate import (
     cut_around_passages,
@@ -122,7 +122,7 @@ def weigh(
         row = Row(inputs.keys[low:high], inputs.numbers[low:high], inputs.number_weights[low:high])
         if counting and not (force and done == 0):
             more = count + high - low + min(high - low, NARROW) * (state.cross_weight > 0)
-            more *= state.keys + more > len(counts) // BUCKET_WORDS * FULL
+            more *= state.keys + more > len(counts) // BUCKET_CELLS * FULL
             room, lacking = len(columns.records) - state.measurements, 0
             if high - low > room and len(columns.records) < state.most_measurements:
                 lacking = max(0, new_measurements(state, counts, columns, row) - room)

@@ -4,7 +4,7 @@ import numpy as np
 
 from oplt.compiled.jit import i64, kernel
 from oplt.compiled.records import NONE
-from oplt.compiled.table import BUCKET_WORDS, SLOTS, keys_in
+from oplt.compiled.table import BUCKET_CELLS, SLOTS, keys_in
 from oplt.label_tree.layout import TOP_BLOCK, TreeArrays
 
 
@@ -17,15 +17,15 @@ def rows_add_up(tree: TreeArrays) -> bool:
     for index in range(state.blocks + 1):
         if index < state.blocks:
             block = tree.blocks[index]
-            start = i64(block.start) * BUCKET_WORDS
-            entries = tree.buckets[start : start + block.size * BUCKET_WORDS]
+            start = i64(block.start) * BUCKET_CELLS
+            entries = tree.buckets[start : start + block.size * BUCKET_CELLS]
             if keys_in(entries) != block.rows or block.rows < 0:
                 return False
         else:
             entries = tree.free[: state.free_rows]
-        for word in range(len(entries)):
-            row = i64(entries[word])
-            if index < state.blocks and (word % BUCKET_WORDS < SLOTS or row == 0):
+        for cell in range(len(entries)):
+            row = i64(entries[cell])
+            if index < state.blocks and (cell % BUCKET_CELLS < SLOTS or row == 0):
                 continue
             if not 0 < row < state.rows or seen[row >> 3] >> (row & 7) & 1:
                 return False

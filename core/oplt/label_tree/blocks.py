@@ -6,7 +6,7 @@ from oplt.compiled import simd, table
 from oplt.compiled.arrays import Array, Int64s, UInt32s
 from oplt.compiled.jit import allocating, i64, inline, kernel, u64
 from oplt.compiled.lanes import everywhere, lane, largest_magnitude, square_root, where
-from oplt.compiled.table import BUCKET_WORDS, FRESH, SLOTS
+from oplt.compiled.table import BUCKET_CELLS, FRESH, SLOTS
 from oplt.label_tree.layout import TreeArrays
 from oplt.label_tree.rows import (
     add_row,
@@ -26,7 +26,7 @@ _WORK = 8_000
 @allocating
 def _table(tree: TreeArrays, block: int) -> Array:
     record = tree.blocks[block]
-    return tree.buckets[record.start * BUCKET_WORDS : (record.start + record.size) * BUCKET_WORDS]
+    return tree.buckets[record.start * BUCKET_CELLS : (record.start + record.size) * BUCKET_CELLS]
 
 
 @kernel
@@ -41,8 +41,8 @@ def copy_lane(tree: TreeArrays, source: int, index: int, target: int, negated: i
     widen(tree, block, i64(tree.blocks[source].rows))
     left = rows_open(tree, block)
     entries = _table(tree, source)
-    for word in range(0, len(entries), BUCKET_WORDS):
-        for slot in range(word, word + SLOTS):
+    for cell in range(0, len(entries), BUCKET_CELLS):
+        for slot in range(cell, cell + SLOTS):
             if entries[slot] == 0 or left == 0:
                 continue
             old = entries[slot + SLOTS] * state.row_bytes
@@ -97,11 +97,11 @@ def evict(tree: TreeArrays, block: int, least: float) -> None:
     state, record = tree.state[0], tree.blocks[block]
     entries = _table(tree, block).copy()
     before = record.rows
-    for word in range(0, len(entries), BUCKET_WORDS):
-        ahead = min(word + 4 * BUCKET_WORDS, len(entries) - BUCKET_WORDS)
-        for slot in range(ahead + SLOTS, ahead + BUCKET_WORDS):
+    for cell in range(0, len(entries), BUCKET_CELLS):
+        ahead = min(cell + 4 * BUCKET_CELLS, len(entries) - BUCKET_CELLS)
+        for slot in range(ahead + SLOTS, ahead + BUCKET_CELLS):
             simd.prefetch(tree.rows, entries[slot] * state.row_bytes)
-        for slot in range(word + SLOTS, word + BUCKET_WORDS):
+        for slot in range(cell + SLOTS, cell + BUCKET_CELLS):
             row = i64(entries[slot])
             if row and _worth(tree, row) <= least:
                 _move_row(tree.rows, row * state.row_bytes, row * state.row_bytes, state.row_bytes)
@@ -127,8 +127,8 @@ def pack_tables(tree: TreeArrays, order: Int64s, done: int, top: int) -> tuple[i
     while done < len(order) and work < 4 * _WORK:
         record, entries = tree.blocks[order[done]], _table(tree, order[done])
         if record.start != top:
-            for word in range(len(entries)):
-                tree.buckets[u64(top * BUCKET_WORDS + word)] = entries[word]
+            for cell in range(len(entries)):
+                tree.buckets[u64(top * BUCKET_CELLS + cell)] = entries[cell]
         record.start = top
         done, top, work = done + 1, top + record.size, work + record.size
     return done, top
@@ -142,8 +142,8 @@ def pack_rows(tree: TreeArrays, bucket: int, top: int) -> int:
     """
     state = tree.state[0]
     stop: int = min(state.buckets, bucket + _WORK)
-    for word in range(bucket * BUCKET_WORDS, stop * BUCKET_WORDS, BUCKET_WORDS):
-        for slot in range(word + SLOTS, word + BUCKET_WORDS):
+    for cell in range(bucket * BUCKET_CELLS, stop * BUCKET_CELLS, BUCKET_CELLS):
+        for slot in range(cell + SLOTS, cell + BUCKET_CELLS):
             row = i64(tree.buckets[u64(slot)])
             if row >= top:
                 state.free_rows -= 1

@@ -3,7 +3,7 @@
 import numpy as np
 
 from oplt.compiled.records import NONE
-from oplt.compiled.table import BUCKET_WORDS, FULL
+from oplt.compiled.table import BUCKET_CELLS, FULL
 from oplt.label_tree import audit
 from oplt.label_tree.layout import TOP_BLOCK
 from oplt.label_tree.storage import Storage
@@ -68,7 +68,7 @@ def check_rows(storage: Storage) -> None:
     require(apart and inside and ((start > 0) == (size > 0)).all(), "tables overlap")
     require(1 + size.sum() + state["free_buckets"] == state["buckets"], "buckets are missing")
     require((blocks["rows"] <= size * FULL).all(), "a table is too full")
-    empty = not (parts["buckets"][:BUCKET_WORDS].any() or parts["rows"][: state["row_bytes"]].any())
+    empty = not (parts["buckets"][:BUCKET_CELLS].any() or parts["rows"][: state["row_bytes"]].any())
     require(empty and audit.rows_add_up(storage.arrays), "the tables do not match the rows")
     if state["exact"]:
         rows = parts["rows"].view(np.float32).reshape(-1, 2, state["width"])

@@ -40,9 +40,9 @@ def node(ensemble: Ensemble, number: int | None) -> Node:
     children = [child for child in children if child not in unused]
     owners = np.setdiff1d(labels.owners()[leaves], list(labels.unused))
     top = owners[np.argsort(-labels.counts[owners], kind="stable")[:TOP_LABELS]]
-    forms = [labels.names[owner] for owner in top.tolist()]
+    names = [labels.names[owner] for owner in top.tolist()]
     label = labels.names[labels.owners()[leaves[0]]] if is_leaf else None
-    return Node(number, None if parent == NONE else parent, label, len(leaves), children, forms)
+    return Node(number, None if parent == NONE else parent, label, len(leaves), children, names)
 
 
 def explain(

@@ -5,7 +5,7 @@ import numpy as np
 from oplt.compiled.arrays import Array, Int64s
 from oplt.compiled.jit import f32, i64, inline, kernel, step
 from oplt.compiled.records import NONE, Vectors
-from oplt.compiled.table import BUCKET_WORDS
+from oplt.compiled.table import BUCKET_CELLS
 from oplt.label_tree.layout import TOP_BLOCK, TreeArrays
 from oplt.label_tree.learners import lower, update
 from oplt.label_tree.rows import buckets_fit, buckets_wanted, rows_allowed
@@ -81,7 +81,7 @@ def _has_room(tree: TreeArrays, rows: int, buckets: int) -> bool:
         rows <= rows_allowed(state)
         and buckets_fit(state, buckets)
         and (state.rows + rows) * state.row_bytes <= len(tree.rows)
-        and (state.buckets + buckets) * BUCKET_WORDS <= len(tree.buckets)
+        and (state.buckets + buckets) * BUCKET_CELLS <= len(tree.buckets)
     )
 
 

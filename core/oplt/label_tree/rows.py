@@ -9,7 +9,7 @@ from oplt.compiled import simd, table
 from oplt.compiled.arrays import Array, Record
 from oplt.compiled.jit import i64, inline, step, u64
 from oplt.compiled.lanes import LANES, Lanes, everywhere, lowest_bit
-from oplt.compiled.table import BUCKET_BYTES, BUCKET_WORDS, FRESH, FULL, SLOTS
+from oplt.compiled.table import BUCKET_BYTES, BUCKET_CELLS, FRESH, FULL, SLOTS
 from oplt.label_tree.layout import TreeArrays
 
 # Tables this small stay in the processor's cache, where prefetching only costs time.
@@ -116,7 +116,7 @@ def widen(tree: TreeArrays, block: Record, more: int) -> None:
     state = tree.state[0]
     size = buckets_wanted(block, more)
     if size and buckets_fit(state, size):
-        old = tree.buckets[block.start * BUCKET_WORDS : (block.start + block.size) * BUCKET_WORDS]
+        old = tree.buckets[block.start * BUCKET_CELLS : (block.start + block.size) * BUCKET_CELLS]
         table.refill(old, tree.buckets, state.buckets, size, 1)
         state.free_buckets += block.size
         block.start, block.size = state.buckets, size

@@ -8,7 +8,7 @@ from oplt.compiled.arena import Arena
 from oplt.compiled.arrays import Array
 from oplt.compiled.lanes import LANES
 from oplt.compiled.records import NONE, lengthened, new_record
-from oplt.compiled.table import BUCKET_BYTES, BUCKET_WORDS
+from oplt.compiled.table import BUCKET_BYTES, BUCKET_CELLS
 from oplt.label_tree.layout import BLOCK, COUNTS, NODE, STATE, TreeArrays
 from oplt.label_tree.learners import LEARNERS
 from oplt.settings import Settings
@@ -100,7 +100,7 @@ class Storage:
             "blocks": int(state["blocks"]),
             "children": int(state["blocks"]),
             "leaves": int(state["leaves"]),
-            "buckets": int(state["buckets"]) * BUCKET_WORDS,
+            "buckets": int(state["buckets"]) * BUCKET_CELLS,
             "rows": int(state["rows"]) * int(state["row_bytes"]),
             "free": int(state["free_rows"]),
         }

@@ -253,27 +253,27 @@ class Labels:
         return str(self.names[number]) in self.retired
 
     def info(self, number: int) -> LabelInfo:
-        form = self.names[number]
-        name = self.vocabulary.get(str(form))
-        return LabelInfo(form, name, int(self.counts[number]), self.is_retired(number))
+        label = self.names[number]
+        name = self.vocabulary.get(str(label))
+        return LabelInfo(label, name, int(self.counts[number]), self.is_retired(number))
 
-    def add(self, form: Label) -> int:
+    def add(self, name: Label) -> int:
         number = len(self.names)
         if number == len(self.counts):
             self._make_room(number + 1)
-        self.counts[number], self.shown[number] = 0, NONE if str(form) in self.retired else number
-        self._bytes.append(self._bytes[-1] + name_bytes(form))
-        self.names.append(form)
-        self.numbers[form] = self.numbers[str(form)] = number
+        self.counts[number], self.shown[number] = 0, NONE if str(name) in self.retired else number
+        self._bytes.append(self._bytes[-1] + name_bytes(name))
+        self.names.append(name)
+        self.numbers[name] = self.numbers[str(name)] = number
         return number
 
-    def fill(self, forms: list[Label]) -> None:
+    def fill(self, names: list[Label]) -> None:
         """As `add` for each, on an empty registry, in a fraction of the time."""
-        self._make_room(len(forms))
-        self._bytes.extend(accumulate(map(name_bytes, forms)))
-        self.names.extend(forms)
-        self.numbers.update(zip(map(str, forms), range(len(forms)), strict=True))
-        self.numbers.update((form, n) for n, form in enumerate(forms) if type(form) is int)
+        self._make_room(len(names))
+        self._bytes.extend(accumulate(map(name_bytes, names)))
+        self.names.extend(names)
+        self.numbers.update(zip(map(str, names), range(len(names)), strict=True))
+        self.numbers.update((name, n) for n, name in enumerate(names) if type(name) is int)
 
     def _make_room(self, labels: int) -> None:
         self.counts, self.shown = lengthened(self.counts, labels), lengthened(self.shown, labels)
@@ -290,16 +290,16 @@ class Labels:
     def truncate(self, leaves: int) -> None:
         """Forget the labels past this many, which no tree has placed."""
         while len(self.names) > leaves:
-            form = self.names.pop()
-            self.numbers.pop(form)
-            self.numbers.pop(str(form), None)
+            name = self.names.pop()
+            self.numbers.pop(name)
+            self.numbers.pop(str(name), None)
             self._bytes.pop()
             self._edits += 1
 
-    def rename(self, number: int, form: Label) -> None:
+    def rename(self, number: int, name: Label) -> None:
         """The former name still leads to the label."""
-        self.names[number] = form
-        self.numbers[form] = self.numbers[str(form)] = number
+        self.names[number] = name
+        self.numbers[name] = self.numbers[str(name)] = number
         self._edits += 1
 
     def set_retired(self, name: str, retired: bool) -> None:
@@ -363,8 +363,8 @@ class Labels:
             if self._speller is None or self._spelled[0] != edits:
                 self._speller = Speller(map(str, self.names[:count]), dict(self.vocabulary))
             else:
-                for form in self.names[self._spelled[1] : count]:
-                    self._speller.add(str(form))
+                for label in self.names[self._spelled[1] : count]:
+                    self._speller.add(str(label))
             self._spelled = edits, count
             near = self._speller.nearest(name)
         return None if near is None or self.numbers.get(near) in self.unused else near
@@ -427,7 +427,7 @@ class Labels:
                 new[name] = name if as_text else int(label)
         if not new:
             return []
-        forms = [new[name] for name in sorted(new)]
+        names = [new[name] for name in sorted(new)]
         if settings.closed_vocabulary:
             for name in sorted(filterfalse(self.broader.lists, filterfalse(self.is_listed, new))):
                 rule = f"is not in the closed vocabulary{self._hint(name)}"
@@ -435,8 +435,8 @@ class Labels:
         if len(self) + len(new) > settings.max_labels:
             rule = f"a new label would pass max_labels ({settings.max_labels}); raise that setting"
             raise ConflictError("labels", rule)
-        self.check_room("labels", sum(map(name_bytes, forms)), len(new), settings)
-        return forms
+        self.check_room("labels", sum(map(name_bytes, names)), len(new), settings)
+        return names
 
     def resolve(
         self, batch: Batch, start: int, stop: int, settings: Settings, learned: Learned
@@ -508,8 +508,8 @@ class Labels:
         for place in filterfalse(learned.refused.__contains__, slow):
             new = [label for label in label_sets[place - start] if label in unknown]
             try:
-                for form in self.unseen(new, settings):
-                    self.add(form)
+                for name in self.unseen(new, settings):
+                    self.add(name)
                     learned.introduced.append(place)
             except InputError as error:
                 learned.refused[place] = error

@@ -31,7 +31,7 @@ class StoredLabels(Stage):
         return optional | {
             "unused": sorted(labels.unused),
             "kept": sorted(labels.kept),
-            "names": [form if isinstance(form, str) else [str(form)] for form in labels.names],
+            "names": [name if isinstance(name, str) else [str(name)] for name in labels.names],
             "former_names": [(name, labels.numbers[name]) for name in labels.former_names()],
             "merged": sorted(labels.merged.items()),
             "retired": sorted(labels.retired),
@@ -44,7 +44,7 @@ class StoredLabels(Stage):
         labels = self._labels
         # This is most of the time that mapping a model takes, so the names are checked later.
         labels.fill(
-            [form if type(form) is str else int(_name(form[0])) for form in header["names"]]
+            [name if type(name) is str else int(_name(name[0])) for name in header["names"]]
         )
         for number, leaves in header["merged"]:
             labels.merged[count(number)] = [count(leaf) for leaf in leaves]
@@ -53,9 +53,9 @@ class StoredLabels(Stage):
         for name, number in header["former_names"]:
             labels.numbers[_name(name)] = count(number)
         # An integer form is a shortcut to what its name leads to.
-        for form in labels.names:
-            if type(form) is int:
-                labels.numbers[form] = labels.numbers[str(form)]
+        for name in labels.names:
+            if type(name) is int:
+                labels.numbers[name] = labels.numbers[str(name)]
         labels.unused = set(map(count, header.get("unused", ())))
         # Earlier releases did not note edits, but a former name shows one.
         renamed = (number for _, number in header["former_names"])
@@ -75,8 +75,8 @@ class StoredLabels(Stage):
 
     def check(self) -> None:
         labels, leaves = self._labels, len(self._labels.names)
-        for form in labels.names:
-            check_name("name", form)
+        for name in labels.names:
+            check_name("name", name)
         parents, names = labels.taxonomy.parents, labels.taxonomy.names
         require(all(type(own) is list for own in parents.values()), "a bad taxonomy")
         for name in chain(*labels.vocabulary.items(), *names.items(), labels.taxonomy.labels()):
@@ -89,7 +89,7 @@ class StoredLabels(Stage):
         require(labels.withdrawn <= labels.retired, "a withdrawn label is not retired")
         owners = labels.owners().tolist()
         require(all(n < leaves and owners[n] == n for n in labels.numbers.values()), "bad names")
-        require([labels.numbers[form] for form in labels.names] == owners, "a label is there twice")
+        require([labels.numbers[name] for name in labels.names] == owners, "a label is there twice")
         require(all(n < leaves and owners[n] == n for n in labels.unused), "bad unused labels")
         require(within(labels.counts, 0, 2**62), "a label's count is negative")
         require(0 <= labels.bytes() <= self._max_memory // 2, "labels pass max_memory")

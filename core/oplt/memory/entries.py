@@ -14,7 +14,7 @@ from oplt.compiled import table
 from oplt.compiled.arrays import Array, Float32Matrix, Int64Matrix, UInt32s
 from oplt.compiled.jit import f32, i64, inline, kernel, step
 from oplt.compiled.records import NONE
-from oplt.compiled.table import BUCKET_WORDS, mix
+from oplt.compiled.table import BUCKET_CELLS, mix
 
 # The hard negatives that an entry keeps for the classifiers. More cost time at each visit.
 RIVALS = 12
@@ -141,7 +141,7 @@ def _id_slot(store: StoreArrays, id: Array) -> tuple[int, int]:
     for cell in id:
         key = mix(key << 32 | cell)
     while True:
-        slot = table.slot_for(store.ids, 0, len(store.ids) // BUCKET_WORDS, key | 1)
+        slot = table.slot_for(store.ids, 0, len(store.ids) // BUCKET_CELLS, key | 1)
         number = i64(store.ids[slot + table.SLOTS]) - 1
         same = number == NONE or len(id_of(store, number)) == len(id)
         for at in range(len(id) if same and number != NONE else 0):

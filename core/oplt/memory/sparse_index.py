@@ -14,7 +14,7 @@ from oplt.compiled.arrays import Array, Bools, UInt32s
 from oplt.compiled.jit import allocating, f32, i64, inline, kernel, step, u64
 from oplt.compiled.lanes import lowest_bit
 from oplt.compiled.records import NONE, Vectors
-from oplt.compiled.table import BUCKET_WORDS, mix
+from oplt.compiled.table import BUCKET_CELLS, mix
 from oplt.memory.entries import ENTRY, UNIT, Neighbours, StoreArrays, in_units
 
 # A posting list has up to `_DEPTH` buckets of 16 postings, and takes no weight under
@@ -63,7 +63,7 @@ def new_scratch(room: Array) -> SearchScratch:
     return SearchScratch(
         room[:_SLOTS],
         room[_SLOTS:].view(f32),
-        np.empty(_MOST_MET + BUCKET_WORDS, np.uint32),
+        np.empty(_MOST_MET + BUCKET_CELLS, np.uint32),
         np.empty(_MOST_MET, np.uint32),
         np.empty(_BINS, np.uint16),
         np.empty(_PROPOSALS, np.int64),
@@ -79,8 +79,8 @@ def new_neighbours(store: StoreArrays, inputs: int) -> Neighbours:
 @inline
 def _bucket(postings: Array, key: int, depth: int) -> int:
     """The first place of a bucket of a feature's posting list. Lists share buckets."""
-    buckets = len(postings) // BUCKET_WORDS
-    return (mix(i64(key) | depth << 32) * buckets >> 32) * BUCKET_WORDS
+    buckets = len(postings) // BUCKET_CELLS
+    return (mix(i64(key) | depth << 32) * buckets >> 32) * BUCKET_CELLS
 
 
 @inline
@@ -138,10 +138,10 @@ def _post(postings: Array, key: int, posting: int) -> None:
         first = _bucket(
             postings, key, depth if depth < _DEPTH else (posting & _ENTRY_MASK) % _DEPTH
         )
-        if postings[u64(first + BUCKET_WORDS - 1)] == 0:
+        if postings[u64(first + BUCKET_CELLS - 1)] == 0:
             break
     least = postings[u64(first)]
-    for place in range(BUCKET_WORDS):
+    for place in range(BUCKET_CELLS):
         least = min(least, postings[u64(first + place)])
     if posting >> ENTRY_BITS >= least >> ENTRY_BITS:
         place = lowest_bit(simd.matches_of_16(postings, 4 * first, _ALL_BITS, least))
@@ -234,7 +234,7 @@ def find(keys: Array, values: Array, scratch: SearchScratch, found: Neighbours, 
     kept = _propose(store, keys, values, scratch)
     for proposal in scratch.best[:kept]:
         entry = store.entries[heap.place_of(proposal)]
-        for at in range(entry.start, entry.start + min(entry.features, 128), BUCKET_WORDS):
+        for at in range(entry.start, entry.start + min(entry.features, 128), BUCKET_CELLS):
             simd.prefetch(store.cells, 4 * at)
             simd.prefetch(store.values, 2 * at)
     for at in range(len(keys)):

@@ -37,9 +37,9 @@ from oplt.threads import ReadWriteLock
 _MEMORY_SHARE = 1 / 8
 
 # The sparse index has a bucket for this many cells, and the table of ids for this many entries.
-_BUCKET_CELLS, _BUCKET_ENTRIES = 24, 4
-_CELL_BYTES = 6 + BUCKET_BYTES / _BUCKET_CELLS
-_ENTRY_BYTES = ENTRY.itemsize + BUCKET_BYTES / _BUCKET_ENTRIES
+_CELLS_PER_BUCKET, _ENTRIES_PER_BUCKET = 24, 4
+_CELL_BYTES = 6 + BUCKET_BYTES / _CELLS_PER_BUCKET
+_ENTRY_BYTES = ENTRY.itemsize + BUCKET_BYTES / _ENTRIES_PER_BUCKET
 
 # A copy is `_GROWTH` times what it holds, and at least `_LEAST_GROWTH` times where it must evict.
 _GROWTH, _LEAST_GROWTH = 1.6, 1.15
@@ -314,7 +314,9 @@ class ExampleStore(Stage):
         kept = max(0, int(needs.searchsorted(budget / _LEAST_GROWTH)) - 1)
         growth = min(max(_GROWTH, 16_000 / (needs[kept] + 1)), budget / (needs[kept] + 1))
         size, room = min(int(sizes[kept] * growth), 2**ENTRY_BITS), int(cells[kept] * growth)
-        arrays = _allocate(size, room, 1 + size // _BUCKET_ENTRIES, 1 + room // _BUCKET_CELLS)
+        arrays = _allocate(
+            size, room, 1 + size // _ENTRIES_PER_BUCKET, 1 + room // _CELLS_PER_BUCKET
+        )
         eviction.copy(self.held, np.sort(numbers[:kept]), arrays)
         self._hold(arrays)
 

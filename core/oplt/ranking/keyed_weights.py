@@ -12,7 +12,7 @@ from oplt.compiled.arrays import Array, Int64s, UInt32s
 from oplt.compiled.jit import i64, kernel, step, u64
 from oplt.compiled.records import NONE
 from oplt.compiled.simd import first_of_8
-from oplt.compiled.table import BUCKET_WORDS, SLOTS, mix
+from oplt.compiled.table import BUCKET_CELLS, SLOTS, mix
 from oplt.memory.entries import Neighbours, labels_of
 from oplt.memory.store import ExampleStore
 from oplt.ranking.label_weights import SHARPNESS, UNIT, cell_of, sign_of
@@ -59,10 +59,10 @@ def _carry(buckets: Array, weights: Array, features: Array, labels: Array) -> No
         multiplier = u64(mix(label)) << u64(32) | u64(mix(-1 - i64(label))) | u64(1)
         for feature in features:
             key = max(1, i64(multiplier * u64(feature) >> u64(32)))
-            word = i64(u64(key) * u64(len(buckets) // BUCKET_WORDS) >> u64(32)) * BUCKET_WORDS
-            place = first_of_8(buckets, 4 * word, key)
+            cell = i64(u64(key) * u64(len(buckets) // BUCKET_CELLS) >> u64(32)) * BUCKET_CELLS
+            place = first_of_8(buckets, 4 * cell, key)
             if place < SLOTS:
-                old = i64(np.int32(buckets[word + SLOTS + place])) >> 16
-                hashed, buckets[word + SLOTS + place] = mix(feature), 0
+                old = i64(np.int32(buckets[cell + SLOTS + place])) >> 16
+                hashed, buckets[cell + SLOTS + place] = mix(feature), 0
                 weight = i64(np.rint(old * _UNIT / UNIT / SHARPNESS))
                 weights[cell_of(weights, hashed, label)] += weight * sign_of(hashed)

@@ -23,7 +23,7 @@ from oplt.compiled.arrays import (
 from oplt.compiled.jit import allocating, f32, i64, inline, kernel, step, u64
 from oplt.compiled.lanes import lowest_bit
 from oplt.compiled.records import NONE
-from oplt.compiled.table import BUCKET_WORDS
+from oplt.compiled.table import BUCKET_CELLS
 from oplt.features.weigh import Packed
 from oplt.features.words import CODE, IDEOGRAPH, IGNORED, KIND_SHIFT, SYLLABLE
 
@@ -157,11 +157,11 @@ def _post(index: Array, keys: Array, are_words: bool, most: int, posting: int) -
     """Post a name under up to `most` words or 4-grams whose buckets have room. Returns how many."""
     posted = 0
     for key in keys:
-        word = i64(_index_of(key, len(index) // BUCKET_WORDS)) * BUCKET_WORDS
-        if posted < most and (key & 3 >= _WORD) == are_words and not index[word + BUCKET_WORDS - 1]:
-            while index[word]:
-                word += 1
-            index[word], posted = _tag(key) << 25 | posting, posted + 1
+        cell = i64(_index_of(key, len(index) // BUCKET_CELLS)) * BUCKET_CELLS
+        if posted < most and (key & 3 >= _WORD) == are_words and not index[cell + BUCKET_CELLS - 1]:
+            while index[cell]:
+                cell += 1
+            index[cell], posted = _tag(key) << 25 | posting, posted + 1
     return posted
 
 
@@ -210,17 +210,17 @@ def _propose(index: Array, text: _TextTable, used: int, hits: Array, names: Arra
 
     Names may share a cell of `hits`. That seldom loses one, and avoids branches.
     """
-    buckets, count, mask = len(index) // BUCKET_WORDS, 0, u64(len(hits) - 1)
+    buckets, count, mask = len(index) // BUCKET_CELLS, 0, u64(len(hits) - 1)
     for at in range(len(hits)):
         hits[at] = 0
     for at in range(used):
         ahead = text.keys[text.cells[min(at + 8, used - 1)]]
-        simd.prefetch(index, 4 * BUCKET_WORDS * i64(_index_of(ahead, buckets)))
+        simd.prefetch(index, 4 * BUCKET_CELLS * i64(_index_of(ahead, buckets)))
         key = text.keys[text.cells[at]]
-        word = _index_of(key, buckets) * u64(BUCKET_WORDS)
-        matches = simd.matches_of_16(index, 4 * i64(word), 0x7F << 25, _tag(key) << 25)
+        cell = _index_of(key, buckets) * u64(BUCKET_CELLS)
+        matches = simd.matches_of_16(index, 4 * i64(cell), 0x7F << 25, _tag(key) << 25)
         while matches and count < len(names):
-            posting = index[word + u64(lowest_bit(matches))]
+            posting = index[cell + u64(lowest_bit(matches))]
             before, matches = hits[u64(posting) & mask], matches & matches - 1
             after = min(2, before + 1 + (posting >> ENTRY_BITS & 1))
             hits[u64(posting) & mask], names[u64(count)] = after, (posting & _ALONE - 1) - 1

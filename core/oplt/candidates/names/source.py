@@ -18,7 +18,7 @@ from oplt.candidates.source import Request, Run, Source
 from oplt.compiled.arena import zeros
 from oplt.compiled.arrays import Array
 from oplt.compiled.records import NONE
-from oplt.compiled.table import BUCKET_BYTES, BUCKET_WORDS
+from oplt.compiled.table import BUCKET_BYTES, BUCKET_CELLS
 from oplt.data.edits import LabelChanges
 from oplt.features import characters
 from oplt.features.weigh import Packed
@@ -186,5 +186,5 @@ def _allocate(names: int, keys: int) -> NameIndex:
         zeros(keys, np.uint32),
         zeros(keys, np.uint8),
         zeros(keys // 2 + 1, np.uint16),
-        zeros(max(1, names) * BUCKET_WORDS, np.uint32),
+        zeros(max(1, names) * BUCKET_CELLS, np.uint32),
     )
