@@ -3,7 +3,8 @@
 import math
 import random
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
+from contextlib import closing
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from statistics import fmean
@@ -22,6 +23,7 @@ from oplt_command.errors import describe
 from oplt_command.files import InputFiles, load_kernels, new_model
 from oplt_command.flags import AsJson, Files, flag_name, with_reading_flags, with_setting_flags
 from oplt_command.local.families import judged
+from oplt_command.local.spool import Spool
 from oplt_command.terminal import count_of, progress, say, show, show_json, show_table
 
 _POLICIES = next(one.metadata["choices"] for one in fields(Settings) if one.name == "growth")
@@ -114,7 +116,8 @@ def compare(
             raise InputError(flag_name(name), "is for label trees, and --only names none")
     parents = read_taxonomy(taxonomy, on_note=say) if taxonomy else None
     rng = random.Random(settings.get("seed", Settings.seed))
-    learned, tested = _hold_out(_read(files, reading, settings), held_out, rng)
+    examples, shuffle = _read(files, reading, settings, shuffle)
+    learned, tested = _hold_out(examples, held_out, rng)
     if shuffle:
         rng.shuffle(learned)
     report: dict[str, Any] = {"examples": len(learned), "held_out": len(tested)}
@@ -233,27 +236,37 @@ def _candidates(only: list[str], with_taxonomy: bool) -> list[Candidate]:
     return list(dict.fromkeys(candidates))
 
 
-def _read(files: list[Path], reading: Options, settings: dict[str, Any]) -> list[Example]:
-    """An example that any model of these settings would refuse is a bad line, as in `train`."""
+def _read(
+    files: list[Path], reading: Options, settings: dict[str, Any], shuffle: bool
+) -> tuple[list[Example], bool]:
+    """The rows that stand at the end, and whether to shuffle them, both as in `train`.
+
+    An example that any model of these settings would refuse is a bad line.
+    """
     shared = {name: value for name, value in settings.items() if name != "forest_trees"}
     model, examples = new_model(shared), []
-    (inputs := InputFiles(files, reading)).read_for(model.settings.to_dict())
-    for batch in inputs.batches("Reading"):
-        for index, example in enumerate(batch.examples):
-            try:
-                model.check_example(example)
-            except InputError as error:
-                batch.refuse(index, error)
-            else:
-                examples.append(example)
-    return examples
+    (inputs := InputFiles(files, reading, by_id=True)).read_for(model.settings.to_dict())
+    with closing(Spool(inputs, model.check_example)) as spool:
+        for batch in spool.batches("Checking", None):
+            for index, example in enumerate(batch.examples):
+                try:
+                    model.check_example(example)
+                except InputError as error:
+                    batch.refuse(index, error)
+                else:
+                    examples.append(example)
+        return examples, shuffle or spool.needs_shuffling(model.settings)
 
 
 def _hold_out(
     examples: list[Example], share: float, rng: random.Random
 ) -> tuple[list[Example], list[Example]]:
-    """The examples to learn, in their order, and those to measure on, which are never partial."""
-    full = [index for index, example in enumerate(examples) if not example.partial]
+    """The examples to learn, in their order, and those to measure on.
+
+    Those are never partial, nor amended by a partial row, which would teach their input.
+    """
+    rows = Counter(example.id for example in examples if example.id is not None)
+    full = [at for at, one in enumerate(examples) if not one.partial and rows[one.id or ""] <= 1]
     held = set(rng.sample(full, round(share * len(full))))
     learned = [example for index, example in enumerate(examples) if index not in held]
     if not (held and any(example.labels for example in learned)):

@@ -1,4 +1,4 @@
-"""The rows that `oplt train` is to learn, in a scratch database, so that it can reorder them."""
+"""The rows that a model is to learn, in a scratch database, so that they can be reordered."""
 
 import pickle
 import sqlite3
@@ -9,12 +9,12 @@ from operator import attrgetter, itemgetter
 
 from xxhash import xxh3_64_intdigest
 
-from oplt import Example, InputError
+from oplt import Example, InputError, Settings
 from oplt.data.answer import with_input
 from oplt.formats.batches import BATCH_SIZE, Batch, batched
 from oplt.formats.order import LabelOrder
 from oplt_command.files import InputFiles
-from oplt_command.terminal import count_of, progress
+from oplt_command.terminal import count_of, progress, say
 
 _FIELDS = attrgetter(*(field.name for field in fields(Example)))
 _REPEATED = """
@@ -27,7 +27,8 @@ ORDER BY id, place
 class Spool:
     """All the rows of some files, without those that a later row replaces or withdraws.
 
-    `check` raises for an example that the model would refuse, and which so replaces nothing.
+    `check` raises for an example that the model would refuse, and which so replaces nothing. As in
+    a model, a machine's row never replaces a person's.
     """
 
     def __init__(self, inputs: InputFiles, check: Callable[[Example], None]) -> None:
@@ -41,23 +42,36 @@ class Spool:
                 order.update(example)
                 rows.append((example.id, reader, line, _packed(example)))
             self._db.executemany("INSERT INTO rows VALUES (NULL, ?, ?, ?, ?)", rows)
-        self.is_sorted = order.is_sorted
+        self._is_sorted = order.is_sorted
         self._keep_latest(check)
 
     def close(self) -> None:
         self._db.close()
 
+    def needs_shuffling(self, settings: Settings) -> bool:
+        """Whether their order would mislead a model of these settings. If so, the user is told."""
+        is_misled = self._is_sorted and settings.algorithm == "oplt" and settings.preset == "fast"
+        if is_misled:
+            say("The examples are sorted by label, so they are learned in a random order.")
+        return is_misled
+
     def _keep_latest(self, check: Callable[[Example], None]) -> None:
         db = self._db
         db.execute(f"CREATE TABLE repeated AS {_REPEATED}")
         for _, rows in groupby(db.execute("SELECT * FROM repeated ORDER BY rowid"), itemgetter(0)):
-            standing, latest = list[tuple[int]](), None
+            standing, latest, is_by_person = list[tuple[int]](), None, False
             for _, place, body in rows:
                 example = Example(*pickle.loads(body))
+                if is_by_person and example.is_by_machine:
+                    db.execute("DELETE FROM rows WHERE place=?", (place,))
+                    continue
                 if latest and example.is_by_id and not example.withdrawn:
                     example = with_input(example, latest)
                     db.execute("UPDATE rows SET body=? WHERE place=?", (_packed(example), place))
-                if example.withdrawn or (not example.partial and _passes(check, example)):
+                is_taken = example.withdrawn or _passes(check, example)
+                if is_taken:
+                    is_by_person = not (example.withdrawn or example.is_by_machine)
+                if example.withdrawn or (is_taken and not example.partial):
                     db.executemany("DELETE FROM rows WHERE place=?", standing)
                     standing = []
                     # A resumed model may have an earlier form too, which is still to be withdrawn.

@@ -149,9 +149,7 @@ def _passes(
             # The first pass has already printed the files' notes.
             inputs = InputFiles(files, reading, lambda note: None, by_id=True)
     with closing(Spool(inputs, model.check_example)) as spool:
-        if spool.is_sorted and settings.algorithm == "oplt" and not shuffle:
-            shuffle = True
-            say("The examples are sorted by label, so they are learned in a random order.")
+        shuffle = shuffle or spool.needs_shuffling(settings)
         for seed, verb in enumerate(verbs, settings.seed):
             yield spool.batches(verb, seed if shuffle else None)
 

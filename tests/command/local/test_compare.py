@@ -38,6 +38,25 @@ def test_held_out_examples_are_never_learned(oplt):
     assert [tree["p@5"] for tree in report["candidates"]] == [0, 0]
 
 
+@pytest.mark.parametrize("later", [{}, {"text": None}, {"partial": True}])
+def test_no_other_row_of_a_held_out_id_is_learned(oplt, later):
+    rows = [{"id": n, "text": f"w{n}", "labels": [f"l{n}"]} for n in range(60)]
+    rows += [row | later for row in rows[:40]]
+    Path("twice.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    report = oplt("compare twice.jsonl --only greedy --held-out 0.5 --json").json
+    assert report["candidates"][0]["p@5"] == 0
+    assert report["held_out"] == (10 if "partial" in later else 30)
+
+
+def test_the_fast_preset_gets_a_sorted_file_shuffled_as_in_train(oplt):
+    Path("sorted.txt").write_text("".join(f"__label__{n // 60} word{n % 7}\n" for n in range(240)))
+    arguments = "compare sorted.txt --only greedy --json"
+    own, asked = (oplt(f"{arguments} --preset fast {flag}") for flag in ("", "--shuffle"))
+    assert own.json["candidates"][0]["p@1"] == asked.json["candidates"][0]["p@1"]
+    assert "random order" in own.err
+    assert not asked.err + oplt(arguments).err
+
+
 def test_a_taxonomy_is_tried_flat_whole_and_pruned(oplt, topics):
     arguments = "compare topics.jsonl --taxonomy taxonomy.tsv --only taxonomy --one-label"
     report = oplt(f"{arguments} --json").json

@@ -117,6 +117,18 @@ def test_the_latest_row_of_an_id_wins(oplt, flags):
     assert load("m.oplt").n_examples == 121
 
 
+@pytest.mark.parametrize("flags", ["", "--shuffle", "--preset fast", "--algorithm fastxml"])
+def test_a_machines_row_never_replaces_a_persons(oplt, flags):
+    def row(id_, label, by="person"):
+        return {"id": id_, "text": f"word{id_}", "labels": [label], "labelled_by": by}
+
+    rows = [row(1, "kept"), row(1, "guess", "machine"), row(2, "guess", "machine"), row(2, "fixed")]
+    rows += [row(3, "gone"), {"id": 3, "withdrawn": True}, row(3, "later", "machine")]
+    write_rows("rows.jsonl", rows)
+    oplt(f"train rows.jsonl -o m.oplt {flags}")
+    assert counts_in("m.oplt") == {"kept": 1, "fixed": 1, "later": 1}
+
+
 def test_a_row_that_is_refused_or_names_no_example_replaces_nothing(oplt):
     rows = [{"id": 1, "text": "rye", "labels": ["a"]}, {"id": 1, "labels": ["b", "c"]}]
     write_rows("rows.jsonl", [*rows, {"id": 2, "withdrawn": True}])
@@ -160,7 +172,7 @@ def test_a_planned_model_is_the_librarys(oplt):
 def test_a_taxonomy_is_the_tree(oplt):
     Path("t.csv").write_text("label,parent\nbread,baked\ncake,baked\nrye,bread\ntea,\n")
     oplt("train kitchen.txt -o m.oplt --taxonomy t.csv")
-    assert nested(OPLT.load("m.oplt")) == [[["bread", "rye"], "cake"], "tea"]
+    assert nested(OPLT.load("m.oplt")) == [[["rye", "bread"], "cake"], "tea"]
 
 
 def test_a_plan_has_leaves_for_taught_names_and_none_for_refused_labels(oplt):
