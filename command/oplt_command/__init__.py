@@ -4,7 +4,7 @@ Numba, FastAPI and httpx are imported inside the commands that need them, so `--
 """
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Annotated, Any
 
 import typer
@@ -40,6 +40,11 @@ _PANELS: dict[str, list[Callable[..., object]]] = {
     "Keep a service's models": [create, configure, delete, export, import_],
     "Run a service": [serve, status, recover, skip, migrate],
 }
+_COMMANDS = {
+    command.__name__.rstrip("_"): (command, panel)
+    for panel, commands in _PANELS.items()
+    for command in commands
+}
 
 
 class _BareSwitches:
@@ -72,18 +77,6 @@ class _Command(_BareSwitches, TyperCommand):
             raise typer.Exit(1) from None
 
 
-app = typer.Typer(
-    name="oplt",
-    cls=_Group,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for panel, commands in _PANELS.items():
-    for command in commands:
-        app.command(command.__name__.rstrip("_"), cls=_Command, rich_help_panel=panel)(command)
-
-
 def _show_version(wanted: bool) -> None:
     if wanted:
         from importlib.metadata import version
@@ -92,7 +85,6 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _oplt(
     version: Annotated[
         bool,
@@ -102,8 +94,28 @@ def _oplt(
     """Tag things from a huge and changing set of labels, and learn from every correction."""
 
 
+def _app_of(names: Collection[str]) -> typer.Typer:
+    made = typer.Typer(
+        name="oplt",
+        cls=_Group,
+        callback=_oplt,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in names:
+        command, panel = _COMMANDS[name]
+        made.command(name, cls=_Command, rich_help_panel=panel)(command)
+    return made
+
+
+app = _app_of(_COMMANDS)
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
+    # Typer builds the flags of all its commands before it runs one.
+    named = _COMMANDS.keys() & (sys.argv[1:2] if arguments is None else arguments[:1])
     try:
-        app(arguments, prog_name="oplt")
+        (_app_of(named) if named else app)(arguments, prog_name="oplt")
     except OSError as error:  # Outside a command, as in --install-completion.
         sys.exit(f"error: {describe(error)['detail']}")

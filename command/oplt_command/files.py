@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -121,6 +122,7 @@ def load_model(path: Path, *, shared: bool = False) -> "oplt.Estimator":
     return model
 
 
+@cache
 def load_kernels(*, everything: bool = False) -> None:
     """Say so, and show a bar, if they must be compiled."""
     with progress_once_begun("Compiling") as report:
