@@ -26,16 +26,16 @@ class Ranker(Protocol):
     def labels(self) -> list[LabelInfo]:
         """All of them, the most used first."""
 
-    def has(self, label: str) -> bool: ...
-
-    def names(self, label: str) -> dict[str, Any]:
-        """What `OPLT.describe_label` says of a label that `rank` has given."""
-
     def taxonomy(self) -> dict[str, list[str]]:
         """The parents of each label that has any."""
 
 
 class Explainer(Ranker, Protocol):
+    def has(self, label: str) -> bool: ...
+
+    def names(self, label: str) -> dict[str, Any]:
+        """What `OPLT.describe_label` says of a label that `rank` has given."""
+
     def explain(self, example: Example, **options: Any) -> Explained:
         """Its ranking by the options of `rank`, and why each label is in it."""
 

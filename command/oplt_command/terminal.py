@@ -45,6 +45,16 @@ def count_of(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def one_line(text: str, most: int) -> str:
+    """A text for a table's cell.
+
+    >>> one_line("Rye\\n  sourdough", 10)
+    'Rye sou...'
+    """
+    text = " ".join(text.split())
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
 @contextmanager
 def progress(title: str, *, shown: bool = True) -> Iterator[Callable[[float | None, str], None]]:
     """A bar, if standard error is a terminal. Move it with the share done and a few words."""

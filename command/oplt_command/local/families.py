@@ -76,12 +76,6 @@ class OneFamily:
     def labels(self) -> list[LabelInfo]:
         return self._labels
 
-    def has(self, label: str) -> bool:
-        return self._model.has(label)
-
-    def names(self, label: str) -> dict[str, Any]:
-        return self._model.names(label)
-
     def taxonomy(self) -> dict[str, list[str]]:
         links = self._model.taxonomy().items()
         return {label: own for label, own in links if self._families.of(label) == self._family}

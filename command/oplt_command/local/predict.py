@@ -17,7 +17,7 @@ from oplt.formats.batches import Batch, holds_nothing
 from oplt.formats.suggestions import Explained, Tagger, tagging_options
 from oplt_command.files import STANDARD_INPUT, InputFiles, check_output
 from oplt_command.flags import Language, ModelOrFile, with_reading_flags, with_served
-from oplt_command.rankers import Ranker, Served
+from oplt_command.rankers import Explainer, Served
 from oplt_command.spreadsheets import SUFFIXES, write_table
 from oplt_command.terminal import count_of, say, show
 
@@ -135,7 +135,7 @@ def predict(
         tagger.write_lines(batches, sys.stdout.buffer, explained if explain else None)
 
 
-def _note_unknown(model: Ranker, labels: list[str]) -> None:
+def _note_unknown(model: Explainer, labels: list[str]) -> None:
     if unknown := [label for label in labels if not model.has(label)]:
         marks = {f"{name}:" for name in family_names(model.settings)}
         groups = marks.union(*model.taxonomy().values())

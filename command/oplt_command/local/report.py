@@ -12,7 +12,7 @@ from oplt import InputError
 from oplt.extras import install_advice
 from oplt_command.local.analysis import Analysis, Rows
 from oplt_command.spreadsheets import write_table
-from oplt_command.terminal import show, show_table
+from oplt_command.terminal import one_line, show, show_table
 
 _TITLES = {
     "by_label": "Labels, those with the most errors first",
@@ -138,5 +138,4 @@ def _formatted(name: str, value: Any) -> str:
 
 
 def _cut(cell: str, name: str) -> str:
-    cell, most = " ".join(cell.split()), 60 if name == "text" else 40
-    return cell if len(cell) <= most else f"{cell[: most - 1]}…"
+    return one_line(cell, 60 if name == "text" else 40)

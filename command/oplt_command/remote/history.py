@@ -9,7 +9,7 @@ import typer
 from oplt import InputError
 from oplt_command.files import check_output
 from oplt_command.flags import AsJson, with_client
-from oplt_command.terminal import count_of, say, show, show_json, show_table
+from oplt_command.terminal import count_of, one_line, say, show, show_json, show_table
 
 if TYPE_CHECKING:
     from oplt_service.client import Client
@@ -94,8 +94,8 @@ def _show_examples(page: dict[str, Any]) -> None:
                 f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M}" if time else "",
                 example.get("source", ""),
                 example.get("id", ""),
-                _shortened(", ".join(labels), _LABELS_SHOWN) + remarks,
-                "(left out) " * one["left_out"] + _shortened(text, _TEXT_SHOWN),
+                one_line(", ".join(labels), _LABELS_SHOWN) + remarks,
+                "(left out) " * one["left_out"] + one_line(text, _TEXT_SHOWN),
             ]
         )
     if page["examples"]:
@@ -104,8 +104,3 @@ def _show_examples(page: dict[str, Any]) -> None:
         show("No example fits.")
     if page["next"]:
         show("There are older ones; give --to, a higher --limit, or --export.")
-
-
-def _shortened(text: str, most: int) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= most else text[: most - 3] + "..."

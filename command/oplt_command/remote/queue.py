@@ -16,7 +16,7 @@ import orjson
 import typer
 
 from oplt import Example, InputError, OpltError
-from oplt.data.example import MACHINE
+from oplt.data.example import MACHINE, check_name
 from oplt.formats import FormatError, Options, Reader
 from oplt.formats.review import LABELLED_BY
 from oplt_command.files import check_output, open_readers
@@ -86,8 +86,8 @@ def queue(
     A bad line adds nothing. --output and --remove need an admin key.
     The states are waiting, proposed, claimed, skipped, answered and accepted.
     """
-    if source is not None and not source.strip():
-        raise InputError("--source", "must not be blank")
+    if source is not None:
+        check_name("--source", source)
     if dry_run and (accept is None or files or remove):
         raise InputError("--dry-run", "goes with --accept, and not with a file or --remove")
     if only and not output:

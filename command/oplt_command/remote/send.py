@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from oplt import InputError, OpltError
+from oplt import OpltError
+from oplt.data.example import check_name
 from oplt.formats import Options
 from oplt_command.files import can_be_read_again, open_readers
 from oplt_command.flags import AsJson, Files, with_client, with_reading_flags
@@ -80,8 +81,8 @@ def send(
     given. --json has the keys accepted, learned, duplicates, skipped, erased,
     bad_lines, unlabelled, model_labelled, resumed_after and position.
     """
-    if source is not None and not source.strip():
-        raise InputError("--source", "must not be blank")
+    if source is not None:
+        check_name("--source", source)
     readers = open_readers(files, reading)
     forgot_at = client.rebuild_status()["forgot_at"]
     settings = client.info()["settings"]
