@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 from tests.chaos.sharded import run_sharded_trial
-from tests.chaos.trial import run_trial
+from tests.chaos.trial import MIX, run_trial
 
 LOGS = "redis", "sqlite", "cluster"
 # In a longer trial, a rebuild of its whole history would seldom fit between two kills.
@@ -31,9 +31,11 @@ for seed, done in enumerate(range(0, arguments.kills, KILLS_A_TRIAL), arguments.
     print(f"--log {log} --workers {count} --seed {seed}, in {directory}", flush=True)
     plan = min(KILLS_A_TRIAL, arguments.kills - done), seed, arguments.program
     if log == "cluster":
-        totals.update(run_sharded_trial(directory, *plan, workers=count))
+        report = run_sharded_trial(directory, *plan, workers=count)
     else:
-        totals.update(run_trial(directory, log, *plan, workers=count))
+        report = run_trial(directory, log, *plan, workers=count)
+    print("  " + ", ".join(f"{report[name]:,} {name}" for name in MIX), flush=True)
+    totals.update(report)
     shutil.rmtree(directory)
 for name, value in sorted(totals.items()):
     print(f"  {name:<52}{value:>9,}")

@@ -21,7 +21,8 @@ class Rebuilder(threading.Thread):
         self.http = httpx.Client(timeout=10, trust_env=False, verify=False)
         self.finish, self.has_rolled_back = threading.Event(), threading.Event()
         self.digests, self.surprises = set(), []
-        batch = [{"text": f"w{n}x0", "labels": ["spam"], "source": POISON} for n in range(20)]
+        # So many that a rebuild distrusts the scores that were served by the poisoned model.
+        batch = [{"text": f"w{n}x0", "labels": ["spam"], "source": POISON} for n in range(30)]
         # Before the kills begin, so that it is logged once.
         self.http.post(f"{urls[0]}{MODEL}/feedback?wait=true", json=batch).raise_for_status()
 

@@ -9,7 +9,9 @@ from oplt_service.events import START
 from oplt_service.log.redis import RedisLog
 from tests.chaos.clients import Client
 from tests.chaos.eraser import Eraser
-from tests.chaos.trial import SOON_IDLE, end_of, learn_undisturbed, whole_log
+from tests.chaos.predictor import Predictor
+from tests.chaos.reference import learn_undisturbed
+from tests.chaos.trial import SOON_IDLE, conclude, end_of, whole_log
 from tests.service.cluster import RedisCluster
 from tests.service.forked import ForkedService
 from tests.service.processes import until
@@ -35,8 +37,10 @@ def run_sharded_trial(directory, faults, seed, program="redis-server", **options
             running.callback(clients[-1].finish.set)
         # Redis's replicas rewrite their files only when told to, so those are not searched.
         eraser = Eraser(urls, [data], seed, NAMES[0])
-        eraser.start()
-        running.callback(eraser.finish.set)
+        predictors = [Predictor(replicas, name) for name in NAMES[:2]]
+        for caller in eraser, *predictors:
+            caller.start()
+            running.callback(caller.finish.set)
         for number in range(faults):
             before = [len(client.acknowledged) for client in clients]
             until(lambda: all(len(c.acknowledged) > n for c, n in zip(clients, before)))  # noqa: B023, B905
@@ -52,7 +56,8 @@ def run_sharded_trial(directory, faults, seed, program="redis-server", **options
         # A few faults can be over before each model has had the snapshots that allow a trim.
         with closing(RedisLog(cluster.url)) as log:
             until(lambda: all(log.events.read(n, START.position).head.removed for n in NAMES))
-        for client in (callers := [*clients, eraser]):
+        until(lambda: any(one.fresh for one in predictors) or not settings.get("workers"), 300)
+        for client in (callers := [*clients, eraser, *predictors]):
             client.finish.set()
         until(lambda: not any(client.is_alive() for client in callers), 300)
         assert not [surprise for client in callers for surprise in client.surprises]
@@ -64,10 +69,9 @@ def run_sharded_trial(directory, faults, seed, program="redis-server", **options
             report["returns to a snapshot"] += replica.output.count("has lost events")
         logs = [whole_log(RedisLog(cluster.url), data, report, name) for name in NAMES]
     for client, entries, end in zip(clients, logs, ends, strict=True):
-        model, learned, repeats = learn_undisturbed(entries, report)
+        learned, repeats = learn_undisturbed(entries, report, end)
         assert learned == client.acknowledged
-        assert end == [(len(learned), model.digest())] * len(replicas)
         report["examples acknowledged, and learned once"] += len(learned)
         report["examples logged again, and dropped"] += repeats
         report["requests retried"] += client.counts["retries"]
-    return dict(sorted(report.items()))
+    return conclude(report, predictors, settings)

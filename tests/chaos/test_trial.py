@@ -5,10 +5,13 @@ from tests.chaos.trial import run_trial
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("log", "kills"), [("redis", 5), ("sqlite", 3)])
-def test_every_replica_equals_a_model_that_learned_undisturbed(tmp_path, log, kills):
-    report = run_trial(tmp_path, log, kills, seed=1)
-    assert report["processes killed: replicas"] > 0
+@pytest.mark.parametrize(
+    ("log", "kills", "workers"), [("redis", 5, 0), ("sqlite", 3, 0), ("sqlite", 3, 2)]
+)
+def test_every_replica_equals_a_model_that_learned_undisturbed(tmp_path, log, kills, workers):
+    report = run_trial(tmp_path, log, kills, seed=1, workers=workers)
+    assert any(count for name, count in report.items() if name.startswith("processes killed"))
+    assert workers or report["processes killed: replicas"] > 0
     assert report["examples logged again, and dropped"] > 0
     assert report["rebuilds switched to"] > 0
     assert report["erasures done, and no marker found"] > 0

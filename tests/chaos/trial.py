@@ -1,7 +1,5 @@
 """The fault trial. The seed fixes the examples and the order of kills; timing stays free."""
 
-import itertools
-import json
 import os
 import random
 import signal
@@ -9,8 +7,6 @@ import time
 from collections import Counter
 from contextlib import ExitStack, suppress
 
-from oplt import OPLT, Example
-from oplt.data.edits import RefitStep
 from oplt_service.archive import ModelArchive
 from oplt_service.archive.directory import DirectoryStore
 from oplt_service.events import START
@@ -18,13 +14,16 @@ from oplt_service.log.redis import RedisLog
 from oplt_service.log.sqlite import SqliteLog
 from tests.chaos.clients import Client
 from tests.chaos.eraser import Eraser
-from tests.chaos.predictor import Predictor
+from tests.chaos.predictor import REQUEST, Predictor
 from tests.chaos.rebuilder import POISON, Rebuilder
+from tests.chaos.reference import End, learn_undisturbed
 from tests.service.forked import ForkedService
 from tests.service.processes import RedisServer, until
 
 # The clients never pause for long, so any gap between two of their events has to count as idle.
 SOON_IDLE = {"refit_seconds": 0.001}
+# Every trial must have had these; the last only if it has workers.
+MIX = "refit steps logged", "events with served counts", "answers of fresh workers"
 
 
 def run_trial(directory, log, kills, seed, program="redis-server", **options):
@@ -47,13 +46,14 @@ def run_trial(directory, log, kills, seed, program="redis-server", **options):
         ways = ["ids", "key", "stream"] if redis else ["ids", "key"]
         clients = [Client(way, urls, redis and redis.client, seed) for way in ways]
         eraser = Eraser(urls, [data, directory / "redis"], seed)
-        rebuilder, predictor = Rebuilder(urls, eraser, seed), Predictor(urls, reviewed=False)
+        rebuilder, predictor = Rebuilder(urls, eraser, seed), Predictor(replicas)
         callers = [*clients, rebuilder, predictor]
         for client in callers:
             client.start()
             running.callback(client.finish.set)
         _kill_at_random(random.Random(seed), kills, replicas, redis, data, report)
         until(rebuilder.has_rolled_back.is_set, 300)
+        until(lambda: predictor.fresh or not settings.get("workers"), 300)
         for client in callers:
             client.finish.set()
         until(lambda: not any(client.is_alive() for client in callers), 300)
@@ -72,17 +72,23 @@ def run_trial(directory, log, kills, seed, program="redis-server", **options):
 
     acknowledged = set().union(*(client.acknowledged for client in clients))
     # A rebuild would cure a fault from before it, so the end alone proves too little.
-    model, learned, repeats = learn_undisturbed(entries, report, rebuilder.digests, POISON)
+    learned, repeats = learn_undisturbed(entries, report, ends, rebuilder.digests, POISON)
     report["digests checked on the way"] = len(rebuilder.digests)
     assert learned == acknowledged
-    expected, last = (len(acknowledged), model.digest()), entries[-5:]
-    assert ends == [expected] * len(ends), (ends, expected, last)
+    assert ends[-1].position == str(entries[-1].position)
     report["examples acknowledged, and learned once"] = len(acknowledged)
     report["examples logged again, and dropped"] = repeats
     report["erasures done, and no marker found"] = eraser.done
     report["erasures given up after ten kills, and repeated"] = eraser.incomplete
-    report["batches predicted"] = predictor.answered
     report["requests retried"] = sum(client.counts["retries"] for client in clients)
+    return conclude(report, [predictor], settings)
+
+
+def conclude(report, predictors, settings):
+    report["batches predicted"] = sum(predictor.answered for predictor in predictors)
+    report["answers of fresh workers"] = sum(predictor.fresh for predictor in predictors)
+    for name in MIX if settings.get("workers") else MIX[:-1]:
+        assert report[name], f"the trial had no {name}"
     return dict(sorted(report.items()))
 
 
@@ -145,7 +151,7 @@ def end_of(replica, name="default", may_fork=False):
     path = f"/v1/models/{name}"
 
     def at_rest():
-        """All three replies are of one position, or a rebuild could begin between them."""
+        """All replies are of one position, or a rebuild could begin between them."""
         info = replica.http.get(path).json()
         assert info.get("stopped") is None, info
         warnings = [
@@ -156,9 +162,14 @@ def end_of(replica, name="default", may_fork=False):
         rebuild = replica.http.get(f"{path}/rebuild")
         if rebuild.status_code == 503 or rebuild.json()["state"] == "running":
             return None
+        asked = REQUEST | {"reviewed": False, "after": (position := info["position"])}
+        answer = replica.http.post(f"{path}/predict-batch", json=asked).json()
         seen = replica.http.get(f"{path}/digest").json()
         assert info["skipped"] == 0
-        return seen.get("position") == info["position"] and (info["examples"], seen["digest"])
+        if not answer.get("position") == seen.get("position") == position:
+            return None
+        rankings = [[(y["label"], y["score"]) for y in one["labels"]] for one in answer["results"]]
+        return End(position, seen["digest"], info["examples"], rankings)
 
     return until(at_rest)
 
@@ -178,60 +189,3 @@ def whole_log(log, data, report, name="default"):
     assert page.head.removed > 0, "the log was never trimmed"
     report.update({"events logged": page.head.added, "events trimmed": page.head.removed})
     return entries
-
-
-def _switches(entries, report):
-    """By the index of each switch that took effect, its request's, as read without the fold."""
-    switches, running, asked = {}, None, None
-    for index, entry in enumerate(entries):
-        kind, body = entry.fields.get(b"type"), json.loads(entry.fields[b"json"])
-        if kind == b"rebuild" and running is None:
-            running, asked = body["token"], index
-        elif kind in (b"switch", b"abandon") and body["rebuild"] == running:
-            running = None
-            switches |= {index: asked} if kind == b"switch" else {}
-            report["rebuilds " + ("switched to" if kind == b"switch" else "cut short")] += 1
-        report["refit steps logged"] += kind == b"refit"
-    return switches
-
-
-def learn_undisturbed(entries, report, digests=frozenset(), without=None):
-    """The last model, the sources that it has learned, and the number of repeats.
-
-    `digests` are pairs of position and digest, which the models must meet on their way.
-    """
-    switches, met = {0: 0} | _switches(entries, report), set()
-    stops = {position for position, _ in digests}
-    for start, end in itertools.pairwise([*switches, len(entries)]):
-        own = stops.intersection(str(entry.position) for entry in entries[start:end])
-        if not own and end < len(entries):
-            continue
-        reference, asked = _Reference(without if start else None), switches[start]
-        with reference.model.loading():
-            for entry in entries[:asked]:
-                if b"type" not in entry.fields:
-                    reference.apply(entry)
-        for entry in entries[asked:end]:
-            reference.apply(entry)
-            if str(entry.position) in own:
-                met.add((str(entry.position), reference.model.digest()))
-    assert met == digests
-    return reference.model, reference.learned, reference.repeats
-
-
-class _Reference:
-    """It uses the library alone, and its own way to tell a repeat."""
-
-    def __init__(self, without):
-        self.model, self.without, self.learned, self.repeats = OPLT(), without, set(), 0
-
-    def apply(self, entry):
-        if (kind := entry.fields.get(b"type")) == b"refit":
-            self.model._model.edit(RefitStep())
-        elif kind is None:  # An erased example has become null.
-            examples = filter(None, json.loads(entry.fields[b"json"]))
-            wanted = [example for example in examples if example["source"] != self.without]
-            new = [example for example in wanted if example["source"] not in self.learned]
-            self.model.learn_examples([Example.from_dict(example) for example in new])
-            self.learned.update(example["source"] for example in new)
-            self.repeats += len(wanted) - len(new)

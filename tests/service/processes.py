@@ -177,3 +177,11 @@ class Service(Process):
             return self.http.get("/readyz").status_code == 200
         except httpx.TransportError:
             return False
+
+    def model_files(self):
+        """By the id of its learner and of each worker, the published files that this has mapped."""
+        maps = {pid: Path(f"/proc/{pid}/maps").read_text().splitlines() for pid in self.children()}
+        return {
+            pid: {line.split()[4] for line in lines if "memfd:oplt-model" in line}
+            for pid, lines in maps.items()
+        }

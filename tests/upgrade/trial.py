@@ -69,7 +69,7 @@ def upgrade_on_redis(directory, program):
         new, old = replicas = _start(running, 2, program, directory, redis_url=redis.url)
         reviewer = _review(running, replicas)
         clients = _fill(running, replicas, ["ids", "key", "stream"], redis.client)
-        (predictor := Predictor([replica.url for replica in replicas])).start()
+        (predictor := Predictor(replicas)).start()
         running.callback(predictor.finish.set)
         Model(old.http).start(epochs=3)  # It ends on the earlier release, around the upgrade.
         new.upgrade()
