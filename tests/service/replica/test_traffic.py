@@ -1,7 +1,9 @@
 """Served scores reach the model through the log."""
 
 import json
+import os
 import random
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -132,6 +134,25 @@ def test_counts_move_to_redis_with_the_log(site):
     assert model.digest() == before
     model.rebuild()
     assert model.digest() == before
+
+
+def test_the_commands_that_move_a_model_keep_it_equal_with_its_counts(site, tmp_path):
+    one = site.start(redis_url=None)
+    before = with_counts(one).export()
+    assert before._model.calibration.state.tally[0]["served"] > 6
+    one.crash()  # So the counts are in the log, and in no snapshot.
+    redis = "--redis-url", site.settings["redis_url"]
+    with mock.patch.dict(os.environ, OPLT_REDIS_PREFIX=site.prefix):
+        assert not run("migrate", "--data-dir", str(site.data), *redis)
+    moved, file = site.start(), str(tmp_path / "model.oplt")
+    assert not run("export", file, "--url", moved.url)
+    assert not run("import", file, "--url", moved.url, "--model", "copy")
+    models = Model(moved.http), Model(moved.http, "copy")
+    assert [model.digest() for model in models] == [before.digest()] * 2
+    for model in models:
+        model.best("word3")
+        model.teach(example(9))
+    assert models[0].digest() == models[1].digest() != before.digest()
 
 
 def test_an_exported_model_has_its_counts_and_a_rebuild_adds_only_the_later_ones(site):
