@@ -2,22 +2,26 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check -c constraints.txt
-PYTEST := $(BIN)/pytest -q -n 2 --dist worksteal --ignore tests/browser
+PYTEST := $(BIN)/pytest -q --dist worksteal --ignore tests/browser
 export PATH := $(CURDIR)/.venv/servers/bin:$(PATH)
 # The install compiles no bytecode, so the first import must keep it, or every process is slow.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-slow browser docs lint servers chaos bench
+.PHONY: run test test-quick test-slow browser docs lint servers chaos bench
 .PHONY: breaks check-install check-upgrade check-compose check-llm
 
 run: .venv/.run
 	$(BIN)/oplt serve $(ARGS)
 
-test: lint servers
-	$(PYTEST) -m "not slow"
+test: servers
+	$(MAKE) --no-print-directory -j 2 lint test-quick
+
+# Tests often wait for a server, so three processes keep two cores busy.
+test-quick: servers
+	$(PYTEST) -n 3 -m "not slow"
 
 test-slow: servers
-	$(PYTEST) -m slow
+	$(PYTEST) -n 2 -m slow
 
 browser: servers
 	sh scripts/install-browser

@@ -7,6 +7,7 @@ import socket
 
 import pytest
 
+from tests.marks import slow
 from tests.service.forked import ForkedService
 from tests.service.processes import RedisServer, until
 from tests.service.sites import MODEL, example
@@ -24,7 +25,7 @@ def is_closed(port):
         return probe.connect_ex(("127.0.0.1", port)) != 0
 
 
-@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
+@pytest.mark.parametrize("stop", [signal.SIGTERM, slow(signal.SIGINT)])
 def test_a_signal_lets_open_requests_finish_and_exits_with_0(tmp_path, stop):
     with ForkedService(tmp_path) as service:
         body = json.dumps(example(1)).encode()

@@ -11,6 +11,7 @@ def fenced(language, code):
     return f"```{language}\n{code}\n```\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("page", "complaint"),
     [
@@ -30,6 +31,7 @@ def test_a_wrong_page_fails(page, complaint, tmp_path):
         follow(page, tmp_path)
 
 
+@pytest.mark.slow
 def test_real_output_is_compared_only_on_the_real_file(tmp_path, monkeypatch):
     page = fenced("sh", "echo rye") + "<!-- real output -->\n" + fenced("text", "oat")
     monkeypatch.delenv("TUTORIAL_FILE", raising=False)
@@ -39,6 +41,7 @@ def test_real_output_is_compared_only_on_the_real_file(tmp_path, monkeypatch):
         follow(page, tmp_path / "real")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("language", "code", "complaint"),
     [

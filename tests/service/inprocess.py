@@ -3,6 +3,7 @@
 import socket
 import threading
 from contextlib import contextmanager
+from functools import cache
 from types import SimpleNamespace
 
 import httpx
@@ -15,12 +16,21 @@ from oplt_service.replica.replica import Replica
 from tests.service.processes import until
 
 
+@cache
+def bare_app():
+    """Its routes and its schema depend on no setting, and need no running replica."""
+    return create_app(SimpleNamespace(config=Config.model_construct()), None)
+
+
 @contextmanager
 def serving(directory, *, ready=True, **settings):
     """A replica behind real HTTP, with `.url`, the httpx client `.http`, and `.replica`."""
     config = Config.load(**{"data_dir": directory / "data"} | settings)
     keys, replica = Keys(config), Replica(config)
-    server = http_server(app := create_app(replica, keys), config)
+    app = create_app(replica, keys)
+    # FastAPI would build every route's validators anew, which is most of a start.
+    app.router = bare_app().router
+    server = http_server(app, config)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)

@@ -243,6 +243,7 @@ def test_the_command_makes_nothing_in_a_wrong_folder(site, capsys):
     assert not site.data.exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", VERSIONS, ids=lambda path: path.name)
 def test_what_a_release_stored_moves_and_can_be_rebuilt_and_erased(site, version):
     shutil.unpack_archive(version / "sqlite/data.zip", site.data)

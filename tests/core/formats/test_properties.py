@@ -16,6 +16,7 @@ from oplt.formats import FORMATS, FormatError, Reader, read_concepts, read_taxon
 from tests.core.formats.test_arff import HEADER
 from tests.core.formats.test_csv import SAVED
 from tests.core.formats.test_source import CLEAN
+from tests.marks import slow
 
 quick = settings(max_examples=50, derandomize=True, deadline=None, database=None)
 
@@ -115,7 +116,7 @@ def mangled(rng):
     return bytes(data)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, slow(1), slow(2)])
 def test_a_mangled_file_gives_valid_examples_or_a_format_error(seed):
     rng, examples = random.Random(seed), []
     for _ in range(600):

@@ -11,6 +11,7 @@ import pytest
 
 from oplt import InputError
 from oplt.formats import FormatError, Reader
+from tests.marks import slow
 
 TEXTS = [
     {"text": "Rye starter", "labels": ["x:bread", "x:rye"]},
@@ -101,7 +102,7 @@ def test_the_first_accent_may_come_far_into_a_pipe(notes, encoding, noted):
 @pytest.mark.parametrize(
     "start", ["\0", "\x1b[32m", "<meta charset=cp1252>", "<meta charset=utf-8>"]
 )
-@pytest.mark.parametrize("lines", [10, 20_000])
+@pytest.mark.parametrize("lines", [10, slow(20_000)])
 def test_no_ascii_text_decides_the_encoding(read, encoding, start, lines):
     content = f"__label__a x{start}\n" + "__label__a plain\n" * lines + "__label__b Größe\n"
     assert read(content.encode(encoding))[-1]["text"] == "Größe"

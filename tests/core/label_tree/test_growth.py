@@ -6,6 +6,7 @@ import pytest
 from oplt import OPLT
 from oplt.label_tree.growth import POLICIES
 from tests.core.streams import names, stream, trained
+from tests.marks import slow
 
 
 def walk(model, node=None, depth=0):
@@ -24,7 +25,7 @@ def one_by_one(count, **settings):
 
 @pytest.mark.parametrize("growth", POLICIES)
 @pytest.mark.parametrize("arity", [2, 3, 4, 14, 15, 16, 40])
-@pytest.mark.parametrize("storage", ["compact", "exact"])
+@pytest.mark.parametrize("storage", ["compact", slow("exact")])
 def test_labels_with_identical_features_make_a_valid_tree(growth, arity, storage):
     preset = "accurate" if arity == 14 else "fast"
     # Around the size of a block, which is narrow for the small arities.
@@ -59,7 +60,7 @@ def test_leaf_expansion_stays_balanced_and_keeps_early_labels_apart(arity):
         assert label in [node.label for node, _ in walk(model, child)]
 
 
-@pytest.mark.parametrize("same_text", [False, True])
+@pytest.mark.parametrize("same_text", [slow(False), True])
 def test_cpet_keeps_its_depth_bound(same_text):
     model, kappa = OPLT(growth="cpet"), 1 / (1 + 2 ** (1 - 1 / 0.5))
     for label, text in enumerate(stream(400, 5)[0]):
@@ -96,7 +97,7 @@ def test_random_growth_follows_its_seed():
 
 @pytest.mark.parametrize("growth", POLICIES)
 @pytest.mark.parametrize("learner", ["arow", "adagrad"])
-@pytest.mark.parametrize("storage", ["compact", "exact"])
+@pytest.mark.parametrize("storage", ["compact", slow("exact")])
 def test_every_combination_learns(growth, learner, storage):
     model = trained(800, 40, growth=growth, learner=learner, storage=storage)
     texts, label_sets = stream(200, 40, seed=1)

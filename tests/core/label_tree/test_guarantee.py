@@ -14,12 +14,14 @@ from oplt.label_tree import blocks, grow
 from oplt.label_tree.growth import POLICIES
 from oplt.label_tree.tree import Tree
 from tests.core.label_tree.reference import ReferenceTree
+from tests.marks import slow
 
 FEATURES = 25
+QUICK = (2, "arow"), (3, "adagrad"), (16, "adagrad"), (None, "arow")
 every_model = pytest.mark.parametrize(
     ("growth", "arity", "learner"),
     [
-        (growth, arity, learner)
+        (growth, arity, learner) if (arity, learner) in QUICK else slow(growth, arity, learner)
         for growth in POLICIES
         for arity in (2, 3, 5, 16, None)
         for learner in ("arow", "adagrad")

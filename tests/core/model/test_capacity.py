@@ -4,6 +4,7 @@ import pytest
 
 from oplt import OPLT, ConflictError
 from tests.core.streams import saved, stream, trained
+from tests.marks import slow
 
 
 def test_a_lower_ceiling_says_truly_what_it_would_drop_and_changes_nothing():
@@ -24,7 +25,7 @@ def test_a_lower_ceiling_that_drops_nothing_needs_no_consent():
     assert model.settings.max_memory == 10**8
 
 
-@pytest.mark.parametrize("preset", ["fast", "accurate"])
+@pytest.mark.parametrize("preset", [slow("fast"), "accurate"])
 def test_a_model_is_at_its_ceiling_while_it_drops_weights_and_no_longer_once_that_is_raised(preset):
     model, (texts, labels) = OPLT(max_memory="1MB", preset=preset), stream(6000, 300, noise=8)
     assert not model.at_ceiling

@@ -11,6 +11,7 @@ from oplt.data.batch import Query
 from oplt.data.served import ServedScores
 from oplt.model.fused import learning, ranking, stages
 from tests.core.streams import stream
+from tests.marks import slow
 
 
 @pytest.fixture(autouse=True)
@@ -55,7 +56,7 @@ def untidy_examples(one_label):
         )
 
 
-@pytest.mark.parametrize("settings", [{}, {"one_label": True}, {"max_memory": "4MB"}])
+@pytest.mark.parametrize("settings", [{}, slow({"one_label": True}), slow({"max_memory": "4MB"})])
 def test_a_lone_example_is_learned_with_the_same_bits(settings, fused_calls):
     model, twin = OPLT(**settings), by_stages(OPLT(**settings))
     for example in untidy_examples(model.settings.one_label):

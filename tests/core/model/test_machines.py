@@ -10,6 +10,7 @@ import pytest
 
 from oplt import OPLT, Example, InputError
 from tests.core.streams import about, names, saved
+from tests.marks import slow
 
 LABELS = 12
 MERGED = {0: 1, 2: 3}
@@ -96,7 +97,7 @@ def test_a_misspelt_labeller_is_refused():
         OPLT().learn_examples([Example("rye", labels=("bread",), labelled_by="llm")])
 
 
-@pytest.mark.parametrize("confusions", [MERGED, {0: 1, 1: 0}, {0: 2, 1: 2}])
+@pytest.mark.parametrize("confusions", [MERGED, slow({0: 1, 1: 0}), slow({0: 2, 1: 2})])
 @pytest.mark.parametrize("one_label", [False, True])
 def test_the_model_follows_people_where_the_machine_is_always_wrong(confusions, one_label):
     examples = a_tenth_by_people(confusions)

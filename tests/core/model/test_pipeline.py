@@ -14,6 +14,7 @@ from oplt.candidates.source import Source
 from oplt.model import pipeline
 from oplt.model.sources import sources_for
 from tests.core.streams import examples, stream, trained
+from tests.marks import slow
 
 
 def untidy(count):
@@ -32,7 +33,7 @@ def untidy(count):
 @pytest.mark.parametrize(
     "settings",
     [
-        {"embedding_size": 6},
+        slow({"embedding_size": 6}),
         {"embedding_size": 6, "max_memory": "1MB"},
         {"algorithm": "pfastrexml"},
     ],
@@ -96,6 +97,7 @@ def test_a_new_source_needs_only_a_place_in_the_list_for_the_ranker_to_learn_it(
     assert precision() > 0.9
 
 
+@pytest.mark.slow
 def test_a_forests_scores_are_calibrated_when_it_has_been_fitted():
     texts, labels = stream(5000, 200, noise=12)
 

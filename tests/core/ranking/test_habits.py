@@ -107,6 +107,7 @@ def test_scores_and_quality_stay_true_and_nothing_is_unlearned(habit):
     assert model._model.assess().p_at_1 == pytest.approx(p_at_1, abs=0.08)
 
 
+@pytest.mark.slow
 @every_habit
 def test_a_model_that_replays_the_feedback_on_another_is_as_good_and_knows_it(habit):
     model, rebuilt = loaded(), OPLT(seed=1)

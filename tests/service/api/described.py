@@ -3,18 +3,14 @@
 import json
 import re
 from functools import cache
-from types import SimpleNamespace
 
 import jsonschema_rs
 
-from oplt_service.api.app import create_app
-from oplt_service.config import Config
+from tests.service.inprocess import bare_app
 
 
-@cache
 def document():
-    """It depends on no setting, and needs no running replica."""
-    return create_app(SimpleNamespace(config=Config.model_construct()), None).openapi()
+    return bare_app().openapi()
 
 
 def operations():

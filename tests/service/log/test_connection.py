@@ -90,6 +90,7 @@ def watched(tmp_path, tls):
         yield site, master, standby, sentinel
 
 
+@pytest.mark.slow
 def test_learning_goes_on_across_a_sentinel_failover(watched):
     site, master, standby, _ = watched
     wrong = site.settings["redis_url"].replace("=watch", "=mistyped")

@@ -9,6 +9,7 @@ from oplt.data.batch import Batch, Query
 from oplt.data.edits import Configure, Served
 from oplt.data.served import ServedScores
 from oplt_service.monitoring.quality import Quality
+from tests.marks import slow
 
 
 def stream(count, seed=0, shift=0, noise=lambda at: 0):
@@ -89,7 +90,7 @@ def test_a_change_to_corrections_alone_is_named_and_raises_no_alarm_and_no_flag(
     assert "feedback is selective" in report["explanation"]
 
 
-@pytest.mark.parametrize("partial", [False, True])
+@pytest.mark.parametrize("partial", [False, slow(True)])
 def test_a_shift_raises_an_alarm_and_learning_does_not(partial):
     desk = Desk()
     calm = desk.report()
@@ -105,7 +106,7 @@ def test_a_shift_raises_an_alarm_and_learning_does_not(partial):
 
 @pytest.mark.parametrize(
     "sends",
-    [None, pytest.param(lambda is_right: not is_right, marks=pytest.mark.slow)],
+    [None, slow(lambda is_right: not is_right)],
     ids=["complete", "corrections"],
 )
 def test_a_slow_decline_raises_an_alarm(sends):
@@ -117,6 +118,7 @@ def test_a_slow_decline_raises_an_alarm(sends):
     assert alarm["after"] < alarm["before"] - 0.1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("preset", ["accurate", "fast"])
 def test_a_first_load_that_is_sorted_by_label_raises_no_alarm_then_or_later(preset):
     first = [Example(f"t0w{n % 30}", labels=("l0",)) for n in range(700)]
@@ -124,7 +126,7 @@ def test_a_first_load_that_is_sorted_by_label_raises_no_alarm_then_or_later(pres
     assert watch([*first, *rest, *stream(1500, seed=1)], preset=preset)["alarms"] == []
 
 
-@pytest.mark.parametrize("partial", [False, True])
+@pytest.mark.parametrize("partial", [False, slow(True)])
 def test_a_source_that_swaps_labels_is_flagged_before_the_model_has_learned_them(partial):
     desk, swapped = Desk(), stream(60, seed=1, shift=7)
     desk.teach([replace(one, labels=one.labels[:1], partial=partial) for one in swapped])
@@ -132,6 +134,7 @@ def test_a_source_that_swaps_labels_is_flagged_before_the_model_has_learned_them
     assert "'shift 7'" in warning
 
 
+@pytest.mark.slow
 def test_a_source_that_only_rejects_wrong_labels_or_adds_missing_ones_is_not_flagged():
     desk, examples = Desk(), list(stream(1500, seed=1))
     for one, (label, _) in zip(examples, desk.best(examples), strict=True):
@@ -158,6 +161,7 @@ def test_the_rate_of_new_labels_is_over_the_latest_examples():
     assert watch(novel + known * 9_975, sample_every=0)["new_label_rate"] == 50 / 10_000
 
 
+@pytest.mark.slow
 def test_the_report_does_not_depend_on_batches_or_snapshots():
     examples = [*stream(3000), *stream(1500, seed=1, shift=7)]
     for at in range(2001, 2400, 4):
@@ -180,6 +184,7 @@ def test_the_history_stays_small_and_evenly_spaced():
     assert history[0]["time"] == 0.063
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_logged", [True, False])
 def test_a_figure_that_a_refit_has_lowered_raises_no_alarm(is_logged):
     """A refit that did not pass through `Quality` shows that the fall is deep enough for one."""

@@ -10,6 +10,7 @@ from oplt.recipe import VERSION
 from oplt_service.events import START, Delete, Refit, encode
 from oplt_service.replica.refitter import Refitter
 from oplt_service.replica.upgrader import Upgrader
+from tests.marks import slow
 from tests.service.processes import settle, until
 from tests.service.replica.rebuild.driving import GOOD, Model, learned, rebuilt
 from tests.service.sites import example
@@ -60,7 +61,7 @@ def test_another_replica_goes_on_once_the_lease_has_ended(site):
     assert settled(replica) == stepped().digest()
 
 
-@pytest.mark.parametrize("taken", [0, 1])
+@pytest.mark.parametrize("taken", [slow(0), 1])
 def test_a_refit_that_is_due_or_half_done_goes_on_after_a_crash(any_site, taken):
     first = any_site.start()
     Model(first.http).teach(GOOD)

@@ -59,6 +59,7 @@ def agreed(replicas):
     return replicas[0].info()
 
 
+@pytest.mark.slow
 def test_replicas_agree_while_feedback_comes_and_after_a_crash(site, held):
     replicas = diverged(site, 3)
     held()

@@ -96,6 +96,7 @@ def test_wait_after_and_deletion_hold_on_every_worker(service):
     assert service.http.post(f"{model}/predict", json={"text": "a"}).status_code == 404
 
 
+@pytest.mark.slow
 def test_every_answer_is_that_of_a_whole_state(service):
     model, positions, answers = "/v1/models/busy", [], {}
     service.http.put(model).raise_for_status()

@@ -17,6 +17,7 @@ from oplt_service.events.kinds import Change
 from oplt_service.replica.erasure.eraser import Eraser
 from oplt_service.replica.state import read_snapshot, write_snapshot
 from oplt_service.replica.upgrader import Upgrader
+from tests.marks import slow
 from tests.service.processes import until
 from tests.service.replica.rebuild.driving import Model
 from tests.service.sites import Site
@@ -93,7 +94,7 @@ def test_it_opens_predicts_goes_on_learning_and_is_rebuilt(stored):
 
 
 @pytest.mark.parametrize("stored", ["redis"], indirect=True)
-@pytest.mark.parametrize("settings", [{}, {"memory": "1MB"}], ids=["loaded", "on demand"])
+@pytest.mark.parametrize("settings", [{}, slow({"memory": "1MB"})], ids=["loaded", "on demand"])
 def test_a_replica_that_converts_snapshots_agrees_with_one_that_replays(stored, settings):
     with mock.patch.object(Upgrader, "due", return_value=[]), mock.patch.object(Eraser, "advance"):
         first = stored.start(**settings)
@@ -146,6 +147,7 @@ def test_what_it_stored_can_be_erased(stored):
     assert model.examples_by_label() == labels | {"tea": labels["tea"] - 1}
 
 
+@pytest.mark.slow
 def test_its_log_and_archive_replay_alike_under_other_defaults(stored, monkeypatch):
     others = {"seed": 5, "trees": 2, "learner": "adagrad", "sample_every": 0, "max_labels": 2}
     for record, changed in ((Settings, others), (Limits, dict.fromkeys(asdict(Limits()), 1))):

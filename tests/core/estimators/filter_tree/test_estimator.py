@@ -68,6 +68,7 @@ def test_a_function_acts_as_the_named_cost_in_any_unit(train, yeast):
     assert [chosen(named, x) for x in yeast[0][:100]] == [chosen(custom, x) for x in yeast[0][:100]]
 
 
+@pytest.mark.slow
 def test_later_rounds_lower_the_cost_on_unseen_examples(yeast):
     X, Y = yeast
 

@@ -86,6 +86,7 @@ def test_a_vocabulary_names_teaches_and_retires_labels(call):
     assert "labels[0].label" in call("POST", "/vocabulary", 422, json=bad)
 
 
+@pytest.mark.slow
 def test_a_vocabulary_of_100_000_labels_fits(call):
     terms = [{"label": f"https://example.org/subject/{n}", "name": f"N {n}"} for n in range(10**5)]
     assert (
@@ -113,6 +114,7 @@ def test_a_label_whose_vocabulary_is_logged_but_not_yet_applied_is_no_typo(site)
         assert replica.best(1, after=position) == "l1"
 
 
+@pytest.mark.slow
 def test_predictions_go_on_while_20_000_labels_are_imported_and_taught_twice(client):
     names = {f"s{number}": f"subject{number} field{number % 97}" for number in range(20_000)}
 

@@ -72,6 +72,7 @@ def test_no_stored_byte_holds_them_and_the_model_never_saw_them(own_site):
     assert replies == [410, 410, 202]
 
 
+@pytest.mark.slow
 def test_an_archive_on_s3_is_cleared_too(tmp_path, s3_url):
     with Site(tmp_path, store_url=s3_url) as site:
         replica = site.start()
@@ -135,6 +136,7 @@ def test_a_replica_goes_on_where_another_stopped(site, held):
     assert m.digest() == learned(RECORDS).digest()
 
 
+@pytest.mark.slow
 def test_a_stalled_replica_cannot_put_back_what_was_erased(site, monkeypatch):
     stalled, other = site.start(lease_seconds=0.05), site.start()
     m = Model(other.http)

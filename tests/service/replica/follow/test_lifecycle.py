@@ -1,9 +1,12 @@
+import pytest
+
 from oplt import OPLT
 from tests.service.monitoring.test_quality import stream
 from tests.service.replica.rebuild.driving import Model
 from tests.service.sites import Site, example
 
 
+@pytest.mark.slow
 def test_each_change_in_a_models_life_is_logged_once_and_not_again_on_a_restart(tmp_path, caplog):
     def told():
         records = [record for record in caplog.records if record.name == "oplt.replica"]

@@ -126,6 +126,7 @@ def test_the_counter_of_examples_does_not_fall(m):
     assert f'oplt_examples{{model="{m.name}"}} 199.0' in lines
 
 
+@pytest.mark.slow
 def test_a_rollback_ends_the_drift_that_the_bad_batch_raised(create):
     m = create(sample_every=1)
     m.teach([one.to_dict() for one in stream(3000, seed=2)])

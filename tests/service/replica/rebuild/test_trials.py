@@ -6,6 +6,7 @@ import shlex
 import pytest
 
 from oplt_command import main
+from tests.marks import slow
 from tests.service.replica.rebuild.driving import RECORDS, Model, learned, rebuilt
 
 
@@ -138,7 +139,7 @@ def test_it_says_why_it_did_not_compare_and_goes_on(m, examples, order, cause):
     [
         {},
         {"tree": "huffman", "epochs": 2},
-        pytest.param({"algorithm": "craftml"}, marks=pytest.mark.slow),
+        slow({"algorithm": "craftml"}),
     ],
 )
 def test_a_comparison_alone_changes_nothing(m, order):
