@@ -11,7 +11,7 @@ from tests.chaos.clients import Client
 from tests.chaos.eraser import Eraser
 from tests.chaos.predictor import Predictor
 from tests.chaos.reference import learn_undisturbed
-from tests.chaos.trial import SOON_IDLE, conclude, end_of, whole_log
+from tests.chaos.trial import SOON_IDLE, await_mix, conclude, end_of, whole_log
 from tests.service.cluster import RedisCluster
 from tests.service.forked import ForkedService
 from tests.service.processes import until
@@ -56,7 +56,7 @@ def run_sharded_trial(directory, faults, seed, program="redis-server", **options
         # A few faults can be over before each model has had the snapshots that allow a trim.
         with closing(RedisLog(cluster.url)) as log:
             until(lambda: all(log.events.read(n, START.position).head.removed for n in NAMES))
-        until(lambda: any(one.fresh for one in predictors) or not settings.get("workers"), 300)
+        await_mix(predictors, settings, NAMES[1])  # No erasure rewrites that one's archive.
         for client in (callers := [*clients, eraser, *predictors]):
             client.finish.set()
         until(lambda: not any(client.is_alive() for client in callers), 300)

@@ -53,7 +53,9 @@ def run_trial(directory, log, kills, seed, program="redis-server", **options):
             running.callback(client.finish.set)
         _kill_at_random(random.Random(seed), kills, replicas, redis, data, report)
         until(rebuilder.has_rolled_back.is_set, 300)
-        until(lambda: predictor.fresh or not settings.get("workers"), 300)
+        rebuilder.finish.set()  # Each rebuild puts the next refit off.
+        until(lambda: not rebuilder.is_alive(), 300)
+        await_mix([predictor], settings, "default")
         for client in callers:
             client.finish.set()
         until(lambda: not any(client.is_alive() for client in callers), 300)
@@ -82,6 +84,21 @@ def run_trial(directory, log, kills, seed, program="redis-server", **options):
     report["erasures given up after ten kills, and repeated"] = eraser.incomplete
     report["requests retried"] = sum(client.counts["retries"] for client in clients)
     return conclude(report, [predictor], settings)
+
+
+def await_mix(predictors, settings, name):
+    """A few faults can be over before the model has had a refit, or a worker a quiet moment."""
+
+    def has_archived_a_refit():
+        archive, cursor = ModelArchive(DirectoryStore(settings["data_dir"]), name), START
+        while entries := archive.entries_after(cursor):
+            if any(entry.fields.get(b"type") == b"refit" for entry in entries):
+                return True
+            cursor = cursor.past(entries[-1], len(entries))
+        return False
+
+    until(has_archived_a_refit, 300)
+    until(lambda: any(one.fresh for one in predictors) or not settings.get("workers"), 300)
 
 
 def conclude(report, predictors, settings):
