@@ -1,7 +1,9 @@
 """A paired test of two models, on examples that are held out from both.
 
 The measure is the reciprocal rank of an example's best true label. Corrections are the examples
-that the present model got wrong, so by P@1 on them no other model could look much worse.
+that the present model got wrong, so by P@1 on them no other model could look much worse. Nor
+can they show what a rebuild loses of the inputs that the present model gets right, so where it
+drops many examples, and is not clearly better, those are tests too.
 """
 
 import math
@@ -28,6 +30,8 @@ FEWEST = 50
 _DEPTH = 10
 # Clearly worse: loss >= _MARGIN * present, and loss > _Z * its standard error.
 _MARGIN, _Z = 0.05, 3.0
+# Dropped examples are tests if they are this share of all. A few are likely to be plainly wrong.
+_MANY_DROPPED = 1 / 3
 
 
 def hold_out(steps: Iterable[Step]) -> dict[int, Example]:
@@ -46,6 +50,13 @@ def hold_out(steps: Iterable[Step]) -> dict[int, Example]:
                 del held[next(iter(held))]
             PRIORITY.yield_to_predictions()
     return held
+
+
+def many_dropped(present: Iterable[Step], kept: dict[int, Example]) -> dict[int, Example]:
+    """The present model's test examples that a rebuild lacks, if they are many."""
+    held = hold_out(present)
+    dropped = {key: example for key, example in held.items() if key not in kept}
+    return dropped if len(dropped) >= _MANY_DROPPED * len(held) else {}
 
 
 def common(first: Iterable[Step], second: Iterable[Step]) -> Iterator[Record]:
@@ -96,7 +107,7 @@ def reciprocal_ranks(model: Model, examples: list[Example]) -> NDArray[Any]:
     return np.array(found)
 
 
-def compare(present: NDArray[Any], rebuilt: NDArray[Any]) -> dict[str, Any]:
+def compare(present: NDArray[Any], rebuilt: NDArray[Any], remark: str = "") -> dict[str, Any]:
     """The figures and the verdict, from both models' reciprocal ranks.
 
     >>> compare(np.ones(100), np.tile([1, 0.5], 50))["verdict"]
@@ -111,7 +122,7 @@ def compare(present: NDArray[Any], rebuilt: NDArray[Any]) -> dict[str, Any]:
     detail = (
         f"On {len(gains):,} held-out examples, the rebuilt model is {said}: "
         f"P@1 goes from {old['p_at_1']:.1%} to {new['p_at_1']:.1%}, "
-        f"and the mean reciprocal rank from {old['mrr']:.3f} to {new['mrr']:.3f}."
+        f"and the mean reciprocal rank from {old['mrr']:.3f} to {new['mrr']:.3f}.{remark}"
     )
     figures = {"present": old, "rebuilt": new, "standard_error": round(error, 4)}
     return {"verdict": verdict, "detail": detail, "examples": len(gains)} | figures

@@ -7,7 +7,7 @@ only one is in memory at a time.
 """
 
 from collections import deque
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +22,7 @@ from oplt_service.replica.rebuild.comparison import (
     common,
     compare,
     hold_out,
+    many_dropped,
     not_compared,
     reciprocal_ranks,
 )
@@ -32,6 +33,9 @@ from oplt_service.replica.rebuild.training import Training
 from oplt_service.replica.served import ServedModel
 from oplt_service.replica.state import Attempt, Lineage
 from oplt_service.replica.traffic import score_alike
+
+_SELECTIVE = " The feedback is selective, so these are not its figures on all traffic."
+_WITH_DROPPED = " They include examples that it leaves out, as the others are selective feedback."
 
 
 class Build(NamedTuple):
@@ -60,9 +64,9 @@ class Trials:
     ) -> None:
         self._served, self._lineage, self._scratch = served, lineage, scratch
         self._progress, self._done, self._total = progress, 0, 0
+        self._is_selective = served.model.assess().is_selective
 
     def run(self, wanted: Build, rebuild: Attempt) -> dict[str, Any]:
-        """The test examples are among those that both models keep."""
         if len(held := hold_out(wanted.spool)) < FEWEST:
             return _too_few(held)
         served, lineage = self._served, self._lineage
@@ -80,9 +84,11 @@ class Trials:
                 present = self._read(present, spool, rebuild)
                 if wanted.request.reinstate and lineage.exclusions:
                     held = hold_out(common(wanted.spool, spool))
-                return self._compare(present, wanted, held)
+                    return self._compare(present, wanted, held, {})
+                dropped = many_dropped(spool, held) if self._is_selective else {}
+                return self._compare(present, wanted, held, dropped)
         if present.method != wanted.method or rebuild.compare_only:
-            return self._compare(present, wanted, held)
+            return self._compare(present, wanted, held, {})
         return not_compared("it is built in the same way, from the same history")
 
     def _read(self, present: Build, spool: Spool, rebuild: Attempt) -> Build:
@@ -101,15 +107,21 @@ class Trials:
             from_import=filtered.uses_import, spool=spool, first_names=filtered.first_names
         )
 
-    def _compare(self, present: Build, wanted: Build, held: dict[int, Example]) -> dict[str, Any]:
-        if len(held) < FEWEST:
-            return _too_few(held)
+    def _compare(
+        self, present: Build, wanted: Build, kept: dict[int, Example], dropped: dict[int, Example]
+    ) -> dict[str, Any]:
+        """Both models have the `kept` test examples in their history."""
+        if len(kept) < FEWEST:
+            return _too_few(kept)
         self._done, self._total = 0, wanted.count_steps() + present.count_steps()
-        rebuilt = self._try(wanted, held)
-        # Its planner may refuse the labels that have come since.
-        with suppress(InputError):
-            return compare(self._try(present, held), rebuilt)
-        return not_compared("that can no longer be built as it was")
+        new = self._try(wanted, kept | dropped)
+        try:
+            old = self._try(present, kept | dropped)
+        except InputError:  # Its planner may refuse the labels that have come since.
+            return not_compared("that can no longer be built as it was")
+        found = compare(old[: len(kept)], new[: len(kept)], _SELECTIVE * self._is_selective)
+        is_open = dropped and found["verdict"] == "similar"
+        return compare(old, new, _WITH_DROPPED) if is_open else found
 
     def _try(self, build: Build, held: dict[int, Example]) -> NDArray[Any]:
         request = build.request

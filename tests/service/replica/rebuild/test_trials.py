@@ -6,6 +6,7 @@ import shlex
 import pytest
 
 from oplt_command import main
+from tests.core.ranking.test_habits import records
 from tests.marks import slow
 from tests.service.replica.rebuild.driving import RECORDS, Model, learned, rebuilt
 
@@ -175,3 +176,18 @@ def test_the_command_gives_the_figures_and_the_command_that_consents(m, running,
     [consent] = [line for line in err.splitlines() if line.endswith("--accept")]
     code, out, _ = run(*shlex.split(consent.partition(": oplt ")[2]))
     assert (code, "was rebuilt from 460" in out) == (0, True)
+
+
+def test_dropping_what_no_correction_tests_waits(m):
+    """Either model gets about as many of the corrections right. Only the load shows the loss."""
+    m.teach([{"text": x, "labels": [y], "source": "staff"} for x, y in records(800, seed=0)])
+    for seed in range(1, 33):
+        batch = dict(records(50, seed))
+        results = m.call("POST", "/predict-batch", json={"inputs": [*batch]}).json()["results"]
+        shown = (one["labels"][0]["label"] for one in results)
+        pairs = zip(batch.items(), shown, strict=True)
+        m.teach([{"text": x, "labels": [y]} for (x, y), best in pairs if best != y])
+    m.start(without={"source": "staff"})
+    status = m.end()
+    assert (status["state"], status["comparison"]["verdict"]) == ("waiting", "worse")
+    assert "examples that it leaves out" in status["comparison"]["detail"]
