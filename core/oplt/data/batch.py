@@ -85,7 +85,7 @@ class Query:
     known: Iterable[Label] | None = None
     """As for `rank_one`: every input of the batch has these. See `rank_each`."""
     served: ServedScores | None = None
-    """It counts the best scores, unless the query leaves labels out."""
+    """It counts the best scores, whichever labels the query leaves out."""
     back_off: bool = False
     alternatives: bool = False
 

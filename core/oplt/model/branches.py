@@ -66,8 +66,7 @@ def rank_in_taxonomy(
     is_filtered = query.include is not None or bool(query.exclude)
     # No score may depend on `k` or on a filter, so all are combined from the same list.
     plain = replace(query, k=_DEPTH, threshold=None, select=None, back_off=False)
-    served = None if is_filtered else query.served
-    tops = rank(batch, replace(plain, include=None, exclude=None, served=served))
+    tops = rank(batch, replace(plain, include=None, exclude=None))
     is_cut = k > SHORTLIST and any(len(top) == _DEPTH and top[-1][1] >= threshold for top in tops)
     further: list[Ranking] = [[] for _ in tops]
     pooled = {at for at in documents.long_places(batch) if documents.parts_of(model, batch[at])}

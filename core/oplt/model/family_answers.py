@@ -58,8 +58,7 @@ def _query_for(family: Family, labels: Labels, query: Query) -> Query:
         include = None
     if exclude and family.mark in exclude:
         include = set()
-    is_plain = query.include is None and not (query.exclude or query.known)
-    served = ServedScores() if query.served and is_plain else None
+    served = ServedScores() if query.served else None
     return replace(query, include=include, exclude=exclude, served=served)
 
 

@@ -94,7 +94,8 @@ class Predictor:
             with model.store.lock.reading:
                 gains = self._cooccurrences.gains(known, model.n_examples)
         choice = Choice(k, threshold, listed, query.include is not None, penalties, gains)
-        served = None if excluded or choice.includes else query.served
+        # Scores are counted before any filter. But a tree by itself scores only what is included.
+        served = None if choice.includes and not model.ranker else query.served
 
         # The labels that no source proposes come after the main source's `proposals` best.
         wanted, room = max(k, TOP if served else 0) + len(excluded), model.main.proposals

@@ -254,7 +254,7 @@ async function complete(api, record, signal) {
 async function offered(api, { text, features, suggestions }, signal) {
   if (!suggestions.length) return (await api.get("/queue/labels", { limit: SUGGESTED }, { signal })).labels;
   if ((typeof text === "string" ? text : Object.values(text ?? {}).join("")).length <= LONG_TEXT) return suggestions;
-  const { labels } = await api.ask("/predict", { text, features, k: LONG_TEXT_LABELS, explain: true }, { signal, slow: true });
+  const { labels } = await api.ask("/predict", { text, features, k: LONG_TEXT_LABELS, explain: true, reviewed: false }, { signal, slow: true });
   const explained = new Map(labels.map((item) => [item.label, item]));
   const further = labels.filter((item) => item.score >= WORTH_A_LOOK && !suggestions.some(({ label }) => label === item.label));
   return [...suggestions.map((item) => ({ ...item, sections: explained.get(item.label)?.sections })), ...further];

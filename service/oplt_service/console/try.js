@@ -34,7 +34,7 @@ export function tryPage(context) {
   const rank = loader(async (own) => {
     const about = lesson;
     await about.followEdits(api, [], { signal: own });
-    const predict = async (options) => (await api.ask("/predict", { text: about.text, after: api.after, timeout: 5, ...options }, { signal: own })).labels;
+    const predict = async (options) => (await api.ask("/predict", { text: about.text, reviewed: false, after: api.after, timeout: 5, ...options }, { signal: own })).labels;
     const best = about.text ? await predict({ explain: true, ...(backing.query() ?? { k: howMany(about.text), ...alternatives }) }) : [];
     const keptLabels = ranking.keptFor(about).filter((kept) => !best.some(({ label }) => label === kept));
     const known = about.judged(true);

@@ -38,7 +38,7 @@ def test_counts_ride_on_the_next_feedback_and_predictions_alone_log_nothing(any_
     ask(one)
     one.http.post(f"{MODEL}/predict-batch", json={"inputs": ["word0", "word1"]})
     one.http.post("/annif/v1/projects/default/suggest", data={"text": "word0"})
-    ask(one, explain=True, reviewed=True)
+    ask(one, explain=True)
     assert not one.served.traffic.is_overdue
     assert one.info()["position"] == position
     one.teach([1, 2])
@@ -48,9 +48,6 @@ def test_counts_ride_on_the_next_feedback_and_predictions_alone_log_nothing(any_
 def test_traffic_that_nobody_reviews_counts_nothing(site, tmp_path):
     one = site.start()
     one.teach([0, 1])
-    # As the console asks while somebody types.
-    ask(one, explain=True)
-    ask(one, known=["l0"])
     ask(one, reviewed=False)
     one.http.post(f"{MODEL}/predict-file?format=text", content="word0\nword1\n").raise_for_status()
     (file := tmp_path / "a.jsonl").write_text(json.dumps(example(0)))

@@ -86,10 +86,8 @@ class Options(Body):
     language: str | None = Field(None, description="That of each `name`, where it has one.")
     explain: bool = Field(False, description="Give each label's features and path.")
     remember: bool = Field(False, description="Keep the input for feedback. Needs the write scope.")
-    reviewed: bool | None = Field(
-        None,
-        description="Whether feedback may follow, so that the scores count as traffic. "
-        "By default true, unless with `explain`.",
+    reviewed: bool = Field(
+        True, description="Whether feedback may follow, so that the scores count as traffic."
     )
     after: AfterInBody = None
     timeout: TimeoutInBody = DEFAULT_TIMEOUT
@@ -180,8 +178,8 @@ async def predict(request: Request, name: ModelName) -> Response:
 
     The service counts the scores that it serves, and keeps no text for that. From the counts it
     tells people who report only errors from a model that has got worse. Annif's `suggest` and the
-    review queue count too. A file's predictions do not, nor do those with `known`, `include`,
-    `exclude` or `"reviewed": false`, which suits a backlog that nobody will look at.
+    review queue count too. A file's predictions do not, nor do those with `"reviewed": false`, which
+    suits a backlog that nobody will look at.
 
     With `remember`, the input is kept beside the log, as durably as an event, so the call fails
     while the log is away. Its `prediction_id` is good on any replica, any number of times, for
@@ -325,7 +323,7 @@ def _as_query(served: ModelView, asked: Options, k: int) -> Query:
     filters = asked.include, asked.exclude, asked.select
     query = Query(k, asked.threshold, *filters, known=asked.known, back_off=asked.back_off)
     query.alternatives = asked.alternatives
-    if not asked.explain if asked.reviewed is None else asked.reviewed:
+    if asked.reviewed:
         query.served = served.traffic
     return query
 
