@@ -443,6 +443,8 @@ class Pipeline:
                 self.refit.count_labeller(taken, by_machine)
             if stored and not {*stored} <= {*remembered.answers.labels_at(0).tolist()}:
                 self.refit.count_correction()
+                if not labellers.has_machine:
+                    calibration.count_retraction(self.store.entries[earlier]["serial"], age)
                 self.refit.make(moves.after_removal(self.store, earlier))
             cosines = remembered.neighbours.cosines[taken - 1]
             self.refit.make(moves.after_run(self.store, age + taken, cosines))

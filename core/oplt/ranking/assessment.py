@@ -19,6 +19,8 @@ _STEPS = 20
 _SELECTIVE = 0.8
 # Under corrections alone, scores are about as sure as this many fair examples would make them.
 _LEAST_CHECKS = 100
+# Past this rate of feedback, the examples answer something other than the served predictions.
+_MOST_RATE = 1.5
 
 _Interval = tuple[float, float]
 
@@ -77,7 +79,8 @@ def assess(state: Summary, one_label: bool, *, by_checks: bool = False) -> Asses
     rates = None
     if is_served and tally["served"]:
         share = tally["answered"] / tally["served"] / (if_right * p_at_1 + if_wrong * (1 - p_at_1))
-        rates = min(1.0, float(share * if_right)), min(1.0, float(share * if_wrong))
+        if share * max(if_right, if_wrong) < _MOST_RATE:
+            rates = min(1.0, float(share * if_right)), min(1.0, float(share * if_wrong))
     right = listed * chances
     figures = p_at_1, interval, float(right.sum() / TOP), recall(right), thresholds, rates
     return Assessment(basis.examples, basis.fair_examples, is_served, is_selective, *figures)

@@ -22,6 +22,7 @@ from oplt.compiled.records import NONE
 from oplt.data.served import SHAPE
 from oplt.errors import InputError
 from oplt.ranking import collapse, habits, isotonic, reported
+from oplt.ranking.bursts import LATEST, new_latest
 from oplt.ranking.checks import new_checks
 from oplt.ranking.collapse import WATCH
 from oplt.ranking.habits import BIN_SCORES, BINS, Habit, Outcome, new_habit, shifted
@@ -60,6 +61,9 @@ _EXAMPLE_TRAFFIC = 0.02
 _LEAST_OFFSET_WITH_RANKER = 2.0
 # Sound answers that give only one of a record's labels also miss the top, but less often than this.
 _MOST_UNCHECKED = 0.7
+# A live example whose label is soon taken back was no check, and counts as so many of them. An
+# application may have sent the model's own labels, and then the errors come only as corrections.
+_RETRACTION = 1.5
 # For so many examples after it has been told of served scores, a model samples every example.
 _LIVE = 1000
 
@@ -86,7 +90,8 @@ TALLY = np.dtype(
         *((name, "<f8") for name in ("served", "answered")),
         # Complete examples, and their labels:
         *((name, "<f8") for name in ("complete", "labels")),
-        # The share of the latest examples that checked no score, and had no label near the top.
+        # The share of the latest examples that checked no score and had no label near the top, or
+        # that were retracted.
         ("unchecked", "<f8"),
     ]
 )
@@ -96,7 +101,10 @@ class CalibrationState(NamedTuple):
     tally: Annotated[Array, TALLY]
     watch: Annotated[Array, WATCH]
     reported: Annotated[Array, REPORTED]
+    latest: Annotated[Array, LATEST]
     table: Float64Matrix
+    checkpoint: Float64Matrix
+    """The table as it was after the last right answer."""
     traffic: Float64s
     """By bin: the best scores of the latest inputs."""
     recent: Float64Matrix
@@ -142,7 +150,8 @@ class Calibration(Stage):
             new_checks(),
         )
         records = (np.zeros(1, layout) for layout in (TALLY, WATCH, REPORTED))
-        self.state = CalibrationState._make((*records, isotonic.new_table(), *counts, new_habit()))
+        tables = new_latest(), isotonic.new_table(), isotonic.new_table()
+        self.state = CalibrationState._make((*records, *tables, *counts, new_habit()))
         self.publish()
 
     def finish_loading(self) -> None:
@@ -158,8 +167,9 @@ class Calibration(Stage):
 
     @property
     def summary(self) -> Summary:
-        tally, _, _, table, _, recent, waiting, _, checks, habit = self.state
-        parts = tally, table[MAP], recent, waiting, checks, habit.selection, habit.offset
+        state, habit = self.state, self.state.habit
+        counts = state.recent, state.waiting, state.checks
+        parts = state.tally, state.table[MAP], *counts, habit.selection, habit.offset
         with self.lock:
             return Summary(*map(np.ndarray.copy, parts))
 
@@ -176,6 +186,13 @@ class Calibration(Stage):
             self.state.tally["live_until"] = age + _LIVE
         self.publish()
 
+    def count_retraction(self, since: int, age: int) -> None:
+        """A label has been taken back from the example that came at the age `since`."""
+        tally = self.state.tally
+        if age - since < _LIVE and age < tally["live_until"][0]:
+            with self.lock:
+                tally["unchecked"] = min(1, tally["unchecked"][0] + _RETRACTION / _TRAFFIC_MEMORY)
+
     def doubt_scores(self) -> None:
         habits.doubt_scores(self.state.habit)
 
@@ -184,13 +201,13 @@ class Calibration(Stage):
         return dict(own) | self.state.habit._asdict()
 
     def check(self) -> None:
-        tally, watch, sums, (seen, hits, values), *counts, habit = self.state
-        rising = values[0] == 0 and values[-1] <= 1 + 1e-9 and (np.diff(values) > 0).all()
-        sound = all(within(one, 0, 1e18) for one in (seen, hits, *counts, *habit))
-        numbers = tally[0].tolist() + watch[0].tolist() + sums[0].tolist()
+        tally, watch, sums, _, table, checkpoint, *counts, habit = self.state
+        sound = isotonic.is_sound(table) and isotonic.is_sound(checkpoint)
+        sound &= all(within(one, 0, 1e18) for one in (*counts, *habit))
+        numbers = *tally[0].tolist(), *watch[0].tolist(), *sums.view(np.float64)
         sound &= within(np.array(numbers), -10, 1e18) and abs(tally[0]["offset"]) < 10
         sound &= bool(habit.belief.sum() > 0 and habit.normalisers.all() and habit.attention.all())
-        require(sound and (hits <= seen + 1e-9).all() and rising, "bad calibration")
+        require(sound, "bad calibration")
 
 
 def cost_bound(scale: Scale, threshold: float) -> float:
@@ -230,6 +247,11 @@ def score_of(state: CalibrationState, raw: float, one_label: bool) -> float:
 
 
 @inline
+def before_bound(state: CalibrationState, score: float) -> float:
+    return shifted(score, math.exp(-state.tally[0].bound))
+
+
+@inline
 def recent_memory(samples: int) -> float:
     return min(_RECENT_MEMORY, WARM_UP + samples / 10)
 
@@ -245,18 +267,15 @@ def knows_traffic(tally: Record, waiting: float) -> bool:
 def count_traffic(state: CalibrationState, one_label: bool) -> None:
     """Let one sampled example pass, and take in what was served before it."""
     tally, waiting, served, errors = state.tally[0], state.waiting, 0.0, 0.0
-    unbounded, variance = 0.0, 0.0
-    for bin, count in enumerate(waiting[BEST]):
-        if count:
-            score = score_of(state, BIN_SCORES[bin], one_label)
-            served, errors = served + count, errors + count * (1 - score)
-            score = shifted(score, math.exp(-tally.bound))
-            unbounded, variance = (
-                unbounded + count * (1 - score),
-                variance + count * score * (1 - score),
-            )
+    for count in waiting[BEST]:
+        served += count
     if served:
-        reported.count_served(state.reported[0], served, unbounded, variance)
+        reported.fade(state.reported[0], served)
+        for bin, count in enumerate(waiting[BEST]):
+            if count:
+                score = score_of(state, BIN_SCORES[bin], one_label)
+                errors += count * (1 - score)
+                reported.count_served(state.reported[0], before_bound(state, score), count)
         collapse.count_served(state.watch[0], served, errors)
     share = min(1.0, LONGEST_GAP / max(served, 1.0))
     keep = 1 - 1 / recent_memory(tally.samples)

@@ -1,9 +1,11 @@
-"""Noticing that a model has become far worse, by two CUSUM tests that no habit of feedback trips.
+"""Noticing that a model has become far worse, by CUSUM tests that no habit of feedback trips.
 
 The share of errors in the feedback cannot serve, since people may report only errors.
 
 - *Excess errors.* People cannot report more errors than were served. So it is a collapse if the
-  reported ones outnumber those that the served scores lead one to expect.
+  reported ones outnumber those that the served scores lead one to expect. Predictions that were
+  not counted look the same, so the errors must also have *surprising* scores: spread like those of
+  all traffic, and not like those of its errors.
 - *Lost labels.* When the best label is wrong, a right one is usually among the next few. It
   is a collapse if that becomes far rarer than it used to be.
 """
@@ -20,10 +22,12 @@ NEAR = 3
 
 WATCH = np.dtype(
     [
-        # The two statistics.
-        *((name, "<f8") for name in ("excess", "lost")),
-        # Since the last predictions: the examples, and their errors.
-        *((name, "<f8") for name in ("answers", "errors")),
+        # The statistics.
+        *((name, "<f8") for name in ("excess", "surprise", "lost")),
+        # The errors that a large batch of predictions may still bring.
+        ("backlog", "<f8"),
+        # The last predictions; and since then the examples, and their errors.
+        *((name, "<f8") for name in ("latest", "answers", "errors")),
         # Fading sums over about `_SERVED_MEMORY` predictions, and of the examples among them.
         *((name, "<f8") for name in ("served", "answered")),
         # The error rate that served scores have led one to expect, over `_MEMORY` examples.
@@ -36,11 +40,16 @@ WATCH = np.dtype(
         ("quiet", "<f8"),
     ]
 )
-_MEMORY, _SERVED_MEMORY, _QUIET = 300, 100, 500
+_MEMORY, _SERVED_MEMORY, _BACKLOG_MEMORY, _QUIET = 300, 100, 1000, 500
 
 # Errors are in excess past `_ERROR_FACTOR * expected + _ERROR_MARGIN` of the predictions, and so
 # many of those are a collapse. They count only while examples do not outnumber predictions.
 _ERROR_FACTOR, _ERROR_MARGIN, _EXCESS, _MOST_ANSWERED = 1.1, 0.12, 20.0, 1.2
+# In nats, the surprise that confirms an excess, and the most that is kept. A score counts up to
+# `_SUREST`, so that no one error decides.
+_SURPRISE, _MOST_SURPRISE, _SUREST = 7.0, 14.0, 0.9
+# Where scores hardly vary, none surprises. So many errors in excess need no confirming.
+_UNCONFIRMED = 90.0
 # The test is of `_LOST` times the usual share of near misses against `_KEPT` times, which allows
 # for answers that give only one of several labels. `_EVIDENCE` is in nats.
 _LOST, _KEPT, _EVIDENCE = 0.2, 0.6, 9.0
@@ -61,10 +70,13 @@ def count_served(watch: Record, served: float, expected_errors: float) -> None:
     )
     allowed = (_ERROR_FACTOR * watch.usual_errors + _ERROR_MARGIN) * served
     is_matched = watch.answered <= _MOST_ANSWERED * watch.served
-    watch.excess = max(0.0, watch.excess + min(watch.errors, served) - allowed) * is_matched
+    surplus = min(watch.errors, served) - allowed
+    late = min(max(surplus, 0.0), watch.backlog)
+    watch.excess = max(0.0, watch.excess + surplus - late) * is_matched
+    watch.backlog = max((watch.backlog - late) * math.exp(-served / _BACKLOG_MEMORY), -surplus)
     share = -math.expm1(-min(served, max(watch.answers, 1.0)) / _MEMORY)
     watch.usual_errors += share * (expected_errors / served - watch.usual_errors)
-    watch.answers = watch.errors = 0
+    watch.latest, watch.answers, watch.errors = served, 0, 0
 
 
 @inline
@@ -81,15 +93,24 @@ def count_miss(watch: Record, is_near: bool) -> None:
 
 
 @inline
-def count_example(watch: Record, is_right: bool, is_error: bool) -> bool:
-    """True if a collapse is to be reported now."""
-    watch.answers, watch.errors = watch.answers + 1, watch.errors + is_error
+def count_error(watch: Record, score: float) -> None:
+    """Count an example that rejected the best label, which had this score."""
+    watch.errors += 1
+    odds = max(watch.usual_errors, 1 - _SUREST) / (1 - min(score, _SUREST))
+    watch.surprise = min(max(0.0, watch.surprise + math.log(odds)), _MOST_SURPRISE)
+
+
+@inline
+def count_example(watch: Record, is_right: bool, all_counted: bool) -> bool:
+    """True if a collapse is to be reported now. `all_counted` is said of the predictions."""
+    watch.answers += 1
     watch.lost *= 1 - _FORGIVEN * is_right
     if watch.lost <= _EVIDENCE / 3:
         watch.right += (is_right - watch.right) / _MEMORY
-    has_collapsed = watch.excess > _EXCESS or watch.lost > _EVIDENCE
+    is_in_excess = watch.excess > (_EXCESS if watch.surprise > _SURPRISE else _UNCONFIRMED)
+    has_collapsed = (is_in_excess and all_counted) or watch.lost > _EVIDENCE
     is_new = has_collapsed and not watch.quiet
     watch.quiet = _QUIET if has_collapsed else max(0.0, watch.quiet - 1)
     if has_collapsed:
-        watch.excess = watch.lost = 0
+        watch.excess = watch.surprise = watch.lost = 0
     return is_new

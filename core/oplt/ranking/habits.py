@@ -40,8 +40,11 @@ SELECTIONS = np.array([-6, -6, -3, -2, -1.4, -0.9, -0.45, 0, 0.7, 1.5, 2.5, 6])
 _SELECTION_PRIOR = _prior(4, 12, 3, 3, 3, 3, 4, 60, 3, 5, 2, 5)
 # P(feedback | right) and P(feedback | wrong), up to a common factor.
 IF_RIGHT, IF_WRONG = np.minimum(1, np.exp(SELECTIONS)), np.minimum(1, np.exp(-SELECTIONS))
-# The two ends stand for ±∞. Only the likelihood allows them exceptions.
-_SELECTION_FACTORS = np.exp([-15, -15, *SELECTIONS[2:-1], 15])
+# The first so many do not check the best label's score. So few right answers may as well be
+# corrections that came late, and the ranker would sink until they were as many as θ says.
+_UNCHECKING = 3
+# The last stands for ∞. Only the likelihood allows it exceptions.
+_SELECTION_FACTORS = np.exp([*SELECTIONS[:-1], 15])
 
 OFFSETS = np.array([-4.5, -3, -2, -1.4, -1, -0.6, 0, 0.6, 1, 1.4, 2, 3])
 # Scores are mostly right already, and an offset that followed every chance run would add noise. The
@@ -95,6 +98,8 @@ class Outcome(NamedTuple):
     rivalry: float
     """r: the chance that a like model would have shown another label."""
     is_complete: bool
+    in_burst: bool
+    """Then it says nothing of the habit, as the label that was shown may have been any other."""
 
 
 class Habit(NamedTuple):
@@ -160,6 +165,12 @@ def of_errors(habit: Habit) -> float:
     return chance
 
 
+@inline
+def of_foreign(habit: Habit) -> float:
+    """How far corrections are foreign. Those with a few right answers count as half."""
+    return float(habit.selection[FOREIGN] + habit.selection[_UNCHECKING - 1] / 2)
+
+
 @step
 def start_collapse(habit: Habit) -> None:
     """Believe in the lowest offsets, and start the rest anew."""
@@ -174,15 +185,17 @@ def start_collapse(habit: Habit) -> None:
 def observe(habit: Habit, bin: int, score: float, outcome: Outcome, is_served: bool) -> None:
     """Take in an example whose best label has this bin and score."""
     belief, total = habit.belief, 0.0
-    if_right, if_wrong, rivalry, is_complete = outcome
+    if_right, if_wrong, rivalry, is_complete, in_burst = outcome
+    for other in range(BINS):
+        habit.asked[other] = (1 - 1 / _ASKED_MEMORY) * habit.asked[other] + (other == bin)
+    if in_burst:
+        return
     for at, factor in enumerate(_ODDS_FACTORS):
         habit.offset[at] = _SURPRISE + (1 - 2 * _SURPRISE) * shifted(score, factor)
     for selection in range(belief.shape[1]):
         for at, right in enumerate(habit.offset):
             z = IF_RIGHT[selection] * right + IF_WRONG[selection] * (1 - right)
             habit.normalisers[_FREE, selection, at] = _IF_UNTESTABLE[selection] / z
-    for other in range(BINS):
-        habit.asked[other] = (1 - 1 / _ASKED_MEMORY) * habit.asked[other] + (other == bin)
     for at, right in enumerate(habit.offset):
         of_answer = if_wrong + (if_right - if_wrong) * shifted(right, rivalry)
         likelihood = (IF_RIGHT[FOREIGN] * right + 1 - right) * of_answer
@@ -287,18 +300,23 @@ def _normalise(habit: Habit, traffic: Array, scores: Array, offset: float, is_se
 
 
 @inline
-def selected(habit: Habit, score: float) -> float:
-    """The chance that a shown label of this score is right, given that it got feedback."""
+def selected(habit: Habit, score: float, is_right: bool) -> float:
+    """The chance that a shown label of this score is right, given that it got feedback. Where
+    feedback does not check the score, its outcome is taken as given."""
     total = 0.0
     for at, chance in enumerate(habit.selection):
-        total += chance * shifted(score, _SELECTION_FACTORS[at])
+        total += chance * (
+            shifted(score, _SELECTION_FACTORS[at]) if at >= _UNCHECKING else is_right
+        )
     return total
 
 
 @inline
-def fair_weight(habit: Habit, is_right: float) -> float:
-    """An example's inverse propensity, scaled to at most 1. It makes feedback a fair sample."""
+def fair_weight(habit: Habit, is_right: float, has_ranker: bool) -> float:
+    """An example's inverse propensity, scaled to at most 1. It makes feedback a fair sample.
+
+    Without a ranker, even a few right answers are better than nothing."""
     total = 0.0
-    for at in range(FOREIGN + 1, len(SELECTIONS)):
+    for at in range(_UNCHECKING if has_ranker else FOREIGN + 1, len(SELECTIONS)):
         total += habit.selection[at] * (is_right * IF_WRONG[at] + (1 - is_right) * IF_RIGHT[at])
     return total

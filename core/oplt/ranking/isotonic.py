@@ -6,6 +6,7 @@ import numpy as np
 
 from oplt.compiled.arrays import Array
 from oplt.compiled.jit import inline, step
+from oplt.storage.checks import within
 
 # The map is straight between these raw scores: exp(-t²) for evenly spaced t, and 0.
 KNOTS = np.array([0.0] + [math.exp(-((index / 6) ** 2)) for index in range(24, -1, -1)])
@@ -19,6 +20,12 @@ _SLOPE = 0.01
 
 def new_table() -> Array:
     return np.vstack([np.zeros((2, len(KNOTS))), KNOTS])
+
+
+def is_sound(table: Array) -> bool:
+    seen, hits, values = table
+    rises = values[0] == 0 and values[-1] <= 1 + 1e-9 and (np.diff(values) > 0).all()
+    return bool(rises and within(table, 0, 1e18) and (hits <= seen + 1e-9).all())
 
 
 @inline
@@ -42,6 +49,13 @@ def fade(table: Array, keep: float) -> None:
     for knot in range(len(KNOTS)):
         table[SEEN, knot] *= keep
         table[HITS, knot] *= keep
+
+
+@inline
+def copy(table: Array, into: Array) -> None:
+    for row in range(len(table)):
+        for knot in range(len(KNOTS)):
+            into[row, knot] = table[row, knot]
 
 
 @inline

@@ -40,21 +40,22 @@ LEAST_ERROR = 0.002
 _AVERAGED, _AVERAGED_SHARE = 600, 1 / 8
 
 LABEL = np.dtype([(name, "<f4") for name in ("bias", "trust", "squares")])
-WEIGHTS, SQUARES, LAGS = range(3)
+PLANES = 4
+WEIGHTS, SQUARES, LAGS, CHECKPOINT = range(PLANES)
 _ROW_BYTES = 4 * LANES
 
 
 class Network(NamedTuple):
     prior: Float64s
     layers: Annotated[Array, np.float32, 3]
-    """The weights, their G, and their lags: `average - weight`."""
+    """The weights, their G, their lags (`average - weight`), and their last checkpoint."""
     labels: Annotated[Array, LABEL]
     set_terms: Float64Matrix
     """The log potential of each size of set, and the log odds of all other labels; likewise."""
 
 
 NO_NETWORK = Network(
-    np.zeros(0), np.zeros((3, 1, LANES), f32), np.zeros(0, LABEL), np.zeros((3, 0))
+    np.zeros(0), np.zeros((PLANES, 1, LANES), f32), np.zeros(0, LABEL), np.zeros((PLANES, 0))
 )
 
 
@@ -73,6 +74,29 @@ def update_average(net: Network, mean: Network) -> None:
         store_16_floats(mean.layers, offset, own)
     for term, lag in enumerate(net.set_terms[LAGS]):
         mean.set_terms[WEIGHTS, term] = net.set_terms[WEIGHTS, term] + lag
+
+
+@step
+def checkpoint(net: Network) -> None:
+    for offset in range(0, net.layers[WEIGHTS].size * 4, _ROW_BYTES):
+        store_16_floats(net.layers[CHECKPOINT], offset, load_16_floats(net.layers[WEIGHTS], offset))
+    for term, weight in enumerate(net.set_terms[WEIGHTS]):
+        net.set_terms[CHECKPOINT, term] = weight
+
+
+@step
+def roll_back(net: Network) -> None:
+    """Take the weights back to the checkpoint. Their average has hardly moved since, and stays."""
+    weights, lags = net.layers[WEIGHTS], net.layers[LAGS]
+    for offset in range(0, weights.size * 4, _ROW_BYTES):
+        kept = load_16_floats(net.layers[CHECKPOINT], offset)
+        moved = load_16_floats(weights, offset) - kept
+        store_16_floats(lags, offset, load_16_floats(lags, offset) + moved)
+        store_16_floats(weights, offset, kept)
+    terms = net.set_terms
+    for term, weight in enumerate(terms[CHECKPOINT]):
+        terms[LAGS, term] += terms[WEIGHTS, term] - weight
+        terms[WEIGHTS, term] = weight
 
 
 @inline

@@ -10,12 +10,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oplt.candidates.evidence import Evidence
+from oplt.candidates.evidence import EXAMPLES, Evidence
 from oplt.compiled.arrays import Array, BoolMatrix, Bools, Float64Matrix, Float64s, Int64s
 from oplt.compiled.jit import allocating, f32, inline, kernel, step
 from oplt.compiled.records import NONE, Answers, holds
 from oplt.compiled.sorting import sort_places
-from oplt.ranking import calibration, checks, collapse, habits, network, ranker
+from oplt.ranking import (
+    bursts,
+    calibration,
+    checks,
+    collapse,
+    habits,
+    isotonic,
+    network,
+    ranker,
+    reported,
+)
 from oplt.ranking.calibration import (
     CONFIRMED,
     FALSE,
@@ -25,7 +35,7 @@ from oplt.ranking.calibration import (
     TRUE,
     CalibrationState,
 )
-from oplt.ranking.habits import FOREIGN, Habit, Outcome
+from oplt.ranking.habits import Habit, Outcome
 from oplt.ranking.label_sets import SIZES, marginals
 from oplt.ranking.network import Network
 from oplt.ranking.ranker import SetScratch
@@ -48,6 +58,8 @@ _LEAST_RIVALRY, _MOST_RIVALRY = 0.02, 0.3
 _CLOSE, _SHOWN_INSTEAD = 0.8, 0.7
 # A partial answer checks every score if it lacks a label with at most this chance.
 _FEW_MORE = 0.1
+# The belief in corrections at which ranker and map are rolled back to the last right answer.
+_SURELY = 0.9
 
 
 class Unjudged(NamedTuple):
@@ -159,15 +171,18 @@ def judge(
         # All labels share the ranker and the calibration, so one heavy mistake would lower every
         # score. And a heavy example is still only one test of the sources.
         weight, partial = min(1.0, answers.weights[index]), answers.partial[index]
+        in_burst = False
         if calibrates:
             checks.fade(state.checks, teaches[index])
+            in_burst = length > 0 and _is_in_burst(state, evidence, row, places[0], now)
+            given = answers.labels[answers.bounds[index] : answers.bounds[index + 1]]
+            bursts.count(state.latest, given, now)
         if not teaches[index]:
             continue
         if calibrates:
             calibration.count_traffic(state, one_label)
-            judged.collapses[row] = _watch(
-                state, places, scratch.verdicts, judged.true_labels[row] > 0
-            )
+            best, has_labels = judged.scores[row, 0], judged.true_labels[row] > 0
+            judged.collapses[row] = _watch(state, places, scratch.verdicts, best, has_labels)
         if partial and _ignores_the_best(state.mentions):
             _count_mentions(state.mentions, places, scratch)
             if calibrates and not judged.hits[row, : collapse.NEAR].any():
@@ -178,16 +193,21 @@ def judge(
         more = 1 - answers.completeness[index]
         unjudged = Unjudged(1.0 if has_ranker else more, _MOST_MORE * more)
         if calibrates:
-            _observe(state, costs, unjudged, not partial, one_label, has_ranker, scratch)
-        _find_errors(state, costs, unjudged, scratch)
+            _observe(state, costs, unjudged, not partial, in_burst, one_label, has_ranker, scratch)
+        _find_errors(state, costs, unjudged, in_burst, scratch)
         is_right = scratch.posterior[places[0]] if length else 0.0
         ordered, hits = scratch.ordered[0, :length], scratch.ordered[1]
         for place, at in enumerate(places):
             ordered[place], hits[place] = costs[at], scratch.posterior[at]
+        # A change to corrections shows only after a run of errors, which passed for fair ones.
+        is_correction = habits.of_errors(state.habit) > _SURELY
+        if is_correction:
+            network.roll_back(net)
+            isotonic.copy(state.checkpoint, state.table)
         if has_ranker and length:
             # The gradient is that of the latest weights, given what their average has shown.
             ranker.score(net, evidence, row, now, one_label, scratch.sets, scratch.errors[:length])
-            _find_errors(state, costs, unjudged, scratch)
+            _find_errors(state, costs, unjudged, in_burst, scratch)
             counted = weight * calibration.rarity(state, costs[places[0]])
             # After a collapse, an average would keep the scores high.
             keep = 0.0 if state.watch[0].quiet else network.persistence(now)
@@ -195,16 +215,27 @@ def judge(
             network.update_average(net, mean)
         if partial:
             _count_mentions(state.mentions, places, scratch)
-        judged.weights[row] = fair_weight = habits.fair_weight(state.habit, is_right)
+        judged.weights[row] = fair_weight = habits.fair_weight(state.habit, is_right, has_ranker)
+        is_settled = is_correction or is_right > 0.5 or not calibrates
+        if is_settled:
+            network.checkpoint(net)
         if not calibrates:
             continue
         state.tally[0].complete += not partial
         state.tally[0].labels += judged.true_labels[row] * (not partial)
         fair_weight *= weight
         calibration.learn(state, ordered, hits, fair_weight, has_ranker, scratch.pools)
+        if is_settled:
+            isotonic.copy(state.table, state.checkpoint)
         for place in range(min(length, calibration.TOP)):
             share = _scrutiny(state.mentions, place) if partial and more > _FEW_MORE else 1.0
             checks.count(state.checks, judged.scores[row, place], hits[place], fair_weight * share)
+
+
+@inline
+def _is_in_burst(state: CalibrationState, evidence: Evidence, row: int, at: int, age: int) -> bool:
+    label, examples = evidence.labels[row, at], evidence.columns[row, at, EXAMPLES]
+    return bursts.is_in_burst(state.latest, label, examples, age)
 
 
 @step
@@ -228,8 +259,10 @@ def _report(
 
 
 @step
-def _watch(state: CalibrationState, places: Array, verdicts: Array, has_labels: bool) -> bool:
-    """True at a collapse."""
+def _watch(
+    state: CalibrationState, places: Array, verdicts: Array, best: float, has_labels: bool
+) -> bool:
+    """True at a collapse. `best` is the best label's score."""
     watch, place, near = state.watch[0], 0, min(len(places), collapse.NEAR)
     all_rejected = near > 1
     while place < near and verdicts[places[place]] != 1:
@@ -237,10 +270,12 @@ def _watch(state: CalibrationState, places: Array, verdicts: Array, has_labels: 
     if place and (has_labels or all_rejected):
         collapse.count_miss(watch, place < near)
     verdict = verdicts[places[0]] if len(places) else _UNJUDGED
-    # Other feedback checks the scores itself. Nor do examples count that outnumber the predictions.
-    if verdict == 0 and watch.answers < state.tally[0].served:
-        state.reported[0].errors += habits.of_errors(state.habit)
-    has_collapsed = collapse.count_example(watch, verdict == 1, verdict == 0)
+    if verdict == 0:
+        collapse.count_error(watch, best)
+        # Other feedback checks the scores itself. Nor do errors count that outnumber predictions.
+        weight = habits.of_errors(state.habit) * (watch.answers < watch.latest)
+        reported.count_error(state.reported[0], calibration.before_bound(state, best), weight)
+    has_collapsed = collapse.count_example(watch, verdict == 1, state.reported[0].uncounted < 0.5)
     if has_collapsed:
         habits.start_collapse(state.habit)
     return has_collapsed
@@ -252,13 +287,14 @@ def _observe(
     costs: Array,
     unjudged: Unjudged,
     is_complete: bool,
+    in_burst: bool,
     one_label: bool,
     has_ranker: bool,
     scratch: JudgingScratch,
 ) -> None:
     """Tell the calibration what the answer says of the best label, as `posterior / prior`."""
     if not len(costs):
-        missed = Outcome(0.0, 1.0, 0.0, is_complete)
+        missed = Outcome(0.0, 1.0, 0.0, is_complete, False)
         calibration.observe(state, np.inf, missed, one_label, has_ranker, scratch.pools)
         return
     best = scratch.places[0]
@@ -270,7 +306,7 @@ def _observe(
         _infer(state.mentions, len(costs), unjudged, scratch)
         posterior = scratch.posterior[best]
     if_right, if_wrong = posterior / prior, (1 - posterior) / (1 - prior)
-    outcome = Outcome(if_right, if_wrong, _rivalry(costs, costs[best]), is_complete)
+    outcome = Outcome(if_right, if_wrong, _rivalry(costs, costs[best]), is_complete, in_burst)
     calibration.observe(state, costs[best], outcome, one_label, has_ranker, scratch.pools)
 
 
@@ -285,7 +321,11 @@ def _rivalry(costs: Array, least: float) -> float:
 
 @step
 def _find_errors(
-    state: CalibrationState, costs: Array, unjudged: Unjudged, scratch: JudgingScratch
+    state: CalibrationState,
+    costs: Array,
+    unjudged: Unjudged,
+    in_burst: bool,
+    scratch: JudgingScratch,
 ) -> None:
     """The log likelihood's gradient in each log odds is `posterior - prior`, and so for sizes.
 
@@ -294,7 +334,7 @@ def _find_errors(
     sets, length = scratch.sets, len(costs)
     odds = sets.odds[: length + 1]
     if length:
-        _allow_for_selection(state.habit, costs, scratch)
+        _allow_for_selection(state.habit, costs, in_burst, scratch)
     _infer(state.mentions, length, unjudged, scratch)
     marginals(odds, sets.potential, sets.after, sets.marginal, sets.sizes)
     for at in range(length + 1):
@@ -304,21 +344,25 @@ def _find_errors(
 
 
 @step
-def _allow_for_selection(habit: Habit, costs: Array, scratch: JudgingScratch) -> None:
+def _allow_for_selection(
+    habit: Habit, costs: Array, in_burst: bool, scratch: JudgingScratch
+) -> None:
     """Turn the odds into those given that feedback came, which depends on the label that was shown.
 
     Under foreign corrections it is not known which that was. Taking the best for it would teach
     the ranker that the other model's choice is always wrong, which drives the two ever further
-    apart. So the verdicts on the closest rivals are taken as given, and teach nothing.
+    apart. So the verdicts on the closest rivals are taken as given, and teach nothing. In a
+    burst, all corrections are foreign.
     """
-    sets, places, foreign = scratch.sets, scratch.places[: len(costs)], habit.selection[FOREIGN]
+    sets, places = scratch.sets, scratch.places[: len(costs)]
+    foreign = habits.of_errors(habit) if in_burst else habits.of_foreign(habit)
     shown = _shown(places, scratch.verdicts)
     for at, verdict in enumerate(scratch.verdicts[: len(costs)]):
         prior = _clipped(_probability(sets.marginal[at]))
         least = costs[places[0]]
         closeness = math.exp(least - costs[at]) if costs[at] > least else 1.0
         if at == shown:
-            selected = habits.selected(habit, prior) + foreign * (verdict == 1)
+            selected = habits.selected(habit, prior, verdict == 1)
         elif closeness > _CLOSE and verdict != _UNJUDGED:
             selected = prior + foreign * (verdict - prior)
         else:

@@ -20,7 +20,16 @@ from oplt.compiled.sorting import sort_places
 from oplt.labels.registry import Labels
 from oplt.ranking import network
 from oplt.ranking.label_sets import SIZES, marginals
-from oplt.ranking.network import LABEL, LAGS, LARGEST_TERM, SQUARES, WEIGHTS, Network
+from oplt.ranking.network import (
+    CHECKPOINT,
+    LABEL,
+    LAGS,
+    LARGEST_TERM,
+    PLANES,
+    SQUARES,
+    WEIGHTS,
+    Network,
+)
 from oplt.settings import Settings
 from oplt.stage import Stage
 from oplt.storage.checks import require, within
@@ -40,13 +49,14 @@ class Ranker(Stage):
         self._one_label, self._labels, self._inputs = settings.one_label, labels, list(priors)
         self.sampling = _EVERY_WITH_EMBEDDINGS if settings.embedding_size else 1, _ALWAYS
         """The examples that it wants to learn from, as `choose_samples` takes them."""
-        layers = np.zeros((3, len(priors) + 1, LANES), np.float32)
+        layers = np.zeros((PLANES, len(priors) + 1, LANES), np.float32)
         # Legacy seeding, as NumPy promises that its numbers never change.
         random = np.random.RandomState(settings.seed)
         layers[WEIGHTS, :-1, 1:] = random.uniform(-0.4, 0.4, (len(priors), LANES - 1))
         layers[WEIGHTS, -1, 0] = 1
+        layers[CHECKPOINT] = layers[WEIGHTS]
         self.network = Network(
-            np.array([*priors.values()]), layers, np.zeros(0, LABEL), np.zeros((3, SIZES + 1))
+            np.array([*priors.values()]), layers, np.zeros(0, LABEL), np.zeros((PLANES, SIZES + 1))
         )
 
     def rank(self, evidence: Evidence, tail: Candidates, age: int) -> Candidates:
@@ -80,11 +90,11 @@ class Ranker(Stage):
 
     def check(self) -> None:
         _, layers, labels, set_terms = self.network
-        weights = layers[WEIGHTS], layers[LAGS], set_terms[LAGS], labels["bias"], labels["trust"]
-        sound = within(layers[SQUARES], 0, 1e30) and within(labels["squares"], 0, 1e30)
-        sound &= within(abs(set_terms[WEIGHTS]), 0, LARGEST_TERM) and within(
-            set_terms[SQUARES], 0, 1e30
-        )
+        latest = [WEIGHTS, CHECKPOINT]
+        weights = layers[[*latest, LAGS]], set_terms[LAGS], labels["bias"], labels["trust"]
+        squares = layers[SQUARES], set_terms[SQUARES], labels["squares"]
+        sound = all(within(one, 0, 1e30) for one in squares)
+        sound &= within(abs(set_terms[latest]), 0, LARGEST_TERM)
         require(sound and all(within(one, -1e4, 1e4) for one in weights), "a bad ranker")
 
 

@@ -68,3 +68,4 @@ def _count(state: CalibrationState, judged: Judged, keep: float, one_label: bool
         calibration.count_traffic(state, one_label)
         tally.complete, tally.labels = tally.complete + 1, tally.labels + judged.true_labels[row]
         calibration.learn(state, costs[:length], hits, 1.0, True, pools)
+    isotonic.copy(state.table, state.checkpoint)

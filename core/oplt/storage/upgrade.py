@@ -86,7 +86,8 @@ def read_version_2(fill: Fill, header: Any, stages: Mapping[str, Stage]) -> None
         for name in ("space", "splits", "leaves"):
             unchanged(parts[name], name)
         return
-    _put(stages["calibration"], table=read(np.float64, 3, 26))
+    table = read(np.float64, 3, 26)
+    _put(stages["calibration"], table=table, checkpoint=table)
     stages["calibration"].arrays()["tally"]["samples"] = count(header["calibration"])
     cast(Any, stages["calibration"]).doubt_scores()
     sets = stages["sets"].arrays().values()
@@ -131,6 +132,7 @@ def read_version_2(fill: Fill, header: Any, stages: Mapping[str, Stage]) -> None
         _put(stages["embeddings"], means=means, labels=records, vectors=vectors, rows=rows)
         stages["embeddings"].arrays()["rows"]["serial"] = serials
 
+    layers[-1] = layers[0]  # The checkpoint.
     _put(stages["ranker"], labels=by_label)
     more, more_cells = len(store["entries"]) - used, len(store["cells"]) - cells
     stages["store"].restore(

@@ -15,8 +15,9 @@ _CANNOT_KNOW = {
     "selective_feedback": "Its quality cannot be known: its feedback has far more errors, or far "
     "fewer, than its scores expect. It has served too few predictions to tell selective feedback "
     "from a real change.",
-    "unchecked_feedback": "Its quality cannot be known: it is being taught partial examples whose "
-    "labels it ranks low, and which say nothing of its best ones. If they are wrong, undo them.",
+    "unchecked_feedback": "Its quality cannot be known: its latest examples check no score. They "
+    "are partial ones with labels that it ranks low, or they are soon corrected by id. If they "
+    "are wrong, undo them.",
 }
 _ONLY_AGREEMENT = (
     " They were a machine's, so the figures are only agreement with it until people have given "
@@ -100,7 +101,7 @@ def _explain(found: Assessment) -> str:
     inputs = "it has lately served" if found.knows_traffic else "have lately got feedback"
     words = (
         f"Quality is estimated from its scores for the inputs that {inputs}. "
-        f"{found.examples:,} examples have checked those scores"
+        f"Those scores have had {found.examples:,} checks"
     )
     if found.is_selective:
         words += f"; feedback is selective, so they count as {found.fair_examples:,} fair ones"

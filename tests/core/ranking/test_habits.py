@@ -34,7 +34,7 @@ def complete(text, true, shown):
 
 
 def corrections(text, true, shown):
-    return None if shown[0] == true else complete(text, true, shown)
+    return None if true in shown[:1] else complete(text, true, shown)
 
 
 def judged(text, true, shown):
@@ -222,10 +222,11 @@ def test_under_corrections_scores_expect_as_many_errors_as_are_reported():
     for text, true in records(4000, seed=1):
         number = int(true.split()[1])
         noisy.append((text, f"label {number // 3 * 3 + (number + (rng.random() < 0.25)) % 3}"))
-    live(model, corrections, noisy[:3000])
+    live(model, corrections, noisy[:1000])
+    assert model._model.calibration.state.tally["bound"] < -0.1
+    live(model, corrections, noisy[1000:3000])
     texts, true = zip(*noisy[3000:], strict=True)
     labels, scores = zip(*(ranking[0] for ranking in model.rank_many(texts, 1)), strict=True)
-    assert model._model.calibration.state.tally["bound"] < -0.1
     assert np.mean(scores) == pytest.approx(np.mean(np.array(labels) == true), abs=0.08)
 
 
@@ -233,3 +234,80 @@ def test_corrections_that_come_in_large_batches_are_not_taken_for_too_many(monke
     monkeypatch.setitem(globals(), "BATCH", 750)
     live(model := loaded(), corrections, records(3000, seed=1))
     assert model._model.calibration.state.tally["bound"] > -0.05
+
+
+def serve(model, stream):
+    """Predict and count. Returns the corrections that would follow."""
+    stream, served = list(stream), ServedScores()
+    rankings = model._model.rank([text for text, _ in stream], Query(1, served=served))
+    model._model.edit(Served(served.take()))
+    sent = (corrections(*one, names(shown)) for one, shown in zip(stream, rankings, strict=True))
+    return [*filter(None, sent)]
+
+
+def test_a_backlog_of_corrections_is_no_collapse():
+    live(model := loaded(), corrections, records(500, seed=1))
+    for correction, record in zip(serve(model, records(1000, 2)), records(150, 3), strict=False):
+        serve(model, [record])
+        assert model.learn_examples([correction]).collapses == []
+    p_at_1, mean_score = measure(model)
+    assert mean_score == pytest.approx(p_at_1, abs=0.08)
+
+
+def test_corrections_of_predictions_that_were_not_counted_leave_the_scores_true():
+    model = loaded()
+    for seed in range(40):
+        counted = live(model, corrections, records(BATCH, seed + 1))
+        assert counted + live(model, corrections, records(2 * BATCH, -seed - 1), tells=False) == []
+    p_at_1, mean_score = measure(model)
+    assert mean_score == pytest.approx(p_at_1, abs=0.06)
+
+
+def test_people_who_take_turns_with_other_habits_do_not_sink_the_scores():
+    model = loaded()
+    for seed in range(1, 13):
+        live(model, complete, records(25, seed))
+        live(model, corrections, records(200, 100 + seed))
+    p_at_1, mean_score = measure(model)
+    assert mean_score == pytest.approx(p_at_1, abs=0.03)
+
+
+def test_late_corrections_of_labels_that_come_in_bursts_are_known_for_corrections():
+    """The first corrections of a burst mend the model, so that it gets the others right."""
+    live(model := loaded(), corrections, records(300, seed=1))
+    _, before = measure(model)
+    for number in range(80):
+        bursts = [(f"new{one} too{one} t0w0", f"new {one}") for one in (2 * number, 2 * number + 1)]
+        live(model, corrections, [*records(19, 100 + number), *bursts * 3])
+    assert model._model.assess().feedback_rates[0] < 0.1
+    assert measure(model)[1] > before - 0.05
+
+
+def test_quality_is_unknown_if_most_of_the_labels_just_taught_are_taken_back():
+    """An application files each record under the best label, and people correct it by id."""
+    model = loaded()
+    for seed, shift in [(1, 0), (2, 0), (3, 0), (4, 7), (5, 7)]:
+        assert model._model.assess().p_at_1 is not None or shift
+        stream = {f"{seed}-{at}": one for at, one in enumerate(records(50, seed, shift))}
+        serve(model, stream.values())
+        for id, (text, true) in stream.items():
+            [shown] = names(model.rank_one(text, 1))
+            filed, corrected = Example(text, labels=(shown,), id=id), Example(labels=(true,), id=id)
+            model.learn_examples([filed] if shown == true else [filed, corrected])
+    assert model._model.assess().is_unchecked
+
+
+def test_no_rates_of_feedback_are_given_for_a_load_that_answers_no_predictions():
+    live(model := loaded(), complete, records(50, seed=1))
+    live(model, complete, records(200, seed=2), tells=False)
+    assessment = model._model.assess()
+    assert (assessment.knows_traffic, assessment.feedback_rates) == (True, None)
+
+
+@pytest.mark.parametrize("name", ["include", "exclude", "known"])
+def test_a_filter_does_not_change_what_is_counted(name):
+    model, plain, filtered = loaded()._model, ServedScores(), ServedScores()
+    texts = [text for text, _ in records(50, seed=1)]
+    model.rank(texts, Query(3, served=plain))
+    model.rank(texts, Query(3, served=filtered, **{name: ["label 1", "label 2"]}))
+    assert filtered.take()[0] == plain.take()[0]
