@@ -30,7 +30,7 @@ def _option(default: Any, help: str) -> Any:
 class Options:
     """How to read a file: the keywords of `Reader`, and the command's flags of the same names.
 
-    One that the file's format does not take, such as `sheet` for CSV, is an error.
+    One that the file's format does not take, such as `sheet` for CSV, gets a note.
 
     Args:
         format: One of `FORMATS`. By default it is detected.
@@ -178,4 +178,4 @@ class Options:
 def unused_options(options: Options, taken: Collection[str]) -> list[str]:
     """Those that are given, but would have no effect on a format that has the `taken` ones."""
     others = (name for name in _OF_SOME_FORMATS if name not in taken)
-    return [name for name in others if getattr(options, name) != getattr(Options, name)]
+    return [name for name in others if getattr(options, name) not in (getattr(Options, name), "")]

@@ -150,14 +150,14 @@ class Reader:
     def __iter__(self) -> Iterator[Example]:
         self.line = self.bad_lines = self.unlabelled = self.model_labelled = 0
         if is_frame(self._file):
-            self._check_options("a data frame", TABLE_OPTIONS)
+            self._note_unused("a data frame", TABLE_OPTIONS)
             names, cells = frame_rows(self._file)
             origin, rows = Origin(self.name, self._on_note), enumerate(map(composed, cells), 1)
             records = parse_table(origin, self.options, 0, [*map(str, names)], rows)
             yield from self._examples(origin, records)
             return
         if isinstance(self._file, str | os.PathLike) and os.path.isdir(self._file):
-            self._check_options("a folder", folder.OPTIONS)
+            self._note_unused("a folder", folder.OPTIONS)
             self.format, origin = "annif", Origin(self.name, self._on_note)
             yield from self._examples(origin, folder.parse(Path(self._file), self.options, origin))
             return
@@ -168,13 +168,14 @@ class Reader:
             self.format = source.binary_format or self.format or _detect(source, self.options)
             format = _MODULES[self.format]
             if source.head or source.binary_format:  # An empty file may be of any format.
-                self._check_options(f"the format {self.format}", getattr(format, "OPTIONS", ()))
+                self._note_unused(f"the format {self.format}", getattr(format, "OPTIONS", ()))
             yield from self._examples(source, format.parse(source, self.options))
 
-    def _check_options(self, kind: str, taken: Collection[str]) -> None:
+    def _note_unused(self, kind: str, taken: Collection[str]) -> None:
+        """It is no error, as one command may read files of several formats."""
         if unused := unused_options(self.options, taken):
             flags = " or ".join(map(flag_of, unused))
-            raise FormatError(self.name, None, f"{kind} takes no {flags}; read it without")
+            self._on_note(f"{self.name}: {kind} takes no {flags}, so that has no effect")
 
     def _examples(self, origin: Origin, records: Iterator[Record]) -> Iterator[Example]:
         self.origin, labels = origin, set[str]()

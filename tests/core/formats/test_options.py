@@ -1,4 +1,4 @@
-"""An option that would have no effect on a file is refused."""
+"""An option that would have no effect on a file is reported."""
 
 import pandas as pd
 import pytest
@@ -20,7 +20,7 @@ ARFF = "@relation 'r -C 1'\n@attribute bread {0,1}\n@attribute x numeric\n@data\
         ('{"text": "Rye", "labels": []}', "jsonl", "sheet", "May"),
         (FASTTEXT, "fasttext", "label_separator", ";"),
         (FASTTEXT, "fasttext", "weight_column", "votes"),
-        (FASTTEXT, "fasttext", "no_label", ""),
+        (FASTTEXT, "fasttext", "no_label", "none"),
         ("Rye\t<gnd:1>\n", "annif", "id_column", "key"),
         ("0,4 1:0.5 7:2\n", "libsvm", "decimal", ","),
         (ARFF, "arff", "label_column", "x"),
