@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from oplt.formats import FormatError, Reader
+from oplt.formats import Reader
 from tests.core.formats.test_xlsx import workbook
 
 CSV, FASTTEXT = "text,label\nRye,bread\n", "__label__bread Rye\n"
@@ -27,22 +27,24 @@ ARFF = "@relation 'r -C 1'\n@attribute bread {0,1}\n@attribute x numeric\n@data\
     ],
     ids=lambda value: value if len(value) < 16 else "",
 )
-def test_an_option_of_another_format_is_refused(read, content, format, option, value):
-    assert len(read(content)) == 1
-    flag = option.replace("_", "-")
-    with pytest.raises(FormatError, match=f"data: the format {format} takes no --{flag};"):
-        read(content, skip_bad=True, **{option: value})
+def test_an_option_of_another_format_is_reported(read, notes, content, format, option, value):
+    assert read(content, **{option: value}) == read(content)
+    said = f"data: the format {format} takes no --{option.replace('_', '-')}, so that has no effect"
+    assert [note for note in notes if note.endswith(said)]
 
 
 def test_so_it_is_for_a_folder_and_a_data_frame(tmp_path):
-    with pytest.raises(FormatError, match="a folder takes no --text-column or --sheet;"):
-        list(Reader(tmp_path, text_column="title", sheet="May"))
-    with pytest.raises(FormatError, match="a data frame takes no --quoting;"):
-        list(Reader(pd.DataFrame({"text": ["Rye"], "label": ["bread"]}), quoting="none"))
+    (tmp_path / "rye.txt").write_text("Rye")
+    notes, frame = [], pd.DataFrame({"text": ["Rye"], "label": ["bread"]})
+    list(Reader(tmp_path, text_column="title", sheet="May", labelled=False, on_note=notes.append))
+    list(Reader(frame, quoting="none", on_note=notes.append))
+    assert "a folder takes no --text-column or --sheet," in notes[0]
+    assert "a data frame takes no --quoting," in notes[1]
 
 
-def test_what_a_model_remembers_of_other_formats_is_no_error(read):
+def test_what_a_model_remembers_of_other_formats_is_not(read, notes):
     assert read(FASTTEXT, layout="--sheet May --label-separator ';'") == read(FASTTEXT)
+    assert notes == []
 
 
 def test_inputs_without_labels_take_the_prefix_of_their_training_file(read):

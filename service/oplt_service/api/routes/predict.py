@@ -178,8 +178,8 @@ async def predict(request: Request, name: ModelName) -> Response:
 
     The service counts the scores that it serves, and keeps no text for that. From the counts it
     tells people who report only errors from a model that has got worse. Annif's `suggest` and the
-    review queue count too. A file's predictions do not, nor do those with `"reviewed": false`, which
-    suits a backlog that nobody will look at.
+    review queue count too. A file's predictions do not, nor do those with `"reviewed": false`,
+    which suits a backlog that nobody will look at.
 
     With `remember`, the input is kept beside the log, as durably as an event, so the call fails
     while the log is away. Its `prediction_id` is good on any replica, any number of times, for
