@@ -273,7 +273,7 @@ def learn(model: "Pipeline", batch: Batch, place: int, lesson: Lesson) -> None:
         *amended, partial[0] = store.answer(whole)
         labels, rejected = (np.unique(np.array(one, np.int64)) for one in amended)
     by_machine = place in batch.by_machine
-    if lesson.found and (model.labellers.machine_leads or not by_machine):
+    if lesson.found and model.labellers.trains_ranker(by_machine):
         model.pooling.learn(lesson.found, {model.labels.names[number] for number in labels})
     if not lesson.vectors:
         return

@@ -62,20 +62,30 @@ class Labellers(Stage):
 
     @property
     def calibration(self) -> Calibration:
-        return self.of_machine if self.machine_leads else self.of_people
+        return self.of(self.machine_leads)
 
-    def meet_machine(self, examples: int) -> None:
-        """Call it before each run of a machine's, with how many examples the model has."""
+    def of(self, by_machine: bool) -> Calibration:
+        return self.of_machine if by_machine else self.of_people
+
+    def sampling(self, by_machine: bool, every: int) -> tuple[int, int]:
+        """As `choose_samples` takes it. Beside a machine's examples, people's are scarce."""
+        is_scarce = self.has_machine and not by_machine
+        return min(every, 1) if is_scarce else every, self.of(by_machine).always_sampled
+
+    def trains_ranker(self, by_machine: bool) -> bool:
+        return self.machine_leads or not by_machine
+
+    def begin_machine_run(self, examples: int, age: int) -> int | None:
+        """Returns the longest that the run may be, if there is a limit.
+
+        A machine that leads is presumed to answer what it is asked, whether the model was right or
+        not. A queue asks about the hardest records, and if those answers passed for corrections,
+        scores would rise far too high.
+        """
         if self.tests is None:
             self.tests = examples
-
-    def presume_fair(self, age: int) -> int:
-        """Call it before each run of a machine's that leads. Returns the longest that may be.
-
-        A machine answers what it is asked, whether the model was right or not. A queue asks about
-        the hardest records, and if those answers passed for corrections, scores would rise far
-        too high.
-        """
+        if not self.machine_leads:
+            return None
         period = _LIVE_PERIOD if age < self.of_machine.always_sampled else _PERIOD
         if age % period == 0:
             habit = self.of_machine.state.habit

@@ -57,8 +57,7 @@ from oplt.labels.ledger import Ledger, keys_of
 from oplt.labels.registry import Labels
 from oplt.labels.stored import StoredLabels
 from oplt.memory import moves, rehearsal
-from oplt.memory.entries import BY_MACHINE, BY_PERSON, UNTESTED
-from oplt.memory.store import Remembered
+from oplt.memory.entries import BY_MACHINE
 from oplt.model import documents
 from oplt.model.branches import rank_in_taxonomy
 from oplt.model.fused.learning import FusedLearning
@@ -69,10 +68,7 @@ from oplt.model.refit import PERIOD, Refit
 from oplt.model.sources import sources_for
 from oplt.model.trials import Tested
 from oplt.ranking.assessment import assess
-from oplt.ranking.calibration import (
-    BEST,
-    Calibration,
-)
+from oplt.ranking.calibration import BEST, Calibration
 from oplt.ranking.network import NO_NETWORK
 from oplt.ranking.pooling import Pooling
 from oplt.ranking.prequential import Judged, judge, new_judged
@@ -376,14 +372,11 @@ class Pipeline:
         is_section: bool = False,
     ) -> tuple[int, Tested | None]:
         """Learn the first examples, at least one. Returns how many, and what ranking them found."""
-        age, remembered, stored = self.age, None, None
+        age, labellers = self.age, self.labellers
         # Stages grow only at fixed ages, so it does not matter how the stream is cut.
         period = min(_CHECKPOINT, 1 << max(0, age.bit_length() - 3))
-        labellers = self.labellers
         if by_machine:
-            labellers.meet_machine(self.n_examples)
-            if labellers.machine_leads:
-                keys = keys[: labellers.presume_fair(age)]
+            keys = keys[: labellers.begin_machine_run(self.n_examples, age)]
         may_fuse = len(keys) == 1 and may_sample and age % period and not labellers.has_machine
         if (
             may_fuse
@@ -395,81 +388,53 @@ class Pipeline:
         ):
             return 1, tested
         taken = self.ledger.run_length(keys[:_CHECKPOINT] if self.store else keys, answers)
-        if self.store and self.refit:
+        remembered, replaced = None, None
+        if self.refit:
             if age % period == 0:
                 for stage in self.stages.values():
                     stage.maintain(self.main.n_labels)
-            most = min(taken, period - age % period)
-            remembered = self.store.remember(
-                inputs.vectors, answers.part(0, most), ids[:most], age, self.refit.holds_out
+            own = answers.part(0, most := min(taken, period - age % period))
+            remembered, replaced = self.refit.remember(
+                inputs.vectors, own, ids[:most], age, by_machine=by_machine, is_section=is_section
             )
             taken = len(remembered.schedule.in_run)
-            earlier = remembered.replaced[0]
-            if earlier != NONE and self.store.entries[earlier]["removed"] > age:
-                stored = self.store.answer(earlier).labels
-            if labellers.has_machine:
-                self._note_labeller(remembered, by_machine, is_section)
         inputs, answers = inputs.first(taken), answers.part(0, taken)
         self.share_memory(if_changed=True)
 
         every = self.recipe.settings.sample_every * (may_sample and self.main.can_sample)
-        calibration = labellers.of_machine if by_machine else labellers.of_people
-        # Beside a machine's examples, people's are scarce.
-        is_scarce = labellers.has_machine and not by_machine
-        of_calibration = min(every, 1) if is_scarce else every, calibration.always_sampled
+        sampling = labellers.sampling(by_machine, every)
         if remembered and self.ranker and not is_section:
             stored_as = remembered.schedule.in_run, remembered.replaced
-            chosen = choose_samples(age, answers, of_calibration, self.ranker.sampling, *stored_as)
+            chosen = choose_samples(age, answers, sampling, self.ranker.sampling, *stored_as)
         else:
-            chosen = choose_samples(age, answers, of_calibration, (0, 0), *_NOT_STORED)
+            chosen = choose_samples(age, answers, sampling, (0, 0), *_NOT_STORED)
         sampled, teaches, rows, uncounted, ends = chosen
         evidence = self.no_evidence
         if len(ends):
             evidence = Evidence(*self.new_evidence(len(ends))[:-2], uncounted, ends)
 
-        run = Run(inputs, answers, age, rows, teaches, remembered)
+        run, judged = Run(inputs, answers, age, rows, teaches, remembered), None
         for source in self.sources:
             source.learn(run, evidence)
-        judged = None
         if len(ends):
-            is_ignored = by_machine and not labellers.machine_leads
-            run = run._replace(trains=teaches & (not is_ignored))
-            judged = self._learn_from_rankings(run, evidence, sampled, calibration)
-        if is_scarce and not is_section:
-            labellers.count_tests(taken if stored is None else 0)
-        if self.store and self.refit and remembered:
-            self.refit.count(remembered.schedule.in_run)
-            if labellers.has_machine:
-                self.refit.count_labeller(taken, by_machine)
-            if stored and not {*stored} <= {*remembered.answers.labels_at(0).tolist()}:
-                self.refit.count_correction()
-                if not labellers.has_machine:
-                    calibration.count_retraction(self.store.entries[earlier]["serial"], age)
-                self.refit.make(moves.after_removal(self.store, earlier))
-            cosines = remembered.neighbours.cosines[taken - 1]
-            self.refit.make(moves.after_run(self.store, age + taken, cosines))
+            run = run._replace(trains=teaches & labellers.trains_ranker(by_machine))
+            judged = self._learn_from_rankings(run, evidence, sampled, labellers.of(by_machine))
+        if not (by_machine or is_section) and replaced is None:
+            labellers.count_tests(taken)
+        if self.refit and remembered:
+            self.refit.follow_run(remembered, replaced, age, by_machine=by_machine)
         self.age += taken
         if is_section:
             self.pooling.sections += 1
         else:
             before = self.ledger.uncounted
-            self._show(self.ledger.count(keys[:taken], answers, stored))
+            self._show(self.ledger.count(keys[:taken], answers, replaced))
             if by_machine:
                 self.ledger.note_machine(keys[:taken])
             if self.ledger.uncounted > before:
                 documents.forget(self, str(ids[0]))
         self.share_memory(if_changed=True)
         return taken, judged and Tested(judged, rows, sampled, answers.partial)
-
-    def _note_labeller(self, remembered: Remembered, by_machine: bool, is_section: bool) -> None:
-        assert self.store is not None
-        assert self.refit is not None
-        labeller, earlier = BY_MACHINE if by_machine else BY_PERSON, remembered.replaced[0]
-        was_taught = earlier != NONE and self.store.entries[earlier]["labeller"] != BY_PERSON
-        if was_taught and not (by_machine or is_section):
-            labeller = UNTESTED
-            self.refit.count_untested()
-        self.store.note_labeller(remembered, self.age, labeller)
 
     def learn_from_held_out(
         self,

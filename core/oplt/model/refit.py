@@ -24,15 +24,14 @@ from oplt.candidates.source import Inputs, Request, Source
 from oplt.candidates.trees import Trees
 from oplt.compiled.arrays import Array, Bools
 from oplt.compiled.jit import kernel
-from oplt.compiled.records import NONE, Answers, Candidates
+from oplt.compiled.records import NONE, Answers, Candidates, Vectors
 from oplt.data.batch import Batch
 from oplt.labels.editing import text_to_teach
 from oplt.labels.registry import Labels
-from oplt.memory import holdout, rehearsal
-from oplt.memory.entries import BY_MACHINE
-from oplt.memory.moves import Move
+from oplt.memory import holdout, moves, rehearsal
+from oplt.memory.entries import BY_MACHINE, BY_PERSON, UNTESTED
 from oplt.memory.overruling import Overruling
-from oplt.memory.store import ExampleStore
+from oplt.memory.store import ExampleStore, Remembered
 from oplt.model.labellers import Labellers
 from oplt.ranking.classifiers import Classifiers
 from oplt.ranking.habits import SELECTIONS
@@ -106,10 +105,47 @@ class Refit(Stage):
     def count_served(self, predictions: int) -> None:
         self._state["unanswered"] = min(self._state["unanswered"] + predictions, _MOST_UNANSWERED)
 
-    def count(self, in_run: Array) -> None:
-        """Count a run. An example is live, and in the order of real time, if it may answer a
-        prediction. The others are part of a load."""
-        count(self.record, in_run)
+    def remember(
+        self,
+        vectors: Vectors,
+        answers: Answers,
+        ids: Sequence[str | None],
+        age: int,
+        *,
+        by_machine: bool,
+        is_section: bool,
+    ) -> tuple[Remembered, tuple[int, ...] | None]:
+        """Store a run. Also returns the labels of the entry that its first example replaces."""
+        store, replaced = self._store, None
+        remembered = store.remember(vectors, answers, ids, age, self.holds_out)
+        earlier = remembered.replaced[0]
+        if earlier != NONE and store.entries[earlier]["removed"] > age:
+            replaced = store.answer(earlier).labels
+        if self._labellers.has_machine:
+            labeller = BY_MACHINE if by_machine else BY_PERSON
+            was_taught = earlier != NONE and store.entries[earlier]["labeller"] != BY_PERSON
+            if was_taught and not (by_machine or is_section):
+                labeller = UNTESTED
+                self._state["untested"] += 1
+            store.note_labeller(remembered, age, labeller)
+        return remembered, replaced
+
+    def follow_run(
+        self, run: Remembered, replaced: tuple[int, ...] | None, age: int, *, by_machine: bool
+    ) -> None:
+        """Count a run that has been learned from this age on, and make the moves that it shows."""
+        store, labellers, examples = self._store, self._labellers, len(run.schedule.in_run)
+        count(self.record, run.schedule.in_run)
+        if labellers.has_machine:
+            change = examples if by_machine else -_FOR_EACH_CHECK * examples
+            self._state["unchecked"] = max(0, self._state["unchecked"] + change)
+            self.overruling.count(0 if by_machine else examples)
+        if replaced and not {*replaced} <= {*run.answers.labels_at(0).tolist()}:
+            self.count_correction()
+            if not labellers.has_machine:
+                labellers.of_people.count_retraction(store.entries[run.replaced[0]]["serial"], age)
+            self.make(moves.after_removal(store, run.replaced[0]))
+        self.make(moves.after_run(store, age + examples, run.neighbours.cosines[examples - 1]))
 
     def count_names(self, names: int) -> None:
         self._state["names"] += names
@@ -118,18 +154,9 @@ class Refit(Stage):
         self._state["changes"] += _CORRECTION * entries
         self._state["corrections"] += entries
 
-    def count_labeller(self, examples: int, by_machine: bool) -> None:
-        """Count a run of a model that a machine has taught."""
-        change = examples if by_machine else -_FOR_EACH_CHECK * examples
-        self._state["unchecked"] = max(0, self._state["unchecked"] + change)
-        self.overruling.count(0 if by_machine else examples)
-
-    def count_untested(self) -> None:
-        self._state["untested"] += 1
-
-    def make(self, moves: Iterable[Move]) -> None:
+    def make(self, due: Iterable[moves.Move]) -> None:
         """Correct entries whose kind has moved to another label."""
-        for numbers, old, new in moves:
+        for numbers, old, new in due:
             with self._correcting(numbers):
                 self._store.relabel(numbers, old, new)
 
@@ -232,7 +259,7 @@ class Refit(Stage):
         if len(sample):
             assert model.ranker is not None
             by_machine = self._store.entries["labeller"][sample[0]] == BY_MACHINE
-            calibration = self._labellers.of_machine if by_machine else self._labellers.of_people
+            calibration = self._labellers.of(by_machine)
             _, answers, evidence = self._held_out(model, sample, both)
             model.ranker.network, judged = retrain(
                 model.ranker, settings, evidence, answers, share, model.age
@@ -279,6 +306,8 @@ class Refit(Stage):
 
 @kernel
 def count(record: Annotated[Array, STATE], in_run: Bools) -> None:
+    """An example is live, and in the order of real time, if it may answer a prediction. The others
+    are part of a load."""
     state = record[0]
     for is_in_run in in_run:
         is_live = state.unanswered > 0
