@@ -76,9 +76,9 @@ def saved_again(model):
     return oplt.load(io.BytesIO(file.getvalue()))
 
 
-def test_every_earlier_version_has_fixtures():
+def test_every_version_has_fixtures():
     versions = {path.parent.name for path in FOLDER.glob("v*/default.oplt.xz")}
-    assert versions >= {f"v{version}" for version in range(1, VERSION)}
+    assert versions >= {f"v{version}" for version in range(1, VERSION + 1)}
 
 
 @every_file
@@ -89,7 +89,8 @@ def test_a_stored_model_answers_as_it_did_and_learns_on(path):
 @every_file
 def test_it_is_whole_after_saving_it_again_and_both_copies_learn_alike(path):
     model, copy = load(path), saved_again(load(path))
-    assert (model._model.is_converted, copy._model.is_converted) == (True, False)
+    is_older = path.parent.name != f"v{VERSION}"
+    assert (model._model.is_converted, copy._model.is_converted) == (is_older, False)
     assert differences(copy, path) == differences(model, path) == []
     for one in (model, copy):
         one.learn_examples(examples(200, 24, seed=9, most=1))
@@ -101,9 +102,12 @@ def test_a_stored_rejection_still_holds_for_its_input():
     assert score(model, "t0w0 t1w1", "first") < 0.01 < 0.5 < score(model, "t1w0 t1w1", "first")
 
 
-@pytest.mark.parametrize("name", kinds.FORESTS)
-def test_a_stored_forest_answers_as_it_did(name):
-    path = FOLDER / f"v2/kinds/{name}.oplt.xz"
+@pytest.mark.parametrize(
+    "name",
+    [*(f"v2/kinds/{one}" for one in kinds.FORESTS), *(f"v3/kinds/{one}" for one in kinds.KINDS)],
+)
+def test_a_stored_model_of_another_kind_answers_as_it_did(name):
+    path = FOLDER / f"{name}.oplt.xz"
     assert differences(saved_again(load(path)), path, kinds.behaviour) == []
 
 
