@@ -1,7 +1,7 @@
 """From `pip install` to a first prediction, on a machine that has compiled nothing yet.
 
-Each release is installed from its wheel into a new environment, with its pinned dependencies.
-The wheels are fetched first, so that no download is timed. It needs the repository's history.
+The last commit is installed from its wheel into a new environment, with its pinned dependencies.
+The wheels are fetched first, so that no download is timed.
 """
 
 import os
@@ -16,8 +16,6 @@ from pathlib import Path
 
 from benchmarks.measuring import heading, row
 from tests.service.processes import ROOT, Service
-
-_RELEASES = {"0.1.0": "acef98d", "this commit": "HEAD"}
 
 
 class _Demo(Service):
@@ -55,10 +53,9 @@ def _run(*command: str | Path, cache: Path | None = None) -> None:
     subprocess.run(command, check=True, capture_output=True, env=variables)
 
 
-def measure(revision: str, folder: Path) -> list[str]:
+def measure(folder: Path) -> list[str]:
     source, wheels, programs = folder / "source", folder / "wheels", folder / "venv/bin"
     _run("git", "clone", "--quiet", ROOT, source)
-    _run("git", "-C", source, "checkout", "--quiet", revision)
     _run(sys.executable, "-m", "venv", programs.parent)
     _run(programs / "pip", "wheel", "-w", wheels, "-c", source / "constraints.txt", source)
     cells: list[str] = []
@@ -78,7 +75,6 @@ def measure(revision: str, folder: Path) -> list[str]:
 
 def main(_folder: Path) -> None:
     steps = ("`pip install`", "First `train` and `predict`", "The same again", "`serve --demo`")
-    heading("First start, in seconds (and CPU seconds)", "Release", *steps)
-    for name, revision in _RELEASES.items():
-        with tempfile.TemporaryDirectory() as scratch:
-            row(name, *measure(revision, Path(scratch)))
+    heading("First start, in seconds (and CPU seconds)", *steps)
+    with tempfile.TemporaryDirectory() as scratch:
+        row(*measure(Path(scratch)))
