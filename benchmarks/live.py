@@ -1,7 +1,7 @@
 """The closed loop as it unfolds: curl's commits in time order, with corrections alone.
 
 The stream, the service and the peers' settings are those of `habits`. But each commit counts as it
-is predicted, and Omikuji is retrained after every 500. It draws docs/live.svg.
+is predicted, and the batch peers are retrained after every 500. It draws docs/live.svg.
 """
 
 import tempfile
@@ -24,10 +24,11 @@ RETRAIN_EVERY, WINDOW = 500, 750
 OURS, IDLE = "oplt", "oplt, with no feedback"
 # By a peer's name in `habits`: its name here, and how many commits it predicts at a time.
 _PEERS = {
+    "LinearSVC": (f"LinearSVC, retrained every {RETRAIN_EVERY}", RETRAIN_EVERY),
     "Omikuji": (f"Omikuji, retrained every {RETRAIN_EVERY}", RETRAIN_EVERY),
     "VW PLT": ("Vowpal Wabbit, online", closed_loop.BATCH),
 }
-_COLOURS = "#d55e00", "#999999", "#0072b2", "#009e73"
+_COLOURS = "#d55e00", "#999999", "#cc79a7", "#0072b2", "#009e73"
 
 
 class Trace(NamedTuple):
