@@ -12,7 +12,7 @@ HEADER = "id,text,queue,priority,tags\n"
 ROWS = [
     "urgent invoice for my phone,billing,high,mobile",
     "invoice question,billing,[],[]",
-    "urgent crash,support,high,[]",
+    "urgent crash of the server,support,high,[]",
     "crash on my phone,support,,mobile",
 ]
 TICKET, ANSWER = "urgent crash on my phone", ["queue:support", "priority:high", "tags:mobile"]

@@ -142,7 +142,7 @@ def test_sure_records_are_accepted_as_the_models_own_and_not_learned(client, cal
     refused = client.accept_records(0.9)
     assert "too little feedback" in refused.pop("reason")
     assert refused == {"accepted": 0, "examined": 0, "threshold": None}
-    client.feedback(PLAIN * 20, wait=True)
+    client.feedback(PLAIN * 30, wait=True)
     client.predict_batch([TOPICS["cake"]] * 20)
     client.feedback(PLAIN, wait=True)
     before = call("GET", "/digest")
