@@ -23,7 +23,7 @@ def test_on_a_full_disk_nothing_is_trimmed_and_it_says_so(site):
         _, most = resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE)
         resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE, (20_000, most))
         for start in (0, 2000, 4000):
-            batch = [example(number) for number in range(start, start + 2000)]
+            batch = [example(n, text=f"word{n} topic{n % 40}") for n in range(start, start + 2000)]
             assert service.http.post(f"{MODEL}/feedback?wait=true", json=batch).status_code == 200
         (warning,) = until(lambda: service.http.get(MODEL).json()["warnings"])
         assert "the log is not trimmed" in warning

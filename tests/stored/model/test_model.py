@@ -89,7 +89,7 @@ def test_a_stored_model_answers_as_it_did_and_learns_on(path):
 @every_file
 def test_it_is_whole_after_saving_it_again_and_both_copies_learn_alike(path):
     model, copy = load(path), saved_again(load(path))
-    is_older = path.parent.name != f"v{VERSION}"
+    is_older = path.parent.name != f"v{oplt.Recipe().version}"
     assert (model._model.is_converted, copy._model.is_converted) == (is_older, False)
     assert differences(copy, path) == differences(model, path) == []
     for one in (model, copy):
