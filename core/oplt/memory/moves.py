@@ -7,10 +7,11 @@ Each entry notes the label that its neighbours *expected*. If it had another ins
   entries since then vote, each for its own label, and their votes diffuse among the older ones.
 - The entries that are nearly identical to a witness, whose label changes. All older ones follow.
 
-Nothing is kept but in the entries. A pair is judged anew with each further witness, so an entry
+Nothing is kept but in the entries. A pair is judged anew as further witnesses come, so an entry
 that was moved too soon is put back. Only people's entries are witnesses, and only theirs vote.
 """
 
+import math
 from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
@@ -32,6 +33,9 @@ _WITNESSES, _SURE = 3, 9.0
 _REORGANISED, _LASTING, _LIKELY = 0.005, 1 / 3, 0.5
 # Pairs are tested once in so many examples, or in a large store so many times as it doubles.
 _PERIOD, _SCANS = 128, 64
+# A vote searches from every entry of a label, so a pair's next waits until its witnesses, for and
+# against, have grown by this factor. Less follows a move sooner, and slows a stream of repeats.
+_GROWTH = 1.2
 # Votes spread for `1 / (1 - _DAMPING)` steps on average. More cross a kind, and leak out of it.
 _DAMPING, _STEPS = 0.85, 16
 # An entry moves if `for_new > _ODDS * for_old + _QUORUM * for_new of the witnesses' neighbours`.
@@ -196,8 +200,21 @@ def _follow_pairs(store: ExampleStore, age: int, period: int) -> Iterator[Move]:
             start = shared
         else:
             continue
-        if 0 < start < len(held) and _is_steady(sample(), start):
+        is_vote = (expected == old + 1) & (instead == new + 1)
+        is_vote |= (expected == new + 1) & (instead == old + 1)
+        is_vote &= live >= start
+        is_due = _has_grown(int(is_vote[:recent].sum()), int(is_vote.sum()))
+        if is_due and 0 < start < len(held) and _is_steady(sample(), start):
             yield from _follow_votes(store, old, new, start)
+
+
+def _has_grown(before: int, now: int) -> bool:
+    """Whether a count has passed a power of `_GROWTH`.
+
+    >>> _has_grown(0, 1), _has_grown(3, 4), _has_grown(100, 101), _has_grown(100, 120)
+    (True, True, False, True)
+    """
+    return not before or int(math.log(before, _GROWTH)) < int(math.log(now, _GROWTH))
 
 
 def _pairs(olds: Array, news: Array) -> list[tuple[int, int]]:

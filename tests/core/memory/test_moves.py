@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from oplt import OPLT, Example
+from oplt.memory import moves
 from oplt.memory.moves import change_point
 from tests.core.streams import precision, saved, score
 
@@ -153,3 +154,15 @@ def test_a_move_survives_a_merge_of_its_labels():
     model = pickle.loads(pickle.dumps(model))
     model.learn_examples([Example(id="a", withdrawn=True), *tickets(128, 0)])
     assert model.rank_one(payment(rng, "GREENGATE STORES"))[0][0] == "living"
+
+
+def test_a_steady_stream_of_repeats_is_seldom_put_to_the_vote(monkeypatch):
+    """Each vote searches from every entry of a label, and here one label is on most of them."""
+    rng, model, votes, count = random.Random(0), OPLT(), [], moves._votes
+    monkeypatch.setattr(
+        moves, "_votes", lambda *given: votes.append(model.n_examples) or count(*given)
+    )
+    drawn = (sorted({int(rng.paretovariate(0.4)) % 500 for _ in range(3)}) for _ in range(10_000))
+    texts = ((" ".join(f"w{y}x{rng.randrange(8)}" for y in own * 3), own) for own in drawn)
+    model.learn_examples(Example(text, labels=tuple(own)) for text, own in texts)
+    assert 0 < sum(at > 8000 for at in votes) < 20
