@@ -15,6 +15,9 @@ from oplt.memory.stream import Stream
 ALIKE, COPIES = 0.5, 8
 # A longer run of one label in a sorted stream says nothing about time.
 _LONGEST_RUN = 8
+# An entry with more labels that its neighbours lack is no witness of a move, as any of them could
+# be the one that came instead.
+_MOST_UNEXPECTED = 2
 
 
 class Arrivals(NamedTuple):
@@ -105,13 +108,15 @@ def _longest_run(stream: Stream, labels: Array) -> float:
 @step
 def _note_expected(found: Neighbours, row: int, number: int) -> None:
     """Of the labels that most of an entry's neighbours have, note one; a wrong one if any is."""
-    store, instead, least = found.store, 0, 0.5
+    store, instead, least, unexpected = found.store, 0, 0.5, 0
     entry, own = store.entries[number], labels_of(store, number)
     rejected = rejected_of(store, number)
     for label in own[: entry.given]:
         vote = _vote(found, row, label)
         if vote < least:
             instead, least = label + 1, vote
+        unexpected += vote < 0.5
+    instead *= unexpected <= _MOST_UNEXPECTED
     for other in found.entries[row, :3]:
         if other == NONE:
             break

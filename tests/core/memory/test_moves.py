@@ -166,3 +166,11 @@ def test_a_steady_stream_of_repeats_is_seldom_put_to_the_vote(monkeypatch):
     texts = ((" ".join(f"w{y}x{rng.randrange(8)}" for y in own * 3), own) for own in drawn)
     model.learn_examples(Example(text, labels=tuple(own)) for text, own in texts)
     assert 0 < sum(at > 8000 for at in votes) < 20
+
+
+@pytest.mark.parametrize(("labels", "is_witness"), [("a", True), ("ab", True), ("abc", False)])
+def test_an_example_with_many_unexpected_labels_is_no_witness(labels, is_witness):
+    model = OPLT()
+    model.learn_examples(steady := tickets(200, seed=0))
+    model.learn_examples([Example(steady[0].text, labels=tuple(labels))])
+    assert bool(model._model.store.entries[-1]["instead"]) == is_witness
