@@ -7,8 +7,9 @@ Each entry notes the label that its neighbours *expected*. If it had another ins
   entries since then vote, each for its own label, and their votes diffuse among the older ones.
 - The entries that are nearly identical to a witness, whose label changes. All older ones follow.
 
-Nothing is kept but in the entries. A pair is judged anew as further witnesses come, so an entry
-that was moved too soon is put back. Only people's entries are witnesses, and only theirs vote.
+All evidence is kept in the entries. A pair is judged anew as further witnesses come, so an entry
+that was moved too soon is put back, and a test that the budget cannot pay for is made later. Only
+people's entries are witnesses, and only theirs vote.
 """
 
 import math
@@ -21,6 +22,8 @@ from numpy.typing import ArrayLike
 
 from oplt.compiled.arrays import Array
 from oplt.compiled.records import NONE
+from oplt.memory import budget
+from oplt.memory.budget import Budget
 from oplt.memory.entries import BY_MACHINE
 from oplt.memory.rehearsal import recall
 from oplt.memory.remember import ALIKE, COPIES
@@ -36,6 +39,8 @@ _PERIOD, _SCANS = 128, 64
 # A vote searches from every entry of a label, so a pair's next waits until its witnesses, for and
 # against, have grown by this factor. Less follows a move sooner, and slows a stream of repeats.
 _GROWTH = 1.2
+# In searches, what it costs for each entry to read a field, to find a label, or to compare inputs.
+_READ, _FIND, _COMPARE = 2**-11, 2**-6, 2**-3
 # Votes spread for `1 / (1 - _DAMPING)` steps on average. More cross a kind, and leak out of it.
 _DAMPING, _STEPS = 0.85, 16
 # An entry moves if `for_new > _ODDS * for_old + _QUORUM * for_new of the witnesses' neighbours`.
@@ -65,21 +70,23 @@ def after_run(store: ExampleStore, age: int, cosines: Array) -> Iterator[Move]:
     if cosines[COPIES - 1] >= ALIKE:
         newest = store.entries[-1]
         if newest["instead"] and newest["serial"] == age - 1:
-            yield from _follow_copies(store)
+            yield from _follow_copies(store, store.budget(budget.COPIES, age))
     if age % _PERIOD == 0 and (size := len(store.entries)):
         period = max(_PERIOD, 2 ** size.bit_length() // (2 * _SCANS))
         if age % period == 0:
             yield from _follow_pairs(store, age, period)
 
 
-def after_removal(store: ExampleStore, number: int) -> Iterator[Move]:
+def after_removal(store: ExampleStore, number: int, age: int) -> Iterator[Move]:
     """A witness that is corrected or withdrawn votes against the move that it helped to make."""
-    held = store.entries
+    held, left = store.entries, store.budget(budget.UNDOING, age)
     old, new = int(held[number]["expected"]) - 1, int(held[number]["instead"]) - 1
-    if new == NONE or not (is_moved := _is_moved(store, old, new)).any():
+    if new == NONE or not left.take(_READ * len(held)):
+        return
+    if not (is_moved := _is_moved(store, old, new)).any():
         return
     start = int(is_moved[:number].nonzero()[0].max(initial=-1)) + 1
-    members, for_old, for_new, _ = _votes(store, old, new, start, against=number)
+    members, for_old, for_new, _ = _votes(store, old, new, start, left, against=number)
     if len(back := members[is_moved[members] & (for_old > for_new)]):
         yield Move(back, new, old)
 
@@ -111,9 +118,11 @@ def _fit(hits: Array | int, trials: Array | int) -> Array:
 # Nearly identical inputs
 
 
-def _follow_copies(store: ExampleStore) -> Iterator[Move]:
+def _follow_copies(store: ExampleStore, left: Budget) -> Iterator[Move]:
     """The newest entry is a witness."""
     held = store.entries
+    if not left.take(_READ * len(held) + _COMPARE * _SAMPLE):
+        return
     expected, instead = held[-1]["expected"], held[-1]["instead"]
     (others,) = ((held["instead"] == instead) & (held["expected"] == expected)).nonzero()
     others = others[held["removed"][others] == 0][-_SAMPLE:]
@@ -129,9 +138,13 @@ def _follow_copies(store: ExampleStore) -> Iterator[Move]:
     is_shared = counts >= len(witnesses)
     if (values[is_shared[places]] ** 2).sum() < ALIKE * len(witnesses):
         return
+    if not left.take(_FIND * len(held)):
+        return
     old, new = int(expected) - 1, int(instead) - 1
     has_new = store.holding(new)
     (numbers,) = (store.holding(old) ^ has_new).nonzero()
+    if not left.take(_COMPARE * len(numbers)):
+        return
     copies = numbers[_are_copies(store, numbers, others[-1:], keys[is_shared])]
     ratio, place = change_point(has_new[copies])
     before, after = copies[:place], copies[place:]
@@ -172,40 +185,48 @@ def _are_copies(store: ExampleStore, numbers: Array, original: Array, shared: Ar
 
 
 def _follow_pairs(store: ExampleStore, age: int, period: int) -> Iterator[Move]:
-    held = store.entries
+    held, left = store.entries, store.budget(budget.VOTES, age)
     (live,) = ((held["removed"] == 0) & (held["expected"] > 0)).nonzero()
-    expected, instead = held["expected"][live], held["instead"][live]
+    by_expected = _groups(live, held["expected"][live] - 1)
+
+    def expecting(label: int, instead: int) -> tuple[Array, Array]:
+        """The entries that expected the label, and whether each had the other instead."""
+        numbers = by_expected.get(label, live[:0])
+        return numbers, held["instead"][numbers] == instead + 1
 
     # By pair: the entries that have moved.
-    moved = {
-        pair: _is_moved(store, *pair).nonzero()[0]
-        for pair in _pairs(held["moved_from"], held["moved_to"])
-    }
-    lately = [own for own in moved.values() if len(own) and own[-1] * (1 + _LASTING) > len(held)]
+    (noted,) = (held["moved_from"] != held["moved_to"]).nonzero()
+    noted = noted[held["removed"][noted] == 0]
+    moved = _by_pair(noted, held["moved_from"][noted], held["moved_to"][noted])
+    lately = [own for own in moved.values() if own[-1] * (1 + _LASTING) > len(held)]
     is_reorganised = sum(map(len, lately)) >= max(1, _REORGANISED * len(held))
     shared = int(np.median([own[-1] + 1 for own in lately])) if is_reorganised else 0
 
-    recent = live.searchsorted(held["serial"].searchsorted(age - period * (1 + is_reorganised)))
-    fresh = {*_pairs(expected[recent:], instead[recent:])}
+    recent = held["serial"].searchsorted(age - period * (1 + is_reorganised))
+    late = live[live >= recent]
+    fresh = {*_by_pair(late, held["expected"][late], held["instead"][late])}
     sample = cache(lambda: _sample(store))
-    for old, new in sorted(fresh | moved.keys() & {pair[::-1] for pair in fresh}):
-        (places,) = (expected == old + 1).nonzero()
-        numbers, is_witness = live[places], instead[places] == new + 1
+    pairs = fresh | moved.keys() & {pair[::-1] for pair in fresh}
+    # The cheapest come first, lest one frequent label use up the budget.
+    for old, new in sorted(pairs, key=lambda pair: (len(by_expected.get(pair[0], ())), pair)):
+        if not left.take(_READ * len(by_expected.get(old, ()))):
+            return
+        numbers, is_witness = expecting(old, new)
         ratio, place = change_point(is_witness)
         if ratio >= _SURE:
             start = int(numbers[place])
-        elif len(moved.get((old, new), ())):
+        elif (old, new) in moved:
             start = int(moved[old, new][-1]) + 1
         elif shared and _rise(is_witness, numbers.searchsorted([shared]))[0] >= _LIKELY:
             start = shared
         else:
             continue
-        is_vote = (expected == old + 1) & (instead == new + 1)
-        is_vote |= (expected == new + 1) & (instead == old + 1)
-        is_vote &= live >= start
-        is_due = _has_grown(int(is_vote[:recent].sum()), int(is_vote.sum()))
+        others, is_against = expecting(new, old)
+        voters = np.append(numbers[is_witness], others[is_against])
+        voters = voters[voters >= start]
+        is_due = _has_grown(int((voters < recent).sum()), len(voters))
         if is_due and 0 < start < len(held) and _is_steady(sample(), start):
-            yield from _follow_votes(store, old, new, start)
+            yield from _follow_votes(store, old, new, start, left)
 
 
 def _has_grown(before: int, now: int) -> bool:
@@ -217,11 +238,18 @@ def _has_grown(before: int, now: int) -> bool:
     return not before or int(math.log(before, _GROWTH)) < int(math.log(now, _GROWTH))
 
 
-def _pairs(olds: Array, news: Array) -> list[tuple[int, int]]:
-    """The distinct pairs of labels in two fields of the entries."""
-    (places,) = ((olds > 0) & (news > 0) & (olds != news)).nonzero()
-    codes = np.unique((olds[places] - 1).astype(np.int64) << 32 | news[places] - 1)
-    return [divmod(code, 2**32) for code in codes.tolist()]
+def _groups(numbers: Array, keys: Array) -> dict[int, Array]:
+    """The entries by their keys, each group in order."""
+    order = keys.argsort(kind="stable")
+    distinct, firsts = np.unique(keys[order], return_index=True)
+    return dict(zip(distinct.tolist(), np.split(numbers[order], firsts)[1:], strict=True))
+
+
+def _by_pair(numbers: Array, olds: Array, news: Array) -> dict[tuple[int, int], Array]:
+    """The entries by the two labels that they note, where those differ."""
+    is_pair = (olds > 0) & (news > 0) & (olds != news)
+    groups = _groups(numbers[is_pair], ((olds - 1).astype(np.int64) << 32 | news - 1)[is_pair])
+    return {divmod(code, 2**32): own for code, own in groups.items()}
 
 
 def _sample(store: ExampleStore) -> tuple[Array, Array, Array]:
@@ -247,8 +275,12 @@ def _is_steady(sample: tuple[Array, Array, Array], start: int) -> bool:
     return bool(since >= _STEADY * agreement[~is_late].mean())
 
 
-def _follow_votes(store: ExampleStore, old: int, new: int, start: int) -> Iterator[Move]:
-    members, for_old, for_new, cast = _votes(store, old, new, start)
+def _follow_votes(
+    store: ExampleStore, old: int, new: int, start: int, left: Budget
+) -> Iterator[Move]:
+    members, for_old, for_new, cast = _votes(store, old, new, start, left)
+    if not len(members):
+        return
     is_moved, witnesses = _is_moved(store, old, new)[members], cast.sum()
     wins = for_new > _ODDS * for_old + _QUORUM * (for_new * cast).sum() / (witnesses + 1e-9)
     missed = wins.sum() * (len(store.entries) - start) / start
@@ -266,11 +298,16 @@ def _is_moved(store: ExampleStore, old: int, new: int) -> Array:
 
 
 def _votes(
-    store: ExampleStore, old: int, new: int, start: int, against: int = NONE
+    store: ExampleStore, old: int, new: int, start: int, left: Budget, against: int = NONE
 ) -> tuple[Array, Array, Array, Array]:
     """The entries before `start` that had the old label; the votes that reach each for it, and for
     the new one; and the latter as they were cast. The entry `against` votes for the old label.
+
+    There are none if the budget cannot pay for the vote.
     """
+    nothing = np.zeros(0, np.int64), np.zeros(0), np.zeros(0), np.zeros(0)
+    if not left.take(_FIND * len(store.entries)):
+        return nothing
     has_old, has_new = store.holding(old), store.holding(new)
     is_early = np.arange(len(has_old)) < start
     is_member = is_early & (has_old & ~has_new | _is_moved(store, old, new)) & ~store.rejecting(new)
@@ -279,8 +316,8 @@ def _votes(
     may_vote = ~is_early & (store.entries["labeller"] != BY_MACHINE)
     (members,), (voters,) = is_member.nonzero(), (may_vote & (has_old | has_new)).nonzero()
     size, places = len(members), np.where(is_member, is_member.cumsum() - 1, 0)
-    if not size:
-        return members, np.zeros(0), np.zeros(0), np.zeros(0)
+    if not (size and left.take(size + len(voters))):
+        return nothing
 
     near, weights = _neighbours(store, voters)
     natives = (weights * (is_early & has_new & ~is_member)[near]).sum(1)

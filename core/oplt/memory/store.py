@@ -24,6 +24,7 @@ from oplt.data.answer import Answer, amend
 from oplt.data.edits import LabelChanges
 from oplt.labels.registry import Labels
 from oplt.memory import entries, eviction, remember, sparse_index
+from oplt.memory.budget import PURPOSES, Budget
 from oplt.memory.entries import BY_MACHINE, ENTRY, RIVALS, USED, Neighbours, StoreArrays
 from oplt.memory.rehearsal import Schedule, new_schedule, recall
 from oplt.memory.remember import Arrivals
@@ -77,6 +78,7 @@ class ExampleStore(Stage):
     def __init__(self, settings: Settings, labels: Labels) -> None:
         self._settings, self._labels = settings, labels
         self._by_label, self._sorted_share = np.zeros(0, LABEL), np.zeros(1)
+        self._spent = np.zeros(len(PURPOSES))
         self.lock, self.revision = ReadWriteLock(), 0
         """It rises after entries have been renumbered, or their labels have changed."""
         self._hold(_allocate(0, 0, 1, 1))
@@ -92,14 +94,14 @@ class ExampleStore(Stage):
         return self._bytes
 
     @property
-    def _budget(self) -> int:
+    def _most_bytes(self) -> int:
         return int(self._settings.max_memory * _MEMORY_SHARE)
 
     @property
     def fullness(self) -> float:
         used, entries, cells = self.held[:3]
         shares = used[0]["entries"] / max(1, len(entries)), used[0]["cells"] / max(1, len(cells))
-        return float(self.bytes * max(shares) / self._budget)
+        return float(self.bytes * max(shares) / self._most_bytes)
 
     def holdings(self) -> dict[str, int]:
         return {"remembered examples": int((self.entries["removed"] == 0).sum())}
@@ -198,7 +200,7 @@ class ExampleStore(Stage):
                 break
             force = True
             # One giant example must not flush out everything else.
-            if lacked * 40 < self._budget:
+            if lacked * 40 < self._most_bytes:
                 self._make_room(lacked)
         schedule = Schedule(schedule.order[:length], *(part[:taken] for part in schedule[1:]))
         return Remembered(found, replaced, amended.part(0, taken), schedule)
@@ -238,6 +240,9 @@ class ExampleStore(Stage):
             self.held.entries[number]["removed"] = age
 
     # Moving
+
+    def budget(self, purpose: int, age: int) -> Budget:
+        return Budget(self._spent, purpose, age, len(self.entries))
 
     def holding(self, label: int) -> Array:
         """By entry: whether it is live and has the label."""
@@ -304,7 +309,7 @@ class ExampleStore(Stage):
 
     def _make_room(self, more_cells: int) -> None:
         """Copy the entries to arrays with room for more, and evict those that do not fit."""
-        held, budget = self.entries, self._budget
+        held, budget = self.entries, self._most_bytes
         keys = eviction.keys(self.held, self._labels.counts, self._settings.seed)
         numbers = np.argsort(keys, kind="stable")
         numbers = numbers[held["removed"][numbers] == 0][: int(2**ENTRY_BITS / _GROWTH)]
@@ -322,7 +327,7 @@ class ExampleStore(Stage):
 
     def resize(self, settings: Settings) -> None:
         shrinks, self._settings = settings.max_memory < self._settings.max_memory, settings
-        if shrinks and self.bytes > self._budget:
+        if shrinks and self.bytes > self._most_bytes:
             self._make_room(0)
 
     def follow(self, changes: LabelChanges) -> None:
@@ -378,6 +383,7 @@ class ExampleStore(Stage):
         self._by_label, cells = lengthened(self._by_label, labels), held.used[0]["cells"]
         return {
             "sorted_share": self._sorted_share,
+            "spent": self._spent,
             "labels": self._by_label[:labels],
             "entries": self.entries,
             "cells": held.cells[:cells],
@@ -389,6 +395,7 @@ class ExampleStore(Stage):
     def check(self) -> None:
         held, (used, all_entries, cells, _, ids, postings) = self.entries, self.held
         require(within(self._by_label.view(np.float64), 0, 2**62), "a label's counts are wrong")
+        require(within(self._spent, 0, 2**62), "the budget of moves is wrong")
         counts = np.array([held[name] for name in ("labels", "rejected", "id", "given", "partial")])
         sound = within(held["features"], 1, 2**30) and within(counts, 0, 2**28)
         ends = np.cumsum(np.append(0, _sizes(held)))

@@ -347,7 +347,7 @@ class Pipeline:
             for source in self.sources:
                 source.withdraw(store.held, number)
             if stored:
-                self.refit.make(moves.after_removal(store, number))
+                self.refit.make(moves.after_removal(store, number, self.age))
         return stored
 
     def _show(self, changed: list[int]) -> None:

@@ -144,7 +144,7 @@ class Refit(Stage):
             self.count_correction()
             if not labellers.has_machine:
                 labellers.of_people.count_retraction(store.entries[run.replaced[0]]["serial"], age)
-            self.make(moves.after_removal(store, run.replaced[0]))
+            self.make(moves.after_removal(store, run.replaced[0], age))
         self.make(moves.after_run(store, age + examples, run.neighbours.cosines[examples - 1]))
 
     def count_names(self, names: int) -> None:

@@ -3,6 +3,7 @@
 import math
 import pickle
 import random
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -156,16 +157,35 @@ def test_a_move_survives_a_merge_of_its_labels():
     assert model.rank_one(payment(rng, "GREENGATE STORES"))[0][0] == "living"
 
 
-def test_a_steady_stream_of_repeats_is_seldom_put_to_the_vote(monkeypatch):
-    """Each vote searches from every entry of a label, and here one label is on most of them."""
-    rng, model, votes, count = random.Random(0), OPLT(), [], moves._votes
-    monkeypatch.setattr(
-        moves, "_votes", lambda *given: votes.append(model.n_examples) or count(*given)
-    )
-    drawn = (sorted({int(rng.paretovariate(0.4)) % 500 for _ in range(3)}) for _ in range(10_000))
+def repeats(count):
+    """Few words, and one label that is on most of the texts."""
+    rng = random.Random(0)
+    drawn = (sorted({int(rng.paretovariate(0.4)) % 500 for _ in range(3)}) for _ in range(count))
     texts = ((" ".join(f"w{y}x{rng.randrange(8)}" for y in own * 3), own) for own in drawn)
-    model.learn_examples(Example(text, labels=tuple(own)) for text, own in texts)
-    assert 0 < sum(at > 8000 for at in votes) < 20
+    return [Example(text, labels=tuple(own)) for text, own in texts]
+
+
+def test_the_searches_for_moves_stay_in_proportion_to_a_stream_of_repeats(monkeypatch):
+    model, searched, search = learned((stream := repeats(16_000))[:8000]), [], moves._neighbours
+    monkeypatch.setattr(
+        moves, "_neighbours", lambda store, own: searched.append(len(own)) or search(store, own)
+    )
+    model.learn_examples(stream[8000:])
+    assert 0 < sum(searched) < 8 * 8000
+
+
+def test_a_move_is_followed_amid_repeats_and_across_a_save():
+    moved, others = {0: "queue 3"}, iter(repeats(10_000))
+    stream = [x for own in tickets(2000, 0) for x in (own, *islice(others, 4))]
+    later = [x for own in tickets(1000, 1, moved) for x in (own, *islice(others, 2))]
+    whole = learned(stream)
+    cut = pickle.loads(pickle.dumps(whole))
+    for model in whole, cut:
+        model.learn_examples(later)
+    inner = whole._model
+    assert inner.labels.number("queue 3") + 1 in inner.store.entries["moved_to"]
+    assert precision(whole, tickets(50, 2, moved, [0])) > 0.9
+    assert saved(whole) == saved(cut)
 
 
 @pytest.mark.parametrize(("labels", "is_witness"), [("a", True), ("ab", True), ("abc", False)])
