@@ -92,7 +92,8 @@ class Handle:
         return guarded
 
     def crash(self):
-        """Stop without the last snapshot."""
+        """Stop without the last snapshot, the last counts, or a word about its rebuilds."""
+        self.replica.loaded.log_traffic = self.replica.rebuilds._note = lambda *_: None
         for snapshotter in self.replica.snapshotters.values():
             snapshotter.run_if_due = lambda **_: None
         self.stop()

@@ -13,11 +13,12 @@ from typing import Any
 
 import orjson
 
+from oplt import OpltError
 from oplt.recipe import VERSION
 from oplt_service.archive import ModelArchive
 from oplt_service.config import Config
 from oplt_service.errors import UnavailableError
-from oplt_service.events import Cursor
+from oplt_service.events import Cursor, Feedback, encode
 from oplt_service.replica.follow.follower import Follower
 from oplt_service.replica.history import History
 from oplt_service.replica.pairing import Pairing
@@ -121,6 +122,16 @@ class LoadedModels:
                     _summary_key(served.name), orjson.dumps(summary).decode()
                 )
 
+    def log_traffic(self) -> None:
+        """At a stop, log the counts of served scores, as feedback on those may yet come."""
+        loaded = {name: one.traffic for name, one in self.models.copy().items() if one.logs_traffic}
+        for name, traffic in (self._traffic | loaded).items():
+            with suppress(OpltError):
+                self._pairing.require_log()
+                if counts := traffic.take():
+                    fields = encode(Feedback(b"[]", served=counts))
+                    self._pairing.log.events.append(name, fields, "add")
+
     def summary(self, name: str) -> dict[str, Any] | None:
         """A model as it was last saved, with its lag as it is now."""
         if "model" not in (noted := self._noted(name)):
@@ -144,7 +155,7 @@ class LoadedModels:
                 return False
             del self.models[name], self.snapshotters[name]
             follower = self.followers.pop(name)
-            if served.exists and not served.traffic.is_empty:
+            if served.logs_traffic and not served.traffic.is_empty:
                 self._traffic[name] = served.traffic
         follower.close()
         served.note_change()

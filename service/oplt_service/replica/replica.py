@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import asdict
 
-from oplt import OpltError, Recipe
+from oplt import ConflictError, OpltError, Recipe
 from oplt_service.archive import archived_models
 from oplt_service.config import Config
 from oplt_service.errors import UnavailableError, UnknownModelError
@@ -22,6 +22,7 @@ from oplt_service.events import (
     is_model_name,
 )
 from oplt_service.replica.erasure.eraser import Eraser
+from oplt_service.replica.follow.recovery import recover
 from oplt_service.replica.loaded import LoadedModels
 from oplt_service.replica.pairing import Pairing
 from oplt_service.replica.rebuild.rebuilds import Rebuilds
@@ -62,6 +63,7 @@ class Replica:
         self._upgrader = Upgrader(config, self.log.leases, loaded, self.writer)
         self._refitter = Refitter(config, self.log.leases, loaded, self.writer)
         self._configured: dict[str, Position] = {}
+        self._to_adopt: list[str] = []
         self._next_expiry = 0.0
         self._closing = threading.Event()
         self.eraser = Eraser(config, self.log, loaded, self.rebuilds, self.writer, self._closing)
@@ -75,6 +77,7 @@ class Replica:
 
     def start(self) -> None:
         self.known = archived_models(self.store)
+        self._to_adopt = sorted(filter(self.serves, self.known)) if self.config.adopt else []
         self._follow_all({DEFAULT_MODEL, *(self.known if self.config.memory is None else ())})
         for thread in self._threads:
             thread.start()
@@ -86,6 +89,7 @@ class Replica:
             if thread.is_alive():
                 thread.join()
         self.rebuilds.close()
+        self.loaded.log_traffic()
         for follower in self.followers.copy().values():
             follower.close()
         for snapshotter in self.snapshotters.copy().values():
@@ -120,11 +124,22 @@ class Replica:
             for name, follower in self.followers.copy().items()
             if follower.is_awake or name not in listed or name not in self._configured
         ]
-        self.is_ready = self.is_ready or all(ready)
+        self.is_ready = self.is_ready or (self._adopt() and all(ready))
         if (now := time.monotonic()) >= self._next_expiry:
             self._next_expiry = now + min(_EXPIRY_SECONDS, self.config.remember_seconds)
             with suppress(UnavailableError):
                 self.log.inputs.expire(listed)
+
+    def _adopt(self) -> bool:
+        """With `adopt`, take each stored model across its gap. True once all have been seen to."""
+        while self._to_adopt and not self._closing.is_set():
+            served = self.follow(name := self._to_adopt[-1])
+            if not served.has_caught_up:
+                return False
+            with suppress(ConflictError):  # It has no gap, or a fault that `oplt status` shows.
+                recover(self.followers[name])
+            self._to_adopt.pop()
+        return not self._to_adopt
 
     def _maintain(self, served: ServedModel, listed: set[str]) -> bool:
         """Do a model's housekeeping. True if it does not keep this replica from being ready."""
@@ -164,7 +179,7 @@ class Replica:
 
     def _log_traffic(self) -> None:
         for served in self._awake():
-            if served.traffic.is_overdue and not (served.fault or served.state.needs_upgrade):
+            if served.traffic.is_overdue and served.logs_traffic:
                 with suppress(OpltError):  # The counts stay, for the next try.
                     self.writer.append(served, Feedback(b"[]"))
 

@@ -127,6 +127,11 @@ class ServedModel:
         return append(event) if self.state.needs_upgrade else self.traffic.log_with(event, append)
 
     @property
+    def logs_traffic(self) -> bool:
+        """Whether its counts of served scores may have an entry of their own."""
+        return self.exists and not (self.fault or self.state.needs_upgrade)
+
+    @property
     def has_erasing_to_do(self) -> bool:
         state = self.state
         has_strays = self.exists and bool(state.strays)

@@ -1,9 +1,9 @@
 """The scores that a replica has served, on their way into the log.
 
 They ride on the next feedback that the replica logs, so the model has them first, and they cost no
-entry or round trip. Only if others log feedback meanwhile do they get an entry of their own. A
-model without feedback therefore logs nothing. Workers hand their counts to the learner four times a
-second. Counts that are not yet logged are lost when the replica stops, or another model takes over.
+entry or round trip. They get an entry of their own only if others log feedback meanwhile, or when
+the replica shuts down. Workers hand their counts to the learner four times a second. Counts that
+are not yet logged are lost when the replica is killed, or another model takes over.
 
 A rebuild, an undo or an erasure replays the counts in their places. They become `UNKNOWN_SCORES` if
 the model that served them had other settings, or many examples that the new one lacks.

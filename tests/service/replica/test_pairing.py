@@ -28,26 +28,32 @@ def test_a_store_and_a_log_that_do_not_belong_together_are_refused(site, redis_s
     assert site.start().best(1) == "l1"
 
 
-def test_a_store_alone_is_restored_onto_another_log(site, tmp_path):
+@pytest.mark.parametrize("settings", [{}, {"memory": "1KB"}])
+def test_a_store_alone_is_restored_onto_another_log(site, tmp_path, settings):
     with Site(tmp_path / "old") as old:
-        old.start().teach(range(3))
+        (first := old.start()).teach(range(3))
+        for name in "ab":
+            first.http.put(f"/v1/models/{name}").raise_for_status()
+            first.teach([1], f"/v1/models/{name}")
     shutil.copytree(old.data, site.data, ignore=shutil.ignore_patterns("log.*"))
-    replica = site.start(adopt=True)
-    assert replica.stopped()["kind"] == "gap"
-    assert replica.http.post(f"{MODEL}/recover").status_code == 200
-    replica.teach([3])
+    site.start(adopt=True, **settings).stop()
+    (replica := site.start()).teach([3])
+    for name in "ab":
+        replica.teach([2], path := f"/v1/models/{name}")
+        assert replica.http.get(path).json()["examples"] == 2
     assert site.start().digest() == digest_after(range(4))
 
 
 def test_another_service_s_log_is_adopted_only_if_that_was_never_used(site, redis_server, tmp_path):
-    site.start().stop()
+    (first := site.start()).teach([2])
+    first.stop()
     with Site(tmp_path / "used", redis_server) as used, Site(tmp_path / "b", redis_server) as blank:
         used.start().teach([1])
         with pytest.raises(SetupError, match="holds another service's events"):
             site.start(redis_prefix=used.prefix, adopt=True)
         assert used.start().best(1) == "l1"
         blank.start().stop()
-        assert site.start(redis_prefix=blank.prefix, adopt=True).stopped()["kind"] == "gap"
+        assert site.start(redis_prefix=blank.prefix, adopt=True).best(2) == "l2"
 
 
 def test_after_a_flush_every_replica_gets_the_furthest_model_before_any_recovery(site):

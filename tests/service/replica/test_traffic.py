@@ -45,6 +45,19 @@ def test_counts_ride_on_the_next_feedback_and_predictions_alone_log_nothing(any_
     assert logged(one) == [(1, 0), (1, 5), (1, 0)]
 
 
+@pytest.mark.parametrize("is_unloaded", [False, True])
+def test_counts_outlast_a_restart(any_site, is_unloaded):
+    first = any_site.start(memory="1KB")
+    first.teach(range(3))
+    ask(first)
+    if is_unloaded:
+        first.http.put("/v1/models/other").raise_for_status()
+        first.teach(range(3), "/v1/models/other")
+        until(lambda: "default" not in first.replica.models)
+    first.stop()
+    assert any_site.start().served.model.calibration.state.waiting[0].sum() == 1
+
+
 def test_traffic_that_nobody_reviews_counts_nothing(site, tmp_path):
     one = site.start()
     one.teach([0, 1])

@@ -223,10 +223,11 @@ async def rebuild(
     gives the position of the first try if it had an `Idempotency-Key`. What was left out is
     learned if it is sent again after the rebuild.
 
-    If the working replica stops, the rebuild fails within `OPLT_LEASE_SECONDS` and the old model
-    stays; no other replica takes the work over. `accept_incomplete` must be given at every rebuild
-    of an archive that has a gap. Labels then keep their former names and their retirement, and the
-    whole vocabulary stays.
+    If the working replica shuts down, another begins the work again, or the same at its next start.
+    If it is killed, the rebuild fails within `OPLT_LEASE_SECONDS` and the old model stays.
+
+    `accept_incomplete` must be given at every rebuild of an archive that has a gap. Labels then
+    keep their former names and their retirement, and the whole vocabulary stays.
     """
     served = await find_model(replica := replica_of(request), name)
     body = await read_json_bytes(request)

@@ -1,10 +1,10 @@
-"""Starts this replica's rebuilds, shares their progress, and ends those of dead replicas."""
+"""Starts this replica's rebuilds, shares their progress, and sees to those that others left."""
 
 import secrets
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -26,20 +26,26 @@ from oplt_service.replica.state import Attempt
 from oplt_service.replica.writer import Writer
 
 _STOPPED = "The replica that ran it stopped, or lost touch with the log."
+_HANDED_OVER = "The replica that ran it has shut down. The next one to see it begins it again."
 # An erasure gets another rebuild after one that was cut short, up to this many in all.
 _ERASURE_ATTEMPTS = 10
 
 
-class Rebuilds:
-    """A rebuild is never taken over: one that ran out of memory would end each replica in turn.
+class _Leased(NamedTuple):
+    job: Job
+    holder: str
 
-    Only an erasure asks for another.
+
+class Rebuilds:
+    """A replica that shuts down hands its rebuilds over. Those of one that dies are given up, as a
+    rebuild that ran out of memory would end each replica in turn; only an erasure asks for another.
     """
 
     def __init__(self, config: Config, leases: Leases, notes: Notes, writer: Writer) -> None:
         self._config, self._leases, self._notes, self._writer = config, leases, notes, writer
-        self._jobs: dict[str, Job] = {}
+        self._jobs: dict[str, _Leased] = {}
         self._abandoned: set[str] = set()
+        self._holder = secrets.token_hex(8)
 
     def check(self, served: ServedModel, request: Rebuild) -> Rebuild:
         """Refuse what can be foreseen, and return the request with the newest recipe.
@@ -67,11 +73,9 @@ class Rebuilds:
         """The request that carries out the waiting rebuild."""
         if (waiting := served.state.waiting_rebuild) is None:
             raise ConflictError("", "No rebuild waits for consent.")
-        with suppress(MissingEventsError):
-            entries, _ = served.history.next(waiting.after, waiting.position)
-            if isinstance(request := read_change(entries[-1]), Rebuild):
-                consent = {"accept_worse": True, "accepts": waiting.token}
-                return request.model_copy(update={"token": secrets.token_hex(8), **consent})
+        if request := _request_of(served, waiting):
+            consent = {"accept_worse": True, "accepts": waiting.token}
+            return request.model_copy(update={"token": secrets.token_hex(8), **consent})
         detail = "Its request is no longer in the history. Ask for it again, with accept_worse."
         raise ConflictError("", detail)
 
@@ -86,43 +90,49 @@ class Rebuilds:
     def start(self, served: ServedModel, request: Rebuild) -> Position:
         """Log the request, and begin the work."""
         # The lease comes first: once the request is in the log, its lack means that we died.
-        self._hold_lease(served, request.token, "runner")
+        self._hold_lease(served, request.token, holder := secrets.token_hex(8))
         # With a ticket, a refusal is not listed among what the model has skipped.
         position = self._writer.append(served, request, ticket=request.token.encode())
-        job = Job(served, request, self._writer, self._config.data_dir)
-        self._jobs[request.token] = job
-        name = f"rebuild {served.name}"
-        threading.Thread(target=self._run, args=(job, position), name=name, daemon=True).start()
+        self._begin(served, request, position, holder)
         return position
 
     def progress(self, served: ServedModel, rebuild: Attempt) -> dict[str, Any]:
         """The stage, its share done, the counts and any obstacle, from the replica at work."""
-        if job := self._jobs.get(rebuild.token):
-            return _progress_of(job)
-        with suppress(UnavailableError, orjson.JSONDecodeError):
-            noted = orjson.loads(self._notes.get(_note_key(served)) or "{}")
-            return dict(noted.get(rebuild.token, {}))
+        if leased := self._jobs.get(rebuild.token):
+            return _progress_of(leased.job)
+        with suppress(UnavailableError):
+            return self._noted(served, rebuild.token)
         return {}
 
     def renew_leases(self, models: Iterable[ServedModel]) -> None:
-        """Also publishes progress, and abandons each rebuild whose lease has ended."""
+        """Also publishes progress, and sees to each rebuild whose lease has ended."""
         jobs = self._jobs.copy()
         with suppress(UnavailableError, UnknownModelError):
-            for token, job in jobs.items():
-                self._hold_lease(job.served, token, "runner")
+            for token, (job, holder) in jobs.items():
+                self._hold_lease(job.served, token, holder)
                 if job.served.state.is_rebuilding(token):
                     self._publish(job)
             for served in models:
                 rebuild = served.state.running_rebuild
                 if rebuild and rebuild.token not in jobs and served.has_caught_up:
-                    self._abandon_if_dead(served, rebuild.token)
+                    self._see_to(served, rebuild)
 
     def close(self) -> None:
         """Jobs are not waited for, as a planner cannot be interrupted."""
-        for token, job in self._jobs.copy().items():
+        for token, (job, holder) in self._jobs.copy().items():
             job.stopping.set()
-            with suppress(UnavailableError, UnknownModelError):
-                self._abandon(job.served, token)
+            with suppress(UnavailableError):
+                if job.served.state.is_rebuilding(token):
+                    self._note(job.served, token, _progress_of(job) | {"waits_for": _HANDED_OVER})
+                self._leases.hold(f"{job.served.name}/{token}", holder, 0)
+
+    def _begin(
+        self, served: ServedModel, request: Rebuild, position: Position, holder: str
+    ) -> None:
+        job = Job(served, request, self._writer, self._config.data_dir)
+        self._jobs[request.token] = _Leased(job, holder)
+        name = f"rebuild {served.name}"
+        threading.Thread(target=self._run, args=(job, position), name=name, daemon=True).start()
 
     def _run(self, job: Job, position: Position) -> None:
         try:
@@ -133,25 +143,43 @@ class Rebuilds:
             del self._jobs[job.request.token]
 
     def _publish(self, job: Job) -> None:
-        note = orjson.dumps({job.request.token: _progress_of(job)}).decode()
         with suppress(UnavailableError):  # A full Redis takes no note, but still renews leases.
-            self._notes.put(_note_key(job.served), note)
+            self._note(job.served, job.request.token, _progress_of(job))
 
-    def _abandon_if_dead(self, served: ServedModel, token: str) -> None:
-        """If its switch is in the log already, the event that this adds changes nothing."""
-        if token not in self._abandoned and self._hold_lease(served, token, "watcher"):
-            self._abandon(served, token)
-            self._abandoned.add(token)
+    def _note(self, served: ServedModel, token: str, progress: dict[str, Any]) -> None:
+        self._notes.put(_note_key(served), orjson.dumps({token: progress}).decode())
 
-    def _abandon(self, served: ServedModel, token: str) -> None:
+    def _noted(self, served: ServedModel, token: str) -> dict[str, Any]:
+        with suppress(orjson.JSONDecodeError):
+            return dict(orjson.loads(self._notes.get(_note_key(served)) or "{}").get(token, {}))
+        return {}
+
+    def _see_to(self, served: ServedModel, rebuild: Attempt) -> None:
+        """If its switch is in the log already, an event that this adds changes nothing."""
+        token = rebuild.token
+        if token in self._abandoned or not self._hold_lease(served, token, self._holder):
+            return
+        is_handed_over = self._noted(served, token).get("waits_for") == _HANDED_OVER
+        if is_handed_over and (request := _request_of(served, rebuild)):
+            self._note(served, token, {})  # First, in case this replica dies of it.
+            self._begin(served, request, rebuild.position, self._holder)
+            return
         attempts = [one.attempts for one in served.state.erasures if one.rebuilt is None]
-        job, rebuild = self._jobs.get(token), served.state.running_rebuild
-        erases = bool(job.request.erases if job else rebuild and rebuild.erases)
-        again = erases and max(attempts, default=0) < _ERASURE_ATTEMPTS
+        again = bool(rebuild.erases) and max(attempts, default=0) < _ERASURE_ATTEMPTS
         self._writer.append(served, Abandon(rebuild=token, reason=_STOPPED, cancelled=again))
+        self._abandoned.add(token)
 
     def _hold_lease(self, served: ServedModel, token: str, holder: str) -> bool:
         return self._leases.hold(f"{served.name}/{token}", holder, self._config.lease_seconds)
+
+
+def _request_of(served: ServedModel, rebuild: Attempt) -> Rebuild | None:
+    """None if it is no longer in the history."""
+    with suppress(MissingEventsError):
+        entries, _ = served.history.next(rebuild.after, rebuild.position)
+        if isinstance(request := read_change(entries[-1]), Rebuild):
+            return request
+    return None
 
 
 def _progress_of(job: Job) -> dict[str, Any]:

@@ -97,6 +97,7 @@ def test_a_replay_needs_no_encoder(tmp_path):
         served = service.replica.models["m"]
         position = service.replica.writer.append(served, Feedback(orjson.dumps(entries)))
         assert client.predict("oolong", include=["tea"], after=str(position)).labels
+        served.traffic.take()  # Or the stop would log them.
         assert "has 2 numbers" in service.http.get("/v1/models/m/skipped").text
         exported = service.http.get("/v1/models/m/history/export").text.splitlines()
         assert orjson.loads(exported[0]) == {"text": "stolen card", "labels": ["lost"]}

@@ -29,6 +29,7 @@ def test_a_served_forest_learns_in_its_leaves_and_a_rebuild_makes_new_splits(sit
     assert best["features"]
     assert model.call("GET", "/tree").json()["total"] == 2
 
+    model.teach(GOOD[:1])  # It carries the counts of those predictions.
     digest = model.digest()
     replica.stop()
     model = Model(site.start().http)

@@ -83,7 +83,7 @@ def test_a_rebuild_whose_replica_died_is_given_up_and_changes_nothing(site):
     assert m.digest() == learned(RECORDS).digest()
 
 
-def test_a_replica_that_stops_midway_keeps_the_old_model_and_says_so(alone, held):
+def test_a_replica_that_dies_midway_keeps_the_old_model_and_says_so(alone, held):
     replica = alone.start()
     Model(replica.http).teach(RECORDS, JUNK)
     with held(Training, "first_pass") as training:
@@ -92,8 +92,21 @@ def test_a_replica_that_stops_midway_keeps_the_old_model_and_says_so(alone, held
         replica.crash()
     until(jobs_have_ended)
     m = Model(alone.start().http)
-    assert (m.status()["state"], m.status()["without"]) == ("failed", [])
+    assert (m.end()["state"], m.status()["without"]) == ("failed", [])
     assert m.digest() == learned(RECORDS + JUNK).digest()
+
+
+@pytest.mark.parametrize("has_peer", [False, True])
+def test_a_rebuild_outlasts_the_replica_that_shuts_down(site, held, has_peer):
+    replica, peer = site.start(), has_peer and site.start()
+    Model(replica.http).teach(RECORDS, JUNK)
+    with held(Training, "first_pass") as training:
+        Model(replica.http).start(**WITHOUT_BOT)
+        training()
+        replica.stop()
+    m = Model((peer or site.start()).http)
+    assert m.end()["state"] == "done"
+    assert m.digest() == learned(RECORDS).digest()
 
 
 def test_a_planner_that_fails_leaves_the_old_model(alone, monkeypatch):
