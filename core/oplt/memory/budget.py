@@ -22,10 +22,13 @@ class Budget(NamedTuple):
     age: int
     entries: int
 
-    def take(self, searches: float) -> bool:
-        """Pay for this work, unless too little is left."""
-        earned = _RATE * self.age
-        total = max(self.spent[self.purpose], earned - self.entries) + searches
-        if fits := bool(total <= earned + _BURST):
-            self.spent[self.purpose] = total
-        return fits
+    def affords(self, searches: float) -> bool:
+        """Ask before a job's first step, or cheap steps would leave nothing for the last."""
+        return self._spent + searches <= _RATE * self.age + _BURST
+
+    def take(self, searches: float) -> None:
+        self.spent[self.purpose] = self._spent + searches
+
+    @property
+    def _spent(self) -> float:
+        return float(max(self.spent[self.purpose], _RATE * self.age - self.entries))

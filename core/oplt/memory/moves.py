@@ -8,8 +8,8 @@ Each entry notes the label that its neighbours *expected*. If it had another ins
 - The entries that are nearly identical to a witness, whose label changes. All older ones follow.
 
 All evidence is kept in the entries. A pair is judged anew as further witnesses come, so an entry
-that was moved too soon is put back, and a test that the budget cannot pay for is made later. Only
-people's entries are witnesses, and only theirs vote.
+that was moved too soon is put back. A test that the budget cannot pay for is skipped, and waits for
+more witnesses. Only people's entries are witnesses, and only theirs vote.
 """
 
 import math
@@ -36,7 +36,7 @@ _WITNESSES, _SURE = 3, 9.0
 _REORGANISED, _LASTING, _LIKELY = 0.005, 1 / 3, 0.5
 # Pairs are tested once in so many examples, or in a large store so many times as it doubles.
 _PERIOD, _SCANS = 128, 64
-# A vote searches from every entry of a label, so a pair's next waits until its witnesses, for and
+# A test reads every entry of a label, so the next one waits until its witnesses, for and
 # against, have grown by this factor. Less follows a move sooner, and slows a stream of repeats.
 _GROWTH = 1.2
 # In searches, what it costs for each entry to read a field, to find a label, or to compare inputs.
@@ -62,6 +62,18 @@ class Move(NamedTuple):
     new: int
 
 
+class _Votes(NamedTuple):
+    members: Array
+    """The entries before the change point that had the old label. The other fields are by these."""
+    for_old: Array
+    for_new: Array
+    cast_old: Array
+    cast_new: Array
+    """The same votes before they spread."""
+    natives: Array
+    """Of its earlier neighbours with either label, the share that always had the new one."""
+
+
 def after_run(store: ExampleStore, age: int, cosines: Array) -> Iterator[Move]:
     """The moves that are due at this age. Each must be made before the next is asked for.
 
@@ -81,12 +93,13 @@ def after_removal(store: ExampleStore, number: int, age: int) -> Iterator[Move]:
     """A witness that is corrected or withdrawn votes against the move that it helped to make."""
     held, left = store.entries, store.budget(budget.UNDOING, age)
     old, new = int(held[number]["expected"]) - 1, int(held[number]["instead"]) - 1
-    if new == NONE or not left.take(_READ * len(held)):
+    if new == NONE or not left.affords(len(held)):
         return
+    left.take(_READ * len(held))
     if not (is_moved := _is_moved(store, old, new)).any():
         return
     start = int(is_moved[:number].nonzero()[0].max(initial=-1)) + 1
-    members, for_old, for_new, _ = _votes(store, old, new, start, left, against=number)
+    members, for_old, for_new, *_ = _votes(store, old, new, start, left, against=number)
     if len(back := members[is_moved[members] & (for_old > for_new)]):
         yield Move(back, new, old)
 
@@ -121,15 +134,16 @@ def _fit(hits: Array | int, trials: Array | int) -> Array:
 def _follow_copies(store: ExampleStore, left: Budget) -> Iterator[Move]:
     """The newest entry is a witness."""
     held = store.entries
-    if not left.take(_READ * len(held) + _COMPARE * _SAMPLE):
+    if not left.affords((_FIND + _COMPARE) * len(held)):
         return
+    left.take(_READ * len(held) + _COMPARE * _SAMPLE)
     expected, instead = held[-1]["expected"], held[-1]["instead"]
     (others,) = ((held["instead"] == instead) & (held["expected"] == expected)).nonzero()
     others = others[held["removed"][others] == 0][-_SAMPLE:]
     if len(others) < _WITNESSES:
         return
     witnesses = others[_are_copies(store, others, others[-1:], ())]
-    if len(witnesses) < _WITNESSES:
+    if len(witnesses) < _WITNESSES or not _has_grown(len(witnesses) - 1, len(witnesses)):
         return
     # The features that all witnesses share are their kind, and must be most of what they are. A
     # copy has every one, since one that it lacks, such as another account, may be why they differ.
@@ -138,13 +152,10 @@ def _follow_copies(store: ExampleStore, left: Budget) -> Iterator[Move]:
     is_shared = counts >= len(witnesses)
     if (values[is_shared[places]] ** 2).sum() < ALIKE * len(witnesses):
         return
-    if not left.take(_FIND * len(held)):
-        return
     old, new = int(expected) - 1, int(instead) - 1
     has_new = store.holding(new)
     (numbers,) = (store.holding(old) ^ has_new).nonzero()
-    if not left.take(_COMPARE * len(numbers)):
-        return
+    left.take(_FIND * len(held) + _COMPARE * len(numbers))
     copies = numbers[_are_copies(store, numbers, others[-1:], keys[is_shared])]
     ratio, place = change_point(has_new[copies])
     before, after = copies[:place], copies[place:]
@@ -209,9 +220,10 @@ def _follow_pairs(store: ExampleStore, age: int, period: int) -> Iterator[Move]:
     pairs = fresh | moved.keys() & {pair[::-1] for pair in fresh}
     # The cheapest come first, lest one frequent label use up the budget.
     for old, new in sorted(pairs, key=lambda pair: (len(by_expected.get(pair[0], ())), pair)):
-        if not left.take(_READ * len(by_expected.get(old, ()))):
+        if not left.affords(_FIND * len(held) + len(by_expected.get(old, ()))):
             return
         numbers, is_witness = expecting(old, new)
+        left.take(_READ * len(numbers))
         ratio, place = change_point(is_witness)
         if ratio >= _SURE:
             start = int(numbers[place])
@@ -278,17 +290,30 @@ def _is_steady(sample: tuple[Array, Array, Array], start: int) -> bool:
 def _follow_votes(
     store: ExampleStore, old: int, new: int, start: int, left: Budget
 ) -> Iterator[Move]:
-    members, for_old, for_new, cast = _votes(store, old, new, start, left)
-    if not len(members):
-        return
+    members, for_old, for_new, _, cast, _ = votes = _votes(store, old, new, start, left)
     is_moved, witnesses = _is_moved(store, old, new)[members], cast.sum()
     wins = for_new > _ODDS * for_old + _QUORUM * (for_new * cast).sum() / (witnesses + 1e-9)
     missed = wins.sum() * (len(store.entries) - start) / start
     is_move = max(_MISSED, witnesses / _FACTOR) <= missed <= witnesses * _FACTOR
-    if is_move and len(onward := members[wins & ~is_moved]):
+    if is_move and _is_surprising(votes, wins) and len(onward := members[wins & ~is_moved]):
         yield Move(onward, old, new)
     if len(back := members[is_moved & (_ODDS * for_old > for_new)]):
         yield Move(back, new, old)
+
+
+def _is_surprising(votes: _Votes, wins: Array) -> bool:
+    """Whether the new label's share of the winners' kind has risen by more than chance.
+
+    In a kind that always had both labels, chance alone often wins a vote. So the log-likelihood
+    ratio must reach `_SURE` where they were even, and nothing where the new one never came.
+    """
+    before = float(np.median(votes.natives[wins])) + 1e-9
+    hits, misses = votes.cast_new[wins].sum(), votes.cast_old[wins].sum()
+    after = hits / (hits + misses + 1e-9)
+    if after <= before:
+        return False
+    ratio = hits * math.log(after / before) + misses * math.log((1 - after) / (1 - before))
+    return bool(ratio >= 2 * before * _SURE)
 
 
 def _is_moved(store: ExampleStore, old: int, new: int) -> Array:
@@ -299,15 +324,8 @@ def _is_moved(store: ExampleStore, old: int, new: int) -> Array:
 
 def _votes(
     store: ExampleStore, old: int, new: int, start: int, left: Budget, against: int = NONE
-) -> tuple[Array, Array, Array, Array]:
-    """The entries before `start` that had the old label; the votes that reach each for it, and for
-    the new one; and the latter as they were cast. The entry `against` votes for the old label.
-
-    There are none if the budget cannot pay for the vote.
-    """
-    nothing = np.zeros(0, np.int64), np.zeros(0), np.zeros(0), np.zeros(0)
-    if not left.take(_FIND * len(store.entries)):
-        return nothing
+) -> _Votes:
+    """The entry `against` votes for the old label. A vote that is too dear has no members."""
     has_old, has_new = store.holding(old), store.holding(new)
     is_early = np.arange(len(has_old)) < start
     is_member = is_early & (has_old & ~has_new | _is_moved(store, old, new)) & ~store.rejecting(new)
@@ -316,11 +334,14 @@ def _votes(
     may_vote = ~is_early & (store.entries["labeller"] != BY_MACHINE)
     (members,), (voters,) = is_member.nonzero(), (may_vote & (has_old | has_new)).nonzero()
     size, places = len(members), np.where(is_member, is_member.cumsum() - 1, 0)
-    if not (size and left.take(size + len(voters))):
-        return nothing
+    left.take(_FIND * len(has_old))
+    if not (size and left.affords(size + len(voters))):
+        return _Votes(members[:0], *np.zeros((5, 0)))
+    left.take(size + len(voters))
 
     near, weights = _neighbours(store, voters)
-    natives = (weights * (is_early & has_new & ~is_member)[near]).sum(1)
+    is_native = is_early & has_new & ~is_member
+    natives = (weights * is_native[near]).sum(1)
     weights *= is_member[near]
     # A voter among entries that always had the new label is simply one of them.
     sides = has_old[voters], ~has_old[voters] & (weights.sum(1) > natives)
@@ -328,6 +349,8 @@ def _votes(
 
     # Personalised PageRank, on the members' graph of nearest neighbours, made symmetric.
     near, weights = _neighbours(store, members)
+    natives = (weights * is_native[near]).sum(1)
+    natives /= natives + (weights * is_member[near]).sum(1) + 1e-9
     rows, columns = is_member[near].nonzero()
     ends, edges = (rows, places[near[rows, columns]]), np.tile(weights[rows, columns], 2)
     heads, tails = np.concatenate(ends), np.concatenate(ends[::-1])
@@ -338,7 +361,7 @@ def _votes(
         for _ in range(_STEPS):
             spread = np.bincount(heads, edges * (votes / degrees + _DAMPING * spread)[tails], size)
         reached.append(spread)
-    return members, reached[0], reached[1], cast[1]
+    return _Votes(members, reached[0], reached[1], cast[0], cast[1], natives)
 
 
 def _neighbours(store: ExampleStore, numbers: Array) -> tuple[Array, Array]:

@@ -132,6 +132,26 @@ def test_a_payee_changes_its_category_after_three_corrections():
     assert moved_entries(model) == 29
 
 
+def mixed_payments(count, seed, first):
+    """Five of forty payees always have two categories. The first payee has that one."""
+    rng, examples = random.Random(seed), []
+    for payee in (rng.randrange(40) for _ in range(count)):
+        category = "other" if payee >= 35 and rng.random() < 0.3 else f"c{payee % 6}"
+        name = f"PAYEE{payee}A SHOP{payee}B TOWN{payee}C"
+        examples.append(payment(rng, name, category if payee else first))
+    return examples
+
+
+def test_a_move_is_followed_at_once_among_mixed_kinds_and_takes_none_of_them_along():
+    before = pickle.dumps(learned(mixed_payments(8000, 0, "c0")))
+    for seed in (1, 2):
+        model, later = pickle.loads(before), mixed_payments(800, seed, "c3")
+        model.learn_examples(later[:200])
+        moved = moved_entries(model)
+        model.learn_examples(later[200:])
+        assert 150 < moved == moved_entries(model) < 250
+
+
 def test_a_payee_keeps_its_category_in_the_account_that_did_not_change():
     model = bank_model(rng := random.Random(0))
     model.learn_examples([payment(rng, "GREENGATE STORES", "work", "business") for _ in range(6)])
