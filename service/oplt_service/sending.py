@@ -3,6 +3,9 @@
 A batch's idempotency key is a digest of the file up to the batch's first example, so the service
 drops what it already has, even from a pipe or another machine. The command and the console both
 send by this, so a file that one has sent is known to the other.
+
+Where rows have ids, the key also names the file. The service then teaches a row only if it differs
+from what that file last said, so an unchanged row never undoes somebody's later correction.
 """
 
 import hashlib
@@ -64,6 +67,8 @@ class Sending:
     salt: str
     """Part of every key. It is new where the file is meant to be taught again."""
     on_note: Callable[[str], None]
+    name: str | None
+    """The file's, without its folder. A pipe has none."""
     sent: int = 0
     """How many of the file's examples are settled."""
     digest: str = ""
@@ -72,7 +77,9 @@ class Sending:
     position: str | None = None
 
     def __post_init__(self) -> None:
-        self._rows = rows_of(self.reader, self.reader, self.source)
+        self._first_rows: dict[int, int] = {}
+        """By the hash of each id, that of the digest of the first row that has it."""
+        self._rows = map(self._noted, rows_of(self.reader, self.reader, self.source))
         self._has_noted = False
         self._stack: list[list[Row]] = []
         """Batches that go before any more is read, the next one last."""
@@ -95,7 +102,20 @@ class Sending:
 
     def key(self, batch: list[Row]) -> str:
         """A rerun by a later release must make the same keys, so their form is fixed for good."""
-        return f"send-{self.salt}{batch[0].digest}"
+        key = f"send-{self.salt}{batch[0].digest}"
+        # A file that corrects itself says two things of an id, so only its content tells a retry.
+        if self.name and all(map(self._is_first_of_its_id, batch)):
+            named = f"{self.salt} {self.name}".encode(errors="surrogateescape")
+            key += f".{hashlib.blake2b(named, digest_size=8).hexdigest()}"
+        return key
+
+    def _noted(self, row: Row) -> Row:
+        if row.example.id is not None:
+            self._first_rows.setdefault(hash(row.example.id), hash(row.digest))
+        return row
+
+    def _is_first_of_its_id(self, row: Row) -> bool:
+        return self._first_rows.get(hash(row.example.id)) == hash(row.digest)
 
     def accepted(self, batch: list[Row], reply: Mapping[str, Any]) -> None:
         """`reply` is that of `POST /feedback`."""

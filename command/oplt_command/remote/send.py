@@ -71,7 +71,8 @@ def send(
     Each batch also has an idempotency key, made from the file's content up to
     it. So even without a checkpoint the service drops what it already has, given
     the same --batch-size and within its duplicate window. A file that has grown
-    teaches only its new end.
+    teaches only its new end. A row with an id is taught only if it differs from
+    what a file of this name last said, so it undoes no later correction.
 
     What an undo or an import has taken from the model is learned again. What was
     erased is left out and counted. --again teaches a file once more on purpose,
@@ -91,7 +92,7 @@ def send(
         path = checkpoint_path(client.url, client.model, file) if can_be_read_again(file) else None
         checkpoint = _starting_point(None if restart else path, again, forgot_at)
         reader.options = reader.options.for_model(settings)
-        sending = Sending(reader, source, checkpoint.salt, say)
+        sending = Sending(reader, source, checkpoint.salt, say, file.name if path else None)
         try:
             _send_file(client, sending, checkpoint, path, batch_size, wait)
         except KeyboardInterrupt:
@@ -119,7 +120,7 @@ def send(
     if counts["erased"]:
         say("To let erased records be taught again, run `oplt erase --admit`.")
     if counts["duplicates"] == counts["accepted"] > 0:
-        say("Nothing was taught, as all of this was sent before.")
+        say("Nothing was taught, as all of this was sent before. To teach it anyway, give --again.")
     if failed:
         say(f"error: {detail}")
         raise typer.Exit(1)

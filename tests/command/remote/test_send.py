@@ -79,6 +79,41 @@ def test_a_file_that_has_grown_teaches_only_its_new_end(send, is_taught_once):
     assert send("kitchen.txt --again").json["learned"] == 21
 
 
+@pytest.fixture
+def send_rows(send):
+    def run(*rows, name="rows.csv"):
+        lines = (f"{id},about {id},{label}\n" for id, label in map(str.split, rows))
+        Path(name).write_text("id,text,labels\n" + "".join(lines))
+        return send(name).json["learned"]
+
+    return run
+
+
+@pytest.mark.parametrize("above", [(), ("a tea",)])
+def test_a_row_can_go_back_to_what_it_said_before(send_rows, service, model, above):
+    send_rows(*above, "b bread")
+    assert [send_rows(*above, f"b {label}") for label in ("cake", "bread", "bread")] == [1, 1, 0]
+    with Client(service.url, model=model) as client:
+        assert client.predict("about b").labels[0].label == "bread"
+
+
+def test_an_unchanged_row_undoes_no_later_correction_wherever_it_moves(
+    send_rows, oplt, service, model
+):
+    send_rows("a tea", "b bread")
+    assert send_rows("b flour", name="corrections.csv") == 1
+    assert send_rows("a coffee", "b bread") == 1
+    assert send_rows("c jam", "b bread", "a coffee") == 1
+    assert "0 left out" in oplt(f"rebuild --model {model} --url {service.url}").out
+    assert send_rows("b bread") == 0
+    assert send_rows("b cake") == 1
+
+
+def test_a_file_that_corrects_itself_is_taught_once(send_rows):
+    rows = ["b bread", *(f"r{n} tea" for n in range(6)), "b cake"]
+    assert [send_rows(*rows), send_rows("b flour", name="other.csv"), send_rows(*rows)] == [8, 1, 0]
+
+
 def test_again_teaches_a_finished_file_once_though_a_later_one_is_cut(send, proxy, is_taught_once):
     Path("more.txt").write_text("__label__jam Plum preserve\n")
     proxy.faults += [None, 403]
@@ -155,7 +190,7 @@ def test_an_erased_record_is_left_out_until_it_is_admitted(oplt, send, service, 
     target = f"--model {model} --url {service.url}"
     send("r.jsonl")
     erased = oplt(f"erase --id a --id typo {target}")
-    assert all("Nothing matches the id 'typo'." in said for said in (erased.err, erased.out))
+    assert (erased.err + erased.out).count("Nothing matches the id 'typo'.") == 1
     assert "1 had been sent before, 1 left out as erased" in oplt(f"send r.jsonl {target}").out
     assert "Admitted 1 record" in oplt(f"erase --admit --id a {target}").out
     assert send("r.jsonl").json["learned"] == 1

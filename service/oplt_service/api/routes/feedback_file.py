@@ -218,7 +218,8 @@ async def feedback_file(
         unnoted.options = reader.options
         if reader.layout != reader.options.layout:
             await replica.writer.submit(served, Configure(settings={"table_layout": reader.layout}))
-        sending = Sending(unnoted, source, again, upload.notes.append)
+        own_name = filename if "filename" in request.query_params else None
+        sending = Sending(unnoted, source, again, upload.notes.append, own_name)
         batches = sending.batches()
         while batch := await upload.run(next, batches, None):
             try:

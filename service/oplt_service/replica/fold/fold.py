@@ -33,7 +33,7 @@ from oplt_service.replica.fold.changes import apply_change
 from oplt_service.replica.priority import PRIORITY
 from oplt_service.replica.redaction import read_items
 from oplt_service.replica.state import Skipped, State
-from oplt_service.replica.state.duplicates import content_hash, id_hash, key_hash
+from oplt_service.replica.state.duplicates import Identities, content_hash, id_hash, key_hash
 from oplt_service.replica.state.journal import MOST_EXAMPLES, Lesson
 
 
@@ -198,14 +198,12 @@ class Fold:
             number, content, identities = window.advance(size), 0, []
             if key or example.id is not None:
                 content = content_hash(example)
-                if key:
-                    identities.append(key_hash(key, index, content))
-                if example.id is not None:
-                    identities.append(id_hash(example.id))
+                own = Identities.of(example.id, key, index, content)
+                identities = own.present
                 # Whether an earlier example is remembered depends on whether it is refused.
                 if not self._queued_identities.isdisjoint(identities):
                     self._learn_queue()
-                if example.id in repeated or self._is_duplicate(identities, content, number):
+                if example.id in repeated or self._is_duplicate(own, content, number):
                     outcome.duplicates += 1
                     continue
                 self._queued_identities.update(identities)
@@ -248,18 +246,11 @@ class Fold:
             state.strays[entry.position] = []
             state.n_erased += found if is_json else 1
 
-    def _is_duplicate(self, identities: list[int], content: int, number: int) -> bool:
-        """Whether this is a duplicate, which is then remembered afresh.
-
-        The key comes first: a retry must not undo a correction that was sent since.
-        """
-        window = self.state.window
-        for index, identity in enumerate(identities):
-            if window.get(identity) == content:
-                for known in identities[: index + 1]:
-                    window.put(known, content, number)
-                return True
-        return False
+    def _is_duplicate(self, identities: Identities, content: int, number: int) -> bool:
+        """Whether this is a duplicate, which is then remembered afresh."""
+        for identity in (known := identities.repeated(self.state.window, content)):
+            self.state.window.put(identity, content, number)
+        return bool(known)
 
     def _repeated_corrections(self, examples: dict[int, Example]) -> set[str]:
         """The ids that an event corrects within itself, and that already have their last form.

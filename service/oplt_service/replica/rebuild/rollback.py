@@ -6,7 +6,7 @@ from typing import NamedTuple
 from oplt import Example
 from oplt_service.events import START, Position
 from oplt_service.replica.state import Exclusion, State
-from oplt_service.replica.state.duplicates import content_hash, id_hash, key_hash
+from oplt_service.replica.state.duplicates import Identities, content_hash, key_hash
 
 _NEVER = Position(2**64 - 1, 2**64 - 1)
 
@@ -97,9 +97,8 @@ class Rollback:
         state, content = self._state, content_hash(example)
         window, form = state.window, (content, example.source)
         number = window.advance(state.limits.duplicate_window)
-        keyed = key_hash(key, index, content) if key else None
-        identities = [keyed, None if example.id is None else id_hash(example.id)]
-        is_known = any(one is not None and window.get(one) == content for one in identities)
+        identities = Identities.of(example.id, key, index, content)
+        keyed, is_known = identities.keyed, bool(identities.repeated(window, content))
         is_retry = keyed is not None and window.get(keyed) == content
         counted = max(self._until(example).counted, self._keys.get(keyed or 0, START.position))
         was_counted = at < counted

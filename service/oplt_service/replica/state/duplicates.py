@@ -1,9 +1,10 @@
 """Recognises a retry by its id or key. Snapshots hold these hashes, so they must not change."""
 
+import re
 import struct
 from bisect import bisect_left
 from itertools import chain
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import orjson
@@ -17,6 +18,8 @@ from oplt_service.events.limits import Recalled
 # A larger dict merges less often, but for longer.
 _RECENT, _RECENT_BYTES = 16_384, 200
 _WORD = np.dtype("<u8")
+# A key of `Sending`, with a hash of its file's name.
+_FILE_KEY = re.compile(rb"(send-[0-9a-z]+)\.([0-9a-f]{16})")
 
 
 class DuplicateWindow:
@@ -147,4 +150,42 @@ def id_hash(id_: str) -> int:
 
 def key_hash(key: bytes, index: int, content: int) -> int:
     """One example of a keyed event. A key used again for other content hides nothing."""
-    return xxh3_64_intdigest(b"key %d %d %b" % (index, content, key))
+    of_file = _FILE_KEY.fullmatch(key)
+    return xxh3_64_intdigest(b"key %d %d %b" % (index, content, of_file[1] if of_file else key))
+
+
+class Identities(NamedTuple):
+    """Those by which an example may repeat another. Each is None if it lacks that."""
+
+    row: int | None
+    """Its id in its file."""
+    keyed: int | None
+    id: int | None
+
+    @classmethod
+    def of(cls, id_: str | None, key: bytes | None, index: int, content: int) -> "Identities":
+        of_file = _FILE_KEY.fullmatch(key or b"")
+        row = (
+            xxh3_64_intdigest(b"row %b %b" % (of_file[2], id_.encode()))
+            if of_file and id_
+            else None
+        )
+        return cls(
+            row, key_hash(key, index, content) if key else None, id_hash(id_) if id_ else None
+        )
+
+    @property
+    def present(self) -> list[int]:
+        return [one for one in self if one is not None]
+
+    def repeated(self, window: DuplicateWindow, content: int) -> list[int]:
+        """Those up to the first that has this content already. There are none if it is new.
+
+        The id comes last: a retry must not undo a correction that was sent since. But a row that
+        differs from what its file last said is no retry, even if the file has said it before.
+        """
+        is_edited = self.row is not None and window.get(self.row) not in (None, content)
+        for place, one in enumerate(present := self.present):
+            if window.get(one) == content and not (is_edited and one == self.keyed):
+                return present[: place + 1]
+        return []
