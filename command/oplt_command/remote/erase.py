@@ -24,6 +24,10 @@ def erase(
     source: Annotated[
         list[str] | None, typer.Option(help="Erase all that this source sent. May be repeated.")
     ] = None,
+    texts: Annotated[
+        list[str] | None,
+        typer.Option("--text", help="Erase all records with this whole text. May be repeated."),
+    ] = None,
     accept_incomplete: Annotated[
         bool,
         typer.Option(
@@ -55,34 +59,32 @@ def erase(
     An erased record is left out whenever it is sent again, until it is admitted.
     Exits with 1 if something could not be erased.
     """
-    named = {"ids": ids or [], "source": source or []}
-    if [bool(ids or source), status, admit_all].count(True) != 1:
-        raise typer.BadParameter("give --id or --source, or else --status or --admit-all")
-    if (admit or dry_run) and (admit == dry_run or not (ids or source)):
-        raise typer.BadParameter("--admit or --dry-run goes with --id or --source, and alone")
+    named = {"ids": ids or [], "source": source or [], "texts": texts or []}
+    if [has_names := any(named.values()), status, admit_all].count(True) != 1:
+        raise typer.BadParameter("give --id, --text or --source, or else --status or --admit-all")
+    if (admit or dry_run) and (admit == dry_run or not has_names):
+        raise typer.BadParameter("--admit or --dry-run goes with names of records, and alone")
     if admit or admit_all:
         reply = client.admit(**named, all=admit_all)
         admitted = f"Admitted {count_of(reply['admitted'], 'record')}, to be taught if sent again."
-        _report(reply, as_json, admitted, *_naming("Nothing is kept out under", reply["unmatched"]))
+        unknown = _naming("Nothing is kept out under", reply["unmatched"], named["texts"])
+        _report(reply, as_json, admitted, *unknown)
         return
     if dry_run:
         preview = client.preview_erasure(**named, accept_incomplete=accept_incomplete)
-        _report(preview, as_json, *_forecast(preview))
+        _report(preview, as_json, *_forecast(preview, named["texts"]))
         return
     unmatched = []
     if status:
         latest = client.erasure_status()
     else:
         preview = client.preview_erasure(**named, accept_incomplete=accept_incomplete)
-        for line in _forecast(preview):
+        for line in _forecast(preview, named["texts"]):
             say(line)
         latest = client.erase(**named, accept_incomplete=accept_incomplete)
         latest = _follow(client, latest) if wait else latest
-        if indexes := latest["unmatched"]:
-            names = {field: [named[field][at] for at in indexes[field]] for field in named}
-            unmatched = _unmatched(names, preview["erased_before"])
     if status and (count := sum(map(len, (latest["unmatched"] or {}).values()))):
-        unmatched = [f"Of its ids and sources, {count:,} matched nothing."]
+        unmatched = [f"Of its ids, texts and sources, {count:,} matched nothing."]
     lines = [_summary(client.model, latest), *unmatched, *latest["problems"], *latest["notes"]]
     if status and latest["state"] != "none":
         kept_out, left_out = count_of(latest["kept_out"], "record"), latest["left_out"]
@@ -100,25 +102,32 @@ def _report(reply: dict[str, Any], as_json: bool, *lines: str) -> None:
             show(line)
 
 
-def _forecast(preview: dict[str, Any]) -> list[str]:
+def _forecast(preview: dict[str, Any], texts: list[str]) -> list[str]:
     found = f"The erasure finds {_found(preview['counts'])}."
-    unmatched = _unmatched(preview["unmatched"], preview["erased_before"])
+    unmatched = _unmatched(preview["unmatched"], preview["erased_before"], texts)
     return [found, *unmatched, *preview["problems"], *filter(None, [preview["would_forget"]])]
 
 
-def _unmatched(names: _Names, erased_before: _Names) -> list[str]:
+def _unmatched(names: _Names, erased_before: _Names, texts: list[str]) -> list[str]:
     known = {field: set(erased_before[field]) for field in names}
     unknown = {field: [one for one in names[field] if one not in known[field]] for field in names}
     gone = {field: [one for one in names[field] if one in known[field]] for field in names}
-    return [*_naming("Nothing matches", unknown), *_naming("An earlier erasure had", gone)]
+    return _naming("Nothing matches", unknown, texts) + _naming(
+        "An earlier erasure had", gone, texts
+    )
 
 
-def _naming(start: str, names: _Names) -> list[str]:
+def _naming(start: str, names: _Names, texts: list[str]) -> list[str]:
+    """A reply lists texts among the ids.
+
+    >>> _naming("Nothing matches", {"ids": ["a", "b", "rye"], "source": []}, texts=["rye"])
+    ["Nothing matches the ids 'a', 'b'.", "Nothing matches the text 'rye'."]
     """
-    >>> _naming("Nothing matches", {"ids": ["a", "b"], "source": []})
-    ["Nothing matches the ids 'a', 'b'."]
-    """
-    kinds = ("id", names["ids"]), ("source", names["source"])
+    kinds = (
+        ("id", [name for name in names["ids"] if name not in texts]),
+        ("text", [name for name in names["ids"] if name in texts]),
+        ("source", names["source"]),
+    )
     return [
         f"{start} the {kind}{'s' * (len(some) > 1)} {', '.join(map(repr, some))}."
         for kind, some in kinds

@@ -902,6 +902,7 @@ class Client:
         ids: str | int | Iterable[str | int] = (),
         source: str | Iterable[str] = (),
         *,
+        texts: str | Iterable[str] = (),
         accept_incomplete: bool = False,
     ) -> dict[str, Any]:
         """Start to erase examples for good, and to make the model that never saw them.
@@ -911,6 +912,7 @@ class Client:
         Args:
             ids: One record, or several.
             source: All that came from this source, or from these.
+            texts: All records with this text, or with one of these.
             accept_incomplete: Go ahead even if the model must forget what its history lacks.
 
         Returns:
@@ -925,7 +927,7 @@ class Client:
         ('done', 1)
         """
         body = {"ids": batches.listed(ids), "source": batches.listed(source)}
-        body |= {"accept_incomplete": accept_incomplete}
+        body |= {"texts": batches.listed(texts), "accept_incomplete": accept_incomplete}
         return self._call("POST", "/erase", body, timeout=_LONG_SECONDS)
 
     def preview_erasure(
@@ -933,6 +935,7 @@ class Client:
         ids: str | int | Iterable[str | int] = (),
         source: str | Iterable[str] = (),
         *,
+        texts: str | Iterable[str] = (),
         accept_incomplete: bool = False,
     ) -> dict[str, Any]:
         """Count what an erasure would find, without starting it.
@@ -940,6 +943,7 @@ class Client:
         Args:
             ids: As for `erase`.
             source: Likewise.
+            texts: Likewise.
             accept_incomplete: Likewise.
 
         Returns:
@@ -950,7 +954,7 @@ class Client:
         ['typo']
         """
         body = {"ids": batches.listed(ids), "source": batches.listed(source)}
-        body |= {"accept_incomplete": accept_incomplete}
+        body |= {"texts": batches.listed(texts), "accept_incomplete": accept_incomplete}
         return self._call("POST", "/erase/preview", body, timeout=_LONG_SECONDS)
 
     def admit(
@@ -958,6 +962,7 @@ class Client:
         ids: str | int | Iterable[str | int] = (),
         source: str | Iterable[str] = (),
         *,
+        texts: str | Iterable[str] = (),
         all: bool = False,
     ) -> dict[str, Any]:
         """Let erased records be taught again. Nothing comes back until it is sent.
@@ -965,6 +970,7 @@ class Client:
         Args:
             ids: One record, or several.
             source: The records that were erased by this source's name, or by these.
+            texts: Those that were erased by these texts.
             all: Every record that was ever erased.
 
         Returns:
@@ -976,7 +982,8 @@ class Client:
         >>> client.admit("never erased")["admitted"]
         0
         """
-        body = {"ids": batches.listed(ids), "source": batches.listed(source), "all": all}
+        body = {"ids": batches.listed(ids), "source": batches.listed(source)}
+        body |= {"texts": batches.listed(texts), "all": all}
         return self._call("POST", "/erase/admit", body)
 
     def erasure_status(self, position: str | None = None) -> dict[str, Any]:

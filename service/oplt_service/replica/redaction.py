@@ -27,7 +27,7 @@ from oplt_service.events import (
     read_served,
 )
 from oplt_service.events.limits import RECORD_SOURCE
-from oplt_service.replica.state.erased_records import name_of
+from oplt_service.replica.state.erased_records import name_of, text_name
 from oplt_service.replica.state.erasure import ErasedNames, Erasure
 
 _KNOWN_FIELDS = b"json", b"v", b"type", b"key", b"ticket", b"erased"
@@ -69,8 +69,10 @@ class Redactor:
 
     def requests_for(self, item: Mapping[str, Any], position: Position) -> set[Position]:
         """The positions of the requests that erase an item which was logged at this one."""
+        if not self._requests:
+            return set()
         names = [(field, name_of(item, field)) for field in ("id", "source")]
-        names.append(("source", name_of(item, RECORD_SOURCE)))
+        names += ("source", name_of(item, RECORD_SOURCE)), ("id", text_name(item))
         hashed = ((field, one) for field, name in names if name for one in self._names.hashes(name))
         found = (self._requests.get(name, ()) for name in hashed)
         return {request for requests in found for request in requests if position < request}

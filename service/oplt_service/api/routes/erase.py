@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from itertools import compress
 from typing import Annotated, Any, Literal, TypeVar
 
 from fastapi import APIRouter, Query, Request, Response
@@ -23,7 +24,7 @@ from oplt_service.replica.history import EXPIRED
 from oplt_service.replica.rebuild.imported import missing_history
 from oplt_service.replica.replica import Replica
 from oplt_service.replica.served import ServedModel
-from oplt_service.replica.state.erased_records import ErasedRecords
+from oplt_service.replica.state.erased_records import ErasedRecords, text_name
 from oplt_service.replica.state.erasure import Erasure, name_hash
 
 router = APIRouter(prefix="/v1/models/{name}/erase", tags=["rebuild"], dependencies=[ADMIN])
@@ -35,6 +36,17 @@ _Request = TypeVar("_Request", bound="_Names")
 class _Names(Body):
     ids: list[Name] = Field([], description="Records, in all their forms.")
     source: OneOrMany = Field([], description="A source, or several.")
+    texts: list[Name] = Field(
+        [], description="All records with one of these texts. In replies they follow the `ids`."
+    )
+
+    @property
+    def record_names(self) -> list[str]:
+        return [*self.ids, *(text_name({"text": text}) or text for text in self.texts)]
+
+    @property
+    def as_given(self) -> dict[str, list[str]]:
+        return {"ids": self.ids + self.texts, "source": self.source}
 
 
 class AdmitRequest(_Names):
@@ -44,8 +56,8 @@ class AdmitRequest(_Names):
 
 
 class EraseRequest(_Names):
-    """An example is erased if either fits it, and it was logged before the request. So is what
-    repeats it under another source."""
+    """An example is erased if any of these fits it, and it was logged before the request. So is
+    what repeats it under another source."""
 
     accept_incomplete: bool = Field(
         False,
@@ -178,9 +190,8 @@ async def preview_erasure(request: Request, name: ModelName) -> Response:
         survey = await asyncio.to_thread(
             Survey, served.history, replica.log.queue, [erasure], lambda: None
         )
-    given = {"ids": asked.ids, "source": asked.source}
     unmatched = {
-        field: [given[field][at] for at in indexes]
+        field: [asked.as_given[field][at] for at in indexes]
         for field, indexes in survey.unmatched(erasure).items()
     }
     counts, known = erasure.counts | survey.counts(erasure), _names(erased, asked, known=True)
@@ -221,9 +232,12 @@ async def admit(request: Request, name: ModelName, timeout: Timeout = DEFAULT_TI
     await catch_up_briefly(replica, served)
     check_may_admit(served.state)
     before = served.state.erased
-    known = _names(before, asked, known=True)
+    known = (
+        [*compress(asked.record_names, before.knows("id", asked.record_names))],
+        [*compress(asked.source, before.knows("source", asked.source))],
+    )
     for key in before.tables:
-        ids, sources = ([name_hash(one, key) for one in known[f]] for f in ("ids", "source"))
+        ids, sources = ([name_hash(one, key) for one in names] for names in known)
         event = Admit(key=key, ids=ids, sources=sources, everything=asked.all)
         if (await replica.writer.change(served, event, timeout)).outcome is None:
             raise UnavailableError("It is logged, but this replica has not yet come to it; retry.")
@@ -233,9 +247,10 @@ async def admit(request: Request, name: ModelName, timeout: Timeout = DEFAULT_TI
 
 async def _read(request: Request, served: ServedModel, kind: type[_Request]) -> _Request:
     asked = parse_as(kind, await read_json_bytes(request))
-    if not (asked.ids or asked.source or (isinstance(asked, AdmitRequest) and asked.all)):
-        raise InputError("body", "names nothing; give ids or a source")
+    if not (asked.record_names or asked.source or (isinstance(asked, AdmitRequest) and asked.all)):
+        raise InputError("body", "names nothing; give ids, texts or a source")
     served.limits.check_batch("ids", len(asked.ids))
+    served.limits.check_batch("texts", len(asked.texts))
     served.limits.check_batch("source", len(asked.source))
     return asked
 
@@ -243,14 +258,15 @@ async def _read(request: Request, served: ServedModel, kind: type[_Request]) -> 
 def _as_erasure(served: ServedModel, asked: EraseRequest) -> Erasure:
     """It covers all that is logged."""
     key = served.state.erased.choose_key()
-    ids, sources = ([name_hash(one, key) for one in names] for names in (asked.ids, asked.source))
+    named = asked.record_names, asked.source
+    ids, sources = ([name_hash(one, key) for one in names] for names in named)
     counts = {"ids": len(set(ids)), "sources": len(set(sources)), "queued": 0}
     return Erasure(Position(2**64 - 1, 0), ids, sources, asked.accept_incomplete, counts, key=key)
 
 
 def _names(erased: ErasedRecords, asked: _Names, *, known: bool) -> dict[str, list[str]]:
     """Those under which something is kept out, or else the others."""
-    ids = zip(asked.ids, erased.knows("id", asked.ids), strict=True)
+    ids = zip(asked.as_given["ids"], erased.knows("id", asked.record_names), strict=True)
     sources = zip(asked.source, erased.knows("source", asked.source), strict=True)
     return {
         "ids": [name for name, is_known in ids if is_known == known],
@@ -296,7 +312,7 @@ async def _status(replica: Replica, served: ServedModel, erasure: Erasure) -> di
         waits_for = await _obstacle(replica, served)
     if copies := erasure.counts.get("copies"):
         stay = f"Other records with the same text stay: {copies:,}."
-        notes.append(f"{stay} Name their ids or sources to erase them too.")
+        notes.append(f"{stay} Erase by that text to take them too.")
     return {
         "state": state,
         "position": str(erasure.position),

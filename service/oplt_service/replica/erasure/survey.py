@@ -30,6 +30,7 @@ from oplt_service.replica.state.erased_records import (
     input_of,
     name_of,
     short,
+    text_name,
 )
 from oplt_service.replica.state.erasure import Erasure, name_hash
 
@@ -143,7 +144,8 @@ class Survey:
 
     def is_erased(self, remembered: bytes) -> bool:
         """A remembered input has no id and no source, so it is known by its text."""
-        return _input_hash(orjson.loads(remembered)) in self._inputs
+        item = orjson.loads(remembered)
+        return _input_hash(item) in self._inputs or bool(self._requests_for_text(item))
 
     def _find_erased(self) -> None:
         for entry in self._entries():
@@ -164,6 +166,8 @@ class Survey:
     def _note_erased(self, item: dict[str, Any], request: Position) -> _Found:
         found = self._found[request]
         found.records.add(Hashes.of(item, found.erasure.key))
+        if request in self._requests_for_text(item):
+            found.records.add(Hashes.of(item | {"id": text_name(item)}, found.erasure.key))
         if (input_ := _input_hash(item)) is not None:
             self._inputs[input_].add(request)
         if id_ := name_of(item, "id"):
@@ -278,6 +282,9 @@ class Survey:
         """Once a request's first rebuild has begun, its sources may queue new records."""
         requests = self._redactor.requests_for(item, START.position)
         return {at for at in requests if not self._found[at].erasure.attempts}
+
+    def _requests_for_text(self, item: dict[str, Any]) -> set[Position]:
+        return self._redactor.requests_for({"text": item.get("text")}, START.position)
 
     def _queued(self) -> Iterator[dict[str, Any]]:
         for page in self._queue.pages(self._history.name):

@@ -38,7 +38,7 @@ def gap(log: EventLog, name: str, cursor: Cursor) -> Fault:
     head, at, missing = page.head, cursor.position, None
     if head.added == 0:
         cause = (
-            f"The stream is gone: Redis was flushed, or is another one. This replica has the "
+            f"The stream is gone: the log was emptied, or is another one. This replica has the "
             f"{cursor.ordinal} events up to {at}; any that were logged after those are lost."
         )
     elif head.deleted > at:

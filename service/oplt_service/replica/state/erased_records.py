@@ -181,6 +181,11 @@ def name_of(item: Mapping[str, Any], field: str) -> str | None:
     return str(value) if type(value) in (str, int) else None
 
 
+def text_name(item: Mapping[str, Any]) -> str | None:
+    """What stands for an id where an erasure names a record by its text."""
+    return (words := input_of(item)) and f"\0{words}"
+
+
 def as_record(item: dict[str, Any]) -> dict[str, Any]:
     """A machine's answer under the source of its queued record. Any other item is as it was."""
     return item | {"source": item[RECORD_SOURCE]} if RECORD_SOURCE in item else item

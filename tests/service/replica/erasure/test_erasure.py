@@ -123,6 +123,32 @@ def test_requests_during_a_rebuild_share_the_next_and_learning_goes_on(m, held):
     assert m.digest() == learned(RECORDS[6:]).digest()
 
 
+def test_a_text_names_its_records_with_or_without_an_id(own_site):
+    m, text = Model(own_site.start().http), "qzmarker  Three"
+    nameless = {"text": "three qzmarker", "labels": ["qzmarker label"]}
+    m.teach([*RECORDS[:20], nameless, nameless | {"id": "n"}, *RECORDS[20:]])
+    m.call("POST", "/queue", json=[{"text": text}])
+    m.call("POST", "/predict", json={"text": "qzmarker 4", "remember": True, "reviewed": False})
+    asked = {"ids": ["nobody"], "texts": [text, "qzmarker 4"]}
+    preview = m.call("POST", "/erase/preview", json=asked).json()
+    assert preview["unmatched"]["ids"] == ["nobody", "qzmarker 4"]
+    status = m.erase(**asked)
+    assert (status["state"], status["counts"]["examples"], status["counts"]["queued"]) == (
+        "done",
+        2,
+        1,
+    )
+    assert files_with(MARKER, own_site.directory) == set()
+    assert m.digest() == learned(RECORDS).digest()
+
+    def is_taught():
+        return bool(m.call("POST", "/feedback?wait=true", json=nameless).json()["learned"])
+
+    assert not is_taught()
+    assert m.call("POST", "/erase/admit", json={"texts": [text]}).json()["admitted"] == 1
+    assert is_taught()
+
+
 def test_a_replica_goes_on_where_another_stopped(site, held):
     first = site.start()
     m = Model(first.http)
