@@ -4,6 +4,7 @@ Its time is the model's age, and its tokens are searches of the index, so every 
 same work. Only a stream that keeps repeating itself has been seen to empty it.
 """
 
+import math
 from typing import NamedTuple
 
 from oplt.compiled.arrays import Array
@@ -13,6 +14,11 @@ PURPOSES = COPIES, VOTES, UNDOING = range(3)
 # An example earns so many searches. A bucket holds `_BURST` more than the store has entries, so any
 # one vote fits in a full one.
 _RATE, _BURST = 4, 2**16
+# In searches, what it costs for each entry to read a field, to find a label, or to compare inputs.
+READ, FIND, COMPARE = 2**-11, 2**-6, 2**-3
+# A test reads every entry of a label, so the next one waits until its witnesses, for and against,
+# have grown by this factor. Less follows a move sooner, and spends more on steady witnesses.
+_GROWTH = 1.2
 
 
 class Budget(NamedTuple):
@@ -32,3 +38,12 @@ class Budget(NamedTuple):
     @property
     def _spent(self) -> float:
         return float(max(self.spent[self.purpose], _RATE * self.age - self.entries))
+
+
+def has_grown(before: int, now: int) -> bool:
+    """Whether a count has passed a power of `_GROWTH`.
+
+    >>> has_grown(0, 1), has_grown(3, 4), has_grown(100, 101), has_grown(100, 120)
+    (True, True, False, True)
+    """
+    return not before or int(math.log(before, _GROWTH)) < int(math.log(now, _GROWTH))

@@ -30,6 +30,7 @@ from oplt.labels.editing import text_to_teach
 from oplt.labels.registry import Labels
 from oplt.memory import holdout, moves, rehearsal
 from oplt.memory.entries import BY_MACHINE, BY_PERSON, UNTESTED
+from oplt.memory.moves.move import Move
 from oplt.memory.overruling import Overruling
 from oplt.memory.store import ExampleStore, Remembered
 from oplt.model.labellers import Labellers
@@ -154,7 +155,7 @@ class Refit(Stage):
         self._state["changes"] += _CORRECTION * entries
         self._state["corrections"] += entries
 
-    def make(self, due: Iterable[moves.Move]) -> None:
+    def make(self, due: Iterable[Move]) -> None:
         """Correct entries whose kind has moved to another label."""
         for numbers, old, new in due:
             with self._correcting(numbers):

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from oplt import OPLT, Example
-from oplt.memory import moves
-from oplt.memory.moves import change_point
+from oplt.memory.moves.change_points import change_point
+from oplt.memory.store import ExampleStore
 from tests.core.streams import precision, saved, score
 
 KINDS = 24
@@ -186,9 +186,9 @@ def repeats(count):
 
 
 def test_the_searches_for_moves_stay_in_proportion_to_a_stream_of_repeats(monkeypatch):
-    model, searched, search = learned((stream := repeats(16_000))[:8000]), [], moves._neighbours
+    model, searched, search = learned((stream := repeats(16_000))[:8000]), [], ExampleStore.near
     monkeypatch.setattr(
-        moves, "_neighbours", lambda store, own: searched.append(len(own)) or search(store, own)
+        ExampleStore, "near", lambda store, own: searched.append(len(own)) or search(store, own)
     )
     model.learn_examples(stream[8000:])
     assert 0 < sum(searched) < 8 * 8000
