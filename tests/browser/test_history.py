@@ -101,6 +101,17 @@ def test_a_phone_shows_an_examples_labels_without_scrolling_sideways(blank, page
     assert examples.locator(".scroll").evaluate("one => one.scrollWidth <= one.clientWidth")
 
 
+def test_a_record_without_an_id_is_erased_by_its_text(blank, page):
+    blank.teach([{"text": f"order {number}", "labels": ["orders"]} for number in range(3)])
+    blank.open("history")
+    page.get_by_role("button", name="Erase…").click()
+    page.get_by_label("Text to erase").fill("order 1")
+    page.get_by_role("button", name="Erase", exact=True).click()
+    page.get_by_role("button", name="Erase for good").click()
+    expect(page.get_by_text("is done: 1 example erased.")).to_be_visible(timeout=120_000)
+    expect(page.locator(".excerpt")).to_have_text(["order 2", "order 0"])
+
+
 def test_a_record_is_erased(blank, page):
     blank.teach(orders(3))
     blank.open("history")

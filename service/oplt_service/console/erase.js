@@ -11,7 +11,7 @@ import { plain } from "./wording.js";
 
 /** It starts with the record `id`, if any. `onEnd` is called when a running erasure has ended. */
 export function erasure({ api, signal }, id, onEnd) {
-  const [ids, source] = [h("textarea", { rows: 1 }, id), h("input", { autocomplete: "off" })];
+  const [ids, text, source] = [h("textarea", { rows: 1 }, id), h("textarea", { rows: 1 }), h("input", { autocomplete: "off" })];
   const problem = problems();
   const status = h("div", { class: "stack", role: "status" });
   const [admitted, start] = [h("div", { class: "stack", role: "status" }), h("button", { class: "danger" }, "Erase")];
@@ -26,9 +26,14 @@ export function erasure({ api, signal }, id, onEnd) {
   }, signal);
 
   function read() {
-    const request = { ids: ids.value.split("\n").map((id) => id.trim()).filter(Boolean), source: [source.value.trim()].filter(Boolean) };
-    const named = [request.ids.length > 0 && counted(request.ids.length, "record"), ...request.source.map((name) => `all that “${name}” has sent`)].filter(Boolean);
-    if (!named.length) throw new Error("Give record ids or a source.");
+    const filled = (values) => values.map((value) => value.trim()).filter(Boolean);
+    const request = { ids: filled(ids.value.split("\n")), texts: filled([text.value]), source: filled([source.value]) };
+    const named = [
+      request.ids.length > 0 && counted(request.ids.length, "record"),
+      request.texts.length > 0 && "all records with this text",
+      ...request.source.map((name) => `all that “${name}” has sent`),
+    ].filter(Boolean);
+    if (!named.length) throw new Error("Give record ids, a text or a source.");
     update(admitted);
     return [request, named.join(" and ")];
   }
@@ -50,12 +55,12 @@ export function erasure({ api, signal }, id, onEnd) {
       danger: true,
       async action() {
         const { position } = await api.change("/erase", { ...request, accept_incomplete: incomplete.checked });
-        asked = { ...request, position, erased_before };
+        asked = { ids: [...request.ids, ...request.texts], source: request.source, position, erased_before };
       },
     });
     if (!started) return;
     forgetLessons();
-    [ids.value, source.value, running] = ["", "", true];
+    [ids.value, text.value, source.value, running] = ["", "", "", true];
     await reading.load();
   }
 
@@ -77,7 +82,7 @@ export function erasure({ api, signal }, id, onEnd) {
   poll(() => running && reading.load(), 700, signal);
   return card("Erase", "For personal data. Backups and exported files are out of its reach. To only undo what a source taught, use Undo.",
     problem.form(start, erase, { class: "stack" },
-      h("div", { class: "fields" }, field("Records to erase", ids, "Their ids, one a line."), field("Source to erase", source)),
+      h("div", { class: "fields" }, field("Records to erase", ids, "Their ids, one a line."), field("Text to erase", text, "A record's whole text."), field("Source to erase", source)),
       problem.element,
       h("div", { class: "row" }, start, problem.button("Admit again", admit))),
     reading.element, admitted, status);
@@ -109,7 +114,7 @@ function describe({ state, position, left, waits_for, counts, unmatched, problem
   }[state];
   return [
     notice(kind, `The erasure of ${moment(parseInt(position, 10))} ${text}`),
-    lacking > 0 && (asked ? missing({ ids: names("ids"), source: names("source") }, asked.erased_before) : notice("", `Of its ids and sources, ${count(lacking)} matched nothing.`)),
+    lacking > 0 && (asked ? missing({ ids: names("ids"), source: names("source") }, asked.erased_before) : notice("", `Of its ids, texts and sources, ${count(lacking)} matched nothing.`)),
     listNotes([...problems, ...notes]),
     h("p", { class: "soft" }, `Kept out: ${counted(kept_out, "record")}. Left out of feedback so far: ${count(left_out)}.`),
   ];
