@@ -4,6 +4,8 @@ import http.client
 import json
 import signal
 import socket
+import subprocess
+import sys
 
 import pytest
 
@@ -65,3 +67,18 @@ def test_it_waits_for_redis_and_names_the_settings_that_can_lose_events(tmp_path
         service.kill()
     assert "appendfsync no" in service.output
     assert "maxmemory-policy volatile-lru" in service.output
+
+
+def test_a_stop_that_comes_during_a_fork_is_not_lost():
+    program = """
+import os, signal, time
+from oplt_service.api.server import set_up
+from oplt_service.config import Config
+set_up(Config())
+os.register_at_fork(after_in_parent=lambda: signal.raise_signal(signal.SIGTERM))
+os.fork() or os._exit(0)
+time.sleep(30)
+print("it went on")
+"""
+    ended = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
+    assert (ended.stdout, ended.stderr) == (b"", b"")

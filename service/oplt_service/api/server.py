@@ -58,6 +58,7 @@ def set_up(config: Config) -> Keys:
     # Uvicorn sends the signal again when it has drained, which would kill the process.
     for stop in _STOPS:
         signal.signal(stop, _exit)
+    sys.unraisablehook = _exit_later
     for given, meant in Config.misspelt().items():
         logger.warning("%s is no setting, and has no effect. Did you mean %s?", given, meant)
     with suppress(ValueError):  # The usual 1,024 is too few for a server.
@@ -69,6 +70,16 @@ def set_up(config: Config) -> Keys:
 def _exit(*_: object) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # A second one must not cut the last snapshot.
     sys.exit(0)
+
+
+def _exit_later(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops an exception that is raised in a finaliser, or in a hook of a fork."""
+    if lost.exc_type is SystemExit:
+        for stop in signal.SIGTERM, signal.SIGALRM:
+            signal.signal(stop, _exit)
+        signal.setitimer(signal.ITIMER_REAL, 0.01)
+    else:
+        sys.__unraisablehook__(lost)
 
 
 def load_kernels() -> None:
