@@ -4,7 +4,13 @@ import random
 
 from oplt import Example
 from oplt_service.replica.state import duplicates
-from oplt_service.replica.state.duplicates import DuplicateWindow, content_hash, id_hash, key_hash
+from oplt_service.replica.state.duplicates import (
+    DuplicateWindow,
+    Identities,
+    content_hash,
+    id_hash,
+    key_hash,
+)
 
 
 def test_the_window_agrees_with_a_plain_dict(monkeypatch):
@@ -25,3 +31,5 @@ def test_the_hashes_that_snapshots_hold_never_change():
     example = Example(text, {"b": 0.1, "a": -1e30}, ("é", "7"), True, ("cake",))
     hashes = content_hash(example), id_hash("é"), key_hash(b"\xff", 3, 2**64 - 1)
     assert hashes == (2820550839365006431, 753126961612488455, 1235449179958410677)
+    of_row = Identities.of("é", b"send-5e." + b"0" * 16, 3, 7)
+    assert of_row == (16954213651346090192, key_hash(b"send-5e", 3, 7), id_hash("é"))
