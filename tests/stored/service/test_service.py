@@ -88,6 +88,7 @@ def test_it_opens_predicts_goes_on_learning_and_is_rebuilt(stored):
         "tea",
         "curd",
     ]
+    model.teach({"text": "Lime curd", "labels": ["curd"]})  # With the counts of those predictions.
     digest = model.digest()
     replica.stop()
     assert Model(stored.start().http).digest() == digest
