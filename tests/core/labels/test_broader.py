@@ -120,7 +120,9 @@ def test_a_broader_label_is_explained_by_the_best_beneath_it():
 
 def test_a_name_follows_a_rename_and_not_a_merge():
     model = trained()
-    model.load_taxonomy(io.BytesIO(b"label,parent,name\ngreen,tea,Green\nrye,,Rye\nwheat,,\n"))
+    model.load_taxonomy(
+        io.BytesIO(b"label,parent,name\ntea,,\ngreen,tea,Green\nrye,,Rye\nwheat,,\n")
+    )
     model.rename_label("green", "sencha")
     model.merge_labels(["rye"], into="wheat")
     assert (model.describe_label("sencha")["name"], model.describe_label("wheat")) == ("Green", {})
