@@ -46,7 +46,8 @@ def serve(
         bool, setting_flag("--no-auth", "Allow a public address although no API key is set.")
     ] = False,
     adopt: Annotated[
-        bool, setting_flag("--adopt", "Pair the data directory with a new log, if its own is lost.")
+        bool,
+        setting_flag("--adopt", "Go on from the data directory's snapshots, if its log is lost."),
     ] = False,
 ) -> None:
     """Serve models over HTTP, and learn from feedback.

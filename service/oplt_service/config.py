@@ -128,7 +128,9 @@ class Config(BaseSettings):
         "Keep the store in `s3://bucket/prefix`. It needs the extra `s3`, and reads the usual "
         "`AWS_*` variables, such as `AWS_ENDPOINT_URL`.",
     )
-    adopt: bool = _setting(False, "Pair this store with a new log, if its own is lost.")
+    adopt: bool = _setting(
+        False, "Pair this store with a new log if its own is lost, and accept the gaps."
+    )
     snapshot_seconds: Seconds = _setting(
         300, "A snapshot is due after this long, or after five seconds' work of learning."
     )

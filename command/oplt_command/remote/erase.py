@@ -112,9 +112,8 @@ def _unmatched(names: _Names, erased_before: _Names, texts: list[str]) -> list[s
     known = {field: set(erased_before[field]) for field in names}
     unknown = {field: [one for one in names[field] if one not in known[field]] for field in names}
     gone = {field: [one for one in names[field] if one in known[field]] for field in names}
-    return _naming("Nothing matches", unknown, texts) + _naming(
-        "An earlier erasure had", gone, texts
-    )
+    lines = _naming("Nothing matches", unknown, texts)
+    return lines + _naming("An earlier erasure had", gone, texts)
 
 
 def _naming(start: str, names: _Names, texts: list[str]) -> list[str]:

@@ -136,8 +136,11 @@ class Replica:
             served = self.follow(name := self._to_adopt[-1])
             if not served.has_caught_up:
                 return False
-            with suppress(ConflictError):  # It has no gap, or a fault that `oplt status` shows.
-                recover(self.followers[name])
+            try:
+                with suppress(ConflictError):  # It has no gap, or a fault that its status shows.
+                    recover(self.followers[name])
+            except UnavailableError:
+                return False
             self._to_adopt.pop()
         return not self._to_adopt
 

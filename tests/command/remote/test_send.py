@@ -82,7 +82,7 @@ def test_a_file_that_has_grown_teaches_only_its_new_end(send, is_taught_once):
 @pytest.fixture
 def send_rows(send):
     def run(*rows, name="rows.csv"):
-        lines = (f"{id},about {id},{label}\n" for id, label in map(str.split, rows))
+        lines = (f"{id},about-{id},{label}\n" for id, label in map(str.split, rows))
         Path(name).write_text("id,text,labels\n" + "".join(lines))
         return send(name).json["learned"]
 
@@ -94,7 +94,7 @@ def test_a_row_can_go_back_to_what_it_said_before(send_rows, service, model, abo
     send_rows(*above, "b bread")
     assert [send_rows(*above, f"b {label}") for label in ("cake", "bread", "bread")] == [1, 1, 0]
     with Client(service.url, model=model) as client:
-        assert client.predict("about b").labels[0].label == "bread"
+        assert client.predict("about-b").labels[0].label == "bread"
 
 
 def test_an_unchanged_row_undoes_no_later_correction_wherever_it_moves(
@@ -107,6 +107,17 @@ def test_an_unchanged_row_undoes_no_later_correction_wherever_it_moves(
     assert "0 left out" in oplt(f"rebuild --model {model} --url {service.url}").out
     assert send_rows("b bread") == 0
     assert send_rows("b cake") == 1
+
+
+def test_an_undone_row_is_taught_again_and_an_erased_one_is_not(send_rows, oplt, service, model):
+    remote = f"--model {model} --url {service.url}"
+    send_rows("a tea", "b bread")
+    oplt(f"rebuild {remote} --without-id a")
+    assert send_rows("a tea", "b bread") == 1
+    erased = oplt(f"erase {remote} --text about-b --text about-c")
+    assert "Erased 1 example" in erased.out
+    assert "Nothing matches the text 'about-c'." in erased.err
+    assert send_rows("a tea", "b cake") == 0
 
 
 def test_a_file_that_corrects_itself_is_taught_once(send_rows):

@@ -190,8 +190,9 @@ async def preview_erasure(request: Request, name: ModelName) -> Response:
         survey = await asyncio.to_thread(
             Survey, served.history, replica.log.queue, [erasure], lambda: None
         )
+    given = asked.as_given
     unmatched = {
-        field: [asked.as_given[field][at] for at in indexes]
+        field: [given[field][at] for at in indexes]
         for field, indexes in survey.unmatched(erasure).items()
     }
     counts, known = erasure.counts | survey.counts(erasure), _names(erased, asked, known=True)
