@@ -122,7 +122,8 @@ def _try(cases, url, seen):
         if "file" in case.path and not isinstance(case.body, bytes | str):
             case.body = b""
         reply = case.call(base_url=url)
-        assert reply.status_code < 500, reply.text
+        ran_out = reply.status_code == 503 and "timeout" in (case.query or {})
+        assert reply.status_code < 500 or ran_out, reply.text
         case.validate_response(reply, checks=[response_schema_conformance])
         seen.add(reply.status_code)
 
