@@ -34,11 +34,12 @@ def test_a_signal_lets_open_requests_finish_and_exits_with_0(tmp_path, stop):
         open_request = http.client.HTTPConnection("127.0.0.1", service.port)
         open_request.putrequest("POST", f"{MODEL}/feedback?wait=true")
         open_request.putheader("Content-Length", len(body))
-        open_request.endheaders(body[:5])
-        assert service.is_up()  # By now the first request has been read as far as it goes.
+        open_request.putheader("Expect", "100-continue")
+        open_request.endheaders()
+        assert open_request.sock.recv(100).startswith(b"HTTP/1.1 100")  # So it is open there too.
         service.process.send_signal(stop)
         until(lambda: is_closed(service.port))
-        open_request.send(body[5:])
+        open_request.send(body)
         reply = json.load(open_request.getresponse())
         assert (reply["learned"], service.process.wait(60)) == (1, 0)
         assert service.start().http.get(MODEL).json()["snapshot"] == reply["position"]
