@@ -124,7 +124,7 @@ class Rebuilds:
             with suppress(UnavailableError):
                 if job.served.state.is_rebuilding(token):
                     self._note(job.served, token, _progress_of(job) | {"waits_for": _HANDED_OVER})
-                self._leases.hold(f"{job.served.name}/{token}", holder, 0)
+                self._leases.hold(_lease_name(job.served, token), holder, 0)
 
     def _begin(
         self, served: ServedModel, request: Rebuild, position: Position, holder: str
@@ -170,7 +170,7 @@ class Rebuilds:
         self._abandoned.add(token)
 
     def _hold_lease(self, served: ServedModel, token: str, holder: str) -> bool:
-        return self._leases.hold(f"{served.name}/{token}", holder, self._config.lease_seconds)
+        return self._leases.hold(_lease_name(served, token), holder, self._config.lease_seconds)
 
 
 def _request_of(served: ServedModel, rebuild: Attempt) -> Rebuild | None:
@@ -186,6 +186,10 @@ def _progress_of(job: Job) -> dict[str, Any]:
     name, done, total = job.stage
     share = round(min(1.0, done / total), 4) if total and total > 0 else None
     return {"stage": name, "progress": share, "counts": dict(job.counts), "waits_for": job.obstacle}
+
+
+def _lease_name(served: ServedModel, token: str) -> str:
+    return f"{served.name}/{token}"
 
 
 def _note_key(served: ServedModel) -> str:

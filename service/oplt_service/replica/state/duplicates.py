@@ -3,6 +3,7 @@
 import re
 import struct
 from bisect import bisect_left
+from functools import lru_cache
 from itertools import chain
 from typing import BinaryIO, NamedTuple
 
@@ -150,8 +151,13 @@ def id_hash(id_: str) -> int:
 
 def key_hash(key: bytes, index: int, content: int) -> int:
     """One example of a keyed event. A key used again for other content hides nothing."""
-    of_file = _FILE_KEY.fullmatch(key)
-    return xxh3_64_intdigest(b"key %d %d %b" % (index, content, of_file[1] if of_file else key))
+    return xxh3_64_intdigest(b"key %d %d %b" % (index, content, _split(key)[0]))
+
+
+@lru_cache(maxsize=8)  # Each example of an event asks.
+def _split(key: bytes) -> tuple[bytes, bytes | None]:
+    """The key without the hash of a file's name, and that hash if it has one."""
+    return (found[1], found[2]) if (found := _FILE_KEY.fullmatch(key)) else (key, None)
 
 
 class Identities(NamedTuple):
@@ -164,14 +170,11 @@ class Identities(NamedTuple):
 
     @classmethod
     def of(cls, id_: str | None, key: bytes | None, index: int, content: int) -> "Identities":
-        of_file = _FILE_KEY.fullmatch(key or b"")
-        row = (
-            xxh3_64_intdigest(b"row %b %b" % (of_file[2], id_.encode()))
-            if of_file and id_
-            else None
-        )
+        file = _split(key)[1] if key else None
         return cls(
-            row, key_hash(key, index, content) if key else None, id_hash(id_) if id_ else None
+            row=xxh3_64_intdigest(b"row %b %b" % (file, id_.encode())) if file and id_ else None,
+            keyed=key_hash(key, index, content) if key else None,
+            id=id_hash(id_) if id_ else None,
         )
 
     @property
